@@ -1,1 +1,12 @@
 //! The tala library.
+
+pub mod error;
+pub mod files;
+pub mod hash;
+pub mod project;
+pub mod session;
+pub mod stored;
+pub mod sys;
+pub mod text;
+pub mod threads;
+pub mod time;

@@ -1,0 +1,189 @@
+//! Bounded reads and atomic writes, for files that may have come with a cloned repository.
+//!
+//! Nothing here blocks on a FIFO, opens a device through a link, or writes through a link.
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::error::{AtPath, Code, Error, Result};
+
+const CAREFUL: i32 = libc::O_NONBLOCK | libc::O_NOCTTY;
+
+/// A regular file, open for reading.
+pub struct Regular {
+    /// The handle.
+    pub file: File,
+    /// What the file was like when it was opened.
+    pub metadata: Metadata,
+}
+
+impl Regular {
+    /// Opens `path`, which must be a regular file or a link to one.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let open = |flags| OpenOptions::new().read(true).custom_flags(flags).open(path);
+        let file = match open(CAREFUL | libc::O_NOFOLLOW) {
+            // Merely opening a device can set it going, so see where a link leads first.
+            Err(error) if !is_absent(&error) && path.is_symlink() => {
+                require_regular(&follow(path)?)?;
+                open(CAREFUL)?
+            }
+            other => other?,
+        };
+        let metadata = file.metadata()?;
+        require_regular(&metadata)?;
+        Ok(Self { file, metadata })
+    }
+
+    /// Replaces `buffer` with the file's content, unless that is longer than `limit` bytes.
+    pub fn read_into(&mut self, buffer: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+        let too_large = || io::Error::new(ErrorKind::FileTooLarge, format!("larger than the limit of {}", size(limit)));
+        let expected = usize::try_from(self.metadata.len()).ok().filter(|&len| len <= limit).ok_or_else(too_large)?;
+        // Asking for one byte too many finds the end without a second system call.
+        buffer.resize(expected + 1, 0);
+        let got = self.file.read(buffer)?;
+        buffer.truncate(got);
+        if got != expected {
+            (&self.file).take((limit + 1 - got) as u64).read_to_end(buffer)?;
+        }
+        if buffer.len() > limit { Err(too_large()) } else { Ok(()) }
+    }
+}
+
+/// What the link at `path` leads to. A dangling link is a fault, not an absent file.
+pub fn follow(path: &Path) -> io::Result<Metadata> {
+    fs::metadata(path)
+        .map_err(|error| if is_absent(&error) { io::Error::other("a broken symbolic link") } else { error })
+}
+
+fn require_regular(metadata: &Metadata) -> io::Result<()> {
+    if metadata.is_file() { Ok(()) } else { Err(io::Error::other("not a regular file")) }
+}
+
+/// The content of the regular file at `path`, if it is at most `limit` bytes long.
+pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    Regular::open(path)?.read_into(&mut bytes, limit)?;
+    Ok(bytes)
+}
+
+/// Whether `error` only says that nothing is there.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// Whether `error` says that this process, not the thing it tried to reach, ran out of something.
+pub fn is_exhausted(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM))
+}
+
+/// A limit in the unit that the manual gives it in.
+pub fn size(bytes: usize) -> String {
+    match bytes.trailing_zeros() {
+        20.. => format!("{} MiB", bytes >> 20),
+        10.. => format!("{} KiB", bytes >> 10),
+        _ => format!("{bytes} bytes"),
+    }
+}
+
+/// Fails unless `path` is a folder itself, not a link to one.
+pub fn require_folder(path: &Path) -> Result<Metadata> {
+    match fs::symlink_metadata(path).at(path)? {
+        metadata if metadata.is_dir() => Ok(metadata),
+        metadata if metadata.is_symlink() => Err(symlink_refused(path)),
+        _ => Err(Error::at(Code::Io, path, "not a folder; move it away")),
+    }
+}
+
+fn symlink_refused(path: &Path) -> Error {
+    Error::at(Code::Io, path, "a symbolic link, which tala does not write through; remove it")
+}
+
+/// Makes sure that `path` is a real folder that only its owner can enter.
+pub fn private_folder(path: &Path) -> Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+        created => created.and_then(|()| sync_parent(path)).at(path)?,
+    }
+    if require_folder(path)?.mode() & 0o777 != 0o700 {
+        fs::set_permissions(path, Permissions::from_mode(0o700)).at(path)?;
+    }
+    Ok(())
+}
+
+/// Opens or creates a regular file that only its owner can read, for reading and appending.
+pub fn open_private(path: &Path) -> Result<File> {
+    let mut options = OpenOptions::new();
+    options.read(true).append(true).create(true).mode(0o600).custom_flags(CAREFUL | libc::O_NOFOLLOW);
+    let file = match options.open(path) {
+        Err(_) if path.is_symlink() => return Err(symlink_refused(path)),
+        other => other.at(path)?,
+    };
+    let metadata = file.metadata().at(path)?;
+    require_regular(&metadata).at(path)?;
+    if metadata.mode() & 0o777 != 0o600 {
+        file.set_permissions(Permissions::from_mode(0o600)).at(path)?;
+    }
+    Ok(file)
+}
+
+/// Takes the exclusive lock on `file` if it is free.
+pub fn try_lock(file: &File) -> io::Result<bool> {
+    match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// Waits up to `patience` for the lock at `path`, which lasts as long as the returned file.
+pub fn lock(path: &Path, patience: Duration) -> Result<File> {
+    let (file, began) = (open_private(path)?, Instant::now());
+    while !try_lock(&file).at(path)? {
+        if began.elapsed() > patience {
+            return Err(Error::at(Code::Timeout, path, "timed out: another tala holds this lock"));
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(file)
+}
+
+/// Puts `bytes` at `path` whole or not at all, and on the disk. The caller must be the only writer.
+///
+/// The file is locked before it appears, and stays so until the returned handle is dropped.
+pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<File> {
+    let draft = path.with_extension("new");
+    let _ = fs::remove_file(&draft);
+    let write = || {
+        let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&draft)?;
+        file.lock()?;
+        file.write_all(bytes)?;
+        file.sync_data()?;
+        fs::rename(&draft, path)?;
+        sync_parent(path)?;
+        Ok(file)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&draft))).at(path)
+}
+
+/// Makes the name `path` survive a power cut.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    File::open(path.parent().unwrap_or(path))?.sync_all()
+}
+
+/// Whether `path` still names the open `file`.
+pub fn names(path: &Path, file: &File) -> bool {
+    match (fs::symlink_metadata(path), file.metadata()) {
+        (Ok(named), Ok(open)) => (named.dev(), named.ino()) == (open.dev(), open.ino()),
+        _ => false,
+    }
+}
+
+/// 128 random bits, in hex.
+pub fn random_hex() -> Result<String> {
+    let (source, mut bytes) = (Path::new("/dev/urandom"), [0; 16]);
+    File::open(source).and_then(|mut file| file.read_exact(&mut bytes)).at(source)?;
+    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
+}

@@ -1,0 +1,58 @@
+//! XXH64 with seed 0: the checksum of journal records and the content hash of specs.
+//!
+//! It detects accidents, not forgery. Its values are stored, so they must never change.
+
+const P1: u64 = 0x9E37_79B1_85EB_CA87;
+const P2: u64 = 0xC2B2_AE3D_27D4_EB4F;
+const P3: u64 = 0x1656_67B1_9E37_79F9;
+const P4: u64 = 0x85EB_CA77_C2B2_AE63;
+const P5: u64 = 0x27D4_EB2F_1656_67C5;
+
+fn mix(lane: u64, word: u64) -> u64 {
+    lane.wrapping_add(word.wrapping_mul(P2)).rotate_left(31).wrapping_mul(P1)
+}
+
+/// The hash of `bytes`.
+pub fn hash(bytes: &[u8]) -> u64 {
+    let (words, mut tail) = bytes.as_chunks::<8>();
+    let (stripes, words) = words.as_chunks::<4>();
+    let mut sum = P5;
+    if !stripes.is_empty() {
+        let mut lanes = [P1.wrapping_add(P2), P2, 0, P1.wrapping_neg()];
+        for stripe in stripes {
+            lanes = std::array::from_fn(|i| mix(lanes[i], u64::from_le_bytes(stripe[i])));
+        }
+        sum = lanes.iter().zip([1, 7, 12, 18]).fold(0, |sum: u64, (lane, by)| sum.wrapping_add(lane.rotate_left(by)));
+        sum = lanes.iter().fold(sum, |sum, &lane| (sum ^ mix(0, lane)).wrapping_mul(P1).wrapping_add(P4));
+    }
+    sum = sum.wrapping_add(bytes.len() as u64);
+    for &word in words {
+        sum = (sum ^ mix(0, u64::from_le_bytes(word))).rotate_left(27).wrapping_mul(P1).wrapping_add(P4);
+    }
+    if let Some((&half, rest)) = tail.split_first_chunk::<4>() {
+        let half = u64::from(u32::from_le_bytes(half));
+        sum = (sum ^ half.wrapping_mul(P1)).rotate_left(23).wrapping_mul(P2).wrapping_add(P3);
+        tail = rest;
+    }
+    for &byte in tail {
+        sum = (sum ^ u64::from(byte).wrapping_mul(P5)).rotate_left(11).wrapping_mul(P1);
+    }
+    sum = (sum ^ (sum >> 33)).wrapping_mul(P2);
+    sum = (sum ^ (sum >> 29)).wrapping_mul(P3);
+    sum ^ (sum >> 32)
+}
+
+/// The hash as sixteen hex digits, as `xxhsum` prints it.
+pub fn hex(bytes: &[u8]) -> String {
+    format!("{:016x}", hash(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn agrees_with_xxhsum() {
+        assert_eq!(super::hex(b""), "ef46db3751d8e999");
+        assert_eq!(super::hex(b"abc"), "44bc2cf5ad770999");
+        assert_eq!(super::hex(&[b'x'; 111]), "f58db621328cedfb");
+    }
+}

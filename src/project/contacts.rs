@@ -1,0 +1,88 @@
+//! `state/contacts.json`: the other projects that this project's agents have written to.
+//!
+//! A reply is stored where the question was, so `tala wait` has to know where to look.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Project;
+use crate::error::Result;
+use crate::files;
+use crate::stored::Stored;
+use crate::time::Timestamp;
+
+const FILE: &str = "contacts.json";
+
+/// Who wrote to which project, and when last.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Contacts {
+    contacts: Vec<Contact>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Contact {
+    agent: String,
+    project: ExactPath,
+    last_sent: Option<Timestamp>,
+}
+
+/// A path in JSON: a string where it is UTF-8, else its bytes.
+#[derive(Deserialize, PartialEq, Serialize)]
+#[serde(untagged)]
+enum ExactPath {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl ExactPath {
+    fn new(path: &Path) -> Self {
+        path.to_str().map_or_else(|| Self::Bytes(path.as_os_str().as_bytes().to_vec()), |text| Self::Text(text.into()))
+    }
+
+    fn to_path(&self) -> PathBuf {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Bytes(bytes) => OsString::from_vec(bytes.clone()).into(),
+        }
+    }
+}
+
+impl Stored for Contacts {
+    const VERSION: u64 = 1;
+    const LIMIT: usize = 4 << 20;
+}
+
+impl Contacts {
+    /// The contacts of `home`'s agents.
+    pub fn of(home: &Project) -> Result<Self> {
+        Ok(Self::load(&home.state(FILE))?.unwrap_or_default())
+    }
+
+    /// Notes that `agent` is about to write to `target`, or with `sent`, that it has.
+    pub fn remember(home: &Project, agent: &str, target: &Project, sent: Option<Timestamp>) -> Result<()> {
+        let _lock = files::lock(&home.prepare_state()?.join("contacts.lock"), Duration::from_secs(10))?;
+        let (mut all, project) = (Self::of(home)?, ExactPath::new(&target.root));
+        match all.contacts.iter_mut().find(|contact| contact.agent == agent && contact.project == project) {
+            Some(contact) if contact.last_sent >= sent => return Ok(()),
+            Some(contact) => contact.last_sent = sent,
+            None => all.contacts.push(Contact { agent: agent.into(), project, last_sent: sent }),
+        }
+        all.save(&home.state(FILE))
+    }
+
+    /// The projects that `agent` wrote to and that still exist.
+    pub fn projects(&self, agent: &str) -> Vec<Project> {
+        let paths =
+            self.contacts.iter().filter(|contact| contact.agent == agent).map(|contact| contact.project.to_path());
+        paths.filter_map(|path| Project::at(&path.canonicalize().ok()?)).collect()
+    }
+
+    /// Each agent and the time of a last message that it sent to another project.
+    pub fn sent(self) -> impl Iterator<Item = (String, Timestamp)> {
+        self.contacts.into_iter().filter_map(|contact| Some((contact.agent, contact.last_sent?)))
+    }
+}

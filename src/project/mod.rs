@@ -1,0 +1,147 @@
+//! A project and the files in its `.tala` folder.
+
+mod config;
+mod contacts;
+mod record;
+
+use std::fs::{self, OpenOptions};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+pub use config::{Config, ConfigFile, RegistrySettings};
+pub use contacts::Contacts;
+pub use record::{Record, Writer};
+
+use crate::error::{AtPath, Code, Error, Result};
+use crate::{files, text};
+
+/// The most bytes in the name of a project, a sender or a session.
+const NAME_LIMIT: usize = 256;
+
+const GITIGNORE: &str = "*\n!.gitignore\n!config.json\n";
+
+/// A folder with `.tala/config.json`.
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Project {
+    /// Its real path.
+    pub root: PathBuf,
+}
+
+impl Project {
+    /// The project in the folder with this real path, if it is one.
+    pub fn at(root: &Path) -> Option<Self> {
+        let project = Self { root: root.to_owned() };
+        let path = project.config_path();
+        path.symlink_metadata().ok()?;
+        let foreign = is_home(root) && ConfigFile::read(&path).is_ok_and(|config| !config.has_name());
+        (!foreign).then_some(project)
+    }
+
+    /// The nearest project at or above the folder with this real path.
+    pub fn nearest(folder: &Path) -> Option<Self> {
+        folder.ancestors().find_map(Self::at)
+    }
+
+    /// Like [`Project::nearest`], for commands that cannot do without one.
+    pub fn require(folder: &Path) -> Result<Self> {
+        Self::nearest(folder)
+            .ok_or_else(|| Error::at(Code::NoProject, folder, "not in a tala project; run `tala init` to make one"))
+    }
+
+    /// Makes `root` a project named `name`. Returns whether it did: an existing config is left as it is.
+    pub fn init(root: &Path, name: &str) -> Result<bool> {
+        check_name("name", name)?;
+        let folder = root.join(".tala");
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => drop(files::require_folder(&folder)?),
+            other => other.at(&folder)?,
+        }
+        create(&folder.join(".gitignore"), GITIGNORE)?;
+        create(&folder.join("config.json"), &format!("{:#}\n", serde_json::json!({ "name": name })))
+    }
+
+    /// `.tala`.
+    pub fn folder(&self) -> PathBuf {
+        self.root.join(".tala")
+    }
+
+    /// `.tala/config.json`.
+    pub fn config_path(&self) -> PathBuf {
+        self.root.join(".tala/config.json")
+    }
+
+    /// `.tala/daemon.json`.
+    pub fn record_path(&self) -> PathBuf {
+        self.root.join(".tala/daemon.json")
+    }
+
+    /// The file `name` in `.tala/state`, for reading.
+    pub fn state(&self, name: &str) -> PathBuf {
+        self.root.join(".tala/state").join(name)
+    }
+
+    /// `.tala/state`, made private and safe to write in.
+    pub fn prepare_state(&self) -> Result<PathBuf> {
+        files::require_folder(&self.folder())?;
+        let state = self.folder().join("state");
+        files::private_folder(&state)?;
+        // A config written by hand has no .gitignore beside it, and the token must stay out of commits.
+        create(&state.join(".gitignore"), "*\n")?;
+        Ok(state)
+    }
+
+    /// The settings, all of which must be valid.
+    pub fn config(&self) -> Result<Config> {
+        self.with_config(ConfigFile::settings)
+    }
+
+    /// The name, whatever state the other settings are in.
+    pub fn name(&self) -> Result<String> {
+        self.with_config(ConfigFile::name)
+    }
+
+    fn with_config<T>(&self, get: fn(&ConfigFile) -> std::result::Result<T, String>) -> Result<T> {
+        let path = self.config_path();
+        ConfigFile::read(&path).and_then(|file| get(&file)).map_err(|why| Error::at(Code::Config, &path, why))
+    }
+}
+
+/// Whether `folder` is the user's home, where another tool keeps a `.tala/config.json` without a name.
+pub fn is_home(folder: &Path) -> bool {
+    std::env::home_dir().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home == folder)
+}
+
+/// Refuses a name that is blank, too long, or not one plain line.
+pub fn check_name(what: &str, name: &str) -> Result<()> {
+    if name.len() > NAME_LIMIT {
+        Err(Error::new(Code::TooLarge, format!("{what}: longer than the limit of {NAME_LIMIT} bytes")))
+    } else if name.trim().is_empty() {
+        Err(Error::usage(format!("{what}: must not be empty")))
+    } else if name.contains(text::is_control) {
+        Err(Error::usage(format!("{what}: must not contain control characters")))
+    } else {
+        Ok(())
+    }
+}
+
+/// Writes a new file, and returns false if the name is taken, even by a link.
+fn create(path: &Path, content: &str) -> Result<bool> {
+    match OpenOptions::new().write(true).create_new(true).open(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        opened => {
+            let written = opened.at(path)?.write_all(content.as_bytes());
+            written.inspect_err(|_| drop(fs::remove_file(path))).at(path).map(|()| true)
+        }
+    }
+}
+
+/// The JSON object in a file that a person may have edited. The error is the cause alone.
+fn parse_object(bytes: &[u8]) -> std::result::Result<serde_json::Map<String, serde_json::Value>, String> {
+    let text = text::decode(bytes).map_err(|line| format!("line {line} is not UTF-8 or UTF-16 text"))?;
+    match serde_json::from_str(&text) {
+        Ok(serde_json::Value::Object(object)) => Ok(object),
+        Ok(_) => Err("not a JSON object".into()),
+        Err(_) if text.trim().is_empty() => Err("the file is empty".into()),
+        Err(error) => Err(format!("invalid JSON: {error}")),
+    }
+}

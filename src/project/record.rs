@@ -1,0 +1,131 @@
+//! `daemon.json`: where a project's daemon listens, and whether it lives.
+//!
+//! One of our daemons locks the file before it appears and holds the lock until it ends. So the kernel says
+//! whether the writer is alive, to any user who can read the file, and neither a pid nor a port is trusted for that.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Project, parse_object};
+use crate::error::Result;
+use crate::files::{self, Regular};
+use crate::time::Timestamp;
+
+/// Other programs write an `instance` too; this prefix marks ours.
+const OURS: &str = "tala-discovery-";
+const LIMIT: usize = 64 << 10;
+
+/// Who wrote a record.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Writer {
+    /// One of our daemons, which still runs.
+    Alive,
+    /// One of our daemons, which has died or serves the project that this one was copied from.
+    Dead,
+    /// Another program or a person. Only the port can tell more.
+    Foreign,
+}
+
+/// A `daemon.json` that names a port.
+pub struct Record {
+    /// The host as written, or `127.0.0.1`.
+    pub host: String,
+    /// The port.
+    pub port: u16,
+    /// The pid as written, for people to read.
+    pub pid: Option<u64>,
+    /// Who wrote it, as of the time it was read.
+    pub writer: Writer,
+    file: File,
+}
+
+impl Record {
+    /// Reads the record at `path`, if there is one.
+    pub fn read(path: &Path) -> io::Result<Option<Self>> {
+        let mut opened = match Regular::open(path) {
+            Err(error) if files::is_absent(&error) => return Ok(None),
+            other => other?,
+        };
+        let mut bytes = Vec::new();
+        opened.read_into(&mut bytes, LIMIT)?;
+        let object = parse_object(&bytes).map_err(io::Error::other)?;
+        let port = match object.get("port") {
+            None => return Err(io::Error::other(r#"no "port""#)),
+            Some(Value::String(digits)) => digits.trim().parse().ok(),
+            Some(number) => number.as_u64().and_then(|port| u16::try_from(port).ok()),
+        };
+        let port = port.filter(|&port| port != 0).ok_or_else(|| io::Error::other("port: must be from 1 to 65535"))?;
+        let host = match object.get("host") {
+            None | Some(Value::Null) => "127.0.0.1",
+            Some(host) => host.as_str().ok_or_else(|| io::Error::other("host: must be a string"))?,
+        };
+        let pid = object.get("pid").and_then(Value::as_u64);
+        let mut record = Self { host: host.to_owned(), port, pid, writer: Writer::Foreign, file: opened.file };
+        if object.get("instance").and_then(Value::as_str).is_some_and(|instance| instance.starts_with(OURS)) {
+            if record.is_held()? {
+                record.writer = Writer::Alive;
+            } else if path.with_file_name("state").exists() {
+                // Without that folder no daemon of ours ran here: someone copied the file by itself.
+                record.writer = Writer::Dead;
+            }
+        }
+        Ok(Some(record))
+    }
+
+    /// Whether its writer holds the lock at this moment.
+    pub fn is_held(&self) -> io::Result<bool> {
+        match self.file.try_lock_shared() {
+            Ok(()) => Ok(false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// The address, if it is on this machine's loopback interface.
+    pub fn loopback(&self) -> Option<SocketAddr> {
+        Self::loopback_ip(&self.host).map(|ip| SocketAddr::new(ip, self.port))
+    }
+
+    /// The loopback address that `host` spells, found without any look-up.
+    pub fn loopback_ip(host: &str) -> Option<IpAddr> {
+        if host.eq_ignore_ascii_case("localhost") {
+            return Some(Ipv4Addr::LOCALHOST.into());
+        }
+        let bare = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
+        bare.parse().ok().map(|ip: IpAddr| ip.to_canonical()).filter(IpAddr::is_loopback)
+    }
+
+    /// A name for one run of one of our daemons.
+    pub fn new_instance() -> Result<String> {
+        Ok(format!("{OURS}{}", files::random_hex()?))
+    }
+
+    /// Announces this process as `project`'s daemon, for as long as the returned file is open.
+    pub fn publish(project: &Project, port: u16, instance: &str, started_at: Timestamp) -> Result<File> {
+        let pid = std::process::id();
+        let record =
+            json!({"pid": pid, "host": "127.0.0.1", "port": port, "started_at": started_at, "instance": instance});
+        files::replace(&project.record_path(), format!("{record:#}\n").as_bytes(), 0o644)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Record;
+
+    #[test]
+    fn only_loopback_hosts_are_loopback() {
+        for host in ["127.0.0.1", "127.8.9.10", "localhost", "LOCALHOST", "::1", "[::1]", "::ffff:127.0.0.1"] {
+            assert!(Record::loopback_ip(host).is_some_and(|ip| ip.is_loopback()), "{host}");
+        }
+        let numbers = ["0.0.0.0", "::", "192.0.2.1", "169.254.0.1", "::ffff:192.0.2.1", "2130706433", "0177.0.0.1"];
+        let names = ["", "example.com", "localhost.example.com", "127.0.0.1.example.com", "127.0.0.1@example.com"];
+        for host in numbers.into_iter().chain(names) {
+            assert_eq!(Record::loopback_ip(host), None, "{host}");
+        }
+    }
+}

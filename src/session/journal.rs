@@ -1,0 +1,138 @@
+//! The journal file: a version line, then records that are only ever appended.
+//!
+//! A record is whole once its newline is there, so a last line without one was never acknowledged, and is dropped.
+//! Any other bad line is damage: the journal is refused, and left exactly as it is.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::MESSAGE_LIMIT;
+use super::record::Record;
+use crate::error::{AtPath, Code, Error, Result, cause};
+use crate::files;
+
+const MAGIC: &str = "tala-journal ";
+const VERSION: u64 = 1;
+
+/// JSON spells a control character in six bytes; the rest of a line is short.
+const LINE_LIMIT: usize = 6 * MESSAGE_LIMIT + 4096;
+
+/// Where a record is in the file, less its newline.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub offset: u64,
+    pub length: u32,
+}
+
+/// The writing end of a journal.
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+    /// Where the last acknowledged record ends.
+    end: u64,
+    /// Whether a failed write may have left bytes after `end`.
+    torn: bool,
+}
+
+impl Journal {
+    /// Opens or creates the journal and gives its records to `apply`. Also returns the length of a torn record.
+    pub fn open(path: &Path, apply: impl FnMut(&Record<'_>, Span) -> bool) -> Result<(Self, u64)> {
+        let file = files::open_private(path)?;
+        let end = replay(&file, path, apply)?;
+        let torn = file.metadata().at(path)?.len() - end;
+        let mut journal = Self { file, path: path.to_owned(), end, torn: torn > 0 };
+        journal.mend().at(path)?;
+        if end == 0 {
+            journal.write(header().as_bytes())?;
+            files::sync_parent(path).at(path)?;
+        } else {
+            // A killed daemon may have written a record that it never synced, and a retry will be told that it is stored.
+            journal.file.sync_data().at(path)?;
+        }
+        Ok((journal, torn))
+    }
+
+    /// A second handle, for reading records while another is being synced.
+    pub fn reader(&self) -> Result<File> {
+        self.file.try_clone().at(&self.path)
+    }
+
+    /// Adds `record`, and returns once it is on the disk. After a failure the journal is as it was.
+    pub fn append(&mut self, record: &Record<'_>) -> Result<Span> {
+        let (line, offset) = (record.encode(), self.end);
+        self.write(&line)?;
+        Ok(Span { offset, length: line.len() as u32 - 1 })
+    }
+
+    fn write(&mut self, line: &[u8]) -> Result<()> {
+        if !files::names(&self.path, &self.file) {
+            return Err(Error::at(Code::Unavailable, &self.path, "moved or deleted while the daemon ran"));
+        }
+        if let Err(error) = self.mend().and_then(|()| self.file.write_all(line)).and_then(|()| self.file.sync_data()) {
+            self.torn = true;
+            // If this fails too, the next write tries again first.
+            let _ = self.mend();
+            return Err(Error::at(Code::Io, &self.path, format!("{}; nothing was stored", cause(&error))));
+        }
+        self.end += line.len() as u64;
+        Ok(())
+    }
+
+    fn mend(&mut self) -> io::Result<()> {
+        if self.torn {
+            self.file.set_len(self.end)?;
+            self.torn = false;
+        }
+        Ok(())
+    }
+}
+
+fn header() -> String {
+    format!("{MAGIC}{VERSION}\n")
+}
+
+/// Gives each whole record to `apply`, which says whether it makes sense. Returns where the last one ends.
+pub fn replay(file: &File, path: &Path, mut apply: impl FnMut(&Record<'_>, Span) -> bool) -> Result<u64> {
+    let mut reader = BufReader::with_capacity(64 << 10, file);
+    let mut next_line = |line: &mut Vec<u8>| {
+        line.clear();
+        (&mut reader).take(LINE_LIMIT as u64).read_until(b'\n', line).at(path)
+    };
+    let mut line = Vec::new();
+    let mut end = next_line(&mut line)? as u64;
+    if line != header().as_bytes() {
+        return if header().as_bytes().starts_with(&line) { Ok(0) } else { Err(bad_header(path, &line)) };
+    }
+    let mut number = 1;
+    loop {
+        number += 1;
+        let length = next_line(&mut line)?;
+        let Some((&last, rest)) = line.split_last() else { return Ok(end) };
+        let span = Span { offset: end, length: rest.len() as u32 };
+        match Record::decode(rest) {
+            Some(record) if last == b'\n' && apply(&record, span) => end += length as u64,
+            // A whole record before a byte that is no newline was not cut short: its newline was overwritten.
+            None if last != b'\n' && length < LINE_LIMIT => return Ok(end),
+            _ => {
+                let why = format!(
+                    "damaged at line {number} (byte {end}); the file is untouched: restore it, or delete that line"
+                );
+                return Err(Error::at(Code::Corrupt, path, why));
+            }
+        }
+    }
+}
+
+fn bad_header(path: &Path, line: &[u8]) -> Error {
+    let version = str::from_utf8(line).ok().and_then(|line| line.strip_prefix(MAGIC)?.trim_end().parse().ok());
+    match version {
+        Some(version) if version > VERSION => Error::newer_format(path, version, VERSION),
+        _ => {
+            let why = format!(
+                "damaged at line 1, which should be `{MAGIC}{VERSION}`; the file is untouched: restore it, or move it away"
+            );
+            Error::at(Code::Corrupt, path, why)
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The little that tala needs on top of `std::thread` and `std::sync`.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Instant;
+
+use crate::error::{Error, Result};
+use crate::time;
+
+/// Locks `mutex`. A request that panicked must not take the daemon with it, so poison is ignored.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Sleeps on `changed` until `ready` holds or `deadline` comes.
+pub fn wait_until<'a, T>(
+    mutex: &'a Mutex<T>,
+    changed: &Condvar,
+    deadline: Instant,
+    mut ready: impl FnMut(&T) -> bool,
+) -> MutexGuard<'a, T> {
+    let patience = time::left(deadline).unwrap_or_default();
+    let waited = changed.wait_timeout_while(lock(mutex), patience, |state| !ready(state));
+    waited.unwrap_or_else(PoisonError::into_inner).0
+}
+
+/// Runs `work` on a thread that nobody joins. Unlike `thread::spawn`, it does not panic when there is none to be had.
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    thread::Builder::new().spawn(work).map(drop).map_err(|error| Error::io("starting a thread", &error))
+}
+
+/// Maps `items` in order, on several cores when there are enough items to pay for the threads.
+///
+/// Each thread lends `work` one buffer, to read files into.
+pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T, &mut Vec<u8>) -> U + Sync) -> Vec<U> {
+    const BATCH: usize = 16;
+    const MOST_THREADS: usize = 8;
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        let (mut done, mut buffer) = (Vec::new(), Vec::new());
+        loop {
+            let start = next.fetch_add(BATCH, Ordering::Relaxed);
+            let Some(rest) = items.get(start..) else { return done };
+            done.push((start, rest.iter().take(BATCH).map(|item| work(item, &mut buffer)).collect::<Vec<U>>()));
+        }
+    };
+    let threads = match items.len() / (2 * BATCH) {
+        ..2 => 1,
+        worthwhile => thread::available_parallelism().map_or(1, usize::from).min(worthwhile).min(MOST_THREADS),
+    };
+    let mut batches = thread::scope(|scope| {
+        let helpers: Vec<_> =
+            (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok()).collect();
+        let mut batches = drain();
+        for helper in helpers {
+            batches.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        batches
+    });
+    batches.sort_unstable_by_key(|&(start, _)| start);
+    let mut mapped = Vec::with_capacity(items.len());
+    batches.into_iter().for_each(|(_, batch)| mapped.extend(batch));
+    mapped
+}

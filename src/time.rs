@@ -1,0 +1,134 @@
+//! Timestamps and durations, as they are written in JSON and on the command line.
+
+use std::fmt;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// The end of the year 9999, past which ISO-8601 has no plain form.
+const LATEST: u64 = 253_402_300_799_999;
+
+/// Longer waits are cut to this, so that adding one to a clock cannot overflow.
+pub const FOREVER: Duration = Duration::from_secs(100 * 365 * 86_400);
+
+/// An instant in UTC, to the millisecond.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Timestamp(u64);
+
+impl Timestamp {
+    /// The present, by the system's clock.
+    pub fn now() -> Self {
+        SystemTime::now().into()
+    }
+
+    /// The instant this many milliseconds after 1970 began.
+    pub fn from_millis(millis: u64) -> Self {
+        Self(millis.min(LATEST))
+    }
+
+    /// Milliseconds since 1970 began.
+    pub fn millis(self) -> u64 {
+        self.0
+    }
+
+    /// How long before `now` this was; zero if it lies ahead.
+    pub fn age(self, now: Self) -> Duration {
+        Duration::from_millis(now.0.saturating_sub(self.0))
+    }
+
+    /// The age in its largest whole unit, as in `5m ago`.
+    pub fn ago(self) -> String {
+        match self.age(Self::now()).as_secs() {
+            s @ ..60 => format!("{s}s ago"),
+            s @ ..3600 => format!("{}m ago", s / 60),
+            s @ ..86_400 => format!("{}h ago", s / 3600),
+            s => format!("{}d ago", s / 86_400),
+        }
+    }
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        Self::from_millis(millis.try_into().unwrap_or(LATEST))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(self.0)).fmt(f)
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        parse_timestamp(&text).ok_or_else(|| de::Error::custom("not an ISO-8601 timestamp"))
+    }
+}
+
+/// Other programs' daemons may write a zone offset, which humantime does not read.
+fn parse_timestamp(text: &str) -> Option<Timestamp> {
+    let zone = text.len().checked_sub(6).and_then(|at| text.split_at_checked(at));
+    let (local, east) = match zone {
+        Some((local, zone)) if zone.starts_with(['+', '-']) => {
+            let (hours, minutes) = zone[1..].split_once(':')?;
+            let minutes = i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?);
+            (local, if zone.starts_with('-') { -minutes } else { minutes })
+        }
+        _ => (text, 0),
+    };
+    let local = Timestamp::from(humantime::parse_rfc3339_weak(local).ok()?);
+    local.0.checked_add_signed(-east * 60_000).map(Timestamp::from_millis)
+}
+
+/// Reads `500ms`, `30s`, `5m` or bare seconds.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let duration = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+        Err(_) => humantime::parse_duration(text).ok()?,
+    };
+    Some(duration.min(FOREVER))
+}
+
+/// The time until `deadline`, or `None` once it has come.
+pub fn left(deadline: Instant) -> Option<Duration> {
+    deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timestamps_of_other_programs_become_utc_milliseconds() {
+        for text in [
+            "2026-12-25T06:02:29.246Z",
+            "2026-12-25T06:02:29.246813579Z",
+            "2026-12-25T06:02:29.246+00:00",
+            "2026-12-25T07:32:29.246+01:30",
+            "2026-12-25T01:02:29.246-05:00",
+        ] {
+            assert_eq!(parse_timestamp(text).unwrap().to_string(), "2026-12-25T06:02:29.246Z");
+        }
+        assert_eq!(parse_timestamp("yesterday, é"), None);
+        assert_eq!(Timestamp::from_millis(u64::MAX).to_string(), "9999-12-31T23:59:59.999Z");
+    }
+
+    #[test]
+    fn durations() {
+        for (text, millis) in [("500ms", 500), ("30s", 30_000), ("5m", 300_000), ("2", 2000), ("0.25", 250), ("0", 0)] {
+            assert_eq!(parse_duration(text), Some(Duration::from_millis(millis)));
+        }
+        for text in ["", "-1", "soon", "nan", "inf"] {
+            assert_eq!(parse_duration(text), None, "{text}");
+        }
+        assert_eq!(parse_duration("9000000000000"), Some(FOREVER));
+    }
+}
