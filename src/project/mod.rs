@@ -53,7 +53,7 @@ impl Project {
         check_name("name", name)?;
         let folder = root.join(".tala");
         match fs::create_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => drop(files::require_folder(&folder)?),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => _ = files::require_folder(&folder)?,
             other => other.at(&folder)?,
         }
         create(&folder.join(".gitignore"), GITIGNORE)?;
