@@ -6,9 +6,10 @@ use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLoc
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::error::{AtPath, Code, Error, Result};
+use crate::time;
 
 const CAREFUL: i32 = libc::O_NONBLOCK | libc::O_NOCTTY;
 
@@ -140,14 +141,9 @@ pub fn try_lock(file: &File) -> io::Result<bool> {
 
 /// Waits up to `patience` for the lock at `path`, which lasts as long as the returned file.
 pub fn lock(path: &Path, patience: Duration) -> Result<File> {
-    let (file, began) = (open_private(path)?, Instant::now());
-    while !try_lock(&file).at(path)? {
-        if began.elapsed() > patience {
-            return Err(Error::at(Code::Timeout, path, "timed out: another tala holds this lock"));
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    Ok(file)
+    let file = open_private(path)?;
+    let locked = time::poll(patience, || Ok(try_lock(&file).at(path)?.then_some(())))?;
+    locked.map(|()| file).ok_or_else(|| Error::at(Code::Timeout, path, "timed out: another tala holds this lock"))
 }
 
 /// Puts `bytes` at `path` whole or not at all, and on the disk. The caller must be the only writer.

@@ -1,8 +1,13 @@
 //! The tala library.
 
+pub mod api;
+pub mod client;
+pub mod discover;
 pub mod error;
 pub mod files;
 pub mod hash;
+pub mod health;
+pub mod presence;
 pub mod project;
 pub mod registry;
 pub mod session;
@@ -11,4 +16,5 @@ pub mod sys;
 pub mod text;
 pub mod threads;
 pub mod time;
+pub mod timed;
 pub mod words;

@@ -5,6 +5,7 @@
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
+use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -36,6 +37,12 @@ pub fn raise_file_limit(wanted: u16) -> usize {
         limit = raised;
     }
     usize::from(u16::try_from(limit.rlim_cur).unwrap_or(wanted).min(wanted))
+}
+
+/// Lets `listener` queue more connections than the 128 of std. Past the queue, a client waits a second to try again.
+pub fn lengthen_queue(listener: &TcpListener) -> io::Result<()> {
+    // SAFETY: it takes plain integers, and the descriptor is open.
+    checked(unsafe { libc::listen(listener.as_raw_fd(), 1024) }).map(drop)
 }
 
 /// The columns of the terminal on standard output, if it is one.

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::error;
+
 /// The end of the year 9999, past which ISO-8601 has no plain form.
 const LATEST: u64 = 253_402_300_799_999;
 
@@ -73,8 +75,8 @@ impl<'de> Deserialize<'de> for Timestamp {
     }
 }
 
-/// Other programs' daemons may write a zone offset, which humantime does not read.
-fn parse_timestamp(text: &str) -> Option<Timestamp> {
+/// Reads ISO-8601, also with the zone offset that other programs may write and humantime does not read.
+pub fn parse_timestamp(text: &str) -> Option<Timestamp> {
     let zone = text.len().checked_sub(6).and_then(|at| text.split_at_checked(at));
     let (local, east) = match zone {
         Some((local, zone)) if zone.starts_with(['+', '-']) => {
@@ -100,6 +102,19 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
 /// The time until `deadline`, or `None` once it has come.
 pub fn left(deadline: Instant) -> Option<Duration> {
     deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+}
+
+/// Calls `look` until it finds something or `patience` runs out: for locks, which cannot be waited on with a limit.
+pub fn poll<T>(patience: Duration, mut look: impl FnMut() -> error::Result<Option<T>>) -> error::Result<Option<T>> {
+    let began = Instant::now();
+    loop {
+        match look()? {
+            None if began.elapsed() < patience => {
+                std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(20)));
+            }
+            found => return Ok(found),
+        }
+    }
 }
 
 #[cfg(test)]

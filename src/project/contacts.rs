@@ -57,9 +57,10 @@ impl Stored for Contacts {
 }
 
 impl Contacts {
-    /// The contacts of `home`'s agents.
+    /// The contacts of `home`'s agents. Another user's are private, and count as none.
     pub fn of(home: &Project) -> Result<Self> {
-        Ok(Self::load(&home.state(FILE))?.unwrap_or_default())
+        let path = home.state(FILE);
+        Ok(if path.exists() { Self::load(&path)? } else { None }.unwrap_or_default())
     }
 
     /// Notes that `agent` is about to write to `target`, or with `sent`, that it has.

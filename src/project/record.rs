@@ -11,7 +11,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Project, parse_object};
-use crate::error::Result;
+use crate::error::{AtPath, Result};
 use crate::files::{self, Regular};
 use crate::time::Timestamp;
 
@@ -74,6 +74,16 @@ impl Record {
             }
         }
         Ok(Some(record))
+    }
+
+    /// The record of `project`'s own daemon, if that is alive. A file that makes no sense means that it is not.
+    pub fn of_live_daemon(project: &Project) -> Result<Option<Self>> {
+        let path = project.record_path();
+        match Self::read(&path) {
+            Err(error) if error.raw_os_error().is_some() && !path.is_symlink() => Err(error).at(&path),
+            // A link could lead to the record of some other project's daemon.
+            read => Ok(read.ok().flatten().filter(|record| record.writer == Writer::Alive && !path.is_symlink())),
+        }
     }
 
     /// Whether its writer holds the lock at this moment.

@@ -22,7 +22,7 @@ use crate::time::Timestamp;
 const FILE: &str = "journal";
 
 /// The most messages in one answer to a waiter, and in one request to mark them read.
-const BATCH: usize = 1000;
+pub const BATCH: usize = 1000;
 
 /// Which messages a reader is waiting for. Its own are never among them.
 #[derive(Clone, Debug, Default)]

@@ -1,0 +1,84 @@
+//! What the client and the daemon must agree on, beyond the types of sessions and specs.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::registry::Event;
+
+/// The files in `state` that a client needs.
+pub const TOKEN_FILE: &str = "token";
+/// Held by the daemon for as long as its process lives.
+pub const LOCK_FILE: &str = "lock";
+
+/// No long poll lasts longer, because the daemon cannot tell when its client has left.
+pub const LONGEST_POLL: Duration = Duration::from_secs(30);
+
+/// The body of `GET /api/status`.
+#[derive(Deserialize, Serialize)]
+pub struct Status {
+    /// The daemon's process.
+    pub pid: u32,
+    /// Where it listens.
+    pub port: u16,
+    /// How long it has run.
+    pub uptime_seconds: u64,
+    /// How many sessions are open.
+    pub session_count: usize,
+    /// As in `daemon.json`.
+    pub instance: String,
+    /// It rises when routes are added; none is ever taken away.
+    pub api_version: u32,
+}
+
+/// The body of `POST /api/sessions`.
+#[derive(Deserialize, Serialize)]
+pub struct NewSession {
+    /// Its name.
+    pub name: String,
+}
+
+/// The body of `POST /api/sessions/ID/read`.
+#[derive(Deserialize, Serialize)]
+pub struct Receipt {
+    /// Who has read them.
+    pub reader: String,
+    /// The messages.
+    pub ids: Vec<u64>,
+}
+
+/// The body of `GET /api/registry/events`.
+#[derive(Deserialize, Serialize)]
+pub struct Feed {
+    /// The events after `since`, oldest first.
+    pub events: Vec<Arc<Event>>,
+    /// The `since` of the next request.
+    pub seq: u64,
+}
+
+/// A query string, from the parameters that have a value.
+pub fn query(parameters: &[(&str, Option<String>)]) -> String {
+    let mut text = String::new();
+    for (key, value) in parameters.iter().filter_map(|(key, value)| Some((key, value.as_ref()?))) {
+        let _ = write!(text, "{}{key}=", if text.is_empty() { '?' } else { '&' });
+        for byte in value.bytes() {
+            let _ =
+                if byte.is_ascii_alphanumeric() { text.write_char(byte.into()) } else { write!(text, "%{byte:02X}") };
+        }
+    }
+    text
+}
+
+/// Undoes percent-encoding, unless it is malformed or gives no UTF-8.
+pub fn unescape(text: &str) -> Option<String> {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next()?.as_bytes().to_vec();
+    for piece in pieces {
+        let (digits, rest) = piece.split_at_checked(2).filter(|(digits, _)| !digits.starts_with('+'))?;
+        bytes.push(u8::from_str_radix(digits, 16).ok()?);
+        bytes.extend_from_slice(rest.as_bytes());
+    }
+    String::from_utf8(bytes).ok()
+}

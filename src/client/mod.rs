@@ -1,0 +1,119 @@
+//! Talking to a project's daemon, and starting it when it is needed.
+//!
+//! Every request is safe to repeat, so one that meets a crash or a restart is simply made again.
+
+pub mod http;
+mod launch;
+mod mailbox;
+mod routes;
+
+use std::net::TcpStream;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+pub use mailbox::{Delivery, Mailbox};
+
+use crate::api::TOKEN_FILE;
+use crate::error::{AtPath, Code, Error, Result, cause};
+use crate::project::{Project, Record};
+use crate::{files, time};
+use http::{Failure, Request};
+
+/// How long a daemon may take to answer, unless the user says otherwise.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+
+/// How long a waiter leaves the restart of its daemon to whoever stopped it.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The way to one project's daemon.
+#[derive(Clone)]
+pub struct Client {
+    /// Whose daemon.
+    pub project: Project,
+    patience: Duration,
+}
+
+/// A request, less what each try fills in.
+struct Call<'a> {
+    method: &'a str,
+    path: String,
+    body: Vec<u8>,
+    /// For a long poll, when it should end. The path must have a query.
+    until: Option<Instant>,
+}
+
+impl Client {
+    /// A client that waits `patience` for each answer. Nothing is opened or started yet.
+    pub fn new(project: Project, patience: Duration) -> Self {
+        Self { project, patience }
+    }
+
+    /// The record of the daemon, if it is alive.
+    fn running(&self) -> Result<Option<Record>> {
+        Record::of_live_daemon(&self.project)
+    }
+
+    /// Makes `call`, starting the daemon if need be, and again until it is answered or patience runs out.
+    fn call<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T> {
+        let (mut first_failure, mut pause) = (None, Duration::from_millis(2));
+        loop {
+            if call.until.is_some() {
+                time::poll(GRACE, || Ok(self.running()?.map(drop)))?;
+            }
+            let tried = match self.running()? {
+                Some(record) => self.attempt(&record, call),
+                None => self.launch().and_then(|record| self.attempt(&record, call)),
+            };
+            let error = match tried {
+                Err(error) if error.code == Code::Unavailable => error,
+                answered => return answered,
+            };
+            let impatient = first_failure.get_or_insert_with(Instant::now).elapsed() > self.patience;
+            if impatient && call.until.is_none_or(|until| time::left(until).is_none()) {
+                return Err(error);
+            }
+            thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(250));
+        }
+    }
+
+    /// One try. It fails as `Unavailable` where another might succeed.
+    fn attempt<T: DeserializeOwned>(&self, record: &Record, call: &Call<'_>) -> Result<T> {
+        let failed = |code, why: &str| Error::new(code, format!("daemon of {}: {why}", self.project.root.display()));
+        let hung = || {
+            let pid = record.pid.map_or_else(String::new, |pid| format!(" (pid {pid})"));
+            let limit = humantime::format_duration(self.patience);
+            failed(Code::Timeout, &format!("timed out after {limit}; its process{pid} is alive but does not answer"))
+        };
+        let poll = call.until.map(|until| time::left(until).unwrap_or_default().min(crate::api::LONGEST_POLL));
+        let deadline = Instant::now() + self.patience + poll.unwrap_or_default();
+        let address = record.loopback().ok_or_else(|| failed(Code::Forbidden, "daemon.json names another host"))?;
+        let stream = TcpStream::connect_timeout(&address, self.patience).map_err(|error| match error.kind() {
+            std::io::ErrorKind::TimedOut => hung(),
+            _ => failed(Code::Unavailable, &cause(&error)),
+        })?;
+        let token_path = self.project.state(TOKEN_FILE);
+        let token = files::read(&token_path, 256).at(&token_path);
+        // The daemon lets go of its record before its port. So if it holds the record now, it took this connection.
+        if !record.is_held().at(&self.project.record_path())? {
+            return Err(failed(Code::Unavailable, "it has stopped"));
+        }
+        let token = String::from_utf8_lossy(&token?).trim().to_owned();
+        let path =
+            poll.map_or_else(|| call.path.clone(), |poll| format!("{}&timeout={}", call.path, poll.as_secs_f64()));
+        let request =
+            Request { method: call.method, path: &path, token: Some(&token), body: &call.body, limit: usize::MAX };
+        let reply = http::exchange(stream, address, &request, deadline).map_err(|failure| match failure {
+            Failure::Timeout => hung(),
+            Failure::Broken(why) => failed(Code::Unavailable, &why),
+        })?;
+        let garbled =
+            |error| failed(Code::Unavailable, &format!("status {} with a garbled body: {error}", reply.status));
+        match reply.status {
+            200..300 => serde_json::from_slice(&reply.body).map_err(garbled),
+            _ => Err(serde_json::from_slice(&reply.body).unwrap_or_else(garbled)),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! A neighbour's specs that meet a query, read from its files so that its daemon need not run.
+
+use serde::Serialize;
+
+use super::Neighbour;
+use crate::error::Result;
+use crate::health::{Health, Query, Roster, Signals};
+use crate::presence::Process;
+use crate::project::RegistrySettings;
+use crate::registry::{Dialect, Registry, Status};
+
+/// A spec that met the query.
+#[derive(Serialize)]
+#[allow(missing_docs, reason = "the fields are an entry's")]
+pub struct Match {
+    pub id: String,
+    pub name: String,
+    pub dialect: Option<Dialect>,
+    pub description: Option<String>,
+    pub capabilities: Vec<String>,
+    pub domains: Vec<String>,
+    pub status: Status,
+    pub health: Health,
+    pub path: Option<String>,
+}
+
+/// The specs of `neighbour` that meet `query`. A bad setting or journal is added to its problems, and done without.
+pub fn matches(neighbour: &mut Neighbour, query: &Query, processes: &[Process]) -> Result<Vec<Match>> {
+    let Neighbour { project, problems, .. } = neighbour;
+    let settings = project.config().map(|config| config.registry).unwrap_or_else(|error| {
+        if !problems.contains(&error.message) {
+            problems.push(error.message);
+        }
+        RegistrySettings::default()
+    });
+    let registry = Registry::read(&project.root, &settings)?;
+    if Roster::new(&registry, &Signals::default()).select(query).is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut signals = Signals { processes: processes.to_vec(), ..Signals::default() };
+    problems.extend(signals.read_activity(project).err().map(|error| error.message));
+    let roster = Roster::new(&registry, &signals);
+    let matches = roster.select(query).into_iter().map(|listing| Match {
+        id: listing.id.into(),
+        name: listing.fields.name.clone(),
+        dialect: listing.dialect,
+        description: listing.fields.description.clone(),
+        capabilities: listing.fields.capabilities.clone(),
+        domains: listing.fields.domains.clone(),
+        status: listing.status,
+        health: listing.health,
+        path: listing.provenance.map(|provenance| provenance.path.clone()),
+    });
+    Ok(matches.collect())
+}

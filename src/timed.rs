@@ -1,0 +1,37 @@
+//! A TCP stream under a deadline. A timeout on each call would never end a peer that drips.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use crate::time;
+
+/// Reads and writes fail with `TimedOut` once the instant has come.
+pub struct Timed<'a>(pub &'a TcpStream, pub Instant);
+
+impl Timed<'_> {
+    fn attempt(&self, mut call: impl FnMut(&TcpStream, Duration) -> io::Result<usize>) -> io::Result<usize> {
+        loop {
+            match call(self.0, time::left(self.1).ok_or(ErrorKind::TimedOut)?) {
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                result => return result,
+            }
+        }
+    }
+}
+
+impl Read for Timed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.attempt(|mut stream, left| stream.set_read_timeout(Some(left)).and_then(|()| stream.read(buffer)))
+    }
+}
+
+impl Write for Timed<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(|mut stream, left| stream.set_write_timeout(Some(left)).and_then(|()| stream.write(bytes)))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
