@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod client;
+pub mod daemon;
 pub mod discover;
 pub mod error;
 pub mod files;

@@ -22,11 +22,11 @@ use crate::time::Timestamp;
 /// The most bytes in a message's text.
 pub const MESSAGE_LIMIT: usize = 1 << 20;
 
-/// Refuses a message that is empty or too long.
+/// Refuses a message that is blank or too long.
 pub fn check_content(content: &[u8]) -> Result<()> {
     if content.len() > MESSAGE_LIMIT {
         Err(Error::new(Code::TooLarge, format!("message: larger than the limit of {}", files::size(MESSAGE_LIMIT))))
-    } else if content.is_empty() {
+    } else if content.trim_ascii().is_empty() {
         Err(Error::usage("message: must not be empty"))
     } else {
         Ok(())

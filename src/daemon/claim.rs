@@ -1,0 +1,83 @@
+//! Being a project's one daemon: holding its lock, and keeping `daemon.json` true.
+
+use std::fs::{self, File};
+use std::mem::ManuallyDrop;
+use std::net::TcpStream;
+use std::time::Duration;
+
+use crate::api::LOCK_FILE;
+use crate::error::{AtPath, Code, Error, Result};
+use crate::files;
+use crate::project::{Project, Record, Writer};
+use crate::time::{self, Timestamp};
+
+/// A daemon that holds the lock and has no record is starting or stopping, which may take so long.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Claim {
+    project: Project,
+    /// Never closed: `tala stop` takes its release to mean that the process has ended.
+    lock: ManuallyDrop<File>,
+    record: Option<File>,
+    started_at: Timestamp,
+}
+
+impl Claim {
+    /// Takes the lock, unless a daemon of ours or of another program serves the project.
+    pub fn take(project: &Project) -> Result<Self> {
+        let path = project.state(LOCK_FILE);
+        let lock = files::open_private(&path)?;
+        let taken = time::poll(PATIENCE, || match Record::of_live_daemon(project)? {
+            Some(record) => {
+                let why = format!("its daemon is already running on port {}; `tala stop` ends it", record.port);
+                Err(Error::at(Code::Running, &project.root, why))
+            }
+            None => Ok(files::try_lock(&lock).at(&path)?.then_some(())),
+        })?;
+        taken.ok_or_else(|| {
+            Error::at(Code::Timeout, &path, "timed out: a daemon holds this lock and does not answer")
+        })?;
+        refuse_stranger(project)?;
+        Ok(Self { project: project.clone(), lock: ManuallyDrop::new(lock), record: None, started_at: Timestamp::now() })
+    }
+
+    /// Whether the lock is still the one that another daemon would try to take.
+    pub fn is_held(&self) -> bool {
+        files::names(&self.project.state(LOCK_FILE), &self.lock)
+    }
+
+    /// Writes `daemon.json`, unless ours is there.
+    pub fn publish(&mut self, port: u16, instance: &str) -> Result<()> {
+        if !self.is_published() {
+            refuse_stranger(&self.project)?;
+            self.record = Some(Record::publish(&self.project, port, instance, self.started_at)?);
+        }
+        Ok(())
+    }
+
+    /// Removes `daemon.json`, if it is ours.
+    pub fn withdraw(&mut self) {
+        if self.is_published() {
+            // If it stays, it is unlocked, and so known to be stale.
+            let _ = fs::remove_file(self.project.record_path());
+        }
+        self.record = None;
+    }
+
+    fn is_published(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| files::names(&self.project.record_path(), record))
+    }
+}
+
+/// Fails if `daemon.json` is that of another program's live daemon.
+fn refuse_stranger(project: &Project) -> Result<()> {
+    let path = project.record_path();
+    let foreign = Record::read(&path).ok().flatten().filter(|record| record.writer == Writer::Foreign);
+    match foreign.and_then(|record| record.loopback()) {
+        Some(address) if TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_ok() => {
+            let why = format!("another program's daemon is listening on {address}; stop it, or remove this file");
+            Err(Error::at(Code::Conflict, &path, why))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,187 @@
+//! One project's daemon, and the only user of tiny_http.
+//!
+//! A connection meets the `gate`, which reads one bounded request and hands it to tiny_http over a Unix socket.
+//! tiny_http's loop gives each request a thread, where `access` admits it and `routes` answers it from the session
+//! store or the `live` registry. The thread that called [`run`] keeps that registry current, and decides when to stop.
+
+mod access;
+mod claim;
+mod freshness;
+mod gate;
+mod head;
+mod live;
+mod log;
+mod routes;
+mod usage;
+mod watcher;
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use crate::api::TOKEN_FILE;
+use crate::error::{AtPath, Code, Error, Result};
+use crate::project::{Project, Record};
+use crate::session::Store;
+use crate::sys::{self, StopSignals};
+use crate::{files, threads, time};
+use claim::Claim;
+use freshness::Freshness;
+use gate::Gate;
+use live::Live;
+use log::Log;
+use usage::Usage;
+
+/// Relative to `state`, the daemon's working directory: a socket's path may have about 100 bytes, a project's any.
+const SOCKET: &str = "socket";
+
+/// A burst of changes, such as an editor's save by rename, is over when it has been quiet for so long.
+const QUIET: Duration = Duration::from_millis(15);
+/// Changes that never pause are still served this often.
+const LONGEST_BURST: Duration = Duration::from_millis(250);
+
+/// Why the main thread is woken.
+enum Notice {
+    /// Files may have changed.
+    Scan,
+    /// With the reason, for the log.
+    Stop(String),
+}
+
+/// What every thread shares.
+struct Daemon {
+    project: Project,
+    port: u16,
+    instance: String,
+    token: String,
+    began: Instant,
+    store: Store,
+    live: Live,
+    usage: Usage,
+    agents_freshness: Freshness,
+    specs_freshness: Freshness,
+    notices: Sender<Notice>,
+    log: Arc<Log>,
+}
+
+/// Serves `project` until it is stopped, falls idle or is deleted. The process should then exit, which frees its lock.
+///
+/// It changes the working directory and the signal mask, so no other thread may be running. Each line of the log
+/// also goes to `echo`, and `ready` is called once clients can connect.
+pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
+    let signals = StopSignals::block();
+    let config = project.config()?;
+    let state = project.prepare_state()?;
+    let mut claim = Claim::take(&project)?;
+    env::set_current_dir(&state).at(&state)?;
+    let log = Arc::new(Log::open(&state, echo)?);
+    let failed = |error: &Error| log.line(format_args!("cannot start: {error}"));
+
+    let (store, torn) = Store::open(&project).inspect_err(failed)?;
+    if torn > 0 {
+        log.line(format_args!("journal: dropped a torn last record of {torn} bytes, which was never acknowledged"));
+    }
+    let (notices, inbox) = mpsc::channel();
+    let live = Live::start(&project, config, notices.clone(), Arc::clone(&log)).inspect_err(failed)?;
+
+    let listening = |error| Error::io("listening on 127.0.0.1", &error);
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(listening)?;
+    let port = sys::lengthen_queue(&listener).and_then(|()| listener.local_addr()).map_err(listening)?.port();
+    // A new token for each run, so one that leaked or came with a clone opens nothing.
+    let (token, token_path) = (files::random_hex()?, state.join(TOKEN_FILE));
+    let resumed = token_path.exists();
+    files::replace(&token_path, token.as_bytes(), 0o600)?;
+    let gate = Gate::new(token.clone());
+    let daemon = Arc::new(Daemon {
+        instance: Record::new_instance()?,
+        began: Instant::now(),
+        usage: Usage::new(gate.capacity()),
+        agents_freshness: Freshness::new(resumed),
+        specs_freshness: Freshness::new(resumed),
+        log: Arc::clone(&log),
+        project,
+        port,
+        token,
+        store,
+        live,
+        notices,
+    });
+
+    serve(&daemon, &state)?;
+    gate.open(listener)?;
+    let stopper = daemon.notices.clone();
+    threads::spawn(move || drop(stopper.send(Notice::Stop(signals.wait().into()))))?;
+    claim.publish(port, &daemon.instance).inspect_err(failed)?;
+    daemon.live.watch_home();
+    log.line(format_args!("started: pid {}, port {port}", std::process::id()));
+
+    let reason = ready().map(|()| supervise(&daemon, &mut claim, &inbox));
+    claim.withdraw();
+    daemon.store.stop();
+    daemon.live.stop(daemon.store.is_in_place());
+    gate.drain();
+    let _ = fs::remove_file(SOCKET);
+    log.line(format_args!("stopped: {}", reason?));
+    Ok(())
+}
+
+/// Starts tiny_http's loop.
+fn serve(daemon: &Arc<Daemon>, state: &Path) -> Result<()> {
+    let _ = fs::remove_file(SOCKET);
+    let server = tiny_http::Server::http_unix(Path::new(SOCKET));
+    let server = server.map_err(|error| Error::at(Code::Io, &state.join(SOCKET), error))?;
+    let daemon = Arc::clone(daemon);
+    threads::spawn(move || {
+        let error = loop {
+            match server.recv() {
+                // If no thread can be had, dropping the request answers it with 500.
+                Ok(request) => {
+                    _ = threads::spawn({
+                        let daemon = Arc::clone(&daemon);
+                        move || routes::answer(&daemon, request)
+                    })
+                }
+                Err(error) => break error,
+            }
+        };
+        // tiny_http never accepts again after an error, so make way for a new daemon.
+        let _ = daemon.notices.send(Notice::Stop(Error::io("accepting", &error).message));
+    })
+}
+
+/// Sleeps until there is a reason to scan or to stop, and returns the reason to stop.
+fn supervise(daemon: &Daemon, claim: &mut Claim, inbox: &Receiver<Notice>) -> String {
+    let mut scanned = Instant::now();
+    loop {
+        let (period, idle_timeout) = daemon.live.periods();
+        let Some(until_idle) = idle_timeout.checked_sub(daemon.usage.idle_for()) else {
+            return format!("idle for {}", humantime::format_duration(idle_timeout));
+        };
+        let until_due = time::left(scanned + period).unwrap_or_default();
+        let (mut notice, mut burst) = (inbox.recv_timeout(until_idle.min(until_due)).ok(), None);
+        while let Some(current) = notice.take() {
+            if let Notice::Stop(reason) = current {
+                return reason;
+            }
+            if burst.get_or_insert_with(Instant::now).elapsed() < LONGEST_BURST {
+                notice = inbox.recv_timeout(QUIET).ok();
+            }
+        }
+        if burst.is_none() && scanned.elapsed() < period {
+            continue;
+        }
+        if !daemon.store.is_in_place() || !claim.is_held() {
+            return "its .tala was deleted or moved".into();
+        }
+        if let Err(error) = claim.publish(daemon.port, &daemon.instance) {
+            return error.message;
+        }
+        if let Err(error) = daemon.live.scan() {
+            daemon.log.line(format_args!("scan failed: {error}"));
+        }
+        scanned = Instant::now();
+    }
+}

@@ -1,0 +1,106 @@
+//! The table of routes: who may use each, and which function answers it.
+
+mod ask;
+mod registry;
+mod reply;
+mod sessions;
+
+use tiny_http::{Method, Request};
+
+use super::{Daemon, Notice, access};
+use crate::api::{self, Status};
+use crate::error::{Code, Error, Result};
+use ask::Ask;
+use reply::Reply;
+
+const API_VERSION: u32 = 1;
+
+type Handler = for<'a> fn(&'a Daemon, &mut Ask<'a>) -> Result<Reply<'a>>;
+
+/// Anyone on this machine may GET these.
+const OPEN: [&str; 2] = ["/api/agents", "/api/status"];
+
+/// A `*` stands for an id, which may hold slashes if it comes last.
+const ROUTES: [(Method, &str, Handler); 17] = [
+    (Method::Get, "/api/agents", agents),
+    (Method::Get, "/api/status", status),
+    (Method::Post, "/api/stop", stop),
+    (Method::Get, "/api/sessions", sessions::list),
+    (Method::Post, "/api/sessions", sessions::create),
+    (Method::Delete, "/api/sessions/*", sessions::close),
+    (Method::Post, "/api/sessions/*/reopen", sessions::reopen),
+    (Method::Get, "/api/sessions/*/messages", sessions::history),
+    (Method::Post, "/api/sessions/*/messages", sessions::send),
+    (Method::Post, "/api/sessions/*/read", sessions::mark_read),
+    (Method::Get, "/api/unread", sessions::unread),
+    (Method::Get, "/api/registry/specs", registry::list),
+    (Method::Get, "/api/registry/specs/*", registry::show),
+    (Method::Get, "/api/registry/graph", registry::graph),
+    (Method::Get, "/api/registry/problems", registry::problems),
+    (Method::Get, "/api/registry/events", registry::events),
+    (Method::Post, "/api/registry/scan", registry::scan),
+];
+
+/// Answers one request. No lock is held while the reply is written.
+pub fn answer(daemon: &Daemon, mut request: Request) {
+    let reply = route(daemon, &mut request).unwrap_or_else(|error| {
+        if matches!(error.code, Code::Io | Code::Corrupt) {
+            daemon.log.line(format_args!("{error}"));
+        }
+        Reply::error(&error)
+    });
+    reply.send(request);
+}
+
+fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
+    let headers = || request.headers().iter().map(|header| (header.field.as_str().as_str(), header.value.as_str()));
+    headers().try_for_each(|(name, value)| access::check_source(name, value))?;
+    let path = request.url().split('?').next().unwrap_or_default();
+    let mut fitting =
+        ROUTES.iter().filter_map(|(method, pattern, handler)| Some((method, handler, fit(pattern, path)?))).peekable();
+    fitting.peek().ok_or_else(|| Error::new(Code::NotFound, format!("{path}: no such route")))?;
+
+    let open = OPEN.contains(&path);
+    if !open && !headers().any(|(name, value)| access::bears_token(name, value, &daemon.token)) {
+        return Err(Error::new(
+            Code::Unauthorized,
+            "Authorization: must be `Bearer` and the content of .tala/state/token",
+        ));
+    }
+    let asked = if *request.method() == Method::Head { &Method::Get } else { request.method() };
+    let found = fitting.find(|&(method, ..)| method == asked);
+    let (_, handler, id) = found.ok_or_else(|| Error::new(Code::Method, format!("{path}: does not take {asked}")))?;
+    let id = api::unescape(id).ok_or_else(|| Error::usage(format!("{path}: bad percent-encoding")))?;
+    handler(daemon, &mut Ask::new(request, id, (!open).then(|| daemon.usage.visit()))?)
+}
+
+/// What the `*` of `pattern` stands for in `path`, if they fit.
+fn fit<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
+    match pattern.split_once('*') {
+        None => (pattern == path).then_some(""),
+        Some((before, after)) => path.strip_prefix(before)?.strip_suffix(after).filter(|id| !id.is_empty()),
+    }
+}
+
+fn agents<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+    daemon
+        .agents_freshness
+        .serve(ask.if_modified_since.as_deref(), || reply::to_json(&daemon.store.agents()))
+        .map(Reply::dated)
+}
+
+fn status<'a>(daemon: &'a Daemon, _: &mut Ask<'a>) -> Result<Reply<'a>> {
+    Reply::ok(&Status {
+        pid: std::process::id(),
+        port: daemon.port,
+        uptime_seconds: daemon.began.elapsed().as_secs(),
+        session_count: daemon.store.open_sessions(),
+        instance: daemon.instance.clone(),
+        api_version: API_VERSION,
+    })
+}
+
+fn stop<'a>(daemon: &'a Daemon, _: &mut Ask<'a>) -> Result<Reply<'a>> {
+    let _ = daemon.notices.send(Notice::Stop("asked to".into()));
+    Reply::ok(&serde_json::json!({"stopping": true}))
+}

@@ -1,0 +1,67 @@
+//! Who is using the daemon: it decides when the daemon is idle, and when there are too many waiters.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use crate::error::{Code, Error, Result};
+use crate::threads::lock;
+
+pub struct Usage {
+    state: Mutex<State>,
+    most_waiters: usize,
+}
+
+struct State {
+    visits: usize,
+    waiters: usize,
+    last_visit: Instant,
+}
+
+/// A request with the token, in progress. Probes have none, and so are no activity.
+pub struct Visit<'a> {
+    usage: &'a Usage,
+    waits: bool,
+}
+
+impl Usage {
+    /// Waiters may not take all of the gate's `capacity`, or nobody could send what they are waiting for.
+    pub fn new(capacity: usize) -> Self {
+        let state = Mutex::new(State { visits: 0, waiters: 0, last_visit: Instant::now() });
+        Self { state, most_waiters: capacity - capacity.div_ceil(8) }
+    }
+
+    pub fn visit(&self) -> Visit<'_> {
+        lock(&self.state).visits += 1;
+        Visit { usage: self, waits: false }
+    }
+
+    pub fn idle_for(&self) -> Duration {
+        let state = lock(&self.state);
+        if state.visits > 0 { Duration::ZERO } else { state.last_visit.elapsed() }
+    }
+}
+
+impl Visit<'_> {
+    /// Takes a waiter's place until the visit ends.
+    pub fn park(&mut self) -> Result<()> {
+        let mut state = lock(&self.usage.state);
+        if state.waiters >= self.usage.most_waiters {
+            return Err(Error::new(
+                Code::Unavailable,
+                format!("daemon: at its limit of {} waiters; try again", state.waiters),
+            ));
+        }
+        state.waiters += 1;
+        self.waits = true;
+        Ok(())
+    }
+}
+
+impl Drop for Visit<'_> {
+    fn drop(&mut self) {
+        let mut state = lock(&self.usage.state);
+        state.visits -= 1;
+        state.waiters -= usize::from(self.waits);
+        state.last_visit = Instant::now();
+    }
+}
