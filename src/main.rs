@@ -1,1 +1,5 @@
-fn main() {}
+//! The `tala` command.
+
+fn main() -> std::process::ExitCode {
+    tala::cli::main()
+}

@@ -22,10 +22,10 @@ use crate::{sys, time};
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
 impl Client {
-    /// Makes sure that the daemon runs and answers. Also says whether it had to be started.
-    pub fn start(&self) -> Result<(Status, bool)> {
+    /// Makes sure that the daemon runs and answers, and says whether it had to be started.
+    pub fn start(&self) -> Result<bool> {
         let stopped = self.running()?.is_none();
-        Ok((self.call(&Call::get("/api/status".into()))?, stopped))
+        self.call::<IgnoredAny>(&Call::get("/api/status".into())).map(|_| stopped)
     }
 
     /// The daemon's status and agents, if it runs. It starts nothing.

@@ -1,0 +1,64 @@
+//! What the session commands share: which project they are aimed at, who is speaking, and in which session.
+
+use std::env;
+use std::time::Duration;
+
+use crate::cli::args::{Args, cwd, utf8};
+use crate::cli::flags::{AS, PROJECT, SESSION, TO};
+use crate::client::Client;
+use crate::discover;
+use crate::error::{Code, Error, Result};
+use crate::project::{Project, check_name};
+
+pub struct Aim {
+    /// The current project, if there is one.
+    pub home: Option<Project>,
+    /// The way to the project that is aimed at.
+    pub client: Client,
+    /// From `--as`.
+    pub chosen_name: Option<String>,
+}
+
+impl Aim {
+    pub fn new(args: &Args, patience: Duration) -> Result<Self> {
+        args.at_most_one(&[&PROJECT, &TO])?;
+        let cwd = cwd()?;
+        let home = Project::nearest(&cwd);
+        let target = match args.values(&PROJECT).chain(args.values(&TO)).last() {
+            Some(wanted) => discover::resolve(&cwd, home.as_ref(), wanted)?,
+            None => Project::require(&cwd)?,
+        };
+        Ok(Self { home, client: Client::new(target, patience), chosen_name: args.text(&AS)?.map(Into::into) })
+    }
+
+    /// Whether the target is not the current project.
+    pub fn is_abroad(&self) -> bool {
+        self.home.as_ref() != Some(&self.client.project)
+    }
+
+    /// The agent's name: `--as`, else `$TALA_AGENT`, else the current project's.
+    pub fn agent(&self) -> Result<String> {
+        let (source, name) =
+            match (&self.chosen_name, env::var_os("TALA_AGENT").filter(|name| !name.is_empty()), &self.home) {
+                (Some(name), ..) => ("--as", name.clone()),
+                (_, Some(name), _) => ("TALA_AGENT", utf8("TALA_AGENT", &name)?.into()),
+                (.., Some(home)) => ("the name in .tala/config.json", home.name()?),
+                _ => {
+                    return Err(Error::new(
+                        Code::NoProject,
+                        "sender: unknown outside a project; give --as NAME, or run `tala init`",
+                    ));
+                }
+            };
+        check_name(source, &name).map(|()| name)
+    }
+
+    /// The session's name: `-s`, else `general` at home and the agent's name abroad.
+    pub fn session(&self, args: &Args) -> Result<String> {
+        match args.text(&SESSION)? {
+            Some(name) => check_name("--session", name).map(|()| name.into()),
+            None if self.is_abroad() => self.agent(),
+            None => Ok("general".into()),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! `tala registry scan` and `watch`. Each has its own ledger, so the daemon takes no event away from a cron job.
+
+use std::time::{Duration, Instant};
+
+use super::Place;
+use crate::cli::args::{Args, cwd};
+use crate::cli::console::Console;
+use crate::cli::{Answer, flags};
+use crate::client::{Client, PATIENCE};
+use crate::error::Result;
+use crate::project::Project;
+use crate::registry::{self, Event, Happening, Ledger, Subject};
+use crate::stored::Stored;
+use crate::{files, time};
+
+/// How long one scan waits for another.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+
+/// It prints before it saves, and holds the lock over both: a scan that is cut short repeats events, and loses none.
+pub fn scan(args: &Args, console: &mut Console) -> Result<Answer> {
+    let (project, place) = (Project::require(&cwd()?)?, Place::new(args, console)?);
+    let _lock = files::lock(&project.prepare_state()?.join("scan.lock"), LOCK_PATIENCE)?;
+    let path = project.state(Ledger::SCAN_FILE);
+    let (mut ledger, corruption) = Ledger::open(&path)?;
+    corruption.as_ref().inspect(|error| console.warn(format_args!("{error}; rescanning")));
+    let events = ledger.advance(registry::scan(&place.root, &place.settings, &ledger.entries, &mut |_, _| {})?);
+    events.iter().try_for_each(|event| print(event, console))?;
+    console.flush()?;
+    if !events.is_empty() || corruption.is_some() {
+        ledger.save(&path)?;
+    }
+    Ok(Answer::Yes)
+}
+
+pub fn watch(args: &Args, console: &mut Console) -> Result<Answer> {
+    let client = Client::new(Project::require(&cwd()?)?, PATIENCE);
+    let mut since = args.number(&flags::SINCE_EVENT)?.map_or_else(|| client.last_event(), Ok)?;
+    // Its `scan_complete` tells a script that the watch has begun.
+    client.scan()?;
+    loop {
+        let feed = client.events(since, Instant::now() + time::FOREVER)?;
+        feed.events.iter().try_for_each(|event| print(event, console))?;
+        console.flush()?;
+        since = feed.seq;
+    }
+}
+
+fn print(event: &Event, console: &mut Console) -> Result<()> {
+    let about = |verb: &str, subject: &Subject| format!("{verb} {} {}", subject.id, subject.path);
+    let line = match &event.what {
+        Happening::Added(subject) => about("added", subject),
+        Happening::Removed(subject) => about("removed", subject),
+        Happening::Modified { subject, fields, .. } if fields.is_empty() => about("modified", subject),
+        Happening::Modified { subject, fields, .. } => format!("{}: {}", about("modified", subject), fields.join(", ")),
+        Happening::ScanComplete { added, modified, removed, duration_ms, .. } => {
+            format!("scan_complete {added} added, {modified} modified, {removed} removed in {duration_ms:.1}ms")
+        }
+    };
+    console.report(event, format_args!("{} {line}", event.at))
+}

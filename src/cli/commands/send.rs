@@ -1,0 +1,120 @@
+//! `tala send`.
+
+use std::io::{self, IsTerminal, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, Instant};
+
+use super::aim::Aim;
+use super::transcript::{self, quote};
+use super::wait::DEFAULT_TIMEOUT;
+use crate::cli::Answer;
+use crate::cli::args::Args;
+use crate::cli::console::Console;
+use crate::cli::flags::{KEY, REPLY_TIMEOUT, WAIT};
+use crate::client::PATIENCE;
+use crate::error::{Code, Error, Result};
+use crate::project::{Contacts, check_name};
+use crate::session::{Draft, Inbox, MESSAGE_LIMIT, Message, check_content};
+use crate::{files, time};
+
+pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
+    let (timeout, waits) = (args.duration(&REPLY_TIMEOUT)?, args.has(&WAIT));
+    let aim = Aim::new(args, timeout.filter(|timeout| !waits && !timeout.is_zero()).unwrap_or(PATIENCE))?;
+    let (sender, session) = (aim.agent()?, aim.session(args)?);
+    let key = args.text(&KEY)?.map_or_else(files::random_hex, |key| check_name("--key", key).map(|()| key.into()))?;
+    let draft = Draft { content: content(args, console)?, sender, idempotency_key: Some(key) };
+    let message = store(&aim, &session, &draft, console)?;
+    if !waits {
+        let place = if aim.is_abroad() { format!(" of {}", aim.client.project.root.display()) } else { String::new() };
+        console.report(&message, format_args!("sent #{} to session {session}{place}", message.id))?;
+        return Ok(Answer::Yes);
+    }
+    let reply = reply_to(&message, &aim, timeout.unwrap_or(DEFAULT_TIMEOUT))?;
+    if console.json {
+        console.document(&reply)?;
+    } else {
+        transcript::print(&reply, console)?;
+    }
+    console.flush()?;
+    aim.client.mark_read(&draft.sender, &[reply])?;
+    Ok(Answer::Yes)
+}
+
+fn content(args: &Args, console: &Console) -> Result<String> {
+    let mut bytes = Vec::new();
+    match args.operands.first().filter(|&text| text != "-") {
+        Some(text) => bytes.extend(text.as_bytes()),
+        None => {
+            if io::stdin().is_terminal() {
+                console.warn("send: reading the message from the terminal; end it with Ctrl-D");
+            }
+            let read = io::stdin().take(MESSAGE_LIMIT as u64 + 1).read_to_end(&mut bytes);
+            read.map_err(|error| Error::io("standard input", &error))?;
+        }
+    }
+    check_content(&bytes)?;
+    String::from_utf8(bytes).map_err(|_| Error::usage("message: not valid UTF-8"))
+}
+
+fn store(aim: &Aim, session: &str, draft: &Draft, console: &Console) -> Result<Message> {
+    let (target, sender) = (&aim.client.project, &draft.sender);
+    if aim.is_abroad() && target.name().is_ok_and(|name| name == *sender) {
+        console.warn(format_args!(
+            "{sender}: that project has this name too, so its `tala wait` takes the message for its own; use --as"
+        ));
+    }
+    // Noted before the send, so that no crash leaves a reply where `wait` does not look.
+    let remember = |sent| {
+        aim.home
+            .as_ref()
+            .filter(|_| aim.is_abroad())
+            .map_or(Ok(()), |home| Contacts::remember(home, sender, target, sent))
+    };
+    let remembered = remember(None)
+        .inspect_err(|error| console.warn(format_args!("{error}; a reply will need `tala wait --project`")));
+    let id = aim.client.create(session)?.session_id;
+    let message = aim.client.send(id, draft).map_err(|error| {
+        let next = match error.code {
+            Code::Closed if aim.is_abroad() => {
+                format!(": tala reopen --project {} {}", quote(&target.root.to_string_lossy()), quote(session))
+            }
+            Code::Closed => format!(": tala reopen {}", quote(session)),
+            Code::Timeout | Code::Unavailable => {
+                format!(
+                    "; it may yet store the message, so retry with --key {}",
+                    quote(draft.idempotency_key.as_deref().unwrap_or_default())
+                )
+            }
+            _ => String::new(),
+        };
+        Error::new(error.code, error.message + &next)
+    })?;
+    if let Err(error) = remembered.map_or(Ok(()), |()| remember(Some(message.timestamp))) {
+        console.warn(error);
+    }
+    Ok(message)
+}
+
+fn reply_to(message: &Message, aim: &Aim, timeout: Duration) -> Result<Message> {
+    let (reader, session) = (message.sender.clone(), Some(message.session_name.clone()));
+    let (inbox, deadline) =
+        (Inbox { reader, session, after: Some(message.id), ..Inbox::default() }, Instant::now() + timeout);
+    let stored = |error: Error| {
+        let wait = if aim.home.is_some() { "tala wait" } else { "tala wait --project" };
+        Error::new(
+            error.code,
+            format!("{error}; the message was stored as #{}, and `{wait}` gets a later reply", message.id),
+        )
+    };
+    loop {
+        if let Some(reply) = aim.client.inbox(&inbox, Some(deadline)).map_err(stored)?.pop() {
+            return Ok(reply);
+        }
+        if time::left(deadline).is_none() {
+            return Err(stored(Error::new(
+                Code::Timeout,
+                format!("send: no reply within {}", humantime::format_duration(timeout)),
+            )));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! `tala wait`.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::aim::Aim;
+use super::transcript;
+use crate::cli::Answer;
+use crate::cli::args::Args;
+use crate::cli::console::Console;
+use crate::cli::flags::{FOLLOW, WAIT_SESSION, WAIT_TIMEOUT};
+use crate::client::{Delivery, Mailbox, PATIENCE};
+use crate::error::{Code, Error, Result};
+use crate::session::{Inbox, Message};
+use crate::time;
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Even `--timeout 0` has to give a daemon time to answer.
+const LEAST_PATIENCE: Duration = Duration::from_secs(3);
+
+/// A message, and the project to answer it in.
+#[derive(Serialize)]
+struct Received<'a> {
+    #[serde(flatten)]
+    message: &'a Message,
+    project: Cow<'a, str>,
+}
+
+pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
+    let follows = args.has(&FOLLOW);
+    let timeout = args.duration(&WAIT_TIMEOUT)?.unwrap_or(if follows { time::FOREVER } else { DEFAULT_TIMEOUT });
+    let aim = Aim::new(args, timeout.clamp(LEAST_PATIENCE, PATIENCE))?;
+    let (reader, deadline) = (aim.agent()?, Instant::now() + timeout);
+    let inbox =
+        Inbox { reader: reader.clone(), session: args.text(&WAIT_SESSION)?.map(Into::into), ..Inbox::default() };
+    let (mut mailbox, mut any) = (Mailbox::open(aim.client.clone(), inbox, !aim.is_abroad())?, false);
+    while follows || !any {
+        let deliveries = mailbox.next(deadline, &mut |error| console.warn(error))?;
+        if deliveries.is_empty() && any {
+            break;
+        }
+        print(&deliveries, &aim, follows, console)?;
+        if deliveries.is_empty() {
+            let why = format!("wait: no message for {reader} within {}", humantime::format_duration(timeout));
+            return Err(Error::new(Code::Timeout, why));
+        }
+        console.flush()?;
+        deliveries.iter().try_for_each(|delivery| delivery.client.mark_read(&reader, &delivery.messages))?;
+        any = true;
+    }
+    Ok(Answer::Yes)
+}
+
+fn print(deliveries: &[Delivery], aim: &Aim, follows: bool, console: &mut Console) -> Result<()> {
+    let mut queues: Vec<_> =
+        deliveries.iter().map(|delivery| (&delivery.client.project, delivery.messages.iter().peekable())).collect();
+    // Merged by time, not sorted, so that a clock that was set back cannot reorder one project's messages.
+    let merged = std::iter::from_fn(|| {
+        let heads = queues.iter_mut().filter_map(|(project, queue)| Some((queue.peek()?.timestamp, *project, queue)));
+        let (_, project, queue) = heads.min_by_key(|&(at, project, _)| (at, project))?;
+        Some((project, queue.next()?))
+    });
+    if !console.json {
+        return { merged }
+            .try_for_each(|(project, message)| transcript::print_with_reply(message, project, aim, console));
+    }
+    let received: Vec<_> =
+        merged.map(|(project, message)| Received { message, project: project.root.to_string_lossy() }).collect();
+    if follows { received.iter().try_for_each(|one| console.document(one)) } else { console.document(&received) }
+}

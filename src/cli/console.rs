@@ -1,0 +1,120 @@
+//! Standard output for data, and standard error for everything else.
+
+use std::fmt::{Arguments, Display};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Stdout, Write};
+use std::{env, fmt};
+
+use serde::Serialize;
+
+use crate::error::{Code, Error, Result};
+use crate::{sys, text};
+
+/// How a piece of text looks on a terminal. The numbers are its SGR codes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Plain = 0,
+    Bold = 1,
+    Dim = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+pub struct Console {
+    out: BufWriter<Stdout>,
+    pub json: bool,
+    pub quiet: bool,
+    pub is_terminal: bool,
+    colour: bool,
+}
+
+/// One line of anyone's text, escaped and styled.
+pub struct Painted<'a>(&'a str, Style);
+
+impl Display for Painted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.1 {
+            Style::Plain => f.write_str(&text::escape(self.0)),
+            style => write!(f, "\x1b[{}m{}\x1b[0m", style as u8, text::escape(self.0)),
+        }
+    }
+}
+
+fn written(result: io::Result<()>) -> Result<()> {
+    result.map_err(|error| match error.kind() {
+        ErrorKind::BrokenPipe => Error::new(Code::BrokenPipe, "standard output: closed"),
+        _ => Error::io("standard output", &error),
+    })
+}
+
+/// Writes to standard error. If that fails there is nobody left to tell.
+pub fn complain(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+impl Console {
+    pub fn new(json: bool) -> Self {
+        let is_terminal = io::stdout().is_terminal();
+        let forbidden = env::var_os("NO_COLOR").is_some() || env::var_os("TERM").is_some_and(|term| term == "dumb");
+        let out = BufWriter::with_capacity(64 << 10, io::stdout());
+        Self { out, json, quiet: false, is_terminal, colour: is_terminal && !forbidden }
+    }
+
+    /// The columns that prose should fit in.
+    pub fn width(&self) -> usize {
+        let chosen = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        chosen.or_else(sys::terminal_width).unwrap_or(80).max(40)
+    }
+
+    pub fn paint<'a>(&self, text: &'a str, style: Style) -> Painted<'a> {
+        Painted(text, if self.colour { style } else { Style::Plain })
+    }
+
+    pub fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        written(self.out.write_all(bytes))
+    }
+
+    pub fn text(&mut self, text: &str) -> Result<()> {
+        self.bytes(text.as_bytes())
+    }
+
+    /// Prints a line whose foreign parts the caller has escaped.
+    pub fn line(&mut self, line: Arguments<'_>) -> Result<()> {
+        written(writeln!(self.out, "{line}"))
+    }
+
+    /// Prints a line, all of it escaped.
+    pub fn say(&mut self, line: impl Display) -> Result<()> {
+        self.line(format_args!("{}", text::escape(&line.to_string())))
+    }
+
+    /// Prints one JSON document on one line.
+    pub fn document(&mut self, value: &impl Serialize) -> Result<()> {
+        written(serde_json::to_writer(&mut self.out, value).map_err(io::Error::from))?;
+        self.bytes(b"\n")
+    }
+
+    /// Prints `value` under `--json`, and else `line`.
+    pub fn report(&mut self, value: &impl Serialize, line: impl Display) -> Result<()> {
+        if self.json { self.document(value) } else { self.say(line) }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        written(self.out.flush())
+    }
+
+    /// Says something that is not data, unless `-q` was given.
+    pub fn warn(&self, message: impl Display) {
+        if !self.quiet {
+            complain(&format!("tala: {}\n", text::escape(&message.to_string())));
+        }
+    }
+
+    /// Reports the error that ends the command.
+    pub fn fail(&self, error: &Error) {
+        match serde_json::to_string(error) {
+            Ok(json) if self.json => complain(&format!("{json}\n")),
+            _ => complain(&format!("tala: {}\n", text::escape(&error.message))),
+        }
+    }
+}
