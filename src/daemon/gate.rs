@@ -5,7 +5,7 @@
 //! connections, reads one whole request under limits, hands it on, and copies the reply back. It knows no route.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Condvar, Mutex};
@@ -178,13 +178,22 @@ fn read_request(stream: &TcpStream, token: &str) -> std::result::Result<(Vec<u8>
 /// Hands `request` to tiny_http and copies its reply to `client`. Once that has begun, a failure can only hang up.
 fn relay(request: Vec<u8>, client: &TcpStream) -> std::result::Result<(), Refusal> {
     let inner = UnixStream::connect(SOCKET).and_then(|mut inner| inner.write_all(&request).map(|()| inner));
-    let mut inner = inner.map_err(|error| Refusal::new(503, Code::Unavailable, &cause(&error)))?;
+    let inner = inner.map_err(|error| Refusal::new(503, Code::Unavailable, &cause(&error)))?;
     drop(request);
-    let mut piece = [0; 8192];
-    while let Ok(length @ 1..) = inner.read(&mut piece) {
-        if Timed(client, Instant::now() + DEADLINE).write_all(&piece[..length]).is_err() {
+    // tiny_http does not say that it will close, and a client that is not told would try to use the connection again.
+    let (mut inner, mut piece) = (BufReader::new(inner), Vec::new());
+    if !inner.read_until(b'\n', &mut piece).is_ok_and(|length| length > 0) {
+        return Err(Refusal::new(503, Code::Unavailable, "it was dropped; try again"));
+    }
+    piece.extend(b"Connection: close\r\n");
+    while let Ok(more @ [_, ..]) = inner.fill_buf() {
+        piece.extend(more);
+        let length = more.len();
+        inner.consume(length);
+        if Timed(client, Instant::now() + DEADLINE).write_all(&piece).is_err() {
             break;
         }
+        piece.clear();
     }
     Ok(())
 }
