@@ -1,0 +1,191 @@
+//! One daemon to a project: starting, stopping, and leaving by itself.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::json;
+
+use crate::fixture::http::*;
+use crate::fixture::*;
+
+const LOCK: &str = ".tala/state/lock";
+
+#[test]
+fn start_status_and_stop() {
+    let world = World::new();
+    let web = world.project("web");
+    assert_eq!(web.tala("status --json").fails(1, "").json()["daemon_running"], false);
+    assert!(web.tala("start").clean().starts_with("web: daemon started (pid "));
+    assert!(web.tala("start").clean().starts_with("web: daemon already running"));
+    web.tala("daemon").fails(2, "already running");
+    web.tala("send hi").ok();
+    let (record, status) = (web.record(), web.json("status"));
+    assert_eq!(
+        record.as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["host", "instance", "pid", "port", "started_at"]
+    );
+    assert!(["pid", "port", "instance"].iter().all(|key| status[key] == record[key]), "{status} {record}");
+    assert_eq!(
+        (&status["session_count"], &status["api_version"], &status["agents"][0]["sender"]),
+        (&json!(1), &json!(1), &json!("web"))
+    );
+    assert_eq!(web.tala("stop").clean(), "web: daemon stopped\n");
+    assert!(!web.path.join(".tala/daemon.json").exists() && !web.is_locked(LOCK));
+    assert_eq!(web.tala("stop").clean(), "web: daemon already stopped\n");
+}
+
+#[test]
+fn sixteen_first_sends_give_one_daemon_and_sixteen_messages() {
+    let world = World::new();
+    let web = world.project("web");
+    let senders: Vec<_> = (0..16).map(|n| web.command(&format!("send m{n}")).begin()).collect();
+    senders.into_iter().for_each(|sender| drop(sender.finish().clean()));
+    let texts: BTreeSet<String> = serde_json::from_value(each(&web.json("history"), "content")).unwrap();
+    assert_eq!((texts.len(), web.read(".tala/state/log").matches("started").count()), (16, 1));
+}
+
+#[test]
+fn the_daemon_keeps_no_descriptor_of_its_starter() {
+    let world = World::new();
+    assert_eq!(
+        world.project("web").sh("x=$(tala send hi 2>&1 3>&1 9>&1); echo $x").clean(),
+        "sent #1 to session general\n"
+    );
+}
+
+#[test]
+fn signals_stop_it_cleanly_and_release_its_waiters() {
+    let world = World::new();
+    let web = world.project("web");
+    for name in ["TERM", "INT"] {
+        let daemon = web.command("daemon").begin();
+        until("it runs", || web.is_running());
+        let waiter = web.connect(web.request("GET /api/unread?reader=ann&timeout=30", ""));
+        // Connections are taken in order, so the waiter's has been once this is answered.
+        web.get("/api/status");
+        signal(daemon.child.id(), name);
+        daemon.finish().fails(0, &format!("stopped: SIG{name}"));
+        assert_eq!(Response::read(waiter).json(), json!([]));
+        assert!(!web.path.join(".tala/daemon.json").exists());
+    }
+}
+
+#[test]
+fn stop_leaves_alone_whatever_has_a_stale_pid() {
+    let world = World::new();
+    let web = world.project("web");
+    web.tala("start").ok();
+    web.kill();
+    let (mut bystander, mut record) = (web.program("cat").begin(), web.record());
+    record["pid"] = bystander.child.id().into();
+    web.write(".tala/daemon.json", record.to_string());
+    assert_eq!(web.tala("stop").clean(), "web: daemon already stopped\n");
+    assert!(bystander.child.try_wait().unwrap().is_none());
+}
+
+#[test]
+fn a_hung_daemon_is_a_timeout_and_gets_no_rival() {
+    let world = World::new();
+    let web = world.project("web");
+    web.tala("start").ok();
+    let record = web.record();
+    signal(web.pid(), "STOP");
+    web.tala("send hi --timeout 200ms").fails(3, &format!("timed out after 200ms; its process (pid {})", web.pid()));
+    signal(web.pid(), "CONT");
+    web.tala("send hi").ok();
+    assert_eq!(web.record(), record);
+}
+
+#[test]
+fn it_leaves_when_idle_and_probes_do_not_keep_it() {
+    let world = World::new();
+    let web = world.project("web");
+    web.configure(json!({"idle_timeout": 0.5}));
+    web.tala("start").ok();
+    let waiter = web.connect(web.request("GET /api/unread?reader=ann&timeout=1", ""));
+    assert_eq!(Response::read(waiter).json(), json!([]));
+    assert!(web.is_running(), "it left with a waiter, or at once after one");
+    until("it has left", || web.tala("status").code == 1 && !web.is_locked(LOCK));
+    assert!(web.read(".tala/state/log").contains("stopped: idle for 500ms"));
+}
+
+#[test]
+fn it_leaves_when_its_folder_goes_and_mends_a_deleted_record() {
+    let world = World::new();
+    for (name, removal) in [("a", "rm -r .tala"), ("b", "rm -r .tala/state"), ("c", "mv ../c ../moved")] {
+        let project = world.project(name);
+        project.configure(json!({"registry": {"scan_interval_ms": 3_600_000}}));
+        let daemon = project.command("daemon").begin();
+        until("it runs", || project.is_running());
+        let record = project.record();
+        project.remove(".tala/daemon.json");
+        until("its record is back", || project.is_running());
+        assert_eq!(project.record(), record);
+        project.sh(removal).ok();
+        daemon.finish().fails(0, "deleted or moved");
+    }
+    assert!(!world.root.join("a/.tala").exists());
+}
+
+#[test]
+fn its_log_is_bounded() {
+    let world = World::new();
+    let web = world.project("web");
+    web.write(".tala/state/log", "old\n".repeat(64 << 10));
+    web.tala("start").ok();
+    assert!(web.read(".tala/state/log").lines().count() == 1 && web.read(".tala/state/log.1").starts_with("old"));
+}
+
+#[test]
+fn it_works_under_a_long_path() {
+    let world = World::new();
+    let deep = world.project(&format!("{0}/{0}/web", "d".repeat(150)));
+    assert_eq!(deep.json("send hi")["id"], 1);
+    assert_eq!(deep.json("discover --self --timeout 30s")[0]["agents"][0]["sender"], "web");
+}
+
+#[test]
+fn another_programs_live_daemon_and_files_are_left_alone() {
+    let (world, theirs) = (World::new(), Mock::answering(reply("404 Not Found", "")));
+    let (web, (dead_port, _held)) = (world.project("web"), closed_port());
+    let record = json!({"pid": 1, "port": theirs.port, "protocol_version": 2, "instance": "x"}).to_string();
+    web.write(".tala/daemon.json", &record);
+    web.write(".tala/sessions.json", "theirs");
+    web.tala("send hi").fails(2, "another program's daemon");
+    web.tala("stop").ok();
+    assert_eq!(web.read(".tala/daemon.json"), record);
+    assert!(theirs.heads().iter().all(String::is_empty));
+    web.point_at(dead_port);
+    web.tala("send hi").ok();
+    assert_eq!(web.read(".tala/sessions.json"), "theirs");
+}
+
+#[test]
+fn nothing_is_written_through_a_link_or_blocks_on_a_fifo() {
+    let world = World::new();
+    let victim = world.folder("victim");
+    victim.write("file", "mine");
+    for name in ["state/journal", "state/lock", "state/log", "state"] {
+        let project = world.project(&name.replace('/', "-"));
+        project.link(&format!(".tala/{name}"), victim.path.join(if name == "state" { "" } else { "file" }));
+        project.tala("send hi").fails(2, "a symbolic link");
+    }
+    let replaced = world.project("replaced");
+    for name in ["daemon.json", "daemon.new", "state/token", "state/token.new", "state/socket", "state/.gitignore"] {
+        replaced.link(&format!(".tala/{name}"), victim.path.join("file"));
+    }
+    replaced.tala("send hi").ok();
+    assert_eq!((victim.read("file").as_str(), fs::read_dir(&victim.path).unwrap().count()), ("mine", 1));
+    world
+        .project("fifo")
+        .sh("mkdir .tala/state && mkfifo .tala/state/journal && tala send hi")
+        .fails(2, "not a regular file");
+}
+
+#[test]
+fn a_bad_setting_stops_the_start_and_is_named() {
+    let world = World::new();
+    let web = world.project("web");
+    web.configure(json!({"idle_timeout": "soon"}));
+    web.tala("start").fails(2, "config.json: idle_timeout: must be a number of seconds");
+}

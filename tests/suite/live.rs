@@ -1,0 +1,207 @@
+//! The daemon's registry: it follows the files, and its feed misses nothing.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::fixture::*;
+use crate::scan::{digest, replay};
+
+/// On Linux the periodic scan is put off, so that only a notice can explain a change.
+fn running(world: &World) -> Folder {
+    let web = world.project("web");
+    web.configure(json!({"registry": {"scan_interval_ms": 3_600_000}}));
+    web.tala("start").ok();
+    web
+}
+
+#[track_caller]
+fn catches_up(project: &Folder) {
+    let unnumbered = |mut list: Value| {
+        list.as_array_mut().unwrap().iter_mut().for_each(|entry| entry["provenance"]["scan"] = Value::Null);
+        list
+    };
+    let fresh = unnumbered(project.json("registry list"));
+    until("the daemon's registry equals a fresh scan", || unnumbered(project.get("/api/registry/specs")) == fresh);
+}
+
+fn next_change(watch: &Background) -> Value {
+    std::iter::repeat_with(|| watch.next()).find(|event| event["event"] != "scan_complete").unwrap()
+}
+
+#[test]
+fn it_follows_saves_folders_links_and_settings() {
+    let world = World::new();
+    let web = running(&world);
+    for n in 0..6 {
+        web.write(&format!("v{n}"), spec_text("a", &format!("version: {n}")));
+    }
+    for step in [
+        "mkdir -p .claude/agents/deep && cp v0 .claude/agents/deep/a.md",
+        "cp v1 .claude/agents/deep/.a.tmp && mv .claude/agents/deep/.a.tmp .claude/agents/deep/a.md",
+        "rm -r .claude",
+        "mkdir -p new/agents && cp v2 new/agents/a.md && mv new .claude",
+        "mv .claude old && mkdir -p .claude/agents && cp v3 .claude/agents/a.md",
+        "cp v4 .claude/agents/a.md",
+        "mkdir -p ../far/off && cp v0 ../far/off/a.md && ln -sf ../../../far/off/a.md .claude/agents/a.md",
+        "cp v5 ../far/off/a.md",
+        r#"echo '{"name": "web", "registry": {"specification_path": "old", "scan_interval_ms": 3600000}}' >.tala/config.json"#,
+        "cp v1 old/agents/a.md",
+    ] {
+        web.sh(step).ok();
+        catches_up(&web);
+    }
+}
+
+#[test]
+fn readers_never_see_half_of_a_checkout() {
+    let world = World::new();
+    let web = running(&world);
+    (0..300).for_each(|n| web.write(&format!("next/agents/s{n}.md"), spec_text(&format!("s{n}"), "")));
+    fs::rename(web.path.join("next"), web.path.join(".claude")).unwrap();
+    until("all are served", || match web.get("/api/registry/graph")["nodes"].as_array().unwrap().len() {
+        count @ (0 | 300) => count == 300,
+        part => panic!("{part} of 300 were served"),
+    });
+    (0..300).for_each(|n| web.spec(&format!("s{n}"), "color: new"));
+    catches_up(&web);
+}
+
+#[test]
+fn after_a_storm_it_equals_a_fresh_scan_and_so_do_its_events() {
+    let (world, mut dice) = (World::new(), Dice(5));
+    let web = running(&world);
+    for step in 0..400 {
+        dice.disturb(&web);
+        match (step % 100, dice.below(8)) {
+            (40, _) => web.kill(),
+            (50, _) => drop(web.tala("start").ok()),
+            (..40 | 51.., 0) => drop(web.call("POST /api/registry/scan", Value::Null)),
+            _ => {}
+        }
+    }
+    catches_up(&web);
+    let mut state = BTreeMap::new();
+    replay(&mut state, &web.get("/api/registry/events?since=0")["events"]);
+    assert_eq!(state, digest(&web.json("registry list")));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_change_that_an_overflow_swallowed_is_found() {
+    let world = World::new();
+    let web = running(&world);
+    let queue: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
+    web.write("noise0", "");
+    signal(web.pid(), "STOP");
+    (0..queue / 2 + 1000).for_each(|n| {
+        fs::rename(web.path.join(format!("noise{n}")), web.path.join(format!("noise{}", n + 1))).unwrap()
+    });
+    web.spec("late", "");
+    signal(web.pid(), "CONT");
+    catches_up(&web);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn without_inotify_it_polls_and_says_so() {
+    let world = World::new();
+    let web = world.project("web");
+    web.command("start").env("LD_PRELOAD", process::faults()).env("TALA_SCAN_INTERVAL_MS", "3600000").run().ok();
+    assert!(web.read(".tala/state/log").contains("no inotify (Too many open files); polling"));
+    web.spec("a", "");
+    catches_up(&web);
+}
+
+#[test]
+fn it_scans_at_the_start_for_sessions_and_on_its_interval() {
+    let world = World::new();
+    let web = running(&world);
+    let scan_after = |seq: u64| web.get(&format!("/api/registry/events?since={seq}&timeout=30"))["events"][0].clone();
+    assert_eq!(scan_after(0)["metric"], "tala.discovery.scan_complete");
+    for (seq, command) in (1..).zip(["send hi", "close general", "reopen general"]) {
+        web.tala(command).ok();
+        assert_eq!(scan_after(seq)["event"], "scan_complete");
+    }
+    web.tala("stop").ok();
+    web.configure(json!({"registry": {"scan_interval_ms": 3_600_000, "telemetry_prefix": "mine"}}));
+    web.command("start").env("TALA_SCAN_INTERVAL_MS", "20").run().ok();
+    let now = web.get("/api/registry/events")["seq"].as_u64().unwrap();
+    assert!((now..now + 3).all(|seq| scan_after(seq)["metric"] == "mine.scan_complete"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn unrelated_files_and_messages_cause_no_scan() {
+    let world = World::new();
+    let web = running(&world);
+    web.tala("send first").ok();
+    let seq = web.get("/api/registry/events?since=1&timeout=30")["seq"].clone();
+    web.write("src/main.rs", "");
+    web.write("notes.md", "");
+    web.tala("send second").ok();
+    assert_eq!(web.get(&format!("/api/registry/events?since={seq}&timeout=0.3")), json!({"events": [], "seq": seq}));
+}
+
+#[test]
+fn watch_streams_at_once_and_misses_nothing_across_restarts() {
+    let world = World::new();
+    let web = world.project("web");
+    web.spec("before", "");
+    let watch = web.command("registry watch --json").begin();
+    assert_eq!(watch.next()["event"], "scan_complete");
+    let save = |id: &str| {
+        web.write("draft", spec_text(id, ""));
+        fs::rename(web.path.join("draft"), web.path.join(format!(".claude/agents/{id}.md"))).unwrap();
+    };
+    save("live");
+    let first = next_change(&watch);
+    assert_eq!((&first["event"], &first["id"]), (&json!("added"), &json!("live")));
+    web.kill();
+    save("while-dead");
+    assert_eq!(next_change(&watch)["id"], "while-dead");
+    web.tala("stop").ok();
+    save("while-stopped");
+    web.tala("start").ok();
+    assert_eq!(next_change(&watch)["id"], "while-stopped");
+    assert_eq!(
+        next_change(&web.command(&format!("registry watch --json --since {}", first["seq"])).begin())["id"],
+        "while-dead"
+    );
+}
+
+#[test]
+fn the_feed_says_when_a_number_is_too_old() {
+    let world = World::new();
+    let web = world.project("web");
+    web.configure(json!({"registry": {"emit_change_telemetry": false}}));
+    (0..1010).for_each(|n| web.spec(&format!("s{n}"), ""));
+    web.tala("start").ok();
+    assert_eq!(each(&web.get("/api/registry/events?since=0")["events"], "event"), json!(vec!["added"; 1010]));
+    web.remove(".claude/agents/s0.md");
+    web.get("/api/registry/events?since=1010&timeout=30");
+    let status = |since: u64| web.call(&format!("GET /api/registry/events?since={since}"), Value::Null).status;
+    assert_eq!([status(9), status(10), status(1011), status(1012)], [410, 200, 200, 410]);
+    web.tala("registry watch --since 0").fails(2, "too old");
+}
+
+#[test]
+fn the_routes_give_what_the_commands_give() {
+    let world = World::new();
+    let web = world.project("web");
+    web.spec("a", "capabilities: [code review]\nextends: core/b\nhandoffs: [nobody]");
+    web.write(".opencode/agent/core/b.md", spec_text("b", ""));
+    web.tala("send hi --as a").ok();
+    for (route, command) in [
+        ("specs?capability=code+review&health=recent", "list --capability code-review --health recent"),
+        ("specs/core/b", "show core/b"),
+        ("specs/claude%3Aa", "show a"),
+        ("graph", "graph"),
+        ("problems", "check"),
+    ] {
+        assert_eq!(web.get(&format!("/api/registry/{route}")), web.json(&format!("registry {command}")), "{route}");
+    }
+    let status = |route: &str| web.call(&format!("GET /api/registry/{route}"), Value::Null).status;
+    assert_eq!([status("specs/none"), status("specs?colour=red"), status("specs?status=fine")], [404, 400, 400]);
+}
