@@ -1,0 +1,68 @@
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+PEER ?= $(CARGO_TARGET_DIR)/peer/bin/tala
+
+TALA = $(CARGO_TARGET_DIR)/release/tala
+
+# A page is installed under its own name, and linked under each other name in its NAME section.
+NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
+
+.PHONY: all check lint demo bench peer man install uninstall distcheck clean
+
+all:
+	$(CARGO) build --release --locked
+
+check:
+	$(CARGO) test --locked --no-fail-fast
+
+lint:
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	rustfmt --edition 2024 --check tests/faults.rs
+	clippy-driver --edition 2024 --crate-type cdylib --emit metadata --out-dir $(CARGO_TARGET_DIR)/tmp -D warnings tests/faults.rs
+	mandoc -T lint -W warning man/*
+	shellcheck .ci/run tests/*.sh
+
+# The debug build is ready in a fraction of the time.
+demo:
+	$(CARGO) build --locked
+	sh tests/demo.sh $(CARGO_TARGET_DIR)/debug/tala
+
+bench:
+	PEER='$(PEER)' $(CARGO) bench --locked --bench bench -- $(PARTS)
+
+peer:
+	$(CARGO) install tala-cli --version 0.33.0 --locked --root $(CARGO_TARGET_DIR)/peer
+
+man:
+	REWRITE_MANUAL=1 $(CARGO) test --locked --test suite manual::
+
+# After `make`, this needs no cargo, so it works under sudo.
+install:
+	@if [ ! -x $(TALA) ] || [ -n "$$(find Cargo.toml Cargo.lock src -newer $(TALA))" ]; then $(MAKE) all; fi
+	install -d '$(DESTDIR)$(BINDIR)'
+	install -m 755 $(TALA) '$(DESTDIR)$(BINDIR)/tala'
+	@set -e; for page in man/*; do \
+		section=$${page##*.}; folder='$(DESTDIR)$(MANDIR)'/man$$section; \
+		install -d "$$folder"; \
+		install -m 644 "$$page" "$$folder"; \
+		for name in $$($(NAMES) "$$page"); do \
+			[ "man/$$name.$$section" = "$$page" ] || ln -sf "$${page#man/}" "$$folder/$$name.$$section"; \
+		done; \
+	done
+
+uninstall:
+	rm -f '$(DESTDIR)$(BINDIR)/tala'
+	@set -e; for page in man/*; do \
+		section=$${page##*.}; \
+		for name in $$($(NAMES) "$$page"); do rm -f '$(DESTDIR)$(MANDIR)'/"man$$section/$$name.$$section"; done; \
+	done
+
+distcheck:
+	MAKE='$(MAKE)' CARGO='$(CARGO)' sh tests/distcheck.sh $(CARGO_TARGET_DIR)
+
+clean:
+	$(CARGO) clean

@@ -1,0 +1,50 @@
+#!/bin/sh
+# Usage: distcheck.sh TARGET_DIR. Installs tala in each of three ways outside the checkout, and tries each copy.
+set -eu
+
+mkdir -p "$1"
+target=$(cd "$1" && pwd)
+scratch=$(mktemp -d)
+# A daemon leaves by itself when its project is deleted.
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 1' HUP INT TERM
+# The three builds share their dependencies.
+export CARGO_TARGET_DIR="$target"
+
+try() {
+    work=$scratch/a/b/$2
+    mkdir -p "$work/api" "$work/web"
+    env -i "$1" -C "$work/web" init
+    env -i "$1" -C "$work/web" send hello
+    env -i "$1" -C "$work/api" discover --timeout 30s | grep "/$2/web  *web  *running  *1\$"
+    env -i "$1" -C "$work/web" stop
+}
+
+echo '== make install'
+"$MAKE" install DESTDIR="$scratch/stage" PREFIX=/opt/tala
+try "$scratch/stage/opt/tala/bin/tala" make
+for page in tala-discover tala-start; do
+    MANPATH=$scratch/stage/opt/tala/share/man man "$page" | grep -c SYNOPSIS
+done
+"$MAKE" uninstall DESTDIR="$scratch/stage" PREFIX=/opt/tala
+[ -z "$(find "$scratch/stage" ! -type d)" ]
+
+echo '== the crate'
+rm -f "$target"/package/*.crate
+"$CARGO" package --locked --allow-dirty --no-verify
+tar -xzf "$target"/package/*.crate -C "$scratch"
+"$CARGO" install --locked --path "$scratch"/tala-discovery-* --root "$scratch/crate"
+try "$scratch/crate/bin/tala" crate
+
+echo '== cargo install --git'
+# Cargo keeps its clone, so that goes in a scratch home which borrows the rest.
+mkdir "$scratch/cargo"
+for part in config.toml config registry; do
+    [ ! -e "${CARGO_HOME:-$HOME/.cargo}/$part" ] || ln -s "${CARGO_HOME:-$HOME/.cargo}/$part" "$scratch/cargo"
+done
+CARGO_HOME=$scratch/cargo "$CARGO" install --locked --git "file://$PWD" --root "$scratch/git"
+try "$scratch/git/bin/tala" git
+
+# What is there now was built from the last commit, which need not be this tree.
+rm -f "$target/release/tala"
+echo '== all three work'
