@@ -2,10 +2,11 @@
 //!
 //! Nothing here blocks on a FIFO, opens a device through a link, or writes through a link.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::{AtPath, Code, Error, Result};
@@ -24,32 +25,39 @@ pub struct Regular {
 impl Regular {
     /// Opens `path`, which must be a regular file or a link to one.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let open = |flags| OpenOptions::new().read(true).custom_flags(flags).open(path);
-        let file = match open(CAREFUL | libc::O_NOFOLLOW) {
-            // Merely opening a device can set it going, so see where a link leads first.
-            Err(error) if !is_absent(&error) && path.is_symlink() => {
-                require_regular(&follow(path)?)?;
-                open(CAREFUL)?
-            }
-            other => other?,
-        };
+        Self::new(open_harmlessly(path)?)
+    }
+
+    fn new(file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
         require_regular(&metadata)?;
         Ok(Self { file, metadata })
     }
 
-    /// Replaces `buffer` with the file's content, unless that is longer than `limit` bytes.
-    pub fn read_into(&mut self, buffer: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+    /// The file's content, unless that is longer than `limit` bytes.
+    pub fn read(&mut self, limit: usize) -> io::Result<Vec<u8>> {
         let too_large = || io::Error::new(ErrorKind::FileTooLarge, format!("larger than the limit of {}", size(limit)));
         let expected = usize::try_from(self.metadata.len()).ok().filter(|&len| len <= limit).ok_or_else(too_large)?;
         // Asking for one byte too many finds the end without a second system call.
-        buffer.resize(expected + 1, 0);
-        let got = self.file.read(buffer)?;
-        buffer.truncate(got);
+        let mut bytes = vec![0; expected + 1];
+        let got = self.file.read(&mut bytes)?;
+        bytes.truncate(got);
         if got != expected {
-            (&self.file).take((limit + 1 - got) as u64).read_to_end(buffer)?;
+            (&self.file).take((limit + 1 - got) as u64).read_to_end(&mut bytes)?;
         }
-        if buffer.len() > limit { Err(too_large()) } else { Ok(()) }
+        if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
+    }
+}
+
+/// Merely opening a device can set it going, so this sees where a link leads first.
+fn open_harmlessly(path: &Path) -> io::Result<File> {
+    let open = |flags| OpenOptions::new().read(true).custom_flags(flags).open(path);
+    match open(CAREFUL | libc::O_NOFOLLOW) {
+        Err(error) if !is_absent(&error) && path.is_symlink() => {
+            require_regular(&follow(path)?)?;
+            open(CAREFUL)
+        }
+        other => other,
     }
 }
 
@@ -65,9 +73,22 @@ fn require_regular(metadata: &Metadata) -> io::Result<()> {
 
 /// The content of the regular file at `path`, if it is at most `limit` bytes long.
 pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    Regular::open(path)?.read_into(&mut bytes, limit)?;
-    Ok(bytes)
+    let (file, mut start) = (open_harmlessly(path)?, [0; 512]);
+    // Most are tiny, and this saves asking what they are: a FIFO or a folder refuses to be read at an offset.
+    if let Ok(length @ 1..512) = file.read_at(&mut start, 0)
+        && length <= limit
+    {
+        return Ok(start[..length].into());
+    }
+    Regular::new(file)?.read(limit)
+}
+
+/// `Path::join`, in one allocation.
+pub fn join(folder: &Path, name: impl AsRef<OsStr>) -> PathBuf {
+    let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.as_ref().len());
+    path.as_mut_os_string().push(folder);
+    path.push(name.as_ref());
+    path
 }
 
 /// Whether `error` only says that nothing is there.

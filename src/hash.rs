@@ -19,8 +19,9 @@ pub fn hash(bytes: &[u8]) -> u64 {
     let mut sum = P5;
     if !stripes.is_empty() {
         let mut lanes = [P1.wrapping_add(P2), P2, 0, P1.wrapping_neg()];
-        for stripe in stripes {
-            lanes = std::array::from_fn(|i| mix(lanes[i], u64::from_le_bytes(stripe[i])));
+        for &[a, b, c, d] in stripes {
+            let (word, [w, x, y, z]) = (u64::from_le_bytes, lanes);
+            lanes = [mix(w, word(a)), mix(x, word(b)), mix(y, word(c)), mix(z, word(d))];
         }
         sum = lanes.iter().zip([1, 7, 12, 18]).fold(0, |sum: u64, (lane, by)| sum.wrapping_add(lane.rotate_left(by)));
         sum = lanes.iter().fold(sum, |sum, &lane| (sum ^ mix(0, lane)).wrapping_mul(P1).wrapping_add(P4));

@@ -47,7 +47,7 @@ pub fn escape_body(text: &str) -> Cow<'_, str> {
 }
 
 fn escape_where(text: &str, unsafe_char: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(&unsafe_char) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(&unsafe_char) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len() + 8);

@@ -31,18 +31,16 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
 }
 
 /// Maps `items` in order, on several cores when there are enough items to pay for the threads.
-///
-/// Each thread lends `work` one buffer, to read files into.
-pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T, &mut Vec<u8>) -> U + Sync) -> Vec<U> {
+pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
     const BATCH: usize = 16;
     const MOST_THREADS: usize = 8;
     let next = AtomicUsize::new(0);
     let drain = || {
-        let (mut done, mut buffer) = (Vec::new(), Vec::new());
+        let mut done = Vec::new();
         loop {
             let start = next.fetch_add(BATCH, Ordering::Relaxed);
             let Some(rest) = items.get(start..) else { return done };
-            done.push((start, rest.iter().take(BATCH).map(|item| work(item, &mut buffer)).collect::<Vec<U>>()));
+            done.push((start, rest.iter().take(BATCH).map(&work).collect::<Vec<U>>()));
         }
     };
     let threads = match items.len() / (2 * BATCH) {

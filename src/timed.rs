@@ -12,7 +12,9 @@ pub struct Timed<'a>(pub &'a TcpStream, pub Instant);
 impl Timed<'_> {
     fn attempt(&self, mut call: impl FnMut(&TcpStream, Duration) -> io::Result<usize>) -> io::Result<usize> {
         loop {
-            match call(self.0, time::left(self.1).ok_or(ErrorKind::TimedOut)?) {
+            // Linux rounds a socket's timeout up by as much as an eighth, so close in on the deadline in steps.
+            let left = time::left(self.1).ok_or(ErrorKind::TimedOut)?;
+            match call(self.0, left - left / 8) {
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
                 result => return result,
             }

@@ -1,5 +1,7 @@
 //! Tables and paragraphs for people. All text in them is escaped.
 
+use std::borrow::Cow;
+
 use super::console::{Console, Style};
 use crate::error::Result;
 use crate::text;
@@ -14,7 +16,8 @@ pub fn cell(text: impl ToString) -> Cell {
 }
 
 pub fn styled(text: impl ToString, style: Style) -> Cell {
-    Cell(text::escape(&text.to_string()).into(), style)
+    let text = text.to_string();
+    Cell(if let Cow::Owned(escaped) = text::escape(&text) { escaped } else { text }, style)
 }
 
 enum Line {
@@ -64,30 +67,29 @@ impl Table {
         }
         for line in &self.lines {
             match line {
-                Line::Row(cells) => console.line(format_args!("{}", self.render(cells, &widths, room, console)))?,
+                Line::Row(cells) => self.print_row(cells, &widths, room, console)?,
                 Line::Note(note) => console.say(format_args!("  {note}"))?,
             }
         }
         Ok(())
     }
 
-    fn render(&self, cells: &[Cell], widths: &[usize], room: usize, console: &Console) -> String {
-        let (mut line, mut used, mut start) = (String::new(), 0, 0);
+    fn print_row(&self, cells: &[Cell], widths: &[usize], room: usize, console: &mut Console) -> Result<()> {
+        let (mut line, mut used, mut start) = (String::with_capacity(2 * room.min(200)), 0, 0);
         for (column, Cell(text, style)) in cells.iter().enumerate() {
             let own = if self.right[column] { start + widths[column].saturating_sub(width(text)) } else { start };
             let at = if column == 0 { own } else { own.max(used + 2) };
-            let text = if self.fitted && column + 1 == widths.len() {
-                cut(text, room.saturating_sub(at))
-            } else {
-                text.clone()
-            };
+            let shortened = (self.fitted && column + 1 == widths.len()).then(|| cut(text, room.saturating_sub(at)));
+            let text = shortened.as_ref().unwrap_or(text);
             if !text.is_empty() {
-                line += &format!("{:1$}{2}", "", at - used, console.paint(&text, *style));
-                used = at + width(&text);
+                line.extend(std::iter::repeat_n(' ', at - used));
+                line += &console.paint(text, *style);
+                used = at + width(text);
             }
             start += widths[column] + 2;
         }
-        line
+        line.push('\n');
+        console.text(&line)
     }
 }
 

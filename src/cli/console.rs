@@ -1,8 +1,9 @@
 //! Standard output for data, and standard error for everything else.
 
+use std::borrow::Cow;
+use std::env;
 use std::fmt::{Arguments, Display};
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Stdout, Write};
-use std::{env, fmt};
 
 use serde::Serialize;
 
@@ -26,18 +27,6 @@ pub struct Console {
     pub quiet: bool,
     pub is_terminal: bool,
     colour: bool,
-}
-
-/// One line of anyone's text, escaped and styled.
-pub struct Painted<'a>(&'a str, Style);
-
-impl Display for Painted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.1 {
-            Style::Plain => f.write_str(&text::escape(self.0)),
-            style => write!(f, "\x1b[{}m{}\x1b[0m", style as u8, text::escape(self.0)),
-        }
-    }
 }
 
 fn written(result: io::Result<()>) -> Result<()> {
@@ -66,8 +55,12 @@ impl Console {
         chosen.or_else(sys::terminal_width).unwrap_or(80).max(40)
     }
 
-    pub fn paint<'a>(&self, text: &'a str, style: Style) -> Painted<'a> {
-        Painted(text, if self.colour { style } else { Style::Plain })
+    /// One line of anyone's text, escaped and styled.
+    pub fn paint<'a>(&self, text: &'a str, style: Style) -> Cow<'a, str> {
+        match text::escape(text) {
+            text if self.colour && style != Style::Plain => format!("\x1b[{}m{text}\x1b[0m", style as u8).into(),
+            text => text,
+        }
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) -> Result<()> {

@@ -1,13 +1,15 @@
 //! Reads one folder's `config.json` and `daemon.json`, and decides all that can be decided without a packet.
 
-use std::io::ErrorKind;
-use std::path::Path;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 use super::Probe;
 use super::probe::Target;
 use super::walk::{is_private, trouble};
 use crate::error::Result;
-use crate::files::{self, Regular};
+use crate::files;
 use crate::project::{self, ConfigFile, Project, Record, Writer};
 
 /// What a folder turned out to be.
@@ -35,17 +37,18 @@ pub struct Lead {
 }
 
 impl Lead {
-    pub fn read(path: &Path, remote: bool) -> Result<Self> {
+    /// Judges what was `read` from the file at `path`.
+    pub fn new(read: io::Result<Option<Record>>, path: impl Fn() -> PathBuf, remote: bool) -> Result<Self> {
         let settled = |probe, problem| Ok(Self { probe, target: None, problem });
-        let record = match Record::read(path) {
+        let record = match read {
             Ok(Some(record)) if record.writer == Writer::Dead => return settled(Probe::Stale, None),
             Ok(Some(record)) => record,
             Ok(None) => return settled(Probe::Absent, None),
-            Err(error) => return settled(Probe::Invalid, Some(trouble(path, &error)?)),
+            Err(error) => return settled(Probe::Invalid, Some(trouble(&path(), &error)?)),
         };
         match Target::new(&record.host, record.port, remote) {
             None => {
-                let problem = format!("{}: host {} is not loopback; --remote probes it", path.display(), record.host);
+                let problem = format!("{}: host {} is not loopback; --remote probes it", path().display(), record.host);
                 settled(Probe::Remote, Some(problem))
             }
             target => Ok(Self { probe: Probe::Refused, target, problem: None }),
@@ -57,27 +60,31 @@ impl Lead {
     }
 }
 
-pub fn inspect(folder: &Path, remote: bool, buffer: &mut Vec<u8>) -> Result<Sight> {
-    let project = Project { root: folder.to_owned() };
-    let path = project.config_path();
-    let name = match Regular::open(&path).and_then(|mut opened| opened.read_into(buffer, ConfigFile::LIMIT)) {
-        Ok(()) => match ConfigFile::parse(buffer) {
-            Ok(config) if !config.has_name() && project::is_home(folder) => return Ok(Sight::Nothing),
-            parsed => parsed.and_then(|config| config.name()).map_err(|why| format!("{}: {why}", path.display())),
-        },
+/// `folder` as `../name` if it is in `above`, the parent of this process's working directory.
+///
+/// Most of a discover's time goes to the kernel's walk along paths, and this one is short however deep the checkout.
+fn shortcut(folder: &Path, above: &[u8]) -> PathBuf {
+    match folder.as_os_str().as_bytes().strip_prefix(above) {
+        Some(rest @ [b'/', ..]) if !above.is_empty() => OsString::from_vec([b"..", rest].concat()).into(),
+        _ => folder.into(),
+    }
+}
+
+pub fn inspect(folder: &Path, above: &[u8], remote: bool) -> Result<Sight> {
+    let (project, near) = (Project { root: folder.to_owned() }, Project { root: shortcut(folder, above) });
+    let name = match files::read(&near.config_path(), ConfigFile::LIMIT).map(|bytes| ConfigFile::parse(&bytes)) {
+        Ok(Ok(config)) if !config.has_name() && project::is_home(folder) => return Ok(Sight::Nothing),
+        Ok(parsed) => {
+            parsed.and_then(|config| config.name()).map_err(|why| format!("{}: {why}", project.config_path().display()))
+        }
         Err(error) if files::is_absent(&error) => return Ok(Sight::Nothing),
-        Err(error) if error.kind() == ErrorKind::PermissionDenied && project.folder().symlink_metadata().is_err() => {
-            return Ok(if is_private(folder, &error) {
-                Sight::Nothing
-            } else {
-                Sight::Trouble(trouble(folder, &error)?)
-            });
+        Err(error) if !project.folder().is_dir() && is_private(folder, &error) => return Ok(Sight::Nothing),
+        Err(error) if !project.folder().is_dir() => {
+            let shut = if error.kind() == ErrorKind::PermissionDenied { folder.into() } else { project.folder() };
+            return Ok(Sight::Trouble(trouble(&shut, &error)?));
         }
-        Err(error) if path.symlink_metadata().is_err() && error.kind() != ErrorKind::PermissionDenied => {
-            return Ok(Sight::Trouble(trouble(&path, &error)?));
-        }
-        Err(error) => Err(trouble(&path, &error)?),
+        Err(error) => Err(trouble(&project.config_path(), &error)?),
     };
-    let lead = Lead::read(&project.record_path(), remote)?;
+    let lead = Lead::new(Record::read(&near.record_path()), || project.record_path(), remote)?;
     Ok(Sight::Project(Found { project, name, lead }))
 }

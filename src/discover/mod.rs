@@ -11,6 +11,7 @@ mod specs;
 mod walk;
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,7 @@ pub use probe::Agent;
 pub use specs::{Match, matches};
 
 use crate::error::Result;
-use crate::project::Project;
+use crate::project::{Project, Record};
 use crate::threads;
 use crate::words::words;
 use inspect::Lead;
@@ -136,10 +137,14 @@ pub fn discover(cwd: &Path, options: &Options) -> Result<Discovery> {
 
 /// All that the files say, and for each neighbour, the address to probe if there is one.
 fn survey(cwd: &Path, options: &Options) -> Result<(Discovery, Vec<Option<probe::Target>>)> {
-    let (mut warnings, mut neighbours, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+    let mut warnings = Vec::new();
     let folders = walk::folders(cwd, &options.scope, &mut warnings)?;
-    let shared = options.shared.as_deref().map(|path| Lead::read(path, options.remote)).transpose()?;
-    for sight in threads::map(&folders, |folder, buffer| inspect::inspect(folder, options.remote, buffer)) {
+    let (mut neighbours, mut targets) = (Vec::with_capacity(folders.len()), Vec::with_capacity(folders.len()));
+    let shared = options.shared.as_ref().map(|path| Lead::new(Record::read(path), || path.clone(), options.remote));
+    let (shared, here) = (shared.transpose()?, std::env::current_dir().unwrap_or_default());
+    let above = here.parent().map_or(&[][..], |above| above.as_os_str().as_encoded_bytes());
+    let ancestors: Vec<&OsStr> = cwd.ancestors().map(Path::as_os_str).collect();
+    for sight in threads::map(&folders, |folder| inspect::inspect(folder, above, options.remote)) {
         let inspect::Found { project, name, lead } = match sight? {
             inspect::Sight::Project(found) => found,
             inspect::Sight::Trouble(warning) => {
@@ -149,12 +154,13 @@ fn survey(cwd: &Path, options: &Options) -> Result<(Discovery, Vec<Option<probe:
             inspect::Sight::Nothing => continue,
         };
         let lead = shared.as_ref().filter(|_| lead.is_absent()).cloned().unwrap_or(lead);
-        let relation = match (&options.scope, cwd.starts_with(&project.root)) {
-            (_, true) if cwd == project.root => Relation::Own,
-            (_, true) => Relation::Parent,
-            (Scope::Upward { .. }, false) => Relation::Sibling,
-            (Scope::Below { .. }, false) => Relation::Descendant,
-        };
+        let relation =
+            match (ancestors.iter().position(|&ancestor| ancestor == project.root.as_os_str()), &options.scope) {
+                (Some(0), _) => Relation::Own,
+                (Some(_), _) => Relation::Parent,
+                (None, Scope::Upward { .. }) => Relation::Sibling,
+                (None, Scope::Below { .. }) => Relation::Descendant,
+            };
         let problems = name.as_ref().err().cloned().into_iter().chain(lead.problem).collect();
         let (name, probe) = (name.ok(), lead.probe);
         neighbours.push(Neighbour { project, name, relation, probe, agents: Arc::default(), problems, silence: None });

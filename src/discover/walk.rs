@@ -69,9 +69,10 @@ fn children(
 ) -> io::Result<()> {
     for entry in parent.read_dir()? {
         let entry = entry?;
-        let path = entry.path();
+        let name = entry.file_name();
+        let path = files::join(parent, &name);
         match entry.file_type() {
-            _ if !wanted(path.file_name().unwrap_or_default()) => {}
+            _ if !wanted(&name) => {}
             Ok(kind) if kind.is_dir() => found.push(path),
             Ok(kind) if kind.is_symlink() => match path.canonicalize() {
                 Ok(real) => found.extend(real.is_dir().then_some(real)),

@@ -67,12 +67,12 @@ impl Project {
 
     /// `.tala/config.json`.
     pub fn config_path(&self) -> PathBuf {
-        self.root.join(".tala/config.json")
+        files::join(&self.root, ".tala/config.json")
     }
 
     /// `.tala/daemon.json`.
     pub fn record_path(&self) -> PathBuf {
-        self.root.join(".tala/daemon.json")
+        files::join(&self.root, ".tala/daemon.json")
     }
 
     /// The file `name` in `.tala/state`, for reading.

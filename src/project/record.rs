@@ -50,9 +50,7 @@ impl Record {
             Err(error) if files::is_absent(&error) => return Ok(None),
             other => other?,
         };
-        let mut bytes = Vec::new();
-        opened.read_into(&mut bytes, LIMIT)?;
-        let object = parse_object(&bytes).map_err(io::Error::other)?;
+        let object = parse_object(&opened.read(LIMIT)?).map_err(io::Error::other)?;
         let port = match object.get("port") {
             None => return Err(io::Error::other(r#"no "port""#)),
             Some(Value::String(digits)) => digits.trim().parse().ok(),

@@ -50,35 +50,29 @@ pub(super) fn by_path<'a>(files: &'a [Scanned], path: &str) -> Option<&'a Scanne
 /// because that says nothing about the file.
 pub fn scan(root: &Path, settings: &RegistrySettings, known: &[Scanned], watch: Watch<'_>) -> Result<Vec<Scanned>> {
     let found = find(root, &settings.paths, watch);
-    threads::map(&found, |found, buffer| scan_file(found, known, buffer)).into_iter().collect()
+    threads::map(&found, |found| scan_file(found, known)).into_iter().collect()
 }
 
-fn scan_file(found: &Found, known: &[Scanned], buffer: &mut Vec<u8>) -> Result<Scanned> {
-    let origin = Origin { dialect: found.dialect, below: found.below() };
-    let read = found.fault.is_none().then(|| {
-        let mut opened = Regular::open(&found.file)?;
-        opened.read_into(buffer, SIZE_LIMIT).map(|()| opened.metadata)
-    });
-    let (metadata, fault) = match &read {
-        Some(Ok(metadata)) => (Some(metadata.clone()), None),
-        Some(Err(error)) => (None, Some(error)),
-        None => (None, found.fault.as_ref()),
+fn scan_file(found: &Found, known: &[Scanned]) -> Result<Scanned> {
+    let (read, metadata) = match found.fault.is_none().then(|| Regular::open(&found.file)).transpose() {
+        Ok(Some(mut opened)) => (opened.read(SIZE_LIMIT), Some(opened.metadata)),
+        unopened => (unopened.map(|_| Vec::new()), found.file.symlink_metadata().ok()),
     };
-    if let Some(error) = fault.filter(|error| files::is_exhausted(error)) {
-        return Err(Error::io(&found.path, error));
-    }
-    let problem = fault.map(|error| {
-        let code = if error.kind() == ErrorKind::FileTooLarge { "limit" } else { "unreadable" };
-        Problem::error(code, 1, format!("cannot be read: {}", cause(error)))
-    });
-    let hash = hash::hex(problem.as_ref().map_or(buffer, |problem| problem.message.as_bytes()));
+    let problem = match found.fault.as_ref().or(read.as_ref().err()) {
+        Some(error) if files::is_exhausted(error) => return Err(Error::io(&found.path, error)),
+        Some(error) => {
+            let code = if error.kind() == ErrorKind::FileTooLarge { "limit" } else { "unreadable" };
+            Some(Problem::error(code, 1, format!("cannot be read: {}", cause(error))))
+        }
+        None => None,
+    };
+    let (bytes, origin) = (read.unwrap_or_default(), Origin { dialect: found.dialect, below: found.below() });
+    let hash = hash::hex(problem.as_ref().map_or(&bytes, |problem| problem.message.as_bytes()));
     let spec = match (by_path(known, &found.path), problem) {
         (Some(known), _) if known.provenance.hash == hash => Arc::clone(&known.spec),
         (_, Some(problem)) => Arc::new(Spec::unknown(origin.file_id(), found.dialect, problem)),
-        (_, None) => Arc::new(parse(buffer, &origin)),
+        (_, None) => Arc::new(parse(&bytes, &origin)),
     };
-    let modified =
-        metadata.or_else(|| found.file.symlink_metadata().ok()).and_then(|metadata| metadata.modified().ok());
-    let modified = modified.map(Timestamp::from).unwrap_or_default();
+    let modified = metadata.and_then(|metadata| metadata.modified().ok()).map(Timestamp::from).unwrap_or_default();
     Ok(Scanned { spec, provenance: Provenance { path: found.path.clone(), modified, scan: 1, hash } })
 }

@@ -29,6 +29,8 @@ pub struct Index {
     keys: HashMap<u64, u64>,
     last_message: u64,
     open_sessions: usize,
+    /// Whether the totals are being kept. A replay adds them up once, at its end.
+    counting: bool,
 }
 
 struct Conversation {
@@ -164,12 +166,13 @@ impl Index {
         let Some(session) = self.sessions.get_mut(&id) else { return };
         let (member, totals) =
             (session.members.entry(slot.sender).or_default(), &mut self.people[slot.sender as usize]);
-        if !session.closed {
+        let counts = self.counting && !session.closed;
+        if counts {
             totals.exclude(id, member);
         }
         member.sent += 1;
         member.last_sent = member.last_sent.max(at);
-        if !session.closed {
+        if counts {
             totals.include(id, member);
         }
         totals.last_sent = totals.last_sent.max(Some(at));
@@ -183,8 +186,16 @@ impl Index {
         session.closed = closed;
         self.open_sessions = if closed { self.open_sessions - 1 } else { self.open_sessions + 1 };
         let update = if closed { Totals::exclude } else { Totals::include };
-        for (&who, member) in &session.members {
+        for (&who, member) in session.members.iter().filter(|_| self.counting) {
             update(&mut self.people[who as usize], id, member);
+        }
+    }
+
+    /// Ends the replay. From here on, each record updates the totals.
+    pub fn start_counting(&mut self) {
+        self.counting = true;
+        for (&id, session) in self.sessions.iter().filter(|(_, session)| !session.closed) {
+            session.members.iter().for_each(|(&who, member)| self.people[who as usize].include(id, member));
         }
     }
 

@@ -55,7 +55,7 @@ impl<'a> Record<'a> {
     /// Reads a line without its newline. `None` means damage.
     pub fn decode(line: &'a [u8]) -> Option<Self> {
         let mut fields = Fields(line);
-        if u64::from_str_radix(fields.text()?, 16).ok()? != hash(fields.0) {
+        if digits(fields.bytes(), 16, 16)? != hash(fields.0) {
             return None;
         }
         let kind = fields.bytes();
@@ -91,8 +91,14 @@ impl<'a> Fields<'a> {
         str::from_utf8(self.bytes()).ok()
     }
 
-    /// Numbers stop at `i64::MAX`, so the next id after one that was read cannot overflow.
+    /// Eighteen digits at most, so the next id after one that was read cannot overflow.
     fn number(&mut self) -> Option<u64> {
-        self.text()?.parse::<i64>().ok()?.try_into().ok()
+        digits(self.bytes(), 10, 18)
     }
+}
+
+/// `str::parse`, without first checking for UTF-8 what must be ASCII anyway.
+fn digits(bytes: &[u8], radix: u32, most: usize) -> Option<u64> {
+    let add = |sum: u64, &byte: &u8| Some(sum * u64::from(radix) + u64::from(char::from(byte).to_digit(radix)?));
+    if (1..=most).contains(&bytes.len()) { bytes.iter().try_fold(0, add) } else { None }
 }

@@ -55,6 +55,7 @@ impl Store {
     pub fn open(project: &Project) -> Result<(Self, u64)> {
         let (path, mut index) = (project.state(FILE), Index::default());
         let (journal, torn) = Journal::open(&path, |record, span| index.apply(record, span))?;
+        index.start_counting();
         let store = Self {
             reader: journal.reader()?,
             journal: Mutex::new(Some(journal)),
