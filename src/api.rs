@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::registry::Event;
 
-/// The files in `state` that a client needs.
+/// The file in `state` with the secret that the other routes ask for.
 pub const TOKEN_FILE: &str = "token";
-/// Held by the daemon for as long as its process lives.
+/// The file in `state` that the daemon locks for as long as its process lives.
 pub const LOCK_FILE: &str = "lock";
+
+/// Anyone on this machine may GET these.
+pub const OPEN_ROUTES: [&str; 2] = ["/api/agents", "/api/status"];
 
 /// No long poll lasts longer, because the daemon cannot tell when its client has left.
 pub const LONGEST_POLL: Duration = Duration::from_secs(30);

@@ -32,8 +32,10 @@ pub enum Code {
     TooLarge,
     /// The events asked for are no longer kept.
     TooOld,
-    /// No answer came in time.
+    /// What was waited for did not come in time.
     Timeout,
+    /// The daemon is alive, and did not answer in time.
+    Unresponsive,
     /// A setting has a bad value.
     Config,
     /// A stored file is damaged.

@@ -20,6 +20,13 @@ pub fn user() -> u32 {
     unsafe { libc::geteuid() }
 }
 
+/// Whether no process has this pid, as far as this pid namespace can tell.
+pub fn is_unused_pid(pid: u64) -> bool {
+    // SAFETY: it takes plain integers, and signal 0 is not sent.
+    let asked = |pid| checked(unsafe { libc::kill(pid, 0) });
+    libc::pid_t::try_from(pid).is_ok_and(|pid| asked(pid).is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH)))
+}
+
 /// The clock ticks in a second, the unit of start times in `/proc`.
 pub fn ticks_per_second() -> u64 {
     // SAFETY: it takes a plain integer.
@@ -139,10 +146,11 @@ mod inotify {
             Ok(Self(unsafe { File::from_raw_fd(fd) }))
         }
 
-        /// Watches `folder` for anything but reads, and returns the watch's number.
-        pub fn add(&self, folder: &Path) -> io::Result<i32> {
+        /// Watches the names in `folder`, and `with_content` also writes to its files. Returns the watch's number.
+        pub fn add(&self, folder: &Path, with_content: bool) -> io::Result<i32> {
             let names = libc::IN_CREATE | libc::IN_DELETE | libc::IN_MOVE | libc::IN_DELETE_SELF | libc::IN_MOVE_SELF;
-            let mask = names | libc::IN_MODIFY | libc::IN_CLOSE_WRITE | libc::IN_ATTRIB | libc::IN_ONLYDIR;
+            let content = if with_content { libc::IN_MODIFY | libc::IN_CLOSE_WRITE | libc::IN_ATTRIB } else { 0 };
+            let mask = names | content | libc::IN_ONLYDIR;
             let path = CString::new(folder.as_os_str().as_bytes())?;
             // SAFETY: `path` is a live C string.
             checked(unsafe { libc::inotify_add_watch(self.0.as_raw_fd(), path.as_ptr(), mask) })
@@ -184,7 +192,7 @@ impl Inotify {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn add(&self, _: &std::path::Path) -> io::Result<i32> {
+    pub fn add(&self, _: &std::path::Path, _: bool) -> io::Result<i32> {
         match *self {}
     }
 

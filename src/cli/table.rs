@@ -89,7 +89,7 @@ pub const COMMANDS: &[Command] = &[
         operands: "",
         summary: "Print unread messages, or wait for one",
         page: "tala-wait",
-        flags: &[&AS, &FOLLOW, &JSON, &PROJECT, &WAIT_SESSION, &WAIT_TIMEOUT],
+        flags: &[&AS, &FOLLOW, &JSON, &PROJECT, &WAIT_SESSION, &WAIT_TIMEOUT, &TO],
         run: wait::run,
     },
     Command {
@@ -97,7 +97,7 @@ pub const COMMANDS: &[Command] = &[
         operands: "",
         summary: "Print a session's transcript",
         page: "tala-session",
-        flags: &[&AS, &FROM, &JSON, &LIMIT, &PROJECT, &SESSION, &SINCE],
+        flags: &[&AS, &FROM, &JSON, &LIMIT, &PROJECT, &SESSION, &SINCE, &TO],
         run: session::history,
     },
     Command {
@@ -105,7 +105,7 @@ pub const COMMANDS: &[Command] = &[
         operands: "",
         summary: "List the sessions",
         page: "tala-session",
-        flags: &[&AS, &JSON, &PROJECT],
+        flags: &[&AS, &JSON, &PROJECT, &TO],
         run: session::list,
     },
     Command {
@@ -113,7 +113,7 @@ pub const COMMANDS: &[Command] = &[
         operands: "NAME",
         summary: "Close a session",
         page: "tala-session",
-        flags: &[&AS, &JSON, &PROJECT],
+        flags: &[&AS, &JSON, &PROJECT, &TO],
         run: session::close,
     },
     Command {
@@ -121,7 +121,7 @@ pub const COMMANDS: &[Command] = &[
         operands: "NAME",
         summary: "Reopen a closed session",
         page: "tala-session",
-        flags: &[&AS, &JSON, &PROJECT],
+        flags: &[&AS, &JSON, &PROJECT, &TO],
         run: session::reopen,
     },
     Command {

@@ -55,7 +55,8 @@ impl Client {
             // Another client may have started the next daemon already, and that one keeps the lock.
             Ok((files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some()).then_some(true))
         })?;
-        ended.ok_or_else(|| Error::at(Code::Timeout, &self.project.root, "timed out waiting for the daemon to end"))
+        ended
+            .ok_or_else(|| Error::at(Code::Unresponsive, &self.project.root, "timed out waiting for the daemon to end"))
     }
 
     /// Starts a daemon, or loses the race to another client's, and returns the record of whichever won.
@@ -64,7 +65,9 @@ impl Client {
             return Err(Error::at(Code::NoProject, &self.project.root, "no longer a tala project"));
         }
         let report = self.spawn().map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => Error::at(Code::Timeout, &self.project.root, "timed out starting the daemon"),
+            io::ErrorKind::WouldBlock => {
+                Error::at(Code::Unresponsive, &self.project.root, "timed out starting the daemon")
+            }
             _ => Error::io("starting the daemon", &error),
         })?;
         match serde_json::from_slice::<Error>(&report) {

@@ -9,13 +9,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Client;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::project::{Contacts, Project};
 use crate::session::{Inbox, Message};
 use crate::{threads, time};
 
 /// How often a waiter looks whether its agent has written to a new project.
 const CONTACTS_PERIOD: Duration = Duration::from_secs(1);
+/// How long messages that are in hand wait for those of a slower daemon.
+const STRAGGLE: Duration = Duration::from_millis(500);
 /// How long it leaves another project's daemon alone after a failure.
 const RETRY_PERIOD: Duration = Duration::from_secs(10);
 
@@ -31,11 +33,22 @@ pub struct Delivery {
 /// What a thread has found at its daemon.
 type Report = (Project, Result<Delivery>);
 
+/// What to wait for, and how long.
+pub struct Vigil {
+    /// Whose messages.
+    pub inbox: Inbox,
+    /// Whether also wherever that agent has written.
+    pub with_contacts: bool,
+    /// Whether to go on after the first that come.
+    pub follows: bool,
+    /// When to give up.
+    pub deadline: Instant,
+}
+
 /// The threads that wait for one agent.
 pub struct Mailbox {
     main: Client,
-    inbox: Inbox,
-    with_contacts: bool,
+    vigil: Vigil,
     watched: BTreeSet<Project>,
     /// Those that have not yet said what was there at the start.
     unheard: BTreeSet<Project>,
@@ -44,31 +57,36 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
-    /// Starts waiting at `main`, and `with_contacts`, wherever its agent has written.
-    pub fn open(main: Client, inbox: Inbox, with_contacts: bool) -> Result<Self> {
+    /// Starts waiting at `main`.
+    pub fn open(main: Client, vigil: Vigil) -> Result<Self> {
         let (watched, unheard, failing) = Default::default();
-        let mut mailbox = Self { main, inbox, with_contacts, watched, unheard, failing, reports: mpsc::channel() };
+        let mut mailbox = Self { main, vigil, watched, unheard, failing, reports: mpsc::channel() };
         mailbox.watch(mailbox.main.project.clone(), false)?;
         Ok(mailbox)
     }
 
-    /// All that is unread now, else the first that comes; nothing once `deadline` has passed.
+    /// All that is unread now, else the first that comes; nothing once the deadline has passed.
     ///
     /// Trouble in another project goes to `warn`, once; in the main one it is an error.
-    pub fn next(&mut self, deadline: Instant, warn: &mut dyn FnMut(&Error)) -> Result<Vec<Delivery>> {
-        let mut deliveries = Vec::new();
+    pub fn next(&mut self, warn: &mut dyn FnMut(&Error)) -> Result<Vec<Delivery>> {
+        let (mut deliveries, mut first_came) = (Vec::new(), None::<Instant>);
         loop {
             self.watch_contacts(warn)?;
-            let patience = match time::left(deadline) {
-                _ if !self.unheard.is_empty() => CONTACTS_PERIOD,
-                Some(left) if deliveries.is_empty() => left.min(CONTACTS_PERIOD),
-                _ => return Ok(deliveries),
+            let patience = match (first_came, self.unheard.is_empty()) {
+                (Some(_), true) => None,
+                (Some(came), false) => time::left(came + STRAGGLE),
+                (None, true) => time::left(self.vigil.deadline),
+                (None, false) => Some(CONTACTS_PERIOD),
             };
-            let Ok((project, report)) = self.reports.1.recv_timeout(patience) else { continue };
+            let Some(patience) = patience else { return Ok(deliveries) };
+            let Ok((project, report)) = self.reports.1.recv_timeout(patience.min(CONTACTS_PERIOD)) else { continue };
             self.unheard.remove(&project);
             match report {
                 Ok(delivery) if delivery.messages.is_empty() => {}
-                Ok(delivery) => deliveries.push(delivery),
+                Ok(delivery) => {
+                    first_came.get_or_insert_with(Instant::now);
+                    deliveries.push(delivery);
+                }
                 Err(error) if project == self.main.project => return Err(error),
                 Err(error) if self.failing.insert(project) => warn(&error),
                 Err(_) => {}
@@ -77,15 +95,21 @@ impl Mailbox {
     }
 
     fn watch_contacts(&mut self, warn: &mut dyn FnMut(&Error)) -> Result<()> {
-        match self.with_contacts.then(|| Contacts::of(&self.main.project)) {
-            Some(Ok(contacts)) => {
-                contacts.projects(&self.inbox.reader).into_iter().try_for_each(|project| self.watch(project, true))?
+        let home = self.main.project.clone();
+        let contacts =
+            self.vigil.with_contacts.then(|| Contacts::of(&home).inspect_err(|error| warn(error)).ok()).flatten();
+        self.vigil.with_contacts = contacts.is_some();
+        for root in contacts.unwrap_or_default().roots(&self.vigil.inbox.reader.clone()) {
+            match root.canonicalize().ok().and_then(|real| Project::at(&real)) {
+                Some(project) => self.watch(project, true)?,
+                None if self.failing.insert(Project { root: root.clone() }) => {
+                    let why = "no longer a tala project; if it has moved, `tala wait --project` gets its replies";
+                    warn(
+                        &Contacts::forget(&home, &root).err().unwrap_or_else(|| Error::at(Code::NoProject, &root, why)),
+                    );
+                }
+                None => {}
             }
-            Some(Err(error)) => {
-                self.with_contacts = false;
-                warn(&error);
-            }
-            None => {}
         }
         Ok(())
     }
@@ -95,21 +119,23 @@ impl Mailbox {
             return Ok(());
         }
         self.unheard.insert(project.clone());
-        let (client, inbox) = (Client::new(project, self.main.patience), Inbox { joined, ..self.inbox.clone() });
-        let reports = self.reports.0.clone();
+        let (client, inbox) = (Client::new(project, self.main.patience), Inbox { joined, ..self.vigil.inbox.clone() });
+        let (reports, follows, deadline) = (self.reports.0.clone(), self.vigil.follows, self.vigil.deadline);
         threads::spawn(move || {
             let mut fetched = drain(&client, inbox.clone());
             loop {
-                let (failed, (done, dealt_with)) = (fetched.is_err(), mpsc::channel());
+                let (found, (done, dealt_with)) = (fetched.as_ref().ok().map(Vec::len), mpsc::channel());
                 let report = fetched.map(|messages| Delivery { client: client.clone(), messages, _done: done });
-                if reports.send((client.project.clone(), report)).is_err() {
-                    return;
-                }
+                let _ = reports.send((client.project.clone(), report));
                 let _ = dealt_with.recv();
-                if failed {
-                    thread::sleep(RETRY_PERIOD);
+                // A poll that nobody will read would still hold a waiter's place in the daemon.
+                match found {
+                    _ if time::left(deadline).is_none() => return,
+                    Some(1..) if !follows => return,
+                    Some(_) => {}
+                    None => thread::sleep(RETRY_PERIOD),
                 }
-                fetched = client.inbox(&inbox, Some(Instant::now() + time::FOREVER));
+                fetched = client.inbox(&inbox, Some(deadline));
             }
         })
     }

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-pub use mailbox::{Delivery, Mailbox};
+pub use mailbox::{Delivery, Mailbox, Vigil};
 
-use crate::api::TOKEN_FILE;
+use crate::api::{LONGEST_POLL, OPEN_ROUTES, TOKEN_FILE};
 use crate::error::{AtPath, Code, Error, Result, cause};
 use crate::project::{Project, Record};
 use crate::{files, time};
@@ -23,6 +23,11 @@ use http::{Failure, Request};
 
 /// How long a daemon may take to answer, unless the user says otherwise.
 pub const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The patience of a command that waits `timeout` for a message. Even one that only checks must let a daemon answer.
+pub fn patience_within(timeout: Duration) -> Duration {
+    timeout.clamp(Duration::from_secs(3), PATIENCE)
+}
 
 /// How long a waiter leaves the restart of its daemon to whoever stopped it.
 const GRACE: Duration = Duration::from_secs(1);
@@ -68,6 +73,8 @@ impl Client {
             };
             let error = match tried {
                 Err(error) if error.code == Code::Unavailable => error,
+                // A waiter that was suspended wakes past its deadline, through no fault of the daemon.
+                Err(error) if error.code == Code::Unresponsive && call.until.is_some() && self.answers() => continue,
                 answered => return answered,
             };
             let impatient = first_failure.get_or_insert_with(Instant::now).elapsed() > self.patience;
@@ -79,15 +86,22 @@ impl Client {
         }
     }
 
+    fn answers(&self) -> bool {
+        Self::new(self.project.clone(), GRACE).status().is_ok()
+    }
+
     /// One try. It fails as `Unavailable` where another might succeed.
     fn attempt<T: DeserializeOwned>(&self, record: &Record, call: &Call<'_>) -> Result<T> {
         let failed = |code, why: &str| Error::new(code, format!("daemon of {}: {why}", self.project.root.display()));
         let hung = || {
             let pid = record.pid.map_or_else(String::new, |pid| format!(" (pid {pid})"));
             let limit = humantime::format_duration(self.patience);
-            failed(Code::Timeout, &format!("timed out after {limit}; its process{pid} is alive but does not answer"))
+            failed(
+                Code::Unresponsive,
+                &format!("timed out after {limit}; its process{pid} is alive but does not answer"),
+            )
         };
-        let poll = call.until.map(|until| time::left(until).unwrap_or_default().min(crate::api::LONGEST_POLL));
+        let poll = call.until.map(|until| time::left(until).unwrap_or_default().min(LONGEST_POLL));
         let deadline = Instant::now() + self.patience + poll.unwrap_or_default();
         let address = record.loopback().ok_or_else(|| failed(Code::Forbidden, "daemon.json names another host"))?;
         let stream = TcpStream::connect_timeout(&address, self.patience).map_err(|error| match error.kind() {
@@ -95,16 +109,20 @@ impl Client {
             _ => failed(Code::Unavailable, &cause(&error)),
         })?;
         let token_path = self.project.state(TOKEN_FILE);
-        let token = files::read(&token_path, 256).at(&token_path);
+        let token = (!OPEN_ROUTES.contains(&call.path.as_str())).then(|| files::read(&token_path, 256)).transpose();
         // The daemon lets go of its record before its port. So if it holds the record now, it took this connection.
         if !record.is_held().at(&self.project.record_path())? {
             return Err(failed(Code::Unavailable, "it has stopped"));
         }
-        let token = String::from_utf8_lossy(&token?).trim().to_owned();
+        let token = match token {
+            // The daemon is about to notice, and to make way for another.
+            Err(error) if files::is_absent(&error) => return Err(failed(Code::Unavailable, "its token is gone")),
+            read => read.at(&token_path)?.map(|token| String::from_utf8_lossy(&token).trim().to_owned()),
+        };
         let path =
             poll.map_or_else(|| call.path.clone(), |poll| format!("{}&timeout={}", call.path, poll.as_secs_f64()));
         let request =
-            Request { method: call.method, path: &path, token: Some(&token), body: &call.body, limit: usize::MAX };
+            Request { method: call.method, path: &path, token: token.as_deref(), body: &call.body, limit: usize::MAX };
         let reply = http::exchange(stream, address, &request, deadline).map_err(|failure| match failure {
             Failure::Timeout => hung(),
             Failure::Broken(why) => failed(Code::Unavailable, &why),

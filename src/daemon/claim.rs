@@ -35,9 +35,9 @@ impl Claim {
             None => Ok(files::try_lock(&lock).at(&path)?.then_some(())),
         })?;
         taken.ok_or_else(|| {
-            Error::at(Code::Timeout, &path, "timed out: a daemon holds this lock and does not answer")
+            Error::at(Code::Unresponsive, &path, "timed out: a daemon holds this lock and does not answer")
         })?;
-        refuse_stranger(project)?;
+        refuse_stranger(project, None)?;
         Ok(Self { project: project.clone(), lock: ManuallyDrop::new(lock), record: None, started_at: Timestamp::now() })
     }
 
@@ -46,10 +46,12 @@ impl Claim {
         files::names(&self.project.state(LOCK_FILE), &self.lock)
     }
 
-    /// Writes `daemon.json`, unless ours is there.
+    /// Writes `daemon.json`, unless ours is there and intact.
     pub fn publish(&mut self, port: u16, instance: &str) -> Result<()> {
-        if !self.is_published() {
-            refuse_stranger(&self.project)?;
+        if !self.is_published()
+            || Record::of_live_daemon(&self.project).is_ok_and(|live| live.is_none_or(|live| live.port != port))
+        {
+            refuse_stranger(&self.project, Some(port))?;
             self.record = Some(Record::publish(&self.project, port, instance, self.started_at)?);
         }
         Ok(())
@@ -70,10 +72,10 @@ impl Claim {
 }
 
 /// Fails if `daemon.json` is that of another program's live daemon.
-fn refuse_stranger(project: &Project) -> Result<()> {
+fn refuse_stranger(project: &Project, own_port: Option<u16>) -> Result<()> {
     let path = project.record_path();
     let foreign = Record::read(&path).ok().flatten().filter(|record| record.writer == Writer::Foreign);
-    match foreign.and_then(|record| record.loopback()) {
+    match foreign.and_then(|record| record.loopback()).filter(|address| Some(address.port()) != own_port) {
         Some(address) if TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_ok() => {
             let why = format!("another program's daemon is listening on {address}; stop it, or remove this file");
             Err(Error::at(Code::Conflict, &path, why))

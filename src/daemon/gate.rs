@@ -178,7 +178,8 @@ fn read_request(stream: &TcpStream, token: &str) -> std::result::Result<(Vec<u8>
 /// Hands `request` to tiny_http and copies its reply to `client`. Once that has begun, a failure can only hang up.
 fn relay(request: Vec<u8>, client: &TcpStream) -> std::result::Result<(), Refusal> {
     let inner = UnixStream::connect(SOCKET).and_then(|mut inner| inner.write_all(&request).map(|()| inner));
-    let inner = inner.map_err(|error| Refusal::new(503, Code::Unavailable, &cause(&error)))?;
+    let inner =
+        inner.map_err(|error| Refusal::new(503, Code::Unavailable, &format!("state/{SOCKET}: {}", cause(&error))))?;
     drop(request);
     // tiny_http does not say that it will close, and a client that is not told would try to use the connection again.
     let (mut inner, mut piece) = (BufReader::new(inner), Vec::new());

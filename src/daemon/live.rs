@@ -9,13 +9,14 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use super::Notice;
 use super::log::Log;
 use super::watcher::Watcher;
-use crate::api::Feed;
+use super::{Notice, SOCKET};
+use crate::api::{Feed, LOCK_FILE, TOKEN_FILE};
 use crate::error::{Code, Error, Result, cause};
 use crate::project::{Config, Project};
 use crate::registry::{self, Event, Happening, Ledger, Registry, Scanned};
+use crate::session::JOURNAL_FILE;
 use crate::stored::Stored;
 use crate::threads::{lock, wait_until};
 
@@ -189,9 +190,14 @@ impl Scanner {
     fn watch_home(&mut self) {
         let (root, folder) = (self.project.root.clone(), self.project.folder());
         self.watch(&root, Some(".tala".as_ref()));
-        let names: &[&str] =
-            if self.watches_home { &["config.json", "daemon.json", "state"] } else { &["config.json"] };
-        names.iter().for_each(|name| self.watch(&folder, Some(name.as_ref())));
+        self.watch(&folder, Some("config.json".as_ref()));
+        if self.watches_home {
+            let state = folder.join("state");
+            ["daemon.json", "state"].iter().for_each(|name| self.watch(&folder, Some(name.as_ref())));
+            [JOURNAL_FILE, LOCK_FILE, SOCKET, TOKEN_FILE]
+                .iter()
+                .for_each(|name| self.watch(&state, Some(name.as_ref())));
+        }
     }
 
     fn watch(&mut self, folder: &Path, name: Option<&OsStr>) {

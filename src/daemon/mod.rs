@@ -38,6 +38,9 @@ use usage::Usage;
 /// Relative to `state`, the daemon's working directory: a socket's path may have about 100 bytes, a project's any.
 const SOCKET: &str = "socket";
 
+/// Without one of these, relative to `state`, the daemon is of no use and makes way for another.
+const NEEDED: [&str; 3] = [SOCKET, TOKEN_FILE, "../config.json"];
+
 /// A burst of changes, such as an editor's save by rename, is over when it has been quiet for so long.
 const QUIET: Duration = Duration::from_millis(15);
 /// Changes that never pause are still served this often.
@@ -80,10 +83,8 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     let log = Arc::new(Log::open(&state, echo)?);
     let failed = |error: &Error| log.line(format_args!("cannot start: {error}"));
 
-    let (store, torn) = Store::open(&project).inspect_err(failed)?;
-    if torn > 0 {
-        log.line(format_args!("journal: dropped a torn last record of {torn} bytes, which was never acknowledged"));
-    }
+    let (store, mended) = Store::open(&project).inspect_err(failed)?;
+    mended.inspect(|how| log.line(format_args!("journal: {how}")));
     let (notices, inbox) = mpsc::channel();
     let live = Live::start(&project, config, notices.clone(), Arc::clone(&log)).inspect_err(failed)?;
 
@@ -118,7 +119,9 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     daemon.live.watch_home();
     log.line(format_args!("started: pid {}, port {port}", std::process::id()));
 
-    let reason = ready().map(|()| supervise(&daemon, &mut claim, &inbox));
+    // The first look is for what happened before the watches were in place.
+    let reason =
+        ready().map(|()| tend_home(&daemon, &mut claim).unwrap_or_else(|| supervise(&daemon, &mut claim, &inbox)));
     claim.withdraw();
     daemon.store.stop();
     daemon.live.stop(daemon.store.is_in_place());
@@ -152,6 +155,14 @@ fn serve(daemon: &Arc<Daemon>, state: &Path) -> Result<()> {
     })
 }
 
+/// Puts `daemon.json` right if need be. Returns the reason to stop, if there is one.
+fn tend_home(daemon: &Daemon, claim: &mut Claim) -> Option<String> {
+    if !daemon.store.is_in_place() || !claim.is_held() || !NEEDED.iter().all(|name| Path::new(name).exists()) {
+        return Some("its .tala, or a file that it needs there, was deleted or moved".into());
+    }
+    claim.publish(daemon.port, &daemon.instance).err().map(|error| error.message)
+}
+
 /// Sleeps until there is a reason to scan or to stop, and returns the reason to stop.
 fn supervise(daemon: &Daemon, claim: &mut Claim, inbox: &Receiver<Notice>) -> String {
     let mut scanned = Instant::now();
@@ -173,11 +184,8 @@ fn supervise(daemon: &Daemon, claim: &mut Claim, inbox: &Receiver<Notice>) -> St
         if burst.is_none() && scanned.elapsed() < period {
             continue;
         }
-        if !daemon.store.is_in_place() || !claim.is_held() {
-            return "its .tala was deleted or moved".into();
-        }
-        if let Err(error) = claim.publish(daemon.port, &daemon.instance) {
-            return error.message;
+        if let Some(reason) = tend_home(daemon, claim) {
+            return reason;
         }
         if let Err(error) = daemon.live.scan() {
             daemon.log.line(format_args!("scan failed: {error}"));

@@ -54,7 +54,8 @@ impl Watcher {
     pub fn add(&self, folder: &Path, name: Option<&OsStr>) -> io::Result<()> {
         // The lock comes first, so that no notice is judged before its interest is known.
         let mut interests = lock(&self.interests);
-        match self.inotify.add(folder) {
+        // In `state` only names matter: every message is a write there.
+        match self.inotify.add(folder, !folder.ends_with(".tala/state")) {
             Ok(watch) => _ = interests.insert((watch, name.map(Into::into)), true),
             Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::OutOfMemory) => return Err(error),
             Err(_) => {}

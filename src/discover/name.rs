@@ -5,13 +5,16 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Options, REACH, Scope, survey};
+use super::{Neighbour, Options, REACH, Scope, survey};
 use crate::error::{Code, Error, Result};
 use crate::project::Project;
 use crate::text;
 
 /// The project at the path `wanted`, or with that name, as seen from `cwd` and from the top of its project `home`.
 pub fn resolve(cwd: &Path, home: Option<&Project>, wanted: &OsStr) -> Result<Project> {
+    if wanted.is_empty() {
+        return Err(Error::usage("--project: must not be empty"));
+    }
     let at_path = || Project::at(&cwd.join(wanted).canonicalize().ok()?);
     let missing = |why: &str| Error::new(Code::NoProject, format!("{}: {why}", wanted.display()));
     let is_path = wanted.as_encoded_bytes().contains(&b'/') || wanted == "." || wanted == "..";
@@ -21,10 +24,16 @@ pub fn resolve(cwd: &Path, home: Option<&Project>, wanted: &OsStr) -> Result<Pro
 
     let scope = Scope::Upward { levels: REACH, with_self: true };
     let options = Options { scope, timeout: Duration::ZERO, shared: None, remote: false };
-    let mut names = BTreeMap::new();
+    let (mut names, mut broken) = (BTreeMap::new(), None);
     for from in [cwd].into_iter().chain(home.map(|home| home.root.as_path()).filter(|&root| root != cwd)) {
         let (found, _) = survey(from, &options)?;
-        names.extend(found.neighbours.into_iter().filter_map(|neighbour| Some((neighbour.project, neighbour.name?))));
+        for Neighbour { project, name, problems, .. } in found.neighbours {
+            match name {
+                Some(name) => _ = names.insert(project, name),
+                None if project.root.file_name() == Some(wanted) => broken = problems.into_iter().next(),
+                None => {}
+            }
+        }
     }
     let mut fits: Vec<&Project> =
         names.iter().filter(|(_, name)| wanted == name.as_str()).map(|(project, _)| project).collect();
@@ -36,6 +45,9 @@ pub fn resolve(cwd: &Path, home: Option<&Project>, wanted: &OsStr) -> Result<Pro
         [project] => Ok(project.clone()),
         [] if is_path => Err(missing("no tala project at this path")),
         [] => at_path().ok_or_else(|| {
+            if let Some(problem) = broken {
+                return Error::new(Code::Config, problem);
+            }
             let in_folder = names.iter().filter(|(project, _)| project.root.file_name() == Some(wanted));
             let mut near: Vec<&str> = in_folder.map(|(_, name)| name.as_str()).collect();
             if near.is_empty() {

@@ -132,8 +132,8 @@ fn probe(target: &Target, timeout: Duration) -> io::Result<Answer> {
         Ok(addresses) => addresses,
     };
     for address in addresses {
-        let Some(left) = time::left(deadline) else { break };
-        let stream = match TcpStream::connect_timeout(&address, left) {
+        // However late it is, only a refusal may say that a daemon is stopped.
+        let stream = match TcpStream::connect_timeout(&address, time::left(deadline).unwrap_or_default().max(TICK)) {
             Err(error) if files::is_exhausted(&error) => return Err(error),
             // Loopback drops no packets: something listens there, and its queue is full.
             Err(error) if error.kind() == ErrorKind::TimedOut && address.ip().is_loopback() => return unresponsive(),

@@ -3,6 +3,7 @@
 //! A reply is stored where the question was, so `tala wait` has to know where to look.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Project;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::files;
 use crate::stored::Stored;
 use crate::time::Timestamp;
@@ -60,12 +61,27 @@ impl Contacts {
     /// The contacts of `home`'s agents. Another user's are private, and count as none.
     pub fn of(home: &Project) -> Result<Self> {
         let path = home.state(FILE);
-        Ok(if path.exists() { Self::load(&path)? } else { None }.unwrap_or_default())
+        match path.exists().then(|| Self::load(&path)).transpose() {
+            Err(Error { code: Code::Corrupt, message }) => Err(Error::new(Code::Corrupt, message + "; remove it")),
+            loaded => Ok(loaded?.flatten().unwrap_or_default()),
+        }
+    }
+
+    fn lock(home: &Project) -> Result<File> {
+        files::lock(&home.prepare_state()?.join("contacts.lock"), Duration::from_secs(10))
+    }
+
+    /// Forgets the project that was at `root`.
+    pub fn forget(home: &Project, root: &Path) -> Result<()> {
+        let _lock = Self::lock(home)?;
+        let mut all = Self::of(home)?;
+        all.contacts.retain(|contact| contact.project.to_path() != root);
+        all.save(&home.state(FILE))
     }
 
     /// Notes that `agent` is about to write to `target`, or with `sent`, that it has.
     pub fn remember(home: &Project, agent: &str, target: &Project, sent: Option<Timestamp>) -> Result<()> {
-        let _lock = files::lock(&home.prepare_state()?.join("contacts.lock"), Duration::from_secs(10))?;
+        let _lock = Self::lock(home)?;
         let (mut all, project) = (Self::of(home)?, ExactPath::new(&target.root));
         match all.contacts.iter_mut().find(|contact| contact.agent == agent && contact.project == project) {
             Some(contact) if contact.last_sent >= sent => return Ok(()),
@@ -75,11 +91,9 @@ impl Contacts {
         all.save(&home.state(FILE))
     }
 
-    /// The projects that `agent` wrote to and that still exist.
-    pub fn projects(&self, agent: &str) -> Vec<Project> {
-        let paths =
-            self.contacts.iter().filter(|contact| contact.agent == agent).map(|contact| contact.project.to_path());
-        paths.filter_map(|path| Project::at(&path.canonicalize().ok()?)).collect()
+    /// Where the projects that `agent` wrote to were.
+    pub fn roots(&self, agent: &str) -> impl Iterator<Item = PathBuf> {
+        self.contacts.iter().filter(move |contact| contact.agent == agent).map(|contact| contact.project.to_path())
     }
 
     /// Each agent and the time of a last message that it sent to another project.

@@ -56,8 +56,11 @@ impl Project {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => _ = files::require_folder(&folder)?,
             other => other.at(&folder)?,
         }
-        create(&folder.join(".gitignore"), GITIGNORE)?;
-        create(&folder.join("config.json"), &format!("{:#}\n", serde_json::json!({ "name": name })))
+        let created = create(&folder.join("config.json"), &format!("{:#}\n", serde_json::json!({ "name": name })))?;
+        if Self::at(root).is_some() {
+            create(&folder.join(".gitignore"), GITIGNORE)?;
+        }
+        Ok(created)
     }
 
     /// `.tala`.

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{Project, parse_object};
 use crate::error::{AtPath, Result};
 use crate::files::{self, Regular};
+use crate::sys;
 use crate::time::Timestamp;
 
 /// Other programs write an `instance` too; this prefix marks ours.
@@ -66,8 +67,8 @@ impl Record {
         if object.get("instance").and_then(Value::as_str).is_some_and(|instance| instance.starts_with(OURS)) {
             if record.is_held()? {
                 record.writer = Writer::Alive;
-            } else if path.with_file_name("state").exists() {
-                // Without that folder no daemon of ours ran here: someone copied the file by itself.
+            } else if path.with_file_name("state").exists() || pid.is_some_and(sys::is_unused_pid) {
+                // Otherwise no daemon of ours ran here: someone copied a live one's file, to share it.
                 record.writer = Writer::Dead;
             }
         }
@@ -77,10 +78,13 @@ impl Record {
     /// The record of `project`'s own daemon, if that is alive. A file that makes no sense means that it is not.
     pub fn of_live_daemon(project: &Project) -> Result<Option<Self>> {
         let path = project.record_path();
+        // A link could lead to some other project's daemon.
+        if project.folder().is_symlink() || path.is_symlink() {
+            return Ok(None);
+        }
         match Self::read(&path) {
-            Err(error) if error.raw_os_error().is_some() && !path.is_symlink() => Err(error).at(&path),
-            // A link could lead to the record of some other project's daemon.
-            read => Ok(read.ok().flatten().filter(|record| record.writer == Writer::Alive && !path.is_symlink())),
+            Err(error) if error.raw_os_error().is_some() => Err(error).at(&path),
+            read => Ok(read.ok().flatten().filter(|record| record.writer == Writer::Alive)),
         }
     }
 

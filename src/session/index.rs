@@ -38,6 +38,8 @@ struct Conversation {
     created_at: Timestamp,
     last_activity: Option<Timestamp>,
     closed: bool,
+    /// The id of the latest message that anyone has read.
+    last_read: u64,
     slots: Vec<Slot>,
     members: BTreeMap<Who, Member>,
 }
@@ -99,10 +101,11 @@ impl Conversation {
         self.slots.binary_search_by_key(&id, |slot| slot.id).ok()
     }
 
-    /// A closed session still delivers to those who took part, so that an answer followed by a close arrives.
+    /// A closed session still delivers, so that a message followed by a close arrives. But to a newcomer, what others
+    /// have read there is over.
     fn unread(&self, who: Option<Who>, since: u64) -> impl Iterator<Item = &Slot> {
         let member = who.and_then(|who| Some((who, self.members.get(&who)?)));
-        let floor = member.map_or(if self.closed { self.slots.len() } else { 0 }, |(_, member)| member.floor);
+        let floor = member.map_or(if self.closed { self.after(self.last_read) } else { 0 }, |(_, member)| member.floor);
         let rest = &self.slots[floor.max(self.after(since))..];
         rest.iter().filter(move |slot| !member.is_some_and(|(who, member)| member.has_seen(who, slot)))
     }
@@ -145,7 +148,10 @@ impl Index {
     fn create(&mut self, id: SessionId, name: String, created_at: Timestamp) {
         self.session_names.insert(name.clone(), id);
         let (slots, members) = Default::default();
-        self.sessions.insert(id, Conversation { name, created_at, last_activity: None, closed: false, slots, members });
+        self.sessions.insert(
+            id,
+            Conversation { name, created_at, last_activity: None, closed: false, last_read: 0, slots, members },
+        );
         self.open_sessions += 1;
     }
 
@@ -202,6 +208,7 @@ impl Index {
     fn mark_read(&mut self, id: SessionId, who: Who, ids: &[u64]) {
         let Some(session) = self.sessions.get_mut(&id) else { return };
         let places: Vec<usize> = ids.iter().filter_map(|&id| session.find(id)).collect();
+        session.last_read = places.iter().map(|&place| session.slots[place].id).fold(session.last_read, u64::max);
         let member = session.members.entry(who).or_default();
         let slots = places.into_iter().filter(|&place| place >= member.floor).map(|place| session.slots[place]);
         member.read.extend(slots.filter(|slot| slot.sender != who).map(|slot| slot.id));
@@ -220,8 +227,9 @@ impl Index {
         self.open_sessions
     }
 
+    /// The session with this name, or else this id.
     pub fn named(&self, name: &str) -> Option<SessionId> {
-        self.session_names.get(name).copied()
+        self.session_names.get(name).copied().or(SessionId::parse(name).filter(|id| self.sessions.contains_key(id)))
     }
 
     pub fn session(&self, id: SessionId, reader: Option<&str>) -> Option<Session> {
@@ -275,9 +283,9 @@ impl Index {
         let who = self.who(&inbox.reader);
         let wrote_in =
             |session: &Conversation| who.and_then(|who| session.members.get(&who)).is_some_and(|me| me.sent > 0);
-        let sessions = self.sessions.values().filter(|session| {
-            inbox.session.as_ref().is_none_or(|name| *name == session.name) && (!inbox.joined || wrote_in(session))
-        });
+        let only = inbox.session.as_deref().map(|name| self.named(name));
+        let sessions = self.sessions.iter().filter(|&(&id, _)| only.is_none_or(|only| only == Some(id)));
+        let sessions = sessions.map(|(_, session)| session).filter(|session| !inbox.joined || wrote_in(session));
         let mut slots: Vec<Slot> = match inbox.after {
             None => sessions.flat_map(|session| session.unread(who, inbox.since).take(most)).copied().collect(),
             Some(id) => {

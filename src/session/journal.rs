@@ -1,8 +1,9 @@
 //! The journal file: a version line, then records that are only ever appended.
 //!
-//! A record is whole once its newline is there, so a last line without one was never acknowledged, and is dropped.
+//! A last line that has neither its newline nor a true checksum was cut short before it was acknowledged, and is dropped.
 //! Any other bad line is damage: the journal is refused, and left exactly as it is.
 
+use std::cmp::Ordering;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -36,21 +37,26 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Opens or creates the journal and gives its records to `apply`. Also returns the length of a torn record.
-    pub fn open(path: &Path, apply: impl FnMut(&Record<'_>, Span) -> bool) -> Result<(Self, u64)> {
+    /// Opens or creates the journal and gives its records to `apply`. Also says what it had to mend, for the log.
+    pub fn open(path: &Path, apply: impl FnMut(&Record<'_>, Span) -> bool) -> Result<(Self, Option<String>)> {
+        let existed = path.exists();
         let file = files::open_private(path)?;
-        let end = replay(&file, path, apply)?;
-        let torn = file.metadata().at(path)?.len() - end;
-        let mut journal = Self { file, path: path.to_owned(), end, torn: torn > 0 };
-        journal.mend().at(path)?;
+        let (end, length) = (replay(&file, path, apply)?, file.metadata().at(path)?.len());
+        let mut journal = Self { file, path: path.to_owned(), end: end.min(length), torn: end < length };
         if end == 0 {
             journal.write(header().as_bytes())?;
             files::sync_parent(path).at(path)?;
         } else {
-            // A killed daemon may have written a record that it never synced, and a retry will be told that it is stored.
-            journal.file.sync_data().at(path)?;
+            // Even an empty write syncs. A killed daemon may have left a record that it never synced, and a retry
+            // will be told that it is stored.
+            journal.write(if end > length { b"\n" } else { b"" })?;
         }
-        Ok((journal, torn))
+        let mended = match end.cmp(&length) {
+            Ordering::Less => Some(format!("dropped a torn last record of {} bytes", length - end)),
+            Ordering::Greater => Some("added the newline that its last record lacked".into()),
+            Ordering::Equal => (existed && length == 0).then(|| "the file was there, and empty".into()),
+        };
+        Ok((journal, mended))
     }
 
     /// A second handle, for reading records while another is being synced.
@@ -92,7 +98,8 @@ fn header() -> String {
     format!("{MAGIC}{VERSION}\n")
 }
 
-/// Gives each whole record to `apply`, which says whether it makes sense. Returns where the last one ends.
+/// Gives each whole record to `apply`, which says whether it makes sense. Returns where the last one ends,
+/// with its newline, even if the file lacks that.
 pub fn replay(file: &File, path: &Path, mut apply: impl FnMut(&Record<'_>, Span) -> bool) -> Result<u64> {
     let mut reader = BufReader::with_capacity(64 << 10, file);
     let mut next_line = |line: &mut Vec<u8>| {
@@ -108,12 +115,16 @@ pub fn replay(file: &File, path: &Path, mut apply: impl FnMut(&Record<'_>, Span)
     loop {
         number += 1;
         let length = next_line(&mut line)?;
-        let Some((&last, rest)) = line.split_last() else { return Ok(end) };
-        let span = Span { offset: end, length: rest.len() as u32 };
-        match Record::decode(rest) {
-            Some(record) if last == b'\n' && apply(&record, span) => end += length as u64,
-            // A whole record before a byte that is no newline was not cut short: its newline was overwritten.
-            None if last != b'\n' && length < LINE_LIMIT => return Ok(end),
+        let text = line.strip_suffix(b"\n").unwrap_or(&line);
+        // A whole record before a byte that is no newline was not cut short: its newline was overwritten.
+        let is_torn = || {
+            text.len() == length && length < LINE_LIMIT && Record::decode(&text[..length.saturating_sub(1)]).is_none()
+        };
+        let span = Span { offset: end, length: text.len() as u32 };
+        match Record::decode(text).map(|record| apply(&record, span)) {
+            Some(true) if text.len() == length => return Ok(end + length as u64 + 1),
+            Some(true) => end += length as u64,
+            None if is_torn() => return Ok(end),
             _ => {
                 let why = format!(
                     "damaged at line {number} (byte {end}); the file is untouched: restore it, or delete that line"

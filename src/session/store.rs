@@ -19,7 +19,8 @@ use crate::project::{Project, check_name};
 use crate::threads::{lock, wait_until};
 use crate::time::Timestamp;
 
-const FILE: &str = "journal";
+/// Its name in `state`.
+pub const JOURNAL_FILE: &str = "journal";
 
 /// The most messages in one answer to a waiter, and in one request to mark them read.
 pub const BATCH: usize = 1000;
@@ -51,10 +52,10 @@ pub struct Store {
 }
 
 impl Store {
-    /// Replays `project`'s journal; the caller holds the project's lock. Also returns how many torn bytes it dropped.
-    pub fn open(project: &Project) -> Result<(Self, u64)> {
-        let (path, mut index) = (project.state(FILE), Index::default());
-        let (journal, torn) = Journal::open(&path, |record, span| index.apply(record, span))?;
+    /// Replays `project`'s journal; the caller holds the project's lock. Also says what it had to mend.
+    pub fn open(project: &Project) -> Result<(Self, Option<String>)> {
+        let (path, mut index) = (project.state(JOURNAL_FILE), Index::default());
+        let (journal, mended) = Journal::open(&path, |record, span| index.apply(record, span))?;
         index.start_counting();
         let store = Self {
             reader: journal.reader()?,
@@ -64,7 +65,7 @@ impl Store {
             stopped: AtomicBool::new(false),
             path,
         };
-        Ok((store, torn))
+        Ok((store, mended))
     }
 
     /// Whether the journal is still where the next daemon would look for it.
@@ -105,7 +106,7 @@ impl Store {
         lock(&self.index).session(id, None).ok_or_else(|| Error::new(Code::NotFound, format!("{id}: no such session")))
     }
 
-    /// The session of this name, and whether it had to be made.
+    /// The session of this name or id, and whether it had to be made.
     pub fn create(&self, name: &str) -> Result<(Session, bool)> {
         check_name("session name", name)?;
         let mut journal = lock(&self.journal);
@@ -113,7 +114,12 @@ impl Store {
             let index = lock(&self.index);
             (index.named(name), index.next_session())
         };
-        if known.is_none() {
+        if known.is_none() && SessionId::parse(name).is_some() {
+            return Err(Error::new(
+                Code::NotFound,
+                format!("{name}: no such session, and a name must not look like an id"),
+            ));
+        } else if known.is_none() {
             self.commit(&mut journal, next, Change::Create { name })?;
         }
         Ok((self.session(known.unwrap_or(next))?, known.is_none()))
@@ -228,7 +234,7 @@ impl Store {
 ///
 /// Another user's journal is private, and counts as empty.
 pub fn last_sent(project: &Project) -> Result<HashMap<String, Timestamp>> {
-    let (path, mut index) = (project.state(FILE), Index::default());
+    let (path, mut index) = (project.state(JOURNAL_FILE), Index::default());
     match Regular::open(&path) {
         Err(error) if files::is_absent(&error) || error.kind() == ErrorKind::PermissionDenied => {}
         opened => drop(journal::replay(&opened.at(&path)?.file, &path, |record, span| index.apply(record, span))?),

@@ -167,12 +167,13 @@ fn sessions_are_listed_read_closed_and_reopened() {
             .clean()
             .starts_with("SESSION  STATE   MESSAGES  UNREAD  LAST\ngeneral  closed         4       2  ")
     );
-    assert_eq!(unread(&web, "--as newcomer"), json!([]));
     web.tala("send e").fails(2, "tala reopen general");
     web.tala("reopen genral").fails(1, "did you mean general?");
     web.tala("history -s nope").fails(1, "no such session");
     assert_eq!(web.json("reopen general")["closed"], false);
-    assert_eq!(web.json("send e")["id"], 5);
+    assert_eq!(web.json("send e -s sess_1")["session_name"], "general");
+    assert_eq!(unread(&web, "--as ann -s sess_1"), json!(["b", "d", "e"]));
+    web.tala("send e -s sess_2").fails(1, "no such session");
 }
 
 #[test]
@@ -183,6 +184,9 @@ fn projects_are_aimed_at_by_name_or_path() {
     api.tala("send --to web hi")
         .fails(2, &format!("ambiguous; give one of these paths: {}, {}", one.path.display(), two.path.display()));
     api.tala("send --to wbe hi").fails(2, "did you mean web?");
+    api.command("send hi --to").arg("").run().fails(2, "must not be empty");
+    world.folder("broken").write(".tala/config.json", "{");
+    api.tala("send --to broken hi").fails(2, "broken/.tala/config.json: invalid JSON");
     api.tala("send --to ../none hi").fails(2, "no tala project at this path");
     api.tala("send --project ../two hi").clean();
     assert_eq!(each(&api.json("history --project ../two"), "content"), json!(["hi"]));
@@ -193,4 +197,47 @@ fn projects_are_aimed_at_by_name_or_path() {
     world.folder("api/1/2/3/4").tala("send --to two deep").clean();
     world.folder("bare").tala("send --to two hi").fails(2, "--as NAME");
     world.folder("bare").tala("send --to two hi --as visitor").clean();
+}
+
+#[test]
+fn a_message_followed_by_a_close_arrives_and_is_then_over_for_newcomers() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    ["send --to web notice", "close --to web api"].iter().for_each(|command| drop(api.tala(command).ok()));
+    assert_eq!([unread(&web, ""), unread(&web, "--as newcomer")], [json!(["notice"]), json!([])]);
+}
+
+#[test]
+fn trouble_in_another_project_holds_up_no_message() {
+    let world = World::new();
+    let (web, hung, _gone) = (world.project("web"), world.project("hung"), world.project("gone"));
+    ["send --to hung q", "send --to gone q", "-C ../gone stop"].iter().for_each(|command| drop(web.tala(command).ok()));
+    web.sh("rm -r ../gone").ok();
+    web.tala("wait --timeout 0").fails(3, "/gone: no longer a tala project");
+    signal(hung.pid(), "STOP");
+    web.tala("send local --as ann").ok();
+    // Had it waited for the hung daemon, it would have warned of that.
+    assert!(web.tala("wait").clean().contains("\nlocal\n"));
+}
+
+#[test]
+fn a_timeout_names_the_command_that_gets_the_reply() {
+    let world = World::new();
+    let (bare, web) = (world.folder("bare"), world.project("web"));
+    let error = bare.tala("send --to web --as bob --wait --timeout 0 question").fails(3, "was stored as #1").err;
+    web.tala("send -s bob answer").ok();
+    assert!(bare.sh(error.split('`').nth(1).unwrap()).clean().contains("\nanswer\n"));
+}
+
+#[test]
+fn a_waiter_that_was_suspended_past_its_deadline_does_not_blame_the_daemon() {
+    let world = World::new();
+    let web = world.project("web");
+    let asking = web.command("send question --wait --timeout 1s --as ann").begin();
+    web.tala("wait").ok();
+    signal(asking.child.id(), "STOP");
+    // The poll lasts a second, and the daemon has three more to answer in.
+    web.tala("wait --timeout 4.2s").fails(3, "no message");
+    signal(asking.child.id(), "CONT");
+    asking.finish().fails(3, "no reply within 1s");
 }

@@ -9,6 +9,8 @@ use crate::fixture::*;
 
 const JOURNAL: &str = ".tala/state/journal";
 
+const HEADER: usize = "tala-journal 1\n".len();
+
 fn contents(project: &Folder) -> Value {
     each(&project.json("history"), "content")
 }
@@ -70,8 +72,10 @@ fn a_journal_cut_at_any_byte_keeps_every_whole_record() {
     for cut in 0..=whole.len() {
         web.write(JOURNAL, &whole[..cut]);
         web.write(".tala/state/log", "");
-        let kept = whole[..cut].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        let records = whole[..cut].iter().filter(|&&byte| byte == b'\n').count().saturating_sub(1);
+        // A record that lacks only its newline is whole.
+        let mended = if cut > HEADER && whole.get(cut) == Some(&b'\n') { cut + 1 } else { cut };
+        let kept = whole[..mended].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        let records = whole[..kept].iter().filter(|&&byte| byte == b'\n').count().saturating_sub(1);
         let expected = [json!([]), json!([[0, false]]), json!([[1, false]]), json!([[2, false]]), json!([[2, true]])];
         let sessions = web.json("list");
         let found: Value = sessions
@@ -82,7 +86,8 @@ fn a_journal_cut_at_any_byte_keeps_every_whole_record() {
             .collect();
         assert_eq!(found, expected[records], "cut at {cut}");
         assert_eq!(web.read(".tala/state/log").contains("torn"), kept < cut, "cut at {cut}");
-        assert_eq!(web.read(JOURNAL).as_bytes(), &whole[..kept.max("tala-journal 1\n".len())], "cut at {cut}");
+        assert_eq!(web.read(".tala/state/log").contains("journal: "), kept != cut || cut == 0, "cut at {cut}");
+        assert_eq!(web.read(JOURNAL).as_bytes(), &whole[..kept.max(HEADER)], "cut at {cut}");
         web.kill();
     }
 }

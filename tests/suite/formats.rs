@@ -23,7 +23,7 @@ fn version_1_of_the_journal_opens_whole() {
     let history = web.json("history");
     assert_eq!(each(&history, "content"), json!(["first", "two\nlines, \"quoted\", é", "unread"]));
     assert_eq!(each(&history, "sender"), json!(["ann", "web", "ann"]));
-    assert_eq!(each(&web.json("wait --timeout 0"), "content"), json!(["unread"]));
+    assert_eq!(each(&web.json("wait --timeout 0"), "content"), json!(["done", "unread"]));
     assert_eq!(web.json("send first --as ann --key k1"), history[0]);
     assert_eq!(web.json("send next")["id"], 5);
 }

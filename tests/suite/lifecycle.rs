@@ -110,9 +110,17 @@ fn it_leaves_when_idle_and_probes_do_not_keep_it() {
 }
 
 #[test]
-fn it_leaves_when_its_folder_goes_and_mends_a_deleted_record() {
+fn it_leaves_when_its_folder_goes_and_mends_its_record() {
     let world = World::new();
-    for (name, removal) in [("a", "rm -r .tala"), ("b", "rm -r .tala/state"), ("c", "mv ../c ../moved")] {
+    for (name, removal) in [
+        ("a", "rm -r .tala"),
+        ("b", "rm -r .tala/state"),
+        ("c", "mv ../c ../moved"),
+        ("d", "rm .tala/config.json"),
+        ("e", "rm .tala/state/token"),
+        ("f", "rm .tala/state/socket"),
+        ("g", "rm .tala/state/journal"),
+    ] {
         let project = world.project(name);
         project.configure(json!({"registry": {"scan_interval_ms": 3_600_000}}));
         let daemon = project.command("daemon").begin();
@@ -120,6 +128,9 @@ fn it_leaves_when_its_folder_goes_and_mends_a_deleted_record() {
         let record = project.record();
         project.remove(".tala/daemon.json");
         until("its record is back", || project.is_running());
+        assert_eq!(project.record(), record);
+        project.write(".tala/daemon.json", "{}");
+        until("its record is mended", || project.read(".tala/daemon.json") != "{}");
         assert_eq!(project.record(), record);
         project.sh(removal).ok();
         daemon.finish().fails(0, "deleted or moved");
@@ -170,6 +181,8 @@ fn nothing_is_written_through_a_link_or_blocks_on_a_fifo() {
         project.link(&format!(".tala/{name}"), victim.path.join(if name == "state" { "" } else { "file" }));
         project.tala("send hi").fails(2, "a symbolic link");
     }
+    world.project("live").tala("start").ok();
+    world.folder("clone").sh("ln -s ../live/.tala . && tala send hi").fails(2, "a symbolic link");
     let replaced = world.project("replaced");
     for name in ["daemon.json", "daemon.new", "state/token", "state/token.new", "state/socket", "state/.gitignore"] {
         replaced.link(&format!(".tala/{name}"), victim.path.join("file"));

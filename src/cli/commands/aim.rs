@@ -1,5 +1,6 @@
 //! What the session commands share: which project they are aimed at, who is speaking, and in which session.
 
+use std::borrow::Cow;
 use std::env;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ pub struct Aim {
     /// The way to the project that is aimed at.
     pub client: Client,
     /// From `--as`.
-    pub chosen_name: Option<String>,
+    chosen_name: Option<String>,
 }
 
 impl Aim {
@@ -60,5 +61,23 @@ impl Aim {
             None if self.is_abroad() => self.agent(),
             None => Ok("general".into()),
         }
+    }
+
+    /// `tala VERB`, with the flags that make it this agent's and aim it at `project`.
+    pub fn command(&self, verb: &str, project: &Project) -> String {
+        let to =
+            (self.home.as_ref() != Some(project)).then(|| format!(" --to {}", quote(&project.root.to_string_lossy())));
+        let name = self.chosen_name.as_ref().map(|name| format!(" --as {}", quote(name)));
+        format!("tala {verb}{}{}", to.unwrap_or_default(), name.unwrap_or_default())
+    }
+}
+
+/// `word` as a shell reads it back. Another agent chose it, and this one may run it.
+pub fn quote(word: &str) -> Cow<'_, str> {
+    if word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./:@".contains(&byte)) {
+        word.into()
+    } else {
+        // Fish reads a backslash even between single quotes, so that goes outside them too.
+        format!("'{}'", word.replace('\\', "\0").replace('\'', r"'\''").replace('\0', r"'\\'")).into()
     }
 }

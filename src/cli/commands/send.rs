@@ -4,14 +4,14 @@ use std::io::{self, IsTerminal, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
-use super::aim::Aim;
-use super::transcript::{self, quote};
-use super::wait::DEFAULT_TIMEOUT;
+use super::aim::{Aim, quote};
+use super::transcript;
+use super::wait::{DEFAULT_TIMEOUT, mark_read};
 use crate::cli::Answer;
 use crate::cli::args::Args;
 use crate::cli::console::Console;
 use crate::cli::flags::{KEY, REPLY_TIMEOUT, WAIT};
-use crate::client::PATIENCE;
+use crate::client::{PATIENCE, patience_within};
 use crate::error::{Code, Error, Result};
 use crate::project::{Contacts, check_name};
 use crate::session::{Draft, Inbox, MESSAGE_LIMIT, Message, check_content};
@@ -19,7 +19,8 @@ use crate::{files, time};
 
 pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let (timeout, waits) = (args.duration(&REPLY_TIMEOUT)?, args.has(&WAIT));
-    let aim = Aim::new(args, timeout.filter(|timeout| !waits && !timeout.is_zero()).unwrap_or(PATIENCE))?;
+    let patience = timeout.filter(|timeout| !waits && !timeout.is_zero());
+    let aim = Aim::new(args, patience.unwrap_or_else(|| timeout.map_or(PATIENCE, patience_within)))?;
     let (sender, session) = (aim.agent()?, aim.session(args)?);
     let key = args.text(&KEY)?.map_or_else(files::random_hex, |key| check_name("--key", key).map(|()| key.into()))?;
     let draft = Draft { content: content(args, console)?, sender, idempotency_key: Some(key) };
@@ -36,7 +37,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
         transcript::print(&reply, console)?;
     }
     console.flush()?;
-    aim.client.mark_read(&draft.sender, &[reply])?;
+    mark_read(&aim.client, &draft.sender, &[reply]).unwrap_or_else(|error| console.warn(error));
     Ok(Answer::Yes)
 }
 
@@ -63,33 +64,25 @@ fn store(aim: &Aim, session: &str, draft: &Draft, console: &Console) -> Result<M
             "{sender}: that project has this name too, so its `tala wait` takes the message for its own; use --as"
         ));
     }
-    // Noted before the send, so that no crash leaves a reply where `wait` does not look.
-    let remember = |sent| {
-        aim.home
-            .as_ref()
-            .filter(|_| aim.is_abroad())
-            .map_or(Ok(()), |home| Contacts::remember(home, sender, target, sent))
-    };
-    let remembered = remember(None)
-        .inspect_err(|error| console.warn(format_args!("{error}; a reply will need `tala wait --project`")));
     let id = aim.client.create(session)?.session_id;
-    let message = aim.client.send(id, draft).map_err(|error| {
-        let next = match error.code {
-            Code::Closed if aim.is_abroad() => {
-                format!(": tala reopen --project {} {}", quote(&target.root.to_string_lossy()), quote(session))
-            }
-            Code::Closed => format!(": tala reopen {}", quote(session)),
-            Code::Timeout | Code::Unavailable => {
-                format!(
-                    "; it may yet store the message, so retry with --key {}",
-                    quote(draft.idempotency_key.as_deref().unwrap_or_default())
-                )
+    // Noted before the send, so that no crash leaves a reply where `wait` does not look.
+    let home = aim.home.as_ref().filter(|_| aim.is_abroad());
+    let remember = |sent| home.map_or(Ok(()), |home| Contacts::remember(home, sender, target, sent));
+    let forgotten =
+        |error| console.warn(format_args!("{error}; only `{}` will get a reply", aim.command("wait", target)));
+    let remembered = remember(None).map_err(forgotten).is_ok();
+    let message = aim.client.send(id, draft).map_err(|Error { code, message }| {
+        let key = quote(draft.idempotency_key.as_deref().unwrap_or_default());
+        let next = match code {
+            Code::Closed => format!(": {} {}", aim.command("reopen", target), quote(session)),
+            Code::Unresponsive | Code::Unavailable => {
+                format!("; it may yet store the message, so retry with --key {key}")
             }
             _ => String::new(),
         };
-        Error::new(error.code, error.message + &next)
+        Error::new(code, message + &next)
     })?;
-    if let Err(error) = remembered.map_or(Ok(()), |()| remember(Some(message.timestamp))) {
+    if remembered && let Err(error) = remember(Some(message.timestamp)) {
         console.warn(error);
     }
     Ok(message)
@@ -100,7 +93,7 @@ fn reply_to(message: &Message, aim: &Aim, timeout: Duration) -> Result<Message> 
     let (inbox, deadline) =
         (Inbox { reader, session, after: Some(message.id), ..Inbox::default() }, Instant::now() + timeout);
     let stored = |error: Error| {
-        let wait = if aim.home.is_some() { "tala wait" } else { "tala wait --project" };
+        let wait = aim.command("wait", aim.home.as_ref().unwrap_or(&aim.client.project));
         Error::new(
             error.code,
             format!("{error}; the message was stored as #{}, and `{wait}` gets a later reply", message.id),

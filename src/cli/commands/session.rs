@@ -22,7 +22,7 @@ pub fn history(args: &Args, console: &mut Console) -> Result<Answer> {
     let messages = match aim.client.session(&aim.session(args)?) {
         // The default session is only made by its first message.
         Err(error) if error.code == Code::NotFound && !args.has(&SESSION) => {
-            console.warn(error);
+            console.warn(format_args!("{error}; a conversation begun with --to is in that project"));
             Vec::new()
         }
         session => aim.client.history(session?.session_id, &page)?,

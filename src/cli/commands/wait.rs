@@ -11,15 +11,12 @@ use crate::cli::Answer;
 use crate::cli::args::Args;
 use crate::cli::console::Console;
 use crate::cli::flags::{FOLLOW, WAIT_SESSION, WAIT_TIMEOUT};
-use crate::client::{Delivery, Mailbox, PATIENCE};
+use crate::client::{Client, Delivery, Mailbox, Vigil, patience_within};
 use crate::error::{Code, Error, Result};
 use crate::session::{Inbox, Message};
 use crate::time;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Even `--timeout 0` has to give a daemon time to answer.
-const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A message, and the project to answer it in.
 #[derive(Serialize)]
@@ -32,26 +29,43 @@ struct Received<'a> {
 pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let follows = args.has(&FOLLOW);
     let timeout = args.duration(&WAIT_TIMEOUT)?.unwrap_or(if follows { time::FOREVER } else { DEFAULT_TIMEOUT });
-    let aim = Aim::new(args, timeout.clamp(LEAST_PATIENCE, PATIENCE))?;
-    let (reader, deadline) = (aim.agent()?, Instant::now() + timeout);
+    let aim = Aim::new(args, patience_within(timeout))?;
+    let reader = aim.agent()?;
     let inbox =
         Inbox { reader: reader.clone(), session: args.text(&WAIT_SESSION)?.map(Into::into), ..Inbox::default() };
-    let (mut mailbox, mut any) = (Mailbox::open(aim.client.clone(), inbox, !aim.is_abroad())?, false);
+    let vigil = Vigil { inbox, with_contacts: !aim.is_abroad(), follows, deadline: Instant::now() + timeout };
+    let (mut mailbox, mut any) = (Mailbox::open(aim.client.clone(), vigil)?, false);
     while follows || !any {
-        let deliveries = mailbox.next(deadline, &mut |error| console.warn(error))?;
+        let deliveries = mailbox.next(&mut |error| console.warn(error))?;
         if deliveries.is_empty() && any {
             break;
         }
         print(&deliveries, &aim, follows, console)?;
         if deliveries.is_empty() {
-            let why = format!("wait: no message for {reader} within {}", humantime::format_duration(timeout));
+            let why = format!(
+                "wait: no message for {reader} from anyone else within {}",
+                humantime::format_duration(timeout)
+            );
             return Err(Error::new(Code::Timeout, why));
         }
         console.flush()?;
-        deliveries.iter().try_for_each(|delivery| delivery.client.mark_read(&reader, &delivery.messages))?;
+        let marked = deliveries.iter().map(|delivery| mark_read(&delivery.client, &reader, &delivery.messages));
+        // Every one is tried. A follower cannot go on after a failure, because the same messages would come at once.
+        for error in marked.filter_map(Result::err).collect::<Vec<_>>() {
+            if follows {
+                return Err(error);
+            }
+            console.warn(error);
+        }
         any = true;
     }
     Ok(Answer::Yes)
+}
+
+/// Marks messages that have been printed.
+pub fn mark_read(client: &Client, reader: &str, messages: &[Message]) -> Result<()> {
+    let unmarked = |error: Error| Error::new(error.code, format!("not marked read, so it will come again: {error}"));
+    client.mark_read(reader, messages).map_err(unmarked)
 }
 
 fn print(deliveries: &[Delivery], aim: &Aim, follows: bool, console: &mut Console) -> Result<()> {

@@ -17,9 +17,6 @@ const API_VERSION: u32 = 1;
 
 type Handler = for<'a> fn(&'a Daemon, &mut Ask<'a>) -> Result<Reply<'a>>;
 
-/// Anyone on this machine may GET these.
-const OPEN: [&str; 2] = ["/api/agents", "/api/status"];
-
 /// A `*` stands for an id, which may hold slashes if it comes last.
 const ROUTES: [(Method, &str, Handler); 17] = [
     (Method::Get, "/api/agents", agents),
@@ -60,7 +57,7 @@ fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
         ROUTES.iter().filter_map(|(method, pattern, handler)| Some((method, handler, fit(pattern, path)?))).peekable();
     fitting.peek().ok_or_else(|| Error::new(Code::NotFound, format!("{path}: no such route")))?;
 
-    let open = OPEN.contains(&path);
+    let open = api::OPEN_ROUTES.contains(&path);
     if !open && !headers().any(|(name, value)| access::bears_token(name, value, &daemon.token)) {
         return Err(Error::new(
             Code::Unauthorized,
