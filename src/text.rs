@@ -69,6 +69,8 @@ pub fn plural(count: usize, noun: &str) -> String {
 
 /// Up to three of `candidates` that `wanted` may be a slip for, the likeliest first.
 pub fn nearest<'a>(wanted: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    // The distance is quadratic, and nobody types more than this.
+    let candidates = candidates.filter(|candidate| candidate.len().max(wanted.len()) <= 100);
     let wanted = wanted.to_lowercase();
     let letters: Vec<char> = wanted.chars().collect();
     let allowed = (letters.len() / 3).clamp(1, 3);

@@ -44,8 +44,10 @@ impl Watcher {
 
     fn matters(&self, watch: i32, name: &OsStr) -> bool {
         let interests = lock(&self.interests);
+        // Vim writes one every few seconds while someone types.
+        let is_swap_file = matches!(name.as_encoded_bytes(), [b'.', .., b'.', b's', b'w', _]);
         watch == -1
-            || interests.contains_key(&(watch, None))
+            || (interests.contains_key(&(watch, None)) && !is_swap_file)
             || interests.contains_key(&(watch, Some(name.into())))
             || (name.is_empty() && interests.keys().any(|&(other, _)| other == watch))
     }

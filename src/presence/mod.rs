@@ -72,7 +72,13 @@ pub fn processes(roots: &[&Path]) -> Result<Vec<Vec<Process>>> {
         }
     }
     let mut found = vec![Vec::new(); roots.len()];
-    for process in merge::agents(&table, &named) {
+    let home = |pid: u32| match homes.get(&pid) {
+        Some(&place) => Some(Project::at(roots[place])),
+        None => table[&pid].cwd.as_deref().map(Project::nearest),
+    };
+    // Where the system does not say where a process works, it is taken to be with its parent.
+    let together = |outer, inner| home(outer).zip(home(inner)).is_none_or(|(outer, inner)| outer == inner);
+    for process in merge::agents(&table, &named, together) {
         if let Some(place) = homes.get(&process.pid).copied().or_else(|| owner(table[&process.pid].cwd.as_ref()?)) {
             found[place].push(process);
         }

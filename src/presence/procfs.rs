@@ -14,24 +14,27 @@ pub fn is_mounted() -> bool {
 }
 
 pub fn read(pids: &[u32], wanted: Option<&dyn Fn(&Path) -> bool>) -> Result<Table> {
-    let mut queue: Vec<_> = pids.iter().map(|&pid| (pid, None)).collect();
+    let cwd = |pid: u32| fs::read_link(format!("/proc/{pid}/cwd")).ok();
+    let mut queue = pids.to_vec();
     if let Some(wanted) = wanted {
         let entries = fs::read_dir("/proc").at(Path::new("/proc"))?.flatten();
         let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
-        let placed = all.filter_map(|pid| Some((pid, fs::read_link(format!("/proc/{pid}/cwd")).ok()?)));
-        queue.extend(placed.filter(|(_, cwd)| wanted(cwd)).map(|(pid, cwd)| (pid, Some(cwd))));
+        queue.extend(all.filter(|&pid| cwd(pid).is_some_and(|cwd| wanted(&cwd))));
     }
     let boot = head("/proc/sys/kernel/random/boot_id")?;
     let booted = boot_time()?;
     let mut table = Table::new();
-    while let Some((pid, cwd)) = queue.pop() {
-        if let Some(row) = table.get_mut(&pid) {
-            row.cwd = row.cwd.take().or(cwd);
-        } else if let Some((parent, ticks)) = parse_stat(&head(&format!("/proc/{pid}/stat"))?) {
+    while let Some(pid) = queue.pop() {
+        if !table.contains_key(&pid)
+            && let Some((parent, ticks)) = parse_stat(&head(&format!("/proc/{pid}/stat"))?)
+        {
             let arguments = head(&format!("/proc/{pid}/cmdline"))?.split_terminator('\0').map(str::to_owned).collect();
             let started_at = Timestamp::from_millis(booted * 1000 + ticks * 1000 / sys::ticks_per_second());
-            table.insert(pid, Row { parent, birth: format!("{}/{ticks}", boot.trim()), started_at, cwd, arguments });
-            queue.push((parent, None));
+            table.insert(
+                pid,
+                Row { parent, birth: format!("{}/{ticks}", boot.trim()), started_at, cwd: cwd(pid), arguments },
+            );
+            queue.push(parent);
         }
     }
     Ok(table)

@@ -15,8 +15,8 @@ pub use record::{Record, Writer};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::{files, text};
 
-/// The most bytes in the name of a project, a sender or a session.
-const NAME_LIMIT: usize = 256;
+/// The most bytes in the name of a project, a spec, a sender or a session.
+pub const NAME_LIMIT: usize = 256;
 
 const GITIGNORE: &str = "*\n!.gitignore\n!config.json\n";
 

@@ -132,8 +132,11 @@ impl Finder<'_> {
         }
         names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         for (name, kind) in names {
-            // Emacs marks a file that it has open with a dangling link called `.#name`.
-            if name == ".git" || name.as_bytes().starts_with(b".#") || name.eq_ignore_ascii_case("README.md") {
+            // `.#name` is the lock of Emacs on a file, and `._name` the attributes that macOS keeps beside one.
+            if name == ".git"
+                || matches!(name.as_bytes(), [b'.', b'#' | b'_', ..])
+                || name.eq_ignore_ascii_case("README.md")
+            {
                 continue;
             }
             let path = folder.join(&name);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Entry;
 use super::query::fold;
 use super::scan::Scanned;
-use super::spec::{Dialect, Status, stem};
+use super::spec::{Dialect, Fields, Status, stem};
 use crate::words::Word;
 
 /// From a key to the places of the entries that have it, in order.
@@ -64,9 +64,19 @@ impl Names {
     ///
     /// Files that are unreadable or have a taken id only count where no other fits.
     pub fn candidates(&self, reference: &str, preferred: Option<Dialect>) -> Vec<usize> {
+        self.candidates_but(reference, preferred, None)
+    }
+
+    /// What the entry at `place` means by `reference`. Short of its own id, it means itself only if nothing else fits.
+    fn resolve(&self, reference: &str, place: usize) -> Option<usize> {
+        let first = |but| self.candidates_but(reference, Some(self.dialects[place]), but).first().copied();
+        first(Some(place).filter(|place| !self.ids.get(reference).contains(place))).or_else(|| first(None))
+    }
+
+    fn candidates_but(&self, reference: &str, preferred: Option<Dialect>, but: Option<usize>) -> Vec<usize> {
         let prefixed = reference.split_once(':').filter(|_| self.ids.get(reference).is_empty());
         let picked = prefixed.and_then(|(prefix, name)| Some((Dialect::from_word(prefix)?, name)));
-        let name = picked.map_or(reference, |(_, name)| name);
+        let name = picked.map_or(reference.trim_start_matches("./"), |(_, name)| name);
         let tiers = [self.ids.get(name), self.aliases.get(&name.to_lowercase())];
         let dialects = match picked {
             Some((dialect, _)) => [Some(dialect); 2],
@@ -75,7 +85,8 @@ impl Names {
         for dialect in dialects {
             for sound_only in [true, false] {
                 let fits = |&place: &usize| {
-                    dialect.is_none_or(|dialect| dialect == self.dialects[place])
+                    but != Some(place)
+                        && dialect.is_none_or(|dialect| dialect == self.dialects[place])
                         && (!sound_only || self.holders[place] == Some(place))
                 };
                 for tier in tiers {
@@ -104,11 +115,13 @@ pub struct Links {
 
 impl Links {
     pub fn new(files: &[Scanned], names: &Names) -> Self {
-        let resolve = |file: &Scanned, references: &[String]| -> Vec<Option<usize>> {
-            references.iter().map(|name| names.candidates(name, Some(file.spec.dialect)).first().copied()).collect()
+        let resolve = |references: fn(&Fields) -> &Vec<String>| -> Vec<Vec<Option<usize>>> {
+            let of_file = |(place, file): (usize, &Scanned)| {
+                references(&file.spec.fields).iter().map(|name| names.resolve(name, place)).collect()
+            };
+            files.iter().enumerate().map(of_file).collect()
         };
-        let dependencies: Vec<_> = files.iter().map(|file| resolve(file, &file.spec.fields.dependencies)).collect();
-        let handoffs = files.iter().map(|file| resolve(file, &file.spec.fields.handoffs)).collect();
+        let (dependencies, handoffs) = (resolve(|fields| &fields.dependencies), resolve(|fields| &fields.handoffs));
         let (mut needs, mut needed_by) = (vec![Vec::new(); files.len()], vec![Vec::new(); files.len()]);
         for (place, targets) in dependencies.iter().enumerate() {
             for &target in targets.iter().flatten() {
@@ -140,7 +153,12 @@ impl Facets {
             add(&mut facets.capabilities, &fields.capabilities);
             add(&mut facets.domains, &fields.domains);
             add(&mut facets.authorities, fields.authority.as_slice());
-            add(&mut facets.tools, fields.tools.as_deref().unwrap_or_default());
+            for tool in fields.tools.iter().flatten() {
+                // `Bash(git diff)` is also found as `Bash`.
+                [tool, tool.split('(').next().unwrap_or(tool)]
+                    .into_iter()
+                    .for_each(|key| facets.tools.add(fold(key), place));
+            }
         }
         facets
     }

@@ -118,7 +118,8 @@ fn score(id: &str, fields: &Fields, wanted: &[&str]) -> Option<usize> {
     let name = if fields.name == id { "" } else { &fields.name };
     let description = fields.description.as_deref().unwrap_or_default();
     let texts = [(id, 8), (name, 6), (&fields.capabilities.join(" "), 5), (description, 1)];
-    let texts = texts.map(|(text, weight)| (text.to_lowercase(), weight));
+    // Generated descriptions spell their newlines out.
+    let texts = texts.map(|(text, weight)| (text.replace("\\n", " ").to_lowercase(), weight));
     let exact = fold(id) == wanted.concat();
     let word_score = |word: &&str| {
         let in_text =
@@ -132,15 +133,17 @@ fn score(id: &str, fields: &Fields, wanted: &[&str]) -> Option<usize> {
 /// 4 for the same word, 3 for another form of it, 2 for its beginning, else 0.
 fn likeness(wanted: &str, has: &str) -> usize {
     fn root(word: &str) -> &str {
-        let endings = ["ing", "ers", "er", "ed", "es", "s", "e"];
+        let endings = ["ing", "ions", "ion", "ers", "er", "ors", "or", "ed", "es", "s", "e"];
         endings.iter().find_map(|ending| word.strip_suffix(ending).filter(|root| root.len() > 2)).unwrap_or(word)
     }
-    match () {
-        () if has == wanted => 4,
-        () if root(has) == root(wanted) => 3,
-        () if wanted.len() > 2 && has.starts_with(wanted) => 2,
-        // Chinese and Japanese put no spaces between words.
-        () if !wanted.is_ascii() && has.contains(wanted) => 2,
-        () => 0,
+    let beginning = Some(root(wanted)).filter(|root| root.len() > 4).unwrap_or(wanted);
+    // Chinese and Japanese put no spaces between words.
+    let is_part = (wanted.len() > 2 && has.starts_with(beginning)) || (!wanted.is_ascii() && has.contains(wanted));
+    if has == wanted {
+        4
+    } else if root(has) == root(wanted) {
+        3
+    } else {
+        2 * usize::from(is_part)
     }
 }

@@ -7,7 +7,10 @@ use crate::fixture::*;
 fn team(world: &World) -> Folder {
     let web = world.project("web");
     web.spec("lead", "authority: L1\ndomain: Ops\ndependencies: [reviewer, tester]\nhandoffs: [{agent: tester}]");
-    web.spec("reviewer", "authority: L3\ndomain: ops\ncapabilities: [Code-Review]\ntools: Read\ndependencies: [base]");
+    web.spec(
+        "reviewer",
+        "authority: L3\ndomain: ops\ncapabilities: [Code-Review]\ntools: Read(src)\ndependencies: [base]",
+    );
     web.spec("tester", "capabilities: [code_review, testing]\ndependencies: [base]\nhandoffs: [{agent: LEAD}]");
     web.write(".claude/agents/base.md", "---\nname: base\ndescription: Shared by reviewers.\n---\n");
     web
@@ -35,6 +38,8 @@ fn search_ranks_ids_over_capabilities_over_descriptions() {
     assert_eq!(each(&web.json("registry search reviews"), "id"), json!(["reviewer", "tester", "base"]));
     assert_eq!(each(&web.json("registry search review test"), "id"), json!(["tester"]));
     web.tala("registry search zebra").fails(1, "no match among 4 specs");
+    web.write(".claude/agents/bot.md", "---\nname: bot\ndescription: Runs:\\nAutomated checks\n---\n");
+    assert_eq!(each(&web.json("registry search automation"), "id"), json!(["bot"]));
 }
 
 #[test]
@@ -121,6 +126,8 @@ fn references_resolve_by_id_then_by_other_names_own_dialect_first() {
     assert_eq!(web.json("registry check"), json!([]));
     web.write(".github/agents/boss.md", spec_text("Boss", "extends: claude:helper"));
     assert_eq!(web.json("registry deps boss"), json!(["claude:helper"]));
+    web.write(".cursor/agents/helper.md", spec_text("derived", "extends: helper"));
+    assert_eq!(web.json("registry deps derived"), json!(["claude:helper"]));
 }
 
 #[test]

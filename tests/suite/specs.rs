@@ -75,6 +75,7 @@ fn fields_are_taken_from_every_shape() {
         ("deprecated: true", "status", json!("deprecated")),
         ("base: &b {tools: [Read]}\n<<: *b", "tools", json!(["Read"])),
         ("v: [1.10, 2, yes, true, ~]", "metadata/v", json!(["1.10", 2, "yes", true, null])),
+        ("tools: a\nTools: b", "problems/0/code", json!("duplicate_key")),
         ("color: a\ncolor: b", "problems/0/code", json!("duplicate_key")),
     ] {
         let entry = entry(".claude/agents/x.md", spec_text("x", yaml));
@@ -84,8 +85,8 @@ fn fields_are_taken_from_every_shape() {
 
 #[test]
 fn aiad_metadata_is_the_first_fenced_block_with_its_marker() {
-    let before = "# T\n````md\n```yaml\nagent-spec: quoted\n```\n````\n```yaml\nother: 1\n```\n```yaml\n";
-    let after = "```\n## Capabilities\n- one\n  - detail\n* two\n\n---\n## Other\n- three\n";
+    let before = "---\ntitle: For a site\n---\n# T\n````md\n```yaml\nagent-spec: quoted\n```\n````\n```yaml\nother: 1\n```\n```yaml\n";
+    let after = "```\n## Capabilities\n- one\n  - detail\n* two\n* * *\n---\n## Other\n- three\n";
     for block in
         ["agent-spec: \"1.0\"\nname: a\ndomain: d\n", "agent-spec:\n  name: a\n\n  domain: d\nname: [not: valid\n"]
     {
@@ -103,14 +104,17 @@ fn an_unquoted_description_is_recovered_up_to_the_next_known_key() {
         "Use when: asked",
         "Examples: <example>\nContext: x\nuser: \"hi\"\n\nassistant: ok",
         "Plain.\n<example>\nuser: hi",
+        "[Beta] Use when: asked",
+        "Use: it\n<example>\nStatus: deprecated\n</example>\nName: Bob\n...\nend",
+        "Plain.\nExamples:\n- User: \"a\" <tool>",
     ] {
         let entry = entry(
             ".claude/agents/x.md",
-            format!("---\nname: x\ndescription: {description}\nmodel: m\nextends: y\n---\n"),
+            format!("---\nname: x\ndescription: {description}\n# note\nmodel: m\nextends: y\n---\n"),
         );
         assert_eq!((&entry["description"], &entry["metadata"]["model"]), (&json!(description), &json!("m")));
         assert_eq!(each(&entry["problems"], "code"), json!(["unquoted_description", "missing_dependency"]));
-        assert_eq!(each(&entry["problems"], "line"), json!([3, 4 + description.lines().count()]));
+        assert_eq!(each(&entry["problems"], "line"), json!([3, 5 + description.lines().count()]));
     }
 }
 
@@ -184,7 +188,10 @@ fn a_file_that_cannot_be_read_is_listed_with_its_line_and_cause() {
     here.spec("works", "");
 
     let list = here.sh("ulimit -d 262144; tala registry list --json").ok().json();
-    for (entry, (name, _, line, cause)) in list.as_array().unwrap().iter().zip(&files) {
+    let mut list = list.as_array().unwrap().clone();
+    list.sort_by_key(|entry| entry["provenance"]["path"].to_string());
+    assert_eq!((&list[4]["id"], &list[7]["id"]), (&json!("empty"), &json!("x")));
+    for (entry, (name, _, line, cause)) in list.iter().zip(&files) {
         let problem = &entry["problems"][0];
         assert_eq!(
             (&entry["status"], &problem["severity"], &problem["line"]),
@@ -194,4 +201,29 @@ fn a_file_that_cannot_be_read_is_listed_with_its_line_and_cause() {
         assert!(problem["message"].as_str().unwrap().contains(cause), "{name}: {problem}");
     }
     assert_eq!(list[files.len()]["status"], "registered");
+}
+
+#[test]
+fn slips_that_leave_a_spec_readable_are_warnings() {
+    for (rest, description, code) in [
+        (&b"description:\n  Draws.\n  Examples: a\n---\n"[..], "Draws.\n  Examples: a", "unquoted_description"),
+        (b"description: Fixes issue #12 fast\n---\n", "Fixes issue", "unquoted_description"),
+        (b"description: d\n---\nCaf\xE9\n", "d", "encoding"),
+    ] {
+        let entry = entry(".claude/agents/x.md", [b"---\nname: x\n", rest].concat());
+        assert_eq!((&entry["status"], &entry["description"]), (&json!("registered"), &json!(description)));
+        assert_eq!(each(&entry["problems"], "code"), json!([code]));
+    }
+}
+
+#[test]
+fn long_names_and_lists_cost_little() {
+    let world = World::new();
+    let here = world.folder("here");
+    let (long, names) = ("a".repeat(400_000), (0..4000).map(|n| format!("n{n},")).collect::<String>());
+    here.write(".claude/agents/a.md", format!("---\nname: {long}\n---\n"));
+    here.spec("b", &format!("dependencies: {}", "x,".repeat(200_000)));
+    here.spec("c", &format!("extends: {long}b\ndependencies:\n  ? {long}\n  : {names}"));
+    let problems = here.sh("ulimit -d 262144; tala registry check --json").json();
+    assert_eq!(each(&problems, "code"), json!(["limit", "limit", "missing_dependency"]));
 }

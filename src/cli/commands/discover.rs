@@ -140,8 +140,11 @@ fn table<'a>(rows: impl Iterator<Item = Row<'a>>, long: bool) -> Table {
         let mut cells = vec![cell(&row.project), cell(row.agent_name), daemon, cell(row.agents.len())];
         cells.extend(row.long.iter().flat_map(|long| [cell(long.relation), cell(long.probe)]));
         table.row(cells);
-        for spec in row.specs.unwrap_or_default() {
-            table.note(format!("spec {}: {}", spec.id, spec.health.state));
+        let specs = row.specs.unwrap_or_default();
+        let mixed = specs.iter().any(|spec| spec.dialect != specs[0].dialect);
+        for spec in specs {
+            let dialect = spec.dialect.filter(|_| mixed).map_or_else(String::new, |dialect| format!("{dialect}:"));
+            table.note(format!("spec {dialect}{}: {}", spec.id, spec.health.state));
         }
         let Some(long) = row.long else { continue };
         for agent in row.agents {

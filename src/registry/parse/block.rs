@@ -1,5 +1,6 @@
 //! Finds the metadata in a Markdown file: its frontmatter, or AIAD's fenced block.
 
+use super::fields::AIAD_ID;
 use crate::registry::spec::{Dialect, Problem};
 
 /// The key that marks a fenced block as AIAD's metadata.
@@ -61,23 +62,31 @@ impl<'a> Line<'a> {
 }
 
 pub fn find(text: &str, dialect: Dialect) -> Result<Block<'_>, Problem> {
-    let mut rest = lines(text).skip_while(|line| line.text.is_empty());
-    if let Some(open) = rest.next().filter(|line| line.text == "---") {
-        let Some(close) = rest.find(|line| line.text == "---" || line.text == "...") else {
-            return Err(Problem::error(
-                "invalid_yaml",
-                open.index + 1,
-                "the frontmatter never ends; close it with `---`",
-            ));
+    let front = frontmatter(text);
+    if dialect != Dialect::Aiad {
+        let message = match text.trim_start().starts_with("```") {
+            true => "no metadata, because the file begins with a code fence; remove the fence",
+            false => "no metadata; begin the file with YAML between `---` lines, or move it out of this folder",
         };
-        return Ok(Block { yaml: &text[open.end..close.start], line: open.index + 2, prose: ["", &text[close.end..]] });
+        return front?.ok_or_else(|| Problem::error("no_metadata", 1, message));
     }
-    let message = match dialect {
-        Dialect::Aiad => "no metadata; add frontmatter, or a fenced YAML block with `agent-spec:`",
-        _ => "no metadata; begin the file with YAML between `---` lines, or move it out of this folder",
+    // Frontmatter that names no agent may be there for a site generator.
+    let names = |key: &str| AIAD_ID.iter().chain(&[MARKER]).any(|id| id.eq_ignore_ascii_case(key));
+    match front {
+        Ok(Some(front)) if lines(front.yaml).any(|line| line.entry().is_some_and(|(key, _)| names(key))) => Ok(front),
+        front => fenced(text).map_or(front, |block| Ok(Some(block)))?.ok_or_else(|| {
+            Problem::error("no_metadata", 1, "no metadata; add frontmatter, or a fenced YAML block with `agent-spec:`")
+        }),
+    }
+}
+
+fn frontmatter(text: &str) -> Result<Option<Block<'_>>, Problem> {
+    let mut rest = lines(text).skip_while(|line| line.text.is_empty());
+    let Some(open) = rest.next().filter(|line| line.text == "---") else { return Ok(None) };
+    let Some(close) = rest.find(|line| line.text == "---") else {
+        return Err(Problem::error("invalid_yaml", open.index + 1, "the frontmatter never ends; close it with `---`"));
     };
-    let block = (dialect == Dialect::Aiad).then(|| fenced(text)).flatten();
-    block.ok_or_else(|| Problem::error("no_metadata", 1, message))
+    Ok(Some(Block { yaml: &text[open.end..close.start], line: open.index + 2, prose: ["", &text[close.end..]] }))
 }
 
 fn fenced(text: &str) -> Option<Block<'_>> {
@@ -124,7 +133,8 @@ pub fn capabilities(text: &str) -> Vec<String> {
             }
             inside = title.trim().trim_end_matches(':').eq_ignore_ascii_case("capabilities");
         } else if inside && let Some(bullet) = ["- ", "* ", "+ "].iter().find_map(|mark| line.text.strip_prefix(mark)) {
-            found.push(bullet.trim().to_owned());
+            // `* * *` is a rule.
+            found.extend(bullet.contains(char::is_alphanumeric).then(|| bullet.trim().to_owned()));
         }
     }
     found

@@ -4,14 +4,16 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::Origin;
+use super::block::{self, Block};
 use super::node::{Kind, Node};
-use super::{Origin, block};
+use crate::project::{NAME_LIMIT, check_name};
 use crate::registry::spec::{Dialect, Fields, Lines, Problem, Spec, Status};
 use crate::words::Word;
 
 type Paths = &'static [&'static str];
 
-const AIAD_ID: Paths = &["id", "agent-id", "name"];
+pub const AIAD_ID: Paths = &["id", "agent-id", "name"];
 const NAME: Paths = &["display_name", "name"];
 const DESCRIPTION: Paths = &["description", "metadata.description"];
 const DOMAINS: Paths = &["domain", "metadata.domain", "category", "triggers.domains"];
@@ -92,13 +94,29 @@ fn first_text(top: &Node<'_>, paths: Paths) -> Option<Mention> {
     present(top, paths).find_map(|node| Some((node.text()?.to_owned(), node.line)))
 }
 
-fn id(top: &Node<'_>, origin: &Origin<'_>) -> Result<(String, Option<usize>), Problem> {
-    let paths = match origin.dialect {
+fn id_keys(dialect: Dialect) -> Paths {
+    match dialect {
         Dialect::Aiad => AIAD_ID,
         Dialect::Claude | Dialect::Gemini | Dialect::Cursor => &["name"],
         Dialect::Copilot | Dialect::Opencode => &[],
+    }
+}
+
+/// The id of a spec whose YAML is invalid, if it is plain to see. A slip elsewhere then does not orphan its agent.
+pub fn guess_id(block: &Block<'_>, dialect: Dialect) -> Option<String> {
+    let value = |id: &&str| {
+        block::lines(block.yaml).filter_map(|line| line.entry()).find(|(key, _)| key.eq_ignore_ascii_case(id))
     };
-    match (first_text(top, paths), origin.dialect) {
+    let id = id_keys(dialect).iter().find_map(value)?.1.trim_matches(['"', '\'']);
+    let is_plain = id.chars().all(|c| c.is_alphanumeric() || " -_./".contains(c));
+    (is_plain && check_name("id", id).is_ok()).then(|| id.into())
+}
+
+fn id(top: &Node<'_>, origin: &Origin<'_>) -> Result<(String, Option<usize>), Problem> {
+    match (first_text(top, id_keys(origin.dialect)), origin.dialect) {
+        (Some((id, line)), _) if id.len() > NAME_LIMIT => {
+            Err(Problem::error("limit", line, format!("the id is longer than the limit of {NAME_LIMIT} bytes")))
+        }
         (Some((id, line)), _) => Ok((id, Some(line))),
         (None, dialect @ (Dialect::Claude | Dialect::Gemini)) => {
             let message = format!("no `name`, which {dialect} specs require; add `name: {}`", origin.file_id());
@@ -176,7 +194,8 @@ fn dependencies(top: &Node<'_>) -> (Vec<Mention>, Vec<Mention>) {
     /// `context: [a, b]` is `context:a` and `context:b`.
     fn grouped(map: &Node<'_>) -> Vec<Mention> {
         let group = |(kind, names): &(_, Node<'_>)| {
-            let prefix = format!("{kind}:");
+            // Each name gets a copy of the key, so a huge one is cut.
+            let prefix = format!("{kind:.64}:");
             mentions(names, KEYS, &|_| Vec::new()).into_iter().map(move |(name, line)| (prefix.clone() + &name, line))
         };
         map.entries().iter().flat_map(group).collect()

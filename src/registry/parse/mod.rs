@@ -10,8 +10,9 @@ use std::borrow::Cow;
 
 pub(super) use fields::SOURCES;
 
-use super::spec::{Dialect, Problem, Spec, stem, strip_suffix};
+use super::spec::{Dialect, Problem, Severity, Spec, stem, strip_suffix};
 use crate::{hash, text};
+use block::Block;
 
 /// What a file's place says about it.
 pub struct Origin<'a> {
@@ -31,38 +32,55 @@ impl Origin<'_> {
 }
 
 pub fn parse(bytes: &[u8], origin: &Origin<'_>) -> Spec {
-    read(bytes, origin).unwrap_or_else(|problem| Spec::unknown(origin.file_id(), origin.dialect, problem))
+    let unknown =
+        |id: Option<String>, problem| Spec::unknown(id.unwrap_or_else(|| origin.file_id()), origin.dialect, problem);
+    if strip_suffix(origin.below, ".toml").is_some() {
+        return unknown(
+            None,
+            Problem::error("toml", 1, "a TOML spec, which tala does not read; write it as Markdown with YAML"),
+        );
+    }
+    let (text, bad_line) = plain_text(bytes);
+    let not_text = bad_line.map(|line| Problem::error("encoding", line, "not UTF-8 or UTF-16 text; save it as UTF-8"));
+    match (block::find(&text, origin.dialect), not_text) {
+        (Ok(block), Some(problem)) if block.yaml.contains(char::REPLACEMENT_CHARACTER) => unknown(None, problem),
+        // A stray byte in the prose harms nothing that tala reads.
+        (Ok(block), not_text) => match read(&block, &text, origin) {
+            Ok(mut spec) => {
+                spec.problems.extend(not_text.map(|problem| Problem { severity: Severity::Warning, ..problem }));
+                spec
+            }
+            Err(problem) => unknown(fields::guess_id(&block, origin.dialect), problem),
+        },
+        (Err(problem), not_text) => unknown(None, not_text.unwrap_or(problem)),
+    }
 }
 
-fn read(bytes: &[u8], origin: &Origin<'_>) -> Result<Spec, Problem> {
-    if strip_suffix(origin.below, ".toml").is_some() {
-        return Err(Problem::error("toml", 1, "a TOML spec, which tala does not read; write it as Markdown with YAML"));
-    }
-    let text = plain_text(bytes)?;
-    let block = block::find(&text, origin.dialect)?;
-    let mut problems = Vec::new();
+fn read(block: &Block<'_>, text: &str, origin: &Origin<'_>) -> Result<Spec, Problem> {
+    let mut problems = Vec::from_iter(recover::cut_by_comment(block));
     let repaired;
     let document = match yaml::load(block.yaml, block.line, &mut problems) {
         Ok(document) => document,
         Err(invalid) => {
             let warning;
-            (repaired, warning) =
-                recover::quote_description(&block).filter(|_| invalid.code != "limit").ok_or(invalid)?;
+            (repaired, warning) = recover::quote_description(block, &invalid).ok_or(invalid)?;
             problems = vec![warning];
             yaml::load(&repaired, block.line, &mut problems)?
         }
     };
-    let mut spec = fields::map(&document, &text, origin, problems)?;
+    let mut spec = fields::map(&document, text, origin, problems)?;
     let [before, after] = block.prose.map(|prose| hash::hash(prose.trim().as_bytes()));
     spec.body = format!("{:016x}", before.rotate_left(1) ^ after);
     Ok(spec)
 }
 
-/// The text of the file, with every kind of line end made a newline.
-fn plain_text(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
-    let not_text = |line| Problem::error("encoding", line, "not UTF-8 or UTF-16 text; save it as UTF-8");
-    let text = text::decode(bytes).map_err(not_text)?;
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text })
+/// The text of the file with every kind of line end made a newline, and the first line that is no text, if any.
+fn plain_text(bytes: &[u8]) -> (Cow<'_, str>, Option<usize>) {
+    let (text, bad_line) = match text::decode(bytes) {
+        Ok(text) => (text, None),
+        Err(line) => (String::from_utf8_lossy(bytes), Some(line)),
+    };
+    (if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }, bad_line)
 }
 
 #[cfg(test)]

@@ -52,7 +52,11 @@ pub fn load<'a>(text: &'a str, first_line: usize, warnings: &mut Vec<Problem>) -
             let line = (first_line + error.marker().line().saturating_sub(1)).min(last_line());
             match error.kind() {
                 granit_parser::ErrorKind::RecursionLimitExceeded => too_deep(line),
-                _ => Problem::error("invalid_yaml", line, format!("invalid YAML: {}", error.info())),
+                _ => Problem::error(
+                    "invalid_yaml",
+                    line,
+                    format!("invalid YAML: {}; a value that is text may need quotes", error.info()),
+                ),
             }
         })?;
         let line = first_line + span.start.line().saturating_sub(1);
@@ -79,7 +83,8 @@ impl<'a> Builder<'a> {
     fn take(&mut self, event: Event<'a>, line: usize, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let size = Size { values: 1, text: value.len(), depth: 0 };
+                // A comma string is a list too.
+                let size = Size { values: value.split(',').count(), text: value.len(), depth: 0 };
                 let kind = match style {
                     ScalarStyle::Plain { .. } if tag.is_some() => Kind::Quoted(value),
                     ScalarStyle::Plain { .. } if matches!(&*value, "" | "~" | "null" | "Null" | "NULL") => Kind::Null,
@@ -105,8 +110,11 @@ impl<'a> Builder<'a> {
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(Open { line, anchor, items, size }) = self.open.pop() else { return Ok(()) };
-                let kind =
-                    if matches!(event, Event::SequenceEnd { .. }) { Kind::List(items) } else { pair(items, warnings) };
+                let kind = if matches!(event, Event::SequenceEnd { .. }) {
+                    Kind::List(items)
+                } else {
+                    pair(items, self.open.is_empty(), warnings)
+                };
                 self.place(Node { line, kind }, size, anchor)
             }
             _ => Ok(()),
@@ -145,7 +153,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Makes a map of alternating keys and values. The last of a key counts, so merged (`<<`) entries go first.
-fn pair<'a>(items: Vec<Node<'a>>, warnings: &mut Vec<Problem>) -> Kind<'a> {
+fn pair<'a>(items: Vec<Node<'a>>, is_top: bool, warnings: &mut Vec<Problem>) -> Kind<'a> {
     let (mut merged, mut entries) = (Vec::new(), Vec::with_capacity(items.len() / 2));
     let mut items = items.into_iter();
     while let (Some(key), Some(value)) = (items.next(), items.next()) {
@@ -162,7 +170,11 @@ fn pair<'a>(items: Vec<Node<'a>>, warnings: &mut Vec<Problem>) -> Kind<'a> {
         }
     }
     let mut seen = HashSet::with_capacity(entries.len());
-    for (key, value) in entries.iter().filter(|(key, _)| !seen.insert(key)).take(10) {
+    // Fields are looked up in any letter case.
+    let folds = |key: &str| is_top && key.bytes().any(|byte| byte.is_ascii_uppercase());
+    let mut is_new =
+        |key: &Cow<'a, str>| seen.insert(if folds(key) { key.to_ascii_lowercase().into() } else { key.clone() });
+    for (key, value) in entries.iter().filter(|(key, _)| !is_new(key)).take(10) {
         let message = format!("`{key}` is given twice, and the last one counts; remove the other");
         warnings.push(Problem::warning("duplicate_key", value.line, message));
     }

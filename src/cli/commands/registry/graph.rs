@@ -26,10 +26,10 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
             ranks.entry(level).or_default().push(place);
         }
     }
-    match () {
-        () if console.json => console.document(&graph)?,
-        () if args.has(&MERMAID) => console.text(&mermaid(&graph, &ranks))?,
-        () => console.text(&dot(&graph, &ranks))?,
+    if console.json {
+        console.document(&graph)?;
+    } else {
+        console.text(&if args.has(&MERMAID) { mermaid(&graph, &ranks) } else { dot(&graph, &ranks) })?;
     }
     Ok(Answer::Yes)
 }
