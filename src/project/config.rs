@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{NAME_LIMIT, parse_object};
+use super::{NAME_LIMIT, parse_object, whole_number};
 use crate::error::cause;
 use crate::{files, time};
 
@@ -97,7 +97,7 @@ impl ConfigFile {
 fn registry(keys: &Keys<'_>) -> Result<RegistrySettings, String> {
     const MILLIS: &str = "a whole number of milliseconds above 0";
     let interval = |millis: u64| (millis > 0).then(|| Duration::from_millis(millis).min(time::FOREVER));
-    let mut scan_interval = keys.get("scan_interval_ms", MILLIS, |value| interval(value.as_u64()?))?;
+    let mut scan_interval = keys.get("scan_interval_ms", MILLIS, |value| interval(whole_number(value)?))?;
     if let Some(text) = std::env::var_os("TALA_SCAN_INTERVAL_MS").filter(|text| !text.is_empty()) {
         let parsed = text.to_str().and_then(|text| interval(text.parse().ok()?));
         let why = || format!("registry.scan_interval_ms: TALA_SCAN_INTERVAL_MS, which overrides it, must be {MILLIS}");
@@ -121,7 +121,7 @@ fn registry(keys: &Keys<'_>) -> Result<RegistrySettings, String> {
 }
 
 fn word(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+    value.as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
 /// One object of the config, and what its keys are called in errors.

@@ -138,6 +138,11 @@ fn create(path: &Path, content: &str) -> Result<bool> {
     }
 }
 
+/// `8080`, or `8080.0` as some programs write it.
+fn whole_number(value: &serde_json::Value) -> Option<u64> {
+    value.as_f64().filter(|number| number.fract() == 0.0 && *number >= 0.0).map(|number| number as u64)
+}
+
 /// The JSON object in a file that a person may have edited. The error is the cause alone.
 fn parse_object(bytes: &[u8]) -> std::result::Result<serde_json::Map<String, serde_json::Value>, String> {
     let text = text::decode(bytes).map_err(|line| format!("line {line} is not UTF-8 or UTF-16 text"))?;

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Project, parse_object};
+use super::{Project, parse_object, whole_number};
 use crate::error::{AtPath, Result};
 use crate::files::{self, Regular};
 use crate::sys;
@@ -55,7 +55,7 @@ impl Record {
         let port = match object.get("port") {
             None => return Err(io::Error::other(r#"no "port""#)),
             Some(Value::String(digits)) => digits.trim().parse().ok(),
-            Some(number) => number.as_u64().and_then(|port| u16::try_from(port).ok()),
+            Some(number) => whole_number(number).and_then(|port| u16::try_from(port).ok()),
         };
         let port = port.filter(|&port| port != 0).ok_or_else(|| io::Error::other("port: must be from 1 to 65535"))?;
         let host = match object.get("host") {

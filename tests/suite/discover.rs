@@ -110,7 +110,7 @@ fn a_nameless_config_at_home_is_another_tools() {
 #[test]
 fn configs_that_people_edit_are_read() {
     let world = World::new();
-    let text = "{\r\n  \"name\": \"wéb\",\r\n  \"mine\": [1]\r\n}\r\n";
+    let text = "{\r\n  \"name\": \" wéb \",\r\n  \"mine\": [1]\r\n}\r\n";
     world.folder("bom").write(".tala/config.json", format!("\u{FEFF}{text}"));
     world.folder("utf16").write(".tala/config.json", utf16(text));
     world.folder("linked").link(".tala/config.json", "../../bom/.tala/config.json");

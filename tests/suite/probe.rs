@@ -62,7 +62,7 @@ fn a_foreign_record_is_judged_by_its_port_and_each_address_is_asked_once() {
     let records = [
         json!({"port": mock.port.to_string()}),
         json!({"port": mock.port, "pid": 999_999_999, "host": "127.0.0.1", "protocol_version": 1}),
-        json!({"port": mock.port, "pid": 999_999_999, "instance": "theirs"}),
+        json!({"port": f64::from(mock.port), "pid": 999_999_999, "instance": "theirs"}),
     ];
     records
         .iter()

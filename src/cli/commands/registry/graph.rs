@@ -34,12 +34,13 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-/// The id, then the name if it says more, then the status if it is not the usual.
+/// The id, the name if it says more, the authority, and the status if it is not the usual.
 fn label(node: &Node<'_>) -> Vec<String> {
     let name = Some(node.name).filter(|&name| !crate::registry::fold(&node.id).ends_with(&crate::registry::fold(name)));
     let status = (node.status != Status::Registered).then(|| format!("({})", node.status));
-    let name = name.map(|name| wrap(&name.chars().take(4 * LABEL_WIDTH).collect::<String>(), LABEL_WIDTH));
-    [text::escape(&node.id).into()].into_iter().chain(name.unwrap_or_default()).chain(status).collect()
+    let [name, authority] = [name, node.authority]
+        .map(|text| wrap(&format!("{:.1$}", text.unwrap_or_default(), 4 * LABEL_WIDTH), LABEL_WIDTH));
+    [text::escape(&node.id).into()].into_iter().chain(name).chain(authority).chain(status).collect()
 }
 
 fn dot(graph: &Graph<'_>, ranks: &Ranks<'_>) -> String {
