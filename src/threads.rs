@@ -1,5 +1,6 @@
 //! The little that tala needs on top of `std::thread` and `std::sync`.
 
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -44,18 +45,16 @@ pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<
         }
     };
     let threads = match items.len() / (2 * BATCH) {
-        ..2 => 1,
-        worthwhile => thread::available_parallelism().map_or(1, usize::from).min(worthwhile).min(MOST_THREADS),
+        ..2 => 0,
+        worthwhile => thread::available_parallelism().map_or(0, usize::from).min(worthwhile).min(MOST_THREADS),
     };
-    let mut batches = thread::scope(|scope| {
-        let helpers: Vec<_> =
-            (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok()).collect();
-        let mut batches = drain();
-        for helper in helpers {
-            batches.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        batches
+    // This thread waits rather than works: a new one often starts on its core, and is moved only milliseconds later.
+    let mut batches: Vec<_> = thread::scope(|scope| {
+        let workers: Vec<_> =
+            (0..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok()).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
     });
+    batches.extend(drain());
     batches.sort_unstable_by_key(|&(start, _)| start);
     let mut mapped = Vec::with_capacity(items.len());
     batches.into_iter().for_each(|(_, batch)| mapped.extend(batch));
