@@ -1,4 +1,4 @@
-//! Every unsafe call: signals, detaching, limits, the terminal's width and inotify.
+//! Every unsafe call: signals, detaching, limits, the terminal's width, `memchr` and inotify.
 
 #![allow(unsafe_code)]
 
@@ -18,6 +18,13 @@ fn checked(status: libc::c_int) -> io::Result<libc::c_int> {
 pub fn user() -> u32 {
     // SAFETY: it takes nothing and cannot fail.
     unsafe { libc::geteuid() }
+}
+
+/// Where `byte` first is. The C library's search is several times as fast as that of std.
+pub fn find_byte(bytes: &[u8], byte: u8) -> Option<usize> {
+    // SAFETY: it reads within the slice, and returns null or a pointer into it.
+    let found = unsafe { libc::memchr(bytes.as_ptr().cast(), byte.into(), bytes.len()) };
+    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
 }
 
 /// Whether no process has this pid, as far as this pid namespace can tell.

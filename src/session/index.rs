@@ -29,8 +29,9 @@ pub struct Index {
     keys: HashMap<u64, u64>,
     last_message: u64,
     open_sessions: usize,
-    /// Whether the totals are being kept. A replay adds them up once, at its end.
+    /// Whether the totals and `keys` are being kept. It is faster for a replay to make them once, at its end.
     counting: bool,
+    replayed_keys: Vec<(u64, u64)>,
 }
 
 struct Conversation {
@@ -129,8 +130,11 @@ impl Index {
             Change::Message { id, .. } if id <= self.last_message => return false,
             Change::Message { id, sender, key, .. } => {
                 self.last_message = id;
-                if !key.is_empty() {
-                    self.keys.insert(fingerprint(session, sender, key), id);
+                let keyed = (!key.is_empty()).then(|| (fingerprint(session, sender, key), id));
+                if self.counting {
+                    self.keys.extend(keyed)
+                } else {
+                    self.replayed_keys.extend(keyed)
                 }
                 let sender = self.enrol(sender);
                 self.add(session, Slot { id, span, sender }, record.at);
@@ -200,6 +204,7 @@ impl Index {
     /// Ends the replay. From here on, each record updates the totals.
     pub fn start_counting(&mut self) {
         self.counting = true;
+        self.keys = std::mem::take(&mut self.replayed_keys).into_iter().collect();
         for (&id, session) in self.sessions.iter().filter(|(_, session)| !session.closed) {
             session.members.iter().for_each(|(&who, member)| self.people[who as usize].include(id, member));
         }

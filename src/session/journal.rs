@@ -5,13 +5,13 @@
 
 use std::cmp::Ordering;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use super::MESSAGE_LIMIT;
 use super::record::Record;
 use crate::error::{AtPath, Code, Error, Result, cause};
-use crate::files;
+use crate::{files, sys};
 
 const MAGIC: &str = "tala-journal ";
 const VERSION: u64 = 1;
@@ -102,10 +102,7 @@ fn header() -> String {
 /// with its newline, even if the file lacks that.
 pub fn replay(file: &File, path: &Path, mut apply: impl FnMut(&Record<'_>, Span) -> bool) -> Result<u64> {
     let mut reader = BufReader::with_capacity(64 << 10, file);
-    let mut next_line = |line: &mut Vec<u8>| {
-        line.clear();
-        (&mut reader).take(LINE_LIMIT as u64).read_until(b'\n', line).at(path)
-    };
+    let mut next_line = |line: &mut Vec<u8>| read_line(&mut reader, line).at(path);
     let mut line = Vec::new();
     let mut end = next_line(&mut line)? as u64;
     if line != header().as_bytes() {
@@ -133,6 +130,18 @@ pub fn replay(file: &File, path: &Path, mut apply: impl FnMut(&Record<'_>, Span)
             }
         }
     }
+}
+
+/// Replaces `line` with the next one, or with as much of an endless one as passes the limit. Returns its length.
+fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize> {
+    line.clear();
+    while !line.ends_with(b"\n") && line.len() < LINE_LIMIT {
+        let more @ [_, ..] = reader.fill_buf()? else { break };
+        let length = sys::find_byte(more, b'\n').map_or(more.len(), |at| at + 1);
+        line.extend_from_slice(&more[..length]);
+        reader.consume(length);
+    }
+    Ok(line.len())
 }
 
 fn bad_header(path: &Path, line: &[u8]) -> Error {
