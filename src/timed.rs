@@ -24,7 +24,11 @@ impl Timed<'_> {
 
 impl Read for Timed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.attempt(|mut stream, left| stream.set_read_timeout(Some(left)).and_then(|()| stream.read(buffer)))
+        self.attempt(|mut stream, left| {
+            // macOS refuses a timeout on a socket whose peer has gone, and then there is no wait to limit.
+            let _ = stream.set_read_timeout(Some(left));
+            stream.read(buffer)
+        })
     }
 }
 

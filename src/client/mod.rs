@@ -62,7 +62,7 @@ impl Client {
 
     /// Makes `call`, starting the daemon if need be, and again until it is answered or patience runs out.
     fn call<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T> {
-        let (mut first_failure, mut pause) = (None, Duration::from_millis(2));
+        let (mut first_failure, mut excused, mut pause) = (None, false, Duration::from_millis(2));
         loop {
             if call.until.is_some() {
                 time::poll(GRACE, || Ok(self.running()?.map(drop)))?;
@@ -73,8 +73,13 @@ impl Client {
             };
             let error = match tried {
                 Err(error) if error.code == Code::Unavailable => error,
-                // A waiter that was suspended wakes past its deadline, through no fault of the daemon.
-                Err(error) if error.code == Code::Unresponsive && call.until.is_some() && self.answers() => continue,
+                // A client that was suspended wakes past its deadline, through no fault of the daemon.
+                Err(error)
+                    if error.code == Code::Unresponsive && (call.until.is_some() || !excused) && self.answers() =>
+                {
+                    excused = true;
+                    continue;
+                }
                 answered => return answered,
             };
             let impatient = first_failure.get_or_insert_with(Instant::now).elapsed() > self.patience;
@@ -87,7 +92,7 @@ impl Client {
     }
 
     fn answers(&self) -> bool {
-        Self::new(self.project.clone(), GRACE).status().is_ok()
+        Self::new(self.project.clone(), self.patience.min(GRACE)).status().is_ok()
     }
 
     /// One try. It fails as `Unavailable` where another might succeed.

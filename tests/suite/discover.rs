@@ -1,8 +1,6 @@
 //! `tala discover`: the walk, the configs, and the forms of output.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 
@@ -181,6 +179,9 @@ fn unreadable_folders_and_loops_get_a_warning_and_hide_nothing() {
 #[test]
 #[cfg(target_os = "linux")]
 fn odd_names_and_paths_garble_nothing() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
     let world = World::new();
     world.project("escape").configure(json!({"name": "a\u{1b}[2Jb\nc"}));
     world.folder(OsStr::from_bytes(b"not\xFFutf8")).write(".tala/config.json", r#"{"name": "bytes"}"#);
@@ -191,7 +192,11 @@ fn odd_names_and_paths_garble_nothing() {
     assert_eq!(each(&me.json("discover"), "agent_name"), json!(["a\u{1b}[2Jb\nc", "bytes", "lines"]));
     assert_eq!(me.sh("tala discover -0 | xargs -0 -I{} test -d {}/.tala").clean(), "");
     let paths = me.tala("discover --paths").fails(0, "holds a newline");
-    assert!(paths.out.lines().count() == 3 && paths.bytes.contains(&0xFF));
+    assert_eq!(paths.out.lines().count(), 3);
+    assert_eq!(
+        me.sh("cat \"$(tala discover -q --paths | sed -n 2p)/.tala/config.json\"").clean(),
+        r#"{"name": "bytes"}"#
+    );
 }
 
 #[test]

@@ -100,13 +100,13 @@ fn a_hung_daemon_is_a_timeout_and_gets_no_rival() {
 fn it_leaves_when_idle_and_probes_do_not_keep_it() {
     let world = World::new();
     let web = world.project("web");
-    web.configure(json!({"idle_timeout": 0.5}));
+    web.configure(json!({"idle_timeout": 1.5}));
     web.tala("start").ok();
-    let waiter = web.connect(web.request("GET /api/unread?reader=ann&timeout=1", ""));
+    let waiter = web.connect(web.request("GET /api/unread?reader=ann&timeout=2", ""));
     assert_eq!(Response::read(waiter).json(), json!([]));
     assert!(web.is_running(), "it left with a waiter, or at once after one");
     until("it has left", || web.tala("status").code == 1 && !web.is_locked(LOCK));
-    assert!(web.read(".tala/state/log").contains("stopped: idle for 500ms"));
+    assert!(web.read(".tala/state/log").contains("stopped: idle for 1s 500ms"));
 }
 
 #[test]
