@@ -8,7 +8,7 @@ scratch=$(mktemp -d "${TMPDIR:-/tmp}/tala.XXXXXX")
 reviewer=
 
 finish() {
-    [ -z "$reviewer" ] || kill "$reviewer"
+    [ -z "$reviewer" ] || kill "$reviewer" 2>/dev/null || :
     for project in api docs web; do tala -C "$work/$project" stop >/dev/null 2>&1 || :; done
     cd / && rm -rf "$scratch"
 }
