@@ -14,6 +14,7 @@ NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
 
 all:
 	$(CARGO) build --release --locked
+	@touch $(TALA)
 
 check:
 	$(CARGO) test --locked --no-fail-fast

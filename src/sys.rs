@@ -1,4 +1,4 @@
-//! Every unsafe call: signals, detaching, limits, the terminal's width, `memchr` and inotify.
+//! What tala needs of the C library that std does not offer. All unsafe code is here.
 
 #![allow(unsafe_code)]
 

@@ -3,32 +3,32 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// Decodes UTF-8, or UTF-16 with or without a byte order mark. The error is the line of the first bad byte.
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
+const BOM: char = '\u{FEFF}';
+
+/// Decodes UTF-8, or UTF-16 with or without a byte order mark. The error is the text with U+FFFD for what is neither.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     match bytes {
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
         [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
         _ => match str::from_utf8(bytes) {
-            Ok(text) => Ok(text.trim_start_matches('\u{FEFF}').into()),
-            Err(error) => Err(last_line(&bytes[..error.valid_up_to()])),
+            Ok(text) => Ok(text.trim_start_matches(BOM).into()),
+            Err(_) => Err(String::from_utf8_lossy(bytes).trim_start_matches(BOM).into()),
         },
     }
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, usize> {
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, String> {
+    const LONE_SURROGATE: u16 = 0xDC00;
     let (pairs, odd) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| last_line(text.as_bytes()))?);
-    }
-    if odd.is_empty() { Ok(text.into()) } else { Err(last_line(text.as_bytes())) }
+    let units: Vec<u16> = pairs.iter().copied().map(unit).chain(odd.iter().map(|_| LONE_SURROGATE)).collect();
+    String::from_utf16(&units).map(Cow::Owned).map_err(|_| String::from_utf16_lossy(&units))
 }
 
-/// The number of the line on which `bytes` end, counted from 1.
-pub fn last_line(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|&&byte| byte == b'\n').count() + 1
+/// The line of `text` on which `c` first is, counted from 1.
+pub fn line_of(text: &str, c: char) -> Option<usize> {
+    text.split_once(c).map(|(before, _)| before.matches('\n').count() + 1)
 }
 
 /// Whether a terminal would act on `c`, or reorder text because of it.
@@ -124,7 +124,7 @@ mod tests {
                 assert_eq!(decode(bytes).unwrap(), text);
             }
         }
-        assert_eq!(decode(b"a\nb\n\xFF"), Err(3));
+        assert_eq!(decode(b"a\nb\n\xFF"), Err("a\nb\n\u{FFFD}".into()));
     }
 
     #[test]

@@ -8,7 +8,6 @@ scratch=$(mktemp -d)
 # A daemon leaves by itself when its project is deleted.
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 1' HUP INT TERM
-# The three builds share their dependencies.
 export CARGO_TARGET_DIR="$target"
 
 try() {
@@ -29,6 +28,11 @@ done
 "$MAKE" uninstall DESTDIR="$scratch/stage" PREFIX=/opt/tala
 [ -z "$(find "$scratch/stage" ! -type d)" ]
 
+# Cargo would take the checkout's build for that of the crate, whose files are dated long ago.
+target=$target/distcheck
+export CARGO_TARGET_DIR="$target"
+"$CARGO" clean --release --package tala-discovery
+
 echo '== the crate'
 rm -f "$target"/package/*.crate
 "$CARGO" package --locked --allow-dirty --no-verify
@@ -45,6 +49,4 @@ done
 CARGO_HOME=$scratch/cargo "$CARGO" install --locked --git "file://$PWD" --root "$scratch/git"
 try "$scratch/git/bin/tala" git
 
-# What is there now was built from the last commit, which need not be this tree.
-rm -f "$target/release/tala"
 echo '== all three work'

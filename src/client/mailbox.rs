@@ -12,10 +12,13 @@ use super::Client;
 use crate::error::{Code, Error, Result};
 use crate::project::{Contacts, Project};
 use crate::session::{Inbox, Message};
+use crate::time::Timestamp;
 use crate::{threads, time};
 
 /// How often a waiter looks whether its agent has written to a new project.
 const CONTACTS_PERIOD: Duration = Duration::from_secs(1);
+/// For so long after a message, it is worth a warning that its project has gone.
+const REPLY_EXPECTED: Duration = Duration::from_secs(24 * 3600);
 /// How long messages that are in hand wait for those of a slower daemon.
 const STRAGGLE: Duration = Duration::from_millis(500);
 /// How long it leaves another project's daemon alone after a failure.
@@ -52,15 +55,15 @@ pub struct Mailbox {
     watched: BTreeSet<Project>,
     /// Those that have not yet said what was there at the start.
     unheard: BTreeSet<Project>,
-    failing: BTreeSet<Project>,
+    warned: BTreeSet<(Project, String)>,
     reports: (Sender<Report>, Receiver<Report>),
 }
 
 impl Mailbox {
     /// Starts waiting at `main`.
     pub fn open(main: Client, vigil: Vigil) -> Result<Self> {
-        let (watched, unheard, failing) = Default::default();
-        let mut mailbox = Self { main, vigil, watched, unheard, failing, reports: mpsc::channel() };
+        let (watched, unheard, warned) = Default::default();
+        let mut mailbox = Self { main, vigil, watched, unheard, warned, reports: mpsc::channel() };
         mailbox.watch(mailbox.main.project.clone(), false)?;
         Ok(mailbox)
     }
@@ -71,7 +74,9 @@ impl Mailbox {
     pub fn next(&mut self, warn: &mut dyn FnMut(&Error)) -> Result<Vec<Delivery>> {
         let (mut deliveries, mut first_came) = (Vec::new(), None::<Instant>);
         loop {
-            self.watch_contacts(warn)?;
+            if self.vigil.with_contacts {
+                self.watch_contacts(warn)?;
+            }
             let patience = match (first_came, self.unheard.is_empty()) {
                 (Some(_), true) => None,
                 (Some(came), false) => time::left(came + STRAGGLE),
@@ -88,30 +93,33 @@ impl Mailbox {
                     deliveries.push(delivery);
                 }
                 Err(error) if project == self.main.project => return Err(error),
-                Err(error) if self.failing.insert(project) => warn(&error),
-                Err(_) => {}
+                Err(error) => self.warn_once(project, &error, warn),
             }
         }
     }
 
     fn watch_contacts(&mut self, warn: &mut dyn FnMut(&Error)) -> Result<()> {
         let home = self.main.project.clone();
-        let contacts =
-            self.vigil.with_contacts.then(|| Contacts::of(&home).inspect_err(|error| warn(error)).ok()).flatten();
-        self.vigil.with_contacts = contacts.is_some();
-        for root in contacts.unwrap_or_default().roots(&self.vigil.inbox.reader.clone()) {
-            match root.canonicalize().ok().and_then(|real| Project::at(&real)) {
-                Some(project) => self.watch(project, true)?,
-                None if self.failing.insert(Project { root: root.clone() }) => {
-                    let why = "no longer a tala project; if it has moved, `tala wait --project` gets its replies";
-                    warn(
-                        &Contacts::forget(&home, &root).err().unwrap_or_else(|| Error::at(Code::NoProject, &root, why)),
-                    );
-                }
-                None => {}
+        let contacts = Contacts::of(&home).unwrap_or_else(|error| {
+            self.warn_once(home, &error, warn);
+            Contacts::default()
+        });
+        for (root, last_sent) in contacts.roots(&self.vigil.inbox.reader) {
+            if let Some(project) = root.canonicalize().ok().and_then(|real| Project::at(&real)) {
+                self.watch(project, true)?;
+            } else if last_sent.is_some_and(|sent| sent.age(Timestamp::now()) < REPLY_EXPECTED) {
+                let why = "no longer a tala project; if it has moved, `tala wait --project` gets its replies";
+                let error = Error::at(Code::NoProject, &root, why);
+                self.warn_once(Project { root }, &error, warn);
             }
         }
         Ok(())
+    }
+
+    fn warn_once(&mut self, project: Project, error: &Error, warn: &mut dyn FnMut(&Error)) {
+        if self.warned.insert((project, error.message.clone())) {
+            warn(error);
+        }
     }
 
     fn watch(&mut self, project: Project, joined: bool) -> Result<()> {
@@ -119,25 +127,29 @@ impl Mailbox {
             return Ok(());
         }
         self.unheard.insert(project.clone());
-        let (client, inbox) = (Client::new(project, self.main.patience), Inbox { joined, ..self.vigil.inbox.clone() });
-        let (reports, follows, deadline) = (self.reports.0.clone(), self.vigil.follows, self.vigil.deadline);
-        threads::spawn(move || {
-            let mut fetched = drain(&client, inbox.clone());
-            loop {
-                let (found, (done, dealt_with)) = (fetched.as_ref().ok().map(Vec::len), mpsc::channel());
-                let report = fetched.map(|messages| Delivery { client: client.clone(), messages, _done: done });
-                let _ = reports.send((client.project.clone(), report));
-                let _ = dealt_with.recv();
-                // A poll that nobody will read would still hold a waiter's place in the daemon.
-                match found {
-                    _ if time::left(deadline).is_none() => return,
-                    Some(1..) if !follows => return,
-                    Some(_) => {}
-                    None => thread::sleep(RETRY_PERIOD),
-                }
-                fetched = client.inbox(&inbox, Some(deadline));
-            }
-        })
+        let (client, reports) = (Client::new(project, self.main.patience), self.reports.0.clone());
+        let vigil = Vigil { inbox: Inbox { joined, ..self.vigil.inbox.clone() }, ..self.vigil };
+        threads::spawn(move || keep(&vigil, &client, &reports))
+    }
+}
+
+/// Reports what is at one daemon, and then what comes there.
+fn keep(vigil: &Vigil, client: &Client, reports: &Sender<Report>) {
+    let mut fetched = drain(client, vigil.inbox.clone());
+    loop {
+        let (found, (done, dealt_with)) = (fetched.as_ref().ok().map(Vec::len), mpsc::channel());
+        let report = fetched.map(|messages| Delivery { client: client.clone(), messages, _done: done });
+        let _ = reports.send((client.project.clone(), report));
+        // Nothing is ever sent here: this returns when the delivery is dropped.
+        let _ = dealt_with.recv();
+        // A poll that nobody will read would still hold a waiter's place in the daemon.
+        match found {
+            _ if time::left(vigil.deadline).is_none() => return,
+            Some(1..) if !vigil.follows => return,
+            Some(_) => {}
+            None => thread::sleep(RETRY_PERIOD),
+        }
+        fetched = client.inbox(&vigil.inbox, Some(vigil.deadline));
     }
 }
 

@@ -71,19 +71,18 @@ impl Client {
                 Some(record) => self.attempt(&record, call),
                 None => self.launch().and_then(|record| self.attempt(&record, call)),
             };
+            let polling = call.until.and_then(time::left).is_some();
             let error = match tried {
                 Err(error) if error.code == Code::Unavailable => error,
                 // A client that was suspended wakes past its deadline, through no fault of the daemon.
-                Err(error)
-                    if error.code == Code::Unresponsive && (call.until.is_some() || !excused) && self.answers() =>
-                {
+                Err(error) if error.code == Code::Unresponsive && (polling || !excused) && self.answers() => {
                     excused = true;
                     continue;
                 }
                 answered => return answered,
             };
             let impatient = first_failure.get_or_insert_with(Instant::now).elapsed() > self.patience;
-            if impatient && call.until.is_none_or(|until| time::left(until).is_none()) {
+            if impatient && !polling {
                 return Err(error);
             }
             thread::sleep(pause);
@@ -92,7 +91,7 @@ impl Client {
     }
 
     fn answers(&self) -> bool {
-        Self::new(self.project.clone(), self.patience.min(GRACE)).status().is_ok()
+        Self::new(self.project.clone(), self.patience.min(GRACE)).status().is_ok_and(|status| status.is_some())
     }
 
     /// One try. It fails as `Unavailable` where another might succeed.
@@ -113,6 +112,7 @@ impl Client {
             std::io::ErrorKind::TimedOut => hung(),
             _ => failed(Code::Unavailable, &cause(&error)),
         })?;
+        // Read before the check below, so that it is this daemon's token and not its successor's.
         let token_path = self.project.state(TOKEN_FILE);
         let token = (!OPEN_ROUTES.contains(&call.path.as_str())).then(|| files::read(&token_path, 256)).transpose();
         // The daemon lets go of its record before its port. So if it holds the record now, it took this connection.

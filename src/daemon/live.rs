@@ -11,12 +11,11 @@ use std::time::{Duration, Instant};
 
 use super::log::Log;
 use super::watcher::Watcher;
-use super::{Notice, SOCKET};
-use crate::api::{Feed, LOCK_FILE, TOKEN_FILE};
+use super::{NEEDED, Notice};
+use crate::api::Feed;
 use crate::error::{Code, Error, Result, cause};
 use crate::project::{Config, Project};
 use crate::registry::{self, Event, Happening, Ledger, Registry, Scanned};
-use crate::session::JOURNAL_FILE;
 use crate::stored::Stored;
 use crate::threads::{lock, wait_until};
 
@@ -194,9 +193,7 @@ impl Scanner {
         if self.watches_home {
             let state = folder.join("state");
             ["daemon.json", "state"].iter().for_each(|name| self.watch(&folder, Some(name.as_ref())));
-            [JOURNAL_FILE, LOCK_FILE, SOCKET, TOKEN_FILE]
-                .iter()
-                .for_each(|name| self.watch(&state, Some(name.as_ref())));
+            NEEDED.iter().for_each(|name| self.watch(&state, Some(name.as_ref())));
         }
     }
 

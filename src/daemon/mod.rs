@@ -22,10 +22,10 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use crate::api::TOKEN_FILE;
+use crate::api::{LOCK_FILE, TOKEN_FILE};
 use crate::error::{AtPath, Code, Error, Result};
-use crate::project::{Project, Record};
-use crate::session::Store;
+use crate::project::{Config, Project, Record};
+use crate::session::{JOURNAL_FILE, Store};
 use crate::sys::{self, StopSignals};
 use crate::{files, threads, time};
 use claim::Claim;
@@ -38,8 +38,8 @@ use usage::Usage;
 /// Relative to `state`, the daemon's working directory: a socket's path may have about 100 bytes, a project's any.
 const SOCKET: &str = "socket";
 
-/// Without one of these, relative to `state`, the daemon is of no use and makes way for another.
-const NEEDED: [&str; 3] = [SOCKET, TOKEN_FILE, "../config.json"];
+/// Without one of these in `state`, or without its config, the daemon is of no use and makes way for another.
+const NEEDED: [&str; 4] = [JOURNAL_FILE, LOCK_FILE, SOCKET, TOKEN_FILE];
 
 /// A burst of changes, such as an editor's save by rename, is over when it has been quiet for so long.
 const QUIET: Duration = Duration::from_millis(15);
@@ -81,43 +81,10 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     let mut claim = Claim::take(&project)?;
     env::set_current_dir(&state).at(&state)?;
     let log = Arc::new(Log::open(&state, echo)?);
-    let failed = |error: &Error| log.line(format_args!("cannot start: {error}"));
-
-    let (store, mended) = Store::open(&project).inspect_err(failed)?;
-    mended.inspect(|how| log.line(format_args!("journal: {how}")));
     let (notices, inbox) = mpsc::channel();
-    let live = Live::start(&project, config, notices.clone(), Arc::clone(&log)).inspect_err(failed)?;
-
-    let listening = |error| Error::io("listening on 127.0.0.1", &error);
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(listening)?;
-    let port = sys::lengthen_queue(&listener).and_then(|()| listener.local_addr()).map_err(listening)?.port();
-    // A new token for each run, so one that leaked or came with a clone opens nothing.
-    let (token, token_path) = (files::random_hex()?, state.join(TOKEN_FILE));
-    let resumed = token_path.exists();
-    files::replace(&token_path, token.as_bytes(), 0o600)?;
-    let gate = Gate::new(token.clone());
-    let daemon = Arc::new(Daemon {
-        instance: Record::new_instance()?,
-        began: Instant::now(),
-        usage: Usage::new(gate.capacity()),
-        agents_freshness: Freshness::new(resumed),
-        specs_freshness: Freshness::new(resumed),
-        log: Arc::clone(&log),
-        project,
-        port,
-        token,
-        store,
-        live,
-        notices,
-    });
-
-    serve(&daemon, &state)?;
-    gate.open(listener)?;
-    let stopper = daemon.notices.clone();
-    threads::spawn(move || drop(stopper.send(Notice::Stop(signals.wait().into()))))?;
-    claim.publish(port, &daemon.instance).inspect_err(failed)?;
-    daemon.live.watch_home();
-    log.line(format_args!("started: pid {}, port {port}", std::process::id()));
+    let started = start(project, config, &mut claim, signals, notices, &log);
+    let (daemon, gate) = started.inspect_err(|error| log.line(format_args!("cannot start: {error}")))?;
+    log.line(format_args!("started: pid {}, port {}", std::process::id(), daemon.port));
 
     // The first look is for what happened before the watches were in place.
     let reason =
@@ -131,11 +98,56 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     Ok(())
 }
 
+/// Loads the project, opens the port, starts the other threads, and last, tells the world.
+fn start(
+    project: Project,
+    config: Config,
+    claim: &mut Claim,
+    signals: StopSignals,
+    notices: Sender<Notice>,
+    log: &Arc<Log>,
+) -> Result<(Arc<Daemon>, Arc<Gate>)> {
+    let (store, mended) = Store::open(&project)?;
+    mended.inspect(|how| log.line(format_args!("journal: {how}")));
+    let live = Live::start(&project, config, notices.clone(), Arc::clone(log))?;
+
+    let listening = |error| Error::io("listening on 127.0.0.1", &error);
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(listening)?;
+    let port = sys::lengthen_queue(&listener).and_then(|()| listener.local_addr()).map_err(listening)?.port();
+    // A new token for each run, so one that leaked or came with a clone opens nothing.
+    let (token, token_path) = (files::random_hex()?, project.state(TOKEN_FILE));
+    let resumed = token_path.exists();
+    files::replace(&token_path, token.as_bytes(), 0o600)?;
+    let gate = Gate::new(token.clone());
+    let daemon = Arc::new(Daemon {
+        instance: Record::new_instance()?,
+        began: Instant::now(),
+        usage: Usage::new(gate.capacity()),
+        agents_freshness: Freshness::new(resumed),
+        specs_freshness: Freshness::new(resumed),
+        log: Arc::clone(log),
+        project,
+        port,
+        token,
+        store,
+        live,
+        notices,
+    });
+
+    serve(&daemon)?;
+    gate.open(listener)?;
+    let stopper = daemon.notices.clone();
+    threads::spawn(move || drop(stopper.send(Notice::Stop(signals.wait().into()))))?;
+    claim.publish(port, &daemon.instance)?;
+    daemon.live.watch_home();
+    Ok((daemon, gate))
+}
+
 /// Starts tiny_http's loop.
-fn serve(daemon: &Arc<Daemon>, state: &Path) -> Result<()> {
+fn serve(daemon: &Arc<Daemon>) -> Result<()> {
     let _ = fs::remove_file(SOCKET);
     let server = tiny_http::Server::http_unix(Path::new(SOCKET));
-    let server = server.map_err(|error| Error::at(Code::Io, &state.join(SOCKET), error))?;
+    let server = server.map_err(|error| Error::at(Code::Io, &daemon.project.state(SOCKET), error))?;
     let daemon = Arc::clone(daemon);
     threads::spawn(move || {
         let error = loop {
@@ -157,7 +169,8 @@ fn serve(daemon: &Arc<Daemon>, state: &Path) -> Result<()> {
 
 /// Puts `daemon.json` right if need be. Returns the reason to stop, if there is one.
 fn tend_home(daemon: &Daemon, claim: &mut Claim) -> Option<String> {
-    if !daemon.store.is_in_place() || !claim.is_held() || !NEEDED.iter().all(|name| Path::new(name).exists()) {
+    let has_files = NEEDED.iter().all(|name| Path::new(name).exists()) && daemon.project.config_path().exists();
+    if !has_files || !daemon.store.is_in_place() || !claim.is_held() {
         return Some("its .tala, or a file that it needs there, was deleted or moved".into());
     }
     claim.publish(daemon.port, &daemon.instance).err().map(|error| error.message)

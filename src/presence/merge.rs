@@ -16,7 +16,10 @@ pub fn agents(table: &Table, named: &HashMap<u32, String>, together: impl Fn(u32
     // The table is read over time, so reused pids can make a loop of parents.
     let ancestors =
         |pid| std::iter::successors(Some(pid), |pid| Some(table.get(pid)?.parent)).skip(1).take(table.len());
-    let is_inner = |pid: u32| ancestors(pid).any(|outer| named.get(&outer) == named.get(&pid) && together(outer, pid));
+    let is_inner = |pid: u32| {
+        let outer = ancestors(pid).find(|outer| named.contains_key(outer));
+        outer.is_some_and(|outer| outer != pid && named[&outer] == named[&pid] && together(outer, pid))
+    };
     let outermost = named.iter().filter(|&(&pid, _)| !is_inner(pid));
     let mut found: BTreeMap<u32, Process> =
         outermost.map(|(pid, agent)| process(*pid, Some(agent.clone()), tool_of(pid))).collect();

@@ -3,7 +3,6 @@
 //! A reply is stored where the question was, so `tala wait` has to know where to look.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -67,21 +66,9 @@ impl Contacts {
         }
     }
 
-    fn lock(home: &Project) -> Result<File> {
-        files::lock(&home.prepare_state()?.join("contacts.lock"), Duration::from_secs(10))
-    }
-
-    /// Forgets the project that was at `root`.
-    pub fn forget(home: &Project, root: &Path) -> Result<()> {
-        let _lock = Self::lock(home)?;
-        let mut all = Self::of(home)?;
-        all.contacts.retain(|contact| contact.project.to_path() != root);
-        all.save(&home.state(FILE))
-    }
-
     /// Notes that `agent` is about to write to `target`, or with `sent`, that it has.
     pub fn remember(home: &Project, agent: &str, target: &Project, sent: Option<Timestamp>) -> Result<()> {
-        let _lock = Self::lock(home)?;
+        let _lock = files::lock(&home.prepare_state()?.join("contacts.lock"), Duration::from_secs(10))?;
         let (mut all, project) = (Self::of(home)?, ExactPath::new(&target.root));
         match all.contacts.iter_mut().find(|contact| contact.agent == agent && contact.project == project) {
             Some(contact) if contact.last_sent >= sent => return Ok(()),
@@ -91,9 +78,10 @@ impl Contacts {
         all.save(&home.state(FILE))
     }
 
-    /// Where the projects that `agent` wrote to were.
-    pub fn roots(&self, agent: &str) -> impl Iterator<Item = PathBuf> {
-        self.contacts.iter().filter(move |contact| contact.agent == agent).map(|contact| contact.project.to_path())
+    /// Where the projects that `agent` wrote to were, and when it last did.
+    pub fn roots(&self, agent: &str) -> Vec<(PathBuf, Option<Timestamp>)> {
+        let own = self.contacts.iter().filter(|contact| contact.agent == agent);
+        own.map(|contact| (contact.project.to_path(), contact.last_sent)).collect()
     }
 
     /// Each agent and the time of a last message that it sent to another project.

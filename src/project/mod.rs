@@ -145,7 +145,9 @@ fn whole_number(value: &serde_json::Value) -> Option<u64> {
 
 /// The JSON object in a file that a person may have edited. The error is the cause alone.
 fn parse_object(bytes: &[u8]) -> std::result::Result<serde_json::Map<String, serde_json::Value>, String> {
-    let text = text::decode(bytes).map_err(|line| format!("line {line} is not UTF-8 or UTF-16 text"))?;
+    let text = text::decode(bytes).map_err(|lossy| {
+        format!("line {} is not UTF-8 or UTF-16 text", text::line_of(&lossy, char::REPLACEMENT_CHARACTER).unwrap_or(1))
+    })?;
     match serde_json::from_str(&text) {
         Ok(serde_json::Value::Object(object)) => Ok(object),
         Ok(_) => Err("not a JSON object".into()),

@@ -104,9 +104,13 @@ impl Conversation {
 
     /// A closed session still delivers, so that a message followed by a close arrives. But to a newcomer, what others
     /// have read there is over.
+    fn newcomer_floor(&self) -> usize {
+        if self.closed { self.after(self.last_read) } else { 0 }
+    }
+
     fn unread(&self, who: Option<Who>, since: u64) -> impl Iterator<Item = &Slot> {
         let member = who.and_then(|who| Some((who, self.members.get(&who)?)));
-        let floor = member.map_or(if self.closed { self.after(self.last_read) } else { 0 }, |(_, member)| member.floor);
+        let floor = member.map_or_else(|| self.newcomer_floor(), |(_, member)| member.floor);
         let rest = &self.slots[floor.max(self.after(since))..];
         rest.iter().filter(move |slot| !member.is_some_and(|(who, member)| member.has_seen(who, slot)))
     }
@@ -213,8 +217,9 @@ impl Index {
     fn mark_read(&mut self, id: SessionId, who: Who, ids: &[u64]) {
         let Some(session) = self.sessions.get_mut(&id) else { return };
         let places: Vec<usize> = ids.iter().filter_map(|&id| session.find(id)).collect();
+        let floor = session.newcomer_floor();
         session.last_read = places.iter().map(|&place| session.slots[place].id).fold(session.last_read, u64::max);
-        let member = session.members.entry(who).or_default();
+        let member = session.members.entry(who).or_insert_with(|| Member { floor, ..Member::default() });
         let slots = places.into_iter().filter(|&place| place >= member.floor).map(|place| session.slots[place]);
         member.read.extend(slots.filter(|slot| slot.sender != who).map(|slot| slot.id));
         member.raise_floor(who, &session.slots);

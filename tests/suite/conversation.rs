@@ -203,17 +203,26 @@ fn projects_are_aimed_at_by_name_or_path() {
 fn a_message_followed_by_a_close_arrives_and_is_then_over_for_newcomers() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("web"));
+    api.tala("send --to web old").ok();
+    assert_eq!(unread(&web, "--as earlier"), json!(["old"]));
     ["send --to web notice", "close --to web api"].iter().for_each(|command| drop(api.tala(command).ok()));
-    assert_eq!([unread(&web, ""), unread(&web, "--as newcomer")], [json!(["notice"]), json!([])]);
+    assert_eq!(
+        [unread(&web, ""), unread(&web, ""), unread(&web, "--as later")],
+        [json!(["notice"]), json!([]), json!([])]
+    );
 }
 
 #[test]
 fn trouble_in_another_project_holds_up_no_message() {
     let world = World::new();
     let (web, hung, _gone) = (world.project("web"), world.project("hung"), world.project("gone"));
-    ["send --to hung q", "send --to gone q", "-C ../gone stop"].iter().for_each(|command| drop(web.tala(command).ok()));
-    web.sh("rm -r ../gone").ok();
+    ["send --to hung q", "send --to gone q", "-C ../gone send -s web late", "-C ../gone stop"]
+        .iter()
+        .for_each(|command| drop(web.tala(command).ok()));
+    web.sh("mv ../gone ../away").ok();
     web.tala("wait --timeout 0").fails(3, "/gone: no longer a tala project");
+    web.sh("mv ../away ../gone").ok();
+    assert_eq!(unread(&web, ""), json!(["late"]));
     signal(hung.pid(), "STOP");
     web.tala("send local --as ann").ok();
     // Had it waited for the hung daemon, it would have warned of that.

@@ -23,6 +23,13 @@ fn survives(limits: &str, abuse: impl FnOnce(&Folder)) {
     assert_eq!(web.record(), record, "the daemon was replaced");
 }
 
+fn has_reply(stream: &TcpStream) -> bool {
+    stream.set_nonblocking(true).unwrap();
+    let peeked = stream.peek(&mut [0]);
+    stream.set_nonblocking(false).unwrap();
+    peeked.is_ok()
+}
+
 fn post(web: &Folder, headers: &str, body: &str) -> String {
     format!("POST /api/sessions HTTP/1.1\r\n{}{headers}\r\n\r\n{body}", web.bearer())
 }
@@ -111,11 +118,13 @@ fn resets_and_clients_that_do_not_read_hold_nobody_up() {
         (0..12).for_each(|_| drop(web.command("send").feed("x".repeat(1 << 20)).ok()));
         let deaf: Vec<TcpStream> =
             (0..3).map(|_| web.connect(web.request("GET /api/sessions/sess_1/messages", ""))).collect();
-        deaf.iter().for_each(|stream| assert_eq!(stream.peek(&mut [0]).unwrap(), 1));
+        deaf.iter().for_each(|stream| until("its reply has begun", || has_reply(stream)));
         web.tala("send meanwhile").ok();
         for _ in 0..50 {
             // Closing with unread input sends a reset.
-            web.connect(PROBE).peek(&mut [0]).unwrap();
+            let unread = web.connect(PROBE);
+            until("its reply has begun", || has_reply(&unread));
+            drop(unread);
             drop(web.connect(PROBE));
         }
     });
@@ -140,6 +149,7 @@ fn two_hundred_waiters_are_held_and_all_woken_by_one_send() {
     survives("ulimit -n 1024", |web| {
         let waiters: Vec<TcpStream> = (0..200).map(|_| web.connect(web.request(POLL, ""))).collect();
         assert_eq!(web.json("discover --self -l --timeout 30s")[0]["probe"], "ok");
+        assert!(!waiters.iter().any(has_reply));
         web.tala("send wake").ok();
         assert!(waiters.into_iter().all(|waiter| Response::read(waiter).json()[0]["content"] == "wake"));
     });
@@ -149,10 +159,14 @@ fn two_hundred_waiters_are_held_and_all_woken_by_one_send() {
 fn too_many_waiters_get_a_503_and_leave_room_for_the_sender() {
     survives("ulimit -n 128", |web| {
         let waiters: Vec<TcpStream> = (0..40).map(|_| web.connect(web.request(POLL, ""))).collect();
-        let short_poll = web.request("GET /api/unread?reader=ann&since=1&timeout=0.001", "");
-        until("the waiters' places are taken", || web.raw(&short_poll).status == 503);
+        until("the waiters' places are taken", || waiters.iter().any(has_reply));
         web.tala("send wake").ok();
         let statuses: Vec<u16> = waiters.into_iter().map(|waiter| Response::read(waiter).status).collect();
-        assert!(statuses.contains(&200) && statuses.iter().all(|status| [200, 503].contains(status)), "{statuses:?}");
+        assert!(
+            statuses.contains(&200)
+                && statuses.contains(&503)
+                && statuses.iter().all(|status| [200, 503].contains(status)),
+            "{statuses:?}"
+        );
     });
 }

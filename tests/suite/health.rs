@@ -41,6 +41,8 @@ fn find_ask_and_lose_a_reviewer() {
 
     // It is not waited for, so it stays a zombie.
     process.child.kill().unwrap();
+    let pid = process.child.id();
+    until("it is a zombie", || a.sh(&format!("ps -o stat= -p {pid}")).out.trim().starts_with('Z'));
     assert_eq!(reviewer(), "recent");
     assert_eq!(each(&a.json("discover --search writers"), "agent_name"), json!(["C"]));
     assert_eq!(a.tala("discover --capability fly --json").fails(1, "").out, "[]\n");

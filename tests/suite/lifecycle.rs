@@ -91,8 +91,9 @@ fn a_hung_daemon_is_a_timeout_and_gets_no_rival() {
     let record = web.record();
     signal(web.pid(), "STOP");
     web.tala("send hi --timeout 200ms").fails(3, &format!("timed out after 200ms; its process (pid {})", web.pid()));
+    web.tala("send hi --timeout 200ms --json").fails(3, r#"the message was not sent","code":"unresponsive""#);
     signal(web.pid(), "CONT");
-    web.tala("send hi").ok();
+    assert_eq!(web.json("send hi")["id"], 1);
     assert_eq!(web.record(), record);
 }
 

@@ -87,9 +87,10 @@ fn fields_are_taken_from_every_shape() {
 fn aiad_metadata_is_the_first_fenced_block_with_its_marker() {
     let before = "---\ntitle: For a site\n---\n# T\n````md\n```yaml\nagent-spec: quoted\n```\n````\n```yaml\nother: 1\n```\n```yaml\n";
     let after = "```\n## Capabilities\n- one\n  - detail\n* two\n* * *\n---\n## Other\n- three\n";
-    for block in
-        ["agent-spec: \"1.0\"\nname: a\ndomain: d\n", "agent-spec:\n  name: a\n\n  domain: d\nname: [not: valid\n"]
-    {
+    for block in [
+        "agent-spec: \"1.0\"\nname: a\ndomain: d\n",
+        "agent-spec:\n  description: Use: it\n  name: a\n\n  domain: d\nname: [not: valid\n",
+    ] {
         let entry = entry(".aiad/agents/x.agent.md", format!("{before}{block}{after}"));
         assert_eq!(
             (&entry["id"], &entry["domains"], &entry["capabilities"]),
@@ -174,7 +175,7 @@ fn a_file_that_cannot_be_read_is_listed_with_its_line_and_cause() {
         ("empty.md", Vec::new(), 1, "no metadata"),
         ("fifo.md", Vec::new(), 1, "not a regular file"),
         ("huge.md", Vec::new(), 1, "the limit of 1 MiB"),
-        ("invalid.md", spec_text("x", "mine: a: b").into(), 4, "invalid YAML"),
+        ("invalid.md", spec_text("x", "context: fork\nmine: a: b").into(), 5, "invalid YAML"),
         ("junk.md", b"\x7fELF\n\xFF\xFE\0\x01".into(), 2, "not UTF-8"),
         ("list.md", b"---\n- a\n---\n".into(), 2, "no metadata"),
         ("nameless.md", b"---\ndescription: d\n---\n".into(), 2, "no `name`"),
@@ -210,7 +211,7 @@ fn slips_that_leave_a_spec_readable_are_warnings() {
         (b"description: Fixes issue #12 fast\n---\n", "Fixes issue", "unquoted_description"),
         (b"description: d\n---\nCaf\xE9\n", "d", "encoding"),
     ] {
-        let entry = entry(".claude/agents/x.md", [b"---\nname: x\n", rest].concat());
+        let entry = entry(".claude/agents/x.md", [b"\xEF\xBB\xBF---\nname: x\n", rest].concat());
         assert_eq!((&entry["status"], &entry["description"]), (&json!("registered"), &json!(description)));
         assert_eq!(each(&entry["problems"], "code"), json!([code]));
     }

@@ -64,7 +64,8 @@ fn store(aim: &Aim, session: &str, draft: &Draft, console: &Console) -> Result<M
             "{sender}: that project has this name too, so its `tala wait` takes the message for its own; use --as"
         ));
     }
-    let id = aim.client.create(session)?.session_id;
+    let unsent = |Error { code, message }| Error::new(code, message + "; the message was not sent");
+    let id = aim.client.create(session).map_err(unsent)?.session_id;
     // Noted before the send, so that no crash leaves a reply where `wait` does not look.
     let home = aim.home.as_ref().filter(|_| aim.is_abroad());
     let remember = |sent| home.map_or(Ok(()), |home| Contacts::remember(home, sender, target, sent));

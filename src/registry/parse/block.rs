@@ -14,6 +14,19 @@ pub struct Block<'a> {
     pub prose: [&'a str; 2],
 }
 
+impl Block<'_> {
+    /// If all of it is a map under the marker, that map by itself, with every line where it was.
+    pub fn unnested(&self) -> Option<String> {
+        let mut rest = lines(self.yaml).filter(|line| !line.is_blank());
+        let marker = rest.next().filter(|line| line.entry().is_some_and(|entry| entry == (MARKER, "")))?;
+        let first = rest.next().filter(Line::is_indented)?.text;
+        let indent = &first[..first.len() - first.trim_start().len()];
+        let below = self.yaml[marker.end..].split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line));
+        rest.all(|line| line.text.starts_with(indent))
+            .then(|| "\n".repeat(marker.index + 1) + &below.collect::<String>())
+    }
+}
+
 /// A line, and where it is in its text.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {

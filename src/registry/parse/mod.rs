@@ -42,7 +42,9 @@ pub fn parse(bytes: &[u8], origin: &Origin<'_>) -> Spec {
     }
     let (text, bad_line) = plain_text(bytes);
     let not_text = bad_line.map(|line| Problem::error("encoding", line, "not UTF-8 or UTF-16 text; save it as UTF-8"));
-    match (block::find(&text, origin.dialect), not_text) {
+    let found = block::find(&text, origin.dialect);
+    let unnested = found.as_ref().ok().and_then(Block::unnested);
+    match (found.map(|block| Block { yaml: unnested.as_deref().unwrap_or(block.yaml), ..block }), not_text) {
         (Ok(block), Some(problem)) if block.yaml.contains(char::REPLACEMENT_CHARACTER) => unknown(None, problem),
         // A stray byte in the prose harms nothing that tala reads.
         (Ok(block), not_text) => match read(&block, &text, origin) {
@@ -76,11 +78,12 @@ fn read(block: &Block<'_>, text: &str, origin: &Origin<'_>) -> Result<Spec, Prob
 
 /// The text of the file with every kind of line end made a newline, and the first line that is no text, if any.
 fn plain_text(bytes: &[u8]) -> (Cow<'_, str>, Option<usize>) {
-    let (text, bad_line) = match text::decode(bytes) {
-        Ok(text) => (text, None),
-        Err(line) => (String::from_utf8_lossy(bytes), Some(line)),
-    };
-    (if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }, bad_line)
+    let (mut text, is_lossy) = text::decode(bytes).map_or_else(|lossy| (lossy.into(), true), |text| (text, false));
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+    }
+    let bad_line = is_lossy.then(|| text::line_of(&text, char::REPLACEMENT_CHARACTER)).flatten();
+    (text, bad_line)
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ const HOST_KEYS: &str = "agent-spec allowed-tools argument-hint author backgroun
     target temperature timeout_mins top_p type user-invocable user-invokable version";
 
 /// How the examples that people paste into a description begin their lines, in lower case.
-const DIALOGUE: [&str; 6] = ["user:", "assistant:", "context:", "example:", "examples:", "<example>"];
+const DIALOGUE: [&str; 3] = ["user:", "assistant:", "<example>"];
 
 fn is_known(key: &str) -> bool {
     let mapped = SOURCES.iter().flat_map(|(_, paths)| *paths).filter_map(|path| path.split('.').next());
@@ -58,7 +58,9 @@ pub fn quote_description(block: &Block<'_>, invalid: &Problem) -> Option<(String
     let own = more.iter().take_while(|line| line.is_indented() || line.text.is_empty()).map(|line| line.text);
     let own: Vec<&str> = [value].into_iter().chain(own).collect();
     let has_colon = own.iter().any(|text| text.contains(": ") || text.ends_with(':'));
-    let has_dialogue = more.iter().any(|line| DIALOGUE.iter().any(|start| line.text.to_lowercase().starts_with(start)));
+    let has_dialogue = more
+        .iter()
+        .any(|line| DIALOGUE.iter().any(|start| line.text.trim_start_matches("- ").to_lowercase().starts_with(start)));
     if !(has_dialogue || (has_colon && (line..line + own.len()).contains(&invalid.line))) {
         return None;
     }

@@ -42,9 +42,8 @@ struct Builder<'a> {
 /// The first document in `text`, which begins on `first_line` of its file.
 pub fn load<'a>(text: &'a str, first_line: usize, warnings: &mut Vec<Problem>) -> Result<Node<'a>, Problem> {
     let last_line = || first_line + text.lines().count().saturating_sub(1);
-    if let Some(at) = text.find('\0') {
-        let line = first_line - 1 + crate::text::last_line(&text.as_bytes()[..at]);
-        return Err(Problem::error("encoding", line, "a NUL byte in the metadata; remove it"));
+    if let Some(line) = crate::text::line_of(text, '\0') {
+        return Err(Problem::error("encoding", first_line + line - 1, "a NUL byte in the metadata; remove it"));
     }
     let (mut builder, began) = (Builder::default(), Instant::now());
     for (count, parsed) in Parser::new_from_str(text).enumerate() {
