@@ -57,9 +57,9 @@ impl Claim {
         Ok(())
     }
 
-    /// Removes `daemon.json`, if it is ours.
-    pub fn withdraw(&mut self) {
-        if self.is_published() {
+    /// Unlocks `daemon.json`, and with `remove`, first removes it if it is ours.
+    pub fn withdraw(&mut self, remove: bool) {
+        if remove && self.is_published() {
             // If it stays, it is unlocked, and so known to be stale.
             let _ = fs::remove_file(self.project.record_path());
         }

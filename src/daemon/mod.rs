@@ -46,6 +46,9 @@ const QUIET: Duration = Duration::from_millis(15);
 /// Changes that never pause are still served this often.
 const LONGEST_BURST: Duration = Duration::from_millis(250);
 
+/// How long a missing `daemon.json` is left missing, in case all of `.tala` is being removed.
+const REMOVAL: Duration = Duration::from_millis(500);
+
 /// Why the main thread is woken.
 enum Notice {
     /// Files may have changed.
@@ -89,11 +92,15 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     // The first look is for what happened before the watches were in place.
     let reason =
         ready().map(|()| tend_home(&daemon, &mut claim).unwrap_or_else(|| supervise(&daemon, &mut claim, &inbox)));
-    claim.withdraw();
+    // A folder that is being deleted is left alone: `rm -r` fails on a file that comes or goes under it.
+    let tidy = has_home(&daemon, &claim);
+    claim.withdraw(tidy);
     daemon.store.stop();
-    daemon.live.stop(daemon.store.is_in_place());
+    daemon.live.stop(tidy);
     gate.drain();
-    let _ = fs::remove_file(SOCKET);
+    if tidy {
+        let _ = fs::remove_file(SOCKET);
+    }
     log.line(format_args!("stopped: {}", reason?));
     Ok(())
 }
@@ -167,10 +174,18 @@ fn serve(daemon: &Arc<Daemon>) -> Result<()> {
     })
 }
 
+fn has_home(daemon: &Daemon, claim: &Claim) -> bool {
+    let has_files = NEEDED.iter().all(|name| Path::new(name).exists()) && daemon.project.config_path().exists();
+    has_files && daemon.store.is_in_place() && claim.is_held()
+}
+
 /// Puts `daemon.json` right if need be. Returns the reason to stop, if there is one.
 fn tend_home(daemon: &Daemon, claim: &mut Claim) -> Option<String> {
-    let has_files = NEEDED.iter().all(|name| Path::new(name).exists()) && daemon.project.config_path().exists();
-    if !has_files || !daemon.store.is_in_place() || !claim.is_held() {
+    if !daemon.project.record_path().exists() {
+        // It may only be the first of many to go.
+        let _ = time::poll(REMOVAL, || Ok((!has_home(daemon, claim)).then_some(())));
+    }
+    if !has_home(daemon, claim) {
         return Some("its .tala, or a file that it needs there, was deleted or moved".into());
     }
     claim.publish(daemon.port, &daemon.instance).err().map(|error| error.message)

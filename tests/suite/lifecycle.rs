@@ -111,32 +111,36 @@ fn it_leaves_when_idle_and_probes_do_not_keep_it() {
 }
 
 #[test]
-fn it_leaves_when_its_folder_goes_and_mends_its_record() {
+fn it_leaves_when_its_files_go_and_does_not_get_in_the_way_of_their_removal() {
     let world = World::new();
-    for (name, removal) in [
-        ("a", "rm -r .tala"),
-        ("b", "rm -r .tala/state"),
-        ("c", "mv ../c ../moved"),
-        ("d", "rm .tala/config.json"),
-        ("e", "rm .tala/state/token"),
-        ("f", "rm .tala/state/socket"),
-        ("g", "rm .tala/state/journal"),
-    ] {
-        let project = world.project(name);
+    let removals = ["rm -r .tala", "rm -r .tala/state", "mv ../2 ../moved", "rm .tala/config.json"].map(String::from);
+    let in_state = ["token", "socket", "journal", "lock"].map(|name| format!("rm .tala/state/{name}"));
+    for (n, removal) in removals.iter().chain(&in_state).enumerate() {
+        let project = world.project(&n.to_string());
         project.configure(json!({"registry": {"scan_interval_ms": 3_600_000}}));
         let daemon = project.command("daemon").begin();
         until("it runs", || project.is_running());
-        let record = project.record();
-        project.remove(".tala/daemon.json");
-        until("its record is back", || project.is_running());
-        assert_eq!(project.record(), record);
-        project.write(".tala/daemon.json", "{}");
-        until("its record is mended", || project.read(".tala/daemon.json") != "{}");
-        assert_eq!(project.record(), record);
         project.sh(removal).ok();
+        let left = || project.sh("ls -RA").out;
+        let before = (n != 2).then(left);
         daemon.finish().fails(0, "deleted or moved");
+        assert!(before.is_none_or(|before| before == left()), "it made or removed a file after {removal}");
     }
-    assert!(!world.root.join("a/.tala").exists());
+}
+
+#[test]
+fn it_mends_its_record() {
+    let world = World::new();
+    let web = world.project("web");
+    web.configure(json!({"registry": {"scan_interval_ms": 3_600_000}}));
+    web.tala("start").ok();
+    let record = web.record();
+    web.remove(".tala/daemon.json");
+    web.tala("send hi").ok();
+    assert_eq!(web.record(), record);
+    web.write(".tala/daemon.json", "{}");
+    until("its record is mended", || web.read(".tala/daemon.json") != "{}");
+    assert_eq!(web.record(), record);
 }
 
 #[test]
