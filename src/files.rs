@@ -153,7 +153,16 @@ pub fn open_private(path: &Path) -> Result<File> {
 
 /// Takes the exclusive lock on `file` if it is free.
 pub fn try_lock(file: &File) -> io::Result<bool> {
-    match file.try_lock() {
+    was_free(file.try_lock())
+}
+
+/// Takes a shared lock on `file`, unless someone holds the exclusive one.
+pub fn try_lock_shared(file: &File) -> io::Result<bool> {
+    was_free(file.try_lock_shared())
+}
+
+fn was_free(tried: std::result::Result<(), TryLockError>) -> io::Result<bool> {
+    match tried {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),
         Err(TryLockError::Error(error)) => Err(error),

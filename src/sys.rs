@@ -193,7 +193,6 @@ mod inotify {
 pub enum Inotify {}
 
 #[cfg(not(target_os = "linux"))]
-#[allow(missing_docs)]
 impl Inotify {
     pub fn new() -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())

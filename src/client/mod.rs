@@ -64,10 +64,8 @@ impl Client {
     fn call<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T> {
         let (mut first_failure, mut excused, mut pause) = (None, false, Duration::from_millis(2));
         loop {
-            if call.until.is_some() {
-                time::poll(GRACE, || Ok(self.running()?.map(drop)))?;
-            }
-            let tried = match self.running()? {
+            let grace = if call.until.is_some() { GRACE } else { Duration::ZERO };
+            let tried = match time::poll(grace, || self.running())? {
                 Some(record) => self.attempt(&record, call),
                 None => self.launch().and_then(|record| self.attempt(&record, call)),
             };

@@ -5,12 +5,12 @@ use std::fmt::Write;
 use super::access;
 use crate::error::{Code, Error};
 use crate::files;
-use crate::session::MESSAGE_LIMIT;
+use crate::session::{ESCAPED_LIMIT, MESSAGE_LIMIT};
 
 pub const HEAD_LIMIT: usize = 16 << 10;
 
-/// JSON spells a control character in six bytes, and the longest message must fit.
-const BODY_LIMIT: usize = 6 * MESSAGE_LIMIT + HEAD_LIMIT;
+/// The longest message must fit.
+const BODY_LIMIT: usize = ESCAPED_LIMIT + HEAD_LIMIT;
 
 /// The headers that routes read. Others change how tiny_http treats the connection, or are of no use.
 const FORWARDED: [&str; 4] = ["Host", "Origin", "Authorization", "If-Modified-Since"];

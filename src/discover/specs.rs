@@ -9,9 +9,8 @@ use crate::presence::Process;
 use crate::project::RegistrySettings;
 use crate::registry::{Dialect, Registry, Status};
 
-/// A spec that met the query.
+/// A spec that met the query. The fields are an entry's.
 #[derive(Serialize)]
-#[allow(missing_docs, reason = "the fields are an entry's")]
 pub struct Match {
     pub id: String,
     pub name: String,
@@ -34,6 +33,7 @@ pub fn matches(neighbour: &mut Neighbour, query: &Query, processes: &[Process]) 
         RegistrySettings::default()
     });
     let registry = Registry::read(&project.root, &settings)?;
+    // Asking twice is cheaper than replaying the journal of every project that has no match.
     if Roster::new(&registry, &Signals::default()).select(query).is_empty() {
         return Ok(Vec::new());
     }

@@ -60,7 +60,6 @@ impl Health {
 
 /// An entry as users see it. An orphan has no file, and so neither dialect nor provenance.
 #[derive(Serialize)]
-#[allow(missing_docs, reason = "tala-spec(5) defines the fields")]
 pub struct Listing<'a> {
     pub id: &'a str,
     pub dialect: Option<Dialect>,

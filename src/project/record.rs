@@ -3,7 +3,7 @@
 //! One of our daemons locks the file before it appears and holds the lock until it ends. So the kernel says
 //! whether the writer is alive, to any user who can read the file, and neither a pid nor a port is trusted for that.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
@@ -90,11 +90,7 @@ impl Record {
 
     /// Whether its writer holds the lock at this moment.
     pub fn is_held(&self) -> io::Result<bool> {
-        match self.file.try_lock_shared() {
-            Ok(()) => Ok(false),
-            Err(TryLockError::WouldBlock) => Ok(true),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
+        files::try_lock_shared(&self.file).map(|free| !free)
     }
 
     /// The address, if it is on this machine's loopback interface.

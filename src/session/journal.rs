@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-use super::MESSAGE_LIMIT;
+use super::ESCAPED_LIMIT;
 use super::record::Record;
 use crate::error::{AtPath, Code, Error, Result, cause};
 use crate::{files, sys};
@@ -16,8 +16,8 @@ use crate::{files, sys};
 const MAGIC: &str = "tala-journal ";
 const VERSION: u64 = 1;
 
-/// JSON spells a control character in six bytes; the rest of a line is short.
-const LINE_LIMIT: usize = 6 * MESSAGE_LIMIT + 4096;
+/// But for the text, a line is short.
+const LINE_LIMIT: usize = ESCAPED_LIMIT + 4096;
 
 /// Where a record is in the file, less its newline.
 #[derive(Clone, Copy)]

@@ -22,6 +22,9 @@ use crate::time::Timestamp;
 /// The most bytes in a message's text.
 pub const MESSAGE_LIMIT: usize = 1 << 20;
 
+/// The most bytes that this text takes in JSON, which spells a control character in six.
+pub const ESCAPED_LIMIT: usize = 6 * MESSAGE_LIMIT;
+
 /// Refuses a message that is blank or too long.
 pub fn check_content(content: &[u8]) -> Result<()> {
     if content.len() > MESSAGE_LIMIT {
