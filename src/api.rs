@@ -64,11 +64,17 @@ pub struct Feed {
 /// A query string, from the parameters that have a value.
 pub fn query(parameters: &[(&str, Option<String>)]) -> String {
     let mut text = String::new();
-    for (key, value) in parameters.iter().filter_map(|(key, value)| Some((key, value.as_ref()?))) {
+    for (key, value) in parameters
+        .iter()
+        .filter_map(|(key, value)| Some((key, value.as_ref()?)))
+    {
         let _ = write!(text, "{}{key}=", if text.is_empty() { '?' } else { '&' });
         for byte in value.bytes() {
-            let _ =
-                if byte.is_ascii_alphanumeric() { text.write_char(byte.into()) } else { write!(text, "%{byte:02X}") };
+            let _ = if byte.is_ascii_alphanumeric() {
+                text.write_char(byte.into())
+            } else {
+                write!(text, "%{byte:02X}")
+            };
         }
     }
     text
@@ -79,7 +85,9 @@ pub fn unescape(text: &str) -> Option<String> {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next()?.as_bytes().to_vec();
     for piece in pieces {
-        let (digits, rest) = piece.split_at_checked(2).filter(|(digits, _)| !digits.starts_with('+'))?;
+        let (digits, rest) = piece
+            .split_at_checked(2)
+            .filter(|(digits, _)| !digits.starts_with('+'))?;
         bytes.push(u8::from_str_radix(digits, 16).ok()?);
         bytes.extend_from_slice(rest.as_bytes());
     }

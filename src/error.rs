@@ -68,7 +68,10 @@ pub struct Error {
 impl Error {
     /// An error with this code and message.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { message: message.into(), code }
+        Self {
+            message: message.into(),
+            code,
+        }
     }
 
     /// A malformed command line or request.
@@ -88,7 +91,9 @@ impl Error {
 
     /// The refusal of a file whose format is later than the one this release writes.
     pub fn newer_format(path: &Path, found: u64, known: u64) -> Self {
-        let why = format!("format {found} is newer than format {known}, which this tala reads; upgrade tala");
+        let why = format!(
+            "format {found} is newer than format {known}, which this tala reads; upgrade tala"
+        );
         Self::at(Code::NewerFormat, path, why)
     }
 }

@@ -36,16 +36,30 @@ impl Regular {
 
     /// The file's content, unless that is longer than `limit` bytes.
     pub fn read(&mut self, limit: usize) -> io::Result<Vec<u8>> {
-        let too_large = || io::Error::new(ErrorKind::FileTooLarge, format!("larger than the limit of {}", size(limit)));
-        let expected = usize::try_from(self.metadata.len()).ok().filter(|&len| len <= limit).ok_or_else(too_large)?;
+        let too_large = || {
+            io::Error::new(
+                ErrorKind::FileTooLarge,
+                format!("larger than the limit of {}", size(limit)),
+            )
+        };
+        let expected = usize::try_from(self.metadata.len())
+            .ok()
+            .filter(|&len| len <= limit)
+            .ok_or_else(too_large)?;
         // Asking for one byte too many finds the end without a second system call.
         let mut bytes = vec![0; expected + 1];
         let got = self.file.read(&mut bytes)?;
         bytes.truncate(got);
         if got != expected {
-            (&self.file).take((limit + 1 - got) as u64).read_to_end(&mut bytes)?;
+            (&self.file)
+                .take((limit + 1 - got) as u64)
+                .read_to_end(&mut bytes)?;
         }
-        if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
+        if bytes.len() > limit {
+            Err(too_large())
+        } else {
+            Ok(bytes)
+        }
     }
 }
 
@@ -63,12 +77,21 @@ fn open_harmlessly(path: &Path) -> io::Result<File> {
 
 /// What the link at `path` leads to. A dangling link is a fault, not an absent file.
 pub fn follow(path: &Path) -> io::Result<Metadata> {
-    fs::metadata(path)
-        .map_err(|error| if is_absent(&error) { io::Error::other("a broken symbolic link") } else { error })
+    fs::metadata(path).map_err(|error| {
+        if is_absent(&error) {
+            io::Error::other("a broken symbolic link")
+        } else {
+            error
+        }
+    })
 }
 
 fn require_regular(metadata: &Metadata) -> io::Result<()> {
-    if metadata.is_file() { Ok(()) } else { Err(io::Error::other("not a regular file")) }
+    if metadata.is_file() {
+        Ok(())
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
 }
 
 /// The content of the regular file at `path`, if it is at most `limit` bytes long.
@@ -98,7 +121,10 @@ pub fn is_absent(error: &io::Error) -> bool {
 
 /// Whether `error` says that this process, not the thing it tried to reach, ran out of something.
 pub fn is_exhausted(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM))
+    matches!(
+        error.raw_os_error(),
+        Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM)
+    )
 }
 
 /// A limit in the unit that the manual gives it in.
@@ -120,7 +146,11 @@ pub fn require_folder(path: &Path) -> Result<Metadata> {
 }
 
 fn symlink_refused(path: &Path) -> Error {
-    Error::at(Code::Io, path, "a symbolic link, which tala does not write through; remove it")
+    Error::at(
+        Code::Io,
+        path,
+        "a symbolic link, which tala does not write through; remove it",
+    )
 }
 
 /// Makes sure that `path` is a real folder that only its owner can enter.
@@ -138,7 +168,12 @@ pub fn private_folder(path: &Path) -> Result<()> {
 /// Opens or creates a regular file that only its owner can read, for reading and appending.
 pub fn open_private(path: &Path) -> Result<File> {
     let mut options = OpenOptions::new();
-    options.read(true).append(true).create(true).mode(0o600).custom_flags(CAREFUL | libc::O_NOFOLLOW);
+    options
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .custom_flags(CAREFUL | libc::O_NOFOLLOW);
     let file = match options.open(path) {
         Err(_) if path.is_symlink() => return Err(symlink_refused(path)),
         other => other.at(path)?,
@@ -146,7 +181,8 @@ pub fn open_private(path: &Path) -> Result<File> {
     let metadata = file.metadata().at(path)?;
     require_regular(&metadata).at(path)?;
     if metadata.mode() & 0o777 != 0o600 {
-        file.set_permissions(Permissions::from_mode(0o600)).at(path)?;
+        file.set_permissions(Permissions::from_mode(0o600))
+            .at(path)?;
     }
     Ok(file)
 }
@@ -173,7 +209,13 @@ fn was_free(tried: std::result::Result<(), TryLockError>) -> io::Result<bool> {
 pub fn lock(path: &Path, patience: Duration) -> Result<File> {
     let file = open_private(path)?;
     let locked = time::poll(patience, || Ok(try_lock(&file).at(path)?.then_some(())))?;
-    locked.map(|()| file).ok_or_else(|| Error::at(Code::Timeout, path, "timed out: another tala holds this lock"))
+    locked.map(|()| file).ok_or_else(|| {
+        Error::at(
+            Code::Timeout,
+            path,
+            "timed out: another tala holds this lock",
+        )
+    })
 }
 
 /// Puts `bytes` at `path` whole or not at all, and on the disk. The caller must be the only writer.
@@ -183,7 +225,11 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<File> {
     let draft = path.with_extension("new");
     let _ = fs::remove_file(&draft);
     let write = || {
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&draft)?;
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(&draft)?;
         file.lock()?;
         file.write_all(bytes)?;
         file.sync_data()?;
@@ -191,7 +237,9 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<File> {
         sync_parent(path)?;
         Ok(file)
     };
-    write().inspect_err(|_| drop(fs::remove_file(&draft))).at(path)
+    write()
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .at(path)
 }
 
 /// Makes the name `path` survive a power cut.
@@ -210,6 +258,8 @@ pub fn names(path: &Path, file: &File) -> bool {
 /// 128 random bits, in hex.
 pub fn random_hex() -> Result<String> {
     let (source, mut bytes) = (Path::new("/dev/urandom"), [0; 16]);
-    File::open(source).and_then(|mut file| file.read_exact(&mut bytes)).at(source)?;
+    File::open(source)
+        .and_then(|mut file| file.read_exact(&mut bytes))
+        .at(source)?;
     Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
 }

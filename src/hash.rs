@@ -9,7 +9,9 @@ const P4: u64 = 0x85EB_CA77_C2B2_AE63;
 const P5: u64 = 0x27D4_EB2F_1656_67C5;
 
 fn mix(lane: u64, word: u64) -> u64 {
-    lane.wrapping_add(word.wrapping_mul(P2)).rotate_left(31).wrapping_mul(P1)
+    lane.wrapping_add(word.wrapping_mul(P2))
+        .rotate_left(31)
+        .wrapping_mul(P1)
 }
 
 /// The hash of `bytes`.
@@ -21,22 +23,42 @@ pub fn hash(bytes: &[u8]) -> u64 {
         let mut lanes = [P1.wrapping_add(P2), P2, 0, P1.wrapping_neg()];
         for &[a, b, c, d] in stripes {
             let (word, [w, x, y, z]) = (u64::from_le_bytes, lanes);
-            lanes = [mix(w, word(a)), mix(x, word(b)), mix(y, word(c)), mix(z, word(d))];
+            lanes = [
+                mix(w, word(a)),
+                mix(x, word(b)),
+                mix(y, word(c)),
+                mix(z, word(d)),
+            ];
         }
-        sum = lanes.iter().zip([1, 7, 12, 18]).fold(0, |sum: u64, (lane, by)| sum.wrapping_add(lane.rotate_left(by)));
-        sum = lanes.iter().fold(sum, |sum, &lane| (sum ^ mix(0, lane)).wrapping_mul(P1).wrapping_add(P4));
+        sum = lanes
+            .iter()
+            .zip([1, 7, 12, 18])
+            .fold(0, |sum: u64, (lane, by)| {
+                sum.wrapping_add(lane.rotate_left(by))
+            });
+        sum = lanes.iter().fold(sum, |sum, &lane| {
+            (sum ^ mix(0, lane)).wrapping_mul(P1).wrapping_add(P4)
+        });
     }
     sum = sum.wrapping_add(bytes.len() as u64);
     for &word in words {
-        sum = (sum ^ mix(0, u64::from_le_bytes(word))).rotate_left(27).wrapping_mul(P1).wrapping_add(P4);
+        sum = (sum ^ mix(0, u64::from_le_bytes(word)))
+            .rotate_left(27)
+            .wrapping_mul(P1)
+            .wrapping_add(P4);
     }
     if let Some((&half, rest)) = tail.split_first_chunk::<4>() {
         let half = u64::from(u32::from_le_bytes(half));
-        sum = (sum ^ half.wrapping_mul(P1)).rotate_left(23).wrapping_mul(P2).wrapping_add(P3);
+        sum = (sum ^ half.wrapping_mul(P1))
+            .rotate_left(23)
+            .wrapping_mul(P2)
+            .wrapping_add(P3);
         tail = rest;
     }
     for &byte in tail {
-        sum = (sum ^ u64::from(byte).wrapping_mul(P5)).rotate_left(11).wrapping_mul(P1);
+        sum = (sum ^ u64::from(byte).wrapping_mul(P5))
+            .rotate_left(11)
+            .wrapping_mul(P1);
     }
     sum = (sum ^ (sum >> 33)).wrapping_mul(P2);
     sum = (sum ^ (sum >> 29)).wrapping_mul(P3);

@@ -41,11 +41,18 @@ pub trait Stored: Serialize + DeserializeOwned {
             #[serde(flatten)]
             content: &'a T,
         }
-        let versioned = Versioned { version: Self::VERSION, content: self };
-        let mut bytes = serde_json::to_vec(&versioned).map_err(|error| Error::at(Code::Io, path, error))?;
+        let versioned = Versioned {
+            version: Self::VERSION,
+            content: self,
+        };
+        let mut bytes =
+            serde_json::to_vec(&versioned).map_err(|error| Error::at(Code::Io, path, error))?;
         bytes.push(b'\n');
         if bytes.len() > Self::LIMIT {
-            let why = format!("would be larger than the limit of {}", files::size(Self::LIMIT));
+            let why = format!(
+                "would be larger than the limit of {}",
+                files::size(Self::LIMIT)
+            );
             return Err(Error::at(Code::TooLarge, path, why));
         }
         files::replace(path, &bytes, 0o600).map(drop)

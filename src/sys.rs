@@ -11,7 +11,11 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 fn checked(status: libc::c_int) -> io::Result<libc::c_int> {
-    if status < 0 { Err(io::Error::last_os_error()) } else { Ok(status) }
+    if status < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(status)
+    }
 }
 
 /// The effective user id.
@@ -31,23 +35,34 @@ pub fn find_byte(bytes: &[u8], byte: u8) -> Option<usize> {
 pub fn is_unused_pid(pid: u64) -> bool {
     // SAFETY: it takes plain integers, and signal 0 is not sent.
     let asked = |pid| checked(unsafe { libc::kill(pid, 0) });
-    libc::pid_t::try_from(pid).is_ok_and(|pid| asked(pid).is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH)))
+    libc::pid_t::try_from(pid)
+        .is_ok_and(|pid| asked(pid).is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH)))
 }
 
 /// The clock ticks in a second, the unit of start times in `/proc`.
 pub fn ticks_per_second() -> u64 {
     // SAFETY: it takes a plain integer.
-    u64::try_from(unsafe { libc::sysconf(libc::_SC_CLK_TCK) }).unwrap_or(100).max(1)
+    u64::try_from(unsafe { libc::sysconf(libc::_SC_CLK_TCK) })
+        .unwrap_or(100)
+        .max(1)
 }
 
 /// Raises the limit on open files towards `wanted`, as far as is allowed, and returns the smaller of the two.
 pub fn raise_file_limit(wanted: u16) -> usize {
-    let mut limit = libc::rlimit { rlim_cur: 256, rlim_max: 256 };
+    let mut limit = libc::rlimit {
+        rlim_cur: 256,
+        rlim_max: 256,
+    };
     // SAFETY: `limit` is a valid rlimit, and is left as it is on failure.
     unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) };
-    let raised = libc::rlimit { rlim_cur: limit.rlim_max.min(wanted.into()), ..limit };
+    let raised = libc::rlimit {
+        rlim_cur: limit.rlim_max.min(wanted.into()),
+        ..limit
+    };
     // SAFETY: `raised` is a valid rlimit.
-    if raised.rlim_cur > limit.rlim_cur && unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raw const raised) } == 0 {
+    if raised.rlim_cur > limit.rlim_cur
+        && unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raw const raised) } == 0
+    {
         limit = raised;
     }
     usize::from(u16::try_from(limit.rlim_cur).unwrap_or(wanted).min(wanted))
@@ -61,7 +76,12 @@ pub fn lengthen_queue(listener: &TcpListener) -> io::Result<()> {
 
 /// The columns of the terminal on standard output, if it is one.
 pub fn terminal_width() -> Option<usize> {
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    let mut size = libc::winsize {
+        ws_row: 0,
+        ws_col: 0,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
     // SAFETY: this request writes one winsize, and `size` is one.
     checked(unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &raw mut size) }).ok()?;
     (size.ws_col > 0).then_some(size.ws_col.into())
@@ -72,7 +92,9 @@ pub fn terminal_width() -> Option<usize> {
 /// The child that `spawn` returns exits at once, and should be waited for.
 pub fn detach(command: &mut Command) {
     let listed = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let inherited: Vec<libc::c_int> = listed.filter_map(|fd| fd.file_name().to_str()?.parse().ok()).collect();
+    let inherited: Vec<libc::c_int> = listed
+        .filter_map(|fd| fd.file_name().to_str()?.parse().ok())
+        .collect();
     // SAFETY: between fork and exec, the closure allocates nothing and makes only async-signal-safe calls.
     unsafe {
         command.pre_exec(move || {
@@ -123,7 +145,11 @@ impl StopSignals {
         let mut signal = 0;
         // SAFETY: both pointers are to live values of the right type.
         while unsafe { libc::sigwait(&raw const self.0, &raw mut signal) } != 0 {}
-        if signal == libc::SIGINT { "SIGINT" } else { "SIGTERM" }
+        if signal == libc::SIGINT {
+            "SIGINT"
+        } else {
+            "SIGTERM"
+        }
     }
 }
 
@@ -155,8 +181,16 @@ mod inotify {
 
         /// Watches the names in `folder`, and `with_content` also writes to its files. Returns the watch's number.
         pub fn add(&self, folder: &Path, with_content: bool) -> io::Result<i32> {
-            let names = libc::IN_CREATE | libc::IN_DELETE | libc::IN_MOVE | libc::IN_DELETE_SELF | libc::IN_MOVE_SELF;
-            let content = if with_content { libc::IN_MODIFY | libc::IN_CLOSE_WRITE | libc::IN_ATTRIB } else { 0 };
+            let names = libc::IN_CREATE
+                | libc::IN_DELETE
+                | libc::IN_MOVE
+                | libc::IN_DELETE_SELF
+                | libc::IN_MOVE_SELF;
+            let content = if with_content {
+                libc::IN_MODIFY | libc::IN_CLOSE_WRITE | libc::IN_ATTRIB
+            } else {
+                0
+            };
             let mask = names | content | libc::IN_ONLYDIR;
             let path = CString::new(folder.as_os_str().as_bytes())?;
             // SAFETY: `path` is a live C string.

@@ -14,7 +14,9 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
         [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
         _ => match str::from_utf8(bytes) {
             Ok(text) => Ok(text.trim_start_matches(BOM).into()),
-            Err(_) => Err(String::from_utf8_lossy(bytes).trim_start_matches(BOM).into()),
+            Err(_) => Err(String::from_utf8_lossy(bytes)
+                .trim_start_matches(BOM)
+                .into()),
         },
     }
 }
@@ -22,13 +24,21 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, String> {
     const LONE_SURROGATE: u16 = 0xDC00;
     let (pairs, odd) = bytes.as_chunks::<2>();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).chain(odd.iter().map(|_| LONE_SURROGATE)).collect();
-    String::from_utf16(&units).map(Cow::Owned).map_err(|_| String::from_utf16_lossy(&units))
+    let units: Vec<u16> = pairs
+        .iter()
+        .copied()
+        .map(unit)
+        .chain(odd.iter().map(|_| LONE_SURROGATE))
+        .collect();
+    String::from_utf16(&units)
+        .map(Cow::Owned)
+        .map_err(|_| String::from_utf16_lossy(&units))
 }
 
 /// The line of `text` on which `c` first is, counted from 1.
 pub fn line_of(text: &str, c: char) -> Option<usize> {
-    text.split_once(c).map(|(before, _)| before.matches('\n').count() + 1)
+    text.split_once(c)
+        .map(|(before, _)| before.matches('\n').count() + 1)
 }
 
 /// Whether a terminal would act on `c`, or reorder text because of it.
@@ -77,18 +87,31 @@ pub fn nearest<'a>(wanted: &str, candidates: impl Iterator<Item = &'a str>) -> V
     let score = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         let close = candidate.chars().count().abs_diff(letters.len()) <= allowed;
-        let edits = close.then(|| distance(&letters, &candidate)).filter(|&edits| edits <= allowed);
-        edits.or((letters.len() > 2 && candidate.contains(&wanted)).then_some(allowed + candidate.len()))
+        let edits = close
+            .then(|| distance(&letters, &candidate))
+            .filter(|&edits| edits <= allowed);
+        edits
+            .or((letters.len() > 2 && candidate.contains(&wanted))
+                .then_some(allowed + candidate.len()))
     };
-    let mut near: Vec<_> = candidates.filter_map(|candidate| Some((score(candidate)?, candidate))).collect();
+    let mut near: Vec<_> = candidates
+        .filter_map(|candidate| Some((score(candidate)?, candidate)))
+        .collect();
     near.sort_unstable();
     near.dedup();
-    near.into_iter().take(3).map(|(_, candidate)| candidate).collect()
+    near.into_iter()
+        .take(3)
+        .map(|(_, candidate)| candidate)
+        .collect()
 }
 
 /// `; did you mean a or b?`, or nothing without candidates.
 pub fn did_you_mean(near: &[&str]) -> String {
-    if near.is_empty() { String::new() } else { format!("; did you mean {}?", near.join(" or ")) }
+    if near.is_empty() {
+        String::new()
+    } else {
+        format!("; did you mean {}?", near.join(" or "))
+    }
 }
 
 /// The insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
@@ -98,7 +121,9 @@ fn distance(a: &[char], b: &str) -> usize {
     for i in 0..a.len() {
         let mut row = vec![i + 1];
         for j in 0..b.len() {
-            let mut best = (old[j] + usize::from(a[i] != b[j])).min(old[j + 1] + 1).min(row[j] + 1);
+            let mut best = (old[j] + usize::from(a[i] != b[j]))
+                .min(old[j + 1] + 1)
+                .min(row[j] + 1);
             if i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j] {
                 best = best.min(older[j - 1] + 1);
             }
@@ -129,7 +154,10 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelled_out() {
-        assert_eq!(escape("a\x1b[2J\n\u{9b}\u{202e}é"), "a\\x1b[2J\\n\\u{9b}\\u{202e}é");
+        assert_eq!(
+            escape("a\x1b[2J\n\u{9b}\u{202e}é"),
+            "a\\x1b[2J\\n\\u{9b}\\u{202e}é"
+        );
         assert_eq!(escape_body("a\n\tb\r"), "a\n\tb\\r");
     }
 
@@ -138,7 +166,10 @@ mod tests {
         let words = ["reviewer", "planner", "code-reviewer", "list"];
         assert_eq!(nearest("reveiwer", words.into_iter()), ["reviewer"]);
         assert_eq!(nearest("lsit", words.into_iter()), ["list"]);
-        assert_eq!(nearest("review", words.into_iter()), ["reviewer", "code-reviewer"]);
+        assert_eq!(
+            nearest("review", words.into_iter()),
+            ["reviewer", "code-reviewer"]
+        );
         assert!(nearest("zebra", words.into_iter()).is_empty());
     }
 }

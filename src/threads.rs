@@ -28,7 +28,10 @@ pub fn wait_until<'a, T>(
 
 /// Runs `work` on a thread that nobody joins. Unlike `thread::spawn`, it does not panic when there is none to be had.
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    thread::Builder::new().spawn(work).map(drop).map_err(|error| Error::io("starting a thread", &error))
+    thread::Builder::new()
+        .spawn(work)
+        .map(drop)
+        .map_err(|error| Error::io("starting a thread", &error))
 }
 
 /// Maps `items` in order, on several cores when there are enough items to pay for the threads.
@@ -40,23 +43,37 @@ pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<
         let mut done = Vec::new();
         loop {
             let start = next.fetch_add(BATCH, Ordering::Relaxed);
-            let Some(rest) = items.get(start..) else { return done };
-            done.push((start, rest.iter().take(BATCH).map(&work).collect::<Vec<U>>()));
+            let Some(rest) = items.get(start..) else {
+                return done;
+            };
+            done.push((
+                start,
+                rest.iter().take(BATCH).map(&work).collect::<Vec<U>>(),
+            ));
         }
     };
     let threads = match items.len() / (2 * BATCH) {
         ..2 => 0,
-        worthwhile => thread::available_parallelism().map_or(0, usize::from).min(worthwhile).min(MOST_THREADS),
+        worthwhile => thread::available_parallelism()
+            .map_or(0, usize::from)
+            .min(worthwhile)
+            .min(MOST_THREADS),
     };
     // This thread waits rather than works: a new one often starts on its core, and is moved only milliseconds later.
     let mut batches: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> =
-            (0..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok()).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        let workers: Vec<_> = (0..threads)
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok())
+            .collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect()
     });
     batches.extend(drain());
     batches.sort_unstable_by_key(|&(start, _)| start);
     let mut mapped = Vec::with_capacity(items.len());
-    batches.into_iter().for_each(|(_, batch)| mapped.extend(batch));
+    batches
+        .into_iter()
+        .for_each(|(_, batch)| mapped.extend(batch));
     mapped
 }

@@ -51,7 +51,10 @@ impl Timestamp {
 
 impl From<SystemTime> for Timestamp {
     fn from(time: SystemTime) -> Self {
-        let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        let millis = time
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_millis();
         Self::from_millis(millis.try_into().unwrap_or(LATEST))
     }
 }
@@ -77,17 +80,31 @@ impl<'de> Deserialize<'de> for Timestamp {
 
 /// Reads ISO-8601, also with the zone offset that other programs may write and humantime does not read.
 pub fn parse_timestamp(text: &str) -> Option<Timestamp> {
-    let zone = text.len().checked_sub(6).and_then(|at| text.split_at_checked(at));
+    let zone = text
+        .len()
+        .checked_sub(6)
+        .and_then(|at| text.split_at_checked(at));
     let (local, east) = match zone {
         Some((local, zone)) if zone.starts_with(['+', '-']) => {
             let (hours, minutes) = zone[1..].split_once(':')?;
-            let minutes = i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?);
-            (local, if zone.starts_with('-') { -minutes } else { minutes })
+            let minutes =
+                i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?);
+            (
+                local,
+                if zone.starts_with('-') {
+                    -minutes
+                } else {
+                    minutes
+                },
+            )
         }
         _ => (text, 0),
     };
     let local = Timestamp::from(humantime::parse_rfc3339_weak(local).ok()?);
-    local.0.checked_add_signed(-east * 60_000).map(Timestamp::from_millis)
+    local
+        .0
+        .checked_add_signed(-east * 60_000)
+        .map(Timestamp::from_millis)
 }
 
 /// Reads `500ms`, `30s`, `5m` or bare seconds.
@@ -101,16 +118,24 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
 
 /// The time until `deadline`, or `None` once it has come.
 pub fn left(deadline: Instant) -> Option<Duration> {
-    deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+    deadline
+        .checked_duration_since(Instant::now())
+        .filter(|left| !left.is_zero())
 }
 
 /// Calls `look` until it finds something or `patience` runs out: for locks, which cannot be waited on with a limit.
-pub fn poll<T>(patience: Duration, mut look: impl FnMut() -> error::Result<Option<T>>) -> error::Result<Option<T>> {
+pub fn poll<T>(
+    patience: Duration,
+    mut look: impl FnMut() -> error::Result<Option<T>>,
+) -> error::Result<Option<T>> {
     let began = Instant::now();
     loop {
         match look()? {
             None if began.elapsed() < patience => {
-                std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(20)));
+                std::thread::sleep(
+                    (began.elapsed() / 8)
+                        .clamp(Duration::from_micros(500), Duration::from_millis(20)),
+                );
             }
             found => return Ok(found),
         }
@@ -130,15 +155,28 @@ mod tests {
             "2026-12-25T07:32:29.246+01:30",
             "2026-12-25T01:02:29.246-05:00",
         ] {
-            assert_eq!(parse_timestamp(text).unwrap().to_string(), "2026-12-25T06:02:29.246Z");
+            assert_eq!(
+                parse_timestamp(text).unwrap().to_string(),
+                "2026-12-25T06:02:29.246Z"
+            );
         }
         assert_eq!(parse_timestamp("yesterday, é"), None);
-        assert_eq!(Timestamp::from_millis(u64::MAX).to_string(), "9999-12-31T23:59:59.999Z");
+        assert_eq!(
+            Timestamp::from_millis(u64::MAX).to_string(),
+            "9999-12-31T23:59:59.999Z"
+        );
     }
 
     #[test]
     fn durations() {
-        for (text, millis) in [("500ms", 500), ("30s", 30_000), ("5m", 300_000), ("2", 2000), ("0.25", 250), ("0", 0)] {
+        for (text, millis) in [
+            ("500ms", 500),
+            ("30s", 30_000),
+            ("5m", 300_000),
+            ("2", 2000),
+            ("0.25", 250),
+            ("0", 0),
+        ] {
             assert_eq!(parse_duration(text), Some(Duration::from_millis(millis)));
         }
         for text in ["", "-1", "soon", "nan", "inf"] {

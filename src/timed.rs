@@ -10,12 +10,16 @@ use crate::time;
 pub struct Timed<'a>(pub &'a TcpStream, pub Instant);
 
 impl Timed<'_> {
-    fn attempt(&self, mut call: impl FnMut(&TcpStream, Duration) -> io::Result<usize>) -> io::Result<usize> {
+    fn attempt(
+        &self,
+        mut call: impl FnMut(&TcpStream, Duration) -> io::Result<usize>,
+    ) -> io::Result<usize> {
         loop {
             // Linux rounds a socket's timeout up by as much as an eighth, so close in on the deadline in steps.
             let left = time::left(self.1).ok_or(ErrorKind::TimedOut)?;
             match call(self.0, left - left / 8) {
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
                 result => return result,
             }
         }
@@ -34,7 +38,11 @@ impl Read for Timed<'_> {
 
 impl Write for Timed<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.attempt(|mut stream, left| stream.set_write_timeout(Some(left)).and_then(|()| stream.write(bytes)))
+        self.attempt(|mut stream, left| {
+            stream
+                .set_write_timeout(Some(left))
+                .and_then(|()| stream.write(bytes))
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -39,7 +39,10 @@ pub trait Word: Copy + 'static {
 
     /// The variant written `word`, in any letter case.
     fn from_word(word: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|variant| variant.word().eq_ignore_ascii_case(word))
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|variant| variant.word().eq_ignore_ascii_case(word))
     }
 
     /// Every word, for help and completion.

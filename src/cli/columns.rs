@@ -17,7 +17,14 @@ pub fn cell(text: impl ToString) -> Cell {
 
 pub fn styled(text: impl ToString, style: Style) -> Cell {
     let text = text.to_string();
-    Cell(if let Cow::Owned(escaped) = text::escape(&text) { escaped } else { text }, style)
+    Cell(
+        if let Cow::Owned(escaped) = text::escape(&text) {
+            escaped
+        } else {
+            text
+        },
+        style,
+    )
 }
 
 enum Line {
@@ -34,7 +41,10 @@ pub struct Table {
 impl Table {
     /// A title that begins with `>` heads a column that is aligned to the right.
     pub fn new(titles: &[&str]) -> Self {
-        let head = titles.iter().map(|title| styled(title.trim_start_matches('>'), Style::Bold)).collect();
+        let head = titles
+            .iter()
+            .map(|title| styled(title.trim_start_matches('>'), Style::Bold))
+            .collect();
         Self {
             lines: vec![Line::Row(head)],
             right: titles.iter().map(|title| title.starts_with('>')).collect(),
@@ -44,7 +54,10 @@ impl Table {
 
     /// Makes the last column prose, cut to fit the console.
     pub fn fitted(self) -> Self {
-        Self { fitted: true, ..self }
+        Self {
+            fitted: true,
+            ..self
+        }
     }
 
     pub fn row(&mut self, cells: Vec<Cell>) {
@@ -60,10 +73,15 @@ impl Table {
         let (mut widths, room) = (vec![0; self.right.len()], console.width());
         for line in &self.lines {
             let Line::Row(cells) = line else { continue };
-            widths.iter_mut().zip(cells).for_each(|(widest, cell)| *widest = width(&cell.0).max(*widest));
+            widths
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(widest, cell)| *widest = width(&cell.0).max(*widest));
         }
         if self.fitted {
-            widths.iter_mut().for_each(|widest| *widest = WIDEST_FITTED.max(room / 3).min(*widest));
+            widths
+                .iter_mut()
+                .for_each(|widest| *widest = WIDEST_FITTED.max(room / 3).min(*widest));
         }
         for line in &self.lines {
             match line {
@@ -74,12 +92,23 @@ impl Table {
         Ok(())
     }
 
-    fn print_row(&self, cells: &[Cell], widths: &[usize], room: usize, console: &mut Console) -> Result<()> {
+    fn print_row(
+        &self,
+        cells: &[Cell],
+        widths: &[usize],
+        room: usize,
+        console: &mut Console,
+    ) -> Result<()> {
         let (mut line, mut used, mut start) = (String::with_capacity(2 * room.min(200)), 0, 0);
         for (column, Cell(text, style)) in cells.iter().enumerate() {
-            let own = if self.right[column] { start + widths[column].saturating_sub(width(text)) } else { start };
+            let own = if self.right[column] {
+                start + widths[column].saturating_sub(width(text))
+            } else {
+                start
+            };
             let at = if column == 0 { own } else { own.max(used + 2) };
-            let shortened = (self.fitted && column + 1 == widths.len()).then(|| cut(text, room.saturating_sub(at)));
+            let shortened = (self.fitted && column + 1 == widths.len())
+                .then(|| cut(text, room.saturating_sub(at)));
             let text = shortened.as_ref().unwrap_or(text);
             if !text.is_empty() {
                 line.extend(std::iter::repeat_n(' ', at - used));
@@ -97,14 +126,20 @@ impl Table {
 fn char_width(c: char) -> usize {
     match u32::from(c) {
         0x300..=0x36F | 0x200B..=0x200F | 0xFE00..=0xFE0F => 0,
-        0x1100..=0x115F | 0x2E80..=0xA4CF | 0xAC00..=0xD7A3 | 0xF900..=0xFAFF | 0xFF01..=0xFF60 => 2,
+        0x1100..=0x115F | 0x2E80..=0xA4CF | 0xAC00..=0xD7A3 | 0xF900..=0xFAFF | 0xFF01..=0xFF60 => {
+            2
+        }
         0x1F300..=0x1FAFF | 0x20000..=0x3FFFD => 2,
         _ => 1,
     }
 }
 
 fn width(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.chars().map(char_width).sum() }
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.chars().map(char_width).sum()
+    }
 }
 
 /// `text`, or as much of it as fits in `room` with an ellipsis.
@@ -118,7 +153,11 @@ fn cut(text: &str, room: usize) -> String {
         used <= room
     };
     let kept: String = text.chars().take_while(fits).collect();
-    if kept.is_empty() { kept } else { format!("{}...", kept.trim_end()) }
+    if kept.is_empty() {
+        kept
+    } else {
+        format!("{}...", kept.trim_end())
+    }
 }
 
 /// The words of `text` on one line.

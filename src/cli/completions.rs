@@ -23,14 +23,30 @@ struct Context {
 pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let wanted = args.operand()?;
     let shell = SHELLS.iter().find(|&&(shell, _)| shell == wanted);
-    let (_, script) = shell.ok_or_else(|| Error::usage(format!("completions: `{wanted}` is not bash, zsh or fish")))?;
+    let (_, script) = shell
+        .ok_or_else(|| Error::usage(format!("completions: `{wanted}` is not bash, zsh or fish")))?;
     let mut contexts = vec![
-        Context { name: "", words: table::choices(""), flags: flags::GLOBAL.into() },
-        Context { name: GROUP.0, words: table::choices(GROUP.0), flags: flags::COMMON.into() },
+        Context {
+            name: "",
+            words: table::choices(""),
+            flags: flags::GLOBAL.into(),
+        },
+        Context {
+            name: GROUP.0,
+            words: table::choices(GROUP.0),
+            flags: flags::COMMON.into(),
+        },
     ];
     contexts.extend(COMMANDS.iter().map(|command| {
-        let shells = SHELLS.iter().filter(|_| command.operands == "SHELL").map(|&(shell, _)| (shell, "shell"));
-        Context { name: command.name, words: shells.collect(), flags: command.all_flags() }
+        let shells = SHELLS
+            .iter()
+            .filter(|_| command.operands == "SHELL")
+            .map(|&(shell, _)| (shell, "shell"));
+        Context {
+            name: command.name,
+            words: shells.collect(),
+            flags: command.all_flags(),
+        }
     }));
     console.text(&script(&contexts))?;
     Ok(Answer::Yes)
@@ -38,7 +54,8 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
 
 /// A description with nothing in it that any of the shells would interpret.
 fn bare(help: &str) -> String {
-    help.trim_end_matches('.').replace(['`', '\'', '[', ']', ':'], "")
+    help.trim_end_matches('.')
+        .replace(['`', '\'', '[', ']', ':'], "")
 }
 
 /// Sets `$name` from the words in `$typed`. Bash and zsh read it alike.
@@ -60,8 +77,10 @@ fn bash(contexts: &[Context]) -> String {
     let (mut values, mut words) = (String::new(), String::new());
     for context in contexts {
         for flag in context.flags.iter().filter(|flag| flag.value.is_some()) {
-            let patterns: Vec<String> =
-                flag.spellings().map(|spelling| format!("'{}:{spelling}'", context.name)).collect();
+            let patterns: Vec<String> = flag
+                .spellings()
+                .map(|spelling| format!("'{}:{spelling}'", context.name))
+                .collect();
             let offer = match flag.choices {
                 Some(choices) => format!("offer=(-W '{}')", choices().join(" ")),
                 None if flag.value == Some("DIR") => "offer=(-d)".into(),
@@ -70,8 +89,17 @@ fn bash(contexts: &[Context]) -> String {
             values += &format!("        {}) {offer} ;;\n", patterns.join(" | "));
         }
         let spellings = context.flags.iter().flat_map(|flag| flag.spellings());
-        let all: Vec<String> = context.words.iter().map(|&(word, _)| word.into()).chain(spellings).collect();
-        words += &format!("        '{}:'*) offer=(-W '{}') ;;\n", context.name, all.join(" "));
+        let all: Vec<String> = context
+            .words
+            .iter()
+            .map(|&(word, _)| word.into())
+            .chain(spellings)
+            .collect();
+        words += &format!(
+            "        '{}:'*) offer=(-W '{}') ;;\n",
+            context.name,
+            all.join(" ")
+        );
     }
     let find_name = find_name(r#""${COMP_WORDS[@]:1:COMP_CWORD-1}""#);
     format!(
@@ -99,13 +127,20 @@ fn zsh(contexts: &[Context]) -> String {
                 (Some(value), _) => format!(":{value}: "),
                 (None, _) => String::new(),
             };
-            cases.extend(
-                flag.spellings().map(|spelling| format!("            '*{spelling}[{}]{value}' \\\n", bare(flag.help))),
-            );
+            cases.extend(flag.spellings().map(|spelling| {
+                format!("            '*{spelling}[{}]{value}' \\\n", bare(flag.help))
+            }));
         }
-        let words: Vec<String> =
-            context.words.iter().map(|(word, help)| format!("{word}\\:\"{}\"", bare(help))).collect();
-        let action = if words.is_empty() { "_default".into() } else { format!("(({}))", words.join(" ")) };
+        let words: Vec<String> = context
+            .words
+            .iter()
+            .map(|(word, help)| format!("{word}\\:\"{}\"", bare(help)))
+            .collect();
+        let action = if words.is_empty() {
+            "_default".into()
+        } else {
+            format!("(({}))", words.join(" "))
+        };
         cases += &format!("            '*:operand:{action}' ;;\n");
     }
     let find_name = find_name(r#""${(@)words[2,CURRENT-1]}""#);
@@ -142,16 +177,27 @@ end
     );
     for context in contexts {
         let start = format!("complete -c tala -n '__tala_after {}'", context.name);
-        script.extend(context.words.iter().map(|(word, help)| format!("{start} -f -a {word} -d '{}'\n", bare(help))));
+        script.extend(
+            context
+                .words
+                .iter()
+                .map(|(word, help)| format!("{start} -f -a {word} -d '{}'\n", bare(help))),
+        );
         for flag in &context.flags {
-            let short = flag.short.map_or_else(String::new, |short| format!(" -s {short}"));
+            let short = flag
+                .short
+                .map_or_else(String::new, |short| format!(" -s {short}"));
             let value = match (flag.value, flag.choices) {
                 (_, Some(choices)) => format!(" -x -a '{}'", choices().join(" ")),
                 (Some("DIR"), _) => " -x -a '(__fish_complete_directories)'".into(),
                 (Some(_), _) => " -x".into(),
                 (None, _) => String::new(),
             };
-            script += &format!("{start}{short} -l {}{value} -d '{}'\n", flag.long, bare(flag.help));
+            script += &format!(
+                "{start}{short} -l {}{value} -d '{}'\n",
+                flag.long,
+                bare(flag.help)
+            );
         }
     }
     script

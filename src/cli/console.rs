@@ -44,21 +44,32 @@ pub fn complain(text: &str) {
 impl Console {
     pub fn new(json: bool) -> Self {
         let is_terminal = io::stdout().is_terminal();
-        let forbidden = env::var_os("NO_COLOR").is_some() || env::var_os("TERM").is_some_and(|term| term == "dumb");
+        let forbidden = env::var_os("NO_COLOR").is_some()
+            || env::var_os("TERM").is_some_and(|term| term == "dumb");
         let out = BufWriter::with_capacity(64 << 10, io::stdout());
-        Self { out, json, quiet: false, is_terminal, colour: is_terminal && !forbidden }
+        Self {
+            out,
+            json,
+            quiet: false,
+            is_terminal,
+            colour: is_terminal && !forbidden,
+        }
     }
 
     /// The columns that prose should fit in.
     pub fn width(&self) -> usize {
-        let chosen = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        let chosen = env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok());
         chosen.or_else(sys::terminal_width).unwrap_or(80).max(40)
     }
 
     /// One line of anyone's text, escaped and styled.
     pub fn paint<'a>(&self, text: &'a str, style: Style) -> Cow<'a, str> {
         match text::escape(text) {
-            text if self.colour && style != Style::Plain => format!("\x1b[{}m{text}\x1b[0m", style as u8).into(),
+            text if self.colour && style != Style::Plain => {
+                format!("\x1b[{}m{text}\x1b[0m", style as u8).into()
+            }
             text => text,
         }
     }
@@ -89,7 +100,11 @@ impl Console {
 
     /// Prints `value` under `--json`, and else `line`.
     pub fn report(&mut self, value: &impl Serialize, line: impl Display) -> Result<()> {
-        if self.json { self.document(value) } else { self.say(line) }
+        if self.json {
+            self.document(value)
+        } else {
+            self.say(line)
+        }
     }
 
     pub fn flush(&mut self) -> Result<()> {

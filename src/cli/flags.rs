@@ -18,20 +18,36 @@ pub struct Flag {
 }
 
 const fn flag(long: &'static str, help: &'static str) -> Flag {
-    Flag { long, short: None, value: None, choices: None, help, more: "" }
+    Flag {
+        long,
+        short: None,
+        value: None,
+        choices: None,
+        help,
+        more: "",
+    }
 }
 
 impl Flag {
     const fn short(self, short: char) -> Self {
-        Self { short: Some(short), ..self }
+        Self {
+            short: Some(short),
+            ..self
+        }
     }
 
     const fn takes(self, value: &'static str) -> Self {
-        Self { value: Some(value), ..self }
+        Self {
+            value: Some(value),
+            ..self
+        }
     }
 
     const fn one_of(self, choices: fn() -> Vec<&'static str>) -> Self {
-        Self { choices: Some(choices), ..self.takes("WORD") }
+        Self {
+            choices: Some(choices),
+            ..self.takes("WORD")
+        }
     }
 
     const fn more(self, more: &'static str) -> Self {
@@ -40,7 +56,10 @@ impl Flag {
 
     /// `-s` if it has that form, then `--session`.
     pub fn spellings(&self) -> impl Iterator<Item = String> {
-        self.short.map(|short| format!("-{short}")).into_iter().chain([format!("--{}", self.long)])
+        self.short
+            .map(|short| format!("-{short}"))
+            .into_iter()
+            .chain([format!("--{}", self.long)])
     }
 
     /// `help`, and the choices if there are any.
@@ -52,11 +71,15 @@ impl Flag {
     }
 }
 
-pub const DIRECTORY: Flag =
-    flag("directory", "Run as if started in DIR.").short('C').takes("DIR").more("It comes before the command.");
+pub const DIRECTORY: Flag = flag("directory", "Run as if started in DIR.")
+    .short('C')
+    .takes("DIR")
+    .more("It comes before the command.");
 pub const VERSION: Flag = flag("version", "Print the version.").short('V');
 pub const HELP: Flag = flag("help", "Print a summary of usage.").short('h');
-pub const QUIET: Flag = flag("quiet", "Print no warnings.").short('q').more("Errors are still printed.");
+pub const QUIET: Flag = flag("quiet", "Print no warnings.")
+    .short('q')
+    .more("Errors are still printed.");
 pub const JSON: Flag = flag("json", "Print JSON.");
 
 pub const LONG: Flag = flag("long", "Add relation, probe, problems and processes.")
@@ -64,10 +87,12 @@ pub const LONG: Flag = flag("long", "Add relation, probe, problems and processes
     .more("The table also shows each agent and how long ago it spoke.");
 pub const SELF: Flag = flag("self", "Include the project in the working directory.");
 pub const LEVELS: Flag = flag("levels", "Look N levels up (default 3).").takes("N");
-pub const ROOT: Flag = flag("root", "Look at DIR and below it, not upward.").takes("DIR").more(
-    "It may be repeated. Hidden folders, `node_modules` and `target` are skipped. \
+pub const ROOT: Flag = flag("root", "Look at DIR and below it, not upward.")
+    .takes("DIR")
+    .more(
+        "It may be repeated. Hidden folders, `node_modules` and `target` are skipped. \
      The working directory is not left out, so the result is the same from anywhere.",
-);
+    );
 pub const DEPTH: Flag = flag("depth", "Look N levels below each root (default 3).").takes("N");
 pub const PROBE_TIMEOUT: Flag = flag("timeout", "Limit each probe (default 1s).")
     .takes("DURATION")
@@ -84,13 +109,18 @@ pub const REMOTE: Flag = flag("remote", "Also probe hosts that are not loopback.
     .more("A `daemon.json` can come with a cloned repository, so this lets its author choose where a request goes.");
 pub const SEARCH: Flag = flag("search", "Only specs that have all these words.").takes("WORDS");
 
-pub const DETACHED: Flag = flag("detached", "Close standard error once ready, and log only to the file.")
-    .more("This is how other commands start the daemon.");
+pub const DETACHED: Flag = flag(
+    "detached",
+    "Close standard error once ready, and log only to the file.",
+)
+.more("This is how other commands start the daemon.");
 
-pub const PROJECT: Flag = flag("project", "Aim at another project, by name or by path.").takes("PROJECT").more(
-    "A name is one that `tala discover` shows, from here or from the top of this project. \
+pub const PROJECT: Flag = flag("project", "Aim at another project, by name or by path.")
+    .takes("PROJECT")
+    .more(
+        "A name is one that `tala discover` shows, from here or from the top of this project. \
      An ambiguous one is refused, with the candidates.",
-);
+    );
 pub const TO: Flag = flag("to", "The same as `--project`.").takes("PROJECT");
 pub const AS: Flag = flag("as", "Act as this agent.")
     .takes("NAME")
@@ -108,15 +138,23 @@ pub const WAIT: Flag = flag("wait", "Wait for the reply, and print that.")
 pub const REPLY_TIMEOUT: Flag = flag("timeout", "Limit the wait for the reply (default 60s).")
     .takes("DURATION")
     .more("Without `--wait`, it limits the wait for the daemon (default 10s).");
-pub const WAIT_SESSION: Flag = flag("session", "Only messages in sessions of this name.").short('s').takes("NAME");
-pub const WAIT_TIMEOUT: Flag = flag("timeout", "Give up after so long (default 60s); 0 only checks.")
-    .takes("DURATION")
-    .more("With `--follow` there is no limit unless this is given.");
-pub const FOLLOW: Flag =
-    flag("follow", "Go on printing messages as they come.").short('f').more("With `--json`, each is one line.");
+pub const WAIT_SESSION: Flag = flag("session", "Only messages in sessions of this name.")
+    .short('s')
+    .takes("NAME");
+pub const WAIT_TIMEOUT: Flag = flag(
+    "timeout",
+    "Give up after so long (default 60s); 0 only checks.",
+)
+.takes("DURATION")
+.more("With `--follow` there is no limit unless this is given.");
+pub const FOLLOW: Flag = flag("follow", "Go on printing messages as they come.")
+    .short('f')
+    .more("With `--json`, each is one line.");
 pub const SINCE: Flag = flag("since", "Only messages after the one with this id.").takes("ID");
 pub const FROM: Flag = flag("from", "Only messages from this sender.").takes("NAME");
-pub const LIMIT: Flag = flag("limit", "Only the last N messages.").short('n').takes("N");
+pub const LIMIT: Flag = flag("limit", "Only the last N messages.")
+    .short('n')
+    .takes("N");
 
 pub const PATH: Flag = flag("path", "Read specs from DIR, not from the usual folders.")
     .takes("DIR")
@@ -131,12 +169,23 @@ pub const HEALTH: Flag = flag("health", "Only entries with this health.").one_of
 pub const REVERSE: Flag = flag("reverse", "Show all that a change to it affects.").short('r');
 pub const MERMAID: Flag = flag("mermaid", "Print Mermaid, not DOT.");
 pub const RANKED: Flag = flag("authority", "Rank the specs by level, `L0` to `L5`.");
-pub const STRICT: Flag = flag("strict", "Fail on warnings too.").more("It also requires `enforcement` of AIAD specs.");
-pub const SINCE_EVENT: Flag = flag("since", "Begin after the event with this number, not now.").takes("SEQ");
+pub const STRICT: Flag =
+    flag("strict", "Fail on warnings too.").more("It also requires `enforcement` of AIAD specs.");
+pub const SINCE_EVENT: Flag =
+    flag("since", "Begin after the event with this number, not now.").takes("SEQ");
 
 /// Flags that come before the command.
 pub const GLOBAL: [&Flag; 4] = [&DIRECTORY, &HELP, &QUIET, &VERSION];
 /// Flags that every command takes.
 pub const COMMON: [&Flag; 2] = [&HELP, &QUIET];
 /// Flags that are conditions of a `health::Query`, under their own names.
-pub const FILTERS: [&Flag; 8] = [&AUTHORITY, &CAPABILITY, &DIALECT, &DOMAIN, &HEALTH, &SEARCH, &STATUS, &TOOL];
+pub const FILTERS: [&Flag; 8] = [
+    &AUTHORITY,
+    &CAPABILITY,
+    &DIALECT,
+    &DOMAIN,
+    &HEALTH,
+    &SEARCH,
+    &STATUS,
+    &TOOL,
+];

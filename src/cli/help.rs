@@ -18,13 +18,23 @@ pub fn page(topic: &str) -> String {
             command.page
         );
     }
-    let commands: String =
-        table::choices(topic).iter().map(|(word, summary)| hanging(&format!("  {word}"), summary, 15, WIDTH)).collect();
+    let commands: String = table::choices(topic)
+        .iter()
+        .map(|(word, summary)| hanging(&format!("  {word}"), summary, 15, WIDTH))
+        .collect();
     let (summary, usage, page) = match topic {
-        "" => ("Find the coding agents in neighbouring checkouts, and reach them", "tala [-C DIR]", "tala"),
+        "" => (
+            "Find the coding agents in neighbouring checkouts, and reach them",
+            "tala [-C DIR]",
+            "tala",
+        ),
         _ => (GROUP.1, "tala registry", "tala-registry"),
     };
-    let flags = flag_list(if topic.is_empty() { &flags::GLOBAL } else { &flags::COMMON });
+    let flags = flag_list(if topic.is_empty() {
+        &flags::GLOBAL
+    } else {
+        &flags::COMMON
+    });
     format!(
         "{summary}.\n\nUsage: {usage} COMMAND [FLAGS]\n\nCommands:\n{commands}\nFlags:\n{flags}\nEach command has --help. See `man {page}`.\n"
     )
@@ -32,9 +42,20 @@ pub fn page(topic: &str) -> String {
 
 fn flag_list(flags: &[&Flag]) -> String {
     let line = |flag: &&Flag| {
-        let short = flag.short.map_or_else(String::new, |short| format!("-{short},"));
-        let label = format!("  {short:3} --{} {}", flag.long, flag.value.unwrap_or_default());
-        hanging(label.trim_end(), &flag.described().replace('`', ""), 26, WIDTH)
+        let short = flag
+            .short
+            .map_or_else(String::new, |short| format!("-{short},"));
+        let label = format!(
+            "  {short:3} --{} {}",
+            flag.long,
+            flag.value.unwrap_or_default()
+        );
+        hanging(
+            label.trim_end(),
+            &flag.described().replace('`', ""),
+            26,
+            WIDTH,
+        )
     };
     flags.iter().map(line).collect()
 }

@@ -36,7 +36,12 @@ impl From<bool> for Answer {
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     // Until they are parsed this is a guess, so that a usage error comes in the form that was asked for.
-    let mut console = Console::new(arguments.iter().take_while(|&word| word != "--").any(|word| word == "--json"));
+    let mut console = Console::new(
+        arguments
+            .iter()
+            .take_while(|&word| word != "--")
+            .any(|word| word == "--json"),
+    );
     let answered = run(arguments, &mut console);
     let flushed = console.flush();
     ExitCode::from(match answered.and_then(|answer| flushed.map(|()| answer)) {

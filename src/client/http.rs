@@ -11,7 +11,9 @@ use std::time::Instant;
 use ureq::config::Config;
 use ureq::http::{self, Uri};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport};
+use ureq::unversioned::transport::{
+    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
+};
 
 use crate::error::cause;
 use crate::timed::Timed;
@@ -67,26 +69,40 @@ pub fn exchange(
         .build();
     // A head and its body are two writes, and the second must not wait for an acknowledgement.
     let _ = stream.set_nodelay(true);
-    let wire = Wire { stream, deadline, buffers: LazyBuffers::new(BUFFER, BUFFER) };
+    let wire = Wire {
+        stream,
+        deadline,
+        buffers: LazyBuffers::new(BUFFER, BUFFER),
+    };
     let agent = ureq::Agent::with_parts(config, Opened(Mutex::new(Some(wire))), Literal(address));
-    let mut head = http::Request::builder().method(request.method).uri(format!("http://{address}{}", request.path));
+    let mut head = http::Request::builder()
+        .method(request.method)
+        .uri(format!("http://{address}{}", request.path));
     if let Some(token) = request.token {
         head = head.header("Authorization", format!("Bearer {token}"));
     }
     head = head.header("Connection", "close");
     let run = || {
         let response = match request.method {
-            "POST" => agent.run(head.header("Content-Type", "application/json").body(request.body)?),
+            "POST" => agent.run(
+                head.header("Content-Type", "application/json")
+                    .body(request.body)?,
+            ),
             _ => agent.run(head.body(())?),
         }?;
         let (status, mut body) = (response.status().as_u16(), Vec::new());
-        response.into_body().into_reader().take((request.limit as u64).saturating_add(1)).read_to_end(&mut body)?;
+        response
+            .into_body()
+            .into_reader()
+            .take((request.limit as u64).saturating_add(1))
+            .read_to_end(&mut body)?;
         Ok(Reply { status, body })
     };
     match run() {
-        Ok(reply) if reply.body.len() > request.limit => {
-            Err(Failure::Broken(format!("the reply is larger than the limit of {}", files::size(request.limit))))
-        }
+        Ok(reply) if reply.body.len() > request.limit => Err(Failure::Broken(format!(
+            "the reply is larger than the limit of {}",
+            files::size(request.limit)
+        ))),
         Ok(reply) => Ok(reply),
         Err(ureq::Error::Io(error)) if error.kind() == ErrorKind::TimedOut => Err(Failure::Timeout),
         Err(ureq::Error::Io(error)) => Err(Failure::Broken(cause(&error))),
@@ -98,7 +114,12 @@ pub fn exchange(
 struct Literal(SocketAddr);
 
 impl Resolver for Literal {
-    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+    fn resolve(
+        &self,
+        _: &Uri,
+        _: &Config,
+        _: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         let mut addresses = self.empty();
         addresses.push(self.0);
         Ok(addresses)
@@ -111,7 +132,11 @@ struct Opened(Mutex<Option<Wire>>);
 impl Connector for Opened {
     type Out = Wire;
 
-    fn connect(&self, _: &ConnectionDetails<'_>, _: Option<()>) -> Result<Option<Wire>, ureq::Error> {
+    fn connect(
+        &self,
+        _: &ConnectionDetails<'_>,
+        _: Option<()>,
+    ) -> Result<Option<Wire>, ureq::Error> {
         Ok(threads::lock(&self.0).take())
     }
 }

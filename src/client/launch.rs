@@ -25,14 +25,22 @@ impl Client {
     /// Makes sure that the daemon runs and answers, and says whether it had to be started.
     pub fn start(&self) -> Result<bool> {
         let stopped = self.running()?.is_none();
-        self.call::<IgnoredAny>(&Call::get("/api/status".into())).map(|_| stopped)
+        self.call::<IgnoredAny>(&Call::get("/api/status".into()))
+            .map(|_| stopped)
     }
 
     /// The daemon's status and agents, if it runs. It starts nothing.
     pub fn status(&self) -> Result<Option<(Status, Vec<Agent>)>> {
-        let Some(record) = self.running()? else { return Ok(None) };
+        let Some(record) = self.running()? else {
+            return Ok(None);
+        };
         let status = self.attempt(&record, &Call::get("/api/status".into()));
-        match status.and_then(|status| Ok((status, self.attempt(&record, &Call::get("/api/agents".into()))?))) {
+        match status.and_then(|status| {
+            Ok((
+                status,
+                self.attempt(&record, &Call::get("/api/agents".into()))?,
+            ))
+        }) {
             Err(error) if error.code == Code::Unavailable && self.running()?.is_none() => Ok(None),
             answered => answered.map(Some),
         }
@@ -40,34 +48,52 @@ impl Client {
 
     /// Asks the daemon to stop, and waits until it has. Says whether one was running.
     pub fn stop(&self) -> Result<bool> {
-        let Some(record) = self.running()? else { return Ok(false) };
+        let Some(record) = self.running()? else {
+            return Ok(false);
+        };
         let (lock_path, mut asked) = (self.project.state(LOCK_FILE), false);
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
         let ended = time::poll(self.patience, || {
             if record.is_held().at(&self.project.record_path())? {
                 asked = asked
-                    || match self.attempt::<IgnoredAny>(&record, &Call::post("/api/stop".into(), &())?) {
+                    || match self
+                        .attempt::<IgnoredAny>(&record, &Call::post("/api/stop".into(), &())?)
+                    {
                         Err(error) if error.code == Code::Unavailable => false,
                         answered => answered.map(|_| true)?,
                     };
                 return Ok(None);
             }
             // Another client may have started the next daemon already, and that one keeps the lock.
-            Ok((files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some()).then_some(true))
+            Ok(
+                (files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some())
+                    .then_some(true),
+            )
         })?;
-        ended
-            .ok_or_else(|| Error::at(Code::Unresponsive, &self.project.root, "timed out waiting for the daemon to end"))
+        ended.ok_or_else(|| {
+            Error::at(
+                Code::Unresponsive,
+                &self.project.root,
+                "timed out waiting for the daemon to end",
+            )
+        })
     }
 
     /// Starts a daemon, or loses the race to another client's, and returns the record of whichever won.
     pub(super) fn launch(&self) -> Result<Record> {
         if Project::at(&self.project.root).is_none() {
-            return Err(Error::at(Code::NoProject, &self.project.root, "no longer a tala project"));
+            return Err(Error::at(
+                Code::NoProject,
+                &self.project.root,
+                "no longer a tala project",
+            ));
         }
         let report = self.spawn().map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => {
-                Error::at(Code::Unresponsive, &self.project.root, "timed out starting the daemon")
-            }
+            io::ErrorKind::WouldBlock => Error::at(
+                Code::Unresponsive,
+                &self.project.root,
+                "timed out starting the daemon",
+            ),
             _ => Error::io("starting the daemon", &error),
         })?;
         match serde_json::from_slice::<Error>(&report) {
@@ -86,8 +112,14 @@ impl Client {
     fn spawn(&self) -> io::Result<Vec<u8>> {
         let (mut ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new(own_program()?);
-        command.args(["daemon", "--detached", "--json"]).current_dir(&self.project.root).env_remove("TALA_AGENT");
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(OwnedFd::from(theirs));
+        command
+            .args(["daemon", "--detached", "--json"])
+            .current_dir(&self.project.root)
+            .env_remove("TALA_AGENT");
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(OwnedFd::from(theirs));
         sys::detach(&mut command);
         command.spawn()?.wait()?;
         drop(command);
@@ -101,5 +133,8 @@ impl Client {
 /// Linux adds ` (deleted)` to the path of a program that an upgrade has replaced, and a waiter can outlive that.
 fn own_program() -> io::Result<PathBuf> {
     let program = env::current_exe()?;
-    Ok(program.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or_else(|| program.clone(), PathBuf::from))
+    Ok(program
+        .to_str()
+        .and_then(|path| path.strip_suffix(" (deleted)"))
+        .map_or_else(|| program.clone(), PathBuf::from))
 }

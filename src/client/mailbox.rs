@@ -63,7 +63,14 @@ impl Mailbox {
     /// Starts waiting at `main`.
     pub fn open(main: Client, vigil: Vigil) -> Result<Self> {
         let (watched, unheard, warned) = Default::default();
-        let mut mailbox = Self { main, vigil, watched, unheard, warned, reports: mpsc::channel() };
+        let mut mailbox = Self {
+            main,
+            vigil,
+            watched,
+            unheard,
+            warned,
+            reports: mpsc::channel(),
+        };
         mailbox.watch(mailbox.main.project.clone(), false)?;
         Ok(mailbox)
     }
@@ -83,8 +90,13 @@ impl Mailbox {
                 (None, true) => time::left(self.vigil.deadline),
                 (None, false) => Some(CONTACTS_PERIOD),
             };
-            let Some(patience) = patience else { return Ok(deliveries) };
-            let Ok((project, report)) = self.reports.1.recv_timeout(patience.min(CONTACTS_PERIOD)) else { continue };
+            let Some(patience) = patience else {
+                return Ok(deliveries);
+            };
+            let Ok((project, report)) = self.reports.1.recv_timeout(patience.min(CONTACTS_PERIOD))
+            else {
+                continue;
+            };
             self.unheard.remove(&project);
             match report {
                 Ok(delivery) if delivery.messages.is_empty() => {}
@@ -127,8 +139,17 @@ impl Mailbox {
             return Ok(());
         }
         self.unheard.insert(project.clone());
-        let (client, reports) = (Client::new(project, self.main.patience), self.reports.0.clone());
-        let vigil = Vigil { inbox: Inbox { joined, ..self.vigil.inbox.clone() }, ..self.vigil };
+        let (client, reports) = (
+            Client::new(project, self.main.patience),
+            self.reports.0.clone(),
+        );
+        let vigil = Vigil {
+            inbox: Inbox {
+                joined,
+                ..self.vigil.inbox.clone()
+            },
+            ..self.vigil
+        };
         threads::spawn(move || keep(&vigil, &client, &reports))
     }
 }
@@ -138,7 +159,11 @@ fn keep(vigil: &Vigil, client: &Client, reports: &Sender<Report>) {
     let mut fetched = drain(client, vigil.inbox.clone());
     loop {
         let (found, (done, dealt_with)) = (fetched.as_ref().ok().map(Vec::len), mpsc::channel());
-        let report = fetched.map(|messages| Delivery { client: client.clone(), messages, _done: done });
+        let report = fetched.map(|messages| Delivery {
+            client: client.clone(),
+            messages,
+            _done: done,
+        });
         let _ = reports.send((client.project.clone(), report));
         // Nothing is ever sent here: this returns when the delivery is dropped.
         let _ = dealt_with.recv();
@@ -158,7 +183,9 @@ fn drain(client: &Client, mut inbox: Inbox) -> Result<Vec<Message>> {
     let mut all = Vec::new();
     loop {
         let batch = client.inbox(&inbox, None)?;
-        let Some(last) = batch.last() else { return Ok(all) };
+        let Some(last) = batch.last() else {
+            return Ok(all);
+        };
         inbox.since = last.id;
         all.extend(batch);
     }

@@ -64,7 +64,11 @@ impl Client {
     fn call<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T> {
         let (mut first_failure, mut excused, mut pause) = (None, false, Duration::from_millis(2));
         loop {
-            let grace = if call.until.is_some() { GRACE } else { Duration::ZERO };
+            let grace = if call.until.is_some() {
+                GRACE
+            } else {
+                Duration::ZERO
+            };
             let tried = match time::poll(grace, || self.running())? {
                 Some(record) => self.attempt(&record, call),
                 None => self.launch().and_then(|record| self.attempt(&record, call)),
@@ -73,13 +77,18 @@ impl Client {
             let error = match tried {
                 Err(error) if error.code == Code::Unavailable => error,
                 // A client that was suspended wakes past its deadline, through no fault of the daemon.
-                Err(error) if error.code == Code::Unresponsive && (polling || !excused) && self.answers() => {
+                Err(error)
+                    if error.code == Code::Unresponsive
+                        && (polling || !excused)
+                        && self.answers() =>
+                {
                     excused = true;
                     continue;
                 }
                 answered => return answered,
             };
-            let impatient = first_failure.get_or_insert_with(Instant::now).elapsed() > self.patience;
+            let impatient =
+                first_failure.get_or_insert_with(Instant::now).elapsed() > self.patience;
             if impatient && !polling {
                 return Err(error);
             }
@@ -89,49 +98,84 @@ impl Client {
     }
 
     fn answers(&self) -> bool {
-        Self::new(self.project.clone(), self.patience.min(GRACE)).status().is_ok_and(|status| status.is_some())
+        Self::new(self.project.clone(), self.patience.min(GRACE))
+            .status()
+            .is_ok_and(|status| status.is_some())
     }
 
     /// One try. It fails as `Unavailable` where another might succeed.
     fn attempt<T: DeserializeOwned>(&self, record: &Record, call: &Call<'_>) -> Result<T> {
-        let failed = |code, why: &str| Error::new(code, format!("daemon of {}: {why}", self.project.root.display()));
+        let failed = |code, why: &str| {
+            Error::new(
+                code,
+                format!("daemon of {}: {why}", self.project.root.display()),
+            )
+        };
         let hung = || {
-            let pid = record.pid.map_or_else(String::new, |pid| format!(" (pid {pid})"));
+            let pid = record
+                .pid
+                .map_or_else(String::new, |pid| format!(" (pid {pid})"));
             let limit = humantime::format_duration(self.patience);
             failed(
                 Code::Unresponsive,
                 &format!("timed out after {limit}; its process{pid} is alive but does not answer"),
             )
         };
-        let poll = call.until.map(|until| time::left(until).unwrap_or_default().min(LONGEST_POLL));
+        let poll = call
+            .until
+            .map(|until| time::left(until).unwrap_or_default().min(LONGEST_POLL));
         let deadline = Instant::now() + self.patience + poll.unwrap_or_default();
-        let address = record.loopback().ok_or_else(|| failed(Code::Forbidden, "daemon.json names another host"))?;
-        let stream = TcpStream::connect_timeout(&address, self.patience).map_err(|error| match error.kind() {
-            std::io::ErrorKind::TimedOut => hung(),
-            _ => failed(Code::Unavailable, &cause(&error)),
+        let address = record
+            .loopback()
+            .ok_or_else(|| failed(Code::Forbidden, "daemon.json names another host"))?;
+        let stream = TcpStream::connect_timeout(&address, self.patience).map_err(|error| {
+            match error.kind() {
+                std::io::ErrorKind::TimedOut => hung(),
+                _ => failed(Code::Unavailable, &cause(&error)),
+            }
         })?;
         // Read before the check below, so that it is this daemon's token and not its successor's.
         let token_path = self.project.state(TOKEN_FILE);
-        let token = (!OPEN_ROUTES.contains(&call.path.as_str())).then(|| files::read(&token_path, 256)).transpose();
+        let token = (!OPEN_ROUTES.contains(&call.path.as_str()))
+            .then(|| files::read(&token_path, 256))
+            .transpose();
         // The daemon lets go of its record before its port. So if it holds the record now, it took this connection.
         if !record.is_held().at(&self.project.record_path())? {
             return Err(failed(Code::Unavailable, "it has stopped"));
         }
         let token = match token {
             // The daemon is about to notice, and to make way for another.
-            Err(error) if files::is_absent(&error) => return Err(failed(Code::Unavailable, "its token is gone")),
-            read => read.at(&token_path)?.map(|token| String::from_utf8_lossy(&token).trim().to_owned()),
+            Err(error) if files::is_absent(&error) => {
+                return Err(failed(Code::Unavailable, "its token is gone"));
+            }
+            read => read
+                .at(&token_path)?
+                .map(|token| String::from_utf8_lossy(&token).trim().to_owned()),
         };
-        let path =
-            poll.map_or_else(|| call.path.clone(), |poll| format!("{}&timeout={}", call.path, poll.as_secs_f64()));
-        let request =
-            Request { method: call.method, path: &path, token: token.as_deref(), body: &call.body, limit: usize::MAX };
-        let reply = http::exchange(stream, address, &request, deadline).map_err(|failure| match failure {
-            Failure::Timeout => hung(),
-            Failure::Broken(why) => failed(Code::Unavailable, &why),
-        })?;
-        let garbled =
-            |error| failed(Code::Unavailable, &format!("status {} with a garbled body: {error}", reply.status));
+        let path = poll.map_or_else(
+            || call.path.clone(),
+            |poll| format!("{}&timeout={}", call.path, poll.as_secs_f64()),
+        );
+        let request = Request {
+            method: call.method,
+            path: &path,
+            token: token.as_deref(),
+            body: &call.body,
+            limit: usize::MAX,
+        };
+        let reply =
+            http::exchange(stream, address, &request, deadline).map_err(
+                |failure| match failure {
+                    Failure::Timeout => hung(),
+                    Failure::Broken(why) => failed(Code::Unavailable, &why),
+                },
+            )?;
+        let garbled = |error| {
+            failed(
+                Code::Unavailable,
+                &format!("status {} with a garbled body: {error}", reply.status),
+            )
+        };
         match reply.status {
             200..300 => serde_json::from_slice(&reply.body).map_err(garbled),
             _ => Err(serde_json::from_slice(&reply.body).unwrap_or_else(garbled)),

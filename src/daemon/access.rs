@@ -6,9 +6,15 @@ use crate::project::Record;
 /// Refuses what a browser may have sent: it adds `Origin` across sites, and a rebound name shows in `Host`.
 pub fn check_source(name: &str, value: &str) -> Result<()> {
     if name.eq_ignore_ascii_case("Origin") {
-        Err(Error::new(Code::Forbidden, "Origin: requests from web pages are refused"))
+        Err(Error::new(
+            Code::Forbidden,
+            "Origin: requests from web pages are refused",
+        ))
     } else if name.eq_ignore_ascii_case("Host") && !is_loopback_host(value) {
-        Err(Error::new(Code::Forbidden, "Host: must be a loopback address or localhost"))
+        Err(Error::new(
+            Code::Forbidden,
+            "Host: must be a loopback address or localhost",
+        ))
     } else {
         Ok(())
     }
@@ -24,8 +30,14 @@ fn is_loopback_host(value: &str) -> bool {
 
 /// Whether this header is `Authorization: Bearer token`. The time that it takes says nothing of the token.
 pub fn bears_token(name: &str, value: &str, token: &str) -> bool {
-    let Some((scheme, given)) = value.split_once(' ') else { return false };
-    let difference = given.trim().bytes().zip(token.bytes()).fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
+    let Some((scheme, given)) = value.split_once(' ') else {
+        return false;
+    };
+    let difference = given
+        .trim()
+        .bytes()
+        .zip(token.bytes())
+        .fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
     name.eq_ignore_ascii_case("Authorization")
         && scheme.eq_ignore_ascii_case("Bearer")
         && given.trim().len() == token.len()
@@ -38,10 +50,22 @@ mod tests {
 
     #[test]
     fn only_loopback_host_headers_pass() {
-        for host in ["127.0.0.1", "127.0.0.1:80", "localhost:8080", "[::1]:80", "[::1]"] {
+        for host in [
+            "127.0.0.1",
+            "127.0.0.1:80",
+            "localhost:8080",
+            "[::1]:80",
+            "[::1]",
+        ] {
             assert!(check_source("host", host).is_ok(), "{host}");
         }
-        for host in ["", "example.com", "localhost.example.com:80", "127.0.0.1:80@example.com", "0.0.0.0:80"] {
+        for host in [
+            "",
+            "example.com",
+            "localhost.example.com:80",
+            "127.0.0.1:80@example.com",
+            "0.0.0.0:80",
+        ] {
             assert!(check_source("Host", host).is_err(), "{host}");
         }
     }
@@ -49,7 +73,14 @@ mod tests {
     #[test]
     fn only_the_whole_token_passes() {
         assert!(bears_token("authorization", "bearer abcd", "abcd"));
-        for value in ["Bearer abc", "Bearer abcde", "Bearer ", "Bearer abce", "Basic abcd", "abcd"] {
+        for value in [
+            "Bearer abc",
+            "Bearer abcde",
+            "Bearer ",
+            "Bearer abce",
+            "Basic abcd",
+            "abcd",
+        ] {
             assert!(!bears_token("Authorization", value, "abcd"), "{value}");
         }
     }

@@ -29,16 +29,28 @@ impl Claim {
         let lock = files::open_private(&path)?;
         let taken = time::poll(PATIENCE, || match Record::of_live_daemon(project)? {
             Some(record) => {
-                let why = format!("its daemon is already running on port {}; `tala stop` ends it", record.port);
+                let why = format!(
+                    "its daemon is already running on port {}; `tala stop` ends it",
+                    record.port
+                );
                 Err(Error::at(Code::Running, &project.root, why))
             }
             None => Ok(files::try_lock(&lock).at(&path)?.then_some(())),
         })?;
         taken.ok_or_else(|| {
-            Error::at(Code::Unresponsive, &path, "timed out: a daemon holds this lock and does not answer")
+            Error::at(
+                Code::Unresponsive,
+                &path,
+                "timed out: a daemon holds this lock and does not answer",
+            )
         })?;
         refuse_stranger(project, None)?;
-        Ok(Self { project: project.clone(), lock: ManuallyDrop::new(lock), record: None, started_at: Timestamp::now() })
+        Ok(Self {
+            project: project.clone(),
+            lock: ManuallyDrop::new(lock),
+            record: None,
+            started_at: Timestamp::now(),
+        })
     }
 
     /// Whether the lock is still the one that another daemon would try to take.
@@ -49,10 +61,16 @@ impl Claim {
     /// Writes `daemon.json`, unless ours is there and intact.
     pub fn publish(&mut self, port: u16, instance: &str) -> Result<()> {
         if !self.is_published()
-            || Record::of_live_daemon(&self.project).is_ok_and(|live| live.is_none_or(|live| live.port != port))
+            || Record::of_live_daemon(&self.project)
+                .is_ok_and(|live| live.is_none_or(|live| live.port != port))
         {
             refuse_stranger(&self.project, Some(port))?;
-            self.record = Some(Record::publish(&self.project, port, instance, self.started_at)?);
+            self.record = Some(Record::publish(
+                &self.project,
+                port,
+                instance,
+                self.started_at,
+            )?);
         }
         Ok(())
     }
@@ -67,17 +85,27 @@ impl Claim {
     }
 
     fn is_published(&self) -> bool {
-        self.record.as_ref().is_some_and(|record| files::names(&self.project.record_path(), record))
+        self.record
+            .as_ref()
+            .is_some_and(|record| files::names(&self.project.record_path(), record))
     }
 }
 
 /// Fails if `daemon.json` is that of another program's live daemon.
 fn refuse_stranger(project: &Project, own_port: Option<u16>) -> Result<()> {
     let path = project.record_path();
-    let foreign = Record::read(&path).ok().flatten().filter(|record| record.writer == Writer::Foreign);
-    match foreign.and_then(|record| record.loopback()).filter(|address| Some(address.port()) != own_port) {
+    let foreign = Record::read(&path)
+        .ok()
+        .flatten()
+        .filter(|record| record.writer == Writer::Foreign);
+    match foreign
+        .and_then(|record| record.loopback())
+        .filter(|address| Some(address.port()) != own_port)
+    {
         Some(address) if TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_ok() => {
-            let why = format!("another program's daemon is listening on {address}; stop it, or remove this file");
+            let why = format!(
+                "another program's daemon is listening on {address}; stop it, or remove this file"
+            );
             Err(Error::at(Code::Conflict, &path, why))
         }
         _ => Ok(()),

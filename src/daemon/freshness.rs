@@ -30,23 +30,43 @@ pub struct Dated {
 }
 
 fn seconds(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+    time.duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs()
 }
 
 impl Freshness {
     /// A daemon that has `resumed` after another cannot know what that one served in its last second.
     pub fn new(resumed: bool) -> Self {
-        Self(Mutex::new(Version { served: if resumed { seconds(SystemTime::now()) } else { 0 }, ..Version::default() }))
+        Self(Mutex::new(Version {
+            served: if resumed {
+                seconds(SystemTime::now())
+            } else {
+                0
+            },
+            ..Version::default()
+        }))
     }
 
     /// Dates what `render` gives. It runs under the lock, so bodies are dated in the order that they were made.
-    pub fn serve(&self, if_modified_since: Option<&str>, render: impl FnOnce() -> Result<Vec<u8>>) -> Result<Dated> {
+    pub fn serve(
+        &self,
+        if_modified_since: Option<&str>,
+        render: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Dated> {
         let mut version = lock(&self.0);
         let body = render()?;
-        let known = if_modified_since.and_then(|date| httpdate::parse_http_date(date).ok()).map(seconds);
+        let known = if_modified_since
+            .and_then(|date| httpdate::parse_http_date(date).ok())
+            .map(seconds);
         let unchanged = version.serve(hash(&body), seconds(SystemTime::now()), known);
-        let last_modified = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(version.since));
-        Ok(Dated { body, last_modified, unchanged })
+        let last_modified =
+            httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(version.since));
+        Ok(Dated {
+            body,
+            last_modified,
+            unchanged,
+        })
     }
 }
 
@@ -54,7 +74,8 @@ impl Version {
     /// Whether a client whose copy is dated `known` has the body with this hash.
     fn serve(&mut self, hash: u64, now: u64, known: Option<u64>) -> bool {
         if self.hash != Some(hash) {
-            (self.hash, self.since, self.contested) = (Some(hash), now.max(self.served), self.served >= now);
+            (self.hash, self.since, self.contested) =
+                (Some(hash), now.max(self.served), self.served >= now);
         } else if self.contested && now > self.since {
             (self.since, self.contested) = (now, false);
         }
@@ -78,6 +99,9 @@ mod tests {
         assert_eq!(version.since, 105);
         assert!(version.serve(2, 106, Some(105)));
         assert!(!version.serve(3, 107, Some(106)));
-        assert!(!version.serve(3, 108, Some(9999)), "a date in the future is no date");
+        assert!(
+            !version.serve(3, 108, Some(9999)),
+            "a date in the future is no date"
+        );
     }
 }

@@ -55,8 +55,15 @@ struct Ticket {
 
 impl Gate {
     pub fn new(token: String) -> Arc<Self> {
-        let capacity = (sys::raise_file_limit(WANTED_FILES).saturating_sub(SPARE_FILES) / FILES_PER_CONNECTION).max(2);
-        Arc::new(Self { token, capacity, crowd: Mutex::default(), left: Condvar::new() })
+        let capacity = (sys::raise_file_limit(WANTED_FILES).saturating_sub(SPARE_FILES)
+            / FILES_PER_CONNECTION)
+            .max(2);
+        Arc::new(Self {
+            token,
+            capacity,
+            crowd: Mutex::default(),
+            left: Condvar::new(),
+        })
     }
 
     /// The most connections at once.
@@ -79,18 +86,31 @@ impl Gate {
 
     /// Gives the replies that are on their way a moment to leave.
     pub fn drain(&self) {
-        drop(wait_until(&self.crowd, &self.left, Instant::now() + LINGER, |crowd| {
-            crowd.connections <= crowd.unproven.len()
-        }));
+        drop(wait_until(
+            &self.crowd,
+            &self.left,
+            Instant::now() + LINGER,
+            |crowd| crowd.connections <= crowd.unproven.len(),
+        ));
     }
 
     fn admit(self: &Arc<Self>, number: u64, stream: Arc<TcpStream>) {
         let has_room = |crowd: &Crowd| crowd.connections < self.capacity;
-        let oldest = lock(&self.crowd).unproven.first_key_value().map(|(_, &(since, _))| since);
-        let mut crowd = wait_until(&self.crowd, &self.left, oldest.unwrap_or_else(Instant::now) + DAWDLE, has_room);
+        let oldest = lock(&self.crowd)
+            .unproven
+            .first_key_value()
+            .map(|(_, &(since, _))| since);
+        let mut crowd = wait_until(
+            &self.crowd,
+            &self.left,
+            oldest.unwrap_or_else(Instant::now) + DAWDLE,
+            has_room,
+        );
         if !has_room(&crowd)
-            && let Some((_, (_, dawdler))) =
-                crowd.unproven.first_key_value().filter(|(_, (since, _))| since.elapsed() >= DAWDLE)
+            && let Some((_, (_, dawdler))) = crowd
+                .unproven
+                .first_key_value()
+                .filter(|(_, (since, _))| since.elapsed() >= DAWDLE)
         {
             let _ = dawdler.shutdown(Shutdown::Both);
             drop(crowd);
@@ -98,13 +118,22 @@ impl Gate {
         }
         if !has_room(&crowd) {
             drop(crowd);
-            let why = format!("the daemon is at its limit of {} connections; try again", self.capacity);
+            let why = format!(
+                "the daemon is at its limit of {} connections; try again",
+                self.capacity
+            );
             return refuse(&stream, &Refusal::new(503, Code::Unavailable, &why));
         }
         crowd.connections += 1;
-        crowd.unproven.insert(number, (Instant::now(), Arc::clone(&stream)));
+        crowd
+            .unproven
+            .insert(number, (Instant::now(), Arc::clone(&stream)));
         drop(crowd);
-        let ticket = Ticket { gate: Arc::clone(self), number, stream };
+        let ticket = Ticket {
+            gate: Arc::clone(self),
+            number,
+            stream,
+        };
         // If no thread can be had, the ticket is dropped and the connection closed.
         let _ = threads::spawn(move || ticket.attend());
     }
@@ -120,7 +149,10 @@ impl Ticket {
             }
             relay(request, stream).map(|()| whole)
         });
-        if !whole.inspect_err(|refusal| refuse(stream, refusal)).is_ok_and(|whole| whole) {
+        if !whole
+            .inspect_err(|refusal| refuse(stream, refusal))
+            .is_ok_and(|whole| whole)
+        {
             // Closing with unread input resets the connection, and the client might never see why.
             let _ = stream.shutdown(Shutdown::Write);
             let _ = io::copy(&mut Timed(stream, Instant::now() + LINGER), &mut io::sink());
@@ -141,21 +173,32 @@ impl Drop for Ticket {
 fn read_request(stream: &TcpStream, token: &str) -> std::result::Result<(Vec<u8>, bool), Refusal> {
     let mut timed = Timed(stream, Instant::now() + DEADLINE);
     let cut_short = |error: io::Error| match error.kind() {
-        ErrorKind::TimedOut => Refusal::new(408, Code::Timeout, &format!("not whole within the limit of {DEADLINE:?}")),
+        ErrorKind::TimedOut => Refusal::new(
+            408,
+            Code::Timeout,
+            &format!("not whole within the limit of {DEADLINE:?}"),
+        ),
         _ => Refusal::malformed("it ended before it was whole"),
     };
     let (mut bytes, mut piece) = (Vec::new(), [0; 2048]);
     let end = loop {
         let searched = bytes.len();
-        let length = timed
-            .read(&mut piece)
-            .and_then(|length| if length > 0 { Ok(length) } else { Err(ErrorKind::UnexpectedEof.into()) });
+        let length = timed.read(&mut piece).and_then(|length| {
+            if length > 0 {
+                Ok(length)
+            } else {
+                Err(ErrorKind::UnexpectedEof.into())
+            }
+        });
         bytes.extend_from_slice(&piece[..length.map_err(cut_short)?]);
         match Head::end(&bytes, searched) {
             Some(end) if end <= HEAD_LIMIT => break end,
             None if bytes.len() < HEAD_LIMIT => {}
             _ => {
-                let why = format!("the head is larger than the limit of {}", files::size(HEAD_LIMIT));
+                let why = format!(
+                    "the head is larger than the limit of {}",
+                    files::size(HEAD_LIMIT)
+                );
                 return Err(Refusal::new(431, Code::TooLarge, &why));
             }
         }
@@ -165,10 +208,16 @@ fn read_request(stream: &TcpStream, token: &str) -> std::result::Result<(Vec<u8>
         return Ok((head.with_body(&[]), head.length == 0));
     }
     if head.expects_continue {
-        timed.write_all(b"HTTP/1.1 100 Continue\r\n\r\n").map_err(cut_short)?;
+        timed
+            .write_all(b"HTTP/1.1 100 Continue\r\n\r\n")
+            .map_err(cut_short)?;
     }
     let mut body = Vec::new();
-    (&bytes[end..]).chain(timed).take(head.length as u64).read_to_end(&mut body).map_err(cut_short)?;
+    (&bytes[end..])
+        .chain(timed)
+        .take(head.length as u64)
+        .read_to_end(&mut body)
+        .map_err(cut_short)?;
     if body.len() < head.length {
         return Err(cut_short(ErrorKind::UnexpectedEof.into()));
     }
@@ -177,21 +226,37 @@ fn read_request(stream: &TcpStream, token: &str) -> std::result::Result<(Vec<u8>
 
 /// Hands `request` to tiny_http and copies its reply to `client`. Once that has begun, a failure can only hang up.
 fn relay(request: Vec<u8>, client: &TcpStream) -> std::result::Result<(), Refusal> {
-    let inner = UnixStream::connect(SOCKET).and_then(|mut inner| inner.write_all(&request).map(|()| inner));
     let inner =
-        inner.map_err(|error| Refusal::new(503, Code::Unavailable, &format!("state/{SOCKET}: {}", cause(&error))))?;
+        UnixStream::connect(SOCKET).and_then(|mut inner| inner.write_all(&request).map(|()| inner));
+    let inner = inner.map_err(|error| {
+        Refusal::new(
+            503,
+            Code::Unavailable,
+            &format!("state/{SOCKET}: {}", cause(&error)),
+        )
+    })?;
     drop(request);
     // tiny_http does not say that it will close, and a client that is not told would try to use the connection again.
     let (mut inner, mut piece) = (BufReader::new(inner), Vec::new());
-    if !inner.read_until(b'\n', &mut piece).is_ok_and(|length| length > 0) {
-        return Err(Refusal::new(503, Code::Unavailable, "it was dropped; try again"));
+    if !inner
+        .read_until(b'\n', &mut piece)
+        .is_ok_and(|length| length > 0)
+    {
+        return Err(Refusal::new(
+            503,
+            Code::Unavailable,
+            "it was dropped; try again",
+        ));
     }
     piece.extend(b"Connection: close\r\n");
     while let Ok(more @ [_, ..]) = inner.fill_buf() {
         piece.extend(more);
         let length = more.len();
         inner.consume(length);
-        if Timed(client, Instant::now() + DEADLINE).write_all(&piece).is_err() {
+        if Timed(client, Instant::now() + DEADLINE)
+            .write_all(&piece)
+            .is_err()
+        {
             break;
         }
         piece.clear();
@@ -200,7 +265,10 @@ fn relay(request: Vec<u8>, client: &TcpStream) -> std::result::Result<(), Refusa
 }
 
 fn refuse(stream: &TcpStream, Refusal { status, error }: &Refusal) {
-    let (body, reason) = (serde_json::json!(error).to_string(), tiny_http::StatusCode(*status).default_reason_phrase());
+    let (body, reason) = (
+        serde_json::json!(error).to_string(),
+        tiny_http::StatusCode(*status).default_reason_phrase(),
+    );
     let reply = format!(
         "HTTP/1.1 {status} {reason}\r\nContent-Type: application/json\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
         body.len()

@@ -63,10 +63,17 @@ struct Scanner {
 
 impl Live {
     /// Makes the first scan, which finds what changed while no daemon ran.
-    pub fn start(project: &Project, config: Config, notices: Sender<Notice>, log: Arc<Log>) -> Result<Self> {
+    pub fn start(
+        project: &Project,
+        config: Config,
+        notices: Sender<Notice>,
+        log: Arc<Log>,
+    ) -> Result<Self> {
         let (ledger, corruption) = Ledger::open(&project.state(FILE))?;
         corruption.inspect(|error| log.line(format_args!("{error}; rescanning")));
-        let watcher = Watcher::start(notices).inspect_err(|error| log_polling(&log, error)).ok();
+        let watcher = Watcher::start(notices)
+            .inspect_err(|error| log_polling(&log, error))
+            .ok();
         let (known, complaints) = Default::default();
         let mut scanner = Scanner {
             project: project.clone(),
@@ -81,7 +88,11 @@ impl Live {
             log,
         };
         let (published, _) = scanner.scan()?;
-        Ok(Self { scanner: Mutex::new(scanner), published: Mutex::new(published), changed: Condvar::new() })
+        Ok(Self {
+            scanner: Mutex::new(scanner),
+            published: Mutex::new(published),
+            changed: Condvar::new(),
+        })
     }
 
     /// From now on, a change to `daemon.json` or `state` also wakes the daemon. Its own start makes such changes.
@@ -95,7 +106,14 @@ impl Live {
     pub fn periods(&self) -> (Duration, Duration) {
         let scanner = lock(&self.scanner);
         let interval = scanner.config.registry.scan_interval;
-        (if scanner.watcher.is_some() { interval } else { interval.min(POLL_PERIOD) }, scanner.config.idle_timeout)
+        (
+            if scanner.watcher.is_some() {
+                interval
+            } else {
+                interval.min(POLL_PERIOD)
+            },
+            scanner.config.idle_timeout,
+        )
     }
 
     /// Scans now, and returns the events.
@@ -108,7 +126,10 @@ impl Live {
         let outdated = std::mem::replace(&mut *lock(&self.published), published);
         self.changed.notify_all();
         drop(outdated);
-        Ok(Feed { events, seq: scanner.ledger.seq })
+        Ok(Feed {
+            events,
+            seq: scanner.ledger.seq,
+        })
     }
 
     pub fn registry(&self) -> Arc<Registry> {
@@ -117,11 +138,20 @@ impl Live {
 
     /// Sleeps until there are events after `since` or `deadline` comes. Without `since`, it only tells the number.
     pub fn events(&self, since: Option<u64>, deadline: Instant) -> Result<Feed> {
-        let feed = wait_until(&self.published, &self.changed, deadline, |feed| feed.stopped || since != Some(feed.seq));
+        let feed = wait_until(&self.published, &self.changed, deadline, |feed| {
+            feed.stopped || since != Some(feed.seq)
+        });
         let since = since.unwrap_or(feed.seq);
         if !(feed.forgotten..=feed.seq).contains(&since) {
-            let how = if since > feed.seq { "from another feed" } else { "too old" };
-            let why = format!("since: {since} is {how}; read the specs again, and go on from {}", feed.seq);
+            let how = if since > feed.seq {
+                "from another feed"
+            } else {
+                "too old"
+            };
+            let why = format!(
+                "since: {since} is {how}; read the specs again, and go on from {}",
+                feed.seq
+            );
             return Err(Error::new(Code::TooOld, why));
         }
         Ok(Feed {
@@ -143,7 +173,10 @@ impl Live {
 }
 
 fn log_polling(log: &Log, error: &std::io::Error) {
-    log.line(format_args!("no inotify ({}); polling for changes every {POLL_PERIOD:?}", cause(error)));
+    log.line(format_args!(
+        "no inotify ({}); polling for changes every {POLL_PERIOD:?}",
+        cause(error)
+    ));
 }
 
 impl Scanner {
@@ -159,8 +192,14 @@ impl Scanner {
             }
             Err(error) => complaints.push(format!("{error}; keeping the last good settings")),
         }
-        let (root, settings, known) = (self.project.root.clone(), self.config.registry.clone(), self.known.clone());
-        let files = registry::scan(&root, &settings, &known, &mut |folder, name| self.watch(folder, name))?;
+        let (root, settings, known) = (
+            self.project.root.clone(),
+            self.config.registry.clone(),
+            self.known.clone(),
+        );
+        let files = registry::scan(&root, &settings, &known, &mut |folder, name| {
+            self.watch(folder, name)
+        })?;
         self.watcher.iter().for_each(|watcher| watcher.sweep());
 
         let mut events = self.ledger.advance(files);
@@ -170,7 +209,12 @@ impl Scanner {
             self.reserved = 0;
         }
         if settings.emit_change_telemetry {
-            let telemetry = telemetry(&self.ledger, &events, &settings.telemetry_prefix, began.elapsed());
+            let telemetry = telemetry(
+                &self.ledger,
+                &events,
+                &settings.telemetry_prefix,
+                began.elapsed(),
+            );
             events.push(self.ledger.stamp(telemetry));
         }
         let events: Vec<Arc<Event>> = events.into_iter().map(Arc::new).collect();
@@ -178,12 +222,24 @@ impl Scanner {
         if self.ledger.seq > self.reserved {
             complaints.extend(self.save(RESERVE).err().map(|error| error.message));
         }
-        for complaint in complaints.iter().filter(|complaint| !self.complaints.contains(complaint)) {
+        for complaint in complaints
+            .iter()
+            .filter(|complaint| !self.complaints.contains(complaint))
+        {
             self.log.line(format_args!("{complaint}"));
         }
         self.complaints = complaints;
         let Ledger { seq, forgotten, .. } = self.ledger;
-        Ok((Published { registry, events: self.ledger.events.clone(), seq, forgotten, stopped: false }, events))
+        Ok((
+            Published {
+                registry,
+                events: self.ledger.events.clone(),
+                seq,
+                forgotten,
+                stopped: false,
+            },
+            events,
+        ))
     }
 
     fn watch_home(&mut self) {
@@ -192,13 +248,21 @@ impl Scanner {
         self.watch(&folder, Some("config.json".as_ref()));
         if self.watches_home {
             let state = folder.join("state");
-            ["daemon.json", "state"].iter().for_each(|name| self.watch(&folder, Some(name.as_ref())));
-            NEEDED.iter().for_each(|name| self.watch(&state, Some(name.as_ref())));
+            ["daemon.json", "state"]
+                .iter()
+                .for_each(|name| self.watch(&folder, Some(name.as_ref())));
+            NEEDED
+                .iter()
+                .for_each(|name| self.watch(&state, Some(name.as_ref())));
         }
     }
 
     fn watch(&mut self, folder: &Path, name: Option<&OsStr>) {
-        if let Some(Err(error)) = self.watcher.as_ref().map(|watcher| watcher.add(folder, name)) {
+        if let Some(Err(error)) = self
+            .watcher
+            .as_ref()
+            .map(|watcher| watcher.add(folder, name))
+        {
             log_polling(&self.log, &error);
             self.watcher = None;
         }
@@ -206,15 +270,26 @@ impl Scanner {
 
     /// Adds `fresh` to the feed. Telemetry has its own allowance, so quiet scans never push a change out.
     fn remember(&mut self, fresh: &[Arc<Event>]) {
-        let Ledger { events, forgotten, .. } = &mut self.ledger;
+        let Ledger {
+            events, forgotten, ..
+        } = &mut self.ledger;
         let is_change = |event: &Event| !matches!(event.what, Happening::ScanComplete { .. });
         let changes = events.iter().filter(|event| is_change(event)).count();
         let mut surplus_scans = (events.len() - changes).saturating_sub(KEPT_SCANS);
-        let mut surplus_changes =
-            if fresh.iter().any(|event| is_change(event)) { changes.saturating_sub(KEPT_CHANGES) } else { 0 };
+        let mut surplus_changes = if fresh.iter().any(|event| is_change(event)) {
+            changes.saturating_sub(KEPT_CHANGES)
+        } else {
+            0
+        };
         events.retain(|event| {
-            let surplus = if is_change(event) { &mut surplus_changes } else { &mut surplus_scans };
-            let Some(less) = surplus.checked_sub(1) else { return true };
+            let surplus = if is_change(event) {
+                &mut surplus_changes
+            } else {
+                &mut surplus_scans
+            };
+            let Some(less) = surplus.checked_sub(1) else {
+                return true;
+            };
             *surplus = less;
             if is_change(event) {
                 *forgotten = event.seq;
@@ -225,7 +300,10 @@ impl Scanner {
     }
 
     fn save(&mut self, reserve: u64) -> Result<()> {
-        let saved = Ledger { seq: self.ledger.seq + reserve, ..self.ledger.clone() };
+        let saved = Ledger {
+            seq: self.ledger.seq + reserve,
+            ..self.ledger.clone()
+        };
         saved.save(&self.project.state(FILE))?;
         self.reserved = saved.seq;
         Ok(())

@@ -21,17 +21,30 @@ pub struct Log {
 impl Log {
     pub fn open(state: &Path, echo: fn(&str)) -> Result<Self> {
         let path = state.join("log");
-        Ok(Self { file: Mutex::new(files::open_private(&path)?), path, echo })
+        Ok(Self {
+            file: Mutex::new(files::open_private(&path)?),
+            path,
+            echo,
+        })
     }
 
     /// Adds a line. There is nowhere to report that the log failed, and it is no reason to stop serving.
     pub fn line(&self, message: Arguments<'_>) {
-        let line = format!("{} {}\n", Timestamp::now(), text::escape(&message.to_string()));
+        let line = format!(
+            "{} {}\n",
+            Timestamp::now(),
+            text::escape(&message.to_string())
+        );
         (self.echo)(&line);
         let mut file = threads::lock(&self.file);
-        if file.metadata().is_ok_and(|metadata| metadata.len() + line.len() as u64 > LIMIT) {
+        if file
+            .metadata()
+            .is_ok_and(|metadata| metadata.len() + line.len() as u64 > LIMIT)
+        {
             let _ = fs::rename(&self.path, self.path.with_extension("1"));
-            let Ok(fresh) = files::open_private(&self.path) else { return };
+            let Ok(fresh) = files::open_private(&self.path) else {
+                return;
+            };
             *file = fresh;
         }
         let _ = file.write_all(line.as_bytes());

@@ -86,12 +86,18 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     let log = Arc::new(Log::open(&state, echo)?);
     let (notices, inbox) = mpsc::channel();
     let started = start(project, config, &mut claim, signals, notices, &log);
-    let (daemon, gate) = started.inspect_err(|error| log.line(format_args!("cannot start: {error}")))?;
-    log.line(format_args!("started: pid {}, port {}", std::process::id(), daemon.port));
+    let (daemon, gate) =
+        started.inspect_err(|error| log.line(format_args!("cannot start: {error}")))?;
+    log.line(format_args!(
+        "started: pid {}, port {}",
+        std::process::id(),
+        daemon.port
+    ));
 
     // The first look is for what happened before the watches were in place.
-    let reason =
-        ready().map(|()| tend_home(&daemon, &mut claim).unwrap_or_else(|| supervise(&daemon, &mut claim, &inbox)));
+    let reason = ready().map(|()| {
+        tend_home(&daemon, &mut claim).unwrap_or_else(|| supervise(&daemon, &mut claim, &inbox))
+    });
     // A folder that is being deleted is left alone: `rm -r` fails on a file that comes or goes under it.
     let tidy = has_home(&daemon, &claim);
     claim.withdraw(tidy);
@@ -120,7 +126,10 @@ fn start(
 
     let listening = |error| Error::io("listening on 127.0.0.1", &error);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(listening)?;
-    let port = sys::lengthen_queue(&listener).and_then(|()| listener.local_addr()).map_err(listening)?.port();
+    let port = sys::lengthen_queue(&listener)
+        .and_then(|()| listener.local_addr())
+        .map_err(listening)?
+        .port();
     // A new token for each run, so one that leaked or came with a clone opens nothing.
     let (token, token_path) = (files::random_hex()?, project.state(TOKEN_FILE));
     let resumed = token_path.exists();
@@ -154,7 +163,8 @@ fn start(
 fn serve(daemon: &Arc<Daemon>) -> Result<()> {
     let _ = fs::remove_file(SOCKET);
     let server = tiny_http::Server::http_unix(Path::new(SOCKET));
-    let server = server.map_err(|error| Error::at(Code::Io, &daemon.project.state(SOCKET), error))?;
+    let server =
+        server.map_err(|error| Error::at(Code::Io, &daemon.project.state(SOCKET), error))?;
     let daemon = Arc::clone(daemon);
     threads::spawn(move || {
         let error = loop {
@@ -170,12 +180,15 @@ fn serve(daemon: &Arc<Daemon>) -> Result<()> {
             }
         };
         // tiny_http never accepts again after an error, so make way for a new daemon.
-        let _ = daemon.notices.send(Notice::Stop(Error::io("accepting", &error).message));
+        let _ = daemon
+            .notices
+            .send(Notice::Stop(Error::io("accepting", &error).message));
     })
 }
 
 fn has_home(daemon: &Daemon, claim: &Claim) -> bool {
-    let has_files = NEEDED.iter().all(|name| Path::new(name).exists()) && daemon.project.config_path().exists();
+    let has_files =
+        NEEDED.iter().all(|name| Path::new(name).exists()) && daemon.project.config_path().exists();
     has_files && daemon.store.is_in_place() && claim.is_held()
 }
 
@@ -188,7 +201,10 @@ fn tend_home(daemon: &Daemon, claim: &mut Claim) -> Option<String> {
     if !has_home(daemon, claim) {
         return Some("its .tala, or a file that it needs there, was deleted or moved".into());
     }
-    claim.publish(daemon.port, &daemon.instance).err().map(|error| error.message)
+    claim
+        .publish(daemon.port, &daemon.instance)
+        .err()
+        .map(|error| error.message)
 }
 
 /// Sleeps until there is a reason to scan or to stop, and returns the reason to stop.

@@ -26,18 +26,32 @@ pub struct Visit<'a> {
 impl Usage {
     /// Waiters may not take all of the gate's `capacity`, or nobody could send what they are waiting for.
     pub fn new(capacity: usize) -> Self {
-        let state = Mutex::new(State { visits: 0, waiters: 0, last_visit: Instant::now() });
-        Self { state, most_waiters: capacity - capacity.div_ceil(8) }
+        let state = Mutex::new(State {
+            visits: 0,
+            waiters: 0,
+            last_visit: Instant::now(),
+        });
+        Self {
+            state,
+            most_waiters: capacity - capacity.div_ceil(8),
+        }
     }
 
     pub fn visit(&self) -> Visit<'_> {
         lock(&self.state).visits += 1;
-        Visit { usage: self, waits: false }
+        Visit {
+            usage: self,
+            waits: false,
+        }
     }
 
     pub fn idle_for(&self) -> Duration {
         let state = lock(&self.state);
-        if state.visits > 0 { Duration::ZERO } else { state.last_visit.elapsed() }
+        if state.visits > 0 {
+            Duration::ZERO
+        } else {
+            state.last_visit.elapsed()
+        }
     }
 }
 
@@ -48,7 +62,10 @@ impl Visit<'_> {
         if state.waiters >= self.usage.most_waiters {
             return Err(Error::new(
                 Code::Unavailable,
-                format!("daemon: at its limit of {} waiters; try again", state.waiters),
+                format!(
+                    "daemon: at its limit of {} waiters; try again",
+                    state.waiters
+                ),
             ));
         }
         state.waiters += 1;

@@ -25,12 +25,18 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn start(notices: Sender<Notice>) -> io::Result<Arc<Self>> {
-        let watcher = Arc::new(Self { inotify: Inotify::new()?, interests: Mutex::default() });
+        let watcher = Arc::new(Self {
+            inotify: Inotify::new()?,
+            interests: Mutex::default(),
+        });
         let shared = Arc::clone(&watcher);
         threads::spawn(move || {
             loop {
                 let mut matters = false;
-                match shared.inotify.read(|watch, name| matters = matters || shared.matters(watch, name)) {
+                match shared
+                    .inotify
+                    .read(|watch, name| matters = matters || shared.matters(watch, name))
+                {
                     // The periodic scan remains.
                     Err(error) if error.kind() != ErrorKind::Interrupted => return,
                     _ if matters => _ = notices.send(Notice::Scan),
@@ -59,7 +65,14 @@ impl Watcher {
         // In `state` only names matter: every message is a write there.
         match self.inotify.add(folder, !folder.ends_with(".tala/state")) {
             Ok(watch) => _ = interests.insert((watch, name.map(Into::into)), true),
-            Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::OutOfMemory) => return Err(error),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::StorageFull | ErrorKind::OutOfMemory
+                ) =>
+            {
+                return Err(error);
+            }
             Err(_) => {}
         }
         Ok(())
@@ -70,7 +83,11 @@ impl Watcher {
         let mut interests = lock(&self.interests);
         let mut unwanted: HashSet<i32> = interests.keys().map(|&(watch, _)| watch).collect();
         interests.retain(|_, asked| std::mem::take(asked));
-        interests.keys().for_each(|(watch, _)| _ = unwanted.remove(watch));
-        unwanted.into_iter().for_each(|watch| self.inotify.remove(watch));
+        interests
+            .keys()
+            .for_each(|(watch, _)| _ = unwanted.remove(watch));
+        unwanted
+            .into_iter()
+            .for_each(|watch| self.inotify.remove(watch));
     }
 }

@@ -38,20 +38,40 @@ pub struct Lead {
 
 impl Lead {
     /// Judges what was `read` from the file at `path`.
-    pub fn new(read: io::Result<Option<Record>>, path: impl Fn() -> PathBuf, remote: bool) -> Result<Self> {
-        let settled = |probe, problem| Ok(Self { probe, target: None, problem });
+    pub fn new(
+        read: io::Result<Option<Record>>,
+        path: impl Fn() -> PathBuf,
+        remote: bool,
+    ) -> Result<Self> {
+        let settled = |probe, problem| {
+            Ok(Self {
+                probe,
+                target: None,
+                problem,
+            })
+        };
         let record = match read {
-            Ok(Some(record)) if record.writer == Writer::Dead => return settled(Probe::Stale, None),
+            Ok(Some(record)) if record.writer == Writer::Dead => {
+                return settled(Probe::Stale, None);
+            }
             Ok(Some(record)) => record,
             Ok(None) => return settled(Probe::Absent, None),
             Err(error) => return settled(Probe::Invalid, Some(trouble(&path(), &error)?)),
         };
         match Target::new(&record.host, record.port, remote) {
             None => {
-                let problem = format!("{}: host {} is not loopback; --remote probes it", path().display(), record.host);
+                let problem = format!(
+                    "{}: host {} is not loopback; --remote probes it",
+                    path().display(),
+                    record.host
+                );
                 settled(Probe::Remote, Some(problem))
             }
-            target => Ok(Self { probe: Probe::Refused, target, problem: None }),
+            target => Ok(Self {
+                probe: Probe::Refused,
+                target,
+                problem: None,
+            }),
         }
     }
 
@@ -65,26 +85,53 @@ impl Lead {
 /// Most of a discover's time goes to the kernel's walk along paths, and this one is short however deep the checkout.
 fn shortcut(folder: &Path, above: &[u8]) -> PathBuf {
     match folder.as_os_str().as_bytes().strip_prefix(above) {
-        Some(rest @ [b'/', ..]) if !above.is_empty() => OsString::from_vec([b"..", rest].concat()).into(),
+        Some(rest @ [b'/', ..]) if !above.is_empty() => {
+            OsString::from_vec([b"..", rest].concat()).into()
+        }
         _ => folder.into(),
     }
 }
 
 pub fn inspect(folder: &Path, above: &[u8], remote: bool) -> Result<Sight> {
-    let (project, near) = (Project { root: folder.to_owned() }, Project { root: shortcut(folder, above) });
-    let name = match files::read(&near.config_path(), ConfigFile::LIMIT).map(|bytes| ConfigFile::parse(&bytes)) {
-        Ok(Ok(config)) if !config.has_name() && project::is_home(folder) => return Ok(Sight::Nothing),
-        Ok(parsed) => {
-            parsed.and_then(|config| config.name()).map_err(|why| format!("{}: {why}", project.config_path().display()))
+    let (project, near) = (
+        Project {
+            root: folder.to_owned(),
+        },
+        Project {
+            root: shortcut(folder, above),
+        },
+    );
+    let name = match files::read(&near.config_path(), ConfigFile::LIMIT)
+        .map(|bytes| ConfigFile::parse(&bytes))
+    {
+        Ok(Ok(config)) if !config.has_name() && project::is_home(folder) => {
+            return Ok(Sight::Nothing);
         }
+        Ok(parsed) => parsed
+            .and_then(|config| config.name())
+            .map_err(|why| format!("{}: {why}", project.config_path().display())),
         Err(error) if files::is_absent(&error) => return Ok(Sight::Nothing),
-        Err(error) if !project.folder().is_dir() && is_private(folder, &error) => return Ok(Sight::Nothing),
+        Err(error) if !project.folder().is_dir() && is_private(folder, &error) => {
+            return Ok(Sight::Nothing);
+        }
         Err(error) if !project.folder().is_dir() => {
-            let shut = if error.kind() == ErrorKind::PermissionDenied { folder.into() } else { project.folder() };
+            let shut = if error.kind() == ErrorKind::PermissionDenied {
+                folder.into()
+            } else {
+                project.folder()
+            };
             return Ok(Sight::Trouble(trouble(&shut, &error)?));
         }
         Err(error) => Err(trouble(&project.config_path(), &error)?),
     };
-    let lead = Lead::new(Record::read(&near.record_path()), || project.record_path(), remote)?;
-    Ok(Sight::Project(Found { project, name, lead }))
+    let lead = Lead::new(
+        Record::read(&near.record_path()),
+        || project.record_path(),
+        remote,
+    )?;
+    Ok(Sight::Project(Found {
+        project,
+        name,
+        lead,
+    }))
 }

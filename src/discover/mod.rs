@@ -128,8 +128,12 @@ pub fn discover(cwd: &Path, options: &Options) -> Result<Discovery> {
     }
     let answers = probe::probe_all(&targets, options.timeout)?;
     for (neighbour, target) in discovery.neighbours.iter_mut().zip(&leads) {
-        if let Some(answer) = target.as_ref().map(|target| answers[places[target]].clone()) {
-            (neighbour.probe, neighbour.agents, neighbour.silence) = (answer.probe, answer.agents, answer.silence);
+        if let Some(answer) = target
+            .as_ref()
+            .map(|target| answers[places[target]].clone())
+        {
+            (neighbour.probe, neighbour.agents, neighbour.silence) =
+                (answer.probe, answer.agents, answer.silence);
         }
     }
     Ok(discovery)
@@ -139,13 +143,30 @@ pub fn discover(cwd: &Path, options: &Options) -> Result<Discovery> {
 fn survey(cwd: &Path, options: &Options) -> Result<(Discovery, Vec<Option<probe::Target>>)> {
     let mut warnings = Vec::new();
     let folders = walk::folders(cwd, &options.scope, &mut warnings)?;
-    let (mut neighbours, mut targets) = (Vec::with_capacity(folders.len()), Vec::with_capacity(folders.len()));
-    let shared = options.shared.as_ref().map(|path| Lead::new(Record::read(path), || path.clone(), options.remote));
-    let (shared, here) = (shared.transpose()?, std::env::current_dir().unwrap_or_default());
-    let above = here.parent().map_or(&[][..], |above| above.as_os_str().as_encoded_bytes());
+    let (mut neighbours, mut targets) = (
+        Vec::with_capacity(folders.len()),
+        Vec::with_capacity(folders.len()),
+    );
+    let shared = options
+        .shared
+        .as_ref()
+        .map(|path| Lead::new(Record::read(path), || path.clone(), options.remote));
+    let (shared, here) = (
+        shared.transpose()?,
+        std::env::current_dir().unwrap_or_default(),
+    );
+    let above = here
+        .parent()
+        .map_or(&[][..], |above| above.as_os_str().as_encoded_bytes());
     let ancestors: Vec<&OsStr> = cwd.ancestors().map(Path::as_os_str).collect();
-    for sight in threads::map(&folders, |folder| inspect::inspect(folder, above, options.remote)) {
-        let inspect::Found { project, name, lead } = match sight? {
+    for sight in threads::map(&folders, |folder| {
+        inspect::inspect(folder, above, options.remote)
+    }) {
+        let inspect::Found {
+            project,
+            name,
+            lead,
+        } = match sight? {
             inspect::Sight::Project(found) => found,
             inspect::Sight::Trouble(warning) => {
                 warnings.push(warning);
@@ -153,18 +174,46 @@ fn survey(cwd: &Path, options: &Options) -> Result<(Discovery, Vec<Option<probe:
             }
             inspect::Sight::Nothing => continue,
         };
-        let lead = shared.as_ref().filter(|_| lead.is_absent()).cloned().unwrap_or(lead);
-        let relation =
-            match (ancestors.iter().position(|&ancestor| ancestor == project.root.as_os_str()), &options.scope) {
-                (Some(0), _) => Relation::Own,
-                (Some(_), _) => Relation::Parent,
-                (None, Scope::Upward { .. }) => Relation::Sibling,
-                (None, Scope::Below { .. }) => Relation::Descendant,
-            };
-        let problems = name.as_ref().err().cloned().into_iter().chain(lead.problem).collect();
+        let lead = shared
+            .as_ref()
+            .filter(|_| lead.is_absent())
+            .cloned()
+            .unwrap_or(lead);
+        let relation = match (
+            ancestors
+                .iter()
+                .position(|&ancestor| ancestor == project.root.as_os_str()),
+            &options.scope,
+        ) {
+            (Some(0), _) => Relation::Own,
+            (Some(_), _) => Relation::Parent,
+            (None, Scope::Upward { .. }) => Relation::Sibling,
+            (None, Scope::Below { .. }) => Relation::Descendant,
+        };
+        let problems = name
+            .as_ref()
+            .err()
+            .cloned()
+            .into_iter()
+            .chain(lead.problem)
+            .collect();
         let (name, probe) = (name.ok(), lead.probe);
-        neighbours.push(Neighbour { project, name, relation, probe, agents: Arc::default(), problems, silence: None });
+        neighbours.push(Neighbour {
+            project,
+            name,
+            relation,
+            probe,
+            agents: Arc::default(),
+            problems,
+            silence: None,
+        });
         targets.push(lead.target);
     }
-    Ok((Discovery { neighbours, warnings }, targets))
+    Ok((
+        Discovery {
+            neighbours,
+            warnings,
+        },
+        targets,
+    ))
 }

@@ -22,21 +22,43 @@ pub fn resolve(cwd: &Path, home: Option<&Project>, wanted: &OsStr) -> Result<Pro
         return Ok(project);
     }
 
-    let scope = Scope::Upward { levels: REACH, with_self: true };
-    let options = Options { scope, timeout: Duration::ZERO, shared: None, remote: false };
+    let scope = Scope::Upward {
+        levels: REACH,
+        with_self: true,
+    };
+    let options = Options {
+        scope,
+        timeout: Duration::ZERO,
+        shared: None,
+        remote: false,
+    };
     let (mut names, mut broken) = (BTreeMap::new(), None);
-    for from in [cwd].into_iter().chain(home.map(|home| home.root.as_path()).filter(|&root| root != cwd)) {
+    for from in [cwd].into_iter().chain(
+        home.map(|home| home.root.as_path())
+            .filter(|&root| root != cwd),
+    ) {
         let (found, _) = survey(from, &options)?;
-        for Neighbour { project, name, problems, .. } in found.neighbours {
+        for Neighbour {
+            project,
+            name,
+            problems,
+            ..
+        } in found.neighbours
+        {
             match name {
                 Some(name) => _ = names.insert(project, name),
-                None if project.root.file_name() == Some(wanted) => broken = problems.into_iter().next(),
+                None if project.root.file_name() == Some(wanted) => {
+                    broken = problems.into_iter().next()
+                }
                 None => {}
             }
         }
     }
-    let mut fits: Vec<&Project> =
-        names.iter().filter(|(_, name)| wanted == name.as_str()).map(|(project, _)| project).collect();
+    let mut fits: Vec<&Project> = names
+        .iter()
+        .filter(|(_, name)| wanted == name.as_str())
+        .map(|(project, _)| project)
+        .collect();
     if fits.len() > 1 {
         // Discover leaves the current project out, so its name is not what the user saw.
         fits.retain(|&project| Some(project) != home);
@@ -48,17 +70,33 @@ pub fn resolve(cwd: &Path, home: Option<&Project>, wanted: &OsStr) -> Result<Pro
             if let Some(problem) = broken {
                 return Error::new(Code::Config, problem);
             }
-            let in_folder = names.iter().filter(|(project, _)| project.root.file_name() == Some(wanted));
+            let in_folder = names
+                .iter()
+                .filter(|(project, _)| project.root.file_name() == Some(wanted));
             let mut near: Vec<&str> = in_folder.map(|(_, name)| name.as_str()).collect();
             if near.is_empty() {
-                near = text::nearest(&wanted.to_string_lossy(), names.values().map(String::as_str));
+                near = text::nearest(
+                    &wanted.to_string_lossy(),
+                    names.values().map(String::as_str),
+                );
             }
-            let next = if near.is_empty() { "; `tala discover` lists them".into() } else { text::did_you_mean(&near) };
+            let next = if near.is_empty() {
+                "; `tala discover` lists them".into()
+            } else {
+                text::did_you_mean(&near)
+            };
             missing(&format!("no project of that name nearby{next}"))
         }),
         _ => {
-            let paths: Vec<String> = fits.iter().map(|project| project.root.display().to_string()).collect();
-            let why = format!("{}: ambiguous; give one of these paths: {}", wanted.display(), paths.join(", "));
+            let paths: Vec<String> = fits
+                .iter()
+                .map(|project| project.root.display().to_string())
+                .collect();
+            let why = format!(
+                "{}: ambiguous; give one of these paths: {}",
+                wanted.display(),
+                paths.join(", ")
+            );
             Err(Error::new(Code::Ambiguous, why))
         }
     }

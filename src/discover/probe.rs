@@ -52,7 +52,9 @@ impl Target {
     /// `None` for a host that is not loopback, unless `remote` allows it.
     pub fn new(host: &str, port: u16, remote: bool) -> Option<Self> {
         match Record::loopback_ip(host) {
-            Some(ip) if host.eq_ignore_ascii_case("localhost") => Some(Self::Localhost((ip, port).into())),
+            Some(ip) if host.eq_ignore_ascii_case("localhost") => {
+                Some(Self::Localhost((ip, port).into()))
+            }
             Some(ip) => Some(Self::Loopback((ip, port).into())),
             None => remote.then(|| Self::Remote(host.trim_matches(['[', ']']).to_owned(), port)),
         }
@@ -61,13 +63,19 @@ impl Target {
     fn addresses(&self, timeout: Duration) -> io::Result<Vec<SocketAddr>> {
         match *self {
             Self::Loopback(address) => Ok(vec![address]),
-            Self::Localhost(address) => Ok(vec![address, (Ipv6Addr::LOCALHOST, address.port()).into()]),
+            Self::Localhost(address) => {
+                Ok(vec![address, (Ipv6Addr::LOCALHOST, address.port()).into()])
+            }
             Self::Remote(ref host, port) => {
                 // A look-up takes no timeout, so it gets a thread that can be left behind.
                 let (name, (found, answer)) = ((host.clone(), port), mpsc::channel());
-                threads::spawn(move || drop(found.send(name.to_socket_addrs().map(Vec::from_iter))))
-                    .map_err(io::Error::other)?;
-                answer.recv_timeout(timeout).unwrap_or_else(|_| Err(io::Error::other("the look-up timed out")))
+                threads::spawn(move || {
+                    drop(found.send(name.to_socket_addrs().map(Vec::from_iter)))
+                })
+                .map_err(io::Error::other)?;
+                answer
+                    .recv_timeout(timeout)
+                    .unwrap_or_else(|_| Err(io::Error::other("the look-up timed out")))
             }
         }
     }
@@ -87,22 +95,36 @@ pub fn probe_all(targets: &[Target], timeout: Duration) -> Result<Vec<Answer>> {
     let work = || {
         loop {
             let place = next.fetch_add(1, Relaxed);
-            let Some(target) = targets.get(place) else { return coordinator.unpark() };
+            let Some(target) = targets.get(place) else {
+                return coordinator.unpark();
+            };
             // Without a descriptor there is no answer yet. This thread ends, so the pool shrinks to what is to be had.
-            let Ok(answer) = probe(target, timeout) else { return };
+            let Ok(answer) = probe(target, timeout) else {
+                return;
+            };
             let _ = answers[place].set(answer);
         }
     };
     if targets.len() > 1 {
-        let most = sys::raise_file_limit(MOST_THREADS).saturating_sub(16).max(1).min(targets.len());
+        let most = sys::raise_file_limit(MOST_THREADS)
+            .saturating_sub(16)
+            .max(1)
+            .min(targets.len());
         thread::scope(|scope| {
             let (mut pool, mut stuck) = (Vec::new(), 0);
             while next.load(Relaxed) < targets.len() {
-                let more = (FIRST_THREADS + 3 * stuck).min(most).saturating_sub(pool.len());
-                pool.extend((0..more).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()));
+                let more = (FIRST_THREADS + 3 * stuck)
+                    .min(most)
+                    .saturating_sub(pool.len());
+                pool.extend(
+                    (0..more).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()),
+                );
                 let begun = next.load(Relaxed).min(targets.len());
                 thread::park_timeout(TICK);
-                stuck = answers[..begun].iter().filter(|answer| answer.get().is_none()).count();
+                stuck = answers[..begun]
+                    .iter()
+                    .filter(|answer| answer.get().is_none())
+                    .count();
                 if pool.iter().all(thread::ScopedJoinHandle::is_finished) {
                     break;
                 }
@@ -110,8 +132,11 @@ pub fn probe_all(targets: &[Target], timeout: Duration) -> Result<Vec<Answer>> {
         });
     }
     // What the pool left unanswered is tried here, with every descriptor free again.
-    let finish =
-        |(target, answer): (&Target, OnceLock<Answer>)| answer.into_inner().map_or_else(|| probe(target, timeout), Ok);
+    let finish = |(target, answer): (&Target, OnceLock<Answer>)| {
+        answer
+            .into_inner()
+            .map_or_else(|| probe(target, timeout), Ok)
+    };
     targets
         .iter()
         .zip(answers)
@@ -123,9 +148,22 @@ pub fn probe_all(targets: &[Target], timeout: Duration) -> Result<Vec<Answer>> {
 /// Fails only if this process has run out of something.
 fn probe(target: &Target, timeout: Duration) -> io::Result<Answer> {
     let deadline = Instant::now() + timeout;
-    let silent = |probe, silence| Ok(Answer { probe, agents: Arc::default(), silence });
-    let unresponsive =
-        || silent(Probe::Unresponsive, Some(format!("no answer within {}", humantime::format_duration(timeout))));
+    let silent = |probe, silence| {
+        Ok(Answer {
+            probe,
+            agents: Arc::default(),
+            silence,
+        })
+    };
+    let unresponsive = || {
+        silent(
+            Probe::Unresponsive,
+            Some(format!(
+                "no answer within {}",
+                humantime::format_duration(timeout)
+            )),
+        )
+    };
     let addresses = match target.addresses(timeout) {
         Err(error) if files::is_exhausted(&error) => return Err(error),
         Err(error) => return silent(Probe::Refused, Some(cause(&error))),
@@ -133,22 +171,42 @@ fn probe(target: &Target, timeout: Duration) -> io::Result<Answer> {
     };
     for address in addresses {
         // However late it is, only a refusal may say that a daemon is stopped.
-        let stream = match TcpStream::connect_timeout(&address, time::left(deadline).unwrap_or_default().max(TICK)) {
+        let stream = match TcpStream::connect_timeout(
+            &address,
+            time::left(deadline).unwrap_or_default().max(TICK),
+        ) {
             Err(error) if files::is_exhausted(&error) => return Err(error),
             // Loopback drops no packets: something listens there, and its queue is full.
-            Err(error) if error.kind() == ErrorKind::TimedOut && address.ip().is_loopback() => return unresponsive(),
+            Err(error) if error.kind() == ErrorKind::TimedOut && address.ip().is_loopback() => {
+                return unresponsive();
+            }
             Err(error) if error.kind() == ErrorKind::ConnectionReset => {
                 return silent(Probe::Error, Some(cause(&error)));
             }
             Err(_) => continue,
             Ok(stream) => stream,
         };
-        let request = Request { method: "GET", path: "/api/agents", token: None, body: &[], limit: REPLY_LIMIT };
+        let request = Request {
+            method: "GET",
+            path: "/api/agents",
+            token: None,
+            body: &[],
+            limit: REPLY_LIMIT,
+        };
         return match http::exchange(stream, address, &request, deadline) {
-            Ok(reply) if reply.status != 200 => silent(Probe::Error, Some(format!("status {}", reply.status))),
+            Ok(reply) if reply.status != 200 => {
+                silent(Probe::Error, Some(format!("status {}", reply.status)))
+            }
             Ok(reply) => match parse_agents(&reply.body) {
-                Some(agents) => Ok(Answer { probe: Probe::Ok, agents: agents.into(), silence: None }),
-                None => silent(Probe::Error, Some("the reply is not a list of agents".into())),
+                Some(agents) => Ok(Answer {
+                    probe: Probe::Ok,
+                    agents: agents.into(),
+                    silence: None,
+                }),
+                None => silent(
+                    Probe::Error,
+                    Some("the reply is not a list of agents".into()),
+                ),
             },
             Err(Failure::Broken(why)) => silent(Probe::Error, Some(why)),
             Err(Failure::Timeout) => unresponsive(),
@@ -175,10 +233,21 @@ mod tests {
 
     #[test]
     fn other_hosts_are_no_target_unless_allowed() {
-        for host in ["192.0.2.1", "example.com", "0.0.0.0", "localhost.example.com"] {
+        for host in [
+            "192.0.2.1",
+            "example.com",
+            "0.0.0.0",
+            "localhost.example.com",
+        ] {
             assert_eq!(Target::new(host, 80, false), None);
-            assert_eq!(Target::new(host, 80, true), Some(Target::Remote(host.into(), 80)));
+            assert_eq!(
+                Target::new(host, 80, true),
+                Some(Target::Remote(host.into(), 80))
+            );
         }
-        assert_eq!(Target::new("127.0.0.1", 80, false), Some(Target::Loopback(([127, 0, 0, 1], 80).into())));
+        assert_eq!(
+            Target::new("127.0.0.1", 80, false),
+            Some(Target::Loopback(([127, 0, 0, 1], 80).into()))
+        );
     }
 }

@@ -24,21 +24,41 @@ pub struct Match {
 }
 
 /// The specs of `neighbour` that meet `query`. A bad setting or journal is added to its problems, and done without.
-pub fn matches(neighbour: &mut Neighbour, query: &Query, processes: &[Process]) -> Result<Vec<Match>> {
-    let Neighbour { project, problems, .. } = neighbour;
-    let settings = project.config().map(|config| config.registry).unwrap_or_else(|error| {
-        if !problems.contains(&error.message) {
-            problems.push(error.message);
-        }
-        RegistrySettings::default()
-    });
+pub fn matches(
+    neighbour: &mut Neighbour,
+    query: &Query,
+    processes: &[Process],
+) -> Result<Vec<Match>> {
+    let Neighbour {
+        project, problems, ..
+    } = neighbour;
+    let settings = project
+        .config()
+        .map(|config| config.registry)
+        .unwrap_or_else(|error| {
+            if !problems.contains(&error.message) {
+                problems.push(error.message);
+            }
+            RegistrySettings::default()
+        });
     let registry = Registry::read(&project.root, &settings)?;
     // Asking twice is cheaper than replaying the journal of every project that has no match.
-    if Roster::new(&registry, &Signals::default()).select(query).is_empty() {
+    if Roster::new(&registry, &Signals::default())
+        .select(query)
+        .is_empty()
+    {
         return Ok(Vec::new());
     }
-    let mut signals = Signals { processes: processes.to_vec(), ..Signals::default() };
-    problems.extend(signals.read_activity(project).err().map(|error| error.message));
+    let mut signals = Signals {
+        processes: processes.to_vec(),
+        ..Signals::default()
+    };
+    problems.extend(
+        signals
+            .read_activity(project)
+            .err()
+            .map(|error| error.message),
+    );
     let roster = Roster::new(&registry, &signals);
     let matches = roster.select(query).into_iter().map(|listing| Match {
         id: listing.id.into(),

@@ -37,8 +37,9 @@ pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<
 
 /// Level by level, so a folder that links also lead to is entered at its least depth, and only once.
 fn below(root: &Path, depth: usize, warnings: &mut Vec<String>) -> Result<HashSet<PathBuf>> {
-    let wanted =
-        |name: &OsStr| !name.as_encoded_bytes().starts_with(b".") && name != "node_modules" && name != "target";
+    let wanted = |name: &OsStr| {
+        !name.as_encoded_bytes().starts_with(b".") && name != "node_modules" && name != "target"
+    };
     let (mut seen, mut level) = (HashSet::from([root.to_owned()]), vec![root.to_owned()]);
     for _ in 0..depth {
         let mut next = Vec::new();
@@ -76,7 +77,8 @@ fn children(
             Ok(kind) if kind.is_dir() => found.push(path),
             Ok(kind) if kind.is_symlink() => match path.canonicalize() {
                 Ok(real) => found.extend(real.is_dir().then_some(real)),
-                Err(error) if files::is_absent(&error) || error.kind() == ErrorKind::PermissionDenied => {}
+                Err(error)
+                    if files::is_absent(&error) || error.kind() == ErrorKind::PermissionDenied => {}
                 Err(error) => warnings.push(Error::io(path.display(), &error).message),
             },
             _ => {}
@@ -88,12 +90,17 @@ fn children(
 /// The warning for `error` at `path`, or a failure if the fault is this process's.
 pub fn trouble(path: &Path, error: &io::Error) -> Result<String> {
     let described = Error::io(path.display(), error);
-    if files::is_exhausted(error) { Err(described) } else { Ok(described.message) }
+    if files::is_exhausted(error) {
+        Err(described)
+    } else {
+        Ok(described.message)
+    }
 }
 
 /// Whether `error` only says that `folder` is someone else's own. Every walk that reaches `/` meets `/root`.
 pub fn is_private(folder: &Path, error: &io::Error) -> bool {
-    let usable_by_another =
-        |metadata: std::fs::Metadata| metadata.uid() != sys::user() && metadata.mode() & 0o500 == 0o500;
+    let usable_by_another = |metadata: std::fs::Metadata| {
+        metadata.uid() != sys::user() && metadata.mode() & 0o500 == 0o500
+    };
     error.kind() == ErrorKind::PermissionDenied && folder.metadata().is_ok_and(usable_by_another)
 }

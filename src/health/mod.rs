@@ -47,14 +47,23 @@ pub struct Health {
 
 impl Health {
     fn new(spec: bool, process: bool, last_activity: Option<Timestamp>, now: Timestamp) -> Self {
-        let state = match (spec, process, last_activity.is_some_and(|at| at.age(now) <= RECENT)) {
+        let state = match (
+            spec,
+            process,
+            last_activity.is_some_and(|at| at.age(now) <= RECENT),
+        ) {
             (false, ..) => State::Orphaned,
             (true, true, true) => State::Active,
             (true, true, false) => State::Idle,
             (true, false, true) => State::Recent,
             (true, false, false) => State::Offline,
         };
-        Self { state, spec, process, last_activity }
+        Self {
+            state,
+            spec,
+            process,
+            last_activity,
+        }
     }
 }
 
@@ -99,12 +108,25 @@ impl<'a> Roster<'a> {
                 last_activity[place] = last_activity[place].max(Some(at));
             }
         }
-        let (mut running, mut orphans) = (vec![false; entries.len()], BTreeMap::<&str, Vec<String>>::new());
+        let (mut running, mut orphans) = (
+            vec![false; entries.len()],
+            BTreeMap::<&str, Vec<String>>::new(),
+        );
         for process in &signals.processes {
-            let Some(agent) = &process.agent else { continue };
-            let places = registry.candidates(agent, process.tool.and_then(|tool| Dialect::from_word(tool.word())));
+            let Some(agent) = &process.agent else {
+                continue;
+            };
+            let places = registry.candidates(
+                agent,
+                process
+                    .tool
+                    .and_then(|tool| Dialect::from_word(tool.word())),
+            );
             if places.is_empty() {
-                orphans.entry(agent).or_default().push(process.pid.to_string());
+                orphans
+                    .entry(agent)
+                    .or_default()
+                    .push(process.pid.to_string());
             }
             places.into_iter().for_each(|place| running[place] = true);
         }
@@ -119,18 +141,27 @@ impl<'a> Roster<'a> {
             provenance: Some(&entry.file.provenance),
         });
         let orphans = orphans.into_iter().map(|(id, pids)| {
-            let message = format!("`{id}` is running (pid {}) and has no spec; add one, or end it", pids.join(", "));
+            let message = format!(
+                "`{id}` is running (pid {}) and has no spec; add one, or end it",
+                pids.join(", ")
+            );
             Listing {
                 id,
                 dialect: None,
                 status: Status::Orphaned,
                 health: Health::new(false, true, signals.last_sent.get(id).copied(), now),
-                fields: Cow::Owned(Fields { name: id.into(), ..Fields::default() }),
+                fields: Cow::Owned(Fields {
+                    name: id.into(),
+                    ..Fields::default()
+                }),
                 problems: vec![Problem::warning("orphaned", 1, message)].into(),
                 provenance: None,
             }
         });
-        Self { registry, listings: specs.chain(orphans).collect() }
+        Self {
+            registry,
+            listings: specs.chain(orphans).collect(),
+        }
     }
 
     fn orphans(&self) -> &[Listing<'a>] {
@@ -143,21 +174,35 @@ impl<'a> Roster<'a> {
         if let Some(words) = &query.words {
             places = self.registry.search(places, words);
         }
-        let mut listings: Vec<_> = places.into_iter().map(|place| &self.listings[place]).collect();
+        let mut listings: Vec<_> = places
+            .into_iter()
+            .map(|place| &self.listings[place])
+            .collect();
         if query.words.is_none() {
-            listings.extend(self.orphans().iter().filter(|_| query.filter.admits_bare(Status::Orphaned)));
+            listings.extend(
+                self.orphans()
+                    .iter()
+                    .filter(|_| query.filter.admits_bare(Status::Orphaned)),
+            );
             listings.sort_by_key(|listing| listing.id);
         }
-        listings.retain(|listing| query.states.iter().all(|&state| state == listing.health.state));
+        listings.retain(|listing| {
+            query
+                .states
+                .iter()
+                .all(|&state| state == listing.health.state)
+        });
         listings
     }
 
     /// The one listing that `reference` means.
     pub fn find(&self, reference: &str) -> Result<&Listing<'a>> {
         match self.registry.find(reference) {
-            Err(error) if error.code == Code::NotFound => {
-                self.orphans().iter().find(|orphan| orphan.id == reference).ok_or(error)
-            }
+            Err(error) if error.code == Code::NotFound => self
+                .orphans()
+                .iter()
+                .find(|orphan| orphan.id == reference)
+                .ok_or(error),
             found => Ok(&self.listings[found?]),
         }
     }
@@ -167,10 +212,18 @@ impl<'a> Roster<'a> {
         let mut findings = Vec::new();
         for (place, listing) in self.listings.iter().enumerate() {
             let entry = self.registry.entries().get(place).filter(|_| strict);
-            let problems =
-                entry.and_then(|entry| entry.file.spec.strict_problem()).into_iter().chain(listing.problems.to_vec());
-            let path = listing.provenance.map_or(".", |provenance| &provenance.path);
-            findings.extend(problems.map(|problem| Finding { path, id: listing.id, problem }));
+            let problems = entry
+                .and_then(|entry| entry.file.spec.strict_problem())
+                .into_iter()
+                .chain(listing.problems.to_vec());
+            let path = listing
+                .provenance
+                .map_or(".", |provenance| &provenance.path);
+            findings.extend(problems.map(|problem| Finding {
+                path,
+                id: listing.id,
+                problem,
+            }));
         }
         findings
     }
@@ -190,9 +243,21 @@ mod tests {
     #[test]
     fn activity_is_recent_for_five_minutes() {
         let state = |process, age: u64| {
-            Health::new(true, process, Some(Timestamp::from_millis(1000)), Timestamp::from_millis(1000 + age)).state
+            Health::new(
+                true,
+                process,
+                Some(Timestamp::from_millis(1000)),
+                Timestamp::from_millis(1000 + age),
+            )
+            .state
         };
-        assert_eq!([state(true, 300_000), state(true, 300_001)], [State::Active, State::Idle]);
-        assert_eq!([state(false, 300_000), state(false, 300_001)], [State::Recent, State::Offline]);
+        assert_eq!(
+            [state(true, 300_000), state(true, 300_001)],
+            [State::Active, State::Idle]
+        );
+        assert_eq!(
+            [state(false, 300_000), state(false, 300_001)],
+            [State::Recent, State::Offline]
+        );
     }
 }

@@ -42,6 +42,10 @@ impl Query {
 }
 
 fn word<T: Word>(key: &str, value: &str) -> Result<T> {
-    T::from_word(&fold(value))
-        .ok_or_else(|| Error::usage(format!("{key}: `{value}` is not one of {}", T::words().join(", "))))
+    T::from_word(&fold(value)).ok_or_else(|| {
+        Error::usage(format!(
+            "{key}: `{value}` is not one of {}",
+            T::words().join(", ")
+        ))
+    })
 }

@@ -27,14 +27,23 @@ impl Stored for Mark {
 
 impl Mark {
     pub fn is_in(&self, table: &Table) -> bool {
-        table.get(&self.pid).is_some_and(|row| row.birth == self.birth)
+        table
+            .get(&self.pid)
+            .is_some_and(|row| row.birth == self.birth)
     }
 }
 
 /// The readable marks in the project at `root`.
 pub fn read(root: &Path) -> Vec<Mark> {
-    let folder = Project { root: root.to_owned() }.state("run");
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let folder = Project {
+        root: root.to_owned(),
+    }
+    .state("run");
+    let paths = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     paths.filter_map(|path| Mark::load(&path).ok()?).collect()
 }
 
@@ -49,6 +58,13 @@ pub fn mark_self(project: &Project, agent: &str) -> Result<()> {
     for ended in marks.iter().filter(|mark| !mark.is_in(&table)) {
         let _ = fs::remove_file(path(ended.pid));
     }
-    let own = table.remove(&pid).ok_or_else(|| Error::new(Code::Io, "process table: this process is not in it"))?;
-    Mark { pid, birth: own.birth, agent: agent.into() }.save(&path(pid))
+    let own = table
+        .remove(&pid)
+        .ok_or_else(|| Error::new(Code::Io, "process table: this process is not in it"))?;
+    Mark {
+        pid,
+        birth: own.birth,
+        agent: agent.into(),
+    }
+    .save(&path(pid))
 }

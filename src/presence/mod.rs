@@ -49,20 +49,36 @@ type Table = BTreeMap<u32, Row>;
 
 /// At least `pids`, the processes whose working directory is `wanted`, and the ancestors of those.
 fn table(pids: &[u32], wanted: Option<&dyn Fn(&Path) -> bool>) -> Result<Table> {
-    if procfs::is_mounted() { procfs::read(pids, wanted) } else { ps::read(wanted.is_some()) }
+    if procfs::is_mounted() {
+        procfs::read(pids, wanted)
+    } else {
+        ps::read(wanted.is_some())
+    }
 }
 
 /// The agents running in each of `roots`, by pid. A process belongs to the nearest project above where it works.
 pub fn processes(roots: &[&Path]) -> Result<Vec<Vec<Process>>> {
-    let places: HashMap<&Path, usize> = roots.iter().enumerate().map(|(place, &root)| (root, place)).collect();
+    let places: HashMap<&Path, usize> = roots
+        .iter()
+        .enumerate()
+        .map(|(place, &root)| (root, place))
+        .collect();
     let owner = |cwd: &Path| {
-        let (depth, &place) =
-            cwd.ancestors().enumerate().find_map(|(depth, folder)| Some((depth, places.get(folder)?)))?;
-        cwd.ancestors().take(depth).all(|folder| Project::at(folder).is_none()).then_some(place)
+        let (depth, &place) = cwd
+            .ancestors()
+            .enumerate()
+            .find_map(|(depth, folder)| Some((depth, places.get(folder)?)))?;
+        cwd.ancestors()
+            .take(depth)
+            .all(|folder| Project::at(folder).is_none())
+            .then_some(place)
     };
     let marks: Vec<_> = roots.iter().map(|root| marks::read(root)).collect();
     let pids: Vec<u32> = marks.iter().flatten().map(|mark| mark.pid).collect();
-    let table = table(&pids, Some(&|cwd| cwd.ancestors().any(|folder| places.contains_key(folder))))?;
+    let table = table(
+        &pids,
+        Some(&|cwd| cwd.ancestors().any(|folder| places.contains_key(folder))),
+    )?;
 
     let (mut named, mut homes) = (HashMap::new(), HashMap::new());
     for (place, marks) in marks.into_iter().enumerate() {
@@ -77,9 +93,17 @@ pub fn processes(roots: &[&Path]) -> Result<Vec<Vec<Process>>> {
         None => table[&pid].cwd.as_deref().map(Project::nearest),
     };
     // Where the system does not say where a process works, it is taken to be with its parent.
-    let together = |outer, inner| home(outer).zip(home(inner)).is_none_or(|(outer, inner)| outer == inner);
+    let together = |outer, inner| {
+        home(outer)
+            .zip(home(inner))
+            .is_none_or(|(outer, inner)| outer == inner)
+    };
     for process in merge::agents(&table, &named, together) {
-        if let Some(place) = homes.get(&process.pid).copied().or_else(|| owner(table[&process.pid].cwd.as_ref()?)) {
+        if let Some(place) = homes
+            .get(&process.pid)
+            .copied()
+            .or_else(|| owner(table[&process.pid].cwd.as_ref()?))
+        {
             found[place].push(process);
         }
     }

@@ -28,11 +28,21 @@ pub fn read(pids: &[u32], wanted: Option<&dyn Fn(&Path) -> bool>) -> Result<Tabl
         if !table.contains_key(&pid)
             && let Some((parent, ticks)) = parse_stat(&head(&format!("/proc/{pid}/stat"))?)
         {
-            let arguments = head(&format!("/proc/{pid}/cmdline"))?.split_terminator('\0').map(str::to_owned).collect();
-            let started_at = Timestamp::from_millis(booted * 1000 + ticks * 1000 / sys::ticks_per_second());
+            let arguments = head(&format!("/proc/{pid}/cmdline"))?
+                .split_terminator('\0')
+                .map(str::to_owned)
+                .collect();
+            let started_at =
+                Timestamp::from_millis(booted * 1000 + ticks * 1000 / sys::ticks_per_second());
             table.insert(
                 pid,
-                Row { parent, birth: format!("{}/{ticks}", boot.trim()), started_at, cwd: cwd(pid), arguments },
+                Row {
+                    parent,
+                    birth: format!("{}/{ticks}", boot.trim()),
+                    started_at,
+                    cwd: cwd(pid),
+                    arguments,
+                },
             );
             queue.push(parent);
         }
@@ -51,7 +61,10 @@ fn head(path: &str) -> Result<String> {
 
 /// In seconds since 1970.
 fn boot_time() -> Result<u64> {
-    Ok(head("/proc/stat")?.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok()).unwrap_or(0))
+    Ok(head("/proc/stat")?
+        .lines()
+        .find_map(|line| line.strip_prefix("btime ")?.parse().ok())
+        .unwrap_or(0))
 }
 
 /// The parent, and the start in ticks since boot, of a process that is alive.
@@ -61,6 +74,8 @@ fn parse_stat(stat: &str) -> Option<(u32, u64)> {
     // The program's name comes first, and may hold spaces and parentheses.
     let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
     let number = |at: usize| fields.get(at)?.parse::<u64>().ok();
-    let dying = matches!(fields[0], "Z" | "X") || number(6)? & EXITING != 0 || number(28)? & SIGKILL_PENDING != 0;
+    let dying = matches!(fields[0], "Z" | "X")
+        || number(6)? & EXITING != 0
+        || number(28)? & SIGKILL_PENDING != 0;
     (!dying).then_some((number(1)?.try_into().ok()?, number(19)?))
 }

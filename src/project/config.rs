@@ -73,7 +73,9 @@ impl ConfigFile {
             Some(Value::String(name)) if name.len() > NAME_LIMIT => {
                 Err(format!("name: longer than the limit of {NAME_LIMIT} bytes"))
             }
-            Some(value) => word(value).ok_or_else(|| "name: must be a string that is not empty".into()),
+            Some(value) => {
+                word(value).ok_or_else(|| "name: must be a string that is not empty".into())
+            }
         }
     }
 
@@ -83,37 +85,65 @@ impl ConfigFile {
             Value::String(text) => time::parse_duration(text),
             number => time::parse_duration(&number.as_f64()?.to_string()),
         };
-        let top = Keys { prefix: "", object: Some(&self.0) };
-        let idle_timeout = match top.get("idle_timeout", "a number of seconds, or 0 for never", idle)? {
-            None => Duration::from_secs(86_400),
-            Some(Duration::ZERO) => time::FOREVER,
-            Some(timeout) => timeout,
+        let top = Keys {
+            prefix: "",
+            object: Some(&self.0),
         };
-        let keys = Keys { prefix: "registry.", object: top.get("registry", "an object", Value::as_object)? };
-        Ok(Config { idle_timeout, registry: registry(&keys)? })
+        let idle_timeout =
+            match top.get("idle_timeout", "a number of seconds, or 0 for never", idle)? {
+                None => Duration::from_secs(86_400),
+                Some(Duration::ZERO) => time::FOREVER,
+                Some(timeout) => timeout,
+            };
+        let keys = Keys {
+            prefix: "registry.",
+            object: top.get("registry", "an object", Value::as_object)?,
+        };
+        Ok(Config {
+            idle_timeout,
+            registry: registry(&keys)?,
+        })
     }
 }
 
 fn registry(keys: &Keys<'_>) -> Result<RegistrySettings, String> {
     const MILLIS: &str = "a whole number of milliseconds above 0";
-    let interval = |millis: u64| (millis > 0).then(|| Duration::from_millis(millis).min(time::FOREVER));
-    let mut scan_interval = keys.get("scan_interval_ms", MILLIS, |value| interval(whole_number(value)?))?;
+    let interval =
+        |millis: u64| (millis > 0).then(|| Duration::from_millis(millis).min(time::FOREVER));
+    let mut scan_interval = keys.get("scan_interval_ms", MILLIS, |value| {
+        interval(whole_number(value)?)
+    })?;
     if let Some(text) = std::env::var_os("TALA_SCAN_INTERVAL_MS").filter(|text| !text.is_empty()) {
         let parsed = text.to_str().and_then(|text| interval(text.parse().ok()?));
-        let why = || format!("registry.scan_interval_ms: TALA_SCAN_INTERVAL_MS, which overrides it, must be {MILLIS}");
+        let why = || {
+            format!(
+                "registry.scan_interval_ms: TALA_SCAN_INTERVAL_MS, which overrides it, must be {MILLIS}"
+            )
+        };
         scan_interval = Some(parsed.ok_or_else(why)?);
     }
     let folders = |value: &Value| match value {
-        Value::Array(list) if !list.is_empty() => list.iter().map(|item| word(item).map(PathBuf::from)).collect(),
+        Value::Array(list) if !list.is_empty() => list
+            .iter()
+            .map(|item| word(item).map(PathBuf::from))
+            .collect(),
         one => word(one).map(|folder| vec![folder.into()]),
     };
     let switch = |key| keys.get(key, "true or false", Value::as_bool);
     let default = RegistrySettings::default();
     Ok(RegistrySettings {
         scan_interval: scan_interval.unwrap_or(default.scan_interval),
-        paths: keys.get("specification_path", "a folder or a list of folders", folders)?.unwrap_or(default.paths),
-        validate_cross_references: switch("validate_cross_references")?.unwrap_or(default.validate_cross_references),
-        emit_change_telemetry: switch("emit_change_telemetry")?.unwrap_or(default.emit_change_telemetry),
+        paths: keys
+            .get(
+                "specification_path",
+                "a folder or a list of folders",
+                folders,
+            )?
+            .unwrap_or(default.paths),
+        validate_cross_references: switch("validate_cross_references")?
+            .unwrap_or(default.validate_cross_references),
+        emit_change_telemetry: switch("emit_change_telemetry")?
+            .unwrap_or(default.emit_change_telemetry),
         telemetry_prefix: keys
             .get("telemetry_prefix", "a string that is not empty", word)?
             .unwrap_or(default.telemetry_prefix),
@@ -121,7 +151,11 @@ fn registry(keys: &Keys<'_>) -> Result<RegistrySettings, String> {
 }
 
 fn word(value: &Value) -> Option<String> {
-    value.as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+    value
+        .as_str()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
 }
 
 /// One object of the config, and what its keys are called in errors.
@@ -131,10 +165,17 @@ struct Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
-    fn get<T>(&self, key: &str, expected: &str, read: impl Fn(&'a Value) -> Option<T>) -> Result<Option<T>, String> {
+    fn get<T>(
+        &self,
+        key: &str,
+        expected: &str,
+        read: impl Fn(&'a Value) -> Option<T>,
+    ) -> Result<Option<T>, String> {
         match self.object.and_then(|object| object.get(key)) {
             None | Some(Value::Null) => Ok(None),
-            Some(value) => read(value).map(Some).ok_or_else(|| format!("{}{key}: must be {expected}", self.prefix)),
+            Some(value) => read(value)
+                .map(Some)
+                .ok_or_else(|| format!("{}{key}: must be {expected}", self.prefix)),
         }
     }
 }

@@ -40,7 +40,10 @@ enum ExactPath {
 
 impl ExactPath {
     fn new(path: &Path) -> Self {
-        path.to_str().map_or_else(|| Self::Bytes(path.as_os_str().as_bytes().to_vec()), |text| Self::Text(text.into()))
+        path.to_str().map_or_else(
+            || Self::Bytes(path.as_os_str().as_bytes().to_vec()),
+            |text| Self::Text(text.into()),
+        )
     }
 
     fn to_path(&self) -> PathBuf {
@@ -61,31 +64,56 @@ impl Contacts {
     pub fn of(home: &Project) -> Result<Self> {
         let path = home.state(FILE);
         match path.exists().then(|| Self::load(&path)).transpose() {
-            Err(Error { code: Code::Corrupt, message }) => Err(Error::new(Code::Corrupt, message + "; remove it")),
+            Err(Error {
+                code: Code::Corrupt,
+                message,
+            }) => Err(Error::new(Code::Corrupt, message + "; remove it")),
             loaded => Ok(loaded?.flatten().unwrap_or_default()),
         }
     }
 
     /// Notes that `agent` is about to write to `target`, or with `sent`, that it has.
-    pub fn remember(home: &Project, agent: &str, target: &Project, sent: Option<Timestamp>) -> Result<()> {
-        let _lock = files::lock(&home.prepare_state()?.join("contacts.lock"), Duration::from_secs(10))?;
+    pub fn remember(
+        home: &Project,
+        agent: &str,
+        target: &Project,
+        sent: Option<Timestamp>,
+    ) -> Result<()> {
+        let _lock = files::lock(
+            &home.prepare_state()?.join("contacts.lock"),
+            Duration::from_secs(10),
+        )?;
         let (mut all, project) = (Self::of(home)?, ExactPath::new(&target.root));
-        match all.contacts.iter_mut().find(|contact| contact.agent == agent && contact.project == project) {
+        match all
+            .contacts
+            .iter_mut()
+            .find(|contact| contact.agent == agent && contact.project == project)
+        {
             Some(contact) if contact.last_sent >= sent => return Ok(()),
             Some(contact) => contact.last_sent = sent,
-            None => all.contacts.push(Contact { agent: agent.into(), project, last_sent: sent }),
+            None => all.contacts.push(Contact {
+                agent: agent.into(),
+                project,
+                last_sent: sent,
+            }),
         }
         all.save(&home.state(FILE))
     }
 
     /// Where the projects that `agent` wrote to were, and when it last did.
     pub fn roots(&self, agent: &str) -> Vec<(PathBuf, Option<Timestamp>)> {
-        let own = self.contacts.iter().filter(|contact| contact.agent == agent);
-        own.map(|contact| (contact.project.to_path(), contact.last_sent)).collect()
+        let own = self
+            .contacts
+            .iter()
+            .filter(|contact| contact.agent == agent);
+        own.map(|contact| (contact.project.to_path(), contact.last_sent))
+            .collect()
     }
 
     /// Each agent and the time of a last message that it sent to another project.
     pub fn sent(self) -> impl Iterator<Item = (String, Timestamp)> {
-        self.contacts.into_iter().filter_map(|contact| Some((contact.agent, contact.last_sent?)))
+        self.contacts
+            .into_iter()
+            .filter_map(|contact| Some((contact.agent, contact.last_sent?)))
     }
 }

@@ -30,10 +30,13 @@ pub struct Project {
 impl Project {
     /// The project in the folder with this real path, if it is one.
     pub fn at(root: &Path) -> Option<Self> {
-        let project = Self { root: root.to_owned() };
+        let project = Self {
+            root: root.to_owned(),
+        };
         let path = project.config_path();
         path.symlink_metadata().ok()?;
-        let foreign = is_home(root) && ConfigFile::read(&path).is_ok_and(|config| !config.has_name());
+        let foreign =
+            is_home(root) && ConfigFile::read(&path).is_ok_and(|config| !config.has_name());
         (!foreign).then_some(project)
     }
 
@@ -44,8 +47,13 @@ impl Project {
 
     /// Like [`Project::nearest`], for commands that cannot do without one.
     pub fn require(folder: &Path) -> Result<Self> {
-        Self::nearest(folder)
-            .ok_or_else(|| Error::at(Code::NoProject, folder, "not in a tala project; run `tala init` to make one"))
+        Self::nearest(folder).ok_or_else(|| {
+            Error::at(
+                Code::NoProject,
+                folder,
+                "not in a tala project; run `tala init` to make one",
+            )
+        })
     }
 
     /// Makes `root` a project named `name`. Returns whether it did: an existing config is left as it is.
@@ -53,10 +61,15 @@ impl Project {
         check_name("name", name)?;
         let folder = root.join(".tala");
         match fs::create_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => _ = files::require_folder(&folder)?,
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                _ = files::require_folder(&folder)?
+            }
             other => other.at(&folder)?,
         }
-        let created = create(&folder.join("config.json"), &format!("{:#}\n", serde_json::json!({ "name": name })))?;
+        let created = create(
+            &folder.join("config.json"),
+            &format!("{:#}\n", serde_json::json!({ "name": name })),
+        )?;
         if Self::at(root).is_some() {
             create(&folder.join(".gitignore"), GITIGNORE)?;
         }
@@ -105,23 +118,32 @@ impl Project {
 
     fn with_config<T>(&self, get: fn(&ConfigFile) -> std::result::Result<T, String>) -> Result<T> {
         let path = self.config_path();
-        ConfigFile::read(&path).and_then(|file| get(&file)).map_err(|why| Error::at(Code::Config, &path, why))
+        ConfigFile::read(&path)
+            .and_then(|file| get(&file))
+            .map_err(|why| Error::at(Code::Config, &path, why))
     }
 }
 
 /// Whether `folder` is the user's home, where another tool keeps a `.tala/config.json` without a name.
 pub fn is_home(folder: &Path) -> bool {
-    std::env::home_dir().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home == folder)
+    std::env::home_dir()
+        .and_then(|home| home.canonicalize().ok())
+        .is_some_and(|home| home == folder)
 }
 
 /// Refuses a name that is blank, too long, or not one plain line.
 pub fn check_name(what: &str, name: &str) -> Result<()> {
     if name.len() > NAME_LIMIT {
-        Err(Error::new(Code::TooLarge, format!("{what}: longer than the limit of {NAME_LIMIT} bytes")))
+        Err(Error::new(
+            Code::TooLarge,
+            format!("{what}: longer than the limit of {NAME_LIMIT} bytes"),
+        ))
     } else if name.trim().is_empty() {
         Err(Error::usage(format!("{what}: must not be empty")))
     } else if name.contains(text::is_control) {
-        Err(Error::usage(format!("{what}: must not contain control characters")))
+        Err(Error::usage(format!(
+            "{what}: must not contain control characters"
+        )))
     } else {
         Ok(())
     }
@@ -133,20 +155,31 @@ fn create(path: &Path, content: &str) -> Result<bool> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
         opened => {
             let written = opened.at(path)?.write_all(content.as_bytes());
-            written.inspect_err(|_| drop(fs::remove_file(path))).at(path).map(|()| true)
+            written
+                .inspect_err(|_| drop(fs::remove_file(path)))
+                .at(path)
+                .map(|()| true)
         }
     }
 }
 
 /// `8080`, or `8080.0` as some programs write it.
 fn whole_number(value: &serde_json::Value) -> Option<u64> {
-    value.as_f64().filter(|number| number.fract() == 0.0 && *number >= 0.0).map(|number| number as u64)
+    value
+        .as_f64()
+        .filter(|number| number.fract() == 0.0 && *number >= 0.0)
+        .map(|number| number as u64)
 }
 
 /// The JSON object in a file that a person may have edited. The error is the cause alone.
-fn parse_object(bytes: &[u8]) -> std::result::Result<serde_json::Map<String, serde_json::Value>, String> {
+fn parse_object(
+    bytes: &[u8],
+) -> std::result::Result<serde_json::Map<String, serde_json::Value>, String> {
     let text = text::decode(bytes).map_err(|lossy| {
-        format!("line {} is not UTF-8 or UTF-16 text", text::line_of(&lossy, char::REPLACEMENT_CHARACTER).unwrap_or(1))
+        format!(
+            "line {} is not UTF-8 or UTF-16 text",
+            text::line_of(&lossy, char::REPLACEMENT_CHARACTER).unwrap_or(1)
+        )
     })?;
     match serde_json::from_str(&text) {
         Ok(serde_json::Value::Object(object)) => Ok(object),

@@ -57,14 +57,28 @@ impl Record {
             Some(Value::String(digits)) => digits.trim().parse().ok(),
             Some(number) => whole_number(number).and_then(|port| u16::try_from(port).ok()),
         };
-        let port = port.filter(|&port| port != 0).ok_or_else(|| io::Error::other("port: must be from 1 to 65535"))?;
+        let port = port
+            .filter(|&port| port != 0)
+            .ok_or_else(|| io::Error::other("port: must be from 1 to 65535"))?;
         let host = match object.get("host") {
             None | Some(Value::Null) => "127.0.0.1",
-            Some(host) => host.as_str().ok_or_else(|| io::Error::other("host: must be a string"))?,
+            Some(host) => host
+                .as_str()
+                .ok_or_else(|| io::Error::other("host: must be a string"))?,
         };
         let pid = object.get("pid").and_then(Value::as_u64);
-        let mut record = Self { host: host.to_owned(), port, pid, writer: Writer::Foreign, file: opened.file };
-        if object.get("instance").and_then(Value::as_str).is_some_and(|instance| instance.starts_with(OURS)) {
+        let mut record = Self {
+            host: host.to_owned(),
+            port,
+            pid,
+            writer: Writer::Foreign,
+            file: opened.file,
+        };
+        if object
+            .get("instance")
+            .and_then(Value::as_str)
+            .is_some_and(|instance| instance.starts_with(OURS))
+        {
             if record.is_held()? {
                 record.writer = Writer::Alive;
             } else if path.with_file_name("state").exists() || pid.is_some_and(sys::is_unused_pid) {
@@ -84,7 +98,10 @@ impl Record {
         }
         match Self::read(&path) {
             Err(error) if error.raw_os_error().is_some() => Err(error).at(&path),
-            read => Ok(read.ok().flatten().filter(|record| record.writer == Writer::Alive)),
+            read => Ok(read
+                .ok()
+                .flatten()
+                .filter(|record| record.writer == Writer::Alive)),
         }
     }
 
@@ -103,8 +120,14 @@ impl Record {
         if host.eq_ignore_ascii_case("localhost") {
             return Some(Ipv4Addr::LOCALHOST.into());
         }
-        let bare = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
-        bare.parse().ok().map(|ip: IpAddr| ip.to_canonical()).filter(IpAddr::is_loopback)
+        let bare = host
+            .strip_prefix('[')
+            .and_then(|host| host.strip_suffix(']'))
+            .unwrap_or(host);
+        bare.parse()
+            .ok()
+            .map(|ip: IpAddr| ip.to_canonical())
+            .filter(IpAddr::is_loopback)
     }
 
     /// A name for one run of one of our daemons.
@@ -113,11 +136,19 @@ impl Record {
     }
 
     /// Announces this process as `project`'s daemon, for as long as the returned file is open.
-    pub fn publish(project: &Project, port: u16, instance: &str, started_at: Timestamp) -> Result<File> {
+    pub fn publish(
+        project: &Project,
+        port: u16,
+        instance: &str,
+        started_at: Timestamp,
+    ) -> Result<File> {
         let pid = std::process::id();
-        let record =
-            json!({"pid": pid, "host": "127.0.0.1", "port": port, "started_at": started_at, "instance": instance});
-        files::replace(&project.record_path(), format!("{record:#}\n").as_bytes(), 0o644)
+        let record = json!({"pid": pid, "host": "127.0.0.1", "port": port, "started_at": started_at, "instance": instance});
+        files::replace(
+            &project.record_path(),
+            format!("{record:#}\n").as_bytes(),
+            0o644,
+        )
     }
 }
 
@@ -127,11 +158,36 @@ mod tests {
 
     #[test]
     fn only_loopback_hosts_are_loopback() {
-        for host in ["127.0.0.1", "127.8.9.10", "localhost", "LOCALHOST", "::1", "[::1]", "::ffff:127.0.0.1"] {
-            assert!(Record::loopback_ip(host).is_some_and(|ip| ip.is_loopback()), "{host}");
+        for host in [
+            "127.0.0.1",
+            "127.8.9.10",
+            "localhost",
+            "LOCALHOST",
+            "::1",
+            "[::1]",
+            "::ffff:127.0.0.1",
+        ] {
+            assert!(
+                Record::loopback_ip(host).is_some_and(|ip| ip.is_loopback()),
+                "{host}"
+            );
         }
-        let numbers = ["0.0.0.0", "::", "192.0.2.1", "169.254.0.1", "::ffff:192.0.2.1", "2130706433", "0177.0.0.1"];
-        let names = ["", "example.com", "localhost.example.com", "127.0.0.1.example.com", "127.0.0.1@example.com"];
+        let numbers = [
+            "0.0.0.0",
+            "::",
+            "192.0.2.1",
+            "169.254.0.1",
+            "::ffff:192.0.2.1",
+            "2130706433",
+            "0177.0.0.1",
+        ];
+        let names = [
+            "",
+            "example.com",
+            "localhost.example.com",
+            "127.0.0.1.example.com",
+            "127.0.0.1@example.com",
+        ];
         for host in numbers.into_iter().chain(names) {
             assert_eq!(Record::loopback_ip(host), None, "{host}");
         }

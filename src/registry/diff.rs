@@ -24,15 +24,34 @@ pub fn changes(old: &Spec, new: &Spec) -> BTreeMap<String, Change> {
     };
     let (before, after) = (view(old), view(new));
     let mut changes = BTreeMap::new();
-    for field in SOURCES.iter().map(|&(field, _)| field).chain(["body"]).filter(|&field| before[field] != after[field])
+    for field in SOURCES
+        .iter()
+        .map(|&(field, _)| field)
+        .chain(["body"])
+        .filter(|&field| before[field] != after[field])
     {
-        changes.insert(field.to_owned(), Change { old: before[field].clone(), new: after[field].clone() });
+        changes.insert(
+            field.to_owned(),
+            Change {
+                old: before[field].clone(),
+                new: after[field].clone(),
+            },
+        );
     }
     let mapped: Vec<String> = changes.keys().cloned().collect();
-    for key in old.fields.metadata.keys().chain(new.fields.metadata.keys()).collect::<BTreeSet<_>>() {
+    for key in old
+        .fields
+        .metadata
+        .keys()
+        .chain(new.fields.metadata.keys())
+        .collect::<BTreeSet<_>>()
+    {
         let (old, new) = (&before["metadata"][key], &after["metadata"][key]);
         if old != new && says_more(key, old, new, &mapped) {
-            changes.entry(key.clone()).or_insert_with(|| Change { old: old.clone(), new: new.clone() });
+            changes.entry(key.clone()).or_insert_with(|| Change {
+                old: old.clone(),
+                new: new.clone(),
+            });
         }
     }
     changes
@@ -41,7 +60,10 @@ pub fn changes(old: &Spec, new: &Spec) -> BTreeMap<String, Change> {
 /// Whether the change of `key` holds something that the `changed` fields do not already tell.
 fn says_more(key: &str, old: &Value, new: &Value, changed: &[String]) -> bool {
     let (mut whole, mut parts) = (Vec::new(), Vec::new());
-    for (field, path) in SOURCES.iter().flat_map(|&(field, paths)| paths.iter().map(move |&path| (field, path))) {
+    for (field, path) in SOURCES
+        .iter()
+        .flat_map(|&(field, paths)| paths.iter().map(move |&path| (field, path)))
+    {
         let told = changed.iter().any(|changed| changed == field);
         match path.split_once('.') {
             None if path.eq_ignore_ascii_case(key) => whole.push((field, told)),
@@ -53,9 +75,15 @@ fn says_more(key: &str, old: &Value, new: &Value, changed: &[String]) -> bool {
         return false;
     }
     // `tools: a, b` rewritten as a list is the same field. Maps have more to them, such as a handoff's prompt.
-    let is_flat =
-        |value: &Value| !value.is_object() && !value.as_array().is_some_and(|list| list.iter().any(Value::is_object));
-    if whole.iter().any(|&(field, _)| field == key && !["id", "name", "status"].contains(&key))
+    let is_flat = |value: &Value| {
+        !value.is_object()
+            && !value
+                .as_array()
+                .is_some_and(|list| list.iter().any(Value::is_object))
+    };
+    if whole
+        .iter()
+        .any(|&(field, _)| field == key && !["id", "name", "status"].contains(&key))
         && is_flat(old)
         && is_flat(new)
     {
@@ -63,8 +91,12 @@ fn says_more(key: &str, old: &Value, new: &Value, changed: &[String]) -> bool {
     }
     let rest = |value: &Value| match value {
         Value::Object(map) if !parts.is_empty() => {
-            let others = map.iter().filter(|(key, _)| !parts.iter().any(|part| part.eq_ignore_ascii_case(key)));
-            others.map(|(key, value)| (key.clone(), value.clone())).collect()
+            let others = map
+                .iter()
+                .filter(|(key, _)| !parts.iter().any(|part| part.eq_ignore_ascii_case(key)));
+            others
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect()
         }
         Value::Null if !parts.is_empty() => json!({}),
         other => other.clone(),

@@ -41,20 +41,34 @@ pub struct Found {
 impl Found {
     /// The path below its spec folder.
     pub fn below(&self) -> &str {
-        self.path.get(self.below..).filter(|below| !below.is_empty()).unwrap_or(&self.path)
+        self.path
+            .get(self.below..)
+            .filter(|below| !below.is_empty())
+            .unwrap_or(&self.path)
     }
 }
 
 /// The spec files under `root`, sorted by path. `paths` stand in for the usual folders.
 pub fn find(root: &Path, paths: &[PathBuf], watch: Watch<'_>) -> Vec<Found> {
-    let mut finder = Finder { root, watch, found: Vec::new(), seen: HashSet::new(), names: 0 };
+    let mut finder = Finder {
+        root,
+        watch,
+        found: Vec::new(),
+        seen: HashSet::new(),
+        names: 0,
+    };
     if paths.is_empty() {
-        FOLDERS.iter().for_each(|&(folder, dialect)| finder.search(&root.join(folder), dialect));
+        FOLDERS
+            .iter()
+            .for_each(|&(folder, dialect)| finder.search(&root.join(folder), dialect));
     }
     for path in paths {
         let folder: PathBuf = root.join(path).components().collect();
         let usual = FOLDERS.iter().find(|(usual, _)| folder.ends_with(usual));
-        finder.search(&folder, usual.map_or(Dialect::Aiad, |&(_, dialect)| dialect));
+        finder.search(
+            &folder,
+            usual.map_or(Dialect::Aiad, |&(_, dialect)| dialect),
+        );
     }
     finder.found.sort_by(|a, b| a.path.cmp(&b.path));
     finder.found.dedup_by(|a, b| a.path == b.path);
@@ -90,7 +104,13 @@ impl Finder<'_> {
                 Ok(()) => {}
             }
             for (file, fault) in files {
-                self.found.push(Found { path: self.relative(&file), file, dialect, fault, below });
+                self.found.push(Found {
+                    path: self.relative(&file),
+                    file,
+                    dialect,
+                    fault,
+                    below,
+                });
             }
             if self.names > NAME_LIMIT {
                 return;
@@ -114,9 +134,12 @@ impl Finder<'_> {
             return Err(io::Error::other("not a folder"));
         }
         let holds = |inner: Option<&Path>| {
-            inner.and_then(|inner| inner.canonicalize().ok()).is_some_and(|inner| inner.starts_with(&real))
+            inner
+                .and_then(|inner| inner.canonicalize().ok())
+                .is_some_and(|inner| inner.starts_with(&real))
         };
-        let loops = folder != top && folder.is_symlink() && (holds(folder.parent()) || holds(top.parent()));
+        let loops =
+            folder != top && folder.is_symlink() && (holds(folder.parent()) || holds(top.parent()));
         if loops || !self.seen.insert((dialect, real)) {
             return Ok(());
         }
@@ -127,7 +150,9 @@ impl Finder<'_> {
             names.push((entry.file_name(), entry.file_type()?));
             self.names += 1;
             if self.names > NAME_LIMIT {
-                return Err(io::Error::other(format!("more than the limit of {NAME_LIMIT} names in the spec folders")));
+                return Err(io::Error::other(format!(
+                    "more than the limit of {NAME_LIMIT} names in the spec folders"
+                )));
             }
         }
         names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -146,7 +171,9 @@ impl Finder<'_> {
             match kind.is_symlink().then(|| files::follow(&path)) {
                 None if kind.is_dir() => queue.push_front(path),
                 Some(Ok(target)) if target.is_dir() => queue.push_back(path),
-                Some(Err(error)) if path.extension().is_none() && error.raw_os_error() != Some(libc::ELOOP) => {
+                Some(Err(error))
+                    if path.extension().is_none() && error.raw_os_error() != Some(libc::ELOOP) =>
+                {
                     files.push((path, Some(error)));
                 }
                 _ if is_spec_name(&name) => files.push((path, None)),
@@ -175,7 +202,13 @@ impl Finder<'_> {
     /// Bytes that are not UTF-8 are spelled out, so two files never share a path.
     fn relative(&self, path: &Path) -> String {
         let mut text = String::new();
-        for chunk in path.strip_prefix(self.root).unwrap_or(path).as_os_str().as_bytes().utf8_chunks() {
+        for chunk in path
+            .strip_prefix(self.root)
+            .unwrap_or(path)
+            .as_os_str()
+            .as_bytes()
+            .utf8_chunks()
+        {
             let _ = write!(text, "{}{}", chunk.valid(), chunk.invalid().escape_ascii());
         }
         text
@@ -184,5 +217,7 @@ impl Finder<'_> {
 
 fn is_spec_name(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
-    [".md", ".toml"].iter().any(|suffix| strip_suffix(&name, suffix).is_some())
+    [".md", ".toml"]
+        .iter()
+        .any(|suffix| strip_suffix(&name, suffix).is_some())
 }

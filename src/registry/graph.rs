@@ -72,13 +72,23 @@ pub struct Graph<'a> {
 
 impl Registry {
     fn edges(&self, direction: Direction) -> &[Vec<usize>] {
-        if direction == Direction::Needs { &self.links.needs } else { &self.links.needed_by }
+        if direction == Direction::Needs {
+            &self.links.needs
+        } else {
+            &self.links.needed_by
+        }
     }
 
     /// All that can be reached from `start`, less itself. Either way, an entry comes after those that it needs.
     pub fn closure(&self, start: usize, direction: Direction) -> Vec<usize> {
         let (edges, mut order) = (self.edges(direction), Vec::new());
-        walk(edges, start, &mut vec![false; edges.len()], |_| {}, |place| order.push(place));
+        walk(
+            edges,
+            start,
+            &mut vec![false; edges.len()],
+            |_| {},
+            |place| order.push(place),
+        );
         order.pop();
         if direction == Direction::NeededBy {
             order.reverse();
@@ -89,7 +99,13 @@ impl Registry {
     /// The same entries as a tree from `start`, top down.
     pub fn tree(&self, start: usize, direction: Direction) -> Vec<Step> {
         let (edges, mut steps) = (self.edges(direction), Vec::new());
-        walk(edges, start, &mut vec![false; edges.len()], |step| steps.push(step), |_| {});
+        walk(
+            edges,
+            start,
+            &mut vec![false; edges.len()],
+            |step| steps.push(step),
+            |_| {},
+        );
         steps
     }
 
@@ -108,13 +124,32 @@ impl Registry {
         for (place, entry) in self.entries.iter().enumerate() {
             let (spec, id) = (&entry.file.spec, self.label(place));
             let mut seen = HashSet::new();
-            let hard = self.links.needs[place].iter().map(|&to| (to, EdgeKind::Dependency));
-            let soft = self.links.handoffs[place].iter().flatten().map(|&to| (to, EdgeKind::Handoff));
+            let hard = self.links.needs[place]
+                .iter()
+                .map(|&to| (to, EdgeKind::Dependency));
+            let soft = self.links.handoffs[place]
+                .iter()
+                .flatten()
+                .map(|&to| (to, EdgeKind::Handoff));
             let all = hard.chain(soft).filter(|&edge| seen.insert(edge));
-            edges.extend(all.map(|(to, kind)| Edge { from: id.clone(), to: self.label(to), kind }));
-            let (name, authority, path) =
-                (&spec.fields.name, spec.fields.authority.as_deref(), &entry.file.provenance.path);
-            nodes.push(Node { id, name, dialect: spec.dialect, status: entry.status, authority, path });
+            edges.extend(all.map(|(to, kind)| Edge {
+                from: id.clone(),
+                to: self.label(to),
+                kind,
+            }));
+            let (name, authority, path) = (
+                &spec.fields.name,
+                spec.fields.authority.as_deref(),
+                &entry.file.provenance.path,
+            );
+            nodes.push(Node {
+                id,
+                name,
+                dialect: spec.dialect,
+                status: entry.status,
+                authority,
+                path,
+            });
         }
         Graph { nodes, edges }
     }
@@ -133,31 +168,48 @@ fn walk(
     loop {
         if let Some(place) = next {
             let repeated = std::mem::replace(&mut seen[place], true);
-            enter(Step { place, depth: stack.len(), repeated });
+            enter(Step {
+                place,
+                depth: stack.len(),
+                repeated,
+            });
             if !repeated {
                 stack.push((place, edges[place].iter()));
             }
         } else if let Some((place, _)) = stack.pop() {
             leave(place);
         }
-        let Some((_, rest)) = stack.last_mut() else { return };
+        let Some((_, rest)) = stack.last_mut() else {
+            return;
+        };
         next = rest.next().copied();
     }
 }
 
 /// The sets of nodes that can all reach each other, each sorted. This is Kosaraju's algorithm.
 pub(super) fn cycles(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let (mut reversed, mut order) = (vec![Vec::new(); edges.len()], Vec::with_capacity(edges.len()));
+    let (mut reversed, mut order) = (
+        vec![Vec::new(); edges.len()],
+        Vec::with_capacity(edges.len()),
+    );
     let mut seen = vec![false; edges.len()];
     for (place, targets) in edges.iter().enumerate() {
-        targets.iter().for_each(|&target| reversed[target].push(place));
+        targets
+            .iter()
+            .for_each(|&target| reversed[target].push(place));
         walk(edges, place, &mut seen, |_| {}, |place| order.push(place));
     }
     seen.fill(false);
     let mut found = Vec::new();
     for &start in order.iter().rev() {
         let mut members = Vec::new();
-        walk(&reversed, start, &mut seen, |_| {}, |place| members.push(place));
+        walk(
+            &reversed,
+            start,
+            &mut seen,
+            |_| {},
+            |place| members.push(place),
+        );
         if members.len() > 1 || (members.len() == 1 && edges[start].contains(&start)) {
             members.sort_unstable();
             found.push(members);
@@ -167,11 +219,16 @@ pub(super) fn cycles(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
 }
 
 /// A shortest way from `start` back to it, through nodes that are `within` its set. `start` is at both ends.
-pub(super) fn cycle_through(edges: &[Vec<usize>], start: usize, within: impl Fn(&usize) -> bool) -> Vec<usize> {
+pub(super) fn cycle_through(
+    edges: &[Vec<usize>],
+    start: usize,
+    within: impl Fn(&usize) -> bool,
+) -> Vec<usize> {
     let (mut came_from, mut queue) = (HashMap::new(), VecDeque::from([start]));
     while let Some(place) = queue.pop_front() {
         if edges[place].contains(&start) {
-            let mut way: Vec<usize> = std::iter::successors(Some(place), |at| came_from.get(at).copied()).collect();
+            let mut way: Vec<usize> =
+                std::iter::successors(Some(place), |at| came_from.get(at).copied()).collect();
             way.reverse();
             way.push(start);
             return way;

@@ -38,21 +38,41 @@ pub struct Names {
 impl Names {
     pub fn new(files: &[Scanned]) -> Self {
         let (mut ids, mut aliases) = (Table::default(), Table::default());
-        let (mut taken, mut holders) = (HashMap::with_capacity(files.len()), Vec::with_capacity(files.len()));
+        let (mut taken, mut holders) = (
+            HashMap::with_capacity(files.len()),
+            Vec::with_capacity(files.len()),
+        );
         for (place, Scanned { spec, provenance }) in files.iter().enumerate() {
             holders.push(
-                (spec.status != Status::Unknown).then(|| *taken.entry((spec.dialect, &spec.id)).or_insert(place)),
+                (spec.status != Status::Unknown)
+                    .then(|| *taken.entry((spec.dialect, &spec.id)).or_insert(place)),
             );
             ids.add(spec.id.clone(), place);
-            let declares = |key: &str| ["id", "agent-id", "name"].iter().any(|id| id.eq_ignore_ascii_case(key));
-            let declared =
-                spec.fields.metadata.iter().filter(|(key, _)| declares(key)).filter_map(|(_, id)| id.as_str());
+            let declares = |key: &str| {
+                ["id", "agent-id", "name"]
+                    .iter()
+                    .any(|id| id.eq_ignore_ascii_case(key))
+            };
+            let declared = spec
+                .fields
+                .metadata
+                .iter()
+                .filter(|(key, _)| declares(key))
+                .filter_map(|(_, id)| id.as_str());
             let file_name = provenance.path.rsplit('/').next().unwrap_or_default();
-            for alias in [&spec.id, &spec.fields.name, stem(file_name), file_name].into_iter().chain(declared) {
+            for alias in [&spec.id, &spec.fields.name, stem(file_name), file_name]
+                .into_iter()
+                .chain(declared)
+            {
                 aliases.add(alias.to_lowercase(), place);
             }
         }
-        Self { ids, aliases, dialects: files.iter().map(|file| file.spec.dialect).collect(), holders }
+        Self {
+            ids,
+            aliases,
+            dialects: files.iter().map(|file| file.spec.dialect).collect(),
+            holders,
+        }
     }
 
     /// The entries with this id, in every dialect.
@@ -69,12 +89,24 @@ impl Names {
 
     /// What the entry at `place` means by `reference`. Short of its own id, it means itself only if nothing else fits.
     fn resolve(&self, reference: &str, place: usize) -> Option<usize> {
-        let first = |but| self.candidates_but(reference, Some(self.dialects[place]), but).first().copied();
-        first(Some(place).filter(|place| !self.ids.get(reference).contains(place))).or_else(|| first(None))
+        let first = |but| {
+            self.candidates_but(reference, Some(self.dialects[place]), but)
+                .first()
+                .copied()
+        };
+        first(Some(place).filter(|place| !self.ids.get(reference).contains(place)))
+            .or_else(|| first(None))
     }
 
-    fn candidates_but(&self, reference: &str, preferred: Option<Dialect>, but: Option<usize>) -> Vec<usize> {
-        let prefixed = reference.split_once(':').filter(|_| self.ids.get(reference).is_empty());
+    fn candidates_but(
+        &self,
+        reference: &str,
+        preferred: Option<Dialect>,
+        but: Option<usize>,
+    ) -> Vec<usize> {
+        let prefixed = reference
+            .split_once(':')
+            .filter(|_| self.ids.get(reference).is_empty());
         let picked = prefixed.and_then(|(prefix, name)| Some((Dialect::from_word(prefix)?, name)));
         let name = picked.map_or(reference.trim_start_matches("./"), |(_, name)| name);
         let tiers = [self.ids.get(name), self.aliases.get(&name.to_lowercase())];
@@ -117,12 +149,19 @@ impl Links {
     pub fn new(files: &[Scanned], names: &Names) -> Self {
         let resolve = |references: fn(&Fields) -> &Vec<String>| -> Vec<Vec<Option<usize>>> {
             let of_file = |(place, file): (usize, &Scanned)| {
-                references(&file.spec.fields).iter().map(|name| names.resolve(name, place)).collect()
+                references(&file.spec.fields)
+                    .iter()
+                    .map(|name| names.resolve(name, place))
+                    .collect()
             };
             files.iter().enumerate().map(of_file).collect()
         };
-        let (dependencies, handoffs) = (resolve(|fields| &fields.dependencies), resolve(|fields| &fields.handoffs));
-        let (mut needs, mut needed_by) = (vec![Vec::new(); files.len()], vec![Vec::new(); files.len()]);
+        let (dependencies, handoffs) = (
+            resolve(|fields| &fields.dependencies),
+            resolve(|fields| &fields.handoffs),
+        );
+        let (mut needs, mut needed_by) =
+            (vec![Vec::new(); files.len()], vec![Vec::new(); files.len()]);
         for (place, targets) in dependencies.iter().enumerate() {
             for &target in targets.iter().flatten() {
                 if needed_by[target].last() != Some(&place) {
@@ -131,7 +170,12 @@ impl Links {
                 }
             }
         }
-        Self { dependencies, handoffs, needs, needed_by }
+        Self {
+            dependencies,
+            handoffs,
+            needs,
+            needed_by,
+        }
     }
 }
 
@@ -147,9 +191,15 @@ pub struct Facets {
 impl Facets {
     pub fn new(entries: &[Entry]) -> Self {
         let mut facets = Self::default();
-        for (place, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.status.is_indexed()) {
+        for (place, entry) in entries
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| entry.status.is_indexed())
+        {
             let fields = &entry.file.spec.fields;
-            let add = |table: &mut Table, keys: &[String]| keys.iter().for_each(|key| table.add(fold(key), place));
+            let add = |table: &mut Table, keys: &[String]| {
+                keys.iter().for_each(|key| table.add(fold(key), place))
+            };
             add(&mut facets.capabilities, &fields.capabilities);
             add(&mut facets.domains, &fields.domains);
             add(&mut facets.authorities, fields.authority.as_slice());

@@ -101,27 +101,40 @@ impl Ledger {
     /// Reads the ledger at `path`. From a corrupt one it keeps the sound entries, and also returns what to tell the user.
     pub fn open(path: &Path) -> Result<(Self, Option<Error>)> {
         let (mut ledger, corruption) = match Self::load(path) {
-            Err(error) if error.code == Code::Corrupt => (Self::salvage(path).unwrap_or_default(), Some(error)),
+            Err(error) if error.code == Code::Corrupt => {
+                (Self::salvage(path).unwrap_or_default(), Some(error))
+            }
             loaded => (loaded?.unwrap_or_default(), None),
         };
-        ledger.entries.sort_by(|a, b| a.provenance.path.cmp(&b.provenance.path));
+        ledger
+            .entries
+            .sort_by(|a, b| a.provenance.path.cmp(&b.provenance.path));
         (ledger.scan, ledger.seq) = (ledger.scan.min(1 << 53), ledger.seq.min(1 << 53));
         Ok((ledger, corruption))
     }
 
     fn salvage(path: &Path) -> Option<Self> {
         let stored: Value = serde_json::from_slice(&files::read(path, Self::LIMIT).ok()?).ok()?;
-        let entries =
-            stored["entries"].as_array()?.iter().filter_map(|entry| Scanned::deserialize(entry).ok()).collect();
+        let entries = stored["entries"]
+            .as_array()?
+            .iter()
+            .filter_map(|entry| Scanned::deserialize(entry).ok())
+            .collect();
         let seq = stored["seq"].as_u64()?;
-        Some(Self { scan: stored["scan"].as_u64()?, seq, entries, events: Vec::new(), forgotten: seq })
+        Some(Self {
+            scan: stored["scan"].as_u64()?,
+            seq,
+            entries,
+            events: Vec::new(),
+            forgotten: seq,
+        })
     }
 
     /// Gives each file the number of the scan that registered its content: an earlier one, or the next.
     pub fn number(&self, files: &mut [Scanned]) {
         for Scanned { provenance, .. } in files {
-            let known =
-                by_path(&self.entries, &provenance.path).filter(|known| known.provenance.hash == provenance.hash);
+            let known = by_path(&self.entries, &provenance.path)
+                .filter(|known| known.provenance.hash == provenance.hash);
             provenance.scan = known.map_or(self.scan + 1, |known| known.provenance.scan);
         }
     }
@@ -129,28 +142,44 @@ impl Ledger {
     /// Takes `files` as the next scan, and returns what changed. Removals come first, so a replay by id survives a rename.
     pub fn advance(&mut self, mut files: Vec<Scanned>) -> Vec<Event> {
         self.number(&mut files);
-        let same = |a: &Scanned, b: &Scanned| (&a.spec.id, a.spec.dialect) == (&b.spec.id, b.spec.dialect);
-        let gone =
-            self.entries.iter().filter(|old| !by_path(&files, &old.provenance.path).is_some_and(|new| same(old, new)));
-        let mut happenings: Vec<Happening> = gone.map(|old| Happening::Removed(Subject::of(old))).collect();
+        let same =
+            |a: &Scanned, b: &Scanned| (&a.spec.id, a.spec.dialect) == (&b.spec.id, b.spec.dialect);
+        let gone = self
+            .entries
+            .iter()
+            .filter(|old| !by_path(&files, &old.provenance.path).is_some_and(|new| same(old, new)));
+        let mut happenings: Vec<Happening> = gone
+            .map(|old| Happening::Removed(Subject::of(old)))
+            .collect();
         for new in &files {
             match by_path(&self.entries, &new.provenance.path).filter(|old| same(old, new)) {
                 None => happenings.push(Happening::Added(Subject::of(new))),
                 Some(old) if old.provenance.hash != new.provenance.hash => {
                     let changes = changes(&old.spec, &new.spec);
                     let fields = changes.keys().cloned().collect();
-                    happenings.push(Happening::Modified { subject: Subject::of(new), fields, changes });
+                    happenings.push(Happening::Modified {
+                        subject: Subject::of(new),
+                        fields,
+                        changes,
+                    });
                 }
                 Some(_) => {}
             }
         }
         (self.scan, self.entries) = (self.scan + 1, files);
-        happenings.into_iter().map(|what| self.stamp(what)).collect()
+        happenings
+            .into_iter()
+            .map(|what| self.stamp(what))
+            .collect()
     }
 
     /// Makes the next event.
     pub fn stamp(&mut self, what: Happening) -> Event {
         self.seq += 1;
-        Event { seq: self.seq, what, at: Timestamp::now() }
+        Event {
+            seq: self.seq,
+            what,
+            at: Timestamp::now(),
+        }
     }
 }

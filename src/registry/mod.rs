@@ -56,12 +56,20 @@ impl Registry {
         let links = index::Links::new(&files, &names);
         let entries = validate::validate(files, &names, &links, settings.validate_cross_references);
         let facets = index::Facets::new(&entries);
-        Self { entries, names, links, facets }
+        Self {
+            entries,
+            names,
+            links,
+            facets,
+        }
     }
 
     /// Reads every spec under `root` afresh.
     pub fn read(root: &Path, settings: &RegistrySettings) -> Result<Self> {
-        Ok(Self::new(scan(root, settings, &[], &mut |_, _| {})?, settings))
+        Ok(Self::new(
+            scan(root, settings, &[], &mut |_, _| {})?,
+            settings,
+        ))
     }
 
     /// Every entry.

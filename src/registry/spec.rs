@@ -59,12 +59,20 @@ pub struct Problem {
 impl Problem {
     /// An error on `line`.
     pub fn error(code: &str, line: usize, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, code: code.into(), message: message.into(), line }
+        Self {
+            severity: Severity::Error,
+            code: code.into(),
+            message: message.into(),
+            line,
+        }
     }
 
     /// A warning on `line`.
     pub fn warning(code: &str, line: usize, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(code, line, message) }
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(code, line, message)
+        }
     }
 }
 
@@ -128,15 +136,27 @@ pub(super) struct Lines {
 impl Spec {
     /// A file that could not be read as a spec.
     pub(super) fn unknown(id: String, dialect: Dialect, problem: Problem) -> Self {
-        let fields = Fields { name: id.clone(), ..Fields::default() };
+        let fields = Fields {
+            name: id.clone(),
+            ..Fields::default()
+        };
         let (body, lines) = Default::default();
-        Self { id, dialect, status: Status::Unknown, fields, body, problems: vec![problem], lines }
+        Self {
+            id,
+            dialect,
+            status: Status::Unknown,
+            fields,
+            body,
+            problems: vec![problem],
+            lines,
+        }
     }
 
     /// What `check --strict` asks for beyond the usual.
     pub fn strict_problem(&self) -> Option<Problem> {
-        let lacks =
-            self.dialect == Dialect::Aiad && self.status != Status::Unknown && self.fields.enforcement.is_none();
+        let lacks = self.dialect == Dialect::Aiad
+            && self.status != Status::Unknown
+            && self.fields.enforcement.is_none();
         let message = "no `enforcement`, which --strict requires of AIAD specs; add it, or `doctrine` and `compliance`";
         lacks.then(|| Problem::error("missing_enforcement", self.lines.id.unwrap_or(1), message))
     }
@@ -146,7 +166,10 @@ impl Spec {
 pub(super) fn stem(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
     let suffixes = [".agent.md", ".md", ".agent.toml", ".toml"];
-    suffixes.iter().find_map(|suffix| strip_suffix(name, suffix).filter(|stem| !stem.is_empty())).unwrap_or(name)
+    suffixes
+        .iter()
+        .find_map(|suffix| strip_suffix(name, suffix).filter(|stem| !stem.is_empty()))
+        .unwrap_or(name)
 }
 
 /// Like `str::strip_suffix`, in any letter case.

@@ -87,7 +87,10 @@ impl Member {
     }
 
     fn raise_floor(&mut self, who: Who, slots: &[Slot]) {
-        while slots.get(self.floor).is_some_and(|slot| slot.sender == who || self.read.remove(&slot.id)) {
+        while slots
+            .get(self.floor)
+            .is_some_and(|slot| slot.sender == who || self.read.remove(&slot.id))
+        {
             self.floor += 1;
         }
     }
@@ -105,19 +108,26 @@ impl Conversation {
     /// A closed session still delivers, so that a message followed by a close arrives. But to a newcomer, what others
     /// have read there is over.
     fn newcomer_floor(&self) -> usize {
-        if self.closed { self.after(self.last_read) } else { 0 }
+        if self.closed {
+            self.after(self.last_read)
+        } else {
+            0
+        }
     }
 
     fn unread(&self, who: Option<Who>, since: u64) -> impl Iterator<Item = &Slot> {
         let member = who.and_then(|who| Some((who, self.members.get(&who)?)));
         let floor = member.map_or_else(|| self.newcomer_floor(), |(_, member)| member.floor);
         let rest = &self.slots[floor.max(self.after(since))..];
-        rest.iter().filter(move |slot| !member.is_some_and(|(who, member)| member.has_seen(who, slot)))
+        rest.iter()
+            .filter(move |slot| !member.is_some_and(|(who, member)| member.has_seen(who, slot)))
     }
 }
 
 fn fingerprint(session: SessionId, sender: &str, key: &str) -> u64 {
-    hash(key.as_bytes()) ^ hash(sender.as_bytes()).rotate_left(21) ^ hash(&session.0.to_le_bytes()).rotate_left(42)
+    hash(key.as_bytes())
+        ^ hash(sender.as_bytes()).rotate_left(21)
+        ^ hash(&session.0.to_le_bytes()).rotate_left(42)
 }
 
 impl Index {
@@ -126,13 +136,19 @@ impl Index {
         let session = record.session;
         if !self.sessions.contains_key(&session) {
             // Only a deleted line leaves a session without its name; its messages are still worth having.
-            let name = if let Change::Create { name } = record.change { name.to_owned() } else { session.to_string() };
+            let name = if let Change::Create { name } = record.change {
+                name.to_owned()
+            } else {
+                session.to_string()
+            };
             self.create(session, name, record.at);
         }
         match record.change {
             Change::Create { .. } => {}
             Change::Message { id, .. } if id <= self.last_message => return false,
-            Change::Message { id, sender, key, .. } => {
+            Change::Message {
+                id, sender, key, ..
+            } => {
                 self.last_message = id;
                 let keyed = (!key.is_empty()).then(|| (fingerprint(session, sender, key), id));
                 if self.counting {
@@ -158,7 +174,15 @@ impl Index {
         let (slots, members) = Default::default();
         self.sessions.insert(
             id,
-            Conversation { name, created_at, last_activity: None, closed: false, last_read: 0, slots, members },
+            Conversation {
+                name,
+                created_at,
+                last_activity: None,
+                closed: false,
+                last_read: 0,
+                slots,
+                members,
+            },
         );
         self.open_sessions += 1;
     }
@@ -177,9 +201,13 @@ impl Index {
     }
 
     fn add(&mut self, id: SessionId, slot: Slot, at: Timestamp) {
-        let Some(session) = self.sessions.get_mut(&id) else { return };
-        let (member, totals) =
-            (session.members.entry(slot.sender).or_default(), &mut self.people[slot.sender as usize]);
+        let Some(session) = self.sessions.get_mut(&id) else {
+            return;
+        };
+        let (member, totals) = (
+            session.members.entry(slot.sender).or_default(),
+            &mut self.people[slot.sender as usize],
+        );
         let counts = self.counting && !session.closed;
         if counts {
             totals.exclude(id, member);
@@ -196,10 +224,24 @@ impl Index {
     }
 
     fn set_closed(&mut self, id: SessionId, closed: bool) {
-        let Some(session) = self.sessions.get_mut(&id).filter(|session| session.closed != closed) else { return };
+        let Some(session) = self
+            .sessions
+            .get_mut(&id)
+            .filter(|session| session.closed != closed)
+        else {
+            return;
+        };
         session.closed = closed;
-        self.open_sessions = if closed { self.open_sessions - 1 } else { self.open_sessions + 1 };
-        let update = if closed { Totals::exclude } else { Totals::include };
+        self.open_sessions = if closed {
+            self.open_sessions - 1
+        } else {
+            self.open_sessions + 1
+        };
+        let update = if closed {
+            Totals::exclude
+        } else {
+            Totals::include
+        };
         for (&who, member) in session.members.iter().filter(|_| self.counting) {
             update(&mut self.people[who as usize], id, member);
         }
@@ -208,20 +250,38 @@ impl Index {
     /// Ends the replay. From here on, each record updates the totals.
     pub fn start_counting(&mut self) {
         self.counting = true;
-        self.keys = std::mem::take(&mut self.replayed_keys).into_iter().collect();
+        self.keys = std::mem::take(&mut self.replayed_keys)
+            .into_iter()
+            .collect();
         for (&id, session) in self.sessions.iter().filter(|(_, session)| !session.closed) {
-            session.members.iter().for_each(|(&who, member)| self.people[who as usize].include(id, member));
+            session
+                .members
+                .iter()
+                .for_each(|(&who, member)| self.people[who as usize].include(id, member));
         }
     }
 
     fn mark_read(&mut self, id: SessionId, who: Who, ids: &[u64]) {
-        let Some(session) = self.sessions.get_mut(&id) else { return };
+        let Some(session) = self.sessions.get_mut(&id) else {
+            return;
+        };
         let places: Vec<usize> = ids.iter().filter_map(|&id| session.find(id)).collect();
         let floor = session.newcomer_floor();
-        session.last_read = places.iter().map(|&place| session.slots[place].id).fold(session.last_read, u64::max);
-        let member = session.members.entry(who).or_insert_with(|| Member { floor, ..Member::default() });
-        let slots = places.into_iter().filter(|&place| place >= member.floor).map(|place| session.slots[place]);
-        member.read.extend(slots.filter(|slot| slot.sender != who).map(|slot| slot.id));
+        session.last_read = places
+            .iter()
+            .map(|&place| session.slots[place].id)
+            .fold(session.last_read, u64::max);
+        let member = session.members.entry(who).or_insert_with(|| Member {
+            floor,
+            ..Member::default()
+        });
+        let slots = places
+            .into_iter()
+            .filter(|&place| place >= member.floor)
+            .map(|place| session.slots[place]);
+        member
+            .read
+            .extend(slots.filter(|slot| slot.sender != who).map(|slot| slot.id));
         member.raise_floor(who, &session.slots);
     }
 
@@ -239,7 +299,10 @@ impl Index {
 
     /// The session with this name, or else this id.
     pub fn named(&self, name: &str) -> Option<SessionId> {
-        self.session_names.get(name).copied().or(SessionId::parse(name).filter(|id| self.sessions.contains_key(id)))
+        self.session_names
+            .get(name)
+            .copied()
+            .or(SessionId::parse(name).filter(|id| self.sessions.contains_key(id)))
     }
 
     pub fn session(&self, id: SessionId, reader: Option<&str>) -> Option<Session> {
@@ -255,20 +318,29 @@ impl Index {
     }
 
     pub fn sessions(&self, reader: Option<&str>) -> Vec<Session> {
-        self.sessions.keys().filter_map(|&id| self.session(id, reader)).collect()
+        self.sessions
+            .keys()
+            .filter_map(|&id| self.session(id, reader))
+            .collect()
     }
 
     /// Sorted by sender. The cost grows with the number of senders alone.
     pub fn agents(&self) -> Vec<Agent> {
         let agent = |(name, &who): (&String, &Who)| {
             let totals = &self.people[who as usize];
-            Some(Agent { sender: name.clone(), last_seen: totals.recent.last()?.0, message_count: totals.count })
+            Some(Agent {
+                sender: name.clone(),
+                last_seen: totals.recent.last()?.0,
+                message_count: totals.count,
+            })
         };
         self.people_names.iter().filter_map(agent).collect()
     }
 
     pub fn last_sent(&self) -> HashMap<String, Timestamp> {
-        let last = |(name, &who): (&String, &Who)| Some((name.clone(), self.people[who as usize].last_sent?));
+        let last = |(name, &who): (&String, &Who)| {
+            Some((name.clone(), self.people[who as usize].last_sent?))
+        };
         self.people_names.iter().filter_map(last).collect()
     }
 
@@ -279,11 +351,16 @@ impl Index {
     }
 
     pub fn page(&self, id: SessionId, page: &Page) -> Vec<Slot> {
-        let Some(session) = self.sessions.get(&id) else { return Vec::new() };
+        let Some(session) = self.sessions.get(&id) else {
+            return Vec::new();
+        };
         let from = page.from.as_deref().map(|name| self.who(name));
         let newest_first = session.slots[session.after(page.since)..].iter().rev();
         let wanted = newest_first.filter(|slot| from.is_none_or(|who| who == Some(slot.sender)));
-        let mut slots: Vec<Slot> = wanted.take(page.limit.unwrap_or(usize::MAX)).copied().collect();
+        let mut slots: Vec<Slot> = wanted
+            .take(page.limit.unwrap_or(usize::MAX))
+            .copied()
+            .collect();
         slots.reverse();
         slots
     }
@@ -291,16 +368,30 @@ impl Index {
     /// The oldest `most` messages that `inbox` is waiting for.
     pub fn unread(&self, inbox: &Inbox, most: usize) -> Vec<Slot> {
         let who = self.who(&inbox.reader);
-        let wrote_in =
-            |session: &Conversation| who.and_then(|who| session.members.get(&who)).is_some_and(|me| me.sent > 0);
+        let wrote_in = |session: &Conversation| {
+            who.and_then(|who| session.members.get(&who))
+                .is_some_and(|me| me.sent > 0)
+        };
         let only = inbox.session.as_deref().map(|name| self.named(name));
-        let sessions = self.sessions.iter().filter(|&(&id, _)| only.is_none_or(|only| only == Some(id)));
-        let sessions = sessions.map(|(_, session)| session).filter(|session| !inbox.joined || wrote_in(session));
+        let sessions = self
+            .sessions
+            .iter()
+            .filter(|&(&id, _)| only.is_none_or(|only| only == Some(id)));
+        let sessions = sessions
+            .map(|(_, session)| session)
+            .filter(|session| !inbox.joined || wrote_in(session));
         let mut slots: Vec<Slot> = match inbox.after {
-            None => sessions.flat_map(|session| session.unread(who, inbox.since).take(most)).copied().collect(),
+            None => sessions
+                .flat_map(|session| session.unread(who, inbox.since).take(most))
+                .copied()
+                .collect(),
             Some(id) => {
                 let later = sessions.flat_map(|session| &session.slots[session.after(id)..]);
-                later.filter(|slot| Some(slot.sender) != who).take(1).copied().collect()
+                later
+                    .filter(|slot| Some(slot.sender) != who)
+                    .take(1)
+                    .copied()
+                    .collect()
             }
         };
         slots.sort_unstable_by_key(|slot| slot.id);

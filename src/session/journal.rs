@@ -38,11 +38,19 @@ pub struct Journal {
 
 impl Journal {
     /// Opens or creates the journal and gives its records to `apply`. Also says what it had to mend, for the log.
-    pub fn open(path: &Path, apply: impl FnMut(&Record<'_>, Span) -> bool) -> Result<(Self, Option<String>)> {
+    pub fn open(
+        path: &Path,
+        apply: impl FnMut(&Record<'_>, Span) -> bool,
+    ) -> Result<(Self, Option<String>)> {
         let existed = path.exists();
         let file = files::open_private(path)?;
         let (end, length) = (replay(&file, path, apply)?, file.metadata().at(path)?.len());
-        let mut journal = Self { file, path: path.to_owned(), end: end.min(length), torn: end < length };
+        let mut journal = Self {
+            file,
+            path: path.to_owned(),
+            end: end.min(length),
+            torn: end < length,
+        };
         if end == 0 {
             journal.write(header().as_bytes())?;
             files::sync_parent(path).at(path)?;
@@ -52,9 +60,14 @@ impl Journal {
             journal.write(if end > length { b"\n" } else { b"" })?;
         }
         let mended = match end.cmp(&length) {
-            Ordering::Less => Some(format!("dropped a torn last record of {} bytes", length - end)),
+            Ordering::Less => Some(format!(
+                "dropped a torn last record of {} bytes",
+                length - end
+            )),
             Ordering::Greater => Some("added the newline that its last record lacked".into()),
-            Ordering::Equal => (existed && length == 0).then(|| "the file was there, and empty".into()),
+            Ordering::Equal => {
+                (existed && length == 0).then(|| "the file was there, and empty".into())
+            }
         };
         Ok((journal, mended))
     }
@@ -68,18 +81,33 @@ impl Journal {
     pub fn append(&mut self, record: &Record<'_>) -> Result<Span> {
         let (line, offset) = (record.encode(), self.end);
         self.write(&line)?;
-        Ok(Span { offset, length: line.len() as u32 - 1 })
+        Ok(Span {
+            offset,
+            length: line.len() as u32 - 1,
+        })
     }
 
     fn write(&mut self, line: &[u8]) -> Result<()> {
         if !files::names(&self.path, &self.file) {
-            return Err(Error::at(Code::Unavailable, &self.path, "moved or deleted while the daemon ran"));
+            return Err(Error::at(
+                Code::Unavailable,
+                &self.path,
+                "moved or deleted while the daemon ran",
+            ));
         }
-        if let Err(error) = self.mend().and_then(|()| self.file.write_all(line)).and_then(|()| self.file.sync_data()) {
+        if let Err(error) = self
+            .mend()
+            .and_then(|()| self.file.write_all(line))
+            .and_then(|()| self.file.sync_data())
+        {
             self.torn = true;
             // If this fails too, the next write tries again first.
             let _ = self.mend();
-            return Err(Error::at(Code::Io, &self.path, format!("{}; nothing was stored", cause(&error))));
+            return Err(Error::at(
+                Code::Io,
+                &self.path,
+                format!("{}; nothing was stored", cause(&error)),
+            ));
         }
         self.end += line.len() as u64;
         Ok(())
@@ -100,13 +128,21 @@ fn header() -> String {
 
 /// Gives each whole record to `apply`, which says whether it makes sense. Returns where the last one ends,
 /// with its newline, even if the file lacks that.
-pub fn replay(file: &File, path: &Path, mut apply: impl FnMut(&Record<'_>, Span) -> bool) -> Result<u64> {
+pub fn replay(
+    file: &File,
+    path: &Path,
+    mut apply: impl FnMut(&Record<'_>, Span) -> bool,
+) -> Result<u64> {
     let mut reader = BufReader::with_capacity(64 << 10, file);
     let mut next_line = |line: &mut Vec<u8>| read_line(&mut reader, line).at(path);
     let mut line = Vec::new();
     let mut end = next_line(&mut line)? as u64;
     if line != header().as_bytes() {
-        return if header().as_bytes().starts_with(&line) { Ok(0) } else { Err(bad_header(path, &line)) };
+        return if header().as_bytes().starts_with(&line) {
+            Ok(0)
+        } else {
+            Err(bad_header(path, &line))
+        };
     }
     let mut number = 1;
     loop {
@@ -115,9 +151,14 @@ pub fn replay(file: &File, path: &Path, mut apply: impl FnMut(&Record<'_>, Span)
         let text = line.strip_suffix(b"\n").unwrap_or(&line);
         // A whole record before a byte that is no newline was not cut short: its newline was overwritten.
         let is_torn = || {
-            text.len() == length && length < LINE_LIMIT && Record::decode(&text[..length.saturating_sub(1)]).is_none()
+            text.len() == length
+                && length < LINE_LIMIT
+                && Record::decode(&text[..length.saturating_sub(1)]).is_none()
         };
-        let span = Span { offset: end, length: text.len() as u32 };
+        let span = Span {
+            offset: end,
+            length: text.len() as u32,
+        };
         match Record::decode(text).map(|record| apply(&record, span)) {
             Some(true) if text.len() == length => return Ok(end + length as u64 + 1),
             Some(true) => end += length as u64,
@@ -136,7 +177,9 @@ pub fn replay(file: &File, path: &Path, mut apply: impl FnMut(&Record<'_>, Span)
 fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize> {
     line.clear();
     while !line.ends_with(b"\n") && line.len() < LINE_LIMIT {
-        let more @ [_, ..] = reader.fill_buf()? else { break };
+        let more @ [_, ..] = reader.fill_buf()? else {
+            break;
+        };
         let length = sys::find_byte(more, b'\n').map_or(more.len(), |at| at + 1);
         line.extend_from_slice(&more[..length]);
         reader.consume(length);
@@ -145,7 +188,9 @@ fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize>
 }
 
 fn bad_header(path: &Path, line: &[u8]) -> Error {
-    let version = str::from_utf8(line).ok().and_then(|line| line.strip_prefix(MAGIC)?.trim_end().parse().ok());
+    let version = str::from_utf8(line)
+        .ok()
+        .and_then(|line| line.strip_prefix(MAGIC)?.trim_end().parse().ok());
     match version {
         Some(version) if version > VERSION => Error::newer_format(path, version, VERSION),
         _ => {

@@ -28,7 +28,13 @@ pub const ESCAPED_LIMIT: usize = 6 * MESSAGE_LIMIT;
 /// Refuses a message that is blank or too long.
 pub fn check_content(content: &[u8]) -> Result<()> {
     if content.len() > MESSAGE_LIMIT {
-        Err(Error::new(Code::TooLarge, format!("message: larger than the limit of {}", files::size(MESSAGE_LIMIT))))
+        Err(Error::new(
+            Code::TooLarge,
+            format!(
+                "message: larger than the limit of {}",
+                files::size(MESSAGE_LIMIT)
+            ),
+        ))
     } else if content.trim_ascii().is_empty() {
         Err(Error::usage("message: must not be empty"))
     } else {

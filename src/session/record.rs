@@ -40,7 +40,12 @@ impl<'a> Record<'a> {
     pub fn encode(&self) -> Vec<u8> {
         let (kind, fields, tail): (_, _, &[u8]) = match &self.change {
             Change::Create { name } => ("create", format!("\t{name}"), b""),
-            Change::Message { id, sender, key, json } => ("message", format!("\t{id}\t{sender}\t{key}\t"), json),
+            Change::Message {
+                id,
+                sender,
+                key,
+                json,
+            } => ("message", format!("\t{id}\t{sender}\t{key}\t"), json),
             Change::Close => ("close", String::new(), b""),
             Change::Reopen => ("reopen", String::new(), b""),
             Change::Read { reader, ids } => {
@@ -48,7 +53,11 @@ impl<'a> Record<'a> {
                 ("read", format!("\t{reader}\t{}", ids.join(",")), b"")
             }
         };
-        let body = [format!("{kind}\t{}\t{}{fields}", self.at.millis(), self.session.0).as_bytes(), tail].concat();
+        let body = [
+            format!("{kind}\t{}\t{}{fields}", self.at.millis(), self.session.0).as_bytes(),
+            tail,
+        ]
+        .concat();
         [hex(&body).as_bytes(), b"\t", &body, b"\n"].concat()
     }
 
@@ -59,21 +68,38 @@ impl<'a> Record<'a> {
             return None;
         }
         let kind = fields.bytes();
-        let (at, session) = (Timestamp::from_millis(fields.number()?), SessionId(fields.number()?));
+        let (at, session) = (
+            Timestamp::from_millis(fields.number()?),
+            SessionId(fields.number()?),
+        );
         let change = match kind {
-            b"create" => Change::Create { name: fields.text()? },
-            b"message" => {
-                Change::Message { id: fields.number()?, sender: fields.text()?, key: fields.text()?, json: fields.0 }
-            }
+            b"create" => Change::Create {
+                name: fields.text()?,
+            },
+            b"message" => Change::Message {
+                id: fields.number()?,
+                sender: fields.text()?,
+                key: fields.text()?,
+                json: fields.0,
+            },
             b"close" => Change::Close,
             b"reopen" => Change::Reopen,
             b"read" => Change::Read {
                 reader: fields.text()?,
-                ids: fields.text()?.split(',').map(|id| id.parse().ok()).collect::<Option<Vec<u64>>>()?.into(),
+                ids: fields
+                    .text()?
+                    .split(',')
+                    .map(|id| id.parse().ok())
+                    .collect::<Option<Vec<u64>>>()?
+                    .into(),
             },
             _ => return None,
         };
-        Some(Self { at, session, change })
+        Some(Self {
+            at,
+            session,
+            change,
+        })
     }
 }
 
@@ -82,7 +108,12 @@ struct Fields<'a>(&'a [u8]);
 
 impl<'a> Fields<'a> {
     fn bytes(&mut self) -> &'a [u8] {
-        let (field, rest) = self.0.split_at(self.0.iter().position(|&byte| byte == b'\t').unwrap_or(self.0.len()));
+        let (field, rest) = self.0.split_at(
+            self.0
+                .iter()
+                .position(|&byte| byte == b'\t')
+                .unwrap_or(self.0.len()),
+        );
         self.0 = rest.get(1..).unwrap_or_default();
         field
     }
@@ -99,6 +130,12 @@ impl<'a> Fields<'a> {
 
 /// `str::parse`, without first checking for UTF-8 what must be ASCII anyway.
 fn digits(bytes: &[u8], radix: u32, most: usize) -> Option<u64> {
-    let add = |sum: u64, &byte: &u8| Some(sum * u64::from(radix) + u64::from(char::from(byte).to_digit(radix)?));
-    if (1..=most).contains(&bytes.len()) { bytes.iter().try_fold(0, add) } else { None }
+    let add = |sum: u64, &byte: &u8| {
+        Some(sum * u64::from(radix) + u64::from(char::from(byte).to_digit(radix)?))
+    };
+    if (1..=most).contains(&bytes.len()) {
+        bytes.iter().try_fold(0, add)
+    } else {
+        None
+    }
 }

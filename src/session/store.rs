@@ -103,7 +103,9 @@ impl Store {
 
     /// The session with this id.
     pub fn session(&self, id: SessionId) -> Result<Session> {
-        lock(&self.index).session(id, None).ok_or_else(|| Error::new(Code::NotFound, format!("{id}: no such session")))
+        lock(&self.index)
+            .session(id, None)
+            .ok_or_else(|| Error::new(Code::NotFound, format!("{id}: no such session")))
     }
 
     /// The session of this name or id, and whether it had to be made.
@@ -130,22 +132,41 @@ impl Store {
         let mut journal = lock(&self.journal);
         let changes = self.session(id)?.closed != closed;
         if changes {
-            self.commit(&mut journal, id, if closed { Change::Close } else { Change::Reopen })?;
+            self.commit(
+                &mut journal,
+                id,
+                if closed {
+                    Change::Close
+                } else {
+                    Change::Reopen
+                },
+            )?;
         }
         Ok((self.session(id)?, changes))
     }
 
     /// Stores a message, or finds the one that an earlier try with its key stored. Says whether it is new.
     pub fn send(&self, session_id: SessionId, draft: Draft) -> Result<(Message, bool)> {
-        let Draft { sender, content, idempotency_key } = draft;
+        let Draft {
+            sender,
+            content,
+            idempotency_key,
+        } = draft;
         check_name("sender", &sender)?;
         check_content(content.as_bytes())?;
-        idempotency_key.as_deref().map_or(Ok(()), |key| check_name("idempotency key", key))?;
+        idempotency_key
+            .as_deref()
+            .map_or(Ok(()), |key| check_name("idempotency key", key))?;
         let key = idempotency_key.as_deref().unwrap_or_default();
-        let json = serde_json::to_vec(&content).map_err(|error| Error::usage(format!("message: {error}")))?;
+        let json = serde_json::to_vec(&content)
+            .map_err(|error| Error::usage(format!("message: {error}")))?;
 
         let mut journal = lock(&self.journal);
-        let Session { name: session_name, closed, .. } = self.session(session_id)?;
+        let Session {
+            name: session_name,
+            closed,
+            ..
+        } = self.session(session_id)?;
         let earlier = lock(&self.index).keyed(session_id, &sender, key);
         if let Some((first, first_key)) = earlier.map(|slot| self.load(slot)).transpose()?
             && (first_key.as_str(), &first.sender) == (key, &sender)
@@ -153,35 +174,73 @@ impl Store {
             if first.content == content {
                 return Ok((first, false));
             }
-            let why = format!("key {key}: already used for message {}, which has other text; use a new key", first.id);
+            let why = format!(
+                "key {key}: already used for message {}, which has other text; use a new key",
+                first.id
+            );
             return Err(Error::new(Code::Conflict, why));
         }
         if closed {
-            return Err(Error::new(Code::Closed, format!("session {session_name}: closed; reopen it first")));
+            return Err(Error::new(
+                Code::Closed,
+                format!("session {session_name}: closed; reopen it first"),
+            ));
         }
         let id = lock(&self.index).next_message();
-        let timestamp =
-            self.commit(&mut journal, session_id, Change::Message { id, sender: &sender, key, json: &json })?;
+        let timestamp = self.commit(
+            &mut journal,
+            session_id,
+            Change::Message {
+                id,
+                sender: &sender,
+                key,
+                json: &json,
+            },
+        )?;
         self.arrived.notify_all();
-        Ok((Message { id, session_id, session_name, sender, content, timestamp }, true))
+        Ok((
+            Message {
+                id,
+                session_id,
+                session_name,
+                sender,
+                content,
+                timestamp,
+            },
+            true,
+        ))
     }
 
     /// Notes that `reader` has seen exactly these messages of a session.
     pub fn mark_read(&self, id: SessionId, reader: &str, ids: &[u64]) -> Result<()> {
         check_name("reader", reader)?;
         if ids.len() > BATCH {
-            return Err(Error::new(Code::TooLarge, format!("ids: more than the limit of {BATCH}")));
+            return Err(Error::new(
+                Code::TooLarge,
+                format!("ids: more than the limit of {BATCH}"),
+            ));
         }
         let mut journal = lock(&self.journal);
         self.session(id)?;
         if !ids.is_empty() {
-            self.commit(&mut journal, id, Change::Read { reader, ids: ids.into() })?;
+            self.commit(
+                &mut journal,
+                id,
+                Change::Read {
+                    reader,
+                    ids: ids.into(),
+                },
+            )?;
         }
         Ok(())
     }
 
     /// Messages of a session, oldest first, each read from the disk as it is asked for.
-    pub fn history(&self, id: SessionId, page: &Page) -> Result<impl Iterator<Item = Result<Message>> + use<'_>> {
+    pub fn history(
+        &self,
+        id: SessionId,
+        page: &Page,
+    ) -> Result<impl Iterator<Item = Result<Message>> + use<'_>> {
         self.session(id)?;
         let slots = lock(&self.index).page(id, page);
         Ok(slots.into_iter().map(|slot| Ok(self.load(slot)?.0)))
@@ -201,12 +260,27 @@ impl Store {
             taken += slot.span.length as usize;
             room
         };
-        slots.into_iter().take_while(fits).map(|slot| Ok(self.load(slot)?.0)).collect()
+        slots
+            .into_iter()
+            .take_while(fits)
+            .map(|slot| Ok(self.load(slot)?.0))
+            .collect()
     }
 
-    fn commit(&self, journal: &mut Option<Journal>, session: SessionId, change: Change<'_>) -> Result<Timestamp> {
-        let journal = journal.as_mut().ok_or_else(|| Error::new(Code::Unavailable, "daemon: stopping"))?;
-        let record = Record { at: Timestamp::now(), session, change };
+    fn commit(
+        &self,
+        journal: &mut Option<Journal>,
+        session: SessionId,
+        change: Change<'_>,
+    ) -> Result<Timestamp> {
+        let journal = journal
+            .as_mut()
+            .ok_or_else(|| Error::new(Code::Unavailable, "daemon: stopping"))?;
+        let record = Record {
+            at: Timestamp::now(),
+            session,
+            change,
+        };
         let span = journal.append(&record)?;
         lock(&self.index).apply(&record, span);
         Ok(record.at)
@@ -214,17 +288,42 @@ impl Store {
 
     /// A message and its key, checked against its checksum again.
     fn load(&self, slot: Slot) -> Result<(Message, String)> {
-        let damaged = || Error::at(Code::Corrupt, &self.path, format!("damaged at byte {}", slot.span.offset));
+        let damaged = || {
+            Error::at(
+                Code::Corrupt,
+                &self.path,
+                format!("damaged at byte {}", slot.span.offset),
+            )
+        };
         let mut line = vec![0; slot.span.length as usize];
-        self.reader.read_exact_at(&mut line, slot.span.offset).at(&self.path)?;
-        let Some(Record { at, session, change: Change::Message { id, sender, key, json } }) = Record::decode(&line)
+        self.reader
+            .read_exact_at(&mut line, slot.span.offset)
+            .at(&self.path)?;
+        let Some(Record {
+            at,
+            session,
+            change:
+                Change::Message {
+                    id,
+                    sender,
+                    key,
+                    json,
+                },
+        }) = Record::decode(&line)
         else {
             return Err(damaged());
         };
         let content = serde_json::from_slice(json).map_err(|_| damaged())?;
         let session_name = self.session(session)?.name;
         Ok((
-            Message { id, session_id: session, session_name, sender: sender.into(), content, timestamp: at },
+            Message {
+                id,
+                session_id: session,
+                session_name,
+                sender: sender.into(),
+                content,
+                timestamp: at,
+            },
             key.into(),
         ))
     }
@@ -237,7 +336,11 @@ pub fn last_sent(project: &Project) -> Result<HashMap<String, Timestamp>> {
     let (path, mut index) = (project.state(JOURNAL_FILE), Index::default());
     match Regular::open(&path) {
         Err(error) if files::is_absent(&error) || error.kind() == ErrorKind::PermissionDenied => {}
-        opened => drop(journal::replay(&opened.at(&path)?.file, &path, |record, span| index.apply(record, span))?),
+        opened => drop(journal::replay(
+            &opened.at(&path)?.file,
+            &path,
+            |record, span| index.apply(record, span),
+        )?),
     }
     Ok(index.last_sent())
 }

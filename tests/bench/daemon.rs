@@ -13,26 +13,45 @@ const SESSIONS: usize = 10;
 
 fn fill(project: &Folder, count: usize) {
     project.tala("start").ok();
-    (0..SESSIONS).for_each(|n| drop(project.call("POST /api/sessions", json!({"name": format!("s{n}")}))));
+    (0..SESSIONS)
+        .for_each(|n| drop(project.call("POST /api/sessions", json!({"name": format!("s{n}")}))));
     let send_share = |sender: usize| {
         for n in 0..count / SENDERS {
             let draft = json!({"sender": format!("agent-{sender}"), "content": "x".repeat(500), "idempotency_key": format!("{n:032}")});
             assert_eq!(
-                project.call(&format!("POST /api/sessions/sess_{}/messages", 1 + n % SESSIONS), draft).status,
+                project
+                    .call(
+                        &format!("POST /api/sessions/sess_{}/messages", 1 + n % SESSIONS),
+                        draft
+                    )
+                    .status,
                 201
             );
         }
     };
-    thread::scope(|scope| (0..SENDERS).for_each(|sender| drop(scope.spawn(move || send_share(sender)))));
+    thread::scope(|scope| {
+        (0..SENDERS).for_each(|sender| drop(scope.spawn(move || send_share(sender))))
+    });
 }
 
 fn memory(what: &str, project: &Folder, megabytes: f64) {
     let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", project.pid())) else {
         return skipped(what, "no /proc");
     };
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-    figure(what, kibibytes.unwrap() * 1024.0 / 1e6, " MB", AtMost(megabytes), "");
+    let kibibytes = status.lines().find_map(|line| {
+        line.strip_prefix("VmRSS:")?
+            .trim()
+            .strip_suffix(" kB")?
+            .parse::<f64>()
+            .ok()
+    });
+    figure(
+        what,
+        kibibytes.unwrap() * 1024.0 / 1e6,
+        " MB",
+        AtMost(megabytes),
+        "",
+    );
 }
 
 pub fn run() {
@@ -47,9 +66,22 @@ pub fn run() {
         let (request, project) = (project.request("GET /api/agents", ""), project.clone());
         move || time(|| assert_eq!(project.raw(&request).status, 200))
     };
-    compare("/api/agents: 100,000 messages / 100", 501, AtMost(1.5), agents(&large), agents(&small));
-    let send = |project: &Folder| process(project.command(&format!("send -s s0 {}", "x".repeat(500))));
-    compare("send: 100,000 messages / 100", 51, AtMost(1.5), send(&large), send(&small));
+    compare(
+        "/api/agents: 100,000 messages / 100",
+        501,
+        AtMost(1.5),
+        agents(&large),
+        agents(&small),
+    );
+    let send =
+        |project: &Folder| process(project.command(&format!("send -s s0 {}", "x".repeat(500))));
+    compare(
+        "send: 100,000 messages / 100",
+        51,
+        AtMost(1.5),
+        send(&large),
+        send(&small),
+    );
 
     let (mut start, mut cat) = (process(large.command("start")), large.program("cat"));
     cat.arg(".tala/state/journal");
@@ -57,6 +89,12 @@ pub fn run() {
         large.tala("stop").ok();
         start()
     };
-    compare("start on that journal: tala / cat", 21, AtMost(10.0), restart, process(cat));
+    compare(
+        "start on that journal: tala / cat",
+        21,
+        AtMost(10.0),
+        restart,
+        process(cat),
+    );
     memory("daemon's memory, 100,000 messages, restarted", &large, 30.0);
 }

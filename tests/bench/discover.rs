@@ -20,14 +20,22 @@ pub fn run() {
 }
 
 fn projects(world: &World, numbers: std::ops::Range<usize>) -> Vec<Folder> {
-    numbers.map(|n| world.project(&format!("project-{n:04}"))).collect()
+    numbers
+        .map(|n| world.project(&format!("project-{n:04}")))
+        .collect()
 }
 
 /// How many rows of `command`'s JSON have agents, and how many rows there are: a fast wrong answer is no result.
 fn rows(mut command: Command) -> (usize, usize) {
     let found = command.arg("--json").run().ok().json();
     let found = found.as_array().unwrap();
-    (found.iter().filter(|row| row["agents"][0].is_object()).count(), found.len())
+    (
+        found
+            .iter()
+            .filter(|row| row["agents"][0].is_object())
+            .count(),
+        found.len(),
+    )
 }
 
 fn stopped(peer: Option<&PathBuf>) {
@@ -35,29 +43,62 @@ fn stopped(peer: Option<&PathBuf>) {
     let (me, all) = (world.folder("me"), projects(&world, 0..2000));
     assert_eq!(rows(me.command("discover")), (0, 2000));
     let mut cat = me.program("cat");
-    cat.args(all.iter().map(|project| format!("../{}/.tala/config.json", project.path.file_name().unwrap().display())));
-    compare("discover, 2,000 stopped: tala / cat", 101, AtMost(1.0), process(me.command("discover")), process(cat));
+    cat.args(all.iter().map(|project| {
+        format!(
+            "../{}/.tala/config.json",
+            project.path.file_name().unwrap().display()
+        )
+    }));
+    compare(
+        "discover, 2,000 stopped: tala / cat",
+        101,
+        AtMost(1.0),
+        process(me.command("discover")),
+        process(cat),
+    );
 
     let what = "discover, 2,000 stopped: peer / tala";
-    let Some(peer) = peer else { return skipped(what, NO_PEER) };
+    let Some(peer) = peer else {
+        return skipped(what, NO_PEER);
+    };
     assert_eq!(rows(peer_command(&me, peer, "discover")), (0, 2000));
-    compare(what, 51, AtLeast(5.0), process(peer_command(&me, peer, "discover")), process(me.command("discover")));
+    compare(
+        what,
+        51,
+        AtLeast(5.0),
+        process(peer_command(&me, peer, "discover")),
+        process(me.command("discover")),
+    );
 }
 
 fn live() {
     let world = World::new();
     let start = |numbers| -> Vec<Folder> {
-        projects(&world, numbers).into_iter().inspect(|project| drop(project.json("send hi"))).collect()
+        projects(&world, numbers)
+            .into_iter()
+            .inspect(|project| drop(project.json("send hi")))
+            .collect()
     };
     let (me, mut all) = (world.folder("me"), start(0..100));
     assert_eq!(rows(me.command("discover")), (100, 100));
     let mut curl = me.program("curl");
     curl.args(["-fZ", "--parallel-immediate", "--no-progress-meter"]);
-    curl.args(all.iter().map(|project| format!("http://127.0.0.1:{}/api/agents", project.port())));
-    compare("discover, 100 live: tala / curl", 51, AtMost(1.25), process(me.command("discover")), process(curl));
+    curl.args(
+        all.iter()
+            .map(|project| format!("http://127.0.0.1:{}/api/agents", project.port())),
+    );
+    compare(
+        "discover, 100 live: tala / curl",
+        51,
+        AtMost(1.25),
+        process(me.command("discover")),
+        process(curl),
+    );
 
     all.extend(start(100..200));
-    all.iter().step_by(4).for_each(|project| signal(project.pid(), "STOP"));
+    all.iter()
+        .step_by(4)
+        .for_each(|project| signal(project.pid(), "STOP"));
     assert_eq!(rows(me.command("discover")), (150, 200));
     compare(
         "discover, 200 live, 50 hung: tala / one timeout",
@@ -84,20 +125,34 @@ fn shared(what: &str, peer: &PathBuf) {
         std::fs::read(home.path.join(".tala/daemon.json")).is_ok_and(|text| text.ends_with(b"}"))
     });
     let post = |path: &str, body: Value| {
-        let (head, body) = ("Host: 127.0.0.1\r\nConnection: close\r\nContent-Type: application/json", body.to_string());
-        let response =
-            home.raw(format!("POST {path} HTTP/1.1\r\n{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()));
+        let (head, body) = (
+            "Host: 127.0.0.1\r\nConnection: close\r\nContent-Type: application/json",
+            body.to_string(),
+        );
+        let response = home.raw(format!(
+            "POST {path} HTTP/1.1\r\n{head}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        ));
         assert!(response.status < 300, "{}", response.body);
         response.json()
     };
-    let messages = format!("/api/sessions/{}/messages", post("/api/sessions", json!({}))["id"].as_str().unwrap());
+    let messages = format!(
+        "/api/sessions/{}/messages",
+        post("/api/sessions", json!({}))["id"].as_str().unwrap()
+    );
     for n in 0..5000 {
         post(
             &messages,
             json!({"sender": format!("agent-{}", n % 5), "content": "x".repeat(500), "idempotency_key": n.to_string()}),
         );
     }
-    assert_eq!([rows(peer_command(&me, peer, "discover")), rows(me.command("discover --shared"))], [(200, 200); 2]);
+    assert_eq!(
+        [
+            rows(peer_command(&me, peer, "discover")),
+            rows(me.command("discover --shared"))
+        ],
+        [(200, 200); 2]
+    );
     compare(
         what,
         7,

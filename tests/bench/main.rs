@@ -13,10 +13,20 @@ mod registry;
 use measure::Target::AtMost;
 
 fn main() {
-    let parts: [(&str, fn()); 4] =
-        [("discover", discover::run), ("daemon", daemon::run), ("registry", registry::run), ("size", size)];
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for (_, run) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|part| part == name)) {
+    let parts: [(&str, fn()); 4] = [
+        ("discover", discover::run),
+        ("daemon", daemon::run),
+        ("registry", registry::run),
+        ("size", size),
+    ];
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
+    for (_, run) in parts
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|part| part == name))
+    {
         run();
     }
 }

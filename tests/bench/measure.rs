@@ -28,11 +28,23 @@ pub fn process(mut command: Command) -> impl FnMut() -> f64 {
 }
 
 /// Alternates `a` and `b`, after a round to warm the caches, and reports the median of their ratios.
-pub fn compare(what: &str, rounds: usize, target: Target, mut a: impl FnMut() -> f64, mut b: impl FnMut() -> f64) {
+pub fn compare(
+    what: &str,
+    rounds: usize,
+    target: Target,
+    mut a: impl FnMut() -> f64,
+    mut b: impl FnMut() -> f64,
+) {
     let pairs: Vec<(f64, f64)> = (0..=rounds).map(|_| (a(), b())).skip(1).collect();
     let ratio = median(pairs.iter().map(|(a, b)| a / b).collect());
     let (a, b) = pairs.into_iter().unzip();
-    figure(what, ratio, "x", target, &format!("{:.2} ms / {:.2} ms", median(a), median(b)));
+    figure(
+        what,
+        ratio,
+        "x",
+        target,
+        &format!("{:.2} ms / {:.2} ms", median(a), median(b)),
+    );
 }
 
 pub fn figure(what: &str, value: f64, unit: &str, target: Target, detail: &str) {
@@ -40,7 +52,10 @@ pub fn figure(what: &str, value: f64, unit: &str, target: Target, detail: &str) 
         Target::AtMost(bound) => (value <= bound, "<=", bound),
         Target::AtLeast(bound) => (value >= bound, ">=", bound),
     };
-    let (target, verdict) = (format!("{sign} {bound}{unit}"), if met { "met" } else { "MISSED" });
+    let (target, verdict) = (
+        format!("{sign} {bound}{unit}"),
+        if met { "met" } else { "MISSED" },
+    );
     println!("{what:52} {value:8.2}{unit:3}  {target:10} {verdict:6} {detail}");
 }
 

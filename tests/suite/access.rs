@@ -17,7 +17,8 @@ fn only_two_routes_are_open_and_none_to_a_web_page() {
     let status = |line: &str, headers: &str| {
         let response = web.raw(format!("{line} HTTP/1.1\r\n{headers}\r\n"));
         assert!(
-            response.status == 200 || (response.json()["error"].is_string() && response.json()["code"].is_string())
+            response.status == 200
+                || (response.json()["error"].is_string() && response.json()["code"].is_string())
         );
         assert!(!response.body.contains("secret"));
         response.status
@@ -27,19 +28,36 @@ fn only_two_routes_are_open_and_none_to_a_web_page() {
         GET registry/specs/x,GET registry/graph,GET registry/problems,GET registry/events,POST registry/scan";
     let open = ["GET agents", "GET status"];
     for route in guarded.split(',').chain(open) {
-        let (line, expected) = (route.replace(' ', " /api/"), if open.contains(&route) { 200 } else { 401 });
+        let (line, expected) = (
+            route.replace(' ', " /api/"),
+            if open.contains(&route) { 200 } else { 401 },
+        );
         assert_eq!(status(&line, "Host: localhost:1\r\n"), expected, "{line}");
-        assert_eq!(status(&line, "Authorization: Bearer 00000000000000000000000000000000\r\n"), expected, "{line}");
+        assert_eq!(
+            status(
+                &line,
+                "Authorization: Bearer 00000000000000000000000000000000\r\n"
+            ),
+            expected,
+            "{line}"
+        );
         for foreign in [
             "Origin: http://127.0.0.1\r\n",
             "origin:\r\n",
             "Host: example.com\r\n",
             "Host: localhost\r\nHost: example.com\r\n",
         ] {
-            assert_eq!(status(&line, &(web.bearer() + foreign)), 403, "{line} {foreign}");
+            assert_eq!(
+                status(&line, &(web.bearer() + foreign)),
+                403,
+                "{line} {foreign}"
+            );
         }
     }
-    assert_eq!([status("GET /nope", ""), status("POST /api/agents", "")], [404, 405]);
+    assert_eq!(
+        [status("GET /nope", ""), status("POST /api/agents", "")],
+        [404, 405]
+    );
 }
 
 #[test]
@@ -47,9 +65,21 @@ fn state_is_private_and_the_token_is_new_each_run() {
     let world = World::new();
     let web = world.project("web");
     web.write(".tala/state/token", "from the clone");
-    web.sh("chmod 777 .tala/state && umask 0 && tala send hi").ok();
-    let mode = |name: &str| web.path.join(".tala/state").join(name).metadata().unwrap().mode() & 0o777;
-    assert_eq!([mode(""), mode("token"), mode("journal"), mode("log")], [0o700, 0o600, 0o600, 0o600]);
+    web.sh("chmod 777 .tala/state && umask 0 && tala send hi")
+        .ok();
+    let mode = |name: &str| {
+        web.path
+            .join(".tala/state")
+            .join(name)
+            .metadata()
+            .unwrap()
+            .mode()
+            & 0o777
+    };
+    assert_eq!(
+        [mode(""), mode("token"), mode("journal"), mode("log")],
+        [0o700, 0o600, 0o600, 0o600]
+    );
     assert_eq!(web.read(".tala/state/token").len(), 32);
 }
 
@@ -71,22 +101,47 @@ fn the_session_routes_answer_as_documented() {
     web.tala("start").ok();
     let made = web.call("POST /api/sessions", json!({"name": "a/b c"}));
     assert_eq!(
-        (made.status, &made.json()["session_id"], &made.json()["name"]),
+        (
+            made.status,
+            &made.json()["session_id"],
+            &made.json()["name"]
+        ),
         (201, &json!("sess_1"), &json!("a/b c"))
     );
-    assert_eq!(web.call("POST /api/sessions", json!({"name": "a/b c"})).status, 200);
+    assert_eq!(
+        web.call("POST /api/sessions", json!({"name": "a/b c"}))
+            .status,
+        200
+    );
     let draft = json!({"sender": "ann", "content": "hi", "idempotency_key": "k"});
-    let (first, again) = (web.call(MESSAGES, draft.clone()), web.call(MESSAGES, draft.clone()));
-    assert_eq!((first.status, again.status, &first.body), (201, 200, &again.body));
-    assert_eq!(web.get("/api/sessions/sess_1/messages?since=0"), json!([first.json()]));
+    let (first, again) = (
+        web.call(MESSAGES, draft.clone()),
+        web.call(MESSAGES, draft.clone()),
+    );
+    assert_eq!(
+        (first.status, again.status, &first.body),
+        (201, 200, &again.body)
+    );
+    assert_eq!(
+        web.get("/api/sessions/sess_1/messages?since=0"),
+        json!([first.json()])
+    );
     assert_eq!(web.get("/api/sessions/sess_1/messages?since=1"), json!([]));
     for (line, body, status) in [
         (MESSAGES, json!({"sender": "ann"}), 400),
         (MESSAGES, json!({"sender": "a\tb", "content": "hi"}), 400),
-        (MESSAGES, json!({"sender": "n".repeat(257), "content": "hi"}), 413),
+        (
+            MESSAGES,
+            json!({"sender": "n".repeat(257), "content": "hi"}),
+            413,
+        ),
         ("POST /api/sessions", json!({"name": ""}), 400),
         ("POST /api/sessions/sess_9/messages", draft, 404),
-        ("GET /api/sessions/sess_1/messages?since=x", Value::Null, 400),
+        (
+            "GET /api/sessions/sess_1/messages?since=x",
+            Value::Null,
+            400,
+        ),
         ("GET /api/unread?reader=%ff", Value::Null, 400),
     ] {
         assert_eq!(web.call(line, body).status, status, "{line}");
@@ -98,11 +153,15 @@ fn a_message_may_be_one_mebibyte_of_anything() {
     let world = World::new();
     let web = world.project("web");
     let texts = ["\"\n".repeat(1 << 19), "\u{1}".repeat(1 << 20)];
-    texts.iter().for_each(|text| drop(web.command("send").feed(text).ok()));
+    texts
+        .iter()
+        .for_each(|text| drop(web.command("send").feed(text).ok()));
     web.kill();
     assert!(each(&web.json("history"), "content") == json!(texts));
     let too_long = "x".repeat((1 << 20) + 1);
-    web.command("send").feed(&too_long).fails(2, "the limit of 1 MiB");
+    web.command("send")
+        .feed(&too_long)
+        .fails(2, "the limit of 1 MiB");
     let response = web.call(MESSAGES, json!({"sender": "ann", "content": too_long}));
     assert!(response.status == 413 && response.body.contains("1 MiB"));
 }
@@ -113,8 +172,12 @@ fn a_change_never_gets_a_304_and_no_change_soon_does() {
     let web = world.project("web");
     web.tala("send hi").ok();
     for path in ["/api/agents", "/api/registry/specs"] {
-        let get =
-            |since: &str| web.raw(format!("GET {path} HTTP/1.1\r\n{}If-Modified-Since: {since}\r\n\r\n", web.bearer()));
+        let get = |since: &str| {
+            web.raw(format!(
+                "GET {path} HTTP/1.1\r\n{}If-Modified-Since: {since}\r\n\r\n",
+                web.bearer()
+            ))
+        };
         let date = || get("never").header("Last-Modified").unwrap().to_owned();
         for n in 0..10 {
             let before = date();

@@ -29,20 +29,31 @@ fn usage_errors_name_the_cause_and_the_next_step() {
         ("-C nowhere status", "nowhere: No such file"),
     ] {
         let run = web.tala(arguments).fails(2, cause);
-        assert!(run.out.is_empty() && run.err.starts_with("tala: ") && run.err.lines().count() == 1, "{run:?}");
+        assert!(
+            run.out.is_empty() && run.err.starts_with("tala: ") && run.err.lines().count() == 1,
+            "{run:?}"
+        );
     }
-    assert!(!web.path.join(".tala/state").exists(), "a usage error started a daemon");
+    assert!(
+        !web.path.join(".tala/state").exists(),
+        "a usage error started a daemon"
+    );
 }
 
 #[test]
 fn with_json_a_fatal_error_is_json_on_standard_error() {
     let world = World::new();
-    for (arguments, code) in
-        [("status --json", "no_project"), ("discover --nope --json", "usage"), ("--json discover --paths", "usage")]
-    {
+    for (arguments, code) in [
+        ("status --json", "no_project"),
+        ("discover --nope --json", "usage"),
+        ("--json discover --paths", "usage"),
+    ] {
         let run = world.folder("bare").tala(arguments).fails(2, "");
         let error: Value = serde_json::from_str(&run.err).unwrap();
-        assert!(run.out.is_empty() && error["code"] == code && error["error"].is_string(), "{run:?}");
+        assert!(
+            run.out.is_empty() && error["code"] == code && error["error"].is_string(),
+            "{run:?}"
+        );
     }
 }
 
@@ -50,12 +61,22 @@ fn with_json_a_fatal_error_is_json_on_standard_error() {
 fn every_command_has_help_that_fits_a_terminal() {
     let world = World::new();
     let here = world.folder("here");
-    for command in tala::cli::manual::pages().map(|(command, _)| command).chain(["", "registry"]) {
+    for command in tala::cli::manual::pages()
+        .map(|(command, _)| command)
+        .chain(["", "registry"])
+    {
         let help = here.tala(&format!("{command} --help")).clean();
-        assert!(help.contains(&format!("Usage: tala {command}")) && help.lines().all(|line| line.len() < 80), "{help}");
+        assert!(
+            help.contains(&format!("Usage: tala {command}"))
+                && help.lines().all(|line| line.len() < 80),
+            "{help}"
+        );
         assert_eq!(here.tala(&format!("help {command}")).clean(), help);
     }
-    assert_eq!(here.tala("--version").clean(), format!("tala {}\n", env!("CARGO_PKG_VERSION")));
+    assert_eq!(
+        here.tala("--version").clean(),
+        format!("tala {}\n", env!("CARGO_PKG_VERSION"))
+    );
 }
 
 #[test]
@@ -63,25 +84,47 @@ fn every_command_has_help_that_fits_a_terminal() {
 fn a_failed_write_is_an_error_and_colour_needs_a_terminal() {
     let world = World::new();
     let (me, _web) = (world.folder("me"), world.project("web"));
-    me.sh("tala discover >/dev/full").fails(2, "standard output: No space left");
-    assert!(me.sh("script -qec 'tala discover' /dev/null").ok().out.contains("\x1b[2mstopped\x1b[0m"));
-    assert!(!me.sh("NO_COLOR=1 script -qec 'tala discover' /dev/null").ok().out.contains('\x1b'));
+    me.sh("tala discover >/dev/full")
+        .fails(2, "standard output: No space left");
+    assert!(
+        me.sh("script -qec 'tala discover' /dev/null")
+            .ok()
+            .out
+            .contains("\x1b[2mstopped\x1b[0m")
+    );
+    assert!(
+        !me.sh("NO_COLOR=1 script -qec 'tala discover' /dev/null")
+            .ok()
+            .out
+            .contains('\x1b')
+    );
 }
 
 #[test]
 fn init_makes_a_project_and_never_overwrites_one() {
     let world = World::new();
     let web = world.folder("web");
-    assert_eq!(web.json("init"), json!({"project": web.path, "name": "web", "created": true}));
-    assert_eq!(web.read(".tala/.gitignore"), "*\n!.gitignore\n!config.json\n");
+    assert_eq!(
+        web.json("init"),
+        json!({"project": web.path, "name": "web", "created": true})
+    );
+    assert_eq!(
+        web.read(".tala/.gitignore"),
+        "*\n!.gitignore\n!config.json\n"
+    );
     web.write(".tala/config.json", r#"{"name": "mine", "x": 1}"#);
     assert_eq!(web.json("init")["created"], false);
-    web.tala("init other").fails(2, "already names this project mine");
+    web.tala("init other")
+        .fails(2, "already names this project mine");
     assert_eq!(web.read(".tala/config.json"), r#"{"name": "mine", "x": 1}"#);
-    assert_eq!(world.folder("web/src/deep").tala("status").fails(1, "").out, "mine: daemon stopped\n");
+    assert_eq!(
+        world.folder("web/src/deep").tala("status").fails(1, "").out,
+        "mine: daemon stopped\n"
+    );
 
     let api = world.folder("api");
-    api.tala(&format!("init {}", "n".repeat(257))).fails(2, "256 bytes");
+    api.tala(&format!("init {}", "n".repeat(257)))
+        .fails(2, "256 bytes");
     assert_eq!(web.json("-C ../api init api-bot")["name"], "api-bot");
 }
 
@@ -92,10 +135,21 @@ fn bash_completes_commands_flags_and_values() {
         let script = format!(
             r#"eval "$(tala completions bash)"; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _tala; echo "${{COMPREPLY[*]}}""#
         );
-        world.folder("here").program("bash").args(["-c", &script]).run().clean()
+        world
+            .folder("here")
+            .program("bash")
+            .args(["-c", &script])
+            .run()
+            .clean()
     };
     assert_eq!(complete("tala st"), "start stop status\n");
-    assert_eq!(complete("tala -C send registry s"), "show search summary scan\n");
+    assert_eq!(
+        complete("tala -C send registry s"),
+        "show search summary scan\n"
+    );
     assert_eq!(complete("tala discover --r"), "--remote --root --running\n");
-    assert_eq!(complete("tala registry list --health o"), "offline orphaned\n");
+    assert_eq!(
+        complete("tala registry list --health o"),
+        "offline orphaned\n"
+    );
 }

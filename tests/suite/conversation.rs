@@ -7,7 +7,12 @@ use serde_json::{Value, json};
 use crate::fixture::*;
 
 fn unread(project: &Folder, flags: &str) -> Value {
-    each(&project.tala(&format!("wait --timeout 0 --json {flags}")).json(), "content")
+    each(
+        &project
+            .tala(&format!("wait --timeout 0 --json {flags}"))
+            .json(),
+        "content",
+    )
 }
 
 #[test]
@@ -23,7 +28,10 @@ fn a_question_is_answered_by_the_command_that_wait_shows() {
     );
     web.sh(shown.split_once("Reply: ").unwrap().1).ok();
     let reply = asking.finish().ok().json();
-    assert_eq!((&reply["sender"], &reply["content"]), (&json!("web"), &json!("TEXT")));
+    assert_eq!(
+        (&reply["sender"], &reply["content"]),
+        (&json!("web"), &json!("TEXT"))
+    );
     assert_eq!([unread(&api, ""), unread(&web, "")], [json!([]), json!([])]);
 }
 
@@ -31,13 +39,22 @@ fn a_question_is_answered_by_the_command_that_wait_shows() {
 fn a_late_reply_reaches_a_plain_wait_even_after_a_close_and_a_stop() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("web"));
-    api.tala("send --to web --wait --timeout 10ms question").fails(3, "the message was stored");
+    api.tala("send --to web --wait --timeout 10ms question")
+        .fails(3, "the message was stored");
     for command in ["send not-for-api", "send -s api late", "close api", "stop"] {
         web.tala(command).ok();
     }
     let received = api.json("wait");
-    assert_eq!((each(&received, "content"), &received[0]["project"]), (json!(["late"]), &json!(web.path)));
-    assert_eq!(api.tala("wait --timeout 0").fails(3, "no message for api").out, "");
+    assert_eq!(
+        (each(&received, "content"), &received[0]["project"]),
+        (json!(["late"]), &json!(web.path))
+    );
+    assert_eq!(
+        api.tala("wait --timeout 0")
+            .fails(3, "no message for api")
+            .out,
+        ""
+    );
 }
 
 #[test]
@@ -45,11 +62,24 @@ fn the_reply_command_is_safe_to_run_whatever_the_session_is_called() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("it's web"));
     let session = r"a\'; touch owned; echo $(touch owned)";
-    api.command("send question --as a&b --to").arg(&web.path).args(["-s", session]).run().ok();
+    api.command("send question --as a&b --to")
+        .arg(&web.path)
+        .args(["-s", session])
+        .run()
+        .ok();
     web.command("send answer -s").arg(session).run().ok();
-    api.sh(api.tala("wait --as a&b").clean().split_once("Reply: ").unwrap().1).clean();
+    api.sh(api
+        .tala("wait --as a&b")
+        .clean()
+        .split_once("Reply: ")
+        .unwrap()
+        .1)
+        .clean();
     assert_eq!(
-        each(&web.command("history --json -s").arg(session).run().json(), "sender"),
+        each(
+            &web.command("history --json -s").arg(session).run().json(),
+            "sender"
+        ),
         json!(["a&b", "it's web", "a&b"])
     );
     assert!(!api.path.join("owned").exists());
@@ -63,7 +93,10 @@ fn each_agent_in_a_checkout_has_its_own_unread_messages() {
     web.command("send two").env("TALA_AGENT", "bob").run().ok();
     web.tala("send three -s side").ok();
     assert_eq!(each(&web.json("history"), "sender"), json!(["ann", "bob"]));
-    assert_eq!(each(&web.json("list --as ann"), "unread_count"), json!([1, 1]));
+    assert_eq!(
+        each(&web.json("list --as ann"), "unread_count"),
+        json!([1, 1])
+    );
     assert_eq!(unread(&web, "--as ann -s side"), json!(["three"]));
     assert_eq!(unread(&web, "--as ann"), json!(["two"]));
     assert_eq!(unread(&web, "--as bob"), json!(["one", "three"]));
@@ -78,7 +111,10 @@ fn a_reply_is_the_only_message_that_send_marks_read() {
     let web = world.project("web");
     web.tala("send earlier --as bob").ok();
     let asking = web.command("send question --wait --as ann").begin();
-    assert_eq!(each(&web.json("wait --as bob"), "content"), json!(["question"]));
+    assert_eq!(
+        each(&web.json("wait --as bob"), "content"),
+        json!(["question"])
+    );
     web.tala("send answer --as bob").ok();
     assert!(asking.finish().clean().ends_with("\nanswer\n"));
     assert_eq!(unread(&web, "--as ann"), json!(["earlier"]));
@@ -102,7 +138,9 @@ fn a_follower_carries_on_through_restarts_and_new_contacts() {
     let expect = |project: &Folder, text: &str| {
         project.tala(&format!("send {text} -s api --as ann")).ok();
         assert_eq!(follower.next()["content"], text);
-        until("it is marked read", || project.json("list --as api")[0]["unread_count"] == 0);
+        until("it is marked read", || {
+            project.json("list --as api")[0]["unread_count"] == 0
+        });
     };
     expect(&api, "first");
     api.kill();
@@ -118,8 +156,12 @@ fn a_backlog_of_several_batches_is_one_array() {
     let world = World::new();
     let web = world.project("web");
     let texts = ["a", "b", "c", "d"].map(|letter| letter.repeat(600_000));
-    texts.iter().for_each(|text| drop(web.command("send --as ann").feed(text).ok()));
-    assert!(unread(&web, "") == json!(texts) && each(&web.json("history"), "content") == json!(texts));
+    texts
+        .iter()
+        .for_each(|text| drop(web.command("send --as ann").feed(text).ok()));
+    assert!(
+        unread(&web, "") == json!(texts) && each(&web.json("history"), "content") == json!(texts)
+    );
     assert_eq!(unread(&web, ""), json!([]));
 }
 
@@ -128,14 +170,38 @@ fn text_comes_whole_from_standard_input_and_is_escaped_for_people() {
     let world = World::new();
     let web = world.project("web");
     let mut sending = web.command("send --json").begin();
-    sending.child.stdin.as_mut().unwrap().write_all(b"one\n\ttwo").unwrap();
+    sending
+        .child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(b"one\n\ttwo")
+        .unwrap();
     web.tala("start").ok();
-    sending.child.stdin.as_mut().unwrap().write_all(b" \x1b[2J\r\n").unwrap();
-    assert_eq!(sending.finish().ok().json()["content"], "one\n\ttwo \u{1b}[2J\r\n");
-    assert!(web.tala("history").clean().ends_with("\none\n\ttwo \\x1b[2J\\r\n"));
-    assert_eq!(web.tala("send --json -- --wait").ok().json()["content"], "--wait");
+    sending
+        .child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(b" \x1b[2J\r\n")
+        .unwrap();
+    assert_eq!(
+        sending.finish().ok().json()["content"],
+        "one\n\ttwo \u{1b}[2J\r\n"
+    );
+    assert!(
+        web.tala("history")
+            .clean()
+            .ends_with("\none\n\ttwo \\x1b[2J\\r\n")
+    );
+    assert_eq!(
+        web.tala("send --json -- --wait").ok().json()["content"],
+        "--wait"
+    );
     web.command("send").feed("\n").fails(2, "must not be empty");
-    web.command("send").feed(b"\xFF").fails(2, "not valid UTF-8");
+    web.command("send")
+        .feed(b"\xFF")
+        .fails(2, "not valid UTF-8");
 }
 
 #[test]
@@ -145,7 +211,8 @@ fn a_key_makes_a_retry_harmless() {
     let first = web.json("send hi --key k");
     web.kill();
     assert_eq!(web.json("send hi --key k"), first);
-    web.tala("send other --key k").fails(2, "already used for message 1");
+    web.tala("send other --key k")
+        .fails(2, "already used for message 1");
     assert_eq!(web.json("send hi --key k --as ann")["id"], 2);
     web.tala("close general").ok();
     assert_eq!(web.json("send hi --key k"), first);
@@ -156,17 +223,17 @@ fn sessions_are_listed_read_closed_and_reopened() {
     let world = World::new();
     let web = world.project("web");
     assert_eq!(web.json("history"), json!([]));
-    ["a --as ann", "b", "c --as ann", "d"].iter().for_each(|text| drop(web.json(&format!("send {text}"))));
+    ["a --as ann", "b", "c --as ann", "d"]
+        .iter()
+        .for_each(|text| drop(web.json(&format!("send {text}"))));
     let history = |flags: &str| each(&web.json(&format!("history {flags}")), "content");
     assert_eq!(history("--since 2"), json!(["c", "d"]));
     assert_eq!(history("--limit 3"), json!(["b", "c", "d"]));
     assert_eq!(history("--from ann --limit 1"), json!(["c"]));
     web.tala("close general").ok();
-    assert!(
-        web.tala("list")
-            .clean()
-            .starts_with("SESSION  STATE   MESSAGES  UNREAD  LAST\ngeneral  closed         4       2  ")
-    );
+    assert!(web.tala("list").clean().starts_with(
+        "SESSION  STATE   MESSAGES  UNREAD  LAST\ngeneral  closed         4       2  "
+    ));
     web.tala("send e").fails(2, "tala reopen general");
     web.tala("reopen genral").fails(1, "did you mean general?");
     web.tala("history -s nope").fails(1, "no such session");
@@ -179,24 +246,54 @@ fn sessions_are_listed_read_closed_and_reopened() {
 #[test]
 fn projects_are_aimed_at_by_name_or_path() {
     let world = World::new();
-    let (api, one, two) = (world.project("api"), world.project("one"), world.project("two"));
-    [&one, &two].iter().for_each(|project| project.configure(json!({"name": "web"})));
-    api.tala("send --to web hi")
-        .fails(2, &format!("ambiguous; give one of these paths: {}, {}", one.path.display(), two.path.display()));
+    let (api, one, two) = (
+        world.project("api"),
+        world.project("one"),
+        world.project("two"),
+    );
+    [&one, &two]
+        .iter()
+        .for_each(|project| project.configure(json!({"name": "web"})));
+    api.tala("send --to web hi").fails(
+        2,
+        &format!(
+            "ambiguous; give one of these paths: {}, {}",
+            one.path.display(),
+            two.path.display()
+        ),
+    );
     api.tala("send --to wbe hi").fails(2, "did you mean web?");
-    api.command("send hi --to").arg("").run().fails(2, "must not be empty");
+    api.command("send hi --to")
+        .arg("")
+        .run()
+        .fails(2, "must not be empty");
     world.folder("broken").write(".tala/config.json", "{");
-    api.tala("send --to broken hi").fails(2, "broken/.tala/config.json: invalid JSON");
-    api.tala("send --to ../none hi").fails(2, "no tala project at this path");
+    api.tala("send --to broken hi")
+        .fails(2, "broken/.tala/config.json: invalid JSON");
+    api.tala("send --to ../none hi")
+        .fails(2, "no tala project at this path");
     api.tala("send --project ../two hi").clean();
-    assert_eq!(each(&api.json("history --project ../two"), "content"), json!(["hi"]));
-    one.tala("send --to web twin").fails(0, "that project has this name too");
+    assert_eq!(
+        each(&api.json("history --project ../two"), "content"),
+        json!(["hi"])
+    );
+    one.tala("send --to web twin")
+        .fails(0, "that project has this name too");
     assert_eq!(each(&two.json("list"), "name"), json!(["api", "web"]));
 
     two.configure(json!({}));
-    world.folder("api/1/2/3/4").tala("send --to two deep").clean();
-    world.folder("bare").tala("send --to two hi").fails(2, "--as NAME");
-    world.folder("bare").tala("send --to two hi --as visitor").clean();
+    world
+        .folder("api/1/2/3/4")
+        .tala("send --to two deep")
+        .clean();
+    world
+        .folder("bare")
+        .tala("send --to two hi")
+        .fails(2, "--as NAME");
+    world
+        .folder("bare")
+        .tala("send --to two hi --as visitor")
+        .clean();
 }
 
 #[test]
@@ -205,9 +302,15 @@ fn a_message_followed_by_a_close_arrives_and_is_then_over_for_newcomers() {
     let (api, web) = (world.project("api"), world.project("web"));
     api.tala("send --to web old").ok();
     assert_eq!(unread(&web, "--as earlier"), json!(["old"]));
-    ["send --to web notice", "close --to web api"].iter().for_each(|command| drop(api.tala(command).ok()));
+    ["send --to web notice", "close --to web api"]
+        .iter()
+        .for_each(|command| drop(api.tala(command).ok()));
     assert_eq!(
-        [unread(&web, ""), unread(&web, ""), unread(&web, "--as later")],
+        [
+            unread(&web, ""),
+            unread(&web, ""),
+            unread(&web, "--as later")
+        ],
         [json!(["notice"]), json!([]), json!([])]
     );
 }
@@ -215,12 +318,22 @@ fn a_message_followed_by_a_close_arrives_and_is_then_over_for_newcomers() {
 #[test]
 fn trouble_in_another_project_holds_up_no_message() {
     let world = World::new();
-    let (web, hung, _gone) = (world.project("web"), world.project("hung"), world.project("gone"));
-    ["send --to hung q", "send --to gone q", "-C ../gone send -s web late", "-C ../gone stop"]
-        .iter()
-        .for_each(|command| drop(web.tala(command).ok()));
+    let (web, hung, _gone) = (
+        world.project("web"),
+        world.project("hung"),
+        world.project("gone"),
+    );
+    [
+        "send --to hung q",
+        "send --to gone q",
+        "-C ../gone send -s web late",
+        "-C ../gone stop",
+    ]
+    .iter()
+    .for_each(|command| drop(web.tala(command).ok()));
     web.sh("mv ../gone ../away").ok();
-    web.tala("wait --timeout 0").fails(3, "/gone: no longer a tala project");
+    web.tala("wait --timeout 0")
+        .fails(3, "/gone: no longer a tala project");
     web.sh("mv ../away ../gone").ok();
     assert_eq!(unread(&web, ""), json!(["late"]));
     signal(hung.pid(), "STOP");
@@ -233,16 +346,25 @@ fn trouble_in_another_project_holds_up_no_message() {
 fn a_timeout_names_the_command_that_gets_the_reply() {
     let world = World::new();
     let (bare, web) = (world.folder("bare"), world.project("web"));
-    let error = bare.tala("send --to web --as bob --wait --timeout 0 question").fails(3, "was stored as #1").err;
+    let error = bare
+        .tala("send --to web --as bob --wait --timeout 0 question")
+        .fails(3, "was stored as #1")
+        .err;
     web.tala("send -s bob answer").ok();
-    assert!(bare.sh(error.split('`').nth(1).unwrap()).clean().contains("\nanswer\n"));
+    assert!(
+        bare.sh(error.split('`').nth(1).unwrap())
+            .clean()
+            .contains("\nanswer\n")
+    );
 }
 
 #[test]
 fn a_waiter_that_was_suspended_past_its_deadline_does_not_blame_the_daemon() {
     let world = World::new();
     let web = world.project("web");
-    let asking = web.command("send question --wait --timeout 1s --as ann").begin();
+    let asking = web
+        .command("send question --wait --timeout 1s --as ann")
+        .begin();
     web.tala("wait").ok();
     signal(asking.child.id(), "STOP");
     // The poll lasts a second, and the daemon has three more to answer in.

@@ -13,15 +13,32 @@ const NOTHING: &str = "No other tala projects discovered in parent directories.\
 #[test]
 fn three_levels_up_and_their_children_are_found() {
     let world = World::new();
-    for path in ["4", "4/far", "4/3", "4/3/uncle", "4/3/2/1/sibling", "4/3/2/1/sibling/nephew", "4/3/2/1/me/child"] {
+    for path in [
+        "4",
+        "4/far",
+        "4/3",
+        "4/3/uncle",
+        "4/3/2/1/sibling",
+        "4/3/2/1/sibling/nephew",
+        "4/3/2/1/me/child",
+    ] {
         world.project(path);
     }
     let me = world.project("4/3/2/1/me");
     let found = me.json("discover --long");
     assert_eq!(each(&found, "agent_name"), json!(["3", "sibling", "uncle"]));
-    assert_eq!(each(&found, "relation"), json!(["parent", "sibling", "sibling"]));
-    assert_eq!(each(&me.json("discover --levels 4"), "agent_name"), json!(["4", "3", "sibling", "uncle", "far"]));
-    assert_eq!(each(&me.json("discover --levels 1 --self -l"), "relation"), json!(["self", "sibling"]));
+    assert_eq!(
+        each(&found, "relation"),
+        json!(["parent", "sibling", "sibling"])
+    );
+    assert_eq!(
+        each(&me.json("discover --levels 4"), "agent_name"),
+        json!(["4", "3", "sibling", "uncle", "far"])
+    );
+    assert_eq!(
+        each(&me.json("discover --levels 1 --self -l"), "relation"),
+        json!(["self", "sibling"])
+    );
 }
 
 #[test]
@@ -36,7 +53,11 @@ fn nothing_found_is_the_exact_sentence_or_an_empty_array() {
 #[test]
 fn the_table_and_the_json_show_real_agents_and_nothing_is_written() {
     let world = World::new();
-    let (me, api, docs) = (world.project("me"), world.project("api"), world.project("docs"));
+    let (me, api, docs) = (
+        world.project("me"),
+        world.project("api"),
+        world.project("docs"),
+    );
     api.configure(json!({"name": "api-bot"}));
     let sent = ["web", "api-bot", "web"].map(|sender| api.json(&format!("send hi --as {sender}")));
 
@@ -55,65 +76,118 @@ fn the_table_and_the_json_show_real_agents_and_nothing_is_written() {
         {"project": docs.path, "agent_name": "docs", "daemon_running": false, "agents": []},
     ]);
     assert_eq!(me.json("discover"), expected);
-    assert!(me.tala("discover -l").clean().contains("\n  agent web: 2 messages, the last "));
-    assert_eq!(me.tala("discover --running --paths").clean(), format!("{root}/api\n"));
-    assert_eq!(me.tala("discover -0").clean(), format!("{root}/api\0{root}/docs\0"));
-    assert_eq!(me.sh("ls -A .tala ../docs/.tala").clean(), "../docs/.tala:\nconfig.json\n\n.tala:\nconfig.json\n");
+    assert!(
+        me.tala("discover -l")
+            .clean()
+            .contains("\n  agent web: 2 messages, the last ")
+    );
+    assert_eq!(
+        me.tala("discover --running --paths").clean(),
+        format!("{root}/api\n")
+    );
+    assert_eq!(
+        me.tala("discover -0").clean(),
+        format!("{root}/api\0{root}/docs\0")
+    );
+    assert_eq!(
+        me.sh("ls -A .tala ../docs/.tala").clean(),
+        "../docs/.tala:\nconfig.json\n\n.tala:\nconfig.json\n"
+    );
 
     api.tala("close general").ok();
     assert_eq!(each(&me.json("discover"), "agents"), json!([[], []]));
     api.tala("reopen general").ok();
     assert_eq!(me.json("discover"), expected);
     api.tala("stop").ok();
-    assert_eq!(me.tala("discover --running --json").fails(1, "").out, "[]\n");
+    assert_eq!(
+        me.tala("discover --running --json").fails(1, "").out,
+        "[]\n"
+    );
 }
 
 #[test]
 fn a_project_is_listed_once_under_its_real_path() {
     let world = World::new();
-    let (me, web, far) = (world.project("me"), world.project("web"), world.project("x/y/far"));
+    let (me, web, far) = (
+        world.project("me"),
+        world.project("web"),
+        world.project("x/y/far"),
+    );
     for (name, target) in [("again", &web), ("myself", &me), ("near", &far)] {
         me.link(&format!("../{name}"), &target.path);
     }
-    assert_eq!(each(&me.json("discover"), "project"), json!([web.path, far.path]));
+    assert_eq!(
+        each(&me.json("discover"), "project"),
+        json!([web.path, far.path])
+    );
 }
 
 #[test]
 fn roots_are_searched_downward() {
     let world = World::new();
-    for path in ["top", "top/1/2/3", "top/1/2/3/4", "top/.hidden", "top/node_modules/x", "top/target", "other/o"] {
+    for path in [
+        "top",
+        "top/1/2/3",
+        "top/1/2/3/4",
+        "top/.hidden",
+        "top/node_modules/x",
+        "top/target",
+        "other/o",
+    ] {
         world.project(path);
     }
     let here = world.folder("here");
     here.link("../top/1/loop", "..");
-    assert_eq!(each(&here.json("discover --root ../top"), "agent_name"), json!(["top", "3"]));
+    assert_eq!(
+        each(&here.json("discover --root ../top"), "agent_name"),
+        json!(["top", "3"])
+    );
     let found = here.json("discover -l --root ../top --root ../other --root ../top/1 --depth 1");
     assert_eq!(each(&found, "agent_name"), json!(["o", "top"]));
-    assert_eq!(each(&found, "relation"), json!(["descendant", "descendant"]));
-    here.tala("discover --root nowhere").fails(2, "nowhere: No such file");
+    assert_eq!(
+        each(&found, "relation"),
+        json!(["descendant", "descendant"])
+    );
+    here.tala("discover --root nowhere")
+        .fails(2, "nowhere: No such file");
     here.tala("discover --depth 1").fails(2, "needs --root");
 }
 
 #[test]
 fn a_nameless_config_at_home_is_another_tools() {
     let world = World::new();
-    let (home, inside) = (world.folder(&world.home), world.folder(world.home.join("src")));
+    let (home, inside) = (
+        world.folder(&world.home),
+        world.folder(world.home.join("src")),
+    );
     home.write(".tala/config.json", r#"{"default_timeout": 5}"#);
     assert_eq!(inside.tala("discover").clean(), NOTHING);
     inside.tala("status").fails(2, "tala init");
     home.configure(json!({}));
-    assert_eq!(each(&inside.json("discover"), "agent_name"), json!(["home"]));
+    assert_eq!(
+        each(&inside.json("discover"), "agent_name"),
+        json!(["home"])
+    );
 }
 
 #[test]
 fn configs_that_people_edit_are_read() {
     let world = World::new();
     let text = "{\r\n  \"name\": \" wéb \",\r\n  \"mine\": [1]\r\n}\r\n";
-    world.folder("bom").write(".tala/config.json", format!("\u{FEFF}{text}"));
-    world.folder("utf16").write(".tala/config.json", utf16(text));
-    world.folder("linked").link(".tala/config.json", "../../bom/.tala/config.json");
+    world
+        .folder("bom")
+        .write(".tala/config.json", format!("\u{FEFF}{text}"));
+    world
+        .folder("utf16")
+        .write(".tala/config.json", utf16(text));
+    world
+        .folder("linked")
+        .link(".tala/config.json", "../../bom/.tala/config.json");
     let run = world.folder("me").tala("discover --json");
-    assert_eq!((each(&run.json(), "agent_name"), run.err.as_str()), (json!(["wéb", "wéb", "wéb"]), ""));
+    assert_eq!(
+        (each(&run.json(), "agent_name"), run.err.as_str()),
+        (json!(["wéb", "wéb", "wéb"]), "")
+    );
 }
 
 #[test]
@@ -124,8 +198,13 @@ fn a_bad_config_is_listed_as_unknown_with_its_file_and_cause() {
     world.folder("dangling").link(config, "nowhere");
     world.folder("device").link(config, "/dev/zero");
     world.folder("empty").write(config, "");
-    world.folder("fifo").sh("mkdir .tala && mkfifo .tala/config.json").ok();
-    world.folder("huge").write(config, " ".repeat((1 << 20) + 1));
+    world
+        .folder("fifo")
+        .sh("mkdir .tala && mkfifo .tala/config.json")
+        .ok();
+    world
+        .folder("huge")
+        .write(config, " ".repeat((1 << 20) + 1));
     world.folder("loop").link(config, "config.json");
     world.folder("nameless").write(config, "{}");
     world.folder("nested").write(config, "[".repeat(100_000));
@@ -147,17 +226,32 @@ fn a_bad_config_is_listed_as_unknown_with_its_file_and_cause() {
     let run = me.tala("discover --json --long").ok();
     for (row, (folder, cause)) in run.json().as_array().unwrap().iter().zip(causes) {
         let warning = format!("{}/{folder}/{config}: {cause}", world.root.display());
-        assert!(run.err.contains(&format!("tala: {warning}")), "{warning} in {}", run.err);
-        assert!(row["agent_name"] == "unknown" && row["problems"][0].as_str().unwrap().starts_with(&warning), "{row}");
+        assert!(
+            run.err.contains(&format!("tala: {warning}")),
+            "{warning} in {}",
+            run.err
+        );
+        assert!(
+            row["agent_name"] == "unknown"
+                && row["problems"][0].as_str().unwrap().starts_with(&warning),
+            "{row}"
+        );
     }
     assert_eq!(run.json()[causes.len()]["agent_name"], "sound");
-    assert_eq!(me.tala("discover -q").clean().lines().count(), causes.len() + 2);
+    assert_eq!(
+        me.tala("discover -q").clean().lines().count(),
+        causes.len() + 2
+    );
 }
 
 #[test]
 fn unreadable_folders_and_loops_get_a_warning_and_hide_nothing() {
     let world = World::new();
-    let (me, shut, veiled) = (world.folder("me"), world.project("shut"), world.project("veiled"));
+    let (me, shut, veiled) = (
+        world.folder("me"),
+        world.project("shut"),
+        world.project("veiled"),
+    );
     world.project("sound");
     me.link("../loop", "loop");
     // Root may read anything, so it runs a copy of tala as nobody.
@@ -183,18 +277,35 @@ fn odd_names_and_paths_garble_nothing() {
     use std::os::unix::ffi::OsStrExt;
 
     let world = World::new();
-    world.project("escape").configure(json!({"name": "a\u{1b}[2Jb\nc"}));
-    world.folder(OsStr::from_bytes(b"not\xFFutf8")).write(".tala/config.json", r#"{"name": "bytes"}"#);
-    world.folder("two\nlines").write(".tala/config.json", r#"{"name": "lines"}"#);
+    world
+        .project("escape")
+        .configure(json!({"name": "a\u{1b}[2Jb\nc"}));
+    world
+        .folder(OsStr::from_bytes(b"not\xFFutf8"))
+        .write(".tala/config.json", r#"{"name": "bytes"}"#);
+    world
+        .folder("two\nlines")
+        .write(".tala/config.json", r#"{"name": "lines"}"#);
     let me = world.folder("me");
     let table = me.tala("discover").fails(0, "the path is not UTF-8").out;
-    assert!(table.lines().count() == 4 && table.contains(r"a\x1b[2Jb\nc") && !table.contains('\x1b'), "{table}");
-    assert_eq!(each(&me.json("discover"), "agent_name"), json!(["a\u{1b}[2Jb\nc", "bytes", "lines"]));
-    assert_eq!(me.sh("tala discover -0 | xargs -0 -I{} test -d {}/.tala").clean(), "");
+    assert!(
+        table.lines().count() == 4 && table.contains(r"a\x1b[2Jb\nc") && !table.contains('\x1b'),
+        "{table}"
+    );
+    assert_eq!(
+        each(&me.json("discover"), "agent_name"),
+        json!(["a\u{1b}[2Jb\nc", "bytes", "lines"])
+    );
+    assert_eq!(
+        me.sh("tala discover -0 | xargs -0 -I{} test -d {}/.tala")
+            .clean(),
+        ""
+    );
     let paths = me.tala("discover --paths").fails(0, "holds a newline");
     assert_eq!(paths.out.lines().count(), 3);
     assert_eq!(
-        me.sh("cat \"$(tala discover -q --paths | sed -n 2p)/.tala/config.json\"").clean(),
+        me.sh("cat \"$(tala discover -q --paths | sed -n 2p)/.tala/config.json\"")
+            .clean(),
         r#"{"name": "bytes"}"#
     );
 }
@@ -206,7 +317,12 @@ fn it_is_clean_in_an_empty_environment_and_before_a_closed_pipe() {
     (0..600).for_each(|n| drop(world.project(&format!("{n:0200}"))));
     let me = world.folder("me");
     let run = me.command("discover --json").env_clear().run();
-    assert_eq!((run.json().as_array().unwrap().len(), run.err.as_str()), (600, ""));
-    let first = me.sh("{ tala discover; echo $? >status; } | head -1").clean();
+    assert_eq!(
+        (run.json().as_array().unwrap().len(), run.err.as_str()),
+        (600, "")
+    );
+    let first = me
+        .sh("{ tala discover; echo $? >status; } | head -1")
+        .clean();
     assert!(first.starts_with("PROJECT ") && me.read("status") == "0\n");
 }

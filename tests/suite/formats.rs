@@ -19,11 +19,20 @@ fn version_1_of_the_journal_opens_whole() {
     let world = World::new();
     let web = restore(&world);
     let sessions = web.json("list");
-    assert_eq!((each(&sessions, "name"), each(&sessions, "closed")), (json!(["general", "old"]), json!([false, true])));
+    assert_eq!(
+        (each(&sessions, "name"), each(&sessions, "closed")),
+        (json!(["general", "old"]), json!([false, true]))
+    );
     let history = web.json("history");
-    assert_eq!(each(&history, "content"), json!(["first", "two\nlines, \"quoted\", é", "unread"]));
+    assert_eq!(
+        each(&history, "content"),
+        json!(["first", "two\nlines, \"quoted\", é", "unread"])
+    );
     assert_eq!(each(&history, "sender"), json!(["ann", "web", "ann"]));
-    assert_eq!(each(&web.json("wait --timeout 0"), "content"), json!(["done", "unread"]));
+    assert_eq!(
+        each(&web.json("wait --timeout 0"), "content"),
+        json!(["done", "unread"])
+    );
     assert_eq!(web.json("send first --as ann --key k1"), history[0]);
     assert_eq!(web.json("send next")["id"], 5);
 }
@@ -36,18 +45,29 @@ fn version_1_of_the_ledgers_carries_on() {
     web.tala("start").ok();
     let feed = web.get("/api/registry/events?since=0");
     let kinds = each(&feed["events"], "event");
-    let changes: Vec<_> = kinds.as_array().unwrap().iter().filter(|&kind| kind != "scan_complete").collect();
+    let changes: Vec<_> = kinds
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|&kind| kind != "scan_complete")
+        .collect();
     assert_eq!(changes, ["added", "added", "removed", "modified"]);
     web.spec("reviewer", "tools: Grep");
     let event = web.json("registry scan");
-    assert_eq!((&event["seq"], &event["changes"]["tools"]), (&json!(2), &json!({"old": ["Read"], "new": ["Grep"]})));
+    assert_eq!(
+        (&event["seq"], &event["changes"]["tools"]),
+        (&json!(2), &json!({"old": ["Read"], "new": ["Grep"]}))
+    );
 }
 
 #[test]
 fn version_1_of_contacts_and_marks_is_understood() {
     let world = World::new();
     let web = restore(&world);
-    assert_eq!(web.json("registry show reviewer")["health"]["last_activity"], "2026-12-25T09:00:00.000Z");
+    assert_eq!(
+        web.json("registry show reviewer")["health"]["last_activity"],
+        "2026-12-25T09:00:00.000Z"
+    );
     // Only a mark that was read, and found to have ended, is removed.
     web.tala("run reviewer -- true").ok();
     assert!(!web.path.join(".tala/state/run/4194304.json").exists());
@@ -63,7 +83,8 @@ fn a_newer_format_is_refused_by_name_and_kept() {
         let world = World::new();
         let (web, path) = (world.project("web"), format!(".tala/state/{file}"));
         web.write(&path, content);
-        web.tala(command).fails(2, &format!("{file}: format 2 is newer than format 1"));
+        web.tala(command)
+            .fails(2, &format!("{file}: format 2 is newer than format 1"));
         assert_eq!(web.read(&path), content);
     }
 }

@@ -19,7 +19,10 @@ fn survives(limits: &str, abuse: impl FnOnce(&Folder)) {
     let record = web.record();
     abuse(&web);
     web.tala("send again").ok();
-    assert_eq!(web.json("discover --self -l --timeout 30s")[0]["probe"], "ok");
+    assert_eq!(
+        web.json("discover --self -l --timeout 30s")[0]["probe"],
+        "ok"
+    );
     assert_eq!(web.record(), record, "the daemon was replaced");
 }
 
@@ -31,16 +34,29 @@ fn has_reply(stream: &TcpStream) -> bool {
 }
 
 fn post(web: &Folder, headers: &str, body: &str) -> String {
-    format!("POST /api/sessions HTTP/1.1\r\n{}{headers}\r\n\r\n{body}", web.bearer())
+    format!(
+        "POST /api/sessions HTTP/1.1\r\n{}{headers}\r\n\r\n{body}",
+        web.bearer()
+    )
 }
 
 #[test]
 fn a_declared_length_is_neither_allocated_nor_believed() {
     survives("", |web| {
         for length in ["1000000000000", "99999999999999999999999999"] {
-            assert_eq!(web.raw(format!("GET /api/agents HTTP/1.1\r\nContent-Length: {length}\r\n\r\n")).status, 413);
+            assert_eq!(
+                web.raw(format!(
+                    "GET /api/agents HTTP/1.1\r\nContent-Length: {length}\r\n\r\n"
+                ))
+                .status,
+                413
+            );
         }
-        assert_eq!(web.raw("POST /api/sessions HTTP/1.1\r\nContent-Length: 5000\r\n\r\n").status, 401);
+        assert_eq!(
+            web.raw("POST /api/sessions HTTP/1.1\r\nContent-Length: 5000\r\n\r\n")
+                .status,
+            401
+        );
         let truncated = web.connect(post(web, "Content-Length: 5000", r#"{"name": "cut"}"#));
         truncated.shutdown(Shutdown::Write).unwrap();
         assert_eq!(Response::read(truncated).status, 400);
@@ -55,13 +71,25 @@ fn malformed_requests_are_refused_with_a_reason() {
             ("GET /api/agents HTTP/2.0\r\n\r\n".into(), 505),
             ("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".into(), 505),
             ("GET /é HTTP/1.1\r\n\r\n".into(), 400),
-            ("GET /api/agents HTTP/1.1\r\nX: a\rOrigin: b\r\n\r\n".into(), 400),
+            (
+                "GET /api/agents HTTP/1.1\r\nX: a\rOrigin: b\r\n\r\n".into(),
+                400,
+            ),
             ("GET /api/agents HTTP/1.1\r\nno colon\r\n\r\n".into(), 400),
             ("junk\r\n\r\n".into(), 400),
             (post(web, "Transfer-Encoding: chunked", "0\r\n\r\n"), 411),
-            (post(web, "Content-Length: 1\r\nContent-Length: 2", "{}"), 400),
+            (
+                post(web, "Content-Length: 1\r\nContent-Length: 2", "{}"),
+                400,
+            ),
             (post(web, "Content-Length: -1", ""), 400),
-            (format!("GET /api/agents HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(4 << 20)), 431),
+            (
+                format!(
+                    "GET /api/agents HTTP/1.1\r\nX: {}\r\n\r\n",
+                    "x".repeat(4 << 20)
+                ),
+                431,
+            ),
         ] {
             let response = web.raw(&request);
             assert!(
@@ -70,9 +98,10 @@ fn malformed_requests_are_refused_with_a_reason() {
                 response.status
             );
         }
-        for request in
-            ["GET /api/agents HTTP/1.0\n\n", "GET /api/agents HTTP/1.1\r\nConnection: upgrade\r\nTE: x;q=z\r\n\r\n"]
-        {
+        for request in [
+            "GET /api/agents HTTP/1.0\n\n",
+            "GET /api/agents HTTP/1.1\r\nConnection: upgrade\r\nTE: x;q=z\r\n\r\n",
+        ] {
             assert_eq!(web.raw(request).json()[0]["sender"], "web");
         }
     });
@@ -81,8 +110,10 @@ fn malformed_requests_are_refused_with_a_reason() {
 #[test]
 fn expect_continue_is_answered() {
     survives("", |web| {
-        let (mut stream, mut interim) =
-            (web.connect(post(web, "Expect: 100-continue\r\nContent-Length: 12", "")), [0; 25]);
+        let (mut stream, mut interim) = (
+            web.connect(post(web, "Expect: 100-continue\r\nContent-Length: 12", "")),
+            [0; 25],
+        );
         stream.read_exact(&mut interim).unwrap();
         assert_eq!(&interim, b"HTTP/1.1 100 Continue\r\n\r\n");
         stream.write_all(br#"{"name":"x"}"#).unwrap();
@@ -96,7 +127,9 @@ fn bursts_of_keep_alive_clients_are_all_served() {
     survives("", |web| {
         for _ in 0..10 {
             let clients: Vec<TcpStream> = (0..32).map(|_| web.connect(PROBE)).collect();
-            let served = |response: Response| response.status == 200 && response.header("Connection") == Some("close");
+            let served = |response: Response| {
+                response.status == 200 && response.header("Connection") == Some("close")
+            };
             assert!(clients.into_iter().map(Response::read).all(served));
         }
     });
@@ -108,7 +141,13 @@ fn silent_clients_time_out_and_cannot_use_up_the_descriptors() {
         let mut silent: Vec<TcpStream> = (0..200).map(|_| web.connect("")).collect();
         let unsent_body = web.connect(post(web, "Content-Length: 10", ""));
         assert_eq!(web.raw(PROBE).status, 200);
-        assert_eq!([Response::read(unsent_body).status, Response::read(silent.pop().unwrap()).status], [408, 408]);
+        assert_eq!(
+            [
+                Response::read(unsent_body).status,
+                Response::read(silent.pop().unwrap()).status
+            ],
+            [408, 408]
+        );
     });
 }
 
@@ -116,9 +155,11 @@ fn silent_clients_time_out_and_cannot_use_up_the_descriptors() {
 fn resets_and_clients_that_do_not_read_hold_nobody_up() {
     survives("", |web| {
         (0..12).for_each(|_| drop(web.command("send").feed("x".repeat(1 << 20)).ok()));
-        let deaf: Vec<TcpStream> =
-            (0..3).map(|_| web.connect(web.request("GET /api/sessions/sess_1/messages", ""))).collect();
-        deaf.iter().for_each(|stream| until("its reply has begun", || has_reply(stream)));
+        let deaf: Vec<TcpStream> = (0..3)
+            .map(|_| web.connect(web.request("GET /api/sessions/sess_1/messages", "")))
+            .collect();
+        deaf.iter()
+            .for_each(|stream| until("its reply has begun", || has_reply(stream)));
         web.tala("send meanwhile").ok();
         for _ in 0..50 {
             // Closing with unread input sends a reset.
@@ -147,21 +188,37 @@ fn no_input_reaches_a_header() {
 #[test]
 fn two_hundred_waiters_are_held_and_all_woken_by_one_send() {
     survives("ulimit -n 1024", |web| {
-        let waiters: Vec<TcpStream> = (0..200).map(|_| web.connect(web.request(POLL, ""))).collect();
-        assert_eq!(web.json("discover --self -l --timeout 30s")[0]["probe"], "ok");
+        let waiters: Vec<TcpStream> = (0..200)
+            .map(|_| web.connect(web.request(POLL, "")))
+            .collect();
+        assert_eq!(
+            web.json("discover --self -l --timeout 30s")[0]["probe"],
+            "ok"
+        );
         assert!(!waiters.iter().any(has_reply));
         web.tala("send wake").ok();
-        assert!(waiters.into_iter().all(|waiter| Response::read(waiter).json()[0]["content"] == "wake"));
+        assert!(
+            waiters
+                .into_iter()
+                .all(|waiter| Response::read(waiter).json()[0]["content"] == "wake")
+        );
     });
 }
 
 #[test]
 fn too_many_waiters_get_a_503_and_leave_room_for_the_sender() {
     survives("ulimit -n 128", |web| {
-        let waiters: Vec<TcpStream> = (0..40).map(|_| web.connect(web.request(POLL, ""))).collect();
-        until("the waiters' places are taken", || waiters.iter().any(has_reply));
+        let waiters: Vec<TcpStream> = (0..40)
+            .map(|_| web.connect(web.request(POLL, "")))
+            .collect();
+        until("the waiters' places are taken", || {
+            waiters.iter().any(has_reply)
+        });
         web.tala("send wake").ok();
-        let statuses: Vec<u16> = waiters.into_iter().map(|waiter| Response::read(waiter).status).collect();
+        let statuses: Vec<u16> = waiters
+            .into_iter()
+            .map(|waiter| Response::read(waiter).status)
+            .collect();
         assert!(
             statuses.contains(&200)
                 && statuses.contains(&503)

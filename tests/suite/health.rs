@@ -7,7 +7,12 @@ use crate::fixture::*;
 /// Runs `cat` as the agent `id`, and waits until `tala ps` shows it.
 fn agent(project: &Folder, id: &str) -> Background {
     let running = project.command(&format!("run {id} -- cat")).begin();
-    until("it is listed", || each(&project.json("ps"), "pid").as_array().unwrap().contains(&running.child.id().into()));
+    until("it is listed", || {
+        each(&project.json("ps"), "pid")
+            .as_array()
+            .unwrap()
+            .contains(&running.child.id().into())
+    });
     running
 }
 
@@ -23,7 +28,10 @@ fn find_ask_and_lose_a_reviewer() {
     c.spec("writer", "");
     let reviewer = || {
         let found = a.json("discover --capability review");
-        assert_eq!((each(&found, "agent_name"), each(&found[0]["specs"], "id")), (json!(["B"]), json!(["reviewer"])));
+        assert_eq!(
+            (each(&found, "agent_name"), each(&found[0]["specs"], "id")),
+            (json!(["B"]), json!(["reviewer"]))
+        );
         found[0]["specs"][0]["health"]["state"].clone()
     };
     assert_eq!(reviewer(), "offline");
@@ -34,30 +42,65 @@ fn find_ask_and_lose_a_reviewer() {
 
     std::io::Write::write_all(process.child.stdin.as_mut().unwrap(), b"go\n").unwrap();
     let answer = a.json("send --to B --wait please");
-    assert_eq!((&answer["sender"], &answer["content"]), (&json!("reviewer"), &json!("approved")));
+    assert_eq!(
+        (&answer["sender"], &answer["content"]),
+        (&json!("reviewer"), &json!("approved"))
+    );
     assert_eq!(reviewer(), "active");
-    assert!(a.tala("discover --domain quality").clean().ends_with("\n  spec reviewer: active\n"));
-    assert_eq!(each(&a.json("discover --long"), "processes/0/agent"), json!(["reviewer", null]));
+    assert!(
+        a.tala("discover --domain quality")
+            .clean()
+            .ends_with("\n  spec reviewer: active\n")
+    );
+    assert_eq!(
+        each(&a.json("discover --long"), "processes/0/agent"),
+        json!(["reviewer", null])
+    );
 
     // It is not waited for, so it stays a zombie.
     process.child.kill().unwrap();
     let pid = process.child.id();
-    until("it is a zombie", || a.sh(&format!("ps -o stat= -p {pid}")).out.trim().starts_with('Z'));
+    until("it is a zombie", || {
+        a.sh(&format!("ps -o stat= -p {pid}"))
+            .out
+            .trim()
+            .starts_with('Z')
+    });
     assert_eq!(reviewer(), "recent");
-    assert_eq!(each(&a.json("discover --search writers"), "agent_name"), json!(["C"]));
-    assert_eq!(a.tala("discover --capability fly --json").fails(1, "").out, "[]\n");
+    assert_eq!(
+        each(&a.json("discover --search writers"), "agent_name"),
+        json!(["C"])
+    );
+    assert_eq!(
+        a.tala("discover --capability fly --json").fails(1, "").out,
+        "[]\n"
+    );
 }
 
 #[test]
 fn health_is_the_same_with_the_daemon_running_or_stopped() {
     let world = World::new();
     let (web, _api) = (world.project("web"), world.project("api"));
-    ["active", "idle", "offline", "recent", "recent-abroad"].iter().for_each(|id| web.spec(id, ""));
-    let _running = [agent(&web, "active"), agent(&web, "claude:idle"), agent(&web, "orphaned")];
-    ["send hi --as active", "send hi --as recent", "close general", "send hi --as recent-abroad --to api"]
+    ["active", "idle", "offline", "recent", "recent-abroad"]
         .iter()
-        .for_each(|command| drop(web.json(command)));
-    assert_eq!(states(&web), json!(["active", "idle", "offline", "orphaned", "recent", "recent"]));
+        .for_each(|id| web.spec(id, ""));
+    let _running = [
+        agent(&web, "active"),
+        agent(&web, "claude:idle"),
+        agent(&web, "orphaned"),
+    ];
+    [
+        "send hi --as active",
+        "send hi --as recent",
+        "close general",
+        "send hi --as recent-abroad --to api",
+    ]
+    .iter()
+    .for_each(|command| drop(web.json(command)));
+    assert_eq!(
+        states(&web),
+        json!(["active", "idle", "offline", "orphaned", "recent", "recent"])
+    );
     let served = each(&web.get("/api/registry/specs"), "health");
     web.tala("stop").ok();
     assert_eq!(each(&web.json("registry list"), "health"), served);
@@ -77,10 +120,14 @@ fn a_deleted_spec_is_orphaned_until_its_process_ends() {
     web.remove(".claude/agents/a.md");
     let entry = web.json("registry show a");
     assert_eq!(entry["status"], "orphaned");
-    assert_eq!(entry["health"], json!({"state": "orphaned", "spec": false, "process": true, "last_activity": null}));
-    assert!(
-        web.tala("registry check").clean().contains(&format!("warning: `a` is running (pid {})", running.child.id()))
+    assert_eq!(
+        entry["health"],
+        json!({"state": "orphaned", "spec": false, "process": true, "last_activity": null})
     );
+    assert!(web.tala("registry check").clean().contains(&format!(
+        "warning: `a` is running (pid {})",
+        running.child.id()
+    )));
     running.finish().ok();
     assert_eq!(web.json("registry list"), json!([]));
 }
@@ -89,15 +136,34 @@ fn a_deleted_spec_is_orphaned_until_its_process_ends() {
 fn run_leaves_input_signals_and_status_to_the_command() {
     let world = World::new();
     let web = world.project("web");
-    let run =
-        web.command("run me sh -c").arg("echo $TALA_AGENT \"$@\"; cat; exit 7").args(["sh", "--json", "-h"]).feed("in");
-    assert_eq!((run.code, run.out.as_str(), run.err.as_str()), (7, "me --json -h\nin", ""));
-    assert_eq!(web.command("run me -- sh -c").arg("kill -PIPE $$").run().code, -13);
+    let run = web
+        .command("run me sh -c")
+        .arg("echo $TALA_AGENT \"$@\"; cat; exit 7")
+        .args(["sh", "--json", "-h"])
+        .feed("in");
+    assert_eq!(
+        (run.code, run.out.as_str(), run.err.as_str()),
+        (7, "me --json -h\nin", "")
+    );
+    assert_eq!(
+        web.command("run me -- sh -c")
+            .arg("kill -PIPE $$")
+            .run()
+            .code,
+        -13
+    );
     let running = agent(&web, "me");
     signal(running.child.id(), "TERM");
     assert_eq!(running.finish().code, -15);
-    web.tala("run me -- no-such-program").fails(127, "no-such-program: No such file");
-    assert_eq!(std::fs::read_dir(web.path.join(".tala/state/run")).unwrap().count(), 1, "old marks were left");
+    web.tala("run me -- no-such-program")
+        .fails(127, "no-such-program: No such file");
+    assert_eq!(
+        std::fs::read_dir(web.path.join(".tala/state/run"))
+            .unwrap()
+            .count(),
+        1,
+        "old marks were left"
+    );
 }
 
 #[test]
@@ -106,7 +172,8 @@ fn a_reused_pid_is_not_the_agent() {
     let web = world.project("web");
     let running = agent(&web, "a");
     let mut mark: Value =
-        serde_json::from_str(&web.read(&format!(".tala/state/run/{}.json", running.child.id()))).unwrap();
+        serde_json::from_str(&web.read(&format!(".tala/state/run/{}.json", running.child.id())))
+            .unwrap();
     running.finish().ok();
     mark["pid"] = 1.into();
     web.write(".tala/state/run/1.json", mark.to_string());
@@ -117,26 +184,58 @@ fn a_reused_pid_is_not_the_agent() {
 #[cfg(target_os = "linux")]
 fn tools_are_found_in_their_nearest_project_and_their_arguments_stay_secret() {
     let world = World::new();
-    let (web, inner, bin) = (world.project("web"), world.project("web/inner"), world.folder("bin"));
+    let (web, inner, bin) = (
+        world.project("web"),
+        world.project("web/inner"),
+        world.folder("bin"),
+    );
     web.spec("reviewer", "");
     // Each says when it is in place, and then waits for its input to end.
-    let scripts =
-        [("claude", "echo 1; read x"), ("native/codex", "echo 1; read x"), ("codex", "sh ${0%/*}/native/codex; exit")];
-    scripts.iter().for_each(|(name, script)| bin.write(name, script));
+    let scripts = [
+        ("claude", "echo 1; read x"),
+        ("native/codex", "echo 1; read x"),
+        ("codex", "sh ${0%/*}/native/codex; exit"),
+    ];
+    scripts
+        .iter()
+        .for_each(|(name, script)| bin.write(name, script));
     let start = |folder: &Folder, line: &str| {
-        let running = folder.program("sh").args(line.replace('~', bin.path.to_str().unwrap()).split(' ')).begin();
+        let running = folder
+            .program("sh")
+            .args(line.replace('~', bin.path.to_str().unwrap()).split(' '))
+            .begin();
         running.next();
         running
     };
-    let claude = start(&world.folder("web/src"), "~/claude --agent reviewer -p SECRET");
+    let claude = start(
+        &world.folder("web/src"),
+        "~/claude --agent reviewer -p SECRET",
+    );
     let codex = start(&web, "~/codex");
-    let _others = [start(&inner, "~/claude"), start(&web, "~/claude daemon run")];
-    let mut expected = [(claude.child.id(), json!("reviewer"), "claude"), (codex.child.id(), Value::Null, "codex")];
+    let _others = [
+        start(&inner, "~/claude"),
+        start(&web, "~/claude daemon run"),
+    ];
+    let mut expected = [
+        (claude.child.id(), json!("reviewer"), "claude"),
+        (codex.child.id(), Value::Null, "codex"),
+    ];
     expected.sort_by_key(|&(pid, ..)| pid);
     let listed = web.json("ps");
-    let listed: Value =
-        listed.as_array().unwrap().iter().map(|row| json!([row["pid"], row["agent"], row["tool"]])).collect();
+    let listed: Value = listed
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| json!([row["pid"], row["agent"], row["tool"]]))
+        .collect();
     assert_eq!(listed, json!(expected));
-    assert_eq!((each(&inner.json("ps"), "tool"), states(&web)), (json!(["claude"]), json!(["idle"])));
-    assert!(!web.sh("tala ps; tala ps --json; tala discover --self -l").clean().contains("SECRET"));
+    assert_eq!(
+        (each(&inner.json("ps"), "tool"), states(&web)),
+        (json!(["claude"]), json!(["idle"]))
+    );
+    assert!(
+        !web.sh("tala ps; tala ps --json; tala discover --self -l")
+            .clean()
+            .contains("SECRET")
+    );
 }

@@ -14,9 +14,20 @@ const LOCK: &str = ".tala/state/lock";
 fn start_status_and_stop() {
     let world = World::new();
     let web = world.project("web");
-    assert_eq!(web.tala("status --json").fails(1, "").json()["daemon_running"], false);
-    assert!(web.tala("start").clean().starts_with("web: daemon started (pid "));
-    assert!(web.tala("start").clean().starts_with("web: daemon already running"));
+    assert_eq!(
+        web.tala("status --json").fails(1, "").json()["daemon_running"],
+        false
+    );
+    assert!(
+        web.tala("start")
+            .clean()
+            .starts_with("web: daemon started (pid ")
+    );
+    assert!(
+        web.tala("start")
+            .clean()
+            .starts_with("web: daemon already running")
+    );
     web.tala("daemon").fails(2, "already running");
     web.tala("send hi").ok();
     let (record, status) = (web.record(), web.json("status"));
@@ -24,9 +35,18 @@ fn start_status_and_stop() {
         record.as_object().unwrap().keys().collect::<Vec<_>>(),
         ["host", "instance", "pid", "port", "started_at"]
     );
-    assert!(["pid", "port", "instance"].iter().all(|key| status[key] == record[key]), "{status} {record}");
+    assert!(
+        ["pid", "port", "instance"]
+            .iter()
+            .all(|key| status[key] == record[key]),
+        "{status} {record}"
+    );
     assert_eq!(
-        (&status["session_count"], &status["api_version"], &status["agents"][0]["sender"]),
+        (
+            &status["session_count"],
+            &status["api_version"],
+            &status["agents"][0]["sender"]
+        ),
         (&json!(1), &json!(1), &json!("web"))
     );
     assert_eq!(web.tala("stop").clean(), "web: daemon stopped\n");
@@ -38,17 +58,31 @@ fn start_status_and_stop() {
 fn sixteen_first_sends_give_one_daemon_and_sixteen_messages() {
     let world = World::new();
     let web = world.project("web");
-    let senders: Vec<_> = (0..16).map(|n| web.command(&format!("send m{n}")).begin()).collect();
-    senders.into_iter().for_each(|sender| drop(sender.finish().clean()));
-    let texts: BTreeSet<String> = serde_json::from_value(each(&web.json("history"), "content")).unwrap();
-    assert_eq!((texts.len(), web.read(".tala/state/log").matches("started").count()), (16, 1));
+    let senders: Vec<_> = (0..16)
+        .map(|n| web.command(&format!("send m{n}")).begin())
+        .collect();
+    senders
+        .into_iter()
+        .for_each(|sender| drop(sender.finish().clean()));
+    let texts: BTreeSet<String> =
+        serde_json::from_value(each(&web.json("history"), "content")).unwrap();
+    assert_eq!(
+        (
+            texts.len(),
+            web.read(".tala/state/log").matches("started").count()
+        ),
+        (16, 1)
+    );
 }
 
 #[test]
 fn the_daemon_keeps_no_descriptor_of_its_starter() {
     let world = World::new();
     assert_eq!(
-        world.project("web").sh("x=$(tala send hi 2>&1 3>&1 9>&1); echo $x").clean(),
+        world
+            .project("web")
+            .sh("x=$(tala send hi 2>&1 3>&1 9>&1); echo $x")
+            .clean(),
         "sent #1 to session general\n"
     );
 }
@@ -90,8 +124,12 @@ fn a_hung_daemon_is_a_timeout_and_gets_no_rival() {
     web.tala("start").ok();
     let record = web.record();
     signal(web.pid(), "STOP");
-    web.tala("send hi --timeout 200ms").fails(3, &format!("timed out after 200ms; its process (pid {})", web.pid()));
-    web.tala("send hi --timeout 200ms --json").fails(3, r#"the message was not sent","code":"unresponsive""#);
+    web.tala("send hi --timeout 200ms").fails(
+        3,
+        &format!("timed out after 200ms; its process (pid {})", web.pid()),
+    );
+    web.tala("send hi --timeout 200ms --json")
+        .fails(3, r#"the message was not sent","code":"unresponsive""#);
     signal(web.pid(), "CONT");
     assert_eq!(web.json("send hi")["id"], 1);
     assert_eq!(web.record(), record);
@@ -105,16 +143,31 @@ fn it_leaves_when_idle_and_probes_do_not_keep_it() {
     web.tala("start").ok();
     let waiter = web.connect(web.request("GET /api/unread?reader=ann&timeout=2", ""));
     assert_eq!(Response::read(waiter).json(), json!([]));
-    assert!(web.is_running(), "it left with a waiter, or at once after one");
-    until("it has left", || web.tala("status").code == 1 && !web.is_locked(LOCK));
-    assert!(web.read(".tala/state/log").contains("stopped: idle for 1s 500ms"));
+    assert!(
+        web.is_running(),
+        "it left with a waiter, or at once after one"
+    );
+    until("it has left", || {
+        web.tala("status").code == 1 && !web.is_locked(LOCK)
+    });
+    assert!(
+        web.read(".tala/state/log")
+            .contains("stopped: idle for 1s 500ms")
+    );
 }
 
 #[test]
 fn it_leaves_when_its_files_go_and_does_not_get_in_the_way_of_their_removal() {
     let world = World::new();
-    let removals = ["rm -r .tala", "rm -r .tala/state", "mv ../2 ../moved", "rm .tala/config.json"].map(String::from);
-    let in_state = ["token", "socket", "journal", "lock"].map(|name| format!("rm .tala/state/{name}"));
+    let removals = [
+        "rm -r .tala",
+        "rm -r .tala/state",
+        "mv ../2 ../moved",
+        "rm .tala/config.json",
+    ]
+    .map(String::from);
+    let in_state =
+        ["token", "socket", "journal", "lock"].map(|name| format!("rm .tala/state/{name}"));
     for (n, removal) in removals.iter().chain(&in_state).enumerate() {
         let project = world.project(&n.to_string());
         project.configure(json!({"registry": {"scan_interval_ms": 3_600_000}}));
@@ -124,7 +177,10 @@ fn it_leaves_when_its_files_go_and_does_not_get_in_the_way_of_their_removal() {
         let left = || project.sh("ls -RA").out;
         let before = (n != 2).then(left);
         daemon.finish().fails(0, "deleted or moved");
-        assert!(before.is_none_or(|before| before == left()), "it made or removed a file after {removal}");
+        assert!(
+            before.is_none_or(|before| before == left()),
+            "it made or removed a file after {removal}"
+        );
     }
 }
 
@@ -139,7 +195,9 @@ fn it_mends_its_record() {
     web.tala("send hi").ok();
     assert_eq!(web.record(), record);
     web.write(".tala/daemon.json", "{}");
-    until("its record is mended", || web.read(".tala/daemon.json") != "{}");
+    until("its record is mended", || {
+        web.read(".tala/daemon.json") != "{}"
+    });
     assert_eq!(web.record(), record);
 }
 
@@ -149,7 +207,10 @@ fn its_log_is_bounded() {
     let web = world.project("web");
     web.write(".tala/state/log", "old\n".repeat(64 << 10));
     web.tala("start").ok();
-    assert!(web.read(".tala/state/log").lines().count() == 1 && web.read(".tala/state/log.1").starts_with("old"));
+    assert!(
+        web.read(".tala/state/log").lines().count() == 1
+            && web.read(".tala/state/log.1").starts_with("old")
+    );
 }
 
 #[test]
@@ -157,14 +218,18 @@ fn it_works_under_a_long_path() {
     let world = World::new();
     let deep = world.project(&format!("{0}/{0}/web", "d".repeat(150)));
     assert_eq!(deep.json("send hi")["id"], 1);
-    assert_eq!(deep.json("discover --self --timeout 30s")[0]["agents"][0]["sender"], "web");
+    assert_eq!(
+        deep.json("discover --self --timeout 30s")[0]["agents"][0]["sender"],
+        "web"
+    );
 }
 
 #[test]
 fn another_programs_live_daemon_and_files_are_left_alone() {
     let (world, theirs) = (World::new(), Mock::answering(reply("404 Not Found", "")));
     let (web, (dead_port, _held)) = (world.project("web"), closed_port());
-    let record = json!({"pid": 1, "port": theirs.port, "protocol_version": 2, "instance": "x"}).to_string();
+    let record =
+        json!({"pid": 1, "port": theirs.port, "protocol_version": 2, "instance": "x"}).to_string();
     web.write(".tala/daemon.json", &record);
     web.write(".tala/sessions.json", "theirs");
     web.tala("send hi").fails(2, "another program's daemon");
@@ -183,17 +248,36 @@ fn nothing_is_written_through_a_link_or_blocks_on_a_fifo() {
     victim.write("file", "mine");
     for name in ["state/journal", "state/lock", "state/log", "state"] {
         let project = world.project(&name.replace('/', "-"));
-        project.link(&format!(".tala/{name}"), victim.path.join(if name == "state" { "" } else { "file" }));
+        project.link(
+            &format!(".tala/{name}"),
+            victim.path.join(if name == "state" { "" } else { "file" }),
+        );
         project.tala("send hi").fails(2, "a symbolic link");
     }
     world.project("live").tala("start").ok();
-    world.folder("clone").sh("ln -s ../live/.tala . && tala send hi").fails(2, "a symbolic link");
+    world
+        .folder("clone")
+        .sh("ln -s ../live/.tala . && tala send hi")
+        .fails(2, "a symbolic link");
     let replaced = world.project("replaced");
-    for name in ["daemon.json", "daemon.new", "state/token", "state/token.new", "state/socket", "state/.gitignore"] {
+    for name in [
+        "daemon.json",
+        "daemon.new",
+        "state/token",
+        "state/token.new",
+        "state/socket",
+        "state/.gitignore",
+    ] {
         replaced.link(&format!(".tala/{name}"), victim.path.join("file"));
     }
     replaced.tala("send hi").ok();
-    assert_eq!((victim.read("file").as_str(), fs::read_dir(&victim.path).unwrap().count()), ("mine", 1));
+    assert_eq!(
+        (
+            victim.read("file").as_str(),
+            fs::read_dir(&victim.path).unwrap().count()
+        ),
+        ("mine", 1)
+    );
     world
         .project("fifo")
         .sh("mkdir .tala/state && mkfifo .tala/state/journal && tala send hi")
@@ -205,5 +289,6 @@ fn a_bad_setting_stops_the_start_and_is_named() {
     let world = World::new();
     let web = world.project("web");
     web.configure(json!({"idle_timeout": "soon"}));
-    web.tala("start").fails(2, "config.json: idle_timeout: must be a number of seconds");
+    web.tala("start")
+        .fails(2, "config.json: idle_timeout: must be a number of seconds");
 }

@@ -19,15 +19,22 @@ fn running(world: &World) -> Folder {
 #[track_caller]
 fn catches_up(project: &Folder) {
     let unnumbered = |mut list: Value| {
-        list.as_array_mut().unwrap().iter_mut().for_each(|entry| entry["provenance"]["scan"] = Value::Null);
+        list.as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|entry| entry["provenance"]["scan"] = Value::Null);
         list
     };
     let fresh = unnumbered(project.json("registry list"));
-    until("the daemon's registry equals a fresh scan", || unnumbered(project.get("/api/registry/specs")) == fresh);
+    until("the daemon's registry equals a fresh scan", || {
+        unnumbered(project.get("/api/registry/specs")) == fresh
+    });
 }
 
 fn next_change(watch: &Background) -> Value {
-    std::iter::repeat_with(|| watch.next()).find(|event| event["event"] != "scan_complete").unwrap()
+    std::iter::repeat_with(|| watch.next())
+        .find(|event| event["event"] != "scan_complete")
+        .unwrap()
 }
 
 #[test]
@@ -58,11 +65,22 @@ fn it_follows_saves_folders_links_and_settings() {
 fn readers_never_see_half_of_a_checkout() {
     let world = World::new();
     let web = running(&world);
-    (0..300).for_each(|n| web.write(&format!("next/agents/s{n}.md"), spec_text(&format!("s{n}"), "")));
+    (0..300).for_each(|n| {
+        web.write(
+            &format!("next/agents/s{n}.md"),
+            spec_text(&format!("s{n}"), ""),
+        )
+    });
     fs::rename(web.path.join("next"), web.path.join(".claude")).unwrap();
-    until("all are served", || match web.get("/api/registry/graph")["nodes"].as_array().unwrap().len() {
-        count @ (0 | 300) => count == 300,
-        part => panic!("{part} of 300 were served"),
+    until("all are served", || {
+        match web.get("/api/registry/graph")["nodes"]
+            .as_array()
+            .unwrap()
+            .len()
+        {
+            count @ (0 | 300) => count == 300,
+            part => panic!("{part} of 300 were served"),
+        }
     });
     (0..300).for_each(|n| web.spec(&format!("s{n}"), "color: new"));
     catches_up(&web);
@@ -83,7 +101,10 @@ fn after_a_storm_it_equals_a_fresh_scan_and_so_do_its_events() {
     }
     catches_up(&web);
     let mut state = BTreeMap::new();
-    replay(&mut state, &web.get("/api/registry/events?since=0")["events"]);
+    replay(
+        &mut state,
+        &web.get("/api/registry/events?since=0")["events"],
+    );
     assert_eq!(state, digest(&web.json("registry list")));
 }
 
@@ -92,11 +113,19 @@ fn after_a_storm_it_equals_a_fresh_scan_and_so_do_its_events() {
 fn a_change_that_an_overflow_swallowed_is_found() {
     let world = World::new();
     let web = running(&world);
-    let queue: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
+    let queue: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events")
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
     web.write("noise0", "");
     signal(web.pid(), "STOP");
     (0..queue / 2 + 1000).for_each(|n| {
-        fs::rename(web.path.join(format!("noise{n}")), web.path.join(format!("noise{}", n + 1))).unwrap()
+        fs::rename(
+            web.path.join(format!("noise{n}")),
+            web.path.join(format!("noise{}", n + 1)),
+        )
+        .unwrap()
     });
     web.spec("late", "");
     signal(web.pid(), "CONT");
@@ -108,8 +137,15 @@ fn a_change_that_an_overflow_swallowed_is_found() {
 fn without_inotify_it_polls_and_says_so() {
     let world = World::new();
     let web = world.project("web");
-    web.command("start").env("LD_PRELOAD", process::faults()).env("TALA_SCAN_INTERVAL_MS", "3600000").run().ok();
-    assert!(web.read(".tala/state/log").contains("no inotify (Too many open files); polling"));
+    web.command("start")
+        .env("LD_PRELOAD", process::faults())
+        .env("TALA_SCAN_INTERVAL_MS", "3600000")
+        .run()
+        .ok();
+    assert!(
+        web.read(".tala/state/log")
+            .contains("no inotify (Too many open files); polling")
+    );
     web.spec("a", "");
     catches_up(&web);
 }
@@ -118,7 +154,9 @@ fn without_inotify_it_polls_and_says_so() {
 fn it_scans_at_the_start_for_sessions_and_on_its_interval() {
     let world = World::new();
     let web = running(&world);
-    let scan_after = |seq: u64| web.get(&format!("/api/registry/events?since={seq}&timeout=30"))["events"][0].clone();
+    let scan_after = |seq: u64| {
+        web.get(&format!("/api/registry/events?since={seq}&timeout=30"))["events"][0].clone()
+    };
     assert_eq!(scan_after(0)["metric"], "tala.discovery.scan_complete");
     for (seq, command) in (1..).zip(["send hi", "close general", "reopen general"]) {
         web.tala(command).ok();
@@ -126,7 +164,10 @@ fn it_scans_at_the_start_for_sessions_and_on_its_interval() {
     }
     web.tala("stop").ok();
     web.configure(json!({"registry": {"scan_interval_ms": 3_600_000, "telemetry_prefix": "mine"}}));
-    web.command("start").env("TALA_SCAN_INTERVAL_MS", "20").run().ok();
+    web.command("start")
+        .env("TALA_SCAN_INTERVAL_MS", "20")
+        .run()
+        .ok();
     let now = web.get("/api/registry/events")["seq"].as_u64().unwrap();
     assert!((now..now + 3).all(|seq| scan_after(seq)["metric"] == "mine.scan_complete"));
 }
@@ -141,7 +182,10 @@ fn unrelated_files_and_messages_cause_no_scan() {
     web.write("src/main.rs", "");
     web.write("notes.md", "");
     web.tala("send second").ok();
-    assert_eq!(web.get(&format!("/api/registry/events?since={seq}&timeout=0.3")), json!({"events": [], "seq": seq}));
+    assert_eq!(
+        web.get(&format!("/api/registry/events?since={seq}&timeout=0.3")),
+        json!({"events": [], "seq": seq})
+    );
 }
 
 #[test]
@@ -153,11 +197,18 @@ fn watch_streams_at_once_and_misses_nothing_across_restarts() {
     assert_eq!(watch.next()["event"], "scan_complete");
     let save = |id: &str| {
         web.write("draft", spec_text(id, ""));
-        fs::rename(web.path.join("draft"), web.path.join(format!(".claude/agents/{id}.md"))).unwrap();
+        fs::rename(
+            web.path.join("draft"),
+            web.path.join(format!(".claude/agents/{id}.md")),
+        )
+        .unwrap();
     };
     save("live");
     let first = next_change(&watch);
-    assert_eq!((&first["event"], &first["id"]), (&json!("added"), &json!("live")));
+    assert_eq!(
+        (&first["event"], &first["id"]),
+        (&json!("added"), &json!("live"))
+    );
     web.kill();
     save("while-dead");
     assert_eq!(next_change(&watch)["id"], "while-dead");
@@ -166,7 +217,10 @@ fn watch_streams_at_once_and_misses_nothing_across_restarts() {
     web.tala("start").ok();
     assert_eq!(next_change(&watch)["id"], "while-stopped");
     assert_eq!(
-        next_change(&web.command(&format!("registry watch --json --since {}", first["seq"])).begin())["id"],
+        next_change(
+            &web.command(&format!("registry watch --json --since {}", first["seq"]))
+                .begin()
+        )["id"],
         "while-dead"
     );
 }
@@ -178,11 +232,23 @@ fn the_feed_says_when_a_number_is_too_old() {
     web.configure(json!({"registry": {"emit_change_telemetry": false}}));
     (0..1010).for_each(|n| web.spec(&format!("s{n}"), ""));
     web.tala("start").ok();
-    assert_eq!(each(&web.get("/api/registry/events?since=0")["events"], "event"), json!(vec!["added"; 1010]));
+    assert_eq!(
+        each(&web.get("/api/registry/events?since=0")["events"], "event"),
+        json!(vec!["added"; 1010])
+    );
     web.remove(".claude/agents/s0.md");
     web.get("/api/registry/events?since=1010&timeout=30");
-    let status = |since: u64| web.call(&format!("GET /api/registry/events?since={since}"), Value::Null).status;
-    assert_eq!([status(9), status(10), status(1011), status(1012)], [410, 200, 200, 410]);
+    let status = |since: u64| {
+        web.call(
+            &format!("GET /api/registry/events?since={since}"),
+            Value::Null,
+        )
+        .status
+    };
+    assert_eq!(
+        [status(9), status(10), status(1011), status(1012)],
+        [410, 200, 200, 410]
+    );
     web.tala("registry watch --since 0").fails(2, "too old");
 }
 
@@ -190,18 +256,38 @@ fn the_feed_says_when_a_number_is_too_old() {
 fn the_routes_give_what_the_commands_give() {
     let world = World::new();
     let web = world.project("web");
-    web.spec("a", "capabilities: [code review]\nextends: core/b\nhandoffs: [nobody]");
+    web.spec(
+        "a",
+        "capabilities: [code review]\nextends: core/b\nhandoffs: [nobody]",
+    );
     web.write(".opencode/agent/core/b.md", spec_text("b", ""));
     web.tala("send hi --as a").ok();
     for (route, command) in [
-        ("specs?capability=code+review&health=recent", "list --capability code-review --health recent"),
+        (
+            "specs?capability=code+review&health=recent",
+            "list --capability code-review --health recent",
+        ),
         ("specs/core/b", "show core/b"),
         ("specs/claude%3Aa", "show a"),
         ("graph", "graph"),
         ("problems", "check"),
     ] {
-        assert_eq!(web.get(&format!("/api/registry/{route}")), web.json(&format!("registry {command}")), "{route}");
+        assert_eq!(
+            web.get(&format!("/api/registry/{route}")),
+            web.json(&format!("registry {command}")),
+            "{route}"
+        );
     }
-    let status = |route: &str| web.call(&format!("GET /api/registry/{route}"), Value::Null).status;
-    assert_eq!([status("specs/none"), status("specs?colour=red"), status("specs?status=fine")], [404, 400, 400]);
+    let status = |route: &str| {
+        web.call(&format!("GET /api/registry/{route}"), Value::Null)
+            .status
+    };
+    assert_eq!(
+        [
+            status("specs/none"),
+            status("specs?colour=red"),
+            status("specs?status=fine")
+        ],
+        [404, 400, 400]
+    );
 }

@@ -32,11 +32,23 @@ fn a_port_that_accepts_is_running_whatever_it_answers() {
         String::new(),
     ];
     let mocks = answers.map(Mock::answering);
-    mocks.iter().enumerate().for_each(|(n, mock)| world.project(&format!("p{n}")).point_at(mock.port));
+    mocks
+        .iter()
+        .enumerate()
+        .for_each(|(n, mock)| world.project(&format!("p{n}")).point_at(mock.port));
     let found = world.folder("me").json(PATIENT);
     assert_eq!(each(&found, "probe"), json!(vec!["error"; mocks.len()]));
-    assert!(found.as_array().unwrap().iter().all(|row| row["daemon_running"] == true && row["agents"] == json!([])));
-    assert_eq!(found[5]["problems"], json!(["the reply is larger than the limit of 4 MiB"]));
+    assert!(
+        found
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|row| row["daemon_running"] == true && row["agents"] == json!([]))
+    );
+    assert_eq!(
+        found[5]["problems"],
+        json!(["the reply is larger than the limit of 4 MiB"])
+    );
     assert_eq!(elsewhere.heads(), [""; 0], "a redirect was followed");
 }
 
@@ -45,12 +57,27 @@ fn a_record_that_leads_nowhere_is_stopped() {
     let (world, (port, _held)) = (World::new(), closed_port());
     world.project("0").point_at(port);
     world.project("1");
-    let invalid =
-        ["", "{", "[]", "{}", r#"{"port": 0}"#, r#"{"port": 65536}"#, r#"{"port": "http"}"#, r#"{"port": -1}"#];
-    invalid.iter().enumerate().for_each(|(n, text)| world.project(&format!("2{n}")).write(".tala/daemon.json", text));
+    let invalid = [
+        "",
+        "{",
+        "[]",
+        "{}",
+        r#"{"port": 0}"#,
+        r#"{"port": 65536}"#,
+        r#"{"port": "http"}"#,
+        r#"{"port": -1}"#,
+    ];
+    invalid.iter().enumerate().for_each(|(n, text)| {
+        world
+            .project(&format!("2{n}"))
+            .write(".tala/daemon.json", text)
+    });
     world.project("3").sh("mkfifo .tala/daemon.json").ok();
     let run = world.folder("me").tala("discover --long --json").ok();
-    assert_eq!(each(&run.json(), "probe"), json!([vec!["refused", "absent"], vec!["invalid"; 9]].concat()));
+    assert_eq!(
+        each(&run.json(), "probe"),
+        json!([vec!["refused", "absent"], vec!["invalid"; 9]].concat())
+    );
     assert_eq!(each(&run.json(), "daemon_running"), json!(vec![false; 11]));
     assert_eq!(run.err.matches("/.tala/daemon.json: ").count(), 9);
     run.fails(0, "25/.tala/daemon.json: port: must be from 1 to 65535");
@@ -64,13 +91,21 @@ fn a_foreign_record_is_judged_by_its_port_and_each_address_is_asked_once() {
         json!({"port": mock.port, "pid": 999_999_999, "host": "127.0.0.1", "protocol_version": 1}),
         json!({"port": f64::from(mock.port), "pid": 999_999_999, "instance": "theirs"}),
     ];
-    records
-        .iter()
-        .enumerate()
-        .for_each(|(n, record)| world.project(&format!("p{n}")).write(".tala/daemon.json", utf16(&record.to_string())));
+    records.iter().enumerate().for_each(|(n, record)| {
+        world
+            .project(&format!("p{n}"))
+            .write(".tala/daemon.json", utf16(&record.to_string()))
+    });
     let agents: Value = serde_json::from_str(AGENTS).unwrap();
-    assert_eq!(each(&world.folder("me").json(PATIENT), "agents"), json!([agents, agents, agents]));
-    assert!(matches!(&mock.heads()[..], [head] if head.starts_with("GET /api/agents HTTP/1.1")), "{:?}", mock.heads());
+    assert_eq!(
+        each(&world.folder("me").json(PATIENT), "agents"),
+        json!([agents, agents, agents])
+    );
+    assert!(
+        matches!(&mock.heads()[..], [head] if head.starts_with("GET /api/agents HTTP/1.1")),
+        "{:?}",
+        mock.heads()
+    );
 }
 
 #[test]
@@ -78,7 +113,10 @@ fn our_dead_daemon_is_stale_whoever_has_its_port() {
     let world = World::new();
     let usurper = usurp(&world.project("web"));
     let found = world.folder("me").json(PATIENT);
-    assert_eq!((&found[0]["probe"], &found[0]["daemon_running"]), (&json!("stale"), &json!(false)));
+    assert_eq!(
+        (&found[0]["probe"], &found[0]["daemon_running"]),
+        (&json!("stale"), &json!(false))
+    );
     assert_eq!(usurper.heads(), [""; 0]);
 }
 
@@ -88,7 +126,10 @@ fn a_copy_of_a_checkout_does_not_have_its_daemon() {
     let (web, copy) = (world.project("web"), world.folder("web2"));
     web.tala("send hi").ok();
     copy.sh("mkdir -p .tala/state && cp ../web/.tala/*.json .tala && cp ../web/.tala/state/token ../web/.tala/state/journal .tala/state").ok();
-    assert_eq!(each(&world.folder("me").json(PATIENT), "probe"), json!(["ok", "stale"]));
+    assert_eq!(
+        each(&world.folder("me").json(PATIENT), "probe"),
+        json!(["ok", "stale"])
+    );
     copy.tala("send mine").ok();
     assert_eq!(each(&web.json("history"), "content"), json!(["hi"]));
 }
@@ -100,9 +141,18 @@ fn the_shared_daemon_is_used_only_when_asked_for() {
     world.project("bare");
     world.project("own").point_at(port);
     world.folder(&world.home).point_at(mock.port);
-    assert_eq!(each(&me.json(PATIENT), "probe"), json!(["absent", "refused"]));
-    assert_eq!(each(&me.json(&format!("{PATIENT} --shared")), "probe"), json!(["ok", "refused"]));
-    let run = me.command("discover -l --shared --json").env("TALA_HOME", &me.path).run();
+    assert_eq!(
+        each(&me.json(PATIENT), "probe"),
+        json!(["absent", "refused"])
+    );
+    assert_eq!(
+        each(&me.json(&format!("{PATIENT} --shared")), "probe"),
+        json!(["ok", "refused"])
+    );
+    let run = me
+        .command("discover -l --shared --json")
+        .env("TALA_HOME", &me.path)
+        .run();
     assert_eq!(each(&run.json(), "probe"), json!(["absent", "refused"]));
 }
 
@@ -113,7 +163,14 @@ fn proxies_are_ignored() {
     let variables = ["http_proxy", "HTTP_PROXY", "ALL_PROXY", "all_proxy"]
         .map(|name| (name, format!("http://127.0.0.1:{}", proxy.port)));
     web.command("send hi").envs(variables.clone()).run().ok();
-    assert_eq!(web.command(PATIENT).args(["--self", "--json"]).envs(variables).run().json()[0]["probe"], "ok");
+    assert_eq!(
+        web.command(PATIENT)
+            .args(["--self", "--json"])
+            .envs(variables)
+            .run()
+            .json()[0]["probe"],
+        "ok"
+    );
     assert_eq!(proxy.heads(), [""; 0]);
 }
 
@@ -130,7 +187,10 @@ fn hung_and_dripping_daemons_are_running_with_no_agents() {
     world.project("dripping").point_at(dripping.port);
     world.project("hung").point_at(hung.port);
     let found = world.folder("me").json("discover -l --timeout 200ms");
-    assert_eq!(each(&found, "probe"), json!(["unresponsive", "unresponsive"]));
+    assert_eq!(
+        each(&found, "probe"),
+        json!(["unresponsive", "unresponsive"])
+    );
     assert_eq!(each(&found, "daemon_running"), json!([true, true]));
 }
 
@@ -148,19 +208,32 @@ fn dozens_of_stuck_probes_overlap() {
         mock
     };
     let _mocks: Vec<Mock> = (0..60).map(stuck).collect();
-    assert_eq!(each(&world.folder("me").json(PATIENT), "probe"), json!(vec!["ok"; 60]));
+    assert_eq!(
+        each(&world.folder("me").json(PATIENT), "probe"),
+        json!(vec!["ok"; 60])
+    );
 }
 
 #[test]
 fn few_descriptors_never_make_a_daemon_look_stopped() {
     let world = World::new();
-    let mocks: Vec<Mock> = (0..40).map(|_| Mock::answering(reply("200 OK", AGENTS))).collect();
-    (0..2000).for_each(|n| world.project(&format!("p{n}")).point_at(mocks[n % mocks.len()].port));
+    let mocks: Vec<Mock> = (0..40)
+        .map(|_| Mock::answering(reply("200 OK", AGENTS)))
+        .collect();
+    (0..2000).for_each(|n| {
+        world
+            .project(&format!("p{n}"))
+            .point_at(mocks[n % mocks.len()].port)
+    });
     let me = world.folder("me");
     for limit in [256, 20, 6, 5, 4] {
         let run = me.sh(&format!("ulimit -n {limit} && exec tala {PATIENT} --json"));
         if run.code == 0 || limit >= 20 {
-            assert_eq!(each(&run.json(), "probe"), json!(vec!["ok"; 2000]), "under ulimit -n {limit}");
+            assert_eq!(
+                each(&run.json(), "probe"),
+                json!(vec!["ok"; 2000]),
+                "under ulimit -n {limit}"
+            );
         } else {
             assert_eq!(run.fails(2, "Too many open files").out, "");
         }

@@ -14,9 +14,21 @@ fn scan(project: &Folder) -> Value {
 
 /// The id and hash at each path, after `events` have been applied to `state`.
 pub fn replay(state: &mut BTreeMap<String, Value>, events: &Value) {
-    for event in events.as_array().unwrap().iter().filter(|event| event["event"] != "scan_complete") {
-        let (path, now) = (event["path"].as_str().unwrap().to_owned(), json!([event["id"], event["hash"]]));
-        let before = if event["event"] == "removed" { state.remove(&path) } else { state.insert(path, now) };
+    for event in events
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["event"] != "scan_complete")
+    {
+        let (path, now) = (
+            event["path"].as_str().unwrap().to_owned(),
+            json!([event["id"], event["hash"]]),
+        );
+        let before = if event["event"] == "removed" {
+            state.remove(&path)
+        } else {
+            state.insert(path, now)
+        };
         assert_eq!(before.is_none(), event["event"] == "added", "{event}");
     }
 }
@@ -24,7 +36,10 @@ pub fn replay(state: &mut BTreeMap<String, Value>, events: &Value) {
 /// The same, from a list of entries.
 pub fn digest(list: &Value) -> BTreeMap<String, Value> {
     let pair = |entry: &Value| {
-        (entry["provenance"]["path"].as_str().unwrap().into(), json!([entry["id"], entry["provenance"]["hash"]]))
+        (
+            entry["provenance"]["path"].as_str().unwrap().into(),
+            json!([entry["id"], entry["provenance"]["hash"]]),
+        )
     };
     list.as_array().unwrap().iter().map(pair).collect()
 }
@@ -35,22 +50,38 @@ fn content_makes_events_and_times_do_not() {
     let web = world.project("web");
     web.spec("a", "color: red");
     web.spec("b", "");
-    assert!(web.tala("registry scan").clean().ends_with("Z added b .claude/agents/b.md\n"));
+    assert!(
+        web.tala("registry scan")
+            .clean()
+            .ends_with("Z added b .claude/agents/b.md\n")
+    );
     web.sh("touch -t 200001010000 .claude/agents/a.md").ok();
     assert_eq!(web.tala("registry scan").clean(), "");
 
     web.spec("a", "color: tan");
-    web.sh("touch -t 200001010000 .claude/agents/a.md && mv .claude/agents/b.md .claude/agents/0.md").ok();
+    web.sh(
+        "touch -t 200001010000 .claude/agents/a.md && mv .claude/agents/b.md .claude/agents/0.md",
+    )
+    .ok();
     let events = scan(&web);
     assert_eq!(
         (each(&events, "event"), each(&events, "seq")),
         (json!(["removed", "added", "modified"]), json!([3, 4, 5]))
     );
-    assert_eq!(events[2]["changes"], json!({"color": {"old": "red", "new": "tan"}}));
+    assert_eq!(
+        events[2]["changes"],
+        json!({"color": {"old": "red", "new": "tan"}})
+    );
     web.spec("c", "");
     assert_eq!(each(&scan(&web), "id"), json!(["c"]));
-    assert_eq!(each(&web.json("registry list"), "provenance/scan"), json!([2, 2, 3]));
-    world.folder("bare").tala("registry scan").fails(2, "tala init");
+    assert_eq!(
+        each(&web.json("registry list"), "provenance/scan"),
+        json!([2, 2, 3])
+    );
+    world
+        .folder("bare")
+        .tala("registry scan")
+        .fails(2, "tala init");
 }
 
 #[test]
@@ -58,13 +89,37 @@ fn a_modification_names_exactly_the_fields_that_changed() {
     let world = World::new();
     let web = world.project("web");
     for (before, after, fields) in [
-        ("category: a", "category: b\nmodel: m", json!(["domains", "model"])),
+        (
+            "category: a",
+            "category: b\nmodel: m",
+            json!(["domains", "model"]),
+        ),
         ("tools: a, b", "tools: [a, b] # same", json!([])),
-        ("depends_on: [x]", "depends_on: [x, y]", json!(["dependencies"])),
-        ("metadata: {domain: a, v: 1}", "metadata: {domain: b, v: 1}", json!(["domains"])),
-        ("metadata: {domain: a, v: 1}", "metadata: {domain: b, v: 2}", json!(["domains", "metadata"])),
-        ("handoffs: [{agent: a, prompt: x}]", "handoffs: [{agent: a, prompt: y}]", json!(["handoffs"])),
-        ("domain: a\ncategory: x", "domain: a\ncategory: y", json!(["category"])),
+        (
+            "depends_on: [x]",
+            "depends_on: [x, y]",
+            json!(["dependencies"]),
+        ),
+        (
+            "metadata: {domain: a, v: 1}",
+            "metadata: {domain: b, v: 1}",
+            json!(["domains"]),
+        ),
+        (
+            "metadata: {domain: a, v: 1}",
+            "metadata: {domain: b, v: 2}",
+            json!(["domains", "metadata"]),
+        ),
+        (
+            "handoffs: [{agent: a, prompt: x}]",
+            "handoffs: [{agent: a, prompt: y}]",
+            json!(["handoffs"]),
+        ),
+        (
+            "domain: a\ncategory: x",
+            "domain: a\ncategory: y",
+            json!(["category"]),
+        ),
         ("", "deprecated: true", json!(["status"])),
         ("---\nOld prose", "---\nNew prose", json!(["body"])),
     ] {
@@ -88,8 +143,10 @@ fn scans_at_once_neither_lose_nor_repeat_an_event() {
         [(); 3].map(|()| web.command("registry scan --json").begin())
     };
     let scans: Vec<Background> = (0..6).flat_map(begin).collect();
-    let mut events: Vec<Value> =
-        scans.into_iter().flat_map(|scan| scan.finish().ok().json_lines().as_array().cloned().unwrap()).collect();
+    let mut events: Vec<Value> = scans
+        .into_iter()
+        .flat_map(|scan| scan.finish().ok().json_lines().as_array().cloned().unwrap())
+        .collect();
     events.sort_by_key(|event| event["seq"].as_u64());
     let (events, mut state) = (Value::from(events), BTreeMap::new());
     assert_eq!(each(&events, "seq"), (1..=30).collect::<Value>());
@@ -103,7 +160,8 @@ fn events_that_could_not_be_printed_come_again() {
     let world = World::new();
     let web = world.project("web");
     web.spec("a", "");
-    web.sh("tala registry scan >/dev/full").fails(2, "No space left");
+    web.sh("tala registry scan >/dev/full")
+        .fails(2, "No space left");
     web.tala("start").ok();
     assert_eq!(each(&scan(&web), "id"), json!(["a"]));
 }
@@ -135,12 +193,33 @@ fn an_entry_without_provenance_is_corruption_and_is_scanned_again() {
     let web = world.project("web");
     ["a", "b"].iter().for_each(|id| web.spec(id, ""));
     scan(&web);
-    web.write(LEDGER, web.read(LEDGER).replacen("\"provenance\"", "\"other\"", 1));
-    assert_eq!(each(&web.tala("registry list --json").fails(0, "corrupt").json(), "id"), json!(["a", "b"]));
-    let events =
-        web.tala("registry scan --json").fails(0, "scan.json: corrupt: missing field `provenance`").json_lines();
-    assert_eq!((each(&events, "id"), each(&events, "seq")), (json!(["a"]), json!([3])));
+    web.write(
+        LEDGER,
+        web.read(LEDGER).replacen("\"provenance\"", "\"other\"", 1),
+    );
+    assert_eq!(
+        each(
+            &web.tala("registry list --json").fails(0, "corrupt").json(),
+            "id"
+        ),
+        json!(["a", "b"])
+    );
+    let events = web
+        .tala("registry scan --json")
+        .fails(0, "scan.json: corrupt: missing field `provenance`")
+        .json_lines();
+    assert_eq!(
+        (each(&events, "id"), each(&events, "seq")),
+        (json!(["a"]), json!([3]))
+    );
     assert_eq!(web.tala("registry scan").clean(), "");
     web.write(LEDGER, "{");
-    assert_eq!(web.tala("registry scan").fails(0, "rescanning").out.lines().count(), 2);
+    assert_eq!(
+        web.tala("registry scan")
+            .fails(0, "rescanning")
+            .out
+            .lines()
+            .count(),
+        2
+    );
 }

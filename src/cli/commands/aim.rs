@@ -29,7 +29,11 @@ impl Aim {
             Some(wanted) => discover::resolve(&cwd, home.as_ref(), wanted)?,
             None => Project::require(&cwd)?,
         };
-        Ok(Self { home, client: Client::new(target, patience), chosen_name: args.text(&AS)?.map(Into::into) })
+        Ok(Self {
+            home,
+            client: Client::new(target, patience),
+            chosen_name: args.text(&AS)?.map(Into::into),
+        })
     }
 
     /// Whether the target is not the current project.
@@ -39,18 +43,21 @@ impl Aim {
 
     /// The agent's name: `--as`, else `$TALA_AGENT`, else the current project's.
     pub fn agent(&self) -> Result<String> {
-        let (source, name) =
-            match (&self.chosen_name, env::var_os("TALA_AGENT").filter(|name| !name.is_empty()), &self.home) {
-                (Some(name), ..) => ("--as", name.clone()),
-                (_, Some(name), _) => ("TALA_AGENT", utf8("TALA_AGENT", &name)?.into()),
-                (.., Some(home)) => ("the name in .tala/config.json", home.name()?),
-                _ => {
-                    return Err(Error::new(
-                        Code::NoProject,
-                        "sender: unknown outside a project; give --as NAME, or run `tala init`",
-                    ));
-                }
-            };
+        let (source, name) = match (
+            &self.chosen_name,
+            env::var_os("TALA_AGENT").filter(|name| !name.is_empty()),
+            &self.home,
+        ) {
+            (Some(name), ..) => ("--as", name.clone()),
+            (_, Some(name), _) => ("TALA_AGENT", utf8("TALA_AGENT", &name)?.into()),
+            (.., Some(home)) => ("the name in .tala/config.json", home.name()?),
+            _ => {
+                return Err(Error::new(
+                    Code::NoProject,
+                    "sender: unknown outside a project; give --as NAME, or run `tala init`",
+                ));
+            }
+        };
         check_name(source, &name).map(|()| name)
     }
 
@@ -65,19 +72,35 @@ impl Aim {
 
     /// `tala VERB`, with the flags that make it this agent's and aim it at `project`.
     pub fn command(&self, verb: &str, project: &Project) -> String {
-        let to =
-            (self.home.as_ref() != Some(project)).then(|| format!(" --to {}", quote(&project.root.to_string_lossy())));
-        let name = self.chosen_name.as_ref().map(|name| format!(" --as {}", quote(name)));
-        format!("tala {verb}{}{}", to.unwrap_or_default(), name.unwrap_or_default())
+        let to = (self.home.as_ref() != Some(project))
+            .then(|| format!(" --to {}", quote(&project.root.to_string_lossy())));
+        let name = self
+            .chosen_name
+            .as_ref()
+            .map(|name| format!(" --as {}", quote(name)));
+        format!(
+            "tala {verb}{}{}",
+            to.unwrap_or_default(),
+            name.unwrap_or_default()
+        )
     }
 }
 
 /// `word` as a shell reads it back. Another agent chose it, and this one may run it.
 pub fn quote(word: &str) -> Cow<'_, str> {
-    if word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./:@".contains(&byte)) {
+    if word
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_./:@".contains(&byte))
+    {
         word.into()
     } else {
         // Fish reads a backslash even between single quotes, so that goes outside them too.
-        format!("'{}'", word.replace('\\', "\0").replace('\'', r"'\''").replace('\0', r"'\\'")).into()
+        format!(
+            "'{}'",
+            word.replace('\\', "\0")
+                .replace('\'', r"'\''")
+                .replace('\0', r"'\\'")
+        )
+        .into()
     }
 }

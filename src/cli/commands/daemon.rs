@@ -31,11 +31,24 @@ fn client() -> Result<Client> {
 }
 
 impl Report {
-    fn new(Client { project, .. }: &Client, found: Option<(Status, Vec<Agent>)>, console: &Console) -> Self {
-        let agent_name = project.name().inspect_err(|error| console.warn(error)).unwrap_or_else(|_| "unknown".into());
+    fn new(
+        Client { project, .. }: &Client,
+        found: Option<(Status, Vec<Agent>)>,
+        console: &Console,
+    ) -> Self {
+        let agent_name = project
+            .name()
+            .inspect_err(|error| console.warn(error))
+            .unwrap_or_else(|_| "unknown".into());
         let (status, agents) = found.unzip();
         let project = project.root.to_string_lossy().into();
-        Self { project, agent_name, daemon_running: status.is_some(), status, agents: agents.unwrap_or_default() }
+        Self {
+            project,
+            agent_name,
+            daemon_running: status.is_some(),
+            status,
+            agents: agents.unwrap_or_default(),
+        }
     }
 
     fn print(&self, state: &str, console: &mut Console) -> Result<()> {
@@ -43,20 +56,31 @@ impl Report {
             let uptime = humantime::format_duration(Duration::from_secs(status.uptime_seconds));
             format!(" (pid {}, port {}, up {uptime})", status.pid, status.port)
         });
-        console.report(self, format_args!("{}: daemon {state}{details}", self.agent_name))
+        console.report(
+            self,
+            format_args!("{}: daemon {state}{details}", self.agent_name),
+        )
     }
 }
 
 pub fn start(_: &Args, console: &mut Console) -> Result<Answer> {
     let client = client()?;
-    let state = if client.start()? { "started" } else { "already running" };
+    let state = if client.start()? {
+        "started"
+    } else {
+        "already running"
+    };
     Report::new(&client, client.status()?, console).print(state, console)?;
     Ok(Answer::Yes)
 }
 
 pub fn stop(_: &Args, console: &mut Console) -> Result<Answer> {
     let client = client()?;
-    let state = if client.stop()? { "stopped" } else { "already stopped" };
+    let state = if client.stop()? {
+        "stopped"
+    } else {
+        "already stopped"
+    };
     Report::new(&client, None, console).print(state, console)?;
     Ok(Answer::Yes)
 }
@@ -64,11 +88,22 @@ pub fn stop(_: &Args, console: &mut Console) -> Result<Answer> {
 pub fn status(_: &Args, console: &mut Console) -> Result<Answer> {
     let client = client()?;
     let report = Report::new(&client, client.status()?, console);
-    report.print(if report.daemon_running { "running" } else { "stopped" }, console)?;
+    report.print(
+        if report.daemon_running {
+            "running"
+        } else {
+            "stopped"
+        },
+        console,
+    )?;
     if !console.json && !report.agents.is_empty() {
         let mut table = Table::new(&["AGENT", ">MESSAGES", "LAST SEEN"]);
         for agent in &report.agents {
-            table.row(vec![cell(&agent.sender), cell(agent.message_count), cell(agent.last_seen.ago())]);
+            table.row(vec![
+                cell(&agent.sender),
+                cell(agent.message_count),
+                cell(agent.last_seen.ago()),
+            ]);
         }
         table.print(console)?;
     }
@@ -77,9 +112,18 @@ pub fn status(_: &Args, console: &mut Console) -> Result<Answer> {
 
 pub fn serve(args: &Args, console: &mut Console) -> Result<Answer> {
     let detached = args.has(&flags::DETACHED);
-    let echo = if detached || console.quiet || console.json { |_: &str| {} } else { complain };
-    let ready =
-        || if detached { sys::release_stderr().map_err(|error| Error::io("/dev/null", &error)) } else { Ok(()) };
+    let echo = if detached || console.quiet || console.json {
+        |_: &str| {}
+    } else {
+        complain
+    };
+    let ready = || {
+        if detached {
+            sys::release_stderr().map_err(|error| Error::io("/dev/null", &error))
+        } else {
+            Ok(())
+        }
+    };
     daemon::run(Project::require(&cwd()?)?, echo, ready)?;
     Ok(Answer::Yes)
 }

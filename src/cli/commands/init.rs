@@ -10,8 +10,16 @@ use crate::project::Project;
 
 pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let project = Project { root: cwd()? };
-    let chosen = args.operands.first().map(|name| utf8("name", name)).transpose()?;
-    let folder = project.root.file_name().unwrap_or_default().to_string_lossy();
+    let chosen = args
+        .operands
+        .first()
+        .map(|name| utf8("name", name))
+        .transpose()?;
+    let folder = project
+        .root
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
     let created = Project::init(&project.root, chosen.unwrap_or(&folder))?;
     let (name, root) = (project.name()?, project.root.to_string_lossy());
     if chosen.is_some_and(|chosen| chosen != name) {

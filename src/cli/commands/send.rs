@@ -20,14 +20,30 @@ use crate::{files, time};
 pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let (timeout, waits) = (args.duration(&REPLY_TIMEOUT)?, args.has(&WAIT));
     let patience = timeout.filter(|timeout| !waits && !timeout.is_zero());
-    let aim = Aim::new(args, patience.unwrap_or_else(|| timeout.map_or(PATIENCE, patience_within)))?;
+    let aim = Aim::new(
+        args,
+        patience.unwrap_or_else(|| timeout.map_or(PATIENCE, patience_within)),
+    )?;
     let (sender, session) = (aim.agent()?, aim.session(args)?);
-    let key = args.text(&KEY)?.map_or_else(files::random_hex, |key| check_name("--key", key).map(|()| key.into()))?;
-    let draft = Draft { content: content(args, console)?, sender, idempotency_key: Some(key) };
+    let key = args.text(&KEY)?.map_or_else(files::random_hex, |key| {
+        check_name("--key", key).map(|()| key.into())
+    })?;
+    let draft = Draft {
+        content: content(args, console)?,
+        sender,
+        idempotency_key: Some(key),
+    };
     let message = store(&aim, &session, &draft, console)?;
     if !waits {
-        let place = if aim.is_abroad() { format!(" of {}", aim.client.project.root.display()) } else { String::new() };
-        console.report(&message, format_args!("sent #{} to session {session}{place}", message.id))?;
+        let place = if aim.is_abroad() {
+            format!(" of {}", aim.client.project.root.display())
+        } else {
+            String::new()
+        };
+        console.report(
+            &message,
+            format_args!("sent #{} to session {session}{place}", message.id),
+        )?;
         return Ok(Answer::Yes);
     }
     let reply = reply_to(&message, &aim, timeout.unwrap_or(DEFAULT_TIMEOUT))?;
@@ -49,7 +65,9 @@ fn content(args: &Args, console: &Console) -> Result<String> {
             if io::stdin().is_terminal() {
                 console.warn("send: reading the message from the terminal; end it with Ctrl-D");
             }
-            let read = io::stdin().take(MESSAGE_LIMIT as u64 + 1).read_to_end(&mut bytes);
+            let read = io::stdin()
+                .take(MESSAGE_LIMIT as u64 + 1)
+                .read_to_end(&mut bytes);
             read.map_err(|error| Error::io("standard input", &error))?;
         }
     }
@@ -68,21 +86,32 @@ fn store(aim: &Aim, session: &str, draft: &Draft, console: &Console) -> Result<M
     let id = aim.client.create(session).map_err(unsent)?.session_id;
     // Noted before the send, so that no crash leaves a reply where `wait` does not look.
     let home = aim.home.as_ref().filter(|_| aim.is_abroad());
-    let remember = |sent| home.map_or(Ok(()), |home| Contacts::remember(home, sender, target, sent));
-    let forgotten =
-        |error| console.warn(format_args!("{error}; only `{}` will get a reply", aim.command("wait", target)));
+    let remember = |sent| {
+        home.map_or(Ok(()), |home| {
+            Contacts::remember(home, sender, target, sent)
+        })
+    };
+    let forgotten = |error| {
+        console.warn(format_args!(
+            "{error}; only `{}` will get a reply",
+            aim.command("wait", target)
+        ))
+    };
     let remembered = remember(None).map_err(forgotten).is_ok();
-    let message = aim.client.send(id, draft).map_err(|Error { code, message }| {
-        let key = quote(draft.idempotency_key.as_deref().unwrap_or_default());
-        let next = match code {
-            Code::Closed => format!(": {} {}", aim.command("reopen", target), quote(session)),
-            Code::Unresponsive | Code::Unavailable => {
-                format!("; it may yet store the message, so retry with --key {key}")
-            }
-            _ => String::new(),
-        };
-        Error::new(code, message + &next)
-    })?;
+    let message = aim
+        .client
+        .send(id, draft)
+        .map_err(|Error { code, message }| {
+            let key = quote(draft.idempotency_key.as_deref().unwrap_or_default());
+            let next = match code {
+                Code::Closed => format!(": {} {}", aim.command("reopen", target), quote(session)),
+                Code::Unresponsive | Code::Unavailable => {
+                    format!("; it may yet store the message, so retry with --key {key}")
+                }
+                _ => String::new(),
+            };
+            Error::new(code, message + &next)
+        })?;
     if remembered && let Err(error) = remember(Some(message.timestamp)) {
         console.warn(error);
     }
@@ -91,23 +120,41 @@ fn store(aim: &Aim, session: &str, draft: &Draft, console: &Console) -> Result<M
 
 fn reply_to(message: &Message, aim: &Aim, timeout: Duration) -> Result<Message> {
     let (reader, session) = (message.sender.clone(), Some(message.session_name.clone()));
-    let (inbox, deadline) =
-        (Inbox { reader, session, after: Some(message.id), ..Inbox::default() }, Instant::now() + timeout);
+    let (inbox, deadline) = (
+        Inbox {
+            reader,
+            session,
+            after: Some(message.id),
+            ..Inbox::default()
+        },
+        Instant::now() + timeout,
+    );
     let stored = |error: Error| {
         let wait = aim.command("wait", aim.home.as_ref().unwrap_or(&aim.client.project));
         Error::new(
             error.code,
-            format!("{error}; the message was stored as #{}, and `{wait}` gets a later reply", message.id),
+            format!(
+                "{error}; the message was stored as #{}, and `{wait}` gets a later reply",
+                message.id
+            ),
         )
     };
     loop {
-        if let Some(reply) = aim.client.inbox(&inbox, Some(deadline)).map_err(stored)?.pop() {
+        if let Some(reply) = aim
+            .client
+            .inbox(&inbox, Some(deadline))
+            .map_err(stored)?
+            .pop()
+        {
             return Ok(reply);
         }
         if time::left(deadline).is_none() {
             return Err(stored(Error::new(
                 Code::Timeout,
-                format!("send: no reply within {}", humantime::format_duration(timeout)),
+                format!(
+                    "send: no reply within {}",
+                    humantime::format_duration(timeout)
+                ),
             )));
         }
     }

@@ -22,7 +22,9 @@ pub fn history(args: &Args, console: &mut Console) -> Result<Answer> {
     let messages = match aim.client.session(&aim.session(args)?) {
         // The default session is only made by its first message.
         Err(error) if error.code == Code::NotFound && !args.has(&SESSION) => {
-            console.warn(format_args!("{error}; a conversation begun with --to is in that project"));
+            console.warn(format_args!(
+                "{error}; a conversation begun with --to is in that project"
+            ));
             Vec::new()
         }
         session => aim.client.history(session?.session_id, &page)?,
@@ -30,7 +32,9 @@ pub fn history(args: &Args, console: &mut Console) -> Result<Answer> {
     if console.json {
         console.document(&messages)?;
     } else {
-        messages.iter().try_for_each(|message| transcript::print(message, console))?;
+        messages
+            .iter()
+            .try_for_each(|message| transcript::print(message, console))?;
     }
     Ok((!messages.is_empty() || !args.has(&FROM)).into())
 }
@@ -48,10 +52,22 @@ pub fn list(args: &Args, console: &mut Console) -> Result<Answer> {
     }
     let mut table = Table::new(&["SESSION", "STATE", ">MESSAGES", ">UNREAD", "LAST"]);
     for session in &sessions {
-        let state = if session.closed { styled("closed", Style::Dim) } else { cell("open") };
+        let state = if session.closed {
+            styled("closed", Style::Dim)
+        } else {
+            cell("open")
+        };
         let unread = session.unread_count.map_or_else(|| cell("-"), cell);
-        let last = session.last_activity.map_or_else(|| "-".into(), Timestamp::ago);
-        table.row(vec![cell(&session.name), state, cell(session.message_count), unread, cell(last)]);
+        let last = session
+            .last_activity
+            .map_or_else(|| "-".into(), Timestamp::ago);
+        table.row(vec![
+            cell(&session.name),
+            state,
+            cell(session.message_count),
+            unread,
+            cell(last),
+        ]);
     }
     table.print(console)?;
     Ok(Answer::Yes)
@@ -68,6 +84,13 @@ pub fn reopen(args: &Args, console: &mut Console) -> Result<Answer> {
 fn set_closed(args: &Args, closed: bool, console: &mut Console) -> Result<Answer> {
     let client = Aim::new(args, PATIENCE)?.client;
     let session = client.set_closed(client.session(args.operand()?)?.session_id, closed)?;
-    console.report(&session, format_args!("session {} is {}", session.name, if closed { "closed" } else { "open" }))?;
+    console.report(
+        &session,
+        format_args!(
+            "session {} is {}",
+            session.name,
+            if closed { "closed" } else { "open" }
+        ),
+    )?;
     Ok(Answer::Yes)
 }

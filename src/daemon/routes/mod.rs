@@ -50,12 +50,21 @@ pub fn answer(daemon: &Daemon, mut request: Request) {
 }
 
 fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
-    let headers = || request.headers().iter().map(|header| (header.field.as_str().as_str(), header.value.as_str()));
+    let headers = || {
+        request
+            .headers()
+            .iter()
+            .map(|header| (header.field.as_str().as_str(), header.value.as_str()))
+    };
     headers().try_for_each(|(name, value)| access::check_source(name, value))?;
     let path = request.url().split('?').next().unwrap_or_default();
-    let mut fitting =
-        ROUTES.iter().filter_map(|(method, pattern, handler)| Some((method, handler, fit(pattern, path)?))).peekable();
-    fitting.peek().ok_or_else(|| Error::new(Code::NotFound, format!("{path}: no such route")))?;
+    let mut fitting = ROUTES
+        .iter()
+        .filter_map(|(method, pattern, handler)| Some((method, handler, fit(pattern, path)?)))
+        .peekable();
+    fitting
+        .peek()
+        .ok_or_else(|| Error::new(Code::NotFound, format!("{path}: no such route")))?;
 
     let open = api::OPEN_ROUTES.contains(&path);
     if !open && !headers().any(|(name, value)| access::bears_token(name, value, &daemon.token)) {
@@ -64,25 +73,39 @@ fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
             "Authorization: must be `Bearer` and the content of .tala/state/token",
         ));
     }
-    let asked = if *request.method() == Method::Head { &Method::Get } else { request.method() };
+    let asked = if *request.method() == Method::Head {
+        &Method::Get
+    } else {
+        request.method()
+    };
     let found = fitting.find(|&(method, ..)| method == asked);
-    let (_, handler, id) = found.ok_or_else(|| Error::new(Code::Method, format!("{path}: does not take {asked}")))?;
-    let id = api::unescape(id).ok_or_else(|| Error::usage(format!("{path}: bad percent-encoding")))?;
-    handler(daemon, &mut Ask::new(request, id, (!open).then(|| daemon.usage.visit()))?)
+    let (_, handler, id) =
+        found.ok_or_else(|| Error::new(Code::Method, format!("{path}: does not take {asked}")))?;
+    let id =
+        api::unescape(id).ok_or_else(|| Error::usage(format!("{path}: bad percent-encoding")))?;
+    handler(
+        daemon,
+        &mut Ask::new(request, id, (!open).then(|| daemon.usage.visit()))?,
+    )
 }
 
 /// What the `*` of `pattern` stands for in `path`, if they fit.
 fn fit<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
     match pattern.split_once('*') {
         None => (pattern == path).then_some(""),
-        Some((before, after)) => path.strip_prefix(before)?.strip_suffix(after).filter(|id| !id.is_empty()),
+        Some((before, after)) => path
+            .strip_prefix(before)?
+            .strip_suffix(after)
+            .filter(|id| !id.is_empty()),
     }
 }
 
 fn agents<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
     daemon
         .agents_freshness
-        .serve(ask.if_modified_since.as_deref(), || reply::to_json(&daemon.store.agents()))
+        .serve(ask.if_modified_since.as_deref(), || {
+            reply::to_json(&daemon.store.agents())
+        })
         .map(Reply::dated)
 }
 

@@ -8,8 +8,10 @@ use crate::health::{Query, Roster, Signals};
 use crate::presence;
 
 fn with_roster<T>(daemon: &Daemon, read: impl FnOnce(&Roster<'_>) -> Result<T>) -> Result<T> {
-    let mut signals =
-        Signals { processes: presence::processes_in(&daemon.project.root)?, last_sent: daemon.store.last_sent() };
+    let mut signals = Signals {
+        processes: presence::processes_in(&daemon.project.root)?,
+        last_sent: daemon.store.last_sent(),
+    };
     if let Err(error) = signals.read_contacts(&daemon.project) {
         daemon.log.line(format_args!("{error}"));
     }
@@ -18,15 +20,22 @@ fn with_roster<T>(daemon: &Daemon, read: impl FnOnce(&Roster<'_>) -> Result<T>) 
 
 pub fn list<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
     let mut query = Query::default();
-    ask.parameters.iter().try_for_each(|(key, value)| query.add(key, value))?;
+    ask.parameters
+        .iter()
+        .try_for_each(|(key, value)| query.add(key, value))?;
     // The date is that of the whole list, of which every filtered one is a function.
     let mut filtered = None;
-    let mut dated = daemon.specs_freshness.serve(ask.if_modified_since.as_deref(), || {
-        with_roster(daemon, |roster| {
-            filtered = query.is_narrowed().then(|| to_json(&roster.select(&query))).transpose()?;
-            to_json(&roster.select(&Query::default()))
-        })
-    })?;
+    let mut dated = daemon
+        .specs_freshness
+        .serve(ask.if_modified_since.as_deref(), || {
+            with_roster(daemon, |roster| {
+                filtered = query
+                    .is_narrowed()
+                    .then(|| to_json(&roster.select(&query)))
+                    .transpose()?;
+                to_json(&roster.select(&Query::default()))
+            })
+        })?;
     dated.body = filtered.unwrap_or(dated.body);
     Ok(Reply::dated(dated))
 }

@@ -16,12 +16,18 @@ pub struct Reply<'a> {
 }
 
 pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec(value).map_err(|error| Error::new(Code::Io, format!("writing JSON: {error}")))
+    serde_json::to_vec(value)
+        .map_err(|error| Error::new(Code::Io, format!("writing JSON: {error}")))
 }
 
 impl<'a> Reply<'a> {
     fn whole(status: u16, body: Vec<u8>) -> Self {
-        Self { status, last_modified: None, length: Some(body.len()), body: Box::new(Cursor::new(body)) }
+        Self {
+            status,
+            last_modified: None,
+            length: Some(body.len()),
+            body: Box::new(Cursor::new(body)),
+        }
     }
 
     pub fn ok(value: &impl Serialize) -> Result<Self> {
@@ -43,15 +49,22 @@ impl<'a> Reply<'a> {
     /// An array. A long one is streamed, so it is never all in memory; an error then leaves it without its end.
     pub fn array<T: Serialize>(items: impl Iterator<Item = Result<T>> + 'a) -> Result<Self> {
         const SHORT: usize = 256 << 10;
-        let pieces = items
-            .enumerate()
-            .map(|(place, item)| Ok([if place > 0 { &b","[..] } else { b"" }, &to_json(&item?)?].concat()));
+        let pieces = items.enumerate().map(|(place, item)| {
+            Ok([if place > 0 { &b","[..] } else { b"" }, &to_json(&item?)?].concat())
+        });
         let (mut pieces, mut start) = (pieces.chain([Ok(b"]".to_vec())]), b"[".to_vec());
         while start.len() < SHORT {
-            let Some(piece) = pieces.next() else { return Ok(Self::whole(200, start)) };
+            let Some(piece) = pieces.next() else {
+                return Ok(Self::whole(200, start));
+            };
             start.extend(piece?);
         }
-        Ok(Self { status: 200, last_modified: None, body: Box::new(Pieces(Cursor::new(start), pieces)), length: None })
+        Ok(Self {
+            status: 200,
+            last_modified: None,
+            body: Box::new(Pieces(Cursor::new(start), pieces)),
+            length: None,
+        })
     }
 
     pub fn error(error: &Error) -> Self {
@@ -71,11 +84,23 @@ impl<'a> Reply<'a> {
     }
 
     pub fn send(self, request: Request) {
-        let headers = [("Content-Type", "application/json"), ("Server", "tala"), ("X-Content-Type-Options", "nosniff")];
-        let dated = self.last_modified.as_deref().map(|date| [("Last-Modified", date), ("Cache-Control", "no-cache")]);
+        let headers = [
+            ("Content-Type", "application/json"),
+            ("Server", "tala"),
+            ("X-Content-Type-Options", "nosniff"),
+        ];
+        let dated = self
+            .last_modified
+            .as_deref()
+            .map(|date| [("Last-Modified", date), ("Cache-Control", "no-cache")]);
         let challenge = (self.status == 401).then_some(("WWW-Authenticate", "Bearer"));
-        let headers = headers.into_iter().chain(dated.into_iter().flatten()).chain(challenge);
-        let headers = headers.filter_map(|(name, value)| Header::from_bytes(name, value).ok()).collect();
+        let headers = headers
+            .into_iter()
+            .chain(dated.into_iter().flatten())
+            .chain(challenge);
+        let headers = headers
+            .filter_map(|(name, value)| Header::from_bytes(name, value).ok())
+            .collect();
         let response = Response::new(self.status.into(), headers, self.body, self.length, None);
         // It fails only if the client has gone.
         let _ = request.respond(response.with_chunked_threshold(usize::MAX));
@@ -89,7 +114,9 @@ impl<I: Iterator<Item = Result<Vec<u8>>>> Read for Pieces<I> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read(buffer)? {
             0 => {
-                let Some(piece) = self.1.next() else { return Ok(0) };
+                let Some(piece) = self.1.next() else {
+                    return Ok(0);
+                };
                 self.0 = Cursor::new(piece.map_err(io::Error::other)?);
                 self.0.read(buffer)
             }

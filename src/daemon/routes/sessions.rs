@@ -7,7 +7,8 @@ use crate::error::{Code, Error, Result};
 use crate::session::{Inbox, Page, Session, SessionId};
 
 fn id(ask: &Ask<'_>) -> Result<SessionId> {
-    SessionId::parse(&ask.id).ok_or_else(|| Error::new(Code::NotFound, format!("{}: no such session", ask.id)))
+    SessionId::parse(&ask.id)
+        .ok_or_else(|| Error::new(Code::NotFound, format!("{}: no such session", ask.id)))
 }
 
 /// A session that opens or closes is an agent coming or going, and a good time to look at the specs.
@@ -19,11 +20,18 @@ fn noted(daemon: &Daemon, (session, changed): (Session, bool)) -> (Session, bool
 }
 
 pub fn list<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
-    Reply::ok(&daemon.store.sessions(ask.get::<String>("reader")?.as_deref()))
+    Reply::ok(
+        &daemon
+            .store
+            .sessions(ask.get::<String>("reader")?.as_deref()),
+    )
 }
 
 pub fn create<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
-    let (session, new) = noted(daemon, daemon.store.create(&ask.body::<NewSession>()?.name)?);
+    let (session, new) = noted(
+        daemon,
+        daemon.store.create(&ask.body::<NewSession>()?.name)?,
+    );
     Reply::made(&session, new)
 }
 
@@ -41,13 +49,19 @@ pub fn send<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
 }
 
 pub fn history<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
-    let page = Page { since: ask.get("since")?.unwrap_or(0), from: ask.get("from")?, limit: ask.get("limit")? };
+    let page = Page {
+        since: ask.get("since")?.unwrap_or(0),
+        from: ask.get("from")?,
+        limit: ask.get("limit")?,
+    };
     Reply::array(daemon.store.history(id(ask)?, &page)?)
 }
 
 pub fn mark_read<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
     let receipt: Receipt = ask.body()?;
-    daemon.store.mark_read(id(ask)?, &receipt.reader, &receipt.ids)?;
+    daemon
+        .store
+        .mark_read(id(ask)?, &receipt.reader, &receipt.ids)?;
     Reply::ok(&receipt)
 }
 

@@ -32,24 +32,50 @@ impl Origin<'_> {
 }
 
 pub fn parse(bytes: &[u8], origin: &Origin<'_>) -> Spec {
-    let unknown =
-        |id: Option<String>, problem| Spec::unknown(id.unwrap_or_else(|| origin.file_id()), origin.dialect, problem);
+    let unknown = |id: Option<String>, problem| {
+        Spec::unknown(
+            id.unwrap_or_else(|| origin.file_id()),
+            origin.dialect,
+            problem,
+        )
+    };
     if strip_suffix(origin.below, ".toml").is_some() {
         return unknown(
             None,
-            Problem::error("toml", 1, "a TOML spec, which tala does not read; write it as Markdown with YAML"),
+            Problem::error(
+                "toml",
+                1,
+                "a TOML spec, which tala does not read; write it as Markdown with YAML",
+            ),
         );
     }
     let (text, bad_line) = plain_text(bytes);
-    let not_text = bad_line.map(|line| Problem::error("encoding", line, "not UTF-8 or UTF-16 text; save it as UTF-8"));
+    let not_text = bad_line.map(|line| {
+        Problem::error(
+            "encoding",
+            line,
+            "not UTF-8 or UTF-16 text; save it as UTF-8",
+        )
+    });
     let found = block::find(&text, origin.dialect);
     let unnested = found.as_ref().ok().and_then(Block::unnested);
-    match (found.map(|block| Block { yaml: unnested.as_deref().unwrap_or(block.yaml), ..block }), not_text) {
-        (Ok(block), Some(problem)) if block.yaml.contains(char::REPLACEMENT_CHARACTER) => unknown(None, problem),
+    match (
+        found.map(|block| Block {
+            yaml: unnested.as_deref().unwrap_or(block.yaml),
+            ..block
+        }),
+        not_text,
+    ) {
+        (Ok(block), Some(problem)) if block.yaml.contains(char::REPLACEMENT_CHARACTER) => {
+            unknown(None, problem)
+        }
         // A stray byte in the prose harms nothing that tala reads.
         (Ok(block), not_text) => match read(&block, &text, origin) {
             Ok(mut spec) => {
-                spec.problems.extend(not_text.map(|problem| Problem { severity: Severity::Warning, ..problem }));
+                spec.problems.extend(not_text.map(|problem| Problem {
+                    severity: Severity::Warning,
+                    ..problem
+                }));
                 spec
             }
             Err(problem) => unknown(fields::guess_id(&block, origin.dialect), problem),
@@ -78,11 +104,14 @@ fn read(block: &Block<'_>, text: &str, origin: &Origin<'_>) -> Result<Spec, Prob
 
 /// The text of the file with every kind of line end made a newline, and the first line that is no text, if any.
 fn plain_text(bytes: &[u8]) -> (Cow<'_, str>, Option<usize>) {
-    let (mut text, is_lossy) = text::decode(bytes).map_or_else(|lossy| (lossy.into(), true), |text| (text, false));
+    let (mut text, is_lossy) =
+        text::decode(bytes).map_or_else(|lossy| (lossy.into(), true), |text| (text, false));
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n").into();
     }
-    let bad_line = is_lossy.then(|| text::line_of(&text, char::REPLACEMENT_CHARACTER)).flatten();
+    let bad_line = is_lossy
+        .then(|| text::line_of(&text, char::REPLACEMENT_CHARACTER))
+        .flatten();
     (text, bad_line)
 }
 

@@ -25,29 +25,45 @@ impl<'a> Node<'a> {
     /// The value under a dotted path of keys in any letter case, unless it is null.
     pub fn get(&self, path: &str) -> Option<&Self> {
         let node = path.split('.').try_fold(self, |node, key| {
-            node.entries().iter().rev().find(|(written, _)| written.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+            node.entries()
+                .iter()
+                .rev()
+                .find(|(written, _)| written.eq_ignore_ascii_case(key))
+                .map(|(_, value)| value)
         })?;
         (!matches!(node.kind, Kind::Null)).then_some(node)
     }
 
     /// The keys and values of a map; none for anything else.
     pub fn entries(&self) -> &[(Cow<'a, str>, Self)] {
-        if let Kind::Map(entries) = &self.kind { entries } else { &[] }
+        if let Kind::Map(entries) = &self.kind {
+            entries
+        } else {
+            &[]
+        }
     }
 
     /// A scalar's text, trimmed, unless nothing is left.
     pub fn text(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Plain(text) | Kind::Quoted(text) => Some(text.trim()).filter(|text| !text.is_empty()),
+            Kind::Plain(text) | Kind::Quoted(text) => {
+                Some(text.trim()).filter(|text| !text.is_empty())
+            }
             _ => None,
         }
     }
 
     /// A boolean, in the spellings of YAML 1.1 and 1.2.
     pub fn flag(&self) -> Option<bool> {
-        let is =
-            |words: [&str; 3]| self.text().is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)));
-        if is(["true", "yes", "on"]) { Some(true) } else { is(["false", "no", "off"]).then_some(false) }
+        let is = |words: [&str; 3]| {
+            self.text()
+                .is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
+        };
+        if is(["true", "yes", "on"]) {
+            Some(true)
+        } else {
+            is(["false", "no", "off"]).then_some(false)
+        }
     }
 
     /// As JSON. A number that JSON would spell differently, such as `1.10`, stays a string.
@@ -66,11 +82,17 @@ impl<'a> Node<'a> {
     }
 
     pub fn to_object(&self) -> Map<String, Value> {
-        self.entries().iter().map(|(key, value)| (key.to_string(), value.to_json())).collect()
+        self.entries()
+            .iter()
+            .map(|(key, value)| (key.to_string(), value.to_json()))
+            .collect()
     }
 }
 
 fn number(text: &str) -> Option<Number> {
     let numeric = text.starts_with(|c: char| c.is_ascii_digit() || c == '-');
-    numeric.then(|| text.parse::<Number>().ok()).flatten().filter(|number| number.to_string() == text)
+    numeric
+        .then(|| text.parse::<Number>().ok())
+        .flatten()
+        .filter(|number| number.to_string() == text)
 }

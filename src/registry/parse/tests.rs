@@ -48,14 +48,36 @@ fn no_mutation_of_a_spec_panics_or_goes_unexplained() {
         for _ in 0..=below(4) {
             let start = below(bytes.len() + 1);
             let end = (start + below(4) * below(4)).min(bytes.len());
-            bytes.splice(start..end, SPLINTERS[below(SPLINTERS.len())].bytes().take(below(16)));
+            bytes.splice(
+                start..end,
+                SPLINTERS[below(SPLINTERS.len())].bytes().take(below(16)),
+            );
         }
-        let spec = parse(&bytes, &Origin { dialect: Dialect::ALL[below(Dialect::ALL.len())], below: "sub/x.md" });
+        let spec = parse(
+            &bytes,
+            &Origin {
+                dialect: Dialect::ALL[below(Dialect::ALL.len())],
+                below: "sub/x.md",
+            },
+        );
         let lines = 1..=bytes.iter().filter(|byte| b"\r\n".contains(byte)).count() + 1;
         let text = String::from_utf8_lossy(&bytes);
-        assert!(!spec.id.is_empty() && spec.problems.iter().all(|problem| lines.contains(&problem.line)), "{text:?}");
-        assert!(spec.status != Status::Unknown || !spec.problems.is_empty(), "{text:?}");
+        assert!(
+            !spec.id.is_empty()
+                && spec
+                    .problems
+                    .iter()
+                    .all(|problem| lines.contains(&problem.line)),
+            "{text:?}"
+        );
+        assert!(
+            spec.status != Status::Unknown || !spec.problems.is_empty(),
+            "{text:?}"
+        );
         readable += usize::from(spec.status != Status::Unknown);
     }
-    assert!(readable > 2000, "the mutations are too harsh to reach the mapping of fields: {readable}");
+    assert!(
+        readable > 2000,
+        "the mutations are too harsh to reach the mapping of fields: {readable}"
+    );
 }

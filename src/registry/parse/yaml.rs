@@ -40,10 +40,18 @@ struct Builder<'a> {
 }
 
 /// The first document in `text`, which begins on `first_line` of its file.
-pub fn load<'a>(text: &'a str, first_line: usize, warnings: &mut Vec<Problem>) -> Result<Node<'a>, Problem> {
+pub fn load<'a>(
+    text: &'a str,
+    first_line: usize,
+    warnings: &mut Vec<Problem>,
+) -> Result<Node<'a>, Problem> {
     let last_line = || first_line + text.lines().count().saturating_sub(1);
     if let Some(line) = crate::text::line_of(text, '\0') {
-        return Err(Problem::error("encoding", first_line + line - 1, "a NUL byte in the metadata; remove it"));
+        return Err(Problem::error(
+            "encoding",
+            first_line + line - 1,
+            "a NUL byte in the metadata; remove it",
+        ));
     }
     let (mut builder, began) = (Builder::default(), Instant::now());
     for (count, parsed) in Parser::new_from_str(text).enumerate() {
@@ -54,20 +62,29 @@ pub fn load<'a>(text: &'a str, first_line: usize, warnings: &mut Vec<Problem>) -
                 _ => Problem::error(
                     "invalid_yaml",
                     line,
-                    format!("invalid YAML: {}; a value that is text may need quotes", error.info()),
+                    format!(
+                        "invalid YAML: {}; a value that is text may need quotes",
+                        error.info()
+                    ),
                 ),
             }
         })?;
         let line = first_line + span.start.line().saturating_sub(1);
         if count % 256 == 255 && began.elapsed() > TIME_LIMIT {
-            return Err(limit(line, format!("takes longer to read than the limit of {TIME_LIMIT:?}")));
+            return Err(limit(
+                line,
+                format!("takes longer to read than the limit of {TIME_LIMIT:?}"),
+            ));
         }
         builder.take(event, line, warnings)?;
         if let Some(root) = builder.root.take_if(|_| builder.open.is_empty()) {
             return Ok(root);
         }
     }
-    Ok(Node { line: first_line, kind: Kind::Null })
+    Ok(Node {
+        line: first_line,
+        kind: Kind::Null,
+    })
 }
 
 fn limit(line: usize, what: String) -> Problem {
@@ -75,18 +92,40 @@ fn limit(line: usize, what: String) -> Problem {
 }
 
 fn too_deep(line: usize) -> Problem {
-    limit(line, format!("is nested deeper than the limit of {DEPTH_LIMIT}"))
+    limit(
+        line,
+        format!("is nested deeper than the limit of {DEPTH_LIMIT}"),
+    )
 }
 
 impl<'a> Builder<'a> {
-    fn take(&mut self, event: Event<'a>, line: usize, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
+    fn take(
+        &mut self,
+        event: Event<'a>,
+        line: usize,
+        warnings: &mut Vec<Problem>,
+    ) -> Result<(), Problem> {
         match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
                 // A comma string is a list too.
-                let size = Size { values: value.split(',').count(), text: value.len(), depth: 0 };
+                let size = Size {
+                    values: value.split(',').count(),
+                    text: value.len(),
+                    depth: 0,
+                };
                 let kind = match style {
                     ScalarStyle::Plain { .. } if tag.is_some() => Kind::Quoted(value),
-                    ScalarStyle::Plain { .. } if matches!(&*value, "" | "~" | "null" | "Null" | "NULL") => Kind::Null,
+                    ScalarStyle::Plain { .. }
+                        if matches!(&*value, "" | "~" | "null" | "Null" | "NULL") =>
+                    {
+                        Kind::Null
+                    }
                     ScalarStyle::Plain { .. } => Kind::Plain(value),
                     _ => Kind::Quoted(value),
                 };
@@ -95,20 +134,46 @@ impl<'a> Builder<'a> {
             }
             Event::Alias { anchor_id, .. } => {
                 let Some(&(_, size)) = self.anchors.get(&anchor_id) else {
-                    return Err(Problem::error("invalid_yaml", line, "invalid YAML: an alias inside its own anchor"));
+                    return Err(Problem::error(
+                        "invalid_yaml",
+                        line,
+                        "invalid YAML: an alias inside its own anchor",
+                    ));
                 };
                 self.spend(size, line)?;
                 let kind = self.anchors[&anchor_id].0.kind.clone();
                 self.place(Node { line, kind }, size, 0)
             }
-            Event::SequenceStart { anchor_id: anchor, .. } | Event::MappingStart { anchor_id: anchor, .. } => {
-                let size = Size { values: 1, text: 0, depth: 1 };
+            Event::SequenceStart {
+                anchor_id: anchor, ..
+            }
+            | Event::MappingStart {
+                anchor_id: anchor, ..
+            } => {
+                let size = Size {
+                    values: 1,
+                    text: 0,
+                    depth: 1,
+                };
                 self.spend(size, line)?;
-                self.open.push(Open { line, anchor, items: Vec::new(), size });
+                self.open.push(Open {
+                    line,
+                    anchor,
+                    items: Vec::new(),
+                    size,
+                });
                 Ok(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Open { line, anchor, items, size }) = self.open.pop() else { return Ok(()) };
+                let Some(Open {
+                    line,
+                    anchor,
+                    items,
+                    size,
+                }) = self.open.pop()
+                else {
+                    return Ok(());
+                };
                 let kind = if matches!(event, Event::SequenceEnd { .. }) {
                     Kind::List(items)
                 } else {
@@ -127,7 +192,12 @@ impl<'a> Builder<'a> {
             Err(too_deep(line))
         } else if self.spent.values > VALUE_LIMIT || self.spent.text > TEXT_LIMIT {
             let text = crate::files::size(TEXT_LIMIT);
-            Err(limit(line, format!("passes the limit of {VALUE_LIMIT} values or {text}, with its aliases expanded")))
+            Err(limit(
+                line,
+                format!(
+                    "passes the limit of {VALUE_LIMIT} values or {text}, with its aliases expanded"
+                ),
+            ))
         } else {
             Ok(())
         }
@@ -156,10 +226,15 @@ fn pair<'a>(items: Vec<Node<'a>>, is_top: bool, warnings: &mut Vec<Problem>) -> 
     let (mut merged, mut entries) = (Vec::new(), Vec::with_capacity(items.len() / 2));
     let mut items = items.into_iter();
     while let (Some(key), Some(value)) = (items.next(), items.next()) {
-        let value = Node { line: key.line, ..value };
+        let value = Node {
+            line: key.line,
+            ..value
+        };
         match key.kind {
             Kind::Plain(key) if key == "<<" => match &value.kind {
-                Kind::List(maps) => merged.extend(maps.iter().rev().flat_map(Node::entries).cloned()),
+                Kind::List(maps) => {
+                    merged.extend(maps.iter().rev().flat_map(Node::entries).cloned())
+                }
                 _ => merged.extend_from_slice(value.entries()),
             },
             Kind::Plain(key) | Kind::Quoted(key) => entries.push((key, value)),
@@ -171,8 +246,13 @@ fn pair<'a>(items: Vec<Node<'a>>, is_top: bool, warnings: &mut Vec<Problem>) -> 
     let mut seen = HashSet::with_capacity(entries.len());
     // Fields are looked up in any letter case.
     let folds = |key: &str| is_top && key.bytes().any(|byte| byte.is_ascii_uppercase());
-    let mut is_new =
-        |key: &Cow<'a, str>| seen.insert(if folds(key) { key.to_ascii_lowercase().into() } else { key.clone() });
+    let mut is_new = |key: &Cow<'a, str>| {
+        seen.insert(if folds(key) {
+            key.to_ascii_lowercase().into()
+        } else {
+            key.clone()
+        })
+    };
     for (key, value) in entries.iter().filter(|(key, _)| !is_new(key)).take(10) {
         let message = format!("`{key}` is given twice, and the last one counts; remove the other");
         warnings.push(Problem::warning("duplicate_key", value.line, message));

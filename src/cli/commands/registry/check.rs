@@ -18,14 +18,30 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
         console.document(&findings)?;
     } else {
         // An editor opens these paths from the working directory.
-        let up: PathBuf = cwd()?.strip_prefix(&place.root).unwrap_or(Path::new("")).iter().map(|_| "..").collect();
-        for finding in findings.iter().filter(|finding| finding.is_error() || strict || !args.has(&flags::QUIET)) {
+        let up: PathBuf = cwd()?
+            .strip_prefix(&place.root)
+            .unwrap_or(Path::new(""))
+            .iter()
+            .map(|_| "..")
+            .collect();
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.is_error() || strict || !args.has(&flags::QUIET))
+        {
             let Finding { path, problem, .. } = finding;
             let location = format!("{}:{}:", up.join(path).display(), problem.line);
-            let severity =
-                console.paint(problem.severity.word(), if finding.is_error() { Style::Red } else { Style::Yellow });
-            let (location, message) =
-                (console.paint(&location, Style::Bold), console.paint(&problem.message, Style::Plain));
+            let severity = console.paint(
+                problem.severity.word(),
+                if finding.is_error() {
+                    Style::Red
+                } else {
+                    Style::Yellow
+                },
+            );
+            let (location, message) = (
+                console.paint(&location, Style::Bold),
+                console.paint(&problem.message, Style::Plain),
+            );
             console.line(format_args!("{location} {severity}: {message}"))?;
         }
     }

@@ -22,8 +22,15 @@ pub fn scan(args: &Args, console: &mut Console) -> Result<Answer> {
     let _lock = files::lock(&project.prepare_state()?.join("scan.lock"), LOCK_PATIENCE)?;
     let path = project.state(Ledger::SCAN_FILE);
     let (mut ledger, corruption) = Ledger::open(&path)?;
-    corruption.as_ref().inspect(|error| console.warn(format_args!("{error}; rescanning")));
-    let events = ledger.advance(registry::scan(&place.root, &place.settings, &ledger.entries, &mut |_, _| {})?);
+    corruption
+        .as_ref()
+        .inspect(|error| console.warn(format_args!("{error}; rescanning")));
+    let events = ledger.advance(registry::scan(
+        &place.root,
+        &place.settings,
+        &ledger.entries,
+        &mut |_, _| {},
+    )?);
     events.iter().try_for_each(|event| print(event, console))?;
     console.flush()?;
     if !events.is_empty() || corruption.is_some() {
@@ -34,12 +41,16 @@ pub fn scan(args: &Args, console: &mut Console) -> Result<Answer> {
 
 pub fn watch(args: &Args, console: &mut Console) -> Result<Answer> {
     let client = Client::new(Project::require(&cwd()?)?, PATIENCE);
-    let mut since = args.number(&flags::SINCE_EVENT)?.map_or_else(|| client.last_event(), Ok)?;
+    let mut since = args
+        .number(&flags::SINCE_EVENT)?
+        .map_or_else(|| client.last_event(), Ok)?;
     // Its `scan_complete` tells a script that the watch has begun.
     client.scan()?;
     loop {
         let feed = client.events(since, Instant::now() + time::FOREVER)?;
-        feed.events.iter().try_for_each(|event| print(event, console))?;
+        feed.events
+            .iter()
+            .try_for_each(|event| print(event, console))?;
         console.flush()?;
         since = feed.seq;
     }
@@ -50,10 +61,22 @@ fn print(event: &Event, console: &mut Console) -> Result<()> {
     let line = match &event.what {
         Happening::Added(subject) => about("added", subject),
         Happening::Removed(subject) => about("removed", subject),
-        Happening::Modified { subject, fields, .. } if fields.is_empty() => about("modified", subject),
-        Happening::Modified { subject, fields, .. } => format!("{}: {}", about("modified", subject), fields.join(", ")),
-        Happening::ScanComplete { added, modified, removed, duration_ms, .. } => {
-            format!("scan_complete {added} added, {modified} modified, {removed} removed in {duration_ms:.1}ms")
+        Happening::Modified {
+            subject, fields, ..
+        } if fields.is_empty() => about("modified", subject),
+        Happening::Modified {
+            subject, fields, ..
+        } => format!("{}: {}", about("modified", subject), fields.join(", ")),
+        Happening::ScanComplete {
+            added,
+            modified,
+            removed,
+            duration_ms,
+            ..
+        } => {
+            format!(
+                "scan_complete {added} added, {modified} modified, {removed} removed in {duration_ms:.1}ms"
+            )
         }
     };
     console.report(event, format_args!("{} {line}", event.at))

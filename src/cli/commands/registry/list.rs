@@ -13,7 +13,9 @@ use crate::text::plural;
 
 pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let mut query = args.query()?;
-    args.operands.iter().try_for_each(|words| query.add(SEARCH.long, utf8("WORDS", words)?))?;
+    args.operands
+        .iter()
+        .try_for_each(|words| query.add(SEARCH.long, utf8("WORDS", words)?))?;
     let place = Place::new(args, console)?;
     let (registry, signals) = (place.numbered_registry(console)?, place.signals(console)?);
     let roster = Roster::new(&registry, &signals);
@@ -21,18 +23,35 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     if console.json {
         console.document(&listings)?;
     } else if listings.is_empty() && registry.entries().is_empty() {
-        console.warn(format_args!("{}: no agent specs here; `man tala-spec` says where they go", place.root.display()));
+        console.warn(format_args!(
+            "{}: no agent specs here; `man tala-spec` says where they go",
+            place.root.display()
+        ));
     } else if listings.is_empty() {
-        console.warn(format_args!("registry: no match among {}", plural(registry.entries().len(), "spec")));
+        console.warn(format_args!(
+            "registry: no match among {}",
+            plural(registry.entries().len(), "spec")
+        ));
     } else {
         let mut table = Table::new(&["ID", "DIALECT", "STATUS", "HEALTH", "DESCRIPTION"]).fitted();
         for listing in &listings {
-            let cause = listing.problems.iter().min_by_key(|problem| problem.severity != Severity::Error);
-            let cause = cause.filter(|_| !listing.status.is_indexed()).map(|problem| &problem.message);
-            let summary = cause.or(listing.fields.description.as_ref()).map_or_else(String::new, |text| one_line(text));
+            let cause = listing
+                .problems
+                .iter()
+                .min_by_key(|problem| problem.severity != Severity::Error);
+            let cause = cause
+                .filter(|_| !listing.status.is_indexed())
+                .map(|problem| &problem.message);
+            let summary = cause
+                .or(listing.fields.description.as_ref())
+                .map_or_else(String::new, |text| one_line(text));
             let health = styled(
                 listing.health.state,
-                if listing.health.state == State::Offline { Style::Dim } else { Style::Green },
+                if listing.health.state == State::Offline {
+                    Style::Dim
+                } else {
+                    Style::Green
+                },
             );
             let dialect = listing.dialect.map_or_else(|| cell("-"), cell);
             table.row(vec![

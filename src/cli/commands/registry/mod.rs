@@ -19,7 +19,17 @@ use crate::presence;
 use crate::project::{Project, RegistrySettings};
 use crate::registry::{self, Ledger, Registry, Status};
 
-pub const LIST_FLAGS: &[&Flag] = &[&AUTHORITY, &CAPABILITY, &DIALECT, &DOMAIN, &HEALTH, &JSON, &PATH, &STATUS, &TOOL];
+pub const LIST_FLAGS: &[&Flag] = &[
+    &AUTHORITY,
+    &CAPABILITY,
+    &DIALECT,
+    &DOMAIN,
+    &HEALTH,
+    &JSON,
+    &PATH,
+    &STATUS,
+    &TOOL,
+];
 
 /// Where the specs are read: the current project, else the working directory.
 struct Place {
@@ -32,17 +42,36 @@ impl Place {
     fn new(args: &Args, console: &Console) -> Result<Self> {
         let cwd = cwd()?;
         let project = Project::nearest(&cwd);
-        let mut settings =
-            project.as_ref().map(Project::config).transpose()?.map(|config| config.registry).unwrap_or_default();
-        let root = project.as_ref().map_or_else(|| cwd.clone(), |project| project.root.clone());
+        let mut settings = project
+            .as_ref()
+            .map(Project::config)
+            .transpose()?
+            .map(|config| config.registry)
+            .unwrap_or_default();
+        let root = project
+            .as_ref()
+            .map_or_else(|| cwd.clone(), |project| project.root.clone());
         if args.has(&PATH) {
-            settings.paths =
-                args.values(&PATH).map(|path| spec_folder(&cwd, Path::new(path))).collect::<Result<_>>()?;
+            settings.paths = args
+                .values(&PATH)
+                .map(|path| spec_folder(&cwd, Path::new(path)))
+                .collect::<Result<_>>()?;
         }
-        for missing in settings.paths.iter().filter(|path| root.join(path).symlink_metadata().is_err()) {
-            console.warn(format_args!("registry.specification_path: there is no folder {}", missing.display()));
+        for missing in settings
+            .paths
+            .iter()
+            .filter(|path| root.join(path).symlink_metadata().is_err())
+        {
+            console.warn(format_args!(
+                "registry.specification_path: there is no folder {}",
+                missing.display()
+            ));
         }
-        Ok(Self { root, project, settings })
+        Ok(Self {
+            root,
+            project,
+            settings,
+        })
     }
 
     fn registry(&self) -> Result<Registry> {
@@ -60,7 +89,9 @@ impl Place {
             .map(|path| Ledger::open(&path))
         {
             Some(Ok((ledger, corruption))) => {
-                corruption.inspect(|error| console.warn(format_args!("{error}; `tala registry scan` rebuilds it")));
+                corruption.inspect(|error| {
+                    console.warn(format_args!("{error}; `tala registry scan` rebuilds it"))
+                });
                 ledger.number(&mut files);
             }
             Some(Err(error)) => console.warn(error),
@@ -70,13 +101,20 @@ impl Place {
     }
 
     fn processes(&self) -> Result<Signals> {
-        Ok(Signals { processes: presence::processes_in(&self.root)?, ..Signals::default() })
+        Ok(Signals {
+            processes: presence::processes_in(&self.root)?,
+            ..Signals::default()
+        })
     }
 
     /// Processes and activity. A damaged journal costs the activity, not the answer.
     fn signals(&self, console: &Console) -> Result<Signals> {
         let mut signals = self.processes()?;
-        if let Some(Err(error)) = self.project.as_ref().map(|project| signals.read_activity(project)) {
+        if let Some(Err(error)) = self
+            .project
+            .as_ref()
+            .map(|project| signals.read_activity(project))
+        {
             console.warn(error);
         }
         Ok(signals)
@@ -89,7 +127,11 @@ fn spec_folder(cwd: &Path, path: &Path) -> Result<PathBuf> {
     if !real.is_dir() {
         return Err(Error::at(Code::Usage, path, "not a folder"));
     }
-    Ok(if path.iter().any(|part| part == "..") { real } else { cwd.join(path) })
+    Ok(if path.iter().any(|part| part == "..") {
+        real
+    } else {
+        cwd.join(path)
+    })
 }
 
 fn status_style(status: Status) -> Style {

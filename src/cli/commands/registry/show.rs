@@ -36,17 +36,49 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
 }
 
 fn lines(listing: &Listing<'_>) -> Vec<(&'static str, String)> {
-    let (fields, Health { state, spec, process, last_activity }) = (&listing.fields, listing.health);
-    let (has, activity) =
-        (|yes| if yes { "yes" } else { "no" }, last_activity.map_or_else(|| "never".into(), Timestamp::ago));
-    let tools = fields.tools.as_ref().map(|tools| if tools.is_empty() { "none".into() } else { tools.join(", ") });
+    let (
+        fields,
+        Health {
+            state,
+            spec,
+            process,
+            last_activity,
+        },
+    ) = (&listing.fields, listing.health);
+    let (has, activity) = (
+        |yes| if yes { "yes" } else { "no" },
+        last_activity.map_or_else(|| "never".into(), Timestamp::ago),
+    );
+    let tools = fields.tools.as_ref().map(|tools| {
+        if tools.is_empty() {
+            "none".into()
+        } else {
+            tools.join(", ")
+        }
+    });
     let mut lines = vec![
         ("id", listing.id.into()),
         ("name", fields.name.clone()),
-        ("dialect", listing.dialect.map(|dialect| dialect.to_string()).unwrap_or_default()),
+        (
+            "dialect",
+            listing
+                .dialect
+                .map(|dialect| dialect.to_string())
+                .unwrap_or_default(),
+        ),
         ("status", listing.status.to_string()),
-        ("health", format!("{state} (spec: {}, process: {}, last activity: {activity})", has(spec), has(process))),
-        ("description", fields.description.clone().unwrap_or_default()),
+        (
+            "health",
+            format!(
+                "{state} (spec: {}, process: {}, last activity: {activity})",
+                has(spec),
+                has(process)
+            ),
+        ),
+        (
+            "description",
+            fields.description.clone().unwrap_or_default(),
+        ),
         ("domains", fields.domains.join(", ")),
         ("authority", fields.authority.clone().unwrap_or_default()),
         ("capabilities", fields.capabilities.join(", ")),
@@ -54,20 +86,31 @@ fn lines(listing: &Listing<'_>) -> Vec<(&'static str, String)> {
         ("dependencies", fields.dependencies.join(", ")),
         ("external", fields.external_dependencies.join(", ")),
         ("handoffs", fields.handoffs.join(", ")),
-        ("enforcement", fields.enforcement.as_ref().map(inline).unwrap_or_default()),
+        (
+            "enforcement",
+            fields.enforcement.as_ref().map(inline).unwrap_or_default(),
+        ),
     ];
     if let Some(provenance) = listing.provenance {
         lines.push(("path", provenance.path.clone()));
         lines.push((
             "provenance",
-            format!("modified {}, scan {}, hash {}", provenance.modified, provenance.scan, provenance.hash),
+            format!(
+                "modified {}, scan {}, hash {}",
+                provenance.modified, provenance.scan, provenance.hash
+            ),
         ));
     }
     let problems = listing.problems.iter();
-    lines.extend(
-        problems
-            .map(|problem| ("problem", format!("line {}: {}: {}", problem.line, problem.severity, problem.message))),
-    );
+    lines.extend(problems.map(|problem| {
+        (
+            "problem",
+            format!(
+                "line {}: {}: {}",
+                problem.line, problem.severity, problem.message
+            ),
+        )
+    }));
     lines
 }
 
@@ -75,11 +118,17 @@ fn lines(listing: &Listing<'_>) -> Vec<(&'static str, String)> {
 fn inline(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(inline).collect::<Vec<_>>().join(", ")
+        ),
         Value::Object(map) => {
             format!(
                 "{{{}}}",
-                map.iter().map(|(key, value)| format!("{key}: {}", inline(value))).collect::<Vec<_>>().join(", ")
+                map.iter()
+                    .map(|(key, value)| format!("{key}: {}", inline(value)))
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )
         }
         scalar => scalar.to_string(),

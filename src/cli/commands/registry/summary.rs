@@ -31,13 +31,31 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let (registry, signals) = (place.registry()?, place.signals(console)?);
     let roster = Roster::new(&registry, &signals);
     let all = roster.select(&Query::default());
-    let indexed = || all.iter().filter(|listing| listing.status.is_indexed()).map(|listing| &listing.fields);
+    let indexed = || {
+        all.iter()
+            .filter(|listing| listing.status.is_indexed())
+            .map(|listing| &listing.fields)
+    };
     let summary = Summary {
         total: all.len(),
-        status: count(Status::words(), all.iter().map(|listing| listing.status.word())),
-        health: count(State::words(), all.iter().map(|listing| listing.health.state.word())),
-        domain: count(Vec::new(), indexed().flat_map(|fields| &fields.domains).map(String::as_str)),
-        authority: count(Vec::new(), indexed().filter_map(|fields| fields.authority.as_deref())),
+        status: count(
+            Status::words(),
+            all.iter().map(|listing| listing.status.word()),
+        ),
+        health: count(
+            State::words(),
+            all.iter().map(|listing| listing.health.state.word()),
+        ),
+        domain: count(
+            Vec::new(),
+            indexed()
+                .flat_map(|fields| &fields.domains)
+                .map(String::as_str),
+        ),
+        authority: count(
+            Vec::new(),
+            indexed().filter_map(|fields| fields.authority.as_deref()),
+        ),
     };
     if console.json {
         console.document(&summary)?;
@@ -52,15 +70,23 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     ] {
         let mut counts: Vec<_> = counts.into_iter().filter(|&(_, count)| count > 0).collect();
         counts.sort_by_key(|&(_, count)| Reverse(count));
-        counts.into_iter().try_for_each(|(key, count)| console.say(format_args!("{title:9} {count:5}  {key}")))?;
+        counts
+            .into_iter()
+            .try_for_each(|(key, count)| console.say(format_args!("{title:9} {count:5}  {key}")))?;
     }
     Ok(Answer::Yes)
 }
 
 /// Spellings that filters take for the same are counted together, under the first. The `expected` ones start at 0.
 fn count<'a>(expected: Vec<&'a str>, keys: impl Iterator<Item = &'a str>) -> Counts<'a> {
-    let (mut counts, mut spellings): (Counts<'a>, _) =
-        (expected.into_iter().map(|key| (key, 0)).collect(), HashMap::new());
-    keys.for_each(|key| *counts.entry(spellings.entry(fold(key)).or_insert(key)).or_default() += 1);
+    let (mut counts, mut spellings): (Counts<'a>, _) = (
+        expected.into_iter().map(|key| (key, 0)).collect(),
+        HashMap::new(),
+    );
+    keys.for_each(|key| {
+        *counts
+            .entry(spellings.entry(fold(key)).or_insert(key))
+            .or_default() += 1
+    });
     counts
 }
