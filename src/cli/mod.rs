@@ -1,21 +1,19 @@
 //! The command line. One table of commands and flags feeds the parser, the help, the completions and the man pages.
 
-mod args;
-mod columns;
 mod commands;
-mod completions;
-mod console;
-mod flags;
-mod help;
-pub mod manual;
-mod table;
+mod docs;
+mod output;
+mod parse;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::error::{Code, Result};
-use args::Invocation;
-use console::Console;
+use docs::help;
+pub use docs::manual;
+use output::console::Console;
+use parse::args::{self, Invocation};
+use parse::flags;
 
 /// How a command that did not fail came out.
 #[derive(Clone, Copy)]

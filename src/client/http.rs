@@ -16,8 +16,8 @@ use ureq::unversioned::transport::{
 };
 
 use crate::error::cause;
-use crate::timed::Timed;
-use crate::{files, threads};
+use crate::os::deadline::DeadlineStream;
+use crate::os::{files, threads};
 
 /// ureq's default is 128 KiB each way, which adds up over hundreds of probes.
 const BUFFER: usize = 16 << 10;
@@ -154,11 +154,13 @@ impl Transport for Wire {
     }
 
     fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), ureq::Error> {
-        Ok(Timed(&self.stream, self.deadline).write_all(&self.buffers.output()[..amount])?)
+        Ok(DeadlineStream(&self.stream, self.deadline)
+            .write_all(&self.buffers.output()[..amount])?)
     }
 
     fn await_input(&mut self, _: NextTimeout) -> Result<bool, ureq::Error> {
-        let amount = Timed(&self.stream, self.deadline).read(self.buffers.input_append_buf())?;
+        let amount =
+            DeadlineStream(&self.stream, self.deadline).read(self.buffers.input_append_buf())?;
         self.buffers.input_appended(amount);
         Ok(amount > 0)
     }

@@ -13,10 +13,11 @@ use serde::de::IgnoredAny;
 use super::{Call, Client};
 use crate::api::{LOCK_FILE, Status};
 use crate::error::{AtPath, Code, Error, Result};
-use crate::files::{self, Regular};
-use crate::project::{Project, Record};
+use crate::os::files::{self, Regular};
+use crate::os::sys;
+use crate::project::{DaemonFile, Project};
 use crate::session::Agent;
-use crate::{sys, time};
+use crate::time;
 
 /// A start replays the journal and scans the specs, and may have to wait for the last daemon to end.
 const START_PATIENCE: Duration = Duration::from_secs(60);
@@ -54,7 +55,7 @@ impl Client {
         let (lock_path, mut asked) = (self.project.state(LOCK_FILE), false);
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
         let ended = time::poll(self.patience, || {
-            if record.is_held().at(&self.project.record_path())? {
+            if record.is_held().at(&self.project.daemon_file_path())? {
                 asked = asked
                     || match self
                         .attempt::<IgnoredAny>(&record, &Call::post("/api/stop".into(), &())?)
@@ -80,7 +81,7 @@ impl Client {
     }
 
     /// Starts a daemon, or loses the race to another client's, and returns the record of whichever won.
-    pub(super) fn launch(&self) -> Result<Record> {
+    pub(super) fn launch(&self) -> Result<DaemonFile> {
         if Project::at(&self.project.root).is_none() {
             return Err(Error::at(
                 Code::NoProject,

@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::Client;
 use crate::error::{Code, Error, Result};
+use crate::os::threads;
 use crate::project::{Contacts, Project};
 use crate::session::{Inbox, Message};
+use crate::time;
 use crate::time::Timestamp;
-use crate::{threads, time};
 
 /// How often a waiter looks whether its agent has written to a new project.
 const CONTACTS_PERIOD: Duration = Duration::from_secs(1);

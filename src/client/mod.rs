@@ -17,8 +17,9 @@ pub use mailbox::{Delivery, Mailbox, Vigil};
 
 use crate::api::{LONGEST_POLL, OPEN_ROUTES, TOKEN_FILE};
 use crate::error::{AtPath, Code, Error, Result, cause};
-use crate::project::{Project, Record};
-use crate::{files, time};
+use crate::os::files;
+use crate::project::{DaemonFile, Project};
+use crate::time;
 use http::{Failure, Request};
 
 /// How long a daemon may take to answer, unless the user says otherwise.
@@ -56,8 +57,8 @@ impl Client {
     }
 
     /// The record of the daemon, if it is alive.
-    fn running(&self) -> Result<Option<Record>> {
-        Record::of_live_daemon(&self.project)
+    fn running(&self) -> Result<Option<DaemonFile>> {
+        DaemonFile::of_live_daemon(&self.project)
     }
 
     /// Makes `call`, starting the daemon if need be, and again until it is answered or patience runs out.
@@ -104,7 +105,7 @@ impl Client {
     }
 
     /// One try. It fails as `Unavailable` where another might succeed.
-    fn attempt<T: DeserializeOwned>(&self, record: &Record, call: &Call<'_>) -> Result<T> {
+    fn attempt<T: DeserializeOwned>(&self, record: &DaemonFile, call: &Call<'_>) -> Result<T> {
         let failed = |code, why: &str| {
             Error::new(
                 code,
@@ -140,7 +141,7 @@ impl Client {
             .then(|| files::read(&token_path, 256))
             .transpose();
         // The daemon lets go of its record before its port. So if it holds the record now, it took this connection.
-        if !record.is_held().at(&self.project.record_path())? {
+        if !record.is_held().at(&self.project.daemon_file_path())? {
             return Err(failed(Code::Unavailable, "it has stopped"));
         }
         let token = match token {

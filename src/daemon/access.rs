@@ -1,7 +1,7 @@
 //! Who may ask. Messages become prompts for programs with a shell, so neither a web page nor another user may.
 
 use crate::error::{Code, Error, Result};
-use crate::project::Record;
+use crate::project::DaemonFile;
 
 /// Refuses what a browser may have sent: it adds `Origin` across sites, and a rebound name shows in `Host`.
 pub fn check_source(name: &str, value: &str) -> Result<()> {
@@ -25,7 +25,7 @@ fn is_loopback_host(value: &str) -> bool {
         Some((host, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => host,
         _ => value,
     };
-    Record::loopback_ip(host).is_some()
+    DaemonFile::loopback_ip(host).is_some()
 }
 
 /// Whether this header is `Authorization: Bearer token`. The time that it takes says nothing of the token.

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::error::Result;
 use crate::hash::hash;
-use crate::threads::lock;
+use crate::os::threads::lock;
 
 pub struct Freshness(Mutex<Version>);
 

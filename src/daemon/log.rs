@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crate::error::Result;
+use crate::os::{files, threads};
+use crate::text;
 use crate::time::Timestamp;
-use crate::{files, text, threads};
 
 const LIMIT: u64 = 256 << 10;
 

@@ -5,11 +5,10 @@
 //! store or the `live` registry. The thread that called [`run`] keeps that registry current, and decides when to stop.
 
 mod access;
-mod claim;
 mod freshness;
 mod gate;
-mod head;
-mod live;
+mod live_registry;
+mod lock;
 mod log;
 mod routes;
 mod usage;
@@ -24,14 +23,15 @@ use std::{env, fs};
 
 use crate::api::{LOCK_FILE, TOKEN_FILE};
 use crate::error::{AtPath, Code, Error, Result};
-use crate::project::{Config, Project, Record};
+use crate::os::sys::{self, StopSignals};
+use crate::os::{files, threads};
+use crate::project::{Config, DaemonFile, Project};
 use crate::session::{JOURNAL_FILE, Store};
-use crate::sys::{self, StopSignals};
-use crate::{files, threads, time};
-use claim::Claim;
+use crate::time;
 use freshness::Freshness;
 use gate::Gate;
-use live::Live;
+use live_registry::LiveRegistry;
+use lock::DaemonLock;
 use log::Log;
 use usage::Usage;
 
@@ -65,7 +65,7 @@ struct Daemon {
     token: String,
     began: Instant,
     store: Store,
-    live: Live,
+    live: LiveRegistry,
     usage: Usage,
     agents_freshness: Freshness,
     specs_freshness: Freshness,
@@ -81,7 +81,7 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     let signals = StopSignals::block();
     let config = project.config()?;
     let state = project.prepare_state()?;
-    let mut claim = Claim::take(&project)?;
+    let mut claim = DaemonLock::take(&project)?;
     env::set_current_dir(&state).at(&state)?;
     let log = Arc::new(Log::open(&state, echo)?);
     let (notices, inbox) = mpsc::channel();
@@ -115,14 +115,14 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
 fn start(
     project: Project,
     config: Config,
-    claim: &mut Claim,
+    claim: &mut DaemonLock,
     signals: StopSignals,
     notices: Sender<Notice>,
     log: &Arc<Log>,
 ) -> Result<(Arc<Daemon>, Arc<Gate>)> {
     let (store, mended) = Store::open(&project)?;
     mended.inspect(|how| log.line(format_args!("journal: {how}")));
-    let live = Live::start(&project, config, notices.clone(), Arc::clone(log))?;
+    let live = LiveRegistry::start(&project, config, notices.clone(), Arc::clone(log))?;
 
     let listening = |error| Error::io("listening on 127.0.0.1", &error);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(listening)?;
@@ -136,7 +136,7 @@ fn start(
     files::replace(&token_path, token.as_bytes(), 0o600)?;
     let gate = Gate::new(token.clone());
     let daemon = Arc::new(Daemon {
-        instance: Record::new_instance()?,
+        instance: DaemonFile::new_instance()?,
         began: Instant::now(),
         usage: Usage::new(gate.capacity()),
         agents_freshness: Freshness::new(resumed),
@@ -186,15 +186,15 @@ fn serve(daemon: &Arc<Daemon>) -> Result<()> {
     })
 }
 
-fn has_home(daemon: &Daemon, claim: &Claim) -> bool {
+fn has_home(daemon: &Daemon, claim: &DaemonLock) -> bool {
     let has_files =
         NEEDED.iter().all(|name| Path::new(name).exists()) && daemon.project.config_path().exists();
     has_files && daemon.store.is_in_place() && claim.is_held()
 }
 
 /// Puts `daemon.json` right if need be. Returns the reason to stop, if there is one.
-fn tend_home(daemon: &Daemon, claim: &mut Claim) -> Option<String> {
-    if !daemon.project.record_path().exists() {
+fn tend_home(daemon: &Daemon, claim: &mut DaemonLock) -> Option<String> {
+    if !daemon.project.daemon_file_path().exists() {
         // It may only be the first of many to go.
         let _ = time::poll(REMOVAL, || Ok((!has_home(daemon, claim)).then_some(())));
     }
@@ -208,7 +208,7 @@ fn tend_home(daemon: &Daemon, claim: &mut Claim) -> Option<String> {
 }
 
 /// Sleeps until there is a reason to scan or to stop, and returns the reason to stop.
-fn supervise(daemon: &Daemon, claim: &mut Claim, inbox: &Receiver<Notice>) -> String {
+fn supervise(daemon: &Daemon, claim: &mut DaemonLock, inbox: &Receiver<Notice>) -> String {
     let mut scanned = Instant::now();
     loop {
         let (period, idle_timeout) = daemon.live.periods();

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::error::{Code, Error, Result};
-use crate::threads::lock;
+use crate::os::threads::lock;
 
 pub struct Usage {
     state: Mutex<State>,

@@ -11,8 +11,8 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use super::Notice;
-use crate::sys::Inotify;
-use crate::threads::{self, lock};
+use crate::os::sys::Inotify;
+use crate::os::threads::{self, lock};
 
 /// A watch's number, and the one name in its folder that matters, if only one does.
 type Interest = (i32, Option<OsString>);

@@ -9,8 +9,8 @@ use super::Probe;
 use super::probe::Target;
 use super::walk::{is_private, trouble};
 use crate::error::Result;
-use crate::files;
-use crate::project::{self, ConfigFile, Project, Record, Writer};
+use crate::os::files;
+use crate::project::{self, ConfigFile, DaemonFile, Project, Writer};
 
 /// What a folder turned out to be.
 pub enum Sight {
@@ -39,7 +39,7 @@ pub struct Lead {
 impl Lead {
     /// Judges what was `read` from the file at `path`.
     pub fn new(
-        read: io::Result<Option<Record>>,
+        read: io::Result<Option<DaemonFile>>,
         path: impl Fn() -> PathBuf,
         remote: bool,
     ) -> Result<Self> {
@@ -125,8 +125,8 @@ pub fn inspect(folder: &Path, above: &[u8], remote: bool) -> Result<Sight> {
         Err(error) => Err(trouble(&project.config_path(), &error)?),
     };
     let lead = Lead::new(
-        Record::read(&near.record_path()),
-        || project.record_path(),
+        DaemonFile::read(&near.daemon_file_path()),
+        || project.daemon_file_path(),
         remote,
     )?;
     Ok(Sight::Project(Found {

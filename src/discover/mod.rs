@@ -21,12 +21,12 @@ pub use probe::Agent;
 pub use specs::{Match, matches};
 
 use crate::error::Result;
-use crate::project::{Project, Record};
-use crate::threads;
-use crate::words::words;
+use crate::keyword::keyword_enum;
+use crate::os::threads;
+use crate::project::{DaemonFile, Project};
 use inspect::Lead;
 
-words! {
+keyword_enum! {
     /// Where a project is, seen from the working directory.
     Relation {
         Own = "self",
@@ -36,7 +36,7 @@ words! {
     }
 }
 
-words! {
+keyword_enum! {
     /// What looking for a project's daemon came to.
     Probe {
         Absent = "absent",
@@ -150,7 +150,7 @@ fn survey(cwd: &Path, options: &Options) -> Result<(Discovery, Vec<Option<probe:
     let shared = options
         .shared
         .as_ref()
-        .map(|path| Lead::new(Record::read(path), || path.clone(), options.remote));
+        .map(|path| Lead::new(DaemonFile::read(path), || path.clone(), options.remote));
     let (shared, here) = (
         shared.transpose()?,
         std::env::current_dir().unwrap_or_default(),

@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::Probe;
 use crate::client::http::{self, Failure, Request};
 use crate::error::{Error, Result, cause};
-use crate::project::Record;
+use crate::os::{files, sys, threads};
+use crate::project::DaemonFile;
 use crate::time::{self, Timestamp};
-use crate::{files, sys, threads};
 
 const REPLY_LIMIT: usize = 4 << 20;
 const FIRST_THREADS: usize = 8;
@@ -51,7 +51,7 @@ pub enum Target {
 impl Target {
     /// `None` for a host that is not loopback, unless `remote` allows it.
     pub fn new(host: &str, port: u16, remote: bool) -> Option<Self> {
-        match Record::loopback_ip(host) {
+        match DaemonFile::loopback_ip(host) {
             Some(ip) if host.eq_ignore_ascii_case("localhost") => {
                 Some(Self::Localhost((ip, port).into()))
             }

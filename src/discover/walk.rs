@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::Scope;
 use crate::error::{Error, Result};
-use crate::{files, sys};
+use crate::os::{files, sys};
 
 /// Real paths, once each, sorted by their bytes.
 pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {

@@ -15,13 +15,13 @@ pub use query::Query;
 pub use signals::Signals;
 
 use crate::error::{Code, Result};
+use crate::keyword::{Keyword, keyword_enum};
 use crate::registry::{Dialect, Fields, Problem, Provenance, Registry, Severity, Status};
 use crate::time::Timestamp;
-use crate::words::{Word, words};
 
 const RECENT: Duration = Duration::from_secs(5 * 60);
 
-words! {
+keyword_enum! {
     /// What the three signals come to.
     State {
         Active = "active",

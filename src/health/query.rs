@@ -2,8 +2,8 @@
 
 use super::State;
 use crate::error::{Error, Result};
+use crate::keyword::Keyword;
 use crate::registry::{Filter, fold};
-use crate::words::Word;
 
 /// Conditions that a listing must all meet.
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Query {
     }
 }
 
-fn word<T: Word>(key: &str, value: &str) -> Result<T> {
+fn word<T: Keyword>(key: &str, value: &str) -> Result<T> {
     T::from_word(&fold(value)).ok_or_else(|| {
         Error::usage(format!(
             "{key}: `{value}` is not one of {}",

@@ -2,9 +2,9 @@
 //!
 //! The shapes come from other monitors' source and bug reports, not from running the tools.
 
-use crate::words::{Word, words};
+use crate::keyword::{Keyword, keyword_enum};
 
-words! {
+keyword_enum! {
     /// A coding tool that tala can recognize.
     Tool {
         Claude = "claude",

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Table, table};
 use crate::error::{Code, Error, Result};
-use crate::files;
+use crate::os::files;
 use crate::project::Project;
-use crate::stored::Stored;
+use crate::versioned::VersionedFile;
 
 #[derive(Deserialize, Serialize)]
 pub struct Mark {
@@ -20,7 +20,7 @@ pub struct Mark {
     pub agent: String,
 }
 
-impl Stored for Mark {
+impl VersionedFile for Mark {
     const VERSION: u64 = 1;
     const LIMIT: usize = 4096;
 }

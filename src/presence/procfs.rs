@@ -6,8 +6,8 @@ use std::path::Path;
 
 use super::{Row, Table};
 use crate::error::{AtPath, Result};
+use crate::os::{files, sys};
 use crate::time::Timestamp;
-use crate::{files, sys};
 
 pub fn is_mounted() -> bool {
     Path::new("/proc/self/stat").exists()

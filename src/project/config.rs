@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 
 use super::{NAME_LIMIT, parse_object, whole_number};
 use crate::error::cause;
-use crate::{files, time};
+use crate::os::files;
+use crate::time;
 
 /// A project's settings, with defaults filled in.
 #[derive(Clone, Debug)]

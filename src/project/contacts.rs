@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Project;
 use crate::error::{Code, Error, Result};
-use crate::files;
-use crate::stored::Stored;
+use crate::os::files;
 use crate::time::Timestamp;
+use crate::versioned::VersionedFile;
 
 const FILE: &str = "contacts.json";
 
@@ -54,7 +54,7 @@ impl ExactPath {
     }
 }
 
-impl Stored for Contacts {
+impl VersionedFile for Contacts {
     const VERSION: u64 = 1;
     const LIMIT: usize = 4 << 20;
 }

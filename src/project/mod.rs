@@ -2,7 +2,7 @@
 
 mod config;
 mod contacts;
-mod record;
+mod daemon_file;
 
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 
 pub use config::{Config, ConfigFile, RegistrySettings};
 pub use contacts::Contacts;
-pub use record::{Record, Writer};
+pub use daemon_file::{DaemonFile, Writer};
 
 use crate::error::{AtPath, Code, Error, Result};
-use crate::{files, text};
+use crate::os::files;
+use crate::text;
 
 /// The most bytes in the name of a project, a spec, a sender or a session.
 pub const NAME_LIMIT: usize = 256;
@@ -87,7 +88,7 @@ impl Project {
     }
 
     /// `.tala/daemon.json`.
-    pub fn record_path(&self) -> PathBuf {
+    pub fn daemon_file_path(&self) -> PathBuf {
         files::join(&self.root, ".tala/daemon.json")
     }
 

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use super::spec::{Dialect, strip_suffix};
-use crate::files;
+use crate::os::files;
 
 const FOLDERS: [(&str, Dialect); 7] = [
     (".aiad/agents", Dialect::Aiad),

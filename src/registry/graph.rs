@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Registry;
 use super::spec::{Dialect, Status};
-use crate::words::words;
+use crate::keyword::keyword_enum;
 
 /// Which way to follow dependencies.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -29,7 +29,7 @@ pub struct Step {
     pub repeated: bool,
 }
 
-words! {
+keyword_enum! {
     /// Whether an edge is hard or soft.
     EdgeKind {
         Dependency = "dependency",

@@ -6,7 +6,7 @@ use super::Entry;
 use super::query::fold;
 use super::scan::Scanned;
 use super::spec::{Dialect, Fields, Status, stem};
-use crate::words::Word;
+use crate::keyword::Keyword;
 
 /// From a key to the places of the entries that have it, in order.
 #[derive(Default)]

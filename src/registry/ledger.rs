@@ -11,9 +11,9 @@ use super::diff::{Change, changes};
 use super::scan::{Scanned, by_path};
 use super::spec::Dialect;
 use crate::error::{Code, Error, Result};
-use crate::files;
-use crate::stored::Stored;
+use crate::os::files;
 use crate::time::Timestamp;
+use crate::versioned::VersionedFile;
 
 /// Something that a scan found, or its end.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -89,7 +89,7 @@ pub struct Ledger {
     pub forgotten: u64,
 }
 
-impl Stored for Ledger {
+impl VersionedFile for Ledger {
     const VERSION: u64 = 1;
     const LIMIT: usize = 256 << 20;
 }

@@ -10,10 +10,11 @@ use super::find::{Found, Watch, find};
 use super::parse::{Origin, parse};
 use super::spec::{Problem, Spec};
 use crate::error::{Error, Result, cause};
-use crate::files::{self, Regular};
+use crate::hash;
+use crate::os::files::{self, Regular};
+use crate::os::threads;
 use crate::project::RegistrySettings;
 use crate::time::Timestamp;
-use crate::{hash, threads};
 
 const SIZE_LIMIT: usize = 1 << 20;
 

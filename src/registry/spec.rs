@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::words::words;
+use crate::keyword::keyword_enum;
 
-words! {
+keyword_enum! {
     /// Whose conventions a spec follows.
     Dialect {
         Aiad = "aiad",
@@ -17,7 +17,7 @@ words! {
     }
 }
 
-words! {
+keyword_enum! {
     /// Where an entry stands.
     Status {
         Registered = "registered",
@@ -35,7 +35,7 @@ impl Status {
     }
 }
 
-words! {
+keyword_enum! {
     /// Whether a problem fails `tala registry check`.
     Severity {
         Error = "error",

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::journal::Span;
-use super::record::{Change, Record};
+use super::record::{Change, JournalRecord};
 use super::{Agent, Inbox, Page, Session, SessionId};
 use crate::hash::hash;
 use crate::time::Timestamp;
@@ -132,7 +132,7 @@ fn fingerprint(session: SessionId, sender: &str, key: &str) -> u64 {
 
 impl Index {
     /// Applies a record that is in the journal at `span`. Returns false if it cannot follow the ones before.
-    pub fn apply(&mut self, record: &Record<'_>, span: Span) -> bool {
+    pub fn apply(&mut self, record: &JournalRecord<'_>, span: Span) -> bool {
         let session = record.session;
         if !self.sessions.contains_key(&session) {
             // Only a deleted line leaves a session without its name; its messages are still worth having.

@@ -9,9 +9,9 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use super::ESCAPED_LIMIT;
-use super::record::Record;
+use super::record::JournalRecord;
 use crate::error::{AtPath, Code, Error, Result, cause};
-use crate::{files, sys};
+use crate::os::{files, sys};
 
 const MAGIC: &str = "tala-journal ";
 const VERSION: u64 = 1;
@@ -40,7 +40,7 @@ impl Journal {
     /// Opens or creates the journal and gives its records to `apply`. Also says what it had to mend, for the log.
     pub fn open(
         path: &Path,
-        apply: impl FnMut(&Record<'_>, Span) -> bool,
+        apply: impl FnMut(&JournalRecord<'_>, Span) -> bool,
     ) -> Result<(Self, Option<String>)> {
         let existed = path.exists();
         let file = files::open_private(path)?;
@@ -78,7 +78,7 @@ impl Journal {
     }
 
     /// Adds `record`, and returns once it is on the disk. After a failure the journal is as it was.
-    pub fn append(&mut self, record: &Record<'_>) -> Result<Span> {
+    pub fn append(&mut self, record: &JournalRecord<'_>) -> Result<Span> {
         let (line, offset) = (record.encode(), self.end);
         self.write(&line)?;
         Ok(Span {
@@ -131,7 +131,7 @@ fn header() -> String {
 pub fn replay(
     file: &File,
     path: &Path,
-    mut apply: impl FnMut(&Record<'_>, Span) -> bool,
+    mut apply: impl FnMut(&JournalRecord<'_>, Span) -> bool,
 ) -> Result<u64> {
     let mut reader = BufReader::with_capacity(64 << 10, file);
     let mut next_line = |line: &mut Vec<u8>| read_line(&mut reader, line).at(path);
@@ -153,13 +153,13 @@ pub fn replay(
         let is_torn = || {
             text.len() == length
                 && length < LINE_LIMIT
-                && Record::decode(&text[..length.saturating_sub(1)]).is_none()
+                && JournalRecord::decode(&text[..length.saturating_sub(1)]).is_none()
         };
         let span = Span {
             offset: end,
             length: text.len() as u32,
         };
-        match Record::decode(text).map(|record| apply(&record, span)) {
+        match JournalRecord::decode(text).map(|record| apply(&record, span)) {
             Some(true) if text.len() == length => return Ok(end + length as u64 + 1),
             Some(true) => end += length as u64,
             None if is_torn() => return Ok(end),

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use store::{BATCH, Inbox, JOURNAL_FILE, Store, last_sent};
 
 use crate::error::{Code, Error, Result};
-use crate::files;
+use crate::os::files;
 use crate::time::Timestamp;
 
 /// The most bytes in a message's text.

@@ -10,7 +10,7 @@ use crate::hash::{hash, hex};
 use crate::time::Timestamp;
 
 /// A change to one session.
-pub struct Record<'a> {
+pub struct JournalRecord<'a> {
     pub at: Timestamp,
     pub session: SessionId,
     pub change: Change<'a>,
@@ -35,7 +35,7 @@ pub enum Change<'a> {
     },
 }
 
-impl<'a> Record<'a> {
+impl<'a> JournalRecord<'a> {
     /// The line, with its newline.
     pub fn encode(&self) -> Vec<u8> {
         let (kind, fields, tail): (_, _, &[u8]) = match &self.change {

@@ -11,12 +11,12 @@ use std::time::Instant;
 
 use super::index::{Index, Slot};
 use super::journal::{self, Journal};
-use super::record::{Change, Record};
+use super::record::{Change, JournalRecord};
 use super::{Agent, Draft, MESSAGE_LIMIT, Message, Page, Session, SessionId, check_content};
 use crate::error::{AtPath, Code, Error, Result};
-use crate::files::{self, Regular};
+use crate::os::files::{self, Regular};
+use crate::os::threads::{lock, wait_until};
 use crate::project::{Project, check_name};
-use crate::threads::{lock, wait_until};
 use crate::time::Timestamp;
 
 /// Its name in `state`.
@@ -276,7 +276,7 @@ impl Store {
         let journal = journal
             .as_mut()
             .ok_or_else(|| Error::new(Code::Unavailable, "daemon: stopping"))?;
-        let record = Record {
+        let record = JournalRecord {
             at: Timestamp::now(),
             session,
             change,
@@ -299,7 +299,7 @@ impl Store {
         self.reader
             .read_exact_at(&mut line, slot.span.offset)
             .at(&self.path)?;
-        let Some(Record {
+        let Some(JournalRecord {
             at,
             session,
             change:
@@ -309,7 +309,7 @@ impl Store {
                     key,
                     json,
                 },
-        }) = Record::decode(&line)
+        }) = JournalRecord::decode(&line)
         else {
             return Err(damaged());
         };

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::env;
 use std::time::Duration;
 
-use crate::cli::args::{Args, cwd, utf8};
-use crate::cli::flags::{AS, PROJECT, SESSION, TO};
+use crate::cli::parse::args::{Args, cwd, utf8};
+use crate::cli::parse::flags::{AS, PROJECT, SESSION, TO};
 use crate::client::Client;
 use crate::discover;
 use crate::error::{Code, Error, Result};

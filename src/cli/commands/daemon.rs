@@ -5,15 +5,17 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::api::Status;
-use crate::cli::args::{Args, cwd};
-use crate::cli::columns::{Table, cell};
-use crate::cli::console::{Console, complain};
-use crate::cli::{Answer, flags};
+use crate::cli::Answer;
+use crate::cli::output::columns::{Table, cell};
+use crate::cli::output::console::{Console, complain};
+use crate::cli::parse::args::{Args, cwd};
+use crate::cli::parse::flags;
 use crate::client::{Client, PATIENCE};
+use crate::daemon;
 use crate::error::{Error, Result};
+use crate::os::sys;
 use crate::project::Project;
 use crate::session::Agent;
-use crate::{daemon, sys};
 
 /// The JSON of all three reports. Its keys are those of `discover` and of `/api/status`.
 #[derive(Serialize)]

@@ -9,10 +9,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::cli::Answer;
-use crate::cli::args::{Args, cwd};
-use crate::cli::columns::{Table, cell, styled};
-use crate::cli::console::{Console, Style};
-use crate::cli::flags::*;
+use crate::cli::output::columns::{Table, cell, styled};
+use crate::cli::output::console::{Console, Style};
+use crate::cli::parse::args::{Args, cwd};
+use crate::cli::parse::flags::*;
 use crate::discover::{self, Agent, Match, Neighbour, Options, Probe, REACH, Relation, Scope};
 use crate::error::{AtPath, Error, Result};
 use crate::presence::{self, Process};

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::cli::Answer;
-use crate::cli::args::{Args, cwd, utf8};
-use crate::cli::console::Console;
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::{Args, cwd, utf8};
 use crate::error::{Code, Error, Result};
 use crate::project::Project;
 

@@ -5,9 +5,9 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use crate::cli::Answer;
-use crate::cli::args::{Args, cwd};
-use crate::cli::columns::{Table, cell};
-use crate::cli::console::Console;
+use crate::cli::output::columns::{Table, cell};
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::{Args, cwd};
 use crate::error::{Error, Result};
 use crate::presence;
 use crate::project::{Project, check_name};

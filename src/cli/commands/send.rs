@@ -8,14 +8,15 @@ use super::aim::{Aim, quote};
 use super::transcript;
 use super::wait::{DEFAULT_TIMEOUT, mark_read};
 use crate::cli::Answer;
-use crate::cli::args::Args;
-use crate::cli::console::Console;
-use crate::cli::flags::{KEY, REPLY_TIMEOUT, WAIT};
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::Args;
+use crate::cli::parse::flags::{KEY, REPLY_TIMEOUT, WAIT};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Code, Error, Result};
+use crate::os::files;
 use crate::project::{Contacts, check_name};
 use crate::session::{Draft, Inbox, MESSAGE_LIMIT, Message, check_content};
-use crate::{files, time};
+use crate::time;
 
 pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let (timeout, waits) = (args.duration(&REPLY_TIMEOUT)?, args.has(&WAIT));

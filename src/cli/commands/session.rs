@@ -3,10 +3,10 @@
 use super::aim::Aim;
 use super::transcript;
 use crate::cli::Answer;
-use crate::cli::args::Args;
-use crate::cli::columns::{Table, cell, styled};
-use crate::cli::console::{Console, Style};
-use crate::cli::flags::{FROM, LIMIT, SESSION, SINCE};
+use crate::cli::output::columns::{Table, cell, styled};
+use crate::cli::output::console::{Console, Style};
+use crate::cli::parse::args::Args;
+use crate::cli::parse::flags::{FROM, LIMIT, SESSION, SINCE};
 use crate::client::PATIENCE;
 use crate::error::{Code, Result};
 use crate::session::Page;

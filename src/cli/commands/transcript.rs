@@ -1,7 +1,7 @@
 //! Messages, as people and agents read them.
 
 use super::aim::{Aim, quote};
-use crate::cli::console::{Console, Style};
+use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
 use crate::project::Project;
 use crate::session::Message;

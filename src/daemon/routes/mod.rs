@@ -1,8 +1,8 @@
 //! The table of routes: who may use each, and which function answers it.
 
-mod ask;
 mod registry;
 mod reply;
+mod request;
 mod sessions;
 
 use tiny_http::{Method, Request};
@@ -10,12 +10,12 @@ use tiny_http::{Method, Request};
 use super::{Daemon, Notice, access};
 use crate::api::{self, Status};
 use crate::error::{Code, Error, Result};
-use ask::Ask;
 use reply::Reply;
+use request::RouteRequest;
 
 const API_VERSION: u32 = 1;
 
-type Handler = for<'a> fn(&'a Daemon, &mut Ask<'a>) -> Result<Reply<'a>>;
+type Handler = for<'a> fn(&'a Daemon, &mut RouteRequest<'a>) -> Result<Reply<'a>>;
 
 /// A `*` stands for an id, which may hold slashes if it comes last.
 const ROUTES: [(Method, &str, Handler); 17] = [
@@ -85,7 +85,7 @@ fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
         api::unescape(id).ok_or_else(|| Error::usage(format!("{path}: bad percent-encoding")))?;
     handler(
         daemon,
-        &mut Ask::new(request, id, (!open).then(|| daemon.usage.visit()))?,
+        &mut RouteRequest::new(request, id, (!open).then(|| daemon.usage.visit()))?,
     )
 }
 
@@ -100,7 +100,7 @@ fn fit<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
     }
 }
 
-fn agents<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+fn agents<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     daemon
         .agents_freshness
         .serve(ask.if_modified_since.as_deref(), || {
@@ -109,7 +109,7 @@ fn agents<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
         .map(Reply::dated)
 }
 
-fn status<'a>(daemon: &'a Daemon, _: &mut Ask<'a>) -> Result<Reply<'a>> {
+fn status<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     Reply::ok(&Status {
         pid: std::process::id(),
         port: daemon.port,
@@ -120,7 +120,7 @@ fn status<'a>(daemon: &'a Daemon, _: &mut Ask<'a>) -> Result<Reply<'a>> {
     })
 }
 
-fn stop<'a>(daemon: &'a Daemon, _: &mut Ask<'a>) -> Result<Reply<'a>> {
+fn stop<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let _ = daemon.notices.send(Notice::Stop("asked to".into()));
     Reply::ok(&serde_json::json!({"stopping": true}))
 }

@@ -1,7 +1,7 @@
 //! `/api/registry`. Specs come from the last scan; processes and activity are looked at for each request.
 
 use super::reply::to_json;
-use super::{Ask, Reply};
+use super::{Reply, RouteRequest};
 use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::health::{Query, Roster, Signals};
@@ -18,7 +18,7 @@ fn with_roster<T>(daemon: &Daemon, read: impl FnOnce(&Roster<'_>) -> Result<T>) 
     read(&Roster::new(&daemon.live.registry(), &signals))
 }
 
-pub fn list<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn list<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let mut query = Query::default();
     ask.parameters
         .iter()
@@ -40,22 +40,22 @@ pub fn list<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
     Ok(Reply::dated(dated))
 }
 
-pub fn show<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn show<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     with_roster(daemon, |roster| Reply::ok(roster.find(&ask.id)?))
 }
 
-pub fn graph<'a>(daemon: &'a Daemon, _: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn graph<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     Reply::ok(&daemon.live.registry().graph())
 }
 
-pub fn problems<'a>(daemon: &'a Daemon, _: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn problems<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     with_roster(daemon, |roster| Reply::ok(&roster.findings(false)))
 }
 
-pub fn events<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn events<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     Reply::ok(&daemon.live.events(ask.get("since")?, ask.deadline()?)?)
 }
 
-pub fn scan<'a>(daemon: &'a Daemon, _: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn scan<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     Reply::ok(&daemon.live.scan()?)
 }

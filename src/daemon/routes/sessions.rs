@@ -1,12 +1,12 @@
 //! `/api/sessions` and `/api/unread`.
 
-use super::{Ask, Reply};
+use super::{Reply, RouteRequest};
 use crate::api::{NewSession, Receipt};
 use crate::daemon::{Daemon, Notice};
 use crate::error::{Code, Error, Result};
 use crate::session::{Inbox, Page, Session, SessionId};
 
-fn id(ask: &Ask<'_>) -> Result<SessionId> {
+fn id(ask: &RouteRequest<'_>) -> Result<SessionId> {
     SessionId::parse(&ask.id)
         .ok_or_else(|| Error::new(Code::NotFound, format!("{}: no such session", ask.id)))
 }
@@ -19,7 +19,7 @@ fn noted(daemon: &Daemon, (session, changed): (Session, bool)) -> (Session, bool
     (session, changed)
 }
 
-pub fn list<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn list<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     Reply::ok(
         &daemon
             .store
@@ -27,7 +27,7 @@ pub fn list<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
     )
 }
 
-pub fn create<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn create<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let (session, new) = noted(
         daemon,
         daemon.store.create(&ask.body::<NewSession>()?.name)?,
@@ -35,20 +35,20 @@ pub fn create<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
     Reply::made(&session, new)
 }
 
-pub fn close<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn close<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     Reply::ok(&noted(daemon, daemon.store.set_closed(id(ask)?, true)?).0)
 }
 
-pub fn reopen<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn reopen<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     Reply::ok(&noted(daemon, daemon.store.set_closed(id(ask)?, false)?).0)
 }
 
-pub fn send<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn send<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let (message, new) = daemon.store.send(id(ask)?, ask.body()?)?;
     Reply::made(&message, new)
 }
 
-pub fn history<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn history<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let page = Page {
         since: ask.get("since")?.unwrap_or(0),
         from: ask.get("from")?,
@@ -57,7 +57,7 @@ pub fn history<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
     Reply::array(daemon.store.history(id(ask)?, &page)?)
 }
 
-pub fn mark_read<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn mark_read<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let receipt: Receipt = ask.body()?;
     daemon
         .store
@@ -65,7 +65,7 @@ pub fn mark_read<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>>
     Reply::ok(&receipt)
 }
 
-pub fn unread<'a>(daemon: &'a Daemon, ask: &mut Ask<'a>) -> Result<Reply<'a>> {
+pub fn unread<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let inbox = Inbox {
         reader: ask.get("reader")?.unwrap_or_default(),
         session: ask.get("session")?,

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::Origin;
 use super::block::{self, Block};
 use super::node::{Kind, Node};
+use crate::keyword::Keyword;
 use crate::project::{NAME_LIMIT, check_name};
 use crate::registry::spec::{Dialect, Fields, Lines, Problem, Spec, Status};
-use crate::words::Word;
 
 type Paths = &'static [&'static str];
 

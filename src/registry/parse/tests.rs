@@ -1,7 +1,7 @@
 use super::{Origin, parse};
 use crate::hash::hash;
+use crate::keyword::Keyword;
 use crate::registry::spec::{Dialect, Status};
-use crate::words::Word;
 
 const SAMPLES: [&str; 3] = [
     "---\nname: a\ndescription: Use when: asked\nuser: \"hi\"\ntools: Read, Bash(a, b)\nlevel: 3\n---\nBody é\n",

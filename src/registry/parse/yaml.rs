@@ -191,7 +191,7 @@ impl<'a> Builder<'a> {
         if self.open.len() + size.depth > DEPTH_LIMIT {
             Err(too_deep(line))
         } else if self.spent.values > VALUE_LIMIT || self.spent.text > TEXT_LIMIT {
-            let text = crate::files::size(TEXT_LIMIT);
+            let text = crate::os::files::size(TEXT_LIMIT);
             Err(limit(
                 line,
                 format!(

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::Place;
-use crate::cli::args::{Args, cwd};
-use crate::cli::console::{Console, Style};
-use crate::cli::{Answer, flags};
+use crate::cli::Answer;
+use crate::cli::output::console::{Console, Style};
+use crate::cli::parse::args::{Args, cwd};
+use crate::cli::parse::flags;
 use crate::error::Result;
 use crate::health::{Finding, Roster};
-use crate::words::Word;
+use crate::keyword::Keyword;
 
 pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     let (place, strict) = (Place::new(args, console)?, args.has(&flags::STRICT));

@@ -1,9 +1,10 @@
 //! `tala registry deps`.
 
 use super::Place;
-use crate::cli::args::Args;
-use crate::cli::console::Console;
-use crate::cli::{Answer, flags};
+use crate::cli::Answer;
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::Args;
+use crate::cli::parse::flags;
 use crate::error::Result;
 use crate::registry::{Direction, Status, Step};
 

@@ -3,15 +3,17 @@
 use std::time::{Duration, Instant};
 
 use super::Place;
-use crate::cli::args::{Args, cwd};
-use crate::cli::console::Console;
-use crate::cli::{Answer, flags};
+use crate::cli::Answer;
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::{Args, cwd};
+use crate::cli::parse::flags;
 use crate::client::{Client, PATIENCE};
 use crate::error::Result;
+use crate::os::files;
 use crate::project::Project;
 use crate::registry::{self, Event, Happening, Ledger, Subject};
-use crate::stored::Stored;
-use crate::{files, time};
+use crate::time;
+use crate::versioned::VersionedFile;
 
 /// How long one scan waits for another.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);

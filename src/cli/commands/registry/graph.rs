@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Place;
 use crate::cli::Answer;
-use crate::cli::args::Args;
-use crate::cli::columns::wrap;
-use crate::cli::console::Console;
-use crate::cli::flags::{JSON, MERMAID, RANKED};
+use crate::cli::output::columns::wrap;
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::Args;
+use crate::cli::parse::flags::{JSON, MERMAID, RANKED};
 use crate::error::Result;
 use crate::registry::{EdgeKind, Graph, Node, Status};
 use crate::text;

@@ -2,10 +2,10 @@
 
 use super::{Place, status_style};
 use crate::cli::Answer;
-use crate::cli::args::{Args, utf8};
-use crate::cli::columns::{Table, cell, one_line, styled};
-use crate::cli::console::{Console, Style};
-use crate::cli::flags::SEARCH;
+use crate::cli::output::columns::{Table, cell, one_line, styled};
+use crate::cli::output::console::{Console, Style};
+use crate::cli::parse::args::{Args, utf8};
+use crate::cli::parse::flags::SEARCH;
 use crate::error::Result;
 use crate::health::{Roster, State};
 use crate::registry::Severity;

@@ -10,9 +10,9 @@ pub mod summary;
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::args::{Args, cwd};
-use crate::cli::console::{Console, Style};
-use crate::cli::flags::*;
+use crate::cli::output::console::{Console, Style};
+use crate::cli::parse::args::{Args, cwd};
+use crate::cli::parse::flags::*;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::health::Signals;
 use crate::presence;

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::Place;
 use crate::cli::Answer;
-use crate::cli::args::Args;
-use crate::cli::columns::hanging;
-use crate::cli::console::Console;
+use crate::cli::output::columns::hanging;
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::Args;
 use crate::error::Result;
 use crate::health::{Health, Listing, Roster};
 use crate::time::Timestamp;

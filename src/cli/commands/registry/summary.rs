@@ -7,13 +7,13 @@ use serde::Serialize;
 
 use super::Place;
 use crate::cli::Answer;
-use crate::cli::args::Args;
-use crate::cli::console::Console;
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::Args;
 use crate::error::Result;
 use crate::health::{Query, Roster, State};
+use crate::keyword::Keyword;
 use crate::registry::{Status, fold};
 use crate::text::plural;
-use crate::words::Word;
 
 type Counts<'a> = BTreeMap<&'a str, usize>;
 

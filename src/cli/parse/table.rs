@@ -1,11 +1,11 @@
 //! Every command: its operands, its flags, its page in the manual, and the function that runs it.
 
-use super::Answer;
-use super::args::Args;
-use super::commands::{daemon, discover, init, process, registry, send, session, wait};
-use super::completions;
-use super::console::Console;
-use super::flags::*;
+use crate::cli::Answer;
+use crate::cli::commands::{daemon, discover, init, process, registry, send, session, wait};
+use crate::cli::docs::completions;
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::Args;
+use crate::cli::parse::flags::*;
 use crate::error::Result;
 
 pub struct Command {

@@ -2,9 +2,9 @@
 //!
 //! Such a part lies between `.\" generated: WHAT` and `.\" end`, where WHAT is `synopsis`, `commands` or `options`.
 
-use super::columns::wrap;
-use super::flags::{self, Flag};
-use super::table::{self, COMMANDS, Command};
+use crate::cli::output::columns::wrap;
+use crate::cli::parse::flags::{self, Flag};
+use crate::cli::parse::table::{self, COMMANDS, Command};
 
 const BEGIN: &str = ".\\\" generated: ";
 const END: &str = ".\\\" end";

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::{Project, parse_object, whole_number};
 use crate::error::{AtPath, Result};
-use crate::files::{self, Regular};
-use crate::sys;
+use crate::os::files::{self, Regular};
+use crate::os::sys;
 use crate::time::Timestamp;
 
 /// Other programs write an `instance` too; this prefix marks ours.
@@ -32,7 +32,7 @@ pub enum Writer {
 }
 
 /// A `daemon.json` that names a port.
-pub struct Record {
+pub struct DaemonFile {
     /// The host as written, or `127.0.0.1`.
     pub host: String,
     /// The port.
@@ -44,7 +44,7 @@ pub struct Record {
     file: File,
 }
 
-impl Record {
+impl DaemonFile {
     /// Reads the record at `path`, if there is one.
     pub fn read(path: &Path) -> io::Result<Option<Self>> {
         let mut opened = match Regular::open(path) {
@@ -91,7 +91,7 @@ impl Record {
 
     /// The record of `project`'s own daemon, if that is alive. A file that makes no sense means that it is not.
     pub fn of_live_daemon(project: &Project) -> Result<Option<Self>> {
-        let path = project.record_path();
+        let path = project.daemon_file_path();
         // A link could lead to some other project's daemon.
         if project.folder().is_symlink() || path.is_symlink() {
             return Ok(None);
@@ -145,7 +145,7 @@ impl Record {
         let pid = std::process::id();
         let record = json!({"pid": pid, "host": "127.0.0.1", "port": port, "started_at": started_at, "instance": instance});
         files::replace(
-            &project.record_path(),
+            &project.daemon_file_path(),
             format!("{record:#}\n").as_bytes(),
             0o644,
         )
@@ -154,7 +154,7 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
-    use super::Record;
+    use super::DaemonFile;
 
     #[test]
     fn only_loopback_hosts_are_loopback() {
@@ -168,7 +168,7 @@ mod tests {
             "::ffff:127.0.0.1",
         ] {
             assert!(
-                Record::loopback_ip(host).is_some_and(|ip| ip.is_loopback()),
+                DaemonFile::loopback_ip(host).is_some_and(|ip| ip.is_loopback()),
                 "{host}"
             );
         }
@@ -189,7 +189,7 @@ mod tests {
             "127.0.0.1@example.com",
         ];
         for host in numbers.into_iter().chain(names) {
-            assert_eq!(Record::loopback_ip(host), None, "{host}");
+            assert_eq!(DaemonFile::loopback_ip(host), None, "{host}");
         }
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use lexopt::{Arg, Parser};
 
-use super::flags::{self, Flag};
-use super::table::{self, COMMANDS, Command, GROUP};
+use crate::cli::parse::flags::{self, Flag};
+use crate::cli::parse::table::{self, COMMANDS, Command, GROUP};
 use crate::error::{AtPath, Error, Result};
 use crate::health::Query;
 use crate::{text, time};

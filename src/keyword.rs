@@ -1,7 +1,7 @@
 //! Enums that are written as one word, the same in JSON, in tables and in filters.
 
 /// Defines a fieldless enum with `ALL`, `word`, `Display` and serde, from one list of variants and their words.
-macro_rules! words {
+macro_rules! keyword_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, serde::Deserialize, serde::Serialize)]
@@ -9,7 +9,7 @@ macro_rules! words {
             $($(#[$variant_doc])* #[doc = concat!("`", $word, "`")] #[serde(rename = $word)] $variant,)+
         }
 
-        impl $crate::words::Word for $name {
+        impl $crate::keyword::Keyword for $name {
             const ALL: &[Self] = &[$(Self::$variant),+];
 
             fn word(self) -> &'static str {
@@ -21,16 +21,16 @@ macro_rules! words {
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad($crate::words::Word::word(*self))
+                f.pad($crate::keyword::Keyword::word(*self))
             }
         }
     };
 }
 
-pub(crate) use words;
+pub(crate) use keyword_enum;
 
-/// What `words!` gives an enum.
-pub trait Word: Copy + 'static {
+/// What `keyword_enum!` gives an enum.
+pub trait Keyword: Copy + 'static {
     /// Every variant, in the order of the definition.
     const ALL: &[Self];
 

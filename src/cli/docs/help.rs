@@ -1,8 +1,8 @@
 //! `--help`, from the table.
 
-use super::columns::hanging;
-use super::flags::{self, Flag};
-use super::table::{self, COMMANDS, GROUP};
+use crate::cli::output::columns::hanging;
+use crate::cli::parse::flags::{self, Flag};
+use crate::cli::parse::table::{self, COMMANDS, GROUP};
 
 const WIDTH: usize = 79;
 

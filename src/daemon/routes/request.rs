@@ -11,7 +11,7 @@ use crate::daemon::usage::Visit;
 use crate::error::{Error, Result};
 use crate::time;
 
-pub struct Ask<'a> {
+pub struct RouteRequest<'a> {
     /// What the route's `*` stood for.
     pub id: String,
     pub parameters: Vec<(String, String)>,
@@ -20,7 +20,7 @@ pub struct Ask<'a> {
     visit: Option<Visit<'a>>,
 }
 
-impl<'a> Ask<'a> {
+impl<'a> RouteRequest<'a> {
     pub fn new(request: &mut Request, id: String, visit: Option<Visit<'a>>) -> Result<Self> {
         let query = request
             .url()

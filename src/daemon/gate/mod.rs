@@ -4,6 +4,8 @@
 //! strands keep-alive connections, and stops accepting for good when descriptors run out. So the gate caps
 //! connections, reads one whole request under limits, hands it on, and copies the reply back. It knows no route.
 
+mod head;
+
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -13,11 +15,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::SOCKET;
-use super::head::{HEAD_LIMIT, Head, Refusal};
 use crate::error::{Code, Result, cause};
-use crate::threads::{self, lock, wait_until};
-use crate::timed::Timed;
-use crate::{files, sys};
+use crate::os::deadline::DeadlineStream;
+use crate::os::threads::{self, lock, wait_until};
+use crate::os::{files, sys};
+use head::{HEAD_LIMIT, Head, Refusal};
 
 /// For a whole request to arrive, and for each piece of the reply to be taken.
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -155,7 +157,10 @@ impl Ticket {
         {
             // Closing with unread input resets the connection, and the client might never see why.
             let _ = stream.shutdown(Shutdown::Write);
-            let _ = io::copy(&mut Timed(stream, Instant::now() + LINGER), &mut io::sink());
+            let _ = io::copy(
+                &mut DeadlineStream(stream, Instant::now() + LINGER),
+                &mut io::sink(),
+            );
         }
     }
 }
@@ -171,7 +176,7 @@ impl Drop for Ticket {
 
 /// The request to hand on, and whether all of it was read. A stranger's body is not: no open route takes one.
 fn read_request(stream: &TcpStream, token: &str) -> std::result::Result<(Vec<u8>, bool), Refusal> {
-    let mut timed = Timed(stream, Instant::now() + DEADLINE);
+    let mut timed = DeadlineStream(stream, Instant::now() + DEADLINE);
     let cut_short = |error: io::Error| match error.kind() {
         ErrorKind::TimedOut => Refusal::new(
             408,
@@ -253,7 +258,7 @@ fn relay(request: Vec<u8>, client: &TcpStream) -> std::result::Result<(), Refusa
         piece.extend(more);
         let length = more.len();
         inner.consume(length);
-        if Timed(client, Instant::now() + DEADLINE)
+        if DeadlineStream(client, Instant::now() + DEADLINE)
             .write_all(&piece)
             .is_err()
         {
@@ -273,5 +278,5 @@ fn refuse(stream: &TcpStream, Refusal { status, error }: &Refusal) {
         "HTTP/1.1 {status} {reason}\r\nContent-Type: application/json\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
         body.len()
     );
-    let _ = Timed(stream, Instant::now() + LINGER).write_all(reply.as_bytes());
+    let _ = DeadlineStream(stream, Instant::now() + LINGER).write_all(reply.as_bytes());
 }

@@ -14,10 +14,10 @@ use super::watcher::Watcher;
 use super::{NEEDED, Notice};
 use crate::api::Feed;
 use crate::error::{Code, Error, Result, cause};
+use crate::os::threads::{lock, wait_until};
 use crate::project::{Config, Project};
 use crate::registry::{self, Event, Happening, Ledger, Registry, Scanned};
-use crate::stored::Stored;
-use crate::threads::{lock, wait_until};
+use crate::versioned::VersionedFile;
 
 const FILE: &str = "feed.json";
 
@@ -31,7 +31,7 @@ const RESERVE: u64 = 1000;
 /// The longest time between scans without inotify.
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 
-pub struct Live {
+pub struct LiveRegistry {
     scanner: Mutex<Scanner>,
     published: Mutex<Published>,
     changed: Condvar,
@@ -61,7 +61,7 @@ struct Scanner {
     log: Arc<Log>,
 }
 
-impl Live {
+impl LiveRegistry {
     /// Makes the first scan, which finds what changed while no daemon ran.
     pub fn start(
         project: &Project,

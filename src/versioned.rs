@@ -6,10 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Code, Error, Result};
-use crate::files;
+use crate::os::files;
 
 /// A type that is kept in a file of its own.
-pub trait Stored: Serialize + DeserializeOwned {
+pub trait VersionedFile: Serialize + DeserializeOwned {
     /// The format that this release writes, and the latest that it reads.
     const VERSION: u64;
     /// The most bytes that the file may hold.

@@ -2,11 +2,11 @@
 //!
 //! Each script finds the command by the words typed so far, then offers what a [`Context`] lists for it.
 
-use super::Answer;
-use super::args::Args;
-use super::console::Console;
-use super::flags::{self, Flag};
-use super::table::{self, COMMANDS, GROUP};
+use crate::cli::Answer;
+use crate::cli::output::console::Console;
+use crate::cli::parse::args::Args;
+use crate::cli::parse::flags::{self, Flag};
+use crate::cli::parse::table::{self, COMMANDS, GROUP};
 use crate::error::{Error, Result};
 
 type Script = fn(&[Context]) -> String;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::console::{Console, Style};
+use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
 use crate::text;
 

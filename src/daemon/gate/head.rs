@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::access;
+use crate::daemon::access;
 use crate::error::{Code, Error};
-use crate::files;
+use crate::os::files;
 use crate::session::{ESCAPED_LIMIT, MESSAGE_LIMIT};
 
 pub const HEAD_LIMIT: usize = 16 << 10;

@@ -8,7 +8,8 @@ use std::io::{self, BufWriter, ErrorKind, IsTerminal, Stdout, Write};
 use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
-use crate::{sys, text};
+use crate::os::sys;
+use crate::text;
 
 /// How a piece of text looks on a terminal. The numbers are its SGR codes.
 #[derive(Clone, Copy, PartialEq)]

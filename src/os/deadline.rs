@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use crate::time;
 
 /// Reads and writes fail with `TimedOut` once the instant has come.
-pub struct Timed<'a>(pub &'a TcpStream, pub Instant);
+pub struct DeadlineStream<'a>(pub &'a TcpStream, pub Instant);
 
-impl Timed<'_> {
+impl DeadlineStream<'_> {
     fn attempt(
         &self,
         mut call: impl FnMut(&TcpStream, Duration) -> io::Result<usize>,
@@ -26,7 +26,7 @@ impl Timed<'_> {
     }
 }
 
-impl Read for Timed<'_> {
+impl Read for DeadlineStream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.attempt(|mut stream, left| {
             // macOS refuses a timeout on a socket whose peer has gone, and then there is no wait to limit.
@@ -36,7 +36,7 @@ impl Read for Timed<'_> {
     }
 }
 
-impl Write for Timed<'_> {
+impl Write for DeadlineStream<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.attempt(|mut stream, left| {
             stream

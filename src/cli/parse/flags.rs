@@ -1,8 +1,8 @@
 //! Every flag, with the words that describe it in `--help` and in the manual.
 
 use crate::health::State;
+use crate::keyword::Keyword;
 use crate::registry::{Dialect, Status};
-use crate::words::Word;
 
 /// In `help` and `more`, text between backticks is literal.
 pub struct Flag {

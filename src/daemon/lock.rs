@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use crate::api::LOCK_FILE;
 use crate::error::{AtPath, Code, Error, Result};
-use crate::files;
-use crate::project::{Project, Record, Writer};
+use crate::os::files;
+use crate::project::{DaemonFile, Project, Writer};
 use crate::time::{self, Timestamp};
 
 /// A daemon that holds the lock and has no record is starting or stopping, which may take so long.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub struct Claim {
+pub struct DaemonLock {
     project: Project,
     /// Never closed: `tala stop` takes its release to mean that the process has ended.
     lock: ManuallyDrop<File>,
@@ -22,12 +22,12 @@ pub struct Claim {
     started_at: Timestamp,
 }
 
-impl Claim {
+impl DaemonLock {
     /// Takes the lock, unless a daemon of ours or of another program serves the project.
     pub fn take(project: &Project) -> Result<Self> {
         let path = project.state(LOCK_FILE);
         let lock = files::open_private(&path)?;
-        let taken = time::poll(PATIENCE, || match Record::of_live_daemon(project)? {
+        let taken = time::poll(PATIENCE, || match DaemonFile::of_live_daemon(project)? {
             Some(record) => {
                 let why = format!(
                     "its daemon is already running on port {}; `tala stop` ends it",
@@ -61,11 +61,11 @@ impl Claim {
     /// Writes `daemon.json`, unless ours is there and intact.
     pub fn publish(&mut self, port: u16, instance: &str) -> Result<()> {
         if !self.is_published()
-            || Record::of_live_daemon(&self.project)
+            || DaemonFile::of_live_daemon(&self.project)
                 .is_ok_and(|live| live.is_none_or(|live| live.port != port))
         {
             refuse_stranger(&self.project, Some(port))?;
-            self.record = Some(Record::publish(
+            self.record = Some(DaemonFile::publish(
                 &self.project,
                 port,
                 instance,
@@ -79,7 +79,7 @@ impl Claim {
     pub fn withdraw(&mut self, remove: bool) {
         if remove && self.is_published() {
             // If it stays, it is unlocked, and so known to be stale.
-            let _ = fs::remove_file(self.project.record_path());
+            let _ = fs::remove_file(self.project.daemon_file_path());
         }
         self.record = None;
     }
@@ -87,14 +87,14 @@ impl Claim {
     fn is_published(&self) -> bool {
         self.record
             .as_ref()
-            .is_some_and(|record| files::names(&self.project.record_path(), record))
+            .is_some_and(|record| files::names(&self.project.daemon_file_path(), record))
     }
 }
 
 /// Fails if `daemon.json` is that of another program's live daemon.
 fn refuse_stranger(project: &Project, own_port: Option<u16>) -> Result<()> {
-    let path = project.record_path();
-    let foreign = Record::read(&path)
+    let path = project.daemon_file_path();
+    let foreign = DaemonFile::read(&path)
         .ok()
         .flatten()
         .filter(|record| record.writer == Writer::Foreign);

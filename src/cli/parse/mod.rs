@@ -1,0 +1,5 @@
+//! The parser.
+
+pub mod args;
+pub mod flags;
+pub mod table;
