@@ -278,7 +278,7 @@ fn projects_are_aimed_at_by_name_or_path() {
         json!(["hi"])
     );
     one.tala("send --to web twin")
-        .fails(0, "that project has this name too");
+        .warns("that project has this name too");
     assert_eq!(each(&two.json("list"), "name"), json!(["api", "web"]));
 
     two.configure(json!({}));

@@ -265,9 +265,9 @@ fn unreadable_folders_and_loops_get_a_warning_and_hide_nothing() {
     let run = command.args(["discover", "--json"]).run();
     closed.iter().for_each(|path| chmod(path, 0o755));
     assert_eq!(each(&run.json(), "agent_name"), json!(["sound", "unknown"]));
-    run.fails(0, "/shut: Permission denied")
-        .fails(0, "/veiled/.tala/config.json: Permission denied")
-        .fails(0, "/loop: Too many levels");
+    run.warns("/shut: Permission denied")
+        .warns("/veiled/.tala/config.json: Permission denied")
+        .warns("/loop: Too many levels");
 }
 
 #[test]
@@ -287,7 +287,7 @@ fn odd_names_and_paths_garble_nothing() {
         .folder("two\nlines")
         .write(".tala/config.json", r#"{"name": "lines"}"#);
     let me = world.folder("me");
-    let table = me.tala("discover").fails(0, "the path is not UTF-8").out;
+    let table = me.tala("discover").warns("the path is not UTF-8").out;
     assert!(
         table.lines().count() == 4 && table.contains(r"a\x1b[2Jb\nc") && !table.contains('\x1b'),
         "{table}"
@@ -301,7 +301,7 @@ fn odd_names_and_paths_garble_nothing() {
             .clean(),
         ""
     );
-    let paths = me.tala("discover --paths").fails(0, "holds a newline");
+    let paths = me.tala("discover --paths").warns("holds a newline");
     assert_eq!(paths.out.lines().count(), 3);
     assert_eq!(
         me.sh("cat \"$(tala discover -q --paths | sed -n 2p)/.tala/config.json\"")

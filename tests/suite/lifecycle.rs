@@ -98,7 +98,7 @@ fn signals_stop_it_cleanly_and_release_its_waiters() {
         // Connections are taken in order, so the waiter's has been once this is answered.
         web.get("/api/status");
         signal(daemon.child.id(), name);
-        daemon.finish().fails(0, &format!("stopped: SIG{name}"));
+        daemon.finish().warns(&format!("stopped: SIG{name}"));
         assert_eq!(Response::read(waiter).json(), json!([]));
         assert!(!web.path.join(".tala/daemon.json").exists());
     }
@@ -176,7 +176,7 @@ fn it_leaves_when_its_files_go_and_does_not_get_in_the_way_of_their_removal() {
         project.sh(removal).ok();
         let left = || project.sh("ls -RA").out;
         let before = (n != 2).then(left);
-        daemon.finish().fails(0, "deleted or moved");
+        daemon.finish().warns("deleted or moved");
         assert!(
             before.is_none_or(|before| before == left()),
             "it made or removed a file after {removal}"

@@ -80,7 +80,7 @@ fn a_record_that_leads_nowhere_is_stopped() {
     );
     assert_eq!(each(&run.json(), "daemon_running"), json!(vec![false; 11]));
     assert_eq!(run.err.matches("/.tala/daemon.json: ").count(), 9);
-    run.fails(0, "25/.tala/daemon.json: port: must be from 1 to 65535");
+    run.warns("25/.tala/daemon.json: port: must be from 1 to 65535");
 }
 
 #[test]

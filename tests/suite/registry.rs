@@ -54,7 +54,7 @@ fn filters_combine_and_ignore_case_and_separators() {
         world
             .folder("bare")
             .tala("registry list")
-            .fails(0, "no agent specs here")
+            .warns("no agent specs here")
             .out,
         ""
     );
@@ -479,7 +479,7 @@ fn settings_choose_the_folders_and_a_bad_one_is_named() {
         .fails(2, "nowhere: No such file");
     web.configure(json!({"registry": {"specification_path": ["specs", "later"]}}));
     web.tala("registry list")
-        .fails(0, "specification_path: there is no folder later");
+        .warns("specification_path: there is no folder later");
     for (key, bad) in [
         ("scan_interval_ms", json!(0)),
         ("scan_interval_ms", json!("fast")),

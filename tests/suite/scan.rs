@@ -199,14 +199,14 @@ fn an_entry_without_provenance_is_corruption_and_is_scanned_again() {
     );
     assert_eq!(
         each(
-            &web.tala("registry list --json").fails(0, "corrupt").json(),
+            &web.tala("registry list --json").warns("corrupt").json(),
             "id"
         ),
         json!(["a", "b"])
     );
     let events = web
         .tala("registry scan --json")
-        .fails(0, "scan.json: corrupt: missing field `provenance`")
+        .warns("scan.json: corrupt: missing field `provenance`")
         .json_lines();
     assert_eq!(
         (each(&events, "id"), each(&events, "seq")),
@@ -216,7 +216,7 @@ fn an_entry_without_provenance_is_corruption_and_is_scanned_again() {
     web.write(LEDGER, "{");
     assert_eq!(
         web.tala("registry scan")
-            .fails(0, "rescanning")
+            .warns("rescanning")
             .out
             .lines()
             .count(),
