@@ -1,51 +1,34 @@
-//! The command line. One table of commands and flags feeds the parser, the help, the completions and the man pages.
+//! The command line. It turns arguments into typed options, calls the module that does the work,
+//! and prints the result. One table of commands feeds the parser, the help, the completions and
+//! the man pages.
 
 mod commands;
 mod docs;
+pub mod manual;
 mod output;
 mod parse;
 
+use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use crate::error::{Code, Result};
-use docs::help;
-pub use docs::manual;
+use crate::error::{AtPath, Code, Result};
+use commands::TABLE;
 use output::console::Console;
-use parse::args::{self, Invocation};
-use parse::flags;
-
-/// How a command that did not fail came out.
-#[derive(Clone, Copy)]
-enum Answer {
-    Yes,
-    No,
-    /// With the exit status of a shell that could not run a command.
-    CannotRun(u8),
-}
-
-impl From<bool> for Answer {
-    fn from(yes: bool) -> Self {
-        if yes { Self::Yes } else { Self::No }
-    }
-}
+use parse::{Answer, Invocation};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-    // Until they are parsed this is a guess, so that a usage error comes in the form that was asked for.
-    let mut console = Console::new(
-        arguments
-            .iter()
-            .take_while(|&word| word != "--")
-            .any(|word| word == "--json"),
-    );
+    let arguments: Vec<OsString> = env::args_os().skip(1).collect();
+    // Until they are parsed this is a guess, so that a usage error is JSON if that was asked for.
+    let mut flags = arguments.iter().take_while(|&word| word != "--");
+    let mut console = Console::new(flags.any(|word| word == "--json"));
     let answered = run(arguments, &mut console);
     let flushed = console.flush();
     ExitCode::from(match answered.and_then(|answer| flushed.map(|()| answer)) {
         Ok(Answer::Yes) => 0,
         Ok(Answer::No) => 1,
-        Ok(Answer::CannotRun(status)) => status,
+        Ok(Answer::Status(status)) => status,
         Err(error) if error.code == Code::BrokenPipe => 0,
         Err(error) => {
             console.fail(&error);
@@ -59,13 +42,21 @@ pub fn main() -> ExitCode {
 }
 
 fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
-    match args::parse(arguments)? {
-        Invocation::Help(topic) => console.text(&help::page(&topic))?,
-        Invocation::Version => console.line(format_args!("tala {}", env!("CARGO_PKG_VERSION")))?,
-        Invocation::Run(args) => {
-            (console.json, console.quiet) = (args.has(&flags::JSON), args.has(&flags::QUIET));
-            args.enter_directory()?;
-            return (args.command.run)(&args, console);
+    match parse::parse(&TABLE, arguments)? {
+        Invocation::Help(topic) => console.text(&docs::help::page(&TABLE, &topic))?,
+        Invocation::Version => console.say(concat!("tala ", env!("CARGO_PKG_VERSION")))?,
+        Invocation::Run {
+            job,
+            directories,
+            json,
+            quiet,
+        } => {
+            console.json = json;
+            console.quiet = quiet;
+            for directory in directories {
+                env::set_current_dir(&directory).at(&directory)?;
+            }
+            return job(console);
         }
     }
     Ok(Answer::Yes)

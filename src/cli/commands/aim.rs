@@ -4,12 +4,34 @@ use std::borrow::Cow;
 use std::env;
 use std::time::Duration;
 
-use crate::cli::parse::args::{Args, cwd, utf8};
-use crate::cli::parse::flags::{AS, PROJECT, SESSION, TO};
+use super::cwd;
+use crate::cli::parse::{Argument, Flag, Name};
 use crate::client::Client;
 use crate::discover;
 use crate::error::{Code, Error, Result};
 use crate::project::{Project, check_name};
+use std::ffi::OsString;
+
+pub static PROJECT: Flag = Flag::new("project", "Aim at another project, by name or by path.")
+    .takes("PROJECT")
+    .more(
+        "A name is one that `tala discover` shows, from here or from the top of this project. \
+     An ambiguous one is refused, with the candidates.",
+    );
+pub static TO: Flag = Flag::new("to", "The same as `--project`.").takes("PROJECT");
+pub static AS: Flag = Flag::new("as", "Act as this agent.")
+    .takes("NAME")
+    .more("The default is `$TALA_AGENT`, else the name of the current project.");
+pub static SESSION: Flag = Flag::new("session", "Use this session.")
+    .short('s')
+    .takes("NAME")
+    .more("The default is `general`, or in another project, the name of the agent.");
+
+#[derive(Default)]
+pub struct TargetOptions {
+    pub to: Option<OsString>,
+    pub name: Option<Name>,
+}
 
 pub struct Aim {
     /// The current project, if there is one.
@@ -21,18 +43,17 @@ pub struct Aim {
 }
 
 impl Aim {
-    pub fn new(args: &Args, patience: Duration) -> Result<Self> {
-        args.at_most_one(&[&PROJECT, &TO])?;
+    pub fn new(options: &TargetOptions, patience: Duration) -> Result<Self> {
         let cwd = cwd()?;
         let home = Project::nearest(&cwd);
-        let target = match args.values(&PROJECT).chain(args.values(&TO)).last() {
+        let target = match &options.to {
             Some(wanted) => discover::resolve(&cwd, home.as_ref(), wanted)?,
             None => Project::require(&cwd)?,
         };
         Ok(Self {
             home,
             client: Client::new(target, patience),
-            chosen_name: args.text(&AS)?.map(Into::into),
+            chosen_name: options.name.clone().map(|name| name.0),
         })
     }
 
@@ -49,7 +70,7 @@ impl Aim {
             &self.home,
         ) {
             (Some(name), ..) => ("--as", name.clone()),
-            (_, Some(name), _) => ("TALA_AGENT", utf8("TALA_AGENT", &name)?.into()),
+            (_, Some(name), _) => ("TALA_AGENT", String::parse("TALA_AGENT", &name)?),
             (.., Some(home)) => ("the name in .tala/config.json", home.name()?),
             _ => {
                 return Err(Error::new(
@@ -62,9 +83,9 @@ impl Aim {
     }
 
     /// The session's name: `-s`, else `general` at home and the agent's name abroad.
-    pub fn session(&self, args: &Args) -> Result<String> {
-        match args.text(&SESSION)? {
-            Some(name) => check_name("--session", name).map(|()| name.into()),
+    pub fn session(&self, chosen: Option<Name>) -> Result<String> {
+        match chosen {
+            Some(name) => Ok(name.0),
             None if self.is_abroad() => self.agent(),
             None => Ok("general".into()),
         }

@@ -4,18 +4,58 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::cwd;
 use crate::api::Status;
-use crate::cli::Answer;
 use crate::cli::output::columns::{Table, cell};
 use crate::cli::output::console::{Console, complain};
-use crate::cli::parse::args::{Args, cwd};
-use crate::cli::parse::flags;
+use crate::cli::parse::{Answer, Command, Flag, Handler};
 use crate::client::{Client, PATIENCE};
 use crate::daemon;
 use crate::error::{Error, Result};
 use crate::os::sys;
 use crate::project::Project;
 use crate::session::Agent;
+
+pub static START: Command = Command {
+    name: "start",
+    summary: "Start the daemon in the background",
+    page: "tala-daemon",
+    json: true,
+    handler: &Handler::new(start),
+};
+
+pub static STOP: Command = Command {
+    name: "stop",
+    summary: "Stop the daemon",
+    page: "tala-daemon",
+    json: true,
+    handler: &Handler::new(stop),
+};
+
+pub static STATUS: Command = Command {
+    name: "status",
+    summary: "Report on the daemon and its agents",
+    page: "tala-daemon",
+    json: true,
+    handler: &Handler::new(status),
+};
+
+static DETACHED: Flag = Flag::new(
+    "detached",
+    "Close standard error once ready, and log only to the file.",
+)
+.more("This is how other commands start the daemon.");
+
+pub static DAEMON: Command = Command {
+    name: "daemon",
+    summary: "Run the daemon in the foreground",
+    page: "tala-daemon",
+    json: true,
+    handler: &Handler::<bool> {
+        flags: &[(&DETACHED, |detached| detached)],
+        ..Handler::new(serve)
+    },
+};
 
 /// The JSON of all three reports. Its keys are those of `discover` and of `/api/status`.
 #[derive(Serialize)]
@@ -65,7 +105,7 @@ impl Report {
     }
 }
 
-pub fn start(_: &Args, console: &mut Console) -> Result<Answer> {
+fn start((): (), console: &mut Console) -> Result<Answer> {
     let client = client()?;
     let state = if client.start()? {
         "started"
@@ -76,7 +116,7 @@ pub fn start(_: &Args, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-pub fn stop(_: &Args, console: &mut Console) -> Result<Answer> {
+fn stop((): (), console: &mut Console) -> Result<Answer> {
     let client = client()?;
     let state = if client.stop()? {
         "stopped"
@@ -87,7 +127,7 @@ pub fn stop(_: &Args, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-pub fn status(_: &Args, console: &mut Console) -> Result<Answer> {
+fn status((): (), console: &mut Console) -> Result<Answer> {
     let client = client()?;
     let report = Report::new(&client, client.status()?, console);
     report.print(
@@ -112,8 +152,7 @@ pub fn status(_: &Args, console: &mut Console) -> Result<Answer> {
     Ok(report.daemon_running.into())
 }
 
-pub fn serve(args: &Args, console: &mut Console) -> Result<Answer> {
-    let detached = args.has(&flags::DETACHED);
+fn serve(detached: bool, console: &mut Console) -> Result<Answer> {
     let echo = if detached || console.quiet || console.json {
         |_: &str| {}
     } else {

@@ -8,15 +8,84 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::cli::Answer;
+use super::cwd;
+use super::filters::{self, Filters};
 use crate::cli::output::columns::{Table, cell, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::args::{Args, cwd};
-use crate::cli::parse::flags::*;
-use crate::discover::{self, Agent, Match, Neighbour, Options, Probe, REACH, Relation, Scope};
+use crate::cli::parse::{Answer, Command, Flag, Handler, JSON};
+use crate::discover::{self, Agent, Match, Neighbour, Probe, REACH, Relation, Scope};
 use crate::error::{AtPath, Error, Result};
 use crate::presence::{self, Process};
 use crate::text::plural;
+
+static LONG: Flag = Flag::new("long", "Add relation, probe, problems and processes.")
+    .short('l')
+    .more("The table also shows each agent and how long ago it spoke.");
+static SELF: Flag = Flag::new("self", "Include the project in the working directory.");
+static LEVELS: Flag = Flag::new("levels", "Look N levels up (default 3).").takes("N");
+static ROOT: Flag = Flag::new("root", "Look at DIR and below it, not upward.")
+    .takes_folder()
+    .more(
+        "It may be repeated. Hidden folders, `node_modules` and `target` are skipped. \
+     The working directory is not left out, so the result is the same from anywhere.",
+    );
+static DEPTH: Flag = Flag::new("depth", "Look N levels below each root (default 3).").takes("N");
+static PROBE_TIMEOUT: Flag = Flag::new("timeout", "Limit each probe (default 1s).")
+    .takes("DURATION")
+    .more("Probes overlap, so many hung daemons cost about one timeout in all.");
+static RUNNING: Flag = Flag::new("running", "Only projects whose daemon runs.");
+static PATHS: Flag = Flag::new("paths", "Print only the paths, one to a line.")
+    .more("In a pipe they are exact bytes, but for a path with a newline, which is escaped and warned of.");
+static NULL: Flag = Flag::new("null", "Print only the paths, each ended by a NUL byte.").short('0');
+static SHARED: Flag = Flag::new("shared", "Fall back on the daemon that tala-cli shares.").more(
+    "A project with no `daemon.json` then uses `${TALA_HOME:-~/.tala}/daemon.json`. \
+     That daemon lists the agents of all its projects, so each of their rows shows them all.",
+);
+static REMOTE: Flag = Flag::new("remote", "Also probe hosts that are not loopback.")
+    .more("A `daemon.json` can come with a cloned repository, so this lets its author choose where a request goes.");
+
+pub static DISCOVER: Command = Command {
+    name: "discover",
+    summary: "List the projects nearby, their daemons and their agents",
+    page: "tala-discover",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&filters::CAPABILITY, |o| &mut o.filters.capabilities),
+            (&filters::DOMAIN, |o| &mut o.filters.domains),
+            (&filters::SEARCH, |o| &mut o.filters.words),
+            (&DEPTH, |o| &mut o.depth),
+            (&LEVELS, |o| &mut o.levels),
+            (&LONG, |o| &mut o.long),
+            (&NULL, |o| &mut o.null),
+            (&PATHS, |o| &mut o.paths),
+            (&PROBE_TIMEOUT, |o| &mut o.timeout),
+            (&REMOTE, |o| &mut o.remote),
+            (&ROOT, |o| &mut o.roots),
+            (&RUNNING, |o| &mut o.running),
+            (&SELF, |o| &mut o.with_self),
+            (&SHARED, |o| &mut o.shared),
+        ],
+        conflicts: &[[&JSON, &PATHS], [&JSON, &NULL], [&ROOT, &LEVELS]],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    filters: Filters,
+    depth: Option<usize>,
+    levels: Option<usize>,
+    long: bool,
+    null: bool,
+    paths: bool,
+    timeout: Option<Duration>,
+    remote: bool,
+    roots: Vec<PathBuf>,
+    running: bool,
+    with_self: bool,
+    shared: bool,
+}
 
 const NOTHING_FOUND: &str = "No other tala projects discovered in parent directories.";
 
@@ -48,19 +117,19 @@ struct Found {
     specs: Option<Vec<Match>>,
 }
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    let (options, query, long) = (options(args)?, args.query()?, args.has(&LONG));
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let (search, query, long) = (search(&options)?, options.filters.query()?, options.long);
     let discover::Discovery {
         mut neighbours,
         warnings,
-    } = discover::discover(&cwd()?, &options)?;
+    } = discover::discover(&cwd()?, &search)?;
     warnings.iter().for_each(|warning| console.warn(warning));
     neighbours
         .iter()
         .flat_map(|neighbour| &neighbour.problems)
         .for_each(|problem| console.warn(problem));
     let in_all = neighbours.len();
-    neighbours.retain(|neighbour| neighbour.probe.is_running() || !args.has(&RUNNING));
+    neighbours.retain(|neighbour| neighbour.probe.is_running() || !options.running);
 
     let roots: Vec<&Path> = neighbours
         .iter()
@@ -94,9 +163,9 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
         }
     }
 
-    if args.has(&PATHS) || args.has(&NULL) {
+    if options.paths || options.null {
         found.iter().try_for_each(|found| {
-            print_path(&found.neighbour.project.root, args.has(&NULL), console)
+            print_path(&found.neighbour.project.root, options.null, console)
         })?;
     } else if console.json {
         console.document(
@@ -115,36 +184,31 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     } else {
         table(found.iter().map(|found| found.row(long, console)), long).print(console)?;
     }
-    Ok((!found.is_empty() || !(args.has(&RUNNING) || query.is_narrowed())).into())
+    Ok((!found.is_empty() || !(options.running || query.is_narrowed())).into())
 }
 
-fn options(args: &Args) -> Result<Options> {
-    args.at_most_one(&[&JSON, &PATHS])?;
-    args.at_most_one(&[&JSON, &NULL])?;
-    args.at_most_one(&[&ROOT, &LEVELS])?;
-    let roots: Vec<PathBuf> = args
-        .values(&ROOT)
-        .map(Path::new)
+fn search(options: &Options) -> Result<discover::Options> {
+    let roots: Vec<PathBuf> = options
+        .roots
+        .iter()
         .map(|root| root.canonicalize().at(root))
         .collect::<Result<_>>()?;
-    let scope = match (roots.is_empty(), args.number(&DEPTH)?) {
+    let scope = match (roots.is_empty(), options.depth) {
         (true, Some(_)) => {
             return Err(Error::usage(
                 "--depth: needs --root; upward, the flag is --levels",
             ));
         }
         (true, None) => Scope::Upward {
-            levels: args.number(&LEVELS)?.unwrap_or(REACH),
-            with_self: args.has(&SELF),
+            levels: options.levels.unwrap_or(REACH),
+            with_self: options.with_self,
         },
         (false, depth) => Scope::Below {
             roots,
             depth: depth.unwrap_or(REACH),
         },
     };
-    let timeout = args
-        .duration(&PROBE_TIMEOUT)?
-        .unwrap_or(Duration::from_secs(1));
+    let timeout = options.timeout.unwrap_or(Duration::from_secs(1));
     if timeout.is_zero() {
         return Err(Error::usage("--timeout: must be more than 0"));
     }
@@ -156,16 +220,16 @@ fn options(args: &Args) -> Result<Options> {
             .or_else(|| Some(env::home_dir()?.join(".tala")))
             .ok_or_else(|| Error::usage("--shared: set HOME or TALA_HOME"))
     };
-    let shared = args
-        .has(&SHARED)
+    let shared = options
+        .shared
         .then(shared_home)
         .transpose()?
         .map(|home| home.join("daemon.json"));
-    Ok(Options {
+    Ok(discover::Options {
         scope,
         timeout,
         shared,
-        remote: args.has(&REMOTE),
+        remote: options.remote,
     })
 }
 

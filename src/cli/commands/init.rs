@@ -2,30 +2,35 @@
 
 use serde_json::json;
 
-use crate::cli::Answer;
+use super::cwd;
 use crate::cli::output::console::Console;
-use crate::cli::parse::args::{Args, cwd, utf8};
+use crate::cli::parse::{Answer, Command, Count, Handler, Name, Operand};
 use crate::error::{Code, Error, Result};
 use crate::project::Project;
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
+pub static INIT: Command = Command {
+    name: "init",
+    summary: "Make the working directory a project",
+    page: "tala-init",
+    json: true,
+    handler: &Handler::<Option<Name>> {
+        operands: &[(Operand::new("NAME", Count::AtMostOne), |name| name)],
+        ..Handler::new(init)
+    },
+};
+
+fn init(chosen: Option<Name>, console: &mut Console) -> Result<Answer> {
     let project = Project { root: cwd()? };
-    let chosen = args
-        .operands
-        .first()
-        .map(|name| utf8("name", name))
-        .transpose()?;
-    let folder = project
-        .root
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy();
-    let created = Project::init(&project.root, chosen.unwrap_or(&folder))?;
-    let (name, root) = (project.name()?, project.root.to_string_lossy());
+    let chosen = chosen.map(|name| name.0);
+    let folder = project.root.file_name().unwrap_or_default();
+    let folder = folder.to_string_lossy();
+    let created = Project::init(&project.root, chosen.as_deref().unwrap_or(&folder))?;
+    let name = project.name()?;
     if chosen.is_some_and(|chosen| chosen != name) {
         let why = format!("already names this project {name}; edit it to change that");
         return Err(Error::at(Code::Conflict, &project.config_path(), why));
     }
+    let root = project.root.to_string_lossy();
     let verb = if created { "is now" } else { "is already" };
     console.report(
         &json!({"project": root, "name": name, "created": created}),

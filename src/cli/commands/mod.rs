@@ -1,12 +1,108 @@
-//! What each command does and prints, a file to a command or to a few that share their words.
+//! Each command: its flags, its options, and what it prints.
 
 mod aim;
-pub mod daemon;
-pub mod discover;
-pub mod init;
-pub mod process;
-pub mod registry;
-pub mod send;
-pub mod session;
+mod daemon;
+mod discover;
+mod filters;
+mod init;
+mod process;
+mod registry;
+mod send;
+mod session;
 mod transcript;
-pub mod wait;
+mod wait;
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use super::docs::shells;
+use super::output::console::Console;
+use super::parse::{Answer, Argument, Command, Completion, Count, Group, Handler, Operand, Table};
+use crate::error::{Error, Result};
+
+pub static TABLE: Table = Table {
+    commands: &[
+        &discover::DISCOVER,
+        &init::INIT,
+        &send::SEND,
+        &wait::WAIT,
+        &session::HISTORY,
+        &session::LIST,
+        &session::CLOSE,
+        &session::REOPEN,
+        &registry::list::LIST,
+        &registry::show::SHOW,
+        &registry::list::SEARCH,
+        &registry::deps::DEPS,
+        &registry::graph::GRAPH,
+        &registry::check::CHECK,
+        &registry::summary::SUMMARY,
+        &registry::events::SCAN,
+        &registry::events::WATCH,
+        &process::RUN,
+        &process::PS,
+        &daemon::START,
+        &daemon::STOP,
+        &daemon::STATUS,
+        &daemon::DAEMON,
+        &COMPLETIONS,
+    ],
+    group: Group {
+        name: "registry",
+        summary: "Index, search, graph and check agent specs",
+        page: "tala-registry",
+    },
+};
+
+/// This command prints the table itself, so it is defined beside it.
+static COMPLETIONS: Command = Command {
+    name: "completions",
+    summary: "Print completions for bash, zsh or fish",
+    page: "tala",
+    json: false,
+    handler: &Handler::<CompletionsOf> {
+        operands: &[(
+            Operand::new("SHELL", Count::One)
+                .completes(Completion::Choices(|| vec!["bash", "zsh", "fish"])),
+            |options| options,
+        )],
+        ..Handler::new(completions)
+    },
+};
+
+#[derive(Default)]
+enum CompletionsOf {
+    #[default]
+    Bash,
+    Zsh,
+    Fish,
+}
+
+impl Argument for CompletionsOf {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        match String::parse(what, value)?.as_str() {
+            "bash" => Ok(Self::Bash),
+            "zsh" => Ok(Self::Zsh),
+            "fish" => Ok(Self::Fish),
+            other => {
+                let why = format!("completions: `{other}` is not bash, zsh or fish");
+                Err(Error::usage(why))
+            }
+        }
+    }
+}
+
+fn completions(wanted: CompletionsOf, console: &mut Console) -> Result<Answer> {
+    console.text(&match wanted {
+        CompletionsOf::Bash => shells::bash(&TABLE),
+        CompletionsOf::Zsh => shells::zsh(&TABLE),
+        CompletionsOf::Fish => shells::fish(&TABLE),
+    })?;
+    Ok(Answer::Yes)
+}
+
+/// The working directory, as a real path.
+fn cwd() -> Result<PathBuf> {
+    env::current_dir().map_err(|error| Error::io("working directory", &error))
+}

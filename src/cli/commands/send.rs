@@ -4,33 +4,73 @@ use std::io::{self, IsTerminal, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
+use super::aim::{self, TargetOptions};
 use super::aim::{Aim, quote};
 use super::transcript;
 use super::wait::{DEFAULT_TIMEOUT, mark_read};
-use crate::cli::Answer;
 use crate::cli::output::console::Console;
-use crate::cli::parse::args::Args;
-use crate::cli::parse::flags::{KEY, REPLY_TIMEOUT, WAIT};
+use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::project::{Contacts, check_name};
+use crate::project::Contacts;
 use crate::session::{Draft, Inbox, MESSAGE_LIMIT, Message, check_content};
 use crate::time;
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    let (timeout, waits) = (args.duration(&REPLY_TIMEOUT)?, args.has(&WAIT));
+static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
+    .takes("KEY")
+    .more("A key belongs to one sender in one session, and never expires. Using it again for other text is an error.");
+static WAIT: Flag = Flag::new("wait", "Wait for the reply, and print that.")
+    .short('w')
+    .more("The reply is the next message in the session from someone else.");
+static REPLY_TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (default 60s).")
+    .takes("DURATION")
+    .more("Without `--wait`, it limits the wait for the daemon (default 10s).");
+
+pub static SEND: Command = Command {
+    name: "send",
+    summary: "Send a message, from TEXT or standard input",
+    page: "tala-send",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&aim::AS, |o| &mut o.target.name),
+            (&aim::PROJECT, |o| &mut o.target.to),
+            (&aim::TO, |o| &mut o.target.to),
+            (&aim::SESSION, |o| &mut o.session),
+            (&KEY, |o| &mut o.key),
+            (&WAIT, |o| &mut o.wait),
+            (&REPLY_TIMEOUT, |o| &mut o.timeout),
+        ],
+        operands: &[(Operand::new("TEXT", Count::AtMostOne), |o| &mut o.text)],
+        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        run: run,
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    target: TargetOptions,
+    session: Option<Name>,
+    key: Option<Name>,
+    wait: bool,
+    timeout: Option<Duration>,
+    text: Option<std::ffi::OsString>,
+}
+
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let (timeout, waits) = (options.timeout, options.wait);
     let patience = timeout.filter(|timeout| !waits && !timeout.is_zero());
     let aim = Aim::new(
-        args,
+        &options.target,
         patience.unwrap_or_else(|| timeout.map_or(PATIENCE, patience_within)),
     )?;
-    let (sender, session) = (aim.agent()?, aim.session(args)?);
-    let key = args.text(&KEY)?.map_or_else(files::random_hex, |key| {
-        check_name("--key", key).map(|()| key.into())
-    })?;
+    let (sender, session) = (aim.agent()?, aim.session(options.session)?);
+    let key = options
+        .key
+        .map_or_else(files::random_hex, |key| Ok(key.0))?;
     let draft = Draft {
-        content: content(args, console)?,
+        content: content(options.text, console)?,
         sender,
         idempotency_key: Some(key),
     };
@@ -58,9 +98,9 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-fn content(args: &Args, console: &Console) -> Result<String> {
+fn content(text: Option<std::ffi::OsString>, console: &Console) -> Result<String> {
     let mut bytes = Vec::new();
-    match args.operands.first().filter(|&text| text != "-") {
+    match text.filter(|text| text != "-") {
         Some(text) => bytes.extend(text.as_bytes()),
         None => {
             if io::stdin().is_terminal() {

@@ -1,27 +1,111 @@
 //! `tala history`, `list`, `close` and `reopen`.
 
 use super::aim::Aim;
+use super::aim::{self, TargetOptions};
 use super::transcript;
-use crate::cli::Answer;
 use crate::cli::output::columns::{Table, cell, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::args::Args;
-use crate::cli::parse::flags::{FROM, LIMIT, SESSION, SINCE};
+use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
 use crate::client::PATIENCE;
 use crate::error::{Code, Result};
 use crate::session::Page;
 use crate::time::Timestamp;
 
-pub fn history(args: &Args, console: &mut Console) -> Result<Answer> {
+static SINCE: Flag = Flag::new("since", "Only messages after the one with this id.").takes("ID");
+static FROM: Flag = Flag::new("from", "Only messages from this sender.").takes("NAME");
+static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
+    .short('n')
+    .takes("N");
+
+pub static HISTORY: Command = Command {
+    name: "history",
+    summary: "Print a session's transcript",
+    page: "tala-session",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&aim::AS, |o| &mut o.target.name),
+            (&aim::PROJECT, |o| &mut o.target.to),
+            (&aim::TO, |o| &mut o.target.to),
+            (&aim::SESSION, |o| &mut o.session),
+            (&FROM, |o| &mut o.from),
+            (&LIMIT, |o| &mut o.limit),
+            (&SINCE, |o| &mut o.since),
+        ],
+        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        ..Handler::new(history)
+    },
+};
+
+pub static LIST: Command = Command {
+    name: "list",
+    summary: "List the sessions",
+    page: "tala-session",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&aim::AS, |o| &mut o.target.name),
+            (&aim::PROJECT, |o| &mut o.target.to),
+            (&aim::TO, |o| &mut o.target.to),
+        ],
+        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        ..Handler::new(list)
+    },
+};
+
+pub static CLOSE: Command = Command {
+    name: "close",
+    summary: "Close a session",
+    page: "tala-session",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&aim::AS, |o| &mut o.target.name),
+            (&aim::PROJECT, |o| &mut o.target.to),
+            (&aim::TO, |o| &mut o.target.to),
+        ],
+        operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
+        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        run: close,
+    },
+};
+
+pub static REOPEN: Command = Command {
+    name: "reopen",
+    summary: "Reopen a closed session",
+    page: "tala-session",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&aim::AS, |o| &mut o.target.name),
+            (&aim::PROJECT, |o| &mut o.target.to),
+            (&aim::TO, |o| &mut o.target.to),
+        ],
+        operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
+        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        run: reopen,
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    target: TargetOptions,
+    session: Option<Name>,
+    from: Option<String>,
+    limit: Option<usize>,
+    since: Option<u64>,
+}
+
+fn history(options: Options, console: &mut Console) -> Result<Answer> {
     let page = Page {
-        since: args.number(&SINCE)?.unwrap_or(0),
-        from: args.text(&FROM)?.map(Into::into),
-        limit: args.number(&LIMIT)?,
+        since: options.since.unwrap_or(0),
+        from: options.from.clone(),
+        limit: options.limit,
     };
-    let aim = Aim::new(args, PATIENCE)?;
-    let messages = match aim.client.session(&aim.session(args)?) {
+    let aim = Aim::new(&options.target, PATIENCE)?;
+    let messages = match aim.client.session(&aim.session(options.session.clone())?) {
         // The default session is only made by its first message.
-        Err(error) if error.code == Code::NotFound && !args.has(&SESSION) => {
+        Err(error) if error.code == Code::NotFound && options.session.is_none() => {
             console.warn(format_args!(
                 "{error}; a conversation begun with --to is in that project"
             ));
@@ -36,11 +120,11 @@ pub fn history(args: &Args, console: &mut Console) -> Result<Answer> {
             .iter()
             .try_for_each(|message| transcript::print(message, console))?;
     }
-    Ok((!messages.is_empty() || !args.has(&FROM)).into())
+    Ok((!messages.is_empty() || options.from.is_none()).into())
 }
 
-pub fn list(args: &Args, console: &mut Console) -> Result<Answer> {
-    let aim = Aim::new(args, PATIENCE)?;
+fn list(options: Options, console: &mut Console) -> Result<Answer> {
+    let aim = Aim::new(&options.target, PATIENCE)?;
     let reader = match aim.agent() {
         Err(error) if error.code == Code::NoProject => None,
         agent => Some(agent?),
@@ -73,17 +157,22 @@ pub fn list(args: &Args, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-pub fn close(args: &Args, console: &mut Console) -> Result<Answer> {
-    set_closed(args, true, console)
+fn close(options: Options, console: &mut Console) -> Result<Answer> {
+    set_closed(options, true, console)
 }
 
-pub fn reopen(args: &Args, console: &mut Console) -> Result<Answer> {
-    set_closed(args, false, console)
+fn reopen(options: Options, console: &mut Console) -> Result<Answer> {
+    set_closed(options, false, console)
 }
 
-fn set_closed(args: &Args, closed: bool, console: &mut Console) -> Result<Answer> {
-    let client = Aim::new(args, PATIENCE)?.client;
-    let session = client.set_closed(client.session(args.operand()?)?.session_id, closed)?;
+fn set_closed(options: Options, closed: bool, console: &mut Console) -> Result<Answer> {
+    let client = Aim::new(&options.target, PATIENCE)?.client;
+    let session = client.set_closed(
+        client
+            .session(&options.session.unwrap_or_default().0)?
+            .session_id,
+        closed,
+    )?;
     console.report(
         &session,
         format_args!(

@@ -6,15 +6,54 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::aim::Aim;
+use super::aim::{self, TargetOptions};
 use super::transcript;
-use crate::cli::Answer;
 use crate::cli::output::console::Console;
-use crate::cli::parse::args::Args;
-use crate::cli::parse::flags::{FOLLOW, WAIT_SESSION, WAIT_TIMEOUT};
+use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
 use crate::client::{Client, Delivery, Mailbox, Vigil, patience_within};
 use crate::error::{Code, Error, Result};
 use crate::session::{Inbox, Message};
 use crate::time;
+
+static WAIT_SESSION: Flag = Flag::new("session", "Only messages in sessions of this name.")
+    .short('s')
+    .takes("NAME");
+static WAIT_TIMEOUT: Flag = Flag::new(
+    "timeout",
+    "Give up after so long (default 60s); 0 only checks.",
+)
+.takes("DURATION")
+.more("With `--follow` there is no limit unless this is given.");
+static FOLLOW: Flag = Flag::new("follow", "Go on printing messages as they come.")
+    .short('f')
+    .more("With `--json`, each is one line.");
+
+pub static WAIT: Command = Command {
+    name: "wait",
+    summary: "Print unread messages, or wait for one",
+    page: "tala-wait",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&aim::AS, |o| &mut o.target.name),
+            (&aim::PROJECT, |o| &mut o.target.to),
+            (&aim::TO, |o| &mut o.target.to),
+            (&WAIT_SESSION, |o| &mut o.session),
+            (&FOLLOW, |o| &mut o.follow),
+            (&WAIT_TIMEOUT, |o| &mut o.timeout),
+        ],
+        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    target: TargetOptions,
+    session: Option<Name>,
+    follow: bool,
+    timeout: Option<Duration>,
+}
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -26,18 +65,18 @@ struct Received<'a> {
     project: Cow<'a, str>,
 }
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    let follows = args.has(&FOLLOW);
-    let timeout = args.duration(&WAIT_TIMEOUT)?.unwrap_or(if follows {
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let follows = options.follow;
+    let timeout = options.timeout.unwrap_or(if follows {
         time::FOREVER
     } else {
         DEFAULT_TIMEOUT
     });
-    let aim = Aim::new(args, patience_within(timeout))?;
+    let aim = Aim::new(&options.target, patience_within(timeout))?;
     let reader = aim.agent()?;
     let inbox = Inbox {
         reader: reader.clone(),
-        session: args.text(&WAIT_SESSION)?.map(Into::into),
+        session: options.session.map(|name| name.0),
         ..Inbox::default()
     };
     let vigil = Vigil {

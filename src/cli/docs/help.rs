@@ -1,61 +1,58 @@
-//! `--help`, from the table.
+//! `--help`.
 
 use crate::cli::output::columns::hanging;
-use crate::cli::parse::flags::{self, Flag};
-use crate::cli::parse::table::{self, COMMANDS, GROUP};
+use crate::cli::parse::{COMMON, Command, Count, Flag, GLOBAL, Table};
 
 const WIDTH: usize = 79;
+const SUMMARY: &str = "Find the coding agents in neighbouring checkouts, and reach them";
 
 /// The help for a command, for the group, or with no `topic`, for tala.
-pub fn page(topic: &str) -> String {
-    if let Some(command) = COMMANDS.iter().find(|command| command.name == topic) {
-        let usage = format!("tala {topic} [FLAGS] {}", command.operands);
-        let flags = flag_list(&command.all_flags());
-        return format!(
-            "{}.\n\nUsage: {}\n\nFlags:\n{flags}\nSee `man {}`.\n",
-            command.summary,
-            usage.trim_end(),
-            command.page
-        );
+pub fn page(table: &Table, topic: &str) -> String {
+    if let Some(command) = table.find(topic) {
+        return command_page(command);
     }
-    let commands: String = table::choices(topic)
-        .iter()
-        .map(|(word, summary)| hanging(&format!("  {word}"), summary, 15, WIDTH))
-        .collect();
-    let (summary, usage, page) = match topic {
-        "" => (
-            "Find the coding agents in neighbouring checkouts, and reach them",
-            "tala [-C DIR]",
-            "tala",
-        ),
-        _ => (GROUP.1, "tala registry", "tala-registry"),
-    };
-    let flags = flag_list(if topic.is_empty() {
-        &flags::GLOBAL
+    let mut text = if topic.is_empty() {
+        format!("{SUMMARY}.\n\nUsage: tala [-C DIR]")
     } else {
-        &flags::COMMON
-    });
-    format!(
-        "{summary}.\n\nUsage: {usage} COMMAND [FLAGS]\n\nCommands:\n{commands}\nFlags:\n{flags}\nEach command has --help. See `man {page}`.\n"
-    )
+        format!("{}.\n\nUsage: tala {topic}", table.group.summary)
+    };
+    text += " COMMAND [FLAGS]\n\nCommands:\n";
+    for next in table.words_after(topic) {
+        text += &hanging(&format!("  {}", next.word), next.summary, 15, WIDTH);
+    }
+    let (flags, page) = match topic {
+        "" => (flag_list(&GLOBAL), "tala"),
+        _ => (flag_list(&COMMON), table.group.page),
+    };
+    format!("{text}\nFlags:\n{flags}\nEach command has --help. See `man {page}`.\n")
+}
+
+fn command_page(command: &Command) -> String {
+    let mut usage = format!("tala {} [FLAGS]", command.name);
+    for operand in command.handler.operands() {
+        let name = operand.name;
+        usage += &match operand.count {
+            Count::One => format!(" {name}"),
+            Count::AtMostOne => format!(" [{name}]"),
+            Count::AtLeastOne => format!(" {name}..."),
+            Count::Any => format!(" [{name}...]"),
+            Count::CommandLine => format!(" -- {name}..."),
+        };
+    }
+    let flags = flag_list(&command.all_flags());
+    let Command { summary, page, .. } = command;
+    format!("{summary}.\n\nUsage: {usage}\n\nFlags:\n{flags}\nSee `man {page}`.\n")
 }
 
 fn flag_list(flags: &[&Flag]) -> String {
-    let line = |flag: &&Flag| {
-        let short = flag
-            .short
-            .map_or_else(String::new, |short| format!("-{short},"));
-        let label = format!(
-            "  {short:3} --{} {}",
-            flag.long,
-            flag.value.unwrap_or_default()
-        );
-        hanging(
-            label.trim_end(),
-            &flag.described().replace('`', ""),
-            26,
-            WIDTH,
-        )
-    };
-    flags.iter().map(line).collect()
+    let mut list = String::new();
+    for flag in flags {
+        let short = flag.short.map(|short| format!("-{short},"));
+        let short = short.unwrap_or_default();
+        let value = flag.value.unwrap_or_default();
+        let label = format!("  {short:3} --{} {value}", flag.long);
+        let description = flag.described().replace('`', "");
+        list += &hanging(label.trim_end(), &description, 26, WIDTH);
+    }
+    list
 }

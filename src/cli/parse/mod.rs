@@ -1,5 +1,14 @@
-//! The parser.
+//! How a command is described, and the parser that fills its options from a command line.
+//!
+//! A command lists its flags and operands, each beside the field of its options that takes the
+//! value. The type of that field checks the value, so a command that runs has only valid options.
 
-pub mod args;
-pub mod flags;
-pub mod table;
+mod command;
+mod field;
+mod flag;
+mod parser;
+
+pub use command::{Answer, Command, Count, Group, Handler, Operand, Table};
+pub use field::{Argument, Name, keyword};
+pub use flag::{COMMON, Completion, Flag, GLOBAL, JSON};
+pub use parser::{Invocation, parse};

@@ -2,17 +2,37 @@
 
 use std::path::{Path, PathBuf};
 
+use super::PATH;
 use super::Place;
-use crate::cli::Answer;
+use crate::cli::commands::cwd;
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::args::{Args, cwd};
-use crate::cli::parse::flags;
+use crate::cli::parse::{Answer, Command, Flag, Handler};
 use crate::error::Result;
 use crate::health::{Finding, Roster};
 use crate::keyword::Keyword;
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    let (place, strict) = (Place::new(args, console)?, args.has(&flags::STRICT));
+static STRICT: Flag = Flag::new("strict", "Fail on warnings too.")
+    .more("It also requires `enforcement` of AIAD specs.");
+
+pub static CHECK: Command = Command {
+    name: "registry check",
+    summary: "Report what is wrong with the specs",
+    page: "tala-registry",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[(&PATH, |o| &mut o.paths), (&STRICT, |o| &mut o.strict)],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    paths: Vec<PathBuf>,
+    strict: bool,
+}
+
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let (place, strict) = (Place::new(&options.paths, console)?, options.strict);
     let (registry, signals) = (place.registry()?, place.processes()?);
     let findings = Roster::new(&registry, &signals).findings(strict);
     if console.json {
@@ -25,9 +45,10 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
             .iter()
             .map(|_| "..")
             .collect();
+        let quiet = console.quiet;
         for finding in findings
             .iter()
-            .filter(|finding| finding.is_error() || strict || !args.has(&flags::QUIET))
+            .filter(|finding| finding.is_error() || strict || !quiet)
         {
             let Finding { path, problem, .. } = finding;
             let location = format!("{}:{}:", up.join(path).display(), problem.line);

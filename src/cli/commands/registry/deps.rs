@@ -1,20 +1,41 @@
 //! `tala registry deps`.
 
+use super::PATH;
 use super::Place;
-use crate::cli::Answer;
 use crate::cli::output::console::Console;
-use crate::cli::parse::args::Args;
-use crate::cli::parse::flags;
+use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Operand};
 use crate::error::Result;
 use crate::registry::{Direction, Status, Step};
+use std::path::PathBuf;
+
+static REVERSE: Flag = Flag::new("reverse", "Show all that a change to it affects.").short('r');
+
+pub static DEPS: Command = Command {
+    name: "registry deps",
+    summary: "Show all that a spec needs",
+    page: "tala-registry",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[(&PATH, |o| &mut o.paths), (&REVERSE, |o| &mut o.reverse)],
+        operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    id: String,
+    paths: Vec<PathBuf>,
+    reverse: bool,
+}
 
 /// Deeper than this, a line gives its depth as a number, so a long chain stays narrow.
 const DEEPEST_INDENT: usize = 16;
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    let registry = Place::new(args, console)?.registry()?;
-    let start = registry.find(args.operand()?)?;
-    let direction = if args.has(&flags::REVERSE) {
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let registry = Place::new(&options.paths, console)?.registry()?;
+    let start = registry.find(&options.id)?;
+    let direction = if options.reverse {
         Direction::NeededBy
     } else {
         Direction::Needs

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use super::PATH;
 use super::Place;
-use crate::cli::Answer;
+use crate::cli::commands::cwd;
 use crate::cli::output::console::Console;
-use crate::cli::parse::args::{Args, cwd};
-use crate::cli::parse::flags;
+use crate::cli::parse::{Answer, Command, Flag, Handler};
 use crate::client::{Client, PATIENCE};
 use crate::error::Result;
 use crate::os::files;
@@ -14,13 +14,39 @@ use crate::project::Project;
 use crate::registry::{self, Event, Happening, Ledger, Subject};
 use crate::time;
 use crate::versioned::VersionedFile;
+use std::path::PathBuf;
+
+static SINCE: Flag =
+    Flag::new("since", "Begin after the event with this number, not now.").takes("SEQ");
+
+pub static SCAN: Command = Command {
+    name: "registry scan",
+    summary: "Print what has changed since the last scan",
+    page: "tala-registry",
+    json: true,
+    handler: &Handler::<Vec<PathBuf>> {
+        flags: &[(&PATH, |paths| paths)],
+        ..Handler::new(scan)
+    },
+};
+
+pub static WATCH: Command = Command {
+    name: "registry watch",
+    summary: "Print changes as they happen",
+    page: "tala-registry",
+    json: true,
+    handler: &Handler::<Option<u64>> {
+        flags: &[(&SINCE, |since| since)],
+        ..Handler::new(watch)
+    },
+};
 
 /// How long one scan waits for another.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
 /// It prints before it saves, and holds the lock over both: a scan that is cut short repeats events, and loses none.
-pub fn scan(args: &Args, console: &mut Console) -> Result<Answer> {
-    let (project, place) = (Project::require(&cwd()?)?, Place::new(args, console)?);
+fn scan(paths: Vec<PathBuf>, console: &mut Console) -> Result<Answer> {
+    let (project, place) = (Project::require(&cwd()?)?, Place::new(&paths, console)?);
     let _lock = files::lock(&project.prepare_state()?.join("scan.lock"), LOCK_PATIENCE)?;
     let path = project.state(Ledger::SCAN_FILE);
     let (mut ledger, corruption) = Ledger::open(&path)?;
@@ -41,11 +67,9 @@ pub fn scan(args: &Args, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-pub fn watch(args: &Args, console: &mut Console) -> Result<Answer> {
+fn watch(since: Option<u64>, console: &mut Console) -> Result<Answer> {
     let client = Client::new(Project::require(&cwd()?)?, PATIENCE);
-    let mut since = args
-        .number(&flags::SINCE_EVENT)?
-        .map_or_else(|| client.last_event(), Ok)?;
+    let mut since = since.map_or_else(|| client.last_event(), Ok)?;
     // Its `scan_complete` tells a script that the watch has begun.
     client.scan()?;
     loop {

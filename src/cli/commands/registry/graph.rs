@@ -2,26 +2,51 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::PATH;
 use super::Place;
-use crate::cli::Answer;
 use crate::cli::output::columns::wrap;
 use crate::cli::output::console::Console;
-use crate::cli::parse::args::Args;
-use crate::cli::parse::flags::{JSON, MERMAID, RANKED};
+use crate::cli::parse::{Answer, Command, Flag, Handler, JSON};
 use crate::error::Result;
 use crate::registry::{EdgeKind, Graph, Node, Status};
 use crate::text;
+use std::path::PathBuf;
+
+static MERMAID: Flag = Flag::new("mermaid", "Print Mermaid, not DOT.");
+static RANKED: Flag = Flag::new("authority", "Rank the specs by level, `L0` to `L5`.");
+
+pub static GRAPH: Command = Command {
+    name: "registry graph",
+    summary: "Draw dependencies and handoffs, for Graphviz or Mermaid",
+    page: "tala-registry",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&MERMAID, |o| &mut o.mermaid),
+            (&PATH, |o| &mut o.paths),
+            (&RANKED, |o| &mut o.ranked),
+        ],
+        conflicts: &[[&JSON, &MERMAID]],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    paths: Vec<PathBuf>,
+    mermaid: bool,
+    ranked: bool,
+}
 
 const LABEL_WIDTH: usize = 28;
 
 /// The places of the nodes at each level.
 type Ranks<'a> = BTreeMap<&'a str, Vec<usize>>;
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    args.at_most_one(&[&JSON, &MERMAID])?;
-    let registry = Place::new(args, console)?.registry()?;
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let registry = Place::new(&options.paths, console)?.registry()?;
     let (graph, mut ranks) = (registry.graph(), Ranks::new());
-    for (place, node) in graph.nodes.iter().enumerate().filter(|_| args.has(&RANKED)) {
+    for (place, node) in graph.nodes.iter().enumerate().filter(|_| options.ranked) {
         if let Some(level) = node
             .authority
             .filter(|word| matches!(word.as_bytes(), [b'L', b'0'..=b'5']))
@@ -32,7 +57,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
     if console.json {
         console.document(&graph)?;
     } else {
-        console.text(&if args.has(&MERMAID) {
+        console.text(&if options.mermaid {
             mermaid(&graph, &ranks)
         } else {
             dot(&graph, &ranks)

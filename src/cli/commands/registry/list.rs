@@ -1,22 +1,61 @@
 //! `tala registry list` and `search`.
 
+use super::PATH;
 use super::{Place, status_style};
-use crate::cli::Answer;
+use crate::cli::commands::filters::{self, Filters};
 use crate::cli::output::columns::{Table, cell, one_line, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::args::{Args, utf8};
-use crate::cli::parse::flags::SEARCH;
+use crate::cli::parse::{Answer, Command, Count, Handler, Operand};
 use crate::error::Result;
 use crate::health::{Roster, State};
 use crate::registry::Severity;
 use crate::text::plural;
+use std::path::PathBuf;
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    let mut query = args.query()?;
-    args.operands
-        .iter()
-        .try_for_each(|words| query.add(SEARCH.long, utf8("WORDS", words)?))?;
-    let place = Place::new(args, console)?;
+pub static LIST: Command = Command {
+    name: "registry list",
+    summary: "List the specs, with status and health",
+    page: "tala-registry",
+    json: true,
+    handler: &HANDLER,
+};
+
+pub static SEARCH: Command = Command {
+    name: "registry search",
+    summary: "Find the specs that have all these words, best first",
+    page: "tala-registry",
+    json: true,
+    handler: &Handler::<Options> {
+        operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| {
+            &mut o.filters.words
+        })],
+        ..HANDLER
+    },
+};
+
+const HANDLER: Handler<Options> = Handler {
+    flags: &[
+        (&filters::AUTHORITY, |o| &mut o.filters.authorities),
+        (&filters::CAPABILITY, |o| &mut o.filters.capabilities),
+        (&filters::DIALECT, |o| &mut o.filters.dialects),
+        (&filters::DOMAIN, |o| &mut o.filters.domains),
+        (&filters::HEALTH, |o| &mut o.filters.states),
+        (&filters::STATUS, |o| &mut o.filters.statuses),
+        (&filters::TOOL, |o| &mut o.filters.tools),
+        (&PATH, |o| &mut o.paths),
+    ],
+    ..Handler::new(run)
+};
+
+#[derive(Default)]
+struct Options {
+    filters: Filters,
+    paths: Vec<PathBuf>,
+}
+
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let query = options.filters.query()?;
+    let place = Place::new(&options.paths, console)?;
     let (registry, signals) = (place.numbered_registry(console)?, place.signals(console)?);
     let roster = Roster::new(&registry, &signals);
     let listings = roster.select(&query);

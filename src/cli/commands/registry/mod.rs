@@ -10,26 +10,18 @@ pub mod summary;
 
 use std::path::{Path, PathBuf};
 
+use crate::cli::commands::cwd;
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::args::{Args, cwd};
-use crate::cli::parse::flags::*;
+use crate::cli::parse::Flag;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::health::Signals;
 use crate::presence;
 use crate::project::{Project, RegistrySettings};
 use crate::registry::{self, Ledger, Registry, Status};
 
-pub const LIST_FLAGS: &[&Flag] = &[
-    &AUTHORITY,
-    &CAPABILITY,
-    &DIALECT,
-    &DOMAIN,
-    &HEALTH,
-    &JSON,
-    &PATH,
-    &STATUS,
-    &TOOL,
-];
+static PATH: Flag = Flag::new("path", "Read specs from DIR, not from the usual folders.")
+    .takes_folder()
+    .more("It may be repeated, and overrides `specification_path`.");
 
 /// Where the specs are read: the current project, else the working directory.
 struct Place {
@@ -39,7 +31,7 @@ struct Place {
 }
 
 impl Place {
-    fn new(args: &Args, console: &Console) -> Result<Self> {
+    fn new(paths: &[PathBuf], console: &Console) -> Result<Self> {
         let cwd = cwd()?;
         let project = Project::nearest(&cwd);
         let mut settings = project
@@ -51,10 +43,10 @@ impl Place {
         let root = project
             .as_ref()
             .map_or_else(|| cwd.clone(), |project| project.root.clone());
-        if args.has(&PATH) {
-            settings.paths = args
-                .values(&PATH)
-                .map(|path| spec_folder(&cwd, Path::new(path)))
+        if !paths.is_empty() {
+            settings.paths = paths
+                .iter()
+                .map(|path| spec_folder(&cwd, path))
                 .collect::<Result<_>>()?;
         }
         for missing in settings

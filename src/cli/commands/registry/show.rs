@@ -2,22 +2,41 @@
 
 use serde_json::Value;
 
+use super::PATH;
 use super::Place;
-use crate::cli::Answer;
 use crate::cli::output::columns::hanging;
 use crate::cli::output::console::Console;
-use crate::cli::parse::args::Args;
+use crate::cli::parse::{Answer, Command, Count, Handler, Operand};
 use crate::error::Result;
 use crate::health::{Health, Listing, Roster};
 use crate::time::Timestamp;
+use std::path::PathBuf;
+
+pub static SHOW: Command = Command {
+    name: "registry show",
+    summary: "Print one entry, whole",
+    page: "tala-registry",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[(&PATH, |o| &mut o.paths)],
+        operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    id: String,
+    paths: Vec<PathBuf>,
+}
 
 const INDENT: usize = 16;
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    let place = Place::new(args, console)?;
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let place = Place::new(&options.paths, console)?;
     let (registry, signals) = (place.numbered_registry(console)?, place.signals(console)?);
     let roster = Roster::new(&registry, &signals);
-    let listing = roster.find(args.operand()?)?;
+    let listing = roster.find(&options.id)?;
     if console.json {
         console.document(listing)?;
         return Ok(Answer::Yes);

@@ -5,15 +5,32 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
+use super::PATH;
 use super::Place;
-use crate::cli::Answer;
 use crate::cli::output::console::Console;
-use crate::cli::parse::args::Args;
+use crate::cli::parse::{Answer, Command, Handler};
 use crate::error::Result;
 use crate::health::{Query, Roster, State};
 use crate::keyword::Keyword;
 use crate::registry::{Status, fold};
 use crate::text::plural;
+use std::path::PathBuf;
+
+pub static SUMMARY: Command = Command {
+    name: "registry summary",
+    summary: "Count specs by status, health, domain and authority",
+    page: "tala-registry",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[(&PATH, |o| &mut o.paths)],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    paths: Vec<PathBuf>,
+}
 
 type Counts<'a> = BTreeMap<&'a str, usize>;
 
@@ -26,8 +43,8 @@ struct Summary<'a> {
     authority: Counts<'a>,
 }
 
-pub fn run(args: &Args, console: &mut Console) -> Result<Answer> {
-    let place = Place::new(args, console)?;
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let place = Place::new(&options.paths, console)?;
     let (registry, signals) = (place.registry()?, place.signals(console)?);
     let roster = Roster::new(&registry, &signals);
     let all = roster.select(&Query::default());

@@ -1,0 +1,117 @@
+//! The parts of the man pages that come from the table of commands.
+//!
+//! Such a part lies between `.\" generated: WHAT` and `.\" end`, where WHAT is `synopsis`,
+//! `commands` or `options`.
+
+use crate::cli::output::columns::wrap;
+use crate::cli::parse::{Command, Count, Flag, GLOBAL, Table};
+
+const BEGIN: &str = ".\\\" generated: ";
+const END: &str = ".\\\" end";
+
+/// `source`, the mdoc of the page `name`, with its generated parts made anew.
+pub fn refresh(table: &Table, name: &str, source: &str) -> String {
+    let mut commands = table.commands.to_vec();
+    commands.retain(|command| command.page == name);
+    let mut page = String::new();
+    let mut lines = source.lines();
+    while let Some(line) = lines.next() {
+        page.extend([line, "\n"]);
+        let generated = match line.strip_prefix(BEGIN) {
+            Some("synopsis") => commands.iter().copied().map(synopsis).collect(),
+            Some("commands") => command_list(table),
+            Some("options") if name == "tala" => option_list(GLOBAL.to_vec(), &[]),
+            Some("options") => option_list(distinct_flags(&commands), &commands),
+            _ => continue,
+        };
+        page.extend([&generated, END, "\n"]);
+        lines.find(|&line| line == END);
+    }
+    page
+}
+
+fn argument(flag: &Flag) -> String {
+    flag.value
+        .map_or_else(String::new, |value| format!(" Ar {value}"))
+}
+
+fn synopsis(command: &Command) -> String {
+    let mut text = format!(".Nm tala\n.Cm {}\n", command.name);
+    for flag in command.flags() {
+        let name = match flag.short {
+            Some(short) => short.to_string(),
+            None => format!("-{}", flag.long),
+        };
+        text += &format!(".Op Fl {name}{}\n", argument(flag));
+    }
+    for operand in command.handler.operands() {
+        let name = operand.name;
+        text += &match operand.count {
+            Count::One => format!(".Ar {name}\n"),
+            Count::AtMostOne => format!(".Op Ar {name}\n"),
+            Count::AtLeastOne => format!(".Ar {name} ...\n"),
+            Count::Any => format!(".Op Ar {name} ...\n"),
+            Count::CommandLine => format!(".Fl -\n.Ar {name} ...\n"),
+        };
+    }
+    text
+}
+
+fn command_list(table: &Table) -> String {
+    let mut text = String::from(".Bl -tag -width completions\n");
+    for next in table.words_after("") {
+        text += &format!(".It Cm {}\n{}", next.word, next.summary);
+        text += &match next.page {
+            "tala" => ".\n".into(),
+            page => format!(";\nsee\n.Xr {page} 1 .\n"),
+        };
+    }
+    text + ".El\n"
+}
+
+fn distinct_flags(commands: &[&Command]) -> Vec<&'static Flag> {
+    let mut flags = Vec::new();
+    for flag in commands.iter().flat_map(|command| command.flags()) {
+        if !flags.contains(&flag) {
+            flags.push(flag);
+        }
+    }
+    flags
+}
+
+/// The list of `flags`. One that only some of the page's `commands` take says which.
+fn option_list(mut flags: Vec<&Flag>, commands: &[&Command]) -> String {
+    flags.sort_by_key(|flag| flag.long);
+    let mut text = String::from(".Bl -tag -width Ds\n");
+    for flag in flags {
+        let short = flag.short.map(|short| format!("Fl {short} , "));
+        let short = short.unwrap_or_default();
+        text += &format!(".It {short}Fl -{}{}\n", flag.long, argument(flag));
+        let mut sentences = format!("{} {}", flag.described(), flag.more);
+        let takers: Vec<&str> = commands
+            .iter()
+            .filter(|command| command.flags().contains(&flag))
+            .filter_map(|command| command.name.rsplit(' ').next())
+            .collect();
+        if takers.len() < commands.len() {
+            sentences += &format!(" For `{}`.", takers.join("`, `"));
+        }
+        text += &prose(&sentences);
+    }
+    text + ".El\n"
+}
+
+/// `text` with a sentence to a line, and what is between backticks in bold.
+fn prose(text: &str) -> String {
+    let mut marked = String::new();
+    for (index, part) in text.split('`').enumerate() {
+        if index % 2 == 1 {
+            marked += &format!("\\fB{}\\fR", part.replace('-', "\\-"));
+        } else {
+            marked += part;
+        }
+    }
+    let sentences = marked.split_inclusive(". ");
+    let lines = sentences.flat_map(|sentence| wrap(sentence, 78));
+    lines.map(|line| line + "\n").collect()
+}

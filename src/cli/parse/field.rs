@@ -1,0 +1,121 @@
+//! The types that an option can have, and how each is read from the command line.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::keyword::Keyword;
+use crate::project::check_name;
+use crate::time;
+
+/// A value on the command line.
+pub trait Argument: Sized {
+    /// Reads `value`. An error begins with `what`, the flag or operand that it was given for.
+    fn parse(what: &str, value: &OsStr) -> Result<Self>;
+}
+
+/// A field of a command's options.
+pub trait Field {
+    fn set(&mut self, what: &str, value: &OsStr) -> Result<()>;
+}
+
+/// A flag that takes no value.
+impl Field for bool {
+    fn set(&mut self, _: &str, _: &OsStr) -> Result<()> {
+        *self = true;
+        Ok(())
+    }
+}
+
+/// A required operand.
+impl<T: Argument> Field for T {
+    fn set(&mut self, what: &str, value: &OsStr) -> Result<()> {
+        *self = T::parse(what, value)?;
+        Ok(())
+    }
+}
+
+/// The last value counts.
+impl<T: Argument> Field for Option<T> {
+    fn set(&mut self, what: &str, value: &OsStr) -> Result<()> {
+        *self = Some(T::parse(what, value)?);
+        Ok(())
+    }
+}
+
+/// Every value counts.
+impl<T: Argument> Field for Vec<T> {
+    fn set(&mut self, what: &str, value: &OsStr) -> Result<()> {
+        self.push(T::parse(what, value)?);
+        Ok(())
+    }
+}
+
+impl Argument for OsString {
+    fn parse(_: &str, value: &OsStr) -> Result<Self> {
+        Ok(value.into())
+    }
+}
+
+impl Argument for PathBuf {
+    fn parse(_: &str, value: &OsStr) -> Result<Self> {
+        Ok(value.into())
+    }
+}
+
+impl Argument for String {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        match value.to_str() {
+            Some(text) => Ok(text.into()),
+            None => Err(Error::usage(format!("{what}: not valid UTF-8"))),
+        }
+    }
+}
+
+/// The name of an agent, a session or a key: one short line that is not blank.
+#[derive(Clone, Default)]
+pub struct Name(pub String);
+
+impl Argument for Name {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        let name = String::parse(what, value)?;
+        check_name(what, &name)?;
+        Ok(Self(name))
+    }
+}
+
+impl Argument for u64 {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        parse_with(what, value, "a whole number", |text| text.parse().ok())
+    }
+}
+
+impl Argument for usize {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        parse_with(what, value, "a whole number", |text| text.parse().ok())
+    }
+}
+
+impl Argument for Duration {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        let expected = "a duration such as 500ms, 30s or 5m";
+        parse_with(what, value, expected, time::parse_duration)
+    }
+}
+
+/// Reads one of the words of a keyword enum.
+pub fn keyword<T: Keyword>(what: &str, value: &OsStr) -> Result<T> {
+    let expected = format!("one of {}", T::words().join(", "));
+    parse_with(what, value, &expected, T::from_word)
+}
+
+fn parse_with<T>(
+    what: &str,
+    value: &OsStr,
+    expected: &str,
+    parse: fn(&str) -> Option<T>,
+) -> Result<T> {
+    let text = String::parse(what, value)?;
+    parse(&text).ok_or_else(|| Error::usage(format!("{what}: `{text}` is not {expected}")))
+}

@@ -1,0 +1,108 @@
+//! The description of a flag, and the flags that belong to no one command.
+
+/// A flag as the help, the manual and the completions show it.
+///
+/// Flags are statics, and two are the same flag only if they are the same static. In `help` and
+/// `more`, text between backticks is literal.
+pub struct Flag {
+    pub long: &'static str,
+    pub short: Option<char>,
+    /// What its value is called, if it takes one.
+    pub value: Option<&'static str>,
+    pub completion: Completion,
+    /// One short sentence.
+    pub help: &'static str,
+    /// Further sentences, for the manual alone.
+    pub more: &'static str,
+}
+
+/// What a shell offers for a value.
+#[derive(Clone, Copy)]
+pub enum Completion {
+    Nothing,
+    Files,
+    Folders,
+    Choices(fn() -> Vec<&'static str>),
+    /// The lines that `tala completions` prints for this word.
+    Listed(&'static str),
+}
+
+impl Flag {
+    pub const fn new(long: &'static str, help: &'static str) -> Self {
+        Self {
+            long,
+            short: None,
+            value: None,
+            completion: Completion::Nothing,
+            help,
+            more: "",
+        }
+    }
+
+    pub const fn short(mut self, short: char) -> Self {
+        self.short = Some(short);
+        self
+    }
+
+    pub const fn takes(mut self, value: &'static str) -> Self {
+        self.value = Some(value);
+        self
+    }
+
+    pub const fn completes(mut self, completion: Completion) -> Self {
+        self.completion = completion;
+        self
+    }
+
+    pub const fn takes_folder(self) -> Self {
+        self.takes("DIR").completes(Completion::Folders)
+    }
+
+    pub const fn one_of(self, choices: fn() -> Vec<&'static str>) -> Self {
+        self.takes("WORD").completes(Completion::Choices(choices))
+    }
+
+    pub const fn more(mut self, more: &'static str) -> Self {
+        self.more = more;
+        self
+    }
+
+    /// `-s` if it has that form, then `--session`.
+    pub fn spellings(&self) -> Vec<String> {
+        let mut spellings = Vec::from_iter(self.short.map(|short| format!("-{short}")));
+        spellings.push(format!("--{}", self.long));
+        spellings
+    }
+
+    /// `help`, and the choices if there are any.
+    pub fn described(&self) -> String {
+        match self.completion {
+            Completion::Choices(choices) => {
+                format!("{} One of `{}`.", self.help, choices().join("`, `"))
+            }
+            _ => self.help.into(),
+        }
+    }
+}
+
+impl PartialEq for Flag {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+pub static DIRECTORY: Flag = Flag::new("directory", "Run as if started in DIR.")
+    .short('C')
+    .takes_folder()
+    .more("It comes before the command.");
+pub static VERSION: Flag = Flag::new("version", "Print the version.").short('V');
+pub static HELP: Flag = Flag::new("help", "Print a summary of usage.").short('h');
+pub static QUIET: Flag = Flag::new("quiet", "Print no warnings.")
+    .short('q')
+    .more("Errors are still printed.");
+pub static JSON: Flag = Flag::new("json", "Print JSON.");
+
+/// Flags that come before the command.
+pub static GLOBAL: [&Flag; 4] = [&DIRECTORY, &HELP, &QUIET, &VERSION];
+/// Flags that every command takes.
+pub static COMMON: [&Flag; 2] = [&HELP, &QUIET];

@@ -1,0 +1,185 @@
+//! Parses a command line against the table of commands.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use lexopt::{Arg, Parser};
+
+use super::command::{Command, Count, Job, Table};
+use super::flag::{DIRECTORY, Flag, GLOBAL, HELP, JSON, QUIET, VERSION};
+use crate::error::{Error, Result};
+use crate::text;
+
+/// What a command line asks for.
+pub enum Invocation {
+    /// With the command or group, if one was named.
+    Help(String),
+    Version,
+    Run {
+        job: Job,
+        /// The values of `-C`, each relative to the one before.
+        directories: Vec<PathBuf>,
+        json: bool,
+        quiet: bool,
+    },
+}
+
+/// A command line, as far as it has been read.
+#[derive(Default)]
+struct CommandLine {
+    /// The words that name the command.
+    name: String,
+    command: Option<&'static Command>,
+    /// In order. A flag that takes no value has an empty one.
+    flags: Vec<(&'static Flag, OsString)>,
+    operands: Vec<OsString>,
+}
+
+pub fn parse(table: &Table, arguments: Vec<OsString>) -> Result<Invocation> {
+    let mut parser = Parser::from_args(arguments);
+    let mut line = CommandLine::default();
+    while let Some(arg) = parser.next().map_err(|error| line.misuse(error))? {
+        match arg {
+            Arg::Short(short) => line.add_flag(&format!("-{short}"), &mut parser)?,
+            Arg::Long(long) => line.add_flag(&format!("--{long}"), &mut parser)?,
+            Arg::Value(operand) if line.command.is_some() => line.add_operand(operand, &mut parser),
+            Arg::Value(word) if word == "help" => line.flags.push((&HELP, OsString::new())),
+            Arg::Value(word) => line.add_word(table, &word.to_string_lossy())?,
+        }
+    }
+    if line.has(&HELP) {
+        return Ok(Invocation::Help(line.name));
+    }
+    if line.has(&VERSION) {
+        return Ok(Invocation::Version);
+    }
+    let directories = line.flags.iter().filter(|(flag, _)| **flag == DIRECTORY);
+    Ok(Invocation::Run {
+        job: line.job()?,
+        directories: directories.map(|(_, value)| value.into()).collect(),
+        json: line.has(&JSON),
+        quiet: line.has(&QUIET),
+    })
+}
+
+impl CommandLine {
+    fn has(&self, wanted: &Flag) -> bool {
+        self.flags.iter().any(|(flag, _)| *flag == wanted)
+    }
+
+    /// A usage error, with where to read more.
+    fn misuse(&self, why: impl std::fmt::Display) -> Error {
+        match self.name.as_str() {
+            "" => Error::usage(format!("{why}; see `tala --help`")),
+            name => Error::usage(format!("{name}: {why}; see `tala {name} --help`")),
+        }
+    }
+
+    /// Takes `word` as the next part of the command's name.
+    fn add_word(&mut self, table: &Table, word: &str) -> Result<()> {
+        let known = table.words_after(&self.name);
+        if known.iter().any(|next| next.word == word) {
+            self.name = format!("{} {word}", self.name).trim_start().into();
+            self.command = table.find(&self.name);
+            return Ok(());
+        }
+        if word == "agents" {
+            let why = "agents: no such command; `tala discover` lists the agents nearby";
+            return Err(Error::usage(why));
+        }
+        let in_group = format!("{} {word}", table.group.name);
+        let near = match table.find(&in_group) {
+            Some(command) => vec![command.name],
+            None => text::nearest(word, known.iter().map(|next| next.word)),
+        };
+        let why = format!("{word}: no such command{}", text::did_you_mean(&near));
+        if near.is_empty() {
+            return Err(self.misuse(why));
+        }
+        Err(Error::usage(why))
+    }
+
+    fn add_operand(&mut self, operand: OsString, parser: &mut Parser) {
+        let expected = self.command.map(|command| command.handler.operands());
+        let count = expected.and_then(|all| Some(all.get(self.operands.len())?.count));
+        self.operands.push(operand);
+        if count == Some(Count::CommandLine) {
+            self.operands
+                .extend(parser.raw_args().into_iter().flatten());
+        }
+    }
+
+    fn add_flag(&mut self, spelled: &str, parser: &mut Parser) -> Result<()> {
+        let known = match self.command {
+            Some(command) => command.all_flags(),
+            None => [&GLOBAL[..], &[&JSON]].concat(),
+        };
+        let Some(flag) = known.iter().find(|flag| is_spelled(flag, spelled)) else {
+            return Err(self.unknown_flag(spelled, &known));
+        };
+        let value = match flag.value {
+            Some(name) => parser
+                .value()
+                .map_err(|_| self.misuse(format!("--{} needs a value, {name}", flag.long)))?,
+            None => OsString::new(),
+        };
+        self.flags.push((flag, value));
+        Ok(())
+    }
+
+    fn unknown_flag(&self, spelled: &str, known: &[&Flag]) -> Error {
+        let names = known.iter().map(|flag| flag.long);
+        let near = text::nearest(spelled.trim_start_matches('-'), names);
+        let has_operands = |command: &Command| !command.handler.operands().is_empty();
+        let hint = if GLOBAL.iter().any(|flag| is_spelled(flag, spelled)) {
+            ", which goes before the command".into()
+        } else if let Some(near) = near.first() {
+            format!(", perhaps for --{near}")
+        } else if self.command.is_some_and(has_operands) {
+            "; text that begins with a dash goes after `--`".into()
+        } else {
+            String::new()
+        };
+        self.misuse(format!("unknown flag {spelled}{hint}"))
+    }
+
+    /// Checks the whole line, and fills the command's options from it.
+    fn job(&self) -> Result<Job> {
+        let Some(command) = self.command else {
+            return Err(self.misuse("no command given"));
+        };
+        self.check_operands(command)?;
+        for [one, other] in command.handler.conflicts() {
+            if self.has(one) && self.has(other) {
+                let why = format!("--{} and --{} do not go together", one.long, other.long);
+                return Err(self.misuse(why));
+            }
+        }
+        let flags = self.flags.iter().map(|(flag, value)| (*flag, &**value));
+        let flags: Vec<(&Flag, &OsStr)> = flags.collect();
+        let operands: Vec<&OsStr> = self.operands.iter().map(|value| &**value).collect();
+        command.handler.fill(&flags, &operands)
+    }
+
+    fn check_operands(&self, command: &Command) -> Result<()> {
+        let expected = command.handler.operands();
+        if let Some(missing) = expected.get(self.operands.len())
+            && missing.count.is_required()
+        {
+            return Err(self.misuse(format!("{} is missing", missing.name)));
+        }
+        let Some(extra) = self.operands.get(expected.len()) else {
+            return Ok(());
+        };
+        let hint = match expected.last() {
+            Some(last) if last.count.repeats() => return Ok(()),
+            Some(_) => "; quote what has spaces",
+            None => "",
+        };
+        Err(self.misuse(format!("unexpected operand {}{hint}", extra.display())))
+    }
+}
+
+fn is_spelled(flag: &Flag, spelled: &str) -> bool {
+    flag.spellings().iter().any(|spelling| spelling == spelled)
+}
