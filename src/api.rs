@@ -8,11 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::registry::Event;
 
-/// The file in `state` with the secret that the other routes ask for.
-pub const TOKEN_FILE: &str = "token";
-/// The file in `state` that the daemon locks for as long as its process lives.
-pub const LOCK_FILE: &str = "lock";
-
 /// Anyone on this machine may GET these.
 pub const OPEN_ROUTES: [&str; 2] = ["/api/agents", "/api/status"];
 

@@ -11,11 +11,11 @@ use std::{env, io};
 use serde::de::IgnoredAny;
 
 use super::{Call, Client};
-use crate::api::{LOCK_FILE, Status};
+use crate::api::Status;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::sys;
-use crate::project::{DaemonFile, Project};
+use crate::project::{DaemonFile, Project, StateFile};
 use crate::session::Agent;
 use crate::time;
 
@@ -52,7 +52,7 @@ impl Client {
         let Some(record) = self.running()? else {
             return Ok(false);
         };
-        let (lock_path, mut asked) = (self.project.state(LOCK_FILE), false);
+        let (lock_path, mut asked) = (self.project.state(StateFile::Lock), false);
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
         let ended = time::poll(self.patience, || {
             if record.is_held().at(&self.project.daemon_file_path())? {

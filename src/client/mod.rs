@@ -15,10 +15,10 @@ use serde::de::DeserializeOwned;
 
 pub use mailbox::{Delivery, Mailbox, Vigil};
 
-use crate::api::{LONGEST_POLL, OPEN_ROUTES, TOKEN_FILE};
+use crate::api::{LONGEST_POLL, OPEN_ROUTES};
 use crate::error::{AtPath, Code, Error, Result, cause};
 use crate::os::files;
-use crate::project::{DaemonFile, Project};
+use crate::project::{DaemonFile, Project, StateFile};
 use crate::time;
 use http::{Failure, Request};
 
@@ -136,7 +136,7 @@ impl Client {
             }
         })?;
         // Read before the check below, so that it is this daemon's token and not its successor's.
-        let token_path = self.project.state(TOKEN_FILE);
+        let token_path = self.project.state(StateFile::Token);
         let token = (!OPEN_ROUTES.contains(&call.path.as_str()))
             .then(|| files::read(&token_path, 256))
             .transpose();

@@ -3,23 +3,18 @@
 //! A scan works on the side and then swaps in a whole new registry, so readers neither wait for one nor see half.
 //! The ledger is saved before its events are published, so the next daemon carries on from the same number.
 
-use std::ffi::OsStr;
-use std::path::Path;
-use std::sync::mpsc::Sender;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use super::log::Log;
 use super::watcher::Watcher;
-use super::{NEEDED, Notice};
+
 use crate::api::Feed;
-use crate::error::{Code, Error, Result, cause};
+use crate::error::{Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
-use crate::project::{Config, Project};
+use crate::project::{Project, RegistrySettings, StateFile};
 use crate::registry::{self, Event, Happening, Ledger, Registry, Scanned};
 use crate::versioned::VersionedFile;
-
-const FILE: &str = "feed.json";
 
 /// How many changes are kept from before the latest scan, and how many `scan_complete`s.
 const KEPT_CHANGES: usize = 1000;
@@ -28,9 +23,6 @@ const KEPT_SCANS: usize = 100;
 /// A scan that finds nothing writes nothing, yet takes a number. So the saved number runs this far ahead.
 const RESERVE: u64 = 1000;
 
-/// The longest time between scans without inotify.
-const POLL_PERIOD: Duration = Duration::from_secs(1);
-
 pub struct LiveRegistry {
     scanner: Mutex<Scanner>,
     published: Mutex<Published>,
@@ -38,7 +30,8 @@ pub struct LiveRegistry {
 }
 
 struct Published {
-    registry: Arc<Registry>,
+    /// An error while the config has had no good registry settings. Messages flow all the same.
+    registry: Result<Arc<Registry>>,
     events: Vec<Arc<Event>>,
     seq: u64,
     forgotten: u64,
@@ -47,14 +40,14 @@ struct Published {
 
 struct Scanner {
     project: Project,
-    config: Config,
+    /// The last good ones, or why there have been none.
+    settings: Result<RegistrySettings>,
     ledger: Ledger,
     /// The last result of this process with these settings. Stored entries may come from another parser.
     known: Vec<Scanned>,
     /// The event number in the saved ledger, or 0 if that is behind.
     reserved: u64,
-    watcher: Option<Arc<Watcher>>,
-    watches_home: bool,
+    watcher: Arc<Watcher>,
     /// What was wrong at the last scan, so that it is logged once.
     complaints: Vec<String>,
     stopped: bool,
@@ -63,24 +56,17 @@ struct Scanner {
 
 impl LiveRegistry {
     /// Makes the first scan, which finds what changed while no daemon ran.
-    pub fn start(
-        project: &Project,
-        config: Config,
-        notices: Sender<Notice>,
-        log: Arc<Log>,
-    ) -> Result<Self> {
-        let (ledger, corruption) = Ledger::open(&project.state(FILE))?;
+    pub fn start(project: &Project, watcher: Arc<Watcher>, log: Arc<Log>) -> Result<Self> {
+        let (ledger, corruption) = Ledger::open(&project.state(StateFile::Feed))?;
         corruption.inspect(|error| log.line(format_args!("{error}; rescanning")));
-        let watcher = Watcher::start(notices)
-            .inspect_err(|error| log_polling(&log, error))
-            .ok();
+
         let (known, complaints) = Default::default();
         let mut scanner = Scanner {
             project: project.clone(),
             reserved: 0,
-            watches_home: false,
+
             stopped: false,
-            config,
+            settings: project.registry_settings(),
             ledger,
             known,
             watcher,
@@ -95,25 +81,10 @@ impl LiveRegistry {
         })
     }
 
-    /// From now on, a change to `daemon.json` or `state` also wakes the daemon. Its own start makes such changes.
-    pub fn watch_home(&self) {
-        let mut scanner = lock(&self.scanner);
-        scanner.watches_home = true;
-        scanner.watch_home();
-    }
-
-    /// The time between scans, and the idle timeout, as of the last scan.
-    pub fn periods(&self) -> (Duration, Duration) {
+    /// The time between periodic scans, as of the last one.
+    pub fn scan_interval(&self) -> Duration {
         let scanner = lock(&self.scanner);
-        let interval = scanner.config.registry.scan_interval;
-        (
-            if scanner.watcher.is_some() {
-                interval
-            } else {
-                interval.min(POLL_PERIOD)
-            },
-            scanner.config.idle_timeout,
-        )
+        scanner.settings.clone().unwrap_or_default().scan_interval
     }
 
     /// Scans now, and returns the events.
@@ -123,6 +94,7 @@ impl LiveRegistry {
             return Err(Error::new(Code::Unavailable, "daemon: stopping"));
         }
         let (published, events) = scanner.scan()?;
+        published.registry.clone()?;
         let outdated = std::mem::replace(&mut *lock(&self.published), published);
         self.changed.notify_all();
         drop(outdated);
@@ -132,8 +104,8 @@ impl LiveRegistry {
         })
     }
 
-    pub fn registry(&self) -> Arc<Registry> {
-        Arc::clone(&lock(&self.published).registry)
+    pub fn registry(&self) -> Result<Arc<Registry>> {
+        lock(&self.published).registry.clone()
     }
 
     /// Sleeps until there are events after `since` or `deadline` comes. Without `since`, it only tells the number.
@@ -172,35 +144,35 @@ impl LiveRegistry {
     }
 }
 
-fn log_polling(log: &Log, error: &std::io::Error) {
-    log.line(format_args!(
-        "no inotify ({}); polling for changes every {POLL_PERIOD:?}",
-        cause(error)
-    ));
-}
-
 impl Scanner {
     fn scan(&mut self) -> Result<(Published, Vec<Arc<Event>>)> {
         let (began, mut complaints) = (Instant::now(), Vec::new());
-        self.watch_home();
-        match self.project.config() {
-            Ok(config) => {
-                if config.registry.paths != self.config.registry.paths {
+        self.watcher
+            .keep_watching(&self.project.config_path(), true);
+        match self.project.registry_settings() {
+            Ok(settings) => {
+                if !self
+                    .settings
+                    .as_ref()
+                    .is_ok_and(|old| old.paths == settings.paths)
+                {
                     self.known.clear();
                 }
-                self.config = config;
+                self.settings = Ok(settings);
             }
+            Err(error) if self.settings.is_err() => self.settings = Err(error),
             Err(error) => complaints.push(format!("{error}; keeping the last good settings")),
         }
-        let (root, settings, known) = (
-            self.project.root.clone(),
-            self.config.registry.clone(),
-            self.known.clone(),
-        );
-        let files = registry::scan(&root, &settings, &known, &mut |folder, name| {
-            self.watch(folder, name)
-        })?;
-        self.watcher.iter().for_each(|watcher| watcher.sweep());
+        let settings = match self.settings.clone() {
+            Ok(settings) => settings,
+            Err(error) => {
+                self.complain(vec![error.message.clone()]);
+                return Ok((self.published(Err(error)), Vec::new()));
+            }
+        };
+        let mut watch = |folder: &_, name: Option<&_>| self.watcher.watch(folder, name);
+        let files = registry::scan(&self.project.root, &settings, &self.known, &mut watch)?;
+        self.watcher.sweep();
 
         let mut events = self.ledger.advance(files);
         self.known.clone_from(&self.ledger.entries);
@@ -222,49 +194,27 @@ impl Scanner {
         if self.ledger.seq > self.reserved {
             complaints.extend(self.save(RESERVE).err().map(|error| error.message));
         }
-        for complaint in complaints
-            .iter()
-            .filter(|complaint| !self.complaints.contains(complaint))
-        {
-            self.log.line(format_args!("{complaint}"));
+        self.complain(complaints);
+        Ok((self.published(Ok(registry)), events))
+    }
+
+    /// Logs those of `complaints` that the last scan did not have.
+    fn complain(&mut self, complaints: Vec<String>) {
+        for complaint in &complaints {
+            if !self.complaints.contains(complaint) {
+                self.log.line(format_args!("{complaint}"));
+            }
         }
         self.complaints = complaints;
-        let Ledger { seq, forgotten, .. } = self.ledger;
-        Ok((
-            Published {
-                registry,
-                events: self.ledger.events.clone(),
-                seq,
-                forgotten,
-                stopped: false,
-            },
-            events,
-        ))
     }
 
-    fn watch_home(&mut self) {
-        let (root, folder) = (self.project.root.clone(), self.project.folder());
-        self.watch(&root, Some(".tala".as_ref()));
-        self.watch(&folder, Some("config.json".as_ref()));
-        if self.watches_home {
-            let state = folder.join("state");
-            ["daemon.json", "state"]
-                .iter()
-                .for_each(|name| self.watch(&folder, Some(name.as_ref())));
-            NEEDED
-                .iter()
-                .for_each(|name| self.watch(&state, Some(name.as_ref())));
-        }
-    }
-
-    fn watch(&mut self, folder: &Path, name: Option<&OsStr>) {
-        if let Some(Err(error)) = self
-            .watcher
-            .as_ref()
-            .map(|watcher| watcher.add(folder, name))
-        {
-            log_polling(&self.log, &error);
-            self.watcher = None;
+    fn published(&self, registry: Result<Arc<Registry>>) -> Published {
+        Published {
+            registry,
+            events: self.ledger.events.clone(),
+            seq: self.ledger.seq,
+            forgotten: self.ledger.forgotten,
+            stopped: false,
         }
     }
 
@@ -304,7 +254,7 @@ impl Scanner {
             seq: self.ledger.seq + reserve,
             ..self.ledger.clone()
         };
-        saved.save(&self.project.state(FILE))?;
+        saved.save(&self.project.state(StateFile::Feed))?;
         self.reserved = saved.seq;
         Ok(())
     }

@@ -5,10 +5,9 @@ use std::mem::ManuallyDrop;
 use std::net::TcpStream;
 use std::time::Duration;
 
-use crate::api::LOCK_FILE;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files;
-use crate::project::{DaemonFile, Project, Writer};
+use crate::project::{DaemonFile, Project, StateFile, Writer};
 use crate::time::{self, Timestamp};
 
 /// A daemon that holds the lock and has no record is starting or stopping, which may take so long.
@@ -25,7 +24,7 @@ pub struct DaemonLock {
 impl DaemonLock {
     /// Takes the lock, unless a daemon of ours or of another program serves the project.
     pub fn take(project: &Project) -> Result<Self> {
-        let path = project.state(LOCK_FILE);
+        let path = project.state(StateFile::Lock);
         let lock = files::open_private(&path)?;
         let taken = time::poll(PATIENCE, || match DaemonFile::of_live_daemon(project)? {
             Some(record) => {
@@ -55,7 +54,7 @@ impl DaemonLock {
 
     /// Whether the lock is still the one that another daemon would try to take.
     pub fn is_held(&self) -> bool {
-        files::names(&self.project.state(LOCK_FILE), &self.lock)
+        files::names(&self.project.state(StateFile::Lock), &self.lock)
     }
 
     /// Writes `daemon.json`, unless ours is there and intact.

@@ -3,7 +3,7 @@
 use std::fmt::Arguments;
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use crate::error::Result;
@@ -20,8 +20,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn open(state: &Path, echo: fn(&str)) -> Result<Self> {
-        let path = state.join("log");
+    pub fn open(path: PathBuf, echo: fn(&str)) -> Result<Self> {
         Ok(Self {
             file: Mutex::new(files::open_private(&path)?),
             path,

@@ -32,15 +32,12 @@ pub fn matches(
     let Neighbour {
         project, problems, ..
     } = neighbour;
-    let settings = project
-        .config()
-        .map(|config| config.registry)
-        .unwrap_or_else(|error| {
-            if !problems.contains(&error.message) {
-                problems.push(error.message);
-            }
-            RegistrySettings::default()
-        });
+    let settings = project.registry_settings().unwrap_or_else(|error| {
+        if !problems.contains(&error.message) {
+            problems.push(error.message);
+        }
+        RegistrySettings::default()
+    });
     let registry = Registry::read(&project.root, &settings)?;
     // Asking twice is cheaper than replaying the journal of every project that has no match.
     if Roster::new(&registry, &Signals::default())

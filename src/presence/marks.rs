@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Table, table};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::project::Project;
+use crate::project::{Project, StateFile};
 use crate::versioned::VersionedFile;
 
 #[derive(Deserialize, Serialize)]
@@ -38,7 +38,7 @@ pub fn read(root: &Path) -> Vec<Mark> {
     let folder = Project {
         root: root.to_owned(),
     }
-    .state("run");
+    .state(StateFile::Run);
     let paths = fs::read_dir(folder)
         .into_iter()
         .flatten()
@@ -49,7 +49,8 @@ pub fn read(root: &Path) -> Vec<Mark> {
 
 /// Marks this process as `agent` of `project`, and removes the marks of processes that have ended.
 pub fn mark_self(project: &Project, agent: &str) -> Result<()> {
-    let folder = project.prepare_state()?.join("run");
+    project.prepare_state()?;
+    let folder = project.state(StateFile::Run);
     files::private_folder(&folder)?;
     let path = |pid: u32| folder.join(format!("{pid}.json"));
     let (pid, marks) = (std::process::id(), read(&project.root));

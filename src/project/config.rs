@@ -10,15 +10,6 @@ use crate::error::cause;
 use crate::os::files;
 use crate::time;
 
-/// A project's settings, with defaults filled in.
-#[derive(Clone, Debug)]
-pub struct Config {
-    /// How long the daemon stays without being used.
-    pub idle_timeout: Duration,
-    /// What is under `registry`.
-    pub registry: RegistrySettings,
-}
-
 /// How specs are found, checked and reported.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RegistrySettings {
@@ -80,8 +71,8 @@ impl ConfigFile {
         }
     }
 
-    /// Everything but the name, with `TALA_SCAN_INTERVAL_MS` applied.
-    pub(super) fn settings(&self) -> Result<Config, String> {
+    /// How long the daemon stays without being used.
+    pub(super) fn idle_timeout(&self) -> Result<Duration, String> {
         let idle = |value: &Value| match value {
             Value::String(text) => time::parse_duration(text),
             number => time::parse_duration(&number.as_f64()?.to_string()),
@@ -90,20 +81,26 @@ impl ConfigFile {
             prefix: "",
             object: Some(&self.0),
         };
-        let idle_timeout =
+        Ok(
             match top.get("idle_timeout", "a number of seconds, or 0 for never", idle)? {
                 None => Duration::from_secs(86_400),
                 Some(Duration::ZERO) => time::FOREVER,
                 Some(timeout) => timeout,
-            };
+            },
+        )
+    }
+
+    /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied.
+    pub(super) fn registry_settings(&self) -> Result<RegistrySettings, String> {
+        let top = Keys {
+            prefix: "",
+            object: Some(&self.0),
+        };
         let keys = Keys {
             prefix: "registry.",
             object: top.get("registry", "an object", Value::as_object)?,
         };
-        Ok(Config {
-            idle_timeout,
-            registry: registry(&keys)?,
-        })
+        registry(&keys)
     }
 }
 

@@ -9,13 +9,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Project;
+use super::{Project, StateFile};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
-
-const FILE: &str = "contacts.json";
 
 /// Who wrote to which project, and when last.
 #[derive(Default, Deserialize, Serialize)]
@@ -62,7 +60,7 @@ impl VersionedFile for Contacts {
 impl Contacts {
     /// The contacts of `home`'s agents. Another user's are private, and count as none.
     pub fn of(home: &Project) -> Result<Self> {
-        let path = home.state(FILE);
+        let path = home.state(StateFile::Contacts);
         match path.exists().then(|| Self::load(&path)).transpose() {
             Err(Error {
                 code: Code::Corrupt,
@@ -79,8 +77,9 @@ impl Contacts {
         target: &Project,
         sent: Option<Timestamp>,
     ) -> Result<()> {
+        home.prepare_state()?;
         let _lock = files::lock(
-            &home.prepare_state()?.join("contacts.lock"),
+            &home.state(StateFile::ContactsLock),
             Duration::from_secs(10),
         )?;
         let (mut all, project) = (Self::of(home)?, ExactPath::new(&target.root));
@@ -97,7 +96,7 @@ impl Contacts {
                 last_sent: sent,
             }),
         }
-        all.save(&home.state(FILE))
+        all.save(&home.state(StateFile::Contacts))
     }
 
     /// Where the projects that `agent` wrote to were, and when it last did.

@@ -3,14 +3,17 @@
 mod config;
 mod contacts;
 mod daemon_file;
+mod layout;
 
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-pub use config::{Config, ConfigFile, RegistrySettings};
+pub use config::{ConfigFile, RegistrySettings};
 pub use contacts::Contacts;
 pub use daemon_file::{DaemonFile, Writer};
+pub use layout::StateFile;
 
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files;
@@ -60,7 +63,7 @@ impl Project {
     /// Makes `root` a project named `name`. Returns whether it did: an existing config is left as it is.
     pub fn init(root: &Path, name: &str) -> Result<bool> {
         check_name("name", name)?;
-        let folder = root.join(".tala");
+        let folder = root.join(layout::FOLDER);
         match fs::create_dir(&folder) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 _ = files::require_folder(&folder)?
@@ -77,39 +80,24 @@ impl Project {
         Ok(created)
     }
 
-    /// `.tala`.
-    pub fn folder(&self) -> PathBuf {
-        self.root.join(".tala")
-    }
-
-    /// `.tala/config.json`.
-    pub fn config_path(&self) -> PathBuf {
-        files::join(&self.root, ".tala/config.json")
-    }
-
-    /// `.tala/daemon.json`.
-    pub fn daemon_file_path(&self) -> PathBuf {
-        files::join(&self.root, ".tala/daemon.json")
-    }
-
-    /// The file `name` in `.tala/state`, for reading.
-    pub fn state(&self, name: &str) -> PathBuf {
-        self.root.join(".tala/state").join(name)
-    }
-
     /// `.tala/state`, made private and safe to write in.
     pub fn prepare_state(&self) -> Result<PathBuf> {
         files::require_folder(&self.folder())?;
-        let state = self.folder().join("state");
+        let state = self.state_folder();
         files::private_folder(&state)?;
         // A config written by hand has no .gitignore beside it, and the token must stay out of commits.
         create(&state.join(".gitignore"), "*\n")?;
         Ok(state)
     }
 
-    /// The settings, all of which must be valid.
-    pub fn config(&self) -> Result<Config> {
-        self.with_config(ConfigFile::settings)
+    /// How long the daemon stays without being used.
+    pub fn idle_timeout(&self) -> Result<Duration> {
+        self.with_config(ConfigFile::idle_timeout)
+    }
+
+    /// The settings under `registry`, all of which must be valid.
+    pub fn registry_settings(&self) -> Result<RegistrySettings> {
+        self.with_config(ConfigFile::registry_settings)
     }
 
     /// The name, whatever state the other settings are in.

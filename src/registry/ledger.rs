@@ -95,9 +95,6 @@ impl VersionedFile for Ledger {
 }
 
 impl Ledger {
-    /// The file in `state` where `tala registry scan` keeps its ledger.
-    pub const SCAN_FILE: &str = "scan.json";
-
     /// Reads the ledger at `path`. From a corrupt one it keeps the sound entries, and also returns what to tell the user.
     pub fn open(path: &Path) -> Result<(Self, Option<Error>)> {
         let (mut ledger, corruption) = match Self::load(path) {

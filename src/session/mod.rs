@@ -13,7 +13,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use store::{BATCH, Inbox, JOURNAL_FILE, Store, last_sent};
+pub use store::{BATCH, Inbox, Store, last_sent};
 
 use crate::error::{Code, Error, Result};
 use crate::os::files;

@@ -16,11 +16,8 @@ use super::{Agent, Draft, MESSAGE_LIMIT, Message, Page, Session, SessionId, chec
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::threads::{lock, wait_until};
-use crate::project::{Project, check_name};
+use crate::project::{Project, StateFile, check_name};
 use crate::time::Timestamp;
-
-/// Its name in `state`.
-pub const JOURNAL_FILE: &str = "journal";
 
 /// The most messages in one answer to a waiter, and in one request to mark them read.
 pub const BATCH: usize = 1000;
@@ -54,7 +51,7 @@ pub struct Store {
 impl Store {
     /// Replays `project`'s journal; the caller holds the project's lock. Also says what it had to mend.
     pub fn open(project: &Project) -> Result<(Self, Option<String>)> {
-        let (path, mut index) = (project.state(JOURNAL_FILE), Index::default());
+        let (path, mut index) = (project.state(StateFile::Journal), Index::default());
         let (journal, mended) = Journal::open(&path, |record, span| index.apply(record, span))?;
         index.start_counting();
         let store = Self {
@@ -333,7 +330,7 @@ impl Store {
 ///
 /// Another user's journal is private, and counts as empty.
 pub fn last_sent(project: &Project) -> Result<HashMap<String, Timestamp>> {
-    let (path, mut index) = (project.state(JOURNAL_FILE), Index::default());
+    let (path, mut index) = (project.state(StateFile::Journal), Index::default());
     match Regular::open(&path) {
         Err(error) if files::is_absent(&error) || error.kind() == ErrorKind::PermissionDenied => {}
         opened => drop(journal::replay(

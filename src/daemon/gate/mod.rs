@@ -14,7 +14,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::SOCKET;
+use super::socket_path;
 use crate::error::{Code, Result, cause};
 use crate::os::deadline::DeadlineStream;
 use crate::os::threads::{self, lock, wait_until};
@@ -231,13 +231,13 @@ fn read_request(stream: &TcpStream, token: &str) -> std::result::Result<(Vec<u8>
 
 /// Hands `request` to tiny_http and copies its reply to `client`. Once that has begun, a failure can only hang up.
 fn relay(request: Vec<u8>, client: &TcpStream) -> std::result::Result<(), Refusal> {
-    let inner =
-        UnixStream::connect(SOCKET).and_then(|mut inner| inner.write_all(&request).map(|()| inner));
+    let inner = UnixStream::connect(socket_path())
+        .and_then(|mut inner| inner.write_all(&request).map(|()| inner));
     let inner = inner.map_err(|error| {
         Refusal::new(
             503,
             Code::Unavailable,
-            &format!("state/{SOCKET}: {}", cause(&error)),
+            &format!("state/socket: {}", cause(&error)),
         )
     })?;
     drop(request);

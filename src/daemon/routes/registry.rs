@@ -15,7 +15,7 @@ fn with_roster<T>(daemon: &Daemon, read: impl FnOnce(&Roster<'_>) -> Result<T>) 
     if let Err(error) = signals.read_contacts(&daemon.project) {
         daemon.log.line(format_args!("{error}"));
     }
-    read(&Roster::new(&daemon.live.registry(), &signals))
+    read(&Roster::new(&*daemon.live.registry()?, &signals))
 }
 
 pub fn list<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
@@ -45,7 +45,7 @@ pub fn show<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<
 }
 
 pub fn graph<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(&daemon.live.registry().graph())
+    Reply::ok(&daemon.live.registry()?.graph())
 }
 
 pub fn problems<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {

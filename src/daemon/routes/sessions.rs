@@ -14,7 +14,7 @@ fn id(ask: &RouteRequest<'_>) -> Result<SessionId> {
 /// A session that opens or closes is an agent coming or going, and a good time to look at the specs.
 fn noted(daemon: &Daemon, (session, changed): (Session, bool)) -> (Session, bool) {
     if changed {
-        let _ = daemon.notices.send(Notice::Scan);
+        let _ = daemon.notices.send(Notice::Session);
     }
     (session, changed)
 }

@@ -10,7 +10,7 @@ use crate::cli::parse::{Answer, Command, Flag, Handler};
 use crate::client::{Client, PATIENCE};
 use crate::error::Result;
 use crate::os::files;
-use crate::project::Project;
+use crate::project::{Project, StateFile};
 use crate::registry::{self, Event, Happening, Ledger, Subject};
 use crate::time;
 use crate::versioned::VersionedFile;
@@ -47,8 +47,9 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 /// It prints before it saves, and holds the lock over both: a scan that is cut short repeats events, and loses none.
 fn scan(paths: Vec<PathBuf>, console: &mut Console) -> Result<Answer> {
     let (project, place) = (Project::require(&cwd()?)?, Place::new(&paths, console)?);
-    let _lock = files::lock(&project.prepare_state()?.join("scan.lock"), LOCK_PATIENCE)?;
-    let path = project.state(Ledger::SCAN_FILE);
+    project.prepare_state()?;
+    let _lock = files::lock(&project.state(StateFile::ScanLock), LOCK_PATIENCE)?;
+    let path = project.state(StateFile::Scan);
     let (mut ledger, corruption) = Ledger::open(&path)?;
     corruption
         .as_ref()

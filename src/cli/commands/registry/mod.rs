@@ -16,7 +16,7 @@ use crate::cli::parse::Flag;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::health::Signals;
 use crate::presence;
-use crate::project::{Project, RegistrySettings};
+use crate::project::{Project, RegistrySettings, StateFile};
 use crate::registry::{self, Ledger, Registry, Status};
 
 static PATH: Flag = Flag::new("path", "Read specs from DIR, not from the usual folders.")
@@ -36,9 +36,8 @@ impl Place {
         let project = Project::nearest(&cwd);
         let mut settings = project
             .as_ref()
-            .map(Project::config)
+            .map(Project::registry_settings)
             .transpose()?
-            .map(|config| config.registry)
             .unwrap_or_default();
         let root = project
             .as_ref()
@@ -76,7 +75,7 @@ impl Place {
         match self
             .project
             .as_ref()
-            .map(|project| project.state(Ledger::SCAN_FILE))
+            .map(|project| project.state(StateFile::Scan))
             .filter(|path| path.exists())
             .map(|path| Ledger::open(&path))
         {

@@ -1,0 +1,76 @@
+//! The names of the files in `.tala`. tala(5) describes each.
+
+use std::path::PathBuf;
+
+use super::Project;
+use crate::os::files;
+
+/// The folder that makes a checkout a project.
+pub const FOLDER: &str = ".tala";
+
+/// A file or folder in `.tala/state`.
+#[derive(Clone, Copy)]
+pub enum StateFile {
+    /// The secret that the daemon's routes ask for.
+    Token,
+    /// The daemon locks it for as long as its process lives.
+    Lock,
+    /// The way from the daemon's gate to its HTTP server.
+    Socket,
+    Journal,
+    Log,
+    Contacts,
+    ContactsLock,
+    /// What the last `tala registry scan` found.
+    Scan,
+    ScanLock,
+    /// What the daemon's last scan found.
+    Feed,
+    /// The folder with a file for each running agent.
+    Run,
+}
+
+impl StateFile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Token => "token",
+            Self::Lock => "lock",
+            Self::Socket => "socket",
+            Self::Journal => "journal",
+            Self::Log => "log",
+            Self::Contacts => "contacts.json",
+            Self::ContactsLock => "contacts.lock",
+            Self::Scan => "scan.json",
+            Self::ScanLock => "scan.lock",
+            Self::Feed => "feed.json",
+            Self::Run => "run",
+        }
+    }
+}
+
+impl Project {
+    /// `.tala`.
+    pub fn folder(&self) -> PathBuf {
+        files::join(&self.root, FOLDER)
+    }
+
+    /// `.tala/config.json`.
+    pub fn config_path(&self) -> PathBuf {
+        files::join(&self.root, ".tala/config.json")
+    }
+
+    /// `.tala/daemon.json`.
+    pub fn daemon_file_path(&self) -> PathBuf {
+        files::join(&self.root, ".tala/daemon.json")
+    }
+
+    /// `.tala/state`.
+    pub fn state_folder(&self) -> PathBuf {
+        files::join(&self.root, ".tala/state")
+    }
+
+    /// A file in `.tala/state`. Call [`Project::prepare_state`] before writing it.
+    pub fn state(&self, file: StateFile) -> PathBuf {
+        self.state_folder().join(file.name())
+    }
+}
