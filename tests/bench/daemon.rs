@@ -13,24 +13,24 @@ const SESSIONS: usize = 10;
 
 fn fill(project: &Folder, count: usize) {
     project.tala("start").ok();
-    (0..SESSIONS)
-        .for_each(|n| drop(project.call("POST /api/sessions", json!({"name": format!("s{n}")}))));
+    for n in 0..SESSIONS {
+        project.call("POST /api/sessions", json!({"name": format!("s{n}")}));
+    }
     let send_share = |sender: usize| {
         for n in 0..count / SENDERS {
-            let draft = json!({"sender": format!("agent-{sender}"), "content": "x".repeat(500), "idempotency_key": format!("{n:032}")});
-            assert_eq!(
-                project
-                    .call(
-                        &format!("POST /api/sessions/sess_{}/messages", 1 + n % SESSIONS),
-                        draft
-                    )
-                    .status,
-                201
-            );
+            let route = format!("POST /api/sessions/sess_{}/messages", 1 + n % SESSIONS);
+            let draft = json!({
+                "sender": format!("agent-{sender}"),
+                "content": "x".repeat(500),
+                "idempotency_key": format!("{n:032}"),
+            });
+            assert_eq!(project.call(&route, draft).status, 201);
         }
     };
     thread::scope(|scope| {
-        (0..SENDERS).for_each(|sender| drop(scope.spawn(move || send_share(sender))))
+        for sender in 0..SENDERS {
+            scope.spawn(move || send_share(sender));
+        }
     });
 }
 
@@ -38,32 +38,23 @@ fn memory(what: &str, project: &Folder, megabytes: f64) {
     let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", project.pid())) else {
         return skipped(what, "no /proc");
     };
-    let kibibytes = status.lines().find_map(|line| {
-        line.strip_prefix("VmRSS:")?
-            .trim()
-            .strip_suffix(" kB")?
-            .parse::<f64>()
-            .ok()
-    });
-    figure(
-        what,
-        kibibytes.unwrap() * 1024.0 / 1e6,
-        " MB",
-        AtMost(megabytes),
-        "",
-    );
+    let (_, rest) = status.split_once("VmRSS:").unwrap();
+    let kibibytes: f64 = rest.split_whitespace().next().unwrap().parse().unwrap();
+    figure(what, kibibytes * 1024.0 / 1e6, " MB", AtMost(megabytes), "");
 }
 
 pub fn run() {
     let world = World::new();
-    let (small, large) = (world.project("small"), world.project("large"));
+    let small = world.project("small");
+    let large = world.project("large");
     fill(&small, 100);
     memory("daemon's memory, idle", &small, 5.0);
     fill(&large, 100_000);
     memory("daemon's memory, 100,000 messages", &large, 30.0);
 
     let agents = |project: &Folder| {
-        let (request, project) = (project.request("GET /api/agents", ""), project.clone());
+        let request = project.request("GET /api/agents", "");
+        let project = project.clone();
         move || time(|| assert_eq!(project.raw(&request).status, 200))
     };
     compare(
@@ -83,7 +74,8 @@ pub fn run() {
         send(&small),
     );
 
-    let (mut start, mut cat) = (process(large.command("start")), large.program("cat"));
+    let mut start = process(large.command("start"));
+    let mut cat = large.program("cat");
     cat.arg(".tala/state/journal");
     let restart = || {
         large.tala("stop").ok();

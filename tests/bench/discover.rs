@@ -1,4 +1,4 @@
-//! `tala discover` against `cat`, `curl` and the peer.
+//! `tala discover` against `head`, `curl` and the peer.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -16,7 +16,10 @@ pub fn run() {
     stopped(peer.as_ref());
     live();
     let what = "discover, 200 on one daemon: peer / tala";
-    peer.map_or_else(|| skipped(what, NO_PEER), |peer| shared(what, &peer));
+    match peer {
+        Some(peer) => shared(what, &peer),
+        None => skipped(what, NO_PEER),
+    }
 }
 
 fn projects(world: &World, numbers: std::ops::Range<usize>) -> Vec<Folder> {
@@ -25,36 +28,32 @@ fn projects(world: &World, numbers: std::ops::Range<usize>) -> Vec<Folder> {
         .collect()
 }
 
-/// How many rows of `command`'s JSON have agents, and how many rows there are: a fast wrong answer is no result.
+/// How many rows of `command`'s JSON have agents, and how many rows there are. Each benchmark checks
+/// these first, so that it never times a wrong answer.
 fn rows(mut command: Command) -> (usize, usize) {
     let found = command.arg("--json").run().ok().json();
     let found = found.as_array().unwrap();
-    (
-        found
-            .iter()
-            .filter(|row| row["agents"][0].is_object())
-            .count(),
-        found.len(),
-    )
+    let with_agents = found.iter().filter(|row| row["agents"][0].is_object());
+    (with_agents.count(), found.len())
 }
 
 fn stopped(peer: Option<&PathBuf>) {
     let world = World::new();
-    let (me, all) = (world.folder("me"), projects(&world, 0..2000));
+    let me = world.folder("me");
+    let all = projects(&world, 0..2000);
     assert_eq!(rows(me.command("discover")), (0, 2000));
-    let mut cat = me.program("cat");
-    cat.args(all.iter().map(|project| {
-        format!(
-            "../{}/.tala/config.json",
-            project.path.file_name().unwrap().display()
-        )
-    }));
+    let mut head = me.program("head");
+    head.arg("-qc512");
+    for project in &all {
+        let name = project.path.file_name().unwrap().display();
+        head.arg(format!("../{name}/.tala/config.json"));
+    }
     compare(
-        "discover, 2,000 stopped: tala / cat",
+        "discover, 2,000 stopped: tala / head",
         101,
         AtMost(1.0),
         process(me.command("discover")),
-        process(cat),
+        process(head),
     );
 
     let what = "discover, 2,000 stopped: peer / tala";
@@ -73,20 +72,21 @@ fn stopped(peer: Option<&PathBuf>) {
 
 fn live() {
     let world = World::new();
-    let start = |numbers| -> Vec<Folder> {
-        projects(&world, numbers)
-            .into_iter()
-            .inspect(|project| drop(project.json("send hi")))
-            .collect()
+    let start = |numbers| {
+        let started = projects(&world, numbers);
+        for project in &started {
+            project.json("send hi");
+        }
+        started
     };
-    let (me, mut all) = (world.folder("me"), start(0..100));
+    let me = world.folder("me");
+    let mut all = start(0..100);
     assert_eq!(rows(me.command("discover")), (100, 100));
     let mut curl = me.program("curl");
     curl.args(["-fZ", "--parallel-immediate", "--no-progress-meter"]);
-    curl.args(
-        all.iter()
-            .map(|project| format!("http://127.0.0.1:{}/api/agents", project.port())),
-    );
+    for project in &all {
+        curl.arg(format!("http://127.0.0.1:{}/api/agents", project.port()));
+    }
     compare(
         "discover, 100 live: tala / curl",
         51,
@@ -96,9 +96,9 @@ fn live() {
     );
 
     all.extend(start(100..200));
-    all.iter()
-        .step_by(4)
-        .for_each(|project| signal(project.pid(), "STOP"));
+    for project in all.iter().step_by(4) {
+        signal(project.pid(), "STOP");
+    }
     assert_eq!(rows(me.command("discover")), (150, 200));
     compare(
         "discover, 200 live, 50 hung: tala / one timeout",
@@ -118,17 +118,16 @@ fn peer_command(folder: &Folder, peer: &PathBuf, arguments: &str) -> Command {
 /// Both programs ask the peer's daemon, since the peer can find no other.
 fn shared(what: &str, peer: &PathBuf) {
     let world = World::new();
-    let (me, home) = (world.folder("me"), world.folder(&world.home));
+    let me = world.folder("me");
+    let home = world.folder(&world.home);
     projects(&world, 0..200);
     let _daemon = peer_command(&me, peer, "daemon").begin();
     until("the peer's daemon runs", || {
         std::fs::read(home.path.join(".tala/daemon.json")).is_ok_and(|text| text.ends_with(b"}"))
     });
     let post = |path: &str, body: Value| {
-        let (head, body) = (
-            "Host: 127.0.0.1\r\nConnection: close\r\nContent-Type: application/json",
-            body.to_string(),
-        );
+        let head = "Host: 127.0.0.1\r\nConnection: close\r\nContent-Type: application/json";
+        let body = body.to_string();
         let response = home.raw(format!(
             "POST {path} HTTP/1.1\r\n{head}\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
@@ -141,18 +140,15 @@ fn shared(what: &str, peer: &PathBuf) {
         post("/api/sessions", json!({}))["id"].as_str().unwrap()
     );
     for n in 0..5000 {
-        post(
-            &messages,
-            json!({"sender": format!("agent-{}", n % 5), "content": "x".repeat(500), "idempotency_key": n.to_string()}),
-        );
+        let draft = json!({
+            "sender": format!("agent-{}", n % 5),
+            "content": "x".repeat(500),
+            "idempotency_key": n.to_string(),
+        });
+        post(&messages, draft);
     }
-    assert_eq!(
-        [
-            rows(peer_command(&me, peer, "discover")),
-            rows(me.command("discover --shared"))
-        ],
-        [(200, 200); 2]
-    );
+    assert_eq!(rows(peer_command(&me, peer, "discover")), (200, 200));
+    assert_eq!(rows(me.command("discover --shared")), (200, 200));
     compare(
         what,
         7,

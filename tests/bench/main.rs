@@ -1,6 +1,7 @@
 //! `make bench`. tala-performance(7) describes the method and has the figures.
 //!
-//! Arguments pick parts by name. A missed target is reported, and fails nothing: figures depend on the machine.
+//! Arguments pick parts by name. A missed target is reported but is no failure, because the figures
+//! depend on the machine.
 
 mod daemon;
 mod discover;
@@ -23,20 +24,14 @@ fn main() {
         .skip(1)
         .filter(|argument| !argument.starts_with('-'))
         .collect();
-    for (_, run) in parts
-        .iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|part| part == name))
-    {
-        run();
+    for (name, run) in parts {
+        if wanted.is_empty() || wanted.iter().any(|part| part == name) {
+            run();
+        }
     }
 }
 
 fn size() {
-    measure::figure(
-        "stripped binary",
-        std::fs::metadata(fixture::TALA).unwrap().len() as f64 / 1e6,
-        " MB",
-        AtMost(2.5),
-        "",
-    );
+    let megabytes = std::fs::metadata(fixture::TALA).unwrap().len() as f64 / 1e6;
+    measure::figure("stripped binary", megabytes, " MB", AtMost(2.5), "");
 }

@@ -14,7 +14,7 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// In milliseconds.
+/// How long `work` takes, in milliseconds.
 pub fn time(work: impl FnOnce()) -> f64 {
     let began = Instant::now();
     work();
@@ -27,7 +27,7 @@ pub fn process(mut command: Command) -> impl FnMut() -> f64 {
     move || time(|| assert!(command.status().unwrap().success(), "{command:?}"))
 }
 
-/// Alternates `a` and `b`, after a round to warm the caches, and reports the median of their ratios.
+/// Times `a` and `b` in turn, and reports the median of their ratios.
 pub fn compare(
     what: &str,
     rounds: usize,
@@ -35,16 +35,21 @@ pub fn compare(
     mut a: impl FnMut() -> f64,
     mut b: impl FnMut() -> f64,
 ) {
-    let pairs: Vec<(f64, f64)> = (0..=rounds).map(|_| (a(), b())).skip(1).collect();
-    let ratio = median(pairs.iter().map(|(a, b)| a / b).collect());
-    let (a, b) = pairs.into_iter().unzip();
-    figure(
-        what,
-        ratio,
-        "x",
-        target,
-        &format!("{:.2} ms / {:.2} ms", median(a), median(b)),
-    );
+    // The first round only warms the caches.
+    a();
+    b();
+    let mut times_a = Vec::new();
+    let mut times_b = Vec::new();
+    let mut ratios = Vec::new();
+    for _ in 0..rounds {
+        let time_a = a();
+        let time_b = b();
+        times_a.push(time_a);
+        times_b.push(time_b);
+        ratios.push(time_a / time_b);
+    }
+    let detail = format!("{:.2} ms / {:.2} ms", median(times_a), median(times_b));
+    figure(what, median(ratios), "x", target, &detail);
 }
 
 pub fn figure(what: &str, value: f64, unit: &str, target: Target, detail: &str) {
@@ -52,10 +57,8 @@ pub fn figure(what: &str, value: f64, unit: &str, target: Target, detail: &str) 
         Target::AtMost(bound) => (value <= bound, "<=", bound),
         Target::AtLeast(bound) => (value >= bound, ">=", bound),
     };
-    let (target, verdict) = (
-        format!("{sign} {bound}{unit}"),
-        if met { "met" } else { "MISSED" },
-    );
+    let target = format!("{sign} {bound}{unit}");
+    let verdict = if met { "met" } else { "MISSED" };
     println!("{what:52} {value:8.2}{unit:3}  {target:10} {verdict:6} {detail}");
 }
 

@@ -16,31 +16,37 @@ fn only_two_routes_are_open_and_none_to_a_web_page() {
     web.tala("send secret").ok();
     let status = |line: &str, headers: &str| {
         let response = web.raw(format!("{line} HTTP/1.1\r\n{headers}\r\n"));
-        assert!(
-            response.status == 200
-                || (response.json()["error"].is_string() && response.json()["code"].is_string())
-        );
+        if response.status != 200 {
+            assert!(response.json()["error"].is_string());
+            assert!(response.json()["code"].is_string());
+        }
         assert!(!response.body.contains("secret"));
         response.status
     };
-    let guarded = "GET sessions,POST sessions,DELETE sessions/sess_1,GET sessions/sess_1/messages,POST sessions/sess_1/messages,\
-        POST sessions/sess_1/reopen,POST sessions/sess_1/read,GET unread?reader=x,POST stop,GET registry/specs,\
-        GET registry/specs/x,GET registry/graph,GET registry/problems,GET registry/events,POST registry/scan";
+    let guarded = [
+        "GET sessions",
+        "POST sessions",
+        "DELETE sessions/sess_1",
+        "GET sessions/sess_1/messages",
+        "POST sessions/sess_1/messages",
+        "POST sessions/sess_1/reopen",
+        "POST sessions/sess_1/read",
+        "GET unread?reader=x",
+        "POST stop",
+        "GET registry/specs",
+        "GET registry/specs/x",
+        "GET registry/graph",
+        "GET registry/problems",
+        "GET registry/events",
+        "POST registry/scan",
+    ];
+    let wrong_token = "Authorization: Bearer 00000000000000000000000000000000\r\n";
     let open = ["GET agents", "GET status"];
-    for route in guarded.split(',').chain(open) {
-        let (line, expected) = (
-            route.replace(' ', " /api/"),
-            if open.contains(&route) { 200 } else { 401 },
-        );
+    for route in guarded.into_iter().chain(open) {
+        let line = route.replace(' ', " /api/");
+        let expected = if open.contains(&route) { 200 } else { 401 };
         assert_eq!(status(&line, "Host: localhost:1\r\n"), expected, "{line}");
-        assert_eq!(
-            status(
-                &line,
-                "Authorization: Bearer 00000000000000000000000000000000\r\n"
-            ),
-            expected,
-            "{line}"
-        );
+        assert_eq!(status(&line, wrong_token), expected, "{line}");
         for foreign in [
             "Origin: http://127.0.0.1\r\n",
             "origin:\r\n",
@@ -54,10 +60,8 @@ fn only_two_routes_are_open_and_none_to_a_web_page() {
             );
         }
     }
-    assert_eq!(
-        [status("GET /nope", ""), status("POST /api/agents", "")],
-        [404, 405]
-    );
+    assert_eq!(status("GET /nope", ""), 404);
+    assert_eq!(status("POST /api/agents", ""), 405);
 }
 
 #[test]
@@ -67,19 +71,12 @@ fn state_is_private_and_the_token_is_new_each_run() {
     web.write(".tala/state/token", "from the clone");
     web.sh("chmod 777 .tala/state && umask 0 && tala send hi")
         .ok();
-    let mode = |name: &str| {
-        web.path
-            .join(".tala/state")
-            .join(name)
-            .metadata()
-            .unwrap()
-            .mode()
-            & 0o777
-    };
-    assert_eq!(
-        [mode(""), mode("token"), mode("journal"), mode("log")],
-        [0o700, 0o600, 0o600, 0o600]
-    );
+    let state = web.path.join(".tala/state");
+    let mode = |name: &str| state.join(name).metadata().unwrap().mode() & 0o777;
+    assert_eq!(mode(""), 0o700);
+    for name in ["token", "journal", "log"] {
+        assert_eq!(mode(name), 0o600, "{name}");
+    }
     assert_eq!(web.read(".tala/state/token").len(), 32);
 }
 
@@ -100,28 +97,20 @@ fn the_session_routes_answer_as_documented() {
     let web = world.project("web");
     web.tala("start").ok();
     let made = web.call("POST /api/sessions", json!({"name": "a/b c"}));
-    assert_eq!(
-        (
-            made.status,
-            &made.json()["session_id"],
-            &made.json()["name"]
-        ),
-        (201, &json!("sess_1"), &json!("a/b c"))
-    );
+    assert_eq!(made.status, 201);
+    assert_eq!(made.json()["session_id"], json!("sess_1"));
+    assert_eq!(made.json()["name"], json!("a/b c"));
     assert_eq!(
         web.call("POST /api/sessions", json!({"name": "a/b c"}))
             .status,
         200
     );
     let draft = json!({"sender": "ann", "content": "hi", "idempotency_key": "k"});
-    let (first, again) = (
-        web.call(MESSAGES, draft.clone()),
-        web.call(MESSAGES, draft.clone()),
-    );
-    assert_eq!(
-        (first.status, again.status, &first.body),
-        (201, 200, &again.body)
-    );
+    let first = web.call(MESSAGES, draft.clone());
+    let again = web.call(MESSAGES, draft.clone());
+    assert_eq!(first.status, 201);
+    assert_eq!(again.status, 200);
+    assert_eq!(first.body, again.body);
     assert_eq!(
         web.get("/api/sessions/sess_1/messages?since=0"),
         json!([first.json()])
@@ -153,9 +142,9 @@ fn a_message_may_be_one_mebibyte_of_anything() {
     let world = World::new();
     let web = world.project("web");
     let texts = ["\"\n".repeat(1 << 19), "\u{1}".repeat(1 << 20)];
-    texts
-        .iter()
-        .for_each(|text| drop(web.command("send").feed(text).ok()));
+    for text in &texts {
+        web.command("send").feed(text).ok();
+    }
     web.kill();
     assert!(each(&web.json("history"), "content") == json!(texts));
     let too_long = "x".repeat((1 << 20) + 1);
@@ -163,7 +152,8 @@ fn a_message_may_be_one_mebibyte_of_anything() {
         .feed(&too_long)
         .fails(2, "the limit of 1 MiB");
     let response = web.call(MESSAGES, json!({"sender": "ann", "content": too_long}));
-    assert!(response.status == 413 && response.body.contains("1 MiB"));
+    assert!(response.status == 413);
+    assert!(response.body.contains("1 MiB"));
 }
 
 #[test]
@@ -186,9 +176,9 @@ fn a_change_never_gets_a_304_and_no_change_soon_does() {
             web.call("POST /api/registry/scan", Value::Null);
             assert_eq!([get(&before).status, get(&before).status], [200, 200]);
         }
-        until(
-            "an unchanged list gets a 304",
-            || matches!(get(&date()), Response { status: 304, body, .. } if body.is_empty()),
-        );
+        until("an unchanged list gets a 304", || {
+            let response = get(&date());
+            response.status == 304 && response.body.is_empty()
+        });
     }
 }

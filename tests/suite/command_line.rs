@@ -29,10 +29,9 @@ fn usage_errors_name_the_cause_and_the_next_step() {
         ("-C nowhere status", "nowhere: No such file"),
     ] {
         let run = web.tala(arguments).fails(2, cause);
-        assert!(
-            run.out.is_empty() && run.err.starts_with("tala: ") && run.err.lines().count() == 1,
-            "{run:?}"
-        );
+        assert!(run.out.is_empty(), "{run:?}");
+        assert!(run.err.starts_with("tala: "), "{run:?}");
+        assert!(run.err.lines().count() == 1, "{run:?}");
     }
     assert!(
         !web.path.join(".tala/state").exists(),
@@ -50,10 +49,9 @@ fn with_json_a_fatal_error_is_json_on_standard_error() {
     ] {
         let run = world.folder("bare").tala(arguments).fails(2, "");
         let error: Value = serde_json::from_str(&run.err).unwrap();
-        assert!(
-            run.out.is_empty() && error["code"] == code && error["error"].is_string(),
-            "{run:?}"
-        );
+        assert!(run.out.is_empty(), "{run:?}");
+        assert!(error["code"] == code, "{run:?}");
+        assert!(error["error"].is_string(), "{run:?}");
     }
 }
 
@@ -61,16 +59,11 @@ fn with_json_a_fatal_error_is_json_on_standard_error() {
 fn every_command_has_help_that_fits_a_terminal() {
     let world = World::new();
     let here = world.folder("here");
-    for command in tala::cli::manual::pages()
-        .map(|(command, _)| command)
-        .chain(["", "registry"])
-    {
+    let commands = tala::cli::manual::pages().map(|(command, _)| command);
+    for command in commands.chain(["", "registry"]) {
         let help = here.tala(&format!("{command} --help")).clean();
-        assert!(
-            help.contains(&format!("Usage: tala {command}"))
-                && help.lines().all(|line| line.len() < 80),
-            "{help}"
-        );
+        assert!(help.contains(&format!("Usage: tala {command}")), "{help}");
+        assert!(help.lines().all(|line| line.len() < 80), "{help}");
         assert_eq!(here.tala(&format!("help {command}")).clean(), help);
     }
     assert_eq!(
@@ -83,21 +76,16 @@ fn every_command_has_help_that_fits_a_terminal() {
 #[cfg(target_os = "linux")]
 fn a_failed_write_is_an_error_and_colour_needs_a_terminal() {
     let world = World::new();
-    let (me, _web) = (world.folder("me"), world.project("web"));
+    let me = world.folder("me");
+    let _web = world.project("web");
     me.sh("tala discover >/dev/full")
         .fails(2, "standard output: No space left");
-    assert!(
-        me.sh("script -qec 'tala discover' /dev/null")
-            .ok()
-            .out
-            .contains("\x1b[2mstopped\x1b[0m")
-    );
-    assert!(
-        !me.sh("NO_COLOR=1 script -qec 'tala discover' /dev/null")
-            .ok()
-            .out
-            .contains('\x1b')
-    );
+    let coloured = me.sh("script -qec 'tala discover' /dev/null").ok();
+    assert!(coloured.out.contains("\x1b[2mstopped\x1b[0m"));
+    let plain = me
+        .sh("NO_COLOR=1 script -qec 'tala discover' /dev/null")
+        .ok();
+    assert!(!plain.out.contains('\x1b'));
 }
 
 #[test]
@@ -133,7 +121,11 @@ fn bash_completes_commands_flags_and_values() {
     let world = World::new();
     let complete = |words: &str| {
         let script = format!(
-            r#"eval "$(tala completions bash)"; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _tala; echo "${{COMPREPLY[*]}}""#
+            r#"eval "$(tala completions bash)"
+            COMP_WORDS=({words})
+            COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _tala
+            echo "${{COMPREPLY[*]}}""#
         );
         world
             .folder("here")

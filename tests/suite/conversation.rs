@@ -6,49 +6,45 @@ use serde_json::{Value, json};
 
 use crate::fixture::*;
 
+/// The texts that `tala wait` gives at once, which marks them read.
 fn unread(project: &Folder, flags: &str) -> Value {
-    each(
-        &project
-            .tala(&format!("wait --timeout 0 --json {flags}"))
-            .json(),
-        "content",
-    )
+    let run = project.tala(&format!("wait --timeout 0 --json {flags}"));
+    each(&run.json(), "content")
 }
 
 #[test]
 fn a_question_is_answered_by_the_command_that_wait_shows() {
     let world = World::new();
-    let (api, web) = (world.project("api"), world.project("web"));
+    let api = world.project("api");
+    let web = world.project("web");
     let asking = api.command("send --to web --wait --json question").begin();
     let shown = web.tala("wait").clean();
+    assert!(shown.starts_with("#1 from api in api at 20"), "{shown}");
     assert!(
-        shown.starts_with("#1 from api in api at 20")
-            && shown.ends_with("Z\nquestion\nReply: tala send -s api 'TEXT'\n"),
+        shown.ends_with("Z\nquestion\nReply: tala send -s api 'TEXT'\n"),
         "{shown}"
     );
     web.sh(shown.split_once("Reply: ").unwrap().1).ok();
     let reply = asking.finish().ok().json();
-    assert_eq!(
-        (&reply["sender"], &reply["content"]),
-        (&json!("web"), &json!("TEXT"))
-    );
-    assert_eq!([unread(&api, ""), unread(&web, "")], [json!([]), json!([])]);
+    assert_eq!(reply["sender"], json!("web"));
+    assert_eq!(reply["content"], json!("TEXT"));
+    assert_eq!(unread(&api, ""), json!([]));
+    assert_eq!(unread(&web, ""), json!([]));
 }
 
 #[test]
 fn a_late_reply_reaches_a_plain_wait_even_after_a_close_and_a_stop() {
     let world = World::new();
-    let (api, web) = (world.project("api"), world.project("web"));
+    let api = world.project("api");
+    let web = world.project("web");
     api.tala("send --to web --wait --timeout 10ms question")
         .fails(3, "the message was stored");
     for command in ["send not-for-api", "send -s api late", "close api", "stop"] {
         web.tala(command).ok();
     }
     let received = api.json("wait");
-    assert_eq!(
-        (each(&received, "content"), &received[0]["project"]),
-        (json!(["late"]), &json!(web.path))
-    );
+    assert_eq!(each(&received, "content"), json!(["late"]));
+    assert_eq!(received[0]["project"], json!(web.path));
     assert_eq!(
         api.tala("wait --timeout 0")
             .fails(3, "no message for api")
@@ -60,7 +56,8 @@ fn a_late_reply_reaches_a_plain_wait_even_after_a_close_and_a_stop() {
 #[test]
 fn the_reply_command_is_safe_to_run_whatever_the_session_is_called() {
     let world = World::new();
-    let (api, web) = (world.project("api"), world.project("it's web"));
+    let api = world.project("api");
+    let web = world.project("it's web");
     let session = r"a\'; touch owned; echo $(touch owned)";
     api.command("send question --as a&b --to")
         .arg(&web.path)
@@ -68,20 +65,11 @@ fn the_reply_command_is_safe_to_run_whatever_the_session_is_called() {
         .run()
         .ok();
     web.command("send answer -s").arg(session).run().ok();
-    api.sh(api
-        .tala("wait --as a&b")
-        .clean()
-        .split_once("Reply: ")
-        .unwrap()
-        .1)
-        .clean();
-    assert_eq!(
-        each(
-            &web.command("history --json -s").arg(session).run().json(),
-            "sender"
-        ),
-        json!(["a&b", "it's web", "a&b"])
-    );
+    let shown = api.tala("wait --as a&b").clean();
+    let (_, reply_command) = shown.split_once("Reply: ").unwrap();
+    api.sh(reply_command).clean();
+    let history = web.command("history --json -s").arg(session).run().json();
+    assert_eq!(each(&history, "sender"), json!(["a&b", "it's web", "a&b"]));
     assert!(!api.path.join("owned").exists());
 }
 
@@ -133,7 +121,8 @@ fn a_message_that_could_not_be_printed_stays_unread() {
 #[test]
 fn a_follower_carries_on_through_restarts_and_new_contacts() {
     let world = World::new();
-    let (api, web) = (world.project("api"), world.project("web"));
+    let api = world.project("api");
+    let web = world.project("web");
     let follower = api.command("wait --follow --json").begin();
     let expect = |project: &Folder, text: &str| {
         project.tala(&format!("send {text} -s api --as ann")).ok();
@@ -156,12 +145,12 @@ fn a_backlog_of_several_batches_is_one_array() {
     let world = World::new();
     let web = world.project("web");
     let texts = ["a", "b", "c", "d"].map(|letter| letter.repeat(600_000));
-    texts
-        .iter()
-        .for_each(|text| drop(web.command("send --as ann").feed(text).ok()));
-    assert!(
-        unread(&web, "") == json!(texts) && each(&web.json("history"), "content") == json!(texts)
-    );
+    for text in &texts {
+        web.command("send --as ann").feed(text).ok();
+    }
+    // `assert_eq!` would print megabytes on a failure.
+    assert!(unread(&web, "") == json!(texts));
+    assert!(each(&web.json("history"), "content") == json!(texts));
     assert_eq!(unread(&web, ""), json!([]));
 }
 
@@ -170,21 +159,9 @@ fn text_comes_whole_from_standard_input_and_is_escaped_for_people() {
     let world = World::new();
     let web = world.project("web");
     let mut sending = web.command("send --json").begin();
-    sending
-        .child
-        .stdin
-        .as_mut()
-        .unwrap()
-        .write_all(b"one\n\ttwo")
-        .unwrap();
+    sending.stdin().write_all(b"one\n\ttwo").unwrap();
     web.tala("start").ok();
-    sending
-        .child
-        .stdin
-        .as_mut()
-        .unwrap()
-        .write_all(b" \x1b[2J\r\n")
-        .unwrap();
+    sending.stdin().write_all(b" \x1b[2J\r\n").unwrap();
     assert_eq!(
         sending.finish().ok().json()["content"],
         "one\n\ttwo \u{1b}[2J\r\n"
@@ -223,9 +200,9 @@ fn sessions_are_listed_read_closed_and_reopened() {
     let world = World::new();
     let web = world.project("web");
     assert_eq!(web.json("history"), json!([]));
-    ["a --as ann", "b", "c --as ann", "d"]
-        .iter()
-        .for_each(|text| drop(web.json(&format!("send {text}"))));
+    for arguments in ["a --as ann", "b", "c --as ann", "d"] {
+        web.json(&format!("send {arguments}"));
+    }
     let history = |flags: &str| each(&web.json(&format!("history {flags}")), "content");
     assert_eq!(history("--since 2"), json!(["c", "d"]));
     assert_eq!(history("--limit 3"), json!(["b", "c", "d"]));
@@ -244,16 +221,13 @@ fn sessions_are_listed_read_closed_and_reopened() {
 }
 
 #[test]
-fn projects_are_aimed_at_by_name_or_path() {
+fn projects_are_addressed_by_name_or_path() {
     let world = World::new();
-    let (api, one, two) = (
-        world.project("api"),
-        world.project("one"),
-        world.project("two"),
-    );
-    [&one, &two]
-        .iter()
-        .for_each(|project| project.configure(json!({"name": "web"})));
+    let api = world.project("api");
+    let one = world.project("one");
+    let two = world.project("two");
+    one.configure(json!({"name": "web"}));
+    two.configure(json!({"name": "web"}));
     api.tala("send --to web hi").fails(
         2,
         &format!(
@@ -299,38 +273,27 @@ fn projects_are_aimed_at_by_name_or_path() {
 #[test]
 fn a_message_followed_by_a_close_arrives_and_is_then_over_for_newcomers() {
     let world = World::new();
-    let (api, web) = (world.project("api"), world.project("web"));
+    let api = world.project("api");
+    let web = world.project("web");
     api.tala("send --to web old").ok();
     assert_eq!(unread(&web, "--as earlier"), json!(["old"]));
-    ["send --to web notice", "close --to web api"]
-        .iter()
-        .for_each(|command| drop(api.tala(command).ok()));
-    assert_eq!(
-        [
-            unread(&web, ""),
-            unread(&web, ""),
-            unread(&web, "--as later")
-        ],
-        [json!(["notice"]), json!([]), json!([])]
-    );
+    api.tala("send --to web notice").ok();
+    api.tala("close --to web api").ok();
+    assert_eq!(unread(&web, ""), json!(["notice"]));
+    assert_eq!(unread(&web, ""), json!([]));
+    assert_eq!(unread(&web, "--as later"), json!([]));
 }
 
 #[test]
 fn trouble_in_another_project_holds_up_no_message() {
     let world = World::new();
-    let (web, hung, _gone) = (
-        world.project("web"),
-        world.project("hung"),
-        world.project("gone"),
-    );
-    [
-        "send --to hung q",
-        "send --to gone q",
-        "-C ../gone send -s web late",
-        "-C ../gone stop",
-    ]
-    .iter()
-    .for_each(|command| drop(web.tala(command).ok()));
+    let web = world.project("web");
+    let hung = world.project("hung");
+    let _gone = world.project("gone");
+    web.tala("send --to hung q").ok();
+    web.tala("send --to gone q").ok();
+    web.tala("-C ../gone send -s web late").ok();
+    web.tala("-C ../gone stop").ok();
     web.sh("mv ../gone ../away").ok();
     web.tala("wait --timeout 0")
         .fails(3, "/gone: no longer a tala project");
@@ -345,30 +308,33 @@ fn trouble_in_another_project_holds_up_no_message() {
 #[test]
 fn a_timeout_names_the_command_that_gets_the_reply() {
     let world = World::new();
-    let (bare, web) = (world.folder("bare"), world.project("web"));
+    let bare = world.folder("bare");
+    let web = world.project("web");
     let error = bare
         .tala("send --to web --as bob --wait --timeout 0 question")
         .fails(3, "was stored as #1")
         .err;
     web.tala("send -s bob answer").ok();
-    assert!(
-        bare.sh(error.split('`').nth(1).unwrap())
-            .clean()
-            .contains("\nanswer\n")
-    );
+    let suggested = error.split('`').nth(1).unwrap();
+    assert!(bare.sh(suggested).clean().contains("\nanswer\n"));
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_waiter_that_was_suspended_past_its_deadline_does_not_blame_the_daemon() {
     let world = World::new();
     let web = world.project("web");
+    // The daemon starts first, so that it does not inherit the waiter's clock.
+    web.tala("start").ok();
     let asking = web
         .command("send question --wait --timeout 1s --as ann")
+        .env("LD_PRELOAD", process::faults())
+        .env("CLOCK_JUMP", web.path.join("jump"))
         .begin();
     web.tala("wait").ok();
     signal(asking.child.id(), "STOP");
-    // The poll lasts a second, and the daemon has three more to answer in.
-    web.tala("wait --timeout 4.2s").fails(3, "no message");
+    // The poll lasts a second, and the daemon has three more to answer in. The jump passes both.
+    web.write("jump", "");
     signal(asking.child.id(), "CONT");
     asking.finish().fails(3, "no reply within 1s");
 }

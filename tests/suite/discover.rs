@@ -53,18 +53,18 @@ fn nothing_found_is_the_exact_sentence_or_an_empty_array() {
 #[test]
 fn the_table_and_the_json_show_real_agents_and_nothing_is_written() {
     let world = World::new();
-    let (me, api, docs) = (
-        world.project("me"),
-        world.project("api"),
-        world.project("docs"),
-    );
+    let me = world.project("me");
+    let api = world.project("api");
+    let docs = world.project("docs");
     api.configure(json!({"name": "api-bot"}));
     let sent = ["web", "api-bot", "web"].map(|sender| api.json(&format!("send hi --as {sender}")));
 
     let root = world.root.display();
     let pad = " ".repeat(root.to_string().len() - 2);
     let table = format!(
-        "PROJECT{pad}  AGENT    DAEMON   ACTIVE\n{root}/api   api-bot  running       2\n{root}/docs  docs     stopped       0\n"
+        "PROJECT{pad}  AGENT    DAEMON   ACTIVE\n\
+         {root}/api   api-bot  running       2\n\
+         {root}/docs  docs     stopped       0\n"
     );
     assert_eq!(me.tala("discover").clean(), table);
     let agents = json!([
@@ -108,11 +108,9 @@ fn the_table_and_the_json_show_real_agents_and_nothing_is_written() {
 #[test]
 fn a_project_is_listed_once_under_its_real_path() {
     let world = World::new();
-    let (me, web, far) = (
-        world.project("me"),
-        world.project("web"),
-        world.project("x/y/far"),
-    );
+    let me = world.project("me");
+    let web = world.project("web");
+    let far = world.project("x/y/far");
     for (name, target) in [("again", &web), ("myself", &me), ("near", &far)] {
         me.link(&format!("../{name}"), &target.path);
     }
@@ -156,10 +154,8 @@ fn roots_are_searched_downward() {
 #[test]
 fn a_nameless_config_at_home_is_another_tools() {
     let world = World::new();
-    let (home, inside) = (
-        world.folder(&world.home),
-        world.folder(world.home.join("src")),
-    );
+    let home = world.folder(&world.home);
+    let inside = world.folder(world.home.join("src"));
     home.write(".tala/config.json", r#"{"default_timeout": 5}"#);
     assert_eq!(inside.tala("discover").clean(), NOTHING);
     inside.tala("status").fails(2, "tala init");
@@ -185,9 +181,10 @@ fn configs_that_people_edit_are_read() {
         .link(".tala/config.json", "../../bom/.tala/config.json");
     let run = world.folder("me").tala("discover --json");
     assert_eq!(
-        (each(&run.json(), "agent_name"), run.err.as_str()),
-        (json!(["wéb", "wéb", "wéb"]), "")
+        each(&run.json(), "agent_name"),
+        json!(["wéb", "wéb", "wéb"])
     );
+    assert_eq!(run.err.as_str(), "");
 }
 
 #[test]
@@ -231,9 +228,9 @@ fn a_bad_config_is_listed_as_unknown_with_its_file_and_cause() {
             "{warning} in {}",
             run.err
         );
+        assert!(row["agent_name"] == "unknown", "{row}");
         assert!(
-            row["agent_name"] == "unknown"
-                && row["problems"][0].as_str().unwrap().starts_with(&warning),
+            row["problems"][0].as_str().unwrap().starts_with(&warning),
             "{row}"
         );
     }
@@ -247,11 +244,9 @@ fn a_bad_config_is_listed_as_unknown_with_its_file_and_cause() {
 #[test]
 fn unreadable_folders_and_loops_get_a_warning_and_hide_nothing() {
     let world = World::new();
-    let (me, shut, veiled) = (
-        world.folder("me"),
-        world.project("shut"),
-        world.project("veiled"),
-    );
+    let me = world.folder("me");
+    let shut = world.project("shut");
+    let veiled = world.project("veiled");
     world.project("sound");
     me.link("../loop", "loop");
     // Root may read anything, so it runs a copy of tala as nobody.
@@ -261,9 +256,13 @@ fn unreadable_folders_and_loops_get_a_warning_and_hide_nothing() {
         command.uid(65534).gid(65534);
     }
     let closed = [shut.path.clone(), veiled.path.join(".tala")];
-    closed.iter().for_each(|path| chmod(path, 0o000));
+    for path in &closed {
+        chmod(path, 0o000);
+    }
     let run = command.args(["discover", "--json"]).run();
-    closed.iter().for_each(|path| chmod(path, 0o755));
+    for path in &closed {
+        chmod(path, 0o755);
+    }
     assert_eq!(each(&run.json(), "agent_name"), json!(["sound", "unknown"]));
     run.warns("/shut: Permission denied")
         .warns("/veiled/.tala/config.json: Permission denied")
@@ -288,10 +287,9 @@ fn odd_names_and_paths_garble_nothing() {
         .write(".tala/config.json", r#"{"name": "lines"}"#);
     let me = world.folder("me");
     let table = me.tala("discover").warns("the path is not UTF-8").out;
-    assert!(
-        table.lines().count() == 4 && table.contains(r"a\x1b[2Jb\nc") && !table.contains('\x1b'),
-        "{table}"
-    );
+    assert!(table.lines().count() == 4, "{table}");
+    assert!(table.contains(r"a\x1b[2Jb\nc"), "{table}");
+    assert!(!table.contains('\x1b'), "{table}");
     assert_eq!(
         each(&me.json("discover"), "agent_name"),
         json!(["a\u{1b}[2Jb\nc", "bytes", "lines"])
@@ -313,16 +311,17 @@ fn odd_names_and_paths_garble_nothing() {
 #[test]
 fn it_is_clean_in_an_empty_environment_and_before_a_closed_pipe() {
     let world = World::new();
-    // More than a pipe holds, so the write that fails is certain.
-    (0..600).for_each(|n| drop(world.project(&format!("{n:0200}"))));
+    // The output is more than a pipe holds, so a write is certain to fail.
+    for n in 0..600 {
+        world.project(&format!("{n:0200}"));
+    }
     let me = world.folder("me");
     let run = me.command("discover --json").env_clear().run();
-    assert_eq!(
-        (run.json().as_array().unwrap().len(), run.err.as_str()),
-        (600, "")
-    );
+    assert_eq!(run.json().as_array().unwrap().len(), 600);
+    assert_eq!(run.err.as_str(), "");
     let first = me
         .sh("{ tala discover; echo $? >status; } | head -1")
         .clean();
-    assert!(first.starts_with("PROJECT ") && me.read("status") == "0\n");
+    assert!(first.starts_with("PROJECT "));
+    assert!(me.read("status") == "0\n");
 }

@@ -9,18 +9,39 @@ use crate::fixture::*;
 
 const JOURNAL: &str = ".tala/state/journal";
 
-const HEADER: usize = "tala-journal 1\n".len();
+const HEADER_LENGTH: usize = "tala-journal 1\n".len();
 
 fn contents(project: &Folder) -> Value {
     each(&project.json("history"), "content")
 }
 
+/// What `/api/agents` should say of `messages`, given the ids of the closed sessions.
+fn recount(messages: &[Value], closed: &BTreeSet<&str>) -> Value {
+    let mut timestamps = BTreeMap::<&str, Vec<&str>>::new();
+    for message in messages {
+        if closed.contains(message["session_id"].as_str().unwrap()) {
+            continue;
+        }
+        let sender = message["sender"].as_str().unwrap();
+        let timestamp = message["timestamp"].as_str().unwrap();
+        timestamps.entry(sender).or_default().push(timestamp);
+    }
+    let mut agents = Vec::new();
+    for (sender, sent) in timestamps {
+        let last = sent.iter().max();
+        agents.push(json!({"sender": sender, "last_seen": last, "message_count": sent.len()}));
+    }
+    Value::Array(agents)
+}
+
 #[test]
 fn the_totals_agree_with_a_recount_after_random_work() {
     for seed in 1..=3 {
-        let (world, mut dice) = (World::new(), Dice(seed));
+        let world = World::new();
+        let mut dice = Dice(seed);
         let web = world.project("web");
-        let (mut messages, mut closed) = (Vec::<Value>::new(), BTreeSet::new());
+        let mut messages = Vec::<Value>::new();
+        let mut closed = BTreeSet::new();
         web.tala("start").ok();
         let sessions = ["a", "b", "c", "d"].map(|name| {
             web.call("POST /api/sessions", json!({"name": name})).json()["session_id"].clone()
@@ -29,21 +50,17 @@ fn the_totals_agree_with_a_recount_after_random_work() {
             let id = sessions[dice.below(4)].as_str().unwrap();
             match dice.below(20) {
                 0 => web.kill(),
-                1 => drop(web.tala("stop").ok()),
+                1 => {
+                    web.tala("stop").ok();
+                }
                 2..5 => {
-                    assert_eq!(
-                        web.call(&format!("DELETE /api/sessions/{id}"), Value::Null)
-                            .status,
-                        200
-                    );
+                    let response = web.call(&format!("DELETE /api/sessions/{id}"), Value::Null);
+                    assert_eq!(response.status, 200);
                     closed.insert(id);
                 }
                 5..9 => {
-                    assert_eq!(
-                        web.call(&format!("POST /api/sessions/{id}/reopen"), Value::Null)
-                            .status,
-                        200
-                    );
+                    let route = format!("POST /api/sessions/{id}/reopen");
+                    assert_eq!(web.call(&route, Value::Null).status, 200);
                     closed.remove(id);
                 }
                 _ => {
@@ -51,26 +68,15 @@ fn the_totals_agree_with_a_recount_after_random_work() {
                         json!({"sender": dice.pick(&["ann", "bob", "Zed", "é"]), "content": "hi"});
                     let response = web.call(&format!("POST /api/sessions/{id}/messages"), draft);
                     assert_eq!(response.status, if closed.contains(id) { 409 } else { 201 });
-                    messages.extend((response.status == 201).then(|| response.json()));
+                    if response.status == 201 {
+                        messages.push(response.json());
+                    }
                 }
             }
             if !web.is_running() {
                 web.tala("start").ok();
             }
-            let mut recount = BTreeMap::<&str, (u64, &str)>::new();
-            for message in messages
-                .iter()
-                .filter(|message| !closed.contains(message["session_id"].as_str().unwrap()))
-            {
-                let (count, last) = recount
-                    .entry(message["sender"].as_str().unwrap())
-                    .or_default();
-                (*count, *last) = (*count + 1, message["timestamp"].as_str().unwrap().max(last));
-            }
-            let expected: Value = recount
-                .iter()
-                .map(|(sender, (count, last))| json!({"sender": sender, "last_seen": last, "message_count": count}))
-                .collect();
+            let expected = recount(&messages, &closed);
             assert_eq!(web.get("/api/agents"), expected, "seed {seed}, step {step}");
         }
     }
@@ -80,15 +86,15 @@ fn the_totals_agree_with_a_recount_after_random_work() {
 fn a_journal_cut_at_any_byte_keeps_every_whole_record() {
     let world = World::new();
     let web = world.project("web");
-    ["send a --key 1", "send é --key 2", "close general", "stop"]
-        .iter()
-        .for_each(|command| drop(web.tala(command).ok()));
+    for command in ["send a --key 1", "send é --key 2", "close general", "stop"] {
+        web.tala(command).ok();
+    }
     let whole = web.read(JOURNAL).into_bytes();
     for cut in 0..=whole.len() {
         web.write(JOURNAL, &whole[..cut]);
         web.write(".tala/state/log", "");
         // A record that lacks only its newline is whole.
-        let mended = if cut > HEADER && whole.get(cut) == Some(&b'\n') {
+        let mended = if cut > HEADER_LENGTH && whole.get(cut) == Some(&b'\n') {
             cut + 1
         } else {
             cut
@@ -117,19 +123,13 @@ fn a_journal_cut_at_any_byte_keeps_every_whole_record() {
             .map(|session| json!([session["message_count"], session["closed"]]))
             .collect();
         assert_eq!(found, expected[records], "cut at {cut}");
-        assert_eq!(
-            web.read(".tala/state/log").contains("torn"),
-            kept < cut,
-            "cut at {cut}"
-        );
-        assert_eq!(
-            web.read(".tala/state/log").contains("journal: "),
-            kept != cut || cut == 0,
-            "cut at {cut}"
-        );
+        let log = web.read(".tala/state/log");
+        assert_eq!(log.contains("torn"), kept < cut, "cut at {cut}");
+        let was_repaired = kept != cut || cut == 0;
+        assert_eq!(log.contains("journal: "), was_repaired, "cut at {cut}");
         assert_eq!(
             web.read(JOURNAL).as_bytes(),
-            &whole[..kept.max(HEADER)],
+            &whole[..kept.max(HEADER_LENGTH)],
             "cut at {cut}"
         );
         web.kill();
@@ -140,9 +140,9 @@ fn a_journal_cut_at_any_byte_keeps_every_whole_record() {
 fn damage_at_any_byte_is_reported_and_the_file_is_kept() {
     let world = World::new();
     let web = world.project("web");
-    ["send a --key 1", "send b --key 2", "stop"]
-        .iter()
-        .for_each(|command| drop(web.tala(command).ok()));
+    for command in ["send a --key 1", "send b --key 2", "stop"] {
+        web.tala(command).ok();
+    }
     let whole = web.read(JOURNAL);
     for at in 0..whole.len() {
         let damaged = format!("{}~{}", &whole[..at], &whole[at + 1..]);
@@ -154,12 +154,9 @@ fn damage_at_any_byte_is_reported_and_the_file_is_kept() {
     }
     // The error says to delete the line, so that must work, for a message and for its session.
     let without = |line: usize| {
-        whole
-            .split_inclusive('\n')
-            .enumerate()
-            .filter(|&(n, _)| n != line)
-            .map(|(_, text)| text)
-            .collect::<String>()
+        let mut lines: Vec<&str> = whole.split_inclusive('\n').collect();
+        lines.remove(line);
+        lines.concat()
     };
     web.write(JOURNAL, without(2));
     assert_eq!(contents(&web), json!(["b"]));
@@ -173,24 +170,24 @@ fn damage_at_any_byte_is_reported_and_the_file_is_kept() {
 
 #[test]
 fn kills_under_concurrent_senders_lose_and_repeat_nothing() {
-    let (world, mut dice) = (World::new(), Dice(7));
+    let world = World::new();
+    let mut dice = Dice(7);
     let web = world.project("web");
     web.tala("start").ok();
     let texts = |sender: usize| (0..30).map(move |n| format!("{sender}-{n}"));
     let mut kills = 0;
     thread::scope(|scope| {
         let web = &web;
-        let send_all = |sender| {
-            scope.spawn(move || {
-                texts(sender)
-                    .for_each(|text| drop(web.tala(&format!("send {text} --as s{sender}")).ok()))
-            })
-        };
-        let senders: Vec<_> = (0..4).map(send_all).collect();
-        let (done, size) = (
-            || senders.iter().all(|sender| sender.is_finished()),
-            || web.path.join(JOURNAL).metadata().unwrap().len(),
-        );
+        let mut senders = Vec::new();
+        for sender in 0..4 {
+            senders.push(scope.spawn(move || {
+                for text in texts(sender) {
+                    web.tala(&format!("send {text} --as s{sender}")).ok();
+                }
+            }));
+        }
+        let done = || senders.iter().all(|sender| sender.is_finished());
+        let size = || web.path.join(JOURNAL).metadata().unwrap().len();
         while !done() {
             let next = size() + 1 + dice.below(500) as u64;
             until("more is written", || {

@@ -19,10 +19,8 @@ fn version_1_of_the_journal_opens_whole() {
     let world = World::new();
     let web = restore(&world);
     let sessions = web.json("list");
-    assert_eq!(
-        (each(&sessions, "name"), each(&sessions, "closed")),
-        (json!(["general", "old"]), json!([false, true]))
-    );
+    assert_eq!(each(&sessions, "name"), json!(["general", "old"]));
+    assert_eq!(each(&sessions, "closed"), json!([false, true]));
     let history = web.json("history");
     assert_eq!(
         each(&history, "content"),
@@ -38,7 +36,7 @@ fn version_1_of_the_journal_opens_whole() {
 }
 
 #[test]
-fn version_1_of_the_ledgers_carries_on() {
+fn version_1_of_the_scan_and_the_feed_carries_on() {
     let world = World::new();
     let web = restore(&world);
     assert_eq!(web.tala("registry scan").clean(), "");
@@ -54,9 +52,10 @@ fn version_1_of_the_ledgers_carries_on() {
     assert_eq!(changes, ["added", "added", "removed", "modified"]);
     web.spec("reviewer", "tools: Grep");
     let event = web.json("registry scan");
+    assert_eq!(event["seq"], json!(2));
     assert_eq!(
-        (&event["seq"], &event["changes"]["tools"]),
-        (&json!(2), &json!({"old": ["Read"], "new": ["Grep"]}))
+        event["changes"]["tools"],
+        json!({"old": ["Read"], "new": ["Grep"]})
     );
 }
 
@@ -81,7 +80,8 @@ fn a_newer_format_is_refused_by_name_and_kept() {
         ("scan.json", r#"{"version": 2}"#, "registry scan"),
     ] {
         let world = World::new();
-        let (web, path) = (world.project("web"), format!(".tala/state/{file}"));
+        let web = world.project("web");
+        let path = format!(".tala/state/{file}");
         web.write(&path, content);
         web.tala(command)
             .fails(2, &format!("{file}: format 2 is newer than format 1"));

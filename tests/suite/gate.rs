@@ -11,7 +11,8 @@ use crate::fixture::*;
 const PROBE: &str = "GET /api/agents HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: keep-alive\r\n\r\n";
 const POLL: &str = "GET /api/unread?reader=ann&since=1&timeout=30";
 
-/// Runs `abuse` against a daemon that `limits` were set for, and that holds one message.
+/// Runs `abuse` against a daemon that holds one message, and checks that the daemon still works.
+/// `limits` is a shell command, such as `ulimit`, to run before the daemon starts.
 fn survives(limits: &str, abuse: impl FnOnce(&Folder)) {
     let world = World::new();
     let web = world.project("web");
@@ -44,13 +45,8 @@ fn post(web: &Folder, headers: &str, body: &str) -> String {
 fn a_declared_length_is_neither_allocated_nor_believed() {
     survives("", |web| {
         for length in ["1000000000000", "99999999999999999999999999"] {
-            assert_eq!(
-                web.raw(format!(
-                    "GET /api/agents HTTP/1.1\r\nContent-Length: {length}\r\n\r\n"
-                ))
-                .status,
-                413
-            );
+            let request = format!("GET /api/agents HTTP/1.1\r\nContent-Length: {length}\r\n\r\n");
+            assert_eq!(web.raw(request).status, 413);
         }
         assert_eq!(
             web.raw("POST /api/sessions HTTP/1.1\r\nContent-Length: 5000\r\n\r\n")
@@ -92,11 +88,8 @@ fn malformed_requests_are_refused_with_a_reason() {
             ),
         ] {
             let response = web.raw(&request);
-            assert!(
-                response.status == status && response.json()["error"].is_string(),
-                "{} for {request:.60}",
-                response.status
-            );
+            assert_eq!(response.status, status, "{request:.60}");
+            assert!(response.json()["error"].is_string(), "{request:.60}");
         }
         for request in [
             "GET /api/agents HTTP/1.0\n\n",
@@ -110,10 +103,8 @@ fn malformed_requests_are_refused_with_a_reason() {
 #[test]
 fn expect_continue_is_answered() {
     survives("", |web| {
-        let (mut stream, mut interim) = (
-            web.connect(post(web, "Expect: 100-continue\r\nContent-Length: 12", "")),
-            [0; 25],
-        );
+        let mut stream = web.connect(post(web, "Expect: 100-continue\r\nContent-Length: 12", ""));
+        let mut interim = [0; 25];
         stream.read_exact(&mut interim).unwrap();
         assert_eq!(&interim, b"HTTP/1.1 100 Continue\r\n\r\n");
         stream.write_all(br#"{"name":"x"}"#).unwrap();
@@ -121,16 +112,17 @@ fn expect_continue_is_answered() {
     });
 }
 
-/// Each is closed after its reply, which is also why Nagle's algorithm has no second reply to hold back.
+/// Each connection is closed after its reply, so Nagle's algorithm never delays a second one.
 #[test]
 fn bursts_of_keep_alive_clients_are_all_served() {
     survives("", |web| {
         for _ in 0..10 {
             let clients: Vec<TcpStream> = (0..32).map(|_| web.connect(PROBE)).collect();
-            let served = |response: Response| {
-                response.status == 200 && response.header("Connection") == Some("close")
-            };
-            assert!(clients.into_iter().map(Response::read).all(served));
+            for client in clients {
+                let response = Response::read(client);
+                assert_eq!(response.status, 200);
+                assert_eq!(response.header("Connection"), Some("close"));
+            }
         }
     });
 }
@@ -141,25 +133,23 @@ fn silent_clients_time_out_and_cannot_use_up_the_descriptors() {
         let mut silent: Vec<TcpStream> = (0..200).map(|_| web.connect("")).collect();
         let unsent_body = web.connect(post(web, "Content-Length: 10", ""));
         assert_eq!(web.raw(PROBE).status, 200);
-        assert_eq!(
-            [
-                Response::read(unsent_body).status,
-                Response::read(silent.pop().unwrap()).status
-            ],
-            [408, 408]
-        );
+        assert_eq!(Response::read(unsent_body).status, 408);
+        assert_eq!(Response::read(silent.pop().unwrap()).status, 408);
     });
 }
 
 #[test]
 fn resets_and_clients_that_do_not_read_hold_nobody_up() {
     survives("", |web| {
-        (0..12).for_each(|_| drop(web.command("send").feed("x".repeat(1 << 20)).ok()));
-        let deaf: Vec<TcpStream> = (0..3)
+        for _ in 0..12 {
+            web.command("send").feed("x".repeat(1 << 20)).ok();
+        }
+        let not_reading: Vec<TcpStream> = (0..3)
             .map(|_| web.connect(web.request("GET /api/sessions/sess_1/messages", "")))
             .collect();
-        deaf.iter()
-            .for_each(|stream| until("its reply has begun", || has_reply(stream)));
+        for stream in &not_reading {
+            until("its reply has begun", || has_reply(stream));
+        }
         web.tala("send meanwhile").ok();
         for _ in 0..50 {
             // Closing with unread input sends a reset.
@@ -197,11 +187,9 @@ fn two_hundred_waiters_are_held_and_all_woken_by_one_send() {
         );
         assert!(!waiters.iter().any(has_reply));
         web.tala("send wake").ok();
-        assert!(
-            waiters
-                .into_iter()
-                .all(|waiter| Response::read(waiter).json()[0]["content"] == "wake")
-        );
+        for waiter in waiters {
+            assert_eq!(Response::read(waiter).json()[0]["content"], "wake");
+        }
     });
 }
 
@@ -219,10 +207,10 @@ fn too_many_waiters_get_a_503_and_leave_room_for_the_sender() {
             .into_iter()
             .map(|waiter| Response::read(waiter).status)
             .collect();
+        assert!(statuses.contains(&200), "{statuses:?}");
+        assert!(statuses.contains(&503), "{statuses:?}");
         assert!(
-            statuses.contains(&200)
-                && statuses.contains(&503)
-                && statuses.iter().all(|status| [200, 503].contains(status)),
+            statuses.iter().all(|status| [200, 503].contains(status)),
             "{statuses:?}"
         );
     });

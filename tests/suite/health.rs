@@ -1,5 +1,7 @@
 //! `tala run`, `tala ps`, health, and discovery by what agents can do.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -7,11 +9,10 @@ use crate::fixture::*;
 /// Runs `cat` as the agent `id`, and waits until `tala ps` shows it.
 fn agent(project: &Folder, id: &str) -> Background {
     let running = project.command(&format!("run {id} -- cat")).begin();
+    let pid = json!(running.child.id());
     until("it is listed", || {
-        each(&project.json("ps"), "pid")
-            .as_array()
-            .unwrap()
-            .contains(&running.child.id().into())
+        let pids = each(&project.json("ps"), "pid");
+        pids.as_array().unwrap().contains(&pid)
     });
     running
 }
@@ -23,15 +24,15 @@ fn states(project: &Folder) -> Value {
 #[test]
 fn find_ask_and_lose_a_reviewer() {
     let world = World::new();
-    let (a, b, c) = (world.project("A"), world.project("B"), world.project("C"));
+    let a = world.project("A");
+    let b = world.project("B");
+    let c = world.project("C");
     b.spec("reviewer", "capabilities: [review]\ndomain: quality");
     c.spec("writer", "");
     let reviewer = || {
         let found = a.json("discover --capability review");
-        assert_eq!(
-            (each(&found, "agent_name"), each(&found[0]["specs"], "id")),
-            (json!(["B"]), json!(["reviewer"]))
-        );
+        assert_eq!(each(&found, "agent_name"), json!(["B"]));
+        assert_eq!(each(&found[0]["specs"], "id"), json!(["reviewer"]));
         found[0]["specs"][0]["health"]["state"].clone()
     };
     assert_eq!(reviewer(), "offline");
@@ -40,12 +41,10 @@ fn find_ask_and_lose_a_reviewer() {
     until("it is idle", || reviewer() == "idle");
     assert!(!b.is_running());
 
-    std::io::Write::write_all(process.child.stdin.as_mut().unwrap(), b"go\n").unwrap();
+    process.stdin().write_all(b"go\n").unwrap();
     let answer = a.json("send --to B --wait please");
-    assert_eq!(
-        (&answer["sender"], &answer["content"]),
-        (&json!("reviewer"), &json!("approved"))
-    );
+    assert_eq!(answer["sender"], json!("reviewer"));
+    assert_eq!(answer["content"], json!("approved"));
     assert_eq!(reviewer(), "active");
     assert!(
         a.tala("discover --domain quality")
@@ -80,23 +79,20 @@ fn find_ask_and_lose_a_reviewer() {
 #[test]
 fn health_is_the_same_with_the_daemon_running_or_stopped() {
     let world = World::new();
-    let (web, _api) = (world.project("web"), world.project("api"));
-    ["active", "idle", "offline", "recent", "recent-abroad"]
-        .iter()
-        .for_each(|id| web.spec(id, ""));
+    let web = world.project("web");
+    let _api = world.project("api");
+    for id in ["active", "idle", "offline", "recent", "recent-elsewhere"] {
+        web.spec(id, "");
+    }
     let _running = [
         agent(&web, "active"),
         agent(&web, "claude:idle"),
         agent(&web, "orphaned"),
     ];
-    [
-        "send hi --as active",
-        "send hi --as recent",
-        "close general",
-        "send hi --as recent-abroad --to api",
-    ]
-    .iter()
-    .for_each(|command| drop(web.json(command)));
+    web.json("send hi --as active");
+    web.json("send hi --as recent");
+    web.json("close general");
+    web.json("send hi --as recent-elsewhere --to api");
     assert_eq!(
         states(&web),
         json!(["active", "idle", "offline", "orphaned", "recent", "recent"])
@@ -141,29 +137,18 @@ fn run_leaves_input_signals_and_status_to_the_command() {
         .arg("echo $TALA_AGENT \"$@\"; cat; exit 7")
         .args(["sh", "--json", "-h"])
         .feed("in");
-    assert_eq!(
-        (run.code, run.out.as_str(), run.err.as_str()),
-        (7, "me --json -h\nin", "")
-    );
-    assert_eq!(
-        web.command("run me -- sh -c")
-            .arg("kill -PIPE $$")
-            .run()
-            .code,
-        -13
-    );
+    assert_eq!(run.code, 7);
+    assert_eq!(run.out.as_str(), "me --json -h\nin");
+    assert_eq!(run.err.as_str(), "");
+    let killed = web.command("run me -- sh -c").arg("kill -PIPE $$").run();
+    assert_eq!(killed.code, -13);
     let running = agent(&web, "me");
     signal(running.child.id(), "TERM");
     assert_eq!(running.finish().code, -15);
     web.tala("run me -- no-such-program")
         .fails(127, "no-such-program: No such file");
-    assert_eq!(
-        std::fs::read_dir(web.path.join(".tala/state/run"))
-            .unwrap()
-            .count(),
-        1,
-        "old marks were left"
-    );
+    let marks = std::fs::read_dir(web.path.join(".tala/state/run")).unwrap();
+    assert_eq!(marks.count(), 1, "old marks were left");
 }
 
 #[test]
@@ -184,21 +169,19 @@ fn a_reused_pid_is_not_the_agent() {
 #[cfg(target_os = "linux")]
 fn tools_are_found_in_their_nearest_project_and_their_arguments_stay_secret() {
     let world = World::new();
-    let (web, inner, bin) = (
-        world.project("web"),
-        world.project("web/inner"),
-        world.folder("bin"),
-    );
+    let web = world.project("web");
+    let inner = world.project("web/inner");
+    let bin = world.folder("bin");
     web.spec("reviewer", "");
-    // Each says when it is in place, and then waits for its input to end.
+    // Each script prints a line once it runs, and then waits for its input to end.
     let scripts = [
         ("claude", "echo 1; read x"),
         ("native/codex", "echo 1; read x"),
         ("codex", "sh ${0%/*}/native/codex; exit"),
     ];
-    scripts
-        .iter()
-        .for_each(|(name, script)| bin.write(name, script));
+    for (name, script) in scripts {
+        bin.write(name, script);
+    }
     let start = |folder: &Folder, line: &str| {
         let running = folder
             .program("sh")
@@ -229,10 +212,8 @@ fn tools_are_found_in_their_nearest_project_and_their_arguments_stay_secret() {
         .map(|row| json!([row["pid"], row["agent"], row["tool"]]))
         .collect();
     assert_eq!(listed, json!(expected));
-    assert_eq!(
-        (each(&inner.json("ps"), "tool"), states(&web)),
-        (json!(["claude"]), json!(["idle"]))
-    );
+    assert_eq!(each(&inner.json("ps"), "tool"), json!(["claude"]));
+    assert_eq!(states(&web), json!(["idle"]));
     assert!(
         !web.sh("tala ps; tala ps --json; tala discover --self -l")
             .clean()

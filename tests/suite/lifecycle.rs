@@ -30,27 +30,21 @@ fn start_status_and_stop() {
     );
     web.tala("daemon").fails(2, "already running");
     web.tala("send hi").ok();
-    let (record, status) = (web.record(), web.json("status"));
+    let record = web.record();
+    let status = web.json("status");
     assert_eq!(
         record.as_object().unwrap().keys().collect::<Vec<_>>(),
         ["host", "instance", "pid", "port", "started_at"]
     );
-    assert!(
-        ["pid", "port", "instance"]
-            .iter()
-            .all(|key| status[key] == record[key]),
-        "{status} {record}"
-    );
-    assert_eq!(
-        (
-            &status["session_count"],
-            &status["api_version"],
-            &status["agents"][0]["sender"]
-        ),
-        (&json!(1), &json!(1), &json!("web"))
-    );
+    for key in ["pid", "port", "instance"] {
+        assert_eq!(status[key], record[key], "{key}");
+    }
+    assert_eq!(status["session_count"], json!(1));
+    assert_eq!(status["api_version"], json!(1));
+    assert_eq!(status["agents"][0]["sender"], json!("web"));
     assert_eq!(web.tala("stop").clean(), "web: daemon stopped\n");
-    assert!(!web.path.join(".tala/daemon.json").exists() && !web.is_locked(LOCK));
+    assert!(!web.path.join(".tala/daemon.json").exists());
+    assert!(!web.is_locked(LOCK));
     assert_eq!(web.tala("stop").clean(), "web: daemon already stopped\n");
 }
 
@@ -61,30 +55,21 @@ fn sixteen_first_sends_give_one_daemon_and_sixteen_messages() {
     let senders: Vec<_> = (0..16)
         .map(|n| web.command(&format!("send m{n}")).begin())
         .collect();
-    senders
-        .into_iter()
-        .for_each(|sender| drop(sender.finish().clean()));
+    for sender in senders {
+        sender.finish().clean();
+    }
     let texts: BTreeSet<String> =
         serde_json::from_value(each(&web.json("history"), "content")).unwrap();
-    assert_eq!(
-        (
-            texts.len(),
-            web.read(".tala/state/log").matches("started").count()
-        ),
-        (16, 1)
-    );
+    assert_eq!(texts.len(), 16);
+    assert_eq!(web.read(".tala/state/log").matches("started").count(), 1);
 }
 
 #[test]
 fn the_daemon_keeps_no_descriptor_of_its_starter() {
     let world = World::new();
-    assert_eq!(
-        world
-            .project("web")
-            .sh("x=$(tala send hi 2>&1 3>&1 9>&1); echo $x")
-            .clean(),
-        "sent #1 to session general\n"
-    );
+    let web = world.project("web");
+    let output = web.sh("x=$(tala send hi 2>&1 3>&1 9>&1); echo $x").clean();
+    assert_eq!(output, "sent #1 to session general\n");
 }
 
 #[test]
@@ -95,7 +80,7 @@ fn signals_stop_it_cleanly_and_release_its_waiters() {
         let daemon = web.command("daemon").begin();
         until("it runs", || web.is_running());
         let waiter = web.connect(web.request("GET /api/unread?reader=ann&timeout=30", ""));
-        // Connections are taken in order, so the waiter's has been once this is answered.
+        // Connections are accepted in order, so once this is answered the waiter is connected.
         web.get("/api/status");
         signal(daemon.child.id(), name);
         daemon.finish().warns(&format!("stopped: SIG{name}"));
@@ -110,7 +95,8 @@ fn stop_leaves_alone_whatever_has_a_stale_pid() {
     let web = world.project("web");
     web.tala("start").ok();
     web.kill();
-    let (mut bystander, mut record) = (web.program("cat").begin(), web.record());
+    let mut bystander = web.program("cat").begin();
+    let mut record = web.record();
     record["pid"] = bystander.child.id().into();
     web.write(".tala/daemon.json", record.to_string());
     assert_eq!(web.tala("stop").clean(), "web: daemon already stopped\n");
@@ -164,23 +150,28 @@ fn it_leaves_when_its_files_go_and_does_not_get_in_the_way_of_their_removal() {
         "rm -r .tala/state",
         "mv ../2 ../moved",
         "rm .tala/config.json",
-    ]
-    .map(String::from);
-    let in_state =
-        ["token", "socket", "journal", "lock"].map(|name| format!("rm .tala/state/{name}"));
-    for (n, removal) in removals.iter().chain(&in_state).enumerate() {
+        "rm .tala/state/token",
+        "rm .tala/state/socket",
+        "rm .tala/state/journal",
+        "rm .tala/state/lock",
+    ];
+    for (n, removal) in removals.iter().enumerate() {
         let project = world.project(&n.to_string());
         project.configure(json!({"registry": {"scan_interval_ms": 3_600_000}}));
         let daemon = project.command("daemon").begin();
         until("it runs", || project.is_running());
         project.sh(removal).ok();
-        let left = || project.sh("ls -RA").out;
-        let before = (n != 2).then(left);
+        let list_files = || project.sh("ls -RA").out;
+        // A project that has moved cannot be listed at its old path.
+        let before = project.path.exists().then(list_files);
         daemon.finish().warns("deleted or moved");
-        assert!(
-            before.is_none_or(|before| before == left()),
-            "it made or removed a file after {removal}"
-        );
+        if let Some(before) = before {
+            assert_eq!(
+                list_files(),
+                before,
+                "it made or removed a file after {removal}"
+            );
+        }
     }
 }
 
@@ -207,10 +198,8 @@ fn its_log_is_bounded() {
     let web = world.project("web");
     web.write(".tala/state/log", "old\n".repeat(64 << 10));
     web.tala("start").ok();
-    assert!(
-        web.read(".tala/state/log").lines().count() == 1
-            && web.read(".tala/state/log.1").starts_with("old")
-    );
+    assert!(web.read(".tala/state/log").lines().count() == 1);
+    assert!(web.read(".tala/state/log.1").starts_with("old"));
 }
 
 #[test]
@@ -226,8 +215,10 @@ fn it_works_under_a_long_path() {
 
 #[test]
 fn another_programs_live_daemon_and_files_are_left_alone() {
-    let (world, theirs) = (World::new(), Mock::answering(reply("404 Not Found", "")));
-    let (web, (dead_port, _held)) = (world.project("web"), closed_port());
+    let world = World::new();
+    let theirs = Mock::answering(reply("404 Not Found", ""));
+    let web = world.project("web");
+    let (dead_port, _held) = closed_port();
     let record =
         json!({"pid": 1, "port": theirs.port, "protocol_version": 2, "instance": "x"}).to_string();
     web.write(".tala/daemon.json", &record);
@@ -271,13 +262,8 @@ fn nothing_is_written_through_a_link_or_blocks_on_a_fifo() {
         replaced.link(&format!(".tala/{name}"), victim.path.join("file"));
     }
     replaced.tala("send hi").ok();
-    assert_eq!(
-        (
-            victim.read("file").as_str(),
-            fs::read_dir(&victim.path).unwrap().count()
-        ),
-        ("mine", 1)
-    );
+    assert_eq!(victim.read("file").as_str(), "mine");
+    assert_eq!(fs::read_dir(&victim.path).unwrap().count(), 1);
     world
         .project("fifo")
         .sh("mkdir .tala/state && mkfifo .tala/state/journal && tala send hi")

@@ -10,12 +10,13 @@ use serde_json::{Value, json};
 use crate::fixture::http::*;
 use crate::fixture::*;
 
-/// So long that only a daemon that never answers reaches it.
+/// A timeout so long that only a daemon that never answers reaches it.
 const PATIENT: &str = "discover --long --timeout 30s";
 
 #[test]
 fn a_port_that_accepts_is_running_whatever_it_answers() {
-    let (world, elsewhere) = (World::new(), Mock::answering(reply("200 OK", AGENTS)));
+    let world = World::new();
+    let elsewhere = Mock::answering(reply("200 OK", AGENTS));
     let answers = [
         reply("500 Oops", AGENTS),
         reply("404 Not Found", ""),
@@ -32,19 +33,15 @@ fn a_port_that_accepts_is_running_whatever_it_answers() {
         String::new(),
     ];
     let mocks = answers.map(Mock::answering);
-    mocks
-        .iter()
-        .enumerate()
-        .for_each(|(n, mock)| world.project(&format!("p{n}")).point_at(mock.port));
+    for (n, mock) in mocks.iter().enumerate() {
+        world.project(&format!("p{n}")).point_at(mock.port);
+    }
     let found = world.folder("me").json(PATIENT);
     assert_eq!(each(&found, "probe"), json!(vec!["error"; mocks.len()]));
-    assert!(
-        found
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|row| row["daemon_running"] == true && row["agents"] == json!([]))
-    );
+    for row in found.as_array().unwrap() {
+        assert_eq!(row["daemon_running"], true);
+        assert_eq!(row["agents"], json!([]));
+    }
     assert_eq!(
         found[5]["problems"],
         json!(["the reply is larger than the limit of 4 MiB"])
@@ -54,7 +51,8 @@ fn a_port_that_accepts_is_running_whatever_it_answers() {
 
 #[test]
 fn a_record_that_leads_nowhere_is_stopped() {
-    let (world, (port, _held)) = (World::new(), closed_port());
+    let world = World::new();
+    let (port, _held) = closed_port();
     world.project("0").point_at(port);
     world.project("1");
     let invalid = [
@@ -67,11 +65,10 @@ fn a_record_that_leads_nowhere_is_stopped() {
         r#"{"port": "http"}"#,
         r#"{"port": -1}"#,
     ];
-    invalid.iter().enumerate().for_each(|(n, text)| {
-        world
-            .project(&format!("2{n}"))
-            .write(".tala/daemon.json", text)
-    });
+    for (n, text) in invalid.iter().enumerate() {
+        let project = world.project(&format!("2{n}"));
+        project.write(".tala/daemon.json", text);
+    }
     world.project("3").sh("mkfifo .tala/daemon.json").ok();
     let run = world.folder("me").tala("discover --long --json").ok();
     assert_eq!(
@@ -85,26 +82,27 @@ fn a_record_that_leads_nowhere_is_stopped() {
 
 #[test]
 fn a_foreign_record_is_judged_by_its_port_and_each_address_is_asked_once() {
-    let (world, mock) = (World::new(), Mock::answering(reply("200 OK", AGENTS)));
+    let world = World::new();
+    let mock = Mock::answering(reply("200 OK", AGENTS));
     let records = [
         json!({"port": mock.port.to_string()}),
         json!({"port": mock.port, "pid": 999_999_999, "host": "127.0.0.1", "protocol_version": 1}),
         json!({"port": f64::from(mock.port), "pid": 999_999_999, "instance": "theirs"}),
     ];
-    records.iter().enumerate().for_each(|(n, record)| {
-        world
-            .project(&format!("p{n}"))
-            .write(".tala/daemon.json", utf16(&record.to_string()))
-    });
+    for (n, record) in records.iter().enumerate() {
+        let project = world.project(&format!("p{n}"));
+        project.write(".tala/daemon.json", utf16(&record.to_string()));
+    }
     let agents: Value = serde_json::from_str(AGENTS).unwrap();
     assert_eq!(
         each(&world.folder("me").json(PATIENT), "agents"),
         json!([agents, agents, agents])
     );
+    let heads = mock.heads();
+    assert_eq!(heads.len(), 1, "{heads:?}");
     assert!(
-        matches!(&mock.heads()[..], [head] if head.starts_with("GET /api/agents HTTP/1.1")),
-        "{:?}",
-        mock.heads()
+        heads[0].starts_with("GET /api/agents HTTP/1.1"),
+        "{heads:?}"
     );
 }
 
@@ -113,19 +111,21 @@ fn our_dead_daemon_is_stale_whoever_has_its_port() {
     let world = World::new();
     let usurper = usurp(&world.project("web"));
     let found = world.folder("me").json(PATIENT);
-    assert_eq!(
-        (&found[0]["probe"], &found[0]["daemon_running"]),
-        (&json!("stale"), &json!(false))
-    );
+    assert_eq!(found[0]["probe"], json!("stale"));
+    assert_eq!(found[0]["daemon_running"], json!(false));
     assert_eq!(usurper.heads(), [""; 0]);
 }
 
 #[test]
 fn a_copy_of_a_checkout_does_not_have_its_daemon() {
     let world = World::new();
-    let (web, copy) = (world.project("web"), world.folder("web2"));
+    let web = world.project("web");
+    let copy = world.folder("web2");
     web.tala("send hi").ok();
-    copy.sh("mkdir -p .tala/state && cp ../web/.tala/*.json .tala && cp ../web/.tala/state/token ../web/.tala/state/journal .tala/state").ok();
+    copy.sh("mkdir -p .tala/state").ok();
+    copy.sh("cp ../web/.tala/*.json .tala").ok();
+    copy.sh("cp ../web/.tala/state/token ../web/.tala/state/journal .tala/state")
+        .ok();
     assert_eq!(
         each(&world.folder("me").json(PATIENT), "probe"),
         json!(["ok", "stale"])
@@ -136,8 +136,10 @@ fn a_copy_of_a_checkout_does_not_have_its_daemon() {
 
 #[test]
 fn the_shared_daemon_is_used_only_when_asked_for() {
-    let (world, mock) = (World::new(), Mock::answering(reply("200 OK", AGENTS)));
-    let (me, (port, _held)) = (world.folder("me"), closed_port());
+    let world = World::new();
+    let mock = Mock::answering(reply("200 OK", AGENTS));
+    let me = world.folder("me");
+    let (port, _held) = closed_port();
     world.project("bare");
     world.project("own").point_at(port);
     world.folder(&world.home).point_at(mock.port);
@@ -158,26 +160,23 @@ fn the_shared_daemon_is_used_only_when_asked_for() {
 
 #[test]
 fn proxies_are_ignored() {
-    let (world, proxy) = (World::new(), Mock::answering(reply("502 Bad Gateway", "")));
+    let world = World::new();
+    let proxy = Mock::answering(reply("502 Bad Gateway", ""));
     let web = world.project("web");
     let variables = ["http_proxy", "HTTP_PROXY", "ALL_PROXY", "all_proxy"]
         .map(|name| (name, format!("http://127.0.0.1:{}", proxy.port)));
     web.command("send hi").envs(variables.clone()).run().ok();
-    assert_eq!(
-        web.command(PATIENT)
-            .args(["--self", "--json"])
-            .envs(variables)
-            .run()
-            .json()[0]["probe"],
-        "ok"
-    );
+    let mut discover = web.command(&format!("{PATIENT} --self --json"));
+    assert_eq!(discover.envs(variables).run().json()[0]["probe"], "ok");
     assert_eq!(proxy.heads(), [""; 0]);
 }
 
 #[test]
 fn hung_and_dripping_daemons_are_running_with_no_agents() {
     let world = World::new();
-    let hung = Mock::new(|mut stream| drop(io::copy(&mut stream, &mut io::sink())));
+    let hung = Mock::new(|mut stream| {
+        let _ = io::copy(&mut stream, &mut io::sink());
+    });
     let dripping = Mock::new(|mut stream| {
         let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n");
         while stream.write_all(b" ").is_ok() {
@@ -197,7 +196,8 @@ fn hung_and_dripping_daemons_are_running_with_no_agents() {
 /// None of them answers until all have been asked, so they answer only if their waits overlap.
 #[test]
 fn dozens_of_stuck_probes_overlap() {
-    let (world, all_asked) = (World::new(), Arc::new(Barrier::new(60)));
+    let world = World::new();
+    let all_asked = Arc::new(Barrier::new(60));
     let stuck = |n| {
         let all_asked = Arc::clone(&all_asked);
         let mock = Mock::new(move |mut stream| {
@@ -220,11 +220,10 @@ fn few_descriptors_never_make_a_daemon_look_stopped() {
     let mocks: Vec<Mock> = (0..40)
         .map(|_| Mock::answering(reply("200 OK", AGENTS)))
         .collect();
-    (0..2000).for_each(|n| {
-        world
-            .project(&format!("p{n}"))
-            .point_at(mocks[n % mocks.len()].port)
-    });
+    for n in 0..2000 {
+        let port = mocks[n % mocks.len()].port;
+        world.project(&format!("p{n}")).point_at(port);
+    }
     let me = world.folder("me");
     for limit in [256, 20, 6, 5, 4] {
         let run = me.sh(&format!("ulimit -n {limit} && exec tala {PATIENT} --json"));
