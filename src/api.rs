@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::registry::Event;
 
-/// Anyone on this machine may GET these.
+/// The routes that anyone on this machine may GET, without the token.
 pub const OPEN_ROUTES: [&str; 2] = ["/api/agents", "/api/status"];
 
-/// No long poll lasts longer, because the daemon cannot tell when its client has left.
+/// The longest that a long poll lasts. It needs a limit because the daemon cannot tell when a
+/// client has left.
 pub const LONGEST_POLL: Duration = Duration::from_secs(30);
 
 /// The body of `GET /api/status`.
@@ -59,30 +60,33 @@ pub struct Feed {
 /// A query string, from the parameters that have a value.
 pub fn query(parameters: &[(&str, Option<String>)]) -> String {
     let mut text = String::new();
-    for (key, value) in parameters
-        .iter()
-        .filter_map(|(key, value)| Some((key, value.as_ref()?)))
-    {
-        let _ = write!(text, "{}{key}=", if text.is_empty() { '?' } else { '&' });
+    for (key, value) in parameters {
+        let Some(value) = value else { continue };
+        text.push(if text.is_empty() { '?' } else { '&' });
+        text.push_str(key);
+        text.push('=');
         for byte in value.bytes() {
-            let _ = if byte.is_ascii_alphanumeric() {
-                text.write_char(byte.into())
+            if byte.is_ascii_alphanumeric() {
+                text.push(byte.into());
             } else {
-                write!(text, "%{byte:02X}")
-            };
+                // Writing to a String cannot fail.
+                let _ = write!(text, "%{byte:02X}");
+            }
         }
     }
     text
 }
 
-/// Undoes percent-encoding, unless it is malformed or gives no UTF-8.
+/// Decodes percent-encoding. Returns `None` if it is malformed, or if the result is not UTF-8.
 pub fn unescape(text: &str) -> Option<String> {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next()?.as_bytes().to_vec();
     for piece in pieces {
-        let (digits, rest) = piece
-            .split_at_checked(2)
-            .filter(|(digits, _)| !digits.starts_with('+'))?;
+        let (digits, rest) = piece.split_at_checked(2)?;
+        // `from_str_radix` would accept a sign.
+        if digits.starts_with('+') {
+            return None;
+        }
         bytes.push(u8::from_str_radix(digits, 16).ok()?);
         bytes.extend_from_slice(rest.as_bytes());
     }

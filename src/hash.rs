@@ -14,32 +14,35 @@ fn mix(lane: u64, word: u64) -> u64 {
         .wrapping_mul(P1)
 }
 
+/// Hashes whole stripes of 32 bytes in four lanes, and merges the lanes.
+fn hash_stripes(stripes: &[[[u8; 8]; 4]]) -> u64 {
+    let mut lanes = [P1.wrapping_add(P2), P2, 0, P1.wrapping_neg()];
+    for stripe in stripes {
+        // This is written out because a build for size would not unroll a loop.
+        lanes[0] = mix(lanes[0], u64::from_le_bytes(stripe[0]));
+        lanes[1] = mix(lanes[1], u64::from_le_bytes(stripe[1]));
+        lanes[2] = mix(lanes[2], u64::from_le_bytes(stripe[2]));
+        lanes[3] = mix(lanes[3], u64::from_le_bytes(stripe[3]));
+    }
+    let mut sum: u64 = 0;
+    for (lane, rotation) in lanes.iter().zip([1, 7, 12, 18]) {
+        sum = sum.wrapping_add(lane.rotate_left(rotation));
+    }
+    for lane in lanes {
+        sum = (sum ^ mix(0, lane)).wrapping_mul(P1).wrapping_add(P4);
+    }
+    sum
+}
+
 /// The hash of `bytes`.
 pub fn hash(bytes: &[u8]) -> u64 {
     let (words, mut tail) = bytes.as_chunks::<8>();
     let (stripes, words) = words.as_chunks::<4>();
-    let mut sum = P5;
-    if !stripes.is_empty() {
-        let mut lanes = [P1.wrapping_add(P2), P2, 0, P1.wrapping_neg()];
-        for &[a, b, c, d] in stripes {
-            let (word, [w, x, y, z]) = (u64::from_le_bytes, lanes);
-            lanes = [
-                mix(w, word(a)),
-                mix(x, word(b)),
-                mix(y, word(c)),
-                mix(z, word(d)),
-            ];
-        }
-        sum = lanes
-            .iter()
-            .zip([1, 7, 12, 18])
-            .fold(0, |sum: u64, (lane, by)| {
-                sum.wrapping_add(lane.rotate_left(by))
-            });
-        sum = lanes.iter().fold(sum, |sum, &lane| {
-            (sum ^ mix(0, lane)).wrapping_mul(P1).wrapping_add(P4)
-        });
-    }
+    let mut sum = if stripes.is_empty() {
+        P5
+    } else {
+        hash_stripes(stripes)
+    };
     sum = sum.wrapping_add(bytes.len() as u64);
     for &word in words {
         sum = (sum ^ mix(0, u64::from_le_bytes(word)))

@@ -1,12 +1,24 @@
 //! Enums that are written as one word, the same in JSON, in tables and in filters.
 
-/// Defines a fieldless enum with `ALL`, `word`, `Display` and serde, from one list of variants and their words.
+/// Defines an enum from a list of variants and their words, and implements [`Keyword`], `Display`
+/// and serde's traits for it.
 macro_rules! keyword_enum {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
+    (
+        $(#[$doc:meta])*
+        $name:ident {
+            $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+
+        }
+    ) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, serde::Deserialize, serde::Serialize)]
+        #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+        #[derive(serde::Deserialize, serde::Serialize)]
         pub enum $name {
-            $($(#[$variant_doc])* #[doc = concat!("`", $word, "`")] #[serde(rename = $word)] $variant,)+
+            $(
+                $(#[$variant_doc])*
+                #[doc = concat!("`", $word, "`")]
+                #[serde(rename = $word)]
+                $variant,
+            )+
         }
 
         impl $crate::keyword::Keyword for $name {
@@ -34,7 +46,7 @@ pub trait Keyword: Copy + 'static {
     /// Every variant, in the order of the definition.
     const ALL: &[Self];
 
-    /// How it is written.
+    /// The word that this variant is written as.
     fn word(self) -> &'static str;
 
     /// The variant written `word`, in any letter case.

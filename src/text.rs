@@ -5,7 +5,9 @@ use std::fmt::Write;
 
 const BOM: char = '\u{FEFF}';
 
-/// Decodes UTF-8, or UTF-16 with or without a byte order mark. The error is the text with U+FFFD for what is neither.
+/// Decodes UTF-8 or UTF-16, with or without a byte order mark.
+///
+/// If the bytes are not valid, the error is the text with U+FFFD in place of the bad ones.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     match bytes {
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
@@ -24,12 +26,11 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, String> {
     const LONE_SURROGATE: u16 = 0xDC00;
     let (pairs, odd) = bytes.as_chunks::<2>();
-    let units: Vec<u16> = pairs
-        .iter()
-        .copied()
-        .map(unit)
-        .chain(odd.iter().map(|_| LONE_SURROGATE))
-        .collect();
+    let mut units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+    if !odd.is_empty() {
+        // Half of a unit is invalid too, and this makes it decode as such.
+        units.push(LONE_SURROGATE);
+    }
     String::from_utf16(&units)
         .map(Cow::Owned)
         .map_err(|_| String::from_utf16_lossy(&units))
@@ -37,8 +38,8 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, St
 
 /// The line of `text` on which `c` first is, counted from 1.
 pub fn line_of(text: &str, c: char) -> Option<usize> {
-    text.split_once(c)
-        .map(|(before, _)| before.matches('\n').count() + 1)
+    let (before, _) = text.split_once(c)?;
+    Some(before.matches('\n').count() + 1)
 }
 
 /// Whether a terminal would act on `c`, or reorder text because of it.
@@ -56,15 +57,17 @@ pub fn escape_body(text: &str) -> Cow<'_, str> {
     escape_where(text, |c| is_control(c) && c != '\n' && c != '\t')
 }
 
-fn escape_where(text: &str, unsafe_char: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(&unsafe_char) {
+fn escape_where(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
+    // Most text is printable ASCII, which is quickest to check by bytes.
+    let is_printable_ascii = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_printable_ascii || !text.contains(&needs_escape) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len() + 8);
     for c in text.chars() {
         // Writing to a String cannot fail.
         let _ = match c {
-            _ if !unsafe_char(c) => escaped.write_char(c),
+            _ if !needs_escape(c) => escaped.write_char(c),
             '\0'..='\x7F' => write!(escaped, "{}", (c as u8).escape_ascii()),
             _ => write!(escaped, "{}", c.escape_unicode()),
         };
@@ -77,32 +80,41 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Up to three of `candidates` that `wanted` may be a slip for, the likeliest first.
+/// Up to three of the `candidates` that the user may have meant by `wanted`, the likeliest first.
 pub fn nearest<'a>(wanted: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    // The distance is quadratic, and nobody types more than this.
-    let candidates = candidates.filter(|candidate| candidate.len().max(wanted.len()) <= 100);
+    // The edit distance takes quadratic time, and nobody types a name longer than this.
+    const LONGEST: usize = 100;
+    if wanted.len() > LONGEST {
+        return Vec::new();
+    }
     let wanted = wanted.to_lowercase();
-    let letters: Vec<char> = wanted.chars().collect();
-    let allowed = (letters.len() / 3).clamp(1, 3);
-    let score = |candidate: &str| {
-        let candidate = candidate.to_lowercase();
-        let close = candidate.chars().count().abs_diff(letters.len()) <= allowed;
-        let edits = close
-            .then(|| distance(&letters, &candidate))
-            .filter(|&edits| edits <= allowed);
-        edits
-            .or((letters.len() > 2 && candidate.contains(&wanted))
-                .then_some(allowed + candidate.len()))
-    };
-    let mut near: Vec<_> = candidates
-        .filter_map(|candidate| Some((score(candidate)?, candidate)))
-        .collect();
-    near.sort_unstable();
-    near.dedup();
-    near.into_iter()
-        .take(3)
-        .map(|(_, candidate)| candidate)
-        .collect()
+    let mut ranked = Vec::new();
+    for candidate in candidates.filter(|candidate| candidate.len() <= LONGEST) {
+        if let Some(rank) = rank(&wanted, &candidate.to_lowercase()) {
+            ranked.push((rank, candidate));
+        }
+    }
+    ranked.sort_unstable();
+    ranked.dedup();
+    ranked.truncate(3);
+    ranked.into_iter().map(|(_, candidate)| candidate).collect()
+}
+
+/// How far `candidate` is from `wanted`, if it is near at all. A typing mistake ranks before a
+/// candidate that only contains `wanted`.
+fn rank(wanted: &str, candidate: &str) -> Option<usize> {
+    let length = wanted.chars().count();
+    let allowed_edits = (length / 3).clamp(1, 3);
+    if candidate.chars().count().abs_diff(length) <= allowed_edits {
+        let edits = distance(wanted, candidate);
+        if edits <= allowed_edits {
+            return Some(edits);
+        }
+    }
+    if length > 2 && candidate.contains(wanted) {
+        return Some(allowed_edits + candidate.len());
+    }
+    None
 }
 
 /// `; did you mean a or b?`, or nothing without candidates.
@@ -114,24 +126,30 @@ pub fn did_you_mean(near: &[&str]) -> String {
     }
 }
 
-/// The insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
-fn distance(a: &[char], b: &str) -> usize {
+/// How many insertions, deletions, replacements and swaps of neighbours turn `a` into `b`.
+fn distance(a: &str, b: &str) -> usize {
+    let a: Vec<char> = a.chars().collect();
     let b: Vec<char> = b.chars().collect();
-    let (mut older, mut old): (Vec<usize>, Vec<usize>) = (Vec::new(), (0..=b.len()).collect());
+    // A row has the distances from one prefix of `a` to each prefix of `b`.
+    let mut before_previous: Vec<usize> = Vec::new();
+    let mut previous: Vec<usize> = (0..=b.len()).collect();
     for i in 0..a.len() {
         let mut row = vec![i + 1];
         for j in 0..b.len() {
-            let mut best = (old[j] + usize::from(a[i] != b[j]))
-                .min(old[j + 1] + 1)
-                .min(row[j] + 1);
-            if i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j] {
-                best = best.min(older[j - 1] + 1);
+            let replace = previous[j] + usize::from(a[i] != b[j]);
+            let delete = previous[j + 1] + 1;
+            let insert = row[j] + 1;
+            let mut best = replace.min(delete).min(insert);
+            let is_swap = i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j];
+            if is_swap {
+                best = best.min(before_previous[j - 1] + 1);
             }
             row.push(best);
         }
-        older = std::mem::replace(&mut old, row);
+        before_previous = previous;
+        previous = row;
     }
-    old[b.len()]
+    previous[b.len()]
 }
 
 #[cfg(test)]
@@ -162,7 +180,7 @@ mod tests {
     }
 
     #[test]
-    fn slips_find_their_word() {
+    fn typing_mistakes_find_their_word() {
         let words = ["reviewer", "planner", "code-reviewer", "list"];
         assert_eq!(nearest("reveiwer", words.into_iter()), ["reviewer"]);
         assert_eq!(nearest("lsit", words.into_iter()), ["list"]);

@@ -78,33 +78,29 @@ impl<'de> Deserialize<'de> for Timestamp {
     }
 }
 
-/// Reads ISO-8601, also with the zone offset that other programs may write and humantime does not read.
+/// Reads an ISO-8601 timestamp. Other programs may write a zone offset, which humantime does not
+/// read.
 pub fn parse_timestamp(text: &str) -> Option<Timestamp> {
-    let zone = text
-        .len()
-        .checked_sub(6)
-        .and_then(|at| text.split_at_checked(at));
-    let (local, east) = match zone {
-        Some((local, zone)) if zone.starts_with(['+', '-']) => {
-            let (hours, minutes) = zone[1..].split_once(':')?;
-            let minutes =
-                i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?);
-            (
-                local,
-                if zone.starts_with('-') {
-                    -minutes
-                } else {
-                    minutes
-                },
-            )
-        }
-        _ => (text, 0),
-    };
+    let (local, minutes_east) = split_zone(text)?;
     let local = Timestamp::from(humantime::parse_rfc3339_weak(local).ok()?);
-    local
-        .0
-        .checked_add_signed(-east * 60_000)
-        .map(Timestamp::from_millis)
+    let millis = local.millis().checked_add_signed(-minutes_east * 60_000)?;
+    Some(Timestamp::from_millis(millis))
+}
+
+/// Splits an offset such as `+01:30` from the end of `text`, and gives it in minutes. Text without
+/// an offset is in UTC.
+fn split_zone(text: &str) -> Option<(&str, i64)> {
+    let zone_start = text.len().checked_sub("+00:00".len())?;
+    let (local, zone) = text.split_at_checked(zone_start).unwrap_or((text, ""));
+    let sign = match zone.chars().next() {
+        Some('+') => 1,
+        Some('-') => -1,
+        _ => return Some((text, 0)),
+    };
+    let (hours, minutes) = zone[1..].split_once(':')?;
+    let hours = i64::from(hours.parse::<u8>().ok()?);
+    let minutes = i64::from(minutes.parse::<u8>().ok()?);
+    Some((local, sign * (hours * 60 + minutes)))
 }
 
 /// Reads `500ms`, `30s`, `5m` or bare seconds.
@@ -123,22 +119,21 @@ pub fn left(deadline: Instant) -> Option<Duration> {
         .filter(|left| !left.is_zero())
 }
 
-/// Calls `look` until it finds something or `patience` runs out: for locks, which cannot be waited on with a limit.
+/// Calls `look` until it finds something or `patience` runs out. This is for things such as file
+/// locks, which have no wait with a timeout.
 pub fn poll<T>(
     patience: Duration,
     mut look: impl FnMut() -> error::Result<Option<T>>,
 ) -> error::Result<Option<T>> {
     let began = Instant::now();
     loop {
-        match look()? {
-            None if began.elapsed() < patience => {
-                std::thread::sleep(
-                    (began.elapsed() / 8)
-                        .clamp(Duration::from_micros(500), Duration::from_millis(20)),
-                );
-            }
-            found => return Ok(found),
+        let found = look()?;
+        if found.is_some() || began.elapsed() >= patience {
+            return Ok(found);
         }
+        // The pause grows with the wait, so a short wait ends promptly and a long one is cheap.
+        let pause = began.elapsed() / 8;
+        std::thread::sleep(pause.clamp(Duration::from_micros(500), Duration::from_millis(20)));
     }
 }
 

@@ -1,7 +1,8 @@
-//! The only user of ureq: one request over a connection that the caller has opened, under one deadline.
+//! Makes one HTTP request, under one deadline, over a connection that the caller has opened. This
+//! is the only module that uses ureq.
 //!
-//! Handing ureq the stream means that a probe costs one connection, that nothing is looked up or proxied, and that
-//! the caller can check who holds the port before a token is sent.
+//! Because the caller opens the connection, a probe costs only one, no name is looked up, no proxy
+//! is used, and the caller can check who holds the port before it sends a token.
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -22,13 +23,13 @@ use crate::os::{files, threads};
 /// ureq's default is 128 KiB each way, which adds up over hundreds of probes.
 const BUFFER: usize = 16 << 10;
 
-/// What to ask.
+/// An HTTP request.
 pub struct Request<'a> {
     /// `GET`, `POST` or `DELETE`.
     pub method: &'a str,
-    /// With its query.
+    /// The path, with its query.
     pub path: &'a str,
-    /// For the routes that need one.
+    /// The token, for the routes that need one.
     pub token: Option<&'a str>,
     /// JSON, or nothing.
     pub body: &'a [u8],
@@ -36,7 +37,7 @@ pub struct Request<'a> {
     pub limit: usize,
 }
 
-/// A whole answer.
+/// An HTTP reply that was read to its end.
 pub struct Reply {
     /// The HTTP status, whatever it is.
     pub status: u16,
@@ -44,11 +45,11 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
-/// Why there was no whole answer.
+/// Why there is no reply.
 pub enum Failure {
     /// The deadline came first.
     Timeout,
-    /// The connection broke, or what came was not HTTP or too long.
+    /// The connection broke, or the reply was not HTTP or was too long.
     Broken(String),
 }
 
@@ -59,46 +60,8 @@ pub fn exchange(
     request: &Request<'_>,
     deadline: Instant,
 ) -> Result<Reply, Failure> {
-    let config = Config::builder()
-        .proxy(None)
-        .max_redirects(0)
-        .http_status_as_error(false)
-        .max_idle_connections(0)
-        .max_response_header_size(BUFFER - 1)
-        .user_agent("tala")
-        .build();
-    // A head and its body are two writes, and the second must not wait for an acknowledgement.
-    let _ = stream.set_nodelay(true);
-    let wire = Wire {
-        stream,
-        deadline,
-        buffers: LazyBuffers::new(BUFFER, BUFFER),
-    };
-    let agent = ureq::Agent::with_parts(config, Opened(Mutex::new(Some(wire))), Literal(address));
-    let mut head = http::Request::builder()
-        .method(request.method)
-        .uri(format!("http://{address}{}", request.path));
-    if let Some(token) = request.token {
-        head = head.header("Authorization", format!("Bearer {token}"));
-    }
-    head = head.header("Connection", "close");
-    let run = || {
-        let response = match request.method {
-            "POST" => agent.run(
-                head.header("Content-Type", "application/json")
-                    .body(request.body)?,
-            ),
-            _ => agent.run(head.body(())?),
-        }?;
-        let (status, mut body) = (response.status().as_u16(), Vec::new());
-        response
-            .into_body()
-            .into_reader()
-            .take((request.limit as u64).saturating_add(1))
-            .read_to_end(&mut body)?;
-        Ok(Reply { status, body })
-    };
-    match run() {
+    let agent = agent_for(stream, address, deadline);
+    match send(&agent, address, request) {
         Ok(reply) if reply.body.len() > request.limit => Err(Failure::Broken(format!(
             "the reply is larger than the limit of {}",
             files::size(request.limit)
@@ -110,10 +73,62 @@ pub fn exchange(
     }
 }
 
-#[derive(Debug)]
-struct Literal(SocketAddr);
+/// A ureq agent that can use only `stream`.
+fn agent_for(stream: TcpStream, address: SocketAddr, deadline: Instant) -> ureq::Agent {
+    let config = Config::builder()
+        .proxy(None)
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .max_idle_connections(0)
+        .max_response_header_size(BUFFER - 1)
+        .user_agent("tala")
+        .build();
+    // A head and its body are two writes, and the second must not wait for an acknowledgement.
+    let _ = stream.set_nodelay(true);
+    let transport = DeadlineTransport {
+        stream,
+        deadline,
+        buffers: LazyBuffers::new(BUFFER, BUFFER),
+    };
+    let connector = OpenConnection(Mutex::new(Some(transport)));
+    ureq::Agent::with_parts(config, connector, FixedAddress(address))
+}
 
-impl Resolver for Literal {
+/// Sends `request`. It reads one byte more than the limit, so that a longer reply can be told.
+fn send(
+    agent: &ureq::Agent,
+    address: SocketAddr,
+    request: &Request<'_>,
+) -> Result<Reply, ureq::Error> {
+    let mut head = http::Request::builder()
+        .method(request.method)
+        .uri(format!("http://{address}{}", request.path));
+    if let Some(token) = request.token {
+        head = head.header("Authorization", format!("Bearer {token}"));
+    }
+    head = head.header("Connection", "close");
+    let response = if request.method == "POST" {
+        head = head.header("Content-Type", "application/json");
+        agent.run(head.body(request.body)?)?
+    } else {
+        agent.run(head.body(())?)?
+    };
+    let status = response.status().as_u16();
+    let most_bytes = (request.limit as u64).saturating_add(1);
+    let mut body = Vec::new();
+    response
+        .into_body()
+        .into_reader()
+        .take(most_bytes)
+        .read_to_end(&mut body)?;
+    Ok(Reply { status, body })
+}
+
+/// A resolver that gives one address, and looks nothing up.
+#[derive(Debug)]
+struct FixedAddress(SocketAddr);
+
+impl Resolver for FixedAddress {
     fn resolve(
         &self,
         _: &Uri,
@@ -126,36 +141,39 @@ impl Resolver for Literal {
     }
 }
 
+/// A connector that hands over the connection that is already open.
 #[derive(Debug)]
-struct Opened(Mutex<Option<Wire>>);
+struct OpenConnection(Mutex<Option<DeadlineTransport>>);
 
-impl Connector for Opened {
-    type Out = Wire;
+impl Connector for OpenConnection {
+    type Out = DeadlineTransport;
 
     fn connect(
         &self,
         _: &ConnectionDetails<'_>,
         _: Option<()>,
-    ) -> Result<Option<Wire>, ureq::Error> {
+    ) -> Result<Option<DeadlineTransport>, ureq::Error> {
         Ok(threads::lock(&self.0).take())
     }
 }
 
+/// A transport whose reads and writes share one deadline.
 #[derive(Debug)]
-struct Wire {
+struct DeadlineTransport {
     stream: TcpStream,
     deadline: Instant,
     buffers: LazyBuffers,
 }
 
-impl Transport for Wire {
+impl Transport for DeadlineTransport {
     fn buffers(&mut self) -> &mut dyn Buffers {
         &mut self.buffers
     }
 
     fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), ureq::Error> {
-        Ok(DeadlineStream(&self.stream, self.deadline)
-            .write_all(&self.buffers.output()[..amount])?)
+        let output = &self.buffers.output()[..amount];
+        DeadlineStream(&self.stream, self.deadline).write_all(output)?;
+        Ok(())
     }
 
     fn await_input(&mut self, _: NextTimeout) -> Result<bool, ureq::Error> {

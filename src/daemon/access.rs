@@ -1,9 +1,11 @@
-//! Who may ask. Messages become prompts for programs with a shell, so neither a web page nor another user may.
+//! Decides who may use the daemon. Messages become prompts for programs that have a shell, so web
+//! pages and other users are kept out.
 
 use crate::error::{Code, Error, Result};
 use crate::project::DaemonFile;
 
-/// Refuses what a browser may have sent: it adds `Origin` across sites, and a rebound name shows in `Host`.
+/// Refuses a header that shows that a web page sent the request. A browser adds `Origin` to a
+/// request across sites, and DNS rebinding leaves the page's name in `Host`.
 pub fn check_source(name: &str, value: &str) -> Result<()> {
     if name.eq_ignore_ascii_case("Origin") {
         Err(Error::new(
@@ -28,20 +30,23 @@ fn is_loopback_host(value: &str) -> bool {
     DaemonFile::loopback_ip(host).is_some()
 }
 
-/// Whether this header is `Authorization: Bearer token`. The time that it takes says nothing of the token.
+/// Whether this header is `Authorization: Bearer token`.
 pub fn bears_token(name: &str, value: &str, token: &str) -> bool {
     let Some((scheme, given)) = value.split_once(' ') else {
         return false;
     };
-    let difference = given
-        .trim()
-        .bytes()
-        .zip(token.bytes())
-        .fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
     name.eq_ignore_ascii_case("Authorization")
         && scheme.eq_ignore_ascii_case("Bearer")
-        && given.trim().len() == token.len()
-        && difference == 0
+        && equal_in_constant_time(given.trim(), token)
+}
+
+/// Compares every byte, so that the time taken does not show where the first difference is.
+fn equal_in_constant_time(given: &str, secret: &str) -> bool {
+    let mut difference = 0;
+    for (a, b) in given.bytes().zip(secret.bytes()) {
+        difference = std::hint::black_box(difference | (a ^ b));
+    }
+    given.len() == secret.len() && difference == 0
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
-//! `Last-Modified` for one resource. An HTTP date has whole seconds, and a change within one must not get a 304.
+//! `Last-Modified` for one resource.
 //!
-//! So the date is when the present body was first served, and it validates only if no other body went out in that
-//! second. Such a date is replaced as soon as a later second has begun.
+//! An HTTP date has whole seconds, but a change within one second must not get a 304. So the date
+//! is when the current body was first served, and it earns a 304 only if no other body was served
+//! in that second. A date that two bodies share is replaced as soon as a later second has begun.
 
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -14,12 +15,14 @@ pub struct Freshness(Mutex<Version>);
 
 #[derive(Default)]
 struct Version {
+    /// The hash of the current body.
     hash: Option<u64>,
-    /// In seconds since 1970, like `served`.
+    /// The date of the current body, in seconds since 1970.
     since: u64,
     /// Whether another body was served in the second `since`.
-    contested: bool,
-    served: u64,
+    shares_date: bool,
+    /// When any body was last served, in seconds since 1970.
+    last_served: u64,
 }
 
 /// A body, its `Last-Modified`, and whether the client has it already.
@@ -36,19 +39,18 @@ fn seconds(time: SystemTime) -> u64 {
 }
 
 impl Freshness {
-    /// A daemon that has `resumed` after another cannot know what that one served in its last second.
+    /// `resumed` says that another daemon ran before this one. That daemon may have served a
+    /// different body in the current second.
     pub fn new(resumed: bool) -> Self {
-        Self(Mutex::new(Version {
-            served: if resumed {
-                seconds(SystemTime::now())
-            } else {
-                0
-            },
-            ..Version::default()
-        }))
+        let mut version = Version::default();
+        if resumed {
+            version.last_served = seconds(SystemTime::now());
+        }
+        Self(Mutex::new(version))
     }
 
-    /// Dates what `render` gives. It runs under the lock, so bodies are dated in the order that they were made.
+    /// Calls `render` and dates the body. It does both under the lock, so that bodies are dated in
+    /// the order in which they were made.
     pub fn serve(
         &self,
         if_modified_since: Option<&str>,
@@ -71,16 +73,19 @@ impl Freshness {
 }
 
 impl Version {
-    /// Whether a client whose copy is dated `known` has the body with this hash.
+    /// Records that the body with this hash is being served. Returns whether a client whose copy is
+    /// dated `known` already has that body.
     fn serve(&mut self, hash: u64, now: u64, known: Option<u64>) -> bool {
         if self.hash != Some(hash) {
-            (self.hash, self.since, self.contested) =
-                (Some(hash), now.max(self.served), self.served >= now);
-        } else if self.contested && now > self.since {
-            (self.since, self.contested) = (now, false);
+            self.hash = Some(hash);
+            self.since = now.max(self.last_served);
+            self.shares_date = self.last_served >= now;
+        } else if self.shares_date && now > self.since {
+            self.since = now;
+            self.shares_date = false;
         }
-        self.served = self.served.max(now);
-        !self.contested && known.is_some_and(|known| (self.since..=now).contains(&known))
+        self.last_served = self.last_served.max(now);
+        !self.shares_date && known.is_some_and(|known| (self.since..=now).contains(&known))
     }
 }
 

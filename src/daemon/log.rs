@@ -1,4 +1,5 @@
-//! `state/log`, which becomes `log.1` when it is full, so the two never take more than twice the limit.
+//! The daemon's log, `state/log`. A full log is renamed to `log.1`, so the two files together never
+//! take more than twice the limit.
 
 use std::fmt::Arguments;
 use std::fs::{self, File};
@@ -28,7 +29,8 @@ impl Log {
         })
     }
 
-    /// Adds a line. There is nowhere to report that the log failed, and it is no reason to stop serving.
+    /// Adds a line. Errors are ignored: there is nowhere to report them, and the daemon can serve
+    /// without its log.
     pub fn line(&self, message: Arguments<'_>) {
         let line = format!(
             "{} {}\n",
@@ -37,10 +39,8 @@ impl Log {
         );
         (self.echo)(&line);
         let mut file = threads::lock(&self.file);
-        if file
-            .metadata()
-            .is_ok_and(|metadata| metadata.len() + line.len() as u64 > LIMIT)
-        {
+        let size = file.metadata().map(|metadata| metadata.len());
+        if size.is_ok_and(|size| size + line.len() as u64 > LIMIT) {
             let _ = fs::rename(&self.path, self.path.with_extension("1"));
             let Ok(fresh) = files::open_private(&self.path) else {
                 return;

@@ -1,4 +1,5 @@
-//! Who is using the daemon: it decides when the daemon is idle, and when there are too many waiters.
+//! Counts the requests in progress, to tell when the daemon is idle and when it has too many
+//! waiting clients.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -17,14 +18,16 @@ struct State {
     last_visit: Instant,
 }
 
-/// A request with the token, in progress. Probes have none, and so are no activity.
+/// A request in progress that has the token. A probe has no token, so it does not keep the daemon
+/// alive.
 pub struct Visit<'a> {
     usage: &'a Usage,
     waits: bool,
 }
 
 impl Usage {
-    /// Waiters may not take all of the gate's `capacity`, or nobody could send what they are waiting for.
+    /// An eighth of the gate's `capacity` is kept from waiting clients, so that others can still
+    /// send the messages that they wait for.
     pub fn new(capacity: usize) -> Self {
         let state = Mutex::new(State {
             visits: 0,
@@ -56,7 +59,7 @@ impl Usage {
 }
 
 impl Visit<'_> {
-    /// Takes a waiter's place until the visit ends.
+    /// Counts this request as a waiting client until it ends. Fails if there are too many.
     pub fn park(&mut self) -> Result<()> {
         let mut state = lock(&self.usage.state);
         if state.waiters >= self.usage.most_waiters {
@@ -78,7 +81,9 @@ impl Drop for Visit<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.usage.state);
         state.visits -= 1;
-        state.waiters -= usize::from(self.waits);
+        if self.waits {
+            state.waiters -= 1;
+        }
         state.last_visit = Instant::now();
     }
 }

@@ -1,7 +1,7 @@
 //! Asks daemons for their agents: `TcpStream::connect_timeout`, then a GET over that connection.
 //!
-//! A few threads are fastest while daemons answer, and hung ones need a thread each if they are to cost one timeout
-//! in all. So the pool starts small, and grows only while probes are stuck.
+//! A few threads are fastest while daemons answer. But hung daemons need a thread each, or their
+//! timeouts add up. So the pool starts small, and grows only while probes are stuck.
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
@@ -22,6 +22,8 @@ use crate::time::{self, Timestamp};
 const REPLY_LIMIT: usize = 4 << 20;
 const FIRST_THREADS: usize = 8;
 const MOST_THREADS: u16 = 2048;
+/// Descriptors that the pool leaves for the rest of the process.
+const SPARE_FILES: usize = 16;
 /// A probe that has lasted this long is stuck.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -30,11 +32,11 @@ const TICK: Duration = Duration::from_millis(10);
 pub struct Agent {
     /// Its name.
     pub sender: String,
-    /// As the daemon wrote it, if that was in UTC.
+    /// When it last sent a message: the daemon's own text if that was in UTC, and else converted.
     pub last_seen: String,
     /// Its messages in open sessions.
     pub message_count: u64,
-    /// `last_seen`, read.
+    /// `last_seen`, parsed.
     #[serde(skip)]
     pub at: Timestamp,
 }
@@ -66,153 +68,169 @@ impl Target {
             Self::Localhost(address) => {
                 Ok(vec![address, (Ipv6Addr::LOCALHOST, address.port()).into()])
             }
-            Self::Remote(ref host, port) => {
-                // A look-up takes no timeout, so it gets a thread that can be left behind.
-                let (name, (found, answer)) = ((host.clone(), port), mpsc::channel());
-                threads::spawn(move || {
-                    drop(found.send(name.to_socket_addrs().map(Vec::from_iter)))
-                })
-                .map_err(io::Error::other)?;
-                answer
-                    .recv_timeout(timeout)
-                    .unwrap_or_else(|_| Err(io::Error::other("the look-up timed out")))
-            }
+            Self::Remote(ref host, port) => look_up(host.clone(), port, timeout),
         }
     }
 }
 
+/// A name look-up has no timeout of its own, so it runs on a thread that can be abandoned.
+fn look_up(host: String, port: u16, timeout: Duration) -> io::Result<Vec<SocketAddr>> {
+    let (sender, receiver) = mpsc::channel();
+    let resolve = move || {
+        let addresses = (host, port).to_socket_addrs().map(Vec::from_iter);
+        let _ = sender.send(addresses);
+    };
+    threads::spawn(resolve).map_err(io::Error::other)?;
+    match receiver.recv_timeout(timeout) {
+        Ok(addresses) => addresses,
+        Err(_) => Err(io::Error::other("the look-up timed out")),
+    }
+}
+
+/// The result of probing one target.
 #[derive(Clone)]
 pub struct Answer {
     pub probe: Probe,
     pub agents: Arc<[Agent]>,
+    /// Why there is no list of agents, if there is more to say than `probe` does.
     pub silence: Option<String>,
 }
 
-/// An answer for each target.
+impl Answer {
+    fn failed(probe: Probe, why: Option<String>) -> Self {
+        Self {
+            probe,
+            agents: Arc::default(),
+            silence: why,
+        }
+    }
+
+    fn error(why: String) -> Self {
+        Self::failed(Probe::Error, Some(why))
+    }
+
+    fn unresponsive(timeout: Duration) -> Self {
+        let why = format!("no answer within {}", humantime::format_duration(timeout));
+        Self::failed(Probe::Unresponsive, Some(why))
+    }
+}
+
+/// An answer for each target, in order.
 pub fn probe_all(targets: &[Target], timeout: Duration) -> Result<Vec<Answer>> {
-    let answers: Vec<OnceLock<Answer>> = targets.iter().map(|_| OnceLock::new()).collect();
-    let (next, coordinator) = (AtomicUsize::new(0), thread::current());
+    let slots: Vec<OnceLock<Answer>> = targets.iter().map(|_| OnceLock::new()).collect();
+    if targets.len() > 1 {
+        probe_in_pool(targets, &slots, timeout);
+    }
+    let mut answers = Vec::with_capacity(targets.len());
+    for (target, slot) in targets.iter().zip(slots) {
+        let answer = match slot.into_inner() {
+            Some(answer) => answer,
+            // What the pool left unanswered is probed here, with every descriptor free again.
+            None => probe(target, timeout).map_err(|error| Error::io("probing daemons", &error))?,
+        };
+        answers.push(answer);
+    }
+    Ok(answers)
+}
+
+/// Probes on several threads, and puts each target's answer in its slot. A slot stays empty if this
+/// process ran out of descriptors or threads.
+fn probe_in_pool(targets: &[Target], slots: &[OnceLock<Answer>], timeout: Duration) {
+    let next = AtomicUsize::new(0);
+    let coordinator = thread::current();
     let work = || {
         loop {
-            let place = next.fetch_add(1, Relaxed);
-            let Some(target) = targets.get(place) else {
-                return coordinator.unpark();
+            let index = next.fetch_add(1, Relaxed);
+            let Some(target) = targets.get(index) else {
+                coordinator.unpark();
+                return;
             };
-            // Without a descriptor there is no answer yet. This thread ends, so the pool shrinks to what is to be had.
+            // A thread that gets no descriptor ends, so the pool shrinks to fit the limit.
             let Ok(answer) = probe(target, timeout) else {
                 return;
             };
-            let _ = answers[place].set(answer);
+            let _ = slots[index].set(answer);
         }
     };
-    if targets.len() > 1 {
-        let most = sys::raise_file_limit(MOST_THREADS)
-            .saturating_sub(16)
-            .max(1)
-            .min(targets.len());
-        thread::scope(|scope| {
-            let (mut pool, mut stuck) = (Vec::new(), 0);
-            while next.load(Relaxed) < targets.len() {
-                let more = (FIRST_THREADS + 3 * stuck)
-                    .min(most)
-                    .saturating_sub(pool.len());
-                pool.extend(
-                    (0..more).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()),
-                );
-                let begun = next.load(Relaxed).min(targets.len());
-                thread::park_timeout(TICK);
-                stuck = answers[..begun]
-                    .iter()
-                    .filter(|answer| answer.get().is_none())
-                    .count();
-                if pool.iter().all(thread::ScopedJoinHandle::is_finished) {
-                    break;
+    let files = sys::raise_file_limit(MOST_THREADS).saturating_sub(SPARE_FILES);
+    let most_threads = files.clamp(1, targets.len());
+    thread::scope(|scope| {
+        let mut pool = Vec::new();
+        let mut stuck = 0;
+        while next.load(Relaxed) < targets.len() {
+            let wanted_threads = (FIRST_THREADS + 3 * stuck).min(most_threads);
+            while pool.len() < wanted_threads {
+                match thread::Builder::new().spawn_scoped(scope, work) {
+                    Ok(worker) => pool.push(worker),
+                    Err(_) => break,
                 }
             }
-        });
-    }
-    // What the pool left unanswered is tried here, with every descriptor free again.
-    let finish = |(target, answer): (&Target, OnceLock<Answer>)| {
-        answer
-            .into_inner()
-            .map_or_else(|| probe(target, timeout), Ok)
-    };
-    targets
-        .iter()
-        .zip(answers)
-        .map(finish)
-        .collect::<io::Result<_>>()
-        .map_err(|error| Error::io("probing daemons", &error))
+            let begun = &slots[..next.load(Relaxed).min(targets.len())];
+            thread::park_timeout(TICK);
+            stuck = begun.iter().filter(|slot| slot.get().is_none()).count();
+            if pool.iter().all(thread::ScopedJoinHandle::is_finished) {
+                break;
+            }
+        }
+    });
 }
 
-/// Fails only if this process has run out of something.
+/// Probes one target. Fails only if this process has run out of descriptors or memory.
 fn probe(target: &Target, timeout: Duration) -> io::Result<Answer> {
     let deadline = Instant::now() + timeout;
-    let silent = |probe, silence| {
-        Ok(Answer {
-            probe,
-            agents: Arc::default(),
-            silence,
-        })
-    };
-    let unresponsive = || {
-        silent(
-            Probe::Unresponsive,
-            Some(format!(
-                "no answer within {}",
-                humantime::format_duration(timeout)
-            )),
-        )
-    };
     let addresses = match target.addresses(timeout) {
-        Err(error) if files::is_exhausted(&error) => return Err(error),
-        Err(error) => return silent(Probe::Refused, Some(cause(&error))),
         Ok(addresses) => addresses,
+        Err(error) if files::is_exhausted(&error) => return Err(error),
+        Err(error) => return Ok(Answer::failed(Probe::Refused, Some(cause(&error)))),
     };
     for address in addresses {
-        // However late it is, only a refusal may say that a daemon is stopped.
-        let stream = match TcpStream::connect_timeout(
-            &address,
-            time::left(deadline).unwrap_or_default().max(TICK),
-        ) {
+        // Try even after the deadline, so that a daemon is never called stopped for lack of time.
+        let patience = time::left(deadline).unwrap_or_default().max(TICK);
+        match TcpStream::connect_timeout(&address, patience) {
+            Ok(stream) => return Ok(ask_for_agents(stream, address, deadline, timeout)),
             Err(error) if files::is_exhausted(&error) => return Err(error),
-            // Loopback drops no packets: something listens there, and its queue is full.
+            // Loopback drops no packets, so something listens there and its queue is full.
             Err(error) if error.kind() == ErrorKind::TimedOut && address.ip().is_loopback() => {
-                return unresponsive();
+                return Ok(Answer::unresponsive(timeout));
             }
             Err(error) if error.kind() == ErrorKind::ConnectionReset => {
-                return silent(Probe::Error, Some(cause(&error)));
+                return Ok(Answer::error(cause(&error)));
             }
-            Err(_) => continue,
-            Ok(stream) => stream,
-        };
-        let request = Request {
-            method: "GET",
-            path: "/api/agents",
-            token: None,
-            body: &[],
-            limit: REPLY_LIMIT,
-        };
-        return match http::exchange(stream, address, &request, deadline) {
-            Ok(reply) if reply.status != 200 => {
-                silent(Probe::Error, Some(format!("status {}", reply.status)))
-            }
-            Ok(reply) => match parse_agents(&reply.body) {
-                Some(agents) => Ok(Answer {
-                    probe: Probe::Ok,
-                    agents: agents.into(),
-                    silence: None,
-                }),
-                None => silent(
-                    Probe::Error,
-                    Some("the reply is not a list of agents".into()),
-                ),
-            },
-            Err(Failure::Broken(why)) => silent(Probe::Error, Some(why)),
-            Err(Failure::Timeout) => unresponsive(),
-        };
+            Err(_) => {}
+        }
     }
-    silent(Probe::Refused, None)
+    Ok(Answer::failed(Probe::Refused, None))
+}
+
+fn ask_for_agents(
+    stream: TcpStream,
+    address: SocketAddr,
+    deadline: Instant,
+    timeout: Duration,
+) -> Answer {
+    let request = Request {
+        method: "GET",
+        path: "/api/agents",
+        token: None,
+        body: &[],
+        limit: REPLY_LIMIT,
+    };
+    let reply = match http::exchange(stream, address, &request, deadline) {
+        Ok(reply) => reply,
+        Err(Failure::Broken(why)) => return Answer::error(why),
+        Err(Failure::Timeout) => return Answer::unresponsive(timeout),
+    };
+    if reply.status != 200 {
+        return Answer::error(format!("status {}", reply.status));
+    }
+    let Some(agents) = parse_agents(&reply.body) else {
+        return Answer::error("the reply is not a list of agents".into());
+    };
+    Answer {
+        probe: Probe::Ok,
+        agents: agents.into(),
+        silence: None,
+    }
 }
 
 fn parse_agents(body: &[u8]) -> Option<Vec<Agent>> {

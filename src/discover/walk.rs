@@ -10,7 +10,7 @@ use super::Scope;
 use crate::error::{Error, Result};
 use crate::os::{files, sys};
 
-/// Real paths, once each, sorted by their bytes.
+/// The real path of each folder in `scope`, without repeats, sorted by bytes.
 pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     match scope {
@@ -22,7 +22,9 @@ pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<
                 }
             }
             found.retain(|folder| folder.as_os_str() != cwd.as_os_str());
-            found.extend(with_self.then(|| cwd.to_owned()));
+            if with_self {
+                found.push(cwd.to_owned());
+            }
         }
         Scope::Below { roots, depth } => {
             for root in roots {
@@ -35,21 +37,25 @@ pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<
     Ok(found)
 }
 
-/// Level by level, so a folder that links also lead to is entered at its least depth, and only once.
+/// The folders down to `depth` under `root`. The walk is breadth-first, so a folder that a link
+/// also leads to is entered only once, at its least depth.
 fn below(root: &Path, depth: usize, warnings: &mut Vec<String>) -> Result<HashSet<PathBuf>> {
     let wanted = |name: &OsStr| {
         !name.as_encoded_bytes().starts_with(b".") && name != "node_modules" && name != "target"
     };
-    let (mut seen, mut level) = (HashSet::from([root.to_owned()]), vec![root.to_owned()]);
+    let mut seen = HashSet::from([root.to_owned()]);
+    let mut level = vec![root.to_owned()];
     for _ in 0..depth {
         let mut next = Vec::new();
         for folder in &level {
-            match children(folder, wanted, &mut next, warnings) {
-                Err(error) if folder == root => return Err(Error::io(root.display(), &error)),
-                Err(error) if !files::is_absent(&error) && !is_private(folder, &error) => {
-                    warnings.push(trouble(folder, &error)?)
-                }
-                _ => {}
+            let Err(error) = children(folder, wanted, &mut next, warnings) else {
+                continue;
+            };
+            if folder == root {
+                return Err(Error::io(root.display(), &error));
+            }
+            if !files::is_absent(&error) && !is_private(folder, &error) {
+                warnings.push(trouble(folder, &error)?);
             }
         }
         next.retain(|folder| seen.insert(folder.clone()));
@@ -71,23 +77,30 @@ fn children(
     for entry in parent.read_dir()? {
         let entry = entry?;
         let name = entry.file_name();
-        let path = files::join(parent, &name);
-        match entry.file_type() {
-            _ if !wanted(&name) => {}
-            Ok(kind) if kind.is_dir() => found.push(path),
-            Ok(kind) if kind.is_symlink() => match path.canonicalize() {
-                Ok(real) => found.extend(real.is_dir().then_some(real)),
-                Err(error)
-                    if files::is_absent(&error) || error.kind() == ErrorKind::PermissionDenied => {}
-                Err(error) => warnings.push(Error::io(path.display(), &error).message),
-            },
-            _ => {}
+        if !wanted(&name) {
+            continue;
+        }
+        let Ok(kind) = entry.file_type() else {
+            continue;
+        };
+        if kind.is_dir() {
+            found.push(files::join(parent, &name));
+        } else if kind.is_symlink() {
+            let link = files::join(parent, &name);
+            match link.canonicalize() {
+                Ok(real) if real.is_dir() => found.push(real),
+                Ok(_) => {}
+                Err(error) if files::is_absent(&error) => {}
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+                Err(error) => warnings.push(Error::io(link.display(), &error).message),
+            }
         }
     }
     Ok(())
 }
 
-/// The warning for `error` at `path`, or a failure if the fault is this process's.
+/// The warning for `error` at `path`. If this process has run out of descriptors or memory, that is
+/// an error instead.
 pub fn trouble(path: &Path, error: &io::Error) -> Result<String> {
     let described = Error::io(path.display(), error);
     if files::is_exhausted(error) {
@@ -97,10 +110,15 @@ pub fn trouble(path: &Path, error: &io::Error) -> Result<String> {
     }
 }
 
-/// Whether `error` only says that `folder` is someone else's own. Every walk that reaches `/` meets `/root`.
+/// Whether `error` only says that `folder` is another user's private folder. That is worth no
+/// warning, because every walk that reaches `/` meets `/root`.
 pub fn is_private(folder: &Path, error: &io::Error) -> bool {
-    let usable_by_another = |metadata: std::fs::Metadata| {
-        metadata.uid() != sys::user() && metadata.mode() & 0o500 == 0o500
+    if error.kind() != ErrorKind::PermissionDenied {
+        return false;
+    }
+    let Ok(metadata) = folder.metadata() else {
+        return false;
     };
-    error.kind() == ErrorKind::PermissionDenied && folder.metadata().is_ok_and(usable_by_another)
+    let owner_can_list = metadata.mode() & 0o500 == 0o500;
+    metadata.uid() != sys::user() && owner_can_list
 }

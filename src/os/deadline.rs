@@ -1,4 +1,5 @@
-//! A TCP stream under a deadline. A timeout on each call would never end a peer that drips.
+//! A TCP stream with one deadline for all of its reads and writes. A timeout on each call would let
+//! a peer that sends a byte at a time hold the stream for ever.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
@@ -6,18 +7,20 @@ use std::time::{Duration, Instant};
 
 use crate::time;
 
-/// Reads and writes fail with `TimedOut` once the instant has come.
+/// A stream and its deadline. Reads and writes fail with `TimedOut` once the deadline has passed.
 pub struct DeadlineStream<'a>(pub &'a TcpStream, pub Instant);
 
 impl DeadlineStream<'_> {
+    /// Repeats `call`, which takes a timeout, until it has a result or the deadline passes.
     fn attempt(
         &self,
         mut call: impl FnMut(&TcpStream, Duration) -> io::Result<usize>,
     ) -> io::Result<usize> {
+        let Self(stream, deadline) = *self;
         loop {
-            // Linux rounds a socket's timeout up by as much as an eighth, so close in on the deadline in steps.
-            let left = time::left(self.1).ok_or(ErrorKind::TimedOut)?;
-            match call(self.0, left - left / 8) {
+            let left = time::left(deadline).ok_or(ErrorKind::TimedOut)?;
+            // Linux rounds a socket's timeout up by as much as an eighth, so ask for an eighth less.
+            match call(stream, left - left / 8) {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
                 result => return result,
@@ -29,7 +32,7 @@ impl DeadlineStream<'_> {
 impl Read for DeadlineStream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.attempt(|mut stream, left| {
-            // macOS refuses a timeout on a socket whose peer has gone, and then there is no wait to limit.
+            // macOS refuses a timeout on a socket whose peer has gone. Such a read does not block.
             let _ = stream.set_read_timeout(Some(left));
             stream.read(buffer)
         })
@@ -39,9 +42,8 @@ impl Read for DeadlineStream<'_> {
 impl Write for DeadlineStream<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.attempt(|mut stream, left| {
-            stream
-                .set_write_timeout(Some(left))
-                .and_then(|()| stream.write(bytes))
+            stream.set_write_timeout(Some(left))?;
+            stream.write(bytes)
         })
     }
 

@@ -12,7 +12,11 @@ use std::time::Duration;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::time;
 
-const CAREFUL: i32 = libc::O_NONBLOCK | libc::O_NOCTTY;
+/// With these flags, opening a FIFO does not block, and opening a terminal does not adopt it.
+const SAFE_OPEN: i32 = libc::O_NONBLOCK | libc::O_NOCTTY;
+
+/// A file shorter than this is read with one system call.
+const SMALL_FILE: usize = 512;
 
 /// A regular file, open for reading.
 pub struct Regular {
@@ -25,7 +29,7 @@ pub struct Regular {
 impl Regular {
     /// Opens `path`, which must be a regular file or a link to one.
     pub fn open(path: &Path) -> io::Result<Self> {
-        Self::new(open_harmlessly(path)?)
+        Self::new(open_for_reading(path)?)
     }
 
     fn new(file: File) -> io::Result<Self> {
@@ -42,10 +46,10 @@ impl Regular {
                 format!("larger than the limit of {}", size(limit)),
             )
         };
-        let expected = usize::try_from(self.metadata.len())
-            .ok()
-            .filter(|&len| len <= limit)
-            .ok_or_else(too_large)?;
+        if self.metadata.len() > limit as u64 {
+            return Err(too_large());
+        }
+        let expected = self.metadata.len() as usize;
         // Asking for one byte too many finds the end without a second system call.
         let mut bytes = vec![0; expected + 1];
         let got = self.file.read(&mut bytes)?;
@@ -56,26 +60,27 @@ impl Regular {
                 .read_to_end(&mut bytes)?;
         }
         if bytes.len() > limit {
-            Err(too_large())
-        } else {
-            Ok(bytes)
+            return Err(too_large());
         }
+        Ok(bytes)
     }
 }
 
-/// Merely opening a device can set it going, so this sees where a link leads first.
-fn open_harmlessly(path: &Path) -> io::Result<File> {
+/// Opens `path`. Opening a device can have side effects, so a link is followed only to a regular
+/// file.
+fn open_for_reading(path: &Path) -> io::Result<File> {
     let open = |flags| OpenOptions::new().read(true).custom_flags(flags).open(path);
-    match open(CAREFUL | libc::O_NOFOLLOW) {
+    match open(SAFE_OPEN | libc::O_NOFOLLOW) {
         Err(error) if !is_absent(&error) && path.is_symlink() => {
             require_regular(&follow(path)?)?;
-            open(CAREFUL)
+            open(SAFE_OPEN)
         }
         other => other,
     }
 }
 
-/// What the link at `path` leads to. A dangling link is a fault, not an absent file.
+/// The metadata of what the link at `path` leads to. A dangling link is an error for which
+/// [`is_absent`] is false.
 pub fn follow(path: &Path) -> io::Result<Metadata> {
     fs::metadata(path).map_err(|error| {
         if is_absent(&error) {
@@ -96,9 +101,12 @@ fn require_regular(metadata: &Metadata) -> io::Result<()> {
 
 /// The content of the regular file at `path`, if it is at most `limit` bytes long.
 pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let (file, mut start) = (open_harmlessly(path)?, [0; 512]);
-    // Most are tiny, and this saves asking what they are: a FIFO or a folder refuses to be read at an offset.
-    if let Ok(length @ 1..512) = file.read_at(&mut start, 0)
+    let file = open_for_reading(path)?;
+    // Most files are small, and for those this saves a call to fstat. It is safe because a FIFO or
+    // a folder refuses a read at an offset.
+    let mut start = [0; SMALL_FILE];
+    if let Ok(length) = file.read_at(&mut start, 0)
+        && (1..SMALL_FILE).contains(&length)
         && length <= limit
     {
         return Ok(start[..length].into());
@@ -119,7 +127,7 @@ pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-/// Whether `error` says that this process, not the thing it tried to reach, ran out of something.
+/// Whether `error` says that this process has run out of descriptors or memory.
 pub fn is_exhausted(error: &io::Error) -> bool {
     matches!(
         error.raw_os_error(),
@@ -127,7 +135,7 @@ pub fn is_exhausted(error: &io::Error) -> bool {
     )
 }
 
-/// A limit in the unit that the manual gives it in.
+/// A size in the largest unit that divides it evenly, as in `16 KiB`.
 pub fn size(bytes: usize) -> String {
     match bytes.trailing_zeros() {
         20.. => format!("{} MiB", bytes >> 20),
@@ -173,7 +181,7 @@ pub fn open_private(path: &Path) -> Result<File> {
         .append(true)
         .create(true)
         .mode(0o600)
-        .custom_flags(CAREFUL | libc::O_NOFOLLOW);
+        .custom_flags(SAFE_OPEN | libc::O_NOFOLLOW);
     let file = match options.open(path) {
         Err(_) if path.is_symlink() => return Err(symlink_refused(path)),
         other => other.at(path)?,
@@ -209,16 +217,15 @@ fn was_free(tried: std::result::Result<(), TryLockError>) -> io::Result<bool> {
 pub fn lock(path: &Path, patience: Duration) -> Result<File> {
     let file = open_private(path)?;
     let locked = time::poll(patience, || Ok(try_lock(&file).at(path)?.then_some(())))?;
-    locked.map(|()| file).ok_or_else(|| {
-        Error::at(
-            Code::Timeout,
-            path,
-            "timed out: another tala holds this lock",
-        )
-    })
+    if locked.is_none() {
+        let why = "timed out: another tala holds this lock";
+        return Err(Error::at(Code::Timeout, path, why));
+    }
+    Ok(file)
 }
 
-/// Puts `bytes` at `path` whole or not at all, and on the disk. The caller must be the only writer.
+/// Replaces the file at `path` with `bytes`, atomically, and syncs it to the disk. The caller must
+/// be the only writer.
 ///
 /// The file is locked before it appears, and stays so until the returned handle is dropped.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<File> {
@@ -237,12 +244,14 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<File> {
         sync_parent(path)?;
         Ok(file)
     };
-    write()
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .at(path)
+    let written = write();
+    if written.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    written.at(path)
 }
 
-/// Makes the name `path` survive a power cut.
+/// Syncs the folder that holds `path`, so that the name survives a power cut.
 pub fn sync_parent(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
@@ -257,7 +266,8 @@ pub fn names(path: &Path, file: &File) -> bool {
 
 /// 128 random bits, in hex.
 pub fn random_hex() -> Result<String> {
-    let (source, mut bytes) = (Path::new("/dev/urandom"), [0; 16]);
+    let source = Path::new("/dev/urandom");
+    let mut bytes = [0; 16];
     File::open(source)
         .and_then(|mut file| file.read_exact(&mut bytes))
         .at(source)?;

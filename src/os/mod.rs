@@ -3,5 +3,7 @@
 
 pub mod deadline;
 pub mod files;
+#[cfg_attr(not(target_os = "linux"), path = "no_inotify.rs")]
+mod inotify;
 pub mod sys;
 pub mod threads;

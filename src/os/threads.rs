@@ -1,4 +1,4 @@
-//! The little that tala needs on top of `std::thread` and `std::sync`.
+//! Helpers on top of `std::thread` and `std::sync`.
 
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,7 +9,11 @@ use std::time::Instant;
 use crate::error::{Error, Result};
 use crate::time;
 
-/// Locks `mutex`. A request that panicked must not take the daemon with it, so poison is ignored.
+/// How many items a worker of [`map`] takes at a time.
+const BATCH_SIZE: usize = 16;
+const MOST_WORKERS: usize = 8;
+
+/// Locks `mutex`, and ignores poison so that a panic in one request does not end the daemon.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -26,7 +30,7 @@ pub fn wait_until<'a, T>(
     waited.unwrap_or_else(PoisonError::into_inner).0
 }
 
-/// Runs `work` on a thread that nobody joins. Unlike `thread::spawn`, it does not panic when there is none to be had.
+/// Runs `work` on a detached thread. Where `thread::spawn` would panic, this returns an error.
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
     thread::Builder::new()
         .spawn(work)
@@ -36,44 +40,54 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
 
 /// Maps `items` in order, on several cores when there are enough items to pay for the threads.
 pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    const BATCH: usize = 16;
-    const MOST_THREADS: usize = 8;
     let next = AtomicUsize::new(0);
-    let drain = || {
-        let mut done = Vec::new();
+    let map_batches = || {
+        let mut batches = Vec::new();
         loop {
-            let start = next.fetch_add(BATCH, Ordering::Relaxed);
+            let start = next.fetch_add(BATCH_SIZE, Ordering::Relaxed);
             let Some(rest) = items.get(start..) else {
-                return done;
+                return batches;
             };
-            done.push((
-                start,
-                rest.iter().take(BATCH).map(&work).collect::<Vec<U>>(),
-            ));
+            let results = rest.iter().take(BATCH_SIZE).map(&work).collect();
+            batches.push(Batch { start, results });
         }
     };
-    let threads = match items.len() / (2 * BATCH) {
-        ..2 => 0,
-        worthwhile => thread::available_parallelism()
-            .map_or(0, usize::from)
-            .min(worthwhile)
-            .min(MOST_THREADS),
-    };
-    // This thread waits rather than works: a new one often starts on its core, and is moved only milliseconds later.
-    let mut batches: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads)
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok())
-            .collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect()
+    let mut batches = Vec::new();
+    // This thread only waits. A new thread often starts on its parent's core, and would wait
+    // milliseconds to be moved if the parent kept that core busy.
+    thread::scope(|scope| {
+        let mut workers = Vec::new();
+        for _ in 0..worker_count(items.len()) {
+            if let Ok(worker) = thread::Builder::new().spawn_scoped(scope, map_batches) {
+                workers.push(worker);
+            }
+        }
+        for worker in workers {
+            batches.extend(worker.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
     });
-    batches.extend(drain());
-    batches.sort_unstable_by_key(|&(start, _)| start);
+    // If there were no workers, all of the work is done here.
+    batches.extend(map_batches());
+    batches.sort_unstable_by_key(|batch| batch.start);
     let mut mapped = Vec::with_capacity(items.len());
-    batches
-        .into_iter()
-        .for_each(|(_, batch)| mapped.extend(batch));
+    for batch in batches {
+        mapped.extend(batch.results);
+    }
     mapped
+}
+
+/// The results for consecutive items, the first of which has the index `start`.
+struct Batch<U> {
+    start: usize,
+    results: Vec<U>,
+}
+
+/// How many threads are worth starting for this many items. Each should get at least two batches.
+fn worker_count(items: usize) -> usize {
+    let worthwhile = items / (2 * BATCH_SIZE);
+    if worthwhile < 2 {
+        return 0;
+    }
+    let cores = thread::available_parallelism().map_or(0, usize::from);
+    cores.min(worthwhile).min(MOST_WORKERS)
 }

@@ -1,4 +1,4 @@
-//! `config.json`. Errors here are causes alone; the caller adds the file's path.
+//! Reads `config.json`. An error here gives only the cause, and the caller adds the file's path.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,12 +10,14 @@ use crate::error::cause;
 use crate::os::files;
 use crate::time;
 
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(86_400);
+
 /// How specs are found, checked and reported.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RegistrySettings {
     /// The time between the daemon's periodic scans.
     pub scan_interval: Duration,
-    /// Folders to read in place of the usual ones; empty for those.
+    /// The spec folders to read. If it is empty, the usual ones are read.
     pub paths: Vec<PathBuf>,
     /// Whether to report references that lead nowhere, or to deprecated specs.
     pub validate_cross_references: bool,
@@ -66,89 +68,109 @@ impl ConfigFile {
                 Err(format!("name: longer than the limit of {NAME_LIMIT} bytes"))
             }
             Some(value) => {
-                word(value).ok_or_else(|| "name: must be a string that is not empty".into())
+                trimmed_text(value).ok_or_else(|| "name: must be a string that is not empty".into())
             }
         }
     }
 
     /// How long the daemon stays without being used.
     pub(super) fn idle_timeout(&self) -> Result<Duration, String> {
-        let idle = |value: &Value| match value {
-            Value::String(text) => time::parse_duration(text),
-            number => time::parse_duration(&number.as_f64()?.to_string()),
-        };
-        let top = Keys {
-            prefix: "",
-            object: Some(&self.0),
-        };
-        Ok(
-            match top.get("idle_timeout", "a number of seconds, or 0 for never", idle)? {
-                None => Duration::from_secs(86_400),
-                Some(Duration::ZERO) => time::FOREVER,
-                Some(timeout) => timeout,
-            },
-        )
+        let expected = "a number of seconds, or 0 for never";
+        match self.keys().get("idle_timeout", expected, duration)? {
+            None => Ok(DEFAULT_IDLE_TIMEOUT),
+            Some(Duration::ZERO) => Ok(time::FOREVER),
+            Some(timeout) => Ok(timeout),
+        }
     }
 
     /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied.
     pub(super) fn registry_settings(&self) -> Result<RegistrySettings, String> {
-        let top = Keys {
-            prefix: "",
-            object: Some(&self.0),
-        };
         let keys = Keys {
             prefix: "registry.",
-            object: top.get("registry", "an object", Value::as_object)?,
+            object: self.keys().get("registry", "an object", Value::as_object)?,
         };
         registry(&keys)
+    }
+
+    fn keys(&self) -> Keys<'_> {
+        Keys {
+            prefix: "",
+            object: Some(&self.0),
+        }
     }
 }
 
 fn registry(keys: &Keys<'_>) -> Result<RegistrySettings, String> {
-    const MILLIS: &str = "a whole number of milliseconds above 0";
-    let interval =
-        |millis: u64| (millis > 0).then(|| Duration::from_millis(millis).min(time::FOREVER));
-    let mut scan_interval = keys.get("scan_interval_ms", MILLIS, |value| {
-        interval(whole_number(value)?)
-    })?;
-    if let Some(text) = std::env::var_os("TALA_SCAN_INTERVAL_MS").filter(|text| !text.is_empty()) {
-        let parsed = text.to_str().and_then(|text| interval(text.parse().ok()?));
-        let why = || {
-            format!(
-                "registry.scan_interval_ms: TALA_SCAN_INTERVAL_MS, which overrides it, must be {MILLIS}"
-            )
-        };
-        scan_interval = Some(parsed.ok_or_else(why)?);
+    const BOOLEAN: &str = "true or false";
+    let mut settings = RegistrySettings::default();
+    if let Some(interval) = scan_interval(keys)? {
+        settings.scan_interval = interval;
     }
-    let folders = |value: &Value| match value {
-        Value::Array(list) if !list.is_empty() => list
-            .iter()
-            .map(|item| word(item).map(PathBuf::from))
-            .collect(),
-        one => word(one).map(|folder| vec![folder.into()]),
-    };
-    let switch = |key| keys.get(key, "true or false", Value::as_bool);
-    let default = RegistrySettings::default();
-    Ok(RegistrySettings {
-        scan_interval: scan_interval.unwrap_or(default.scan_interval),
-        paths: keys
-            .get(
-                "specification_path",
-                "a folder or a list of folders",
-                folders,
-            )?
-            .unwrap_or(default.paths),
-        validate_cross_references: switch("validate_cross_references")?
-            .unwrap_or(default.validate_cross_references),
-        emit_change_telemetry: switch("emit_change_telemetry")?
-            .unwrap_or(default.emit_change_telemetry),
-        telemetry_prefix: keys
-            .get("telemetry_prefix", "a string that is not empty", word)?
-            .unwrap_or(default.telemetry_prefix),
-    })
+    if let Some(paths) = keys.get(
+        "specification_path",
+        "a folder or a list of folders",
+        folders,
+    )? {
+        settings.paths = paths;
+    }
+    if let Some(validate) = keys.get("validate_cross_references", BOOLEAN, Value::as_bool)? {
+        settings.validate_cross_references = validate;
+    }
+    if let Some(emit) = keys.get("emit_change_telemetry", BOOLEAN, Value::as_bool)? {
+        settings.emit_change_telemetry = emit;
+    }
+    if let Some(prefix) = keys.get(
+        "telemetry_prefix",
+        "a string that is not empty",
+        trimmed_text,
+    )? {
+        settings.telemetry_prefix = prefix;
+    }
+    Ok(settings)
 }
 
-fn word(value: &Value) -> Option<String> {
+/// The scan interval from `TALA_SCAN_INTERVAL_MS`, or else from the config. Both must be valid.
+fn scan_interval(keys: &Keys<'_>) -> Result<Option<Duration>, String> {
+    const MILLIS: &str = "a whole number of milliseconds above 0";
+    let configured = keys.get("scan_interval_ms", MILLIS, |value| {
+        interval(whole_number(value)?)
+    })?;
+    let variable = std::env::var_os("TALA_SCAN_INTERVAL_MS").unwrap_or_default();
+    if variable.is_empty() {
+        return Ok(configured);
+    }
+    let millis = variable.to_str().and_then(|text| text.parse().ok());
+    match millis.and_then(interval) {
+        Some(overridden) => Ok(Some(overridden)),
+        None => Err(format!(
+            "registry.scan_interval_ms: TALA_SCAN_INTERVAL_MS, which overrides it, must be {MILLIS}"
+        )),
+    }
+}
+
+fn interval(millis: u64) -> Option<Duration> {
+    (millis > 0).then(|| Duration::from_millis(millis).min(time::FOREVER))
+}
+
+/// Reads a number of seconds, or a string such as `5m`.
+fn duration(value: &Value) -> Option<Duration> {
+    match value {
+        Value::String(text) => time::parse_duration(text),
+        number => time::parse_duration(&number.as_f64()?.to_string()),
+    }
+}
+
+/// Reads one folder, or a list of at least one.
+fn folders(value: &Value) -> Option<Vec<PathBuf>> {
+    let folder = |value| trimmed_text(value).map(PathBuf::from);
+    match value {
+        Value::Array(list) if !list.is_empty() => list.iter().map(folder).collect(),
+        one => Some(vec![folder(one)?]),
+    }
+}
+
+/// Reads a string that is not blank, and trims it.
+fn trimmed_text(value: &Value) -> Option<String> {
     value
         .as_str()
         .map(str::trim)
@@ -156,13 +178,15 @@ fn word(value: &Value) -> Option<String> {
         .map(str::to_owned)
 }
 
-/// One object of the config, and what its keys are called in errors.
+/// One object of the config. `prefix` comes before the names of its keys in errors.
 struct Keys<'a> {
     prefix: &'static str,
     object: Option<&'a Map<String, Value>>,
 }
 
 impl<'a> Keys<'a> {
+    /// Reads the value of `key`, if it is set. If `read` rejects it, the error says that it must be
+    /// `expected`.
     fn get<T>(
         &self,
         key: &str,

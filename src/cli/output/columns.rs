@@ -6,25 +6,29 @@ use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
 use crate::text;
 
-/// In a table that must fit, one long name does not widen its column for every row.
+/// A fitted table pads no column beyond this or a third of the console, whichever is more, so that
+/// one long name does not widen every row.
 const WIDEST_FITTED: usize = 28;
 
-pub struct Cell(String, Style);
+/// The spaces between two columns.
+const GAP: usize = 2;
+
+pub struct Cell {
+    /// The text, already escaped.
+    text: String,
+    style: Style,
+}
 
 pub fn cell(text: impl ToString) -> Cell {
     styled(text, Style::Plain)
 }
 
 pub fn styled(text: impl ToString, style: Style) -> Cell {
-    let text = text.to_string();
-    Cell(
-        if let Cow::Owned(escaped) = text::escape(&text) {
-            escaped
-        } else {
-            text
-        },
-        style,
-    )
+    let mut text = text.to_string();
+    if let Cow::Owned(escaped) = text::escape(&text) {
+        text = escaped;
+    }
+    Cell { text, style }
 }
 
 enum Line {
@@ -34,7 +38,7 @@ enum Line {
 
 pub struct Table {
     lines: Vec<Line>,
-    right: Vec<bool>,
+    right_aligned: Vec<bool>,
     fitted: bool,
 }
 
@@ -47,12 +51,12 @@ impl Table {
             .collect();
         Self {
             lines: vec![Line::Row(head)],
-            right: titles.iter().map(|title| title.starts_with('>')).collect(),
+            right_aligned: titles.iter().map(|title| title.starts_with('>')).collect(),
             fitted: false,
         }
     }
 
-    /// Makes the last column prose, cut to fit the console.
+    /// Makes the table cut its last column to fit the console.
     pub fn fitted(self) -> Self {
         Self {
             fitted: true,
@@ -70,19 +74,8 @@ impl Table {
     }
 
     pub fn print(&self, console: &mut Console) -> Result<()> {
-        let (mut widths, room) = (vec![0; self.right.len()], console.width());
-        for line in &self.lines {
-            let Line::Row(cells) = line else { continue };
-            widths
-                .iter_mut()
-                .zip(cells)
-                .for_each(|(widest, cell)| *widest = width(&cell.0).max(*widest));
-        }
-        if self.fitted {
-            widths
-                .iter_mut()
-                .for_each(|widest| *widest = WIDEST_FITTED.max(room / 3).min(*widest));
-        }
+        let room = console.width();
+        let widths = self.column_widths(room);
         for line in &self.lines {
             match line {
                 Line::Row(cells) => self.print_row(cells, &widths, room, console)?,
@@ -92,6 +85,23 @@ impl Table {
         Ok(())
     }
 
+    fn column_widths(&self, room: usize) -> Vec<usize> {
+        let mut widths = vec![0; self.right_aligned.len()];
+        for line in &self.lines {
+            let Line::Row(cells) = line else { continue };
+            for (widest, cell) in widths.iter_mut().zip(cells) {
+                *widest = width(&cell.text).max(*widest);
+            }
+        }
+        if self.fitted {
+            let limit = WIDEST_FITTED.max(room / 3);
+            for widest in &mut widths {
+                *widest = limit.min(*widest);
+            }
+        }
+        widths
+    }
+
     fn print_row(
         &self,
         cells: &[Cell],
@@ -99,30 +109,36 @@ impl Table {
         room: usize,
         console: &mut Console,
     ) -> Result<()> {
-        let (mut line, mut used, mut start) = (String::with_capacity(2 * room.min(200)), 0, 0);
-        for (column, Cell(text, style)) in cells.iter().enumerate() {
-            let own = if self.right[column] {
-                start + widths[column].saturating_sub(width(text))
-            } else {
-                start
-            };
-            let at = if column == 0 { own } else { own.max(used + 2) };
-            let shortened = (self.fitted && column + 1 == widths.len())
-                .then(|| cut(text, room.saturating_sub(at)));
-            let text = shortened.as_ref().unwrap_or(text);
-            if !text.is_empty() {
-                line.extend(std::iter::repeat_n(' ', at - used));
-                line += &console.paint(text, *style);
-                used = at + width(text);
+        let mut line = String::with_capacity(2 * room.min(200));
+        let mut line_width = 0;
+        let mut column_start = 0;
+        for (column, cell) in cells.iter().enumerate() {
+            let mut start = column_start;
+            if self.right_aligned[column] {
+                start += widths[column].saturating_sub(width(&cell.text));
             }
-            start += widths[column] + 2;
+            if column > 0 {
+                // An earlier cell that overflowed its column pushes this one to the right.
+                start = start.max(line_width + GAP);
+            }
+            let mut text = Cow::Borrowed(cell.text.as_str());
+            if self.fitted && column + 1 == widths.len() {
+                text = cut(&text, room.saturating_sub(start)).into();
+            }
+            if !text.is_empty() {
+                line.extend(std::iter::repeat_n(' ', start - line_width));
+                line += &console.paint(&text, cell.style);
+                line_width = start + width(&text);
+            }
+            column_start += widths[column] + GAP;
         }
         line.push('\n');
         console.text(&line)
     }
 }
 
-/// The columns that `c` takes. This knows the common combining marks, East Asian scripts and emoji, not all of Unicode.
+/// How many columns `c` takes. This knows the common combining marks, East Asian scripts and emoji,
+/// but not all of Unicode.
 fn char_width(c: char) -> usize {
     match u32::from(c) {
         0x300..=0x36F | 0x200B..=0x200F | 0xFE00..=0xFE0F => 0,
@@ -148,11 +164,14 @@ fn cut(text: &str, room: usize) -> String {
         return text.into();
     }
     let mut used = "...".len();
-    let fits = |&c: &char| {
+    let mut kept = String::new();
+    for c in text.chars() {
         used += char_width(c);
-        used <= room
-    };
-    let kept: String = text.chars().take_while(fits).collect();
+        if used > room {
+            break;
+        }
+        kept.push(c);
+    }
     if kept.is_empty() {
         kept
     } else {
@@ -165,7 +184,7 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// The words of `text` in lines of at most `room` columns, but for words that are longer.
+/// Wraps `text` into lines of at most `room` columns. A longer word gets a line of its own.
 pub fn wrap(text: &str, room: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace().map(text::escape) {
@@ -177,12 +196,14 @@ pub fn wrap(text: &str, room: usize) -> Vec<String> {
     lines
 }
 
-/// `label`, and beside it `text` wrapped to `room`, with every line of that beginning at column `indent`.
+/// A paragraph with a hanging indent: `label` at the left, and `text` wrapped between the columns
+/// `indent` and `room`.
 pub fn hanging(label: &str, text: &str, indent: usize, room: usize) -> String {
     let label = text::escape(label);
-    let (mut paragraph, mut used) = (label.to_string(), width(&label));
+    let mut paragraph = label.to_string();
+    let mut used = width(&label);
     for line in wrap(text, room.saturating_sub(indent)) {
-        if used + 2 > indent {
+        if used + GAP > indent {
             paragraph.push('\n');
             used = 0;
         }

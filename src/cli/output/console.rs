@@ -30,6 +30,7 @@ pub struct Console {
     colour: bool,
 }
 
+/// Turns the result of a write to standard output into one of tala's.
 fn written(result: io::Result<()>) -> Result<()> {
     result.map_err(|error| match error.kind() {
         ErrorKind::BrokenPipe => Error::new(Code::BrokenPipe, "standard output: closed"),
@@ -37,7 +38,7 @@ fn written(result: io::Result<()>) -> Result<()> {
     })
 }
 
-/// Writes to standard error. If that fails there is nobody left to tell.
+/// Writes to standard error. A failure is ignored, because there is nowhere to report it.
 pub fn complain(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
@@ -45,7 +46,7 @@ pub fn complain(text: &str) {
 impl Console {
     pub fn new(json: bool) -> Self {
         let is_terminal = io::stdout().is_terminal();
-        let forbidden = env::var_os("NO_COLOR").is_some()
+        let colour_is_off = env::var_os("NO_COLOR").is_some()
             || env::var_os("TERM").is_some_and(|term| term == "dumb");
         let out = BufWriter::with_capacity(64 << 10, io::stdout());
         Self {
@@ -53,7 +54,7 @@ impl Console {
             json,
             quiet: false,
             is_terminal,
-            colour: is_terminal && !forbidden,
+            colour: is_terminal && !colour_is_off,
         }
     }
 
@@ -67,12 +68,11 @@ impl Console {
 
     /// One line of anyone's text, escaped and styled.
     pub fn paint<'a>(&self, text: &'a str, style: Style) -> Cow<'a, str> {
-        match text::escape(text) {
-            text if self.colour && style != Style::Plain => {
-                format!("\x1b[{}m{text}\x1b[0m", style as u8).into()
-            }
-            text => text,
+        let escaped = text::escape(text);
+        if !self.colour || style == Style::Plain {
+            return escaped;
         }
+        format!("\x1b[{}m{escaped}\x1b[0m", style as u8).into()
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
@@ -83,7 +83,7 @@ impl Console {
         self.bytes(text.as_bytes())
     }
 
-    /// Prints a line whose foreign parts the caller has escaped.
+    /// Prints a line as it is. The caller must have escaped any text that came from others.
     pub fn line(&mut self, line: Arguments<'_>) -> Result<()> {
         written(writeln!(self.out, "{line}"))
     }
@@ -112,7 +112,7 @@ impl Console {
         written(self.out.flush())
     }
 
-    /// Says something that is not data, unless `-q` was given.
+    /// Prints a warning on standard error, unless `-q` was given.
     pub fn warn(&self, message: impl Display) {
         if !self.quiet {
             complain(&format!("tala: {}\n", text::escape(&message.to_string())));

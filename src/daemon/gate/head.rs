@@ -1,4 +1,4 @@
-//! Checks a request's head, and rewrites it into the one form that tiny_http is trusted with.
+//! Checks the head of a request, and rewrites it in a form that tiny_http handles safely.
 
 use std::fmt::Write;
 
@@ -9,13 +9,14 @@ use crate::session::{ESCAPED_LIMIT, MESSAGE_LIMIT};
 
 pub const HEAD_LIMIT: usize = 16 << 10;
 
-/// The longest message must fit.
+/// Large enough for the longest message, however it is escaped.
 const BODY_LIMIT: usize = ESCAPED_LIMIT + HEAD_LIMIT;
 
-/// The headers that routes read. Others change how tiny_http treats the connection, or are of no use.
+/// The headers that the routes read. The rest are dropped, because some of them change how
+/// tiny_http treats the connection.
 const FORWARDED: [&str; 4] = ["Host", "Origin", "Authorization", "If-Modified-Since"];
 
-/// The gate's own answer.
+/// An error that the gate sends to the client itself.
 pub struct Refusal {
     pub status: u16,
     pub error: Error,
@@ -34,77 +35,55 @@ impl Refusal {
     }
 }
 
+/// A head that has been checked.
 pub struct Head {
     /// The request line and the forwarded headers.
     text: String,
-    pub length: usize,
+    /// The declared length of the body.
+    pub body_length: usize,
     pub expects_continue: bool,
     pub has_token: bool,
 }
 
 impl Head {
-    /// Where the head in `bytes` ends, searching from `from`, if it has ended.
+    /// The offset just past the blank line that ends the head, if `bytes` has one at or after
+    /// `from`.
     pub fn end(bytes: &[u8], from: usize) -> Option<usize> {
-        let ends = |&at: &usize| bytes[..at].ends_with(b"\n\r\n") || bytes[..at].ends_with(b"\n\n");
-        (from..=bytes.len()).find(ends)
+        (from..=bytes.len())
+            .find(|&end| bytes[..end].ends_with(b"\n\r\n") || bytes[..end].ends_with(b"\n\n"))
     }
 
     pub fn parse(bytes: &[u8], token: &str) -> Result<Self, Refusal> {
-        let plain = |line: &str| line.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t'));
-        let text = str::from_utf8(bytes)
-            .ok()
-            .filter(|text| text.lines().all(plain));
-        let mut lines = text
-            .ok_or_else(|| Refusal::malformed("the head must be printable ASCII"))?
-            .trim()
-            .lines();
-        let first = lines.next().unwrap_or_default();
-        match first.split(' ').collect::<Vec<_>>()[..] {
-            [method, target, "HTTP/1.0" | "HTTP/1.1"]
-                if is_token(method) && target.starts_with('/') => {}
-            [_, _, version] if version.starts_with("HTTP/") && !version.starts_with("HTTP/1.") => {
-                return Err(Refusal::new(
-                    505,
-                    Code::Usage,
-                    "only HTTP/1.0 and HTTP/1.1 are spoken",
-                ));
-            }
-            _ => {
-                return Err(Refusal::malformed(
-                    "the first line must be `METHOD /PATH HTTP/1.1`",
-                ));
-            }
-        }
+        let text = match str::from_utf8(bytes) {
+            Ok(text) if text.lines().all(is_printable) => text,
+            _ => return Err(Refusal::malformed("the head must be printable ASCII")),
+        };
+        let mut lines = text.trim().lines();
+        let request_line = lines.next().unwrap_or_default();
+        check_request_line(request_line)?;
+        let is_http_1_1 = request_line.ends_with("HTTP/1.1");
         let mut head = Self {
-            text: format!("{first}\r\n"),
-            length: 0,
+            text: format!("{request_line}\r\n"),
+            body_length: 0,
             expects_continue: false,
             has_token: false,
         };
-        let mut declared = None;
+        let mut declared_length = None;
         for line in lines {
-            let header = line.split_once(':').filter(|(name, _)| is_token(name));
-            let (name, value) =
-                header.ok_or_else(|| Refusal::malformed("a header must be `Name: value`"))?;
-            let (value, is) = (value.trim(), |other: &str| name.eq_ignore_ascii_case(other));
-            if is("Transfer-Encoding") {
-                return Err(Refusal::new(
-                    411,
-                    Code::Usage,
-                    "Transfer-Encoding is refused; send a Content-Length",
-                ));
-            } else if is("Content-Length") {
-                if declared
-                    .replace(value)
-                    .is_some_and(|earlier| earlier != value)
-                {
+            let (name, value) = split_header(line)?;
+            let name_is = |other: &str| name.eq_ignore_ascii_case(other);
+            if name_is("Transfer-Encoding") {
+                let why = "Transfer-Encoding is refused; send a Content-Length";
+                return Err(Refusal::new(411, Code::Usage, why));
+            } else if name_is("Content-Length") {
+                if declared_length.is_some_and(|earlier| earlier != value) {
                     return Err(Refusal::malformed("two Content-Length headers disagree"));
                 }
-                head.length = length(value)?;
-            } else if is("Expect") {
-                head.expects_continue =
-                    value.eq_ignore_ascii_case("100-continue") && first.ends_with('1');
-            } else if FORWARDED.into_iter().any(is) {
+                declared_length = Some(value);
+                head.body_length = parse_length(value)?;
+            } else if name_is("Expect") {
+                head.expects_continue = is_http_1_1 && value.eq_ignore_ascii_case("100-continue");
+            } else if FORWARDED.into_iter().any(name_is) {
                 head.has_token |= access::bears_token(name, value, token);
                 let _ = write!(head.text, "{name}: {value}\r\n");
             }
@@ -112,41 +91,65 @@ impl Head {
         Ok(head)
     }
 
-    /// The request for tiny_http. With `Connection: close`, its pool cannot strand a connection.
+    /// The whole request for tiny_http. It says `Connection: close`, because tiny_http can leave a
+    /// keep-alive connection unserved.
     pub fn with_body(&self, body: &[u8]) -> Vec<u8> {
-        [
-            format!(
-                "{}Content-Length: {}\r\nConnection: close\r\n\r\n",
-                self.text,
-                body.len()
-            )
-            .as_bytes(),
-            body,
-        ]
-        .concat()
+        let length = body.len();
+        let head = format!(
+            "{}Content-Length: {length}\r\nConnection: close\r\n\r\n",
+            self.text
+        );
+        [head.as_bytes(), body].concat()
     }
 }
 
-fn is_token(word: &str) -> bool {
+fn is_printable(line: &str) -> bool {
+    line.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t'))
+}
+
+fn check_request_line(line: &str) -> Result<(), Refusal> {
+    let parts: Vec<&str> = line.split(' ').collect();
+    match parts[..] {
+        [method, target, "HTTP/1.0" | "HTTP/1.1"]
+            if is_http_name(method) && target.starts_with('/') =>
+        {
+            Ok(())
+        }
+        [_, _, version] if version.starts_with("HTTP/") && !version.starts_with("HTTP/1.") => {
+            let why = "only HTTP/1.0 and HTTP/1.1 are spoken";
+            Err(Refusal::new(505, Code::Usage, why))
+        }
+        _ => Err(Refusal::malformed(
+            "the first line must be `METHOD /PATH HTTP/1.1`",
+        )),
+    }
+}
+
+fn split_header(line: &str) -> Result<(&str, &str), Refusal> {
+    match line.split_once(':') {
+        Some((name, value)) if is_http_name(name) => Ok((name, value.trim())),
+        _ => Err(Refusal::malformed("a header must be `Name: value`")),
+    }
+}
+
+/// Whether HTTP allows `word` as a method or as the name of a header.
+fn is_http_name(word: &str) -> bool {
     !word.is_empty()
         && word
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
 }
 
-fn length(value: &str) -> Result<usize, Refusal> {
+fn parse_length(value: &str) -> Result<usize, Refusal> {
     if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err(Refusal::malformed("Content-Length must be a number"));
     }
-    value
-        .parse()
-        .ok()
-        .filter(|&length| length <= BODY_LIMIT)
-        .ok_or_else(|| {
-            let why = format!(
-                "the body is too large; the limit of a message is {}",
-                files::size(MESSAGE_LIMIT)
-            );
-            Refusal::new(413, Code::TooLarge, &why)
-        })
+    match value.parse() {
+        Ok(length) if length <= BODY_LIMIT => Ok(length),
+        _ => {
+            let limit = files::size(MESSAGE_LIMIT);
+            let why = format!("the body is too large; the limit of a message is {limit}");
+            Err(Refusal::new(413, Code::TooLarge, &why))
+        }
+    }
 }

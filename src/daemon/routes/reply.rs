@@ -8,6 +8,9 @@ use tiny_http::{Header, Request, Response};
 use crate::daemon::freshness::Dated;
 use crate::error::{Code, Error, Result};
 
+/// An array longer than this is streamed, so that it is never all in memory.
+const LONGEST_UNSTREAMED: usize = 256 << 10;
+
 pub struct Reply<'a> {
     status: u16,
     last_modified: Option<String>,
@@ -34,7 +37,7 @@ impl<'a> Reply<'a> {
         Self::made(value, false)
     }
 
-    /// 201 for what is `new`, 200 for what was there.
+    /// A reply with status 201 if `value` is `new`, and 200 if it already existed.
     pub fn made(value: &impl Serialize, new: bool) -> Result<Self> {
         Ok(Self::whole(if new { 201 } else { 200 }, to_json(value)?))
     }
@@ -46,14 +49,16 @@ impl<'a> Reply<'a> {
         }
     }
 
-    /// An array. A long one is streamed, so it is never all in memory; an error then leaves it without its end.
+    /// A JSON array. If an item fails after streaming has begun, the array is left without its end.
     pub fn array<T: Serialize>(items: impl Iterator<Item = Result<T>> + 'a) -> Result<Self> {
-        const SHORT: usize = 256 << 10;
-        let pieces = items.enumerate().map(|(place, item)| {
-            Ok([if place > 0 { &b","[..] } else { b"" }, &to_json(&item?)?].concat())
+        let elements = items.enumerate().map(|(index, item)| {
+            let separator: &[u8] = if index == 0 { b"" } else { b"," };
+            let json = to_json(&item?)?;
+            Ok([separator, &json].concat())
         });
-        let (mut pieces, mut start) = (pieces.chain([Ok(b"]".to_vec())]), b"[".to_vec());
-        while start.len() < SHORT {
+        let mut pieces = elements.chain([Ok(b"]".to_vec())]);
+        let mut start = b"[".to_vec();
+        while start.len() < LONGEST_UNSTREAMED {
             let Some(piece) = pieces.next() else {
                 return Ok(Self::whole(200, start));
             };
@@ -62,7 +67,10 @@ impl<'a> Reply<'a> {
         Ok(Self {
             status: 200,
             last_modified: None,
-            body: Box::new(Pieces(Cursor::new(start), pieces)),
+            body: Box::new(Pieces {
+                current: Cursor::new(start),
+                rest: pieces,
+            }),
             length: None,
         })
     }
@@ -84,21 +92,20 @@ impl<'a> Reply<'a> {
     }
 
     pub fn send(self, request: Request) {
-        let headers = [
+        let mut headers = vec![
             ("Content-Type", "application/json"),
             ("Server", "tala"),
             ("X-Content-Type-Options", "nosniff"),
         ];
-        let dated = self
-            .last_modified
-            .as_deref()
-            .map(|date| [("Last-Modified", date), ("Cache-Control", "no-cache")]);
-        let challenge = (self.status == 401).then_some(("WWW-Authenticate", "Bearer"));
+        if let Some(date) = &self.last_modified {
+            headers.push(("Last-Modified", date));
+            headers.push(("Cache-Control", "no-cache"));
+        }
+        if self.status == 401 {
+            headers.push(("WWW-Authenticate", "Bearer"));
+        }
         let headers = headers
             .into_iter()
-            .chain(dated.into_iter().flatten())
-            .chain(challenge);
-        let headers = headers
             .filter_map(|(name, value)| Header::from_bytes(name, value).ok())
             .collect();
         let response = Response::new(self.status.into(), headers, self.body, self.length, None);
@@ -107,20 +114,22 @@ impl<'a> Reply<'a> {
     }
 }
 
-/// The piece being read, and those to come.
-struct Pieces<I>(Cursor<Vec<u8>>, I);
+/// Reads a sequence of byte strings as one stream.
+struct Pieces<I> {
+    current: Cursor<Vec<u8>>,
+    rest: I,
+}
 
 impl<I: Iterator<Item = Result<Vec<u8>>>> Read for Pieces<I> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer)? {
-            0 => {
-                let Some(piece) = self.1.next() else {
-                    return Ok(0);
-                };
-                self.0 = Cursor::new(piece.map_err(io::Error::other)?);
-                self.0.read(buffer)
-            }
-            length => Ok(length),
+        let length = self.current.read(buffer)?;
+        if length > 0 {
+            return Ok(length);
         }
+        let Some(piece) = self.rest.next() else {
+            return Ok(0);
+        };
+        self.current = Cursor::new(piece.map_err(io::Error::other)?);
+        self.current.read(buffer)
     }
 }

@@ -1,4 +1,4 @@
-//! A request, as the function that answers it sees it.
+//! The parts of a request that a route's function needs.
 
 use std::str::FromStr;
 use std::time::{Duration, Instant};
@@ -22,28 +22,13 @@ pub struct RouteRequest<'a> {
 
 impl<'a> RouteRequest<'a> {
     pub fn new(request: &mut Request, id: String, visit: Option<Visit<'a>>) -> Result<Self> {
-        let query = request
-            .url()
-            .split_once('?')
-            .map_or("", |(_, query)| query)
-            .replace('+', " ");
-        let pair = |pair: &str| {
-            let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-            api::unescape(key)
-                .zip(api::unescape(value))
-                .ok_or_else(|| Error::usage(format!("{key}: bad percent-encoding")))
-        };
-        let parameters = query
-            .split('&')
-            .filter(|pair| !pair.is_empty())
-            .map(pair)
-            .collect::<Result<_>>()?;
-        let date = request
+        let parameters = parse_query(request.url())?;
+        let if_modified_since = request
             .headers()
             .iter()
-            .find(|header| header.field.equiv("If-Modified-Since"));
-        let (if_modified_since, mut body) =
-            (date.map(|header| header.value.to_string()), Vec::new());
+            .find(|header| header.field.equiv("If-Modified-Since"))
+            .map(|header| header.value.to_string());
+        let mut body = Vec::new();
         request
             .as_reader()
             .read_to_end(&mut body)
@@ -57,16 +42,15 @@ impl<'a> RouteRequest<'a> {
         })
     }
 
-    /// The query parameter `key`.
+    /// The query parameter `key`. If it is repeated, the last one counts.
     pub fn get<T: FromStr>(&self, key: &str) -> Result<Option<T>> {
-        let given = self.parameters.iter().rev().find(|(name, _)| name == key);
-        given
-            .map(|(_, value)| {
-                value
-                    .parse()
-                    .map_err(|_| Error::usage(format!("{key}: `{value}` is no valid value")))
-            })
-            .transpose()
+        let Some((_, value)) = self.parameters.iter().rfind(|(name, _)| name == key) else {
+            return Ok(None);
+        };
+        match value.parse() {
+            Ok(parsed) => Ok(Some(parsed)),
+            Err(_) => Err(Error::usage(format!("{key}: `{value}` is no valid value"))),
+        }
     }
 
     pub fn body<T: DeserializeOwned>(&mut self) -> Result<T> {
@@ -74,16 +58,34 @@ impl<'a> RouteRequest<'a> {
             .map_err(|error| Error::usage(format!("body: {error}")))
     }
 
-    /// When a long poll must end, by its `timeout`. One that may wait takes a waiter's place.
+    /// When a long poll must end, going by its `timeout`. A request that may wait is counted as a
+    /// waiting client.
     pub fn deadline(&mut self) -> Result<Instant> {
         let timeout = match self.get::<String>("timeout")? {
             Some(text) => time::parse_duration(&text)
                 .ok_or_else(|| Error::usage("timeout: must be a number of seconds"))?,
             None => Duration::ZERO,
         };
-        if let Some(visit) = self.visit.as_mut().filter(|_| !timeout.is_zero()) {
+        if !timeout.is_zero()
+            && let Some(visit) = &mut self.visit
+        {
             visit.park()?;
         }
         Ok(Instant::now() + timeout.min(LONGEST_POLL))
     }
+}
+
+/// The decoded keys and values in the query of `url`.
+fn parse_query(url: &str) -> Result<Vec<(String, String)>> {
+    let (_, query) = url.split_once('?').unwrap_or_default();
+    let query = query.replace('+', " ");
+    let mut parameters = Vec::new();
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let decode = |text| {
+            api::unescape(text).ok_or_else(|| Error::usage(format!("{key}: bad percent-encoding")))
+        };
+        parameters.push((decode(key)?, decode(value)?));
+    }
+    Ok(parameters)
 }

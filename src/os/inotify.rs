@@ -1,0 +1,72 @@
+//! Linux's inotify, which reports changes in folders.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, OsStr};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::sys::checked;
+
+/// The size of `inotify_event` without its name: a watch, a mask, a cookie and the name's length.
+const EVENT_HEAD: usize = 16;
+
+/// An inotify instance.
+pub struct Inotify(File);
+
+impl Inotify {
+    /// Makes an instance. It fails if the user already has as many as the system allows.
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: it takes a plain integer.
+        let fd = checked(unsafe { libc::inotify_init1(libc::IN_CLOEXEC) })?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Ok(Self(unsafe { File::from_raw_fd(fd) }))
+    }
+
+    /// Watches for names that come and go in `folder`, and if `with_content`, also for writes to
+    /// its files. Returns the number of the watch.
+    pub fn add(&self, folder: &Path, with_content: bool) -> io::Result<i32> {
+        let names = libc::IN_CREATE
+            | libc::IN_DELETE
+            | libc::IN_MOVE
+            | libc::IN_DELETE_SELF
+            | libc::IN_MOVE_SELF;
+        let content = if with_content {
+            libc::IN_MODIFY | libc::IN_CLOSE_WRITE | libc::IN_ATTRIB
+        } else {
+            0
+        };
+        let mask = names | content | libc::IN_ONLYDIR;
+        let path = CString::new(folder.as_os_str().as_bytes())?;
+        // SAFETY: `path` is a live C string.
+        checked(unsafe { libc::inotify_add_watch(self.0.as_raw_fd(), path.as_ptr(), mask) })
+    }
+
+    /// Ends a watch. It is harmless if the watch has already ended with its folder.
+    pub fn remove(&self, watch: i32) {
+        // SAFETY: it takes plain integers.
+        unsafe { libc::inotify_rm_watch(self.0.as_raw_fd(), watch as _) };
+    }
+
+    /// Waits for events, and calls `notice` with the watch and the file name of each.
+    ///
+    /// The name is empty for the folder itself. The watch is -1 if the kernel has dropped events.
+    pub fn read(&self, mut notice: impl FnMut(i32, &OsStr)) -> io::Result<()> {
+        let mut buffer = [0; 8192];
+        let length = (&self.0).read(&mut buffer)?;
+        let mut rest = &buffer[..length];
+        while let Some((head, tail)) = rest.split_first_chunk::<EVENT_HEAD>() {
+            let (fields, _) = head.as_chunks::<4>();
+            let watch = i32::from_ne_bytes(fields[0]);
+            let name_length = u32::from_ne_bytes(fields[3]) as usize;
+            let (padded, tail) = tail.split_at(name_length);
+            let name = padded.split(|&byte| byte == 0).next().unwrap_or_default();
+            notice(watch, OsStr::from_bytes(name));
+            rest = tail;
+        }
+        Ok(())
+    }
+}
