@@ -47,14 +47,31 @@ pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
-/// `text` as one line, with its control characters spelled out.
+/// Whether `c` shows as nothing, and so can hide text or change its order: the direction marks, the
+/// zero-width spaces, the invisible operators and the tags. The joiners U+200C and U+200D are not
+/// among them, because some scripts and emoji need those.
+///
+/// Unlike control characters, these are valid in names.
+fn is_invisible(c: char) -> bool {
+    matches!(
+        c,
+        '\u{61C}' | '\u{200B}' | '\u{200E}' | '\u{200F}' | '\u{2060}'..='\u{2064}' | '\u{FEFF}' | '\u{E0000}'..='\u{E007F}'
+    )
+}
+
+/// Whether [`escape`] spells `c` out.
+pub fn is_escaped(c: char) -> bool {
+    is_control(c) || is_invisible(c)
+}
+
+/// `text` as one line, with its control and invisible characters spelled out.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    escape_where(text, is_control)
+    escape_where(text, is_escaped)
 }
 
 /// Like [`escape`], but newlines and tabs stay.
 pub fn escape_body(text: &str) -> Cow<'_, str> {
-    escape_where(text, |c| is_control(c) && c != '\n' && c != '\t')
+    escape_where(text, |c| is_escaped(c) && c != '\n' && c != '\t')
 }
 
 fn escape_where(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
@@ -168,6 +185,25 @@ mod tests {
             }
         }
         assert_eq!(decode(b"a\nb\n\xFF"), Err("a\nb\n\u{FFFD}".into()));
+    }
+
+    #[test]
+    fn invisible_characters_are_spelled_out_but_are_no_control_characters() {
+        let singles = [0x61C, 0x200B, 0x200E, 0x200F, 0xFEFF];
+        for code in singles
+            .into_iter()
+            .chain(0x2060..=0x2064)
+            .chain(0xE0000..=0xE007F)
+        {
+            let c = char::from_u32(code).unwrap();
+            let text = format!("a{c}b");
+            let spelled = format!("a\\u{{{code:x}}}b");
+            assert_eq!(escape(&text), spelled);
+            assert_eq!(escape_body(&text), spelled);
+            assert!(!is_control(c), "a name with U+{code:X} must stay valid");
+        }
+        let joined = "👩\u{200D}💻 a\u{200C}b";
+        assert_eq!(escape(joined), joined);
     }
 
     #[test]
