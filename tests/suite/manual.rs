@@ -1,6 +1,9 @@
-//! The man pages agree with the table of commands. `make man` runs this with `REWRITE_MANUAL` set, to make them.
+//! The man pages agree with the table of commands, and lose no word when they are rendered.
+//! `make man` runs this with `REWRITE_MANUAL` set, to regenerate them.
 
+use std::io::ErrorKind;
 use std::path::Path;
+use std::process::Command;
 use std::{env, fs};
 
 use tala::cli::manual;
@@ -27,6 +30,55 @@ fn the_pages_have_not_drifted_from_the_table() {
                 fresh == committed,
                 "{page}.1 differs from the table of commands; run `make man`"
             );
+        }
+    }
+}
+
+/// The page as plain text, or `None` if mandoc is not installed.
+fn render(page: &Path) -> Option<String> {
+    let output = match Command::new("mandoc")
+        .args(["-T", "ascii"])
+        .arg(page)
+        .output()
+    {
+        Err(error) if error.kind() == ErrorKind::NotFound => return None,
+        result => result.unwrap(),
+    };
+    assert!(output.status.success(), "{output:?}");
+    let mut text = String::new();
+    for c in String::from_utf8(output.stdout).unwrap().chars() {
+        // Bold and underlined letters are struck over, with a backspace.
+        if c == '\x08' {
+            text.pop();
+        } else {
+            text.push(c);
+        }
+    }
+    Some(text)
+}
+
+/// In the arguments of a macro, mdoc takes a word such as `No` for another macro, and drops it.
+#[test]
+fn literal_text_is_rendered_whole() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("man");
+    let Some(discover) = render(&folder.join("tala-discover.1")) else {
+        eprintln!("skipped: mandoc is not installed");
+        return;
+    };
+    assert!(discover.contains("No other tala projects discovered in parent directories.\n"));
+
+    for entry in fs::read_dir(folder).unwrap() {
+        let page = entry.unwrap().path();
+        let rendered: String = render(&page).unwrap().split_whitespace().collect();
+        for line in fs::read_to_string(&page).unwrap().lines() {
+            let Some((".Dl" | ".Ql" | ".Nd", literal)) = line.split_once(' ') else {
+                continue;
+            };
+            // Punctuation at the end of the line is set outside the literal text.
+            let literal = literal.trim_end_matches([' ', '.', ',', ';', ':', ')']);
+            let literal = literal.replace(r"\&", "").replace(r"\e", r"\");
+            let wanted: String = literal.split_whitespace().collect();
+            assert!(rendered.contains(&wanted), "{}: {line}", page.display());
         }
     }
 }
