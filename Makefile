@@ -10,7 +10,7 @@ TALA = $(CARGO_TARGET_DIR)/release/tala
 # A page is installed under its own name, and linked under each other name in its NAME section.
 NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
 
-.PHONY: all check lint demo bench peer man install uninstall distcheck clean
+.PHONY: all check lint demo bench peer man install uninstall distcheck upgrade-check clean
 
 all:
 	$(CARGO) build --release --locked
@@ -21,7 +21,7 @@ check:
 
 lint:
 	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) clippy --locked --all-targets --test upgrade -- -D warnings
 	rustfmt --edition 2024 --check tests/faults.rs
 	clippy-driver --edition 2024 --crate-type cdylib --emit metadata --out-dir $(CARGO_TARGET_DIR)/tmp -D warnings tests/faults.rs
 	mandoc -T lint -W warning man/*
@@ -64,6 +64,9 @@ uninstall:
 
 distcheck:
 	MAKE='$(MAKE)' CARGO='$(CARGO)' sh tests/distcheck.sh $(CARGO_TARGET_DIR)
+
+upgrade-check:
+	CARGO='$(CARGO)' sh tests/upgrade.sh $(CARGO_TARGET_DIR)
 
 clean:
 	$(CARGO) clean

@@ -1,0 +1,229 @@
+//! This build against the released one. `make upgrade-check` builds that, and names it in
+//! `RELEASED_TALA`.
+//!
+//! The tests compare what commands and routes answer, never stored bytes or pids. So a later build
+//! may add keys, migrate files and replace an old daemon.
+
+mod compare;
+#[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
+#[path = "../suite/fixture/mod.rs"]
+mod fixture;
+mod workspace;
+
+use serde_json::{Value, json};
+
+use compare::{assert_same_keys, assert_same_values};
+use fixture::{Folder, Run, each};
+use workspace::Build::{Current, Released};
+use workspace::{Build, Workspace};
+
+/// Run in this order, in the project `api`, each with `--json`.
+const COMMANDS: &str = "\
+    init
+    init other
+    start
+    status
+    discover
+    discover --long --self
+    discover --running
+    discover --root .. --depth 1
+    discover --capability review
+    discover --search tester --self
+    discover --capability none
+    discover --root nowhere
+    list
+    list --as ann
+    history
+    history --since 1 --limit 1 --from ann
+    history --from nobody
+    history -s old
+    history -s missing
+    history --project web -s api
+    send new
+    send first --as ann --key k1
+    send different --as ann --key k1
+    send refused -s old
+    send again --to web
+    send lost --to nowhere
+    send question -s quiet --wait --timeout 10ms
+    wait --timeout 0
+    wait --timeout 0
+    wait --timeout 0 --as bob -s general
+    reopen old
+    close old
+    close missing
+    ps
+    registry list
+    registry list --capability review
+    registry list --domain none
+    registry show reviewer
+    registry show missing
+    registry search reviewer
+    registry deps reviewer
+    registry deps tester --reverse
+    registry graph
+    registry check
+    registry check --strict
+    registry summary
+    registry scan
+    send --no-such-flag
+    no-such-command
+    -C ../bare status
+    stop
+    stop
+    status";
+
+/// Requested in this order from the daemon of `api`: a method, a path and perhaps a body.
+const ROUTES: &str = r#"GET /api/agents
+    GET /api/status
+    GET /api/sessions
+    GET /api/sessions?reader=ann
+    POST /api/sessions {"name": "new"}
+    POST /api/sessions {"name": "new"}
+    POST /api/sessions {}
+    POST /api/sessions/sess_1/messages {"sender": "ci", "content": "a", "idempotency_key": "k"}
+    POST /api/sessions/sess_1/messages {"sender": "ci", "content": "a", "idempotency_key": "k"}
+    POST /api/sessions/sess_1/messages {"sender": "ci", "content": "b", "idempotency_key": "k"}
+    POST /api/sessions/sess_2/messages {"sender": "ci", "content": "closed"}
+    POST /api/sessions/sess_9/messages {"sender": "ci", "content": "missing"}
+    GET /api/sessions/sess_1/messages
+    GET /api/sessions/sess_1/messages?since=1&from=ann&limit=1
+    GET /api/sessions/sess_1/messages?since=x
+    GET /api/unread?reader=api
+    GET /api/unread?reader=ann&session=general&joined=true
+    GET /api/unread?reader=ann&after=1
+    POST /api/sessions/sess_1/read {"reader": "api", "ids": [3]}
+    GET /api/unread?reader=api
+    POST /api/sessions/sess_2/reopen
+    DELETE /api/sessions/sess_2
+    POST /api/registry/scan
+    GET /api/registry/specs
+    GET /api/registry/specs?capability=review
+    GET /api/registry/specs/reviewer
+    GET /api/registry/specs/missing
+    GET /api/registry/graph
+    GET /api/registry/problems
+    GET /api/registry/events
+    GET /api/missing
+    POST /api/agents
+    POST /api/stop"#;
+
+/// The exit status of a command, and the JSON that it printed.
+fn outcome(run: &Run) -> Value {
+    let error = run.err.lines().find(|line| line.starts_with('{'));
+    let error = error.map(|line| serde_json::from_str::<Value>(line).unwrap());
+    json!({"exit": run.code, "output": run.json_lines(), "error": error})
+}
+
+/// Runs every command with `client` against the daemons of `daemon`, and compares each outcome with
+/// that of the release alone.
+fn check_commands(client: Build, daemon: Build) {
+    let reference = Workspace::served_by(Released);
+    let tested = Workspace::served_by(daemon);
+    for command in COMMANDS.lines().map(str::trim) {
+        let arguments = format!("{command} --json");
+        let old = outcome(&Released.run(&reference.api, &arguments));
+        let new = outcome(&client.run(&tested.api, &arguments));
+        assert_eq!(new["exit"], old["exit"], "{command}: {new}");
+        assert_eq!(new["error"]["code"], old["error"]["code"], "{command}");
+        assert_same_keys(&old, &new, command);
+    }
+}
+
+#[test]
+fn commands_keep_every_key_and_exit_status() {
+    check_commands(Current, Current);
+}
+
+#[test]
+fn this_client_works_against_a_released_daemon_that_still_runs() {
+    check_commands(Current, Released);
+}
+
+#[test]
+fn the_released_client_works_against_this_daemon() {
+    check_commands(Released, Current);
+}
+
+#[test]
+fn routes_keep_every_key_and_status() {
+    let reference = Workspace::served_by(Released);
+    let tested = Workspace::served_by(Current);
+    for route in ROUTES.lines().map(str::trim) {
+        let (line, body) = route.split_at(route.find(" {").unwrap_or(route.len()));
+        let old = reference.api.raw(reference.api.request(line, body));
+        let new = tested.api.raw(tested.api.request(line, body));
+        assert_eq!(new.status, old.status, "{route}: {}", new.body);
+        assert_eq!(new.json()["code"], old.json()["code"], "{route}");
+        assert_same_keys(&old.json(), &new.json(), route);
+    }
+}
+
+/// The daemon's events, except `scan_complete`, which the release does not store for every scan.
+fn changes_in_feed(project: &Folder) -> Vec<Value> {
+    let feed = project.get("/api/registry/events?since=0");
+    let mut events = feed["events"].as_array().unwrap().clone();
+    events.retain(|event| event["event"] != "scan_complete");
+    events
+}
+
+/// Lets the release store and read a workspace, calls `end_daemons`, and checks that this build
+/// finds everything as it was.
+fn check_stored_state(end_daemons: impl FnOnce(&Workspace)) {
+    let workspace = Workspace::served_by(Released);
+    let api = &workspace.api;
+    let reads = [
+        "list",
+        "list --as ann",
+        "list --as bob",
+        "list --project web",
+        "history",
+        "history -s old",
+        "history --project web -s api",
+    ];
+    let before = reads.map(|command| Released.json(api, command));
+    let first = Released.json(api, "send first --as ann --key k1");
+    let feed = changes_in_feed(api);
+    assert!(!feed.is_empty());
+    end_daemons(&workspace);
+
+    for (command, old) in reads.iter().zip(&before) {
+        assert_same_values(old, &Current.json(api, command), command);
+    }
+    let repeated = Current.json(api, "send first --as ann --key k1");
+    assert_same_values(&first, &repeated, "a repeated key");
+    Current.run(api, "send refused -s old").fails(2, "closed");
+    assert_eq!(Current.json(api, "send next")["id"], 5);
+
+    // The read marks hide the first message, and the contacts lead to the reply in `web`.
+    let unread = each(&Current.json(api, "wait --timeout 0"), "content");
+    let mut unread: Vec<String> = serde_json::from_value(unread).unwrap();
+    unread.sort();
+    assert_eq!(unread, ["done", "late", "unread"]);
+
+    assert_same_values(&json!(feed), &json!(changes_in_feed(api)), "the feed");
+
+    // One spec has changed since the release's scan, and only that change is reported.
+    let event = Current.json(api, "registry scan");
+    let change = json!({"old": ["Read"], "new": ["Grep"]});
+    assert_eq!(event["event"], "modified");
+    assert_eq!(event["changes"]["tools"], change);
+}
+
+#[test]
+fn what_the_release_stored_opens_whole_after_a_stop() {
+    check_stored_state(Workspace::stop_daemons);
+}
+
+#[test]
+fn what_the_release_stored_opens_whole_after_a_kill() {
+    check_stored_state(|workspace| {
+        workspace.api.kill();
+        workspace.web.kill();
+    });
+}
+
+#[test]
+fn what_the_release_stored_is_whole_while_its_daemons_run() {
+    check_stored_state(|_| {});
+}

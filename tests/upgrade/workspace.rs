@@ -1,0 +1,92 @@
+//! The two builds, and a pair of projects that the released one has filled.
+
+use std::env;
+
+use serde_json::Value;
+
+use crate::fixture::{Folder, Run, Runs, TALA, World};
+
+#[derive(Clone, Copy)]
+pub enum Build {
+    Released,
+    Current,
+}
+
+impl Build {
+    /// Runs this build in `folder`. The arguments are split at spaces.
+    pub fn run(self, folder: &Folder, arguments: &str) -> Run {
+        let program = match self {
+            Self::Released => env::var_os("RELEASED_TALA").expect("run `make upgrade-check`"),
+            Self::Current => TALA.into(),
+        };
+        folder.program(program).args(arguments.split(' ')).run()
+    }
+
+    /// The JSON of a command that must succeed.
+    #[track_caller]
+    pub fn json(self, folder: &Folder, arguments: &str) -> Value {
+        self.run(folder, &format!("{arguments} --json")).ok().json()
+    }
+}
+
+pub struct Workspace {
+    pub api: Folder,
+    pub web: Folder,
+    _world: World,
+}
+
+impl Workspace {
+    /// Has the release store messages, read marks, a close, a key, a contact and a scan. Then
+    /// starts the daemons of `build`.
+    pub fn served_by(build: Build) -> Self {
+        let world = World::new();
+        let api = world.folder("api");
+        let web = world.folder("web");
+        world.folder("bare");
+        api.spec(
+            "reviewer",
+            "capabilities: [review]\ndependencies: [tester, missing]",
+        );
+        api.spec("tester", "domain: quality\ntools: Read");
+        web.spec("designer", "capabilities: [review]");
+        Build::Released.run(&web, "init").ok();
+        for command in [
+            "init",
+            "registry scan",
+            "send first --as ann --key k1",
+            "wait --timeout 0",
+            "send two\nlines,\t\"quoted\",é",
+            "wait --timeout 0 --as bob",
+            "send unread --as ann",
+            "send done --as ann -s old",
+            "close old",
+            "send question --to web",
+        ] {
+            Build::Released.run(&api, command).ok();
+        }
+        Build::Released.run(&web, "send -s api late").ok();
+
+        let workspace = Self {
+            api,
+            web,
+            _world: world,
+        };
+        workspace.stop_daemons();
+        workspace.api.spec("tester", "domain: quality\ntools: Grep");
+        for project in [&workspace.api, &workspace.web] {
+            build.run(project, "start").ok();
+            // Once this is answered, the first scan is over.
+            assert_eq!(
+                project.call("POST /api/registry/scan", Value::Null).status,
+                200
+            );
+        }
+        workspace
+    }
+
+    /// Stops the daemons, with the released client.
+    pub fn stop_daemons(&self) {
+        Build::Released.run(&self.api, "stop").ok();
+        Build::Released.run(&self.web, "stop").ok();
+    }
+}
