@@ -46,8 +46,10 @@ pub enum Code {
     Unauthorized,
     /// The request may have come from a web page.
     Forbidden,
-    /// The daemon is full, stopping or out of reach; a retry may work.
+    /// The daemon is full or stopping; a retry may work.
     Unavailable,
+    /// The daemon cannot be reached from where this process runs, as from a sandbox.
+    Unreachable,
     /// Whoever was reading standard output has gone.
     BrokenPipe,
     /// The operating system refused.

@@ -56,6 +56,7 @@ pub mod registry;
 mod session;
 mod text;
 mod time;
+mod tools;
 mod versioned;
 
 pub use project::RegistrySettings;

@@ -40,11 +40,16 @@ impl Timestamp {
 
     /// The age in its largest whole unit, as in `5m ago`.
     pub fn ago(self) -> String {
+        self.elapsed() + " ago"
+    }
+
+    /// The age in its largest whole unit, as in `5m`.
+    pub fn elapsed(self) -> String {
         match self.age(Self::now()).as_secs() {
-            s @ ..60 => format!("{s}s ago"),
-            s @ ..3600 => format!("{}m ago", s / 60),
-            s @ ..86_400 => format!("{}h ago", s / 3600),
-            s => format!("{}d ago", s / 86_400),
+            seconds @ ..60 => format!("{seconds}s"),
+            seconds @ ..3600 => format!("{}m", seconds / 60),
+            seconds @ ..86_400 => format!("{}h", seconds / 3600),
+            seconds => format!("{}d", seconds / 86_400),
         }
     }
 }

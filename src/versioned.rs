@@ -1,6 +1,6 @@
 //! JSON files in `.tala/state`, each with a format version at its top level.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -33,8 +33,35 @@ pub trait VersionedFile: Serialize + DeserializeOwned {
         serde_json::from_slice(&bytes).map(Some).map_err(corrupt)
     }
 
-    /// Replaces the file at `path`. The caller must be its only writer.
+    /// Reads each `.json` file in `folder`, and passes over those that cannot be read.
+    fn load_all(folder: &Path) -> Vec<(PathBuf, Self)> {
+        let mut all = Vec::new();
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            let path = entry.path();
+            if path
+                .extension()
+                .is_some_and(|extension| extension == "json")
+                && let Ok(Some(content)) = Self::load(&path)
+            {
+                all.push((path, content));
+            }
+        }
+        all
+    }
+
+    /// Replaces the file at `path`, and returns once it is on the disk. The caller must be its only
+    /// writer.
     fn save(&self, path: &Path) -> Result<()> {
+        files::replace(path, &self.encode(path)?, 0o600).map(drop)
+    }
+
+    /// Replaces the file at `path`, for content that a power cut may take with it.
+    fn save_unsynced(&self, path: &Path) -> Result<()> {
+        files::replace_unsynced(path, &self.encode(path)?)
+    }
+
+    /// The content of the file. `path` is for errors.
+    fn encode(&self, path: &Path) -> Result<Vec<u8>> {
         #[derive(Serialize)]
         struct Versioned<'a, T> {
             version: u64,
@@ -55,6 +82,6 @@ pub trait VersionedFile: Serialize + DeserializeOwned {
             );
             return Err(Error::at(Code::TooLarge, path, why));
         }
-        files::replace(path, &bytes, 0o600).map(drop)
+        Ok(bytes)
     }
 }

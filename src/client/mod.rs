@@ -33,6 +33,18 @@ pub fn patience_within(timeout: Duration) -> Duration {
 /// How long a waiter leaves the restart of its daemon to whoever stopped it.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// A daemon that is killed may lose its port a moment before it loses its lock.
+pub const ENDING: Duration = Duration::from_millis(400);
+
+/// The error for a daemon that this process is kept from.
+pub fn unreachable(project: &Project) -> Error {
+    let why = "out of reach, most likely because this command runs in a sandbox or container with no loopback network; run it outside, or under Codex, run `tala connect codex` once and then use tala by itself, with no pipe";
+    Error::new(
+        Code::Unreachable,
+        format!("daemon of {}: {why}", project.root.display()),
+    )
+}
+
 /// The way to one project's daemon.
 #[derive(Clone)]
 pub struct Client {
@@ -98,6 +110,11 @@ impl Client {
         }
     }
 
+    fn outlives_a_moment(&self, record: &DaemonFile) -> bool {
+        let has_ended = || Ok(record.is_held().is_ok_and(|held| !held).then_some(()));
+        time::poll(ENDING, has_ended).is_ok_and(|ended| ended.is_none())
+    }
+
     fn answers(&self) -> bool {
         Self::new(self.project.clone(), self.patience.min(GRACE))
             .status()
@@ -132,6 +149,9 @@ impl Client {
         let stream = TcpStream::connect_timeout(&address, self.patience).map_err(|error| {
             match error.kind() {
                 std::io::ErrorKind::TimedOut => hung(),
+                _ if !files::is_exhausted(&error) && self.outlives_a_moment(record) => {
+                    unreachable(&self.project)
+                }
                 _ => failed(Code::Unavailable, &cause(&error)),
             }
         })?;

@@ -148,7 +148,7 @@ impl Scanner {
     fn scan(&mut self) -> Result<(Published, Vec<Arc<Event>>)> {
         let (began, mut complaints) = (Instant::now(), Vec::new());
         self.watcher
-            .keep_watching(&self.project.config_path(), true);
+            .keep_watching(&self.project.config_in_force(), true);
         match self.project.registry_settings() {
             Ok(settings) => {
                 if !self

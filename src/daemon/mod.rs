@@ -79,7 +79,8 @@ struct Daemon {
 pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
     let signals = StopSignals::block();
     let idle_timeout = project.idle_timeout()?;
-    let state = project.prepare_state()?;
+    project.prepare_state()?;
+    let state = project.state_folder();
     let mut lock = DaemonLock::take(&project)?;
     env::set_current_dir(&state).at(&state)?;
     let log = Arc::new(Log::open(project.state(StateFile::Log), echo)?);
@@ -135,7 +136,7 @@ fn start(
     files::replace(&token_path, token.as_bytes(), 0o600)?;
     let gate = Gate::new(token.clone());
     let daemon = Arc::new(Daemon {
-        instance: DaemonFile::new_instance()?,
+        instance: DaemonFile::new_instance(&project)?,
         began: Instant::now(),
         usage: Usage::new(gate.capacity()),
         agents_freshness: Freshness::new(resumed),

@@ -91,7 +91,7 @@ impl Supervisor<'_> {
     pub fn has_own_files(&self) -> bool {
         // The working directory is the state folder, wherever that has been moved.
         NEEDED.iter().all(|file| Path::new(file.name()).exists())
-            && self.daemon.project.config_path().exists()
+            && self.daemon.project.config_in_force().exists()
             && self.daemon.store.is_in_place()
             && self.lock.is_held()
     }

@@ -1,30 +1,37 @@
-//! Finding the neighbours. It only reads: it starts no daemon and writes no file.
+//! Finding the neighbours and their agents. It starts no daemon and writes in no project.
 //!
-//! `walk` lists the folders that could be projects, `inspect` reads their two small files, and `probe` asks each
-//! distinct address once. Whatever is wrong with one project becomes a problem on its row, and the rest go on.
-//! Only running out of descriptors fails the whole, because any row might then be a lie.
+//! `walk` lists the folders that could be projects, `survey` reads their configs and adds what
+//! `--all` adds, and `daemons` has `probe` ask each distinct address once. [`discover`] joins that
+//! with the running `agents` and the `specs`. `address` names what was found, and `changes` compares
+//! it with an earlier run.
+//!
+//! Whatever is wrong with one project becomes a problem on its row, and the rest go on. Only running
+//! out of descriptors fails the whole, because any row might then be wrong.
 
-mod inspect;
-mod name;
+mod address;
+mod agents;
+pub mod changes;
+mod daemons;
 mod probe;
 mod specs;
+mod survey;
 mod walk;
 
-use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use name::resolve;
+pub use address::{AddressBook, Recipient};
+pub use agents::{AgentFilter, AgentRow, Tally};
 pub use probe::Agent;
-pub use specs::{Match, matches};
+pub use specs::Match;
 
 use crate::error::Result;
+use crate::health::Query;
 use crate::keyword::keyword_enum;
-use crate::os::threads;
-use crate::project::{DaemonFile, Project};
-use inspect::Lead;
+use crate::presence::Process;
+use crate::project::{Project, git};
+use survey::{Survey, Surveyed};
 
 keyword_enum! {
     /// Where a project is, seen from the working directory.
@@ -47,13 +54,17 @@ keyword_enum! {
         Ok = "ok",
         Error = "error",
         Unresponsive = "unresponsive",
+        Unreachable = "unreachable",
     }
 }
 
 impl Probe {
-    /// Whether the daemon counts as running: its port accepted.
+    /// Whether the daemon counts as running: its port accepted, or it holds its lock.
     pub fn is_running(self) -> bool {
-        matches!(self, Self::Ok | Self::Error | Self::Unresponsive)
+        matches!(
+            self,
+            Self::Ok | Self::Error | Self::Unresponsive | Self::Unreachable
+        )
     }
 }
 
@@ -78,142 +89,224 @@ pub enum Scope {
 /// How far [`Scope`] reaches unless the user says otherwise.
 pub const REACH: usize = 3;
 
-/// How to look.
+/// How to look, and what to find out.
 pub struct Options {
-    /// Where.
     pub scope: Scope,
+    /// Whether to add worktrees, nested projects, and projects in which something runs.
+    pub all: bool,
     /// The limit on each probe.
     pub timeout: Duration,
     /// The `daemon.json` of projects that have none.
     pub shared: Option<PathBuf>,
     /// Whether to probe hosts that are not loopback.
     pub remote: bool,
+    /// Whether to keep only the projects whose daemon runs.
+    pub only_running: bool,
+    /// If it is narrowed, only the projects with a spec that meets it are kept.
+    pub query: Query,
+    pub detail: Detail,
+}
+
+/// How much to find out about each project. Each level has those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Detail {
+    Daemon,
+    /// [`Neighbour::processes`].
+    Processes,
+    /// [`Neighbour::agent_rows`].
+    Agents,
+    /// [`Neighbour::location`].
+    Location,
 }
 
 /// A project that was found.
 pub struct Neighbour {
-    /// Where it is.
     pub project: Project,
     /// Its name, if its config gives one.
     pub name: Option<String>,
-    /// Where it is from here.
     pub relation: Relation,
-    /// How its daemon is.
     pub probe: Probe,
+    pub daemon_pid: Option<u64>,
     /// What the daemon answered.
     pub agents: Arc<[Agent]>,
     /// What is wrong with its files, each as `path: cause`.
     pub problems: Vec<String>,
     /// Why its daemon runs and lists no agents.
     pub silence: Option<String>,
+    pub processes: Vec<Process>,
+    pub agent_rows: Vec<AgentRow>,
+    pub location: Option<Location>,
+    /// The specs that meet the query, if there is one.
+    pub specs: Option<Vec<Match>>,
 }
 
-/// The result of a search.
+/// How a project is addressed, and where it stands in its repository.
+#[derive(serde::Serialize)]
+pub struct Location {
+    pub address: String,
+    pub branch: Option<String>,
+    pub worktree_of: Option<String>,
+}
+
 pub struct Discovery {
     /// Sorted by the bytes of their paths.
     pub neighbours: Vec<Neighbour>,
-    /// Trouble with folders that may or may not be projects.
+    /// How many there were before the filters.
+    pub total: usize,
+    /// Trouble with any folder or project, kept or not.
     pub warnings: Vec<String>,
 }
 
-/// Finds the projects around `cwd`, a real path, and probes their daemons.
-pub fn discover(cwd: &Path, options: &Options) -> Result<Discovery> {
-    let (mut discovery, leads) = survey(cwd, options)?;
-    let (mut targets, mut places) = (Vec::new(), HashMap::new());
-    for target in leads.iter().flatten() {
-        places.entry(target).or_insert_with(|| {
-            targets.push(target.clone());
-            targets.len() - 1
+/// Finds the projects around the directory of `book`, and probes their daemons.
+pub fn discover(book: &mut AddressBook, options: &Options) -> Result<Discovery> {
+    let Survey {
+        projects,
+        mut warnings,
+    } = survey(book, &options.scope, options.all)?;
+    let total = projects.len();
+    let daemons = daemons::states(&projects, options)?;
+    let mut neighbours = Vec::with_capacity(total);
+    for (Surveyed { project, name }, daemon) in projects.into_iter().zip(daemons) {
+        let problems = Vec::from_iter(
+            name.as_ref()
+                .err()
+                .cloned()
+                .into_iter()
+                .chain(daemon.problem),
+        );
+        warnings.extend_from_slice(&problems);
+        if options.only_running && !daemon.answer.probe.is_running() {
+            continue;
+        }
+        neighbours.push(Neighbour {
+            relation: relation(&project, book.cwd(), &options.scope),
+            project,
+            name: name.ok(),
+            probe: daemon.answer.probe,
+            daemon_pid: daemon.pid,
+            agents: daemon.answer.agents,
+            problems,
+            silence: daemon.answer.silence,
+            processes: Vec::new(),
+            agent_rows: Vec::new(),
+            location: None,
+            specs: None,
         });
     }
-    let answers = probe::probe_all(&targets, options.timeout)?;
-    for (neighbour, target) in discovery.neighbours.iter_mut().zip(&leads) {
-        if let Some(answer) = target
-            .as_ref()
-            .map(|target| answers[places[target]].clone())
-        {
-            (neighbour.probe, neighbour.agents, neighbour.silence) =
-                (answer.probe, answer.agents, answer.silence);
+    if options.detail >= Detail::Processes || options.query.is_narrowed() {
+        add_processes(&mut neighbours, book)?;
+    }
+    if options.query.is_narrowed() {
+        keep_matching(&mut neighbours, &options.query, &mut warnings)?;
+    }
+    for neighbour in &mut neighbours {
+        if options.detail >= Detail::Agents {
+            let rows = neighbour
+                .processes
+                .iter()
+                .map(|agent| AgentRow::new(agent, book));
+            neighbour.agent_rows = rows.collect();
+        }
+        if options.detail >= Detail::Location {
+            neighbour.location = Some(location(&neighbour.project, book));
         }
     }
-    Ok(discovery)
+    Ok(Discovery {
+        neighbours,
+        total,
+        warnings,
+    })
 }
 
-/// All that the files say, and for each neighbour, the address to probe if there is one.
-fn survey(cwd: &Path, options: &Options) -> Result<(Discovery, Vec<Option<probe::Target>>)> {
-    let mut warnings = Vec::new();
-    let folders = walk::folders(cwd, &options.scope, &mut warnings)?;
-    let (mut neighbours, mut targets) = (
-        Vec::with_capacity(folders.len()),
-        Vec::with_capacity(folders.len()),
-    );
-    let shared = options
-        .shared
-        .as_ref()
-        .map(|path| Lead::new(DaemonFile::read(path), || path.clone(), options.remote));
-    let (shared, here) = (
-        shared.transpose()?,
-        std::env::current_dir().unwrap_or_default(),
-    );
-    let above = here
-        .parent()
-        .map_or(&[][..], |above| above.as_os_str().as_encoded_bytes());
-    let ancestors: Vec<&OsStr> = cwd.ancestors().map(Path::as_os_str).collect();
-    for sight in threads::map(&folders, |folder| {
-        inspect::inspect(folder, above, options.remote)
-    }) {
-        let inspect::Found {
-            project,
-            name,
-            lead,
-        } = match sight? {
-            inspect::Sight::Project(found) => found,
-            inspect::Sight::Trouble(warning) => {
-                warnings.push(warning);
-                continue;
-            }
-            inspect::Sight::Nothing => continue,
-        };
-        let lead = shared
-            .as_ref()
-            .filter(|_| lead.is_absent())
-            .cloned()
-            .unwrap_or(lead);
-        let relation = match (
-            ancestors
-                .iter()
-                .position(|&ancestor| ancestor == project.root.as_os_str()),
-            &options.scope,
-        ) {
-            (Some(0), _) => Relation::Own,
-            (Some(_), _) => Relation::Parent,
-            (None, Scope::Upward { .. }) => Relation::Sibling,
-            (None, Scope::Below { .. }) => Relation::Descendant,
-        };
-        let problems = name
-            .as_ref()
-            .err()
-            .cloned()
-            .into_iter()
-            .chain(lead.problem)
-            .collect();
-        let (name, probe) = (name.ok(), lead.probe);
-        neighbours.push(Neighbour {
-            project,
-            name,
-            relation,
-            probe,
-            agents: Arc::default(),
-            problems,
-            silence: None,
-        });
-        targets.push(lead.target);
+/// How many projects `--all` would add to `scope`, other than the current one.
+pub fn count_beyond(book: &mut AddressBook, scope: &Scope) -> Result<usize> {
+    let mut counts = [0; 2];
+    for (count, all) in counts.iter_mut().zip([false, true]) {
+        let projects = survey(book, scope, all)?.projects;
+        *count = projects
+            .iter()
+            .filter(|found| Some(&found.project) != book.home())
+            .count();
     }
-    Ok((
-        Discovery {
-            neighbours,
-            warnings,
-        },
-        targets,
-    ))
+    Ok(counts[1].saturating_sub(counts[0]))
+}
+
+fn survey(book: &mut AddressBook, scope: &Scope, all: bool) -> Result<Survey> {
+    let mut survey = Survey::of(book.cwd(), scope)?;
+    match *scope {
+        Scope::Upward { levels, .. } if all => {
+            let running = book.running(&[])?;
+            survey.widen(book.cwd(), levels, &running)?;
+        }
+        Scope::Below { .. } if all => survey.add_worktrees(),
+        _ => {}
+    }
+    Ok(survey)
+}
+
+fn relation(project: &Project, cwd: &Path, scope: &Scope) -> Relation {
+    // Comparing bytes is much faster than comparing paths, which goes by their components.
+    let holds = |outer: &Path, inner: &Path| {
+        let outer = outer.as_os_str().as_encoded_bytes();
+        let rest = inner.as_os_str().as_encoded_bytes().strip_prefix(outer);
+        rest.is_some_and(|rest| rest.starts_with(b"/") || outer == b"/")
+    };
+    if project.root.as_os_str() == cwd.as_os_str() {
+        Relation::Own
+    } else if holds(&project.root, cwd) {
+        Relation::Parent
+    } else if matches!(scope, Scope::Below { .. }) || holds(cwd, &project.root) {
+        Relation::Descendant
+    } else {
+        Relation::Sibling
+    }
+}
+
+fn add_processes(neighbours: &mut [Neighbour], book: &mut AddressBook) -> Result<()> {
+    let roots: Vec<&Path> = neighbours
+        .iter()
+        .map(|found| &*found.project.root)
+        .collect();
+    for agent in &book.running(&roots)?.agents {
+        let Some(project) = &agent.project else {
+            continue;
+        };
+        let root = project.root.as_os_str();
+        if let Ok(index) =
+            neighbours.binary_search_by(|found| found.project.root.as_os_str().cmp(root))
+        {
+            neighbours[index].processes.push(agent.clone());
+        }
+    }
+    Ok(())
+}
+
+fn keep_matching(
+    neighbours: &mut Vec<Neighbour>,
+    query: &Query,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    for neighbour in neighbours.iter_mut() {
+        let known_problems = neighbour.problems.len();
+        let processes = neighbour.processes.clone();
+        neighbour.specs = Some(specs::matches(neighbour, query, &processes)?);
+        warnings.extend_from_slice(&neighbour.problems[known_problems..]);
+    }
+    neighbours.retain(|neighbour| {
+        neighbour
+            .specs
+            .as_ref()
+            .is_some_and(|specs| !specs.is_empty())
+    });
+    Ok(())
+}
+
+fn location(project: &Project, book: &mut AddressBook) -> Location {
+    let checkout = git::Checkout::around(&project.root);
+    let main = checkout.as_ref().and_then(git::Checkout::main);
+    Location {
+        address: book.address(project, None),
+        branch: checkout.as_ref().and_then(git::Checkout::branch),
+        worktree_of: main.map(|main| main.to_string_lossy().into()),
+    }
 }

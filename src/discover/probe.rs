@@ -97,7 +97,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    fn failed(probe: Probe, why: Option<String>) -> Self {
+    pub fn failed(probe: Probe, why: Option<String>) -> Self {
         Self {
             probe,
             agents: Arc::default(),

@@ -6,7 +6,7 @@ use super::Neighbour;
 use crate::error::Result;
 use crate::health::{Health, Query, Roster, Signals};
 use crate::presence::Process;
-use crate::project::RegistrySettings;
+use crate::project::{Project, RegistrySettings};
 use crate::registry::{Dialect, Registry, Status};
 
 /// A spec that met the query. The fields are an entry's.
@@ -69,4 +69,30 @@ pub fn matches(
         path: listing.provenance.map(|provenance| provenance.path.clone()),
     });
     Ok(matches.collect())
+}
+
+/// A spec that `tala registry check` finds an error in.
+pub struct Broken {
+    pub id: String,
+    pub path: String,
+    /// Its first error, as `path:line: message`.
+    pub message: String,
+}
+
+pub fn broken(project: &Project) -> Result<Vec<Broken>> {
+    let settings = project.registry_settings().unwrap_or_default();
+    let registry = Registry::read(&project.root, &settings)?;
+    let signals = Signals::default();
+    let mut broken: Vec<Broken> = Vec::new();
+    for finding in Roster::new(&registry, &signals).findings(false) {
+        if finding.is_error() && broken.last().is_none_or(|last| last.path != finding.path) {
+            let problem = &finding.problem;
+            broken.push(Broken {
+                id: finding.id.into(),
+                path: finding.path.into(),
+                message: format!("{}:{}: {}", finding.path, problem.line, problem.message),
+            });
+        }
+    }
+    Ok(broken)
 }

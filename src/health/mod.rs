@@ -118,9 +118,7 @@ impl<'a> Roster<'a> {
             };
             let places = registry.candidates(
                 agent,
-                process
-                    .tool
-                    .and_then(|tool| Dialect::from_word(tool.word())),
+                process.tool.and_then(|tool| Dialect::from_word(tool.name)),
             );
             if places.is_empty() {
                 orphans

@@ -229,7 +229,7 @@ pub fn lock(path: &Path, patience: Duration) -> Result<File> {
 ///
 /// The file is locked before it appears, and stays so until the returned handle is dropped.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<File> {
-    let draft = path.with_extension("new");
+    let draft = draft_path(path);
     let _ = fs::remove_file(&draft);
     let write = || {
         let mut file = OpenOptions::new()
@@ -272,4 +272,33 @@ pub fn random_hex() -> Result<String> {
         .and_then(|mut file| file.read_exact(&mut bytes))
         .at(source)?;
     Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
+}
+
+/// Puts `bytes` at `path` whole, without waiting for the disk. Of several writers, the last wins.
+pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> Result<()> {
+    let draft = draft_path(&with_suffix(path, &format!(".{}", std::process::id())));
+    let _ = fs::remove_file(&draft);
+    let written = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&draft)
+        .and_then(|mut file| file.write_all(bytes))
+        .and_then(|()| fs::rename(&draft, path));
+    if written.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    written.at(path)
+}
+
+/// Where the next content of `path` is written before it takes its place.
+pub fn draft_path(path: &Path) -> PathBuf {
+    with_suffix(path, ".tala-new")
+}
+
+/// `path` with `suffix` added to its last name.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.to_owned();
+    path.as_mut_os_string().push(suffix);
+    path
 }

@@ -1,147 +1,191 @@
-//! Tells a coding tool by its command line. It looks at the program or the script, never for a substring.
+//! Tells a coding tool by its command line, by the rules in its file under `tools`.
 //!
-//! The shapes come from other monitors' source and bug reports, not from running the tools.
+//! It looks at the program or the script, never for a word among the arguments.
 
-use crate::keyword::{Keyword, keyword_enum};
+use std::path::PathBuf;
 
-keyword_enum! {
-    /// A coding tool that tala can recognize.
-    Tool {
-        Claude = "claude",
-        Codex = "codex",
-        Opencode = "opencode",
-        Gemini = "gemini",
-        Copilot = "copilot",
-        Cursor = "cursor",
-        Aider = "aider",
-    }
-}
+use crate::project::check_name;
+use crate::tools::{Processes, TOOLS, Tool};
 
-/// A process that is a coding tool at work.
-#[derive(Debug, PartialEq)]
-pub struct Sighting {
-    pub tool: Tool,
-    /// The spec that `--agent` names.
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+
+/// A process that belongs to a coding tool.
+#[derive(Debug)]
+pub struct ToolProcess {
+    pub tool: &'static Tool,
+    pub role: Role,
+    /// The spec that it was told to run as.
     pub agent: Option<String>,
+    pub is_headless: bool,
+    /// Where it was told to work, from its working directory.
+    pub directory: Option<PathBuf>,
+    pub in_new_worktree: bool,
+    /// The words after the program, which a launcher hands on unchanged.
+    pub arguments: Vec<String>,
 }
 
-pub fn classify(arguments: &[String]) -> Option<Sighting> {
-    let (first, rest) = arguments.split_first()?;
-    // A program that sets its title may put several words where its name was.
-    let title = first.split(|c| c == ' ' && !first.contains('/'));
-    let words: Vec<&str> = title.chain(rest.iter().map(String::as_str)).collect();
-    let (program, arguments) = script(&words)?.split_first()?;
-    let tool = tool(program, arguments)?;
-    let arguments = arguments
-        .split(|&word| word == "--")
-        .next()
-        .unwrap_or_default();
-    let takes_agent = matches!(tool, Tool::Claude | Tool::Opencode | Tool::Copilot);
-    (!is_helper(tool, arguments)).then(|| Sighting {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Agent,
+    /// An agent only once it has been given work.
+    Spare,
+    Helper,
+    /// A helper that runs the shells and hooks of several agents.
+    SharedServer,
+}
+
+/// Whether this command line is that of any process of a coding tool.
+pub fn is_tool(arguments: &[&str]) -> bool {
+    identify(&words(arguments)).is_some()
+}
+
+pub fn is_shell(arguments: &[String]) -> bool {
+    let program = arguments.first().map(|program| file_name(program));
+    program.is_some_and(|name| SHELLS.contains(&name.trim_start_matches('-')))
+}
+
+pub fn classify(arguments: &[String]) -> Option<ToolProcess> {
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let words = words(&arguments);
+    let (tool, arguments) = identify(&words)?;
+    let own = arguments.split(|&word| word == "--").next()?;
+    let rules = &tool.processes;
+    let subcommand = operands(own, rules.valued_flags).first();
+    let has = |word: &&str| {
+        if word.starts_with('-') {
+            own.contains(word)
+        } else {
+            subcommand == Some(word)
+        }
+    };
+    let role = if rules.shared_servers.iter().any(has) {
+        Role::SharedServer
+    } else if rules
+        .helpers
+        .iter()
+        .chain(&["--help", "--version"])
+        .any(has)
+    {
+        Role::Helper
+    } else if rules.spare.iter().any(has) {
+        Role::Spare
+    } else {
+        Role::Agent
+    };
+    let agent = rules.agent_flag.and_then(|flag| value(own, flag));
+    let directory = rules
+        .directory_flags
+        .iter()
+        .find_map(|flag| value(own, flag));
+    Some(ToolProcess {
         tool,
-        agent: agent(arguments).filter(|_| takes_agent),
+        role,
+        agent: agent
+            .filter(|name| check_name("agent", name).is_ok())
+            .map(Into::into),
+        is_headless: rules.headless.iter().any(has),
+        directory: directory.map(Into::into),
+        in_new_worktree: rules.worktree_flag.iter().any(has),
+        arguments: arguments.iter().map(|&word| word.into()).collect(),
     })
 }
 
-fn base(path: &str) -> &str {
+/// A program that sets its title may put several words where its name was.
+fn words<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    match arguments {
+        [title, rest @ ..] if !title.contains('/') => {
+            title.split(' ').chain(rest.iter().copied()).collect()
+        }
+        _ => arguments.to_vec(),
+    }
+}
+
+/// The tool that `words` run, and its arguments.
+fn identify<'a>(words: &'a [&'a str]) -> Option<(&'static Tool, &'a [&'a str])> {
+    let (program, arguments) = from_script(words)?.split_first()?;
+    for tool in TOOLS {
+        let rules = &tool.processes;
+        if is_program(rules, program) {
+            return Some((tool, arguments));
+        }
+        if rules.interpreters.contains(&file_name(program))
+            && let Some((script, arguments)) = operands(arguments, &[]).split_first()
+            && is_program(rules, script)
+        {
+            return Some((tool, arguments));
+        }
+    }
+    None
+}
+
+fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+fn is_program(rules: &Processes, path: &str) -> bool {
+    let name = file_name(path);
+    let fits = |pattern: &str, name: &str| match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == pattern,
+    };
+    rules.programs.iter().any(|pattern| {
+        // Most patterns are ruled out by their last name, and most processes by every pattern.
+        if !pattern.ends_with('*') && !pattern.ends_with(name) {
+            return false;
+        }
+        let mut names = path.rsplit('/');
+        pattern
+            .rsplit('/')
+            .all(|part| names.next().is_some_and(|name| fits(part, name)))
+    })
+}
+
 /// `words` from the script on, if they begin with an interpreter. `None` if that runs no script.
-fn script<'a>(words: &'a [&'a str]) -> Option<&'a [&'a str]> {
-    let (inline, valued): (fn(&str) -> bool, &[&str]) =
-        match base(words.first()?).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
-            "node" | "nodejs" | "bun" => (
-                |flag| ["-e", "-p", "--eval", "--print"].contains(&flag),
-                &["-r", "--require", "--import", "--loader"],
-            ),
-            "python" | "Python" => (|flag| flag == "-c", &["-W", "-X"]),
-            "sh" | "bash" | "dash" | "zsh" => (
-                |flag| !flag.starts_with("--") && flag.contains(['c', 's']),
-                &["-o"],
-            ),
-            _ => return Some(words),
-        };
-    let script = operands(&words[1..], valued);
-    let flags = &words[1..words.len() - script.len()];
-    (!flags
-        .iter()
-        .any(|flag| flag.starts_with('-') && inline(flag)))
-    .then_some(script)
+fn from_script<'a>(words: &'a [&'a str]) -> Option<&'a [&'a str]> {
+    let (program, arguments) = words.split_first()?;
+    let name = file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let valued: &[&str] = match name {
+        "node" | "nodejs" | "bun" => &["-r", "--require", "--import", "--loader"],
+        "python" | "Python" => &["-W", "-X"],
+        _ if SHELLS.contains(&name) => &["-o"],
+        _ => return Some(words),
+    };
+    let gives_code = |flag: &&str| match name {
+        "node" | "nodejs" | "bun" => ["-e", "-p", "--eval", "--print"].contains(flag),
+        "python" | "Python" => *flag == "-c",
+        _ => flag.starts_with('-') && !flag.starts_with("--") && flag.contains(['c', 's']),
+    };
+    let script = operands(arguments, valued);
+    let flags = &arguments[..arguments.len() - script.len()];
+    (!flags.iter().any(gives_code)).then_some(script)
 }
 
 /// `words` from the first that is neither a flag nor the value of one of the `valued` flags.
 fn operands<'a>(mut words: &'a [&'a str], valued: &[&str]) -> &'a [&'a str] {
     while let Some(flag) = words.first().filter(|word| word.starts_with('-')) {
-        words = words
-            .get(1 + usize::from(valued.contains(flag))..)
-            .unwrap_or_default();
+        let length = if valued.contains(flag) { 2 } else { 1 };
+        words = words.get(length..).unwrap_or_default();
     }
     words
 }
 
-fn tool(program: &str, arguments: &[&str]) -> Option<Tool> {
-    let parts: Vec<&str> = program.split('/').collect();
-    let is_cursor =
-        |path: &str| path.contains("/cursor-agent/versions/") && base(path) == "index.js";
-    match parts[..] {
-        [.., "claude", "versions", _] | [.., "claude-code", "cli.js"] => Some(Tool::Claude),
-        [.., "gemini-cli", "dist", "index.js"] => Some(Tool::Gemini),
-        [.., "cursor-agent"] | [.., "cursor-agent", "versions", _, "agent" | "index.js"] => {
-            Some(Tool::Cursor)
-        }
-        [.., "agent"] => operands(arguments, &[])
-            .first()
-            .is_some_and(|script| is_cursor(script))
-            .then_some(Tool::Cursor),
-        [.., ".opencode"] => Some(Tool::Opencode),
-        [.., name] if name.starts_with("codex-x86_64-") || name.starts_with("codex-aarch64-") => {
-            Some(Tool::Codex)
-        }
-        [.., name] => {
-            let name = name.strip_suffix(".js").unwrap_or(name);
-            // `cursor` is the editor.
-            Tool::ALL
-                .iter()
+/// The value of `flag`, given as `FLAG VALUE` or `FLAG=VALUE`.
+fn value<'a>(arguments: &[&'a str], flag: &str) -> Option<&'a str> {
+    for (index, word) in arguments.iter().enumerate() {
+        if *word == flag {
+            return arguments
+                .get(index + 1)
                 .copied()
-                .find(|&tool| tool != Tool::Cursor && tool.word() == name)
+                .filter(|next| !next.starts_with('-'));
         }
-        [] => None,
-    }
-}
-
-/// Whether this is one of the tool's servers, which outlive conversations and are no agents.
-fn is_helper(tool: Tool, arguments: &[&str]) -> bool {
-    match (
-        tool,
-        operands(
-            arguments,
-            &["-c", "--config", "--port", "--hostname", "--log-level"],
-        ),
-    ) {
-        (Tool::Claude, _) => {
-            let first = arguments.first().map(|word| word.trim_start_matches("--"));
-            matches!(first, Some("bg-pty-host" | "bg-spare"))
-                || arguments.starts_with(&["daemon", "run"])
+        if let Some(value) = word
+            .strip_prefix(flag)
+            .and_then(|rest| rest.strip_prefix('='))
+        {
+            return Some(value);
         }
-        (Tool::Codex, ["app-server" | "mcp-server", ..]) | (Tool::Opencode, ["serve", ..]) => true,
-        _ => false,
     }
-}
-
-fn agent(arguments: &[&str]) -> Option<String> {
-    let value = |(at, word): (usize, &&str)| match word.strip_prefix("--agent")? {
-        "" => arguments
-            .get(at + 1)
-            .filter(|next| !next.starts_with('-'))
-            .map(|&next| next.to_owned()),
-        joined => joined.strip_prefix('=').map(str::to_owned),
-    };
-    arguments
-        .iter()
-        .enumerate()
-        .find_map(value)
-        .filter(|name| crate::project::check_name("agent", name).is_ok())
+    None
 }
 
 #[cfg(test)]
@@ -150,7 +194,8 @@ mod tests {
 
     fn seen(line: &str) -> Option<(&'static str, Option<String>)> {
         let arguments: Vec<String> = line.split(' ').map(|word| word.replace('~', " ")).collect();
-        classify(&arguments).map(|sighting| (sighting.tool.word(), sighting.agent))
+        let process = classify(&arguments).filter(|process| process.role == Role::Agent)?;
+        Some((process.tool.name, process.agent))
     }
 
     #[test]
@@ -170,6 +215,12 @@ mod tests {
             ("opencode run serve", "opencode"),
             ("node -r preload /usr/bin/gemini", "gemini"),
             ("copilot", "copilot"),
+            ("copilot-linux-x64", "copilot"),
+            ("/lib/claude-code/bin/claude.exe --session-id 1", "claude"),
+            ("/h/.claude/remote/ccd-cli/2.1.3", "claude"),
+            ("/nix/store/x/bin/.claude-unwrapped -p agents", "claude"),
+            ("/nix/store/x/bin/codex-unwrapped -C sandbox", "codex"),
+            ("/lib/opencode-ai/bin/opencode.exe run x", "opencode"),
             ("cursor-agent", "cursor"),
             (
                 "/h/bin/agent --use-system-ca /h/share/cursor-agent/versions/1/index.js",
@@ -204,6 +255,17 @@ mod tests {
             "node /usr/bin/codex app-server",
             "codex -c a=b mcp-server",
             "opencode serve",
+            "opencode web --hostname 127.0.0.1",
+            "claude mcp serve",
+            "claude agents",
+            "claude attach 8cfafd7a",
+            "claude --chrome-native-host",
+            "claude --version",
+            "codex exec-server",
+            "codex agents",
+            "codex sandbox -- sleep 9",
+            "codex-linux-sandbox --sandbox-policy-cwd /x",
+            "agent claude",
             "",
         ] {
             assert_eq!(seen(line), None, "{line}");

@@ -1,22 +1,20 @@
-//! `state/run/PID.json`: the id under which `tala run` started a process.
-//!
-//! The command replaces tala, so nobody is left to remove a mark. It counts only while its process is in the table.
+//! `state/run/PID.json`: the name under which `tala run` started a process.
 
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Table, table};
+use super::owner::Owner;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::project::{Project, StateFile};
+use crate::project::{self, Project, StateFile};
 use crate::versioned::VersionedFile;
 
 #[derive(Deserialize, Serialize)]
 pub struct Mark {
-    pub pid: u32,
-    birth: String,
+    #[serde(flatten)]
+    pub owner: Owner,
     pub agent: String,
 }
 
@@ -25,26 +23,14 @@ impl VersionedFile for Mark {
     const LIMIT: usize = 4096;
 }
 
-impl Mark {
-    pub fn is_in(&self, table: &Table) -> bool {
-        table
-            .get(&self.pid)
-            .is_some_and(|row| row.birth == self.birth)
+/// The readable marks that were made in `project`, each with its file.
+pub fn read(project: &Project) -> Vec<(PathBuf, Mark)> {
+    let mut marks = Mark::load_all(&project.state(StateFile::Run));
+    if !marks.is_empty() {
+        let stamp = project::stamp(&project.root).unwrap_or_default();
+        marks.retain(|(_, mark)| mark.owner.is_of(&stamp));
     }
-}
-
-/// The readable marks in the project at `root`.
-pub fn read(root: &Path) -> Vec<Mark> {
-    let folder = Project {
-        root: root.to_owned(),
-    }
-    .state(StateFile::Run);
-    let paths = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    paths.filter_map(|path| Mark::load(&path).ok()?).collect()
+    marks
 }
 
 /// Marks this process as `agent` of `project`, and removes the marks of processes that have ended.
@@ -52,20 +38,24 @@ pub fn mark_self(project: &Project, agent: &str) -> Result<()> {
     project.prepare_state()?;
     let folder = project.state(StateFile::Run);
     files::private_folder(&folder)?;
-    let path = |pid: u32| folder.join(format!("{pid}.json"));
-    let (pid, marks) = (std::process::id(), read(&project.root));
-    let pids: Vec<u32> = marks.iter().map(|mark| mark.pid).chain([pid]).collect();
-    let mut table = table(&pids, None)?;
-    for ended in marks.iter().filter(|mark| !mark.is_in(&table)) {
-        let _ = fs::remove_file(path(ended.pid));
+    for (path, mark) in Mark::load_all(&folder) {
+        if mark.owner.has_ended()? {
+            let _ = fs::remove_file(path);
+        }
     }
-    let own = table
-        .remove(&pid)
-        .ok_or_else(|| Error::new(Code::Io, "process table: this process is not in it"))?;
-    Mark {
-        pid,
-        birth: own.birth,
-        agent: agent.into(),
+    let pid = std::process::id();
+    let Some(owner) = Owner::new(pid, project)? else {
+        return Err(Error::new(
+            Code::Io,
+            "process table: this process is not in it",
+        ));
+    };
+    let mut path = folder.join(format!("{pid}.json"));
+    if Mark::load(&path)
+        .is_ok_and(|mark| mark.is_some_and(|mark| !mark.owner.is_in_this_namespace()))
+    {
+        path = folder.join(format!("{pid}-{}.json", files::random_hex()?));
     }
-    .save(&path(pid))
+    let agent = agent.into();
+    Mark { owner, agent }.save_unsynced(&path)
 }

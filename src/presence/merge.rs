@@ -1,82 +1,104 @@
-//! Turns a process table into agents: a wrapper and its child are one.
+//! Turns a process table into agents: a wrapper, a launcher and the tool that they start are one.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::classify::{Sighting, classify};
-use super::{Process, Table};
+use super::classify::{Role, ToolProcess, classify};
+use super::table::Table;
 
-/// The agents in `table`, by pid. `named` has the ids of the processes that `tala run` started.
+/// The processes of one agent.
+pub struct Family {
+    /// The outermost first.
+    pub pids: Vec<u32>,
+    /// The name that `tala run` gave it.
+    pub name: Option<String>,
+    /// The coding tool, and the pid of its innermost process.
+    pub tool: Option<(u32, ToolProcess)>,
+}
+
+/// The agents in `table`, by pid. `named` has the names of the processes that `tala run` started.
 ///
-/// Two processes can be one agent only if they are `together`, in one project.
-pub fn agents(
+/// `together` says whether two processes work in one project.
+pub fn families(
     table: &Table,
     named: &HashMap<u32, String>,
     together: impl Fn(u32, u32) -> bool,
-) -> Vec<Process> {
-    let sightings: BTreeMap<u32, Sighting> = table
-        .iter()
-        .filter_map(|(&pid, row)| Some((pid, classify(&row.arguments)?)))
-        .collect();
-    let process = |pid, agent, tool| {
-        (
-            pid,
-            Process {
-                pid,
-                agent,
-                tool,
-                started_at: table[&pid].started_at,
-            },
-        )
-    };
-    let tool_of = |pid| sightings.get(pid).map(|sighting| sighting.tool);
-    // The table is read over time, so reused pids can make a loop of parents.
-    let ancestors = |pid| {
-        std::iter::successors(Some(pid), |pid| Some(table.get(pid)?.parent))
-            .skip(1)
-            .take(table.len())
-    };
-    let is_inner = |pid: u32| {
-        let outer = ancestors(pid).find(|outer| named.contains_key(outer));
-        outer.is_some_and(|outer| {
-            outer != pid && named[&outer] == named[&pid] && together(outer, pid)
-        })
-    };
-    let outermost = named.iter().filter(|&(&pid, _)| !is_inner(pid));
-    let mut found: BTreeMap<u32, Process> = outermost
-        .map(|(pid, agent)| process(*pid, Some(agent.clone()), tool_of(pid)))
-        .collect();
-
-    for (&pid, sighting) in &sightings {
-        let parent = table[&pid].parent;
-        let relaunched = sightings.get(&parent).is_some_and(|outer| {
-            outer.tool == sighting.tool
-                && (sighting.agent.is_none() || sighting.agent == outer.agent)
-                && together(parent, pid)
-        });
-        if relaunched || found.contains_key(&pid) {
-            continue;
-        }
-        let wrapper = ancestors(pid)
-            .take_while(|pid| !sightings.contains_key(pid))
-            .find(|pid| found.contains_key(pid));
-        match wrapper
-            .filter(|&wrapper| together(wrapper, pid))
-            .and_then(|wrapper| found.get_mut(&wrapper))
+) -> Vec<Family> {
+    let mut families = BTreeMap::new();
+    for (&pid, name) in named {
+        let outer = table.ancestors(pid).find(|outer| named.contains_key(outer));
+        if !outer
+            .is_some_and(|outer| outer != pid && named[&outer] == *name && together(outer, pid))
         {
-            Some(Process {
-                tool: tool @ None, ..
-            }) => *tool = Some(sighting.tool),
-            _ if named.contains_key(&pid) => {}
-            _ => found.extend([process(pid, sighting.agent.clone(), Some(sighting.tool))]),
+            let name = Some(name.clone());
+            families.insert(
+                pid,
+                Family {
+                    pids: vec![pid],
+                    name,
+                    tool: None,
+                },
+            );
         }
     }
-    found.into_values().collect()
+    let mut tools = Vec::new();
+    for (&pid, row) in &table.rows {
+        tools.extend(classify(&row.arguments).map(|process| (pid, process)));
+    }
+
+    // A parent must come before its children, and pids wrap around.
+    tools.sort_by_key(|(pid, _)| table.rows[pid].started_at);
+
+    // For each tool process so far, the family that it is in. A helper is in none.
+    let mut heads: HashMap<u32, Option<u32>> = HashMap::new();
+    for (pid, process) in tools {
+        if matches!(process.role, Role::Helper | Role::SharedServer) {
+            heads.insert(pid, None);
+            continue;
+        }
+        let above = table
+            .ancestors(pid)
+            .find(|pid| heads.contains_key(pid) || families.contains_key(pid));
+        let outer_head = above.and_then(|above| heads.get(&above).copied().unwrap_or(Some(above)));
+        let outer = outer_head.filter(|_| !families.contains_key(&pid));
+        let is_child = above == Some(table.rows[&pid].parent);
+        let joined =
+            outer.filter(|&head| joins(&families[&head], &process, is_child, together(head, pid)));
+        let head = joined.unwrap_or(pid);
+        heads.insert(pid, Some(head));
+        let family = families.entry(head).or_insert(Family {
+            pids: vec![pid],
+            name: None,
+            tool: None,
+        });
+        let is_relaunch =
+            |(_, outer): &(u32, ToolProcess)| is_child && outer.arguments == process.arguments;
+        if family.tool.as_ref().is_none_or(is_relaunch) {
+            family.pids.extend((head != pid).then_some(pid));
+            family.tool = Some((pid, process));
+        }
+    }
+    families.into_values().collect()
+}
+
+/// Whether `process` is a part of the agent `outer` that runs above it, and no agent of its own.
+fn joins(outer: &Family, process: &ToolProcess, is_child: bool, is_together: bool) -> bool {
+    let Some((_, launcher)) = &outer.tool else {
+        return is_together;
+    };
+    if launcher.tool != process.tool {
+        return false;
+    }
+    let is_relaunch = is_child && launcher.arguments == process.arguments;
+    let is_same_spec = process.agent.is_none() || process.agent == launcher.agent;
+    // Such as an extension's host, or a `claude --print` that a hook has started.
+    let is_assistant = is_same_spec && is_together && (is_child || process.is_headless);
+    is_relaunch || is_assistant
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::presence::{Row, Tool};
+    use crate::presence::table::Row;
 
     #[test]
     fn wrappers_absorb_their_tool_and_nothing_more() {
@@ -95,31 +117,31 @@ mod tests {
             (32, 30, "claude -p elsewhere"),
             (31, 30, "init"),
         ];
-        let row = |parent, line: &str| Row {
-            parent,
-            arguments: line.split(' ').map(Into::into).collect(),
-            ..Row::default()
-        };
-        let table = rows
-            .into_iter()
-            .map(|(pid, parent, line)| (pid, row(parent, line)))
-            .collect();
-        let found = agents(
-            &table,
-            &HashMap::from([20, 27].map(|pid| (pid, "planner".to_owned()))),
-            |_, inner| inner != 32,
-        );
-        let found: Vec<_> = found
-            .iter()
-            .map(|process| (process.pid, process.agent.as_deref(), process.tool.unwrap()))
-            .collect();
+        let mut table = Table::default();
+        for (pid, parent, line) in rows {
+            let arguments = line.split(' ').map(Into::into).collect();
+            table.rows.insert(
+                pid,
+                Row {
+                    parent,
+                    arguments,
+                    ..Row::default()
+                },
+            );
+        }
+        let named = HashMap::from([20, 27].map(|pid| (pid, "planner".to_owned())));
+        let mut found = Vec::new();
+        for Family { pids, name, tool } in families(&table, &named, |_, inner| inner != 32) {
+            let (_, process) = tool.unwrap();
+            found.push((pids[0], name.or(process.agent), process.tool.name));
+        }
         let expected = [
-            (10, None, Tool::Codex),
-            (20, Some("planner"), Tool::Claude),
-            (24, None, Tool::Gemini),
-            (26, Some("second"), Tool::Copilot),
-            (30, None, Tool::Claude),
-            (32, None, Tool::Claude),
+            (10, None, "codex"),
+            (20, Some("planner".into()), "claude"),
+            (24, None, "gemini"),
+            (26, Some("second".into()), "copilot"),
+            (30, None, "claude"),
+            (32, None, "claude"),
         ];
         assert_eq!(found, expected);
     }

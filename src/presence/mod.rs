@@ -1,116 +1,112 @@
-//! Which agents are running: those started by `tala run`, and coding tools that never heard of tala.
+//! Which agents are running, where, and what they are doing.
 //!
-//! `procfs`, or `ps` where there is none, reads the process table once. `classify` and `merge` are pure functions of
-//! that table. Arguments hold prompts, so they never leave this module.
+//! `table` reads the processes once. `classify` and `merge` are pure functions that turn those into
+//! agents. `scan` adds what `tala run`, the hooks and the tools' own files say of each. Arguments
+//! hold prompts, so they never leave this module.
 
 mod classify;
 mod marks;
 mod merge;
+mod owner;
 mod procfs;
 mod ps;
+mod registration;
+mod scan;
+mod table;
 
-use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
-pub use classify::Tool;
 pub use marks::mark_self;
+pub use owner::Owner;
+pub use registration::Registration;
+pub use scan::scan;
 
 use crate::error::Result;
+use crate::keyword::keyword_enum;
 use crate::project::Project;
 use crate::time::Timestamp;
+use crate::tools::Tool;
+use crate::tools::state::State;
+
+keyword_enum! {
+    /// What a message to an agent does.
+    Reach {
+        /// It wakes the agent.
+        Now = "now",
+        /// The agent gets it at its next step.
+        Turn = "turn",
+        /// The agent gets it only by running `tala wait`.
+        Poll = "poll",
+    }
+}
 
 /// A running agent.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone)]
 pub struct Process {
     /// The outermost of its processes.
     pub pid: u32,
-    /// The id that it runs under, if it has one.
+    /// All of them, the outermost first.
+    pub pids: Vec<u32>,
+    /// With the pid, it tells this process from any other.
+    pub birth: String,
+    /// Whether it runs as the same user as tala.
+    pub is_own: bool,
+    /// The id that `tala run` or its tool's `--agent` gave it, which may be that of a spec.
     pub agent: Option<String>,
-    /// The coding tool, if tala knows it.
-    pub tool: Option<Tool>,
-    /// When it started.
+    pub tool: Option<&'static Tool>,
+    pub is_headless: bool,
     pub started_at: Timestamp,
+    /// Where it works.
+    pub directory: PathBuf,
+    pub project: Option<Project>,
+    pub state: State,
+    pub since: Option<Timestamp>,
+    /// Its tool's id for the conversation, if that is known.
+    pub session: Option<String>,
+    /// What the hooks know of it, if its tool is connected.
+    pub registration: Option<Registration>,
 }
 
-/// A live process. Zombies have no row.
-#[derive(Debug, Default)]
-struct Row {
-    parent: u32,
-    /// With the pid, it tells this process from any other, before or after.
-    birth: String,
-    started_at: Timestamp,
-    cwd: Option<PathBuf>,
-    arguments: Vec<String>,
+/// What runs on this machine.
+#[derive(Default)]
+pub struct Running {
+    /// By pid.
+    pub agents: Vec<Process>,
+    /// The projects in whose state folder a process works, as a daemon does.
+    pub daemons: Vec<Project>,
 }
 
-type Table = BTreeMap<u32, Row>;
-
-/// At least `pids`, the processes whose working directory is `wanted`, and the ancestors of those.
-fn table(pids: &[u32], wanted: Option<&dyn Fn(&Path) -> bool>) -> Result<Table> {
-    if procfs::is_mounted() {
-        procfs::read(pids, wanted)
-    } else {
-        ps::read(wanted.is_some())
-    }
-}
-
-/// The agents running in each of `roots`, by pid. A process belongs to the nearest project above where it works.
-pub fn processes(roots: &[&Path]) -> Result<Vec<Vec<Process>>> {
-    let places: HashMap<&Path, usize> = roots
-        .iter()
-        .enumerate()
-        .map(|(place, &root)| (root, place))
-        .collect();
-    let owner = |cwd: &Path| {
-        let (depth, &place) = cwd
-            .ancestors()
-            .enumerate()
-            .find_map(|(depth, folder)| Some((depth, places.get(folder)?)))?;
-        cwd.ancestors()
-            .take(depth)
-            .all(|folder| Project::at(folder).is_none())
-            .then_some(place)
-    };
-    let marks: Vec<_> = roots.iter().map(|root| marks::read(root)).collect();
-    let pids: Vec<u32> = marks.iter().flatten().map(|mark| mark.pid).collect();
-    let table = table(
-        &pids,
-        Some(&|cwd| cwd.ancestors().any(|folder| places.contains_key(folder))),
-    )?;
-
-    let (mut named, mut homes) = (HashMap::new(), HashMap::new());
-    for (place, marks) in marks.into_iter().enumerate() {
-        for mark in marks.into_iter().filter(|mark| mark.is_in(&table)) {
-            homes.insert(mark.pid, place);
-            named.insert(mark.pid, mark.agent);
+impl Process {
+    /// The name that it sends and receives under, unless that is its project's.
+    pub fn name(&self) -> Option<&str> {
+        match &self.registration {
+            Some(registration) => Some(&registration.name),
+            None => self.agent.as_deref(),
         }
     }
-    let mut found = vec![Vec::new(); roots.len()];
-    let home = |pid: u32| match homes.get(&pid) {
-        Some(&place) => Some(Project::at(roots[place])),
-        None => table[&pid].cwd.as_deref().map(Project::nearest),
-    };
-    // Where the system does not say where a process works, it is taken to be with its parent.
-    let together = |outer, inner| {
-        home(outer)
-            .zip(home(inner))
-            .is_none_or(|(outer, inner)| outer == inner)
-    };
-    for process in merge::agents(&table, &named, together) {
-        if let Some(place) = homes
-            .get(&process.pid)
-            .copied()
-            .or_else(|| owner(table[&process.pid].cwd.as_ref()?))
-        {
-            found[place].push(process);
+
+    pub fn reach(&self) -> Option<Reach> {
+        match &self.registration {
+            Some(registration) if registration.can_be_woken() && self.state != State::Suspended => {
+                Some(Reach::Now)
+            }
+            Some(_) => Some(Reach::Turn),
+            None => self.project.as_ref().map(|_| Reach::Poll),
         }
     }
-    Ok(found)
+
+    /// Whether it belongs to the project at `root`, or if that is none, works below `root`.
+    pub fn is_in(&self, root: &Path) -> bool {
+        match &self.project {
+            Some(project) if project.root.starts_with(root) => project.root == root,
+            _ => self.directory.starts_with(root),
+        }
+    }
 }
 
 /// The agents running in `root`.
 pub fn processes_in(root: &Path) -> Result<Vec<Process>> {
-    Ok(processes(&[root])?.pop().unwrap_or_default())
+    let mut agents = scan(&[root])?.agents;
+    agents.retain(|agent| agent.is_in(root));
+    Ok(agents)
 }

@@ -1,81 +1,166 @@
-//! The process table, from Linux's `/proc`. A process costs one `readlink`, unless it works where we are looking.
+//! The process table, from Linux's `/proc`.
+//!
+//! Most processes cost one `readlink` and one short read. Only those of the coding tools, and their
+//! ancestors, are read in full.
 
 use std::fs::{self, File};
-use std::io::Read;
-use std::path::Path;
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use super::{Row, Table};
+use super::classify;
+use super::table::{Row, Table};
 use crate::error::{AtPath, Result};
-use crate::os::{files, sys};
+use crate::os::{files, sys, threads};
 use crate::time::Timestamp;
 
+/// Enough of a command line to hold an interpreter, its flags and the path of its script.
+const GLANCE: usize = 2048;
+const READ_LIMIT: u64 = 1 << 20;
+
 pub fn is_mounted() -> bool {
-    Path::new("/proc/self/stat").exists()
+    static MOUNTED: OnceLock<bool> = OnceLock::new();
+    *MOUNTED.get_or_init(|| Path::new("/proc/self/stat").exists())
 }
 
-pub fn read(pids: &[u32], wanted: Option<&dyn Fn(&Path) -> bool>) -> Result<Table> {
-    let cwd = |pid: u32| fs::read_link(format!("/proc/{pid}/cwd")).ok();
-    let mut queue = pids.to_vec();
-    if let Some(wanted) = wanted {
-        let entries = fs::read_dir("/proc").at(Path::new("/proc"))?.flatten();
-        let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
-        queue.extend(all.filter(|&pid| cwd(pid).is_some_and(|cwd| wanted(&cwd))));
-    }
-    let boot = head("/proc/sys/kernel/random/boot_id")?;
-    let booted = boot_time()?;
-    let mut table = Table::new();
-    while let Some(pid) = queue.pop() {
-        if !table.contains_key(&pid)
-            && let Some((parent, ticks)) = parse_stat(&head(&format!("/proc/{pid}/stat"))?)
-        {
-            let arguments = head(&format!("/proc/{pid}/cmdline"))?
-                .split_terminator('\0')
-                .map(str::to_owned)
-                .collect();
-            let started_at =
-                Timestamp::from_millis(booted * 1000 + ticks * 1000 / sys::ticks_per_second());
-            table.insert(
-                pid,
-                Row {
-                    parent,
-                    birth: format!("{}/{ticks}", boot.trim()),
-                    started_at,
-                    cwd: cwd(pid),
-                    arguments,
-                },
-            );
-            queue.push(parent);
+/// What tells this process's pid namespace from the others.
+pub fn namespace() -> Option<&'static str> {
+    static NAMESPACE: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let link = NAMESPACE.get_or_init(|| fs::read_link("/proc/self/ns/pid").ok());
+    link.as_ref()?.to_str()
+}
+
+/// What tells this boot from the others.
+pub fn boot_id() -> &'static str {
+    static BOOT_ID: OnceLock<String> = OnceLock::new();
+    let read = || read_text("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    BOOT_ID.get_or_init(read).trim()
+}
+
+/// The pid that the process `pid` has in its own namespace.
+pub fn inner_pid(pid: u32) -> Option<u32> {
+    let status = read_text(&format!("/proc/{pid}/status")).ok()?;
+    let pids = status
+        .lines()
+        .find_map(|line| line.strip_prefix("NSpid:"))?;
+    pids.split_whitespace().last()?.parse().ok()
+}
+
+pub fn read_tools() -> Result<Table> {
+    let entries = fs::read_dir("/proc").at(Path::new("/proc"))?.flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let pids: Vec<u32> = pids.collect();
+    let mut table = Table::default();
+    for (&pid, glanced) in pids.iter().zip(threads::map(&pids, |&pid| glance(pid))) {
+        let Some((cwd, is_tool)) = glanced? else {
+            continue;
+        };
+        table.directories.entry(cwd).or_default().push(pid);
+        if is_tool {
+            table.load(pid)?;
         }
     }
     Ok(table)
 }
 
-/// The start of a file in `/proc`; nothing if its process has gone.
-fn head(path: &str) -> Result<String> {
-    let mut bytes = Vec::with_capacity(4096);
-    match File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes)) {
-        Err(error) if files::is_exhausted(&error) => Err(error).at(Path::new(path)),
-        _ => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+/// Where a process works, and whether it belongs to a coding tool. Another user's does not say.
+fn glance(pid: u32) -> Result<Option<(PathBuf, bool)>> {
+    let Some(cwd) = cwd(pid) else { return Ok(None) };
+    let path = format!("/proc/{pid}/cmdline");
+    let mut start = [0; GLANCE];
+    let read = File::open(&path).and_then(|mut file| file.read(&mut start));
+    let length = unless_gone(read, &path)?;
+    let text = String::from_utf8_lossy(&start[..length]);
+    let arguments: Vec<&str> = text.split_terminator('\0').collect();
+    Ok(Some((cwd, classify::is_tool(&arguments))))
+}
+
+fn cwd(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+pub fn read_row(pid: u32) -> Result<Option<Row>> {
+    let Some(status) = read_status(pid)? else {
+        return Ok(None);
+    };
+    let Ok(metadata) = fs::metadata(format!("/proc/{pid}")) else {
+        return Ok(None);
+    };
+    let arguments = read_text(&format!("/proc/{pid}/cmdline"))?;
+    let since_boot = status.ticks * 1000 / sys::ticks_per_second();
+    Ok(Some(Row {
+        parent: status.parent,
+        user: metadata.uid(),
+        birth: status.birth(),
+        started_at: Timestamp::from_millis(boot_time() * 1000 + since_boot),
+        is_suspended: status.is_suspended,
+        cwd: cwd(pid),
+        arguments: arguments.split_terminator('\0').map(Into::into).collect(),
+    }))
+}
+
+/// What `/proc/PID/stat` says of a process that is alive.
+pub struct Status {
+    parent: u32,
+    /// From the boot to its start.
+    ticks: u64,
+    is_suspended: bool,
+}
+
+impl Status {
+    pub fn birth(&self) -> String {
+        format!("{}/{}", boot_id(), self.ticks)
     }
 }
 
-/// In seconds since 1970.
-fn boot_time() -> Result<u64> {
-    Ok(head("/proc/stat")?
-        .lines()
-        .find_map(|line| line.strip_prefix("btime ")?.parse().ok())
-        .unwrap_or(0))
+pub fn read_status(pid: u32) -> Result<Option<Status>> {
+    Ok(parse_status(&read_text(&format!("/proc/{pid}/stat"))?))
 }
 
-/// The parent, and the start in ticks since boot, of a process that is alive.
-fn parse_stat(stat: &str) -> Option<(u32, u64)> {
+fn parse_status(stat: &str) -> Option<Status> {
     const SIGKILL_PENDING: u64 = 1 << (libc::SIGKILL - 1);
     const EXITING: u64 = 4;
     // The program's name comes first, and may hold spaces and parentheses.
     let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    let number = |at: usize| fields.get(at)?.parse::<u64>().ok();
-    let dying = matches!(fields[0], "Z" | "X")
-        || number(6)? & EXITING != 0
-        || number(28)? & SIGKILL_PENDING != 0;
-    (!dying).then_some((number(1)?.try_into().ok()?, number(19)?))
+    let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
+    let state = fields[0];
+    let flags = number(6)?;
+    let pending_signals = number(28)?;
+    if matches!(state, "Z" | "X") || flags & EXITING != 0 || pending_signals & SIGKILL_PENDING != 0
+    {
+        return None;
+    }
+    Some(Status {
+        parent: number(1)?.try_into().ok()?,
+        ticks: number(19)?,
+        is_suspended: state == "T",
+    })
+}
+
+/// In seconds since 1970.
+fn boot_time() -> u64 {
+    static BOOT_TIME: OnceLock<Option<u64>> = OnceLock::new();
+    let read = || {
+        let stat = read_text("/proc/stat").ok()?;
+        stat.lines()
+            .find_map(|line| line.strip_prefix("btime ")?.parse().ok())
+    };
+    BOOT_TIME.get_or_init(read).unwrap_or(0)
+}
+
+/// A file in `/proc`; nothing if its process has gone.
+fn read_text(path: &str) -> Result<String> {
+    let mut bytes = Vec::with_capacity(4096);
+    let read = File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes));
+    unless_gone(read, path)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Only running out of descriptors is an error. Any other failure means that nothing was read.
+fn unless_gone(read: io::Result<usize>, path: &str) -> Result<usize> {
+    match read {
+        Err(error) if files::is_exhausted(&error) => Err(error).at(Path::new(path)),
+        read => Ok(read.unwrap_or(0)),
+    }
 }

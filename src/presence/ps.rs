@@ -1,46 +1,53 @@
-//! The process table where there is no `/proc`: `ps` for the processes, and `lsof` for where they work.
+//! The process table where there is no `/proc`: `ps` for the processes, and `lsof` for where they
+//! work.
 //!
 //! `ps` joins arguments with spaces, so a program whose path holds one is missed.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use super::classify::classify;
-use super::{Row, Table};
+use super::classify;
+use super::table::{Row, Table};
 use crate::error::{Error, Result};
 
-pub fn read(with_cwd: bool) -> Result<Table> {
-    let listing = output("ps", "-A -ww -o pid= -o ppid= -o stat= -o lstart= -o args=")?;
-    let mut table: Table = listing.lines().filter_map(parse_row).collect();
-    let tools = table
-        .iter()
-        .filter(|(_, row)| with_cwd && classify(&row.arguments).is_some());
-    let pids: Vec<String> = tools.map(|(pid, _)| pid.to_string()).collect();
+pub fn read(with_directories: bool) -> Result<Table> {
+    let columns = "-A -ww -o pid= -o ppid= -o uid= -o stat= -o lstart= -o args=";
+    let mut table = Table {
+        rows: output("ps", columns)?
+            .lines()
+            .filter_map(parse_row)
+            .collect(),
+        ..Table::default()
+    };
+    let mut pids = Vec::new();
+    for (pid, row) in table.rows.iter().filter(|_| with_directories) {
+        let arguments: Vec<&str> = row.arguments.iter().map(String::as_str).collect();
+        let is_daemon = matches!(arguments[..], [program, .., "daemon"] | [program, "daemon", ..] if program.ends_with("tala"));
+        if is_daemon || classify::is_tool(&arguments) {
+            pids.push(pid.to_string());
+        }
+    }
     if !pids.is_empty() {
         // Without lsof no tool can be placed in a project, but those under `tala run` still can.
-        place(
-            &mut table,
-            &output("lsof", &format!("-w -a -d cwd -Fpn -p {}", pids.join(",")))
-                .unwrap_or_default(),
-        );
+        let listing = output("lsof", &format!("-w -a -d cwd -Fpn -p {}", pids.join(",")));
+        add_directories(&mut table, &listing.unwrap_or_default());
     }
     Ok(table)
 }
 
 fn output(program: &str, arguments: &str) -> Result<String> {
-    let mut command = Command::new(program);
-    command
+    let output = Command::new(program)
         .args(arguments.split(' '))
         .stdin(Stdio::null())
-        .env_clear();
-    command.envs([
-        (
+        .env_clear()
+        .env(
             "PATH",
             "/bin:/usr/bin:/usr/sbin:/usr/local/bin:/usr/local/sbin",
-        ),
-        ("LC_ALL", "C"),
-        ("TZ", "UTC0"),
-    ]);
-    let output = command
+        )
+        .env("LC_ALL", "C")
+        .env("TZ", "UTC0")
         .output()
         .map_err(|error| Error::io(program, &error))?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
@@ -48,47 +55,57 @@ fn output(program: &str, arguments: &str) -> Result<String> {
 
 fn parse_row(line: &str) -> Option<(u32, Row)> {
     let words: Vec<&str> = line.split_whitespace().collect();
-    let [
-        pid,
-        parent,
-        state,
-        weekday,
-        month,
-        day,
-        clock,
-        year,
-        ref arguments @ ..,
-    ] = words[..]
-    else {
+    let (head, arguments) = words.split_first_chunk()?;
+    let [pid, parent, user, state, weekday, month, day, clock, year] = head;
+    if state.starts_with('Z') {
         return None;
-    };
+    }
     // This is C's asctime, one of the three forms of an HTTP date.
     let birth = format!("{weekday} {month} {day:>2} {clock} {year}");
-    let started_at = httpdate::parse_http_date(&birth).ok()?.into();
-    let arguments = arguments.iter().map(|&word| word.to_owned()).collect();
     let row = Row {
         parent: parent.parse().ok()?,
+        user: user.parse().ok()?,
+        started_at: httpdate::parse_http_date(&birth).ok()?.into(),
         birth,
-        started_at,
+        is_suspended: state.starts_with('T'),
         cwd: None,
-        arguments,
+        arguments: arguments.iter().map(|&word| word.into()).collect(),
     };
-    (!state.starts_with('Z')).then_some((pid.parse().ok()?, row))
+    Some((pid.parse().ok()?, row))
 }
 
 /// Reads lsof's `pPID` and `nPATH` lines.
-fn place(table: &mut Table, listing: &str) {
-    let mut pid = None;
+fn add_directories(table: &mut Table, listing: &str) {
+    let mut current = None;
     for line in listing.lines() {
         if let Some(number) = line.strip_prefix('p') {
-            pid = number.parse().ok();
-        } else if let (Some(path), Some(row)) = (
-            line.strip_prefix('n'),
-            pid.and_then(|pid| table.get_mut(&pid)),
-        ) {
-            row.cwd = Some(path.into());
+            current = number.parse().ok();
+        } else if let Some(path) = line.strip_prefix('n').map(unescape)
+            && let Some(pid) = current
+            && let Some(row) = table.rows.get_mut(&pid)
+        {
+            row.cwd = Some(path.clone());
+            table.directories.entry(path).or_default().push(pid);
         }
     }
+}
+
+/// In the C locale, lsof writes a byte that is not ASCII as `\xc3`, and doubles a backslash.
+fn unescape(mut text: &str) -> PathBuf {
+    let mut bytes = Vec::new();
+    while let Some((before, after)) = text.split_once('\\') {
+        bytes.extend(before.as_bytes());
+        let digits = after.strip_prefix('x').and_then(|rest| rest.get(..2));
+        if let Some(byte) = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            bytes.push(byte);
+            text = &after[3..];
+        } else {
+            bytes.push(b'\\');
+            text = after.strip_prefix('\\').unwrap_or(after);
+        }
+    }
+    bytes.extend(text.as_bytes());
+    OsString::from_vec(bytes).into()
 }
 
 #[cfg(test)]
@@ -97,23 +114,31 @@ mod tests {
 
     #[test]
     fn listings_become_rows() {
-        let listing = "  41     1 S+   Sat Dec  5 08:00:01 2026 claude --agent rev\n  42    41 Z    Sat Dec  5 08:00:02 2026 (sh)";
-        let mut table: Table = listing.lines().filter_map(parse_row).collect();
-        place(&mut table, "p41\nfcwd\nn/src/my web\np7\nn/elsewhere\n");
-        assert_eq!(table.keys().collect::<Vec<_>>(), [&41]);
-        assert_eq!(
-            table[&41].started_at.to_string(),
-            "2026-12-05T08:00:01.000Z"
+        let listing = [
+            "  41     1   501 T+   Sat Dec  5 08:00:01 2026 claude --agent rev",
+            "  42    41   501 Z    Sat Dec  5 08:00:02 2026 (sh)",
+        ];
+        let mut table = Table {
+            rows: listing.into_iter().filter_map(parse_row).collect(),
+            ..Table::default()
+        };
+        add_directories(
+            &mut table,
+            "p41\nfcwd\nn/src/my caf\\xc3\\xa9\np7\nn/elsewhere\n",
         );
-        assert_eq!(table[&41].arguments, ["claude", "--agent", "rev"]);
-        assert_eq!(table[&41].cwd, Some("/src/my web".into()));
+        assert_eq!(table.rows.keys().collect::<Vec<_>>(), [&41]);
+        let row = &table.rows[&41];
+        assert_eq!(row.started_at.to_string(), "2026-12-05T08:00:01.000Z");
+        assert_eq!(row.arguments, ["claude", "--agent", "rev"]);
+        assert_eq!(row.cwd, Some("/src/my café".into()));
+        assert!(row.is_suspended && row.user == 501);
     }
 
     #[test]
     fn the_real_ps_lists_this_process_and_its_parent() {
         let table = read(false).unwrap();
         assert_eq!(
-            table[&std::process::id()].parent,
+            table.rows[&std::process::id()].parent,
             std::os::unix::process::parent_id()
         );
     }

@@ -2,14 +2,12 @@
 //!
 //! A reply is stored where the question was, so `tala wait` has to know where to look.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Project, StateFile};
+use super::{ExactPath, Project, StateFile};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::time::Timestamp;
@@ -26,30 +24,6 @@ struct Contact {
     agent: String,
     project: ExactPath,
     last_sent: Option<Timestamp>,
-}
-
-/// A path in JSON: a string where it is UTF-8, else its bytes.
-#[derive(Deserialize, PartialEq, Serialize)]
-#[serde(untagged)]
-enum ExactPath {
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-impl ExactPath {
-    fn new(path: &Path) -> Self {
-        path.to_str().map_or_else(
-            || Self::Bytes(path.as_os_str().as_bytes().to_vec()),
-            |text| Self::Text(text.into()),
-        )
-    }
-
-    fn to_path(&self) -> PathBuf {
-        match self {
-            Self::Text(text) => text.into(),
-            Self::Bytes(bytes) => OsString::from_vec(bytes.clone()).into(),
-        }
-    }
 }
 
 impl VersionedFile for Contacts {

@@ -6,11 +6,12 @@
 use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Project, parse_object, whole_number};
+use super::{Project, parse_object, stamp, whole_number};
 use crate::error::{AtPath, Result};
 use crate::os::files::{self, Regular};
 use crate::os::sys;
@@ -18,6 +19,8 @@ use crate::time::Timestamp;
 
 /// Other programs write an `instance` too; this prefix marks ours.
 const OURS: &str = "tala-discovery-";
+/// What follows that prefix since the daemon has known addresses. The stamp of `.tala` comes next.
+const REVISION: &str = "r2-";
 const LIMIT: usize = 64 << 10;
 
 /// Who wrote a record.
@@ -41,6 +44,8 @@ pub struct DaemonFile {
     pub pid: Option<u64>,
     /// Who wrote it, as of the time it was read.
     pub writer: Writer,
+    /// Whether that is a daemon of the first release, which knows no addresses.
+    pub is_outdated: bool,
     file: File,
 }
 
@@ -72,14 +77,19 @@ impl DaemonFile {
             port,
             pid,
             writer: Writer::Foreign,
+            is_outdated: false,
             file: opened.file,
         };
-        if object
-            .get("instance")
-            .and_then(Value::as_str)
-            .is_some_and(|instance| instance.starts_with(OURS))
-        {
-            if record.is_held()? {
+        let instance = object.get("instance").and_then(Value::as_str);
+        if let Some(instance) = instance.and_then(|instance| instance.strip_prefix(OURS)) {
+            let origin = instance.strip_prefix(REVISION);
+            record.is_outdated = origin.is_none();
+            // `cp -al` links the file into a copy of the checkout, lock and all.
+            let is_linked_here = opened.metadata.nlink() > 1
+                && origin.zip(path.parent()).is_some_and(|(origin, folder)| {
+                    stamp(folder).is_ok_and(|stamp| !origin.starts_with(&stamp))
+                });
+            if !is_linked_here && record.is_held()? {
                 record.writer = Writer::Alive;
             } else if path.with_file_name("state").exists() || pid.is_some_and(sys::is_unused_pid) {
                 // Otherwise no daemon of ours ran here: someone copied a live one's file, to share it.
@@ -131,8 +141,9 @@ impl DaemonFile {
     }
 
     /// A name for one run of one of our daemons.
-    pub fn new_instance() -> Result<String> {
-        Ok(format!("{OURS}{}", files::random_hex()?))
+    pub fn new_instance(project: &Project) -> Result<String> {
+        let origin = stamp(&project.folder())?;
+        Ok(format!("{OURS}{REVISION}{origin}-{}", files::random_hex()?))
     }
 
     /// Announces this process as `project`'s daemon, for as long as the returned file is open.

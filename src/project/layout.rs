@@ -5,9 +5,6 @@ use std::path::PathBuf;
 use super::Project;
 use crate::os::files;
 
-/// The folder that makes a checkout a project.
-pub const FOLDER: &str = ".tala";
-
 /// A file or folder in `.tala/state`.
 #[derive(Clone, Copy)]
 pub enum StateFile {
@@ -26,8 +23,18 @@ pub enum StateFile {
     ScanLock,
     /// What the daemon's last scan found.
     Feed,
-    /// The folder with a file for each running agent.
+    /// The folder with a file for each process that `tala run` started.
     Run,
+    /// The folder with the files of each agent of a connected tool.
+    Agents,
+    /// Held while an agent is given its name.
+    AgentsLock,
+    /// Which checkout this is.
+    Checkout,
+    /// What the journal adds up to, so that it need not be replayed.
+    Summary,
+    /// Other projects' daemons write it when they have a message for an agent of this one.
+    Bell,
 }
 
 impl StateFile {
@@ -44,6 +51,11 @@ impl StateFile {
             Self::ScanLock => "scan.lock",
             Self::Feed => "feed.json",
             Self::Run => "run",
+            Self::Agents => "agents",
+            Self::AgentsLock => "agents.lock",
+            Self::Checkout => "checkout.json",
+            Self::Summary => "summary.json",
+            Self::Bell => "bell",
         }
     }
 }
@@ -51,7 +63,7 @@ impl StateFile {
 impl Project {
     /// `.tala`.
     pub fn folder(&self) -> PathBuf {
-        files::join(&self.root, FOLDER)
+        files::join(&self.root, ".tala")
     }
 
     /// `.tala/config.json`.

@@ -3,28 +3,30 @@
 mod config;
 mod contacts;
 mod daemon_file;
+pub mod git;
+mod identity;
 mod layout;
+mod path;
+mod state;
 
-use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use config::{ConfigFile, RegistrySettings};
 pub use contacts::Contacts;
 pub use daemon_file::{DaemonFile, Writer};
+pub use identity::{CheckoutId, stamp};
 pub use layout::StateFile;
+pub use path::ExactPath;
 
-use crate::error::{AtPath, Code, Error, Result};
-use crate::os::files;
+use crate::error::{Code, Error, Result};
+
 use crate::text;
 
 /// The most bytes in the name of a project, a spec, a sender or a session.
 pub const NAME_LIMIT: usize = 256;
 
-const GITIGNORE: &str = "*\n!.gitignore\n!config.json\n";
-
-/// A folder with `.tala/config.json`.
+/// A folder with `.tala/config.json`, or a linked worktree that takes that of its main checkout.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub struct Project {
     /// Its real path.
@@ -34,6 +36,16 @@ pub struct Project {
 impl Project {
     /// The project in the folder with this real path, if it is one.
     pub fn at(root: &Path) -> Option<Self> {
+        Self::configured(root).or_else(|| {
+            Self::inheriting(root).filter(|_| {
+                root.ancestors()
+                    .all(|above| Self::configured(above).is_none())
+            })
+        })
+    }
+
+    /// The project at `root`, if that has a config of its own.
+    fn configured(root: &Path) -> Option<Self> {
         let project = Self {
             root: root.to_owned(),
         };
@@ -46,7 +58,39 @@ impl Project {
 
     /// The nearest project at or above the folder with this real path.
     pub fn nearest(folder: &Path) -> Option<Self> {
-        folder.ancestors().find_map(Self::at)
+        if let Some(project) = folder.ancestors().find_map(Self::configured) {
+            return Some(project);
+        }
+        let checkout =
+            git::Checkout::around(folder).filter(|checkout| checkout.main().is_some())?;
+        let mut inside = folder
+            .ancestors()
+            .take_while(|above| above.starts_with(&checkout.top));
+        inside.find_map(Self::inheriting)
+    }
+
+    /// The project at `root`, if that is in a linked worktree and a project in the main checkout.
+    fn inheriting(root: &Path) -> Option<Self> {
+        let project = Self { root: root.into() };
+        project.in_main_checkout().map(|_| project)
+    }
+
+    /// For a project in a linked worktree, the same project in the main checkout.
+    pub fn in_main_checkout(&self) -> Option<Self> {
+        let checkout = git::Checkout::around(&self.root)?;
+        let below = self.root.strip_prefix(&checkout.top).ok()?;
+        let root: PathBuf = checkout.main()?.join(below).components().collect();
+        Self::configured(&root)
+    }
+
+    /// The config that holds for it: its own, or else that of its main checkout.
+    pub fn config_in_force(&self) -> PathBuf {
+        let own = self.config_path();
+        if own.symlink_metadata().is_ok() {
+            return own;
+        }
+        self.in_main_checkout()
+            .map_or(own, |main| main.config_path())
     }
 
     /// Like [`Project::nearest`], for commands that cannot do without one.
@@ -58,36 +102,6 @@ impl Project {
                 "not in a tala project; run `tala init` to make one",
             )
         })
-    }
-
-    /// Makes `root` a project named `name`. Returns whether it did: an existing config is left as it is.
-    pub fn init(root: &Path, name: &str) -> Result<bool> {
-        check_name("name", name)?;
-        let folder = root.join(layout::FOLDER);
-        match fs::create_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                _ = files::require_folder(&folder)?
-            }
-            other => other.at(&folder)?,
-        }
-        let created = create(
-            &folder.join("config.json"),
-            &format!("{:#}\n", serde_json::json!({ "name": name })),
-        )?;
-        if Self::at(root).is_some() {
-            create(&folder.join(".gitignore"), GITIGNORE)?;
-        }
-        Ok(created)
-    }
-
-    /// `.tala/state`, made private and safe to write in.
-    pub fn prepare_state(&self) -> Result<PathBuf> {
-        files::require_folder(&self.folder())?;
-        let state = self.state_folder();
-        files::private_folder(&state)?;
-        // A config written by hand has no .gitignore beside it, and the token must stay out of commits.
-        create(&state.join(".gitignore"), "*\n")?;
-        Ok(state)
     }
 
     /// How long the daemon stays without being used.
@@ -106,7 +120,7 @@ impl Project {
     }
 
     fn with_config<T>(&self, get: fn(&ConfigFile) -> std::result::Result<T, String>) -> Result<T> {
-        let path = self.config_path();
+        let path = self.config_in_force();
         ConfigFile::read(&path)
             .and_then(|file| get(&file))
             .map_err(|why| Error::at(Code::Config, &path, why))
@@ -135,20 +149,6 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
         )))
     } else {
         Ok(())
-    }
-}
-
-/// Writes a new file, and returns false if the name is taken, even by a link.
-fn create(path: &Path, content: &str) -> Result<bool> {
-    match OpenOptions::new().write(true).create_new(true).open(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        opened => {
-            let written = opened.at(path)?.write_all(content.as_bytes());
-            written
-                .inspect_err(|_| drop(fs::remove_file(path)))
-                .at(path)
-                .map(|()| true)
-        }
     }
 }
 

@@ -253,9 +253,9 @@ fn nothing_is_written_through_a_link_or_blocks_on_a_fifo() {
     let replaced = world.project("replaced");
     for name in [
         "daemon.json",
-        "daemon.new",
+        "daemon.json.tala-new",
         "state/token",
-        "state/token.new",
+        "state/token.tala-new",
         "state/socket",
         "state/.gitignore",
     ] {

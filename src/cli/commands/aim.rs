@@ -47,7 +47,7 @@ impl Aim {
         let cwd = cwd()?;
         let home = Project::nearest(&cwd);
         let target = match &options.to {
-            Some(wanted) => discover::resolve(&cwd, home.as_ref(), wanted)?,
+            Some(wanted) => discover::AddressBook::new(&cwd).resolve(wanted)?.project,
             None => Project::require(&cwd)?,
         };
         Ok(Self {

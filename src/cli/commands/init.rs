@@ -24,7 +24,10 @@ fn init(chosen: Option<Name>, console: &mut Console) -> Result<Answer> {
     let chosen = chosen.map(|name| name.0);
     let folder = project.root.file_name().unwrap_or_default();
     let folder = folder.to_string_lossy();
-    let created = Project::init(&project.root, chosen.as_deref().unwrap_or(&folder))?;
+    // A worktree that takes its main checkout's name keeps it.
+    let inherited = Project::at(&project.root).and_then(|project| project.name().ok());
+    let inherited = inherited.unwrap_or(folder.into());
+    let created = project.init(chosen.as_deref().unwrap_or(&inherited))?;
     let name = project.name()?;
     if chosen.is_some_and(|chosen| chosen != name) {
         let why = format!("already names this project {name}; edit it to change that");

@@ -1,23 +1,29 @@
 //! `tala run` and `tala ps`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::time::Duration;
 
 use super::cwd;
-use crate::cli::output::columns::{Table, cell};
-use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Handler, Name, Operand};
+use crate::cli::output::columns::{Cell, Table, cell, styled};
+use crate::cli::output::console::{Console, Style};
+use crate::cli::parse::{self, Answer, Argument, Command, Count, Flag, Handler, Name, Operand};
+use crate::discover::{AddressBook, AgentFilter, AgentRow, Tally};
 use crate::error::{Error, Result};
-use crate::presence;
+use crate::keyword::Keyword;
+use crate::presence::{self, Process};
 use crate::project::Project;
+use crate::time::Timestamp;
+use crate::tools::state::State;
 
 pub static RUN: Command = Command {
     name: "run",
     summary: "Run a command as an agent",
     page: "tala-run",
     json: false,
-    handler: &Handler::<Options> {
+    handler: &Handler::<RunOptions> {
         operands: &[
             (Operand::new("ID", Count::One), |o| &mut o.agent),
             (Operand::new("COMMAND", Count::CommandLine), |o| {
@@ -28,25 +34,17 @@ pub static RUN: Command = Command {
     },
 };
 
-pub static PS: Command = Command {
-    name: "ps",
-    summary: "List the agents that are running in this project",
-    page: "tala-run",
-    json: true,
-    handler: &Handler::new(ps),
-};
-
 #[derive(Default)]
-struct Options {
+struct RunOptions {
     agent: Name,
     command: Vec<OsString>,
 }
 
 /// The command replaces tala, so its terminal, its signals and its exit status are its own.
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let agent = &options.agent.0;
+fn run(options: RunOptions, console: &mut Console) -> Result<Answer> {
+    let Name(agent) = options.agent;
     let program = &options.command[0];
-    presence::mark_self(&Project::require(&cwd()?)?, agent)?;
+    presence::mark_self(&Project::require(&cwd()?)?, &agent)?;
     let error = std::process::Command::new(program)
         .args(&options.command[1..])
         .env("TALA_AGENT", agent)
@@ -59,27 +57,161 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     }))
 }
 
-fn ps((): (), console: &mut Console) -> Result<Answer> {
-    let cwd = cwd()?;
-    let processes =
-        presence::processes_in(&Project::nearest(&cwd).map_or(cwd, |project| project.root))?;
-    if console.json {
-        console.document(&processes)?;
-        return Ok(Answer::Yes);
+static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
+static STATE: Flag = Flag::new("state", "Only agents in this state.")
+    .one_of(State::words)
+    .more("It may be repeated, and then any of the states will do.");
+static FOR: Flag = Flag::new(
+    "for",
+    "Only agents that have been in their state this long.",
+)
+.takes("DURATION");
+static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.").more(
+    "It counts the agents that are working or waiting, and their unread messages. \
+     It prints nothing if all three are zero.",
+);
+
+pub static PS: Command = Command {
+    name: "ps",
+    summary: "List the running agents, and what they are doing",
+    page: "tala-ps",
+    json: true,
+    handler: &Handler::<PsOptions> {
+        flags: &[
+            (&ALL, |o| &mut o.all),
+            (&FOR, |o| &mut o.at_least),
+            (&SHORT, |o| &mut o.short),
+            (&STATE, |o| &mut o.states),
+        ],
+        ..Handler::new(ps)
+    },
+};
+
+#[derive(Default)]
+struct PsOptions {
+    all: bool,
+    at_least: Option<Duration>,
+    short: bool,
+    states: Vec<State>,
+}
+
+impl Argument for State {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        parse::keyword(what, value)
     }
-    let mut table = Table::new(&[">PID", "AGENT", "TOOL", "STARTED"]);
-    for process in processes {
-        let (agent, tool) = (
-            process.agent.map_or_else(|| cell("-"), cell),
-            process.tool.map_or_else(|| cell("-"), cell),
+}
+
+fn ps(options: PsOptions, console: &mut Console) -> Result<Answer> {
+    let is_filtered = !options.states.is_empty() || options.at_least.is_some();
+    let filter = AgentFilter {
+        all: options.all,
+        states: options.states,
+        at_least: options.at_least,
+    };
+    // The whole machine looks the same from a directory that has been deleted.
+    let here = cwd().or_else(|error| {
+        if options.all {
+            Ok("/".into())
+        } else {
+            Err(error)
+        }
+    })?;
+    let mut book = AddressBook::new(&here);
+    let agents = filter.select(&mut book)?;
+    let answer = Answer::from(!is_filtered || !agents.is_empty());
+    if options.short {
+        print_tally(&Tally::of(&agents), console)?;
+    } else if console.json {
+        console.document(&rows(&agents, &mut book))?;
+    } else if is_filtered && agents.is_empty() {
+        // Cron sends mail for any output.
+    } else if options.all || is_filtered || console.is_terminal {
+        full_table(&rows(&agents, &mut book)).print(console)?;
+    } else {
+        released_table(&agents).print(console)?;
+    }
+    Ok(answer)
+}
+
+fn rows(agents: &[Process], book: &mut AddressBook) -> Vec<AgentRow> {
+    agents
+        .iter()
+        .map(|agent| AgentRow::new(agent, book))
+        .collect()
+}
+
+fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
+    let mut parts = Vec::new();
+    for (count, word) in [
+        (tally.working, "working"),
+        (tally.waiting, "waiting"),
+        (tally.unread, "unread"),
+    ] {
+        if count > 0 {
+            parts.push(format!("{count} {word}"));
+        }
+    }
+    if parts.is_empty() && !console.json {
+        return Ok(());
+    }
+    console.report(tally, parts.join(", "))
+}
+
+fn or_dash(value: Option<impl ToString>) -> Cell {
+    value.map_or_else(|| cell("-"), cell)
+}
+
+fn full_table(rows: &[AgentRow]) -> Table {
+    let mut table = Table::new(&[
+        "ADDRESS",
+        "TOOL",
+        "STATE",
+        ">FOR",
+        ">UNREAD",
+        "BRANCH",
+        ">PID",
+        "DIRECTORY",
+    ]);
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = home.filter(|home| home.parent().is_some());
+    for row in rows {
+        let style = match row.state {
+            State::Working => Style::Green,
+            State::Waiting => Style::Yellow,
+            State::Idle => Style::Plain,
+            State::Suspended | State::Unknown => Style::Dim,
+        };
+        let below_home = home
+            .as_ref()
+            .and_then(|home| row.directory.strip_prefix(home).ok());
+        let directory = below_home.map_or_else(
+            || row.directory.clone(),
+            |below| Path::new("~").join(below).components().collect(),
         );
         table.row(vec![
-            cell(process.pid),
-            agent,
-            tool,
-            cell(process.started_at.ago()),
+            or_dash(row.address.as_ref()),
+            or_dash(row.tool),
+            styled(row.state, style),
+            or_dash(row.since.map(Timestamp::elapsed)),
+            or_dash(row.unread),
+            or_dash(row.branch.as_ref()),
+            cell(row.pid),
+            cell(directory.display()),
         ]);
     }
-    table.print(console)?;
-    Ok(Answer::Yes)
+    table
+}
+
+/// The table that programs read from plain `tala ps` in a pipe.
+fn released_table(agents: &[Process]) -> Table {
+    let mut table = Table::new(&[">PID", "AGENT", "TOOL", "STARTED"]);
+    for agent in agents {
+        table.row(vec![
+            cell(agent.pid),
+            or_dash(agent.name()),
+            or_dash(agent.tool),
+            cell(agent.started_at.ago()),
+        ]);
+    }
+    table
 }

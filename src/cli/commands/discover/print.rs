@@ -1,0 +1,208 @@
+//! The forms in which `tala discover` prints what it has found.
+
+use std::borrow::Cow;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::cli::output::columns::{Table, cell, styled};
+use crate::cli::output::console::{Console, Style};
+use crate::discover::changes::Event;
+use crate::discover::{Agent, AgentRow, Location, Match, Neighbour, Probe, Relation};
+use crate::error::Result;
+use crate::text::plural;
+
+/// An element of the JSON.
+#[derive(Serialize)]
+struct Element<'a> {
+    project: Cow<'a, str>,
+    agent_name: &'a str,
+    daemon_running: bool,
+    agents: &'a [Agent],
+    #[serde(flatten)]
+    long: Option<Long<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    specs: Option<&'a [Match]>,
+}
+
+#[derive(Serialize)]
+struct Long<'a> {
+    relation: Relation,
+    probe: Probe,
+    problems: Vec<&'a String>,
+    processes: &'a [AgentRow],
+    #[serde(flatten)]
+    location: &'a Location,
+}
+
+impl<'a> Element<'a> {
+    fn new(neighbour: &'a Neighbour, console: &Console) -> Self {
+        let project = neighbour.project.root.to_string_lossy();
+        if matches!(project, Cow::Owned(_)) {
+            console.warn(format_args!(
+                "{project}: the path is not UTF-8; -0 prints it exactly"
+            ));
+        }
+        let long = neighbour.location.as_ref().map(|location| Long {
+            relation: neighbour.relation,
+            probe: neighbour.probe,
+            problems: neighbour
+                .problems
+                .iter()
+                .chain(&neighbour.silence)
+                .collect(),
+            processes: &neighbour.agent_rows,
+            location,
+        });
+        Self {
+            project,
+            agent_name: neighbour.name.as_deref().unwrap_or("unknown"),
+            daemon_running: neighbour.probe.is_running(),
+            agents: &neighbour.agents,
+            long,
+            specs: neighbour.specs.as_deref(),
+        }
+    }
+}
+
+pub fn json(neighbours: &[Neighbour], console: &mut Console) -> Result<()> {
+    let elements = neighbours
+        .iter()
+        .map(|neighbour| Element::new(neighbour, console));
+    console.document(&elements.collect::<Vec<_>>())
+}
+
+pub fn path(path: &Path, null: bool, console: &mut Console) -> Result<()> {
+    let bytes = path.as_os_str().as_bytes();
+    if !null && bytes.contains(&b'\n') {
+        let path = path.display();
+        console.warn(format_args!(
+            "{path}: the path holds a newline; -0 prints it exactly"
+        ));
+    } else if null || !console.is_terminal {
+        return console.bytes(&[bytes, if null { b"\0" } else { b"\n" }].concat());
+    }
+    console.say(path.display())
+}
+
+pub fn table(neighbours: &[Neighbour], long: bool, console: &mut Console) -> Result<()> {
+    let titles = [
+        "PROJECT", "AGENT", "DAEMON", ">ACTIVE", "RELATION", "PROBE", "ADDRESS", "BRANCH",
+    ];
+    // In a pipe, programs count on the columns that the first release had.
+    let columns = match (long, console.is_terminal) {
+        (false, _) => 4,
+        (true, false) => 6,
+        (true, true) => titles.len(),
+    };
+    let mut table = Table::new(&titles[..columns]);
+    for neighbour in neighbours {
+        let element = Element::new(neighbour, console);
+        let daemon = if element.daemon_running {
+            styled("running", Style::Green)
+        } else {
+            styled("stopped", Style::Dim)
+        };
+        let mut cells = vec![
+            cell(&element.project),
+            cell(element.agent_name),
+            daemon,
+            cell(element.agents.len()),
+        ];
+        if let Some(long) = &element.long {
+            let branch = long.location.branch.as_deref().unwrap_or("-");
+            cells.extend([
+                cell(long.relation),
+                cell(long.probe),
+                cell(&long.location.address),
+                cell(branch),
+            ]);
+        }
+        cells.truncate(columns);
+        table.row(cells);
+        add_specs(element.specs.unwrap_or_default(), &mut table);
+        if let Some(long) = &element.long {
+            add_details(element.agents, long, &mut table);
+        }
+        for agent in neighbour.agent_rows.iter().filter(|_| console.is_terminal) {
+            table.note(describe(agent));
+        }
+    }
+    table.print(console)
+}
+
+fn add_specs(specs: &[Match], table: &mut Table) {
+    let is_mixed = specs.iter().any(|spec| spec.dialect != specs[0].dialect);
+    for spec in specs {
+        let dialect = spec
+            .dialect
+            .filter(|_| is_mixed)
+            .map(|dialect| format!("{dialect}:"));
+        let dialect = dialect.unwrap_or_default();
+        table.note(format!("spec {dialect}{}: {}", spec.id, spec.health.state));
+    }
+}
+
+fn add_details(senders: &[Agent], long: &Long<'_>, table: &mut Table) {
+    for agent in senders {
+        let messages = plural(agent.message_count as usize, "message");
+        table.note(format!(
+            "agent {}: {messages}, the last {}",
+            agent.sender,
+            agent.at.ago()
+        ));
+    }
+    for process in long.processes {
+        let mut parts = Vec::from_iter(process.agent.clone());
+        parts.extend(process.tool.map(ToString::to_string));
+        parts.push(format!("started {}", process.started_at.ago()));
+        table.note(format!("process {}: {}", process.pid, parts.join(", ")));
+    }
+    for problem in &long.problems {
+        table.note(format!("problem: {problem}"));
+    }
+}
+
+/// Such as `dba@api: claude, waiting for 12m, 1 unread`.
+fn describe(agent: &AgentRow) -> String {
+    let mut parts = Vec::from_iter(agent.tool.map(ToString::to_string));
+    parts.push(match agent.since {
+        Some(since) => format!("{} for {}", agent.state, since.elapsed()),
+        None => format!("state {}", agent.state),
+    });
+    parts.extend(
+        agent
+            .unread
+            .filter(|&count| count > 0)
+            .map(|count| format!("{count} unread")),
+    );
+    format!(
+        "{}: {}",
+        agent.address.as_deref().unwrap_or("-"),
+        parts.join(", ")
+    )
+}
+
+/// Prints `events`, and returns only once they have left the process.
+pub fn events(events: &[Event], console: &mut Console) -> Result<()> {
+    for event in events {
+        let details = &event.details;
+        let mut parts = Vec::from_iter(details.agent.clone().or(details.id.clone()));
+        parts.extend(details.tool.clone().filter(|tool| !parts.contains(tool)));
+        parts.extend(details.pid.map(|pid| format!("pid {pid}")));
+        parts.extend(details.message.clone());
+        let colon = if parts.is_empty() { "" } else { ": " };
+        let Event {
+            at,
+            event: kind,
+            project,
+            ..
+        } = event;
+        console.report(
+            event,
+            format_args!("{at} {kind} {project}{colon}{}", parts.join(", ")),
+        )?;
+    }
+    console.flush()
+}

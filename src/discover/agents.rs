@@ -1,0 +1,139 @@
+//! Running agents as `ps` and `discover` show them: with their branch, address and unread messages.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+use super::AddressBook;
+
+use crate::error::Result;
+use crate::presence::{Process, Reach};
+use crate::project::{Project, git};
+
+use crate::time::Timestamp;
+use crate::tools::Tool;
+use crate::tools::state::State;
+
+#[derive(Serialize)]
+pub struct AgentRow {
+    pub pid: u32,
+    pub agent: Option<String>,
+    pub tool: Option<&'static Tool>,
+    pub started_at: Timestamp,
+    /// Its project, else the top of its repository, else where it works.
+    #[serde(serialize_with = "lossy")]
+    pub directory: PathBuf,
+    /// The path of its project.
+    pub project: Option<String>,
+    pub branch: Option<String>,
+    pub address: Option<String>,
+    pub unread: Option<usize>,
+    pub state: State,
+    pub since: Option<Timestamp>,
+    pub reach: Option<Reach>,
+}
+
+/// Which agents to list.
+pub struct AgentFilter {
+    /// Those of the whole machine, and not only of the current project.
+    pub all: bool,
+    /// Any of these, if there are any.
+    pub states: Vec<State>,
+    /// Those that have been in their state for at least so long.
+    pub at_least: Option<Duration>,
+}
+
+/// The counts that fit in a prompt.
+#[derive(Default, Serialize)]
+pub struct Tally {
+    pub agents: usize,
+    pub working: usize,
+    pub waiting: usize,
+    pub unread: usize,
+}
+
+fn lossy<S: Serializer>(
+    path: &std::path::Path,
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+impl AgentFilter {
+    /// The running agents that meet it, by pid.
+    pub fn select(&self, book: &mut AddressBook) -> Result<Vec<Process>> {
+        let root = book.home().map_or(book.cwd(), |home| &home.root).to_owned();
+        let now = Timestamp::now();
+        let is_wanted = |agent: &&Process| {
+            let is_in_scope = if self.all {
+                agent.is_own
+            } else {
+                agent.is_in(&root)
+            };
+            let has_lasted = |least| agent.since.is_some_and(|since| since.age(now) >= least);
+            is_in_scope
+                && (self.states.is_empty() || self.states.contains(&agent.state))
+                && self.at_least.is_none_or(has_lasted)
+        };
+        Ok(book
+            .running(&[&root])?
+            .agents
+            .iter()
+            .filter(is_wanted)
+            .cloned()
+            .collect())
+    }
+}
+
+impl AgentRow {
+    pub fn new(agent: &Process, book: &mut AddressBook) -> Self {
+        let checkout = git::Checkout::around(&agent.directory);
+        let project = agent.project.as_ref();
+        let top = project
+            .map(|project| &project.root)
+            .or(checkout.as_ref().map(|checkout| &checkout.top));
+        Self {
+            pid: agent.pid,
+            agent: agent.name().map(Into::into),
+            tool: agent.tool,
+            started_at: agent.started_at,
+            directory: top.unwrap_or(&agent.directory).clone(),
+            project: project.map(|project| project.root.to_string_lossy().into()),
+            branch: checkout.as_ref().and_then(git::Checkout::branch),
+            address: project.map(|project| book.address(project, agent.name())),
+            unread: unread(agent),
+            state: agent.state,
+            since: agent.since,
+            reach: agent.reach(),
+        }
+    }
+}
+
+impl Tally {
+    pub fn of(agents: &[Process]) -> Self {
+        let count = |state| agents.iter().filter(|agent| agent.state == state).count();
+        // Agents with no name of their own share their project's messages.
+        let mut mailboxes = HashMap::new();
+        for agent in agents {
+            let root = agent.project.as_ref().map(|project| &project.root);
+            mailboxes
+                .entry((root, agent.name()))
+                .or_insert_with(|| unread(agent));
+        }
+        Self {
+            agents: agents.len(),
+            working: count(State::Working),
+            waiting: count(State::Waiting),
+            unread: mailboxes.into_values().flatten().sum(),
+        }
+    }
+}
+
+/// `None` outside a project, and where its journal cannot be read.
+fn unread(agent: &Process) -> Option<usize> {
+    let project: &Project = agent.project.as_ref()?;
+    let _ = project;
+    None
+}

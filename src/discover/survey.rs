@@ -1,0 +1,219 @@
+//! All that the files say of the projects in a scope. No packet is sent.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use super::walk::{self, is_private, trouble};
+use super::{REACH, Scope};
+use crate::error::Result;
+use crate::os::{files, threads};
+use crate::presence::Running;
+use crate::project::{self, ConfigFile, Project, git};
+
+/// A project, and what its config says.
+#[derive(Clone)]
+pub struct Surveyed {
+    pub project: Project,
+    /// Or the problem that stands in its way, as `path: cause`.
+    pub name: std::result::Result<String, String>,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// Sorted by the bytes of their paths.
+    pub projects: Vec<Surveyed>,
+    /// Trouble with folders that may or may not be projects.
+    pub warnings: Vec<String>,
+}
+
+/// What a folder turned out to be.
+enum Folder {
+    Plain,
+    /// Whether it is a project cannot be told, for this reason.
+    Unreadable(String),
+    Project(Surveyed),
+}
+
+/// Shortens the paths of the working directory's siblings to `../name`.
+///
+/// Most of a discover's time goes to the kernel's walk along paths, and such a path is short
+/// however deep the checkout is.
+pub struct Shortcut(PathBuf);
+
+impl Shortcut {
+    pub fn new() -> Self {
+        let here = std::env::current_dir().unwrap_or_default();
+        Self(here.parent().map(Path::to_owned).unwrap_or_default())
+    }
+
+    pub fn to(&self, folder: &Path) -> Project {
+        let above = self.0.as_os_str().as_bytes();
+        let root = match folder.as_os_str().as_bytes().strip_prefix(above) {
+            Some(rest @ [b'/', ..]) if !above.is_empty() => {
+                OsString::from_vec([b"..", rest].concat()).into()
+            }
+            _ => folder.into(),
+        };
+        Project { root }
+    }
+}
+
+impl Survey {
+    /// The projects with a config of their own in `scope`, seen from the real path `cwd`.
+    pub fn of(cwd: &Path, scope: &Scope) -> Result<Self> {
+        let mut survey = Self::default();
+        let folders = walk::folders(cwd, scope, &mut survey.warnings)?;
+        survey.add_folders(&folders)?;
+        Ok(survey)
+    }
+
+    /// Adds what is around the top of the current project, as plain `discover` would see it there.
+    pub fn add_around(&mut self, top: &Path, levels: usize) -> Result<()> {
+        self.add_scope(
+            top,
+            &Scope::Upward {
+                levels,
+                with_self: true,
+            },
+        )
+    }
+
+    /// Adds what `--all` adds to an upward walk from `cwd`.
+    pub fn widen(&mut self, cwd: &Path, levels: usize, running: &Running) -> Result<()> {
+        let mut others = BTreeSet::new();
+        if let Some(home) = Project::nearest(cwd) {
+            let mut walked = cwd.parent();
+            let main = home.in_main_checkout();
+            for top in [Some(&home), main.as_ref()].into_iter().flatten() {
+                if top.root.parent() != walked {
+                    self.add_around(&top.root, levels)?;
+                    walked = top.root.parent();
+                }
+            }
+            let roots = vec![home.root.clone()];
+            self.add_scope(
+                cwd,
+                &Scope::Below {
+                    roots,
+                    depth: REACH,
+                },
+            )?;
+            others.extend(main);
+            others.insert(home);
+        }
+        let agents = running.agents.iter().filter(|agent| agent.is_own);
+        others.extend(agents.filter_map(|agent| agent.project.clone()));
+        others.extend(running.daemons.iter().cloned());
+        self.add_projects(others);
+        self.add_worktrees();
+        Ok(())
+    }
+
+    /// Adds every worktree of each project, and the main checkout of each worktree.
+    pub fn add_worktrees(&mut self) {
+        let shortcut = Shortcut::new();
+        let roots: Vec<&Path> = self
+            .projects
+            .iter()
+            .map(|found| &*found.project.root)
+            .collect();
+        let kinds = threads::map(&roots, |root| git::worktree_hint(&shortcut.to(root).root));
+        let mut above: HashMap<&Path, Option<git::Checkout>> = HashMap::new();
+        let mut seen = BTreeSet::new();
+        let mut others = BTreeSet::new();
+        for (root, kind) in roots.into_iter().zip(kinds) {
+            let checkout = match (kind, root.parent()) {
+                (git::Hint::MayHaveWorktrees, _) => git::Checkout::at(root),
+                (git::Hint::NoCheckout, Some(parent)) => above
+                    .entry(parent)
+                    .or_insert_with(|| git::Checkout::around(parent))
+                    .clone(),
+                _ => None,
+            };
+            let Some(checkout) = checkout else { continue };
+            // The project may be a subfolder of its repository.
+            let below = root.strip_prefix(&checkout.top).unwrap_or(Path::new(""));
+            if seen.insert((checkout.repository().map(Path::to_owned), below)) {
+                let roots = checkout
+                    .worktrees()
+                    .into_iter()
+                    .map(|top| top.join(below).components().collect());
+                others.extend(roots.filter_map(|root: PathBuf| Project::at(&root)));
+            }
+        }
+        self.add_projects(others);
+    }
+
+    fn position(&self, root: &Path) -> std::result::Result<usize, usize> {
+        let projects = &self.projects;
+        projects.binary_search_by(|found| found.project.root.as_os_str().cmp(root.as_os_str()))
+    }
+
+    fn add_scope(&mut self, from: &Path, scope: &Scope) -> Result<()> {
+        let mut folders = walk::folders(from, scope, &mut self.warnings)?;
+        folders.retain(|folder| self.position(folder).is_err());
+        self.add_folders(&folders)?;
+        self.projects
+            .sort_by(|a, b| a.project.root.as_os_str().cmp(b.project.root.as_os_str()));
+        self.warnings.sort();
+        self.warnings.dedup();
+        Ok(())
+    }
+
+    fn add_folders(&mut self, folders: &[PathBuf]) -> Result<()> {
+        let shortcut = Shortcut::new();
+        for folder in threads::map(folders, |folder| inspect(folder, &shortcut)) {
+            match folder? {
+                Folder::Project(found) => self.projects.push(found),
+                Folder::Unreadable(warning) => self.warnings.push(warning),
+                Folder::Plain => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add_projects(&mut self, projects: BTreeSet<Project>) {
+        for project in projects {
+            if let Err(index) = self.position(&project.root) {
+                let name = project.name().map_err(|error| error.message);
+                self.projects.insert(index, Surveyed { project, name });
+            }
+        }
+    }
+}
+
+fn inspect(folder: &Path, shortcut: &Shortcut) -> Result<Folder> {
+    let read = files::read(&shortcut.to(folder).config_path(), ConfigFile::LIMIT);
+    if read.as_ref().is_err_and(files::is_absent) {
+        return Ok(Folder::Plain);
+    }
+    let project = Project {
+        root: folder.into(),
+    };
+    let name = match read.map(|bytes| ConfigFile::parse(&bytes)) {
+        Ok(Ok(config)) if !config.has_name() && project::is_home(folder) => {
+            return Ok(Folder::Plain);
+        }
+        Ok(parsed) => parsed
+            .and_then(|config| config.name())
+            .map_err(|why| format!("{}: {why}", project.config_path().display())),
+        Err(error) if !project.folder().is_dir() => return unreadable(&project, &error),
+        Err(error) => Err(trouble(&project.config_path(), &error)?),
+    };
+    Ok(Folder::Project(Surveyed { project, name }))
+}
+
+/// A folder whose `.tala` cannot even be looked for.
+fn unreadable(project: &Project, error: &io::Error) -> Result<Folder> {
+    if is_private(&project.root, error) {
+        return Ok(Folder::Plain);
+    }
+    let culprit = match error.kind() {
+        ErrorKind::PermissionDenied => project.root.clone(),
+        _ => project.folder(),
+    };
+    trouble(&culprit, error).map(Folder::Unreadable)
+}

@@ -1,0 +1,127 @@
+//! Git's own files, for branches and worktrees. Git is never run.
+//!
+//! Nothing here fails. A file that is missing or broken costs the fact that it would have given.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::os::files;
+
+/// The most bytes in a file that holds one path or one reference.
+const LIMIT: usize = 8 << 10;
+
+/// The working tree of a repository.
+#[derive(Clone)]
+pub struct Checkout {
+    /// The folder with `.git`.
+    pub top: PathBuf,
+    /// Where its `HEAD` is, unless its `.git` is broken.
+    git_dir: Option<PathBuf>,
+    /// For a linked worktree, the folder that all worktrees of the repository share.
+    common_dir: Option<PathBuf>,
+}
+
+impl Checkout {
+    /// The checkout whose top is the folder with this real path.
+    pub fn at(top: &Path) -> Option<Self> {
+        let dot_git = files::join(top, ".git");
+        if dot_git.metadata().ok()?.is_dir() {
+            return Some(Self {
+                top: top.into(),
+                git_dir: Some(dot_git),
+                common_dir: None,
+            });
+        }
+        // A submodule has such a file too, but no `commondir`.
+        let git_dir = read_path(&dot_git, b"gitdir:", top);
+        let common_dir = git_dir
+            .as_ref()
+            .and_then(|own| read_path(&own.join("commondir"), b"", own));
+        Some(Self {
+            top: top.into(),
+            git_dir,
+            common_dir,
+        })
+    }
+
+    /// The nearest checkout at or above the folder with this real path.
+    pub fn around(folder: &Path) -> Option<Self> {
+        folder.ancestors().find_map(Self::at)
+    }
+
+    /// `None` on a detached `HEAD`.
+    pub fn branch(&self) -> Option<String> {
+        let head = files::read(&self.git_dir.as_ref()?.join("HEAD"), LIMIT).ok()?;
+        let reference = head.strip_prefix(b"ref:")?.trim_ascii();
+        let branch = str::from_utf8(reference.strip_prefix(b"refs/heads/")?).ok()?;
+        // A repository that keeps its references in a reftable has only this stand-in there.
+        (!branch.is_empty() && branch != ".invalid").then(|| branch.into())
+    }
+
+    /// For a linked worktree, its main checkout, or the repository itself if that is bare.
+    pub fn main(&self) -> Option<&Path> {
+        let common_dir = self.common_dir.as_deref()?;
+        if common_dir.ends_with(".git") {
+            return common_dir.parent();
+        }
+        Some(common_dir)
+    }
+
+    pub fn is_of_same_repository(&self, other: &Self) -> bool {
+        self.repository().is_some() && self.repository() == other.repository()
+    }
+
+    /// The folder that all its worktrees share.
+    pub fn repository(&self) -> Option<&Path> {
+        self.common_dir.as_deref().or(self.git_dir.as_deref())
+    }
+
+    /// The tops of the repository's main checkout and of its linked worktrees that still exist.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        let mut tops = Vec::from_iter(self.main().map(Path::to_owned));
+        let Some(repository) = self.repository() else {
+            return tops;
+        };
+        let entries = fs::read_dir(files::join(repository, "worktrees"));
+        for entry in entries.into_iter().flatten().flatten() {
+            let git_dir = entry.path();
+            if let Some(dot_git) = read_path(&git_dir.join("gitdir"), b"", &git_dir)
+                && let Some(worktree) = dot_git.parent().and_then(Self::at)
+                && worktree.git_dir == git_dir.canonicalize().ok()
+            {
+                tops.push(worktree.top);
+            }
+        }
+        tops
+    }
+}
+
+/// What a glance at a folder's `.git` tells.
+pub enum Hint {
+    NoCheckout,
+    NoWorktrees,
+    MayHaveWorktrees,
+}
+
+/// Tells most checkouts from those with worktrees in a system call or two.
+pub fn worktree_hint(top: &Path) -> Hint {
+    match files::join(top, ".git").metadata() {
+        Err(_) => Hint::NoCheckout,
+        Ok(dot_git) if dot_git.is_dir() && !files::join(top, ".git/worktrees").exists() => {
+            Hint::NoWorktrees
+        }
+        Ok(_) => Hint::MayHaveWorktrees,
+    }
+}
+
+/// The real path that `file` holds after `prefix`. A relative one is from `base`.
+fn read_path(file: &Path, prefix: &[u8], base: &Path) -> Option<PathBuf> {
+    let content = files::read(file, LIMIT).ok()?;
+    let path = content.strip_prefix(prefix)?.trim_ascii();
+    if path.is_empty() {
+        return None;
+    }
+    base.join(OsStr::from_bytes(path)).canonicalize().ok()
+}

@@ -1,0 +1,13 @@
+//! Aider. Its shape comes from its documents, not from running it.
+
+use super::{Processes, Tool, UserFolder};
+
+pub static TOOL: Tool = Tool {
+    name: "aider",
+    folder: UserFolder {
+        variables: &[],
+        default: ".aider",
+    },
+    processes: Processes::named(&["aider"]),
+    read_state: None,
+};

@@ -1,0 +1,101 @@
+//! Claude Code.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::state::{self, Instance, Report, State};
+use super::{Processes, Tool, UserFolder};
+use crate::time::Timestamp;
+
+pub static TOOL: Tool = Tool {
+    name: "claude",
+    folder: UserFolder {
+        variables: &[("CLAUDE_CONFIG_DIR", "")],
+        default: ".claude",
+    },
+    processes: Processes {
+        valued_flags: &[
+            "-p",
+            "--print",
+            "--agent",
+            "-n",
+            "--name",
+            "-w",
+            "--worktree",
+            "-r",
+            "--resume",
+            "--add-dir",
+        ],
+        helpers: &[
+            "mcp",
+            "agents",
+            "attach",
+            "logs",
+            "daemon",
+            "bg-pty-host",
+            "--bg-pty-host",
+            "--chrome-native-host",
+            "auth",
+            "doctor",
+            "gateway",
+            "install",
+            "plugin",
+            "plugins",
+            "setup-token",
+            "update",
+            "upgrade",
+        ],
+        shared_servers: &["daemon", "bg-pty-host"],
+        spare: Some("bg-spare"),
+        headless: &["-p", "--print"],
+        agent_flag: Some("--agent"),
+        ..Processes::named(&[
+            "claude",
+            "claude.js",
+            "claude.exe",
+            ".claude-unwrapped",
+            "claude/versions/*",
+            "ccd-cli/*",
+            "claude-code/cli.js",
+        ])
+    },
+    read_state: Some(read_state),
+};
+
+/// `sessions/PID.json`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionFile {
+    /// The start of the process, which guards against a reused pid.
+    proc_start: String,
+    status: Option<String>,
+    status_updated_at: Option<u64>,
+    agent: Option<String>,
+    session_id: Option<String>,
+}
+
+fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
+    let report = |(pid, start): &(u32, String)| {
+        let file: SessionFile = state::read_json(&folder.join(format!("sessions/{pid}.json")))?;
+        if file.proc_start != *start {
+            return None;
+        }
+        let state = match file.status.as_deref() {
+            Some("busy") => State::Working,
+            // With `shell`, the turn is over and a command that it started still runs.
+            Some("idle" | "shell") => State::Idle,
+            Some("waiting") => State::Waiting,
+            _ => State::Unknown,
+        };
+        Some(Report {
+            agent: file.agent,
+            session: file.session_id,
+            ..Report::new(state, file.status_updated_at.map(Timestamp::from_millis))
+        })
+    };
+    let agents = agents.iter();
+    agents
+        .map(|agent| agent.processes.iter().find_map(report))
+        .collect()
+}

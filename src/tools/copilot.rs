@@ -1,0 +1,126 @@
+//! GitHub Copilot CLI.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::state::{self, Instance, Report, State};
+use super::{Processes, Tool, UserFolder};
+use crate::time::Timestamp;
+
+pub static TOOL: Tool = Tool {
+    name: "copilot",
+    folder: UserFolder {
+        variables: &[("COPILOT_HOME", "")],
+        default: ".copilot",
+    },
+    processes: Processes {
+        valued_flags: &[
+            "-p",
+            "--prompt",
+            "-i",
+            "--agent",
+            "-C",
+            "-n",
+            "--name",
+            "--add-dir",
+        ],
+        helpers: &[
+            "app",
+            "login",
+            "help",
+            "config",
+            "update",
+            "version",
+            "sessions",
+            "plugin",
+            "mcp",
+            "skill",
+            "completion",
+        ],
+        headless: &["-p", "--prompt"],
+        agent_flag: Some("--agent"),
+        ..Processes::named(&[
+            "copilot",
+            "copilot.js",
+            "copilot-linux*",
+            "copilot-darwin*",
+            "@github/copilot/npm-loader.js",
+        ])
+    },
+    read_state: Some(read_state),
+};
+
+/// Entries outlive a kill, so only the latest are looked at.
+const MOST_SESSIONS: usize = 200;
+
+/// A value in `open-sessions-state.json`, under the session's id.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OpenSession {
+    /// It is also true while the session asks for permission.
+    working: bool,
+    refreshed_at: Timestamp,
+}
+
+/// A line of a session's `events.jsonl`.
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "type")]
+    kind: String,
+    timestamp: Option<Timestamp>,
+}
+
+fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
+    let open: Option<HashMap<String, OpenSession>> =
+        state::read_json(&folder.join("open-sessions-state.json"));
+    let mut open = Vec::from_iter(open.unwrap_or_default());
+    open.sort_by_key(|(_, session)| std::cmp::Reverse(session.refreshed_at));
+    open.truncate(MOST_SESSIONS);
+    let report = |agent: &Instance| {
+        let mut reports = Vec::new();
+        for (id, session) in &open {
+            let folder = folder.join("session-state").join(id);
+            if holds(agent, &folder) {
+                reports.push(session_report(id, session, &folder));
+            }
+        }
+        // After `/new`, one process has several sessions. The one that needs its user most counts.
+        let urgency = [State::Waiting, State::Working, State::Unknown, State::Idle];
+        let rank = |report: &Report| urgency.iter().position(|&state| state == report.state);
+        reports.into_iter().min_by_key(rank)
+    };
+    agents.iter().map(report).collect()
+}
+
+/// Whether `agent` has the session in `folder` open. An older lock is that of a reused pid.
+fn holds(agent: &Instance, folder: &Path) -> bool {
+    agent.processes.iter().any(|(pid, _)| {
+        let locked = state::modified(&folder.join(format!("inuse.{pid}.lock")));
+        locked.is_some_and(|locked| agent.was_running_at(locked))
+    })
+}
+
+fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
+    let events = folder.join("events.jsonl");
+    let at_work = Report::new(State::Working, Some(session.refreshed_at));
+    let decide = |event: Event| match event.kind.split_once('.')? {
+        ("permission", "requested") => Some(Report::new(State::Waiting, event.timestamp)),
+        ("permission" | "assistant" | "user", _) | ("tool", "execution_complete") => {
+            Some(at_work.clone())
+        }
+        _ => None,
+    };
+    let report = if !session.working {
+        Report::new(State::Idle, Some(session.refreshed_at))
+    } else if events.exists() {
+        state::search_backward(&events, decide).unwrap_or(Report::new(State::Unknown, None))
+    } else {
+        at_work
+    };
+    Report {
+        session: Some(id.into()),
+        ..report
+    }
+}

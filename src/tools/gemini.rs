@@ -1,0 +1,35 @@
+//! Gemini CLI.
+
+use super::{Processes, Tool, UserFolder};
+
+pub static TOOL: Tool = Tool {
+    name: "gemini",
+    folder: UserFolder {
+        variables: &[("GEMINI_CLI_HOME", ".gemini")],
+        default: ".gemini",
+    },
+    processes: Processes {
+        valued_flags: &[
+            "-p",
+            "--prompt",
+            "-i",
+            "--prompt-interactive",
+            "-w",
+            "--worktree",
+            "-e",
+        ],
+        helpers: &[
+            "mcp",
+            "extensions",
+            "extension",
+            "skills",
+            "skill",
+            "hooks",
+            "hook",
+            "gemma",
+        ],
+        headless: &["-p", "--prompt"],
+        ..Processes::named(&["gemini", "gemini.js", "gemini-cli/dist/index.js"])
+    },
+    read_state: None,
+};

@@ -1,0 +1,129 @@
+//! What the readers of the tools' own state files share.
+//!
+//! No tool documents those files. So a reader never fails: whatever is missing, stale, cut short,
+//! huge or of a new shape gives no report, and the agent's state is then `unknown`.
+
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use crate::keyword::keyword_enum;
+use crate::os::files::{self, Regular};
+use crate::time::Timestamp;
+
+/// The most bytes that are read of any one file.
+pub const READ_LIMIT: usize = 1 << 20;
+
+/// The system gives the start of a process to the second, and a file's time to some milliseconds.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+keyword_enum! {
+    /// What a running agent is doing.
+    State {
+        Working = "working",
+        Idle = "idle",
+        /// It waits for its user, as at a permission prompt.
+        Waiting = "waiting",
+        Suspended = "suspended",
+        Unknown = "unknown",
+    }
+}
+
+/// Given the tool's folder and all its running agents, gives a report for each, in their order.
+pub type Reader = fn(&Path, &[Instance]) -> Vec<Option<Report>>;
+
+/// A running agent, as the process table shows it.
+#[derive(Clone)]
+pub struct Instance {
+    /// Its processes, each with its start as the system writes it.
+    pub processes: Vec<(u32, String)>,
+    pub started_at: Timestamp,
+    pub directory: PathBuf,
+    pub is_headless: bool,
+    /// Whether it works in a new worktree of `directory`.
+    pub in_new_worktree: bool,
+    /// Its conversation, if a hook has told.
+    pub session: Option<String>,
+}
+
+impl Instance {
+    /// Whether something that happened at `time` can have been this agent's doing.
+    pub fn was_running_at(&self, time: Timestamp) -> bool {
+        time.age(self.started_at) <= CLOCK_SLACK
+    }
+}
+
+/// What a tool's files say of one agent.
+#[derive(Clone)]
+pub struct Report {
+    pub state: State,
+    pub since: Option<Timestamp>,
+    /// Whether the files cannot tell `working` from `waiting`, so that a hook knows better.
+    pub may_be_waiting: bool,
+    /// Where it works, if that is not where its process is.
+    pub directory: Option<PathBuf>,
+    /// The spec that it runs as.
+    pub agent: Option<String>,
+    /// The tool's id for the conversation.
+    pub session: Option<String>,
+}
+
+impl Report {
+    pub fn new(state: State, since: Option<Timestamp>) -> Self {
+        Self {
+            state,
+            since: since.filter(|_| state != State::Unknown),
+            may_be_waiting: false,
+            directory: None,
+            agent: None,
+            session: None,
+        }
+    }
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&files::read(path, READ_LIMIT).ok()?).ok()
+}
+
+pub fn modified(path: &Path) -> Option<Timestamp> {
+    Some(path.metadata().ok()?.modified().ok()?.into())
+}
+
+/// Gives the last records of a file of JSON lines to `look`, newest first, until it answers.
+///
+/// There is no answer if a line is cut short or no `T`, or if none comes within the read limit.
+pub fn search_backward<T: DeserializeOwned, A>(
+    path: &Path,
+    mut look: impl FnMut(T) -> Option<A>,
+) -> Option<A> {
+    let opened = Regular::open(path).ok()?;
+    let mut start = opened.metadata.len();
+    let earliest = start.saturating_sub(READ_LIMIT as u64);
+    // From `start` to the end of the last line that has not been looked at.
+    let mut rest = Vec::new();
+    let mut step = 8 << 10;
+    while start > earliest {
+        let length = (start - earliest).min(step);
+        start -= length;
+        step *= 2;
+        let mut piece = vec![0; length as usize];
+        opened.file.read_exact_at(&mut piece, start).ok()?;
+        rest.splice(..0, piece);
+        while !rest.is_empty() {
+            let line_start = match rest.iter().rposition(|&byte| byte == b'\n') {
+                Some(newline) => newline,
+                None if start == 0 => 0,
+                None => break,
+            };
+            let line = rest.split_off(line_start);
+            if !line.trim_ascii().is_empty()
+                && let Some(answer) = look(serde_json::from_slice(&line).ok()?)
+            {
+                return Some(answer);
+            }
+        }
+    }
+    None
+}
