@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::registry::Event;
+use crate::session::{Checkout, Inbox};
+use crate::time::Timestamp;
 
 /// The routes that anyone on this machine may GET, without the token.
 pub const OPEN_ROUTES: [&str; 2] = ["/api/agents", "/api/status"];
@@ -30,6 +32,9 @@ pub struct Status {
     pub instance: String,
     /// It rises when routes are added; none is ever taken away.
     pub api_version: u32,
+    /// It rises when routes or parameters are added. The first release had none.
+    #[serde(default = "first_revision")]
+    pub api_revision: u32,
 }
 
 /// The body of `POST /api/sessions`.
@@ -46,6 +51,42 @@ pub struct Receipt {
     pub reader: String,
     /// The messages.
     pub ids: Vec<u64>,
+    /// The reader's checkout. Without it, the reader is a bare name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<Checkout>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unnamed: bool,
+    /// The time of the latest of them. A later message with one of the ids is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+}
+
+/// The body of `GET /api/unread/count`.
+#[derive(Deserialize, Serialize)]
+pub struct Count {
+    pub count: usize,
+}
+
+fn first_revision() -> u32 {
+    1
+}
+
+/// The query string that describes `inbox`.
+pub fn inbox_query(inbox: &Inbox) -> String {
+    let flag = |is_set: bool| is_set.then(|| "true".into());
+    query(&[
+        ("reader", Some(inbox.reader.name.clone())),
+        ("checkout", inbox.reader.checkout.map(String::from)),
+        ("unnamed", flag(inbox.reader.unnamed)),
+        ("born", inbox.born.map(|time| time.to_string())),
+        ("native", flag(inbox.native)),
+        ("session", inbox.session.clone()),
+        ("joined", flag(inbox.joined)),
+        ("since", Some(inbox.since.to_string())),
+        ("after", inbox.after.map(|id| id.to_string())),
+        ("asked_at", inbox.asked_at.map(|time| time.to_string())),
+        ("from", inbox.from.as_ref().map(|agent| agent.name.clone())),
+    ])
 }
 
 /// The body of `GET /api/registry/events`.

@@ -76,6 +76,12 @@ impl Error {
         }
     }
 
+    /// This error, with more words at its end.
+    pub fn and(mut self, more: impl AsRef<str>) -> Self {
+        self.message += more.as_ref();
+        self
+    }
+
     /// A malformed command line or request.
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(Code::Usage, message)

@@ -49,6 +49,7 @@ mod error;
 mod hash;
 mod health;
 mod keyword;
+mod messaging;
 mod os;
 mod presence;
 mod project;

@@ -2,10 +2,14 @@
 //! shared library.
 
 use std::ffi::{c_char, c_int, c_long, c_void};
+use std::mem::transmute;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, fs, thread};
 
+const EPERM: c_int = 1;
+const EAGAIN: c_int = 11;
 const EMFILE: c_int = 24;
 const CLOCK_MONOTONIC: c_int = 1;
 const RTLD_NEXT: *mut c_void = -1isize as *mut c_void;
@@ -38,9 +42,7 @@ pub extern "C" fn fdatasync(fd: c_int) -> c_int {
 /// Fails as it does for a user who has too many instances.
 #[unsafe(no_mangle)]
 pub extern "C" fn inotify_init1(_: c_int) -> c_int {
-    // SAFETY: it points to this thread's errno.
-    unsafe { *__errno_location() = EMFILE };
-    -1
+    fail(EMFILE)
 }
 
 /// Puts the monotonic clock ten seconds ahead while the file `$CLOCK_JUMP` exists.
@@ -54,4 +56,34 @@ pub extern "C" fn clock_gettime(clock: c_int, time: &mut Timespec) -> c_int {
         time.seconds += 10;
     }
     status
+}
+
+/// With `$NO_NETWORK` set, it fails as it does in a sandbox.
+#[unsafe(no_mangle)]
+pub extern "C" fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int {
+    if env::var_os("NO_NETWORK").is_some() {
+        return fail(EPERM);
+    }
+    // SAFETY: the name is a C string, and the C library's function has the type of this one.
+    let real: extern "C" fn(c_int, c_int, c_int) -> c_int = unsafe { transmute(dlsym(RTLD_NEXT, c"socket".as_ptr())) };
+    real(domain, kind, protocol)
+}
+
+/// With `$MOST_THREADS` set, it fails after so many, as it does at a user's limit on processes.
+#[unsafe(no_mangle)]
+pub extern "C" fn pthread_create(thread: usize, attributes: usize, start: usize, argument: usize) -> c_int {
+    static STARTED: AtomicUsize = AtomicUsize::new(0);
+    let most = env::var("MOST_THREADS").ok().and_then(|most| most.parse().ok());
+    if most.is_some_and(|most: usize| STARTED.fetch_add(1, Ordering::SeqCst) >= most) {
+        return EAGAIN;
+    }
+    // SAFETY: the name is a C string, and the C library's function takes four pointers.
+    let real: extern "C" fn(usize, usize, usize, usize) -> c_int = unsafe { transmute(dlsym(RTLD_NEXT, c"pthread_create".as_ptr())) };
+    real(thread, attributes, start, argument)
+}
+
+fn fail(error: c_int) -> c_int {
+    // SAFETY: it points to this thread's errno.
+    unsafe { *__errno_location() = error };
+    -1
 }

@@ -10,7 +10,7 @@ use std::{env, io};
 
 use serde::de::IgnoredAny;
 
-use super::{Call, Client};
+use super::{Call, Client, unreachable};
 use crate::api::Status;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
@@ -49,35 +49,32 @@ impl Client {
 
     /// Asks the daemon to stop, and waits until it has. Says whether one was running.
     pub fn stop(&self) -> Result<bool> {
-        let Some(record) = self.running()? else {
+        let Some(daemon) = self.running()? else {
             return Ok(false);
         };
-        let (lock_path, mut asked) = (self.project.state(StateFile::Lock), false);
+        self.stop_daemon(&daemon).map(|()| true)
+    }
+
+    pub(super) fn stop_daemon(&self, daemon: &DaemonFile) -> Result<()> {
+        let lock_path = self.project.state(StateFile::Lock);
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
+        let mut has_asked = false;
         let ended = time::poll(self.patience, || {
-            if record.is_held().at(&self.project.daemon_file_path())? {
-                asked = asked
-                    || match self
-                        .attempt::<IgnoredAny>(&record, &Call::post("/api/stop".into(), &())?)
-                    {
-                        Err(error) if error.code == Code::Unavailable => false,
-                        answered => answered.map(|_| true)?,
-                    };
-                return Ok(None);
+            if !daemon.is_held().at(&self.project.daemon_file_path())? {
+                // Another client may have started the next daemon already, which keeps the lock.
+                let has_ended = files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some();
+                return Ok(has_ended.then_some(()));
             }
-            // Another client may have started the next daemon already, and that one keeps the lock.
-            Ok(
-                (files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some())
-                    .then_some(true),
-            )
+            if !has_asked {
+                match self.attempt::<IgnoredAny>(daemon, &Call::post("/api/stop".into(), &())?) {
+                    Err(error) if error.code == Code::Unavailable => {}
+                    answered => has_asked = answered.map(|_| true)?,
+                }
+            }
+            Ok(None)
         })?;
-        ended.ok_or_else(|| {
-            Error::at(
-                Code::Unresponsive,
-                &self.project.root,
-                "timed out waiting for the daemon to end",
-            )
-        })
+        let why = "timed out waiting for the daemon to end";
+        ended.ok_or_else(|| Error::at(Code::Unresponsive, &self.project.root, why))
     }
 
     /// Starts a daemon, or loses the race to another client's, and returns the record of whichever won.
@@ -89,12 +86,16 @@ impl Client {
                 "no longer a tala project",
             ));
         }
+        self.project.require_own()?;
         let report = self.spawn().map_err(|error| match error.kind() {
             io::ErrorKind::WouldBlock => Error::at(
                 Code::Unresponsive,
                 &self.project.root,
                 "timed out starting the daemon",
             ),
+            io::ErrorKind::PermissionDenied if UnixStream::pair().is_err() => {
+                unreachable(&self.project)
+            }
             _ => Error::io("starting the daemon", &error),
         })?;
         match serde_json::from_slice::<Error>(&report) {

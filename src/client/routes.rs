@@ -1,145 +1,114 @@
 //! The daemon's routes, as methods.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
-use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::{Call, Client};
-use crate::api::{Feed, NewSession, Receipt, query};
+use crate::api::{self, Feed, NewSession, Receipt, query};
 use crate::error::{Code, Error, Result};
-use crate::session::{BATCH, Draft, Inbox, Message, Page, Session, SessionId};
+use crate::session::{
+    BATCH, Draft, Identity, Inbox, Message, Page, Prune, Pruned, Session, SessionId,
+};
 use crate::text;
-
-impl Call<'_> {
-    pub(super) fn get(path: String) -> Self {
-        Self {
-            method: "GET",
-            path,
-            body: Vec::new(),
-            until: None,
-        }
-    }
-
-    pub(super) fn post(path: String, body: &impl Serialize) -> Result<Self> {
-        let body = serde_json::to_vec(body).map_err(|error| Error::usage(error.to_string()))?;
-        Ok(Self {
-            method: "POST",
-            path,
-            body,
-            until: None,
-        })
-    }
-}
+use crate::time::Timestamp;
 
 impl Client {
-    /// Every session, with `reader`'s unread counts.
-    pub fn sessions(&self, reader: Option<&str>) -> Result<Vec<Session>> {
-        self.call(&Call::get(format!(
-            "/api/sessions{}",
-            query(&[("reader", reader.map(Into::into))])
-        )))
+    /// Every session, with the unread counts of `inbox`.
+    pub fn sessions(&self, inbox: Option<&Inbox>) -> Result<Vec<Session>> {
+        let query = inbox.map(api::inbox_query).unwrap_or_default();
+        self.call(&Call::get(format!("/api/sessions{query}")))
     }
 
     /// The session with this name, or else this id.
     pub fn session(&self, name: &str) -> Result<Session> {
-        let sessions = self.sessions(None)?;
+        // A daemon of the first release knows no such parameter, and gives them all.
+        let path = format!("/api/sessions{}", query(&[("name", Some(name.into()))]));
+        let mut sessions: Vec<Session> = self.call(&Call::get(path))?;
         let by_id = || {
             sessions
                 .iter()
-                .find(|session| Some(session.session_id) == SessionId::parse(name))
+                .position(|session| Some(session.session_id) == SessionId::parse(name))
         };
-        sessions
+        if let Some(index) = sessions
             .iter()
-            .find(|session| session.name == name)
+            .position(|session| session.name == name)
             .or_else(by_id)
-            .cloned()
-            .ok_or_else(|| {
-                let near =
-                    text::nearest(name, sessions.iter().map(|session| session.name.as_str()));
-                let next = if near.is_empty() {
-                    "; `tala list` shows them".into()
-                } else {
-                    text::did_you_mean(&near)
-                };
-                Error::new(Code::NotFound, format!("{name}: no such session{next}"))
-            })
+        {
+            return Ok(sessions.swap_remove(index));
+        }
+        let all = self.sessions(None)?;
+        let near = text::nearest(name, all.iter().map(|session| session.name.as_str()));
+        let next = if near.is_empty() {
+            "; `tala list` shows them".into()
+        } else {
+            text::did_you_mean(&near)
+        };
+        Err(Error::new(
+            Code::NotFound,
+            format!("{name}: no such session{next}"),
+        ))
     }
 
     /// The session of this name, made if it is new.
     pub fn create(&self, name: &str) -> Result<Session> {
-        self.call(&Call::post(
-            "/api/sessions".into(),
-            &NewSession { name: name.into() },
-        )?)
+        let session = NewSession { name: name.into() };
+        self.call(&Call::post("/api/sessions".into(), &session)?.with_addresses())
     }
 
     /// Closes or reopens a session.
     pub fn set_closed(&self, id: SessionId, closed: bool) -> Result<Session> {
-        if closed {
-            self.call(&Call {
-                method: "DELETE",
-                ..Call::get(format!("/api/sessions/{id}"))
-            })
-        } else {
-            self.call(&Call::post(format!("/api/sessions/{id}/reopen"), &())?)
+        if !closed {
+            return self.call(&Call::post(format!("/api/sessions/{id}/reopen"), &())?);
         }
+        let mut call = Call::get(format!("/api/sessions/{id}"));
+        call.method = "DELETE";
+        self.call(&call)
     }
 
     /// Stores a message. The draft must have a key, or a retry could store it twice.
     pub fn send(&self, id: SessionId, draft: &Draft) -> Result<Message> {
-        self.call(&Call::post(format!("/api/sessions/{id}/messages"), draft)?)
+        self.call(&Call::post(format!("/api/sessions/{id}/messages"), draft)?.with_addresses())
+    }
+
+    pub fn message(&self, id: u64) -> Result<Message> {
+        self.call(&Call::get(format!("/api/messages/{id}")).with_addresses())
     }
 
     /// Messages of a session, oldest first.
     pub fn history(&self, id: SessionId, page: &Page) -> Result<Vec<Message>> {
-        let limit = page.limit.map(|limit| limit.to_string());
         let query = query(&[
             ("since", Some(page.since.to_string())),
             ("from", page.from.clone()),
-            ("limit", limit),
+            ("limit", page.limit.map(|limit| limit.to_string())),
         ]);
         self.call(&Call::get(format!("/api/sessions/{id}/messages{query}")))
     }
 
-    /// A batch of the messages in `inbox`. With `until`, it may wait for one, though not always for so long.
+    /// A batch of the messages in `inbox`. With `until` it waits for one, though not always so long.
     pub fn inbox(&self, inbox: &Inbox, until: Option<Instant>) -> Result<Vec<Message>> {
-        let query = query(&[
-            ("reader", Some(inbox.reader.clone())),
-            ("session", inbox.session.clone()),
-            ("joined", inbox.joined.then(|| "true".into())),
-            ("since", Some(inbox.since.to_string())),
-            ("after", inbox.after.map(|id| id.to_string())),
-        ]);
-        self.call(&Call {
-            until,
-            ..Call::get(format!("/api/unread{query}"))
-        })
+        let mut call = Call::get(format!("/api/unread{}", api::inbox_query(inbox)));
+        call.until = until;
+        self.call(&call.with_addresses())
     }
 
-    /// Notes that `reader` has seen these messages.
-    pub fn mark_read(&self, reader: &str, messages: &[Message]) -> Result<()> {
-        let mut sessions = BTreeMap::<SessionId, Vec<u64>>::new();
-        messages.iter().for_each(|message| {
-            sessions
-                .entry(message.session_id)
-                .or_default()
-                .push(message.id)
-        });
-        for (id, ids) in sessions {
-            for ids in ids.chunks(BATCH) {
-                let receipt = Receipt {
-                    reader: reader.into(),
-                    ids: ids.into(),
-                };
-                self.call::<IgnoredAny>(&Call::post(
-                    format!("/api/sessions/{id}/read"),
-                    &receipt,
-                )?)?;
-            }
+    /// Notes that `reader` has seen the messages with these ids and times.
+    pub fn mark_read(&self, reader: &Identity, messages: &[(u64, Timestamp)]) -> Result<()> {
+        for batch in messages.chunks(BATCH) {
+            let receipt = Receipt {
+                reader: reader.name.clone(),
+                checkout: reader.checkout,
+                unnamed: reader.unnamed,
+                ids: batch.iter().map(|&(id, _)| id).collect(),
+                until: batch.iter().map(|&(_, at)| at).max(),
+            };
+            self.call::<IgnoredAny>(&Call::post("/api/read".into(), &receipt)?.with_addresses())?;
         }
         Ok(())
+    }
+
+    pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
+        self.call(&Call::post("/api/prune".into(), prune)?.with_addresses())
     }
 
     /// Has the daemon scan the specs now.
@@ -150,15 +119,14 @@ impl Client {
 
     /// The number of the registry's latest event.
     pub fn last_event(&self) -> Result<u64> {
-        self.call::<Feed>(&Call::get("/api/registry/events".into()))
-            .map(|feed| feed.seq)
+        let feed: Feed = self.call(&Call::get("/api/registry/events".into()))?;
+        Ok(feed.seq)
     }
 
-    /// The registry's events after `since`. It may wait for one, though not always as long as `until`.
+    /// The registry's events after `since`. It waits for one, though not always as long as `until`.
     pub fn events(&self, since: u64, until: Instant) -> Result<Feed> {
-        self.call(&Call {
-            until: Some(until),
-            ..Call::get(format!("/api/registry/events?since={since}"))
-        })
+        let mut call = Call::get(format!("/api/registry/events?since={since}"));
+        call.until = Some(until);
+        self.call(&call)
     }
 }

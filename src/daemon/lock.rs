@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::mem::ManuallyDrop;
 use std::net::TcpStream;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use crate::error::{AtPath, Code, Error, Result};
@@ -25,7 +26,7 @@ impl DaemonLock {
     /// Takes the lock, unless a daemon of ours or of another program serves the project.
     pub fn take(project: &Project) -> Result<Self> {
         let path = project.state(StateFile::Lock);
-        let lock = files::open_private(&path)?;
+        let lock = open_unshared(project)?;
         let taken = time::poll(PATIENCE, || match DaemonFile::of_live_daemon(project)? {
             Some(record) => {
                 let why = format!(
@@ -88,6 +89,25 @@ impl DaemonLock {
             .as_ref()
             .is_some_and(|record| files::names(&self.project.daemon_file_path(), record))
     }
+}
+
+/// Opens the lock file. After `cp -al` it is also that of another checkout, and is made anew.
+fn open_unshared(project: &Project) -> Result<File> {
+    let path = project.state(StateFile::Lock);
+    let is_shared = || {
+        path.symlink_metadata()
+            .is_ok_and(|metadata| metadata.nlink() > 1)
+    };
+    if is_shared() {
+        // A folder cannot be linked, so its lock keeps two starters from making a file each.
+        let folder = File::open(project.state_folder()).at(&path)?;
+        folder.lock().at(&path)?;
+        if is_shared() && DaemonFile::of_live_daemon(project)?.is_none() {
+            fs::remove_file(&path).at(&path)?;
+            let _ = fs::remove_file(project.state(StateFile::Log));
+        }
+    }
+    files::open_private(&path)
 }
 
 /// Fails if `daemon.json` is that of another program's live daemon.

@@ -16,6 +16,7 @@ mod supervisor;
 mod usage;
 mod watcher;
 
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
@@ -23,11 +24,12 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Instant;
 use std::{env, fs};
 
+use crate::client;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::sys::{self, StopSignals};
 use crate::os::{files, threads};
 use crate::project::{DaemonFile, Project, StateFile};
-use crate::session::Store;
+use crate::session::{Pruned, Store};
 
 use freshness::Freshness;
 use gate::Gate;
@@ -78,8 +80,11 @@ struct Daemon {
 /// line of the log also goes to `echo`, and `ready` is called once clients can connect.
 pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
     let signals = StopSignals::block();
+    exit_without_threads();
     let idle_timeout = project.idle_timeout()?;
-    project.prepare_state()?;
+    project
+        .prepare_state()
+        .map_err(|error| explain_confinement(&project, error))?;
     let state = project.state_folder();
     let mut lock = DaemonLock::take(&project)?;
     env::set_current_dir(&state).at(&state)?;
@@ -100,13 +105,57 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     // A folder that is being deleted is left alone: `rm -r` fails if a file comes or goes under it.
     let tidy = supervisor.has_own_files();
     lock.withdraw(tidy);
-    daemon.store.stop();
+    if let Err(error) = daemon.store.stop(tidy) {
+        log.line(format_args!("{error}"));
+    }
     daemon.live.stop(tidy);
     gate.drain();
     if tidy {
         let _ = fs::remove_file(socket_path());
     }
     log.line(format_args!("stopped: {}", reason?));
+    Ok(())
+}
+
+/// Sets aside the damage that keeps `project`'s daemon from starting, or only counts it.
+///
+/// It takes the daemon's lock, which lasts until the process ends.
+pub fn repair(project: &Project, dry_run: bool) -> Result<Pruned> {
+    let _lock = DaemonLock::take(project)?;
+    Store::repair(project, dry_run)
+}
+
+/// A sandbox that makes a project read-only is the likely cause, and has a remedy.
+fn explain_confinement(project: &Project, error: Error) -> Error {
+    if sys::is_read_only(&project.root) {
+        client::unreachable(project)
+    } else {
+        error
+    }
+}
+
+/// tiny_http panics when it can start no thread, and then never accepts again. A daemon that ends
+/// makes way for another, and one that stays would only hold the lock.
+fn exit_without_threads() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        if panic.to_string().contains("failed to spawn thread") {
+            std::process::exit(2);
+        }
+    }));
+}
+
+/// Fails unless there are threads enough for tiny_http's pool and for one request.
+fn require_spare_threads() -> Result<()> {
+    const NEEDED: usize = 6;
+    let all_started = Arc::new(std::sync::RwLock::new(()));
+    let starting = all_started.write();
+    for _ in 0..NEEDED {
+        let all_started = Arc::clone(&all_started);
+        threads::spawn(move || drop(all_started.read()))?;
+    }
+    drop(starting);
     Ok(())
 }
 
@@ -125,7 +174,10 @@ fn start(
     let watcher = Watcher::start(notices.clone(), Arc::clone(log));
     let live = LiveRegistry::start(&project, Arc::clone(&watcher), Arc::clone(log))?;
 
-    let listening = |error| Error::io("listening on 127.0.0.1", &error);
+    let listening = |error: io::Error| match error.kind() {
+        ErrorKind::PermissionDenied | ErrorKind::AddrNotAvailable => client::unreachable(&project),
+        _ => Error::io("listening on 127.0.0.1", &error),
+    };
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(listening)?;
     sys::lengthen_queue(&listener).map_err(listening)?;
     let port = listener.local_addr().map_err(listening)?.port();
@@ -155,6 +207,7 @@ fn start(
     gate.open(listener)?;
     let stopper = daemon.notices.clone();
     threads::spawn(move || drop(stopper.send(Notice::Stop(signals.wait().into()))))?;
+    require_spare_threads()?;
     lock.publish(port, &daemon.instance)?;
 
     Ok((daemon, gate))

@@ -92,7 +92,7 @@ impl Supervisor<'_> {
         // The working directory is the state folder, wherever that has been moved.
         NEEDED.iter().all(|file| Path::new(file.name()).exists())
             && self.daemon.project.config_in_force().exists()
-            && self.daemon.store.is_in_place()
+            && self.daemon.store.is_intact()
             && self.lock.is_held()
     }
 
@@ -130,7 +130,9 @@ impl Supervisor<'_> {
             let _ = time::poll(REMOVAL, || Ok((!self.has_own_files()).then_some(())));
         }
         if !self.has_own_files() {
-            return Some("its .tala, or a file that it needs there, was deleted or moved".into());
+            return Some(
+                "its .tala, or a file that it needs there, was changed, deleted or moved".into(),
+            );
         }
         let published = self.lock.publish(self.daemon.port, &self.daemon.instance);
         published.err().map(|error| error.message)

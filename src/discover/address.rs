@@ -109,6 +109,28 @@ impl AddressBook {
             .collect())
     }
 
+    /// The address of every project that can be named, and of every agent that runs in one.
+    pub fn addresses(&mut self) -> Result<Vec<String>> {
+        let mut addresses = BTreeSet::new();
+        for project in self.projects()? {
+            addresses.insert(self.address(&project, None));
+        }
+        for agent in self
+            .running(&[])?
+            .agents
+            .iter()
+            .filter(|agent| agent.is_own)
+        {
+            addresses.extend(
+                agent
+                    .project
+                    .as_ref()
+                    .map(|project| self.address(project, agent.name())),
+            );
+        }
+        Ok(Vec::from_iter(addresses))
+    }
+
     /// The checkout with this id, which was last seen at `path` and may have been moved.
     pub fn locate(&mut self, id: CheckoutId, path: &Path) -> Result<Option<Project>> {
         let has_id = |project: &Project| project.checkout_id().is_ok_and(|own| own == id);
@@ -127,7 +149,9 @@ impl AddressBook {
         };
         let mut places = Vec::new();
         if let Ok(name) = project.name() {
-            if self.means(&format!("{prefix}{name}"), &meant) {
+            // The bare name would mean something else in most other places.
+            let is_worktree = project.in_main_checkout().is_some();
+            if !is_worktree && self.means(&format!("{prefix}{name}"), &meant) {
                 return prefix + &name;
             }
             let folder = worktree_folder(project).and_then(|folder| folder.into_string().ok());
@@ -159,7 +183,11 @@ impl AddressBook {
             .clone()
     }
 
-    pub fn resolve(&mut self, address: &OsStr) -> Result<Recipient> { if address.is_empty() { return Err(Error::usage("address: must not be empty")); } match self.find(address) {
+    pub fn resolve(&mut self, address: &OsStr) -> Result<Recipient> {
+        if address.is_empty() {
+            return Err(Error::usage("address: must not be empty"));
+        }
+        match self.find(address) {
             Ok(Some(recipient)) => Ok(recipient),
             Ok(None) => Err(self.not_found(address)?),
             Err(Failure::Ambiguous(candidates)) => Err(self.ambiguous(address, &candidates)),
@@ -399,6 +427,26 @@ impl AddressBook {
             format!("{}: {why}", address.display()),
         ))
     }
+}
+
+/// What `project` is most often called, for where no place of use is known.
+pub fn usual_address(project: &Project) -> String {
+    let Ok(name) = project.name() else {
+        return text::escape(&project.root.to_string_lossy()).into();
+    };
+    let address = match project.in_main_checkout().and(worktree_folder(project)) {
+        None => name,
+        Some(folder) if *folder != *name => format!("{name}:{}", folder.display()),
+        Some(folder) => {
+            let branch =
+                git::Checkout::around(&project.root).and_then(|checkout| checkout.branch());
+            format!(
+                "{name}:{}",
+                branch.unwrap_or_else(|| folder.display().to_string())
+            )
+        }
+    };
+    text::escape(&address).into()
 }
 
 /// The one thing that fits, or nothing.

@@ -8,9 +8,11 @@ use serde::{Serialize, Serializer};
 
 use super::AddressBook;
 
+use crate::client::peek;
 use crate::error::Result;
 use crate::presence::{Process, Reach};
 use crate::project::{Project, git};
+use crate::session::{Identity, Inbox};
 
 use crate::time::Timestamp;
 use crate::tools::Tool;
@@ -134,6 +136,11 @@ impl Tally {
 /// `None` outside a project, and where its journal cannot be read.
 fn unread(agent: &Process) -> Option<usize> {
     let project: &Project = agent.project.as_ref()?;
-    let _ = project;
-    None
+    let mut inbox = Inbox::of(Identity::of(project, agent.name()).ok()?);
+    inbox.born = agent
+        .registration
+        .as_ref()
+        .map(|registration| registration.born);
+    inbox.native = inbox.born.is_some();
+    peek::unread_everywhere(project, &inbox).ok()
 }

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use address::{AddressBook, Recipient};
+pub use address::{AddressBook, Recipient, usual_address};
 pub use agents::{AgentFilter, AgentRow, Tally};
 pub use probe::Agent;
 pub use specs::Match;

@@ -1,12 +1,16 @@
 //! Gathers what is known of a project's agents apart from their specs.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
+use crate::client::peek;
 use crate::error::Result;
 use crate::presence::Process;
 use crate::project::{Contacts, Project};
-use crate::session;
 use crate::time::Timestamp;
+
+/// A time further ahead than this is from a clock that was wrong, and says nothing.
+const CLOCK_ERROR: Duration = Duration::from_secs(60);
 
 /// The processes and the activity in one project.
 #[derive(Default)]
@@ -20,15 +24,20 @@ pub struct Signals {
 impl Signals {
     /// Adds all of `project`'s activity from its files, whether or not its daemon runs.
     pub fn read_activity(&mut self, project: &Project) -> Result<()> {
-        self.last_sent = session::last_sent(project)?;
+        self.last_sent = peek::last_sent(project)?;
         self.read_contacts(project)
     }
 
     /// Adds the messages that `project`'s agents sent to other projects.
     pub fn read_contacts(&mut self, project: &Project) -> Result<()> {
-        for (agent, at) in Contacts::of(project)?.sent() {
-            let last = self.last_sent.entry(agent).or_default();
-            *last = at.max(*last);
+        let now = Timestamp::now();
+        let is_past = |at: &Timestamp| now.age(*at) <= CLOCK_ERROR;
+        self.last_sent.retain(|_, at| is_past(at));
+        for contact in Contacts::of(project)?.contacts {
+            if let Some(at) = contact.last_sent.filter(is_past) {
+                let last = self.last_sent.entry(contact.agent).or_default();
+                *last = at.max(*last);
+            }
         }
         Ok(())
     }

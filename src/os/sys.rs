@@ -27,13 +27,6 @@ pub fn user() -> u32 {
     unsafe { libc::geteuid() }
 }
 
-/// Where `byte` first is. The C library's search is several times as fast as that of std.
-pub fn find_byte(bytes: &[u8], byte: u8) -> Option<usize> {
-    // SAFETY: it reads within the slice, and returns null or a pointer into it.
-    let found = unsafe { libc::memchr(bytes.as_ptr().cast(), byte.into(), bytes.len()) };
-    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
-}
-
 /// Whether no process has this pid, as far as this pid namespace can tell.
 pub fn is_unused_pid(pid: u64) -> bool {
     let Ok(pid) = libc::pid_t::try_from(pid) else {
@@ -159,4 +152,14 @@ impl StopSignals {
             "SIGTERM"
         }
     }
+}
+
+/// Whether `path` is on a file system that is mounted read-only.
+pub fn is_read_only(path: &std::path::Path) -> bool {
+    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()) else {
+        return false;
+    };
+    // SAFETY: `path` is a live C string.
+    let asked = checked(unsafe { libc::access(path.as_ptr(), libc::W_OK) });
+    asked.is_err_and(|error| error.kind() == io::ErrorKind::ReadOnlyFilesystem)
 }

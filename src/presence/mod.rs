@@ -4,6 +4,7 @@
 //! agents. `scan` adds what `tala run`, the hooks and the tools' own files say of each. Arguments
 //! hold prompts, so they never leave this module.
 
+mod caller;
 mod classify;
 mod marks;
 mod merge;
@@ -16,6 +17,7 @@ mod table;
 
 use std::path::{Path, PathBuf};
 
+pub use caller::{Caller, Host};
 pub use marks::mark_self;
 pub use owner::Owner;
 pub use registration::Registration;
@@ -26,7 +28,7 @@ use crate::keyword::keyword_enum;
 use crate::project::Project;
 use crate::time::Timestamp;
 use crate::tools::Tool;
-use crate::tools::state::State;
+use crate::tools::state::{Instance, State};
 
 keyword_enum! {
     /// What a message to an agent does.
@@ -65,6 +67,8 @@ pub struct Process {
     pub session: Option<String>,
     /// What the hooks know of it, if its tool is connected.
     pub registration: Option<Registration>,
+    /// What its tool's file needs to know of it.
+    instance: Option<Instance>,
 }
 
 /// What runs on this machine.

@@ -164,3 +164,11 @@ fn unless_gone(read: io::Result<usize>, path: &str) -> Result<usize> {
         read => Ok(read.unwrap_or(0)),
     }
 }
+
+/// When the terminal of the process `pid` was last read, to within some seconds.
+pub fn last_input(pid: u32) -> Option<std::time::SystemTime> {
+    fs::metadata(format!("/proc/{pid}/fd/0"))
+        .ok()?
+        .accessed()
+        .ok()
+}

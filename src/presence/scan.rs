@@ -186,7 +186,7 @@ fn describe(
     let tool_directory = report
         .directory
         .clone()
-        .or(instance.map(|instance| instance.directory));
+        .or(instance.as_ref().map(|instance| instance.directory.clone()));
     let marked_in = records.marked_in.get(&pid);
     let project = tool_directory
         .as_deref()
@@ -233,8 +233,12 @@ fn describe(
         project,
         state,
         since,
-        session: report.session,
+        session: registration
+            .as_ref()
+            .map(|hooked| hooked.session.clone())
+            .or(report.session),
         registration,
+        instance,
     })
 }
 

@@ -1,29 +1,38 @@
-//! `state/contacts.json`: the other projects that this project's agents have written to.
+//! The other projects that this project's agents have written to, and the bell that those ring.
 //!
-//! A reply is stored where the question was, so `tala wait` has to know where to look.
+//! A reply is stored where the question was, so `state/contacts.json` says where to look.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ExactPath, Project, StateFile};
+use super::{CheckoutId, ExactPath, Project, StateFile};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
-/// Who wrote to which project, and when last.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
 #[derive(Default, Deserialize, Serialize)]
 pub struct Contacts {
-    contacts: Vec<Contact>,
+    pub contacts: Vec<Contact>,
 }
 
-#[derive(Deserialize, Serialize)]
-struct Contact {
-    agent: String,
-    project: ExactPath,
-    last_sent: Option<Timestamp>,
+/// One agent's dealings with one project.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Contact {
+    pub agent: String,
+    /// Whether the agent goes by its project's name, whatever that is changed to.
+    #[serde(default)]
+    pub unnamed: bool,
+    pub project: ExactPath,
+    /// That project's id, by which it is found after a move. The first release wrote none.
+    pub checkout: Option<CheckoutId>,
+    /// Where that project believes this one to be, and so rings its bell.
+    pub known_at: Option<ExactPath>,
+    pub last_sent: Option<Timestamp>,
 }
 
 impl VersionedFile for Contacts {
@@ -31,62 +40,85 @@ impl VersionedFile for Contacts {
     const LIMIT: usize = 4 << 20;
 }
 
+impl Contact {
+    pub fn is_of(&self, agent: &str, unnamed: bool) -> bool {
+        self.agent == agent || (self.unnamed && unnamed)
+    }
+}
+
 impl Contacts {
     /// The contacts of `home`'s agents. Another user's are private, and count as none.
     pub fn of(home: &Project) -> Result<Self> {
         let path = home.state(StateFile::Contacts);
-        match path.exists().then(|| Self::load(&path)).transpose() {
-            Err(Error {
-                code: Code::Corrupt,
-                message,
-            }) => Err(Error::new(Code::Corrupt, message + "; remove it")),
-            loaded => Ok(loaded?.flatten().unwrap_or_default()),
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        match Self::load(&path) {
+            Err(error) if error.code == Code::Corrupt => {
+                Err(Error::new(Code::Corrupt, error.message + "; remove it"))
+            }
+            loaded => Ok(loaded?.unwrap_or_default()),
         }
     }
 
-    /// Notes that `agent` is about to write to `target`, or with `sent`, that it has.
-    pub fn remember(
-        home: &Project,
-        agent: &str,
-        target: &Project,
-        sent: Option<Timestamp>,
-    ) -> Result<()> {
+    /// Adds `contact`, or brings it up to date. Without a time, it keeps the one that is there.
+    pub fn remember(home: &Project, mut contact: Contact) -> Result<()> {
+        Self::change(home, |contacts| {
+            let is_same = |known: &&mut Contact| {
+                let is_same_project = match known.checkout {
+                    Some(_) => known.checkout == contact.checkout,
+                    None => known.project == contact.project,
+                };
+                is_same_project && known.is_of(&contact.agent, contact.unnamed)
+            };
+            match contacts.iter_mut().find(is_same) {
+                Some(known) => {
+                    contact.last_sent = contact.last_sent.or(known.last_sent);
+                    *known = contact;
+                }
+                None => contacts.push(contact),
+            }
+        })
+    }
+
+    /// Notes that the checkout `id` has moved to `path`.
+    pub fn follow(home: &Project, id: CheckoutId, path: &Path) -> Result<()> {
+        Self::change(home, |contacts| {
+            for contact in contacts
+                .iter_mut()
+                .filter(|contact| contact.checkout == Some(id))
+            {
+                contact.project = ExactPath::new(path);
+            }
+        })
+    }
+
+    fn change(home: &Project, edit: impl FnOnce(&mut Vec<Contact>)) -> Result<()> {
         home.prepare_state()?;
-        let _lock = files::lock(
-            &home.state(StateFile::ContactsLock),
-            Duration::from_secs(10),
-        )?;
-        let (mut all, project) = (Self::of(home)?, ExactPath::new(&target.root));
-        match all
-            .contacts
-            .iter_mut()
-            .find(|contact| contact.agent == agent && contact.project == project)
-        {
-            Some(contact) if contact.last_sent >= sent => return Ok(()),
-            Some(contact) => contact.last_sent = sent,
-            None => all.contacts.push(Contact {
-                agent: agent.into(),
-                project,
-                last_sent: sent,
-            }),
+        let _lock = files::lock(&home.state(StateFile::ContactsLock), LOCK_PATIENCE)?;
+        let mut all = Self::of(home)?;
+        let before = all.contacts.clone();
+        edit(&mut all.contacts);
+        if all.contacts == before {
+            return Ok(());
         }
         all.save(&home.state(StateFile::Contacts))
     }
+}
 
-    /// Where the projects that `agent` wrote to were, and when it last did.
-    pub fn roots(&self, agent: &str) -> Vec<(PathBuf, Option<Timestamp>)> {
-        let own = self
-            .contacts
+impl Project {
+    /// Tells this project's waiters that another project may have a message for them.
+    ///
+    /// It is only a hint, which they can do without, so a failure is not reported.
+    pub fn ring_bell(&self) {
+        let has_state = [self.folder(), self.state_folder()]
             .iter()
-            .filter(|contact| contact.agent == agent);
-        own.map(|contact| (contact.project.to_path(), contact.last_sent))
-            .collect()
-    }
-
-    /// Each agent and the time of a last message that it sent to another project.
-    pub fn sent(self) -> impl Iterator<Item = (String, Timestamp)> {
-        self.contacts
-            .into_iter()
-            .filter_map(|contact| Some((contact.agent, contact.last_sent?)))
+            .all(|path| files::require_folder(path).is_ok());
+        if has_state
+            && self.require_own().is_ok()
+            && let Ok(bell) = files::open_private(&self.state(StateFile::Bell))
+        {
+            let _ = bell.set_modified(SystemTime::now());
+        }
     }
 }

@@ -15,6 +15,8 @@ pub enum StateFile {
     /// The way from the daemon's gate to its HTTP server.
     Socket,
     Journal,
+    /// The lines that `tala prune --damaged` has set aside.
+    Damaged,
     Log,
     Contacts,
     ContactsLock,
@@ -44,6 +46,7 @@ impl StateFile {
             Self::Lock => "lock",
             Self::Socket => "socket",
             Self::Journal => "journal",
+            Self::Damaged => "journal.damaged",
             Self::Log => "log",
             Self::Contacts => "contacts.json",
             Self::ContactsLock => "contacts.lock",

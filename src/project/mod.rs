@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use config::{ConfigFile, RegistrySettings};
-pub use contacts::Contacts;
+pub use contacts::{Contact, Contacts};
 pub use daemon_file::{DaemonFile, Writer};
 pub use identity::{CheckoutId, stamp};
 pub use layout::StateFile;

@@ -29,7 +29,11 @@ impl Project {
     pub fn prepare_state(&self) -> Result<()> {
         self.require_own()?;
         // A worktree that takes its main checkout's config has no folder yet.
-        make_folder(&self.folder())?; if self.config_path().symlink_metadata().is_err() { create(&self.folder().join(".gitignore"), "*\n!config.json\n")?; } let state = self.state_folder();
+        make_folder(&self.folder())?;
+        if self.config_path().symlink_metadata().is_err() {
+            create(&self.folder().join(".gitignore"), "*\n!config.json\n")?;
+        }
+        let state = self.state_folder();
         files::private_folder(&state)?;
         // A config written by hand has no .gitignore beside it, and the token must stay out of
         // commits.
@@ -38,7 +42,7 @@ impl Project {
     }
 
     /// Fails if the project is another user's, whom files of ours in it would lock out.
-    fn require_own(&self) -> Result<()> {
+    pub fn require_own(&self) -> Result<()> {
         let folders = [self.state_folder(), self.folder(), self.root.clone()];
         let mut owners = folders
             .iter()

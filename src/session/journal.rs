@@ -1,203 +1,155 @@
-//! The journal file: a version line, then records that are only ever appended.
-//!
-//! A last line that has neither its newline nor a true checksum was cut short before it was acknowledged, and is dropped.
-//! Any other bad line is damage: the journal is refused, and left exactly as it is.
+//! The writing end of a journal. Records are only appended, and each is synced before it counts.
 
 use std::cmp::Ordering;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::ESCAPED_LIMIT;
+use super::lines::{self, Ending, Span};
 use super::record::JournalRecord;
 use crate::error::{AtPath, Code, Error, Result, cause};
-use crate::os::{files, sys};
+use crate::os::files;
 
-const MAGIC: &str = "tala-journal ";
-const VERSION: u64 = 1;
-
-/// But for the text, a line is short.
-const LINE_LIMIT: usize = ESCAPED_LIMIT + 4096;
-
-/// Where a record is in the file, less its newline.
-#[derive(Clone, Copy)]
-pub struct Span {
-    pub offset: u64,
-    pub length: u32,
-}
-
-/// The writing end of a journal.
 pub struct Journal {
-    file: File,
+    pub file: Arc<File>,
     path: PathBuf,
     /// Where the last acknowledged record ends.
     end: u64,
     /// Whether a failed write may have left bytes after `end`.
     torn: bool,
+    /// The [`fingerprint`] of the file as this process last left it.
+    expected: String,
+}
+
+/// What changes whenever a file is written or replaced, and is never the same for a copy of it.
+pub fn fingerprint(metadata: &Metadata) -> String {
+    let created = metadata
+        .created()
+        .ok()
+        .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    let created = created.unwrap_or_default().as_nanos();
+    format!(
+        "{} {created} {} {}.{}",
+        metadata.ino(),
+        metadata.len(),
+        metadata.mtime(),
+        metadata.mtime_nsec()
+    )
 }
 
 impl Journal {
-    /// Opens or creates the journal and gives its records to `apply`. Also says what it had to mend, for the log.
-    pub fn open(
-        path: &Path,
-        apply: impl FnMut(&JournalRecord<'_>, Span) -> bool,
-    ) -> Result<(Self, Option<String>)> {
-        let existed = path.exists();
-        let file = files::open_private(path)?;
-        let (end, length) = (replay(&file, path, apply)?, file.metadata().at(path)?.len());
-        let mut journal = Self {
-            file,
-            path: path.to_owned(),
-            end: end.min(length),
-            torn: end < length,
-        };
-        if end == 0 {
-            journal.write(header().as_bytes())?;
-            files::sync_parent(path).at(path)?;
-        } else {
-            // Even an empty write syncs. A killed daemon may have left a record that it never synced, and a retry
-            // will be told that it is stored.
-            journal.write(if end > length { b"\n" } else { b"" })?;
-        }
-        let mended = match end.cmp(&length) {
-            Ordering::Less => Some(format!(
-                "dropped a torn last record of {} bytes",
-                length - end
-            )),
-            Ordering::Greater => Some("added the newline that its last record lacked".into()),
-            Ordering::Equal => {
-                (existed && length == 0).then(|| "the file was there, and empty".into())
-            }
-        };
-        Ok((journal, mended))
-    }
-
-    /// A second handle, for reading records while another is being synced.
-    pub fn reader(&self) -> Result<File> {
-        self.file.try_clone().at(&self.path)
-    }
-
-    /// Adds `record`, and returns once it is on the disk. After a failure the journal is as it was.
-    pub fn append(&mut self, record: &JournalRecord<'_>) -> Result<Span> {
-        let (line, offset) = (record.encode(), self.end);
-        self.write(&line)?;
-        Ok(Span {
-            offset,
-            length: line.len() as u32 - 1,
+    /// Takes over `file`, which is whole and synced.
+    pub fn adopt(file: File, path: &Path) -> Result<Self> {
+        let metadata = file.metadata().at(path)?;
+        Ok(Self {
+            file: Arc::new(file),
+            path: path.into(),
+            end: metadata.len(),
+            torn: false,
+            expected: fingerprint(&metadata),
         })
     }
 
-    fn write(&mut self, line: &[u8]) -> Result<()> {
-        if !files::names(&self.path, &self.file) {
-            return Err(Error::at(
-                Code::Unavailable,
-                &self.path,
-                "moved or deleted while the daemon ran",
-            ));
+    /// Puts the end of the file right, after a replay that came to `ending`. Says what it had to
+    /// mend, for the log.
+    pub fn mend_ending(&mut self, ending: &Ending) -> Result<Option<String>> {
+        let length = self.end;
+        self.end = ending.end.min(length);
+        self.torn = ending.end < length;
+        if ending.version.is_none() {
+            self.write(lines::header(lines::VERSION).as_bytes())?;
+            files::sync_parent(&self.path).at(&self.path)?;
+        } else {
+            // Even an empty write syncs. A killed daemon may have left a record that it never
+            // synced, and a retry will be told that it is stored.
+            self.write(if ending.end > length { b"\n" } else { b"" })?;
         }
-        if let Err(error) = self
-            .mend()
-            .and_then(|()| self.file.write_all(line))
-            .and_then(|()| self.file.sync_data())
-        {
-            self.torn = true;
-            // If this fails too, the next write tries again first.
-            let _ = self.mend();
-            return Err(Error::at(
-                Code::Io,
-                &self.path,
-                format!("{}; nothing was stored", cause(&error)),
-            ));
-        }
-        self.end += line.len() as u64;
-        Ok(())
+        Ok(match ending.end.cmp(&length) {
+            Ordering::Less => Some(format!(
+                "dropped a torn last record of {} bytes",
+                length - ending.end
+            )),
+            Ordering::Greater => Some("added the newline that its last record lacked".into()),
+            Ordering::Equal => None,
+        })
     }
 
-    fn mend(&mut self) -> io::Result<()> {
+    /// Whether its path still leads to it, and nobody else has written it.
+    pub fn is_intact(&self) -> bool {
+        fs::symlink_metadata(&self.path)
+            .is_ok_and(|metadata| fingerprint(&metadata) == self.expected)
+    }
+
+    /// Whether another path leads to the same file, as after `cp -al`.
+    pub fn is_shared(&self) -> bool {
+        self.file
+            .metadata()
+            .is_ok_and(|metadata| metadata.nlink() > 1)
+    }
+
+    pub fn fingerprint(&self) -> &str {
+        &self.expected
+    }
+
+    /// Adds `records`, and returns once they are on the disk. After a failure none is stored.
+    pub fn append(&mut self, records: &[JournalRecord<'_>]) -> Result<Vec<Span>> {
+        let mut bytes = Vec::new();
+        let mut spans = Vec::with_capacity(records.len());
+        for record in records {
+            let line = record.encode();
+            spans.push(Span {
+                offset: self.end + bytes.len() as u64,
+                length: line.len() as u32 - 1,
+            });
+            bytes.extend(line);
+        }
+        self.write(&bytes)?;
+        Ok(spans)
+    }
+
+    pub fn require_intact(&self) -> Result<()> {
+        if self.is_intact() {
+            return Ok(());
+        }
+        Err(Error::at(
+            Code::Unavailable,
+            &self.path,
+            "moved, deleted or changed while the daemon ran",
+        ))
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.require_intact()?;
+        let written = self
+            .cut_torn_end()
+            .and_then(|()| (&*self.file).write_all(bytes))
+            .and_then(|()| self.file.sync_data());
+        if let Err(error) = written {
+            self.torn = true;
+            // If this fails too, the next write tries again first.
+            let _ = self.cut_torn_end();
+            self.expected = fingerprint(&self.file.metadata().at(&self.path)?);
+            let why = format!("{}; nothing was stored", cause(&error));
+            return Err(Error::at(Code::Io, &self.path, why));
+        }
+        let metadata = self.file.metadata().at(&self.path)?;
+        if metadata.len() == self.end + bytes.len() as u64 {
+            self.end = metadata.len();
+            self.expected = fingerprint(&metadata);
+        } else if metadata.len() == bytes.len() as u64 {
+            // It was emptied just before the write, which so has no version line before it.
+            self.file.set_len(0).at(&self.path)?;
+        }
+        self.require_intact()
+    }
+
+    fn cut_torn_end(&mut self) -> io::Result<()> {
         if self.torn {
             self.file.set_len(self.end)?;
             self.torn = false;
         }
         Ok(())
-    }
-}
-
-fn header() -> String {
-    format!("{MAGIC}{VERSION}\n")
-}
-
-/// Gives each whole record to `apply`, which says whether it makes sense. Returns where the last one ends,
-/// with its newline, even if the file lacks that.
-pub fn replay(
-    file: &File,
-    path: &Path,
-    mut apply: impl FnMut(&JournalRecord<'_>, Span) -> bool,
-) -> Result<u64> {
-    let mut reader = BufReader::with_capacity(64 << 10, file);
-    let mut next_line = |line: &mut Vec<u8>| read_line(&mut reader, line).at(path);
-    let mut line = Vec::new();
-    let mut end = next_line(&mut line)? as u64;
-    if line != header().as_bytes() {
-        return if header().as_bytes().starts_with(&line) {
-            Ok(0)
-        } else {
-            Err(bad_header(path, &line))
-        };
-    }
-    let mut number = 1;
-    loop {
-        number += 1;
-        let length = next_line(&mut line)?;
-        let text = line.strip_suffix(b"\n").unwrap_or(&line);
-        // A whole record before a byte that is no newline was not cut short: its newline was overwritten.
-        let is_torn = || {
-            text.len() == length
-                && length < LINE_LIMIT
-                && JournalRecord::decode(&text[..length.saturating_sub(1)]).is_none()
-        };
-        let span = Span {
-            offset: end,
-            length: text.len() as u32,
-        };
-        match JournalRecord::decode(text).map(|record| apply(&record, span)) {
-            Some(true) if text.len() == length => return Ok(end + length as u64 + 1),
-            Some(true) => end += length as u64,
-            None if is_torn() => return Ok(end),
-            _ => {
-                let why = format!(
-                    "damaged at line {number} (byte {end}); the file is untouched: restore it, or delete that line"
-                );
-                return Err(Error::at(Code::Corrupt, path, why));
-            }
-        }
-    }
-}
-
-/// Replaces `line` with the next one, or with as much of an endless one as passes the limit. Returns its length.
-fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize> {
-    line.clear();
-    while !line.ends_with(b"\n") && line.len() < LINE_LIMIT {
-        let more @ [_, ..] = reader.fill_buf()? else {
-            break;
-        };
-        let length = sys::find_byte(more, b'\n').map_or(more.len(), |at| at + 1);
-        line.extend_from_slice(&more[..length]);
-        reader.consume(length);
-    }
-    Ok(line.len())
-}
-
-fn bad_header(path: &Path, line: &[u8]) -> Error {
-    let version = str::from_utf8(line)
-        .ok()
-        .and_then(|line| line.strip_prefix(MAGIC)?.trim_end().parse().ok());
-    match version {
-        Some(version) if version > VERSION => Error::newer_format(path, version, VERSION),
-        _ => {
-            let why = format!(
-                "damaged at line 1, which should be `{MAGIC}{VERSION}`; the file is untouched: restore it, or move it away"
-            );
-            Error::at(Code::Corrupt, path, why)
-        }
     }
 }

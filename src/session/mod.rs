@@ -1,22 +1,30 @@
-//! A project's conversations: the store, its journal, and the totals for each sender.
+//! A project's conversations: the store, its journal, and the index of that.
 //!
-//! The journal is the truth. The index is what replaying it gives, and holds no message text.
-//! A change is checked against the index, synced to the journal, and only then applied and acknowledged.
-//! The index has its own mutex, never held across I/O, so a slow disk delays writers alone.
+//! The journal is the truth. The `index` is what replaying it gives, and the `summary` is a cache of
+//! a few answers. The `store` checks a change against the index, syncs it to the journal, and only
+//! then applies and acknowledges it. A prune or a migration goes through `rewrite`.
 
+mod identity;
 mod index;
 mod journal;
+mod lines;
 mod record;
+mod rewrite;
 mod store;
+mod summary;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use store::{BATCH, Inbox, Store, last_sent};
+pub use identity::{Checkout, Identity};
+pub use journal::fingerprint;
+pub use store::{BATCH, Store};
+pub use summary::JournalFile;
 
 use crate::error::{Code, Error, Result};
 use crate::os::files;
+use crate::project::{CheckoutId, ExactPath};
 use crate::time::Timestamp;
 
 /// The most bytes in a message's text.
@@ -109,10 +117,40 @@ pub struct Message {
     pub content: String,
     /// When the daemon took it.
     pub timestamp: Timestamp,
+    /// The sender's address, or for a bare name, that name.
+    #[serde(default)]
+    pub from: String,
+    /// The address of the one agent that it is for, or `None` for everyone.
+    pub to: Option<String>,
+    /// The id of the message that it answers.
+    pub reply_to: Option<u64>,
+    /// Who `from` is, so that a client can word the address for its own place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_agent: Option<Party>,
+    /// The same for `to`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to_agent: Option<Party>,
+}
+
+/// The sender or the recipient of a message.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Party {
+    #[serde(flatten)]
+    pub identity: Identity,
+    /// For a visitor, where its checkout was last seen.
+    pub path: Option<ExactPath>,
+}
+
+/// Another checkout, as its agents last described it.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Visitor {
+    /// Its address.
+    pub place: String,
+    pub path: ExactPath,
 }
 
 /// A message to be stored.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Draft {
     /// Who sends it.
     pub sender: String,
@@ -120,6 +158,83 @@ pub struct Draft {
     pub content: String,
     /// A second draft with this key, sender and session is a retry of the first.
     pub idempotency_key: Option<String>,
+    /// The sender's checkout. Without it, the sender is a bare name.
+    pub checkout: Option<Checkout>,
+    /// As in [`Identity`].
+    #[serde(default)]
+    pub unnamed: bool,
+    /// What that checkout is called and where it is, if it is another than this one.
+    pub visitor: Option<Visitor>,
+    /// The name of the one agent of this project that it is for.
+    pub to: Option<String>,
+    /// The message that it answers. It then goes to the sender of that one.
+    pub reply_to: Option<u64>,
+}
+
+/// Which messages a reader is waiting for. Its own are never among them.
+#[derive(Clone, Debug, Default)]
+pub struct Inbox {
+    pub reader: Identity,
+    /// When the reader started. Older messages for everyone are left out if anyone has read them.
+    pub born: Option<Timestamp>,
+    /// Only those that were first stored in this checkout, and so did not come with a clone.
+    pub native: bool,
+    /// Only those in the session of this name.
+    pub session: Option<String>,
+    /// Only those that are addressed to the reader, or are in sessions that it wrote in.
+    pub joined: bool,
+    /// Only those with a greater id.
+    pub since: u64,
+    /// In place of the unread ones, the answer to the message with this id, read or not.
+    pub after: Option<u64>,
+    /// When that message was stored. Another with its id is an error.
+    pub asked_at: Option<Timestamp>,
+    /// Only an answer from this agent.
+    pub from: Option<Identity>,
+}
+
+impl Inbox {
+    /// All that `reader` gets: for a visitor, only what it has a part in.
+    pub fn of(reader: Identity) -> Self {
+        let joined = reader.borrowed().visitor().is_some();
+        Self {
+            reader,
+            joined,
+            ..Self::default()
+        }
+    }
+
+    /// This inbox of an agent of the checkout `home`, in another project.
+    pub fn visiting(&self, home: CheckoutId) -> Self {
+        Self {
+            reader: self.reader.visiting(home),
+            joined: true,
+            ..self.clone()
+        }
+    }
+}
+
+/// What to delete. A message must meet every condition that is given.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Prune {
+    /// Messages that have been read, and were stored so many seconds ago or earlier.
+    pub older_than: Option<f64>,
+    /// The messages of this session. With no other condition, the session goes too.
+    pub session: Option<String>,
+    pub messages: Vec<u64>,
+    /// Whether to set damaged lines aside.
+    pub damaged: bool,
+    /// Whether only to count.
+    pub dry_run: bool,
+}
+
+/// How much a prune has deleted, or would.
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub struct Pruned {
+    pub messages: usize,
+    pub sessions: usize,
+    pub damaged_lines: usize,
 }
 
 /// One sender's totals over the open sessions.

@@ -1,17 +1,20 @@
-//! One line of the journal: a checksum, a kind, a time, a session and the kind's own fields, parted by tabs.
+//! One line of the journal. tala(5) describes the format.
 //!
-//! Names and keys hold no control characters, and a message's text is a JSON string at the end of its line.
-//! So a replay never has to parse the text, which is most of the file.
+//! A line has fields between tabs: a checksum, a kind, a time, a session, the kind's own fields,
+//! and then any number of `name=value` attributes. A message's text comes last, as a JSON string,
+//! so a replay never has to parse it. Unknown kinds and attributes are passed over, which leaves
+//! room for later ones. A line of format 1 is a line of format 2 with no attributes.
 
-use std::borrow::Cow;
+use std::fmt::Write;
 
-use super::SessionId;
+use super::{Identity, SessionId};
 use crate::hash::{hash, hex};
+use crate::project::CheckoutId;
 use crate::time::Timestamp;
 
-/// A change to one session.
 pub struct JournalRecord<'a> {
     pub at: Timestamp,
+    /// Zero for a change that belongs to no session.
     pub session: SessionId,
     pub change: Change<'a>,
 }
@@ -20,80 +23,139 @@ pub enum Change<'a> {
     Create {
         name: &'a str,
     },
-    /// `key` is empty when there is none, and `json` is the text as a JSON string.
-    Message {
-        id: u64,
-        sender: &'a str,
-        key: &'a str,
-        json: &'a [u8],
-    },
+    Message(StoredMessage<'a>),
     Close,
     Reopen,
     Read {
-        reader: &'a str,
-        ids: Cow<'a, [u64]>,
+        reader: Identity<&'a str>,
+        ids: Vec<u64>,
     },
+    /// An agent took part in the session, by records that have been pruned.
+    Member {
+        agent: Identity<&'a str>,
+        wrote: bool,
+    },
+    /// What another checkout is called, and its path as a JSON value.
+    Visitor {
+        id: CheckoutId,
+        place: &'a str,
+        path: &'a [u8],
+    },
+    /// The ids up to this message and up to the record's session have been used.
+    Used {
+        last_message: u64,
+    },
+    /// A kind from a later release.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct StoredMessage<'a> {
+    pub id: u64,
+    pub sender: Identity<&'a str>,
+    /// Empty when there is none.
+    pub key: &'a str,
+    pub to: Option<Identity<&'a str>>,
+    pub reply_to: Option<u64>,
+    /// The stamp of the state folder that it was first stored in.
+    pub home: &'a str,
+    /// The text, as a JSON string.
+    pub json: &'a [u8],
 }
 
 impl<'a> JournalRecord<'a> {
     /// The line, with its newline.
     pub fn encode(&self) -> Vec<u8> {
-        let (kind, fields, tail): (_, _, &[u8]) = match &self.change {
-            Change::Create { name } => ("create", format!("\t{name}"), b""),
-            Change::Message {
-                id,
-                sender,
-                key,
-                json,
-            } => ("message", format!("\t{id}\t{sender}\t{key}\t"), json),
-            Change::Close => ("close", String::new(), b""),
-            Change::Reopen => ("reopen", String::new(), b""),
+        let mut fields = Writer(String::new());
+        let mut tail: &[u8] = b"";
+        let kind = match &self.change {
+            Change::Create { name } => {
+                fields.add(name);
+                "create"
+            }
+            Change::Message(message) => {
+                fields.add_message(message);
+                tail = message.json;
+                "message"
+            }
+            Change::Close => "close",
+            Change::Reopen => "reopen",
             Change::Read { reader, ids } => {
                 let ids: Vec<String> = ids.iter().map(u64::to_string).collect();
-                ("read", format!("\t{reader}\t{}", ids.join(",")), b"")
+                fields
+                    .add(reader.name)
+                    .add(ids.join(","))
+                    .add_checkout("in", reader);
+                "read"
             }
+            Change::Member { agent, wrote } => {
+                fields
+                    .add(agent.name)
+                    .add(u8::from(*wrote))
+                    .add_checkout("in", agent);
+                "member"
+            }
+            Change::Visitor { id, place, path } => {
+                fields.add(id).add(place).add("");
+                tail = path;
+                "visitor"
+            }
+            Change::Used { last_message } => {
+                fields.add(last_message);
+                "used"
+            }
+            Change::Unknown => "unknown",
         };
-        let body = [
-            format!("{kind}\t{}\t{}{fields}", self.at.millis(), self.session.0).as_bytes(),
-            tail,
-        ]
-        .concat();
+        let head = format!(
+            "{kind}\t{}\t{}{}",
+            self.at.millis(),
+            self.session.0,
+            fields.0
+        );
+        let body = [head.as_bytes(), tail].concat();
         [hex(&body).as_bytes(), b"\t", &body, b"\n"].concat()
     }
 
     /// Reads a line without its newline. `None` means damage.
     pub fn decode(line: &'a [u8]) -> Option<Self> {
-        let mut fields = Fields(line);
-        if digits(fields.bytes(), 16, 16)? != hash(fields.0) {
+        let mut fields = Reader(line);
+        if u64::from_str_radix(fields.text()?, 16).ok()? != hash(fields.0) {
             return None;
         }
         let kind = fields.bytes();
-        let (at, session) = (
-            Timestamp::from_millis(fields.number()?),
-            SessionId(fields.number()?),
-        );
+        let at = Timestamp::from_millis(fields.number()?);
+        let session = SessionId(fields.number()?);
         let change = match kind {
+            b"message" => Change::Message(fields.message()?),
             b"create" => Change::Create {
                 name: fields.text()?,
             },
-            b"message" => Change::Message {
-                id: fields.number()?,
-                sender: fields.text()?,
-                key: fields.text()?,
-                json: fields.0,
-            },
             b"close" => Change::Close,
             b"reopen" => Change::Reopen,
-            b"read" => Change::Read {
-                reader: fields.text()?,
-                ids: fields
-                    .text()?
-                    .split(',')
-                    .map(|id| id.parse().ok())
-                    .collect::<Option<Vec<u64>>>()?
-                    .into(),
+            b"read" => {
+                let name = fields.text()?;
+                let ids = fields.text()?.split(',').map(|id| id.parse().ok());
+                Change::Read {
+                    ids: ids.collect::<Option<_>>()?,
+                    reader: fields.agent(name)?,
+                }
+            }
+            b"member" => {
+                let name = fields.text()?;
+                Change::Member {
+                    wrote: fields.number()? != 0,
+                    agent: fields.agent(name)?,
+                }
+            }
+            b"visitor" => Change::Visitor {
+                id: CheckoutId::parse(fields.text()?)?,
+                place: fields.text()?,
+                path: fields.bytes(),
             },
-            _ => return None,
+            b"used" => Change::Used {
+                last_message: fields.number()?,
+            },
+            _ => Change::Unknown,
         };
         Some(Self {
             at,
@@ -103,17 +165,48 @@ impl<'a> JournalRecord<'a> {
     }
 }
 
-/// What is left of a line.
-struct Fields<'a>(&'a [u8]);
+/// The fields of a line, each after a tab.
+struct Writer(String);
 
-impl<'a> Fields<'a> {
+impl Writer {
+    fn add(&mut self, field: impl std::fmt::Display) -> &mut Self {
+        let _ = write!(self.0, "\t{field}");
+        self
+    }
+
+    /// The checkout of `agent` as the attribute `name`, with a `*` if the agent is unnamed.
+    fn add_checkout(&mut self, name: &str, agent: &Identity<&str>) {
+        if let Some(checkout) = agent.checkout {
+            self.add(format_args!(
+                "{name}={checkout}{}",
+                if agent.unnamed { "*" } else { "" }
+            ));
+        }
+    }
+
+    fn add_message(&mut self, message: &StoredMessage<'_>) {
+        self.add(message.id)
+            .add(message.sender.name)
+            .add(message.key);
+        self.add_checkout("in", &message.sender);
+        if let Some(to) = &message.to {
+            self.add(format_args!("to={}", to.name))
+                .add_checkout("to_in", to);
+        }
+        if let Some(id) = message.reply_to {
+            self.add(format_args!("re={id}"));
+        }
+        self.add(format_args!("home={}", message.home)).add("");
+    }
+}
+
+/// What is left of a line.
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
     fn bytes(&mut self) -> &'a [u8] {
-        let (field, rest) = self.0.split_at(
-            self.0
-                .iter()
-                .position(|&byte| byte == b'\t')
-                .unwrap_or(self.0.len()),
-        );
+        let end = self.0.iter().position(|&byte| byte == b'\t');
+        let (field, rest) = self.0.split_at(end.unwrap_or(self.0.len()));
         self.0 = rest.get(1..).unwrap_or_default();
         field
     }
@@ -124,18 +217,59 @@ impl<'a> Fields<'a> {
 
     /// Eighteen digits at most, so the next id after one that was read cannot overflow.
     fn number(&mut self) -> Option<u64> {
-        digits(self.bytes(), 10, 18)
+        self.text()
+            .filter(|digits| digits.len() <= 18)?
+            .parse()
+            .ok()
+    }
+
+    /// The next attribute, unless the line has ended or a message's text has begun.
+    fn attribute(&mut self) -> Option<(&'a str, &'a str)> {
+        if *self.0.first()? == b'"' {
+            return None;
+        }
+        let field = self.text()?;
+        Some(field.split_once('=').unwrap_or((field, "")))
+    }
+
+    /// The agent `name`, in the checkout that the attributes give.
+    fn agent(&mut self, name: &'a str) -> Option<Identity<&'a str>> {
+        let mut agent = Identity {
+            name,
+            ..Identity::default()
+        };
+        while let Some((attribute, value)) = self.attribute() {
+            if attribute == "in" {
+                set_checkout(&mut agent, value)?;
+            }
+        }
+        Some(agent)
+    }
+
+    fn message(&mut self) -> Option<StoredMessage<'a>> {
+        let mut message = StoredMessage {
+            id: self.number()?,
+            ..StoredMessage::default()
+        };
+        message.sender.name = self.text()?;
+        message.key = self.text()?;
+        while let Some((attribute, value)) = self.attribute() {
+            match attribute {
+                "in" => set_checkout(&mut message.sender, value)?,
+                "to" => message.to.get_or_insert_default().name = value,
+                "to_in" => set_checkout(message.to.get_or_insert_default(), value)?,
+                "re" => message.reply_to = Some(value.parse().ok()?),
+                "home" => message.home = value,
+                _ => {}
+            }
+        }
+        message.json = self.0;
+        Some(message)
     }
 }
 
-/// `str::parse`, without first checking for UTF-8 what must be ASCII anyway.
-fn digits(bytes: &[u8], radix: u32, most: usize) -> Option<u64> {
-    let add = |sum: u64, &byte: &u8| {
-        Some(sum * u64::from(radix) + u64::from(char::from(byte).to_digit(radix)?))
-    };
-    if (1..=most).contains(&bytes.len()) {
-        bytes.iter().try_fold(0, add)
-    } else {
-        None
-    }
+fn set_checkout(agent: &mut Identity<&str>, value: &str) -> Option<()> {
+    agent.unnamed = value.ends_with('*');
+    agent.checkout = Some(value.trim_end_matches('*').parse().ok()?);
+    Some(())
 }

@@ -10,4 +10,6 @@ pub static TOOL: Tool = Tool {
     },
     processes: Processes::named(&["aider"]),
     read_state: None,
+    session_variable: None,
+    find_opener: None,
 };

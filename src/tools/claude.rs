@@ -61,6 +61,8 @@ pub static TOOL: Tool = Tool {
         ])
     },
     read_state: Some(read_state),
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
+    find_opener: None,
 };
 
 /// `sessions/PID.json`.

@@ -73,6 +73,8 @@ pub static TOOL: Tool = Tool {
         ])
     },
     read_state: Some(read_state),
+    session_variable: Some("CODEX_THREAD_ID"),
+    find_opener: Some(find_opener),
 };
 
 const DAY_MILLIS: u64 = 86_400_000;
@@ -294,4 +296,38 @@ fn activity(thread: &Thread) -> Option<Report> {
             ..Report::new(state, line.timestamp)
         })
     })
+}
+
+/// Windows begin their first threads in the order in which they open. So each window that no hook
+/// has yet placed takes the next loaded thread, and the one that takes `session` is its opener.
+fn find_opener(
+    folder: &Path,
+    session: &str,
+    directory: &Path,
+    agents: &[Instance],
+) -> Option<usize> {
+    let created = creation_time(session).unwrap_or_else(Timestamp::now);
+    let placed: Vec<Timestamp> = agents
+        .iter()
+        .filter_map(|agent| creation_time(agent.session.as_ref()?))
+        .collect();
+    let mut earlier = loaded_threads(folder);
+    earlier.retain(|time| *time < created && !placed.contains(time));
+    earlier.sort();
+    let mut windows: Vec<usize> = (0..agents.len())
+        .filter(|&index| agents[index].session.is_none())
+        .collect();
+    windows.sort_by_key(|&index| agents[index].started_at);
+    for index in windows {
+        let window = &agents[index];
+        if let Some(first) = earlier.iter().position(|&time| window.was_running_at(time)) {
+            earlier.remove(first);
+        } else if window.was_running_at(created)
+            && !window.is_headless
+            && works_in(window, directory)
+        {
+            return Some(index);
+        }
+    }
+    None
 }

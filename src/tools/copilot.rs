@@ -50,6 +50,8 @@ pub static TOOL: Tool = Tool {
         ])
     },
     read_state: Some(read_state),
+    session_variable: Some("COPILOT_AGENT_SESSION_ID"),
+    find_opener: None,
 };
 
 /// Entries outlive a kill, so only the latest are looked at.

@@ -32,4 +32,6 @@ pub static TOOL: Tool = Tool {
         ..Processes::named(&["gemini", "gemini.js", "gemini-cli/dist/index.js"])
     },
     read_state: None,
+    session_variable: None,
+    find_opener: None,
 };

@@ -35,6 +35,10 @@ pub struct Tool {
     pub processes: Processes,
     /// Reads the files in which it records what it is doing, if it has any.
     pub read_state: Option<state::Reader>,
+    /// The variable that names the conversation in its shell.
+    pub session_variable: Option<&'static str>,
+    /// For a tool whose server runs the conversations of all its windows.
+    pub find_opener: Option<state::OpenerFinder>,
 }
 
 /// Where a tool keeps a user's settings and state.

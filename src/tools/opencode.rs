@@ -32,4 +32,6 @@ pub static TOOL: Tool = Tool {
         ..Processes::named(&["opencode", "opencode.js", "opencode.exe", ".opencode"])
     },
     read_state: None,
+    session_variable: None,
+    find_opener: None,
 };

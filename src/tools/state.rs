@@ -34,6 +34,10 @@ keyword_enum! {
 /// Given the tool's folder and all its running agents, gives a report for each, in their order.
 pub type Reader = fn(&Path, &[Instance]) -> Vec<Option<Report>>;
 
+/// Given the tool's folder, a conversation, its directory and all the tool's running agents, gives
+/// the index of the one that began that conversation as it opened.
+pub type OpenerFinder = fn(&Path, &str, &Path, &[Instance]) -> Option<usize>;
+
 /// A running agent, as the process table shows it.
 #[derive(Clone)]
 pub struct Instance {

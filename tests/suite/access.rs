@@ -39,6 +39,11 @@ fn only_two_routes_are_open_and_none_to_a_web_page() {
         "GET registry/problems",
         "GET registry/events",
         "POST registry/scan",
+        "GET messages/1",
+        "GET unread/count",
+        "POST read",
+        "GET activity",
+        "POST prune",
     ];
     let wrong_token = "Authorization: Bearer 00000000000000000000000000000000\r\n";
     let open = ["GET agents", "GET status"];

@@ -21,7 +21,7 @@ fn a_question_is_answered_by_the_command_that_wait_shows() {
     let shown = web.tala("wait").clean();
     assert!(shown.starts_with("#1 from api in api at 20"), "{shown}");
     assert!(
-        shown.ends_with("Z\nquestion\nReply: tala send -s api 'TEXT'\n"),
+        shown.ends_with("Z\nquestion\nReply: tala send --reply-to 1 'TEXT'\n"),
         "{shown}"
     );
     web.sh(shown.split_once("Reply: ").unwrap().1).ok();
@@ -128,7 +128,7 @@ fn a_follower_carries_on_through_restarts_and_new_contacts() {
         project.tala(&format!("send {text} -s api --as ann")).ok();
         assert_eq!(follower.next()["content"], text);
         until("it is marked read", || {
-            project.json("list --as api")[0]["unread_count"] == 0
+            api.json(&format!("list --to {}", project.path.display()))[0]["unread_count"] == 0
         });
     };
     expect(&api, "first");
@@ -251,8 +251,8 @@ fn projects_are_addressed_by_name_or_path() {
         each(&api.json("history --project ../two"), "content"),
         json!(["hi"])
     );
-    one.tala("send --to web twin")
-        .warns("that project has this name too");
+    one.tala("send --to web twin").clean();
+    assert_eq!(unread(&two, "-s web"), json!(["twin"]));
     assert_eq!(each(&two.json("list"), "name"), json!(["api", "web"]));
 
     two.configure(json!({}));
@@ -294,10 +294,10 @@ fn trouble_in_another_project_holds_up_no_message() {
     web.tala("send --to gone q").ok();
     web.tala("-C ../gone send -s web late").ok();
     web.tala("-C ../gone stop").ok();
-    web.sh("mv ../gone ../away").ok();
+    web.sh("mkdir -p ../far/off && mv ../gone ../far/off").ok();
     web.tala("wait --timeout 0")
         .fails(3, "/gone: no longer a tala project");
-    web.sh("mv ../away ../gone").ok();
+    web.sh("mv ../far/off/gone ..").ok();
     assert_eq!(unread(&web, ""), json!(["late"]));
     signal(hung.pid(), "STOP");
     web.tala("send local --as ann").ok();

@@ -186,6 +186,18 @@ fn kills_under_concurrent_senders_lose_and_repeat_nothing() {
                 }
             }));
         }
+        // Kills also fall on rewrites, which the senders carry on through.
+        senders.push(scope.spawn(move || {
+            for _ in 0..15 {
+                let id = &web.json("send doomed --as pruner")["id"];
+                let pruned = web.tala(&format!("prune --message {id}"));
+                // After a kill, the retry may find that the first try has deleted it.
+                assert!(
+                    pruned.code == 0 || pruned.err.contains("none with this id"),
+                    "{pruned:?}"
+                );
+            }
+        }));
         let done = || senders.iter().all(|sender| sender.is_finished());
         let size = || web.path.join(JOURNAL).metadata().unwrap().len();
         while !done() {
@@ -200,6 +212,7 @@ fn kills_under_concurrent_senders_lose_and_repeat_nothing() {
         }
     });
     assert!(kills > 1);
+    web.tala("history --from pruner").fails(1, "");
     for sender in 0..4 {
         assert_eq!(
             each(&web.json(&format!("history --from s{sender}")), "content"),

@@ -74,17 +74,19 @@ fn version_1_of_contacts_and_marks_is_understood() {
 
 #[test]
 fn a_newer_format_is_refused_by_name_and_kept() {
-    for (file, content, command) in [
-        ("journal", "tala-journal 2\nanything", "send hi"),
-        ("feed.json", r#"{"version": 2}"#, "start"),
-        ("scan.json", r#"{"version": 2}"#, "registry scan"),
+    for (file, content, command, known) in [
+        ("journal", "tala-journal 3\nanything", "send hi", 2),
+        ("feed.json", r#"{"version": 2}"#, "start", 1),
+        ("scan.json", r#"{"version": 2}"#, "registry scan", 1),
     ] {
         let world = World::new();
         let web = world.project("web");
         let path = format!(".tala/state/{file}");
         web.write(&path, content);
-        web.tala(command)
-            .fails(2, &format!("{file}: format 2 is newer than format 1"));
+        web.tala(command).fails(
+            2,
+            &format!("{file}: format {} is newer than format {known}", known + 1),
+        );
         assert_eq!(web.read(&path), content);
     }
 }

@@ -3,6 +3,9 @@
 mod fixture;
 
 mod access;
+mod addresses;
+mod agents;
+mod changes;
 mod command_line;
 mod conversation;
 mod discover;
@@ -13,7 +16,11 @@ mod health;
 mod lifecycle;
 mod live;
 mod manual;
+mod model;
 mod probe;
+mod prune;
 mod registry;
 mod scan;
 mod specs;
+mod upheaval;
+mod worktrees;

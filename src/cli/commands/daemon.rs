@@ -9,9 +9,10 @@ use crate::api::Status;
 use crate::cli::output::columns::{Table, cell};
 use crate::cli::output::console::{Console, complain};
 use crate::cli::parse::{Answer, Command, Flag, Handler};
-use crate::client::{Client, PATIENCE};
+use crate::client::{Client, PATIENCE, peek};
 use crate::daemon;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::messaging::Speaker;
 use crate::os::sys;
 use crate::project::Project;
 use crate::session::Agent;
@@ -66,6 +67,8 @@ struct Report {
     #[serde(flatten)]
     status: Option<Status>,
     agents: Vec<Agent>,
+    /// Null where the journal cannot be read.
+    unread: Option<usize>,
 }
 
 fn client() -> Result<Client> {
@@ -73,36 +76,34 @@ fn client() -> Result<Client> {
 }
 
 impl Report {
-    fn new(
-        Client { project, .. }: &Client,
-        found: Option<(Status, Vec<Agent>)>,
-        console: &Console,
-    ) -> Self {
-        let agent_name = project
-            .name()
-            .inspect_err(|error| console.warn(error))
-            .unwrap_or_else(|_| "unknown".into());
+    fn new(project: &Project, found: Option<(Status, Vec<Agent>)>, console: &Console) -> Self {
+        let name = project.name().inspect_err(|error| console.warn(error));
         let (status, agents) = found.unzip();
-        let project = project.root.to_string_lossy().into();
         Self {
-            project,
-            agent_name,
+            project: project.root.to_string_lossy().into(),
+            agent_name: name.unwrap_or_else(|_| "unknown".into()),
             daemon_running: status.is_some(),
             status,
             agents: agents.unwrap_or_default(),
+            unread: console.json.then(|| unread(project).ok()).flatten(),
         }
     }
 
     fn print(&self, state: &str, console: &mut Console) -> Result<()> {
-        let details = self.status.as_ref().map_or_else(String::new, |status| {
+        let mut line = format!("{}: daemon {state}", self.agent_name);
+        if let Some(status) = &self.status {
             let uptime = humantime::format_duration(Duration::from_secs(status.uptime_seconds));
-            format!(" (pid {}, port {}, up {uptime})", status.pid, status.port)
-        });
-        console.report(
-            self,
-            format_args!("{}: daemon {state}{details}", self.agent_name),
-        )
+            line += &format!(" (pid {}, port {}, up {uptime})", status.pid, status.port);
+        }
+        console.report(self, line)
     }
+}
+
+/// How many messages `tala wait` would print here.
+fn unread(project: &Project) -> Result<usize> {
+    let speaker = Speaker::find(Some(project), None)?;
+    let home = speaker.home.as_ref().unwrap_or(project);
+    peek::unread_everywhere(home, &speaker.inbox(home)?)
 }
 
 fn start((): (), console: &mut Console) -> Result<Answer> {
@@ -112,7 +113,7 @@ fn start((): (), console: &mut Console) -> Result<Answer> {
     } else {
         "already running"
     };
-    Report::new(&client, client.status()?, console).print(state, console)?;
+    Report::new(&client.project, client.status()?, console).print(state, console)?;
     Ok(Answer::Yes)
 }
 
@@ -123,13 +124,22 @@ fn stop((): (), console: &mut Console) -> Result<Answer> {
     } else {
         "already stopped"
     };
-    Report::new(&client, None, console).print(state, console)?;
+    Report::new(&client.project, None, console).print(state, console)?;
     Ok(Answer::Yes)
 }
 
 fn status((): (), console: &mut Console) -> Result<Answer> {
     let client = client()?;
-    let report = Report::new(&client, client.status()?, console);
+    let report = match client.status() {
+        Err(error) if error.code == Code::Unreachable => {
+            console.warn(error);
+            Report {
+                daemon_running: true,
+                ..Report::new(&client.project, None, console)
+            }
+        }
+        found => Report::new(&client.project, found?, console),
+    };
     report.print(
         if report.daemon_running {
             "running"

@@ -1,14 +1,15 @@
 //! Each command: its flags, its options, and what it prints.
 
-mod aim;
 mod daemon;
 mod discover;
 mod filters;
 mod init;
 mod process;
+mod prune;
 mod registry;
 mod send;
 mod session;
+mod target;
 mod transcript;
 mod wait;
 
@@ -19,7 +20,10 @@ use std::path::PathBuf;
 use super::docs::shells;
 use super::output::console::Console;
 use super::parse::{Answer, Argument, Command, Completion, Count, Group, Handler, Operand, Table};
+use crate::client::peek;
+use crate::discover::AddressBook;
 use crate::error::{Error, Result};
+use crate::project::Project;
 
 pub static TABLE: Table = Table {
     commands: &[
@@ -31,6 +35,7 @@ pub static TABLE: Table = Table {
         &session::LIST,
         &session::CLOSE,
         &session::REOPEN,
+        &prune::PRUNE,
         &registry::list::LIST,
         &registry::show::SHOW,
         &registry::list::SEARCH,
@@ -77,6 +82,9 @@ enum CompletionsOf {
     Bash,
     Zsh,
     Fish,
+    /// The scripts ask for these two as they run.
+    Addresses,
+    Sessions,
 }
 
 impl Argument for CompletionsOf {
@@ -85,6 +93,8 @@ impl Argument for CompletionsOf {
             "bash" => Ok(Self::Bash),
             "zsh" => Ok(Self::Zsh),
             "fish" => Ok(Self::Fish),
+            "addresses" => Ok(Self::Addresses),
+            "sessions" => Ok(Self::Sessions),
             other => {
                 let why = format!("completions: `{other}` is not bash, zsh or fish");
                 Err(Error::usage(why))
@@ -94,11 +104,21 @@ impl Argument for CompletionsOf {
 }
 
 fn completions(wanted: CompletionsOf, console: &mut Console) -> Result<Answer> {
-    console.text(&match wanted {
-        CompletionsOf::Bash => shells::bash(&TABLE),
-        CompletionsOf::Zsh => shells::zsh(&TABLE),
-        CompletionsOf::Fish => shells::fish(&TABLE),
-    })?;
+    let words = match wanted {
+        CompletionsOf::Bash => return script(&shells::bash(&TABLE), console),
+        CompletionsOf::Zsh => return script(&shells::zsh(&TABLE), console),
+        CompletionsOf::Fish => return script(&shells::fish(&TABLE), console),
+        CompletionsOf::Addresses => AddressBook::new(&cwd()?).addresses()?,
+        CompletionsOf::Sessions => peek::session_names(&Project::require(&cwd()?)?)?,
+    };
+    for word in words {
+        console.say(word)?;
+    }
+    Ok(Answer::Yes)
+}
+
+fn script(text: &str, console: &mut Console) -> Result<Answer> {
+    console.text(text)?;
     Ok(Answer::Yes)
 }
 

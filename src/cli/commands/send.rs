@@ -1,29 +1,34 @@
 //! `tala send`.
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::time::{Duration, Instant};
 
-use super::aim::{self, TargetOptions};
-use super::aim::{Aim, quote};
+use serde::Serialize;
+
+use super::target::{self, print_warnings, with_messenger};
 use super::transcript;
-use super::wait::{DEFAULT_TIMEOUT, mark_read};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Code, Error, Result};
-use crate::os::files;
-use crate::project::Contacts;
-use crate::session::{Draft, Inbox, MESSAGE_LIMIT, Message, check_content};
-use crate::time;
+use crate::messaging::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
+use crate::session::{MESSAGE_LIMIT, Message, check_content};
 
-static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
-    .takes("KEY")
-    .more("A key belongs to one sender in one session, and never expires. Using it again for other text is an error.");
-static WAIT: Flag = Flag::new("wait", "Wait for the reply, and print that.")
-    .short('w')
-    .more("The reply is the next message in the session from someone else.");
-static REPLY_TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (default 60s).")
+static TO: Flag = Flag::new("to", "Send to this address.")
+    .takes("ADDRESS")
+    .completes(target::ADDRESSES)
+    .more("It may be repeated. Each recipient gets the message once, and if one address is wrong, nothing is sent.");
+static REPLY_TO: Flag = Flag::new("reply-to", "Answer the message with this id.")
+    .takes("ID")
+    .more("The answer goes to that message's session, and to its sender alone. If another project holds that message, `--to` names it.");
+static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.").takes("KEY").more(
+    "A key belongs to one sender and recipient in one session, and lasts as long as its message. \
+     Using it again for other text is an error.",
+);
+static WAIT: Flag = Flag::new("wait", "Wait for the reply, and print that.").short('w');
+static TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (default 60s).")
     .takes("DURATION")
     .more("Without `--wait`, it limits the wait for the daemon (default 10s).");
 
@@ -34,169 +39,172 @@ pub static SEND: Command = Command {
     json: true,
     handler: &Handler::<Options> {
         flags: &[
-            (&aim::AS, |o| &mut o.target.name),
-            (&aim::PROJECT, |o| &mut o.target.to),
-            (&aim::TO, |o| &mut o.target.to),
-            (&aim::SESSION, |o| &mut o.session),
+            (&target::AS, |o| &mut o.name),
+            (&target::PROJECT, |o| &mut o.to),
+            (&target::SESSION, |o| &mut o.session),
             (&KEY, |o| &mut o.key),
+            (&REPLY_TO, |o| &mut o.reply_to),
+            (&TIMEOUT, |o| &mut o.timeout),
+            (&TO, |o| &mut o.to),
             (&WAIT, |o| &mut o.wait),
-            (&REPLY_TIMEOUT, |o| &mut o.timeout),
         ],
         operands: &[(Operand::new("TEXT", Count::AtMostOne), |o| &mut o.text)],
-        conflicts: &[[&aim::PROJECT, &aim::TO]],
-        run: run,
+        conflicts: &[[&target::PROJECT, &TO]],
+        run,
     },
 };
 
 #[derive(Default)]
 struct Options {
-    target: TargetOptions,
+    name: Option<Name>,
+    to: Vec<OsString>,
     session: Option<Name>,
     key: Option<Name>,
+    reply_to: Option<u64>,
     wait: bool,
     timeout: Option<Duration>,
-    text: Option<std::ffi::OsString>,
+    text: Option<OsString>,
+}
+
+/// An element of the JSON for several addresses.
+#[derive(Serialize)]
+struct Outcome<'a> {
+    to: String,
+    message: &'a Message,
+    reply: Option<Message>,
 }
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let (timeout, waits) = (options.timeout, options.wait);
-    let patience = timeout.filter(|timeout| !waits && !timeout.is_zero());
-    let aim = Aim::new(
-        &options.target,
-        patience.unwrap_or_else(|| timeout.map_or(PATIENCE, patience_within)),
-    )?;
-    let (sender, session) = (aim.agent()?, aim.session(options.session)?);
-    let key = options
-        .key
-        .map_or_else(files::random_hex, |key| Ok(key.0))?;
-    let draft = Draft {
-        content: content(options.text, console)?,
-        sender,
-        idempotency_key: Some(key),
+    let patience = match options.timeout {
+        Some(timeout) if options.wait || timeout.is_zero() => patience_within(timeout),
+        timeout => timeout.unwrap_or(PATIENCE),
     };
-    let message = store(&aim, &session, &draft, console)?;
-    if !waits {
-        let place = if aim.is_abroad() {
-            format!(" of {}", aim.client.project.root.display())
-        } else {
-            String::new()
-        };
-        console.report(
-            &message,
-            format_args!("sent #{} to session {session}{place}", message.id),
-        )?;
-        return Ok(Answer::Yes);
+    let timeout = options
+        .wait
+        .then(|| options.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let addresses = options.to.clone();
+    with_messenger(options.name, patience, console, |messenger, console| {
+        let plan = messenger.plan(SendOptions {
+            to: options.to,
+            session: options.session.map(|name| name.0),
+            key: options.key.map(|key| key.0),
+            reply_to: options.reply_to,
+        })?;
+        let sent = messenger.send(&plan, content(options.text, console)?)?;
+        print_warnings(messenger, console);
+        match (&sent[..], timeout) {
+            ([one], None) => console.report(&one.message, receipt(one, messenger))?,
+            ([one], Some(timeout)) => wait_for_one(one, timeout, messenger, console)?,
+            (several, _) => gather(several, &addresses, timeout, messenger, console)?,
+        }
+        Ok(Answer::Yes)
+    })
+}
+
+fn content(operand: Option<OsString>, console: &Console) -> Result<String> {
+    let mut bytes = Vec::new();
+    if let Some(text) = operand.filter(|text| text != "-") {
+        bytes = text.into_vec();
+    } else {
+        if io::stdin().is_terminal() {
+            console.warn("send: reading the message from the terminal; end it with Ctrl-D");
+        }
+        let read = io::stdin()
+            .take(MESSAGE_LIMIT as u64 + 1)
+            .read_to_end(&mut bytes);
+        read.map_err(|error| Error::io("standard input", &error))?;
     }
-    let reply = reply_to(&message, &aim, timeout.unwrap_or(DEFAULT_TIMEOUT))?;
+    check_content(&bytes)?;
+    String::from_utf8(bytes).map_err(|_| Error::usage("message: not valid UTF-8"))
+}
+
+fn receipt(Sent { recipient, message }: &Sent, messenger: &Messenger) -> String {
+    let mut line = format!("sent #{} to session {}", message.id, message.session_name);
+    if messenger.book.home() != Some(&recipient.project) {
+        line += &format!(" of {}", recipient.project.root.display());
+    }
+    if let Some(to) = &message.to {
+        line += &format!(", for {to}");
+    }
+    line
+}
+
+fn no_reply(from: &str, timeout: Duration) -> Error {
+    let timeout = humantime::format_duration(timeout);
+    Error::new(
+        Code::Timeout,
+        format!("send: no reply{from} within {timeout}"),
+    )
+}
+
+fn wait_for_one(
+    sent: &Sent,
+    timeout: Duration,
+    messenger: &mut Messenger,
+    console: &mut Console,
+) -> Result<()> {
+    let answered = messenger.answer(sent, Instant::now() + timeout);
+    let reply = match answered.and_then(|reply| reply.ok_or_else(|| no_reply("", timeout))) {
+        Ok(reply) => reply,
+        Err(error) if error.code == Code::Conflict => return Err(error),
+        Err(error) => return Err(error.and(messenger.later_reply_hint(sent))),
+    };
     if console.json {
         console.document(&reply)?;
     } else {
         transcript::print(&reply, console)?;
     }
     console.flush()?;
-    mark_read(&aim.client, &draft.sender, &[reply]).unwrap_or_else(|error| console.warn(error));
-    Ok(Answer::Yes)
+    messenger.acknowledge(&reply, &sent.recipient.project);
+    Ok(())
 }
 
-fn content(text: Option<std::ffi::OsString>, console: &Console) -> Result<String> {
-    let mut bytes = Vec::new();
-    match text.filter(|text| text != "-") {
-        Some(text) => bytes.extend(text.as_bytes()),
-        None => {
-            if io::stdin().is_terminal() {
-                console.warn("send: reading the message from the terminal; end it with Ctrl-D");
-            }
-            let read = io::stdin()
-                .take(MESSAGE_LIMIT as u64 + 1)
-                .read_to_end(&mut bytes);
-            read.map_err(|error| Error::io("standard input", &error))?;
+/// Reports a message to several addresses, and with a `timeout`, their replies.
+///
+/// A reply stays in its journal, so asking for one after another costs no more than the slowest.
+fn gather(
+    sent: &[Sent],
+    addresses: &[OsString],
+    timeout: Option<Duration>,
+    messenger: &mut Messenger,
+    console: &mut Console,
+) -> Result<()> {
+    let deadline = timeout.map(|timeout| Instant::now() + timeout);
+    let mut outcomes = Vec::new();
+    for (sent, address) in sent.iter().zip(addresses) {
+        let answered = deadline.map_or(Ok(None), |deadline| messenger.answer(sent, deadline));
+        let reply = answered
+            .inspect_err(|error| console.warn(error))
+            .unwrap_or(None);
+        match &reply {
+            _ if console.json => {}
+            Some(reply) => transcript::print(reply, console)?,
+            None if deadline.is_none() => console.say(receipt(sent, messenger))?,
+            None => {}
+        }
+        console.flush()?;
+        outcomes.push(Outcome {
+            to: address.to_string_lossy().into(),
+            message: &sent.message,
+            reply,
+        });
+    }
+    if console.json {
+        console.document(&outcomes)?;
+        console.flush()?;
+    }
+    let mut silent = Vec::new();
+    for (sent, outcome) in sent.iter().zip(&outcomes) {
+        match &outcome.reply {
+            Some(reply) => messenger.acknowledge(reply, &sent.recipient.project),
+            None => silent.push(outcome.to.as_str()),
         }
     }
-    check_content(&bytes)?;
-    String::from_utf8(bytes).map_err(|_| Error::usage("message: not valid UTF-8"))
-}
-
-fn store(aim: &Aim, session: &str, draft: &Draft, console: &Console) -> Result<Message> {
-    let (target, sender) = (&aim.client.project, &draft.sender);
-    if aim.is_abroad() && target.name().is_ok_and(|name| name == *sender) {
-        console.warn(format_args!(
-            "{sender}: that project has this name too, so its `tala wait` takes the message for its own; use --as"
-        ));
-    }
-    let unsent = |Error { code, message }| Error::new(code, message + "; the message was not sent");
-    let id = aim.client.create(session).map_err(unsent)?.session_id;
-    // Noted before the send, so that no crash leaves a reply where `wait` does not look.
-    let home = aim.home.as_ref().filter(|_| aim.is_abroad());
-    let remember = |sent| {
-        home.map_or(Ok(()), |home| {
-            Contacts::remember(home, sender, target, sent)
-        })
-    };
-    let forgotten = |error| {
-        console.warn(format_args!(
-            "{error}; only `{}` will get a reply",
-            aim.command("wait", target)
-        ))
-    };
-    let remembered = remember(None).map_err(forgotten).is_ok();
-    let message = aim
-        .client
-        .send(id, draft)
-        .map_err(|Error { code, message }| {
-            let key = quote(draft.idempotency_key.as_deref().unwrap_or_default());
-            let next = match code {
-                Code::Closed => format!(": {} {}", aim.command("reopen", target), quote(session)),
-                Code::Unresponsive | Code::Unavailable => {
-                    format!("; it may yet store the message, so retry with --key {key}")
-                }
-                _ => String::new(),
-            };
-            Error::new(code, message + &next)
-        })?;
-    if remembered && let Err(error) = remember(Some(message.timestamp)) {
-        console.warn(error);
-    }
-    Ok(message)
-}
-
-fn reply_to(message: &Message, aim: &Aim, timeout: Duration) -> Result<Message> {
-    let (reader, session) = (message.sender.clone(), Some(message.session_name.clone()));
-    let (inbox, deadline) = (
-        Inbox {
-            reader,
-            session,
-            after: Some(message.id),
-            ..Inbox::default()
-        },
-        Instant::now() + timeout,
-    );
-    let stored = |error: Error| {
-        let wait = aim.command("wait", aim.home.as_ref().unwrap_or(&aim.client.project));
-        Error::new(
-            error.code,
-            format!(
-                "{error}; the message was stored as #{}, and `{wait}` gets a later reply",
-                message.id
-            ),
-        )
-    };
-    loop {
-        if let Some(reply) = aim
-            .client
-            .inbox(&inbox, Some(deadline))
-            .map_err(stored)?
-            .pop()
-        {
-            return Ok(reply);
+    match timeout.filter(|_| !silent.is_empty()) {
+        Some(timeout) => {
+            let error = no_reply(&format!(" from {}", silent.join(", ")), timeout);
+            Err(error.and("; the message was stored, and `tala wait` gets later replies"))
         }
-        if time::left(deadline).is_none() {
-            return Err(stored(Error::new(
-                Code::Timeout,
-                format!(
-                    "send: no reply within {}",
-                    humantime::format_duration(timeout)
-                ),
-            )));
-        }
+        None => Ok(()),
     }
 }

@@ -1,13 +1,12 @@
 //! `tala history`, `list`, `close` and `reopen`.
 
-use super::aim::Aim;
-use super::aim::{self, TargetOptions};
+use super::target::{self, TargetOptions, with_messenger};
 use super::transcript;
 use crate::cli::output::columns::{Table, cell, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
 use crate::client::PATIENCE;
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::session::Page;
 use crate::time::Timestamp;
 
@@ -24,15 +23,15 @@ pub static HISTORY: Command = Command {
     json: true,
     handler: &Handler::<Options> {
         flags: &[
-            (&aim::AS, |o| &mut o.target.name),
-            (&aim::PROJECT, |o| &mut o.target.to),
-            (&aim::TO, |o| &mut o.target.to),
-            (&aim::SESSION, |o| &mut o.session),
+            (&target::AS, |o| &mut o.target.name),
+            (&target::PROJECT, |o| &mut o.target.to),
+            (&target::TO, |o| &mut o.target.to),
+            (&target::SESSION, |o| &mut o.session),
             (&FROM, |o| &mut o.from),
             (&LIMIT, |o| &mut o.limit),
             (&SINCE, |o| &mut o.since),
         ],
-        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        conflicts: &[[&target::PROJECT, &target::TO]],
         ..Handler::new(history)
     },
 };
@@ -44,11 +43,11 @@ pub static LIST: Command = Command {
     json: true,
     handler: &Handler::<Options> {
         flags: &[
-            (&aim::AS, |o| &mut o.target.name),
-            (&aim::PROJECT, |o| &mut o.target.to),
-            (&aim::TO, |o| &mut o.target.to),
+            (&target::AS, |o| &mut o.target.name),
+            (&target::PROJECT, |o| &mut o.target.to),
+            (&target::TO, |o| &mut o.target.to),
         ],
-        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        conflicts: &[[&target::PROJECT, &target::TO]],
         ..Handler::new(list)
     },
 };
@@ -60,12 +59,12 @@ pub static CLOSE: Command = Command {
     json: true,
     handler: &Handler::<Options> {
         flags: &[
-            (&aim::AS, |o| &mut o.target.name),
-            (&aim::PROJECT, |o| &mut o.target.to),
-            (&aim::TO, |o| &mut o.target.to),
+            (&target::AS, |o| &mut o.target.name),
+            (&target::PROJECT, |o| &mut o.target.to),
+            (&target::TO, |o| &mut o.target.to),
         ],
         operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
-        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        conflicts: &[[&target::PROJECT, &target::TO]],
         run: close,
     },
 };
@@ -77,12 +76,12 @@ pub static REOPEN: Command = Command {
     json: true,
     handler: &Handler::<Options> {
         flags: &[
-            (&aim::AS, |o| &mut o.target.name),
-            (&aim::PROJECT, |o| &mut o.target.to),
-            (&aim::TO, |o| &mut o.target.to),
+            (&target::AS, |o| &mut o.target.name),
+            (&target::PROJECT, |o| &mut o.target.to),
+            (&target::TO, |o| &mut o.target.to),
         ],
         operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
-        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        conflicts: &[[&target::PROJECT, &target::TO]],
         run: reopen,
     },
 };
@@ -99,37 +98,29 @@ struct Options {
 fn history(options: Options, console: &mut Console) -> Result<Answer> {
     let page = Page {
         since: options.since.unwrap_or(0),
-        from: options.from.clone(),
+        from: options.from,
         limit: options.limit,
     };
-    let aim = Aim::new(&options.target, PATIENCE)?;
-    let messages = match aim.client.session(&aim.session(options.session.clone())?) {
-        // The default session is only made by its first message.
-        Err(error) if error.code == Code::NotFound && options.session.is_none() => {
-            console.warn(format_args!(
-                "{error}; a conversation begun with --to is in that project"
-            ));
-            Vec::new()
-        }
-        session => aim.client.history(session?.session_id, &page)?,
-    };
+    let session = options.session.map(|name| name.0);
+    let messages = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
+        let project = messenger.project(options.target.to.as_deref())?;
+        messenger.history(&project, session.as_deref(), &page)
+    })?;
     if console.json {
         console.document(&messages)?;
     } else {
-        messages
-            .iter()
-            .try_for_each(|message| transcript::print(message, console))?;
+        for message in &messages {
+            transcript::print(message, console)?;
+        }
     }
-    Ok((!messages.is_empty() || options.from.is_none()).into())
+    Ok((!messages.is_empty() || page.from.is_none()).into())
 }
 
 fn list(options: Options, console: &mut Console) -> Result<Answer> {
-    let aim = Aim::new(&options.target, PATIENCE)?;
-    let reader = match aim.agent() {
-        Err(error) if error.code == Code::NoProject => None,
-        agent => Some(agent?),
-    };
-    let sessions = aim.client.sessions(reader.as_deref())?;
+    let sessions = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
+        let project = messenger.project(options.target.to.as_deref())?;
+        messenger.sessions(&project)
+    })?;
     if console.json {
         console.document(&sessions)?;
         return Ok(Answer::Yes);
@@ -166,20 +157,15 @@ fn reopen(options: Options, console: &mut Console) -> Result<Answer> {
 }
 
 fn set_closed(options: Options, closed: bool, console: &mut Console) -> Result<Answer> {
-    let client = Aim::new(&options.target, PATIENCE)?.client;
-    let session = client.set_closed(
-        client
-            .session(&options.session.unwrap_or_default().0)?
-            .session_id,
-        closed,
-    )?;
+    let Name(name) = options.session.unwrap_or_default();
+    let session = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
+        let project = messenger.project(options.target.to.as_deref())?;
+        messenger.set_closed(&project, &name, closed)
+    })?;
+    let state = if closed { "closed" } else { "open" };
     console.report(
         &session,
-        format_args!(
-            "session {} is {}",
-            session.name,
-            if closed { "closed" } else { "open" }
-        ),
+        format_args!("session {} is {state}", session.name),
     )?;
     Ok(Answer::Yes)
 }

@@ -1,42 +1,35 @@
 //! Messages, as people and agents read them.
 
-use super::aim::{Aim, quote};
 use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
-use crate::project::Project;
 use crate::session::Message;
 use crate::text;
 
 /// A heading and the text.
 pub fn print(message: &Message, console: &mut Console) -> Result<()> {
-    let heading = format!(
-        "#{} from {} in {} at {}",
-        message.id, message.sender, message.session_name, message.timestamp
-    );
-    let body = text::escape_body(
-        message
-            .content
-            .strip_suffix('\n')
-            .unwrap_or(&message.content),
-    );
-    console.line(format_args!(
-        "{}\n{body}",
-        console.paint(&heading, Style::Bold)
-    ))
-}
-
-/// The same, and the command that answers it. `project` is where it is stored.
-pub fn print_with_reply(
-    message: &Message,
-    project: &Project,
-    aim: &Aim,
-    console: &mut Console,
-) -> Result<()> {
-    print(message, console)?;
-    let hint = format!(
-        "Reply: {} -s {} 'TEXT'",
-        aim.command("send", project),
-        quote(&message.session_name)
-    );
-    console.line(format_args!("{}", console.paint(&hint, Style::Dim)))
+    let Message {
+        id,
+        sender,
+        from,
+        session_name,
+        timestamp,
+        ..
+    } = message;
+    let mut heading = format!("#{id} from {sender} in {session_name} at {timestamp}");
+    // These follow the words that the first release printed, which programs may read.
+    let mut details = Vec::new();
+    if from != sender || message.to.is_some() {
+        details.push(format!(
+            "{from} to {}",
+            message.to.as_deref().unwrap_or("everyone")
+        ));
+    }
+    details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
+    if !details.is_empty() {
+        heading += &format!(" ({})", details.join(", "));
+    }
+    let content = &message.content;
+    let body = text::escape_body(content.strip_suffix('\n').unwrap_or(content));
+    let heading = console.paint(&heading, Style::Bold);
+    console.line(format_args!("{heading}\n{body}"))
 }

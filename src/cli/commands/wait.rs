@@ -5,20 +5,23 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::aim::Aim;
-use super::aim::{self, TargetOptions};
+use super::target::{self, TargetOptions, print_warnings, with_messenger};
 use super::transcript;
-use crate::cli::output::console::Console;
+use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
-use crate::client::{Client, Delivery, Mailbox, Vigil, patience_within};
+use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
-use crate::session::{Inbox, Message};
+use crate::messaging::{
+    Backlog, DEFAULT_TIMEOUT, Mailbox, Messenger, Received, WaitOptions, Warning,
+};
+use crate::session::Message;
 use crate::time;
 
-static WAIT_SESSION: Flag = Flag::new("session", "Only messages in sessions of this name.")
+static SESSION: Flag = Flag::new("session", "Only messages in sessions of this name.")
     .short('s')
-    .takes("NAME");
-static WAIT_TIMEOUT: Flag = Flag::new(
+    .takes("NAME")
+    .completes(target::SESSIONS);
+static TIMEOUT: Flag = Flag::new(
     "timeout",
     "Give up after so long (default 60s); 0 only checks.",
 )
@@ -35,14 +38,14 @@ pub static WAIT: Command = Command {
     json: true,
     handler: &Handler::<Options> {
         flags: &[
-            (&aim::AS, |o| &mut o.target.name),
-            (&aim::PROJECT, |o| &mut o.target.to),
-            (&aim::TO, |o| &mut o.target.to),
-            (&WAIT_SESSION, |o| &mut o.session),
+            (&target::AS, |o| &mut o.target.name),
+            (&target::PROJECT, |o| &mut o.target.to),
+            (&target::TO, |o| &mut o.target.to),
             (&FOLLOW, |o| &mut o.follow),
-            (&WAIT_TIMEOUT, |o| &mut o.timeout),
+            (&SESSION, |o| &mut o.session),
+            (&TIMEOUT, |o| &mut o.timeout),
         ],
-        conflicts: &[[&aim::PROJECT, &aim::TO]],
+        conflicts: &[[&target::PROJECT, &target::TO]],
         ..Handler::new(run)
     },
 };
@@ -55,11 +58,9 @@ struct Options {
     timeout: Option<Duration>,
 }
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// A message, and the project to answer it in.
+/// An element of the JSON: a message, and the project to answer it in.
 #[derive(Serialize)]
-struct Received<'a> {
+struct Element<'a> {
     #[serde(flatten)]
     message: &'a Message,
     project: Cow<'a, str>,
@@ -72,92 +73,83 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     } else {
         DEFAULT_TIMEOUT
     });
-    let aim = Aim::new(&options.target, patience_within(timeout))?;
-    let reader = aim.agent()?;
-    let inbox = Inbox {
-        reader: reader.clone(),
+    let wait = WaitOptions {
+        only: options.target.to,
         session: options.session.map(|name| name.0),
-        ..Inbox::default()
-    };
-    let vigil = Vigil {
-        inbox,
-        with_contacts: !aim.is_abroad(),
         follows,
         deadline: Instant::now() + timeout,
     };
-    let (mut mailbox, mut any) = (Mailbox::open(aim.client.clone(), vigil)?, false);
-    while follows || !any {
-        let deliveries = mailbox.next(&mut |error| console.warn(error))?;
-        if deliveries.is_empty() && any {
-            break;
-        }
-        print(&deliveries, &aim, follows, console)?;
-        if deliveries.is_empty() {
-            let why = format!(
-                "wait: no message for {reader} from anyone else within {}",
-                humantime::format_duration(timeout)
-            );
-            return Err(Error::new(Code::Timeout, why));
-        }
-        console.flush()?;
-        let marked = deliveries
-            .iter()
-            .map(|delivery| mark_read(&delivery.client, &reader, &delivery.messages));
-        // Every one is tried. A follower cannot go on after a failure, because the same messages would come at once.
-        for error in marked.filter_map(Result::err).collect::<Vec<_>>() {
-            if follows {
-                return Err(error);
+    with_messenger(
+        options.target.name,
+        patience_within(timeout),
+        console,
+        |messenger, console| {
+            let mut mailbox = Mailbox::open(messenger, wait)?;
+            let mut has_printed = false;
+            loop {
+                let mut backlog = mailbox.next(messenger, &mut |warning| console.warn(warning))?;
+                let is_over = backlog.is_empty();
+                print(&mut backlog, follows, messenger, console)?;
+                if is_over {
+                    break;
+                }
+                has_printed = true;
+                for error in backlog.acknowledge() {
+                    let warning = Warning::NotMarkedRead {
+                        cause: error.message,
+                    };
+                    // A follower cannot go on, because the same messages would come again at once.
+                    if follows {
+                        return Err(Error::new(error.code, warning.to_string()));
+                    }
+                    console.warn(warning);
+                }
+                if !follows {
+                    break;
+                }
             }
-            console.warn(error);
-        }
-        any = true;
-    }
-    Ok(Answer::Yes)
+            if has_printed {
+                return Ok(Answer::Yes);
+            }
+            let reader = messenger.speaker()?.identity.name;
+            let timeout = humantime::format_duration(timeout);
+            Err(Error::new(
+                Code::Timeout,
+                format!("wait: no message for {reader} from anyone else within {timeout}"),
+            ))
+        },
+    )
 }
 
-/// Marks messages that have been printed.
-pub fn mark_read(client: &Client, reader: &str, messages: &[Message]) -> Result<()> {
-    let unmarked = |error: Error| {
-        Error::new(
-            error.code,
-            format!("not marked read, so it will come again: {error}"),
-        )
-    };
-    client.mark_read(reader, messages).map_err(unmarked)
-}
-
-fn print(deliveries: &[Delivery], aim: &Aim, follows: bool, console: &mut Console) -> Result<()> {
-    let mut queues: Vec<_> = deliveries
-        .iter()
-        .map(|delivery| {
-            (
-                &delivery.client.project,
-                delivery.messages.iter().peekable(),
-            )
-        })
-        .collect();
-    // Merged by time, not sorted, so that a clock that was set back cannot reorder one project's messages.
-    let merged = std::iter::from_fn(|| {
-        let heads = queues
-            .iter_mut()
-            .filter_map(|(project, queue)| Some((queue.peek()?.timestamp, *project, queue)));
-        let (_, project, queue) = heads.min_by_key(|&(at, project, _)| (at, project))?;
-        Some((project, queue.next()?))
-    });
-    if !console.json {
-        return { merged }.try_for_each(|(project, message)| {
-            transcript::print_with_reply(message, project, aim, console)
-        });
-    }
-    let received: Vec<_> = merged
-        .map(|(project, message)| Received {
-            message,
+/// Prints `backlog` as it is fetched, and returns only once all of it has left the process.
+fn print(
+    backlog: &mut Backlog,
+    follows: bool,
+    messenger: &mut Messenger,
+    console: &mut Console,
+) -> Result<()> {
+    let is_array = console.json && !follows;
+    let mut separator = "";
+    console.text(if is_array { "[" } else { "" })?;
+    while let Some(Received { message, project }) = backlog.take(messenger) {
+        let element = Element {
+            message: &message,
             project: project.root.to_string_lossy(),
-        })
-        .collect();
-    if follows {
-        received.iter().try_for_each(|one| console.document(one))
-    } else {
-        console.document(&received)
+        };
+        if is_array {
+            console.text(separator)?;
+            console.value(&element)?;
+            separator = ",";
+        } else if console.json {
+            console.document(&element)?;
+        } else {
+            transcript::print(&message, console)?;
+            let hint = format!("Reply: {}", messenger.reply_command(&message, &project));
+            let hint = console.paint(&hint, Style::Dim);
+            console.line(format_args!("{hint}"))?;
+        }
     }
+    console.text(if is_array { "]\n" } else { "" })?;
+    print_warnings(messenger, console);
+    console.flush()
 }

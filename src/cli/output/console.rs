@@ -93,6 +93,11 @@ impl Console {
         self.line(format_args!("{}", text::escape(&line.to_string())))
     }
 
+    /// Prints a JSON value, as a part of a document.
+    pub fn value(&mut self, value: &impl Serialize) -> Result<()> {
+        written(serde_json::to_writer(&mut self.out, value).map_err(io::Error::from))
+    }
+
     /// Prints one JSON document on one line.
     pub fn document(&mut self, value: &impl Serialize) -> Result<()> {
         written(serde_json::to_writer(&mut self.out, value).map_err(io::Error::from))?;

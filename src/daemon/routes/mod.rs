@@ -14,11 +14,15 @@ use reply::Reply;
 use request::RouteRequest;
 
 const API_VERSION: u32 = 1;
+const API_REVISION: u32 = 2;
+
+/// Prompts ask these, which is no more reason for the daemon to stay than a probe is.
+const GLANCES: [&str; 2] = ["/api/unread/count", "/api/activity"];
 
 type Handler = for<'a> fn(&'a Daemon, &mut RouteRequest<'a>) -> Result<Reply<'a>>;
 
 /// A `*` stands for an id, which may hold slashes if it comes last.
-const ROUTES: [(Method, &str, Handler); 17] = [
+const ROUTES: [(Method, &str, Handler); 22] = [
     (Method::Get, "/api/agents", agents),
     (Method::Get, "/api/status", status),
     (Method::Post, "/api/stop", stop),
@@ -29,7 +33,12 @@ const ROUTES: [(Method, &str, Handler); 17] = [
     (Method::Get, "/api/sessions/*/messages", sessions::history),
     (Method::Post, "/api/sessions/*/messages", sessions::send),
     (Method::Post, "/api/sessions/*/read", sessions::mark_read),
+    (Method::Get, "/api/messages/*", sessions::message),
     (Method::Get, "/api/unread", sessions::unread),
+    (Method::Get, "/api/unread/count", sessions::unread_count),
+    (Method::Post, "/api/read", sessions::mark_read),
+    (Method::Get, "/api/activity", sessions::activity),
+    (Method::Post, "/api/prune", sessions::prune),
     (Method::Get, "/api/registry/specs", registry::list),
     (Method::Get, "/api/registry/specs/*", registry::show),
     (Method::Get, "/api/registry/graph", registry::graph),
@@ -43,6 +52,9 @@ pub fn answer(daemon: &Daemon, mut request: Request) {
     let reply = route(daemon, &mut request).unwrap_or_else(|error| {
         if matches!(error.code, Code::Io | Code::Corrupt) {
             daemon.log.line(format_args!("{error}"));
+        }
+        if error.code == Code::Unavailable && !daemon.store.is_intact() {
+            let _ = daemon.notices.send(Notice::Look);
         }
         Reply::error(&error)
     });
@@ -83,10 +95,15 @@ fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
         found.ok_or_else(|| Error::new(Code::Method, format!("{path}: does not take {asked}")))?;
     let id =
         api::unescape(id).ok_or_else(|| Error::usage(format!("{path}: bad percent-encoding")))?;
-    handler(
-        daemon,
-        &mut RouteRequest::new(request, id, (!open).then(|| daemon.usage.visit()))?,
-    )
+    // Its project has been moved, or its journal changed, which no watch need have reported.
+    if !open && path != "/api/stop" && !daemon.store.is_intact() {
+        return Err(Error::new(
+            Code::Unavailable,
+            "daemon: its journal has moved or changed, so it is making way for another",
+        ));
+    }
+    let visit = (!open && !GLANCES.contains(&path)).then(|| daemon.usage.visit());
+    handler(daemon, &mut RouteRequest::new(request, id, visit)?)
 }
 
 /// What the `*` of `pattern` stands for in `path`, if they fit.
@@ -117,6 +134,7 @@ fn status<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>>
         session_count: daemon.store.open_sessions(),
         instance: daemon.instance.clone(),
         api_version: API_VERSION,
+        api_revision: API_REVISION,
     })
 }
 

@@ -1,77 +1,125 @@
-//! `/api/sessions` and `/api/unread`.
+//! The routes for sessions and messages.
 
 use super::{Reply, RouteRequest};
-use crate::api::{NewSession, Receipt};
+use crate::api::{Count, NewSession, Receipt};
 use crate::daemon::{Daemon, Notice};
 use crate::error::{Code, Error, Result};
-use crate::session::{Inbox, Page, Session, SessionId};
+use crate::session::{Identity, Inbox, Page, SessionId};
 
-fn id(ask: &RouteRequest<'_>) -> Result<SessionId> {
-    SessionId::parse(&ask.id)
-        .ok_or_else(|| Error::new(Code::NotFound, format!("{}: no such session", ask.id)))
+fn session_id(request: &RouteRequest<'_>) -> Result<SessionId> {
+    let missing = || Error::new(Code::NotFound, format!("{}: no such session", request.id));
+    SessionId::parse(&request.id).ok_or_else(missing)
 }
 
-/// A session that opens or closes is an agent coming or going, and a good time to look at the specs.
-fn noted(daemon: &Daemon, (session, changed): (Session, bool)) -> (Session, bool) {
-    if changed {
+/// The inbox that the query describes. `api::inbox_query` writes it.
+fn inbox(daemon: &Daemon, request: &RouteRequest<'_>) -> Result<Inbox> {
+    let flag = |key| Ok(request.get(key)?.unwrap_or(false));
+    let from = request.get::<String>("from")?;
+    Ok(Inbox {
+        reader: Identity {
+            name: request.get("reader")?.unwrap_or_default(),
+            checkout: request.get("checkout")?,
+            unnamed: flag("unnamed")?,
+        },
+        born: request.get("born")?,
+        native: flag("native")?,
+        session: request.get("session")?,
+        joined: flag("joined")?,
+        since: request.get("since")?.unwrap_or(0),
+        after: request.get("after")?,
+        asked_at: request.get("asked_at")?,
+        from: from
+            .map(|name| Identity::of(&daemon.project, Some(&name)))
+            .transpose()?,
+    })
+}
+
+pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    if let Some(name) = request.get::<String>("name")? {
+        return Reply::ok(&Vec::from_iter(daemon.store.named(&name)));
+    }
+    let inbox = inbox(daemon, request)?;
+    let has_reader = request.get::<String>("reader")?.is_some();
+    Reply::ok(&daemon.store.sessions(has_reader.then_some(&inbox)))
+}
+
+pub fn create<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let (session, is_new) = daemon.store.create(&request.body::<NewSession>()?.name)?;
+    if is_new {
         let _ = daemon.notices.send(Notice::Session);
     }
-    (session, changed)
+    Reply::made(&session, is_new)
 }
 
-pub fn list<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(
-        &daemon
-            .store
-            .sessions(ask.get::<String>("reader")?.as_deref()),
-    )
+pub fn close<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    set_closed(daemon, session_id(request)?, true)
 }
 
-pub fn create<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let (session, new) = noted(
-        daemon,
-        daemon.store.create(&ask.body::<NewSession>()?.name)?,
-    );
-    Reply::made(&session, new)
+pub fn reopen<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    set_closed(daemon, session_id(request)?, false)
 }
 
-pub fn close<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(&noted(daemon, daemon.store.set_closed(id(ask)?, true)?).0)
+fn set_closed(daemon: &Daemon, id: SessionId, closed: bool) -> Result<Reply<'_>> {
+    let (session, has_changed) = daemon.store.set_closed(id, closed)?;
+    if has_changed {
+        let _ = daemon.notices.send(Notice::Session);
+    }
+    Reply::ok(&session)
 }
 
-pub fn reopen<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(&noted(daemon, daemon.store.set_closed(id(ask)?, false)?).0)
+pub fn send<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let (message, is_new) = daemon.store.send(session_id(request)?, &request.body()?)?;
+    Reply::made(&message, is_new)
 }
 
-pub fn send<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let (message, new) = daemon.store.send(id(ask)?, ask.body()?)?;
-    Reply::made(&message, new)
+pub fn message<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let missing = |_| Error::new(Code::NotFound, format!("{}: no such message", request.id));
+    Reply::ok(&daemon.store.message(request.id.parse().map_err(missing)?)?)
 }
 
-pub fn history<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn history<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let page = Page {
-        since: ask.get("since")?.unwrap_or(0),
-        from: ask.get("from")?,
-        limit: ask.get("limit")?,
+        since: request.get("since")?.unwrap_or(0),
+        from: request.get("from")?,
+        limit: request.get("limit")?,
     };
-    Reply::array(daemon.store.history(id(ask)?, &page)?)
+    Reply::array(daemon.store.history(session_id(request)?, &page)?)
 }
 
-pub fn mark_read<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let receipt: Receipt = ask.body()?;
+/// For `/api/read`, which has no session in its path, and for `/api/sessions/ID/read`.
+pub fn mark_read<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let only = (!request.id.is_empty())
+        .then(|| session_id(request))
+        .transpose()?;
+    let receipt: Receipt = request.body()?;
+    let reader = Identity {
+        name: receipt.reader.clone(),
+        checkout: receipt.checkout,
+        unnamed: receipt.unnamed,
+    };
     daemon
         .store
-        .mark_read(id(ask)?, &receipt.reader, &receipt.ids)?;
+        .mark_read(&reader, &receipt.ids, only, receipt.until)?;
     Reply::ok(&receipt)
 }
 
-pub fn unread<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let inbox = Inbox {
-        reader: ask.get("reader")?.unwrap_or_default(),
-        session: ask.get("session")?,
-        joined: ask.get("joined")?.unwrap_or(false),
-        since: ask.get("since")?.unwrap_or(0),
-        after: ask.get("after")?,
-    };
-    Reply::ok(&daemon.store.wait(&inbox, ask.deadline()?)?)
+pub fn unread<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    Reply::ok(
+        &daemon
+            .store
+            .wait(inbox(daemon, request)?, request.deadline()?)?,
+    )
+}
+
+pub fn unread_count<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let count = daemon.store.unread_count(&inbox(daemon, request)?);
+    Reply::ok(&Count { count })
+}
+
+pub fn activity<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    Reply::ok(&daemon.store.last_sent())
+}
+
+pub fn prune<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    Reply::ok(&daemon.store.prune(&request.body()?)?)
 }

@@ -1,0 +1,129 @@
+//! `tala prune`.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::target::{self, with_messenger};
+use crate::cli::output::console::Console;
+use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
+use crate::client::PATIENCE;
+use crate::error::{Error, Result};
+use crate::project::StateFile;
+use crate::session::{Prune, Pruned};
+use crate::text::plural;
+
+static OLDER_THAN: Flag = Flag::new("older-than", "Delete messages this old that have been read.")
+    .takes("DURATION")
+    .more("A message for one agent stays until that agent has read it, and one for everyone until anyone has.");
+static SESSION: Flag = Flag::new("session", "Delete this session and its messages.")
+    .short('s')
+    .takes("NAME")
+    .completes(target::SESSIONS)
+    .more("With `--older-than` or `--message` it only narrows them, and the session stays.");
+static MESSAGE: Flag = Flag::new("message", "Delete the message with this id.")
+    .takes("ID")
+    .more("It may be repeated.");
+static DAMAGED: Flag = Flag::new("damaged", "Set the journal's damaged lines aside.")
+    .more("They are added to `.tala/state/journal.damaged`, and all other lines are kept.");
+static DRY_RUN: Flag = Flag::new("dry-run", "Only count what would be deleted.");
+
+pub static PRUNE: Command = Command {
+    name: "prune",
+    summary: "Delete messages for good",
+    page: "tala-prune",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&target::PROJECT, |o| &mut o.to),
+            (&target::TO, |o| &mut o.to),
+            (&DAMAGED, |o| &mut o.damaged),
+            (&DRY_RUN, |o| &mut o.dry_run),
+            (&MESSAGE, |o| &mut o.messages),
+            (&OLDER_THAN, |o| &mut o.older_than),
+            (&SESSION, |o| &mut o.session),
+        ],
+        conflicts: &[
+            [&target::PROJECT, &target::TO],
+            [&DAMAGED, &MESSAGE],
+            [&DAMAGED, &OLDER_THAN],
+            [&DAMAGED, &SESSION],
+        ],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    to: Option<OsString>,
+    older_than: Option<Duration>,
+    session: Option<Name>,
+    messages: Vec<u64>,
+    damaged: bool,
+    dry_run: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    pruned: &'a Pruned,
+    dry_run: bool,
+}
+
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let prune = Prune {
+        older_than: options.older_than.map(|age| age.as_secs_f64()),
+        session: options.session.map(|name| name.0),
+        messages: options.messages,
+        damaged: options.damaged,
+        dry_run: options.dry_run,
+    };
+    if prune.older_than.is_none()
+        && prune.session.is_none()
+        && prune.messages.is_empty()
+        && !prune.damaged
+    {
+        return Err(Error::usage(
+            "prune: say what to delete, with --older-than, --session, --message or --damaged",
+        ));
+    }
+    with_messenger(None, PATIENCE, console, |messenger, console| {
+        let project = messenger.project(options.to.as_deref())?;
+        let pruned = messenger.prune(&project, &prune)?;
+        let aside = project.state(StateFile::Damaged);
+        let mut line = if prune.damaged {
+            let verb = if prune.dry_run { "would set" } else { "set" };
+            format!(
+                "{verb} {} aside",
+                plural(pruned.damaged_lines, "damaged line")
+            )
+        } else {
+            let verb = if prune.dry_run {
+                "would delete"
+            } else {
+                "deleted"
+            };
+            format!("{verb} {}", plural(pruned.messages, "message"))
+        };
+        if pruned.sessions > 0 {
+            line += " and the session";
+        }
+        if pruned.damaged_lines > 0 {
+            line += &format!(" in {}", aside.display());
+        } else if pruned.messages > 0 && aside.exists() {
+            console.warn(format_args!(
+                "{}: still holds the lines that were set aside; remove it if they must go too",
+                aside.display()
+            ));
+        }
+        console.report(
+            &Report {
+                pruned: &pruned,
+                dry_run: prune.dry_run,
+            },
+            line,
+        )?;
+        Ok(Answer::Yes)
+    })
+}

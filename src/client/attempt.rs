@@ -1,0 +1,110 @@
+//! One try at one request.
+
+use std::io::{self, ErrorKind};
+use std::net::TcpStream;
+use std::time::Instant;
+
+use serde::de::DeserializeOwned;
+
+use super::http::{self, Failure, Request};
+use super::{Call, Client, ENDING, unreachable};
+use crate::api::{LONGEST_POLL, OPEN_ROUTES};
+use crate::error::{AtPath, Code, Error, Result, cause};
+use crate::os::files;
+use crate::project::{DaemonFile, StateFile};
+use crate::time;
+
+impl Client {
+    /// It fails as `Unavailable` where another try might succeed.
+    pub(super) fn attempt<T: DeserializeOwned>(
+        &self,
+        daemon: &DaemonFile,
+        call: &Call,
+    ) -> Result<T> {
+        let poll = call
+            .until
+            .map(|until| time::left(until).unwrap_or_default().min(LONGEST_POLL));
+        let deadline = Instant::now() + self.patience + poll.unwrap_or_default();
+        let Some(address) = daemon.loopback() else {
+            return Err(self.failure(Code::Forbidden, "daemon.json names another host"));
+        };
+        let stream = TcpStream::connect_timeout(&address, self.patience)
+            .map_err(|error| self.not_connected(daemon, &error))?;
+        let token = self.token(daemon, call)?;
+        let mut path = call.path.clone();
+        if let Some(poll) = poll {
+            path += &format!("&timeout={}", poll.as_secs_f64());
+        }
+        let request = Request {
+            method: call.method,
+            path: &path,
+            token: token.as_deref(),
+            body: &call.body,
+            limit: usize::MAX,
+        };
+        let reply = match http::exchange(stream, address, &request, deadline) {
+            Ok(reply) => reply,
+            Err(Failure::Timeout) => return Err(self.hung(daemon)),
+            Err(Failure::Broken(why)) => return Err(self.failure(Code::Unavailable, why)),
+        };
+        let garbled = |error| {
+            let why = format!("status {} with a garbled body: {error}", reply.status);
+            self.failure(Code::Unavailable, why)
+        };
+        match reply.status {
+            200..300 => serde_json::from_slice(&reply.body).map_err(garbled),
+            _ => Err(serde_json::from_slice(&reply.body).unwrap_or_else(garbled)),
+        }
+    }
+
+    /// The token, if `call` needs it. It is called once connected, and makes sure that the
+    /// connection leads to `daemon` and not to whoever has taken its port.
+    fn token(&self, daemon: &DaemonFile, call: &Call) -> Result<Option<String>> {
+        let path = self.project.state(StateFile::Token);
+        // It is read before the check below, so that it is this daemon's and not its successor's.
+        let read = (!OPEN_ROUTES.contains(&call.path.as_str())).then(|| files::read(&path, 256));
+        // A daemon lets go of its file before its port. If it holds the file now, it took the
+        // connection.
+        if !daemon.is_held().at(&self.project.daemon_file_path())? {
+            return Err(self.failure(Code::Unavailable, "it has stopped"));
+        }
+        match read.transpose() {
+            // The daemon is about to notice, and to make way for another.
+            Err(error) if files::is_absent(&error) => {
+                Err(self.failure(Code::Unavailable, "its token is gone"))
+            }
+            read => Ok(read
+                .at(&path)?
+                .map(|token| String::from_utf8_lossy(&token).trim().into())),
+        }
+    }
+
+    fn not_connected(&self, daemon: &DaemonFile, error: &io::Error) -> Error {
+        let has_ended = || Ok(daemon.is_held().is_ok_and(|held| !held).then_some(()));
+        let stays_alive = || time::poll(ENDING, has_ended).is_ok_and(|ended| ended.is_none());
+        match error.kind() {
+            ErrorKind::TimedOut => self.hung(daemon),
+            ErrorKind::PermissionDenied | ErrorKind::NetworkUnreachable => {
+                unreachable(&self.project)
+            }
+            ErrorKind::ConnectionRefused if stays_alive() => unreachable(&self.project),
+            _ => self.failure(Code::Unavailable, cause(error)),
+        }
+    }
+
+    fn hung(&self, daemon: &DaemonFile) -> Error {
+        let pid = daemon
+            .pid
+            .map_or_else(String::new, |pid| format!(" (pid {pid})"));
+        let limit = humantime::format_duration(self.patience);
+        let why = format!("timed out after {limit}; its process{pid} is alive but does not answer");
+        self.failure(Code::Unresponsive, why)
+    }
+
+    pub(super) fn failure(&self, code: Code, why: impl std::fmt::Display) -> Error {
+        Error::new(
+            code,
+            format!("daemon of {}: {why}", self.project.root.display()),
+        )
+    }
+}

@@ -1,0 +1,102 @@
+//! Questions about a project's messages that start no daemon and write nothing.
+//!
+//! The answer comes from the cheapest place that has it: the summary that a stopped daemon has
+//! left, a running daemon, or else a replay of the journal.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use super::{Call, Client};
+use crate::api::{self, Count};
+use crate::error::Result;
+use crate::project::{Contacts, Project};
+use crate::session::{Inbox, JournalFile, Session};
+use crate::time::Timestamp;
+
+/// Replaying a journal of this size costs less than a request.
+const SMALL_JOURNAL: u64 = 128 << 10;
+
+/// A prompt must not wait long for a daemon that hangs.
+const PATIENCE: Duration = Duration::from_millis(300);
+
+/// How many messages `inbox` has in `project`.
+pub fn unread(project: &Project, inbox: &Inbox) -> Result<usize> {
+    let Some(journal) = JournalFile::open(project)? else {
+        return Ok(0);
+    };
+    if journal.size() > SMALL_JOURNAL {
+        let asked = || {
+            ask::<Count>(
+                project,
+                format!("/api/unread/count{}", api::inbox_query(inbox)),
+            )
+        };
+        let summarized = || journal.summary()?.unread(inbox);
+        if let Some(count) = asked().map(|answer| answer.count).or_else(summarized) {
+            return Ok(count);
+        }
+    }
+    Ok(journal.replay()?.unread(inbox))
+}
+
+/// The same for an agent of `home`, with the replies that other projects hold for it.
+pub fn unread_everywhere(home: &Project, inbox: &Inbox) -> Result<usize> {
+    let mut count = unread(home, inbox)?;
+    let reader = &inbox.reader;
+    let mut contacts = Contacts::of(home).unwrap_or_default().contacts;
+    contacts.retain(|contact| contact.is_of(&reader.name, reader.unnamed));
+    if contacts.is_empty() {
+        return Ok(count);
+    }
+    let visiting = inbox.visiting(home.checkout_id()?);
+    let mut roots: Vec<_> = contacts
+        .iter()
+        .map(|contact| contact.project.to_path())
+        .collect();
+    roots.sort();
+    roots.dedup();
+    for root in roots.into_iter().filter(|root| *root != home.root) {
+        // Trouble in another project costs only what is there.
+        count += unread(&Project { root }, &visiting).unwrap_or(0);
+    }
+    Ok(count)
+}
+
+/// When each of `project`'s agents last wrote in it.
+pub fn last_sent(project: &Project) -> Result<HashMap<String, Timestamp>> {
+    let Some(journal) = JournalFile::open(project)? else {
+        return Ok(HashMap::new());
+    };
+    if journal.size() > SMALL_JOURNAL {
+        let summarized = || Some(journal.summary()?.last_sent);
+        if let Some(last_sent) = ask(project, "/api/activity".into()).or_else(summarized) {
+            return Ok(last_sent);
+        }
+    }
+    Ok(journal.replay()?.last_sent())
+}
+
+/// The names of `project`'s sessions.
+pub fn session_names(project: &Project) -> Result<Vec<String>> {
+    let sessions: Vec<Session> = match ask(project, "/api/sessions".into()) {
+        Some(sessions) => sessions,
+        None => JournalFile::open(project)?
+            .map(|journal| journal.replay())
+            .transpose()?
+            .map(|replayed| replayed.sessions())
+            .unwrap_or_default(),
+    };
+    Ok(sessions.into_iter().map(|session| session.name).collect())
+}
+
+/// The answer of `project`'s daemon, if one runs and gives it at once.
+fn ask<T: DeserializeOwned>(project: &Project, path: String) -> Option<T> {
+    let client = Client::new(project.clone(), PATIENCE);
+    let daemon = client
+        .running()
+        .ok()?
+        .filter(|daemon| !daemon.is_outdated)?;
+    client.attempt(&daemon, &Call::get(path)).ok()
+}

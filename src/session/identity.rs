@@ -1,0 +1,128 @@
+//! Who sends, receives and reads: a name in a checkout.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::project::{CheckoutId, Project};
+
+/// An agent's checkout, as seen from the project that holds a journal.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Checkout {
+    /// That project itself, written `.`.
+    Here,
+    Visitor(CheckoutId),
+}
+
+/// An agent. `N` is `&str` where it is borrowed from a line of the journal.
+#[derive(
+    Clone, Copy, Debug, Default, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize,
+)]
+pub struct Identity<N = String> {
+    pub name: N,
+    /// `None` for a bare name, which stands for every agent of that name.
+    pub checkout: Option<Checkout>,
+    /// Whether it has no name of its own and goes by its project's, whatever that is changed to.
+    pub unnamed: bool,
+}
+
+impl Identity {
+    /// The agent of `project` that has this name, or with none, the project's own.
+    pub fn of(project: &Project, name: Option<&str>) -> Result<Self> {
+        let own = project.name();
+        Ok(Self {
+            unnamed: name.is_none_or(|name| own.as_ref().is_ok_and(|own| own == name)),
+            name: name.map_or(own, |name| Ok(name.into()))?,
+            checkout: Some(Checkout::Here),
+        })
+    }
+
+    pub fn bare(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+
+    /// This agent of the checkout `home`, as other projects know it.
+    pub fn visiting(&self, home: CheckoutId) -> Self {
+        Self {
+            checkout: Some(Checkout::Visitor(home)),
+            ..self.clone()
+        }
+    }
+
+    pub fn borrowed(&self) -> Identity<&str> {
+        Identity {
+            name: &self.name,
+            checkout: self.checkout,
+            unnamed: self.unnamed,
+        }
+    }
+}
+
+impl Identity<&str> {
+    pub fn owned(&self) -> Identity {
+        Identity {
+            name: self.name.into(),
+            checkout: self.checkout,
+            unnamed: self.unnamed,
+        }
+    }
+
+    pub fn visitor(&self) -> Option<CheckoutId> {
+        match self.checkout? {
+            Checkout::Here => None,
+            Checkout::Visitor(id) => Some(id),
+        }
+    }
+
+    /// Whether the two can be the same agent.
+    pub fn matches(&self, other: Identity<&str>) -> bool {
+        if self.checkout.is_none() || other.checkout.is_none() {
+            return self.name == other.name;
+        }
+        self.checkout == other.checkout
+            && self.unnamed == other.unnamed
+            && (self.unnamed || self.name == other.name)
+    }
+}
+
+impl fmt::Display for Checkout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Here => f.write_str("."),
+            Self::Visitor(id) => id.fmt(f),
+        }
+    }
+}
+
+impl FromStr for Checkout {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        match text {
+            "." => Ok(Self::Here),
+            _ => CheckoutId::parse(text)
+                .map(Self::Visitor)
+                .ok_or("not `.` or the id of a checkout"),
+        }
+    }
+}
+
+impl From<Checkout> for String {
+    fn from(checkout: Checkout) -> Self {
+        checkout.to_string()
+    }
+}
+
+impl TryFrom<String> for Checkout {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        text.parse()
+    }
+}

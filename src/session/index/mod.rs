@@ -1,0 +1,447 @@
+//! What the journal adds up to: sessions, where their messages are, and who has read what.
+//!
+//! It holds no message's text. A message is known by its *position*, its place among all the
+//! project's messages, and most questions are answered by combining sets of positions.
+
+mod people;
+mod set;
+#[cfg(test)]
+mod tests;
+mod unread;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::path::Path;
+
+use super::lines::{self, Ending, Span};
+use super::record::{Change, JournalRecord, StoredMessage};
+use super::{Agent, Identity, Page, Session, SessionId, Visitor};
+use crate::error::Result;
+use crate::hash::hash;
+use crate::project::{self, CheckoutId, Project};
+use crate::time::Timestamp;
+use people::{People, PersonId};
+use set::Set;
+
+/// The `to` of a message for everyone.
+const EVERYONE: PersonId = PersonId::MAX;
+
+/// A message, less everything that is only needed to show it.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub id: u64,
+    pub at: Timestamp,
+    offset: u64,
+    length: u32,
+    /// An index into the conversations.
+    conversation: u32,
+    sender: PersonId,
+    to: PersonId,
+}
+
+impl Slot {
+    pub fn span(&self) -> Span {
+        Span {
+            offset: self.offset,
+            length: self.length,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Index {
+    /// In order of id.
+    slots: Vec<Slot>,
+    conversations: Vec<Conversation>,
+    by_id: BTreeMap<SessionId, u32>,
+    by_name: HashMap<Box<str>, u32>,
+    people: People,
+    visitors: HashMap<CheckoutId, Visitor>,
+    /// The messages for everyone that a newcomer would get.
+    offered: Set,
+    /// The messages that anyone has read.
+    heard: Set,
+    /// The messages in closed sessions.
+    closed: Set,
+    /// The messages that were first stored elsewhere, or by the first release.
+    foreign: Set,
+    /// The stamp of the state folder, which the messages that are not foreign have.
+    pub home: String,
+    open_sessions: usize,
+    last_message: u64,
+    last_session: u64,
+}
+
+struct Conversation {
+    id: SessionId,
+    name: Box<str>,
+    created_at: Timestamp,
+    closed: bool,
+    /// The id of the latest message that anyone has read.
+    last_read: u64,
+    /// Each message's position, and a digest of its key.
+    messages: Vec<(u32, u32)>,
+    /// The other checkouts whose agents have written here.
+    visitors: Vec<CheckoutId>,
+}
+
+impl Conversation {
+    /// The positions of its messages from `first` on.
+    fn positions(&self, first: u32) -> impl DoubleEndedIterator<Item = u32> {
+        let start = self
+            .messages
+            .partition_point(|&(position, _)| position < first);
+        self.messages[start..].iter().map(|&(position, _)| position)
+    }
+}
+
+/// Zero for no key.
+fn digest(key: &str) -> u32 {
+    if key.is_empty() {
+        0
+    } else {
+        hash(key.as_bytes()) as u32 | 1
+    }
+}
+
+impl Index {
+    pub fn new(project: &Project) -> Self {
+        let home = project::stamp(&project.state_folder()).unwrap_or_else(|_| "none".into());
+        Self {
+            home,
+            ..Self::default()
+        }
+    }
+
+    /// Applies every record of the journal in `file`, and fails at the first that is damaged.
+    pub fn replay(&mut self, file: &File, path: &Path) -> Result<Ending> {
+        lines::read(file, path, |line| match &line.record {
+            Some(record) if line.number > 1 && self.can_apply(record) => {
+                self.apply(record, line.span);
+                Ok(())
+            }
+            _ => Err(line.damaged(path)),
+        })
+    }
+
+    /// Whether `record` can follow those before it.
+    pub fn can_apply(&self, record: &JournalRecord<'_>) -> bool {
+        !matches!(record.change, Change::Message(message) if message.id <= self.last_message)
+    }
+
+    /// Applies a record that is in the journal at `span`.
+    pub fn apply(&mut self, record: &JournalRecord<'_>, span: Span) {
+        self.last_session = self.last_session.max(record.session.0);
+        match &record.change {
+            Change::Message(message) => self.add_message(record, message, span),
+            Change::Create { .. } => _ = self.conversation_of(record),
+            Change::Close | Change::Reopen => {
+                let conversation = self.conversation_of(record);
+                self.set_closed(conversation, matches!(record.change, Change::Close));
+            }
+            Change::Read { reader, ids } => {
+                let conversation = self.conversation_of(record);
+                self.mark_read(conversation, *reader, ids);
+            }
+            Change::Member { agent, .. } if record.session.0 == 0 => _ = self.people.enrol(*agent),
+            Change::Member { agent, wrote } => {
+                let conversation = self.conversation_of(record);
+                self.join(conversation, *agent, *wrote);
+            }
+            Change::Visitor { id, place, path } => {
+                if let Ok(path) = serde_json::from_slice(path) {
+                    let place = (*place).into();
+                    self.visitors.insert(*id, Visitor { place, path });
+                }
+            }
+            Change::Used { last_message } => {
+                self.last_message = self.last_message.max(*last_message)
+            }
+            Change::Unknown => {}
+        }
+    }
+
+    /// The conversation that `record` is about, which is added if it is new.
+    fn conversation_of(&mut self, record: &JournalRecord<'_>) -> u32 {
+        let id = record.session;
+        // Until a session is pruned, the ids count the conversations.
+        let guess = id.0.saturating_sub(1) as usize;
+        if self
+            .conversations
+            .get(guess)
+            .is_some_and(|session| session.id == id)
+        {
+            return guess as u32;
+        }
+        if let Some(&known) = self.by_id.get(&id) {
+            return known;
+        }
+        // Only a lost line leaves a session without its name. Its messages are still worth having.
+        let name: Box<str> = match record.change {
+            Change::Create { name } => name.into(),
+            _ => id.to_string().into(),
+        };
+        let index = self.conversations.len() as u32;
+        self.by_id.insert(id, index);
+        self.by_name.insert(name.clone(), index);
+        self.conversations.push(Conversation {
+            id,
+            name,
+            created_at: record.at,
+            closed: false,
+            last_read: 0,
+            messages: Vec::new(),
+            visitors: Vec::new(),
+        });
+        self.open_sessions += 1;
+        index
+    }
+
+    fn join(&mut self, conversation: u32, agent: Identity<&str>, wrote: bool) -> PersonId {
+        let id = self.people.enrol(agent);
+        let person = self.people.get_mut(id);
+        person.took_part_in.insert(conversation);
+        if wrote {
+            person.wrote_in.insert(conversation);
+            let visitors = &mut self.conversations[conversation as usize].visitors;
+            visitors.extend(agent.visitor().filter(|id| !visitors.contains(id)));
+        }
+        id
+    }
+
+    fn add_message(&mut self, record: &JournalRecord<'_>, message: &StoredMessage<'_>, span: Span) {
+        let conversation = self.conversation_of(record);
+        let position = self.slots.len() as u32;
+        let sender = self.join(conversation, message.sender, true);
+        let to = message.to.map_or(EVERYONE, |to| self.people.enrol(to));
+        let Span { offset, length } = span;
+        self.slots.push(Slot {
+            id: message.id,
+            at: record.at,
+            offset,
+            length,
+            conversation,
+            sender,
+            to,
+        });
+        self.last_message = message.id;
+        let session = &mut self.conversations[conversation as usize];
+        session.messages.push((position, digest(message.key)));
+        let person = self.people.get_mut(sender);
+        person.sent.insert(position);
+        if session.closed {
+            self.closed.insert(position);
+        } else {
+            person.open_count += 1;
+        }
+        if to == EVERYONE {
+            self.offered.insert(position);
+        } else {
+            self.people.get_mut(to).received.insert(position);
+        }
+        if message.home != self.home {
+            self.foreign.insert(position);
+        }
+    }
+
+    fn set_closed(&mut self, conversation: u32, closed: bool) {
+        let session = &mut self.conversations[conversation as usize];
+        if session.closed == closed {
+            return;
+        }
+        session.closed = closed;
+        let step = if closed { -1 } else { 1 };
+        self.open_sessions = self.open_sessions.saturating_add_signed(step);
+        for position in session.positions(0) {
+            self.closed.set(position, closed);
+            let sender = self.people.get_mut(self.slots[position as usize].sender);
+            sender.open_count = sender.open_count.saturating_add_signed(step as i64);
+        }
+        self.update_offered(conversation, 0);
+    }
+
+    /// A closed session still delivers, so that a message followed by a close arrives. But to a
+    /// newcomer it is over as far as others have read.
+    fn update_offered(&mut self, conversation: u32, first: u32) {
+        let session = &self.conversations[conversation as usize];
+        for position in session.positions(first) {
+            let slot = &self.slots[position as usize];
+            let is_over = session.closed && slot.id <= session.last_read;
+            self.offered.set(position, slot.to == EVERYONE && !is_over);
+        }
+    }
+
+    fn mark_read(&mut self, conversation: u32, reader: Identity<&str>, ids: &[u64]) {
+        let session = &self.conversations[conversation as usize];
+        let is_here = |position: &u32| self.slots[*position as usize].conversation == conversation;
+        let marked: Vec<u32> = ids
+            .iter()
+            .filter_map(|&id| self.position(id))
+            .filter(is_here)
+            .collect();
+        let first_unheard = self.position_after(session.last_read);
+        let mut passed_over = Vec::new();
+        if session.closed && !self.has_taken_part(&self.people.standing_for(reader), conversation) {
+            // What was over for it as a newcomer stays over, now that it takes part.
+            let over = session
+                .positions(0)
+                .take_while(|&position| position < first_unheard);
+            passed_over
+                .extend(over.filter(|&position| self.slots[position as usize].to == EVERYONE));
+        }
+        let reader = self.join(conversation, reader, false);
+        for position in passed_over.into_iter().chain(marked.iter().copied()) {
+            self.people.get_mut(reader).read.insert(position);
+        }
+        let session = &mut self.conversations[conversation as usize];
+        for position in marked {
+            self.heard.insert(position);
+            session.last_read = session.last_read.max(self.slots[position as usize].id);
+        }
+        if session.closed {
+            self.update_offered(conversation, first_unheard);
+        }
+    }
+
+    fn has_taken_part(&self, people: &[PersonId], conversation: u32) -> bool {
+        people
+            .iter()
+            .any(|&id| self.people.get(id).took_part_in.contains(conversation))
+    }
+
+    fn position(&self, id: u64) -> Option<u32> {
+        let found = self.slots.binary_search_by_key(&id, |slot| slot.id);
+        found.ok().map(|position| position as u32)
+    }
+
+    /// The position of the first message with a greater id.
+    fn position_after(&self, id: u64) -> u32 {
+        self.slots.partition_point(|slot| slot.id <= id) as u32
+    }
+
+    fn conversation(&self, id: SessionId) -> Option<&Conversation> {
+        Some(&self.conversations[*self.by_id.get(&id)? as usize])
+    }
+
+    pub fn last_message(&self) -> u64 {
+        self.last_message
+    }
+
+    pub fn next_session(&self) -> SessionId {
+        SessionId(self.last_session + 1)
+    }
+
+    pub fn open_sessions(&self) -> usize {
+        self.open_sessions
+    }
+
+    /// The message with this id, and its session.
+    pub fn message(&self, id: u64) -> Option<(Slot, SessionId)> {
+        let slot = self.slots[self.position(id)? as usize];
+        Some((slot, self.conversations[slot.conversation as usize].id))
+    }
+
+    pub fn visitor(&self, id: CheckoutId) -> Option<&Visitor> {
+        self.visitors.get(&id)
+    }
+
+    /// The other checkouts whose agents have written in a session.
+    pub fn visitors_of(&self, id: SessionId) -> &[CheckoutId] {
+        self.conversation(id)
+            .map_or(&[], |session| &session.visitors)
+    }
+
+    /// The session with this name, or else this id.
+    pub fn named(&self, name: &str) -> Option<SessionId> {
+        match self.by_name.get(name) {
+            Some(&index) => Some(self.conversations[index as usize].id),
+            None => SessionId::parse(name).filter(|id| self.by_id.contains_key(id)),
+        }
+    }
+
+    pub fn session(&self, id: SessionId) -> Option<Session> {
+        Some(self.describe(self.conversation(id)?))
+    }
+
+    fn describe(&self, session: &Conversation) -> Session {
+        let last = session.positions(0).next_back();
+        Session {
+            session_id: session.id,
+            name: session.name.to_string(),
+            closed: session.closed,
+            created_at: session.created_at,
+            last_activity: last.map(|position| self.slots[position as usize].at),
+            message_count: session.messages.len(),
+            unread_count: None,
+        }
+    }
+
+    /// Each name's totals over the open sessions, sorted by name.
+    pub fn agents(&self) -> Vec<Agent> {
+        let mut totals: BTreeMap<&str, (u64, u32)> = BTreeMap::new();
+        for person in self
+            .people
+            .all
+            .iter()
+            .filter(|person| person.open_count > 0)
+        {
+            let (count, last) = totals.entry(&person.identity.name).or_default();
+            *count += person.open_count;
+            *last = person
+                .sent
+                .last_outside(&self.closed)
+                .unwrap_or(0)
+                .max(*last);
+        }
+        let agent = |(name, (message_count, last)): (&str, (u64, u32))| Agent {
+            sender: name.into(),
+            last_seen: self.slots[last as usize].at,
+            message_count,
+        };
+        totals.into_iter().map(agent).collect()
+    }
+
+    /// When each of this project's agents last wrote here. A visitor of the same name is another.
+    pub fn last_sent(&self) -> HashMap<String, Timestamp> {
+        let mut last: HashMap<&str, u32> = HashMap::new();
+        for person in &self.people.all {
+            if person.identity.borrowed().visitor().is_none()
+                && let Some(position) = person.sent.iter().next_back()
+            {
+                let known = last.entry(&person.identity.name).or_default();
+                *known = position.max(*known);
+            }
+        }
+        let time = |(name, position): (&str, u32)| (name.into(), self.slots[position as usize].at);
+        last.into_iter().map(time).collect()
+    }
+
+    /// The messages of `sender` in a session that may have this key. Only their records can tell.
+    pub fn keyed(&self, id: SessionId, sender: Identity<&str>, key: &str) -> Vec<Slot> {
+        let Some(session) = self.conversation(id).filter(|_| !key.is_empty()) else {
+            return Vec::new();
+        };
+        let wanted = digest(key);
+        let senders = self.people.standing_for(sender);
+        let fitting = session.messages.iter().filter(|(_, own)| *own == wanted);
+        let slots = fitting.map(|&(position, _)| self.slots[position as usize]);
+        slots
+            .filter(|slot| senders.contains(&slot.sender))
+            .collect()
+    }
+
+    pub fn page(&self, id: SessionId, page: &Page) -> Vec<Slot> {
+        let Some(session) = self.conversation(id) else {
+            return Vec::new();
+        };
+        let senders = page.from.as_deref().map(|name| self.people.named(name));
+        let newest_first = session.positions(self.position_after(page.since)).rev();
+        let mut slots: Vec<Slot> = newest_first
+            .map(|position| self.slots[position as usize])
+            .filter(|slot| senders.is_none_or(|senders| senders.contains(&slot.sender)))
+            .take(page.limit.unwrap_or(usize::MAX))
+            .collect();
+        slots.reverse();
+        slots
+    }
+}

@@ -1,0 +1,103 @@
+//! The agents that a journal knows, and which of them an identity stands for.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::set::Set;
+use crate::session::{Checkout, Identity};
+
+/// An index into [`People`].
+pub type PersonId = u32;
+
+/// What one identity has done. The sets hold positions of messages, or for sessions, of those.
+#[derive(Default)]
+pub struct Person {
+    /// With the name that it used last.
+    pub identity: Identity,
+    pub sent: Set,
+    /// The messages that were addressed to it.
+    pub received: Set,
+    pub read: Set,
+    pub wrote_in: Set,
+    /// The sessions that it has written or read in.
+    pub took_part_in: Set,
+    /// How many of its messages are in open sessions.
+    pub open_count: u64,
+    /// Every name that it has had. Only a project's unnamed agent has more than one.
+    names: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct People {
+    pub all: Vec<Person>,
+    /// Everyone who has had each name.
+    by_name: BTreeMap<String, Vec<PersonId>>,
+    unnamed: HashMap<Checkout, PersonId>,
+}
+
+impl People {
+    pub fn get(&self, id: PersonId) -> &Person {
+        &self.all[id as usize]
+    }
+
+    pub fn get_mut(&mut self, id: PersonId) -> &mut Person {
+        &mut self.all[id as usize]
+    }
+
+    /// Everyone who has had this name, in any checkout.
+    pub fn named(&self, name: &str) -> &[PersonId] {
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The person with exactly this identity.
+    fn find(&self, agent: Identity<&str>) -> Option<PersonId> {
+        if let Some(checkout) = agent.checkout.filter(|_| agent.unnamed) {
+            return self.unnamed.get(&checkout).copied();
+        }
+        let is_it = |id: &PersonId| {
+            let own = &self.get(*id).identity;
+            own.checkout == agent.checkout && !own.unnamed
+        };
+        self.named(agent.name).iter().copied().find(is_it)
+    }
+
+    /// The person with this identity, who is added if need be.
+    pub fn enrol(&mut self, agent: Identity<&str>) -> PersonId {
+        let id = self.find(agent).unwrap_or_else(|| {
+            let id = self.all.len() as PersonId;
+            let unnamed = agent.checkout.filter(|_| agent.unnamed);
+            self.unnamed.extend(unnamed.map(|checkout| (checkout, id)));
+            self.all.push(Person::default());
+            id
+        });
+        let person = &mut self.all[id as usize];
+        if person.identity.name != agent.name || person.names.is_empty() {
+            person.identity = agent.owned();
+            if !person.names.iter().any(|name| name == agent.name) {
+                person.names.push(agent.name.into());
+                self.by_name.entry(agent.name.into()).or_default().push(id);
+            }
+        }
+        id
+    }
+
+    /// Everyone whose messages and read marks count as those of `agent`.
+    ///
+    /// For a bare name that is everyone of the name. For an agent in a checkout it is that agent,
+    /// and the bare form of each name that it has had.
+    pub fn standing_for(&self, agent: Identity<&str>) -> Vec<PersonId> {
+        if agent.checkout.is_none() {
+            return self.named(agent.name).to_vec();
+        }
+        let exact = self.find(agent);
+        let earlier_names = exact.iter().flat_map(|&id| &self.get(id).names);
+        let mut ids = Vec::from_iter(exact);
+        for name in earlier_names.map(String::as_str).chain([agent.name]) {
+            let bare = self.find(Identity {
+                name,
+                ..Identity::default()
+            });
+            ids.extend(bare.filter(|id| !ids.contains(id)));
+        }
+        ids
+    }
+}

@@ -1,0 +1,266 @@
+//! Whose unread a message is. All the rules of delivery are here.
+
+use super::people::PersonId;
+use super::set::Set;
+use super::{EVERYONE, Index, Slot};
+use crate::session::summary::{Counts, Summary};
+use crate::session::{Checkout, Identity, Inbox, Session, SessionId};
+use crate::time::Timestamp;
+
+impl Index {
+    /// The oldest `most` messages that `inbox` is waiting for.
+    pub fn unread(&self, inbox: &Inbox, most: usize) -> Vec<Slot> {
+        let unread = self.unread_set(inbox);
+        let positions = unread.iter().take(most);
+        positions
+            .map(|position| self.slots[position as usize])
+            .collect()
+    }
+
+    pub fn unread_count(&self, inbox: &Inbox) -> usize {
+        self.unread_set(inbox).len()
+    }
+
+    fn unread_set(&self, inbox: &Inbox) -> Set {
+        let people = self.people.standing_for(inbox.reader.borrowed());
+        let mut unread = self.unread_of(&people, inbox);
+        if inbox.native {
+            unread.remove_all(&self.foreign);
+        }
+        if let Some(born) = inbox.born {
+            // Of the messages for everyone that others have read, it gets only those of its time.
+            let older = self.slots.partition_point(|slot| slot.at < born);
+            let newer = unread.from(older as u32);
+            unread.remove_all(&self.heard);
+            unread.add_all(&newer);
+        }
+        unread
+    }
+
+    /// The unread messages of the reader whom `people` stand for.
+    fn unread_of(&self, people: &[PersonId], inbox: &Inbox) -> Set {
+        let first = self.position_after(inbox.since);
+        let only = inbox
+            .session
+            .as_deref()
+            .map(|name| self.named(name).and_then(|id| self.by_id.get(&id).copied()));
+        let mut unread = match only {
+            Some(None) => return Set::default(),
+            Some(Some(conversation)) => self
+                .for_people_in(conversation, people, inbox.joined, first)
+                .collect(),
+            None => self.for_people(people, inbox.joined, first),
+        };
+        for &id in people {
+            unread.remove_all(&self.people.get(id).sent);
+            unread.remove_all(&self.people.get(id).read);
+        }
+        for id in self.visiting_namesakes(inbox.reader.borrowed()) {
+            let sent = self.people.get(id).sent.from(first);
+            for position in sent
+                .iter()
+                .filter(|&position| self.slots[position as usize].to == EVERYONE)
+            {
+                unread.remove(position);
+            }
+        }
+        unread
+    }
+
+    /// The messages from `first` on that are for `people`, read or not.
+    fn for_people(&self, people: &[PersonId], only_joined: bool, first: u32) -> Set {
+        let mut set = if only_joined {
+            Set::default()
+        } else {
+            self.offered.from(first)
+        };
+        if first as usize == self.slots.len() {
+            return set;
+        }
+        for &id in people {
+            let person = self.people.get(id);
+            set.add_all(&person.received.from(first));
+            // These are the sessions in which it gets more than `offered` has.
+            let sessions = if only_joined {
+                &person.wrote_in
+            } else {
+                &person.took_part_in
+            };
+            if only_joined || self.open_sessions < self.conversations.len() {
+                let sessions = sessions
+                    .iter()
+                    .filter(|&index| only_joined || self.conversations[index as usize].closed);
+                let more = sessions
+                    .flat_map(|index| self.for_people_in(index, people, only_joined, first));
+                set.add_all(&more.collect());
+            }
+        }
+        set
+    }
+
+    /// The same for one session.
+    fn for_people_in(
+        &self,
+        conversation: u32,
+        people: &[PersonId],
+        only_joined: bool,
+        first: u32,
+    ) -> impl Iterator<Item = u32> {
+        let takes_part = self.has_taken_part(people, conversation);
+        let wrote = people
+            .iter()
+            .any(|&id| self.people.get(id).wrote_in.contains(conversation));
+        let positions = self.conversations[conversation as usize].positions(first);
+        positions.filter(move |&position| match self.slots[position as usize].to {
+            EVERYONE if only_joined => wrote,
+            EVERYONE => takes_part || self.offered.contains(position),
+            to => people.contains(&to),
+        })
+    }
+
+    /// For a visitor, the visitors of its name. Their questions share a session by default, and are
+    /// not for each other.
+    fn visiting_namesakes(&self, reader: Identity<&str>) -> Vec<PersonId> {
+        let is_visitor =
+            |id: &PersonId| self.people.get(*id).identity.borrowed().visitor().is_some();
+        let named = reader
+            .visitor()
+            .map_or(&[][..], |_| self.people.named(reader.name));
+        named.iter().copied().filter(is_visitor).collect()
+    }
+
+    /// The messages after `question` that may answer it, read or not, each with whether it does so
+    /// even if it has no `reply_to`.
+    pub fn possible_answers(&self, inbox: &Inbox, question: u64, most: usize) -> Vec<(Slot, bool)> {
+        let people = self.people.standing_for(inbox.reader.borrowed());
+        let namesakes = self.visiting_namesakes(inbox.reader.borrowed());
+        let asked = self
+            .message(question)
+            .map(|(slot, _)| slot.to)
+            .filter(|&to| to != EVERYONE);
+        let asked = asked.map(|to| {
+            self.people
+                .standing_for(self.people.get(to).identity.borrowed())
+        });
+        let from = inbox
+            .from
+            .as_ref()
+            .map(|agent| self.people.standing_for(agent.borrowed()));
+        let first = self.position_after(question.max(inbox.since));
+        let later: Box<dyn Iterator<Item = u32>> = match &inbox.session {
+            Some(name) => {
+                let session = self.named(name).and_then(|id| self.conversation(id));
+                Box::new(
+                    session
+                        .into_iter()
+                        .flat_map(|session| session.positions(first)),
+                )
+            }
+            None => Box::new(first..self.slots.len() as u32),
+        };
+        let mut answers = Vec::new();
+        for slot in later.map(|position| self.slots[position as usize]) {
+            let is_for_reader = match slot.to {
+                EVERYONE => !namesakes.contains(&slot.sender),
+                to => people.contains(&to),
+            };
+            let is_from = |senders: &Option<Vec<PersonId>>| {
+                senders
+                    .as_ref()
+                    .is_none_or(|senders| senders.contains(&slot.sender))
+            };
+            if is_for_reader && !people.contains(&slot.sender) && is_from(&from) {
+                answers.push((slot, is_from(&asked)));
+            }
+            if answers.len() == most {
+                break;
+            }
+        }
+        answers
+    }
+
+    /// Every session, oldest first, with the unread counts of `inbox` if there is one.
+    pub fn sessions(&self, inbox: Option<&Inbox>) -> Vec<Session> {
+        let unread = inbox.map(|inbox| self.unread_set(inbox));
+        let describe = |&index: &u32| {
+            let session = &self.conversations[index as usize];
+            let count = |unread: &Set| {
+                session
+                    .positions(0)
+                    .filter(|&position| unread.contains(position))
+                    .count()
+            };
+            Session {
+                unread_count: unread.as_ref().map(count),
+                ..self.describe(session)
+            }
+        };
+        self.by_id.values().map(describe).collect()
+    }
+
+    /// The ids of the messages from before `time` that have been read, in one session or in all.
+    pub fn read_before(
+        &self,
+        time: Timestamp,
+        only: Option<SessionId>,
+    ) -> impl Iterator<Item = u64> {
+        let slots = self
+            .heard
+            .iter()
+            .map(|position| (position, &self.slots[position as usize]));
+        let is_in_session = move |slot: &Slot| {
+            only.is_none_or(|id| self.conversations[slot.conversation as usize].id == id)
+        };
+        let old = slots.filter(move |(_, slot)| slot.at <= time && is_in_session(slot));
+        old.filter(|&(position, slot)| slot.to == EVERYONE || self.has_read(slot.to, position))
+            .map(|(_, slot)| slot.id)
+    }
+
+    fn has_read(&self, person: PersonId, position: u32) -> bool {
+        let people = self
+            .people
+            .standing_for(self.people.get(person).identity.borrowed());
+        people
+            .iter()
+            .any(|&id| self.people.get(id).read.contains(position))
+    }
+
+    /// What can be said of every agent's unread messages without the index.
+    pub fn summary(&self, journal: &str) -> Summary {
+        let mut readers = Vec::with_capacity(self.people.all.len());
+        for (id, person) in (0..).zip(&self.people.all) {
+            let people = match person.identity.checkout {
+                Some(_) => self.people.standing_for(person.identity.borrowed()),
+                None => vec![id],
+            };
+            readers.push((
+                person.identity.clone(),
+                self.counts(&people, &person.identity),
+            ));
+        }
+        let newcomer = Identity {
+            checkout: Some(Checkout::Here),
+            ..Identity::default()
+        };
+        Summary {
+            journal: journal.into(),
+            last_sent: self.last_sent(),
+            newcomer: self.counts(&[], &newcomer),
+            readers,
+        }
+    }
+
+    fn counts(&self, people: &[PersonId], reader: &Identity) -> Counts {
+        let mut unread = self.unread_of(people, &Inbox::of(reader.clone()));
+        let all = unread.len();
+        unread.remove_all(&self.foreign);
+        let mut unheard = unread.clone();
+        unheard.remove_all(&self.heard);
+        let last_heard = unread.last_outside(&unheard);
+        Counts {
+            all,
+            unheard: unheard.len(),
+            last_heard: last_heard.map(|position| self.slots[position as usize].at),
+        }
+    }
+}

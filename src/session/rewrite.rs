@@ -1,0 +1,236 @@
+//! The one way to rewrite a journal: for a migration, a prune, damage, or a file that is shared.
+//!
+//! The new journal is written beside the old one, synced, and renamed over it. So a crash or a full
+//! disk at any point leaves one of the two, whole.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use super::index::Index;
+use super::journal::Journal;
+use super::lines::{self, Line, Span};
+use super::record::{Change, JournalRecord};
+use super::{Identity, Pruned, SessionId};
+use crate::error::{AtPath, Error, Result};
+use crate::os::files;
+use crate::project::{Project, StateFile};
+use crate::time::Timestamp;
+
+/// No record is shorter, so damage of some length can have swallowed only so many ids.
+const SHORTEST_RECORD: usize = 32;
+
+/// What a rewrite changes.
+#[derive(Default)]
+pub struct Edit {
+    pub drop_messages: HashSet<u64>,
+    /// A session to drop, with all that is in it.
+    pub drop_session: Option<SessionId>,
+    /// Whether damaged lines go to a file of their own. Otherwise they fail the rewrite.
+    pub set_damage_aside: bool,
+    /// An agent to make known, so that what a bare name did stays its own after a rename.
+    pub introduce: Option<Identity>,
+}
+
+pub struct Rewritten {
+    pub journal: Journal,
+    pub index: Index,
+    pub pruned: Pruned,
+}
+
+/// The new journal, and its index so far.
+struct Draft<'a> {
+    out: BufWriter<&'a File>,
+    path: &'a Path,
+    end: u64,
+    index: Index,
+    /// Those whose part in a session has been noted, because a record of it was dropped.
+    members: HashSet<(SessionId, Identity, bool)>,
+    last_message: u64,
+    last_session: u64,
+    damage: Vec<u8>,
+    pruned: Pruned,
+}
+
+/// Replaces `project`'s journal, which is open as `old`. The caller must be its only writer.
+pub fn rewrite(project: &Project, old: &File, edit: &Edit) -> Result<Rewritten> {
+    let path = project.state(StateFile::Journal);
+    let draft_path = files::draft_path(&path);
+    let _ = fs::remove_file(&draft_path);
+    let file = files::open_private(&draft_path)?;
+    let written = write_draft(project, old, &file, edit).and_then(|written| {
+        fs::rename(&draft_path, &path).at(&path)?;
+        files::sync_parent(&path).at(&path)?;
+        Ok(written)
+    });
+    let (index, pruned) = written.inspect_err(|_| drop(fs::remove_file(&draft_path)))?;
+    Ok(Rewritten {
+        journal: Journal::adopt(file, &path)?,
+        index,
+        pruned,
+    })
+}
+
+fn write_draft(project: &Project, old: &File, file: &File, edit: &Edit) -> Result<(Index, Pruned)> {
+    let path = project.state(StateFile::Journal);
+    let mut draft = Draft {
+        out: BufWriter::with_capacity(64 << 10, file),
+        path: &path,
+        end: 0,
+        index: Index::new(project),
+        members: HashSet::new(),
+        last_message: 0,
+        last_session: 0,
+        damage: Vec::new(),
+        pruned: Pruned::default(),
+    };
+    draft.write_line(lines::header(lines::VERSION).trim_end().as_bytes())?;
+    lines::read(old, &path, |line| draft.take(&line, edit))?;
+    if let Some(agent) = &edit.introduce {
+        draft.add(
+            SessionId(0),
+            Change::Member {
+                agent: agent.borrowed(),
+                wrote: false,
+            },
+        )?;
+    }
+    let last_message = draft.last_message;
+    draft.add(SessionId(draft.last_session), Change::Used { last_message })?;
+    let synced = draft.out.flush().and_then(|()| file.sync_data());
+    synced.map_err(|error| unwritten(&path, &error))?;
+    if !draft.damage.is_empty() {
+        let aside = project.state(StateFile::Damaged);
+        let mut file = files::open_private(&aside)?;
+        file.write_all(&draft.damage)
+            .and_then(|()| file.sync_data())
+            .at(&aside)?;
+    }
+    Ok((draft.index, draft.pruned))
+}
+
+fn unwritten(path: &Path, error: &std::io::Error) -> Error {
+    let mut error = Error::io(path.display(), error);
+    error.message += "; it could not be rewritten, and is as it was";
+    error
+}
+
+impl Draft<'_> {
+    fn take(&mut self, line: &Line<'_>, edit: &Edit) -> Result<()> {
+        let Some(record) = line
+            .record
+            .as_ref()
+            .filter(|record| self.index.can_apply(record))
+        else {
+            return self.set_aside(line, edit);
+        };
+        let session = record.session;
+        self.last_session = self.last_session.max(session.0);
+        if let Change::Message(message) = record.change {
+            self.last_message = self.last_message.max(message.id);
+        }
+        let is_dropped = edit.drop_session == Some(session);
+        match &record.change {
+            Change::Used { last_message } => {
+                self.last_message = self.last_message.max(*last_message)
+            }
+            Change::Message(_) if is_dropped => self.pruned.messages += 1,
+            Change::Create { .. } if is_dropped => self.pruned.sessions += 1,
+            _ if is_dropped => {}
+            Change::Message(message) if edit.drop_messages.contains(&message.id) => {
+                self.pruned.messages += 1;
+                self.note_member(session, message.sender, true)?;
+            }
+            Change::Read { reader, ids }
+                if ids.iter().any(|id| edit.drop_messages.contains(id)) =>
+            {
+                let mut ids = ids.clone();
+                ids.retain(|id| !edit.drop_messages.contains(id));
+                if ids.is_empty() {
+                    self.note_member(session, *reader, false)?;
+                } else {
+                    self.add(
+                        session,
+                        Change::Read {
+                            reader: *reader,
+                            ids,
+                        },
+                    )?;
+                }
+            }
+            // The line is copied as it is, with whatever a later release has put in it.
+            _ => {
+                let span = self.write_line(line.bytes)?;
+                self.index.apply(record, span);
+            }
+        }
+        Ok(())
+    }
+
+    fn set_aside(&mut self, line: &Line<'_>, edit: &Edit) -> Result<()> {
+        if !edit.set_damage_aside {
+            return Err(line.damaged(self.path));
+        }
+        self.damage.extend([line.bytes, b"\n"].concat());
+        self.pruned.damaged_lines += 1;
+        if line.number > 1 {
+            let swallowed = line.bytes.len().div_ceil(SHORTEST_RECORD) as u64;
+            self.last_message += swallowed;
+            self.last_session += swallowed;
+        }
+        Ok(())
+    }
+
+    fn note_member(
+        &mut self,
+        session: SessionId,
+        agent: Identity<&str>,
+        wrote: bool,
+    ) -> Result<()> {
+        if self.members.insert((session, agent.owned(), wrote)) {
+            self.add(session, Change::Member { agent, wrote })?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, session: SessionId, change: Change<'_>) -> Result<()> {
+        let record = JournalRecord {
+            at: Timestamp::now(),
+            session,
+            change,
+        };
+        let line = record.encode();
+        let span = self.write_line(&line[..line.len() - 1])?;
+        self.index.apply(&record, span);
+        Ok(())
+    }
+
+    fn write_line(&mut self, bytes: &[u8]) -> Result<Span> {
+        let span = Span {
+            offset: self.end,
+            length: bytes.len() as u32,
+        };
+        let written = self
+            .out
+            .write_all(bytes)
+            .and_then(|()| self.out.write_all(b"\n"));
+        written.map_err(|error| unwritten(self.path, &error))?;
+        self.end += bytes.len() as u64 + 1;
+        Ok(span)
+    }
+}
+
+/// How many lines a rewrite that sets damage aside would leave out.
+pub fn count_damage(project: &Project, file: &File) -> Result<usize> {
+    let mut index = Index::new(project);
+    let mut count = 0;
+    lines::read(file, &project.state(StateFile::Journal), |line| {
+        match line.record.filter(|record| index.can_apply(record)) {
+            Some(record) => index.apply(&record, line.span),
+            None => count += 1,
+        }
+        Ok(())
+    })?;
+    Ok(count)
+}

@@ -1,0 +1,287 @@
+//! The store: every operation on sessions, safe to call from many threads.
+//!
+//! The index has its own mutex, which is never held across I/O, so a slow disk delays writers alone.
+
+mod prune;
+mod read;
+mod send;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+
+use super::index::Index;
+use super::journal::Journal;
+use super::lines;
+use super::record::{Change, JournalRecord};
+use super::rewrite::{self, Edit};
+use super::{Agent, Identity, Inbox, Pruned, Session, SessionId};
+use crate::error::{Code, Error, Result};
+use crate::os::files;
+use crate::os::threads::lock;
+use crate::project::{Project, StateFile, check_name};
+use crate::time::Timestamp;
+use crate::versioned::VersionedFile;
+
+/// The most messages in one answer to a waiter, and in one request to mark them read.
+pub const BATCH: usize = 1000;
+
+/// One project's sessions.
+pub struct Store {
+    project: Project,
+    /// Held from checking a change until it is applied, and taken before `view`. `None` once stopped.
+    journal: Mutex<Option<Journal>>,
+    view: Mutex<View>,
+    arrived: Condvar,
+}
+
+/// What readers see.
+struct View {
+    index: Index,
+    /// The file that the index points into. A reader may keep it through a rewrite.
+    file: Arc<File>,
+    stopped: bool,
+}
+
+/// The right to write.
+struct Writer<'a> {
+    store: &'a Store,
+    journal: MutexGuard<'a, Option<Journal>>,
+}
+
+impl Store {
+    /// Replays `project`'s journal, or begins one. The caller holds the project's lock. It also
+    /// says what it had to mend, for the log.
+    pub fn open(project: &Project) -> Result<(Self, Option<String>)> {
+        let path = project.state(StateFile::Journal);
+        // A rewrite that was cut short leaves its draft, with the text of messages in it.
+        let _ = std::fs::remove_file(files::draft_path(&path));
+        let was_empty = path.metadata().is_ok_and(|metadata| metadata.len() == 0);
+        let mut journal = Journal::adopt(files::open_private(&path)?, &path)?;
+        let mut index = Index::new(project);
+        let ending = index.replay(&journal.file, &path)?;
+        let old_version = ending.version.filter(|&version| version < lines::VERSION);
+        let mended = if old_version.is_some() || journal.is_shared() {
+            let edit = Edit {
+                introduce: Identity::of(project, None).ok(),
+                ..Edit::default()
+            };
+            drop(index);
+            let rewritten = rewrite::rewrite(project, &journal.file, &edit)?;
+            journal = rewritten.journal;
+            index = rewritten.index;
+            old_version.map(|version| format!("migrated from format {version}"))
+        } else {
+            let empty = was_empty.then(|| "the file was there, and empty".into());
+            journal.mend_ending(&ending)?.or(empty)
+        };
+        let file = Arc::clone(&journal.file);
+        let store = Self {
+            project: project.clone(),
+            journal: Mutex::new(Some(journal)),
+            view: Mutex::new(View {
+                index,
+                file,
+                stopped: false,
+            }),
+            arrived: Condvar::new(),
+        };
+        Ok((store, mended))
+    }
+
+    /// Whether the journal is where the next daemon would look for it, and as this one left it.
+    ///
+    /// It does not wait for a write in progress, which checks that itself.
+    pub fn is_intact(&self) -> bool {
+        let journal = self.journal.try_lock();
+        journal.map_or(true, |journal| {
+            journal.as_ref().is_none_or(Journal::is_intact)
+        })
+    }
+
+    /// Lets a write in progress finish, refuses later ones, and releases every waiter. With
+    /// `summarize`, it leaves a summary for those who look while no daemon runs.
+    pub fn stop(&self, summarize: bool) -> Result<()> {
+        let journal = lock(&self.journal).take();
+        lock(&self.view).stopped = true;
+        self.arrived.notify_all();
+        let Some(journal) = journal.filter(|journal| summarize && journal.is_intact()) else {
+            return Ok(());
+        };
+        let summary = lock(&self.view).index.summary(journal.fingerprint());
+        summary.save_unsynced(&self.project.state(StateFile::Summary))
+    }
+
+    /// Each sender's totals over the open sessions.
+    pub fn agents(&self) -> Vec<Agent> {
+        lock(&self.view).index.agents()
+    }
+
+    /// When each of the project's agents last wrote, in any session.
+    pub fn last_sent(&self) -> HashMap<String, Timestamp> {
+        lock(&self.view).index.last_sent()
+    }
+
+    pub fn open_sessions(&self) -> usize {
+        lock(&self.view).index.open_sessions()
+    }
+
+    /// Every session, oldest first, with the unread counts of `inbox` if there is one.
+    pub fn sessions(&self, inbox: Option<&Inbox>) -> Vec<Session> {
+        lock(&self.view).index.sessions(inbox)
+    }
+
+    pub fn session(&self, id: SessionId) -> Result<Session> {
+        lock(&self.view)
+            .index
+            .session(id)
+            .ok_or_else(|| no_session(id))
+    }
+
+    /// The session with this name, or else this id.
+    pub fn named(&self, name: &str) -> Option<Session> {
+        let index = &lock(&self.view).index;
+        index.session(index.named(name)?)
+    }
+
+    /// The session of this name or id, and whether it had to be made.
+    pub fn create(&self, name: &str) -> Result<(Session, bool)> {
+        check_name("session name", name)?;
+        let mut writer = self.writer()?;
+        if let Some(session) = self.named(name) {
+            return Ok((session, false));
+        }
+        if SessionId::parse(name).is_some() {
+            let why = format!("{name}: no such session, and a name must not look like an id");
+            return Err(Error::new(Code::NotFound, why));
+        }
+        let id = lock(&self.view).index.next_session();
+        writer.commit(vec![(id, Change::Create { name })])?;
+        Ok((self.session(id)?, true))
+    }
+
+    /// Closes or reopens a session, and says whether that changed it.
+    pub fn set_closed(&self, id: SessionId, closed: bool) -> Result<(Session, bool)> {
+        let mut writer = self.writer()?;
+        let changes = self.session(id)?.closed != closed;
+        if changes {
+            let change = if closed {
+                Change::Close
+            } else {
+                Change::Reopen
+            };
+            writer.commit(vec![(id, change)])?;
+        }
+        Ok((self.session(id)?, changes))
+    }
+
+    /// Notes that `reader` has seen exactly these messages, with one sync.
+    ///
+    /// A message that is not in the session `only`, or was stored after `until`, is passed over: it
+    /// has the id of one that has been deleted with its journal.
+    pub fn mark_read(
+        &self,
+        reader: &Identity,
+        ids: &[u64],
+        only: Option<SessionId>,
+        until: Option<Timestamp>,
+    ) -> Result<()> {
+        check_name("reader", &reader.name)?;
+        if ids.len() > BATCH {
+            return Err(Error::new(
+                Code::TooLarge,
+                format!("ids: more than the limit of {BATCH}"),
+            ));
+        }
+        let mut writer = self.writer()?;
+        only.map(|id| self.session(id)).transpose()?;
+        let mut by_session = std::collections::BTreeMap::<SessionId, Vec<u64>>::new();
+        let view = lock(&self.view);
+        for (slot, session) in ids.iter().filter_map(|&id| view.index.message(id)) {
+            if only.is_none_or(|only| only == session) && until.is_none_or(|until| slot.at <= until)
+            {
+                by_session.entry(session).or_default().push(slot.id);
+            }
+        }
+        drop(view);
+        let reader = reader.borrowed();
+        let changes = by_session
+            .into_iter()
+            .map(|(session, ids)| (session, Change::Read { reader, ids }));
+        writer.commit(changes.collect())
+    }
+
+    fn writer(&self) -> Result<Writer<'_>> {
+        let mut writer = Writer {
+            store: self,
+            journal: lock(&self.journal),
+        };
+        if writer.journal()?.is_shared() {
+            // The copy that shares the file must not get what is written from now on.
+            writer.rewrite(&Edit::default())?;
+        }
+        Ok(writer)
+    }
+}
+
+impl Writer<'_> {
+    fn journal(&mut self) -> Result<&mut Journal> {
+        self.journal
+            .as_mut()
+            .ok_or_else(|| Error::new(Code::Unavailable, "daemon: stopping"))
+    }
+
+    fn commit(&mut self, changes: Vec<(SessionId, Change<'_>)>) -> Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let at = Timestamp::now();
+        let records: Vec<_> = changes
+            .into_iter()
+            .map(|(session, change)| JournalRecord {
+                at,
+                session,
+                change,
+            })
+            .collect();
+        let spans = self.journal()?.append(&records)?;
+        exit_on_panic(|| {
+            let index = &mut lock(&self.store.view).index;
+            for (record, span) in records.iter().zip(spans) {
+                index.apply(record, span);
+            }
+        });
+        Ok(())
+    }
+
+    fn rewrite(&mut self, edit: &Edit) -> Result<Pruned> {
+        let store = self.store;
+        let journal = self.journal()?;
+        journal.require_intact()?;
+        let rewritten = rewrite::rewrite(&store.project, &journal.file, edit)?;
+        *journal = rewritten.journal;
+        let mut view = lock(&store.view);
+        view.index = rewritten.index;
+        view.file = Arc::clone(&journal.file);
+        Ok(rewritten.pruned)
+    }
+}
+
+/// An index that lags behind its journal would give an id twice. The next daemon rebuilds it.
+fn exit_on_panic(update: impl FnOnce()) {
+    if panic::catch_unwind(AssertUnwindSafe(update)).is_err() {
+        std::process::exit(2);
+    }
+}
+
+fn no_session(name: impl std::fmt::Display) -> Error {
+    Error::new(Code::NotFound, format!("{name}: no such session"))
+}
+
+fn no_message(id: u64) -> Error {
+    Error::new(
+        Code::NotFound,
+        format!("message {id}: there is none with this id in the project"),
+    )
+}

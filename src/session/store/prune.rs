@@ -1,0 +1,94 @@
+//! Deleting messages for good.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Store, no_message, no_session};
+use crate::error::{Error, Result};
+use crate::os::files;
+use crate::os::threads::lock;
+use crate::project::{Project, StateFile};
+use crate::session::index::Index;
+use crate::session::rewrite::{self, Edit};
+use crate::session::{Prune, Pruned};
+use crate::time::Timestamp;
+
+impl Store {
+    pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
+        let mut writer = self.writer()?;
+        let view = lock(&self.view);
+        let edit = plan(prune, &view.index)?;
+        let session = edit.drop_session.and_then(|id| view.index.session(id));
+        let file = Arc::clone(&view.file);
+        drop(view);
+        let planned = Pruned {
+            messages: session
+                .as_ref()
+                .map_or(edit.drop_messages.len(), |session| session.message_count),
+            sessions: usize::from(session.is_some()),
+            damaged_lines: if prune.damaged {
+                rewrite::count_damage(&self.project, &file)?
+            } else {
+                0
+            },
+        };
+        if prune.dry_run || planned.messages + planned.sessions + planned.damaged_lines == 0 {
+            return Ok(planned);
+        }
+        writer.rewrite(&edit)
+    }
+
+    /// Sets aside the damage that keeps `project`'s store from opening. The caller holds its lock.
+    pub fn repair(project: &Project, dry_run: bool) -> Result<Pruned> {
+        let file = files::open_private(&project.state(StateFile::Journal))?;
+        if dry_run {
+            let damaged_lines = rewrite::count_damage(project, &file)?;
+            return Ok(Pruned {
+                damaged_lines,
+                ..Pruned::default()
+            });
+        }
+        let edit = Edit {
+            set_damage_aside: true,
+            ..Edit::default()
+        };
+        Ok(rewrite::rewrite(project, &file, &edit)?.pruned)
+    }
+}
+
+fn plan(prune: &Prune, index: &Index) -> Result<Edit> {
+    let mut edit = Edit {
+        set_damage_aside: prune.damaged,
+        ..Edit::default()
+    };
+    let find_session = |name: &String| index.named(name).ok_or_else(|| no_session(name));
+    let session = prune.session.as_ref().map(find_session).transpose()?;
+    let mut named = HashSet::new();
+    for &id in &prune.messages {
+        let found = index
+            .message(id)
+            .filter(|&(_, own)| session.is_none_or(|only| only == own));
+        named.insert(found.ok_or_else(|| no_message(id))?.0.id);
+    }
+    match prune.older_than {
+        Some(seconds) => {
+            let age = Duration::try_from_secs_f64(seconds)
+                .map_err(|_| Error::usage("older_than: must be a number of seconds"))?;
+            let millis = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
+            let cutoff = Timestamp::from_millis(Timestamp::now().millis().saturating_sub(millis));
+            let old = index.read_before(cutoff, session);
+            edit.drop_messages = old
+                .filter(|id| named.is_empty() || named.contains(id))
+                .collect();
+        }
+        None if !named.is_empty() => edit.drop_messages = named,
+        None if session.is_some() || prune.damaged => edit.drop_session = session,
+        None => {
+            return Err(Error::usage(
+                "prune: give older_than, session, messages or damaged",
+            ));
+        }
+    }
+    Ok(edit)
+}

@@ -1,0 +1,245 @@
+//! Reading messages: from the index to their place, and from the journal to their text.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{BATCH, Store, no_message};
+use crate::error::{AtPath, Code, Error, Result};
+use crate::os::threads::{lock, wait_until};
+use crate::project::{StateFile, check_name};
+use crate::session::index::Slot;
+use crate::session::record::{Change, JournalRecord};
+use crate::session::{
+    Checkout, Identity, Inbox, MESSAGE_LIMIT, Message, Page, Party, SessionId, lines,
+};
+
+/// Turns slots into messages.
+pub struct Loader<'a> {
+    store: &'a Store,
+    /// The file that the slots point into.
+    file: Arc<File>,
+    /// The project's name, as a part of addresses.
+    place: String,
+}
+
+/// A message, and what only the store needs of it.
+pub struct Loaded {
+    pub message: Message,
+    pub key: String,
+    pub sender: Identity,
+    pub to: Option<Identity>,
+}
+
+impl Store {
+    pub(super) fn loader(&self, file: Arc<File>) -> Loader<'_> {
+        let place = self
+            .project
+            .name()
+            .unwrap_or_else(|_| self.project.root.display().to_string());
+        Loader {
+            store: self,
+            file,
+            place,
+        }
+    }
+
+    pub(super) fn load(&self, id: u64) -> Result<Loaded> {
+        let view = lock(&self.view);
+        let (slot, _) = view.index.message(id).ok_or_else(|| no_message(id))?;
+        let file = Arc::clone(&view.file);
+        drop(view);
+        self.loader(file).load(slot)
+    }
+
+    pub fn message(&self, id: u64) -> Result<Message> {
+        Ok(self.load(id)?.message)
+    }
+
+    /// Messages of a session, oldest first, each read from the disk as it is asked for.
+    pub fn history(
+        &self,
+        id: SessionId,
+        page: &Page,
+    ) -> Result<impl Iterator<Item = Result<Message>> + use<'_>> {
+        self.session(id)?;
+        let view = lock(&self.view);
+        let slots = view.index.page(id, page);
+        let file = Arc::clone(&view.file);
+        drop(view);
+        let loader = self.loader(file);
+        // Once a reply has begun it can no longer be an error, so damage is looked for first.
+        for slot in &slots {
+            JournalRecord::decode(&loader.line(slot)?).ok_or_else(|| loader.damaged(slot))?;
+        }
+        Ok(slots
+            .into_iter()
+            .map(move |slot| Ok(loader.load(slot)?.message)))
+    }
+
+    /// How many messages `inbox` has, counting one whose write is in progress.
+    pub fn unread_count(&self, inbox: &Inbox) -> usize {
+        let _journal = lock(&self.journal);
+        lock(&self.view).index.unread_count(inbox)
+    }
+
+    /// Sleeps until `inbox` has messages, `deadline` comes or the store stops. Returns a batch of
+    /// the oldest.
+    pub fn wait(&self, mut inbox: Inbox, deadline: Instant) -> Result<Vec<Message>> {
+        check_name("reader", &inbox.reader.name)?;
+        if let Some(question) = inbox.after {
+            return self
+                .wait_for_answer(inbox, question, deadline)
+                .map(Vec::from_iter);
+        }
+        let mut slots = Vec::new();
+        let view = wait_until(&self.view, &self.arrived, deadline, |view| {
+            slots = view.index.unread(&inbox, BATCH);
+            // After each later send, only the new messages need a look.
+            inbox.since = inbox.since.max(view.index.last_message());
+            !slots.is_empty() || view.stopped
+        });
+        let file = Arc::clone(&view.file);
+        drop(view);
+        let loader = self.loader(file);
+        let mut messages = Vec::new();
+        let mut size = 0;
+        for slot in slots {
+            if size >= MESSAGE_LIMIT {
+                break;
+            }
+            size += slot.span().length as usize;
+            messages.push(loader.load(slot)?.message);
+        }
+        Ok(messages)
+    }
+
+    fn wait_for_answer(
+        &self,
+        mut inbox: Inbox,
+        question: u64,
+        deadline: Instant,
+    ) -> Result<Option<Message>> {
+        let stored = lock(&self.view).index.message(question);
+        let last_id = lock(&self.view).index.last_message();
+        let is_replaced =
+            |asked_at| stored.map_or(last_id < question, |(slot, _)| slot.at != asked_at);
+        if inbox.asked_at.is_some_and(is_replaced) {
+            let why = format!(
+                "message {question}: deleted with the project's journal, so no reply can come"
+            );
+            return Err(Error::new(Code::Conflict, why));
+        }
+        loop {
+            let mut candidates = Vec::new();
+            let view = wait_until(&self.view, &self.arrived, deadline, |view| {
+                candidates = view.index.possible_answers(&inbox, question, BATCH);
+                let looked_at = candidates
+                    .last()
+                    .map_or(view.index.last_message(), |(slot, _)| slot.id);
+                inbox.since = inbox.since.max(looked_at);
+                !candidates.is_empty() || view.stopped
+            });
+            let file = Arc::clone(&view.file);
+            drop(view);
+            if candidates.is_empty() {
+                return Ok(None);
+            }
+            let loader = self.loader(file);
+            for (slot, is_from_the_asked) in candidates {
+                let message = loader.load(slot)?.message;
+                if message
+                    .reply_to
+                    .map_or(is_from_the_asked, |id| id == question)
+                {
+                    return Ok(Some(message));
+                }
+            }
+        }
+    }
+}
+
+impl Loader<'_> {
+    /// The message at `slot`, checked against its checksum again.
+    pub fn load(&self, slot: Slot) -> Result<Loaded> {
+        let line = self.line(&slot)?;
+        let Some(JournalRecord {
+            at,
+            session,
+            change: Change::Message(stored),
+        }) = JournalRecord::decode(&line)
+        else {
+            return Err(self.damaged(&slot));
+        };
+        let (from, from_agent) = self.address(stored.sender);
+        let (to, to_agent) = stored.to.map(|to| self.address(to)).unzip();
+        let message = Message {
+            id: stored.id,
+            session_id: session,
+            // The session may have been pruned since the slot was taken.
+            session_name: self
+                .store
+                .session(session)
+                .map_or_else(|_| session.to_string(), |session| session.name),
+            sender: stored.sender.name.into(),
+            content: serde_json::from_slice(stored.json).map_err(|_| self.damaged(&slot))?,
+            timestamp: at,
+            from,
+            to,
+            reply_to: stored.reply_to,
+            from_agent,
+            to_agent: to_agent.flatten(),
+        };
+        Ok(Loaded {
+            message,
+            key: stored.key.into(),
+            sender: stored.sender.owned(),
+            to: stored.to.map(|to| to.owned()),
+        })
+    }
+
+    fn line(&self, slot: &Slot) -> Result<Vec<u8>> {
+        let span = slot.span();
+        let mut line = vec![0; span.length as usize];
+        match self.file.read_exact_at(&mut line, span.offset) {
+            Ok(()) => Ok(line),
+            failed => failed
+                .map(|()| line)
+                .at(&self.store.project.state(StateFile::Journal)),
+        }
+    }
+
+    fn damaged(&self, slot: &Slot) -> Error {
+        let path = self.store.project.state(StateFile::Journal);
+        lines::damaged(
+            &path,
+            format_args!("message {} (byte {})", slot.id, slot.span().offset),
+        )
+    }
+
+    /// The address of `agent`, and unless it is a bare name, who it is.
+    fn address(&self, agent: Identity<&str>) -> (String, Option<Party>) {
+        let visitor = agent
+            .visitor()
+            .and_then(|id| lock(&self.store.view).index.visitor(id).cloned());
+        let place = match (agent.checkout, &visitor) {
+            (Some(Checkout::Here), _) => &self.place,
+            (_, Some(visitor)) => &visitor.place,
+            _ => return (agent.name.into(), None),
+        };
+        let address = if agent.unnamed {
+            place.clone()
+        } else {
+            format!("{}@{place}", agent.name)
+        };
+        let path = visitor.map(|visitor| visitor.path);
+        (
+            address,
+            Some(Party {
+                identity: agent.owned(),
+                path,
+            }),
+        )
+    }
+}

@@ -1,0 +1,189 @@
+//! Storing a message.
+
+use std::sync::Arc;
+
+use super::Store;
+use crate::error::{Code, Error, Result};
+use crate::os::threads::lock;
+use crate::project::{CheckoutId, Project, check_name};
+use crate::session::record::{Change, StoredMessage};
+use crate::session::{Draft, Identity, Message, SessionId, check_content};
+use crate::text;
+
+/// The most bytes in a visitor's address or path.
+const PLACE_LIMIT: usize = 16 << 10;
+
+impl Store {
+    /// Stores a message, or finds the one that an earlier try with its key stored. Says whether it
+    /// is new.
+    pub fn send(&self, session_id: SessionId, draft: &Draft) -> Result<(Message, bool)> {
+        check(draft)?;
+        let sender = Identity {
+            name: draft.sender.as_str(),
+            checkout: draft.checkout,
+            unnamed: draft.unnamed && draft.checkout.is_some(),
+        };
+        let json = to_json(&draft.content)?;
+        let mut writer = self.writer()?;
+        let session = self.session(session_id)?;
+        let to = self.recipient(session_id, sender, draft)?;
+        if let Some(earlier) = self.earlier_try(session_id, sender, to.as_ref(), draft)? {
+            return Ok((earlier, false));
+        }
+        if session.closed {
+            let why = format!("session {}: closed; reopen it first", session.name);
+            return Err(Error::new(Code::Closed, why));
+        }
+
+        let view = lock(&self.view);
+        let id = view.index.last_message() + 1;
+        let home = view.index.home.clone();
+        let visitor = sender.visitor().zip(draft.visitor.as_ref());
+        let news = visitor.filter(|&(id, visitor)| view.index.visitor(id) != Some(visitor));
+        drop(view);
+        let path = to_json(&news.map(|(_, visitor)| &visitor.path))?;
+        let mut changes = Vec::new();
+        if let Some((id, visitor)) = news {
+            changes.push((
+                SessionId(0),
+                Change::Visitor {
+                    id,
+                    place: &visitor.place,
+                    path: &path,
+                },
+            ));
+        }
+        let to = to.as_ref().map(Identity::borrowed);
+        let key = draft.idempotency_key.as_deref().unwrap_or_default();
+        let message = StoredMessage {
+            id,
+            sender,
+            key,
+            to,
+            reply_to: draft.reply_to,
+            home: &home,
+            json: &json,
+        };
+        changes.push((session_id, Change::Message(message)));
+        writer.commit(changes)?;
+        let message = self.message(id);
+        drop(writer);
+        self.arrived.notify_all();
+        self.ring_visitors(session_id, to);
+        Ok((message?, true))
+    }
+
+    /// The one agent that `draft` is for, or `None` for everyone.
+    fn recipient(
+        &self,
+        session: SessionId,
+        sender: Identity<&str>,
+        draft: &Draft,
+    ) -> Result<Option<Identity>> {
+        let Some(id) = draft.reply_to else {
+            return draft
+                .to
+                .as_deref()
+                .map(|name| Identity::of(&self.project, Some(name)))
+                .transpose();
+        };
+        let question = self.load(id)?;
+        let conflict = |why: String| Error::new(Code::Conflict, format!("message {id}: {why}"));
+        if question.message.session_id != session {
+            return Err(conflict(format!(
+                "in the session {}, so its reply goes there",
+                question.message.session_name
+            )));
+        }
+        // An agent that answers itself is adding to what it said, for the same ears.
+        let to = if sender.matches(question.sender.borrowed()) {
+            question.to
+        } else {
+            Some(question.sender)
+        };
+        if let Some(name) = &draft.to
+            && to
+                .as_ref()
+                .is_none_or(|to| to.name != *name || to.borrowed().visitor().is_some())
+        {
+            return Err(conflict(format!(
+                "from {}, so its reply cannot go to {name}",
+                question.message.from
+            )));
+        }
+        Ok(to)
+    }
+
+    /// The message that `sender` has already sent to `to` under the key of `draft`.
+    fn earlier_try(
+        &self,
+        session: SessionId,
+        sender: Identity<&str>,
+        to: Option<&Identity>,
+        draft: &Draft,
+    ) -> Result<Option<Message>> {
+        let Some(key) = &draft.idempotency_key else {
+            return Ok(None);
+        };
+        let view = lock(&self.view);
+        let slots = view.index.keyed(session, sender, key);
+        let file = Arc::clone(&view.file);
+        drop(view);
+        for slot in slots {
+            let earlier = self.loader(Arc::clone(&file)).load(slot)?;
+            if earlier.key != *key || earlier.to.as_ref() != to {
+                continue;
+            }
+            if earlier.message.content == draft.content
+                && earlier.message.reply_to == draft.reply_to
+            {
+                return Ok(Some(earlier.message));
+            }
+            let why = format!(
+                "key {key}: already used for message {}, which has other text; use a new key",
+                slot.id
+            );
+            return Err(Error::new(Code::Conflict, why));
+        }
+        Ok(None)
+    }
+
+    /// Tells the other checkouts that a new message may be for, so that they need not keep looking.
+    fn ring_visitors(&self, session: SessionId, to: Option<Identity<&str>>) {
+        let view = lock(&self.view);
+        let ids: Vec<CheckoutId> = match to {
+            Some(to) => Vec::from_iter(to.visitor()),
+            None => view.index.visitors_of(session).to_vec(),
+        };
+
+        let visitors = ids.iter().filter_map(|&id| view.index.visitor(id));
+        let roots: Vec<_> = visitors.map(|visitor| visitor.path.to_path()).collect();
+        drop(view);
+        for root in roots {
+            Project { root }.ring_bell();
+        }
+    }
+}
+
+fn check(draft: &Draft) -> Result<()> {
+    check_name("sender", &draft.sender)?;
+    check_content(draft.content.as_bytes())?;
+    if let Some(key) = &draft.idempotency_key {
+        check_name("idempotency key", key)?;
+    }
+    if let Some(name) = &draft.to {
+        check_name("to", name)?;
+    }
+    if let Some(visitor) = &draft.visitor
+        && (visitor.place.contains(text::is_control) || to_json(visitor)?.len() > PLACE_LIMIT)
+    {
+        return Err(Error::usage(
+            "visitor: too long, or its place is not one plain line",
+        ));
+    }
+    Ok(())
+}
+
+fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value).map_err(|error| Error::usage(format!("message: {error}")))
+}

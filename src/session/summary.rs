@@ -1,0 +1,136 @@
+//! `state/summary.json`: what a journal adds up to, so that a look at it need not replay it.
+//!
+//! It is a cache. The daemon writes it as it stops, and it counts only for the very journal that it
+//! was made from.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+
+use serde::{Deserialize, Serialize};
+
+use super::index::Index;
+use super::{Identity, Inbox, Session, journal};
+use crate::error::{AtPath, Result};
+use crate::os::files::{self, Regular};
+use crate::project::{Project, StateFile};
+use crate::time::Timestamp;
+use crate::versioned::VersionedFile;
+
+#[derive(Deserialize, Serialize)]
+pub struct Summary {
+    /// The fingerprint of the journal.
+    pub(super) journal: String,
+    /// When each of the project's agents last wrote in it.
+    pub last_sent: HashMap<String, Timestamp>,
+    /// For an agent of the project that the journal does not know.
+    pub(super) newcomer: Counts,
+    /// A bare name has the counts of an agent of the project that has done nothing under its own.
+    pub(super) readers: Vec<(Identity, Counts)>,
+}
+
+/// One reader's unread messages.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub(super) struct Counts {
+    pub all: usize,
+    /// Those that were first stored here, and that nobody has read.
+    pub unheard: usize,
+    /// The time of the last of them that was first stored here, and that another has read.
+    pub last_heard: Option<Timestamp>,
+}
+
+impl VersionedFile for Summary {
+    const VERSION: u64 = 1;
+    const LIMIT: usize = 64 << 20;
+}
+
+impl Summary {
+    /// How many messages `inbox` has, if the summary can tell.
+    pub fn unread(&self, inbox: &Inbox) -> Option<usize> {
+        let counts = self.counts(inbox.reader.borrowed())?;
+        if inbox.session.is_some() {
+            return (counts.all == 0).then_some(0);
+        }
+        match inbox.born {
+            None if !inbox.native => Some(counts.all),
+            Some(born) if inbox.native && counts.last_heard < Some(born) => Some(counts.unheard),
+            _ => (counts.all == 0).then_some(0),
+        }
+    }
+
+    fn counts(&self, reader: Identity<&str>) -> Option<Counts> {
+        let mut bare = None;
+        for (known, counts) in self
+            .readers
+            .iter()
+            .filter(|(known, _)| reader.matches(known.borrowed()))
+        {
+            if known.checkout.is_some() {
+                // Under a new name it may match a bare one that these counts leave out.
+                return (known.name == reader.name).then_some(*counts);
+            }
+            bare = Some(*counts);
+        }
+        match (reader.visitor(), bare) {
+            (None, bare) => Some(bare.unwrap_or(self.newcomer)),
+            (Some(_), None) => Some(Counts::default()),
+            (Some(_), Some(_)) => None,
+        }
+    }
+}
+
+/// A project's journal, open for a look that needs no daemon and writes nothing.
+pub struct JournalFile<'a> {
+    project: &'a Project,
+    opened: Regular,
+}
+
+/// What a replay of a whole journal gives.
+pub struct Replayed(Index);
+
+impl<'a> JournalFile<'a> {
+    /// `None` if there is no journal. Another user's is private, and counts as none.
+    pub fn open(project: &'a Project) -> Result<Option<Self>> {
+        let path = project.state(StateFile::Journal);
+        match Regular::open(&path) {
+            Err(error)
+                if files::is_absent(&error) || error.kind() == ErrorKind::PermissionDenied =>
+            {
+                Ok(None)
+            }
+            opened => Ok(Some(Self {
+                project,
+                opened: opened.at(&path)?,
+            })),
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.opened.metadata.len()
+    }
+
+    /// The stored summary, if it was made from this journal as it is now.
+    pub fn summary(&self) -> Option<Summary> {
+        let summary = Summary::load(&self.project.state(StateFile::Summary)).ok()??;
+        (summary.journal == journal::fingerprint(&self.opened.metadata)).then_some(summary)
+    }
+
+    pub fn replay(&self) -> Result<Replayed> {
+        let mut index = Index::new(self.project);
+        index.replay(&self.opened.file, &self.project.state(StateFile::Journal))?;
+        Ok(Replayed(index))
+    }
+}
+
+impl Replayed {
+    pub fn unread(&self, inbox: &Inbox) -> usize {
+        self.0.unread_count(inbox)
+    }
+
+    pub fn sessions(&self) -> Vec<Session> {
+        self.0.sessions(None)
+    }
+
+    pub fn last_sent(&self) -> HashMap<String, Timestamp> {
+        self.0.last_sent()
+    }
+}

@@ -1,0 +1,112 @@
+//! `tala prune`, and the rewriting of a journal.
+
+use std::os::unix::fs::FileExt;
+
+use serde_json::{Value, json};
+
+use crate::addresses::unread;
+use crate::fixture::*;
+
+const JOURNAL: &str = ".tala/state/journal";
+
+fn contents(project: &Folder) -> Value {
+    each(&project.json("history"), "content")
+}
+
+#[test]
+fn a_secret_is_gone_from_every_file_and_its_id_is_not_used_again() {
+    let world = World::new();
+    let web = world.project("web");
+    web.tala("send keep").ok();
+    web.tala("send hunter2").ok();
+    web.tala("send hunter2 -s hunter2").ok();
+    let waiter = web.command("wait --as bob -s later --json").begin();
+    assert_eq!(
+        web.tala("prune --message 2 --dry-run").clean(),
+        "would delete 1 message\n"
+    );
+    assert_eq!(contents(&web), json!(["keep", "hunter2"]));
+    assert_eq!(web.tala("prune --message 2").clean(), "deleted 1 message\n");
+    assert_eq!(
+        web.json("prune -s hunter2"),
+        json!({"messages": 1, "sessions": 1, "damaged_lines": 0, "dry_run": false})
+    );
+    assert_eq!(web.sh("grep -rl hunter2 .tala").out, "");
+    web.kill();
+    let next = web.json("send next -s later");
+    assert_eq!(
+        (&next["id"], &next["session_id"]),
+        (&json!(4), &json!("sess_3"))
+    );
+    assert_eq!(waiter.finish().ok().json()[0]["id"], 4);
+    web.tala("prune --message 2").fails(1, "message 2");
+    web.tala("prune -s nope").fails(1, "no such session");
+    web.tala("prune").fails(2, "say what to delete");
+}
+
+#[test]
+fn old_messages_go_once_they_are_read_and_replies_still_arrive() {
+    let world = World::new();
+    let api = world.project("api");
+    let web = world.project("web");
+    web.tala("send --to api question").ok();
+    web.tala("send --to dba@api private").ok();
+    assert_eq!(api.json("prune --older-than 0")["messages"], 0);
+    assert_eq!(unread(&api, ""), json!(["question"]));
+    assert_eq!(api.json("prune --older-than 1h")["messages"], 0);
+    assert_eq!(api.json("prune --older-than 0")["messages"], 1);
+    api.tala("prune --message 2").ok();
+    api.tala("send -s web answer").ok();
+    assert_eq!(unread(&web, ""), json!(["answer"]));
+}
+
+#[test]
+fn damage_in_a_long_history_is_named_and_set_aside() {
+    let world = World::new();
+    let web = world.project("web");
+    for letter in ["a", "b", "c"] {
+        web.command("send").feed(letter.repeat(400_000)).ok();
+    }
+    // Rot leaves the file's time as it was.
+    let journal = std::fs::File::options()
+        .write(true)
+        .open(web.path.join(JOURNAL))
+        .unwrap();
+    let metadata = journal.metadata().unwrap();
+    journal.write_at(b"~", metadata.len() - 100).unwrap();
+    journal.set_modified(metadata.modified().unwrap()).unwrap();
+    web.tala("history --json")
+        .fails(2, r#""code":"corrupt""#)
+        .fails(2, "damaged at message 3 (byte ")
+        .fails(2, "prune --damaged");
+    assert!(web.read(".tala/state/log").contains("damaged at message 3"));
+    let damaged = web.read(JOURNAL);
+    for is_running in [true, false] {
+        assert_eq!(
+            web.json("prune --damaged --dry-run")["damaged_lines"],
+            1,
+            "{is_running}"
+        );
+        assert_eq!(web.json("prune --damaged")["damaged_lines"], 1);
+        assert_eq!(web.json("history").as_array().unwrap().len(), 2);
+        assert!(web.read(".tala/state/journal.damaged").contains("ccc~ccc"));
+        assert!(web.json("send next")["id"].as_u64().unwrap() > 3);
+        web.tala("stop").ok();
+        web.write(JOURNAL, &damaged);
+    }
+}
+
+#[test]
+fn a_rewrite_that_finds_the_disk_full_leaves_the_old_journal() {
+    let world = World::new();
+    let web = world.project("web");
+    web.tala("send small").ok();
+    web.command("send").feed("x".repeat(100_000)).ok();
+    web.tala("stop").ok();
+    let before = web.read(JOURNAL);
+    web.sh("ulimit -f 64 && tala prune --message 1")
+        .fails(2, "could not be rewritten, and is as it was");
+    assert_eq!(web.read(JOURNAL), before);
+    assert!(!web.sh("ls .tala/state").clean().contains("tala-new"));
+    assert_eq!(contents(&web)[0], "small");
+}
