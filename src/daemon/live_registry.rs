@@ -1,7 +1,7 @@
 //! The daemon's registry, and its feed of events.
 //!
 //! A scan works on the side and then swaps in a whole new registry, so readers neither wait for one nor see half.
-//! The ledger is saved before its events are published, so the next daemon carries on from the same number.
+//! The snapshot is saved before its events are published, so the next daemon carries on from the same number.
 
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use crate::api::Feed;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
 use crate::project::{Project, RegistrySettings, StateFile};
-use crate::registry::{self, Event, Happening, Ledger, Registry, Scanned};
+use crate::registry::{self, Event, EventKind, Extent, Registry, Scanned, Snapshot};
 use crate::versioned::VersionedFile;
 
 /// How many changes are kept from before the latest scan, and how many `scan_complete`s.
@@ -42,10 +42,10 @@ struct Scanner {
     project: Project,
     /// The last good ones, or why there have been none.
     settings: Result<RegistrySettings>,
-    ledger: Ledger,
-    /// The last result of this process with these settings. Stored entries may come from another parser.
+    snapshot: Snapshot,
+    /// The result of the last scan, so that unchanged files are not parsed again.
     known: Vec<Scanned>,
-    /// The event number in the saved ledger, or 0 if that is behind.
+    /// The event number in the saved snapshot, or 0 if that is behind.
     reserved: u64,
     watcher: Arc<Watcher>,
     /// What was wrong at the last scan, so that it is logged once.
@@ -57,20 +57,19 @@ struct Scanner {
 impl LiveRegistry {
     /// Makes the first scan, which finds what changed while no daemon ran.
     pub fn start(project: &Project, watcher: Arc<Watcher>, log: Arc<Log>) -> Result<Self> {
-        let (ledger, corruption) = Ledger::open(&project.state(StateFile::Feed))?;
-        corruption.inspect(|error| log.line(format_args!("{error}; rescanning")));
-
-        let (known, complaints) = Default::default();
+        let (snapshot, corruption) = Snapshot::open(&project.state(StateFile::Feed))?;
+        if let Some(error) = corruption {
+            log.line(format_args!("{error}; rescanning"));
+        }
         let mut scanner = Scanner {
             project: project.clone(),
             reserved: 0,
-
             stopped: false,
             settings: project.registry_settings(),
-            ledger,
-            known,
+            snapshot,
+            known: Vec::new(),
             watcher,
-            complaints,
+            complaints: Vec::new(),
             log,
         };
         let (published, _) = scanner.scan()?;
@@ -100,12 +99,26 @@ impl LiveRegistry {
         drop(outdated);
         Ok(Feed {
             events,
-            seq: scanner.ledger.seq,
+            seq: scanner.snapshot.seq,
         })
     }
 
     pub fn registry(&self) -> Result<Arc<Registry>> {
         lock(&self.published).registry.clone()
+    }
+
+    /// A registry that also has the user's specs. Those are not watched, so it is read afresh.
+    pub fn registry_with_user(&self) -> Result<Registry> {
+        let scanner = lock(&self.scanner);
+        let root = &scanner.project.root;
+        let settings = scanner.settings.clone()?;
+        let extent = Extent {
+            user: true,
+            ..Extent::default()
+        };
+        let mut specs = registry::scan(root, &settings, &extent, &scanner.known, None)?;
+        scanner.snapshot.number(&mut specs);
+        Ok(Registry::new(root, specs, &settings))
     }
 
     /// Sleeps until there are events after `since` or `deadline` comes. Without `since`, it only tells the number.
@@ -146,23 +159,8 @@ impl LiveRegistry {
 
 impl Scanner {
     fn scan(&mut self) -> Result<(Published, Vec<Arc<Event>>)> {
-        let (began, mut complaints) = (Instant::now(), Vec::new());
-        self.watcher
-            .keep_watching(&self.project.config_in_force(), true);
-        match self.project.registry_settings() {
-            Ok(settings) => {
-                if !self
-                    .settings
-                    .as_ref()
-                    .is_ok_and(|old| old.paths == settings.paths)
-                {
-                    self.known.clear();
-                }
-                self.settings = Ok(settings);
-            }
-            Err(error) if self.settings.is_err() => self.settings = Err(error),
-            Err(error) => complaints.push(format!("{error}; keeping the last good settings")),
-        }
+        let began = Instant::now();
+        let mut complaints = Vec::from_iter(self.reread_settings());
         let settings = match self.settings.clone() {
             Ok(settings) => settings,
             Err(error) => {
@@ -170,32 +168,44 @@ impl Scanner {
                 return Ok((self.published(Err(error)), Vec::new()));
             }
         };
+        let root = &self.project.root;
         let mut watch = |folder: &_, name: Option<&_>| self.watcher.watch(folder, name);
-        let files = registry::scan(&self.project.root, &settings, &self.known, &mut watch)?;
+        let extent = Extent::default();
+        self.known = registry::scan(root, &settings, &extent, &self.known, Some(&mut watch))?;
         self.watcher.sweep();
 
-        let mut events = self.ledger.advance(files);
-        self.known.clone_from(&self.ledger.entries);
-        let registry = Arc::new(Registry::new(self.known.clone(), &settings));
-        if !events.is_empty() {
+        let mut events = self.snapshot.advance(&mut self.known);
+        let registry = Arc::new(Registry::new(root, self.known.clone(), &settings));
+        if !events.is_empty() || self.snapshot.has_new_readings {
             self.reserved = 0;
         }
         if settings.emit_change_telemetry {
-            let telemetry = telemetry(
-                &self.ledger,
-                &events,
-                &settings.telemetry_prefix,
-                began.elapsed(),
-            );
-            events.push(self.ledger.stamp(telemetry));
+            let prefix = &settings.telemetry_prefix;
+            let telemetry = telemetry(&self.snapshot, &events, prefix, began.elapsed());
+            events.push(self.snapshot.stamp(telemetry));
         }
         let events: Vec<Arc<Event>> = events.into_iter().map(Arc::new).collect();
         self.remember(&events);
-        if self.ledger.seq > self.reserved {
-            complaints.extend(self.save(RESERVE).err().map(|error| error.message));
+        if self.snapshot.seq > self.reserved
+            && let Err(error) = self.save(RESERVE)
+        {
+            complaints.push(error.message);
         }
         self.complain(complaints);
         Ok((self.published(Ok(registry)), events))
+    }
+
+    /// Returns a complaint if the settings are now bad and the last good ones stay in force.
+    fn reread_settings(&mut self) -> Option<String> {
+        self.watcher
+            .keep_watching(&self.project.config_path(), true);
+        match self.project.registry_settings() {
+            Err(error) if self.settings.is_ok() => {
+                return Some(format!("{error}; keeping the last good settings"));
+            }
+            settings => self.settings = settings,
+        }
+        None
     }
 
     /// Logs those of `complaints` that the last scan did not have.
@@ -211,64 +221,54 @@ impl Scanner {
     fn published(&self, registry: Result<Arc<Registry>>) -> Published {
         Published {
             registry,
-            events: self.ledger.events.clone(),
-            seq: self.ledger.seq,
-            forgotten: self.ledger.forgotten,
+            events: self.snapshot.events.clone(),
+            seq: self.snapshot.seq,
+            forgotten: self.snapshot.forgotten,
             stopped: false,
         }
     }
 
     /// Adds `fresh` to the feed. Telemetry has its own allowance, so quiet scans never push a change out.
     fn remember(&mut self, fresh: &[Arc<Event>]) {
-        let Ledger {
-            events, forgotten, ..
-        } = &mut self.ledger;
-        let is_change = |event: &Event| !matches!(event.what, Happening::ScanComplete { .. });
+        let is_change = |event: &Arc<Event>| !matches!(event.what, EventKind::ScanComplete { .. });
+        let events = std::mem::take(&mut self.snapshot.events);
         let changes = events.iter().filter(|event| is_change(event)).count();
         let mut surplus_scans = (events.len() - changes).saturating_sub(KEPT_SCANS);
-        let mut surplus_changes = if fresh.iter().any(|event| is_change(event)) {
-            changes.saturating_sub(KEPT_CHANGES)
-        } else {
-            0
-        };
-        events.retain(|event| {
-            let surplus = if is_change(event) {
-                &mut surplus_changes
+        let mut surplus_changes = 0;
+        if fresh.iter().any(is_change) {
+            surplus_changes = changes.saturating_sub(KEPT_CHANGES);
+        }
+        for event in events {
+            if is_change(&event) && surplus_changes > 0 {
+                surplus_changes -= 1;
+                self.snapshot.forgotten = event.seq;
+            } else if !is_change(&event) && surplus_scans > 0 {
+                surplus_scans -= 1;
             } else {
-                &mut surplus_scans
-            };
-            let Some(less) = surplus.checked_sub(1) else {
-                return true;
-            };
-            *surplus = less;
-            if is_change(event) {
-                *forgotten = event.seq;
+                self.snapshot.events.push(event);
             }
-            false
-        });
-        events.extend_from_slice(fresh);
+        }
+        self.snapshot.events.extend_from_slice(fresh);
     }
 
     fn save(&mut self, reserve: u64) -> Result<()> {
-        let saved = Ledger {
-            seq: self.ledger.seq + reserve,
-            ..self.ledger.clone()
-        };
+        let mut saved = self.snapshot.clone();
+        saved.seq += reserve;
         saved.save(&self.project.state(StateFile::Feed))?;
         self.reserved = saved.seq;
         Ok(())
     }
 }
 
-fn telemetry(ledger: &Ledger, events: &[Event], prefix: &str, took: Duration) -> Happening {
-    let count = |is: fn(&Happening) -> bool| events.iter().filter(|event| is(&event.what)).count();
-    Happening::ScanComplete {
+fn telemetry(snapshot: &Snapshot, events: &[Event], prefix: &str, took: Duration) -> EventKind {
+    let count = |is: fn(&EventKind) -> bool| events.iter().filter(|event| is(&event.what)).count();
+    EventKind::ScanComplete {
         metric: format!("{prefix}.scan_complete"),
-        scan: ledger.scan,
-        specs: ledger.entries.len(),
-        added: count(|what| matches!(what, Happening::Added(_))),
-        modified: count(|what| matches!(what, Happening::Modified { .. })),
-        removed: count(|what| matches!(what, Happening::Removed(_))),
+        scan: snapshot.scan,
+        specs: snapshot.count(),
+        added: count(|what| matches!(what, EventKind::Added(_))),
+        modified: count(|what| matches!(what, EventKind::Modified { .. })),
+        removed: count(|what| matches!(what, EventKind::Removed(_))),
         duration_ms: took.as_micros() as f64 / 1000.0,
     }
 }

@@ -12,6 +12,7 @@ mod address;
 mod agents;
 pub mod changes;
 mod daemons;
+pub mod find;
 mod probe;
 mod specs;
 mod survey;
@@ -197,7 +198,7 @@ pub fn discover(book: &mut AddressBook, options: &Options) -> Result<Discovery> 
         add_processes(&mut neighbours, book)?;
     }
     if options.query.is_narrowed() {
-        keep_matching(&mut neighbours, &options.query, &mut warnings)?;
+        specs::keep_matching(&mut neighbours, &options.query, &mut warnings)?;
     }
     for neighbour in &mut neighbours {
         if options.detail >= Detail::Agents {
@@ -278,26 +279,6 @@ fn add_processes(neighbours: &mut [Neighbour], book: &mut AddressBook) -> Result
             neighbours[index].processes.push(agent.clone());
         }
     }
-    Ok(())
-}
-
-fn keep_matching(
-    neighbours: &mut Vec<Neighbour>,
-    query: &Query,
-    warnings: &mut Vec<String>,
-) -> Result<()> {
-    for neighbour in neighbours.iter_mut() {
-        let known_problems = neighbour.problems.len();
-        let processes = neighbour.processes.clone();
-        neighbour.specs = Some(specs::matches(neighbour, query, &processes)?);
-        warnings.extend_from_slice(&neighbour.problems[known_problems..]);
-    }
-    neighbours.retain(|neighbour| {
-        neighbour
-            .specs
-            .as_ref()
-            .is_some_and(|specs| !specs.is_empty())
-    });
     Ok(())
 }
 

@@ -4,10 +4,11 @@ use serde::Serialize;
 
 use super::Neighbour;
 use crate::error::Result;
-use crate::health::{Health, Query, Roster, Signals};
-use crate::presence::Process;
+use crate::health::{Health, Listing, Query, Roster, Signals};
+use crate::os::threads;
 use crate::project::{Project, RegistrySettings};
-use crate::registry::{Dialect, Registry, Status};
+use crate::registry::{Registry, Selection, Status};
+use crate::tools::specs::Dialect;
 
 /// A spec that met the query. The fields are an entry's.
 #[derive(Serialize)]
@@ -23,52 +24,69 @@ pub struct Match {
     pub path: Option<String>,
 }
 
-/// The specs of `neighbour` that meet `query`. A bad setting or journal is added to its problems, and done without.
-pub fn matches(
-    neighbour: &mut Neighbour,
+/// Keeps the neighbours that have a spec which meets `query`, and gives each its specs. A bad
+/// setting or journal becomes a problem and a warning, and is done without.
+pub fn keep_matching(
+    neighbours: &mut Vec<Neighbour>,
     query: &Query,
-    processes: &[Process],
-) -> Result<Vec<Match>> {
-    let Neighbour {
-        project, problems, ..
-    } = neighbour;
-    let settings = project.registry_settings().unwrap_or_else(|error| {
-        if !problems.contains(&error.message) {
-            problems.push(error.message);
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let results = threads::map(neighbours, |neighbour| matches(neighbour, query));
+    for (neighbour, result) in neighbours.iter_mut().zip(results) {
+        let (specs, problems) = result?;
+        neighbour.specs = (!specs.is_empty()).then_some(specs);
+        for problem in problems {
+            if !neighbour.problems.contains(&problem) {
+                warnings.push(problem.clone());
+                neighbour.problems.push(problem);
+            }
         }
-        RegistrySettings::default()
-    });
-    let registry = Registry::read(&project.root, &settings)?;
-    // Asking twice is cheaper than replaying the journal of every project that has no match.
-    if Roster::new(&registry, &Signals::default())
-        .select(query)
-        .is_empty()
-    {
-        return Ok(Vec::new());
     }
-    let mut signals = Signals {
-        processes: processes.to_vec(),
-        ..Signals::default()
-    };
-    problems.extend(
-        signals
-            .read_activity(project)
-            .err()
-            .map(|error| error.message),
-    );
+    neighbours.retain(|neighbour| neighbour.specs.is_some());
+    Ok(())
+}
+
+/// The project's settings, or else the default ones and a new problem.
+pub fn settings(project: &Project, problems: &mut Vec<String>) -> RegistrySettings {
+    project.registry_settings().unwrap_or_else(|error| {
+        problems.push(error.message);
+        RegistrySettings::default()
+    })
+}
+
+/// The specs of `neighbour` that meet `query`, and the problems met in looking.
+fn matches(neighbour: &Neighbour, query: &Query) -> Result<(Vec<Match>, Vec<String>)> {
+    let project = &neighbour.project;
+    let mut problems = Vec::new();
+    let registry = Registry::read(&project.root, &settings(project, &mut problems))?;
+    // Asking twice is cheaper than reading the activity of every project that has no match.
+    let mut signals = Signals::default();
+    if Roster::new(&registry, &signals).select(query).is_empty() {
+        return Ok((Vec::new(), problems));
+    }
+    signals.processes.clone_from(&neighbour.processes);
+    if let Err(error) = signals.read_activity(project) {
+        problems.push(error.message);
+    }
     let roster = Roster::new(&registry, &signals);
-    let matches = roster.select(query).into_iter().map(|listing| Match {
-        id: listing.id.into(),
-        name: listing.fields.name.clone(),
-        dialect: listing.dialect,
-        description: listing.fields.description.clone(),
-        capabilities: listing.fields.capabilities.clone(),
-        domains: listing.fields.domains.clone(),
-        status: listing.status,
-        health: listing.health,
-        path: listing.provenance.map(|provenance| provenance.path.clone()),
-    });
-    Ok(matches.collect())
+    let matches = roster.select(query).into_iter().map(Match::new);
+    Ok((matches.collect(), problems))
+}
+
+impl Match {
+    fn new(listing: &Listing<'_>) -> Self {
+        Self {
+            id: listing.id.into(),
+            name: listing.fields.name.clone(),
+            dialect: listing.dialect,
+            description: listing.fields.description.clone(),
+            capabilities: listing.fields.capabilities.clone(),
+            domains: listing.fields.domains.clone(),
+            status: listing.status,
+            health: listing.health,
+            path: listing.provenance.map(|provenance| provenance.path.clone()),
+        }
+    }
 }
 
 /// A spec that `tala registry check` finds an error in.
@@ -84,7 +102,7 @@ pub fn broken(project: &Project) -> Result<Vec<Broken>> {
     let registry = Registry::read(&project.root, &settings)?;
     let signals = Signals::default();
     let mut broken: Vec<Broken> = Vec::new();
-    for finding in Roster::new(&registry, &signals).findings(false) {
+    for finding in Roster::new(&registry, &signals).findings(Selection::default(), false) {
         if finding.is_error() && broken.last().is_none_or(|last| last.path != finding.path) {
             let problem = &finding.problem;
             broken.push(Broken {

@@ -3,7 +3,8 @@
 use super::State;
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
-use crate::registry::{Filter, fold};
+use crate::registry::{Filter, Scope, Selection, fold};
+use crate::tools::specs::{Dialect, Kind};
 
 /// Conditions that a listing must all meet.
 #[derive(Default)]
@@ -12,6 +13,27 @@ pub struct Query {
     pub(super) states: Vec<State>,
     pub(super) words: Option<String>,
     narrowed: bool,
+    has_kind: bool,
+}
+
+/// The value of `--kind` or `--scope`: one of the words of `T`, or `all`.
+#[derive(Clone, Copy)]
+pub struct Choice<T>(pub Option<T>);
+
+impl<T: Keyword> Choice<T> {
+    /// Reads `value`, which was given for `key`.
+    pub fn parse(key: &str, value: &str) -> Result<Self> {
+        match T::from_word(value) {
+            Some(word) => Ok(Self(Some(word))),
+            None if value.eq_ignore_ascii_case("all") => Ok(Self(None)),
+            None => Err(not_one_of(key, value, &Self::words())),
+        }
+    }
+
+    /// Every value that it can have.
+    pub fn words() -> Vec<&'static str> {
+        [T::words(), vec!["all"]].concat()
+    }
 }
 
 impl Query {
@@ -21,11 +43,20 @@ impl Query {
             return Err(Error::usage(format!("{key}: must not be empty")));
         }
         match key {
+            // These two say what is listed, and so are no condition that can go unmet.
+            "kind" => {
+                self.choose_kind(Choice::parse(key, value)?);
+                return Ok(());
+            }
+            "scope" => {
+                self.choose_scope(Choice::parse(key, value)?);
+                return Ok(());
+            }
             "capability" => self.filter.capabilities.push(value.into()),
             "domain" => self.filter.domains.push(value.into()),
             "authority" => self.filter.authorities.push(value.into()),
             "tool" => self.filter.tools.push(value.into()),
-            "dialect" => self.filter.dialects.push(word(key, value)?),
+            "dialect" => self.add_dialect(word(key, value)?),
             "status" => self.filter.statuses.push(word(key, value)?),
             "health" => self.states.push(word(key, value)?),
             "search" => self.words.get_or_insert_default().extend([" ", value]),
@@ -35,6 +66,29 @@ impl Query {
         Ok(())
     }
 
+    /// Makes it about this kind of spec, in place of agents.
+    pub fn choose_kind(&mut self, kind: Choice<Kind>) {
+        self.filter.selection.kind = kind.0;
+        self.has_kind = true;
+    }
+
+    /// Makes it about the specs of this scope, in place of the project's.
+    pub fn choose_scope(&mut self, scope: Choice<Scope>) {
+        self.filter.selection.scope = scope.0;
+    }
+
+    fn add_dialect(&mut self, dialect: Dialect) {
+        self.filter.dialects.push(dialect);
+        if !self.has_kind {
+            self.filter.selection.kind = Some(dialect.kind);
+        }
+    }
+
+    /// The entries that it is about.
+    pub fn selection(&self) -> Selection {
+        self.filter.selection
+    }
+
     /// Whether it has any condition.
     pub fn is_narrowed(&self) -> bool {
         self.narrowed
@@ -42,10 +96,10 @@ impl Query {
 }
 
 fn word<T: Keyword>(key: &str, value: &str) -> Result<T> {
-    T::from_word(&fold(value)).ok_or_else(|| {
-        Error::usage(format!(
-            "{key}: `{value}` is not one of {}",
-            T::words().join(", ")
-        ))
-    })
+    T::from_word(&fold(value)).ok_or_else(|| not_one_of(key, value, &T::words()))
+}
+
+fn not_one_of(key: &str, value: &str, words: &[&str]) -> Error {
+    let words = words.join(", ");
+    Error::usage(format!("{key}: `{value}` is not one of {words}"))
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
-use super::parse::SOURCES;
-use super::spec::Spec;
+use super::parse::keys;
+use super::stored::StoredSpec;
 
 /// A field before and after.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -15,91 +15,89 @@ pub struct Change {
     new: Value,
 }
 
-/// The changed fields; an unmapped key under its own name, and the prose, by its hash, as `body`.
-pub fn changes(old: &Spec, new: &Spec) -> BTreeMap<String, Change> {
-    let view = |spec: &Spec| {
-        let mut view = json!(spec.fields);
-        (view["status"], view["body"]) = (json!(spec.status), json!(spec.body));
-        view
-    };
-    let (before, after) = (view(old), view(new));
-    let mut changes = BTreeMap::new();
-    for field in SOURCES
-        .iter()
-        .map(|&(field, _)| field)
-        .chain(["body"])
-        .filter(|&field| before[field] != after[field])
-    {
-        changes.insert(
-            field.to_owned(),
-            Change {
-                old: before[field].clone(),
-                new: after[field].clone(),
-            },
-        );
+impl Change {
+    fn between(old: Option<&Value>, new: Option<&Value>) -> Option<Self> {
+        let old = old.unwrap_or(&Value::Null);
+        let new = new.unwrap_or(&Value::Null);
+        (old != new).then(|| Self {
+            old: old.clone(),
+            new: new.clone(),
+        })
     }
-    let mapped: Vec<String> = changes.keys().cloned().collect();
-    for key in old
-        .fields
-        .metadata
-        .keys()
-        .chain(new.fields.metadata.keys())
-        .collect::<BTreeSet<_>>()
-    {
-        let (old, new) = (&before["metadata"][key], &after["metadata"][key]);
-        if old != new && says_more(key, old, new, &mapped) {
-            changes.entry(key.clone()).or_insert_with(|| Change {
-                old: old.clone(),
-                new: new.clone(),
-            });
+}
+
+/// The changed fields. An unmapped key is under its own name, and the prose, as a hash, is `body`.
+pub fn changes(old: &StoredSpec, new: &StoredSpec) -> BTreeMap<String, Change> {
+    let (old_fields, old_metadata) = fields_and_metadata(old);
+    let (new_fields, new_metadata) = fields_and_metadata(new);
+    let mut changes = BTreeMap::new();
+    // A field that an earlier release did not store has not changed.
+    for (field, old_value) in &old_fields {
+        if let Some(change) = Change::between(Some(old_value), new_fields.get(field)) {
+            changes.insert(field.clone(), change);
+        }
+    }
+    let changed_fields: Vec<String> = changes.keys().cloned().collect();
+    let all_keys: BTreeSet<&String> = old_metadata.keys().chain(new_metadata.keys()).collect();
+    for key in all_keys {
+        if let Some(change) = Change::between(old_metadata.get(key), new_metadata.get(key))
+            && says_more(key, &change, &changed_fields)
+        {
+            changes.entry(key.clone()).or_insert(change);
         }
     }
     changes
 }
 
-/// Whether the change of `key` holds something that the `changed` fields do not already tell.
-fn says_more(key: &str, old: &Value, new: &Value, changed: &[String]) -> bool {
-    let (mut whole, mut parts) = (Vec::new(), Vec::new());
-    for (field, path) in SOURCES
-        .iter()
-        .flat_map(|&(field, paths)| paths.iter().map(move |&path| (field, path)))
-    {
-        let told = changed.iter().any(|changed| changed == field);
-        match path.split_once('.') {
-            None if path.eq_ignore_ascii_case(key) => whole.push((field, told)),
-            Some((top, part)) if told && top.eq_ignore_ascii_case(key) => parts.push(part),
-            _ => {}
+fn fields_and_metadata(spec: &StoredSpec) -> (Map<String, Value>, Map<String, Value>) {
+    let mut fields = spec.fields();
+    fields.insert("status".into(), spec.status.to_string().into());
+    fields.insert("body".into(), spec.body.as_str().into());
+    match fields.remove("metadata") {
+        Some(Value::Object(metadata)) => (fields, metadata),
+        _ => (fields, Map::new()),
+    }
+}
+
+/// Whether the change of `key` holds something that the `changed_fields` do not already tell.
+fn says_more(key: &str, change: &Change, changed_fields: &[String]) -> bool {
+    let mut is_field = false;
+    let mut told_parts = Vec::new();
+    for (field, paths) in keys::FIELDS {
+        let is_told = changed_fields.iter().any(|changed| changed == field);
+        if is_told && keys::contains(paths, key) {
+            return false;
+        }
+        is_field |= field == key && keys::contains(paths, key);
+        for (top, part) in paths.iter().filter_map(|path| path.split_once('.')) {
+            if is_told && top.eq_ignore_ascii_case(key) {
+                told_parts.push(part);
+            }
         }
     }
-    if whole.iter().any(|&(_, told)| told) {
+    // `tools: a, b` rewritten as a list is the same field. A map has more to it, such as the prompt
+    // of a handoff.
+    let is_mapped_whole = is_field && !["id", "name", "status"].contains(&key);
+    if is_mapped_whole && is_flat(&change.old) && is_flat(&change.new) {
         return false;
     }
-    // `tools: a, b` rewritten as a list is the same field. Maps have more to them, such as a handoff's prompt.
-    let is_flat = |value: &Value| {
-        !value.is_object()
-            && !value
-                .as_array()
-                .is_some_and(|list| list.iter().any(Value::is_object))
-    };
-    if whole
-        .iter()
-        .any(|&(field, _)| field == key && !["id", "name", "status"].contains(&key))
-        && is_flat(old)
-        && is_flat(new)
-    {
-        return false;
+    told_parts.is_empty() || without(&change.old, &told_parts) != without(&change.new, &told_parts)
+}
+
+fn is_flat(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => !items.iter().any(Value::is_object),
+        other => !other.is_object(),
     }
-    let rest = |value: &Value| match value {
-        Value::Object(map) if !parts.is_empty() => {
-            let others = map
-                .iter()
-                .filter(|(key, _)| !parts.iter().any(|part| part.eq_ignore_ascii_case(key)));
-            others
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect()
-        }
-        Value::Null if !parts.is_empty() => json!({}),
-        other => other.clone(),
+}
+
+/// `value` less these keys of it. No value at all is the same as an empty map.
+fn without(value: &Value, parts: &[&str]) -> Value {
+    let mut map = match value {
+        Value::Object(map) => map.clone(),
+        Value::Null => Map::new(),
+        other => return other.clone(),
     };
-    rest(old) != rest(new)
+    map.retain(|key, _| !keys::contains(parts, key));
+    map.into()
 }

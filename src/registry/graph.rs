@@ -3,12 +3,15 @@
 //! Every walk keeps its own stack, so a long chain cannot overflow the thread's.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::iter::{successors, zip};
 
 use serde::Serialize;
 
-use super::Registry;
-use super::spec::{Dialect, Status};
+use super::spec::Status;
+use super::validate::is_built_in;
+use super::{EntryId, Registry, Selection};
 use crate::keyword::keyword_enum;
+use crate::tools::specs::Dialect;
 
 /// Which way to follow dependencies.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -22,7 +25,7 @@ pub enum Direction {
 /// A line of a tree of dependencies.
 pub struct Step {
     /// The entry.
-    pub place: usize,
+    pub entry: EntryId,
     /// 0 for the root.
     pub depth: usize,
     /// Whether an earlier step has this entry, and what is below it.
@@ -70,25 +73,22 @@ pub struct Graph<'a> {
     pub edges: Vec<Edge>,
 }
 
+/// For each entry, those that it leads to.
+type Edges = [Vec<EntryId>];
+
 impl Registry {
-    fn edges(&self, direction: Direction) -> &[Vec<usize>] {
-        if direction == Direction::Needs {
-            &self.links.needs
-        } else {
-            &self.links.needed_by
+    fn edges(&self, direction: Direction) -> &Edges {
+        match direction {
+            Direction::Needs => &self.links.needs,
+            Direction::NeededBy => &self.links.needed_by,
         }
     }
 
-    /// All that can be reached from `start`, less itself. Either way, an entry comes after those that it needs.
-    pub fn closure(&self, start: usize, direction: Direction) -> Vec<usize> {
-        let (edges, mut order) = (self.edges(direction), Vec::new());
-        walk(
-            edges,
-            start,
-            &mut vec![false; edges.len()],
-            |_| {},
-            |place| order.push(place),
-        );
+    /// All that can be reached from `start`, less itself. In either direction, an entry comes after
+    /// those that it needs.
+    pub fn closure(&self, start: EntryId, direction: Direction) -> Vec<EntryId> {
+        let edges = self.edges(direction);
+        let mut order = post_order(edges, start, &mut vec![false; edges.len()]);
         order.pop();
         if direction == Direction::NeededBy {
             order.reverse();
@@ -97,119 +97,108 @@ impl Registry {
     }
 
     /// The same entries as a tree from `start`, top down.
-    pub fn tree(&self, start: usize, direction: Direction) -> Vec<Step> {
-        let (edges, mut steps) = (self.edges(direction), Vec::new());
-        walk(
-            edges,
-            start,
-            &mut vec![false; edges.len()],
-            |step| steps.push(step),
-            |_| {},
-        );
+    pub fn tree(&self, start: EntryId, direction: Direction) -> Vec<Step> {
+        let edges = self.edges(direction);
+        let mut seen = vec![false; edges.len()];
+        let mut steps = Vec::new();
+        let mut stack = vec![(start, 0)];
+        while let Some((entry, depth)) = stack.pop() {
+            let repeated = std::mem::replace(&mut seen[entry], true);
+            if !repeated {
+                stack.extend(edges[entry].iter().rev().map(|&next| (next, depth + 1)));
+            }
+            steps.push(Step {
+                entry,
+                depth,
+                repeated,
+            });
+        }
         steps
     }
 
     /// The dependencies of an entry that lead nowhere.
-    pub fn dangling(&self, place: usize) -> impl Iterator<Item = &str> {
-        let written = self.entries[place].file.spec.fields.dependencies.iter();
-        written
-            .zip(&self.links.dependencies[place])
-            .filter(|(_, target)| target.is_none())
-            .map(|(name, _)| name.as_str())
-    }
-
-    /// The whole graph.
-    pub fn graph(&self) -> Graph<'_> {
-        let (mut nodes, mut edges) = (Vec::new(), Vec::new());
-        for (place, entry) in self.entries.iter().enumerate() {
-            let (spec, id) = (&entry.file.spec, self.label(place));
-            let mut seen = HashSet::new();
-            let hard = self.links.needs[place]
-                .iter()
-                .map(|&to| (to, EdgeKind::Dependency));
-            let soft = self.links.handoffs[place]
-                .iter()
-                .flatten()
-                .map(|&to| (to, EdgeKind::Handoff));
-            let all = hard.chain(soft).filter(|&edge| seen.insert(edge));
-            edges.extend(all.map(|(to, kind)| Edge {
-                from: id.clone(),
-                to: self.label(to),
-                kind,
-            }));
-            let (name, authority, path) = (
-                &spec.fields.name,
-                spec.fields.authority.as_deref(),
-                &entry.file.provenance.path,
-            );
-            nodes.push(Node {
-                id,
-                name,
-                dialect: spec.dialect,
-                status: entry.status,
-                authority,
-                path,
-            });
-        }
-        Graph { nodes, edges }
-    }
-}
-
-/// Depth first from `start`: `enter` sees it and every edge's end; `leave` sees each new node once its edges are done.
-fn walk(
-    edges: &[Vec<usize>],
-    start: usize,
-    seen: &mut [bool],
-    mut enter: impl FnMut(Step),
-    mut leave: impl FnMut(usize),
-) {
-    let mut stack: Vec<(usize, std::slice::Iter<'_, usize>)> = Vec::new();
-    let mut next = Some(start);
-    loop {
-        if let Some(place) = next {
-            let repeated = std::mem::replace(&mut seen[place], true);
-            enter(Step {
-                place,
-                depth: stack.len(),
-                repeated,
-            });
-            if !repeated {
-                stack.push((place, edges[place].iter()));
+    pub fn dangling(&self, id: EntryId) -> Vec<&str> {
+        let spec = &self.entries[id].spec;
+        let mut names = Vec::new();
+        for (name, target) in zip(&spec.fields.dependencies, &self.links.dependencies[id]) {
+            if target.is_none() && !is_built_in(spec.dialect(), name) {
+                names.push(name.as_str());
             }
-        } else if let Some((place, _)) = stack.pop() {
-            leave(place);
         }
-        let Some((_, rest)) = stack.last_mut() else {
-            return;
+        names
+    }
+
+    /// The graph of the entries in `selection`.
+    pub fn graph(&self, selection: Selection) -> Graph<'_> {
+        let mut graph = Graph {
+            nodes: Vec::new(),
+            edges: Vec::new(),
         };
-        next = rest.next().copied();
+        for (id, entry) in self.entries.iter().enumerate() {
+            if !selection.admits(&entry.spec) {
+                continue;
+            }
+            let label = self.label(id);
+            let needs = self.links.needs[id].iter();
+            let handoffs = self.links.handoffs[id].iter().flatten();
+            let hard = needs.map(|&to| (to, EdgeKind::Dependency));
+            let soft = handoffs.map(|&to| (to, EdgeKind::Handoff));
+            let mut seen = HashSet::new();
+            for (to, kind) in hard.chain(soft) {
+                if selection.admits(&self.entries[to].spec) && seen.insert((to, kind)) {
+                    graph.edges.push(Edge {
+                        from: label.clone(),
+                        to: self.label(to),
+                        kind,
+                    });
+                }
+            }
+            graph.nodes.push(Node {
+                id: label,
+                name: &entry.spec.fields.name,
+                dialect: entry.spec.dialect(),
+                status: entry.status,
+                authority: entry.spec.fields.authority.as_deref(),
+                path: &entry.provenance.path,
+            });
+        }
+        graph
     }
 }
 
-/// The sets of nodes that can all reach each other, each sorted. This is Kosaraju's algorithm.
-pub(super) fn cycles(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let (mut reversed, mut order) = (
-        vec![Vec::new(); edges.len()],
-        Vec::with_capacity(edges.len()),
-    );
+/// The entries that `start` reaches and that were not yet `seen`, each after those that it leads to.
+fn post_order(edges: &Edges, start: EntryId, seen: &mut [bool]) -> Vec<EntryId> {
+    let mut order = Vec::new();
+    if std::mem::replace(&mut seen[start], true) {
+        return order;
+    }
+    let mut stack = vec![(start, edges[start].iter())];
+    while let Some((entry, targets)) = stack.last_mut() {
+        match targets.find(|&&target| !seen[target]) {
+            Some(&next) => {
+                seen[next] = true;
+                stack.push((next, edges[next].iter()));
+            }
+            None => {
+                order.push(*entry);
+                stack.pop();
+            }
+        }
+    }
+    order
+}
+
+/// The sets of entries that can all reach each other, each sorted. This is Kosaraju's algorithm.
+pub(super) fn cycles(edges: &Edges, reversed: &Edges) -> Vec<Vec<EntryId>> {
     let mut seen = vec![false; edges.len()];
-    for (place, targets) in edges.iter().enumerate() {
-        targets
-            .iter()
-            .for_each(|&target| reversed[target].push(place));
-        walk(edges, place, &mut seen, |_| {}, |place| order.push(place));
+    let mut order = Vec::with_capacity(edges.len());
+    for start in 0..edges.len() {
+        order.extend(post_order(edges, start, &mut seen));
     }
     seen.fill(false);
     let mut found = Vec::new();
     for &start in order.iter().rev() {
-        let mut members = Vec::new();
-        walk(
-            &reversed,
-            start,
-            &mut seen,
-            |_| {},
-            |place| members.push(place),
-        );
+        let mut members = post_order(reversed, start, &mut seen);
         if members.len() > 1 || (members.len() == 1 && edges[start].contains(&start)) {
             members.sort_unstable();
             found.push(members);
@@ -218,26 +207,23 @@ pub(super) fn cycles(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
     found
 }
 
-/// A shortest way from `start` back to it, through nodes that are `within` its set. `start` is at both ends.
-pub(super) fn cycle_through(
-    edges: &[Vec<usize>],
-    start: usize,
-    within: impl Fn(&usize) -> bool,
-) -> Vec<usize> {
-    let (mut came_from, mut queue) = (HashMap::new(), VecDeque::from([start]));
-    while let Some(place) = queue.pop_front() {
-        if edges[place].contains(&start) {
-            let mut way: Vec<usize> =
-                std::iter::successors(Some(place), |at| came_from.get(at).copied()).collect();
+/// A shortest way from `start` back to it, through the sorted `members`. `start` is at both ends.
+pub(super) fn cycle_through(edges: &Edges, start: EntryId, members: &[EntryId]) -> Vec<EntryId> {
+    let mut came_from = HashMap::new();
+    let mut queue = VecDeque::from([start]);
+    while let Some(entry) = queue.pop_front() {
+        if edges[entry].contains(&start) {
+            let back = successors(Some(entry), |step| came_from.get(step).copied());
+            let mut way: Vec<EntryId> = back.collect();
             way.reverse();
             way.push(start);
             return way;
         }
-        for &next in edges[place].iter().filter(|next| within(next)) {
-            came_from.entry(next).or_insert_with(|| {
+        for &next in &edges[entry] {
+            if members.binary_search(&next).is_ok() && !came_from.contains_key(&next) {
+                came_from.insert(next, entry);
                 queue.push_back(next);
-                place
-            });
+            }
         }
     }
     Vec::new()

@@ -1,213 +1,260 @@
-//! The second stage: tables that answer a look-up without a scan, and references resolved into edges.
+//! The second stage: tables that answer a look-up without a search, and references resolved into
+//! edges.
 
 use std::collections::HashMap;
 
-use super::Entry;
+use super::origin::{Scope, stem};
+use super::parse::keys;
 use super::query::fold;
-use super::scan::Scanned;
-use super::spec::{Dialect, Fields, Status, stem};
+use super::spec::{Spec, Status};
+use super::{Entry, EntryId};
 use crate::keyword::Keyword;
+use crate::tools::specs::{Dialect, Kind, Layout};
 
-/// From a key to the places of the entries that have it, in order.
+/// From a key to the entries that have it, in order.
 #[derive(Default)]
-pub struct Table(HashMap<String, Vec<usize>>);
+pub struct Postings(HashMap<String, Vec<EntryId>>);
 
-impl Table {
-    fn add(&mut self, key: String, place: usize) {
-        let places = self.0.entry(key).or_default();
-        if places.last() != Some(&place) {
-            places.push(place);
+impl Postings {
+    fn add(&mut self, key: &str, id: EntryId) {
+        match self.0.get_mut(key) {
+            Some(ids) if ids.last() == Some(&id) => {}
+            Some(ids) => ids.push(id),
+            None => _ = self.0.insert(key.into(), vec![id]),
         }
     }
 
-    pub fn get(&self, key: &str) -> &[usize] {
+    pub fn get(&self, key: &str) -> &[EntryId] {
         self.0.get(key).map_or(&[], Vec::as_slice)
     }
 }
 
+/// Whether an entry has its id to itself within its dialect.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Holder,
+    /// An unreadable file holds no id.
+    Unreadable,
+    /// This earlier file in the same layer has the id.
+    DuplicateOf(EntryId),
+    /// The tool prefers this entry, which is in a nearer layer or is the only one that it loads.
+    Behind(EntryId),
+}
+
 /// Every entry, sound or not, by what it can be called.
 pub struct Names {
-    ids: Table,
-    /// Id, name, file name and declared id, in lower case.
-    aliases: Table,
-    dialects: Vec<Dialect>,
-    /// For each entry, the one that has its id in its dialect: itself, or an earlier file. An unreadable file has none.
-    pub holders: Vec<Option<usize>>,
+    ids: Postings,
+    /// Ids, names, file names and the like, in lower case.
+    aliases: Postings,
+    pub standings: Vec<Standing>,
 }
 
 impl Names {
-    pub fn new(files: &[Scanned]) -> Self {
-        let (mut ids, mut aliases) = (Table::default(), Table::default());
-        let (mut taken, mut holders) = (
-            HashMap::with_capacity(files.len()),
-            Vec::with_capacity(files.len()),
-        );
-        for (place, Scanned { spec, provenance }) in files.iter().enumerate() {
-            holders.push(
-                (spec.status != Status::Unknown)
-                    .then(|| *taken.entry((spec.dialect, &spec.id)).or_insert(place)),
-            );
-            ids.add(spec.id.clone(), place);
-            let declares = |key: &str| {
-                ["id", "agent-id", "name"]
-                    .iter()
-                    .any(|id| id.eq_ignore_ascii_case(key))
-            };
-            let declared = spec
-                .fields
-                .metadata
-                .iter()
-                .filter(|(key, _)| declares(key))
-                .filter_map(|(_, id)| id.as_str());
-            let file_name = provenance.path.rsplit('/').next().unwrap_or_default();
-            for alias in [&spec.id, &spec.fields.name, stem(file_name), file_name]
-                .into_iter()
-                .chain(declared)
-            {
-                aliases.add(alias.to_lowercase(), place);
+    pub fn new(entries: &[Entry]) -> Self {
+        let mut ids = Postings(HashMap::with_capacity(entries.len()));
+        let mut aliases = Postings(HashMap::with_capacity(2 * entries.len()));
+        for (id, entry) in entries.iter().enumerate() {
+            ids.add(&entry.spec.id, id);
+            let mut names = other_names(&entry.spec);
+            names.dedup();
+            for name in names {
+                aliases.add(&name.to_lowercase(), id);
             }
         }
         Self {
             ids,
             aliases,
-            dialects: files.iter().map(|file| file.spec.dialect).collect(),
-            holders,
+            standings: standings(entries),
         }
     }
 
     /// The entries with this id, in every dialect.
-    pub fn with_id(&self, id: &str) -> &[usize] {
+    pub fn with_id(&self, id: &str) -> &[EntryId] {
         self.ids.get(id)
     }
 
-    /// What `reference` may mean: the entries with that id, else those with that alias; `preferred` dialect first.
+    pub fn holds_its_id(&self, id: EntryId) -> bool {
+        self.standings[id] == Standing::Holder
+    }
+
+    /// The `admitted` entries that `reference` may mean: those with that id, else those with that
+    /// alias. The `preferred` dialect is tried first.
     ///
-    /// Files that are unreadable or have a taken id only count where no other fits.
-    pub fn candidates(&self, reference: &str, preferred: Option<Dialect>) -> Vec<usize> {
-        self.candidates_but(reference, preferred, None)
-    }
-
-    /// What the entry at `place` means by `reference`. Short of its own id, it means itself only if nothing else fits.
-    fn resolve(&self, reference: &str, place: usize) -> Option<usize> {
-        let first = |but| {
-            self.candidates_but(reference, Some(self.dialects[place]), but)
-                .first()
-                .copied()
-        };
-        first(Some(place).filter(|place| !self.ids.get(reference).contains(place)))
-            .or_else(|| first(None))
-    }
-
-    fn candidates_but(
+    /// An entry that does not hold its id counts only where no other fits.
+    pub fn candidates(
         &self,
+        entries: &[Entry],
         reference: &str,
-        preferred: Option<Dialect>,
-        but: Option<usize>,
-    ) -> Vec<usize> {
-        let prefixed = reference
-            .split_once(':')
-            .filter(|_| self.ids.get(reference).is_empty());
-        let picked = prefixed.and_then(|(prefix, name)| Some((Dialect::from_word(prefix)?, name)));
-        let name = picked.map_or(reference.trim_start_matches("./"), |(_, name)| name);
-        let tiers = [self.ids.get(name), self.aliases.get(&name.to_lowercase())];
-        let dialects = match picked {
-            Some((dialect, _)) => [Some(dialect); 2],
-            None => [preferred, None],
-        };
-        for dialect in dialects {
-            for sound_only in [true, false] {
-                let fits = |&place: &usize| {
-                    but != Some(place)
-                        && dialect.is_none_or(|dialect| dialect == self.dialects[place])
-                        && (!sound_only || self.holders[place] == Some(place))
+        mut preferred: Option<Dialect>,
+        admitted: &dyn Fn(EntryId) -> bool,
+    ) -> Vec<EntryId> {
+        let mut name = reference.trim_start_matches("./");
+        let mut fallback = None;
+        if let Some((prefix, rest)) = reference.split_once(':')
+            && let Some(dialect) = Dialect::from_word(prefix)
+            && self.ids.get(reference).is_empty()
+        {
+            name = rest;
+            preferred = Some(dialect);
+            fallback = preferred;
+        }
+        for dialect in [preferred, fallback] {
+            for must_hold in [true, false] {
+                let fits = |id: &&EntryId| {
+                    dialect.is_none_or(|dialect| dialect == entries[**id].spec.dialect())
+                        && (!must_hold || self.holds_its_id(**id))
+                        && admitted(**id)
                 };
-                for tier in tiers {
-                    let found: Vec<usize> = tier.iter().copied().filter(fits).collect();
-                    if !found.is_empty() {
-                        return found;
-                    }
+                let mut found: Vec<_> = self.ids.get(name).iter().filter(fits).copied().collect();
+                if found.is_empty() {
+                    found.extend(self.aliases.get(&name.to_lowercase()).iter().filter(fits));
+                }
+                if !found.is_empty() {
+                    return found;
                 }
             }
         }
         Vec::new()
     }
+
+    /// What the entry `from` means by `reference`. Unless that is its own id, it means itself only
+    /// if nothing else fits.
+    fn resolve(&self, entries: &[Entry], reference: &str, from: EntryId) -> Option<EntryId> {
+        let spec = &entries[from].spec;
+        let first = |may_be_itself: bool| {
+            let admitted =
+                |id: EntryId| (may_be_itself || id != from) && sees(spec, &entries[id].spec);
+            let found = self.candidates(entries, reference, Some(spec.dialect()), &admitted);
+            found.first().copied()
+        };
+        first(spec.id == reference).or_else(|| first(true))
+    }
+}
+
+/// Whether names in `spec` can mean `other`. Those of a project's agent mean only the project's
+/// agents, so that they resolve the same for every user.
+pub fn sees(spec: &Spec, other: &Spec) -> bool {
+    (other.kind() == Kind::Agent || spec.kind() == Kind::Skill)
+        && (other.scope() == Scope::Project || spec.scope() != Scope::Project)
+}
+
+fn other_names(spec: &Spec) -> Vec<&str> {
+    let mut names = vec![spec.id.as_str(), &spec.fields.name];
+    for (key, value) in &spec.fields.metadata {
+        if keys::contains(keys::ID, key) {
+            names.extend(value.as_str());
+        }
+    }
+    if matches!(spec.origin.layout, Layout::Tree | Layout::Flat) {
+        let file_name = spec.origin.file_name();
+        names.extend([stem(file_name), file_name]);
+    }
+    names.extend(spec.aliases.iter().map(String::as_str));
+    names
+}
+
+fn standings(entries: &[Entry]) -> Vec<Standing> {
+    let precedence = |id: EntryId| (entries[id].loads == Some(false), entries[id].spec.layer());
+    let mut standings = Vec::with_capacity(entries.len());
+    let mut firsts = HashMap::with_capacity(entries.len());
+    let mut holders = HashMap::with_capacity(entries.len());
+    for (id, entry) in entries.iter().enumerate() {
+        if entry.status == Status::Unknown {
+            standings.push(Standing::Unreadable);
+            continue;
+        }
+        let name = (entry.spec.dialect(), &entry.spec.id);
+        let first = *firsts.entry((name, precedence(id))).or_insert(id);
+        if first != id {
+            standings.push(Standing::DuplicateOf(first));
+            continue;
+        }
+        standings.push(Standing::Holder);
+        let holder = holders.entry(name).or_insert(id);
+        if precedence(id) < precedence(*holder) {
+            *holder = id;
+        }
+    }
+    if holders.len() == firsts.len() {
+        return standings;
+    }
+    for ((name, _), id) in firsts {
+        if holders[&name] != id {
+            standings[id] = Standing::Behind(holders[&name]);
+        }
+    }
+    standings
 }
 
 /// What each entry's references lead to.
 pub struct Links {
     /// One for each dependency as written; `None` where it dangles.
-    pub dependencies: Vec<Vec<Option<usize>>>,
+    pub dependencies: Vec<Vec<Option<EntryId>>>,
     /// The same for handoffs.
-    pub handoffs: Vec<Vec<Option<usize>>>,
+    pub handoffs: Vec<Vec<Option<EntryId>>>,
     /// The entries that each one needs, once each.
-    pub needs: Vec<Vec<usize>>,
+    pub needs: Vec<Vec<EntryId>>,
     /// The same edges, reversed.
-    pub needed_by: Vec<Vec<usize>>,
+    pub needed_by: Vec<Vec<EntryId>>,
+    /// For each entry, how many references dangle in the entries before it.
+    pub dangling_before: Vec<usize>,
 }
 
 impl Links {
-    pub fn new(files: &[Scanned], names: &Names) -> Self {
-        let resolve = |references: fn(&Fields) -> &Vec<String>| -> Vec<Vec<Option<usize>>> {
-            let of_file = |(place, file): (usize, &Scanned)| {
-                references(&file.spec.fields)
-                    .iter()
-                    .map(|name| names.resolve(name, place))
-                    .collect()
-            };
-            files.iter().enumerate().map(of_file).collect()
+    pub fn new(entries: &[Entry], names: &Names) -> Self {
+        let mut links = Self {
+            dependencies: Vec::with_capacity(entries.len()),
+            handoffs: Vec::with_capacity(entries.len()),
+            needs: vec![Vec::new(); entries.len()],
+            needed_by: vec![Vec::new(); entries.len()],
+            dangling_before: Vec::with_capacity(entries.len()),
         };
-        let (dependencies, handoffs) = (
-            resolve(|fields| &fields.dependencies),
-            resolve(|fields| &fields.handoffs),
-        );
-        let (mut needs, mut needed_by) =
-            (vec![Vec::new(); files.len()], vec![Vec::new(); files.len()]);
-        for (place, targets) in dependencies.iter().enumerate() {
-            for &target in targets.iter().flatten() {
-                if needed_by[target].last() != Some(&place) {
-                    needed_by[target].push(place);
-                    needs[place].push(target);
+        let mut dangling = 0;
+        for (id, entry) in entries.iter().enumerate() {
+            let fields = &entry.spec.fields;
+            let resolve = |name: &String| names.resolve(entries, name, id);
+            let dependencies: Vec<_> = fields.dependencies.iter().map(resolve).collect();
+            let handoffs: Vec<_> = fields.handoffs.iter().map(resolve).collect();
+            for &target in dependencies.iter().flatten() {
+                if links.needed_by[target].last() != Some(&id) {
+                    links.needed_by[target].push(id);
+                    links.needs[id].push(target);
                 }
             }
+            links.dangling_before.push(dangling);
+            let targets = dependencies.iter().chain(&handoffs);
+            dangling += targets.filter(|target| target.is_none()).count();
+            links.dependencies.push(dependencies);
+            links.handoffs.push(handoffs);
         }
-        Self {
-            dependencies,
-            handoffs,
-            needs,
-            needed_by,
-        }
+        links
     }
 }
 
 /// The registered and deprecated entries by what they offer, under [`fold`]ed keys.
 #[derive(Default)]
 pub struct Facets {
-    pub capabilities: Table,
-    pub domains: Table,
-    pub authorities: Table,
-    pub tools: Table,
+    pub capabilities: Postings,
+    pub domains: Postings,
+    pub authorities: Postings,
 }
 
 impl Facets {
     pub fn new(entries: &[Entry]) -> Self {
         let mut facets = Self::default();
-        for (place, entry) in entries
-            .iter()
-            .enumerate()
-            .filter(|(_, entry)| entry.status.is_indexed())
-        {
-            let fields = &entry.file.spec.fields;
-            let add = |table: &mut Table, keys: &[String]| {
-                keys.iter().for_each(|key| table.add(fold(key), place))
-            };
-            add(&mut facets.capabilities, &fields.capabilities);
-            add(&mut facets.domains, &fields.domains);
-            add(&mut facets.authorities, fields.authority.as_slice());
-            for tool in fields.tools.iter().flatten() {
-                // `Bash(git diff)` is also found as `Bash`.
-                [tool, tool.split('(').next().unwrap_or(tool)]
-                    .into_iter()
-                    .for_each(|key| facets.tools.add(fold(key), place));
+        for (id, entry) in entries.iter().enumerate() {
+            if !entry.status.is_indexed() {
+                continue;
+            }
+            let fields = &entry.spec.fields;
+            for capability in &fields.capabilities {
+                facets.capabilities.add(&fold(capability), id);
+            }
+            for domain in &fields.domains {
+                facets.domains.add(&fold(domain), id);
+            }
+            if let Some(authority) = &fields.authority {
+                facets.authorities.add(&fold(authority), id);
             }
         }
         facets

@@ -1,79 +1,139 @@
-//! The index of a project's agent specs. It knows nothing of HTTP or of processes.
+//! The index of a project's specs. It knows nothing of HTTP or of processes.
 //!
 //! The files are the truth, and three stages lead from them to a [`Registry`]:
 //!
-//! 1. [`scan`] finds the files, hashes them, and *parses* those that changed. Each file stands alone here.
+//! 1. [`scan`] has `locate` find the files, hashes them, and has `parse` read those that changed.
 //! 2. `index` builds the look-up tables and resolves references into edges.
 //! 3. `validate` finds what is wrong between files: duplicates, cycles, dangling references.
 //!
-//! A [`Ledger`] remembers one scan, to turn the next into events.
+//! A [`Snapshot`] remembers one scan, to turn the next into events. A [`Task`] ranks entries against
+//! a request in plain words.
 
 mod diff;
-mod find;
+mod event;
 mod graph;
 mod index;
-mod ledger;
+mod locate;
+mod origin;
 mod parse;
 mod query;
+mod rank;
 mod scan;
+mod search;
+mod snapshot;
 mod spec;
+mod stored;
 mod validate;
+mod words;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-pub use find::Watch;
+pub use event::{Condition, Event, EventKind, Subject};
 pub use graph::{Direction, Edge, EdgeKind, Graph, Node, Step};
-pub use ledger::{Event, Happening, Ledger, Subject};
-pub use query::{Filter, fold};
+pub use locate::{Extent, Watch, bases_above, bases_of, display_path, resolve};
+pub use origin::Scope;
+pub use query::{Filter, Selection, fold};
+pub use rank::{Evidence, Task};
 pub use scan::{Provenance, Scanned, scan};
-pub use spec::{Dialect, Fields, Problem, Severity, Spec, Status};
+pub use snapshot::Snapshot;
+pub use spec::{Fields, Problem, Severity, Spec, Status};
 
 use crate::error::Result;
 use crate::project::RegistrySettings;
 
-/// One file, and what it comes to among the others.
+/// The position of an entry in [`Registry::entries`].
+pub type EntryId = usize;
+
+/// One spec, and what it comes to among the others.
 pub struct Entry {
-    /// What the file says.
-    pub file: Scanned,
+    /// What its file says.
+    pub spec: std::sync::Arc<Spec>,
+    /// Where it came from.
+    pub provenance: Provenance,
     /// The spec's own status, unless it is blocked.
     pub status: Status,
-    /// Its own problems and those with other files, by line.
-    pub problems: Vec<Problem>,
+    /// The spec's own `loads`, unless another spec has its id.
+    pub loads: Option<bool>,
+    /// The entry with the same id that its tool takes in its stead.
+    pub overridden_by: Option<EntryId>,
+    /// Why it is blocked.
+    blocks: Vec<Problem>,
 }
 
-/// Every spec file of a project, in order of path. Methods name an entry by its place in that order.
+/// Every spec of a project, in order of path.
 pub struct Registry {
+    root: PathBuf,
     entries: Vec<Entry>,
     names: index::Names,
     links: index::Links,
     facets: index::Facets,
+    checks_references: bool,
 }
 
 impl Registry {
-    /// Indexes and validates the result of a [`scan`].
-    pub fn new(files: Vec<Scanned>, settings: &RegistrySettings) -> Self {
-        let names = index::Names::new(&files);
-        let links = index::Links::new(&files, &names);
-        let entries = validate::validate(files, &names, &links, settings.validate_cross_references);
-        let facets = index::Facets::new(&entries);
+    /// Indexes and validates the result of a [`scan`] of `root`.
+    pub fn new(root: &Path, specs: Vec<Scanned>, settings: &RegistrySettings) -> Self {
+        let mut entries: Vec<Entry> = specs.into_iter().map(Entry::new).collect();
+        let names = index::Names::new(&entries);
+        let links = index::Links::new(&entries, &names);
+        validate::settle_ids(&mut entries, &names);
+        validate::block_cycles(&mut entries, &links);
         Self {
+            root: root.into(),
+            facets: index::Facets::new(&entries),
             entries,
             names,
             links,
-            facets,
+            checks_references: settings.validate_cross_references,
         }
     }
 
-    /// Reads every spec under `root` afresh.
+    /// Reads the specs at the top of the project at `root` afresh.
     pub fn read(root: &Path, settings: &RegistrySettings) -> Result<Self> {
-        Ok(Self::new(
-            scan(root, settings, &[], &mut |_, _| {})?,
-            settings,
-        ))
+        Self::read_extent(root, settings, &Extent::default())
+    }
+
+    /// Like [`Registry::read`], and also reads what `extent` asks for.
+    pub fn read_extent(root: &Path, settings: &RegistrySettings, extent: &Extent) -> Result<Self> {
+        let specs = scan(root, settings, extent, &[], None)?;
+        Ok(Self::new(root, specs, settings))
+    }
+
+    /// Reads only the specs that the user, and the user's plugins, add to the project at `root`.
+    pub fn read_user(root: &Path, keep_prose: bool) -> Result<Self> {
+        let extent = Extent {
+            bases: Some(Vec::new()),
+            user: true,
+            prose: keep_prose,
+        };
+        Self::read_extent(root, &RegistrySettings::default(), &extent)
+    }
+
+    /// The top of the project.
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     /// Every entry.
     pub fn entries(&self) -> &[Entry] {
         &self.entries
+    }
+}
+
+impl Entry {
+    fn new(scanned: Scanned) -> Self {
+        Self {
+            status: scanned.spec.status,
+            loads: scanned.spec.loads,
+            overridden_by: None,
+            blocks: Vec::new(),
+            spec: scanned.spec,
+            provenance: scanned.provenance,
+        }
+    }
+
+    /// The main reason why it is unknown, blocked, or refused by its tool.
+    pub fn fault(&self) -> Option<&Problem> {
+        self.blocks.first().or(self.spec.fault())
     }
 }

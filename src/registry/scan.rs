@@ -1,38 +1,38 @@
 //! Reads and hashes every spec file, and parses those whose content is new.
 
-use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::find::{Found, Watch, find};
-use super::parse::{Origin, parse};
+use super::locate::{Declared, Extent, SIZE_LIMIT, SpecFile, Watch, locate, read_problem};
+use super::parse::{self, Parsed};
 use super::spec::{Problem, Spec};
-use crate::error::{Error, Result, cause};
+use crate::error::Result;
 use crate::hash;
-use crate::os::files::{self, Regular};
+use crate::os::files::Regular;
 use crate::os::threads;
 use crate::project::RegistrySettings;
 use crate::time::Timestamp;
 
-const SIZE_LIMIT: usize = 1 << 20;
-
 /// Where an entry came from.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Provenance {
-    /// The file, relative to the project.
+    /// The file, relative to the project if it is inside.
     pub path: String,
-    /// Its time of modification, which decides nothing.
+    /// The settings files that add to it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<String>,
+    /// The time of modification, which decides nothing.
     pub modified: Timestamp,
     /// The scan that registered this content.
     pub scan: u64,
-    /// The XXH64 of its bytes, or of the reason that they could not be read.
+    /// The XXH64 of the file's bytes. Where an entry is not one whole file, it is that of its parts.
     pub hash: String,
 }
 
 /// A spec and its provenance.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone)]
 pub struct Scanned {
     /// Shared between the scans that found the same content.
     pub spec: Arc<Spec>,
@@ -40,87 +40,180 @@ pub struct Scanned {
     pub provenance: Provenance,
 }
 
-/// The file at `path` among `files`, which are sorted by path.
-pub(super) fn by_path<'a>(files: &'a [Scanned], path: &str) -> Option<&'a Scanned> {
-    files
-        .binary_search_by(|file| file.provenance.path.as_str().cmp(path))
-        .ok()
-        .map(|at| &files[at])
-}
-
-/// One entry for each spec file under `root`, sorted by path, and numbered as a first scan.
+/// Every spec of the project at `root`, sorted by path, and numbered as a first scan.
 ///
-/// `known` is an earlier result with the same settings. No file can make this fail; running out of descriptors can,
-/// because that says nothing about the file.
+/// What has not changed since the earlier result `known` is not parsed again. No file can make this
+/// fail. Running out of descriptors can, because that says nothing about the file.
 pub fn scan(
     root: &Path,
     settings: &RegistrySettings,
+    extent: &Extent,
     known: &[Scanned],
-    watch: Watch<'_>,
+    watch: Option<Watch<'_>>,
 ) -> Result<Vec<Scanned>> {
-    let found = find(root, &settings.paths, watch);
-    threads::map(&found, |found| scan_file(found, known))
-        .into_iter()
-        .collect()
+    let located = locate(root, &settings.paths, extent, watch)?;
+    let scanner = Scanner {
+        declared: &located.declared,
+        known,
+        keep_prose: extent.prose,
+    };
+    let mut specs = Vec::with_capacity(located.files.len());
+    let mut has_file = vec![false; located.declared.len()];
+    for result in threads::map(&located.files, |file| scanner.scan_file(file)) {
+        let scanned = result?;
+        specs.extend(scanned.specs);
+        for index in scanned.declarations {
+            has_file[index] = true;
+        }
+    }
+    for (declared, has_file) in located.declared.iter().zip(has_file) {
+        if !has_file {
+            specs.push(scanner.scan_declared(declared));
+        }
+    }
+    if !located.declared.is_empty() {
+        specs.sort_by(|a, b| a.provenance.path.cmp(&b.provenance.path));
+    }
+    Ok(specs)
 }
 
-fn scan_file(found: &Found, known: &[Scanned]) -> Result<Scanned> {
-    let (read, metadata) = match found
-        .fault
-        .is_none()
-        .then(|| Regular::open(&found.file))
-        .transpose()
-    {
-        Ok(Some(mut opened)) => (opened.read(SIZE_LIMIT), Some(opened.metadata)),
-        unopened => (
-            unopened.map(|_| Vec::new()),
-            found.file.symlink_metadata().ok(),
-        ),
-    };
-    let problem = match found.fault.as_ref().or(read.as_ref().err()) {
-        Some(error) if files::is_exhausted(error) => return Err(Error::io(&found.path, error)),
-        Some(error) => {
-            let code = if error.kind() == ErrorKind::FileTooLarge {
-                "limit"
-            } else {
-                "unreadable"
-            };
-            Some(Problem::error(
-                code,
-                1,
-                format!("cannot be read: {}", cause(error)),
-            ))
-        }
-        None => None,
-    };
-    let (bytes, origin) = (
-        read.unwrap_or_default(),
-        Origin {
-            dialect: found.dialect,
-            below: found.below(),
-        },
-    );
-    let hash = hash::hex(
-        problem
-            .as_ref()
-            .map_or(&bytes, |problem| problem.message.as_bytes()),
-    );
-    let spec = match (by_path(known, &found.path), problem) {
-        (Some(known), _) if known.provenance.hash == hash => Arc::clone(&known.spec),
-        (_, Some(problem)) => Arc::new(Spec::unknown(origin.file_id(), found.dialect, problem)),
-        (_, None) => Arc::new(parse(&bytes, &origin)),
-    };
-    let modified = metadata
-        .and_then(|metadata| metadata.modified().ok())
-        .map(Timestamp::from)
-        .unwrap_or_default();
-    Ok(Scanned {
-        spec,
-        provenance: Provenance {
-            path: found.path.clone(),
+struct Scanner<'a> {
+    declared: &'a [Declared],
+    known: &'a [Scanned],
+    keep_prose: bool,
+}
+
+#[derive(Default)]
+struct ScannedFile {
+    specs: Vec<Scanned>,
+    /// The declarations that belong to this file, by index.
+    declarations: Vec<usize>,
+}
+
+impl Scanner<'_> {
+    fn scan_file(&self, file: &SpecFile) -> Result<ScannedFile> {
+        let (content, modified) = read(file)?;
+        let provenance = Provenance {
+            path: file.path.clone(),
+            also: Vec::new(),
             modified,
             scan: 1,
-            hash,
-        },
-    })
+            hash: match &content {
+                Ok(bytes) => hash::hex(bytes),
+                Err(problem) => hash::hex(problem.message.as_bytes()),
+            },
+        };
+        let mut scanned = ScannedFile::default();
+        let mut candidates = Vec::new();
+        for (index, declared) in self.declared.iter().enumerate() {
+            match &declared.named_file {
+                Some(path) if *path == file.path => scanned.declarations.push(index),
+                None if is_beside(declared, file) => {}
+                _ => continue,
+            }
+            candidates.push(index);
+        }
+        if candidates.is_empty()
+            && let Some(spec) = self.unchanged(file, &provenance.hash)
+        {
+            scanned.specs.push(Scanned { spec, provenance });
+            return Ok(scanned);
+        }
+        let origin = &file.origin;
+        let parsed = match content {
+            Ok(bytes) => {
+                let declaration = |&index: &usize| &self.declared[index].declaration;
+                let declarations: Vec<_> = candidates.iter().map(declaration).collect();
+                parse::file(&bytes, origin, &declarations, self.keep_prose)
+            }
+            Err(_) if origin.is_readme() => Vec::new(),
+            Err(problem) => vec![Parsed::from(Spec::unknown(
+                origin.file_id(),
+                origin,
+                problem,
+            ))],
+        };
+        for parsed in parsed {
+            let mut provenance = provenance.clone();
+            if let Some(hash) = parsed.own_hash {
+                provenance.hash = hash;
+            }
+            if let Some(index) = parsed.declaration.map(|among| candidates[among]) {
+                provenance.add(&self.declared[index]);
+                scanned.declarations.push(index);
+            }
+            scanned.specs.push(Scanned {
+                spec: Arc::new(parsed.spec),
+                provenance,
+            });
+        }
+        Ok(scanned)
+    }
+
+    /// The spec of an earlier scan, if the file is still the same and in the same setting.
+    fn unchanged(&self, file: &SpecFile, hash: &str) -> Option<Arc<Spec>> {
+        let by_path = |known: &Scanned| known.provenance.path.cmp(&file.path);
+        let known = &self.known[self.known.binary_search_by(by_path).ok()?];
+        let is_same = known.provenance.hash == hash && known.spec.origin == file.origin;
+        is_same.then(|| Arc::clone(&known.spec))
+    }
+
+    fn scan_declared(&self, declared: &Declared) -> Scanned {
+        let missing_file = declared.named_file.as_deref();
+        let declaration = &declared.declaration;
+        let spec = parse::declared(declaration, &declared.origin, missing_file, self.keep_prose);
+        let mut provenance = Provenance {
+            path: declared.paths[0].clone(),
+            also: Vec::new(),
+            modified: declared.modified,
+            scan: 1,
+            hash: String::new(),
+        };
+        provenance.add(declared);
+        provenance.also.remove(0);
+        Scanned {
+            spec: Arc::new(spec),
+            provenance,
+        }
+    }
+}
+
+impl Provenance {
+    /// Only the declaration's own part of the settings is hashed, so that a change to another part
+    /// is no event.
+    fn add(&mut self, declared: &Declared) {
+        let parts = format!("{}{}", self.hash, declared.declaration.metadata.to_json());
+        self.hash = hash::hex(parts.as_bytes());
+        self.also.clone_from(&declared.paths);
+        self.modified = self.modified.max(declared.modified);
+    }
+}
+
+/// Whether `declared` would be part of the spec in `file`, if their ids are the same.
+fn is_beside(declared: &Declared, file: &SpecFile) -> bool {
+    declared.origin.dialect == file.origin.dialect && declared.origin.layer == file.origin.layer
+}
+
+/// A file's bytes, or why they cannot be read.
+type Content = std::result::Result<Vec<u8>, Problem>;
+
+fn read(file: &SpecFile) -> Result<(Content, Timestamp)> {
+    let mut metadata = None;
+    let content = match &file.fault {
+        Some(problem) => Err(problem.clone()),
+        None => {
+            let bytes = Regular::open(&file.file).and_then(|mut opened| {
+                let bytes = opened.read(SIZE_LIMIT);
+                metadata = Some(opened.metadata);
+                bytes
+            });
+            match bytes {
+                Ok(bytes) => Ok(bytes),
+                Err(error) => Err(read_problem(&file.file, &error)?),
+            }
+        }
+    };
+    let metadata = metadata.or_else(|| file.file.symlink_metadata().ok());
+    let modified = metadata.and_then(|metadata| metadata.modified().ok());
+    Ok((content, modified.map(Timestamp::from).unwrap_or_default()))
 }

@@ -1,21 +1,11 @@
-//! What one spec file says, whatever its dialect.
+//! What one spec says, whatever its dialect.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::origin::{Layer, Origin, Scope};
 use crate::keyword::keyword_enum;
-
-keyword_enum! {
-    /// Whose conventions a spec follows.
-    Dialect {
-        Aiad = "aiad",
-        Claude = "claude",
-        Copilot = "copilot",
-        Opencode = "opencode",
-        Gemini = "gemini",
-        Cursor = "cursor",
-    }
-}
+use crate::tools::specs::{Dialect, Kind};
 
 keyword_enum! {
     /// Where an entry stands.
@@ -44,7 +34,7 @@ keyword_enum! {
 }
 
 /// Something for a spec's owner to mend.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Problem {
     /// How bad it is.
     pub severity: Severity,
@@ -77,7 +67,7 @@ impl Problem {
 }
 
 /// The fields that every dialect is mapped to.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Fields {
     /// What people call it.
     pub name: String,
@@ -89,8 +79,10 @@ pub struct Fields {
     pub authority: Option<String>,
     /// What it says it can do.
     pub capabilities: Vec<String>,
-    /// The tools that it may use; `None` where it sets no limit.
+    /// The tools that it may use; `None` where it has no list of them.
     pub tools: Option<Vec<String>>,
+    /// The tools that it may not use.
+    pub denied_tools: Vec<String>,
     /// The agents that it needs.
     pub dependencies: Vec<String>,
     /// What else it needs, with the prefix as written.
@@ -103,27 +95,32 @@ pub struct Fields {
     pub metadata: Map<String, Value>,
 }
 
-/// A parsed file.
-#[derive(Debug, Deserialize, Serialize)]
+/// An agent or a skill, as its own file describes it.
 pub struct Spec {
-    /// Unique within the dialect, unless it is blocked or unknown.
+    /// Unique within the dialect, unless it is blocked, unknown or overridden.
     pub id: String,
-    /// By the folder that it is in.
-    pub dialect: Dialect,
     /// Registered, deprecated or unknown: what the file alone can tell.
     pub status: Status,
+    /// Whether its own tool loads it, if that is known.
+    pub loads: Option<bool>,
     /// Empty but for the name, where it is unknown.
     pub fields: Fields,
-    /// The hash of the prose.
-    pub body: String,
     /// What is wrong within the file.
     pub problems: Vec<Problem>,
-    #[serde(skip)]
+    pub(super) origin: Origin,
+    /// Further names that resolve to it.
+    pub(super) aliases: Vec<String>,
+    /// Whether it may use every tool but those that it denies.
+    pub(super) overrides_default_tools: bool,
+    /// The hash of the prose.
+    pub(super) body: String,
+    /// The prose itself, if the scan was asked to keep it.
+    pub(super) prose: String,
     pub(super) lines: Lines,
 }
 
 /// Where things are written, for problems that only show among other files.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Lines {
     /// The key that gives the id, if one does.
     pub id: Option<usize>,
@@ -134,46 +131,82 @@ pub(super) struct Lines {
 }
 
 impl Spec {
-    /// A file that could not be read as a spec.
-    pub(super) fn unknown(id: String, dialect: Dialect, problem: Problem) -> Self {
-        let fields = Fields {
-            name: id.clone(),
-            ..Fields::default()
-        };
-        let (body, lines) = Default::default();
+    /// A spec that has only a name so far. In a plugin, its id is `plugin:name`.
+    pub(super) fn new(name: String, origin: &Origin) -> Self {
         Self {
-            id,
-            dialect,
-            status: Status::Unknown,
-            fields,
-            body,
-            problems: vec![problem],
-            lines,
+            id: match &origin.plugin {
+                Some(plugin) => format!("{plugin}:{name}"),
+                None => name.clone(),
+            },
+            status: Status::Registered,
+            loads: None,
+            aliases: origin.aliases(&name),
+            fields: Fields {
+                name,
+                ..Fields::default()
+            },
+            problems: Vec::new(),
+            origin: origin.clone(),
+            overrides_default_tools: false,
+            body: String::new(),
+            prose: String::new(),
+            lines: Lines::default(),
         }
+    }
+
+    /// A file that could not be read as a spec.
+    pub(super) fn unknown(name: String, origin: &Origin, problem: Problem) -> Self {
+        Self {
+            status: Status::Unknown,
+            problems: vec![problem],
+            ..Self::new(name, origin)
+        }
+    }
+
+    /// Whose conventions it follows.
+    pub fn dialect(&self) -> Dialect {
+        self.origin.dialect
+    }
+
+    /// Whether it is an agent or a skill.
+    pub fn kind(&self) -> Kind {
+        self.origin.dialect.kind
+    }
+
+    /// Whose it is.
+    pub fn scope(&self) -> Scope {
+        self.origin.scope
+    }
+
+    pub(super) fn layer(&self) -> Layer {
+        self.origin.layer
+    }
+
+    /// The problem that keeps tala from reading it, or its tool from loading it.
+    pub fn fault(&self) -> Option<&Problem> {
+        fault(self.status, &self.problems)
     }
 
     /// What `check --strict` asks for beyond the usual.
     pub fn strict_problem(&self) -> Option<Problem> {
-        let lacks = self.dialect == Dialect::Aiad
-            && self.status != Status::Unknown
-            && self.fields.enforcement.is_none();
-        let message = "no `enforcement`, which --strict requires of AIAD specs; add it, or `doctrine` and `compliance`";
-        lacks.then(|| Problem::error("missing_enforcement", self.lines.id.unwrap_or(1), message))
+        if self.dialect() != Dialect::AIAD
+            || self.status == Status::Unknown
+            || self.fields.enforcement.is_some()
+        {
+            return None;
+        }
+        let message = "no `enforcement`, which --strict requires of AIAD specs; add it, or \
+                       `doctrine` and `compliance`";
+        let line = self.lines.id.unwrap_or(1);
+        Some(Problem::error("missing_enforcement", line, message))
     }
 }
 
-/// A spec's file name less `.md`, `.agent.md` or `.toml`, in any letter case.
-pub(super) fn stem(path: &str) -> &str {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    let suffixes = [".agent.md", ".md", ".agent.toml", ".toml"];
-    suffixes
-        .iter()
-        .find_map(|suffix| strip_suffix(name, suffix).filter(|stem| !stem.is_empty()))
-        .unwrap_or(name)
-}
-
-/// Like `str::strip_suffix`, in any letter case.
-pub(super) fn strip_suffix<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
-    let (head, tail) = text.split_at_checked(text.len().checked_sub(suffix.len())?)?;
-    tail.eq_ignore_ascii_case(suffix).then_some(head)
+/// The one of a file's own `problems` that makes it useless, if any does.
+pub(super) fn fault(status: Status, problems: &[Problem]) -> Option<&Problem> {
+    if status == Status::Unknown {
+        return problems.first();
+    }
+    let mut problems = problems.iter();
+    problems.find(|problem| problem.code == "host_rejects")
 }

@@ -1,179 +1,165 @@
-//! The third stage: what is wrong between files. Every file that goes in comes out as exactly one entry.
+//! The third stage: what is wrong between files.
 
-use super::Entry;
+use std::iter::{successors, zip};
+
 use super::graph::{cycle_through, cycles};
-use super::index::{Links, Names};
-use super::scan::Scanned;
-use super::spec::{Dialect, Problem, Status};
+use super::index::{Links, Names, Standing, sees};
+use super::parse::keys;
+use super::spec::{Problem, Spec, Status};
+use super::{Entry, EntryId, Registry};
 use crate::text;
+use crate::tools::specs::Dialect;
 
-/// Modes that Copilot itself provides as targets of a handoff.
-const COPILOT_BUILT_IN: [&str; 4] = ["agent", "ask", "edit", "plan"];
-
-/// Finding each member's shortest cycle, or a near id, is a search. These keep the sum of them from being quadratic.
+// Finding each member's shortest cycle, or a near id, is a search. These limits keep the sum of the
+// searches from being quadratic.
 const LARGEST_CYCLE_IN_FULL: usize = 200;
 const MOST_SUGGESTIONS: usize = 100;
 
-pub fn validate(files: Vec<Scanned>, names: &Names, links: &Links, references: bool) -> Vec<Entry> {
-    let entry = |file: Scanned| Entry {
-        status: file.spec.status,
-        problems: file.spec.problems.clone(),
-        file,
-    };
-    let mut entries: Vec<Entry> = files.into_iter().map(entry).collect();
-    let blocks: Vec<_> = duplicates(&entries, names)
-        .chain(on_cycles(&entries, links))
-        .collect();
-    for (place, problem) in blocks {
-        entries[place].status = Status::Blocked;
-        entries[place].problems.push(problem);
-    }
-    let mut suggestions = MOST_SUGGESTIONS;
-    for place in 0..entries.len() {
-        if references {
-            let found = bad_references(&entries, place, links, &mut suggestions);
-            entries[place].problems.extend(found);
-        }
-        entries[place].problems.sort_by_key(|problem| problem.line);
-    }
-    entries
-}
+/// How many members of a larger cycle are named.
+const CYCLE_EXCERPT: usize = 8;
 
-fn duplicates(entries: &[Entry], names: &Names) -> impl Iterator<Item = (usize, Problem)> {
-    names
-        .holders
-        .iter()
-        .enumerate()
-        .filter_map(|(place, holder)| {
-            let first = &entries[holder.filter(|&holder| holder != place)?]
-                .file
-                .provenance
-                .path;
-            let spec = &entries[place].file.spec;
-            let remedy = if spec.lines.id.is_some() {
-                "give one of them another"
-            } else {
-                "rename one of the files"
-            };
-            let message = format!("the id `{}` is taken by {first}; {remedy}", spec.id);
-            Some((
-                place,
-                Problem::error("duplicate_id", spec.lines.id.unwrap_or(1), message),
-            ))
-        })
-}
-
-fn on_cycles(entries: &[Entry], links: &Links) -> Vec<(usize, Problem)> {
-    let id = |place: usize| entries[place].file.spec.id.as_str();
-    let mut problems = Vec::new();
-    for members in cycles(&links.needs) {
-        let within = |place: &usize| members.binary_search(place).is_ok();
-        for &place in &members {
-            let (way, rest) = if members.len() <= LARGEST_CYCLE_IN_FULL {
-                (cycle_through(&links.needs, place, within), String::new())
-            } else {
-                let onward = |&at: &usize| links.needs[at].iter().copied().find(within);
-                let rest = format!(" -> ... -> {} ({} specs in all)", id(place), members.len());
-                (
-                    std::iter::successors(Some(place), onward).take(8).collect(),
-                    rest,
-                )
-            };
-            let written = links.dependencies[place]
-                .iter()
-                .position(|target| target.as_ref() == way.get(1));
-            let line = written
-                .and_then(|at| entries[place].file.spec.lines.dependencies.get(at))
-                .map_or(1, |&line| line);
-            let way: Vec<&str> = way.into_iter().map(id).collect();
-            let message = format!(
-                "dependency cycle: {}{rest}; remove one of these dependencies",
-                way.join(" -> ")
-            );
-            problems.push((place, Problem::error("cycle", line, message)));
-        }
-    }
-    problems
-}
-
-fn bad_references(
-    entries: &[Entry],
-    place: usize,
-    links: &Links,
-    suggestions: &mut usize,
-) -> Vec<Problem> {
-    let (entry, mut problems) = (&entries[place], Vec::new());
-    let spec = &entry.file.spec;
-    let mut remedy = |name: &str| {
-        *suggestions = suggestions.saturating_sub(1);
-        let others = entries
-            .iter()
-            .map(|entry| entry.file.spec.id.as_str())
-            .filter(|&id| id != spec.id);
-        let near = if *suggestions > 0 {
-            text::nearest(name, others)
-        } else {
-            Vec::new()
-        };
-        if near.is_empty() {
-            "; add that spec, or remove the name".into()
-        } else {
-            text::did_you_mean(&near)
-        }
-    };
-    let written = spec
-        .fields
-        .dependencies
-        .iter()
-        .zip(&spec.lines.dependencies);
-    for ((name, &line), target) in written.zip(&links.dependencies[place]) {
-        let said = |what: &str| format!("depends on `{name}`, which {what}");
-        let Some(target) = target.map(|target| &entries[target]) else {
-            problems.push(Problem::error(
-                "missing_dependency",
-                line,
-                said("is no spec here") + &remedy(name),
-            ));
-            continue;
-        };
-        let mend = |what: &str| said(&format!("{what}; mend {}", target.file.provenance.path));
-        problems.extend(match target.status {
-            Status::Unknown => Some(Problem::error(
-                "missing_dependency",
-                line,
-                mend("cannot be read"),
-            )),
-            Status::Blocked if entry.status != Status::Blocked => Some(Problem::warning(
-                "blocked_dependency",
-                line,
-                mend("is blocked"),
-            )),
-            Status::Deprecated => Some(Problem::warning(
-                "deprecated_dependency",
-                line,
-                said("is deprecated; replace it"),
-            )),
-            _ => None,
-        });
-    }
-    let written = spec.fields.handoffs.iter().zip(&spec.lines.handoffs);
-    for ((name, &line), target) in written.zip(&links.handoffs[place]) {
-        let built_in = spec.dialect == Dialect::Copilot
-            && COPILOT_BUILT_IN
-                .iter()
-                .any(|mode| mode.eq_ignore_ascii_case(name));
-        let why = match target.map(|target| &entries[target]) {
-            None if !built_in => format!("is no spec here{}", remedy(name)),
-            Some(target) if target.status == Status::Unknown => {
-                format!("cannot be read; mend {}", target.file.provenance.path)
+/// Blocks the duplicates, and marks the entries that another overrides.
+pub fn settle_ids(entries: &mut [Entry], names: &Names) {
+    for (id, &standing) in names.standings.iter().enumerate() {
+        match standing {
+            Standing::DuplicateOf(first) => {
+                let spec = &entries[id].spec;
+                let remedy = match spec.lines.id {
+                    Some(_) => "give one of them another",
+                    None => "rename one of the files",
+                };
+                let holder = &entries[first].provenance.path;
+                let message = format!("the id `{}` is taken by {holder}; {remedy}", spec.id);
+                let problem = Problem::error("duplicate_id", spec.lines.id.unwrap_or(1), message);
+                entries[id].block(problem);
+                // Which of the two the tool takes is not known.
+                entries[id].loads.take_if(|loads| *loads);
             }
-            _ => continue,
-        };
-        problems.push(Problem::warning(
-            "dangling_handoff",
-            line,
-            format!("hands off to `{name}`, which {why}"),
-        ));
+            Standing::Behind(holder) if entries[id].loads == Some(true) => {
+                entries[id].overridden_by = Some(holder);
+                entries[id].loads = Some(false);
+            }
+            _ => {}
+        }
     }
-    problems
+}
+
+pub fn block_cycles(entries: &mut [Entry], links: &Links) {
+    for members in cycles(&links.needs, &links.needed_by) {
+        for &id in &members {
+            let problem = cycle_problem(entries, links, id, &members);
+            entries[id].block(problem);
+        }
+    }
+}
+
+impl Entry {
+    fn block(&mut self, problem: Problem) {
+        self.status = Status::Blocked;
+        self.blocks.push(problem);
+    }
+}
+
+fn cycle_problem(entries: &[Entry], links: &Links, id: EntryId, members: &[EntryId]) -> Problem {
+    let spec = &entries[id].spec;
+    let mut rest = String::new();
+    let way = if members.len() <= LARGEST_CYCLE_IN_FULL {
+        cycle_through(&links.needs, id, members)
+    } else {
+        rest = format!(" -> ... -> {} ({} specs in all)", spec.id, members.len());
+        let is_member = |next: &EntryId| members.binary_search(next).is_ok();
+        let onward = |&from: &EntryId| links.needs[from].iter().copied().find(is_member);
+        successors(Some(id), onward).take(CYCLE_EXCERPT).collect()
+    };
+    let mut written = zip(&links.dependencies[id], &spec.lines.dependencies);
+    let first_step = written.find(|(target, _)| target.as_ref() == way.get(1));
+    let line = first_step.map_or(1, |(_, &line)| line);
+    let ids: Vec<&str> = way.iter().map(|&id| entries[id].spec.id.as_str()).collect();
+    let way = ids.join(" -> ");
+    let message = format!("dependency cycle: {way}{rest}; remove one of these dependencies");
+    Problem::error("cycle", line, message)
+}
+
+/// Whether the tool of `dialect` provides an agent of this name without a file.
+pub fn is_built_in(dialect: Dialect, name: &str) -> bool {
+    keys::contains(dialect.built_in, name)
+}
+
+impl Registry {
+    /// All of an entry's problems, by line. They are worked out only when they are asked for,
+    /// because a suggestion for a dangling name costs a search of every id.
+    pub fn problems(&self, id: EntryId) -> Vec<Problem> {
+        let entry = &self.entries[id];
+        let mut problems = [entry.spec.problems.as_slice(), &entry.blocks].concat();
+        if self.checks_references {
+            let mut suggestions = MOST_SUGGESTIONS.saturating_sub(self.links.dangling_before[id]);
+            self.check_dependencies(id, &mut suggestions, &mut problems);
+            self.check_handoffs(id, &mut suggestions, &mut problems);
+        }
+        problems.sort_by_key(|problem| problem.line);
+        problems
+    }
+
+    fn check_dependencies(&self, id: EntryId, suggestions: &mut usize, found: &mut Vec<Problem>) {
+        let entry = &self.entries[id];
+        let spec = &entry.spec;
+        let written = zip(&spec.fields.dependencies, &spec.lines.dependencies);
+        for ((name, &line), target) in zip(written, &self.links.dependencies[id]) {
+            let message = |what: &str| format!("depends on `{name}`, which {what}");
+            let Some(target) = target.map(|target| &self.entries[target]) else {
+                if !is_built_in(spec.dialect(), name) {
+                    let what = self.absence(spec, name, suggestions);
+                    found.push(Problem::error("missing_dependency", line, message(&what)));
+                }
+                continue;
+            };
+            let path = &target.provenance.path;
+            found.push(match target.status {
+                Status::Unknown => {
+                    let what = format!("cannot be read; mend {path}");
+                    Problem::error("missing_dependency", line, message(&what))
+                }
+                Status::Blocked if entry.status != Status::Blocked => {
+                    let what = format!("is blocked; mend {path}");
+                    Problem::warning("blocked_dependency", line, message(&what))
+                }
+                Status::Deprecated => {
+                    let what = "is deprecated; replace it";
+                    Problem::warning("deprecated_dependency", line, message(what))
+                }
+                _ => continue,
+            });
+        }
+    }
+
+    fn check_handoffs(&self, id: EntryId, suggestions: &mut usize, found: &mut Vec<Problem>) {
+        let spec = &self.entries[id].spec;
+        let written = zip(&spec.fields.handoffs, &spec.lines.handoffs);
+        for ((name, &line), target) in zip(written, &self.links.handoffs[id]) {
+            let what = match target.map(|target| &self.entries[target]) {
+                None if !is_built_in(spec.dialect(), name) => self.absence(spec, name, suggestions),
+                Some(target) if target.status == Status::Unknown => {
+                    format!("cannot be read; mend {}", target.provenance.path)
+                }
+                _ => continue,
+            };
+            let message = format!("hands off to `{name}`, which {what}");
+            found.push(Problem::warning("dangling_handoff", line, message));
+        }
+    }
+
+    /// Says that `name` in `spec` is no spec, and what to do. It uses up one of the `suggestions`.
+    fn absence(&self, spec: &Spec, name: &str, suggestions: &mut usize) -> String {
+        let mut near = Vec::new();
+        if *suggestions > 0 {
+            *suggestions -= 1;
+            let specs = self.entries.iter().map(|entry| &entry.spec);
+            let others = specs.filter(|other| other.id != spec.id && sees(spec, other));
+            near = text::nearest(name, others.map(|other| other.id.as_str()));
+        }
+        if near.is_empty() {
+            return "is no spec here; add that spec, or remove the name".into();
+        }
+        format!("is no spec here{}", text::did_you_mean(&near))
+    }
 }

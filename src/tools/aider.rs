@@ -12,4 +12,5 @@ pub static TOOL: Tool = Tool {
     read_state: None,
     session_variable: None,
     find_opener: None,
+    dialect: None,
 };

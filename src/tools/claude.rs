@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::specs::{self, Dialect};
 use super::state::{self, Instance, Report, State};
 use super::{Processes, Tool, UserFolder};
 use crate::time::Timestamp;
@@ -63,6 +64,7 @@ pub static TOOL: Tool = Tool {
     read_state: Some(read_state),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     find_opener: None,
+    dialect: Some(Dialect::new(&specs::claude::SPECS)),
 };
 
 /// `sessions/PID.json`.

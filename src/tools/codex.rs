@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::specs::{self, Dialect};
 use super::state::{self, Instance, READ_LIMIT, Report, State};
 use super::{Processes, Tool, UserFolder};
 use crate::os::files::Regular;
@@ -75,6 +76,7 @@ pub static TOOL: Tool = Tool {
     read_state: Some(read_state),
     session_variable: Some("CODEX_THREAD_ID"),
     find_opener: Some(find_opener),
+    dialect: Some(Dialect::new(&specs::codex::SPECS)),
 };
 
 const DAY_MILLIS: u64 = 86_400_000;

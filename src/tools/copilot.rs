@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::specs::{self, Dialect};
 use super::state::{self, Instance, Report, State};
 use super::{Processes, Tool, UserFolder};
 use crate::time::Timestamp;
@@ -52,6 +53,7 @@ pub static TOOL: Tool = Tool {
     read_state: Some(read_state),
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
     find_opener: None,
+    dialect: Some(Dialect::new(&specs::copilot::SPECS)),
 };
 
 /// Entries outlive a kill, so only the latest are looked at.

@@ -1,5 +1,6 @@
 //! Cursor's command-line agent. Its shapes come from public reports, not from running it.
 
+use super::specs::{self, Dialect};
 use super::{Processes, Tool, UserFolder};
 
 pub static TOOL: Tool = Tool {
@@ -20,4 +21,5 @@ pub static TOOL: Tool = Tool {
     read_state: None,
     session_variable: None,
     find_opener: None,
+    dialect: Some(Dialect::new(&specs::cursor::SPECS)),
 };

@@ -1,5 +1,6 @@
 //! Gemini CLI.
 
+use super::specs::{self, Dialect};
 use super::{Processes, Tool, UserFolder};
 
 pub static TOOL: Tool = Tool {
@@ -34,4 +35,5 @@ pub static TOOL: Tool = Tool {
     read_state: None,
     session_variable: None,
     find_opener: None,
+    dialect: Some(Dialect::new(&specs::gemini::SPECS)),
 };

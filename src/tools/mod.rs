@@ -11,6 +11,7 @@ mod copilot;
 mod cursor;
 mod gemini;
 mod opencode;
+pub mod specs;
 pub mod state;
 
 use std::path::PathBuf;
@@ -39,6 +40,8 @@ pub struct Tool {
     pub session_variable: Option<&'static str>,
     /// For a tool whose server runs the conversations of all its windows.
     pub find_opener: Option<state::OpenerFinder>,
+    /// How its spec files are found and read, if it has any.
+    pub dialect: Option<specs::Dialect>,
 }
 
 /// Where a tool keeps a user's settings and state.

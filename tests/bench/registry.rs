@@ -1,7 +1,10 @@
-//! The registry: the whole process against `cat`, queries in process, and how soon a daemon serves a change.
+//! The registry and `find`: whole processes against `cat` and `grep`, queries in process, and how
+//! soon a daemon serves a change.
 
 use std::hint::black_box;
+use std::process::Command;
 
+use serde_json::json;
 use tala::RegistrySettings;
 use tala::registry::{Direction, Filter, Registry};
 
@@ -36,76 +39,138 @@ fn spec(n: usize, version: usize) -> String {
     format!("{head}{}", prose.repeat((8192 - head.len()) / prose.len()))
 }
 
-fn project(world: &World, count: usize) -> Folder {
-    let project = world.project(&format!("specs-{count}"));
-    (0..count).for_each(|n| project.write(&path(n), spec(n, 0)));
-    assert_eq!(
-        project.json("registry summary")["status"]["registered"],
-        count
-    );
+fn project(world: &World, name: &str, count: usize) -> Folder {
+    let project = world.project(name);
+    for n in 0..count {
+        project.write(&path(n), spec(n, 0));
+    }
+    let summary = project.json("registry summary");
+    assert_eq!(summary["status"]["registered"], count);
     project
 }
 
 pub fn run() {
     let world = World::new();
-    let (small, large) = (project(&world, SPECS), project(&world, 10 * SPECS));
-    let (check, mut cat) = (
-        |project: &Folder| process(project.command("registry check")),
-        small.program("cat"),
-    );
-    cat.args((0..SPECS).map(path));
-    compare(
-        "registry check, 404 specs: tala / cat",
-        101,
-        AtMost(2.5),
-        check(&small),
-        process(cat),
-    );
-    compare(
-        "registry check: 4,040 specs / 404",
-        31,
-        AtMost(11.0),
-        check(&large),
-        check(&small),
-    );
+    let small = project(&world, "small", SPECS);
+    let large = project(&world, "large", 10 * SPECS);
+    check(&small, &large);
+    dangling_names(&project(&world, "dangling", 10 * SPECS), &large);
     queries(&Registry::read(&small.path, &RegistrySettings::default()).unwrap());
+    saved_change(&small);
+    find();
+    discover_by_capability();
+}
 
-    small.tala("start").ok();
-    let save = |version: usize| {
-        let request = format!(
-            "/api/registry/events?since={}&timeout=30",
-            small.get("/api/registry/events")["seq"]
+fn check(small: &Folder, large: &Folder) {
+    let check = |project: &Folder| process(project.command("registry check"));
+    let mut cat = small.program("cat");
+    cat.args((0..SPECS).map(path));
+    let what = "registry check, 404 specs: tala / cat";
+    compare(what, 101, AtMost(2.5), check(small), process(cat));
+    let what = "registry check: 4,040 specs / 404";
+    compare(what, 31, AtMost(11.0), check(large), check(small));
+}
+
+fn dangling_names(dangling: &Folder, sound: &Folder) {
+    for n in (1..=100).map(|n| 40 * n) {
+        let misspelt = format!("dependencies:\n  - agnet-{}\n", n + 1);
+        dangling.write(&path(n), spec(n, 0).replace("dependencies:\n", &misspelt));
+    }
+    let problems = dangling.tala("registry check").fails(1, "").out;
+    assert_eq!(problems.matches("did you mean").count(), 100);
+    for command in ["registry list", "registry list --json"] {
+        compare(
+            &format!("{command}: 100 dangling names / none"),
+            21,
+            AtMost(1.5),
+            process(dangling.command(command)),
+            process(sound.command(command)),
         );
+    }
+}
+
+fn saved_change(project: &Folder) {
+    project.tala("start").ok();
+    let save = |version: usize| {
+        let seq = &project.get("/api/registry/events")["seq"];
+        let events = format!("/api/registry/events?since={seq}&timeout=30");
+        let entry = format!("/api/registry/specs/agent-{version}");
         time(|| {
-            small.write(&path(version), spec(version, version));
-            small.get(&request);
+            project.write(&path(version), spec(version, version));
+            project.get(&events);
             until("it is served", || {
-                small.get(&format!("/api/registry/specs/agent-{version}"))["metadata"]["version"]
-                    == version
+                project.get(&entry)["metadata"]["version"] == version
             });
         })
     };
-    figure(
-        "a saved change is served, 404 specs",
-        median((1..=51).map(save).collect()),
-        " ms",
-        AtMost(100.0),
-        "",
+    let what = "a saved change is served, 404 specs";
+    let millis = median((1..=51).map(save).collect());
+    figure(what, millis, " ms", AtMost(100.0), "");
+    project.tala("stop").ok();
+}
+
+fn find() {
+    let world = World::new();
+    let me = world.folder("me");
+    let mut projects = Vec::new();
+    for n in 0..20 {
+        projects.push(project(&world, &format!("project-{n}"), 100));
+    }
+    let expert = spec(7, 0).replace("a change to component 7", "a database migration");
+    projects[13].write(&path(7), expert);
+    let find = "find review a database migration";
+    let found = me.json(find);
+    assert_eq!(found[0]["id"], "agent-7");
+    assert_eq!(found[0]["address"], "project-13");
+    let mut grep = me.program("grep");
+    grep.args(["-rciE", "review|database|migration"]);
+    grep.args(projects.iter().map(|it| it.path.join(".claude/agents")));
+    assert_eq!(grep.run().ok().out.lines().count(), 2000);
+    // GNU grep stops at the first match if its output is /dev/null, so both write to a pipe.
+    let piped =
+        |mut command: Command| move || time(|| assert!(command.output().unwrap().status.success()));
+    let what = "find, 20 projects of 100 specs: tala / grep";
+    compare(what, 21, AtMost(4.0), piped(me.command(find)), piped(grep));
+}
+
+fn discover_by_capability() {
+    let world = World::new();
+    let me = world.folder("me");
+    for n in 0..2000 {
+        let project = world.project(&format!("project-{n:04}"));
+        if n == 1234 {
+            project.spec("reviewer", "capabilities: [review]");
+        }
+    }
+    let filtered = "discover --capability review";
+    assert_eq!(
+        each(&me.json(filtered), "agent_name"),
+        json!(["project-1234"])
+    );
+    compare(
+        "discover, 2,000 stopped: --capability / plain",
+        51,
+        AtMost(3.0),
+        process(me.command(filtered)),
+        process(me.command("discover")),
     );
 }
 
-fn queries(registry: &Registry) {
-    let micros = |what: &str, bound: f64, expected: usize, query: &dyn Fn() -> usize| {
-        assert_eq!(query(), expected);
-        let thousand = |_| time(|| (0..1000).for_each(|_| _ = black_box(query())));
-        figure(
-            what,
-            median((0..21).map(thousand).collect()),
-            " us",
-            AtMost(bound),
-            "",
-        );
+/// Prints the time of one `query`, which must give `expected`.
+fn micros(what: &str, bound: f64, expected: usize, query: &dyn Fn() -> usize) {
+    assert_eq!(query(), expected);
+    let thousand = |_| {
+        time(|| {
+            for _ in 0..1000 {
+                black_box(query());
+            }
+        })
     };
+    let micros = median((0..21).map(thousand).collect());
+    figure(what, micros, " us", AtMost(bound), "");
+}
+
+fn queries(registry: &Registry) {
     let last = registry.find("agent-403").unwrap();
     let filter = Filter {
         capabilities: vec!["Review".into()],

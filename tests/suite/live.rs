@@ -19,15 +19,14 @@ fn running(world: &World) -> Folder {
 #[track_caller]
 fn catches_up(project: &Folder) {
     let unnumbered = |mut list: Value| {
-        list.as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .for_each(|entry| entry["provenance"]["scan"] = Value::Null);
+        for entry in list.as_array_mut().unwrap() {
+            entry["provenance"]["scan"] = Value::Null;
+        }
         list
     };
-    let fresh = unnumbered(project.json("registry list"));
+    let fresh = unnumbered(project.json("registry list --kind all"));
     until("the daemon's registry equals a fresh scan", || {
-        unnumbered(project.get("/api/registry/specs")) == fresh
+        unnumbered(project.get("/api/registry/specs?kind=all")) == fresh
     });
 }
 
@@ -65,12 +64,10 @@ fn it_follows_saves_folders_links_and_settings() {
 fn readers_never_see_half_of_a_checkout() {
     let world = World::new();
     let web = running(&world);
-    (0..300).for_each(|n| {
-        web.write(
-            &format!("next/agents/s{n}.md"),
-            spec_text(&format!("s{n}"), ""),
-        )
-    });
+    for n in 0..300 {
+        let id = format!("s{n}");
+        web.write(&format!("next/agents/{id}.md"), spec_text(&id, ""));
+    }
     fs::rename(web.path.join("next"), web.path.join(".claude")).unwrap();
     until("all are served", || {
         match web.get("/api/registry/graph")["nodes"]
@@ -82,13 +79,16 @@ fn readers_never_see_half_of_a_checkout() {
             part => panic!("{part} of 300 were served"),
         }
     });
-    (0..300).for_each(|n| web.spec(&format!("s{n}"), "color: new"));
+    for n in 0..300 {
+        web.spec(&format!("s{n}"), "color: new");
+    }
     catches_up(&web);
 }
 
 #[test]
 fn after_a_storm_it_equals_a_fresh_scan_and_so_do_its_events() {
-    let (world, mut dice) = (World::new(), Dice(5));
+    let world = World::new();
+    let mut dice = Dice(5);
     let web = running(&world);
     for step in 0..400 {
         dice.disturb(&web);
@@ -120,13 +120,10 @@ fn a_change_that_an_overflow_swallowed_is_found() {
         .unwrap();
     web.write("noise0", "");
     signal(web.pid(), "STOP");
-    (0..queue / 2 + 1000).for_each(|n| {
-        fs::rename(
-            web.path.join(format!("noise{n}")),
-            web.path.join(format!("noise{}", n + 1)),
-        )
-        .unwrap()
-    });
+    let noise = |n: usize| web.path.join(format!("noise{n}"));
+    for n in 0..queue / 2 + 1000 {
+        fs::rename(noise(n), noise(n + 1)).unwrap();
+    }
     web.spec("late", "");
     signal(web.pid(), "CONT");
     catches_up(&web);
@@ -205,10 +202,8 @@ fn watch_streams_at_once_and_misses_nothing_across_restarts() {
     };
     save("live");
     let first = next_change(&watch);
-    assert_eq!(
-        (&first["event"], &first["id"]),
-        (&json!("added"), &json!("live"))
-    );
+    assert_eq!(first["event"], "added");
+    assert_eq!(first["id"], "live");
     web.kill();
     save("while-dead");
     assert_eq!(next_change(&watch)["id"], "while-dead");
@@ -230,7 +225,9 @@ fn the_feed_says_when_a_number_is_too_old() {
     let world = World::new();
     let web = world.project("web");
     web.configure(json!({"registry": {"emit_change_telemetry": false}}));
-    (0..1010).for_each(|n| web.spec(&format!("s{n}"), ""));
+    for n in 0..1010 {
+        web.spec(&format!("s{n}"), "");
+    }
     web.tala("start").ok();
     assert_eq!(
         each(&web.get("/api/registry/events?since=0")["events"], "event"),
@@ -261,6 +258,8 @@ fn the_routes_give_what_the_commands_give() {
         "capabilities: [code review]\nextends: core/b\nhandoffs: [nobody]",
     );
     web.write(".opencode/agent/core/b.md", spec_text("b", ""));
+    web.write(".agents/skills/s/SKILL.md", "---\nname: s\n---\n");
+    web.home().spec("mine", "");
     web.tala("send hi --as a").ok();
     for (route, command) in [
         (
@@ -271,6 +270,10 @@ fn the_routes_give_what_the_commands_give() {
         ("specs/claude%3Aa", "show a"),
         ("graph", "graph"),
         ("problems", "check"),
+        ("problems?kind=skill", "check --kind skill"),
+        ("specs/s", "show s"),
+        ("graph?kind=all&scope=all", "graph --kind all --scope all"),
+        ("specs?scope=user", "list --scope user"),
     ] {
         assert_eq!(
             web.get(&format!("/api/registry/{route}")),
@@ -290,4 +293,33 @@ fn the_routes_give_what_the_commands_give() {
         ],
         [404, 400, 400]
     );
+}
+
+#[test]
+fn it_follows_settings_files_plugins_and_skills() {
+    let world = World::new();
+    let web = running(&world);
+    let role = "[agents.scout]\ndescription = 'D'\nconfig_file = '../roles/r.toml'";
+    let market = r#"{"plugins": [{"name": "kit", "source": "./kit"}]}"#;
+    for (path, text) in [
+        ("opencode.jsonc", r#"{"agent": {"a": {"model": "1"}}}"#),
+        (".opencode/modes/a.md", "Prose."),
+        ("opencode.jsonc", r#"{"agent": {"a": {"model": "2"}}}"#),
+        ("opencode.jsonc", "{}"),
+        (".codex/config.toml", role),
+        ("roles/r.toml", "model = '1'"),
+        ("roles/r.toml", "model = '2'"),
+        (".claude-plugin/marketplace.json", market),
+        ("kit/agents/b.md", "Prose."),
+        ("kit/.claude-plugin/plugin.json", r#"{"name": "renamed"}"#),
+        ("kit/skills/s/SKILL.md", "Prose."),
+        (".agents/skills/t/SKILL.md", "Prose."),
+        (".github/agents/sub/p.agent.md", "Prose."),
+        (".github/agents/p.agent.md", "Prose."),
+    ] {
+        web.write(path, text);
+        catches_up(&web);
+    }
+    let ids = each(&web.get("/api/registry/specs"), "id");
+    assert_eq!(ids, json!(["a", "p", "renamed:b", "scout", "sub--p"]));
 }

@@ -1,10 +1,10 @@
 //! `tala registry`: questions to the index, and what is wrong between files.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::fixture::*;
 
-fn team(world: &World) -> Folder {
+pub fn team(world: &World) -> Folder {
     let web = world.project("web");
     web.spec(
         "lead",
@@ -97,36 +97,11 @@ fn show_and_summary() {
     web.tala("registry show reveiwer")
         .fails(1, "did you mean reviewer?");
     let summary = web.json("registry summary");
-    assert_eq!(
-        (
-            &summary["total"],
-            &summary["status"]["registered"],
-            &summary["health"]["offline"]
-        ),
-        (&json!(4), &json!(4), &json!(4))
-    );
-    assert_eq!(
-        (&summary["domain"], &summary["authority"]),
-        (&json!({"Ops": 2}), &json!({"L1": 1, "L3": 1}))
-    );
-}
-
-#[test]
-fn deps_is_a_tree_for_people_and_an_order_for_programs() {
-    let world = World::new();
-    let web = team(&world);
-    assert_eq!(
-        web.tala("registry deps lead").clean(),
-        "lead\n  reviewer\n    base\n  tester\n    base (see above)\n"
-    );
-    assert_eq!(
-        web.json("registry deps lead"),
-        json!(["base", "reviewer", "tester"])
-    );
-    assert_eq!(
-        web.json("registry deps base --reverse"),
-        json!(["tester", "reviewer", "lead"])
-    );
+    assert_eq!(summary["total"], 4);
+    assert_eq!(summary["status"]["registered"], 4);
+    assert_eq!(summary["health"]["offline"], 4);
+    assert_eq!(summary["domain"], json!({"Ops": 2}));
+    assert_eq!(summary["authority"], json!({"L1": 1, "L3": 1}));
 }
 
 #[test]
@@ -206,215 +181,6 @@ fn strict_requires_enforcement_of_aiad_specs() {
 }
 
 #[test]
-fn references_resolve_by_id_then_by_other_names_own_dialect_first() {
-    let world = World::new();
-    let web = world.folder("web");
-    web.spec("helper", "");
-    web.write(
-        ".github/agents/helper.agent.md",
-        spec_text("The Helper", "id: h-1"),
-    );
-    for reference in ["helper", "the helper", "HELPER.agent.md", "H-1"] {
-        web.write(
-            ".github/agents/boss.md",
-            spec_text(
-                "Boss",
-                &format!("extends: {reference}\nhandoffs: [{{agent: agent}}]"),
-            ),
-        );
-        assert_eq!(
-            web.json("registry deps boss"),
-            json!(["copilot:helper"]),
-            "{reference}"
-        );
-    }
-    assert_eq!(web.json("registry check"), json!([]));
-    web.write(
-        ".github/agents/boss.md",
-        spec_text("Boss", "extends: claude:helper"),
-    );
-    assert_eq!(web.json("registry deps boss"), json!(["claude:helper"]));
-    web.write(
-        ".cursor/agents/helper.md",
-        spec_text("derived", "extends: helper"),
-    );
-    assert_eq!(web.json("registry deps derived"), json!(["claude:helper"]));
-}
-
-#[test]
-fn a_cycle_blocks_its_members_until_it_is_broken() {
-    let world = World::new();
-    let web = team(&world);
-    web.spec("base", "depends_on: reviewer");
-    let problems = web.tala("registry check").fails(1, "").out;
-    assert!(
-        problems.contains("base.md:4: error: dependency cycle: base -> reviewer -> base;"),
-        "{problems}"
-    );
-    assert_eq!(
-        each(&web.json("registry list --status blocked"), "id"),
-        json!(["base", "reviewer"])
-    );
-    web.spec("base", "");
-    web.tala("registry list --status blocked")
-        .fails(1, "no match");
-}
-
-#[test]
-fn closures_and_cycles_agree_with_a_naive_version_on_random_graphs() {
-    const SIZE: usize = 9;
-    let (world, mut dice) = (World::new(), Dice(3));
-    let web = world.folder("web");
-    let numbers = |ids: Value| -> Vec<usize> {
-        ids.as_array()
-            .unwrap()
-            .iter()
-            .map(|id| id.as_str().unwrap()[1..].parse().unwrap())
-            .collect()
-    };
-    for round in 0..25 {
-        let edges: Vec<Vec<bool>> = (0..SIZE)
-            .map(|_| (0..SIZE).map(|_| dice.below(100) < 4 + round).collect())
-            .collect();
-        for (from, row) in edges.iter().enumerate() {
-            let needs: Vec<String> = (0..SIZE)
-                .filter(|&to| row[to])
-                .map(|to| format!("n{to}"))
-                .collect();
-            web.spec(
-                &format!("n{from}"),
-                &format!("dependencies: [{}]", needs.join(", ")),
-            );
-        }
-        let mut reaches = edges.clone();
-        for (via, from, to) in
-            (0..SIZE.pow(3)).map(|n| (n / SIZE / SIZE, n / SIZE % SIZE, n % SIZE))
-        {
-            reaches[from][to] |= reaches[from][via] && reaches[via][to];
-        }
-        for (node, entry) in web
-            .json("registry list")
-            .as_array()
-            .unwrap()
-            .iter()
-            .enumerate()
-        {
-            assert_eq!(
-                entry["status"] == "blocked",
-                reaches[node][node],
-                "round {round}, node {node}"
-            );
-            for problem in entry["problems"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|problem| problem["code"] == "cycle")
-            {
-                let way = numbers(
-                    problem["message"]
-                        .as_str()
-                        .unwrap()
-                        .split([':', ';'])
-                        .nth(1)
-                        .unwrap()
-                        .trim()
-                        .split(" -> ")
-                        .collect(),
-                );
-                assert!(
-                    way[0] == node
-                        && way.ends_with(&[node])
-                        && way.windows(2).all(|pair| edges[pair[0]][pair[1]]),
-                    "{problem}"
-                );
-            }
-        }
-        let node = dice.below(SIZE);
-        for reverse in [false, true] {
-            let mut found = numbers(web.json(&format!(
-                "registry deps n{node} {}",
-                if reverse { "--reverse" } else { "" }
-            )));
-            let is_acyclic = found.iter().all(|&n| !reaches[n][n]);
-            assert!(
-                !is_acyclic
-                    || found
-                        .iter()
-                        .enumerate()
-                        .all(|(at, &n)| found[at..].iter().all(|&later| !reaches[n][later]))
-            );
-            found.sort_unstable();
-            let related = |&other: &usize| {
-                other != node
-                    && if reverse {
-                        reaches[other][node]
-                    } else {
-                        reaches[node][other]
-                    }
-            };
-            assert_eq!(
-                found,
-                (0..SIZE).filter(related).collect::<Vec<_>>(),
-                "round {round}"
-            );
-        }
-    }
-}
-
-#[test]
-fn ten_thousand_in_a_chain_or_a_ring_do_not_overflow_the_stack() {
-    let world = World::new();
-    let web = world.folder("web");
-    (0..10_000).for_each(|n| web.spec(&format!("n{n}"), &format!("extends: n{}", n + 1)));
-    web.spec("n10000", "");
-    let small_stack = |command: &str| web.sh(&format!("ulimit -s 512 && tala registry {command}"));
-    assert_eq!(
-        small_stack("deps n0")
-            .clean()
-            .lines()
-            .last()
-            .unwrap()
-            .trim(),
-        "[10000] n10000"
-    );
-    web.spec("n10000", "extends: n0");
-    let problems = small_stack("check").fails(1, "").out;
-    assert!(problems.lines().count() == 10_001 && problems.lines().all(|line| line.len() < 250));
-}
-
-#[test]
-fn graphs_come_in_three_forms() {
-    let world = World::new();
-    let web = team(&world);
-    let graph = web.json("registry graph");
-    assert_eq!(
-        each(&graph["nodes"], "id"),
-        json!(["base", "lead", "reviewer", "tester"])
-    );
-    assert_eq!(
-        graph["edges"][2],
-        json!({"from": "lead", "to": "tester", "kind": "handoff"})
-    );
-    let dot = web.tala("registry graph --authority").clean();
-    assert!(
-        dot.contains(r#""reviewer" -> "base";"#)
-            && dot.contains(r#""tester" -> "lead" [style=dashed];"#),
-        "{dot}"
-    );
-    assert!(
-        dot.contains(r#"{ rank=same; " L3" [label="L3", shape=plaintext]; "reviewer"; }"#),
-        "{dot}"
-    );
-    let mermaid = web.tala("registry graph --mermaid").clean();
-    assert!(
-        mermaid.starts_with("flowchart LR\n  n0[\"base\"]\n")
-            && mermaid.contains("n2 --> n0\n")
-            && mermaid.contains("n3 -.-> n1"),
-        "{mermaid}"
-    );
-}
-
-#[test]
 fn names_stay_text_and_tables_fit_eighty_columns() {
     let world = World::new();
     let web = world.folder("web");
@@ -443,12 +209,10 @@ fn names_stay_text_and_tables_fit_eighty_columns() {
             .map(|c| if c.is_ascii() { 1 } else { 2 })
             .sum::<usize>()
     };
-    assert!(["list", "show x"].iter().all(|command| {
-        web.tala(&format!("registry {command}"))
-            .out
-            .lines()
-            .all(|line| columns(line) <= 80)
-    }));
+    for command in ["registry list", "registry show x"] {
+        let out = web.command(command).env("COLUMNS", "80").run().out;
+        assert!(out.lines().all(|line| columns(line) <= 80), "{out}");
+    }
     assert!(
         web.tala("registry graph")
             .out
@@ -497,4 +261,117 @@ fn settings_choose_the_folders_and_a_bad_one_is_named() {
         .env("TALA_SCAN_INTERVAL_MS", "x")
         .run()
         .fails(2, "TALA_SCAN_INTERVAL_MS");
+}
+
+#[test]
+fn search_knows_word_forms_and_points_to_find() {
+    let world = World::new();
+    let web = world.folder("web");
+    let description = "Use it to debug a slow query in a database on Kubernetes, in C++.";
+    let text = format!("---\nname: dba\ndescription: {description}\n---\n");
+    web.write(".claude/agents/dba.md", text);
+    for words in ["debugging", "queries", "db k8s", "c++"] {
+        let found = web.json(&format!("registry search {words}"));
+        assert_eq!(each(&found, "id"), json!(["dba"]), "{words}");
+    }
+    web.tala("registry search debug zebra")
+        .fails(1, "`tala find`");
+    web.tala("registry search c#").fails(1, "no match");
+}
+
+#[test]
+fn a_list_gives_its_width_to_the_description_and_a_pipe_gets_it_whole() {
+    let world = World::new();
+    let web = world.folder("web");
+    let description = "Use this agent when a change needs a careful second reading. ".repeat(4);
+    let description = description.trim();
+    let text = format!("---\nname: reviewer\ndescription: {description}\n---\n");
+    web.write(".claude/agents/reviewer.md", text);
+    assert_eq!(
+        web.tala("registry list").clean(),
+        format!(
+            "ID        DIALECT  STATUS      HEALTH   DESCRIPTION\n\
+             reviewer  claude   registered  offline  {description}\n"
+        )
+    );
+    let fitted = || web.command("registry list").env("COLUMNS", "80").run().out;
+    let cut = &description[..67];
+    assert_eq!(
+        fitted(),
+        format!("ID        DESCRIPTION\nreviewer  {cut}...\n")
+    );
+    web.spec("hooked", "hooks: []");
+    assert!(fitted().contains("\nhooked    not loaded  The hooked agent.\n"));
+    let shown = web.tala("registry show hooked").clean();
+    assert_eq!(shown.matches("The hooked agent.").count(), 1, "{shown}");
+}
+
+#[test]
+fn the_tool_filter_honours_wildcards_and_denials() {
+    let world = World::new();
+    let web = world.folder("web");
+    web.spec("silent", "");
+    web.spec("all", "tools: \"*\"");
+    web.spec(
+        "all-but",
+        "tools: \"*\"\ndisallowedTools: Write, Bash(rm *)",
+    );
+    web.spec("denier", "disallowedTools: [Bash]");
+    web.spec("git", "tools: Bash(git diff) Read");
+    let switches = "---\ndescription: d\ntools: {write: false}\n---\n";
+    web.write(".opencode/agents/open.md", switches);
+    let only = "---\ndescription: d\ntools: {\"*\": false, read: true}\n---\n";
+    web.write(".opencode/agents/only.md", only);
+    let ids = |tool: &str| each(&web.json(&format!("registry list --tool {tool}")), "id");
+    assert_eq!(ids("write"), json!(["all", "denier"]));
+    assert_eq!(ids("Bash"), json!(["all", "all-but", "git", "open"]));
+    let readers = json!(["all", "all-but", "denier", "git", "only", "open"]);
+    assert_eq!(ids("read"), readers);
+}
+
+#[test]
+fn check_takes_files_and_folders() {
+    let world = World::new();
+    let web = world.project("web");
+    web.spec("lead", "extends: nobody");
+    let package = world.folder("web/packages/a");
+    package.spec("fine", "extends: lead");
+    package.spec("broken", "extends: gone");
+    package.write(".agents/skills/s/SKILL.md", "---\nname: [\n---\n");
+    world
+        .folder("web/node_modules/x")
+        .spec("far", "extends: gone");
+    let paths = |targets: &str| {
+        let run = web.tala(&format!("registry check --json {targets}"));
+        each(&run.fails(1, "").json(), "path")
+    };
+    let top = ".claude/agents/lead.md";
+    let skill = "packages/a/.agents/skills/s/SKILL.md";
+    let broken = "packages/a/.claude/agents/broken.md";
+    assert_eq!(paths(""), json!([top]));
+    assert_eq!(paths("."), json!([top, skill, broken]));
+    assert_eq!(paths("packages"), json!([skill, broken]));
+    assert_eq!(paths("packages/a/.claude/agents"), json!([broken]));
+    assert_eq!(
+        paths(&format!("{broken} ./{top} {broken}")),
+        json!([top, broken])
+    );
+    let fine = "registry check --strict .claude/agents/fine.md";
+    assert_eq!(package.tala(fine).clean(), "");
+    let out = package.tala("registry check .claude").fails(1, "").out;
+    assert!(
+        out.starts_with(".claude/agents/broken.md:4: error:"),
+        "{out}"
+    );
+
+    web.write("docs/guide.md", "No spec.");
+    web.tala("registry check docs").warns("docs: no specs here");
+    web.tala("registry check docs/guide.md")
+        .warns("no specs here");
+    web.tala("registry check nowhere")
+        .fails(2, "nowhere: No such file");
+    world
+        .folder("bare")
+        .tala("registry check")
+        .warns("no agent specs here");
 }

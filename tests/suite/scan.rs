@@ -1,4 +1,4 @@
-//! `tala registry scan`: change detection, and its ledger.
+//! `tala registry scan`: change detection, and its snapshot.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::fixture::*;
 
-const LEDGER: &str = ".tala/state/scan.json";
+const SNAPSHOT: &str = ".tala/state/scan.json";
 
 fn scan(project: &Folder) -> Value {
     project.tala("registry scan --json").ok().json_lines()
@@ -14,20 +14,15 @@ fn scan(project: &Folder) -> Value {
 
 /// The id and hash at each path, after `events` have been applied to `state`.
 pub fn replay(state: &mut BTreeMap<String, Value>, events: &Value) {
-    for event in events
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|event| event["event"] != "scan_complete")
-    {
-        let (path, now) = (
-            event["path"].as_str().unwrap().to_owned(),
-            json!([event["id"], event["hash"]]),
-        );
+    for event in events.as_array().unwrap() {
+        if event["event"] == "scan_complete" {
+            continue;
+        }
+        let path = event["path"].as_str().unwrap();
         let before = if event["event"] == "removed" {
-            state.remove(&path)
+            state.remove(path)
         } else {
-            state.insert(path, now)
+            state.insert(path.into(), json!([event["id"], event["hash"]]))
         };
         assert_eq!(before.is_none(), event["event"] == "added", "{event}");
     }
@@ -35,13 +30,13 @@ pub fn replay(state: &mut BTreeMap<String, Value>, events: &Value) {
 
 /// The same, from a list of entries.
 pub fn digest(list: &Value) -> BTreeMap<String, Value> {
-    let pair = |entry: &Value| {
-        (
-            entry["provenance"]["path"].as_str().unwrap().into(),
-            json!([entry["id"], entry["provenance"]["hash"]]),
-        )
-    };
-    list.as_array().unwrap().iter().map(pair).collect()
+    let mut state = BTreeMap::new();
+    for entry in list.as_array().unwrap() {
+        let provenance = &entry["provenance"];
+        let path = provenance["path"].as_str().unwrap();
+        state.insert(path.into(), json!([entry["id"], provenance["hash"]]));
+    }
+    state
 }
 
 #[test]
@@ -65,9 +60,10 @@ fn content_makes_events_and_times_do_not() {
     .ok();
     let events = scan(&web);
     assert_eq!(
-        (each(&events, "event"), each(&events, "seq")),
-        (json!(["removed", "added", "modified"]), json!([3, 4, 5]))
+        each(&events, "event"),
+        json!(["removed", "added", "modified"])
     );
+    assert_eq!(each(&events, "seq"), json!([3, 4, 5]));
     assert_eq!(
         events[2]["changes"],
         json!({"color": {"old": "red", "new": "tan"}})
@@ -134,21 +130,24 @@ fn a_modification_names_exactly_the_fields_that_changed() {
 fn scans_at_once_neither_lose_nor_repeat_an_event() {
     let world = World::new();
     let web = world.project("web");
-    let begin = |n| {
-        (0..5).for_each(|m| web.write(&format!("draft{m}"), spec_text(&format!("s{n}-{m}"), "")));
-        web.sh(&format!(
-            "mkdir -p .claude/agents && for m in 0 1 2 3 4; do mv draft$m .claude/agents/s{n}-$m.md; done"
-        ))
-        .ok();
-        [(); 3].map(|()| web.command("registry scan --json").begin())
-    };
-    let scans: Vec<Background> = (0..6).flat_map(begin).collect();
-    let mut events: Vec<Value> = scans
-        .into_iter()
-        .flat_map(|scan| scan.finish().ok().json_lines().as_array().cloned().unwrap())
-        .collect();
+    let mut scans = Vec::new();
+    for n in 0..6 {
+        for m in 0..5 {
+            web.write(&format!("draft{m}"), spec_text(&format!("s{n}-{m}"), ""));
+        }
+        let moves = format!("for m in 0 1 2 3 4; do mv draft$m .claude/agents/s{n}-$m.md; done");
+        web.sh(&format!("mkdir -p .claude/agents && {moves}")).ok();
+        for _ in 0..3 {
+            scans.push(web.command("registry scan --json").begin());
+        }
+    }
+    let mut events: Vec<Value> = Vec::new();
+    for scan in scans {
+        events.extend_from_slice(scan.finish().ok().json_lines().as_array().unwrap());
+    }
     events.sort_by_key(|event| event["seq"].as_u64());
-    let (events, mut state) = (Value::from(events), BTreeMap::new());
+    let events = Value::from(events);
+    let mut state = BTreeMap::new();
     assert_eq!(each(&events, "seq"), (1..=30).collect::<Value>());
     replay(&mut state, &events);
     assert_eq!(state, digest(&web.json("registry list")));
@@ -168,19 +167,23 @@ fn events_that_could_not_be_printed_come_again() {
 
 #[test]
 fn an_incremental_scan_after_random_edits_equals_a_fresh_one() {
-    let (world, mut dice, mut state) = (World::new(), Dice(11), BTreeMap::new());
+    let world = World::new();
+    let mut dice = Dice(11);
+    let mut state = BTreeMap::new();
     let web = world.project("web");
     let stored = || {
-        let ledger: Value = serde_json::from_str(&web.read(LEDGER)).unwrap();
-        each(&ledger["entries"], "spec")
+        let snapshot: Value = serde_json::from_str(&web.read(SNAPSHOT)).unwrap();
+        each(&snapshot["entries"], "spec")
     };
     for round in 1..=30 {
-        (0..=dice.below(5)).for_each(|_| dice.disturb(&web));
+        for _ in 0..=dice.below(5) {
+            dice.disturb(&web);
+        }
         replay(&mut state, &scan(&web));
         assert_eq!(state, digest(&web.json("registry list")));
         if round % 10 == 0 {
             let incremental = stored();
-            web.remove(LEDGER);
+            web.remove(SNAPSHOT);
             scan(&web);
             assert_eq!(incremental, stored());
         }
@@ -191,11 +194,13 @@ fn an_incremental_scan_after_random_edits_equals_a_fresh_one() {
 fn an_entry_without_provenance_is_corruption_and_is_scanned_again() {
     let world = World::new();
     let web = world.project("web");
-    ["a", "b"].iter().for_each(|id| web.spec(id, ""));
+    web.spec("a", "");
+    web.spec("b", "");
     scan(&web);
     web.write(
-        LEDGER,
-        web.read(LEDGER).replacen("\"provenance\"", "\"other\"", 1),
+        SNAPSHOT,
+        web.read(SNAPSHOT)
+            .replacen("\"provenance\"", "\"other\"", 1),
     );
     assert_eq!(
         each(
@@ -208,12 +213,10 @@ fn an_entry_without_provenance_is_corruption_and_is_scanned_again() {
         .tala("registry scan --json")
         .warns("scan.json: corrupt: missing field `provenance`")
         .json_lines();
-    assert_eq!(
-        (each(&events, "id"), each(&events, "seq")),
-        (json!(["a"]), json!([3]))
-    );
+    assert_eq!(each(&events, "id"), json!(["a"]));
+    assert_eq!(each(&events, "seq"), json!([3]));
     assert_eq!(web.tala("registry scan").clean(), "");
-    web.write(LEDGER, "{");
+    web.write(SNAPSHOT, "{");
     assert_eq!(
         web.tala("registry scan")
             .warns("rescanning")
@@ -222,4 +225,74 @@ fn an_entry_without_provenance_is_corruption_and_is_scanned_again() {
             .count(),
         2
     );
+}
+
+#[test]
+fn a_line_says_when_a_spec_broke_or_was_mended() {
+    let world = World::new();
+    let web = world.project("web");
+    web.spec("a", "");
+    scan(&web);
+    web.spec("a", "hooks: []");
+    let line = web.tala("registry scan").clean();
+    let broken = ".claude/agents/a.md: hooks, loads (broken: claude does not load this: `hooks`";
+    assert!(line.contains(broken), "{line}");
+    web.spec("a", "");
+    assert!(web.tala("registry scan").clean().ends_with(" (mended)\n"));
+
+    web.write(".claude/agents/a.md", spec_text("other", "x: \"a\" b"));
+    assert_eq!(each(&scan(&web), "condition"), json!([null, "broken"]));
+    web.spec("a", "");
+    assert_eq!(each(&scan(&web), "condition"), json!([null, "mended"]));
+}
+
+#[test]
+fn events_follow_entries_where_files_and_entries_are_not_one_to_one() {
+    let world = World::new();
+    let web = world.project("web");
+    let settings = |a: &str, b: &str| {
+        let agents = json!({"a": {"description": a}, "b": {"description": "B", "model": b}});
+        web.write("opencode.json", json!({"agent": agents}).to_string());
+    };
+    settings("A", "m1");
+    web.write(".opencode/agents/b.md", "---\ndescription: Mine\n---\n");
+    web.write(".claude/skills/s/SKILL.md", spec_text("s", ""));
+    let events = scan(&web);
+    assert_eq!(each(&events, "id"), json!(["s", "b", "a"]));
+    assert_eq!(each(&events, "kind"), json!(["skill", "agent", "agent"]));
+
+    settings("New", "m1");
+    assert_eq!(each(&scan(&web), "id"), json!(["a"]));
+    settings("New", "m2");
+    let events = scan(&web);
+    assert_eq!(each(&events, "path"), json!([".opencode/agents/b.md"]));
+    assert_eq!(each(&events, "fields"), json!([["model"]]));
+    assert_eq!(
+        each(&web.json("registry list"), "provenance/scan"),
+        json!([2, 3])
+    );
+
+    web.remove(".opencode/agents/b.md");
+    assert_eq!(each(&scan(&web), "event"), json!(["removed", "added"]));
+    let below = world.folder("web/sub");
+    below.spec("nested", "");
+    web.home().spec("mine", "");
+    assert_eq!(below.tala("registry scan").clean(), "");
+}
+
+#[test]
+fn a_release_that_reads_a_file_otherwise_reports_no_change() {
+    let world = World::new();
+    let web = world.project("web");
+    web.spec("a", "tools: Read Grep");
+    scan(&web);
+    let mut snapshot: Value = serde_json::from_str(&web.read(SNAPSHOT)).unwrap();
+    let fields = &mut snapshot["entries"][0]["spec"]["fields"];
+    fields["tools"] = json!(["Read Grep"]);
+    fields["of_a_later_release"] = json!(1);
+    fields.as_object_mut().unwrap().remove("loads");
+    web.write(SNAPSHOT, snapshot.to_string());
+    assert_eq!(web.tala("registry scan").clean(), "");
+    web.spec("a", "tools: Read Grep\ncolor: red");
+    assert_eq!(each(&scan(&web), "fields"), json!([["color"]]));
 }

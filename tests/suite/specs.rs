@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::fixture::*;
 
 /// The one entry that `text` at `path` gives, in a folder that is no project.
-fn entry(path: &str, text: impl AsRef<[u8]>) -> Value {
+pub fn entry(path: &str, text: impl AsRef<[u8]>) -> Value {
     let world = World::new();
     let here = world.folder("here");
     here.write(path, text);
@@ -31,8 +31,8 @@ fn each_dialect_has_its_own_rule_for_ids() {
         (".cursor/agents/file.md", "---\ndescription: d\n---\n"),
         (".gemini/agents/x.md", named),
         (".github/agents/sub/pilot.agent.md", named),
-        (".opencode/agent/core/open.md", named),
-        (".opencode/agents/open.md", named),
+        (".opencode/agent/core/open.md", "---\ndescription: d\n---\n"),
+        (".opencode/agents/x.md", "---\nname: open\n---\n"),
     ] {
         here.write(path, text);
     }
@@ -56,10 +56,8 @@ fn each_dialect_has_its_own_rule_for_ids() {
             "opencode", "aiad", "cursor", "claude", "gemini", "opencode", "copilot", "aiad"
         ])
     );
-    assert_eq!(
-        (each(&list, "status"), &list[6]["domains"]),
-        (json!(vec!["registered"; 8]), &json!(["sub"]))
-    );
+    assert_eq!(each(&list, "status"), json!(vec!["registered"; 8]));
+    assert_eq!(list[6]["domains"], json!(["sub"]));
     here.tala("registry show named")
         .fails(2, "pick one of claude:named, gemini:named");
     assert_eq!(here.json("registry show gemini:named")["dialect"], "gemini");
@@ -165,76 +163,77 @@ fn aiad_metadata_is_the_first_fenced_block_with_its_marker() {
         "agent-spec:\n  description: Use: it\n  name: a\n\n  domain: d\nname: [not: valid\n",
     ] {
         let entry = entry(".aiad/agents/x.agent.md", format!("{before}{block}{after}"));
-        assert_eq!(
-            (&entry["id"], &entry["domains"], &entry["capabilities"]),
-            (&json!("a"), &json!(["d"]), &json!(["one", "two"]))
-        );
+        assert_eq!(entry["id"], "a");
+        assert_eq!(entry["domains"], json!(["d"]));
+        assert_eq!(entry["capabilities"], json!(["one", "two"]));
     }
 }
 
 #[test]
 fn an_unquoted_description_is_recovered_up_to_the_next_known_key() {
-    for description in [
-        "Use when: asked",
-        "Examples: <example>\nContext: x\nuser: \"hi\"\n\nassistant: ok",
-        "Plain.\n<example>\nuser: hi",
-        "[Beta] Use when: asked",
-        "Use: it\n<example>\nStatus: deprecated\n</example>\nName: Bob\n...\nend",
-        "Plain.\nExamples:\n- User: \"a\" <tool>",
+    for (description, claude_loads_it) in [
+        ("Use when: asked", true),
+        (
+            "Examples: <example>\nContext: x\nuser: \"hi\"\n\nassistant: ok",
+            true,
+        ),
+        ("Plain.\n<example>\nuser: hi", false),
+        ("[Beta] Use when: asked", true),
+        (
+            "Use: it\n<example>\nStatus: deprecated\n</example>\nName: Bob\n...\nend",
+            false,
+        ),
+        ("Plain.\nExamples:\n- User: \"a\" <tool>", false),
     ] {
-        let entry = entry(
-            ".claude/agents/x.md",
-            format!(
-                "---\nname: x\ndescription: {description}\n# note\nmodel: m\nextends: y\n---\n"
-            ),
-        );
-        assert_eq!(
-            (&entry["description"], &entry["metadata"]["model"]),
-            (&json!(description), &json!("m"))
-        );
-        assert_eq!(
-            each(&entry["problems"], "code"),
-            json!(["unquoted_description", "missing_dependency"])
-        );
-        assert_eq!(
-            each(&entry["problems"], "line"),
-            json!([3, 5 + description.lines().count()])
-        );
+        let yaml = format!("name: x\ndescription: {description}\n# note\nmodel: m\nextends: y");
+        let entry = entry(".claude/agents/x.md", format!("---\n{yaml}\n---\n"));
+        assert_eq!(entry["description"], description);
+        assert_eq!(entry["metadata"]["model"], "m");
+        assert_eq!(entry["loads"], claude_loads_it, "{description}");
+        let problems = own_problems(&entry);
+        let codes = json!(["unquoted_description", "missing_dependency"]);
+        assert_eq!(each(&problems, "code"), codes);
+        let last_line = 5 + description.lines().count();
+        assert_eq!(each(&problems, "line"), json!([3, last_line]));
     }
+}
+
+/// The problems of `entry`, less those that only say that its tool refuses it.
+fn own_problems(entry: &Value) -> Value {
+    let mut problems = entry["problems"].as_array().unwrap().clone();
+    problems.retain(|problem| problem["code"] != "host_rejects");
+    problems.into()
 }
 
 #[test]
 fn an_untidy_file_reads_as_the_clean_one() {
     let clean = "---\nname: x\ndescription: |\n  One\n  two é\ntools: [Read]\n---\nBody\n---\nname: other\n---\n";
     let mapped = |mut entry: Value| {
-        (entry["provenance"], entry["metadata"]) = (Value::Null, Value::Null);
+        entry["problems"] = own_problems(&entry);
+        for key in ["provenance", "metadata", "loads"] {
+            entry[key] = Value::Null;
+        }
         entry
     };
     let expected = mapped(entry(".claude/agents/x.md", clean));
-    assert_eq!(
-        (&expected["id"], &expected["description"]),
-        (&json!("x"), &json!("One\ntwo é"))
-    );
+    assert_eq!(expected["id"], "x");
+    assert_eq!(expected["description"], "One\ntwo é");
+    let mixed_ends = clean.replacen('\n', "\r\n", 3).replacen("é\n", "é\r", 1);
+    let capitals = clean.replace("name", "NAME").replace("tools", "Tools");
     for bytes in [
         format!("\u{FEFF}{clean}").into_bytes(),
         utf16(clean),
         clean.replace('\n', "\r\n").into(),
-        clean
-            .replacen('\n', "\r\n", 3)
-            .replacen("é\n", "é\r", 1)
-            .into(),
+        mixed_ends.into(),
         format!("\n \n{clean}").into(),
         clean.replace("---", "--- \t").into(),
-        clean
-            .replace("name", "NAME")
-            .replace("tools", "Tools")
-            .into(),
+        capitals.into(),
     ] {
+        let text = String::from_utf8_lossy(&bytes);
         assert_eq!(
             mapped(entry(".claude/agents/x.MD", &bytes)),
             expected,
-            "{}",
-            String::from_utf8_lossy(&bytes)
+            "{text}"
         );
     }
     let world = World::new();
@@ -304,7 +303,7 @@ fn a_file_that_cannot_be_read_is_listed_with_its_line_and_cause() {
         ("huge.md", Vec::new(), 1, "the limit of 1 MiB"),
         (
             "invalid.md",
-            spec_text("x", "context: fork\nmine: a: b").into(),
+            spec_text("x", "context: fork\nmine: \"a\" b").into(),
             5,
             "invalid YAML",
         ),
@@ -322,12 +321,12 @@ fn a_file_that_cannot_be_read_is_listed_with_its_line_and_cause() {
             1,
             "no metadata",
         ),
-        ("spec.toml", b"name = 'x'".into(), 1, "TOML"),
+        ("spec.toml", b"name = 'x".into(), 1, "invalid TOML"),
         ("unclosed.md", b"\n---\nname: x\n".into(), 2, "never ends"),
     ];
-    files
-        .iter()
-        .for_each(|(name, bytes, ..)| here.write(&format!(".claude/agents/{name}"), bytes));
+    for (name, bytes, ..) in &files {
+        here.write(&format!(".claude/agents/{name}"), bytes);
+    }
     here.sh("cd .claude/agents && rm fifo.md && mkfifo fifo.md && ln -sf nowhere dangling.md")
         .ok();
     std::fs::File::create(here.path.join(".claude/agents/huge.md"))
@@ -342,17 +341,19 @@ fn a_file_that_cannot_be_read_is_listed_with_its_line_and_cause() {
         .json();
     let mut list = list.as_array().unwrap().clone();
     list.sort_by_key(|entry| entry["provenance"]["path"].to_string());
-    assert_eq!(
-        (&list[4]["id"], &list[7]["id"]),
-        (&json!("empty"), &json!("x"))
-    );
+    assert_eq!(list[4]["id"], "empty");
+    assert_eq!(list[7]["id"], "x");
+    let notes = ["empty.md", "list.md", "nameless.md", "prose.md"];
     for (entry, (name, _, line, cause)) in list.iter().zip(&files) {
         let problem = &entry["problems"][0];
-        assert_eq!(
-            (&entry["status"], &problem["severity"], &problem["line"]),
-            (&json!("unknown"), &json!("error"), &json!(line)),
-            "{name}"
-        );
+        let severity = if notes.contains(name) {
+            "warning"
+        } else {
+            "error"
+        };
+        assert_eq!(entry["status"], "unknown", "{name}");
+        assert_eq!(problem["severity"], severity, "{name}");
+        assert_eq!(problem["line"], *line, "{name}");
         assert!(
             problem["message"].as_str().unwrap().contains(cause),
             "{name}: {problem}"
@@ -380,11 +381,9 @@ fn slips_that_leave_a_spec_readable_are_warnings() {
             ".claude/agents/x.md",
             [b"\xEF\xBB\xBF---\nname: x\n", rest].concat(),
         );
-        assert_eq!(
-            (&entry["status"], &entry["description"]),
-            (&json!("registered"), &json!(description))
-        );
-        assert_eq!(each(&entry["problems"], "code"), json!([code]));
+        assert_eq!(entry["status"], "registered");
+        assert_eq!(entry["description"], description);
+        assert_eq!(each(&own_problems(&entry), "code"), json!([code]));
     }
 }
 
@@ -392,10 +391,8 @@ fn slips_that_leave_a_spec_readable_are_warnings() {
 fn long_names_and_lists_cost_little() {
     let world = World::new();
     let here = world.folder("here");
-    let (long, names) = (
-        "a".repeat(400_000),
-        (0..4000).map(|n| format!("n{n},")).collect::<String>(),
-    );
+    let long = "a".repeat(400_000);
+    let names: String = (0..4000).map(|n| format!("n{n},")).collect();
     here.write(".claude/agents/a.md", format!("---\nname: {long}\n---\n"));
     here.spec("b", &format!("dependencies: {}", "x,".repeat(200_000)));
     here.spec(

@@ -1,17 +1,22 @@
 //! The flags that pick specs, which `discover` and `registry` share.
 
-use crate::cli::parse::Flag;
+use std::ffi::OsStr;
+
+use crate::cli::parse::{Argument, Flag};
 use crate::error::Result;
-use crate::health::{Query, State};
+use crate::health::{Choice, Query, State};
 use crate::keyword::Keyword;
-use crate::registry::{Dialect, Status};
+use crate::registry::{Scope, Status};
+use crate::tools::specs::{Dialect, Kind};
 
 pub static CAPABILITY: Flag =
     Flag::new("capability", "Only specs with this capability.").takes("NAME");
 pub static DOMAIN: Flag = Flag::new("domain", "Only specs in this domain.").takes("NAME");
 pub static AUTHORITY: Flag =
     Flag::new("authority", "Only specs with this authority.").takes("LEVEL");
-pub static TOOL: Flag = Flag::new("tool", "Only specs that list this tool.").takes("NAME");
+pub static TOOL: Flag = Flag::new("tool", "Only specs that allow this tool.")
+    .takes("NAME")
+    .more("A spec that says nothing of tools allows none.");
 pub static DIALECT: Flag =
     Flag::new("dialect", "Only specs in this dialect.").one_of(Dialect::words);
 pub static STATUS: Flag =
@@ -20,6 +25,16 @@ pub static HEALTH: Flag =
     Flag::new("health", "Only entries with this health.").one_of(State::words);
 pub static SEARCH: Flag =
     Flag::new("search", "Only specs that have all these words.").takes("WORDS");
+pub static KIND: Flag =
+    Flag::new("kind", "Which kind of spec (default agent).").one_of(Choice::<Kind>::words);
+pub static SCOPE: Flag =
+    Flag::new("scope", "Whose specs (default project).").one_of(Choice::<Scope>::words);
+
+impl<T: Keyword> Argument for Choice<T> {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        Self::parse(what, &String::parse(what, value)?)
+    }
+}
 
 #[derive(Default)]
 pub struct Filters {

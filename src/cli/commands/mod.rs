@@ -3,6 +3,7 @@
 mod daemon;
 mod discover;
 mod filters;
+mod find;
 mod init;
 mod process;
 mod prune;
@@ -28,6 +29,7 @@ use crate::project::Project;
 pub static TABLE: Table = Table {
     commands: &[
         &discover::DISCOVER,
+        &find::FIND,
         &init::INIT,
         &send::SEND,
         &wait::WAIT,

@@ -1,4 +1,7 @@
-//! `/api/registry`. Specs come from the last scan; processes and activity are looked at for each request.
+//! `/api/registry`. A project's specs come from the last scan. The user's specs, the processes and
+//! the activity are looked at for each request.
+
+use std::sync::Arc;
 
 use super::reply::to_json;
 use super::{Reply, RouteRequest};
@@ -6,8 +9,16 @@ use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::health::{Query, Roster, Signals};
 use crate::presence;
+use crate::registry::{Registry, Selection};
 
-fn with_roster<T>(daemon: &Daemon, read: impl FnOnce(&Roster<'_>) -> Result<T>) -> Result<T> {
+fn registry(daemon: &Daemon, selection: Selection) -> Result<Arc<Registry>> {
+    if selection.needs_user() {
+        return daemon.live.registry_with_user().map(Arc::new);
+    }
+    daemon.live.registry()
+}
+
+fn signals(daemon: &Daemon) -> Result<Signals> {
     let mut signals = Signals {
         processes: presence::processes_in(&daemon.project.root)?,
         last_sent: daemon.store.last_sent(),
@@ -15,45 +26,69 @@ fn with_roster<T>(daemon: &Daemon, read: impl FnOnce(&Roster<'_>) -> Result<T>) 
     if let Err(error) = signals.read_contacts(&daemon.project) {
         daemon.log.line(format_args!("{error}"));
     }
-    read(&Roster::new(&*daemon.live.registry()?, &signals))
+    Ok(signals)
 }
 
-pub fn list<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+/// What the parameters `kind` and `scope` select.
+fn selection(request: &RouteRequest<'_>) -> Result<Selection> {
     let mut query = Query::default();
-    ask.parameters
-        .iter()
-        .try_for_each(|(key, value)| query.add(key, value))?;
-    // The date is that of the whole list, of which every filtered one is a function.
+    for (key, value) in &request.parameters {
+        if key == "kind" || key == "scope" {
+            query.add(key, value)?;
+        }
+    }
+    Ok(query.selection())
+}
+
+pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let mut query = Query::default();
+    for (key, value) in &request.parameters {
+        query.add(key, value)?;
+    }
+    // The date is that of the list of the project's agents, so it says nothing of any others.
+    if query.selection() != Selection::default() {
+        let registry = registry(daemon, query.selection())?;
+        return Reply::ok(&Roster::new(&registry, &signals(daemon)?).select(&query));
+    }
     let mut filtered = None;
-    let mut dated = daemon
-        .specs_freshness
-        .serve(ask.if_modified_since.as_deref(), || {
-            with_roster(daemon, |roster| {
-                filtered = query
-                    .is_narrowed()
-                    .then(|| to_json(&roster.select(&query)))
-                    .transpose()?;
-                to_json(&roster.select(&Query::default()))
-            })
-        })?;
+    let render = || {
+        let registry = daemon.live.registry()?;
+        let signals = signals(daemon)?;
+        let roster = Roster::new(&registry, &signals);
+        if query.is_narrowed() {
+            filtered = Some(to_json(&roster.select(&query))?);
+        }
+        to_json(&roster.select(&Query::default()))
+    };
+    let since = request.if_modified_since.as_deref();
+    let mut dated = daemon.specs_freshness.serve(since, render)?;
     dated.body = filtered.unwrap_or(dated.body);
     Ok(Reply::dated(dated))
 }
 
-pub fn show<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    with_roster(daemon, |roster| Reply::ok(roster.find(&ask.id)?))
+pub fn show<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let selection = selection(request)?;
+    let registry = registry(daemon, selection)?;
+    Reply::ok(Roster::new(&registry, &signals(daemon)?).find(&request.id, selection)?)
 }
 
-pub fn graph<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(&daemon.live.registry()?.graph())
+pub fn graph<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let selection = selection(request)?;
+    Reply::ok(&registry(daemon, selection)?.graph(selection))
 }
 
-pub fn problems<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    with_roster(daemon, |roster| Reply::ok(&roster.findings(false)))
+pub fn problems<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let selection = selection(request)?;
+    let registry = registry(daemon, selection)?;
+    Reply::ok(&Roster::new(&registry, &signals(daemon)?).findings(selection, false))
 }
 
-pub fn events<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(&daemon.live.events(ask.get("since")?, ask.deadline()?)?)
+pub fn events<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    Reply::ok(
+        &daemon
+            .live
+            .events(request.get("since")?, request.deadline()?)?,
+    )
 }
 
 pub fn scan<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {

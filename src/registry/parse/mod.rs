@@ -1,119 +1,326 @@
-//! The first stage: the bytes of one file become a [`Spec`]. It never fails; a file that it cannot read is `unknown`.
+//! Turns the bytes of one file into specs. It never fails: a file that it cannot read is `unknown`.
+//!
+//! `document` reads the metadata into a tree, `fields` maps that to an entry's fields, and `verdict`
+//! decides whether the file's own tool loads it.
 
 mod block;
+mod document;
 mod fields;
+mod json;
+pub mod keys;
+mod limits;
+mod lists;
 mod node;
-mod recover;
-mod yaml;
-
-use std::borrow::Cow;
-
-pub(super) use fields::SOURCES;
-
-use super::spec::{Dialect, Problem, Severity, Spec, stem, strip_suffix};
-use crate::{hash, text};
-use block::Block;
-
-/// What a file's place says about it.
-pub struct Origin<'a> {
-    pub dialect: Dialect,
-    /// The path below the spec folder.
-    pub below: &'a str,
-}
-
-impl Origin<'_> {
-    /// The id of a spec that does not declare one.
-    pub fn file_id(&self) -> String {
-        match self.dialect {
-            Dialect::Opencode => strip_suffix(self.below, ".md").unwrap_or(self.below).into(),
-            _ => stem(self.below).into(),
-        }
-    }
-}
-
-pub fn parse(bytes: &[u8], origin: &Origin<'_>) -> Spec {
-    let unknown = |id: Option<String>, problem| {
-        Spec::unknown(
-            id.unwrap_or_else(|| origin.file_id()),
-            origin.dialect,
-            problem,
-        )
-    };
-    if strip_suffix(origin.below, ".toml").is_some() {
-        return unknown(
-            None,
-            Problem::error(
-                "toml",
-                1,
-                "a TOML spec, which tala does not read; write it as Markdown with YAML",
-            ),
-        );
-    }
-    let (text, bad_line) = plain_text(bytes);
-    let not_text = bad_line.map(|line| {
-        Problem::error(
-            "encoding",
-            line,
-            "not UTF-8 or UTF-16 text; save it as UTF-8",
-        )
-    });
-    let found = block::find(&text, origin.dialect);
-    let unnested = found.as_ref().ok().and_then(Block::unnested);
-    match (
-        found.map(|block| Block {
-            yaml: unnested.as_deref().unwrap_or(block.yaml),
-            ..block
-        }),
-        not_text,
-    ) {
-        (Ok(block), Some(problem)) if block.yaml.contains(char::REPLACEMENT_CHARACTER) => {
-            unknown(None, problem)
-        }
-        // A stray byte in the prose harms nothing that tala reads.
-        (Ok(block), not_text) => match read(&block, &text, origin) {
-            Ok(mut spec) => {
-                spec.problems.extend(not_text.map(|problem| Problem {
-                    severity: Severity::Warning,
-                    ..problem
-                }));
-                spec
-            }
-            Err(problem) => unknown(fields::guess_id(&block, origin.dialect), problem),
-        },
-        (Err(problem), not_text) => unknown(None, not_text.unwrap_or(problem)),
-    }
-}
-
-fn read(block: &Block<'_>, text: &str, origin: &Origin<'_>) -> Result<Spec, Problem> {
-    let mut problems = Vec::from_iter(recover::cut_by_comment(block));
-    let repaired;
-    let document = match yaml::load(block.yaml, block.line, &mut problems) {
-        Ok(document) => document,
-        Err(invalid) => {
-            let warning;
-            (repaired, warning) = recover::quote_description(block, &invalid).ok_or(invalid)?;
-            problems = vec![warning];
-            yaml::load(&repaired, block.line, &mut problems)?
-        }
-    };
-    let mut spec = fields::map(&document, text, origin, problems)?;
-    let [before, after] = block.prose.map(|prose| hash::hash(prose.trim().as_bytes()));
-    spec.body = format!("{:016x}", before.rotate_left(1) ^ after);
-    Ok(spec)
-}
-
-/// The text of the file with every kind of line end made a newline, and the first line that is no text, if any.
-fn plain_text(bytes: &[u8]) -> (Cow<'_, str>, Option<usize>) {
-    let (mut text, is_lossy) =
-        text::decode(bytes).map_or_else(|lossy| (lossy.into(), true), |text| (text, false));
-    if text.contains('\r') {
-        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
-    }
-    let bad_line = is_lossy
-        .then(|| text::line_of(&text, char::REPLACEMENT_CHARACTER))
-        .flatten();
-    (text, bad_line)
-}
-
+mod repair;
 #[cfg(test)]
 mod tests;
+mod text;
+mod toml;
+mod tools;
+mod verdict;
+mod yaml;
+
+pub use node::Node;
+
+use super::origin::{Origin, has_suffix};
+use super::spec::{Problem, Severity, Spec};
+use crate::hash;
+use crate::project::{NAME_LIMIT, check_name};
+use crate::tools::specs::{Unnamed, Yaml};
+use document::Document;
+use text::Text;
+use verdict::Verdict;
+
+/// A spec, or a part of one, in a tool's settings file.
+pub struct Declaration {
+    pub id: String,
+    pub metadata: Node<'static>,
+    /// Whether it names the file that is being parsed. If not, it belongs to the spec with its id.
+    pub names_the_file: bool,
+}
+
+/// One spec of a file.
+pub struct Parsed {
+    pub spec: Spec,
+    /// The index of the declaration that is part of it.
+    pub declaration: Option<usize>,
+    /// The hash of its own metadata, if the file is a list of specs.
+    pub own_hash: Option<String>,
+}
+
+impl From<Spec> for Parsed {
+    fn from(spec: Spec) -> Self {
+        Self {
+            spec,
+            declaration: None,
+            own_hash: None,
+        }
+    }
+}
+
+/// Reads a settings file or a manifest, which is TOML or JSON by its name.
+pub fn settings(bytes: &[u8], name: &str) -> Result<Node<'static>, Problem> {
+    let text = Text::decode(bytes);
+    if let Some(problem) = text.encoding_error() {
+        return Err(problem);
+    }
+    if has_suffix(name, ".toml") {
+        return toml::load(&text.content);
+    }
+    let root = json::load(&text.content)?;
+    if !root.is_map() {
+        return Err(Problem::error("invalid_json", 1, "not a JSON object"));
+    }
+    Ok(root)
+}
+
+/// The specs in a file. Only a README can have none.
+pub fn file(
+    bytes: &[u8],
+    origin: &Origin,
+    declarations: &[&Declaration],
+    keep_prose: bool,
+) -> Vec<Parsed> {
+    let text = Text::decode(bytes);
+    if origin.is_readme() && written_id(&text, &["name"]).is_none() {
+        return Vec::new();
+    }
+    let read = Document::read(&text, origin).and_then(|document| {
+        let file = Reader {
+            text: Some(&text),
+            document: &document,
+            origin,
+            keep_prose,
+        };
+        file.specs(declarations)
+    });
+    read.unwrap_or_else(|problem| vec![unreadable(&text, origin, problem).into()])
+}
+
+/// The spec of a declaration that has no file. `missing_file` is one that it names in vain.
+pub fn declared(
+    declaration: &Declaration,
+    origin: &Origin,
+    missing_file: Option<&str>,
+    keep_prose: bool,
+) -> Spec {
+    let reader = Reader {
+        text: None,
+        document: &Document::new(Node::empty_map()),
+        origin,
+        keep_prose,
+    };
+    let id = Some(declaration.id.as_str());
+    let mut spec = match reader.spec(&declaration.metadata, id) {
+        Ok(spec) => spec,
+        Err(problem) => return Spec::unknown(origin.file_id(), origin, problem),
+    };
+    if let Some(path) = missing_file
+        && let Some(mut verdict) = Verdict::new(origin)
+    {
+        let why = format!("there is no file {path}; add it, or correct the path");
+        verdict.refuse(declaration.metadata.line, &why);
+        verdict.apply(&mut spec);
+    }
+    spec
+}
+
+/// Makes specs of a document that could be read.
+struct Reader<'a> {
+    /// `None` for a spec that is all in a settings file.
+    text: Option<&'a Text<'a>>,
+    document: &'a Document<'a>,
+    origin: &'a Origin,
+    keep_prose: bool,
+}
+
+impl Reader<'_> {
+    fn specs(&self, declarations: &[&Declaration]) -> Result<Vec<Parsed>, Problem> {
+        let root = &self.document.root;
+        let loader = self.origin.dialect.loader.as_ref();
+        if loader.is_some_and(|loader| loader.reads_lists) && !root.items().is_empty() {
+            return root.items().iter().map(|item| self.listed(item)).collect();
+        }
+        let mut parsed = Vec::new();
+        for (index, declaration) in declarations.iter().enumerate() {
+            if !declaration.names_the_file && self.id(root, None)?.0 != declaration.id {
+                continue;
+            }
+            let mut merged = if root.is_null() {
+                Node::empty_map()
+            } else {
+                root.clone()
+            };
+            merged.fill_from(&declaration.metadata);
+            parsed.push(Parsed {
+                spec: self.spec(&merged, Some(&declaration.id))?,
+                declaration: Some(index),
+                own_hash: None,
+            });
+        }
+        if parsed.is_empty() {
+            parsed.push(self.spec(root, None)?.into());
+        }
+        Ok(parsed)
+    }
+
+    fn listed(&self, item: &Node<'_>) -> Result<Parsed, Problem> {
+        let mut spec = self.spec(item, None)?;
+        if let Some(mut verdict) = Verdict::new(self.origin)
+            && verdict
+                .schema(item)
+                .is_some_and(|form| form.marks.is_empty())
+        {
+            let why = "a list may hold only remote agents; give this one a file of its own";
+            verdict.refuse(item.line, why);
+            verdict.apply(&mut spec);
+        }
+        Ok(Parsed {
+            spec,
+            declaration: None,
+            own_hash: Some(hash::hex(item.to_json().to_string().as_bytes())),
+        })
+    }
+
+    /// `declared_id` is the id under which the tool's settings have the spec.
+    fn spec(&self, metadata: &Node<'_>, declared_id: Option<&str>) -> Result<Spec, Problem> {
+        let may_be_empty = declared_id.is_some() || self.origin.metadata_is_optional();
+        let is_empty = metadata.is_map() || metadata.is_null();
+        if metadata.pairs().is_empty() && !(may_be_empty && is_empty) {
+            let message = "no metadata; the file must have keys such as `name`";
+            return Err(Problem::error("no_metadata", metadata.line, message));
+        }
+        let (id, id_line) = self.id(metadata, declared_id)?;
+        let mut spec = Spec::new(id, self.origin);
+        spec.lines.id = id_line;
+        spec.problems.clone_from(&self.document.warnings);
+        let whole_text = self.text.map_or("", |text| &text.content);
+        fields::fill(&mut spec, metadata, whole_text, self.origin);
+        self.take_prose(&mut spec, metadata);
+
+        let verdict = Verdict::new(self.origin);
+        let schema = verdict.as_ref().and_then(|known| known.schema(metadata));
+        let is_described = spec.fields.description.is_some()
+            || schema.is_some_and(|schema| schema.is_described_elsewhere)
+            || self.origin.dialect.built_in.contains(&spec.id.as_str()) && self.text.is_none();
+        if !is_described {
+            spec.problems.push(fields::missing_description(metadata));
+        }
+        if let Some(mut verdict) = verdict {
+            if let Some(text) = self.text {
+                verdict.check_path(self.origin);
+                verdict.check_text(text, self.document);
+            }
+            verdict.check_keys(metadata, declared_id.is_some());
+            verdict.apply(&mut spec);
+        } else if self.origin.is_plugin_agent() {
+            spec.loads = Some(true);
+        }
+        Ok(spec)
+    }
+
+    /// The id, and the line of the key that gives it.
+    fn id(
+        &self,
+        metadata: &Node<'_>,
+        declared_id: Option<&str>,
+    ) -> Result<(String, Option<usize>), Problem> {
+        let dialect = self.origin.dialect;
+        let mut written = lists::first_text(metadata, dialect.id_keys);
+        // A tool that can do without the key does not see one that has capitals.
+        let is_unseen = |key: &&str| metadata.get_exact(key).is_none();
+        let has_fallback = dialect.loader.is_some() && dialect.unnamed == Unnamed::TakesFileId;
+        if self.text.is_none() || (has_fallback && dialect.id_keys.iter().all(is_unseen)) {
+            written = None;
+        }
+        let (id, line) = match (written, declared_id) {
+            (Some(written), _) => (written.name, Some(written.line)),
+            (None, Some(declared)) => (declared.to_owned(), Some(metadata.line)),
+            (None, None) if self.origin.unnamed() == Unnamed::TakesFileId => {
+                return Ok((self.origin.file_id(), None));
+            }
+            (None, None) => {
+                let message = format!(
+                    "no `name`, which {dialect} specs require; add `name: {}`",
+                    self.origin.file_id()
+                );
+                let line = metadata.get("name").unwrap_or(metadata).line;
+                return Err(Problem::error("missing_name", line, message));
+            }
+        };
+        if id.len() > NAME_LIMIT {
+            let message = format!("the id is longer than the limit of {NAME_LIMIT} bytes");
+            return Err(Problem::error("limit", line.unwrap_or(1), message));
+        }
+        Ok((id, line))
+    }
+
+    /// Hashes the prose: the text around the metadata, else the value of the dialect's key for it.
+    fn take_prose(&self, spec: &mut Spec, metadata: &Node<'_>) {
+        let [before, mut after] = self.document.prose.map(str::trim);
+        if after.is_empty()
+            && let Some(key) = self.origin.dialect.prose_key
+            && let Some(prose) = metadata.get_exact(key).and_then(Node::text)
+        {
+            after = prose;
+            spec.fields.metadata.remove(key);
+        }
+        let hash = hash::hash(before.as_bytes()).rotate_left(1) ^ hash::hash(after.as_bytes());
+        spec.body = format!("{hash:016x}");
+        if self.keep_prose {
+            spec.prose = [before, after].join("\n");
+        }
+    }
+}
+
+/// What follows the first of `id_keys` in the frontmatter, whether or not that is valid YAML.
+fn written_id<'a>(text: &'a Text<'_>, id_keys: &[&str]) -> Option<&'a str> {
+    let yaml = match block::aiad_metadata(&text.content) {
+        Ok(found) => found?.yaml,
+        Err(_) => &text.content,
+    };
+    let mut values = id_keys.iter().map(|key| block::written_value(yaml, key));
+    values.find_map(|value| Some(value?.trim_matches(['"', '\''])))
+}
+
+/// The entry of a file that cannot be read as a spec.
+fn unreadable(text: &Text<'_>, origin: &Origin, mut problem: Problem) -> Spec {
+    let dialect = origin.dialect;
+    let code = problem.code.clone();
+    let is_invalid_yaml = code == "invalid_yaml";
+    let lacks_metadata = matches!(code.as_str(), "no_metadata" | "missing_name");
+    let written_id = written_id(text, dialect.id_keys).filter(|_| !lacks_metadata);
+
+    let mut is_skipped = false;
+    let mut loads = None;
+    if let Some(mut verdict) = Verdict::new(origin) {
+        verdict.check_path(origin);
+        is_skipped = verdict.is_refused();
+        if is_skipped || lacks_metadata || code.starts_with("invalid_") {
+            loads = Some(false);
+        }
+    }
+    let drops_metadata = origin.is_plugin_agent() || dialect.yaml == Yaml::QuotesColons;
+    let is_unnamed = lacks_metadata || (is_invalid_yaml && written_id.is_none());
+    // A slip elsewhere in the file should not orphan its agent, so a plain id is kept.
+    let mut id = written_id.filter(|id| is_plain_id(id));
+    if drops_metadata && !is_skipped && (is_invalid_yaml || lacks_metadata) {
+        problem.severity = Severity::Warning;
+        problem.message += &format!(" ({dialect} loads the file without its metadata)");
+        loads = Some(true);
+        id = None;
+    } else if is_unnamed && (is_skipped || origin.unnamed() == Unnamed::IsNotes) {
+        problem.severity = Severity::Warning;
+        problem.message += &format!(" ({dialect} takes the file for notes)");
+    }
+    let id = id.map_or_else(|| origin.file_id(), str::to_owned);
+    Spec {
+        loads,
+        ..Spec::unknown(id, origin, problem)
+    }
+}
+
+fn is_plain_id(id: &str) -> bool {
+    let is_plain = |c: char| c.is_alphanumeric() || " -_./".contains(c);
+    id.chars().all(is_plain) && check_name("id", id).is_ok()
+}

@@ -1,4 +1,5 @@
-//! A YAML tree that remembers lines, and keeps scalars as they were written.
+//! The tree that YAML, TOML and JSON are all read into. It remembers lines, and keeps scalars as
+//! they were written.
 
 use std::borrow::Cow;
 
@@ -6,47 +7,79 @@ use serde_json::{Map, Number, Value};
 
 #[derive(Clone)]
 pub struct Node<'a> {
-    /// In the file. For the value of a key, the key's line.
+    /// The line in the file. For the value of a key, it is the key's line.
     pub line: usize,
-    pub kind: Kind<'a>,
+    pub content: Content<'a>,
 }
 
 #[derive(Clone)]
-pub enum Kind<'a> {
+pub enum Content<'a> {
     Null,
-    /// Unquoted, so it may also be a boolean or a number.
+    /// An unquoted scalar, which may be a boolean or a number.
     Plain(Cow<'a, str>),
     Quoted(Cow<'a, str>),
     List(Vec<Node<'a>>),
-    Map(Vec<(Cow<'a, str>, Node<'a>)>),
+    Map(Vec<Pair<'a>>),
 }
 
+pub type Pair<'a> = (Cow<'a, str>, Node<'a>);
+
 impl<'a> Node<'a> {
-    /// The value under a dotted path of keys in any letter case, unless it is null.
-    pub fn get(&self, path: &str) -> Option<&Self> {
-        let node = path.split('.').try_fold(self, |node, key| {
-            node.entries()
-                .iter()
-                .rev()
-                .find(|(written, _)| written.eq_ignore_ascii_case(key))
-                .map(|(_, value)| value)
-        })?;
-        (!matches!(node.kind, Kind::Null)).then_some(node)
+    pub fn empty_map() -> Self {
+        Self {
+            line: 1,
+            content: Content::Map(Vec::new()),
+        }
     }
 
-    /// The keys and values of a map; none for anything else.
-    pub fn entries(&self) -> &[(Cow<'a, str>, Self)] {
-        if let Kind::Map(entries) = &self.kind {
-            entries
-        } else {
-            &[]
+    /// The value under a dotted path of keys in any letter case, unless it is null.
+    pub fn get(&self, path: &str) -> Option<&Self> {
+        let mut node = self;
+        for key in path.split('.') {
+            let mut pairs = node.pairs().iter();
+            node = &pairs.rfind(|(name, _)| name.eq_ignore_ascii_case(key))?.1;
         }
+        (!node.is_null()).then_some(node)
+    }
+
+    /// The value under exactly this key, even if it is null.
+    pub fn get_exact(&self, key: &str) -> Option<&Self> {
+        let (_, value) = self.pairs().iter().rfind(|(name, _)| name == key)?;
+        Some(value)
+    }
+
+    /// The keys and values of a map. Anything else has none.
+    pub fn pairs(&self) -> &[Pair<'a>] {
+        match &self.content {
+            Content::Map(pairs) => pairs,
+            _ => &[],
+        }
+    }
+
+    /// The items of a list. Anything else has none.
+    pub fn items(&self) -> &[Self] {
+        match &self.content {
+            Content::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.content, Content::Null)
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.content, Content::Map(_))
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.content, Content::List(_))
     }
 
     /// A scalar's text, trimmed, unless nothing is left.
     pub fn text(&self) -> Option<&str> {
-        match &self.kind {
-            Kind::Plain(text) | Kind::Quoted(text) => {
+        match &self.content {
+            Content::Plain(text) | Content::Quoted(text) => {
                 Some(text.trim()).filter(|text| !text.is_empty())
             }
             _ => None,
@@ -55,44 +88,85 @@ impl<'a> Node<'a> {
 
     /// A boolean, in the spellings of YAML 1.1 and 1.2.
     pub fn flag(&self) -> Option<bool> {
-        let is = |words: [&str; 3]| {
-            self.text()
-                .is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
-        };
-        if is(["true", "yes", "on"]) {
-            Some(true)
-        } else {
-            is(["false", "no", "off"]).then_some(false)
+        let text = self.text()?;
+        let is = |word: &str| word.eq_ignore_ascii_case(text);
+        if is("true") || is("yes") || is("on") {
+            return Some(true);
         }
+        (is("false") || is("no") || is("off")).then_some(false)
     }
 
-    /// As JSON. A number that JSON would spell differently, such as `1.10`, stays a string.
+    /// The value as it was written: a number that JSON would spell differently, such as `1.10`,
+    /// stays a string.
     pub fn to_json(&self) -> Value {
-        match &self.kind {
-            Kind::Null => Value::Null,
-            Kind::Plain(text) => match &**text {
+        self.to_json_with(|text| {
+            let number = text.parse::<Number>().ok()?;
+            (number.to_string() == text).then_some(number)
+        })
+    }
+
+    /// The value as a coding tool sees it: `1.10` is a number.
+    pub fn to_typed_json(&self) -> Value {
+        self.to_json_with(|text| Number::from_f64(text.parse().ok()?))
+    }
+
+    fn to_json_with(&self, number: fn(&str) -> Option<Number>) -> Value {
+        match &self.content {
+            Content::Null => Value::Null,
+            Content::Plain(text) => match text.as_ref() {
                 "true" | "True" | "TRUE" => true.into(),
                 "false" | "False" | "FALSE" => false.into(),
-                text => number(text).map_or_else(|| text.into(), Value::Number),
+                text if text.starts_with(|c| matches!(c, '0'..='9' | '-' | '.')) => {
+                    number(text).map_or_else(|| text.into(), Value::Number)
+                }
+                text => text.into(),
             },
-            Kind::Quoted(text) => (**text).into(),
-            Kind::List(items) => items.iter().map(Self::to_json).collect(),
-            Kind::Map(_) => self.to_object().into(),
+            Content::Quoted(text) => text.as_ref().into(),
+            Content::List(items) => items.iter().map(|item| item.to_json_with(number)).collect(),
+            Content::Map(pairs) => {
+                let mut map = Map::new();
+                for (key, value) in pairs {
+                    map.insert(key.to_string(), value.to_json_with(number));
+                }
+                map.into()
+            }
         }
     }
 
-    pub fn to_object(&self) -> Map<String, Value> {
-        self.entries()
-            .iter()
-            .map(|(key, value)| (key.to_string(), value.to_json()))
-            .collect()
+    /// A copy that outlives the text. With `line`, all of it is put on that line.
+    pub fn detached(&self, line: Option<usize>) -> Node<'static> {
+        let own = |text: &str| Cow::Owned(text.to_owned());
+        let content = match &self.content {
+            Content::Null => Content::Null,
+            Content::Plain(text) => Content::Plain(own(text)),
+            Content::Quoted(text) => Content::Quoted(own(text)),
+            Content::List(items) => {
+                Content::List(items.iter().map(|item| item.detached(line)).collect())
+            }
+            Content::Map(pairs) => {
+                let pair = |(key, value): &Pair<'_>| (own(key), value.detached(line));
+                Content::Map(pairs.iter().map(pair).collect())
+            }
+        };
+        Node {
+            line: line.unwrap_or(self.line),
+            content,
+        }
     }
-}
 
-fn number(text: &str) -> Option<Number> {
-    let numeric = text.starts_with(|c: char| c.is_ascii_digit() || c == '-');
-    numeric
-        .then(|| text.parse::<Number>().ok())
-        .flatten()
-        .filter(|number| number.to_string() == text)
+    /// Adds what this map lacks from the map `defaults`, at every depth. What is added comes from
+    /// another file, so it is put on this map's own line.
+    pub fn fill_from(&mut self, defaults: &Node<'_>) {
+        let Content::Map(pairs) = &mut self.content else {
+            return;
+        };
+        let mut added = Vec::new();
+        for (key, default) in defaults.pairs() {
+            match pairs.iter_mut().rfind(|(name, _)| name == key) {
+                Some((_, value)) => value.fill_from(default),
+                None => added.push((key.to_string().into(), default.detached(Some(self.line)))),
+            }
+        }
+        pairs.extend(added);
+    }
 }

@@ -1,30 +1,19 @@
-//! The only user of `granit_parser`: it builds a tree from events, under caps on depth, size and time.
+//! Reads YAML into a tree. This is the only user of `granit_parser`.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
 
-use granit_parser::{Event, Parser, ScalarStyle};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle};
 
-use super::node::{Kind, Node};
+use super::limits::{Budget, Size, too_deep};
+use super::node::{Content, Node, Pair};
 use crate::registry::spec::Problem;
+use crate::text::line_of;
 
-const DEPTH_LIMIT: usize = 64;
-/// On values and on their text, with every alias expanded.
-const VALUE_LIMIT: usize = 100_000;
-const TEXT_LIMIT: usize = 4 << 20;
-const TIME_LIMIT: Duration = Duration::from_secs(2);
-
-/// What a subtree costs.
-#[derive(Clone, Copy, Default)]
-struct Size {
-    values: usize,
-    text: usize,
-    depth: usize,
-}
+const MOST_DUPLICATE_WARNINGS: usize = 10;
 
 /// A list or map that has begun and not ended. A map's keys and values alternate in `items`.
-struct Open<'a> {
+struct OpenCollection<'a> {
     line: usize,
     anchor: usize,
     items: Vec<Node<'a>>,
@@ -33,78 +22,46 @@ struct Open<'a> {
 
 #[derive(Default)]
 struct Builder<'a> {
-    open: Vec<Open<'a>>,
+    open: Vec<OpenCollection<'a>>,
     anchors: HashMap<usize, (Node<'a>, Size)>,
-    spent: Size,
+    budget: Budget,
     root: Option<Node<'a>>,
+    warnings: Vec<Problem>,
 }
 
-/// The first document in `text`, which begins on `first_line` of its file.
-pub fn load<'a>(
-    text: &'a str,
-    first_line: usize,
-    warnings: &mut Vec<Problem>,
-) -> Result<Node<'a>, Problem> {
-    let last_line = || first_line + text.lines().count().saturating_sub(1);
-    if let Some(line) = crate::text::line_of(text, '\0') {
-        return Err(Problem::error(
-            "encoding",
-            first_line + line - 1,
-            "a NUL byte in the metadata; remove it",
-        ));
+/// The first document in `text`, which begins on `first_line` of its file, and the warnings about
+/// it.
+pub fn load(text: &str, first_line: usize) -> Result<(Node<'_>, Vec<Problem>), Problem> {
+    if let Some(line) = line_of(text, '\0') {
+        let message = "a NUL byte in the metadata; remove it";
+        return Err(Problem::error("encoding", first_line + line - 1, message));
     }
-    let (mut builder, began) = (Builder::default(), Instant::now());
-    for (count, parsed) in Parser::new_from_str(text).enumerate() {
+    let mut builder = Builder::default();
+    for parsed in Parser::new_from_str(text) {
         let (event, span) = parsed.map_err(|error| {
-            let line = (first_line + error.marker().line().saturating_sub(1)).min(last_line());
-            match error.kind() {
-                granit_parser::ErrorKind::RecursionLimitExceeded => too_deep(line),
-                _ => Problem::error(
-                    "invalid_yaml",
-                    line,
-                    format!(
-                        "invalid YAML: {}; a value that is text may need quotes",
-                        error.info()
-                    ),
-                ),
+            let line_in_text = error.marker().line().min(text.lines().count());
+            let line = first_line + line_in_text.saturating_sub(1);
+            if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+                return too_deep(line);
             }
+            let cause = error.info();
+            let message = format!("invalid YAML: {cause}; a value that is text may need quotes");
+            Problem::error("invalid_yaml", line, message)
         })?;
-        let line = first_line + span.start.line().saturating_sub(1);
-        if count % 256 == 255 && began.elapsed() > TIME_LIMIT {
-            return Err(limit(
-                line,
-                format!("takes longer to read than the limit of {TIME_LIMIT:?}"),
-            ));
-        }
-        builder.take(event, line, warnings)?;
-        if let Some(root) = builder.root.take_if(|_| builder.open.is_empty()) {
-            return Ok(root);
+        builder.take(event, first_line + span.start.line().saturating_sub(1))?;
+        if let Some(root) = builder.root {
+            return Ok((root, builder.warnings));
         }
     }
-    Ok(Node {
+    let nothing = Node {
         line: first_line,
-        kind: Kind::Null,
-    })
-}
-
-fn limit(line: usize, what: String) -> Problem {
-    Problem::error("limit", line, format!("the metadata {what}"))
-}
-
-fn too_deep(line: usize) -> Problem {
-    limit(
-        line,
-        format!("is nested deeper than the limit of {DEPTH_LIMIT}"),
-    )
+        content: Content::Null,
+    };
+    Ok((nothing, Vec::new()))
 }
 
 impl<'a> Builder<'a> {
-    fn take(
-        &mut self,
-        event: Event<'a>,
-        line: usize,
-        warnings: &mut Vec<Problem>,
-    ) -> Result<(), Problem> {
+    fn take(&mut self, event: Event<'a>, line: usize) -> Result<(), Problem> {
         match event {
             Event::Scalar {
                 value,
@@ -113,97 +70,63 @@ impl<'a> Builder<'a> {
                 tag,
                 ..
             } => {
-                // A comma string is a list too.
-                let size = Size {
-                    values: value.split(',').count(),
-                    text: value.len(),
-                    depth: 0,
-                };
-                let kind = match style {
-                    ScalarStyle::Plain { .. } if tag.is_some() => Kind::Quoted(value),
-                    ScalarStyle::Plain { .. }
-                        if matches!(&*value, "" | "~" | "null" | "Null" | "NULL") =>
-                    {
-                        Kind::Null
-                    }
-                    ScalarStyle::Plain { .. } => Kind::Plain(value),
-                    _ => Kind::Quoted(value),
-                };
+                let size = Size::of_scalar(&value);
                 self.spend(size, line)?;
-                self.place(Node { line, kind }, size, anchor_id)
+                let is_plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+                let content = match value.as_ref() {
+                    _ if !is_plain => Content::Quoted(value),
+                    "" | "~" | "null" | "Null" | "NULL" => Content::Null,
+                    _ => Content::Plain(value),
+                };
+                self.add(Node { line, content }, size, anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
                 let Some(&(_, size)) = self.anchors.get(&anchor_id) else {
-                    return Err(Problem::error(
-                        "invalid_yaml",
-                        line,
-                        "invalid YAML: an alias inside its own anchor",
-                    ));
+                    let message = "invalid YAML: an alias inside its own anchor";
+                    return Err(Problem::error("invalid_yaml", line, message));
                 };
                 self.spend(size, line)?;
-                let kind = self.anchors[&anchor_id].0.kind.clone();
-                self.place(Node { line, kind }, size, 0)
+                let content = self.anchors[&anchor_id].0.content.clone();
+                self.add(Node { line, content }, size, 0)
             }
-            Event::SequenceStart {
-                anchor_id: anchor, ..
-            }
-            | Event::MappingStart {
-                anchor_id: anchor, ..
-            } => {
-                let size = Size {
-                    values: 1,
-                    text: 0,
-                    depth: 1,
-                };
-                self.spend(size, line)?;
-                self.open.push(Open {
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.spend(Size::COLLECTION, line)?;
+                self.open.push(OpenCollection {
                     line,
-                    anchor,
+                    anchor: anchor_id,
                     items: Vec::new(),
-                    size,
+                    size: Size::COLLECTION,
                 });
                 Ok(())
             }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Open {
-                    line,
-                    anchor,
-                    items,
-                    size,
-                }) = self.open.pop()
-                else {
-                    return Ok(());
-                };
-                let kind = if matches!(event, Event::SequenceEnd { .. }) {
-                    Kind::List(items)
-                } else {
-                    pair(items, self.open.is_empty(), warnings)
-                };
-                self.place(Node { line, kind }, size, anchor)
-            }
+            Event::SequenceEnd { .. } => self.close(false),
+            Event::MappingEnd { .. } => self.close(true),
             _ => Ok(()),
         }
     }
 
     fn spend(&mut self, size: Size, line: usize) -> Result<(), Problem> {
-        self.spent.values += size.values;
-        self.spent.text += size.text;
-        if self.open.len() + size.depth > DEPTH_LIMIT {
-            Err(too_deep(line))
-        } else if self.spent.values > VALUE_LIMIT || self.spent.text > TEXT_LIMIT {
-            let text = crate::os::files::size(TEXT_LIMIT);
-            Err(limit(
-                line,
-                format!(
-                    "passes the limit of {VALUE_LIMIT} values or {text}, with its aliases expanded"
-                ),
-            ))
-        } else {
-            Ok(())
-        }
+        self.budget.spend(size, self.open.len(), line)
     }
 
-    fn place(&mut self, node: Node<'a>, size: Size, anchor: usize) -> Result<(), Problem> {
+    fn close(&mut self, is_map: bool) -> Result<(), Problem> {
+        let Some(collection) = self.open.pop() else {
+            return Ok(());
+        };
+        let content = if is_map {
+            self.make_map(collection.items)
+        } else {
+            Content::List(collection.items)
+        };
+        let node = Node {
+            line: collection.line,
+            content,
+        };
+        self.add(node, collection.size, collection.anchor)
+    }
+
+    /// Puts a finished node in its collection. An `anchor` of 0 is none.
+    fn add(&mut self, node: Node<'a>, size: Size, anchor: usize) -> Result<(), Problem> {
         if anchor != 0 {
             self.spend(size, node.line)?;
             self.anchors.insert(anchor, (node.clone(), size));
@@ -212,51 +135,55 @@ impl<'a> Builder<'a> {
             None => self.root = Some(node),
             Some(parent) => {
                 parent.items.push(node);
-                parent.size.values += size.values;
-                parent.size.text += size.text;
-                parent.size.depth = parent.size.depth.max(size.depth + 1);
+                parent.size.add_item(size);
             }
         }
         Ok(())
     }
-}
 
-/// Makes a map of alternating keys and values. The last of a key counts, so merged (`<<`) entries go first.
-fn pair<'a>(items: Vec<Node<'a>>, is_top: bool, warnings: &mut Vec<Problem>) -> Kind<'a> {
-    let (mut merged, mut entries) = (Vec::new(), Vec::with_capacity(items.len() / 2));
-    let mut items = items.into_iter();
-    while let (Some(key), Some(value)) = (items.next(), items.next()) {
-        let value = Node {
-            line: key.line,
-            ..value
-        };
-        match key.kind {
-            Kind::Plain(key) if key == "<<" => match &value.kind {
-                Kind::List(maps) => {
-                    merged.extend(maps.iter().rev().flat_map(Node::entries).cloned())
+    /// Makes a map of alternating keys and values. The last value of a key counts, so merged (`<<`)
+    /// pairs go first.
+    fn make_map(&mut self, items: Vec<Node<'a>>) -> Content<'a> {
+        let mut merged = Vec::new();
+        let mut pairs = Vec::with_capacity(items.len() / 2);
+        let mut items = items.into_iter();
+        while let Some(key) = items.next()
+            && let Some(mut value) = items.next()
+        {
+            value.line = key.line;
+            match key.content {
+                Content::Plain(key) if key == "<<" => {
+                    for map in value.items().iter().rev().chain([&value]) {
+                        merged.extend_from_slice(map.pairs());
+                    }
                 }
-                _ => merged.extend_from_slice(value.entries()),
-            },
-            Kind::Plain(key) | Kind::Quoted(key) => entries.push((key, value)),
-            Kind::Null => entries.push((Cow::from("null"), value)),
-            // Spelling such a key out would double its escapes at every level of nesting.
-            Kind::List(_) | Kind::Map(_) => entries.push((Cow::from("?"), value)),
+                Content::Plain(key) | Content::Quoted(key) => pairs.push((key, value)),
+                Content::Null => pairs.push(("null".into(), value)),
+                // Spelling such a key out would double its escapes at every level of nesting.
+                Content::List(_) | Content::Map(_) => pairs.push(("?".into(), value)),
+            }
+        }
+        self.warn_of_duplicates(&pairs);
+        pairs.splice(..0, merged);
+        Content::Map(pairs)
+    }
+
+    fn warn_of_duplicates(&mut self, pairs: &[Pair<'a>]) {
+        // The keys at the top are looked up in any letter case.
+        let is_top = self.open.is_empty();
+        let mut seen = HashSet::with_capacity(pairs.len());
+        for (key, value) in pairs {
+            let compared = if is_top && key.bytes().any(|byte| byte.is_ascii_uppercase()) {
+                Cow::Owned(key.to_ascii_lowercase())
+            } else {
+                Cow::Borrowed(key.as_ref())
+            };
+            if !seen.insert(compared) && self.warnings.len() < MOST_DUPLICATE_WARNINGS {
+                let message =
+                    format!("`{key}` is given twice, and the last one counts; remove the other");
+                let warning = Problem::warning("duplicate_key", value.line, message);
+                self.warnings.push(warning);
+            }
         }
     }
-    let mut seen = HashSet::with_capacity(entries.len());
-    // Fields are looked up in any letter case.
-    let folds = |key: &str| is_top && key.bytes().any(|byte| byte.is_ascii_uppercase());
-    let mut is_new = |key: &Cow<'a, str>| {
-        seen.insert(if folds(key) {
-            key.to_ascii_lowercase().into()
-        } else {
-            key.clone()
-        })
-    };
-    for (key, value) in entries.iter().filter(|(key, _)| !is_new(key)).take(10) {
-        let message = format!("`{key}` is given twice, and the last one counts; remove the other");
-        warnings.push(Problem::warning("duplicate_key", value.line, message));
-    }
-    entries.splice(..0, merged);
-    Kind::Map(entries)
 }

@@ -1,15 +1,20 @@
 //! `tala registry check`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::PATH;
-use super::Place;
+use serde::Serialize;
+
+use super::{PATH, Sources, Workspace, absolute, warn_of_no_specs};
 use crate::cli::commands::cwd;
+use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Flag, Handler};
-use crate::error::Result;
-use crate::health::{Finding, Roster};
+use crate::cli::parse::{Answer, Command, Completion, Count, Flag, Handler, Operand};
+use crate::error::{Error, Result};
+use crate::health::{Finding, Roster, Signals};
 use crate::keyword::Keyword;
+use crate::project::Project;
+use crate::registry::{Entry, Problem, Selection, Severity, bases_of, display_path, resolve};
 
 static STRICT: Flag = Flag::new("strict", "Fail on warnings too.")
     .more("It also requires `enforcement` of AIAD specs.");
@@ -20,52 +25,154 @@ pub static CHECK: Command = Command {
     page: "tala-registry",
     json: true,
     handler: &Handler::<Options> {
-        flags: &[(&PATH, |o| &mut o.paths), (&STRICT, |o| &mut o.strict)],
+        flags: &[
+            (&KIND, |o| &mut o.sources.kind),
+            (&PATH, |o| &mut o.sources.paths),
+            (&SCOPE, |o| &mut o.sources.scope),
+            (&STRICT, |o| &mut o.strict),
+        ],
+        operands: &[(
+            Operand::new("PATH", Count::Any).completes(Completion::Files),
+            |o| &mut o.targets,
+        )],
         ..Handler::new(run)
     },
 };
 
 #[derive(Default)]
 struct Options {
-    paths: Vec<PathBuf>,
+    sources: Sources,
+    targets: Vec<PathBuf>,
     strict: bool,
 }
 
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let (place, strict) = (Place::new(&options.paths, console)?, options.strict);
-    let (registry, signals) = (place.registry()?, place.processes()?);
-    let findings = Roster::new(&registry, &signals).findings(strict);
-    if console.json {
-        console.document(&findings)?;
-    } else {
-        // An editor opens these paths from the working directory.
-        let up: PathBuf = cwd()?
-            .strip_prefix(&place.root)
-            .unwrap_or(Path::new(""))
-            .iter()
-            .map(|_| "..")
-            .collect();
-        let quiet = console.quiet;
-        for finding in findings
-            .iter()
-            .filter(|finding| finding.is_error() || strict || !quiet)
-        {
-            let Finding { path, problem, .. } = finding;
-            let location = format!("{}:{}:", up.join(path).display(), problem.line);
-            let severity = console.paint(
-                problem.severity.word(),
-                if finding.is_error() {
-                    Style::Red
-                } else {
-                    Style::Yellow
-                },
-            );
-            let (location, message) = (
-                console.paint(&location, Style::Bold),
-                console.paint(&problem.message, Style::Plain),
-            );
-            console.line(format_args!("{location} {severity}: {message}"))?;
+/// A finding that outlives its registry. Its path is from the current project.
+#[derive(Serialize)]
+struct Report {
+    path: String,
+    id: String,
+    #[serde(flatten)]
+    problem: Problem,
+}
+
+impl Report {
+    fn new(finding: Finding<'_>, path: String) -> Self {
+        Self {
+            path,
+            id: finding.id.into(),
+            problem: finding.problem,
         }
     }
-    Ok((!findings.iter().any(|finding| strict || finding.is_error())).into())
+}
+
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let cwd = cwd()?;
+    let root = Project::nearest(&cwd).map_or_else(|| cwd.clone(), |project| project.root);
+    let reports = if options.targets.is_empty() {
+        check_workspace(&options, console)?
+    } else {
+        check_targets(&options, &cwd, &root, console)?
+    };
+    let fails = |report: &Report| options.strict || report.problem.severity == Severity::Error;
+    if console.json {
+        console.document(&reports)?;
+    } else {
+        for report in &reports {
+            if fails(report) || !console.quiet {
+                print(report, &cwd, &root, console)?;
+            }
+        }
+    }
+    Ok((!reports.iter().any(fails)).into())
+}
+
+fn check_workspace(options: &Options, console: &Console) -> Result<Vec<Report>> {
+    let selection = options.sources.selection();
+    let workspace = Workspace::new(&options.sources.paths, selection, console)?;
+    let registry = workspace.registry()?;
+    let signals = workspace.processes()?;
+    let mut reports = Vec::new();
+    for finding in Roster::new(&registry, &signals).findings(selection, options.strict) {
+        let path = finding.path.into();
+        reports.push(Report::new(finding, path));
+    }
+    let mut entries = registry.entries().iter();
+    if reports.is_empty() && !entries.any(|entry| selection.admits(&entry.spec)) {
+        warn_of_no_specs(&workspace.root, selection, console);
+    }
+    Ok(reports)
+}
+
+/// Checks the specs at or below each target. Each is read among its own neighbours, so that its
+/// references resolve as they do in its own folder.
+fn check_targets(
+    options: &Options,
+    cwd: &Path,
+    root: &Path,
+    console: &Console,
+) -> Result<Vec<Report>> {
+    if !options.sources.paths.is_empty() {
+        return Err(Error::usage("--path: does not go with a PATH to check"));
+    }
+    let selection = Selection {
+        kind: options.sources.kind.and_then(|kind| kind.0),
+        scope: None,
+    };
+    let targets = options.targets.iter().map(|path| absolute(cwd, path));
+    let targets: Vec<PathBuf> = targets.collect::<Result<_>>()?;
+    let bases: BTreeSet<PathBuf> = targets.iter().flat_map(|it| bases_of(it)).collect();
+    let mut has_specs = vec![false; targets.len()];
+    let mut reports: Vec<Report> = Vec::new();
+    for base in bases {
+        let workspace = Workspace::at(&base)?;
+        let registry = workspace.registry()?;
+        let is_at = |entry: &Entry, target: &PathBuf| {
+            let mut paths = entry.provenance.also.iter().chain([&entry.provenance.path]);
+            selection.admits(&entry.spec)
+                && paths.any(|path| resolve(&workspace.root, path).starts_with(target))
+        };
+        for (target, has_specs) in targets.iter().zip(&mut has_specs) {
+            *has_specs = *has_specs || registry.entries().iter().any(|it| is_at(it, target));
+        }
+        let is_wanted = |entry: &Entry| targets.iter().any(|target| is_at(entry, target));
+        let earlier = reports.len();
+        let signals = Signals::default();
+        for finding in Roster::new(&registry, &signals).findings_of(&is_wanted, options.strict) {
+            let path = display_path(root, &resolve(&workspace.root, finding.path));
+            let report = Report::new(finding, path);
+            // The specs at a project's top are also read with each of its packages.
+            if !reports[..earlier].iter().any(|it| it.path == report.path) {
+                reports.push(report);
+            }
+        }
+    }
+    for (target, has_specs) in options.targets.iter().zip(has_specs) {
+        if !has_specs {
+            warn_of_no_specs(target, selection, console);
+        }
+    }
+    reports.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(reports)
+}
+
+fn print(report: &Report, cwd: &Path, root: &Path, console: &mut Console) -> Result<()> {
+    // An editor opens the path from the working directory.
+    let file = resolve(root, &report.path);
+    let path = match file.strip_prefix(cwd) {
+        Ok(below) if below != Path::new("") => below.into(),
+        _ => {
+            let down = cwd.strip_prefix(root).unwrap_or(Path::new(""));
+            let up: PathBuf = down.iter().map(|_| "..").collect();
+            up.join(&report.path)
+        }
+    };
+    let problem = &report.problem;
+    let location = format!("{}:{}:", path.display(), problem.line);
+    let location = console.paint(&location, Style::Bold);
+    let severity = match problem.severity {
+        Severity::Error => console.paint(problem.severity.word(), Style::Red),
+        Severity::Warning => console.paint(problem.severity.word(), Style::Yellow),
+    };
+    let message = console.paint(&problem.message, Style::Plain);
+    console.line(format_args!("{location} {severity}: {message}"))
 }

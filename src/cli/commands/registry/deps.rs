@@ -1,12 +1,11 @@
 //! `tala registry deps`.
 
-use super::PATH;
-use super::Place;
+use super::{PATH, Sources, Workspace};
+use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Operand};
 use crate::error::Result;
-use crate::registry::{Direction, Status, Step};
-use std::path::PathBuf;
+use crate::registry::{Direction, EntryId, Registry, Status};
 
 static REVERSE: Flag = Flag::new("reverse", "Show all that a change to it affects.").short('r');
 
@@ -16,7 +15,12 @@ pub static DEPS: Command = Command {
     page: "tala-registry",
     json: true,
     handler: &Handler::<Options> {
-        flags: &[(&PATH, |o| &mut o.paths), (&REVERSE, |o| &mut o.reverse)],
+        flags: &[
+            (&KIND, |o| &mut o.sources.kind),
+            (&PATH, |o| &mut o.sources.paths),
+            (&SCOPE, |o| &mut o.sources.scope),
+            (&REVERSE, |o| &mut o.reverse),
+        ],
         operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
         ..Handler::new(run)
     },
@@ -25,7 +29,7 @@ pub static DEPS: Command = Command {
 #[derive(Default)]
 struct Options {
     id: String,
-    paths: Vec<PathBuf>,
+    sources: Sources,
     reverse: bool,
 }
 
@@ -33,57 +37,64 @@ struct Options {
 const DEEPEST_INDENT: usize = 16;
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let registry = Place::new(&options.paths, console)?.registry()?;
-    let start = registry.find(&options.id)?;
+    let selection = options.sources.selection();
+    let registry = Workspace::new(&options.sources.paths, selection, console)?.registry()?;
+    let start = registry.find_in(&options.id, selection)?;
     let direction = if options.reverse {
         Direction::NeededBy
     } else {
         Direction::Needs
     };
-    let dangling = |place| {
-        registry
-            .dangling(place)
-            .filter(|_| direction == Direction::Needs)
-    };
     if console.json {
-        let places = registry.closure(start, direction);
-        for &place in places.iter().chain([&start]) {
-            dangling(place).for_each(|name| {
-                console.warn(format_args!(
-                    "{}: depends on {name}, which is no spec here",
-                    registry.label(place)
-                ))
-            });
-        }
-        console.document(
-            &places
-                .into_iter()
-                .map(|place| registry.label(place))
-                .collect::<Vec<_>>(),
-        )?;
-        return Ok(Answer::Yes);
+        print_order(&registry, start, direction, console)?;
+    } else {
+        print_tree(&registry, start, direction, console)?;
     }
-    for Step {
-        place,
-        depth,
-        repeated,
-    } in registry.tree(start, direction)
-    {
-        let note = match registry.entries()[place].status {
-            _ if repeated => " (see above)".into(),
+    Ok(Answer::Yes)
+}
+
+fn print_order(
+    registry: &Registry,
+    start: EntryId,
+    direction: Direction,
+    console: &mut Console,
+) -> Result<()> {
+    let ids = registry.closure(start, direction);
+    if direction == Direction::Needs {
+        for &id in ids.iter().chain([&start]) {
+            for name in registry.dangling(id) {
+                let label = registry.label(id);
+                console.warn(format_args!(
+                    "{label}: depends on {name}, which is no spec here"
+                ));
+            }
+        }
+    }
+    let labels: Vec<String> = ids.into_iter().map(|id| registry.label(id)).collect();
+    console.document(&labels)
+}
+
+fn print_tree(
+    registry: &Registry,
+    start: EntryId,
+    direction: Direction,
+    console: &mut Console,
+) -> Result<()> {
+    for step in registry.tree(start, direction) {
+        let note = match registry.entries()[step.entry].status {
+            _ if step.repeated => " (see above)".into(),
             Status::Registered => String::new(),
             status => format!(" ({status})"),
         };
-        console.say(format_args!(
-            "{}{}{note}",
-            indent(depth),
-            registry.label(place)
-        ))?;
-        for name in dangling(place).filter(|_| !repeated) {
-            console.say(format_args!("{}{name} (missing)", indent(depth + 1)))?;
+        let label = registry.label(step.entry);
+        console.say(format_args!("{}{label}{note}", indent(step.depth)))?;
+        if direction == Direction::Needs && !step.repeated {
+            for name in registry.dangling(step.entry) {
+                console.say(format_args!("{}{name} (missing)", indent(step.depth + 1)))?;
+            }
         }
     }
-    Ok(Answer::Yes)
+    Ok(())
 }
 
 fn indent(depth: usize) -> String {

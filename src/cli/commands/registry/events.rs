@@ -1,9 +1,9 @@
-//! `tala registry scan` and `watch`. Each has its own ledger, so the daemon takes no event away from a cron job.
+//! `tala registry scan` and `watch`. Each has its own snapshot, so the daemon takes no event away from a cron job.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::PATH;
-use super::Place;
+use super::{PATH, Workspace};
 use crate::cli::commands::cwd;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Flag, Handler};
@@ -11,10 +11,9 @@ use crate::client::{Client, PATIENCE};
 use crate::error::Result;
 use crate::os::files;
 use crate::project::{Project, StateFile};
-use crate::registry::{self, Event, Happening, Ledger, Subject};
+use crate::registry::{self, Condition, Event, EventKind, Extent, Selection, Snapshot, Subject};
 use crate::time;
 use crate::versioned::VersionedFile;
-use std::path::PathBuf;
 
 static SINCE: Flag =
     Flag::new("since", "Begin after the event with this number, not now.").takes("SEQ");
@@ -46,24 +45,24 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
 /// It prints before it saves, and holds the lock over both: a scan that is cut short repeats events, and loses none.
 fn scan(paths: Vec<PathBuf>, console: &mut Console) -> Result<Answer> {
-    let (project, place) = (Project::require(&cwd()?)?, Place::new(&paths, console)?);
+    let project = Project::require(&cwd()?)?;
+    let settings = Workspace::new(&paths, Selection::default(), console)?.settings;
     project.prepare_state()?;
     let _lock = files::lock(&project.state(StateFile::ScanLock), LOCK_PATIENCE)?;
     let path = project.state(StateFile::Scan);
-    let (mut ledger, corruption) = Ledger::open(&path)?;
-    corruption
-        .as_ref()
-        .inspect(|error| console.warn(format_args!("{error}; rescanning")));
-    let events = ledger.advance(registry::scan(
-        &place.root,
-        &place.settings,
-        &ledger.entries,
-        &mut |_, _| {},
-    )?);
-    events.iter().try_for_each(|event| print(event, console))?;
+    let (mut snapshot, corruption) = Snapshot::open(&path)?;
+    if let Some(error) = &corruption {
+        console.warn(format_args!("{error}; rescanning"));
+    }
+    // There is one snapshot for the project, so what is read must not depend on the subfolder.
+    let mut specs = registry::scan(&project.root, &settings, &Extent::default(), &[], None)?;
+    let events = snapshot.advance(&mut specs);
+    for event in &events {
+        print(event, console)?;
+    }
     console.flush()?;
-    if !events.is_empty() || corruption.is_some() {
-        ledger.save(&path)?;
+    if !events.is_empty() || snapshot.has_new_readings || corruption.is_some() {
+        snapshot.save(&path)?;
     }
     Ok(Answer::Yes)
 }
@@ -75,36 +74,44 @@ fn watch(since: Option<u64>, console: &mut Console) -> Result<Answer> {
     client.scan()?;
     loop {
         let feed = client.events(since, Instant::now() + time::FOREVER)?;
-        feed.events
-            .iter()
-            .try_for_each(|event| print(event, console))?;
+        for event in &feed.events {
+            print(event, console)?;
+        }
         console.flush()?;
         since = feed.seq;
     }
 }
 
 fn print(event: &Event, console: &mut Console) -> Result<()> {
-    let about = |verb: &str, subject: &Subject| format!("{verb} {} {}", subject.id, subject.path);
     let line = match &event.what {
-        Happening::Added(subject) => about("added", subject),
-        Happening::Removed(subject) => about("removed", subject),
-        Happening::Modified {
+        EventKind::Added(subject) => describe("added", subject, &[]),
+        EventKind::Removed(subject) => describe("removed", subject, &[]),
+        EventKind::Modified {
             subject, fields, ..
-        } if fields.is_empty() => about("modified", subject),
-        Happening::Modified {
-            subject, fields, ..
-        } => format!("{}: {}", about("modified", subject), fields.join(", ")),
-        Happening::ScanComplete {
+        } => describe("modified", subject, fields),
+        EventKind::ScanComplete {
             added,
             modified,
             removed,
             duration_ms,
             ..
         } => {
-            format!(
-                "scan_complete {added} added, {modified} modified, {removed} removed in {duration_ms:.1}ms"
-            )
+            let counts = format!("{added} added, {modified} modified, {removed} removed");
+            format!("scan_complete {counts} in {duration_ms:.1}ms")
         }
     };
     console.report(event, format_args!("{} {line}", event.at))
+}
+
+fn describe(verb: &str, subject: &Subject, fields: &[String]) -> String {
+    let mut line = format!("{verb} {} {}", subject.id, subject.path);
+    if !fields.is_empty() {
+        line += &format!(": {}", fields.join(", "));
+    }
+    let cause = subject.message.as_deref().unwrap_or_default();
+    match subject.condition {
+        Some(Condition::Broken) => format!("{line} (broken: {cause})"),
+        Some(Condition::Mended) => format!("{line} (mended)"),
+        None => line,
+    }
 }

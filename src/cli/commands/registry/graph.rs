@@ -1,16 +1,15 @@
 //! `tala registry graph`. Whatever a name holds, it stays text in both languages.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::PATH;
-use super::Place;
+use super::{PATH, Sources, Workspace};
+use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::columns::wrap;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Flag, Handler, JSON};
 use crate::error::Result;
-use crate::registry::{EdgeKind, Graph, Node, Status};
+use crate::registry::{EdgeKind, Graph, Node, Status, fold};
 use crate::text;
-use std::path::PathBuf;
 
 static MERMAID: Flag = Flag::new("mermaid", "Print Mermaid, not DOT.");
 static RANKED: Flag = Flag::new("authority", "Rank the specs by level, `L0` to `L5`.");
@@ -23,7 +22,9 @@ pub static GRAPH: Command = Command {
     handler: &Handler::<Options> {
         flags: &[
             (&MERMAID, |o| &mut o.mermaid),
-            (&PATH, |o| &mut o.paths),
+            (&KIND, |o| &mut o.sources.kind),
+            (&PATH, |o| &mut o.sources.paths),
+            (&SCOPE, |o| &mut o.sources.scope),
             (&RANKED, |o| &mut o.ranked),
         ],
         conflicts: &[[&JSON, &MERMAID]],
@@ -33,177 +34,149 @@ pub static GRAPH: Command = Command {
 
 #[derive(Default)]
 struct Options {
-    paths: Vec<PathBuf>,
+    sources: Sources,
     mermaid: bool,
     ranked: bool,
 }
 
 const LABEL_WIDTH: usize = 28;
+const LONGEST_LABEL: usize = 4 * LABEL_WIDTH;
 
-/// The places of the nodes at each level.
+/// The indexes of the nodes at each level.
 type Ranks<'a> = BTreeMap<&'a str, Vec<usize>>;
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let registry = Place::new(&options.paths, console)?.registry()?;
-    let (graph, mut ranks) = (registry.graph(), Ranks::new());
-    for (place, node) in graph.nodes.iter().enumerate().filter(|_| options.ranked) {
-        if let Some(level) = node
-            .authority
-            .filter(|word| matches!(word.as_bytes(), [b'L', b'0'..=b'5']))
+    let selection = options.sources.selection();
+    let registry = Workspace::new(&options.sources.paths, selection, console)?.registry()?;
+    let graph = registry.graph(selection);
+    let mut ranks = Ranks::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        if options.ranked
+            && let Some(level) = node.authority
+            && matches!(level.as_bytes(), [b'L', b'0'..=b'5'])
         {
-            ranks.entry(level).or_default().push(place);
+            ranks.entry(level).or_default().push(index);
         }
     }
     if console.json {
         console.document(&graph)?;
+    } else if options.mermaid {
+        console.text(&mermaid(&graph, &ranks))?;
     } else {
-        console.text(&if options.mermaid {
-            mermaid(&graph, &ranks)
-        } else {
-            dot(&graph, &ranks)
-        })?;
+        console.text(&dot(&graph, &ranks))?;
     }
     Ok(Answer::Yes)
 }
 
 /// The id, the name if it says more, the authority, and the status if it is not the usual.
 fn label(node: &Node<'_>) -> Vec<String> {
-    let name = Some(node.name)
-        .filter(|&name| !crate::registry::fold(&node.id).ends_with(&crate::registry::fold(name)));
-    let status = (node.status != Status::Registered).then(|| format!("({})", node.status));
-    let [name, authority] = [name, node.authority].map(|text| {
-        wrap(
-            &format!("{:.1$}", text.unwrap_or_default(), 4 * LABEL_WIDTH),
-            LABEL_WIDTH,
-        )
-    });
-    [text::escape(&node.id).into()]
-        .into_iter()
-        .chain(name)
-        .chain(authority)
-        .chain(status)
-        .collect()
+    let mut lines = vec![text::escape(&node.id).into_owned()];
+    let name = Some(node.name).filter(|name| !fold(&node.id).ends_with(&fold(name)));
+    for text in name.into_iter().chain(node.authority) {
+        lines.extend(wrap(&format!("{text:.LONGEST_LABEL$}"), LABEL_WIDTH));
+    }
+    if node.status != Status::Registered {
+        lines.push(format!("({})", node.status));
+    }
+    lines
+}
+
+fn direction(ranks: &Ranks<'_>) -> &'static str {
+    if ranks.is_empty() { "LR" } else { "TB" }
+}
+
+/// Graphviz reads backslash escapes and HTML entities in a quoted string.
+fn escape_dot(text: &str) -> String {
+    text::escape(text)
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('&', "&amp;")
 }
 
 fn dot(graph: &Graph<'_>, ranks: &Ranks<'_>) -> String {
-    // Graphviz reads backslash escapes and HTML entities in a quoted string.
-    let escape = |text: &str| {
-        text::escape(text)
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('&', "&amp;")
-    };
-    let direction = if ranks.is_empty() { "LR" } else { "TB" };
     let mut lines = vec![
-        format!("rankdir={direction}"),
+        format!("rankdir={}", direction(ranks)),
         "node [shape=box, style=rounded, fontname=Helvetica]".into(),
     ];
     for node in &graph.nodes {
-        let label: Vec<String> = label(node).iter().map(|line| escape(line)).collect();
+        let id = escape_dot(&node.id);
+        let label: Vec<String> = label(node).iter().map(|line| escape_dot(line)).collect();
+        let label = label.join("\\n");
         let colour = match node.status {
             Status::Registered => "",
             Status::Deprecated => ", color=gray50, fontcolor=gray50",
             _ => ", color=red",
         };
-        lines.push(format!(
-            "\"{}\" [label=\"{}\"{colour}]",
-            escape(&node.id),
-            label.join("\\n")
-        ));
+        lines.push(format!("\"{id}\" [label=\"{label}\"{colour}]"));
     }
-    // No id begins with a space, so these nodes clash with none.
-    for (level, places) in ranks {
-        let members: String = places
-            .iter()
-            .map(|&place| format!(" \"{}\";", escape(&graph.nodes[place].id)))
-            .collect();
-        lines.push(format!(
-            "{{ rank=same; \" {level}\" [label=\"{level}\", shape=plaintext];{members} }}"
-        ));
+    let mut ranked_ids = HashSet::new();
+    for (level, indexes) in ranks {
+        // No id begins with a space, so the node of a level clashes with none.
+        let mut line = format!("{{ rank=same; \" {level}\" [label=\"{level}\", shape=plaintext];");
+        for &index in indexes {
+            let id = &graph.nodes[index].id;
+            line += &format!(" \"{}\";", escape_dot(id));
+            ranked_ids.insert(id);
+        }
+        lines.push(line + " }");
     }
-    let pairs = ranks.keys().zip(ranks.keys().skip(1));
-    lines.extend(
-        pairs.map(|(upper, lower)| {
-            format!("\" {upper}\" -> \" {lower}\" [style=invis, weight=1000]")
-        }),
-    );
-    let levels: HashMap<&str, _> = ranks
-        .iter()
-        .flat_map(|(level, places)| {
-            places
-                .iter()
-                .map(move |&place| (graph.nodes[place].id.as_str(), level))
-        })
-        .collect();
+    for (upper, lower) in ranks.keys().zip(ranks.keys().skip(1)) {
+        let attributes = "[style=invis, weight=1000]";
+        lines.push(format!("\" {upper}\" -> \" {lower}\" {attributes}"));
+    }
     for edge in &graph.edges {
-        let ranked =
-            levels.contains_key(edge.from.as_str()) && levels.contains_key(edge.to.as_str());
-        let attributes = [
-            (edge.kind == EdgeKind::Handoff, "style=dashed"),
-            (ranked, "constraint=false"),
-        ];
-        let attributes: Vec<&str> = attributes
-            .iter()
-            .filter(|(applies, _)| *applies)
-            .map(|&(_, attribute)| attribute)
-            .collect();
-        let attributes = if attributes.is_empty() {
-            String::new()
-        } else {
-            format!(" [{}]", attributes.join(", "))
+        let is_ranked = ranked_ids.contains(&edge.from) && ranked_ids.contains(&edge.to);
+        let attributes = match (edge.kind, is_ranked) {
+            (EdgeKind::Dependency, false) => "",
+            (EdgeKind::Dependency, true) => " [constraint=false]",
+            (EdgeKind::Handoff, false) => " [style=dashed]",
+            (EdgeKind::Handoff, true) => " [style=dashed, constraint=false]",
         };
-        lines.push(format!(
-            "\"{}\" -> \"{}\"{attributes}",
-            escape(&edge.from),
-            escape(&edge.to)
-        ));
+        let from = escape_dot(&edge.from);
+        let to = escape_dot(&edge.to);
+        lines.push(format!("\"{from}\" -> \"{to}\"{attributes}"));
     }
     format!("digraph agents {{\n  {};\n}}\n", lines.join(";\n  "))
 }
 
-fn mermaid(graph: &Graph<'_>, ranks: &Ranks<'_>) -> String {
-    // Mermaid reads HTML, Markdown and its own directives in a label. A numbered entity is none of those.
-    let entity = |c: char| {
+/// Mermaid reads HTML, Markdown and its own directives in a label. A numbered entity is none of
+/// those.
+fn escape_mermaid(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
         if c.is_alphanumeric() || " -.,/".contains(c) {
-            c.to_string()
+            escaped.push(c);
         } else {
-            format!("#{};", u32::from(c))
+            escaped += &format!("#{};", u32::from(c));
         }
-    };
-    let mut lines = vec![format!(
-        "flowchart {}",
-        if ranks.is_empty() { "LR" } else { "TB" }
-    )];
-    for (place, node) in graph.nodes.iter().enumerate() {
-        let label: Vec<String> = label(node)
-            .iter()
-            .map(|line| line.chars().map(entity).collect())
-            .collect();
-        lines.push(format!("n{place}[\"{}\"]", label.join("<br>")));
     }
-    for (level, places) in ranks {
+    escaped
+}
+
+fn mermaid(graph: &Graph<'_>, ranks: &Ranks<'_>) -> String {
+    let mut lines = vec![format!("flowchart {}", direction(ranks))];
+    let mut indexes = HashMap::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let label: Vec<String> = label(node).iter().map(|it| escape_mermaid(it)).collect();
+        lines.push(format!("n{index}[\"{}\"]", label.join("<br>")));
+        indexes.insert(&node.id, index);
+    }
+    for (level, members) in ranks {
         lines.push(format!("subgraph {level}"));
-        lines.extend(places.iter().map(|place| format!("  n{place}")));
+        lines.extend(members.iter().map(|index| format!("  n{index}")));
         lines.push("end".into());
     }
-    lines.extend(
-        ranks
-            .keys()
-            .zip(ranks.keys().skip(1))
-            .map(|(upper, lower)| format!("{upper} ~~~ {lower}")),
-    );
-    let places: HashMap<&String, usize> =
-        graph.nodes.iter().map(|node| &node.id).zip(0..).collect();
+    for (upper, lower) in ranks.keys().zip(ranks.keys().skip(1)) {
+        lines.push(format!("{upper} ~~~ {lower}"));
+    }
     for edge in &graph.edges {
-        let arrow = if edge.kind == EdgeKind::Handoff {
-            "-.->"
-        } else {
-            "-->"
+        let arrow = match edge.kind {
+            EdgeKind::Dependency => "-->",
+            EdgeKind::Handoff => "-.->",
         };
-        lines.push(format!(
-            "n{} {arrow} n{}",
-            places[&edge.from], places[&edge.to]
-        ));
+        let from = indexes[&edge.from];
+        let to = indexes[&edge.to];
+        lines.push(format!("n{from} {arrow} n{to}"));
     }
     lines.join("\n  ") + "\n"
 }

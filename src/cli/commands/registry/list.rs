@@ -1,16 +1,14 @@
 //! `tala registry list` and `search`.
 
-use super::PATH;
-use super::{Place, status_style};
+use super::{PATH, Sources, Workspace, must_fit, prose_table, warn_of_no_specs};
 use crate::cli::commands::filters::{self, Filters};
-use crate::cli::output::columns::{Table, cell, one_line, styled};
+use crate::cli::output::columns::{Cell, cell, one_line, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Count, Handler, Operand};
 use crate::error::Result;
-use crate::health::{Roster, State};
-use crate::registry::Severity;
+use crate::health::{Listing, Roster, State};
+use crate::registry::{Scope, Status};
 use crate::text::plural;
-use std::path::PathBuf;
 
 pub static LIST: Command = Command {
     name: "registry list",
@@ -40,9 +38,11 @@ const HANDLER: Handler<Options> = Handler {
         (&filters::DIALECT, |o| &mut o.filters.dialects),
         (&filters::DOMAIN, |o| &mut o.filters.domains),
         (&filters::HEALTH, |o| &mut o.filters.states),
+        (&filters::KIND, |o| &mut o.sources.kind),
+        (&filters::SCOPE, |o| &mut o.sources.scope),
         (&filters::STATUS, |o| &mut o.filters.statuses),
         (&filters::TOOL, |o| &mut o.filters.tools),
-        (&PATH, |o| &mut o.paths),
+        (&PATH, |o| &mut o.sources.paths),
     ],
     ..Handler::new(run)
 };
@@ -50,58 +50,113 @@ const HANDLER: Handler<Options> = Handler {
 #[derive(Default)]
 struct Options {
     filters: Filters,
-    paths: Vec<PathBuf>,
+    sources: Sources,
 }
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let query = options.filters.query()?;
-    let place = Place::new(&options.paths, console)?;
-    let (registry, signals) = (place.numbered_registry(console)?, place.signals(console)?);
+    let query = options.sources.narrow(options.filters.query()?);
+    let selection = query.selection();
+    let workspace = Workspace::new(&options.sources.paths, selection, console)?;
+    let registry = workspace.numbered_registry(console)?;
+    let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
     let listings = roster.select(&query);
+    let entries = registry.entries().iter();
+    let total = entries.filter(|it| selection.admits(&it.spec)).count();
     if console.json {
         console.document(&listings)?;
-    } else if listings.is_empty() && registry.entries().is_empty() {
-        console.warn(format_args!(
-            "{}: no agent specs here; `man tala-spec` says where they go",
-            place.root.display()
-        ));
-    } else if listings.is_empty() {
-        console.warn(format_args!(
-            "registry: no match among {}",
-            plural(registry.entries().len(), "spec")
-        ));
+    } else if !listings.is_empty() {
+        print(&listings, selection.needs_user(), console)?;
+    } else if total == 0 {
+        warn_of_no_specs(&workspace.root, selection, console);
     } else {
-        let mut table = Table::new(&["ID", "DIALECT", "STATUS", "HEALTH", "DESCRIPTION"]).fitted();
-        for listing in &listings {
-            let cause = listing
-                .problems
-                .iter()
-                .min_by_key(|problem| problem.severity != Severity::Error);
-            let cause = cause
-                .filter(|_| !listing.status.is_indexed())
-                .map(|problem| &problem.message);
-            let summary = cause
-                .or(listing.fields.description.as_ref())
-                .map_or_else(String::new, |text| one_line(text));
-            let health = styled(
-                listing.health.state,
-                if listing.health.state == State::Offline {
-                    Style::Dim
-                } else {
-                    Style::Green
-                },
-            );
-            let dialect = listing.dialect.map_or_else(|| cell("-"), cell);
-            table.row(vec![
-                cell(listing.id),
-                dialect,
-                styled(listing.status, status_style(listing.status)),
-                health,
-                cell(summary),
-            ]);
-        }
-        table.print(console)?;
+        let specs = plural(total, "spec");
+        let hint = match options.filters.words[..] {
+            [] => "",
+            _ => "; `tala find` needs no word to match",
+        };
+        console.warn(format_args!("registry: no match among {specs}{hint}"));
     }
     Ok((!listings.is_empty() || !query.is_narrowed()).into())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Column {
+    Id,
+    Dialect,
+    Scope,
+    Status,
+    Health,
+    Description,
+}
+
+fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> Result<()> {
+    let is_fitted = must_fit(console);
+    let mut titles = Vec::new();
+    let mut columns = Vec::new();
+    for (title, column) in [
+        ("ID", Column::Id),
+        ("DIALECT", Column::Dialect),
+        ("SCOPE", Column::Scope),
+        ("STATUS", Column::Status),
+        ("HEALTH", Column::Health),
+        ("DESCRIPTION", Column::Description),
+    ] {
+        // Where width is short, a column that says nothing gives way to the description.
+        let is_dull = |listing: &&Listing<'_>| column.is_dull(listing, listings[0]);
+        let gives_way = is_fitted && listings.iter().all(is_dull);
+        if !gives_way && (column != Column::Scope || with_scope) {
+            titles.push(title);
+            columns.push(column);
+        }
+    }
+    let mut table = prose_table(&titles, console);
+    for listing in listings {
+        let cell = |column: &Column| column.cell(listing, is_fitted);
+        table.row(columns.iter().map(cell).collect());
+    }
+    table.print(console)
+}
+
+impl Column {
+    /// Whether `listing` has the usual value here. For the dialect, that is the `first` row's.
+    fn is_dull(self, listing: &Listing<'_>, first: &Listing<'_>) -> bool {
+        match self {
+            Self::Id | Self::Description => false,
+            Self::Dialect => listing.dialect == first.dialect,
+            Self::Scope => listing.scope == Scope::Project,
+            Self::Status => listing.status == Status::Registered && listing.loads != Some(false),
+            Self::Health => listing.health.state == State::Offline,
+        }
+    }
+
+    fn cell(self, listing: &Listing<'_>, is_fitted: bool) -> Cell {
+        let state = listing.health.state;
+        match self {
+            Self::Id => cell(listing.id),
+            Self::Dialect => listing.dialect.map_or_else(|| cell("-"), cell),
+            Self::Scope => cell(listing.scope),
+            Self::Status => status_cell(listing, is_fitted),
+            Self::Health if state == State::Offline => styled(state, Style::Dim),
+            Self::Health => styled(state, Style::Green),
+            Self::Description => {
+                let fault = listing.problems.fault();
+                let fault = fault.filter(|_| !listing.status.is_indexed());
+                let description = listing.fields.description.as_ref();
+                let text = fault.map(|problem| &problem.message).or(description);
+                cell(one_line(text.map_or("", String::as_str)))
+            }
+        }
+    }
+}
+
+/// Programs read the table that is not fitted, so that one has only the words of the status.
+fn status_cell(listing: &Listing<'_>, is_fitted: bool) -> Cell {
+    let status = listing.status;
+    match status {
+        Status::Unknown | Status::Blocked => styled(status, Style::Red),
+        _ if is_fitted && listing.loads == Some(false) => styled("not loaded", Style::Yellow),
+        Status::Deprecated | Status::Orphaned => styled(status, Style::Yellow),
+        Status::Registered => cell(status),
+    }
 }

@@ -8,87 +8,117 @@ pub mod list;
 pub mod show;
 pub mod summary;
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::cli::commands::cwd;
-use crate::cli::output::console::{Console, Style};
+use crate::cli::output::columns::Table;
+use crate::cli::output::console::Console;
 use crate::cli::parse::Flag;
 use crate::error::{AtPath, Code, Error, Result};
-use crate::health::Signals;
+use crate::health::{Choice, Query, Signals};
 use crate::presence;
 use crate::project::{Project, RegistrySettings, StateFile};
-use crate::registry::{self, Ledger, Registry, Status};
+use crate::registry::{self, Extent, Registry, Scope, Selection, Snapshot, bases_above};
+use crate::tools::specs::Kind;
 
 static PATH: Flag = Flag::new("path", "Read specs from DIR, not from the usual folders.")
     .takes_folder()
     .more("It may be repeated, and overrides `specification_path`.");
 
+/// The options that say which specs a command is about.
+#[derive(Default)]
+struct Sources {
+    paths: Vec<PathBuf>,
+    kind: Option<Choice<Kind>>,
+    scope: Option<Choice<Scope>>,
+}
+
+impl Sources {
+    fn narrow(&self, mut query: Query) -> Query {
+        if let Some(kind) = self.kind {
+            query.choose_kind(kind);
+        }
+        if let Some(scope) = self.scope {
+            query.choose_scope(scope);
+        }
+        query
+    }
+
+    fn selection(&self) -> Selection {
+        self.narrow(Query::default()).selection()
+    }
+}
+
 /// Where the specs are read: the current project, else the working directory.
-struct Place {
+struct Workspace {
     root: PathBuf,
     project: Option<Project>,
     settings: RegistrySettings,
+    extent: Extent,
 }
 
-impl Place {
-    fn new(paths: &[PathBuf], console: &Console) -> Result<Self> {
+impl Workspace {
+    /// The workspace of the working directory. `paths` are the values of `--path`.
+    fn new(paths: &[PathBuf], selection: Selection, console: &Console) -> Result<Self> {
         let cwd = cwd()?;
-        let project = Project::nearest(&cwd);
-        let mut settings = project
-            .as_ref()
-            .map(Project::registry_settings)
-            .transpose()?
-            .unwrap_or_default();
-        let root = project
-            .as_ref()
-            .map_or_else(|| cwd.clone(), |project| project.root.clone());
+        let mut workspace = Self::at(&cwd)?;
+        workspace.extent.user = selection.needs_user();
         if !paths.is_empty() {
-            settings.paths = paths
-                .iter()
-                .map(|path| spec_folder(&cwd, path))
-                .collect::<Result<_>>()?;
+            let folders = paths.iter().map(|path| spec_folder(&cwd, path));
+            workspace.settings.paths = folders.collect::<Result<_>>()?;
         }
-        for missing in settings
-            .paths
-            .iter()
-            .filter(|path| root.join(path).symlink_metadata().is_err())
-        {
-            console.warn(format_args!(
-                "registry.specification_path: there is no folder {}",
-                missing.display()
-            ));
+        for path in &workspace.settings.paths {
+            if workspace.root.join(path).symlink_metadata().is_err() {
+                console.warn(format_args!(
+                    "registry.specification_path: there is no folder {}",
+                    path.display()
+                ));
+            }
         }
+        Ok(workspace)
+    }
+
+    /// The workspace that a command would have in `folder`.
+    fn at(folder: &Path) -> Result<Self> {
+        let project = Project::nearest(folder);
+        let (root, settings) = match &project {
+            Some(project) => (project.root.clone(), project.registry_settings()?),
+            None => (folder.into(), RegistrySettings::default()),
+        };
+        let extent = Extent {
+            bases: Some(bases_above(folder, project.as_ref())),
+            ..Extent::default()
+        };
         Ok(Self {
             root,
             project,
             settings,
+            extent,
         })
     }
 
     fn registry(&self) -> Result<Registry> {
-        Registry::read(&self.root, &self.settings)
+        Registry::read_extent(&self.root, &self.settings, &self.extent)
     }
 
     /// Like `registry`, with each entry's scan number from the last `tala registry scan`.
     fn numbered_registry(&self, console: &Console) -> Result<Registry> {
-        let mut files = registry::scan(&self.root, &self.settings, &[], &mut |_, _| {})?;
-        match self
-            .project
-            .as_ref()
-            .map(|project| project.state(StateFile::Scan))
-            .filter(|path| path.exists())
-            .map(|path| Ledger::open(&path))
+        let mut specs = registry::scan(&self.root, &self.settings, &self.extent, &[], None)?;
+        if let Some(project) = &self.project
+            && project.state(StateFile::Scan).exists()
         {
-            Some(Ok((ledger, corruption))) => {
-                corruption.inspect(|error| {
-                    console.warn(format_args!("{error}; `tala registry scan` rebuilds it"))
-                });
-                ledger.number(&mut files);
+            match Snapshot::open(&project.state(StateFile::Scan)) {
+                Ok((snapshot, corruption)) => {
+                    if let Some(error) = corruption {
+                        console.warn(format_args!("{error}; `tala registry scan` rebuilds it"));
+                    }
+                    snapshot.number(&mut specs);
+                }
+                Err(error) => console.warn(error),
             }
-            Some(Err(error)) => console.warn(error),
-            None => {}
         }
-        Ok(Registry::new(files, &self.settings))
+        Ok(Registry::new(&self.root, specs, &self.settings))
     }
 
     fn processes(&self) -> Result<Signals> {
@@ -101,10 +131,8 @@ impl Place {
     /// Processes and activity. A damaged journal costs the activity, not the answer.
     fn signals(&self, console: &Console) -> Result<Signals> {
         let mut signals = self.processes()?;
-        if let Some(Err(error)) = self
-            .project
-            .as_ref()
-            .map(|project| signals.read_activity(project))
+        if let Some(project) = &self.project
+            && let Err(error) = signals.read_activity(project)
         {
             console.warn(error);
         }
@@ -112,23 +140,44 @@ impl Place {
     }
 }
 
-/// The value of `--path`, made absolute. Links stay, because a folder's dialect goes by its name.
+/// The value of `--path`, made absolute.
 fn spec_folder(cwd: &Path, path: &Path) -> Result<PathBuf> {
-    let real = path.canonicalize().at(path)?;
-    if !real.is_dir() {
+    let folder = absolute(cwd, path)?;
+    if !folder.is_dir() {
         return Err(Error::at(Code::Usage, path, "not a folder"));
     }
-    Ok(if path.iter().any(|part| part == "..") {
-        real
-    } else {
-        cwd.join(path)
-    })
+    Ok(folder)
 }
 
-fn status_style(status: Status) -> Style {
-    match status {
-        Status::Registered => Style::Plain,
-        Status::Deprecated | Status::Orphaned => Style::Yellow,
-        Status::Unknown | Status::Blocked => Style::Red,
+/// `path`, which must exist, made absolute. Links stay, because a file's dialect goes by its path.
+fn absolute(cwd: &Path, path: &Path) -> Result<PathBuf> {
+    path.symlink_metadata().at(path)?;
+    if path.iter().any(|part| part == "..") {
+        return path.canonicalize().at(path);
+    }
+    Ok(cwd.join(path).components().collect())
+}
+
+/// Says that there are no specs at `folder`, and where they would go.
+fn warn_of_no_specs(folder: &Path, selection: Selection, console: &Console) {
+    let kind = selection.kind.map_or(String::new(), |it| format!("{it} "));
+    console.warn(format_args!(
+        "{}: no {kind}specs here; `man tala-spec` says where they go",
+        folder.display()
+    ));
+}
+
+/// Whether lines must fit a width: on a terminal, and in a pipe only if `COLUMNS` is set.
+fn must_fit(console: &Console) -> bool {
+    console.is_terminal || env::var("COLUMNS").is_ok_and(|text| text.parse::<usize>().is_ok())
+}
+
+/// A table whose last column is prose, which is cut where lines must fit.
+pub fn prose_table(titles: &[&str], console: &Console) -> Table {
+    let table = Table::new(titles);
+    if must_fit(console) {
+        table.fitted()
+    } else {
+        table
     }
 }

@@ -1,16 +1,16 @@
 //! `tala registry show`.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::PATH;
-use super::Place;
+use super::{PATH, Sources, Workspace};
+use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::columns::hanging;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Count, Handler, Operand};
 use crate::error::Result;
 use crate::health::{Health, Listing, Roster};
+use crate::registry::{Fields, Problem, Provenance};
 use crate::time::Timestamp;
-use std::path::PathBuf;
 
 pub static SHOW: Command = Command {
     name: "registry show",
@@ -18,7 +18,11 @@ pub static SHOW: Command = Command {
     page: "tala-registry",
     json: true,
     handler: &Handler::<Options> {
-        flags: &[(&PATH, |o| &mut o.paths)],
+        flags: &[
+            (&KIND, |o| &mut o.sources.kind),
+            (&PATH, |o| &mut o.sources.paths),
+            (&SCOPE, |o| &mut o.sources.scope),
+        ],
         operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
         ..Handler::new(run)
     },
@@ -27,73 +31,75 @@ pub static SHOW: Command = Command {
 #[derive(Default)]
 struct Options {
     id: String,
-    paths: Vec<PathBuf>,
+    sources: Sources,
 }
 
 const INDENT: usize = 16;
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let place = Place::new(&options.paths, console)?;
-    let (registry, signals) = (place.numbered_registry(console)?, place.signals(console)?);
+    let selection = options.sources.selection();
+    let workspace = Workspace::new(&options.sources.paths, selection, console)?;
+    let registry = workspace.numbered_registry(console)?;
+    let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
-    let listing = roster.find(&options.id)?;
+    let listing = roster.find(&options.id, selection)?;
     if console.json {
         console.document(listing)?;
         return Ok(Answer::Yes);
     }
     let width = console.width();
-    for (label, value) in lines(listing).iter().filter(|(_, value)| !value.is_empty()) {
-        console.text(&hanging(label, value, INDENT, width))?;
+    for (label, value) in lines(listing) {
+        if !value.is_empty() {
+            console.text(&hanging(label, &value, INDENT, width))?;
+        }
     }
-    if !listing.fields.metadata.is_empty() {
+    let metadata = metadata_but_description(&listing.fields);
+    if !metadata.is_empty() {
         console.say("metadata")?;
     }
-    for (key, value) in &listing.fields.metadata {
+    for (key, value) in &metadata {
         console.text(&hanging(&format!("  {key}"), &inline(value), INDENT, width))?;
     }
     Ok(Answer::Yes)
 }
 
+/// The description has a line of its own, and is often long.
+fn metadata_but_description(fields: &Fields) -> Map<String, Value> {
+    let is_description = |key: &str, value: &Value| {
+        key.eq_ignore_ascii_case("description")
+            && value.as_str().map(str::trim) == fields.description.as_deref()
+            && value.is_string()
+    };
+    let mut metadata = fields.metadata.clone();
+    metadata.retain(|key, value| !is_description(key, value));
+    if let Some(Value::Object(nested)) = metadata.get_mut("metadata") {
+        nested.retain(|key, value| !is_description(key, value));
+    }
+    metadata
+}
+
 fn lines(listing: &Listing<'_>) -> Vec<(&'static str, String)> {
-    let (
-        fields,
-        Health {
-            state,
-            spec,
-            process,
-            last_activity,
-        },
-    ) = (&listing.fields, listing.health);
-    let (has, activity) = (
-        |yes| if yes { "yes" } else { "no" },
-        last_activity.map_or_else(|| "never".into(), Timestamp::ago),
-    );
-    let tools = fields.tools.as_ref().map(|tools| {
-        if tools.is_empty() {
-            "none".into()
-        } else {
-            tools.join(", ")
-        }
-    });
+    let fields = &listing.fields;
+    let dialect = listing.dialect.map_or("", |dialect| dialect.name);
+    let loads = match (listing.loads, listing.overridden_by) {
+        (_, Some(winner)) => format!("no, because {winner} overrides it"),
+        (Some(loads), None) => yes_or_no(loads).into(),
+        (None, None) => "not known".into(),
+    };
+    let tools = match fields.tools.as_deref() {
+        Some([]) => "none".into(),
+        tools => tools.unwrap_or_default().join(", "),
+    };
+    let enforcement = fields.enforcement.as_ref().map(inline);
     let mut lines = vec![
         ("id", listing.id.into()),
         ("name", fields.name.clone()),
-        (
-            "dialect",
-            listing
-                .dialect
-                .map(|dialect| dialect.to_string())
-                .unwrap_or_default(),
-        ),
+        ("dialect", dialect.into()),
+        ("kind", listing.kind.to_string()),
+        ("scope", listing.scope.to_string()),
         ("status", listing.status.to_string()),
-        (
-            "health",
-            format!(
-                "{state} (spec: {}, process: {}, last activity: {activity})",
-                has(spec),
-                has(process)
-            ),
-        ),
+        ("loads", loads),
+        ("health", health(listing.health)),
         (
             "description",
             fields.description.clone().unwrap_or_default(),
@@ -101,54 +107,61 @@ fn lines(listing: &Listing<'_>) -> Vec<(&'static str, String)> {
         ("domains", fields.domains.join(", ")),
         ("authority", fields.authority.clone().unwrap_or_default()),
         ("capabilities", fields.capabilities.join(", ")),
-        ("tools", tools.unwrap_or_default()),
+        ("tools", tools),
+        ("denied tools", fields.denied_tools.join(", ")),
         ("dependencies", fields.dependencies.join(", ")),
         ("external", fields.external_dependencies.join(", ")),
         ("handoffs", fields.handoffs.join(", ")),
-        (
-            "enforcement",
-            fields.enforcement.as_ref().map(inline).unwrap_or_default(),
-        ),
+        ("enforcement", enforcement.unwrap_or_default()),
     ];
     if let Some(provenance) = listing.provenance {
+        let Provenance {
+            modified,
+            scan,
+            hash,
+            ..
+        } = provenance;
         lines.push(("path", provenance.path.clone()));
-        lines.push((
-            "provenance",
-            format!(
-                "modified {}, scan {}, hash {}",
-                provenance.modified, provenance.scan, provenance.hash
-            ),
-        ));
+        lines.push(("also in", provenance.also.join(", ")));
+        let history = format!("modified {modified}, scan {scan}, hash {hash}");
+        lines.push(("provenance", history));
     }
-    let problems = listing.problems.iter();
-    lines.extend(problems.map(|problem| {
-        (
-            "problem",
-            format!(
-                "line {}: {}: {}",
-                problem.line, problem.severity, problem.message
-            ),
-        )
-    }));
+    for Problem {
+        line,
+        severity,
+        message,
+        ..
+    } in listing.problems.all()
+    {
+        lines.push(("problem", format!("line {line}: {severity}: {message}")));
+    }
     lines
+}
+
+fn health(health: Health) -> String {
+    let state = health.state;
+    let spec = yes_or_no(health.spec);
+    let process = yes_or_no(health.process);
+    let activity = health.last_activity.map_or("never".into(), Timestamp::ago);
+    format!("{state} (spec: {spec}, process: {process}, last activity: {activity})")
+}
+
+fn yes_or_no(answer: bool) -> &'static str {
+    if answer { "yes" } else { "no" }
 }
 
 /// A value in YAML's flow style, less the quotes.
 fn inline(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Array(items) => format!(
-            "[{}]",
-            items.iter().map(inline).collect::<Vec<_>>().join(", ")
-        ),
+        Value::Array(items) => {
+            let items: Vec<String> = items.iter().map(inline).collect();
+            format!("[{}]", items.join(", "))
+        }
         Value::Object(map) => {
-            format!(
-                "{{{}}}",
-                map.iter()
-                    .map(|(key, value)| format!("{key}: {}", inline(value)))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+            let pair = |(key, value)| format!("{key}: {}", inline(value));
+            let pairs: Vec<String> = map.iter().map(pair).collect();
+            format!("{{{}}}", pairs.join(", "))
         }
         scalar => scalar.to_string(),
     }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::PATH;
-use super::Place;
+use super::{PATH, Sources, Workspace};
+use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Handler};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::health::{Query, Roster, State};
 use crate::keyword::Keyword;
 use crate::registry::{Status, fold};
 use crate::text::plural;
-use std::path::PathBuf;
+use crate::tools::specs::Kind;
 
 pub static SUMMARY: Command = Command {
     name: "registry summary",
@@ -22,14 +22,18 @@ pub static SUMMARY: Command = Command {
     page: "tala-registry",
     json: true,
     handler: &Handler::<Options> {
-        flags: &[(&PATH, |o| &mut o.paths)],
+        flags: &[
+            (&KIND, |o| &mut o.sources.kind),
+            (&PATH, |o| &mut o.sources.paths),
+            (&SCOPE, |o| &mut o.sources.scope),
+        ],
         ..Handler::new(run)
     },
 };
 
 #[derive(Default)]
 struct Options {
-    paths: Vec<PathBuf>,
+    sources: Sources,
 }
 
 type Counts<'a> = BTreeMap<&'a str, usize>;
@@ -44,41 +48,47 @@ struct Summary<'a> {
 }
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let place = Place::new(&options.paths, console)?;
-    let (registry, signals) = (place.registry()?, place.signals(console)?);
+    let query = options.sources.narrow(Query::default());
+    let workspace = Workspace::new(&options.sources.paths, query.selection(), console)?;
+    let registry = workspace.registry()?;
+    let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
-    let all = roster.select(&Query::default());
-    let indexed = || {
-        all.iter()
-            .filter(|listing| listing.status.is_indexed())
-            .map(|listing| &listing.fields)
-    };
+    let listings = roster.select(&query);
+    let mut status = Tally::starting_with(Status::words());
+    let mut health = Tally::starting_with(State::words());
+    let mut domain = Tally::default();
+    let mut authority = Tally::default();
+    for listing in &listings {
+        status.add(listing.status.word());
+        health.add(listing.health.state.word());
+        if !listing.status.is_indexed() {
+            continue;
+        }
+        for name in &listing.fields.domains {
+            domain.add(name);
+        }
+        if let Some(level) = &listing.fields.authority {
+            authority.add(level);
+        }
+    }
     let summary = Summary {
-        total: all.len(),
-        status: count(
-            Status::words(),
-            all.iter().map(|listing| listing.status.word()),
-        ),
-        health: count(
-            State::words(),
-            all.iter().map(|listing| listing.health.state.word()),
-        ),
-        domain: count(
-            Vec::new(),
-            indexed()
-                .flat_map(|fields| &fields.domains)
-                .map(String::as_str),
-        ),
-        authority: count(
-            Vec::new(),
-            indexed().filter_map(|fields| fields.authority.as_deref()),
-        ),
+        total: listings.len(),
+        status: status.counts,
+        health: health.counts,
+        domain: domain.counts,
+        authority: authority.counts,
     };
     if console.json {
         console.document(&summary)?;
-        return Ok(Answer::Yes);
+    } else {
+        let noun = query.selection().kind.map_or("spec", Kind::word);
+        print(summary, noun, console)?;
     }
-    console.say(plural(summary.total, "agent"))?;
+    Ok(Answer::Yes)
+}
+
+fn print(summary: Summary<'_>, noun: &str, console: &mut Console) -> Result<()> {
+    console.say(plural(summary.total, noun))?;
     for (title, counts) in [
         ("status", summary.status),
         ("health", summary.health),
@@ -87,23 +97,31 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     ] {
         let mut counts: Vec<_> = counts.into_iter().filter(|&(_, count)| count > 0).collect();
         counts.sort_by_key(|&(_, count)| Reverse(count));
-        counts
-            .into_iter()
-            .try_for_each(|(key, count)| console.say(format_args!("{title:9} {count:5}  {key}")))?;
+        for (key, count) in counts {
+            console.say(format_args!("{title:9} {count:5}  {key}"))?;
+        }
     }
-    Ok(Answer::Yes)
+    Ok(())
 }
 
-/// Spellings that filters take for the same are counted together, under the first. The `expected` ones start at 0.
-fn count<'a>(expected: Vec<&'a str>, keys: impl Iterator<Item = &'a str>) -> Counts<'a> {
-    let (mut counts, mut spellings): (Counts<'a>, _) = (
-        expected.into_iter().map(|key| (key, 0)).collect(),
-        HashMap::new(),
-    );
-    keys.for_each(|key| {
-        *counts
-            .entry(spellings.entry(fold(key)).or_insert(key))
-            .or_default() += 1
-    });
-    counts
+/// Counts words. Spellings that filters take for the same are counted together, under the first.
+#[derive(Default)]
+struct Tally<'a> {
+    counts: Counts<'a>,
+    spellings: HashMap<String, &'a str>,
+}
+
+impl<'a> Tally<'a> {
+    /// These words are in the counts even if they never come.
+    fn starting_with(words: Vec<&'a str>) -> Self {
+        Self {
+            counts: words.into_iter().map(|word| (word, 0)).collect(),
+            ..Self::default()
+        }
+    }
+
+    fn add(&mut self, word: &'a str) {
+        let first = self.spellings.entry(fold(word)).or_insert(word);
+        *self.counts.entry(first).or_default() += 1;
+    }
 }

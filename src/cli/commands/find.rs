@@ -1,0 +1,124 @@
+//! `tala find`.
+
+use std::path::PathBuf;
+
+use super::cwd;
+use super::registry::prose_table;
+use crate::cli::output::columns::{cell, one_line, styled};
+use crate::cli::output::console::{Console, Style};
+use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Operand};
+use crate::discover::find::{self, Row};
+use crate::discover::{AddressBook, REACH, Scope};
+use crate::error::{AtPath, Error, Result};
+use crate::health::Choice;
+use crate::registry::Task;
+use crate::text::plural;
+use crate::tools::specs::Kind;
+
+const DEFAULT_LIMIT: usize = 5;
+
+static LIMIT: Flag = Flag::new("limit", "Print at most N (default 5).")
+    .short('n')
+    .takes("N");
+static RUNNING: Flag = Flag::new("running", "Only agents that are running.");
+static KIND: Flag =
+    Flag::new("kind", "Which kind of spec (default all).").one_of(Choice::<Kind>::words);
+static ROOT: Flag = Flag::new("root", "Only the projects at DIR and below it.")
+    .takes_folder()
+    .more("It may be repeated. Their worktrees count too, and your own specs do not.");
+
+pub static FIND: Command = Command {
+    name: "find",
+    summary: "Find the agents and skills that fit a task, best first",
+    page: "tala-find",
+    json: true,
+    handler: &Handler::<Options> {
+        flags: &[
+            (&KIND, |o| &mut o.kind),
+            (&LIMIT, |o| &mut o.limit),
+            (&ROOT, |o| &mut o.roots),
+            (&RUNNING, |o| &mut o.running),
+        ],
+        operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| &mut o.words)],
+        ..Handler::new(run)
+    },
+};
+
+#[derive(Default)]
+struct Options {
+    words: Vec<String>,
+    kind: Option<Choice<Kind>>,
+    limit: Option<usize>,
+    roots: Vec<PathBuf>,
+    running: bool,
+}
+
+fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    let request = options.words.join(" ");
+    if request.trim().is_empty() {
+        return Err(Error::usage("WORDS: must not be empty"));
+    }
+    if options.limit == Some(0) {
+        return Err(Error::usage("--limit: must be more than 0"));
+    }
+    let search = find::Options {
+        task: Task::new(&request),
+        scope: scope(&options.roots)?,
+        kind: options.kind.and_then(|kind| kind.0),
+        only_running: options.running,
+        limit: options.limit.unwrap_or(DEFAULT_LIMIT),
+    };
+    let ranking = find::find(&mut AddressBook::new(&cwd()?), &search)?;
+    for warning in &ranking.warnings {
+        console.warn(warning);
+    }
+    if console.json {
+        console.document(&ranking.rows)?;
+    } else if !ranking.rows.is_empty() {
+        print(&ranking.rows, console)?;
+    } else if search.task.is_empty() {
+        console.warn("find: these words are too common; say what the task is about");
+    } else {
+        let what = if options.running {
+            "no running agent"
+        } else {
+            "nothing"
+        };
+        let specs = plural(ranking.total, "spec");
+        console.warn(format_args!("find: {what} fits, among {specs}"));
+    }
+    Ok((!ranking.rows.is_empty()).into())
+}
+
+fn scope(roots: &[PathBuf]) -> Result<Scope> {
+    if roots.is_empty() {
+        return Ok(Scope::Upward {
+            levels: REACH,
+            with_self: true,
+        });
+    }
+    let real = |root: &PathBuf| root.canonicalize().at(root);
+    Ok(Scope::Below {
+        roots: roots.iter().map(real).collect::<Result<_>>()?,
+        depth: REACH,
+    })
+}
+
+fn print(rows: &[Row], console: &mut Console) -> Result<()> {
+    let mut table = prose_table(&["ID", "KIND", "STATE", "ADDRESS", "DESCRIPTION"], console);
+    for row in rows {
+        let state = match row.state {
+            None => cell("-"),
+            Some("offline") => styled("offline", Style::Dim),
+            Some(state) => styled(state, Style::Green),
+        };
+        table.row(vec![
+            cell(&row.id),
+            cell(row.kind),
+            state,
+            cell(row.address.as_deref().unwrap_or("-")),
+            cell(one_line(row.description.as_deref().unwrap_or_default())),
+        ]);
+    }
+    table.print(console)
+}

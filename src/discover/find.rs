@@ -1,0 +1,263 @@
+//! Who can do this? Ranks the specs of every project in reach against a task.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{AddressBook, Scope, specs, survey};
+use crate::error::Result;
+use crate::health::entries_of;
+use crate::keyword::Keyword;
+use crate::os::threads;
+use crate::presence::Process;
+use crate::project::{Project, RegistrySettings, git};
+use crate::registry::{self, Entry, Evidence, Extent, Registry, Task, bases_above};
+use crate::tools::specs::Kind;
+
+/// What the score of a running agent is multiplied by, so that it leads among near equals.
+const RUNNING_BONUS: f64 = 1.15;
+
+pub struct Options {
+    pub task: Task,
+    /// Where the projects are. The user's own specs count only in an upward search.
+    pub scope: Scope,
+    /// `None` is every kind.
+    pub kind: Option<Kind>,
+    pub only_running: bool,
+    pub limit: usize,
+}
+
+/// A spec that fits the task. tala-find(1) defines the fields.
+#[derive(Serialize)]
+pub struct Row {
+    pub id: String,
+    pub kind: Kind,
+    pub scope: registry::Scope,
+    pub description: Option<String>,
+    pub score: f64,
+    pub project: Option<String>,
+    pub path: String,
+    pub address: Option<String>,
+    pub state: Option<&'static str>,
+}
+
+pub struct Ranking {
+    /// The best first.
+    pub rows: Vec<Row>,
+    /// How many specs were considered.
+    pub total: usize,
+    pub warnings: Vec<String>,
+}
+
+/// A spec that its tool loads, or may load.
+struct Candidate<'a> {
+    /// It has no score and no address yet.
+    row: Row,
+    evidence: Evidence,
+    hash: String,
+    /// The project whose spec it is.
+    project: Option<&'a Project>,
+    /// An agent that runs as this spec.
+    process: Option<&'a Process>,
+}
+
+pub fn find(book: &mut AddressBook, options: &Options) -> Result<Ranking> {
+    let survey = survey(book, &options.scope, true)?;
+    let projects: Vec<Project> = survey.projects.into_iter().map(|it| it.project).collect();
+    let roots: Vec<&Path> = projects.iter().map(|project| &*project.root).collect();
+    let running = book.running(&roots)?;
+    let reader = Reader {
+        task: &options.task,
+        cwd: book.cwd().into(),
+        home: book.home().cloned(),
+        agents: &running.agents,
+    };
+    let mut warnings = survey.warnings;
+    let mut candidates = Vec::new();
+    let projects: Vec<&Project> = projects.iter().collect();
+    for result in threads::map(&projects, |project| reader.read_project(project)) {
+        let (found, problems) = result?;
+        candidates.extend(found);
+        warnings.extend(problems);
+    }
+    if matches!(options.scope, Scope::Upward { .. }) {
+        reader.add_those_of_no_project(&mut candidates)?;
+    }
+
+    let total = candidates.len();
+    let evidence: Vec<&Evidence> = candidates.iter().map(|it| &it.evidence).collect();
+    let scores = options.task.scores(&evidence);
+    for (candidate, score) in candidates.iter_mut().zip(scores) {
+        let bonus = candidate.process.map_or(1.0, |_| RUNNING_BONUS);
+        candidate.row.score = (score * bonus * 1e3).ceil() / 1e3;
+    }
+    candidates.retain(|candidate| {
+        candidate.row.score > 0.0
+            && options.kind.is_none_or(|kind| kind == candidate.row.kind)
+            && (candidate.process.is_some() || !options.only_running)
+    });
+    let mut best = without_copies(candidates, book.cwd());
+    best.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
+    best.truncate(options.limit);
+    Ok(Ranking {
+        rows: best.into_iter().map(|it| it.into_row(book)).collect(),
+        total,
+        warnings,
+    })
+}
+
+struct Reader<'a> {
+    task: &'a Task,
+    cwd: PathBuf,
+    home: Option<Project>,
+    agents: &'a [Process],
+}
+
+impl<'a> Reader<'a> {
+    /// The candidates in `project`, and what is wrong with its settings.
+    fn read_project(&self, project: &'a Project) -> Result<(Vec<Candidate<'a>>, Vec<String>)> {
+        let mut problems = Vec::new();
+        let settings = specs::settings(project, &mut problems);
+        let is_home = self.home.as_ref() == Some(project);
+        let extent = Extent {
+            bases: is_home.then(|| bases_above(&self.cwd, Some(project))),
+            user: false,
+            prose: true,
+        };
+        let registry = Registry::read_extent(&project.root, &settings, &extent)?;
+        let is_here = |agent: &&Process| agent.project.as_ref() == Some(project);
+        let agents: Vec<&Process> = self.agents.iter().filter(is_here).collect();
+        let mut candidates = self.candidates(&registry, Some(project), &agents);
+        candidates.retain(|candidate| candidate.row.scope == registry::Scope::Project);
+        Ok((candidates, problems))
+    }
+
+    /// Adds the user's specs, and those of a working directory that is in no project.
+    fn add_those_of_no_project(&self, candidates: &mut Vec<Candidate<'a>>) -> Result<()> {
+        let registry = match &self.home {
+            Some(home) => Registry::read_user(&home.root, true)?,
+            None => {
+                let extent = Extent {
+                    bases: Some(bases_above(&self.cwd, None)),
+                    user: true,
+                    prose: true,
+                };
+                Registry::read_extent(&self.cwd, &RegistrySettings::default(), &extent)?
+            }
+        };
+        let has_own_spec = |agent: &Process| {
+            let mut processes = candidates.iter().filter_map(|candidate| candidate.process);
+            processes.any(|process| process.pid == agent.pid)
+        };
+        let mut agents: Vec<&Process> = self.agents.iter().collect();
+        agents.retain(|agent| agent.is_own && !has_own_spec(agent));
+        candidates.extend(self.candidates(&registry, None, &agents));
+        Ok(())
+    }
+
+    fn candidates(
+        &self,
+        registry: &Registry,
+        project: Option<&'a Project>,
+        agents: &[&'a Process],
+    ) -> Vec<Candidate<'a>> {
+        let mut processes = HashMap::new();
+        for &agent in agents {
+            for id in entries_of(agent, registry) {
+                processes.entry(id).or_insert(agent);
+            }
+        }
+        let mut entries: Vec<(usize, &Entry)> = registry.entries().iter().enumerate().collect();
+        entries.retain(|(_, entry)| entry.status.is_indexed() && entry.loads != Some(false));
+        threads::map(&entries, |(id, entry)| Candidate {
+            row: Row {
+                id: entry.spec.id.clone(),
+                kind: entry.spec.kind(),
+                scope: entry.spec.scope(),
+                description: entry.spec.fields.description.clone(),
+                score: 0.0,
+                project: None,
+                path: entry.provenance.path.clone(),
+                address: None,
+                state: None,
+            },
+            evidence: self.task.examine(&entry.spec),
+            hash: entry.provenance.hash.clone(),
+            project,
+            process: processes.get(id).copied(),
+        })
+    }
+}
+
+impl Candidate<'_> {
+    fn into_row(self, book: &mut AddressBook) -> Row {
+        let mut row = self.row;
+        let workplace = self.process.and_then(|process| process.project.as_ref());
+        if let Some(project) = self.project.or(workplace) {
+            row.project = Some(project.root.to_string_lossy().into());
+            row.address = Some(book.address(project, self.process.and_then(Process::name)));
+        }
+        row.state = match self.process {
+            Some(process) => Some(process.state.word()),
+            None => (row.kind == Kind::Agent).then_some("offline"),
+        };
+        row
+    }
+}
+
+/// What the checkouts of one project have in common.
+#[derive(Default)]
+struct Family {
+    /// For worktrees: the place of the project in its repository.
+    repository: PathBuf,
+    /// For clones: the project's name.
+    name: Option<String>,
+    /// The steps from the working directory, and whether it is a linked worktree.
+    distance: (usize, bool),
+}
+
+impl Family {
+    fn of(project: &Project, cwd: &Path) -> Self {
+        let root = &project.root;
+        let checkout = git::Checkout::around(root);
+        let in_repository = |checkout: &git::Checkout| {
+            let below = root.strip_prefix(&checkout.top).ok()?;
+            Some(checkout.repository()?.join(below))
+        };
+        let repository = checkout.as_ref().and_then(in_repository);
+        let pairs = root.components().zip(cwd.components());
+        let shared = pairs.take_while(|(a, b)| a == b).count();
+        let steps = root.components().count() + cwd.components().count() - 2 * shared;
+        let is_linked = checkout.is_some_and(|checkout| checkout.main().is_some());
+        Self {
+            repository: repository.unwrap_or_else(|| root.clone()),
+            name: project.name().ok(),
+            distance: (steps, is_linked),
+        }
+    }
+}
+
+/// Keeps one of each spec that is in several checkouts, or is written for several tools: the one
+/// that runs, else the nearest. The result is in that order.
+fn without_copies<'a>(mut candidates: Vec<Candidate<'a>>, cwd: &Path) -> Vec<Candidate<'a>> {
+    let mut families: HashMap<Option<&Path>, Family> = HashMap::new();
+    let root = |candidate: &Candidate<'a>| candidate.project.map(|project| &*project.root);
+    for candidate in &candidates {
+        let family = || candidate.project.map(|project| Family::of(project, cwd));
+        let entry = families.entry(root(candidate));
+        entry.or_insert_with(|| family().unwrap_or_default());
+    }
+    candidates.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
+    candidates.sort_by_cached_key(|it| (it.process.is_none(), families[&root(it)].distance));
+    let mut in_repositories = HashSet::new();
+    let mut in_clones = HashSet::new();
+    candidates.retain(|candidate| {
+        let family = &families[&root(candidate)];
+        let spec = (candidate.row.kind, candidate.row.id.clone());
+        let is_new_to_clones =
+            in_clones.insert((&family.name, spec.clone(), candidate.hash.clone()));
+        in_repositories.insert((family.repository.as_os_str(), spec)) && is_new_to_clones
+    });
+    candidates
+}

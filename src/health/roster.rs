@@ -1,0 +1,263 @@
+//! A registry's entries with their health, and the running agents that have no entry.
+
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+
+use super::{Health, Query, Signals};
+use crate::error::{Code, Result};
+use crate::keyword::Keyword;
+use crate::presence::Process;
+use crate::registry::{
+    Entry, EntryId, Fields, Problem, Provenance, Registry, Scope, Selection, Severity, Status,
+};
+use crate::time::Timestamp;
+use crate::tools::specs::{Dialect, Kind};
+
+/// An entry as users see it. An orphan has no file, and so neither dialect nor provenance.
+#[derive(Serialize)]
+pub struct Listing<'a> {
+    pub id: &'a str,
+    pub dialect: Option<Dialect>,
+    pub kind: Kind,
+    pub scope: Scope,
+    pub status: Status,
+    pub loads: Option<bool>,
+    /// The path of the spec that its tool takes in its stead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overridden_by: Option<&'a str>,
+    pub health: Health,
+    #[serde(flatten)]
+    pub fields: Cow<'a, Fields>,
+    pub problems: Problems<'a>,
+    pub provenance: Option<&'a Provenance>,
+}
+
+/// The problems of a listing. Those of an entry are worked out when they are asked for.
+pub enum Problems<'a> {
+    OfEntry(&'a Registry, EntryId),
+    OfOrphan(Problem),
+}
+
+impl Problems<'_> {
+    pub fn all(&self) -> Vec<Problem> {
+        match self {
+            Self::OfEntry(registry, id) => registry.problems(*id),
+            Self::OfOrphan(problem) => vec![problem.clone()],
+        }
+    }
+
+    /// The main reason why it is unknown, blocked, orphaned, or refused by its tool.
+    pub fn fault(&self) -> Option<&Problem> {
+        match self {
+            Self::OfEntry(registry, id) => registry.entries()[*id].fault(),
+            Self::OfOrphan(problem) => Some(problem),
+        }
+    }
+}
+
+impl Serialize for Problems<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        self.all().serialize(serializer)
+    }
+}
+
+/// A problem, and whose it is.
+#[derive(Serialize)]
+pub struct Finding<'a> {
+    /// The spec file, or `.` for an orphan.
+    pub path: &'a str,
+    /// The entry's id.
+    pub id: &'a str,
+    #[serde(flatten)]
+    pub problem: Problem,
+}
+
+impl Finding<'_> {
+    pub fn is_error(&self) -> bool {
+        self.problem.severity == Severity::Error
+    }
+}
+
+pub struct Roster<'a> {
+    registry: &'a Registry,
+    /// One for each entry, by [`EntryId`].
+    listings: Vec<Listing<'a>>,
+    orphans: Vec<Listing<'a>>,
+}
+
+/// The entries of `registry` that `process` may run as.
+pub fn entries_of(process: &Process, registry: &Registry) -> Vec<EntryId> {
+    let Some(agent) = &process.agent else {
+        return Vec::new();
+    };
+    registry.agents_named(agent, process.tool.and_then(|tool| tool.dialect))
+}
+
+/// Whether the tool of `process` provides `agent`. Where the tool is not known, any may.
+fn is_built_in(process: &Process, agent: &str) -> bool {
+    let provides = |dialect: &Dialect| dialect.built_in.contains(&agent);
+    match process.tool {
+        Some(tool) => tool.dialect.as_ref().is_some_and(provides),
+        None => Dialect::ALL.iter().any(provides),
+    }
+}
+
+impl<'a> Roster<'a> {
+    /// Joins `registry` and `signals`.
+    pub fn new(registry: &'a Registry, signals: &'a Signals) -> Self {
+        let entries = registry.entries();
+        let now = Timestamp::now();
+        let mut last_activity = vec![None; entries.len()];
+        for (sender, &at) in &signals.last_sent {
+            for id in registry.agents_named(sender, None) {
+                last_activity[id] = last_activity[id].max(Some(at));
+            }
+        }
+        let mut is_running = vec![false; entries.len()];
+        let mut orphans: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        // The user's folders are read only if an agent runs that the project does not define.
+        let user = LazyCell::new(|| Registry::read_user(registry.root(), false).ok());
+        for process in &signals.processes {
+            let Some(agent) = &process.agent else {
+                continue;
+            };
+            let ids = entries_of(process, registry);
+            let defines = |user: &Registry| !entries_of(process, user).is_empty();
+            if ids.is_empty() && !is_built_in(process, agent) && !user.as_ref().is_some_and(defines)
+            {
+                let pids = orphans.entry(agent).or_default();
+                pids.push(process.pid.to_string());
+            }
+            for id in ids {
+                is_running[id] = true;
+            }
+        }
+
+        let mut roster = Self {
+            registry,
+            listings: Vec::with_capacity(entries.len()),
+            orphans: Vec::new(),
+        };
+        for id in 0..entries.len() {
+            let health = Health::new(true, is_running[id], last_activity[id], now);
+            let listing = Listing::of_entry(registry, id, health);
+            roster.listings.push(listing);
+        }
+        for (agent, pids) in orphans {
+            let health = Health::new(false, true, signals.last_sent.get(agent).copied(), now);
+            let listing = Listing::of_orphan(agent, &pids, health);
+            roster.orphans.push(listing);
+        }
+        roster
+    }
+
+    /// The listings that meet `query`: by rank if it has words, else by id.
+    pub fn select(&self, query: &Query) -> Vec<&Listing<'a>> {
+        let mut ids = self.registry.filter(&query.filter);
+        if let Some(words) = &query.words {
+            ids = self.registry.search(ids, words);
+        }
+        let mut listings: Vec<_> = ids.into_iter().map(|id| &self.listings[id]).collect();
+        if query.words.is_none() {
+            if query.filter.admits_orphans() {
+                listings.extend(&self.orphans);
+            }
+            listings.sort_by_key(|listing| listing.id);
+        }
+        for &state in &query.states {
+            listings.retain(|listing| listing.health.state == state);
+        }
+        listings
+    }
+
+    /// The one listing that `reference` means.
+    pub fn find(&self, reference: &str, selection: Selection) -> Result<&Listing<'a>> {
+        match self.registry.find_in(reference, selection) {
+            Ok(id) => Ok(&self.listings[id]),
+            Err(error) if error.code == Code::NotFound => {
+                let mut orphans = self.orphans.iter();
+                orphans.find(|orphan| orphan.id == reference).ok_or(error)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Every problem in `selection`, by path and line. `strict` adds those that only
+    /// `check --strict` minds.
+    pub fn findings(&self, selection: Selection, strict: bool) -> Vec<Finding<'a>> {
+        let mut findings = self.findings_of(&|entry| selection.admits(&entry.spec), strict);
+        if selection.has_project_agents() {
+            for orphan in &self.orphans {
+                findings.extend(orphan.findings(orphan.problems.all()));
+            }
+        }
+        findings
+    }
+
+    /// The same for the `wanted` entries alone.
+    pub fn findings_of(&self, wanted: &dyn Fn(&Entry) -> bool, strict: bool) -> Vec<Finding<'a>> {
+        let mut findings = Vec::new();
+        for (entry, listing) in self.registry.entries().iter().zip(&self.listings) {
+            if !wanted(entry) {
+                continue;
+            }
+            let mut problems = listing.problems.all();
+            if strict && let Some(problem) = entry.spec.strict_problem() {
+                problems.insert(0, problem);
+            }
+            findings.extend(listing.findings(problems));
+        }
+        findings
+    }
+}
+
+impl<'a> Listing<'a> {
+    fn of_entry(registry: &'a Registry, id: EntryId, health: Health) -> Self {
+        let entry = &registry.entries()[id];
+        let winner = entry.overridden_by.map(|id| &registry.entries()[id]);
+        Self {
+            id: &entry.spec.id,
+            dialect: Some(entry.spec.dialect()),
+            kind: entry.spec.kind(),
+            scope: entry.spec.scope(),
+            status: entry.status,
+            loads: entry.loads,
+            overridden_by: winner.map(|winner| winner.provenance.path.as_str()),
+            health,
+            fields: Cow::Borrowed(&entry.spec.fields),
+            problems: Problems::OfEntry(registry, id),
+            provenance: Some(&entry.provenance),
+        }
+    }
+
+    fn of_orphan(id: &'a str, pids: &[String], health: Health) -> Self {
+        let pids = pids.join(", ");
+        let message = format!("`{id}` is running (pid {pids}) and has no spec; add one, or end it");
+        Self {
+            id,
+            dialect: None,
+            kind: Kind::Agent,
+            scope: Scope::Project,
+            status: Status::Orphaned,
+            loads: None,
+            overridden_by: None,
+            health,
+            fields: Cow::Owned(Fields {
+                name: id.into(),
+                ..Fields::default()
+            }),
+            problems: Problems::OfOrphan(Problem::warning("orphaned", 1, message)),
+            provenance: None,
+        }
+    }
+
+    fn findings(&self, problems: Vec<Problem>) -> impl Iterator<Item = Finding<'a>> {
+        let path = self.provenance.map_or(".", |provenance| &provenance.path);
+        let id = self.id;
+        let finding = move |problem| Finding { path, id, problem };
+        problems.into_iter().map(finding)
+    }
+}

@@ -1,0 +1,199 @@
+//! Walks one folder of specs.
+
+use std::collections::{HashMap, VecDeque};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, FileType};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Locator, SpecFile, as_text, read_problem};
+use crate::error::Result;
+use crate::os::files;
+use crate::registry::origin::{Origin, has_suffix, stem};
+use crate::tools::specs::{FileId, Layout};
+
+/// A link into some huge tree must not turn a scan into a crawl of the disk.
+const NAME_LIMIT: usize = 200_000;
+
+pub const SKILL_FILE: &str = "SKILL.md";
+
+/// The state of one walk.
+struct Walk<'a> {
+    top: &'a Path,
+    origin: &'a Origin,
+    /// Links wait at the back, so a folder that has a real path here is listed under that.
+    queue: VecDeque<PathBuf>,
+    finds: Vec<Find>,
+}
+
+struct Find {
+    file: PathBuf,
+    is_link: bool,
+    error: Option<io::Error>,
+}
+
+impl Locator<'_> {
+    pub(super) fn walk(&mut self, top: &Path, origin: &Origin) -> Result<()> {
+        self.watch_way_to(top);
+        let mut walk = Walk {
+            top,
+            origin,
+            queue: VecDeque::from([top.to_owned()]),
+            finds: Vec::new(),
+        };
+        while let Some(folder) = walk.queue.pop_front() {
+            match self.list(&folder, &mut walk) {
+                Err(error) if !files::is_absent(&error) => walk.add(folder, false, Some(error)),
+                _ => {}
+            }
+            if self.names > NAME_LIMIT {
+                break;
+            }
+        }
+        let start = self.found.files.len();
+        let top_path = self.display(top, origin.scope);
+        for find in walk.finds {
+            let below = as_text(find.file.strip_prefix(top).unwrap_or(&find.file));
+            let path = match (top_path.as_str(), below.as_str()) {
+                ("", path) | (path, "") => path.to_owned(),
+                _ => [&top_path, "/", &below].concat(),
+            };
+            let fault = find.error.map(|error| read_problem(&find.file, &error));
+            self.found.files.push(SpecFile {
+                origin: Origin {
+                    below: if below.is_empty() {
+                        path.clone()
+                    } else {
+                        below
+                    },
+                    is_link: find.is_link,
+                    ..origin.clone()
+                },
+                path,
+                file: find.file,
+                fault: fault.transpose()?,
+            });
+        }
+        if origin.dialect.file_id == FileId::DistinctFileName {
+            mark_clashes(&mut self.found.files[start..]);
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, folder: &Path, walk: &mut Walk<'_>) -> io::Result<()> {
+        if !self.enter(folder, walk)? {
+            return Ok(());
+        }
+        if let Some(watch) = &mut self.watch {
+            watch(folder, None);
+        }
+        let mut names = self.read_names(folder)?;
+        if walk.origin.layout == Layout::Skills {
+            // The other files of a skill are its material, not specs.
+            let is_skill = |name: &OsStr| name.eq_ignore_ascii_case(SKILL_FILE);
+            if folder != walk.top && names.iter().any(|(name, _)| is_skill(name)) {
+                names.retain(|(name, _)| is_skill(name));
+            }
+        }
+        for (name, file_type) in names {
+            let path = files::join(folder, &name);
+            if file_type.is_dir() {
+                walk.queue.push_front(path);
+                continue;
+            }
+            if file_type.is_symlink() {
+                self.watch_way_to(&path);
+                match files::follow(&path) {
+                    Ok(target) if target.is_dir() => {
+                        walk.queue.push_back(path);
+                        continue;
+                    }
+                    // It may have led to a folder of specs.
+                    Err(error)
+                        if path.extension().is_none()
+                            && error.raw_os_error() != Some(libc::ELOOP) =>
+                    {
+                        walk.add(path, true, Some(error));
+                        continue;
+                    }
+                    _ => {}
+                }
+            }
+            if is_spec_name(&name, walk.origin.layout) {
+                walk.add(path, file_type.is_symlink(), None);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `folder` is yet to be read, and is not a link back to what holds it.
+    fn enter(&mut self, folder: &Path, walk: &Walk<'_>) -> io::Result<bool> {
+        let mut metadata = folder.symlink_metadata()?;
+        let is_link = metadata.is_symlink();
+        if is_link {
+            metadata = files::follow(folder)?;
+        }
+        if !metadata.is_dir() {
+            return Err(io::Error::other("not a folder"));
+        }
+        let real = folder.canonicalize()?;
+        let holds = |inner: Option<&Path>| {
+            let inner = inner.and_then(|inner| inner.canonicalize().ok());
+            inner.is_some_and(|inner| inner.starts_with(&real))
+        };
+        if is_link && folder != walk.top && (holds(folder.parent()) || holds(walk.top.parent())) {
+            return Ok(false);
+        }
+        Ok(self.seen.insert((walk.origin.dialect, real)))
+    }
+
+    /// The names in `folder` that may matter, in order.
+    fn read_names(&mut self, folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            self.names += 1;
+            if self.names > NAME_LIMIT {
+                let why = format!("more than the limit of {NAME_LIMIT} names in the spec folders");
+                return Err(io::Error::other(why));
+            }
+            let entry = entry?;
+            let name = entry.file_name();
+            // `.#name` is the lock of Emacs on a file, and `._name` holds its attributes on macOS.
+            if name != ".git" && !matches!(name.as_bytes(), [b'.', b'#' | b'_', ..]) {
+                names.push((name, entry.file_type()?));
+            }
+        }
+        names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(names)
+    }
+}
+
+impl Walk<'_> {
+    fn add(&mut self, file: PathBuf, is_link: bool, error: Option<io::Error>) {
+        self.finds.push(Find {
+            file,
+            is_link,
+            error,
+        });
+    }
+}
+
+fn is_spec_name(name: &OsStr, layout: Layout) -> bool {
+    if layout == Layout::Skills {
+        return name.eq_ignore_ascii_case(SKILL_FILE);
+    }
+    let name = name.to_string_lossy();
+    has_suffix(&name, ".md") || has_suffix(&name, ".toml")
+}
+
+fn mark_clashes(files: &mut [SpecFile]) {
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    for file in files.iter() {
+        let name = stem(file.origin.file_name());
+        *counts.entry(name.into()).or_default() += 1;
+    }
+    for file in files {
+        file.origin.name_clashes = counts[stem(file.origin.file_name())] > 1;
+    }
+}

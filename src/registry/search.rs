@@ -1,0 +1,123 @@
+//! Finds the entries that have every one of some words.
+
+use std::cmp::Reverse;
+
+use super::query::fold;
+use super::spec::Spec;
+use super::{EntryId, Registry, words};
+
+const SAME_WORD: usize = 4;
+const OTHER_FORM: usize = 3;
+const LONGER_WORD: usize = 2;
+
+/// A word of the query.
+struct Wanted {
+    word: String,
+    term: String,
+    /// The other spellings of the term, such as `db` for `database`.
+    spellings: Vec<&'static str>,
+}
+
+impl Registry {
+    /// The indexed entries among `ids` that have every word of `query`, the best first.
+    pub fn search(&self, ids: Vec<EntryId>, query: &str) -> Vec<EntryId> {
+        if ids.is_empty() {
+            return ids;
+        }
+        let query = query.to_lowercase();
+        let wanted: Vec<Wanted> = words::split(&query).map(Wanted::new).collect();
+        let joined: String = wanted.iter().map(|wanted| wanted.word.as_str()).collect();
+        let mut ranked = Vec::new();
+        for id in ids {
+            let entry = &self.entries[id];
+            if wanted.is_empty() || !entry.status.is_indexed() {
+                continue;
+            }
+            let score = if fold(&entry.spec.id) == joined {
+                Some(usize::MAX)
+            } else {
+                score(&entry.spec, &wanted)
+            };
+            if let Some(score) = score {
+                ranked.push((Reverse(score), entry.spec.id.len(), &entry.spec.id, id));
+            }
+        }
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(.., id)| id).collect()
+    }
+}
+
+/// `None` unless every word is somewhere. A word counts for most in the id, and for least in the
+/// description.
+fn score(spec: &Spec, wanted: &[Wanted]) -> Option<usize> {
+    let fields = &spec.fields;
+    let name = Some(fields.name.as_str()).filter(|&name| name != spec.id);
+    let texts = [
+        (spec.id.to_lowercase(), 8),
+        (name.unwrap_or_default().to_lowercase(), 6),
+        (fields.capabilities.join(" ").to_lowercase(), 5),
+        (
+            fields
+                .description
+                .as_deref()
+                .unwrap_or_default()
+                .to_lowercase(),
+            1,
+        ),
+    ];
+    let mut total = 0;
+    for wanted in wanted {
+        let mut sum = 0;
+        for (text, weight) in &texts {
+            let best = words::split(text).map(|word| wanted.likeness(word)).max();
+            sum += weight * best.unwrap_or(0);
+        }
+        if sum == 0 {
+            return None;
+        }
+        total += sum;
+    }
+    Some(total)
+}
+
+impl Wanted {
+    fn new(word: &str) -> Self {
+        let term = words::term(word);
+        Self {
+            word: word.into(),
+            spellings: words::spellings(&term),
+            term,
+        }
+    }
+
+    fn likeness(&self, word: &str) -> usize {
+        if word == self.word {
+            return SAME_WORD;
+        }
+        // Comparing first letters saves stemming nearly every word.
+        let may_have_term = word.as_bytes().first() == self.term.as_bytes().first();
+        if (may_have_term && words::term(word) == self.term)
+            || self.spellings.contains(&word)
+            || word.strip_prefix('.') == Some(&self.word)
+            || root(word) == root(&self.word)
+        {
+            return OTHER_FORM;
+        }
+        let beginning = Some(root(&self.word)).filter(|root| root.len() > 4);
+        let is_longer = self.word.len() > 2 && word.starts_with(beginning.unwrap_or(&self.word));
+        // Chinese and Japanese put no spaces between words.
+        if is_longer || (!self.word.is_ascii() && word.contains(&self.word)) {
+            return LONGER_WORD;
+        }
+        0
+    }
+}
+
+/// What the longer words of a family begin with. Unlike a term, it is always a prefix of `word`.
+fn root(word: &str) -> &str {
+    let endings = [
+        "ing", "ions", "ion", "ers", "er", "ors", "or", "ed", "es", "s", "e",
+    ];
+    let mut roots = endings.iter().filter_map(|end| word.strip_suffix(end));
+    roots.find(|root| root.len() > 2).unwrap_or(word)
+}

@@ -1,0 +1,114 @@
+//! An entry as `scan.json` and `feed.json` keep it.
+//!
+//! These types are the file format, and are apart from those that the rest of the registry uses. The
+//! fields of a spec are kept as JSON text, so a new one changes nothing here.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value};
+
+use super::scan::Scanned;
+use super::spec::{Fields, Problem, Spec, Status, fault};
+use crate::time::Timestamp;
+use crate::tools::specs::Kind;
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct StoredEntry {
+    pub spec: Arc<StoredSpec>,
+    pub provenance: StoredProvenance,
+    /// What `spec` was made from, if this process made it.
+    #[serde(skip)]
+    source: Option<Arc<Spec>>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct StoredSpec {
+    pub id: String,
+    pub dialect: String,
+    #[serde(default)]
+    pub kind: Kind,
+    pub status: Status,
+    fields: Box<RawValue>,
+    pub body: String,
+    problems: Vec<Problem>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct StoredProvenance {
+    pub path: String,
+    modified: Timestamp,
+    pub scan: u64,
+    pub hash: String,
+}
+
+impl StoredEntry {
+    /// `earlier` is what was stored of the same entry. Its spec is shared if that has not changed.
+    pub fn new(scanned: &Scanned, earlier: Option<&Self>) -> Self {
+        let is_same = |earlier: &&Self| {
+            let source = earlier.source.as_ref();
+            source.is_some_and(|source| Arc::ptr_eq(source, &scanned.spec))
+        };
+        let provenance = &scanned.provenance;
+        Self {
+            spec: match earlier.filter(is_same) {
+                Some(earlier) => Arc::clone(&earlier.spec),
+                None => Arc::new(StoredSpec::new(&scanned.spec)),
+            },
+            provenance: StoredProvenance {
+                path: provenance.path.clone(),
+                modified: provenance.modified,
+                scan: provenance.scan,
+                hash: provenance.hash.clone(),
+            },
+            source: Some(Arc::clone(&scanned.spec)),
+        }
+    }
+
+    /// What tells it from every other entry, and orders them.
+    pub fn key(&self) -> (&str, &str, &str) {
+        (&self.provenance.path, &self.spec.id, &self.spec.dialect)
+    }
+}
+
+impl StoredSpec {
+    fn new(spec: &Spec) -> Self {
+        #[derive(Serialize)]
+        struct AllFields<'a> {
+            #[serde(flatten)]
+            fields: &'a Fields,
+            loads: Option<bool>,
+        }
+        let fields = AllFields {
+            fields: &spec.fields,
+            loads: spec.loads,
+        };
+        Self {
+            id: spec.id.clone(),
+            dialect: spec.dialect().to_string(),
+            kind: spec.kind(),
+            status: spec.status,
+            // Strings, lists and maps with string keys always serialize.
+            fields: to_raw_value(&fields).unwrap_or_default(),
+            body: spec.body.clone(),
+            problems: spec.problems.clone(),
+        }
+    }
+
+    /// The fields that the release which stored it knew of.
+    pub fn fields(&self) -> Map<String, Value> {
+        serde_json::from_str(self.fields.get()).unwrap_or_default()
+    }
+
+    pub fn fault(&self) -> Option<&Problem> {
+        fault(self.status, &self.problems)
+    }
+
+    /// Whether `other` is the same reading of a file.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        self.status == other.status
+            && self.fields.get() == other.fields.get()
+            && self.problems == other.problems
+    }
+}

@@ -1,0 +1,234 @@
+//! Turns text into terms, so that the forms of a word, and its usual short form, are one term.
+//!
+//! This is the only user of `rust_stemmers`.
+
+use rust_stemmers::{Algorithm, Stemmer};
+
+/// Words that say nothing about a task.
+const STOP_WORDS: &str = "a about after again all also am an and any anybody anyone anything are \
+    aren as at be because been before being between both but by can cannot could d did didn do \
+    does doesn doing don each for from get gets got had has have having he her here him his how \
+    i if in into is isn it its just keep keeps let lets like ll m me more most much my need \
+    needs no nor not now of off on one only onto or other our ours out over please re s she \
+    should so some somebody someone something such t than that the their them then there these \
+    they this those through to too under until up us ve very want wants was we were what when \
+    where whether which while who whom why will with without won would you your";
+
+/// Short forms and other spellings, each with the word that it stands for.
+const SPELLINGS: [(&str, &str); 49] = [
+    ("a11y", "accessibility"),
+    ("admin", "administrator"),
+    ("analyse", "analyze"),
+    ("analysis", "analyze"),
+    ("app", "application"),
+    ("apps", "application"),
+    ("architect", "architecture"),
+    ("auth", "authentication"),
+    ("authn", "authentication"),
+    ("authz", "authorization"),
+    ("c#", "csharp"),
+    ("c++", "cpp"),
+    ("config", "configuration"),
+    ("configs", "configuration"),
+    ("db", "database"),
+    ("dbs", "database"),
+    ("deps", "dependency"),
+    ("dev", "developer"),
+    ("doc", "documentation"),
+    ("docs", "documentation"),
+    ("env", "environment"),
+    ("f#", "fsharp"),
+    ("golang", "go"),
+    ("i18n", "internationalization"),
+    ("infra", "infrastructure"),
+    ("js", "javascript"),
+    ("k8s", "kubernetes"),
+    ("kube", "kubernetes"),
+    ("l10n", "localization"),
+    ("lib", "library"),
+    ("mail", "email"),
+    ("mails", "email"),
+    ("mongo", "mongodb"),
+    ("nodejs", "node"),
+    ("o11y", "observability"),
+    ("optimise", "optimize"),
+    ("perf", "performance"),
+    ("pg", "postgresql"),
+    ("postgres", "postgresql"),
+    ("prod", "production"),
+    ("py", "python"),
+    ("reactjs", "react"),
+    ("repo", "repository"),
+    ("repos", "repository"),
+    ("tf", "terraform"),
+    ("ts", "typescript"),
+    ("vuejs", "vue"),
+    ("vuln", "vulnerability"),
+    ("vulns", "vulnerability"),
+];
+
+/// Initials, each with the words that it stands for.
+pub const INITIALS: [(&str, &str); 17] = [
+    ("aws", "amazon web services"),
+    ("cd", "continuous delivery"),
+    ("ci", "continuous integration"),
+    ("cli", "command line"),
+    ("dba", "database administrator"),
+    ("dx", "developer experience"),
+    ("gcp", "google cloud"),
+    ("iac", "infrastructure as code"),
+    ("llm", "language model"),
+    ("ml", "machine learning"),
+    ("nlp", "natural language processing"),
+    ("pr", "pull request"),
+    ("qa", "quality assurance"),
+    ("sre", "site reliability"),
+    ("tdd", "test driven development"),
+    ("ui", "user interface"),
+    ("ux", "user experience"),
+];
+
+/// A longer word is some hash or encoding, and is not worth stemming.
+const LONGEST_STEMMED: usize = 40;
+
+/// The words of `text`, in their own letter case. `C++`, `C#` and `.NET` are words.
+pub fn split(text: &str) -> Words<'_> {
+    Words { text, position: 0 }
+}
+
+pub struct Words<'a> {
+    text: &'a str,
+    position: usize,
+}
+
+impl Words<'_> {
+    /// The length of the character at `position`, and whether it is a letter or a digit.
+    fn wide_character(&self, position: usize) -> (usize, bool) {
+        let c = self.text[position..].chars().next().unwrap_or_default();
+        (c.len_utf8(), c.is_alphanumeric())
+    }
+
+    /// Moves past the characters that are, or are not, letters and digits.
+    #[inline(always)]
+    fn skip(&mut self, letters: bool) {
+        let bytes = self.text.as_bytes();
+        let mut position = self.position;
+        while let Some(&byte) = bytes.get(position) {
+            let (length, is_letter) = if byte.is_ascii() {
+                (1, byte.is_ascii_alphanumeric())
+            } else {
+                self.wide_character(position)
+            };
+            if is_letter != letters {
+                break;
+            }
+            position += length;
+        }
+        self.position = position;
+    }
+}
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        let bytes = self.text.as_bytes();
+        self.skip(false);
+        let mut start = self.position;
+        self.skip(true);
+        let before = start.checked_sub(1).map(|index| bytes[index]);
+        match (before, &bytes[start..self.position]) {
+            (_, []) => return None,
+            // Generated descriptions spell their newlines out.
+            (Some(b'\\'), [b'n', _, ..]) => start += 1,
+            (Some(b'.'), word) if word.eq_ignore_ascii_case(b"net") => start -= 1,
+            (_, [b'c' | b'C' | b'f' | b'F']) => match bytes[self.position..] {
+                [b'+', b'+', ..] => self.position += 2,
+                [b'#', ..] => self.position += 1,
+                _ => {}
+            },
+            _ => {}
+        }
+        Some(&self.text[start..self.position])
+    }
+}
+
+/// `word` is in lower case.
+pub fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.split(' ').any(|stop| stop == word)
+}
+
+/// The term of a `word` in lower case.
+pub fn term(word: &str) -> String {
+    if word == ".net" {
+        return "dotnet".into();
+    }
+    match SPELLINGS.binary_search_by_key(&word, |&(short, _)| short) {
+        Ok(index) => stem(SPELLINGS[index].1),
+        Err(_) => stem(word),
+    }
+}
+
+/// The other spellings that have `term`.
+pub fn spellings(term: &str) -> Vec<&'static str> {
+    let mut found = Vec::from_iter((term == "dotnet").then_some(".net"));
+    for (short, long) in SPELLINGS {
+        if stem(long) == term {
+            found.push(short);
+        }
+    }
+    found
+}
+
+/// Snowball's stem, less the ending that makes a doer of a deed. Agents are named for what they do,
+/// so `debugger` must meet `debug`, and `auditor` must meet `audit`.
+fn stem(word: &str) -> String {
+    if word.len() > LONGEST_STEMMED || !word.is_ascii() {
+        return word.into();
+    }
+    let mut stem = Stemmer::create(Algorithm::English).stem(word).into_owned();
+    if stem.len() > 5 && (stem.ends_with("er") || stem.ends_with("or")) {
+        stem.truncate(stem.len() - 2);
+    } else if stem.len() > 4 && stem.ends_with('e') {
+        stem.pop();
+    }
+    // `planner` and `debugger` have doubled a letter that `plan` and `debug` have once.
+    if let [_, _, .., a, b] = *stem.as_bytes()
+        && a == b
+        && b"gmnpt".contains(&a)
+    {
+        stem.pop();
+    }
+    stem
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_spellings_are_sorted_for_their_binary_search() {
+        assert!(SPELLINGS.is_sorted());
+    }
+
+    #[test]
+    fn names_with_punctuation_are_words() {
+        let words: Vec<_> = split("C++, c# and ASP.NET: é-x+y\\nNext").collect();
+        let expected = ["C++", "c#", "and", "ASP", ".NET", "é", "x", "y", "Next"];
+        assert_eq!(words, expected);
+    }
+
+    #[test]
+    fn the_forms_of_a_word_have_one_term() {
+        for forms in [
+            ["debug", "debugging", "debugger"],
+            ["query", "queries", "querying"],
+            ["write", "writer", "writing"],
+            ["audit", "auditor", "audits"],
+            ["db", "database", "databases"],
+        ] {
+            assert_eq!(forms.map(term), [forms[0]; 3].map(term));
+        }
+        assert_ne!(term("c++"), term("c"));
+    }
+}

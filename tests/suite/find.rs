@@ -1,0 +1,154 @@
+//! `tala find`: from a task in plain words to an agent and its address.
+
+use serde_json::{Value, json};
+
+use crate::fixture::*;
+
+fn spec(folder: &Folder, id: &str, description: &str, prose: &str) {
+    let text = format!("---\nname: {id}\ndescription: {description}\n---\n{prose}\n");
+    folder.write(&format!(".claude/agents/{id}.md"), text);
+}
+
+fn ids(folder: &Folder, words: &str) -> Value {
+    each(&folder.json(&format!("find {words}")), "id")
+}
+
+fn run_as(project: &Folder, id: &str) -> Background {
+    let agent = project.command(&format!("run {id} -- cat")).begin();
+    until("it runs", || project.json("ps") != json!([]));
+    agent
+}
+
+#[test]
+fn a_task_leads_to_an_address_that_send_accepts() {
+    let world = World::new();
+    let web = world.project("web");
+    let api = world.project("api");
+    spec(&api, "dba", "Tunes PostgreSQL queries.", "");
+    spec(&web, "stylist", "Mends slow animations.", "");
+    let skill = "---\nname: explain\ndescription: Shows the plan of a query.\n---\n";
+    api.write(".agents/skills/explain/SKILL.md", skill);
+    assert_eq!(
+        web.tala("find my postgres query hangs").clean(),
+        "ID       KIND   STATE    ADDRESS  DESCRIPTION\n\
+         dba      agent  offline  api      Tunes PostgreSQL queries.\n\
+         explain  skill  -        api      Shows the plan of a query.\n"
+    );
+    assert_eq!(ids(&web, "query --kind skill"), json!(["explain"]));
+    web.tala("find query --running")
+        .fails(1, "no running agent fits");
+
+    let _dba = run_as(&api, "dba");
+    let mut found = web.json("find my postgres query is slow -n 1");
+    assert!(found[0]["score"].take().as_f64().unwrap() > 0.0);
+    let expected = json!({
+        "id": "dba", "kind": "agent", "scope": "project", "score": null,
+        "description": "Tunes PostgreSQL queries.", "project": api.path,
+        "path": ".claude/agents/dba.md", "address": "dba@api", "state": "unknown",
+    });
+    assert_eq!(found, json!([expected]));
+    assert_eq!(ids(&web, "slow query --running"), json!(["dba"]));
+    assert!(!api.is_running());
+    assert_eq!(web.json("send --to dba@api hello")["to"], "dba@api");
+}
+
+#[test]
+fn words_are_matched_by_their_forms_and_short_forms() {
+    let world = World::new();
+    let here = world.folder("here");
+    spec(&here, "pods", "Runs Kubernetes clusters.", "");
+    spec(&here, "access", "Does a11y audits.", "");
+    spec(&here, "plus", "Writes C++.", "");
+    spec(&here, "sharp", "Writes C# for ASP.NET.", "");
+    spec(&here, "plain", "Writes C.", "");
+    spec(&here, "BugDebugger", "Helps.", "");
+    spec(&here, "trainer", "Does machine learning.", "");
+    spec(&here, "profiler", "Measures.", "Draw a flamegraph first.");
+    spec(&here, "translator", "把文档翻译成英文", "");
+    for (words, id) in [
+        ("k8s", "pods"),
+        ("accessibility", "access"),
+        ("c++", "plus"),
+        ("cpp", "plus"),
+        ("C#", "sharp"),
+        (".NET", "sharp"),
+        ("C", "plain"),
+        ("debugging", "BugDebugger"),
+        ("ML", "trainer"),
+        ("who has flamegraphs?", "profiler"),
+        ("翻译", "translator"),
+    ] {
+        assert_eq!(ids(&here, words), json!([id]), "{words}");
+    }
+    assert_eq!(here.json("find k8s")[0]["address"], Value::Null);
+    for nonsense in ["xyzzy plugh", "draw purple elephants"] {
+        let run = here.tala(&format!("find {nonsense}"));
+        assert_eq!(run.fails(1, "nothing fits, among 9 specs").out, "");
+    }
+    here.tala("find who does this").fails(1, "too common");
+    assert_eq!(here.tala("find xyzzy --json").fails(1, "").out, "[]\n");
+    here.tala("find k8s -n 0").fails(2, "more than 0");
+}
+
+#[test]
+fn a_word_counts_for_most_in_the_id_and_for_least_in_the_prose() {
+    let world = World::new();
+    let web = world.project("web");
+    spec(&web, "a", "Helps out.", "Mind the cache.");
+    spec(&web, "b", "Helps cache.", "Mind the rest.");
+    spec(&web, "cache", "Helps out.", "Mind the rest.");
+    web.spec("d", "capabilities: [caching]");
+    assert_eq!(ids(&web, "cache"), json!(["cache", "d", "b", "a"]));
+}
+
+#[test]
+fn among_near_equals_one_that_runs_comes_first() {
+    let world = World::new();
+    let web = world.project("web");
+    let api = world.project("api");
+    spec(&web, "ann", "Reviews changes to the schema with care.", "");
+    spec(
+        &api,
+        "bob",
+        "Reviews changes to the schema with great care.",
+        "",
+    );
+    assert_eq!(ids(&web, "review schema"), json!(["ann", "bob"]));
+    let _bob = run_as(&api, "bob");
+    assert_eq!(ids(&web, "review schema"), json!(["bob", "ann"]));
+    spec(&web, "schema-reviewer", "Reviews schemas.", "");
+    assert_eq!(ids(&web, "review schema -n 1"), json!(["schema-reviewer"]));
+}
+
+#[test]
+fn a_spec_in_several_worktrees_is_one_row() {
+    let world = World::new();
+    let web = world.project("web");
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, "api-fix", "fix");
+    spec(&api, "dba", "Tunes queries.", "");
+    spec(&fix, "dba", "Tunes queries.", "Edited here.");
+    let projects = |from: &Folder| each(&from.json("find queries"), "project");
+    assert_eq!(projects(&web), json!([api.path]));
+    assert_eq!(projects(&fix), json!([fix.path]));
+    let _dba = run_as(&fix, "dba");
+    assert_eq!(projects(&api), json!([fix.path]));
+    assert_eq!(web.json("find queries")[0]["address"], "dba@api:api-fix");
+}
+
+#[test]
+fn it_covers_the_users_own_and_leaves_out_what_is_not_loaded() {
+    let world = World::new();
+    let web = world.project("web");
+    let api = world.project("api");
+    spec(&web.home(), "mine", "Tunes queries.", "");
+    spec(&api, "theirs", "Tunes queries.", "");
+    spec(&api, "bad:name", "Tunes queries.", "");
+    let found = web.json("find queries");
+    assert_eq!(each(&found, "id"), json!(["mine", "theirs"]));
+    assert_eq!(each(&found, "scope"), json!(["user", "project"]));
+    assert_eq!(each(&found, "address"), json!([null, "api"]));
+    assert_eq!(ids(&web, "queries --root ../api"), json!(["theirs"]));
+    let _mine = run_as(&api, "mine");
+    assert_eq!(web.json("find queries")[0]["address"], "mine@api");
+}
