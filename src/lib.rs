@@ -43,6 +43,7 @@
 mod api;
 pub mod cli;
 mod client;
+mod connect;
 mod daemon;
 mod discover;
 mod error;

@@ -133,7 +133,7 @@ impl Client {
 }
 
 /// Linux adds ` (deleted)` to the path of a program that an upgrade has replaced, and a waiter can outlive that.
-fn own_program() -> io::Result<PathBuf> {
+pub fn own_program() -> io::Result<PathBuf> {
     let program = env::current_exe()?;
     Ok(program
         .to_str()

@@ -15,6 +15,8 @@ use serde::de::DeserializeOwned;
 
 use serde::Serialize;
 
+pub use launch::own_program;
+
 use crate::error::{Code, Error, Result};
 use crate::project::{DaemonFile, Project};
 use crate::time;

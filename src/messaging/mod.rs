@@ -19,7 +19,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use backlog::{Backlog, Received};
-pub use contacts::listen;
+pub use contacts::{listen, signals};
 pub use mailbox::{Mailbox, WaitOptions};
 pub use send::{SendOptions, Sent};
 pub use shell::quote;
@@ -99,11 +99,6 @@ impl Speaker {
             native: self.native,
             ..Inbox::default()
         })
-    }
-
-    /// Its name, unless it goes by its project's.
-    pub fn own_name(&self) -> Option<&str> {
-        (!self.identity.unnamed).then_some(&self.identity.name)
     }
 }
 

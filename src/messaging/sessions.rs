@@ -39,6 +39,11 @@ impl Messenger {
             .collect())
     }
 
+    pub fn message(&mut self, project: &Project, id: u64) -> Result<Message> {
+        let message = self.client(project).message(id)?;
+        Ok(self.localize(message, project))
+    }
+
     /// Every session, with the speaker's unread counts if there is a speaker.
     pub fn sessions(&mut self, project: &Project) -> Result<Vec<Session>> {
         let inbox = match self.speaker() {

@@ -54,9 +54,9 @@ impl Caller {
             {
                 return Self::behind_server(process.tool, innermost, home, &registrations);
             }
-            if let Some(connected) =
-                Self::connected(&registrations, |agent| agent.owner.is(pid, &table))
-            {
+            if let Some(connected) = Self::connected(&registrations, |agent| {
+                !agent.is_shared && agent.owner.is(pid, &table)
+            }) {
                 return Ok(connected);
             }
             if marked.iter().any(|(_, mark)| mark.owner.is(pid, &table)) {
@@ -138,13 +138,20 @@ pub enum Host {
     Agent(Box<Process>),
     /// A process that `tala ps` does not list, such as the server behind an editor.
     Other(u32),
-    /// One that another agent has started for its own ends, and that gets no messages.
+    /// One that gets no messages, such as one that an agent has started for its own ends.
     Assistant,
 }
 
 impl Host {
     /// The host of a hook of `tool`, for its conversation `session` in `directory`.
-    pub fn find(tool: &'static Tool, session: &str, directory: &Path) -> Result<Self> {
+    ///
+    /// With `is_prompted`, a user has just begun or prompted it, so that a window shows it.
+    pub fn find(
+        tool: &'static Tool,
+        session: &str,
+        directory: &Path,
+        is_prompted: bool,
+    ) -> Result<Self> {
         let table = Table::of_ancestors()?;
         let mut ancestors = table.ancestors(std::process::id());
         let Some(parent) = ancestors.find(|pid| {
@@ -165,7 +172,10 @@ impl Host {
                 }
                 agent
             }
-            _ => window_of(tool, session, directory, &agents),
+            // A server goes on with the conversation of a window that has been closed.
+            Some(_) if !is_prompted => return Ok(Self::Assistant),
+            Some(_) => window_of(tool, session, directory, &agents),
+            None => None,
         };
         Ok(agent.map_or(Self::Other(parent), |agent| {
             Self::Agent(agent.clone().into())

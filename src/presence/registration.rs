@@ -4,7 +4,7 @@
 //! messages, and `KEY.waiter`, which the process that can wake the agent holds.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,8 @@ pub struct Registration {
     pub spec: Option<String>,
     /// When the agent started. What others had read by then is not for it.
     pub born: Timestamp,
+    /// Whether the owner is a server that may run other conversations too.
+    pub is_shared: bool,
     pub state: State,
     pub since: Timestamp,
     /// Whether this conversation has been told its address.
@@ -40,7 +42,7 @@ pub struct Registration {
     pub wakes: u64,
     /// Whether that was too often, so that it is left alone.
     pub is_braked: bool,
-    /// Whether a notice of its messages is on its way, and will look like its user's prompt.
+    /// Whether a notice has been sent to wake it, and has not yet arrived.
     pub is_notified: bool,
     /// How the journals looked when it last had nothing unread.
     pub quiet: Option<String>,
@@ -91,11 +93,13 @@ impl Registration {
 
     /// Whether a message would wake it now.
     pub fn can_be_woken(&self) -> bool {
-        !self.is_braked && is_locked(&self.waiter_path())
+        !self.is_braked && self.has_waiter()
     }
-}
 
-fn is_locked(path: &Path) -> bool {
-    let free = Regular::open(path).and_then(|opened| files::try_lock_shared(&opened.file));
-    free.is_ok_and(|free| !free)
+    pub fn has_waiter(&self) -> bool {
+        let opened = Regular::open(&self.waiter_path());
+        opened
+            .and_then(|opened| files::try_lock_shared(&opened.file))
+            .is_ok_and(|free| !free)
+    }
 }

@@ -10,6 +10,7 @@ use crate::error::cause;
 use crate::os::files;
 use crate::time;
 
+pub const DEFAULT_WAKE_LIMIT: u64 = 20;
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 /// How specs are found, checked and reported.
@@ -81,6 +82,16 @@ impl ConfigFile {
             Some(Duration::ZERO) => Ok(time::FOREVER),
             Some(timeout) => Ok(timeout),
         }
+    }
+
+    /// How often an agent may be woken with no prompt from its user; 0 for no limit.
+    pub(super) fn wake_limit(&self) -> Result<u64, String> {
+        let limit = self.keys().get(
+            "wake_limit",
+            "a whole number, or 0 for no limit",
+            whole_number,
+        )?;
+        Ok(limit.unwrap_or(DEFAULT_WAKE_LIMIT))
     }
 
     /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied.

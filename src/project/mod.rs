@@ -12,7 +12,7 @@ mod state;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use config::{ConfigFile, RegistrySettings};
+pub use config::{ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings};
 pub use contacts::{Contact, Contacts};
 pub use daemon_file::{DaemonFile, Writer};
 pub use identity::{CheckoutId, stamp};
@@ -107,6 +107,11 @@ impl Project {
     /// How long the daemon stays without being used.
     pub fn idle_timeout(&self) -> Result<Duration> {
         self.with_config(ConfigFile::idle_timeout)
+    }
+
+    /// How often an agent may be woken with no prompt from its user; 0 for no limit.
+    pub fn wake_limit(&self) -> Result<u64> {
+        self.with_config(ConfigFile::wake_limit)
     }
 
     /// The settings under `registry`, all of which must be valid.

@@ -12,5 +12,6 @@ pub static TOOL: Tool = Tool {
     read_state: None,
     session_variable: None,
     find_opener: None,
+    hooks: None,
     dialect: None,
 };

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
 use super::specs::{self, Dialect};
 use super::state::{self, Instance, Report, State};
 use super::{Processes, Tool, UserFolder};
@@ -64,7 +65,31 @@ pub static TOOL: Tool = Tool {
     read_state: Some(read_state),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     find_opener: None,
+    hooks: Some(HOOKS),
     dialect: Some(Dialect::new(&specs::claude::SPECS)),
+};
+
+/// Its own file says when it waits for its user, so no hook is needed for that.
+const HOOKS: Hooks = Hooks {
+    events: &[
+        Event::installed("SessionStart", Moment::Start),
+        Event::installed("UserPromptSubmit", Moment::Prompt),
+        Event::installed("PostToolUse", Moment::Step),
+        Event::installed("Stop", Moment::Stop),
+        Event::understood("PermissionRequest", Moment::Becomes(State::Waiting)),
+        Event::understood("Notification", Moment::Notification),
+        Event::understood("SessionEnd", Moment::End),
+    ],
+    output: Output::Nested,
+    continue_word: Some("block"),
+    wake: Some(Wake::WithMessages {
+        unattended: ("CLAUDE_CODE_SESSION_ATTENDED", "0"),
+    }),
+    forgets_each_turn: false,
+    directory_variable: Some("CLAUDE_PROJECT_DIR"),
+    foreign_variables: &["COPILOT_PROJECT_DIR"],
+    files: &[SetupFile::Settings("settings.json")],
+    notes: &[],
 };
 
 /// `sessions/PID.json`.

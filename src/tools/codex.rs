@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
 use super::specs::{self, Dialect};
 use super::state::{self, Instance, READ_LIMIT, Report, State};
 use super::{Processes, Tool, UserFolder};
@@ -76,8 +77,45 @@ pub static TOOL: Tool = Tool {
     read_state: Some(read_state),
     session_variable: Some("CODEX_THREAD_ID"),
     find_opener: Some(find_opener),
+    hooks: Some(HOOKS),
     dialect: Some(Dialect::new(&specs::codex::SPECS)),
 };
+
+const HOOKS: Hooks = Hooks {
+    events: &[
+        Event::installed("SessionStart", Moment::Start),
+        Event::installed("UserPromptSubmit", Moment::Prompt),
+        Event::installed("PostToolUse", Moment::Step),
+        Event::installed("PermissionRequest", Moment::Becomes(State::Waiting)),
+        Event::installed("Stop", Moment::Stop),
+        Event::installed("SessionEnd", Moment::End),
+    ],
+    output: Output::Nested,
+    continue_word: Some("block"),
+    wake: Some(Wake::ByCommand(&[
+        "queue",
+        "--thread",
+        "{session}",
+        "--message",
+        "{notice}",
+    ])),
+    forgets_each_turn: false,
+    directory_variable: None,
+    foreign_variables: &[],
+    files: &[
+        SetupFile::Settings("hooks.json"),
+        SetupFile::Text("rules/tala.rules", RULES),
+    ],
+    notes: &[
+        "tala send, wait, history, ps and find may now run outside the sandbox; nothing else may",
+        "at its next start it asks you to review the new hooks, and runs them once you trust them",
+    ],
+};
+
+/// Its sandbox refuses sockets and hides other processes.
+const RULES: &str = r#"# Written by `tala connect`; `tala connect --undo codex` removes it.
+prefix_rule(pattern=["tala", ["send", "wait", "history", "ps", "find"]], decision="allow")
+"#;
 
 const DAY_MILLIS: u64 = 86_400_000;
 /// A window that has been open for longer is only matched to the threads of its last days.

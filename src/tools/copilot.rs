@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::hooks::{Event, Hooks, Moment, Output, SetupFile};
 use super::specs::{self, Dialect};
 use super::state::{self, Instance, Report, State};
 use super::{Processes, Tool, UserFolder};
@@ -53,7 +54,28 @@ pub static TOOL: Tool = Tool {
     read_state: Some(read_state),
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
     find_opener: None,
+    hooks: Some(HOOKS),
     dialect: Some(Dialect::new(&specs::copilot::SPECS)),
+};
+
+/// Its own files say when it waits for its user, so no hook is needed for that.
+const HOOKS: Hooks = Hooks {
+    events: &[
+        Event::installed("sessionStart", Moment::Start),
+        Event::installed("userPromptSubmitted", Moment::Prompt),
+        Event::installed("postToolUse", Moment::Step),
+        Event::installed("agentStop", Moment::Stop),
+        Event::understood("notification", Moment::Notification),
+        Event::understood("sessionEnd", Moment::End),
+    ],
+    output: Output::Flat,
+    continue_word: Some("block"),
+    wake: None,
+    forgets_each_turn: false,
+    directory_variable: Some("COPILOT_PROJECT_DIR"),
+    foreign_variables: &[],
+    files: &[SetupFile::CommandList("hooks/tala.json")],
+    notes: &["it cannot be woken, so it gets a message at its next turn"],
 };
 
 /// Entries outlive a kill, so only the latest are looked at.
@@ -70,7 +92,7 @@ struct OpenSession {
 
 /// A line of a session's `events.jsonl`.
 #[derive(Deserialize)]
-struct Event {
+struct LoggedEvent {
     #[serde(rename = "type")]
     kind: String,
     timestamp: Option<Timestamp>,
@@ -109,7 +131,7 @@ fn holds(agent: &Instance, folder: &Path) -> bool {
 fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
     let events = folder.join("events.jsonl");
     let at_work = Report::new(State::Working, Some(session.refreshed_at));
-    let decide = |event: Event| match event.kind.split_once('.')? {
+    let decide = |event: LoggedEvent| match event.kind.split_once('.')? {
         ("permission", "requested") => Some(Report::new(State::Waiting, event.timestamp)),
         ("permission" | "assistant" | "user", _) | ("tool", "execution_complete") => {
             Some(at_work.clone())

@@ -21,5 +21,6 @@ pub static TOOL: Tool = Tool {
     read_state: None,
     session_variable: None,
     find_opener: None,
+    hooks: None,
     dialect: Some(Dialect::new(&specs::cursor::SPECS)),
 };

@@ -10,6 +10,7 @@ mod codex;
 mod copilot;
 mod cursor;
 mod gemini;
+pub mod hooks;
 mod opencode;
 pub mod specs;
 pub mod state;
@@ -40,6 +41,8 @@ pub struct Tool {
     pub session_variable: Option<&'static str>,
     /// For a tool whose server runs the conversations of all its windows.
     pub find_opener: Option<state::OpenerFinder>,
+    /// `None` if it cannot be connected.
+    pub hooks: Option<hooks::Hooks>,
     /// How its spec files are found and read, if it has any.
     pub dialect: Option<specs::Dialect>,
 }
@@ -103,6 +106,12 @@ impl UserFolder {
             }
         }
         Some(env::home_dir()?.join(self.default))
+    }
+}
+
+impl Tool {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        TOOLS.into_iter().find(|tool| tool.name == name)
     }
 }
 

@@ -1,6 +1,8 @@
 //! OpenCode.
 
+use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
 use super::specs::{self, Dialect};
+use super::state::State;
 use super::{Processes, Tool, UserFolder};
 
 pub static TOOL: Tool = Tool {
@@ -35,5 +37,32 @@ pub static TOOL: Tool = Tool {
     read_state: None,
     session_variable: None,
     find_opener: None,
+    hooks: Some(HOOKS),
     dialect: Some(Dialect::new(&specs::opencode::SPECS)),
+};
+
+/// It has plugins and no hooks. The plugin calls `tala hook` with these events.
+const HOOKS: Hooks = Hooks {
+    events: &[
+        Event::installed("init", Moment::Start),
+        Event::installed("chat.message", Moment::Prompt),
+        Event::installed("tool.execute.after", Moment::Step),
+        Event::installed("permission.asked", Moment::Becomes(State::Waiting)),
+        Event::installed("permission.replied", Moment::Becomes(State::Working)),
+        Event::installed("question.asked", Moment::Becomes(State::Waiting)),
+        Event::installed("question.replied", Moment::Becomes(State::Working)),
+        Event::installed("question.rejected", Moment::Becomes(State::Working)),
+        Event::installed("session.idle", Moment::Stop),
+    ],
+    output: Output::Flat,
+    continue_word: None,
+    wake: Some(Wake::WithNotice),
+    forgets_each_turn: true,
+    directory_variable: None,
+    foreign_variables: &[],
+    files: &[SetupFile::Text(
+        "plugins/tala.js",
+        include_str!("opencode.js"),
+    )],
+    notes: &[],
 };

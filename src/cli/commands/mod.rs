@@ -1,5 +1,6 @@
 //! Each command: its flags, its options, and what it prints.
 
+mod connect;
 mod daemon;
 mod discover;
 mod filters;
@@ -49,6 +50,8 @@ pub static TABLE: Table = Table {
         &registry::events::WATCH,
         &process::RUN,
         &process::PS,
+        &connect::CONNECT,
+        &connect::HOOK,
         &daemon::START,
         &daemon::STOP,
         &daemon::STATUS,

@@ -12,6 +12,8 @@ use crate::time::Timestamp;
 
 static SINCE: Flag = Flag::new("since", "Only messages after the one with this id.").takes("ID");
 static FROM: Flag = Flag::new("from", "Only messages from this sender.").takes("NAME");
+static MESSAGE: Flag =
+    Flag::new("message", "Only the message with this id, in any session.").takes("ID");
 static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
     .short('n')
     .takes("N");
@@ -29,9 +31,15 @@ pub static HISTORY: Command = Command {
             (&target::SESSION, |o| &mut o.session),
             (&FROM, |o| &mut o.from),
             (&LIMIT, |o| &mut o.limit),
+            (&MESSAGE, |o| &mut o.message),
             (&SINCE, |o| &mut o.since),
         ],
-        conflicts: &[[&target::PROJECT, &target::TO]],
+        conflicts: &[
+            [&target::PROJECT, &target::TO],
+            [&MESSAGE, &target::SESSION],
+            [&MESSAGE, &FROM],
+            [&MESSAGE, &SINCE],
+        ],
         ..Handler::new(history)
     },
 };
@@ -92,6 +100,7 @@ struct Options {
     session: Option<Name>,
     from: Option<String>,
     limit: Option<usize>,
+    message: Option<u64>,
     since: Option<u64>,
 }
 
@@ -104,7 +113,10 @@ fn history(options: Options, console: &mut Console) -> Result<Answer> {
     let session = options.session.map(|name| name.0);
     let messages = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
         let project = messenger.project(options.target.to.as_deref())?;
-        messenger.history(&project, session.as_deref(), &page)
+        match options.message {
+            Some(id) => Ok(vec![messenger.message(&project, id)?]),
+            None => messenger.history(&project, session.as_deref(), &page),
+        }
     })?;
     if console.json {
         console.document(&messages)?;

@@ -1,0 +1,224 @@
+//! `tala connect` and `tala hook`.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::{process, thread};
+
+use crate::cli::output::console::Console;
+use crate::cli::parse::{Answer, Argument, Command, Completion, Count, Flag, Handler, Operand};
+use crate::connect::hook::{self, Call};
+use crate::connect::install::{self, Action, Found, Outcome};
+use crate::error::{Code, Error, Result};
+use crate::os::threads;
+use crate::tools::Tool;
+
+static PRINT: Flag = Flag::new("print", "Show the changes, and make none.");
+static UNDO: Flag = Flag::new("undo", "Take the changes out again.");
+static CHECK: Flag = Flag::new(
+    "check",
+    "Say what is in place, and exit 1 if something is not.",
+);
+
+pub static CONNECT: Command = Command {
+    name: "connect",
+    summary: "Set up the coding tools, so that their agents get messages",
+    page: "tala-connect",
+    json: true,
+    handler: &Handler::<ConnectOptions> {
+        flags: &[
+            (&CHECK, |o| &mut o.check),
+            (&PRINT, |o| &mut o.print),
+            (&UNDO, |o| &mut o.undo),
+        ],
+        operands: &[(
+            Operand::new("TOOL", Count::Any).completes(Completion::Choices(tool_names)),
+            |o| &mut o.tools,
+        )],
+        conflicts: &[[&CHECK, &PRINT], [&CHECK, &UNDO]],
+        run: connect,
+    },
+};
+
+#[derive(Default)]
+struct ConnectOptions {
+    tools: Vec<&'static Tool>,
+    check: bool,
+    print: bool,
+    undo: bool,
+}
+
+fn tool_names() -> Vec<&'static str> {
+    install::connectable().map(|tool| tool.name).collect()
+}
+
+impl Argument for &'static Tool {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        install::connectable()
+            .find(|tool| value == tool.name)
+            .ok_or_else(|| {
+                let known = tool_names().join(", ");
+                Error::usage(format!(
+                    "{what}: `{}` is not one of {known}",
+                    value.display()
+                ))
+            })
+    }
+}
+
+fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
+    let action = match (options.check, options.undo) {
+        (true, _) => Action::Check,
+        (_, true) => Action::Undo,
+        _ => Action::Connect,
+    };
+    let mut tools = options.tools;
+    if tools.is_empty() {
+        tools.extend(install::connectable().filter(|tool| install::is_installed(tool)));
+    }
+    if tools.is_empty() && action != Action::Undo {
+        let why = format!(
+            "connect: found no coding tool; name one of {}",
+            tool_names().join(", ")
+        );
+        return Err(Error::new(Code::NotFound, why));
+    }
+    let mut outcomes = Vec::new();
+    let mut failure = None;
+    for tool in tools {
+        match install::apply(tool, action, options.print) {
+            Ok(own) => {
+                print_outcomes(tool, &own, action, options.print, console)?;
+                outcomes.extend(own);
+            }
+            // One tool's broken settings do not keep the others from being connected.
+            Err(error) => {
+                _ = failure
+                    .replace(error)
+                    .inspect(|earlier| console.fail(earlier))
+            }
+        }
+    }
+    if console.json {
+        console.document(&outcomes)?;
+    }
+    if action != Action::Undo && install::on_path("tala") != Some(install::own_path()?) {
+        console
+            .warn("connect: this tala is not the one on the PATH, by which agents send and answer");
+    }
+    let is_complete = outcomes
+        .iter()
+        .all(|outcome| outcome.found == Found::InPlace);
+    failure.map_or(
+        Ok(Answer::from(action != Action::Check || is_complete)),
+        Err,
+    )
+}
+
+fn print_outcomes(
+    tool: &Tool,
+    outcomes: &[Outcome],
+    action: Action,
+    dry_run: bool,
+    console: &mut Console,
+) -> Result<()> {
+    let notes = tool.hooks.iter().flat_map(|hooks| hooks.notes);
+    let notes = notes.filter(|_| action == Action::Connect && !dry_run);
+    if console.json {
+        for note in notes {
+            console.warn(format_args!("{tool}: {note}"));
+        }
+        return Ok(());
+    }
+    for outcome in outcomes {
+        let what = match (action, outcome.found, dry_run) {
+            (Action::Check, Found::InPlace, _) => "in place in",
+            (Action::Check, Found::Outdated, _) => "out of date in",
+            (Action::Check, Found::Missing, _) => "missing from",
+            (Action::Connect, Found::InPlace, _) => "already in",
+            (Action::Connect, _, true) => "would write to",
+            (Action::Connect, _, false) => "wrote to",
+            (Action::Undo, Found::Missing, _) => "nothing of tala's in",
+            (Action::Undo, _, true) => "would remove from",
+            (Action::Undo, _, false) => "removed from",
+        };
+        console.say(format_args!("{tool}: {what} {}", outcome.path))?;
+        for line in outcome
+            .content
+            .lines()
+            .filter(|_| dry_run && outcome.changed)
+        {
+            console.say(format_args!(
+                "{} {line}",
+                if action == Action::Undo { '-' } else { '+' }
+            ))?;
+        }
+    }
+    for note in notes {
+        console.say(format_args!("{tool}: {note}"))?;
+    }
+    Ok(())
+}
+
+static WAKE: Flag = Flag::new(
+    "wake",
+    "Wait until the agent is idle and has a message, and wake it.",
+);
+
+pub static HOOK: Command = Command {
+    name: "hook",
+    summary: "Handle an event of a connected tool",
+    page: "tala-connect",
+    json: false,
+    handler: &Handler::<HookOptions> {
+        flags: &[(&WAKE, |o| &mut o.wake)],
+        operands: &[
+            (Operand::new("TOOL", Count::One), |o| &mut o.tool),
+            (Operand::new("EVENT", Count::One), |o| &mut o.event),
+        ],
+        ..Handler::new(hook)
+    },
+};
+
+#[derive(Default)]
+struct HookOptions {
+    tool: String,
+    event: String,
+    wake: bool,
+}
+
+/// The exit status with which a waiter tells its tool to wake the agent.
+const WAKE_STATUS: u8 = 2;
+
+/// To most tools a failure blocks the user's prompt, so this reports one and succeeds.
+fn hook(options: HookOptions, console: &mut Console) -> Result<Answer> {
+    Ok(try_hook(&options).unwrap_or_else(|error| {
+        console.warn(error);
+        Answer::Yes
+    }))
+}
+
+fn try_hook(options: &HookOptions) -> Result<Answer> {
+    if !options.wake {
+        threads::spawn(|| {
+            thread::sleep(hook::TIME_LIMIT);
+            process::exit(0);
+        })?;
+    }
+    let mut input = Vec::new();
+    let read = io::stdin().read_to_end(&mut input);
+    read.map_err(|error| Error::io("standard input", &error))?;
+    let call = Call::new(&options.tool, &options.event, &input)?;
+    if !options.wake {
+        call.run(&mut |text| write_now(io::stdout(), text))?;
+        return Ok(Answer::Yes);
+    }
+    let has_woken = hook::wait_to_wake(&call, &mut |text| write_now(io::stderr(), text))?;
+    Ok(Answer::Status(if has_woken { WAKE_STATUS } else { 0 }))
+}
+
+fn write_now(mut stream: impl Write, text: &str) -> Result<()> {
+    let written = stream
+        .write_all(text.as_bytes())
+        .and_then(|()| stream.flush());
+    written.map_err(|error| Error::io("writing to the tool", &error))
+}
