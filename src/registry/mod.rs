@@ -23,10 +23,12 @@ mod search;
 mod snapshot;
 mod spec;
 mod stored;
+mod suggest;
 mod validate;
 mod words;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 pub use event::{Condition, Event, EventKind, Subject};
 pub use graph::{Direction, Edge, EdgeKind, Graph, Node, Step};
@@ -47,7 +49,7 @@ pub type EntryId = usize;
 /// One spec, and what it comes to among the others.
 pub struct Entry {
     /// What its file says.
-    pub spec: std::sync::Arc<Spec>,
+    pub spec: Arc<Spec>,
     /// Where it came from.
     pub provenance: Provenance,
     /// The spec's own status, unless it is blocked.
@@ -67,6 +69,8 @@ pub struct Registry {
     names: index::Names,
     links: index::Links,
     facets: index::Facets,
+    /// One for each id, made when a suggestion is first needed.
+    letter_pairs: OnceLock<Vec<suggest::LetterPairs>>,
     checks_references: bool,
 }
 
@@ -84,6 +88,7 @@ impl Registry {
             entries,
             names,
             links,
+            letter_pairs: OnceLock::new(),
             checks_references: settings.validate_cross_references,
         }
     }

@@ -139,9 +139,7 @@ impl Registry {
         match found[..] {
             [id] => Ok(id),
             [] => {
-                let specs = self.entries.iter().map(|entry| &entry.spec);
-                let specs = specs.filter(|spec| selection.admits(spec));
-                let near = text::nearest(reference, specs.map(|spec| spec.id.as_str()));
+                let near = self.ids_near(reference, |spec| selection.admits(spec));
                 let message = format!("{reference}: no such spec{}", text::did_you_mean(&near));
                 Err(Error::new(Code::NotFound, message))
             }

@@ -153,9 +153,7 @@ impl Registry {
         let mut near = Vec::new();
         if *suggestions > 0 {
             *suggestions -= 1;
-            let specs = self.entries.iter().map(|entry| &entry.spec);
-            let others = specs.filter(|other| other.id != spec.id && sees(spec, other));
-            near = text::nearest(name, others.map(|other| other.id.as_str()));
+            near = self.ids_near(name, |other| other.id != spec.id && sees(spec, other));
         }
         if near.is_empty() {
             return "is no spec here; add that spec, or remove the name".into();
