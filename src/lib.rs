@@ -56,6 +56,7 @@ mod presence;
 mod project;
 pub mod registry;
 mod session;
+mod sort;
 mod text;
 mod time;
 mod tools;

@@ -13,6 +13,7 @@ use crate::os::threads;
 use crate::presence::Process;
 use crate::project::{Project, RegistrySettings, git};
 use crate::registry::{self, Entry, Evidence, Extent, Registry, Task, bases_above};
+use crate::sort;
 use crate::tools::specs::Kind;
 
 /// What the score of a running agent is multiplied by, so that it leads among near equals.
@@ -60,6 +61,8 @@ struct Candidate<'a> {
     project: Option<&'a Project>,
     /// An agent that runs as this spec.
     process: Option<&'a Process>,
+    /// That of its [`Family`], once it is known to fit.
+    distance: (usize, bool),
 }
 
 pub fn find(book: &mut AddressBook, options: &Options) -> Result<Ranking> {
@@ -98,7 +101,7 @@ pub fn find(book: &mut AddressBook, options: &Options) -> Result<Ranking> {
             && (candidate.process.is_some() || !options.only_running)
     });
     let mut best = without_copies(candidates, book.cwd());
-    best.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
+    sort::by(&mut best, |a, b| b.row.score.total_cmp(&a.row.score));
     best.truncate(options.limit);
     Ok(Ranking {
         rows: best.into_iter().map(|it| it.into_row(book)).collect(),
@@ -186,6 +189,7 @@ impl<'a> Reader<'a> {
             hash: entry.provenance.hash.clone(),
             project,
             process: processes.get(id).copied(),
+            distance: (0, false),
         })
     }
 }
@@ -248,8 +252,11 @@ fn without_copies<'a>(mut candidates: Vec<Candidate<'a>>, cwd: &Path) -> Vec<Can
         let entry = families.entry(root(candidate));
         entry.or_insert_with(|| family().unwrap_or_default());
     }
-    candidates.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
-    candidates.sort_by_cached_key(|it| (it.process.is_none(), families[&root(it)].distance));
+    for candidate in &mut candidates {
+        candidate.distance = families[&root(candidate)].distance;
+    }
+    sort::by(&mut candidates, |a, b| b.row.score.total_cmp(&a.row.score));
+    sort::by_key(&mut candidates, |it| (it.process.is_none(), it.distance));
     let mut in_repositories = HashSet::new();
     let mut in_clones = HashSet::new();
     candidates.retain(|candidate| {

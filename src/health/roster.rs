@@ -13,6 +13,7 @@ use crate::presence::Process;
 use crate::registry::{
     Entry, EntryId, Fields, Problem, Provenance, Registry, Scope, Selection, Severity, Status,
 };
+use crate::sort;
 use crate::time::Timestamp;
 use crate::tools::specs::{Dialect, Kind};
 
@@ -165,7 +166,7 @@ impl<'a> Roster<'a> {
             if query.filter.admits_orphans() {
                 listings.extend(&self.orphans);
             }
-            listings.sort_by_key(|listing| listing.id);
+            sort::by_key(&mut listings, |listing| listing.id);
         }
         for &state in &query.states {
             listings.retain(|listing| listing.health.state == state);

@@ -1,6 +1,7 @@
 //! Ranks specs against a task in plain words, with BM25F. There is no index: each spec is read once
 //! for the few terms of the task.
 
+use std::cell::LazyCell;
 use std::iter::zip;
 
 use super::spec::Spec;
@@ -12,9 +13,9 @@ const WEIGHTS: [f64; FIELDS] = [3.0, 1.5, 1.0, 0.2];
 const FIELDS: usize = 4;
 const PROSE: usize = 3;
 
-/// BM25's constants: how soon repeats stop counting, and how much a long text is discounted.
+/// BM25's constants: how soon repeats stop counting, and how much a long field is discounted.
 const K1: f64 = 2.0;
-const B: f64 = 0.75;
+const B: [f64; FIELDS] = [0.4, 0.75, 0.75, 0.75];
 
 /// Prose mentions many things in passing. In judging how rare a term is, a spec that has it only
 /// there counts for this much.
@@ -29,8 +30,8 @@ const ENOUGH_MENTIONS: u32 = 3;
 /// The words of a request.
 pub struct Task {
     terms: Vec<Term>,
-    /// For each first byte in lower case, a bit for each second byte that may follow it in a word
-    /// that has one of the terms. Most words are dismissed by this alone.
+    /// For each first byte, a bit for each second byte that may follow it in a word that has one of
+    /// the terms. Nearly all of a text is dismissed by this alone.
     beginnings: [u32; 256],
 }
 
@@ -45,8 +46,8 @@ struct Term {
 pub struct Evidence {
     /// For each term, the count in each field.
     counts: Vec<[u32; FIELDS]>,
-    /// The number of words in each field.
-    lengths: [u32; FIELDS],
+    /// The bytes in each field.
+    lengths: [usize; FIELDS],
 }
 
 impl Task {
@@ -73,6 +74,10 @@ impl Task {
                 }
             }
         }
+        for letter in b'a'..=b'z' {
+            let capital = usize::from(letter.to_ascii_uppercase());
+            task.beginnings[capital] = task.beginnings[usize::from(letter)];
+        }
         task
     }
 
@@ -92,8 +97,13 @@ impl Task {
         let mut prefixes = vec![text.chars().take(kept).collect()];
         prefixes.extend(words::spellings(&text).into_iter().map(String::from));
         for prefix in &prefixes {
-            let (first, second) = beginning(prefix);
-            self.beginnings[first] |= second;
+            match *prefix.as_bytes() {
+                [first] => self.beginnings[usize::from(first)] = u32::MAX,
+                [first, second, ..] if first.is_ascii() => {
+                    self.beginnings[usize::from(first)] |= bit(second);
+                }
+                _ => {}
+            }
         }
         self.terms.push(Term {
             text,
@@ -115,20 +125,40 @@ impl Task {
             counts: vec![[0; FIELDS]; self.terms.len()],
             lengths: [0; FIELDS],
         };
-        let mut stemmed = Vec::new();
         let texts: [&str; FIELDS] = [&names, &capabilities, description, &spec.prose];
+        let mut stemmed = Vec::new();
         for (field, text) in texts.into_iter().enumerate() {
-            for word in words::split(text) {
-                evidence.lengths[field] += 1;
-                let (first, second) = beginning(word);
-                if (self.beginnings[first] & second != 0 || !word.is_ascii())
+            evidence.lengths[field] = text.len();
+            let mut position = 0;
+            while let Some(start) = self.next_beginning(text.as_bytes(), position) {
+                position = start + 1;
+                if let Some(word) = words::word_at(text, start)
                     && let Some(index) = self.term_of(word, &mut stemmed)
                 {
                     evidence.counts[index][field] += 1;
                 }
             }
+            // Other scripts are not stemmed, and some put no spaces between their words.
+            let lower_case = LazyCell::new(|| text.to_lowercase());
+            for (term, counts) in zip(&self.terms, &mut evidence.counts) {
+                if !term.text.is_ascii() && !text.is_ascii() {
+                    counts[field] = lower_case.matches(&term.text).count() as u32;
+                }
+            }
         }
         evidence
+    }
+
+    /// The next position from `from` on where a word that has one of the terms may begin.
+    fn next_beginning(&self, text: &[u8], from: usize) -> Option<usize> {
+        for position in from..text.len().saturating_sub(1) {
+            if self.beginnings[usize::from(text[position])] & bit(text[position + 1]) != 0 {
+                return Some(position);
+            }
+        }
+        // The last byte may be a word of one letter.
+        let last = text.len().checked_sub(1)?;
+        (from <= last).then_some(last)
     }
 
     /// The index of the term that `word` has. `stemmed` remembers the words that needed the stemmer.
@@ -138,12 +168,6 @@ impl Task {
         stemmed: &mut Vec<(&'a str, Option<usize>)>,
     ) -> Option<usize> {
         const MOST_REMEMBERED: usize = 64;
-        if !word.is_ascii() {
-            let word = word.to_lowercase();
-            // Chinese and Japanese put no spaces between words.
-            let is_in_word = |term: &Term| !term.text.is_ascii() && word.contains(&term.text);
-            return self.terms.iter().position(is_in_word);
-        }
         let begins = |prefix: &String| {
             let start = word.get(..prefix.len());
             start.is_some_and(|start| start.eq_ignore_ascii_case(prefix))
@@ -167,7 +191,7 @@ impl Task {
     pub fn scores(&self, specs: &[&Evidence]) -> Vec<f64> {
         let mut average_lengths = [1.0; FIELDS];
         for (field, average) in average_lengths.iter_mut().enumerate() {
-            let lengths = specs.iter().map(|spec| f64::from(spec.lengths[field]));
+            let lengths = specs.iter().map(|spec| spec.lengths[field] as f64);
             let filled = lengths.clone().filter(|&length| length > 0.0).count();
             *average = (lengths.sum::<f64>() / filled.max(1) as f64).max(1.0);
         }
@@ -220,20 +244,17 @@ impl Evidence {
     fn frequency(&self, term: usize, average_lengths: &[f64; FIELDS]) -> f64 {
         let mut frequency = 0.0;
         for (field, &count) in self.counts[term].iter().enumerate() {
-            let relative_length = f64::from(self.lengths[field]) / average_lengths[field];
-            frequency += WEIGHTS[field] * f64::from(count) / (1.0 - B + B * relative_length);
+            let relative_length = self.lengths[field] as f64 / average_lengths[field];
+            let discount = 1.0 - B[field] + B[field] * relative_length;
+            frequency += WEIGHTS[field] * f64::from(count) / discount;
         }
         frequency
     }
 }
 
-/// The first byte of `word` in lower case, and a bit for its second. The low five bits of a letter
-/// are the same in either case.
-#[inline(always)]
-fn beginning(word: &str) -> (usize, u32) {
-    let byte = |index| word.as_bytes().get(index).copied().unwrap_or(0);
-    let first = usize::from(byte(0).to_ascii_lowercase());
-    (first, 1 << (byte(1) & 31))
+/// A bit for `byte`. The low five bits of a letter are the same in either case.
+fn bit(byte: u8) -> u32 {
+    1 << (byte & 31)
 }
 
 /// `name`, and if it is like `CodeReviewer`, also `Code Reviewer`.

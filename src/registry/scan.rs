@@ -13,6 +13,7 @@ use crate::hash;
 use crate::os::files::Regular;
 use crate::os::threads;
 use crate::project::RegistrySettings;
+use crate::sort;
 use crate::time::Timestamp;
 
 /// Where an entry came from.
@@ -72,7 +73,7 @@ pub fn scan(
         }
     }
     if !located.declared.is_empty() {
-        specs.sort_by(|a, b| a.provenance.path.cmp(&b.provenance.path));
+        sort::by(&mut specs, |a, b| a.provenance.path.cmp(&b.provenance.path));
     }
     Ok(specs)
 }

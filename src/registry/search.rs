@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::query::fold;
 use super::spec::Spec;
 use super::{EntryId, Registry, words};
+use crate::sort;
 
 const SAME_WORD: usize = 4;
 const OTHER_FORM: usize = 3;
@@ -42,7 +43,7 @@ impl Registry {
                 ranked.push((Reverse(score), entry.spec.id.len(), &entry.spec.id, id));
             }
         }
-        ranked.sort_unstable();
+        sort::by(&mut ranked, Ord::cmp);
         ranked.into_iter().map(|(.., id)| id).collect()
     }
 }

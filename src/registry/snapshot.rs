@@ -13,6 +13,7 @@ use super::scan::Scanned;
 use super::stored::StoredEntry;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
+use crate::sort;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
@@ -54,7 +55,7 @@ impl Snapshot {
             loaded => (loaded?, None),
         };
         let mut snapshot = snapshot.unwrap_or_default();
-        sort(&mut snapshot.entries);
+        put_in_order(&mut snapshot.entries);
         snapshot.scan = snapshot.scan.min(LARGEST_COUNT);
         snapshot.seq = snapshot.seq.min(LARGEST_COUNT);
         Ok((snapshot, corruption))
@@ -117,7 +118,7 @@ impl Snapshot {
                 entries.push(StoredEntry::new(scanned, self.earlier(scanned)));
             }
         }
-        sort(&mut entries);
+        put_in_order(&mut entries);
 
         let mut found = Vec::new();
         let mut removed = Vec::new();
@@ -165,8 +166,8 @@ impl Snapshot {
     }
 }
 
-fn sort(entries: &mut Vec<StoredEntry>) {
-    entries.sort_by(|a, b| a.key().cmp(&b.key()));
+fn put_in_order(entries: &mut Vec<StoredEntry>) {
+    sort::by(entries, |a, b| a.key().cmp(&b.key()));
     entries.dedup_by(|a, b| a.key() == b.key());
 }
 

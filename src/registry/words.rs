@@ -91,66 +91,39 @@ pub const INITIALS: [(&str, &str); 17] = [
 /// A longer word is some hash or encoding, and is not worth stemming.
 const LONGEST_STEMMED: usize = 40;
 
-/// The words of `text`, in their own letter case. `C++`, `C#` and `.NET` are words.
-pub fn split(text: &str) -> Words<'_> {
-    Words { text, position: 0 }
+/// The words of `text`, in their own letter case.
+pub fn split(text: &str) -> impl Iterator<Item = &str> {
+    let starts = text.char_indices();
+    starts.filter_map(|(start, _)| word_at(text, start))
 }
 
-pub struct Words<'a> {
-    text: &'a str,
-    position: usize,
+/// The word that begins at the byte `start` of `text`, if one does. `C++`, `C#` and `.NET` are
+/// words.
+pub fn word_at(text: &str, start: usize) -> Option<&str> {
+    let (before, rest) = text.split_at_checked(start)?;
+    if let Some(after_dot) = rest.strip_prefix('.') {
+        let is_dotnet = letters(after_dot).eq_ignore_ascii_case("net");
+        return is_dotnet.then(|| &rest[..".net".len()]);
+    }
+    // Generated descriptions spell their newlines out.
+    if before.ends_with(char::is_alphanumeric) && !before.ends_with("\\n") {
+        return None;
+    }
+    let word = letters(rest);
+    let length = match rest.as_bytes() {
+        [b'n', ..] if before.ends_with('\\') => 0,
+        _ if before.ends_with('.') && word.eq_ignore_ascii_case("net") => 0,
+        [b'c' | b'C', b'+', b'+', ..] => 3,
+        [b'c' | b'C' | b'f' | b'F', b'#', ..] => 2,
+        _ => word.len(),
+    };
+    (length > 0).then(|| &rest[..length])
 }
 
-impl Words<'_> {
-    /// The length of the character at `position`, and whether it is a letter or a digit.
-    fn wide_character(&self, position: usize) -> (usize, bool) {
-        let c = self.text[position..].chars().next().unwrap_or_default();
-        (c.len_utf8(), c.is_alphanumeric())
-    }
-
-    /// Moves past the characters that are, or are not, letters and digits.
-    #[inline(always)]
-    fn skip(&mut self, letters: bool) {
-        let bytes = self.text.as_bytes();
-        let mut position = self.position;
-        while let Some(&byte) = bytes.get(position) {
-            let (length, is_letter) = if byte.is_ascii() {
-                (1, byte.is_ascii_alphanumeric())
-            } else {
-                self.wide_character(position)
-            };
-            if is_letter != letters {
-                break;
-            }
-            position += length;
-        }
-        self.position = position;
-    }
-}
-
-impl<'a> Iterator for Words<'a> {
-    type Item = &'a str;
-
-    fn next(&mut self) -> Option<&'a str> {
-        let bytes = self.text.as_bytes();
-        self.skip(false);
-        let mut start = self.position;
-        self.skip(true);
-        let before = start.checked_sub(1).map(|index| bytes[index]);
-        match (before, &bytes[start..self.position]) {
-            (_, []) => return None,
-            // Generated descriptions spell their newlines out.
-            (Some(b'\\'), [b'n', _, ..]) => start += 1,
-            (Some(b'.'), word) if word.eq_ignore_ascii_case(b"net") => start -= 1,
-            (_, [b'c' | b'C' | b'f' | b'F']) => match bytes[self.position..] {
-                [b'+', b'+', ..] => self.position += 2,
-                [b'#', ..] => self.position += 1,
-                _ => {}
-            },
-            _ => {}
-        }
-        Some(&self.text[start..self.position])
-    }
+/// The letters and digits that `text` begins with.
+fn letters(text: &str) -> &str {
+    let end = text.find(|c: char| !c.is_alphanumeric());
+    &text[..end.unwrap_or(text.len())]
 }
 
 /// `word` is in lower case.

@@ -1,5 +1,7 @@
 //! `tala find`: from a task in plain words to an agent and its address.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -9,8 +11,26 @@ fn spec(folder: &Folder, id: &str, description: &str, prose: &str) {
     folder.write(&format!(".claude/agents/{id}.md"), text);
 }
 
+/// Without `--root`, `find` also reaches the projects in which other tests have something running.
+fn find(folder: &Folder, words: &str) -> Run {
+    folder.tala(&format!("find --root .. {words}"))
+}
+
+fn rows(folder: &Folder, words: &str) -> Value {
+    find(folder, &format!("--json {words}")).ok().json()
+}
+
 fn ids(folder: &Folder, words: &str) -> Value {
-    each(&folder.json(&format!("find {words}")), "id")
+    each(&rows(folder, words), "id")
+}
+
+/// The rows of a search of the whole machine, less those of other tests.
+fn rows_in(world: &World, folder: &Folder, words: &str) -> Value {
+    let mut rows = folder.json(&format!("find -n 1000 {words}"));
+    let is_ours = |project: &str| Path::new(project).starts_with(&world.root);
+    let all = rows.as_array_mut().unwrap();
+    all.retain(|row| row["project"].as_str().is_none_or(is_ours));
+    rows
 }
 
 fn run_as(project: &Folder, id: &str) -> Background {
@@ -29,17 +49,16 @@ fn a_task_leads_to_an_address_that_send_accepts() {
     let skill = "---\nname: explain\ndescription: Shows the plan of a query.\n---\n";
     api.write(".agents/skills/explain/SKILL.md", skill);
     assert_eq!(
-        web.tala("find my postgres query hangs").clean(),
+        find(&web, "my postgres query hangs").clean(),
         "ID       KIND   STATE    ADDRESS  DESCRIPTION\n\
          dba      agent  offline  api      Tunes PostgreSQL queries.\n\
          explain  skill  -        api      Shows the plan of a query.\n"
     );
     assert_eq!(ids(&web, "query --kind skill"), json!(["explain"]));
-    web.tala("find query --running")
-        .fails(1, "no running agent fits");
+    find(&web, "query --running").fails(1, "no running agent fits");
 
     let _dba = run_as(&api, "dba");
-    let mut found = web.json("find my postgres query is slow -n 1");
+    let mut found = rows(&web, "my postgres query is slow -n 1");
     assert!(found[0]["score"].take().as_f64().unwrap() > 0.0);
     let expected = json!({
         "id": "dba", "kind": "agent", "scope": "project", "score": null,
@@ -55,7 +74,7 @@ fn a_task_leads_to_an_address_that_send_accepts() {
 #[test]
 fn words_are_matched_by_their_forms_and_short_forms() {
     let world = World::new();
-    let here = world.folder("here");
+    let here = world.project("here");
     spec(&here, "pods", "Runs Kubernetes clusters.", "");
     spec(&here, "access", "Does a11y audits.", "");
     spec(&here, "plus", "Writes C++.", "");
@@ -80,14 +99,13 @@ fn words_are_matched_by_their_forms_and_short_forms() {
     ] {
         assert_eq!(ids(&here, words), json!([id]), "{words}");
     }
-    assert_eq!(here.json("find k8s")[0]["address"], Value::Null);
     for nonsense in ["xyzzy plugh", "draw purple elephants"] {
-        let run = here.tala(&format!("find {nonsense}"));
+        let run = find(&here, nonsense);
         assert_eq!(run.fails(1, "nothing fits, among 9 specs").out, "");
     }
-    here.tala("find who does this").fails(1, "too common");
-    assert_eq!(here.tala("find xyzzy --json").fails(1, "").out, "[]\n");
-    here.tala("find k8s -n 0").fails(2, "more than 0");
+    find(&here, "who does this").fails(1, "too common");
+    assert_eq!(find(&here, "xyzzy --json").fails(1, "").out, "[]\n");
+    find(&here, "k8s -n 0").fails(2, "more than 0");
 }
 
 #[test]
@@ -128,12 +146,15 @@ fn a_spec_in_several_worktrees_is_one_row() {
     let fix = world.worktree(&api, "api-fix", "fix");
     spec(&api, "dba", "Tunes queries.", "");
     spec(&fix, "dba", "Tunes queries.", "Edited here.");
-    let projects = |from: &Folder| each(&from.json("find queries"), "project");
+    let projects = |from: &Folder| each(&rows_in(&world, from, "queries"), "project");
     assert_eq!(projects(&web), json!([api.path]));
     assert_eq!(projects(&fix), json!([fix.path]));
     let _dba = run_as(&fix, "dba");
     assert_eq!(projects(&api), json!([fix.path]));
-    assert_eq!(web.json("find queries")[0]["address"], "dba@api:api-fix");
+    assert_eq!(
+        rows_in(&world, &web, "queries")[0]["address"],
+        "dba@api:api-fix"
+    );
 }
 
 #[test]
@@ -144,11 +165,17 @@ fn it_covers_the_users_own_and_leaves_out_what_is_not_loaded() {
     spec(&web.home(), "mine", "Tunes queries.", "");
     spec(&api, "theirs", "Tunes queries.", "");
     spec(&api, "bad:name", "Tunes queries.", "");
-    let found = web.json("find queries");
+    let found = rows_in(&world, &web, "queries");
     assert_eq!(each(&found, "id"), json!(["mine", "theirs"]));
     assert_eq!(each(&found, "scope"), json!(["user", "project"]));
     assert_eq!(each(&found, "address"), json!([null, "api"]));
-    assert_eq!(ids(&web, "queries --root ../api"), json!(["theirs"]));
+    assert_eq!(ids(&web, "queries"), json!(["theirs"]));
     let _mine = run_as(&api, "mine");
-    assert_eq!(web.json("find queries")[0]["address"], "mine@api");
+    assert_eq!(rows_in(&world, &web, "queries")[0]["address"], "mine@api");
+
+    let bare = world.folder("bare");
+    spec(&bare, "local", "Polishes brass.", "");
+    let found = rows_in(&world, &bare, "brass");
+    assert_eq!(each(&found, "id"), json!(["local"]));
+    assert_eq!(found[0]["address"], Value::Null);
 }

@@ -171,6 +171,9 @@ fn a_marketplace_lists_its_plugins_as_the_projects() {
     web.write("plugins/one/.claude-plugin/plugin.json", "{\n\"name\": }");
     let out = web.tala("registry check").fails(1, "").out;
     assert!(out.contains("plugin.json:2: error: invalid JSON"), "{out}");
+    web.write("plugins/one/.claude-plugin/plugin.json", "{}");
+    let problems = web.tala("registry check --json").json();
+    assert_eq!(each(&problems, "code"), json!(["missing_name"]));
 }
 
 /// Installs a plugin with one agent for each name, with these further keys.

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::project::check_name;
 use crate::registry::origin::Origin;
 use crate::registry::parse::Node;
+use crate::registry::spec::Problem;
 use crate::tools::specs::{Layout, Plugins};
 
 impl Locator<'_> {
@@ -20,7 +21,8 @@ impl Locator<'_> {
         origin: &Origin,
     ) -> Result<()> {
         self.search_plugin(base, None, plugins, origin)?;
-        let Some(market) = self.read_settings(&base.join(plugins.marketplace), origin)? else {
+        let file = base.join(plugins.marketplace);
+        let Some(market) = self.read_settings(&file, origin)? else {
             return Ok(());
         };
         let prefix = text(&market, "metadata.pluginRoot").unwrap_or_default();
@@ -31,8 +33,9 @@ impl Locator<'_> {
             };
             let parent = if source.starts_with("./") { "" } else { prefix };
             let folder = resolve(&base.join(parent), source);
-            if folder.starts_with(base) {
-                let name = text(listing, "name").unwrap_or_default();
+            if folder.starts_with(base)
+                && let Some(name) = self.plugin_name(listing, &file, origin)
+            {
                 self.search_plugin(&folder, Some((name, listing)), plugins, origin)?;
             }
         }
@@ -88,22 +91,22 @@ impl Locator<'_> {
         plugins: &Plugins,
         owner: &Origin,
     ) -> Result<()> {
-        let manifest = self.read_settings(&folder.join(plugins.manifest), owner)?;
-        if manifest.is_none() && listed.is_none() {
+        let file = folder.join(plugins.manifest);
+        let own = self.read_settings(&file, owner)?;
+        let own_name = own
+            .as_ref()
+            .and_then(|own| self.plugin_name(own, &file, owner));
+        let Some(name) = own_name.or(listed.map(|(name, _)| name)) else {
             return Ok(());
-        }
-        let mut manifest = manifest.unwrap_or_else(Node::empty_map);
+        };
+        let agents = Origin {
+            plugin: Some(name.into()),
+            ..owner.clone()
+        };
+        let mut manifest = own.unwrap_or_else(Node::empty_map);
         if let Some((_, listing)) = listed {
             manifest.fill_from(listing);
         }
-        let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let names = [text(&manifest, "name"), listed.map(|(name, _)| name)];
-        let mut names = names.into_iter().flatten();
-        let name = names.find(|name| check_name("name", name).is_ok());
-        let agents = Origin {
-            plugin: Some(name.unwrap_or(&folder_name).into()),
-            ..owner.clone()
-        };
         for path in part_paths(folder, &manifest, "agents") {
             self.watch_way_to(&path);
             if path.is_file() {
@@ -123,6 +126,22 @@ impl Locator<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The name in `plugin`, which is in `file`. Without a good one, the file is added as unknown.
+    fn plugin_name<'a>(
+        &mut self,
+        plugin: &'a Node<'_>,
+        file: &Path,
+        origin: &Origin,
+    ) -> Option<&'a str> {
+        let name = text(plugin, "name").filter(|name| check_name("name", name).is_ok());
+        if name.is_none() {
+            let message = "a plugin has no `name` that is one short line; give it one";
+            let problem = Problem::error("missing_name", plugin.line, message);
+            self.add_lone_file(file, origin.clone(), Some(problem));
+        }
+        name
     }
 
     fn add_lone_skill(&mut self, file: PathBuf, origin: &Origin) {

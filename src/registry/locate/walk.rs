@@ -11,6 +11,7 @@ use super::{Locator, SpecFile, as_text, read_problem};
 use crate::error::Result;
 use crate::os::files;
 use crate::registry::origin::{Origin, has_suffix, stem};
+use crate::sort;
 use crate::tools::specs::{FileId, Layout};
 
 /// A link into some huge tree must not turn a scan into a crawl of the disk.
@@ -164,7 +165,7 @@ impl Locator<'_> {
                 names.push((name, entry.file_type()?));
             }
         }
-        names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        sort::by(&mut names, |a, b| a.0.cmp(&b.0));
         Ok(names)
     }
 }
