@@ -252,11 +252,16 @@ fn relation(project: &Project, cwd: &Path, scope: &Scope) -> Relation {
         let rest = inner.as_os_str().as_encoded_bytes().strip_prefix(outer);
         rest.is_some_and(|rest| rest.starts_with(b"/") || outer == b"/")
     };
+    // A worktree that `--all` adds may be outside every root.
+    let is_below_a_root = match scope {
+        Scope::Below { roots, .. } => roots.iter().any(|root| project.root.starts_with(root)),
+        Scope::Upward { .. } => false,
+    };
     if project.root.as_os_str() == cwd.as_os_str() {
         Relation::Own
     } else if holds(&project.root, cwd) {
         Relation::Parent
-    } else if matches!(scope, Scope::Below { .. }) || holds(cwd, &project.root) {
+    } else if is_below_a_root || holds(cwd, &project.root) {
         Relation::Descendant
     } else {
         Relation::Sibling

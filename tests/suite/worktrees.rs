@@ -68,6 +68,12 @@ fn every_worktree_is_found_from_each_of_them_and_has_an_address() {
             .len(),
         6
     );
+    for row in web.json("discover --root ../api -al").as_array().unwrap() {
+        let path = std::path::Path::new(row["project"].as_str().unwrap());
+        let is_below = path.starts_with(&api.path);
+        let relation = if is_below { "descendant" } else { "sibling" };
+        assert_eq!(row["relation"], relation, "{row}");
+    }
 }
 
 #[test]
