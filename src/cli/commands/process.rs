@@ -67,7 +67,7 @@ static FOR: Flag = Flag::new(
 )
 .takes("DURATION");
 static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.").more(
-    "It counts the agents that are working or waiting, and their unread messages. \
+    "It counts the working agents, the waiting ones, and the unread messages of all. \
      It prints nothing if all three are zero.",
 );
 

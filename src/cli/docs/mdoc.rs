@@ -81,6 +81,9 @@ fn distinct_flags(commands: &[&Command]) -> Vec<&'static Flag> {
 
 /// The list of `flags`. One that only some of the page's `commands` take says which.
 fn option_list(mut flags: Vec<&Flag>, commands: &[&Command]) -> String {
+    if flags.is_empty() {
+        return String::new();
+    }
     flags.sort_by_key(|flag| flag.long);
     let mut text = String::from(".Bl -tag -width Ds\n");
     for flag in flags {
