@@ -99,6 +99,13 @@ fn codex_roles_are_joined_with_their_files() {
     assert_eq!(each(&entries, "loads"), json!([true, false, true, true]));
     assert_eq!(each(&entries, "description"), json!(vec!["D"; 4]));
     assert_eq!(entries[0]["provenance"]["path"], ".codex/roles/b.toml");
+
+    let role = |n| format!("[agents.r{n}]\nconfig_file = 'agents/a.toml'\n");
+    web.write(".codex/config.toml", (0..33).map(role).collect::<String>());
+    assert_eq!(
+        each(&web.json("registry list"), "problems/0/code"),
+        json!(["limit"])
+    );
 }
 
 #[test]
@@ -229,6 +236,7 @@ fn the_users_specs_and_enabled_plugins_have_scopes_of_their_own() {
         ids(&web, "--scope user --kind all"),
         json!(["knack", "mine", "open"])
     );
+    assert_eq!(ids(&home, "--scope user"), json!(["mine", "open"]));
     assert_eq!(ids(&web, "--scope plugin"), json!(["here:a", "on:a"]));
     let path = &web.json("registry show mine --scope all")["provenance"]["path"];
     assert_eq!(*path, json!(home.path.join(".claude/agents/mine.md")));

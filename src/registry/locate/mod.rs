@@ -83,6 +83,11 @@ pub fn locate(
         skill_folders: 0,
         levels_up: 0,
     };
+    // In the home directory a folder may be both the user's and the project's. It is read once, as
+    // the user's if those are asked for.
+    if extent.user {
+        locator.search_user(true)?;
+    }
     if !paths.is_empty() {
         for path in paths {
             locator.search_chosen_folder(path)?;
@@ -94,7 +99,9 @@ pub fn locate(
     } else {
         locator.search_base(root, 0)?;
     }
-    locator.search_user(extent.user)?;
+    if !extent.user {
+        locator.search_user(false)?;
+    }
     let mut found = locator.found;
     sort::by(&mut found.files, |a, b| a.path.cmp(&b.path));
     found.files.dedup_by(|a, b| a.path == b.path);

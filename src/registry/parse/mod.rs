@@ -31,6 +31,9 @@ use document::Document;
 use text::Text;
 use verdict::Verdict;
 
+/// Each spec that shares a file has its own copy of the file's content.
+const MOST_DECLARATIONS: usize = 32;
+
 /// A spec, or a part of one, in a tool's settings file.
 pub struct Declaration {
     pub id: String,
@@ -146,6 +149,10 @@ impl Reader<'_> {
             if !declaration.names_the_file && self.id(root, None)?.0 != declaration.id {
                 continue;
             }
+            if parsed.len() == MOST_DECLARATIONS {
+                let message = format!("more than {MOST_DECLARATIONS} specs share this file");
+                return Err(Problem::error("limit", 1, message));
+            }
             let mut merged = if root.is_null() {
                 Node::empty_map()
             } else {
@@ -165,7 +172,17 @@ impl Reader<'_> {
     }
 
     fn listed(&self, item: &Node<'_>) -> Result<Parsed, Problem> {
-        let mut spec = self.spec(item, None)?;
+        // The prose is part of none of them.
+        let reader = Reader {
+            document: &Document {
+                prose: ["", ""],
+                syntax: self.document.syntax,
+                warnings: self.document.warnings.clone(),
+                root: Node::empty_map(),
+            },
+            ..*self
+        };
+        let mut spec = reader.spec(item, None)?;
         if let Some(mut verdict) = Verdict::new(self.origin)
             && verdict
                 .schema(item)

@@ -2,6 +2,7 @@
 //! they were written.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use serde_json::{Map, Number, Value};
 
@@ -160,13 +161,15 @@ impl<'a> Node<'a> {
         let Content::Map(pairs) = &mut self.content else {
             return;
         };
-        let mut added = Vec::new();
+        let mut indexes = HashMap::new();
+        for (index, (key, _)) in pairs.iter().enumerate() {
+            indexes.insert(key.to_string(), index);
+        }
         for (key, default) in defaults.pairs() {
-            match pairs.iter_mut().rfind(|(name, _)| name == key) {
-                Some((_, value)) => value.fill_from(default),
-                None => added.push((key.to_string().into(), default.detached(Some(self.line)))),
+            match indexes.get(key.as_ref()) {
+                Some(&index) => pairs[index].1.fill_from(default),
+                None => pairs.push((key.to_string().into(), default.detached(Some(self.line)))),
             }
         }
-        pairs.extend(added);
     }
 }
