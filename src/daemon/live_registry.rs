@@ -1,7 +1,8 @@
 //! The daemon's registry, and its feed of events.
 //!
-//! A scan works on the side and then swaps in a whole new registry, so readers neither wait for one nor see half.
-//! The snapshot is saved before its events are published, so the next daemon carries on from the same number.
+//! A scan works on the side and then swaps in a whole new registry, so readers neither wait for one
+//! nor see half. The snapshot is saved before its events are published, so the next daemon carries
+//! on from the same number.
 
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
@@ -20,7 +21,8 @@ use crate::versioned::VersionedFile;
 const KEPT_CHANGES: usize = 1000;
 const KEPT_SCANS: usize = 100;
 
-/// A scan that finds nothing writes nothing, yet takes a number. So the saved number runs this far ahead.
+/// A scan that finds nothing writes nothing, yet takes a number. So the saved number runs this far
+/// ahead.
 const RESERVE: u64 = 1000;
 
 pub struct LiveRegistry {
@@ -121,7 +123,8 @@ impl LiveRegistry {
         Ok(Registry::new(root, specs, &settings))
     }
 
-    /// Sleeps until there are events after `since` or `deadline` comes. Without `since`, it only tells the number.
+    /// Sleeps until there are events after `since` or `deadline` comes. Without `since`, it only
+    /// tells the number.
     pub fn events(&self, since: Option<u64>, deadline: Instant) -> Result<Feed> {
         let feed = wait_until(&self.published, &self.changed, deadline, |feed| {
             feed.stopped || since != Some(feed.seq)
@@ -145,7 +148,8 @@ impl LiveRegistry {
         })
     }
 
-    /// Releases every waiter, and with `save`, gives back the numbers that were reserved and not used.
+    /// Releases every waiter, and with `save`, gives back the numbers that were reserved and not
+    /// used.
     pub fn stop(&self, save: bool) {
         let mut scanner = lock(&self.scanner);
         scanner.stopped = true;
@@ -228,7 +232,8 @@ impl Scanner {
         }
     }
 
-    /// Adds `fresh` to the feed. Telemetry has its own allowance, so quiet scans never push a change out.
+    /// Adds `fresh` to the feed. Telemetry has its own allowance, so quiet scans never push a
+    /// change out.
     fn remember(&mut self, fresh: &[Arc<Event>]) {
         let is_change = |event: &Arc<Event>| !matches!(event.what, EventKind::ScanComplete { .. });
         let events = std::mem::take(&mut self.snapshot.events);

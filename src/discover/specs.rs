@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::health::{Health, Listing, Query, Roster, Signals};
 use crate::os::threads;
 use crate::project::{Project, RegistrySettings};
-use crate::registry::{Registry, Selection, Status};
+use crate::registry::{Filter, Registry, Severity, Status};
 use crate::tools::specs::Dialect;
 
 /// A spec that met the query. The fields are an entry's.
@@ -89,26 +89,31 @@ impl Match {
     }
 }
 
-/// A spec that `tala registry check` finds an error in.
+/// A spec that has an error, that cannot be read, or that its tool refuses.
 pub struct Broken {
     pub id: String,
     pub path: String,
-    /// Its first error, as `path:line: message`.
+    /// The first such problem, as `path:line: message`.
     pub message: String,
 }
 
+/// The project's broken agents, one for each file.
 pub fn broken(project: &Project) -> Result<Vec<Broken>> {
     let settings = project.registry_settings().unwrap_or_default();
     let registry = Registry::read(&project.root, &settings)?;
-    let signals = Signals::default();
     let mut broken: Vec<Broken> = Vec::new();
-    for finding in Roster::new(&registry, &signals).findings(Selection::default(), false) {
-        if finding.is_error() && broken.last().is_none_or(|last| last.path != finding.path) {
-            let problem = &finding.problem;
+    for id in registry.filter(&Filter::default()) {
+        let entry = &registry.entries()[id];
+        let path = &entry.provenance.path;
+        let problems = registry.problems(id);
+        let error = problems.iter().find(|it| it.severity == Severity::Error);
+        if let Some(problem) = error.or(entry.fault())
+            && broken.last().is_none_or(|last| last.path != *path)
+        {
             broken.push(Broken {
-                id: finding.id.into(),
-                path: finding.path.into(),
-                message: format!("{}:{}: {}", finding.path, problem.line, problem.message),
+                id: entry.spec.id.clone(),
+                path: path.clone(),
+                message: format!("{path}:{}: {}", problem.line, problem.message),
             });
         }
     }

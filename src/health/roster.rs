@@ -11,7 +11,7 @@ use crate::error::{Code, Result};
 use crate::keyword::Keyword;
 use crate::presence::Process;
 use crate::registry::{
-    Entry, EntryId, Fields, Problem, Provenance, Registry, Scope, Selection, Severity, Status,
+    Entry, EntryId, Fields, Problem, Provenance, Registry, Scope, Selection, Status,
 };
 use crate::sort;
 use crate::time::Timestamp;
@@ -74,12 +74,6 @@ pub struct Finding<'a> {
     pub id: &'a str,
     #[serde(flatten)]
     pub problem: Problem,
-}
-
-impl Finding<'_> {
-    pub fn is_error(&self) -> bool {
-        self.problem.severity == Severity::Error
-    }
 }
 
 pub struct Roster<'a> {

@@ -167,7 +167,8 @@ impl Registry {
     }
 }
 
-/// The entries that `start` reaches and that were not yet `seen`, each after those that it leads to.
+/// The entries that `start` reaches and that were not yet `seen`, each after those that it leads
+/// to.
 fn post_order(edges: &Edges, start: EntryId, seen: &mut [bool]) -> Vec<EntryId> {
     let mut order = Vec::new();
     if std::mem::replace(&mut seen[start], true) {

@@ -6,8 +6,8 @@
 //! 2. `index` builds the look-up tables and resolves references into edges.
 //! 3. `validate` finds what is wrong between files: duplicates, cycles, dangling references.
 //!
-//! A [`Snapshot`] remembers one scan, to turn the next into events. A [`Task`] ranks entries against
-//! a request in plain words.
+//! A [`Snapshot`] remembers one scan, to turn the next into events. A [`Task`] ranks entries
+//! against a request in plain words.
 
 mod diff;
 mod event;

@@ -129,8 +129,8 @@ impl Registry {
         self.find_in(reference, Selection::default())
     }
 
-    /// Like [`Registry::find`], in `selection`. Under the default selection, a name that none of the
-    /// project's agents has may be that of one of its skills.
+    /// Like [`Registry::find`], in `selection`. Under the default selection, a name that none of
+    /// the project's agents has may be that of one of its skills.
     pub fn find_in(&self, reference: &str, mut selection: Selection) -> Result<EntryId> {
         let mut found = self.named(reference, selection);
         if found.is_empty() && selection == Selection::default() {

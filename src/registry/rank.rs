@@ -24,7 +24,8 @@ const PASSING_MENTION: f64 = 0.3;
 /// How much the words of a short form count, when the task has only the short form.
 const SPELLED_OUT_WEIGHT: f64 = 0.4;
 
-/// A spec that has a task's words only in its prose must have half of them, or have them this often.
+/// A spec that has a task's words only in its prose must have half of them, or have them this
+/// often.
 const ENOUGH_MENTIONS: u32 = 3;
 
 /// The words of a request.
@@ -161,7 +162,8 @@ impl Task {
         (from <= last).then_some(last)
     }
 
-    /// The index of the term that `word` has. `stemmed` remembers the words that needed the stemmer.
+    /// The index of the term that `word` has. `stemmed` remembers the words that needed the
+    /// stemmer.
     fn term_of<'a>(
         &self,
         word: &'a str,

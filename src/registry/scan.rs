@@ -28,7 +28,8 @@ pub struct Provenance {
     pub modified: Timestamp,
     /// The scan that registered this content.
     pub scan: u64,
-    /// The XXH64 of the file's bytes. Where an entry is not one whole file, it is that of its parts.
+    /// The XXH64 of the file's bytes. Where an entry is not one whole file, it is that of its
+    /// parts.
     pub hash: String,
 }
 

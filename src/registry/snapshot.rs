@@ -47,8 +47,8 @@ impl VersionedFile for Snapshot {
 }
 
 impl Snapshot {
-    /// Reads the snapshot at `path`. From a corrupt one it keeps the sound entries, and also returns
-    /// what to tell the user.
+    /// Reads the snapshot at `path`. From a corrupt one it keeps the sound entries, and also
+    /// returns what to tell the user.
     pub fn open(path: &Path) -> Result<(Self, Option<Error>)> {
         let (snapshot, corruption) = match Self::load(path) {
             Err(error) if error.code == Code::Corrupt => (Self::salvage(path), Some(error)),
@@ -94,8 +94,8 @@ impl Snapshot {
         find(&self.entries, (path, &spec.id, spec.dialect().name))
     }
 
-    /// Gives each of the project's specs the number of the scan that registered its content: an earlier one, or the
-    /// next.
+    /// Gives each of the project's specs the number of the scan that registered its content: an
+    /// earlier one, or the next.
     pub fn number(&self, specs: &mut [Scanned]) {
         for scanned in specs {
             if scanned.spec.scope() != Scope::Project {

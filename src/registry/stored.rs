@@ -1,7 +1,7 @@
 //! An entry as `scan.json` and `feed.json` keep it.
 //!
-//! These types are the file format, and are apart from those that the rest of the registry uses. The
-//! fields of a spec are kept as JSON text, so a new one changes nothing here.
+//! These types are the file format, and are apart from those that the rest of the registry uses.
+//! The fields of a spec are kept as JSON text, so a new one changes nothing here.
 
 use std::sync::Arc;
 

@@ -18,7 +18,8 @@ fn path(n: usize) -> String {
     format!(".claude/agents/team-{}/agent-{n}.md", n % 10)
 }
 
-/// 8 KB, about 500 bytes of it frontmatter. Each needs the one before it and another, so the last needs them all.
+/// 8 KB, about 500 bytes of it frontmatter. Each needs the one before it and another, so the last
+/// needs them all.
 fn spec(n: usize, version: usize) -> String {
     let needs = if n == 0 {
         String::new()

@@ -1,4 +1,6 @@
 //! `tala find`: from a task in plain words to an agent and its address.
+//!
+//! A project in which something runs is seen from the whole machine, so each has a name of its own.
 
 use std::path::Path;
 
@@ -43,32 +45,32 @@ fn run_as(project: &Folder, id: &str) -> Background {
 fn a_task_leads_to_an_address_that_send_accepts() {
     let world = World::new();
     let web = world.project("web");
-    let api = world.project("api");
-    spec(&api, "dba", "Tunes PostgreSQL queries.", "");
+    let crm = world.project("crm");
+    spec(&crm, "dba", "Tunes PostgreSQL queries.", "");
     spec(&web, "stylist", "Mends slow animations.", "");
     let skill = "---\nname: explain\ndescription: Shows the plan of a query.\n---\n";
-    api.write(".agents/skills/explain/SKILL.md", skill);
+    crm.write(".agents/skills/explain/SKILL.md", skill);
     assert_eq!(
         find(&web, "my postgres query hangs").clean(),
         "ID       KIND   STATE    ADDRESS  DESCRIPTION\n\
-         dba      agent  offline  api      Tunes PostgreSQL queries.\n\
-         explain  skill  -        api      Shows the plan of a query.\n"
+         dba      agent  offline  crm      Tunes PostgreSQL queries.\n\
+         explain  skill  -        crm      Shows the plan of a query.\n"
     );
     assert_eq!(ids(&web, "query --kind skill"), json!(["explain"]));
     find(&web, "query --running").fails(1, "no running agent fits");
 
-    let _dba = run_as(&api, "dba");
+    let _dba = run_as(&crm, "dba");
     let mut found = rows(&web, "my postgres query is slow -n 1");
     assert!(found[0]["score"].take().as_f64().unwrap() > 0.0);
     let expected = json!({
         "id": "dba", "kind": "agent", "scope": "project", "score": null,
-        "description": "Tunes PostgreSQL queries.", "project": api.path,
-        "path": ".claude/agents/dba.md", "address": "dba@api", "state": "unknown",
+        "description": "Tunes PostgreSQL queries.", "project": crm.path,
+        "path": ".claude/agents/dba.md", "address": "dba@crm", "state": "unknown",
     });
     assert_eq!(found, json!([expected]));
     assert_eq!(ids(&web, "slow query --running"), json!(["dba"]));
-    assert!(!api.is_running());
-    assert_eq!(web.json("send --to dba@api hello")["to"], "dba@api");
+    assert!(!crm.is_running());
+    assert_eq!(web.json("send --to dba@crm hello")["to"], "dba@crm");
 }
 
 #[test]
@@ -123,16 +125,16 @@ fn a_word_counts_for_most_in_the_id_and_for_least_in_the_prose() {
 fn among_near_equals_one_that_runs_comes_first() {
     let world = World::new();
     let web = world.project("web");
-    let api = world.project("api");
+    let erp = world.project("erp");
     spec(&web, "ann", "Reviews changes to the schema with care.", "");
     spec(
-        &api,
+        &erp,
         "bob",
         "Reviews changes to the schema with great care.",
         "",
     );
     assert_eq!(ids(&web, "review schema"), json!(["ann", "bob"]));
-    let _bob = run_as(&api, "bob");
+    let _bob = run_as(&erp, "bob");
     assert_eq!(ids(&web, "review schema"), json!(["bob", "ann"]));
     spec(&web, "schema-reviewer", "Reviews schemas.", "");
     assert_eq!(ids(&web, "review schema -n 1"), json!(["schema-reviewer"]));
@@ -142,18 +144,18 @@ fn among_near_equals_one_that_runs_comes_first() {
 fn a_spec_in_several_worktrees_is_one_row() {
     let world = World::new();
     let web = world.project("web");
-    let api = world.repository("api", true);
-    let fix = world.worktree(&api, "api-fix", "fix");
-    spec(&api, "dba", "Tunes queries.", "");
+    let pos = world.repository("pos", true);
+    let fix = world.worktree(&pos, "pos-fix", "fix");
+    spec(&pos, "dba", "Tunes queries.", "");
     spec(&fix, "dba", "Tunes queries.", "Edited here.");
     let projects = |from: &Folder| each(&rows_in(&world, from, "queries"), "project");
-    assert_eq!(projects(&web), json!([api.path]));
+    assert_eq!(projects(&web), json!([pos.path]));
     assert_eq!(projects(&fix), json!([fix.path]));
     let _dba = run_as(&fix, "dba");
-    assert_eq!(projects(&api), json!([fix.path]));
+    assert_eq!(projects(&pos), json!([fix.path]));
     assert_eq!(
         rows_in(&world, &web, "queries")[0]["address"],
-        "dba@api:api-fix"
+        "dba@pos:pos-fix"
     );
 }
 
@@ -161,17 +163,17 @@ fn a_spec_in_several_worktrees_is_one_row() {
 fn it_covers_the_users_own_and_leaves_out_what_is_not_loaded() {
     let world = World::new();
     let web = world.project("web");
-    let api = world.project("api");
+    let cms = world.project("cms");
     spec(&web.home(), "mine", "Tunes queries.", "");
-    spec(&api, "theirs", "Tunes queries.", "");
-    spec(&api, "bad:name", "Tunes queries.", "");
+    spec(&cms, "theirs", "Tunes queries.", "");
+    spec(&cms, "bad:name", "Tunes queries.", "");
     let found = rows_in(&world, &web, "queries");
     assert_eq!(each(&found, "id"), json!(["mine", "theirs"]));
     assert_eq!(each(&found, "scope"), json!(["user", "project"]));
-    assert_eq!(each(&found, "address"), json!([null, "api"]));
+    assert_eq!(each(&found, "address"), json!([null, "cms"]));
     assert_eq!(ids(&web, "queries"), json!(["theirs"]));
-    let _mine = run_as(&api, "mine");
-    assert_eq!(rows_in(&world, &web, "queries")[0]["address"], "mine@api");
+    let _mine = run_as(&cms, "mine");
+    assert_eq!(rows_in(&world, &web, "queries")[0]["address"], "mine@cms");
 
     let bare = world.folder("bare");
     spec(&bare, "local", "Polishes brass.", "");

@@ -245,3 +245,15 @@ fn toml_and_json_have_the_tolerance_and_the_limits_of_yaml() {
         assert_eq!(each(problems, "line"), json!([2]));
     }
 }
+
+#[test]
+fn discover_reports_a_refused_spec_as_broken() {
+    let world = World::new();
+    let me = world.folder("me");
+    let web = world.project("web");
+    let changes = || me.tala("discover --changes seen --json").ok().json_lines();
+    web.spec("a", "");
+    changes();
+    web.spec("a", "hooks: []");
+    assert_eq!(each(&changes(), "event"), json!(["spec_broken"]));
+}

@@ -27,8 +27,8 @@ pub fn bases_above(folder: &Path, project: Option<&Project>) -> Vec<PathBuf> {
     bases
 }
 
-/// The bases whose specs may be at or below the absolute `path`: the nearest one above it, and every
-/// one below.
+/// The bases whose specs may be at or below the absolute `path`: the nearest one above it, and
+/// every one below.
 pub fn bases_of(path: &Path) -> Vec<PathBuf> {
     let mut above = path.ancestors().skip(1);
     let mut bases = Vec::from_iter(above.find(|folder| is_base(folder)).map(Path::to_owned));

@@ -153,7 +153,8 @@ impl Locator<'_> {
         Ok(())
     }
 
-    /// Searches a folder that the user named. It has the dialect of the usual folder that it ends in.
+    /// Searches a folder that the user named. It has the dialect of the usual folder that it ends
+    /// in.
     fn search_chosen_folder(&mut self, path: &Path) -> Result<()> {
         let folder: PathBuf = self.root.join(path).components().collect();
         for &dialect in Dialect::ALL {
@@ -166,8 +167,8 @@ impl Locator<'_> {
         self.walk(&folder, &Origin::new(Dialect::AIAD))
     }
 
-    /// Unless `everything` is wanted, it searches only for the agents that would override one of the
-    /// project's.
+    /// Unless `everything` is wanted, it searches only for the agents that would override one of
+    /// the project's.
     fn search_user(&mut self, everything: bool) -> Result<()> {
         for &dialect in Dialect::ALL {
             let Some(user) = &dialect.user else {

@@ -72,7 +72,8 @@ pub fn mentions(
     found
 }
 
-/// Splits `text` at `separators`, except inside parentheses: `Bash(git add, git commit)` is one name.
+/// Splits `text` at `separators`, except inside parentheses: `Bash(git add, git commit)` is one
+/// name.
 pub fn split<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<Item = &'a str> {
     let mut depth = 0_usize;
     let separates = move |c| {

@@ -1,7 +1,7 @@
 //! Turns the bytes of one file into specs. It never fails: a file that it cannot read is `unknown`.
 //!
-//! `document` reads the metadata into a tree, `fields` maps that to an entry's fields, and `verdict`
-//! decides whether the file's own tool loads it.
+//! `document` reads the metadata into a tree, `fields` maps that to an entry's fields, and
+//! `verdict` decides whether the file's own tool loads it.
 
 mod block;
 mod document;

@@ -1,4 +1,5 @@
-//! `tala registry scan` and `watch`. Each has its own snapshot, so the daemon takes no event away from a cron job.
+//! `tala registry scan` and `watch`. Each has its own snapshot, so the daemon takes no event away
+//! from a cron job.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -43,7 +44,8 @@ pub static WATCH: Command = Command {
 /// How long one scan waits for another.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
-/// It prints before it saves, and holds the lock over both: a scan that is cut short repeats events, and loses none.
+/// It prints before it saves, and holds the lock over both: a scan that is cut short repeats
+/// events, and loses none.
 fn scan(paths: Vec<PathBuf>, console: &mut Console) -> Result<Answer> {
     let project = Project::require(&cwd()?)?;
     let settings = Workspace::new(&paths, Selection::default(), console)?.settings;
