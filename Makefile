@@ -4,13 +4,14 @@ MANDIR ?= $(PREFIX)/share/man
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 PEER ?= $(CARGO_TARGET_DIR)/peer/bin/tala
+TOOLS ?= $(CARGO_TARGET_DIR)/tools
 
 TALA = $(CARGO_TARGET_DIR)/release/tala
 
 # A page is installed under its own name, and linked under each other name in its NAME section.
 NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
 
-.PHONY: all check lint demo bench peer man install uninstall distcheck upgrade-check clean
+.PHONY: all check lint demo bench peer man install uninstall distcheck upgrade-check tools-check clean
 
 all:
 	$(CARGO) build --release --locked
@@ -21,7 +22,7 @@ check:
 
 lint:
 	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --all-targets --test upgrade -- -D warnings
+	$(CARGO) clippy --locked --all-targets --test upgrade --test tools -- -D warnings
 	rustfmt --edition 2024 --check tests/faults.rs
 	clippy-driver --edition 2024 --crate-type cdylib --emit metadata --out-dir $(CARGO_TARGET_DIR)/tmp -D warnings tests/faults.rs
 	mandoc -T lint -W warning man/*
@@ -67,6 +68,9 @@ distcheck:
 
 upgrade-check:
 	CARGO='$(CARGO)' sh tests/upgrade.sh $(CARGO_TARGET_DIR)
+
+tools-check:
+	CARGO='$(CARGO)' sh tests/tools.sh '$(TOOLS)' $(PARTS)
 
 clean:
 	$(CARGO) clean

@@ -13,6 +13,8 @@ pub struct Family {
     pub name: Option<String>,
     /// The coding tool, and the pid of its innermost process.
     pub tool: Option<(u32, ToolProcess)>,
+    /// The tool's outermost process. An inner one may be a passing fork that has yet to `exec`.
+    pub tool_pid: Option<u32>,
 }
 
 /// The agents in `table`, by pid. `named` has the names of the processes that `tala run` started.
@@ -36,6 +38,7 @@ pub fn families(
                     pids: vec![pid],
                     name,
                     tool: None,
+                    tool_pid: None,
                 },
             );
         }
@@ -69,12 +72,14 @@ pub fn families(
             pids: vec![pid],
             name: None,
             tool: None,
+            tool_pid: None,
         });
         let is_relaunch =
             |(_, outer): &(u32, ToolProcess)| is_child && outer.arguments == process.arguments;
         if family.tool.as_ref().is_none_or(is_relaunch) {
             family.pids.extend((head != pid).then_some(pid));
             family.tool = Some((pid, process));
+            family.tool_pid.get_or_insert(pid);
         }
     }
     families.into_values().collect()
@@ -131,7 +136,10 @@ mod tests {
         }
         let named = HashMap::from([20, 27].map(|pid| (pid, "planner".to_owned())));
         let mut found = Vec::new();
-        for Family { pids, name, tool } in families(&table, &named, |_, inner| inner != 32) {
+        for Family {
+            pids, name, tool, ..
+        } in families(&table, &named, |_, inner| inner != 32)
+        {
             let (_, process) = tool.unwrap();
             found.push((pids[0], name.or(process.agent), process.tool.name));
         }

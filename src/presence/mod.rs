@@ -49,6 +49,8 @@ pub struct Process {
     pub pid: u32,
     /// All of them, the outermost first.
     pub pids: Vec<u32>,
+    /// The outermost that is its tool's, and no wrapper's.
+    pub tool_pid: u32,
     /// With the pid, it tells this process from any other.
     pub birth: String,
     /// Whether it runs as the same user as tala.

@@ -130,7 +130,7 @@ fn instance(family: &Family, table: &Table, records: &Records) -> Option<Instanc
     let latest = registrations.max_by_key(|agent| agent.since);
     Some(Instance {
         processes: family.pids.iter().map(start).collect(),
-        started_at: row.started_at,
+        started_at: table.rows[&family.tool_pid?].started_at,
         directory,
         is_headless: process.is_headless,
         in_new_worktree: process.in_new_worktree,
@@ -230,6 +230,7 @@ fn describe(
         started_at: table.rows[&pid].started_at,
         birth: table.rows[&pid].birth.clone(),
         pids: family.pids,
+        tool_pid: family.tool_pid.unwrap_or(pid),
         directory,
         project,
         state,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::project::{CheckoutId, Project};
+use crate::tools::Tool;
 
 /// An agent's checkout, as seen from the project that holds a journal.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
@@ -31,10 +32,14 @@ pub struct Identity<N = String> {
 
 impl Identity {
     /// The agent of `project` that has this name, or with none, the project's own.
+    ///
+    /// The project's name means the project's own, unless a connected tool's agent has it too.
     pub fn of(project: &Project, name: Option<&str>) -> Result<Self> {
         let own = project.name();
+        let is_own =
+            |name| own.as_ref().is_ok_and(|own| own == name) && Tool::named(name).is_none();
         Ok(Self {
-            unnamed: name.is_none_or(|name| own.as_ref().is_ok_and(|own| own == name)),
+            unnamed: name.is_none_or(is_own),
             name: name.map_or(own, |name| Ok(name.into()))?,
             checkout: Some(Checkout::Here),
         })

@@ -92,9 +92,9 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
             }
             // One tool's broken settings do not keep the others from being connected.
             Err(error) => {
-                _ = failure
-                    .replace(error)
-                    .inspect(|earlier| console.fail(earlier))
+                if let Some(earlier) = failure.replace(error) {
+                    console.fail(&earlier);
+                }
             }
         }
     }
@@ -108,10 +108,10 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
     let is_complete = outcomes
         .iter()
         .all(|outcome| outcome.found == Found::InPlace);
-    failure.map_or(
-        Ok(Answer::from(action != Action::Check || is_complete)),
-        Err,
-    )
+    match failure {
+        Some(error) => Err(error),
+        None => Ok(Answer::from(action != Action::Check || is_complete)),
+    }
 }
 
 fn print_outcomes(

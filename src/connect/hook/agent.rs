@@ -66,14 +66,11 @@ impl Agent {
                 Host::Assistant => return Ok(None),
                 Host::Other(pid) => (project, pid, None),
                 // Its shell may have gone to another project. The agent stays where its process is.
-                Host::Agent(process) => {
-                    let pid = process.pids.last().copied().unwrap_or(process.pid);
-                    (
-                        process.project.clone().unwrap_or(project),
-                        pid,
-                        Some(*process),
-                    )
-                }
+                Host::Agent(process) => (
+                    process.project.clone().unwrap_or(project),
+                    process.tool_pid,
+                    Some(*process),
+                ),
             };
         let agent = Self::register(tool, input, project, pid, process.as_ref())?;
         // Only a start or a prompt changes the conversation. Any other is a subagent's.
@@ -119,7 +116,7 @@ impl Agent {
             Some(name) if process.is_some_and(|process| process.is_named_by_run) => name.clone(),
             _ => {
                 // The project's own name is that of every command outside an agent.
-                taken.extend(project.name());
+                taken.extend(project.name().ok().filter(|name| name != tool.name));
                 free_name(
                     spec.as_deref()
                         .or(earlier_name.as_deref())

@@ -3,11 +3,12 @@
 //! It watches files and holds no connection, so it needs no daemon while nothing comes, and a
 //! restart of one means nothing to it. An agent has one waiter, which ends when the agent does.
 
-use std::env;
 use std::io::Write as _;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
+use std::{env, fs};
 
 use serde_json::json;
 
@@ -27,6 +28,15 @@ const LOOK_PERIOD: Duration = Duration::from_millis(500);
 const HANDOVER: Duration = Duration::from_secs(3);
 /// The same for one that has just woken the agent, and is ending.
 const ENDING: Duration = Duration::from_millis(100);
+
+/// What a waiter does after a look.
+enum Next {
+    Wait,
+    /// It has written the text that the tool is woken with when it exits.
+    WakeByExit,
+    /// The tool cannot be woken. With no waiter, senders are told so.
+    GiveUp,
+}
 
 /// Starts a waiter in the background, for a tool that does not run one itself.
 pub fn start_if_needed(call: &Call, agent: &Agent) -> Result<()> {
@@ -103,12 +113,14 @@ pub fn wait_to_wake(call: &Call, write: Write<'_>) -> Result<bool> {
             }
             _ => break,
         }
-        // A failure leaves the message unread, for the next look.
-        if let Ok(true) = try_to_wake(call, wake, &mut agent, write)
-            && !matches!(wake, Wake::ByCommand(_))
-        {
-            drop(lock);
-            return Ok(true);
+        match try_to_wake(call, wake, &mut agent, write) {
+            Ok(Next::WakeByExit) => {
+                drop(lock);
+                return Ok(true);
+            }
+            Ok(Next::GiveUp) => break,
+            // A failure leaves the message unread, for the next look.
+            Ok(Next::Wait) | Err(_) => {}
         }
         if changes.recv_timeout(LOOK_PERIOD) == Err(mpsc::RecvTimeoutError::Disconnected) {
             std::thread::sleep(LOOK_PERIOD);
@@ -130,33 +142,33 @@ fn process_of(agent: &Agent) -> Result<Option<presence::Process>> {
     Ok(running.find(|process| process.pids.contains(&agent.record.owner.pid)))
 }
 
-fn try_to_wake(call: &Call, wake: &Wake, agent: &mut Agent, write: Write<'_>) -> Result<bool> {
-    if agent.record.is_braked || agent.record.is_notified || agent.is_quiet() {
+/// Whether the agent's turn is over. No hook reports an Escape, so the tool's own file is asked too.
+fn is_idle(agent: &mut Agent) -> Result<bool> {
+    if agent.record.state == State::Idle {
+        return Ok(true);
+    }
+    if !agent.has_unread()? {
         return Ok(false);
     }
-    // A working agent gets its messages from its next hook. But no hook reports an Escape.
-    if agent.record.state != State::Idle
-        && !(agent.has_unread()?
-            && process_of(agent)?.is_some_and(|process| {
-                process.state == State::Idle && process.since > Some(agent.record.since)
-            }))
-    {
+    let Some(process) = process_of(agent)? else {
         return Ok(false);
+    };
+    Ok(process.state == State::Idle && process.since > Some(agent.record.since))
+}
+
+/// Wakes the agent if it is idle and has a message. One that works gets it from its next hook.
+fn try_to_wake(call: &Call, wake: &Wake, agent: &mut Agent, write: Write<'_>) -> Result<Next> {
+    let is_left_alone = agent.record.is_braked || agent.record.is_notified;
+    if is_left_alone || agent.is_quiet() || !is_idle(agent)? {
+        return Ok(Next::Wait);
     }
-    let state = (agent.record.state, agent.record.since);
+    let idle_since = agent.record.since;
     let lock = agent.lock()?;
-    if state != (agent.record.state, agent.record.since) || agent.record.is_braked {
-        return Ok(false);
+    if agent.record.since != idle_since || agent.record.is_braked {
+        return Ok(Next::Wait);
     }
     if let Wake::WithMessages { .. } = wake {
-        let delivery = agent.collect(PATIENCE)?;
-        if let Some(delivery) = &delivery {
-            write(&delivery.text)?;
-            agent.count_wake();
-            agent.set_state(State::Working);
-        }
-        agent.record.store()?;
-        return Ok(delivery.map(super::Delivery::acknowledge).is_some());
+        return write_messages(agent, write);
     }
     let has_unread = agent.has_unread()?;
     if has_unread {
@@ -167,31 +179,47 @@ fn try_to_wake(call: &Call, wake: &Wake, agent: &mut Agent, write: Write<'_>) ->
     // The prompt that the notice becomes runs a hook, which needs the lock.
     drop(lock);
     match wake {
-        _ if !has_unread => Ok(false),
-        Wake::ByCommand(arguments) => queue_notice(call, arguments, agent).map(|()| true),
-        _ => write(frame::NOTICE).map(|()| true),
+        _ if !has_unread => Ok(Next::Wait),
+        Wake::ByCommand(arguments) => Ok(queue_notice(call, arguments, agent)),
+        _ => write(frame::NOTICE).map(|()| Next::WakeByExit),
     }
 }
 
-/// If the tool refuses, the agent stays notified, and so is not tried again until its next prompt.
-fn queue_notice(call: &Call, arguments: &[&str], agent: &mut Agent) -> Result<()> {
+fn write_messages(agent: &mut Agent, write: Write<'_>) -> Result<Next> {
+    let Some(delivery) = agent.collect(PATIENCE)? else {
+        agent.record.store()?;
+        return Ok(Next::Wait);
+    };
+    write(&delivery.text)?;
+    agent.count_wake();
+    agent.set_state(State::Working);
+    agent.record.store()?;
+    delivery.acknowledge();
+    Ok(Next::WakeByExit)
+}
+
+/// Runs the tool's own command. It is looked for on the `PATH`, and then behind the agent's process.
+fn queue_notice(call: &Call, arguments: &[&str], agent: &Agent) -> Next {
     let fill = |word: &&str| {
         word.replace("{notice}", frame::NOTICE)
             .replace("{session}", &agent.record.session)
     };
     let arguments: Vec<String> = arguments.iter().map(fill).collect();
-    let run = |program: &std::ffi::OsStr| {
+    let run = |program: &Path| {
         Command::new(program)
             .args(&arguments)
             .stdin(Stdio::null())
             .status()
     };
-    let own_program = format!("/proc/{}/exe", agent.record.owner.pid);
-    let status =
-        run(call.tool.name.as_ref()).or_else(|_| run(std::fs::read_link(own_program)?.as_os_str()));
-    if status.is_ok_and(|status| status.success()) {
-        return Ok(());
+    let mut status = run(call.tool.name.as_ref());
+    if status.is_err()
+        && let Ok(Some(process)) = process_of(agent)
+        && let Some(pid) = process.pids.last()
+    {
+        status = fs::read_link(format!("/proc/{pid}/exe")).and_then(|program| run(&program));
     }
-    // With no waiter, senders are told that it gets their messages at its next turn.
-    std::process::exit(0)
+    match status {
+        Ok(status) if status.success() => Next::Wait,
+        _ => Next::GiveUp,
+    }
 }

@@ -1,0 +1,227 @@
+//! An idle agent is woken for a message, and left alone when that happens too often.
+
+use serde_json::json;
+
+use crate::fixture::hooks::Hooked;
+use crate::fixture::tools::now_millis;
+use crate::fixture::*;
+use crate::hooks::started_claude;
+
+fn wait_for_reach(world: &World, agent: &Hooked, reach: &str) {
+    until(reach, || world.row_of(&agent.stand_in)["reach"] == reach);
+}
+
+/// Ends the agent's turn, and starts its waiter as the tool would.
+fn go_idle(world: &World, agent: &mut Hooked, event: &str) {
+    agent.hook_with(event, json!({"stop_hook_active": true}));
+    let waiter = agent.command(&format!("{event} --wake"), json!({}));
+    agent.stand_in.start(&waiter);
+    wait_for_reach(world, agent, "now");
+}
+
+/// Whether any waiter of `project`'s agents runs.
+fn has_waiter(project: &Folder) -> bool {
+    let waiters = project.sh("ls .tala/state/agents/*.waiter").out;
+    waiters.lines().any(|path| project.is_locked(path))
+}
+
+#[test]
+fn claude_is_woken_again_and_again_whatever_the_daemon_does() {
+    let world = World::new();
+    let api = world.project("api");
+    let web = world.project("web");
+    let mut claude = started_claude(&api, "claude");
+    for round in 0..3 {
+        go_idle(&world, &mut claude, "Stop");
+        assert!(!api.is_running());
+        web.tala(&format!("send --to claude@api round-{round}"))
+            .clean();
+        claude
+            .stand_in
+            .finish()
+            .fails(2, &format!("| round-{round}\n"));
+        let row = world.row_of(&claude.stand_in);
+        assert_eq!(
+            [&row["state"], &row["unread"]],
+            [&json!("working"), &json!(0)]
+        );
+        api.kill();
+    }
+}
+
+#[test]
+fn an_answer_in_another_project_wakes_the_one_that_asked() {
+    let world = World::new();
+    let api = world.project("api");
+    let web = world.project("web");
+    let mut claude = started_claude(&api, "claude");
+    claude.stand_in.sh("tala send --to web question").ok();
+    go_idle(&world, &mut claude, "Stop");
+    web.tala("send --reply-to 1 answer").ok();
+    claude.stand_in.finish().fails(2, "| answer\n");
+}
+
+#[test]
+fn a_turn_that_was_escaped_counts_as_over() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut claude = started_claude(&api, "claude");
+    claude.hook("UserPromptSubmit");
+    claude
+        .stand_in
+        .start(&claude.command("Stop --wake", json!({})));
+    api.tala("send --to claude@. hello").ok();
+    claude.stand_in.write_claude_state("idle", now_millis() + 1);
+    claude.stand_in.finish().fails(2, "| hello\n");
+}
+
+#[test]
+fn a_waiter_outlasts_git_clean() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut claude = started_claude(&api, "claude");
+    go_idle(&world, &mut claude, "Stop");
+    api.git("clean -qfdx");
+    wait_for_reach(&world, &claude, "now");
+    api.tala("send --to claude@. hello").clean();
+    claude.stand_in.finish().fails(2, "| hello\n");
+}
+
+#[test]
+fn nothing_waits_where_nobody_can_be_woken() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut printing = started_claude(&api, "claude -p hello");
+    let waiter = printing.command("Stop --wake", json!({}));
+    assert_eq!(printing.stand_in.sh(&waiter).clean(), "");
+
+    let mut claude = started_claude(&api, "claude");
+    let waiter = claude.command("Stop --wake", json!({}));
+    let unattended = format!("export CLAUDE_CODE_SESSION_ATTENDED=0; {waiter}");
+    assert_eq!(claude.stand_in.sh(&unattended).clean(), "");
+}
+
+#[test]
+fn an_agent_has_one_waiter_which_ends_with_it() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut claude = started_claude(&api, "claude");
+    let waiter = claude.command("Stop --wake", json!({}));
+    api.write("waiter", &waiter);
+    claude.stand_in.sh("sh waiter &").ok();
+    wait_for_reach(&world, &claude, "now");
+    assert_eq!(claude.stand_in.sh(&waiter).clean(), "");
+    signal(claude.stand_in.pid(), "KILL");
+    until("the waiter has ended", || !has_waiter(&api));
+}
+
+#[test]
+fn opencode_is_prompted_with_a_fixed_notice_alone() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut opencode = api.hooked("opencode");
+    opencode.hook("chat.message");
+    go_idle(&world, &mut opencode, "session.idle");
+    api.tala("send --to opencode@. secret").clean();
+    let notice = opencode
+        .stand_in
+        .finish()
+        .fails(2, "[tala] Another agent")
+        .err;
+    assert!(!notice.contains("secret"));
+    assert_eq!(world.row_of(&opencode.stand_in)["unread"], 1);
+    let context = opencode.hook_with("chat.message", json!({"prompt": notice}));
+    assert!(
+        context["additionalContext"]
+            .as_str()
+            .unwrap()
+            .contains("| secret")
+    );
+}
+
+#[test]
+fn codex_is_woken_through_its_queue_until_that_fails() {
+    let world = World::new();
+    let api = world.project("api");
+    api.write(
+        "bin/codex",
+        "#!/bin/sh\necho \"$*\" >>queued; test ! -e broken\n",
+    );
+    chmod(&api.path.join("bin/codex"), 0o755);
+    let script = format!("PATH=$PWD/bin:$PATH exec {}", api.stand_in_words("codex"));
+    let mut codex = api.hooked_by("codex", api.stand_in_by(&script));
+    codex.hook("UserPromptSubmit");
+    codex.hook("Stop");
+    wait_for_reach(&world, &codex, "now");
+    api.tala("send --to codex@. secret").clean();
+    until("a notice is queued", || api.sh("test -s queued").code == 0);
+    let queued = api.read("queued");
+    let start = format!(
+        "queue --thread {} --message [tala] Another agent",
+        codex.session
+    );
+    assert!(
+        queued.starts_with(&start) && !queued.contains("secret"),
+        "{queued}"
+    );
+    assert!(codex.hook("UserPromptSubmit").contains("| secret"));
+
+    api.write("broken", "");
+    codex.hook("Stop");
+    api.tala("send --to codex@. again").ok();
+    wait_for_reach(&world, &codex, "turn");
+    assert_eq!(world.row_of(&codex.stand_in)["unread"], 1);
+}
+
+#[test]
+fn the_sender_hears_that_a_tool_cannot_be_woken() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut gemini = api.hooked("gemini");
+    gemini.hook("BeforeAgent");
+    api.tala("send --to gemini@. hello").clean();
+    gemini.hook_with("AfterAgent", json!({"stop_hook_active": true}));
+    assert_eq!(world.row_of(&gemini.stand_in)["reach"], "turn");
+    api.tala("send --to gemini@. hello")
+        .warns("at its next turn");
+}
+
+#[test]
+fn the_brake_holds_until_the_next_prompt() {
+    let world = World::new();
+    let api = world.project("api");
+    api.configure(json!({"wake_limit": 2}));
+    let mut claude = started_claude(&api, "claude");
+    go_idle(&world, &mut claude, "Stop");
+    api.tala("send --to claude@. first").clean();
+    claude.stand_in.finish().fails(2, "| first");
+    api.tala("send --to claude@. second").clean();
+    assert!(claude.hook("Stop").contains("| second"));
+
+    api.tala("send --to claude@. third").warns("wake_limit");
+    assert_eq!(claude.hook("PostToolUse"), "");
+    assert_eq!(claude.hook("Stop"), "");
+    api.write("waiter", claude.command("Stop --wake", json!({})));
+    claude.stand_in.sh("sh waiter &").ok();
+    until("it has a waiter", || has_waiter(&api));
+    let row = world.row_of(&claude.stand_in);
+    assert_eq!([&row["reach"], &row["unread"]], [&json!("turn"), &json!(1)]);
+
+    assert!(claude.hook("UserPromptSubmit").contains("| third"));
+    assert_eq!(world.row_of(&claude.stand_in)["reach"], "now");
+    drop(claude);
+    until("the waiter has ended", || !has_waiter(&api));
+}
+
+#[test]
+fn a_limit_of_zero_is_no_brake() {
+    let world = World::new();
+    let api = world.project("api");
+    api.configure(json!({"wake_limit": 0}));
+    let mut claude = started_claude(&api, "claude");
+    claude.hook("UserPromptSubmit");
+    for _ in 0..22 {
+        api.tala("send --to claude@. hello").clean();
+        assert!(claude.hook("Stop").contains("| hello"));
+    }
+}

@@ -1,0 +1,282 @@
+//! A scratch home in which the real tools trust the projects, and talk to the scripted model.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use serde_json::{Value, json};
+
+use crate::fixture::{Folder, Run, Runs, World};
+use crate::model::Model;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Rig {
+    pub world: World,
+    pub model: Model,
+    /// The repository that the agents work in.
+    pub api: Folder,
+    /// The project from which the test sends.
+    pub web: Folder,
+}
+
+/// A terminal with a tool in it.
+pub struct Window<'a> {
+    rig: &'a Rig,
+    name: &'a str,
+}
+
+impl Rig {
+    /// Every tool is connected in it.
+    pub fn new() -> Self {
+        assert!(env::var_os("ISOLATED").is_some(), "run `make tools-check`");
+        let world = World::new();
+        let rig = Self {
+            model: Model::start(),
+            api: world.repository("api", true),
+            web: world.project("web"),
+            world,
+        };
+        rig.write_settings();
+        rig.tala("connect").ok();
+        rig
+    }
+
+    fn write_settings(&self) {
+        let home = self.api.home();
+        let url = &self.model.url;
+        let root = self.world.root.to_str().unwrap();
+        let api = self.api.path.to_str().unwrap();
+        let write = |path, value: Value| home.write(path, format!("{value:#}\n"));
+        write(
+            ".claude.json",
+            json!({
+                "hasCompletedOnboarding": true,
+                "customApiKeyResponses": {"approved": ["key"]},
+                "projects": {api: {"hasTrustDialogAccepted": true}},
+            }),
+        );
+        write(
+            ".claude/settings.json",
+            json!({"permissions": {"defaultMode": "manual", "allow": ["Bash"]}}),
+        );
+        home.write(
+            ".codex/config.toml",
+            format!(
+                "model = 'mock'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\
+             [model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\nwire_api = 'responses'\n\
+             [projects.'{api}']\ntrust_level = 'trusted'\n"
+            ),
+        );
+        write(
+            ".codex/app-server-daemon/settings.json",
+            json!({"updater": {"autoUpdateEnabled": false}}),
+        );
+        write(
+            ".gemini/settings.json",
+            json!({
+                "security": {"auth": {"selectedType": "gemini-api-key"}},
+                "model": {"name": "gemini-2.5-flash"},
+                "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+            }),
+        );
+        write(".gemini/trustedFolders.json", json!({root: "TRUST_FOLDER"}));
+        write(
+            ".copilot/config.json",
+            json!({"trusted_folders": [root], "banner": "never"}),
+        );
+        write(
+            ".config/opencode/opencode.json",
+            json!({
+                "model": "mock/m",
+                "enabled_providers": ["mock"],
+                "provider": {"mock": {
+                    "npm": "@ai-sdk/openai-compatible",
+                    "options": {"baseURL": format!("{url}/v1"), "apiKey": "key"},
+                    "models": {"m": {}},
+                }},
+            }),
+        );
+    }
+
+    /// A command in `folder`, with the variables that keep the tools offline.
+    pub fn program(&self, folder: &Folder, program: &str) -> Command {
+        let url = &self.model.url;
+        let mut command = folder.program(program);
+        command.env("PATH", env::var("PATH").unwrap());
+        command.env("COPILOT_PROVIDER_BASE_URL", format!("{url}/v1"));
+        command.envs([
+            ("LANG", "C.UTF-8"),
+            ("SHELL", "/bin/bash"),
+            ("ANTHROPIC_BASE_URL", url),
+            ("ANTHROPIC_API_KEY", "key"),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("GOOGLE_GEMINI_BASE_URL", url),
+            ("GEMINI_API_KEY", "key"),
+            ("COPILOT_OFFLINE", "true"),
+            ("COPILOT_MODEL", "gpt-4.1"),
+            ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+            ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1"),
+            ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+            ("npm_config_offline", "true"),
+        ]);
+        command
+    }
+
+    /// Runs tala in `web`. The arguments are split at spaces.
+    pub fn tala(&self, arguments: &str) -> Run {
+        let mut tala = self.program(&self.web, "tala");
+        tala.args(arguments.split(' ')).run()
+    }
+
+    pub fn send(&self, address: &str, text: &str) -> Run {
+        let mut tala = self.program(&self.web, "tala");
+        tala.args(["send", "--to", address, text]).run().ok()
+    }
+
+    fn tmux(&self, arguments: &[&str]) -> Run {
+        let mut tmux = self.program(&self.api, "tmux");
+        let socket = self.world.home.join("tmux");
+        tmux.arg("-S").arg(socket).args(arguments).run()
+    }
+
+    /// Starts `command` in `folder`, and waits until the tool takes a prompt.
+    pub fn open<'a>(&'a self, name: &'a str, folder: &Folder, command: &str) -> Window<'a> {
+        let folder = folder.path.to_str().unwrap();
+        let size = ["-x", "200", "-y", "50"];
+        self.tmux(
+            &[
+                &["new", "-d", "-s", name, "-c", folder],
+                &size[..],
+                &[command],
+            ]
+            .concat(),
+        )
+        .ok();
+        let window = Window { rig: self, name };
+        let config = self.world.home.join(".codex/config.toml");
+        if command.contains("codex")
+            && !fs::read_to_string(&config)
+                .unwrap()
+                .contains("trusted_hash")
+        {
+            window.wait_for("Trust all and continue");
+            self.until("the choice is made", || {
+                window.press("2");
+                window.screen().contains("› 2.")
+            });
+            window.press("Enter");
+        }
+        let signs = ["❯", "Ask Codex", "Type your", "Ask anything"];
+        self.until("the tool is ready", || {
+            let screen = window.screen();
+            signs.iter().any(|sign| screen.contains(sign)) && !screen.contains("Trust all")
+        });
+        window
+    }
+
+    /// The row of `tala ps --all` with this address, or null.
+    pub fn row(&self, address: &str) -> Value {
+        let rows = self.tala("ps --all --json").json();
+        let mut rows = rows.as_array().unwrap().iter();
+        let row = rows.find(|row| row["address"] == address);
+        row.cloned().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn wait_for_state(&self, address: &str, state: &str, reach: &str) {
+        self.until(&format!("{address} is {state}, with reach {reach}"), || {
+            let row = self.row(address);
+            row["state"] == state && row["reach"] == reach
+        });
+    }
+
+    /// Waits until `text` reaches the model, and returns all that was new in that request.
+    #[track_caller]
+    pub fn hear(&self, text: &str) -> String {
+        self.until(&format!("the model hears `{text}`"), || {
+            self.model.request_with(text).is_some()
+        });
+        self.model.request_with(text).unwrap()
+    }
+
+    /// The command lines of the processes that have this rig's home.
+    pub fn processes(&self) -> Vec<(u32, String)> {
+        let home = format!("HOME={}\0", self.world.home.display());
+        let mut processes = Vec::new();
+        for entry in fs::read_dir("/proc").unwrap().flatten() {
+            let read = |name| fs::read_to_string(entry.path().join(name)).unwrap_or_default();
+            if let Ok(pid) = entry.file_name().to_string_lossy().parse()
+                && read("environ").contains(&home)
+            {
+                processes.push((pid, read("cmdline").replace('\0', " ")));
+            }
+        }
+        processes
+    }
+
+    /// Waits for `condition`. If it gives up, it shows the agents and their screens.
+    #[track_caller]
+    pub fn until(&self, what: &str, mut condition: impl FnMut() -> bool) {
+        let began = Instant::now();
+        while !condition() {
+            if began.elapsed() > PATIENCE {
+                for name in self.tmux(&["ls", "-F", "#S"]).out.lines() {
+                    let screen = Window { rig: self, name }.screen();
+                    eprintln!("{name}:\n{}", screen.trim());
+                }
+                panic!(
+                    "gave up waiting until {what}\n{}",
+                    self.tala("ps --all --json").out
+                );
+            }
+            thread::sleep(Duration::from_millis(100));
+        }
+    }
+}
+
+impl Drop for Rig {
+    /// Some tools leave a server behind.
+    fn drop(&mut self) {
+        for (pid, _) in self.processes() {
+            Command::new("kill").args(["-KILL", &pid.to_string()]).run();
+        }
+    }
+}
+
+impl Window<'_> {
+    fn tmux(&self, command: &str, arguments: &[&str]) -> Run {
+        let target = format!("{}:", self.name);
+        self.rig
+            .tmux(&[&[command, "-t", &target], arguments].concat())
+    }
+
+    pub fn screen(&self) -> String {
+        self.tmux("capture-pane", &["-p"]).out
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, text: &str) {
+        self.rig
+            .until(&format!("{} shows `{text}`", self.name), || {
+                self.screen().contains(text)
+            });
+    }
+
+    pub fn press(&self, key: &str) {
+        self.tmux("send-keys", &[key]).ok();
+    }
+
+    /// Types `prompt` and submits it.
+    pub fn say(&self, prompt: &str) {
+        self.tmux("send-keys", &["-l", "--", prompt]).ok();
+        self.wait_for(prompt.rsplit(' ').next().unwrap());
+        // The tools take an Enter that follows at once for part of a paste.
+        thread::sleep(Duration::from_millis(500));
+        self.press("Enter");
+    }
+
+    pub fn close(self) {
+        self.tmux("kill-session", &[]).ok();
+    }
+}
