@@ -7,6 +7,7 @@ PEER ?= $(CARGO_TARGET_DIR)/peer/bin/tala
 TOOLS ?= $(CARGO_TARGET_DIR)/tools
 
 TALA = $(CARGO_TARGET_DIR)/release/tala
+NODE = $(CARGO_TARGET_DIR)/lint/node_modules
 
 # A page is installed under its own name, and linked under each other name in its NAME section.
 NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
@@ -20,13 +21,21 @@ all:
 check:
 	$(CARGO) test --locked --no-fail-fast
 
-lint:
+lint: $(NODE)/.bin/eslint
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets --test upgrade --test tools -- -D warnings
 	rustfmt --edition 2024 --check tests/faults.rs
 	clippy-driver --edition 2024 --crate-type cdylib --emit metadata --out-dir $(CARGO_TARGET_DIR)/tmp -D warnings tests/faults.rs
 	mandoc -T lint -W warning man/*
 	shellcheck .ci/run tests/*.sh
+	NODE_PATH=$(NODE) $(NODE)/.bin/eslint --config .ci/eslint.config.cjs src/tools/opencode.js
+	$(NODE)/.bin/tsc --noEmit --strict --checkJs --skipLibCheck --target es2022 --module preserve \
+		--typeRoots $(NODE)/@types --types node src/tools/opencode.js
+
+$(NODE)/.bin/eslint:
+	mkdir -p $(NODE)
+	npm install --prefix $(NODE)/.. --no-save --ignore-scripts --no-audit --no-fund \
+		eslint@9.9.1 @eslint/js@9.9.1 typescript@5.9.3 @types/node@20.9.5
 
 # The debug build is ready in a fraction of the time.
 demo:

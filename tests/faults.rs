@@ -65,20 +65,29 @@ pub extern "C" fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int {
         return fail(EPERM);
     }
     // SAFETY: the name is a C string, and the C library's function has the type of this one.
-    let real: extern "C" fn(c_int, c_int, c_int) -> c_int = unsafe { transmute(dlsym(RTLD_NEXT, c"socket".as_ptr())) };
+    let real: extern "C" fn(c_int, c_int, c_int) -> c_int =
+        unsafe { transmute(dlsym(RTLD_NEXT, c"socket".as_ptr())) };
     real(domain, kind, protocol)
 }
 
 /// With `$MOST_THREADS` set, it fails after so many, as it does at a user's limit on processes.
 #[unsafe(no_mangle)]
-pub extern "C" fn pthread_create(thread: usize, attributes: usize, start: usize, argument: usize) -> c_int {
+pub extern "C" fn pthread_create(
+    thread: usize,
+    attributes: usize,
+    start: usize,
+    argument: usize,
+) -> c_int {
     static STARTED: AtomicUsize = AtomicUsize::new(0);
-    let most = env::var("MOST_THREADS").ok().and_then(|most| most.parse().ok());
+    let most = env::var("MOST_THREADS")
+        .ok()
+        .and_then(|most| most.parse().ok());
     if most.is_some_and(|most: usize| STARTED.fetch_add(1, Ordering::SeqCst) >= most) {
         return EAGAIN;
     }
     // SAFETY: the name is a C string, and the C library's function takes four pointers.
-    let real: extern "C" fn(usize, usize, usize, usize) -> c_int = unsafe { transmute(dlsym(RTLD_NEXT, c"pthread_create".as_ptr())) };
+    let real: extern "C" fn(usize, usize, usize, usize) -> c_int =
+        unsafe { transmute(dlsym(RTLD_NEXT, c"pthread_create".as_ptr())) };
     real(thread, attributes, start, argument)
 }
 

@@ -262,14 +262,19 @@ impl Messenger {
         });
         let mut warnings = Vec::new();
         for agent in &connected {
+            // A waiter records that it has woken its agent, and only then ends.
+            let has_waiter = agent.has_waiter();
+            let Ok(Some(agent)) = agent.reload() else {
+                continue;
+            };
+            if agent.is_notified || agent.since >= message.timestamp {
+                continue;
+            }
+            let address = self.book.address(&project, Some(&agent.name));
             if agent.is_braked {
-                warnings.push(Warning::Braked {
-                    address: self.book.address(&project, Some(&agent.name)),
-                });
-            } else if agent.state != State::Working && !agent.can_be_woken() {
-                warnings.push(Warning::NotWoken {
-                    address: self.book.address(&project, Some(&agent.name)),
-                });
+                warnings.push(Warning::Braked { address });
+            } else if agent.state != State::Working && !has_waiter {
+                warnings.push(Warning::NotWoken { address });
             }
         }
         if let Some(name) = recipient.agent.as_deref().filter(|_| connected.is_empty()) {

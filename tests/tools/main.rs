@@ -14,8 +14,8 @@ use serde_json::json;
 fn begin<'a>(rig: &'a Rig, command: &str, address: &'a str, reach: &str) -> Window<'a> {
     let name = address.split('@').next().unwrap();
     let window = rig.open(name, &rig.api, command);
-    window.say(&format!("hello {name}!"));
-    rig.hear(&format!("hello {name}!"));
+    window.say(&format!("hello from {name}."));
+    rig.hear(&format!("hello from {name}."));
     rig.hear(&format!("[tala] You are {address},"));
     rig.wait_for_state(address, "idle", reach);
     window
@@ -113,11 +113,14 @@ fn claude_asks_codex_in_another_worktree() {
     let rig = Rig::new();
     let fix = rig.world.worktree(&rig.api, "../fix", "fix");
     let codex = rig.open("codex", &fix, "codex");
-    codex.say("hello codex!");
+    codex.say("hello");
     rig.wait_for_state("codex@api:fix", "idle", "now");
     let claude = begin(&rig, "claude", "claude@api", "now");
     claude.say("RUN(tala send --to codex@api:fix --wait 'ANSWER which port')END");
-    assert!(rig.hear("from codex@api:fix").contains("re: which port"));
+    assert!(
+        rig.hear("(codex@api:fix to claude@api, reply to #1)")
+            .contains("re: which port")
+    );
 }
 
 /// Two windows of one tool, each with its command and its address.
@@ -168,8 +171,14 @@ fn claude_keeps_its_name_through_a_clear() {
     let first = begin(&rig, "claude", "claude@api", "now");
     let second = begin(&rig, "claude", "claude-2@api", "now");
     first.close();
+    let earlier = rig.processes();
     second.say("/clear");
-    rig.until("it is cleared", || !second.screen().contains("hello"));
+    rig.until("the new conversation has a waiter", || {
+        let processes = rig.processes();
+        processes.iter().any(|(pid, line)| {
+            line.contains("--wake") && !earlier.iter().any(|(old, _)| old == pid)
+        })
+    });
     is_woken(&rig, "claude-2@api", "after a clear");
 }
 

@@ -174,6 +174,7 @@ impl Agent {
     pub fn count_wake(&mut self) {
         let limit = self.project.wake_limit().unwrap_or(DEFAULT_WAKE_LIMIT);
         self.record.wakes += 1;
+        self.record.since = Timestamp::now();
         self.record.is_braked = limit > 0 && self.record.wakes >= limit;
     }
 

@@ -15,6 +15,9 @@ use serde_json::{Value, json};
 /// Says whether a handler's command is one of tala's.
 pub type IsOurs<'a> = &'a dyn Fn(&str) -> bool;
 
+/// The containers around a value, the innermost first, each with the index that leads to it.
+type Way = Vec<(Container, usize)>;
+
 /// JSON with comments and trailing commas, which is the most that any of the tools reads.
 const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
@@ -96,11 +99,8 @@ impl<'a> Settings<'a> {
         }
     }
 
-    /// Each handler of tala's: its event, and the way to it as containers and indexes, innermost first.
-    fn own_handlers(
-        &self,
-        is_ours: IsOurs<'_>,
-    ) -> Result<Vec<(&str, Vec<(Container, usize)>)>, String> {
+    /// Each handler of tala's, with its event.
+    fn own_handlers(&self, is_ours: IsOurs<'_>) -> Result<Vec<(&str, Way)>, String> {
         let mut found = Vec::new();
         let Some(hooks) = self.hooks()? else {
             return Ok(found);
@@ -271,17 +271,19 @@ fn cut(text: &str, container: &Container, index: usize, commas: &[usize]) -> Str
     if text[opening..start].contains("//") {
         start = member.start;
     }
-    let mut cuts = vec![start..member.end];
-    cuts.extend(
-        commas
-            .iter()
-            .find(|comma| gap.contains(comma))
-            .map(|&comma| comma..comma + 1),
-    );
-    cuts.sort_by_key(|cut| std::cmp::Reverse(cut.start));
     let mut text = text.to_owned();
-    for cut in cuts {
-        text.replace_range(cut, "");
+    // The later of the two goes first, so that the other's position holds.
+    match commas.iter().find(|comma| gap.contains(comma)) {
+        Some(&comma) if comma >= member.end => {
+            text.remove(comma);
+            text.replace_range(start..member.end, "");
+        }
+        comma => {
+            text.replace_range(start..member.end, "");
+            if let Some(&comma) = comma {
+                text.remove(comma);
+            }
+        }
     }
     text
 }
