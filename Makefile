@@ -4,6 +4,7 @@ MANDIR ?= $(PREFIX)/share/man
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 PEER ?= $(CARGO_TARGET_DIR)/peer/bin/tala
+HCOM ?= $(CARGO_TARGET_DIR)/hcom/bin/hcom
 TOOLS ?= $(CARGO_TARGET_DIR)/tools
 
 TALA = $(CARGO_TARGET_DIR)/release/tala
@@ -12,7 +13,7 @@ NODE = $(CARGO_TARGET_DIR)/lint/node_modules
 # A page is installed under its own name, and linked under each other name in its NAME section.
 NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
 
-.PHONY: all check lint demo bench peer man install uninstall distcheck upgrade-check tools-check clean
+.PHONY: all check lint demo bench peer hcom man install uninstall distcheck upgrade-check tools-check clean
 
 all:
 	$(CARGO) build --release --locked
@@ -43,10 +44,14 @@ demo:
 	sh tests/demo.sh $(CARGO_TARGET_DIR)/debug/tala
 
 bench:
-	PEER='$(PEER)' $(CARGO) bench --locked --bench bench -- $(PARTS)
+	PEER='$(PEER)' HCOM='$(HCOM)' $(CARGO) bench --locked --bench bench -- $(PARTS)
 
 peer:
 	$(CARGO) install tala-cli --version 0.33.0 --locked --root $(CARGO_TARGET_DIR)/peer
+
+hcom:
+	python3 -m venv $(CARGO_TARGET_DIR)/hcom
+	$(CARGO_TARGET_DIR)/hcom/bin/pip install hcom==0.7.31
 
 man:
 	REWRITE_MANUAL=1 $(CARGO) test --locked --test suite manual::

@@ -1,4 +1,5 @@
-//! The daemon with a long history, against one with a short one. Every message goes in through its routes.
+//! The daemon with many messages or specs, against one with few. Every message goes in through its
+//! routes.
 
 use std::thread;
 
@@ -34,7 +35,7 @@ fn fill(project: &Folder, count: usize) {
     });
 }
 
-fn memory(what: &str, project: &Folder, megabytes: f64) {
+pub fn memory(what: &str, project: &Folder, megabytes: f64) {
     let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", project.pid())) else {
         return skipped(what, "no /proc");
     };
@@ -44,6 +45,40 @@ fn memory(what: &str, project: &Folder, megabytes: f64) {
 }
 
 pub fn run() {
+    many_messages();
+    many_specs();
+}
+
+/// A new session has the daemon scan its specs, which must not slow the sends that follow.
+fn many_specs() {
+    let world = World::new();
+    let open_sessions = |specs: usize| {
+        let project = world.project(&format!("specs-{specs}"));
+        let prose = "Read the change with care, and say what is wrong.\n".repeat(160);
+        for n in 0..specs {
+            let text = spec_text(&format!("agent-{n}"), "") + &prose;
+            project.write(&format!(".claude/agents/agent-{n}.md"), text);
+        }
+        project.tala("start").ok();
+        let served = project.get("/api/registry/specs");
+        assert_eq!(served.as_array().unwrap().len(), specs);
+        let mut sessions = 0;
+        // A median of single sends would leave out those that meet a scan.
+        move || {
+            let mut millis = 0.0;
+            for _ in 0..20 {
+                sessions += 1;
+                millis += process(project.command(&format!("send -s s{sessions} hello")))();
+            }
+            assert_eq!(project.get("/api/status")["session_count"], sessions);
+            millis / 20.0
+        }
+    };
+    let what = "send that opens a session: 4,040 specs / none";
+    compare(what, 21, AtMost(1.5), open_sessions(4040), open_sessions(0));
+}
+
+fn many_messages() {
     let world = World::new();
     let small = world.project("small");
     let large = world.project("large");

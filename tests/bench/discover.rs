@@ -14,6 +14,7 @@ const NO_PEER: &str = "no tala-cli; `make peer` installs it";
 pub fn run() {
     let peer = std::env::var_os("PEER").and_then(|path| PathBuf::from(path).canonicalize().ok());
     stopped(peer.as_ref());
+    all();
     live();
     let what = "discover, 200 on one daemon: peer / tala";
     match peer {
@@ -28,8 +29,8 @@ fn projects(world: &World, numbers: std::ops::Range<usize>) -> Vec<Folder> {
         .collect()
 }
 
-/// How many rows of `command`'s JSON have agents, and how many rows there are. Each benchmark checks
-/// these first, so that it never times a wrong answer.
+/// How many rows of `command`'s JSON have agents, and how many rows there are. Each benchmark
+/// checks these first, so that it never times a wrong answer.
 fn rows(mut command: Command) -> (usize, usize) {
     let found = command.arg("--json").run().ok().json();
     let found = found.as_array().unwrap();
@@ -66,6 +67,27 @@ fn stopped(peer: Option<&PathBuf>) {
         51,
         AtLeast(5.0),
         process(peer_command(&me, peer, "discover")),
+        process(me.command("discover")),
+    );
+}
+
+/// Each project is a repository, and one has a hidden worktree, which only `--all` finds.
+fn all() {
+    let world = World::new();
+    let me = world.folder("me");
+    for project in projects(&world, 1..2000) {
+        project.write(".git/HEAD", "ref: refs/heads/main\n");
+    }
+    let repository = world.repository("project-0000", true);
+    let worktree = world.worktree(&repository, ".worktrees/fix", "fix");
+    assert_eq!(rows(me.command("discover")), (0, 2000));
+    let found = each(&me.json("discover --all"), "project");
+    assert!(found.as_array().unwrap().contains(&json!(worktree.path)));
+    compare(
+        "discover, 2,000 stopped: --all / plain",
+        101,
+        AtMost(2.0),
+        process(me.command("discover --all")),
         process(me.command("discover")),
     );
 }

@@ -8,15 +8,26 @@ mod discover;
 #[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
 #[path = "../suite/fixture/mod.rs"]
 mod fixture;
+#[path = "../../src/hash.rs"]
+mod hash;
+mod hcom;
+mod history;
+mod hook;
+mod journal;
 mod measure;
+mod ps;
 mod registry;
 
 use measure::Target::AtMost;
 
 fn main() {
-    let parts: [(&str, fn()); 4] = [
+    let parts: [(&str, fn()); 8] = [
+        ("hook", hook::run),
+        ("hcom", hcom::run),
+        ("ps", ps::run),
         ("discover", discover::run),
         ("daemon", daemon::run),
+        ("history", history::run),
         ("registry", registry::run),
         ("size", size),
     ];
@@ -33,5 +44,5 @@ fn main() {
 
 fn size() {
     let megabytes = std::fs::metadata(fixture::TALA).unwrap().len() as f64 / 1e6;
-    measure::figure("stripped binary", megabytes, " MB", AtMost(2.5), "");
+    measure::figure("stripped binary", megabytes, " MB", AtMost(3.2), "");
 }

@@ -48,7 +48,10 @@ pub fn compare(
         times_b.push(time_b);
         ratios.push(time_a / time_b);
     }
-    let detail = format!("{:.2} ms / {:.2} ms", median(times_a), median(times_b));
+    let least = |times: &[f64]| times.iter().copied().fold(f64::MAX, f64::min);
+    let best = format!("{:.2} / {:.2}", least(&times_a), least(&times_b));
+    let usual = format!("{:.2} ms / {:.2} ms", median(times_a), median(times_b));
+    let detail = format!("{usual} (at best {best})");
     figure(what, median(ratios), "x", target, &detail);
 }
 

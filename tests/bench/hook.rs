@@ -1,0 +1,122 @@
+//! What a connected tool pays for its hooks, and how soon a message wakes its agent.
+
+use std::fs::File;
+use std::io::Write;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::fixture::tools::StandIn;
+use crate::fixture::*;
+use crate::measure::Target::AtMost;
+use crate::measure::{compare, figure, median, process, time};
+
+/// A stand-in for Claude Code, whose hooks have registered it.
+pub struct Agent {
+    pub tool: StandIn,
+    project: Folder,
+    /// The file with the JSON that its hooks get.
+    input: String,
+}
+
+impl Agent {
+    pub fn start(project: &Folder) -> Self {
+        let mut tool = project.stand_in("claude");
+        let input = format!("hook-{}.json", tool.pid());
+        let session = format!("session-{}", tool.pid());
+        let json = json!({"session_id": session, "cwd": project.path, "tool_name": "Read"});
+        project.write(&input, json.to_string());
+        let start = format!("tala hook claude SessionStart <{input}");
+        assert!(tool.sh(&start).clean().contains("additionalContext"));
+        Self {
+            tool,
+            project: project.clone(),
+            input,
+        }
+    }
+
+    /// What the hook for `event` prints.
+    pub fn hook(&mut self, event: &str) -> String {
+        let hook = format!("tala hook claude {event} <{}", self.input);
+        self.tool.sh(&hook).clean()
+    }
+
+    /// Times the hook that follows a tool call, which must say nothing. A registered agent is known
+    /// by its session, so no shell has to stand between the clock and the hook.
+    pub fn silent_hook(&self) -> impl FnMut() -> f64 + use<> {
+        let command = self.project.command("hook claude PostToolUse");
+        silent(command, &self.project, &self.input)
+    }
+
+    /// Checks that the hook that was timed does hand over a message when there is one.
+    pub fn check_delivery(&self) {
+        self.project.json("send --to claude@. --as colleague ping");
+        let mut hook = self.project.command("hook claude PostToolUse");
+        let said = hook.feed(self.project.read(&self.input)).clean();
+        assert!(said.contains("ping"), "{said}");
+    }
+}
+
+/// Times `command`, which reads the file `input` of `folder` and must print nothing.
+pub fn silent(mut command: Command, folder: &Folder, input: &str) -> impl FnMut() -> f64 + use<> {
+    let input = folder.path.join(input);
+    let output = tempfile::tempfile().unwrap();
+    command.stdout(output.try_clone().unwrap());
+    command.stderr(output.try_clone().unwrap());
+    move || {
+        command.stdin(File::open(&input).unwrap());
+        let millis = time(|| assert!(command.status().unwrap().success()));
+        assert_eq!(output.metadata().unwrap().len(), 0, "{command:?}");
+        millis
+    }
+}
+
+pub fn run() {
+    let world = World::new();
+    let project = world.project("home");
+    project.configure(json!({"wake_limit": 0}));
+    let mut agent = Agent::start(&project);
+    nothing_to_say("hook, nothing to say / --version", &agent);
+    wake("from send until an idle agent's hook returns", &mut agent);
+
+    for n in 0..200 {
+        let contact = world.project(&format!("contact-{n}"));
+        let send = format!("tala send --to ../contact-{n} hello");
+        agent.tool.sh(&send).ok();
+        contact.tala("stop").ok();
+    }
+    let contacts = project.read(".tala/state/contacts.json");
+    assert_eq!(contacts.matches(r#""agent":"claude""#).count(), 200);
+    nothing_to_say("hook, nothing to say, 200 contacts / --version", &agent);
+    wake("the same wake, 200 contacts", &mut agent);
+}
+
+fn nothing_to_say(what: &str, agent: &Agent) {
+    let version = process(agent.project.command("--version"));
+    compare(what, 1001, AtMost(1.5), agent.silent_hook(), version);
+    agent.check_delivery();
+}
+
+fn wake(what: &str, agent: &mut Agent) {
+    let project = agent.project.clone();
+    let mut send = process(project.command("send --as colleague ping"));
+    let mut times = Vec::new();
+    for _ in 0..31 {
+        assert_eq!(agent.hook("Stop"), "");
+        let mut waiter = project.command("hook claude Stop --wake").begin();
+        let input = project.read(&agent.input);
+        waiter.stdin().write_all(input.as_bytes()).unwrap();
+        drop(waiter.child.stdin.take());
+        until("it waits", || project.json("ps")[0]["reach"] == "now");
+        // Nothing shows when it has finished its first look, and gone to sleep.
+        thread::sleep(Duration::from_millis(100));
+        times.push(time(|| {
+            send();
+            waiter.child.wait().unwrap();
+        }));
+        waiter.finish().fails(2, "ping");
+    }
+    figure(what, median(times), " ms", AtMost(20.0), "");
+}
