@@ -1,7 +1,7 @@
 //! Questions about a project's messages that start no daemon and write nothing.
 //!
-//! The answer comes from the cheapest place that has it: the summary that a stopped daemon has
-//! left, a running daemon, or else a replay of the journal.
+//! The answer comes from the cheapest place that has it: a running daemon, the summary that a
+//! stopped one has left, or else a replay of the journal.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -12,7 +12,8 @@ use super::{Call, Client};
 use crate::api::{self, Count};
 use crate::error::Result;
 use crate::project::{Contacts, Project};
-use crate::session::{Inbox, JournalFile, Session};
+use crate::session::{Inbox, JournalFile, Session, Summary};
+use crate::sort;
 use crate::time::Timestamp;
 
 /// Replaying a journal of this size costs less than a request.
@@ -21,27 +22,38 @@ const SMALL_JOURNAL: u64 = 128 << 10;
 /// A prompt must not wait long for a daemon that hangs.
 const PATIENCE: Duration = Duration::from_millis(300);
 
+/// Whether `inbox` has a message in `project`.
+pub fn has_unread(project: &Project, inbox: &Inbox) -> Result<bool> {
+    let at_least = |summary: &Summary| summary.has_unread(inbox).map(usize::from);
+    Ok(count_unread(project, inbox, &at_least)? > 0)
+}
+
 /// How many messages `inbox` has in `project`.
-pub fn unread(project: &Project, inbox: &Inbox) -> Result<usize> {
+fn unread(project: &Project, inbox: &Inbox) -> Result<usize> {
+    count_unread(project, inbox, &|summary| summary.unread(inbox))
+}
+
+fn count_unread(
+    project: &Project,
+    inbox: &Inbox,
+    by_summary: &dyn Fn(&Summary) -> Option<usize>,
+) -> Result<usize> {
     let Some(journal) = JournalFile::open(project)? else {
         return Ok(0);
     };
     if journal.size() > SMALL_JOURNAL {
-        let asked = || {
-            ask::<Count>(
-                project,
-                format!("/api/unread/count{}", api::inbox_query(inbox)),
-            )
-        };
-        let summarized = || journal.summary()?.unread(inbox);
-        if let Some(count) = asked().map(|answer| answer.count).or_else(summarized) {
+        let path = format!("/api/unread/count{}", api::inbox_query(inbox));
+        if let Some(Count { count }) = ask(project, path) {
+            return Ok(count);
+        }
+        if let Some(count) = journal.summary().as_ref().and_then(by_summary) {
             return Ok(count);
         }
     }
     Ok(journal.replay()?.unread(inbox))
 }
 
-/// The same for an agent of `home`, with the replies that other projects hold for it.
+/// How many messages an agent of `home` has, with the replies that other projects hold for it.
 pub fn unread_everywhere(home: &Project, inbox: &Inbox) -> Result<usize> {
     let mut count = unread(home, inbox)?;
     let reader = &inbox.reader;
@@ -55,7 +67,7 @@ pub fn unread_everywhere(home: &Project, inbox: &Inbox) -> Result<usize> {
         .iter()
         .map(|contact| contact.project.to_path())
         .collect();
-    roots.sort();
+    sort::by(&mut roots, Ord::cmp);
     roots.dedup();
     for root in roots.into_iter().filter(|root| *root != home.root) {
         // Trouble in another project costs only what is there.
@@ -82,11 +94,10 @@ pub fn last_sent(project: &Project) -> Result<HashMap<String, Timestamp>> {
 pub fn session_names(project: &Project) -> Result<Vec<String>> {
     let sessions: Vec<Session> = match ask(project, "/api/sessions".into()) {
         Some(sessions) => sessions,
-        None => JournalFile::open(project)?
-            .map(|journal| journal.replay())
-            .transpose()?
-            .map(|replayed| replayed.sessions())
-            .unwrap_or_default(),
+        None => match JournalFile::open(project)? {
+            Some(journal) => journal.replay()?.sessions(),
+            None => Vec::new(),
+        },
     };
     Ok(sessions.into_iter().map(|session| session.name).collect())
 }

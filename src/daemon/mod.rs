@@ -1,9 +1,9 @@
 //! One project's daemon, and the only user of tiny_http.
 //!
 //! A connection meets the `gate`, which reads one bounded request and hands it to tiny_http over a
-//! Unix socket. tiny_http's loop gives each request a thread, where `access` admits it and `routes`
-//! answers it from the session store or the `live_registry`. The thread that called [`run`] becomes
-//! the `supervisor`, which keeps that registry current and decides when to stop.
+//! Unix socket. Each request has a thread to itself, where `access` admits it and `routes` answers
+//! it from the session store or the `live_registry`. The thread that called [`run`] becomes the
+//! `supervisor`, which keeps that registry current and decides when to stop.
 
 mod access;
 mod freshness;
@@ -19,15 +19,15 @@ mod watcher;
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, RwLock};
 use std::time::Instant;
 use std::{env, fs};
 
 use crate::client;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::sys::{self, StopSignals};
-use crate::os::{files, threads};
+use crate::os::{files, pool, threads};
 use crate::project::{DaemonFile, Project, StateFile};
 use crate::session::{Pruned, Store};
 
@@ -71,6 +71,13 @@ struct Daemon {
     specs_freshness: Freshness,
     notices: Sender<Notice>,
     log: Arc<Log>,
+}
+
+impl Daemon {
+    /// Wakes the supervisor, unless it has already ended.
+    fn notify(&self, notice: Notice) {
+        let _ = self.notices.send(notice);
+    }
 }
 
 /// Serves `project` until it is stopped, falls idle or is deleted. The process should then exit,
@@ -149,7 +156,7 @@ fn exit_without_threads() {
 /// Fails unless there are threads enough for tiny_http's pool and for one request.
 fn require_spare_threads() -> Result<()> {
     const NEEDED: usize = 6;
-    let all_started = Arc::new(std::sync::RwLock::new(()));
+    let all_started = Arc::new(RwLock::new(()));
     let starting = all_started.write();
     for _ in 0..NEEDED {
         let all_started = Arc::clone(&all_started);
@@ -205,8 +212,8 @@ fn start(
 
     serve(&daemon)?;
     gate.open(listener)?;
-    let stopper = daemon.notices.clone();
-    threads::spawn(move || drop(stopper.send(Notice::Stop(signals.wait().into()))))?;
+    let stopper = Arc::clone(&daemon);
+    threads::spawn(move || stopper.notify(Notice::Stop(signals.wait().into())))?;
     require_spare_threads()?;
     lock.publish(port, &daemon.instance)?;
 
@@ -216,24 +223,19 @@ fn start(
 /// Starts tiny_http's loop.
 fn serve(daemon: &Arc<Daemon>) -> Result<()> {
     let _ = fs::remove_file(socket_path());
-    let server = tiny_http::Server::http_unix(socket_path());
-    let server = server
-        .map_err(|error| Error::at(Code::Io, &daemon.project.state(StateFile::Socket), error))?;
+    let failure = |error| Error::at(Code::Io, &daemon.project.state(StateFile::Socket), error);
+    let server = tiny_http::Server::http_unix(socket_path()).map_err(failure)?;
     let daemon = Arc::clone(daemon);
-    threads::spawn(move || {
-        let error = loop {
-            match server.recv() {
-                // If no thread can be had, dropping the request answers it with 500.
-                Ok(request) => {
-                    let daemon = Arc::clone(&daemon);
-                    let _ = threads::spawn(move || routes::answer(&daemon, request));
-                }
-                Err(error) => break error,
-            }
-        };
+    pool::serve(move || match server.recv() {
+        // If no thread can be had, dropping the request answers it with 500.
+        Ok(request) => {
+            let daemon = Arc::clone(&daemon);
+            Some(Box::new(move || routes::answer(&daemon, request)))
+        }
         // tiny_http never accepts again after an error, so make way for a new daemon.
-        let _ = daemon
-            .notices
-            .send(Notice::Stop(Error::io("accepting", &error).message));
+        Err(error) => {
+            daemon.notify(Notice::Stop(Error::io("accepting", &error).message));
+            None
+        }
     })
 }

@@ -15,6 +15,7 @@ use super::{REACH, Scope};
 use crate::error::{Code, Error, Result};
 use crate::presence::{self, Running};
 use crate::project::{CheckoutId, Project, check_name, git};
+use crate::sort;
 use crate::text;
 
 /// What an address means.
@@ -157,7 +158,7 @@ impl AddressBook {
             let folder = worktree_folder(project).and_then(|folder| folder.into_string().ok());
             let mut labels = Vec::from_iter(folder.into_iter().chain(self.branch(project)));
             // `api:main` says more than `api:api`.
-            labels.sort_by_key(|label| *label == name);
+            sort::by_key(&mut labels, |label| *label == name);
             places.extend(labels.iter().map(|label| format!("{prefix}{name}:{label}")));
         }
         let fitting = places

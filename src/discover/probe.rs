@@ -17,6 +17,7 @@ use crate::client::http::{self, Failure, Request};
 use crate::error::{Error, Result, cause};
 use crate::os::{files, sys, threads};
 use crate::project::DaemonFile;
+use crate::sort;
 use crate::time::{self, Timestamp};
 
 const REPLY_LIMIT: usize = 4 << 20;
@@ -241,7 +242,7 @@ fn parse_agents(body: &[u8]) -> Option<Vec<Agent>> {
             agent.last_seen = agent.at.to_string();
         }
     }
-    agents.sort_by(|a, b| a.sender.cmp(&b.sender));
+    sort::by(&mut agents, |a, b| a.sender.cmp(&b.sender));
     Some(agents)
 }
 

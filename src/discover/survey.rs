@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::os::{files, threads};
 use crate::presence::Running;
 use crate::project::{self, ConfigFile, Project, git};
+use crate::sort;
 
 /// A project, and what its config says.
 #[derive(Clone)]
@@ -156,9 +157,10 @@ impl Survey {
         let mut folders = walk::folders(from, scope, &mut self.warnings)?;
         folders.retain(|folder| self.position(folder).is_err());
         self.add_folders(&folders)?;
-        self.projects
-            .sort_by(|a, b| a.project.root.as_os_str().cmp(b.project.root.as_os_str()));
-        self.warnings.sort();
+        sort::by(&mut self.projects, |a, b| {
+            a.project.root.as_os_str().cmp(b.project.root.as_os_str())
+        });
+        sort::by(&mut self.warnings, Ord::cmp);
         self.warnings.dedup();
         Ok(())
     }

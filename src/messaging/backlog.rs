@@ -95,9 +95,9 @@ impl Messenger {
         for project in speaker.home.iter().cloned().chain(self.contacts(&speaker)) {
             let mut inbox = speaker.inbox(&project)?;
             inbox.joined = speaker.home.as_ref() != Some(&project);
-            match peek::unread(&project, &inbox) {
-                Ok(0) => {}
-                Ok(_) => holders.push((project, inbox)),
+            match peek::has_unread(&project, &inbox) {
+                Ok(false) => {}
+                Ok(true) => holders.push((project, inbox)),
                 Err(error) => self.warnings.push(error.into()),
             }
         }

@@ -8,6 +8,7 @@ use crate::os::sys::Inotify;
 use crate::os::threads;
 use crate::project::{Contact, Contacts, Project, StateFile};
 use crate::session;
+use crate::sort;
 use crate::time::Timestamp;
 
 /// For so long after a message, it is worth a warning that its project has gone.
@@ -32,7 +33,7 @@ impl Messenger {
             Err(error) => self.warnings.push(error.into()),
         }
         projects.retain(|project| project != home);
-        projects.sort();
+        sort::by(&mut projects, Ord::cmp);
         projects.dedup();
         projects
     }

@@ -192,11 +192,13 @@ impl Mailbox {
                 SourceState::FailedAt(failed) => failed.elapsed() >= RETRY_PERIOD,
                 SourceState::Fetching | SourceState::Polling | SourceState::InHand => false,
             };
-            match is_due.then(|| peek::unread(&project, inbox)) {
-                None => {}
-                Some(Ok(0)) => self.set_state(&project, SourceState::Empty(now)),
-                Some(Ok(_)) => self.ask(&project, None, messenger)?,
-                Some(Err(error)) => {
+            if !is_due {
+                continue;
+            }
+            match peek::has_unread(&project, inbox) {
+                Ok(false) => self.set_state(&project, SourceState::Empty(now)),
+                Ok(true) => self.ask(&project, None, messenger)?,
+                Err(error) => {
                     messenger.warnings.push(error.into());
                     self.set_state(&project, SourceState::FailedAt(Instant::now()));
                 }

@@ -19,6 +19,9 @@ pub struct SendOptions {
     pub session: Option<String>,
     pub key: Option<String>,
     pub reply_to: Option<u64>,
+    /// Whether the `from` of what was sent will be shown. Wording it takes a look at every
+    /// neighbour.
+    pub shows_sender: bool,
 }
 
 /// A message, as one address got it.
@@ -124,7 +127,11 @@ impl Messenger {
             let carrier = plan.carrier(recipient);
             if let Some((_, message)) = stored.iter().find(|(known, _)| *known == carrier) {
                 self.warn_of_delay(&speaker, recipient, message);
-                let message = self.localize(message.clone(), &recipient.project);
+                let mut message = message.clone();
+                if !plan.options.shows_sender {
+                    message.from_agent = None;
+                }
+                let message = self.localize(message, &recipient.project);
                 sent.push(Sent {
                     recipient: recipient.clone(),
                     message,

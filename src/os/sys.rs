@@ -9,6 +9,8 @@ use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::ptr::null_mut;
+use std::time::Duration;
 
 pub use super::inotify::Inotify;
 
@@ -111,6 +113,38 @@ pub fn detach(command: &mut Command) {
     }
 }
 
+/// Ends this process with status 0 after `limit`, whatever it is doing then.
+///
+/// A thread that slept would do the same, and would add a fifth to the time of a short command.
+pub fn exit_after(limit: Duration) -> io::Result<()> {
+    extern "C" fn exit(_: libc::c_int) {
+        // SAFETY: it takes a plain integer, and may be called in a signal handler.
+        unsafe { libc::_exit(0) }
+    }
+    let timer = libc::itimerval {
+        it_interval: libc::timeval {
+            tv_sec: 0,
+            tv_usec: 0,
+        },
+        it_value: libc::timeval {
+            tv_sec: limit.as_secs() as _,
+            tv_usec: limit.subsec_micros() as _,
+        },
+    };
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: sigemptyset initializes `set` before anything reads it, the handler has the type that
+    // signal expects, and `timer` is a valid itimerval.
+    unsafe {
+        libc::signal(libc::SIGALRM, exit as *const () as libc::sighandler_t);
+        // A blocked signal is inherited from the parent.
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), libc::SIGALRM);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, set.as_ptr(), null_mut());
+        let status = libc::setitimer(libc::ITIMER_REAL, &raw const timer, null_mut());
+        checked(status).map(drop)
+    }
+}
+
 /// Points standard error at `/dev/null`. If it was a pipe, the reader then sees its end.
 pub fn release_stderr() -> io::Result<()> {
     let null = File::options().write(true).open("/dev/null")?;
@@ -133,7 +167,7 @@ impl StopSignals {
             libc::sigemptyset(set.as_mut_ptr());
             libc::sigaddset(set.as_mut_ptr(), libc::SIGINT);
             libc::sigaddset(set.as_mut_ptr(), libc::SIGTERM);
-            libc::pthread_sigmask(libc::SIG_BLOCK, set.as_ptr(), std::ptr::null_mut());
+            libc::pthread_sigmask(libc::SIG_BLOCK, set.as_ptr(), null_mut());
             libc::signal(libc::SIGINT, libc::SIG_DFL);
             libc::signal(libc::SIGTERM, libc::SIG_DFL);
             libc::signal(libc::SIGXFSZ, libc::SIG_IGN);

@@ -7,6 +7,7 @@ use std::thread;
 use std::time::Instant;
 
 use crate::error::{Error, Result};
+use crate::sort;
 use crate::time;
 
 /// How many items a worker of [`map`] takes at a time.
@@ -68,7 +69,7 @@ pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<
     });
     // If there were no workers, all of the work is done here.
     batches.extend(map_batches());
-    batches.sort_unstable_by_key(|batch| batch.start);
+    sort::by_key(&mut batches, |batch| batch.start);
     let mut mapped = Vec::with_capacity(items.len());
     for batch in batches {
         mapped.extend(batch.results);

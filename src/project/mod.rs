@@ -9,7 +9,9 @@ mod layout;
 mod path;
 mod state;
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use config::{ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings};
@@ -20,7 +22,6 @@ pub use layout::StateFile;
 pub use path::ExactPath;
 
 use crate::error::{Code, Error, Result};
-
 use crate::text;
 
 /// The most bytes in the name of a project, a spec, a sender or a session.
@@ -36,12 +37,12 @@ pub struct Project {
 impl Project {
     /// The project in the folder with this real path, if it is one.
     pub fn at(root: &Path) -> Option<Self> {
-        Self::configured(root).or_else(|| {
-            Self::inheriting(root).filter(|_| {
-                root.ancestors()
-                    .all(|above| Self::configured(above).is_none())
-            })
-        })
+        if let Some(project) = Self::configured(root) {
+            return Some(project);
+        }
+        let project = Self::inheriting(root)?;
+        let outer = root.ancestors().find_map(Self::configured);
+        outer.is_none().then_some(project)
     }
 
     /// The project at `root`, if that has a config of its own.
@@ -132,11 +133,11 @@ impl Project {
     }
 }
 
-/// Whether `folder` is the user's home, where another tool keeps a `.tala/config.json` without a name.
+/// Whether `folder` is the user's home, where another tool keeps a `.tala/config.json` that has no
+/// name.
 pub fn is_home(folder: &Path) -> bool {
-    std::env::home_dir()
-        .and_then(|home| home.canonicalize().ok())
-        .is_some_and(|home| home == folder)
+    static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| env::home_dir()?.canonicalize().ok());
+    HOME.as_deref() == Some(folder)
 }
 
 /// Refuses a name that is blank, too long, or not one plain line.
@@ -159,10 +160,8 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
 
 /// `8080`, or `8080.0` as some programs write it.
 fn whole_number(value: &serde_json::Value) -> Option<u64> {
-    value
-        .as_f64()
-        .filter(|number| number.fract() == 0.0 && *number >= 0.0)
-        .map(|number| number as u64)
+    let number = value.as_f64()?;
+    (number.fract() == 0.0 && number >= 0.0).then_some(number as u64)
 }
 
 /// The JSON object in a file that a person may have edited. The error is the cause alone.
@@ -170,10 +169,8 @@ fn parse_object(
     bytes: &[u8],
 ) -> std::result::Result<serde_json::Map<String, serde_json::Value>, String> {
     let text = text::decode(bytes).map_err(|lossy| {
-        format!(
-            "line {} is not UTF-8 or UTF-16 text",
-            text::line_of(&lossy, char::REPLACEMENT_CHARACTER).unwrap_or(1)
-        )
+        let line = text::line_of(&lossy, char::REPLACEMENT_CHARACTER).unwrap_or(1);
+        format!("line {line} is not UTF-8 or UTF-16 text")
     })?;
     match serde_json::from_str(&text) {
         Ok(serde_json::Value::Object(object)) => Ok(object),

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use identity::{Checkout, Identity};
 pub use journal::fingerprint;
 pub use store::{BATCH, Store};
-pub use summary::JournalFile;
+pub use summary::{JournalFile, Summary};
 
 use crate::error::{Code, Error, Result};
 use crate::os::files;

@@ -57,6 +57,17 @@ impl Summary {
         }
     }
 
+    /// Whether `inbox` has any message, which the summary can tell more often than how many.
+    pub fn has_unread(&self, inbox: &Inbox) -> Option<bool> {
+        if let Some(count) = self.unread(inbox) {
+            return Some(count > 0);
+        }
+        // What is left is an agent with a message of its own time that another has read.
+        let is_plain = inbox.native && inbox.born.is_some() && inbox.session.is_none();
+        let counts = self.counts(inbox.reader.borrowed())?;
+        (is_plain && counts.last_heard >= inbox.born).then_some(true)
+    }
+
     fn counts(&self, reader: Identity<&str>) -> Option<Counts> {
         let mut bare = None;
         for (known, counts) in self

@@ -9,6 +9,7 @@ use super::hooks::{Event, Hooks, Moment, Output, SetupFile};
 use super::specs::{self, Dialect};
 use super::state::{self, Instance, Report, State};
 use super::{Processes, Tool, UserFolder};
+use crate::sort;
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -102,7 +103,9 @@ fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
     let open: Option<HashMap<String, OpenSession>> =
         state::read_json(&folder.join("open-sessions-state.json"));
     let mut open = Vec::from_iter(open.unwrap_or_default());
-    open.sort_by_key(|(_, session)| std::cmp::Reverse(session.refreshed_at));
+    sort::by_key(&mut open, |(_, session)| {
+        std::cmp::Reverse(session.refreshed_at)
+    });
     open.truncate(MOST_SESSIONS);
     let report = |agent: &Instance| {
         let mut reports = Vec::new();

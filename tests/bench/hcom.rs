@@ -130,6 +130,15 @@ fn compare_with(hcom: &Path) {
         process(project.command("ps")),
     );
 
+    assert_eq!(each(&project.json("list"), "name"), json!(["general"]));
+    compare(
+        "the list of sessions: hcom list / tala list",
+        201,
+        AtLeast(2.0),
+        process(peer.command("list")),
+        process(project.command("list")),
+    );
+
     compare(
         "send: hcom / tala",
         101,

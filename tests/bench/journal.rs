@@ -18,7 +18,7 @@ pub struct History {
     pub sessions: usize,
     /// They are called `agent-0`, `agent-1` and so on.
     pub senders: usize,
-    /// Whether the project's own agent has read it all, and every tenth session is closed.
+    /// Whether the agent `claude` has read it all, and every tenth session is closed.
     pub is_read: bool,
 }
 
@@ -45,11 +45,10 @@ impl History {
             record("message", 1 + (id - 1) % self.sessions, &fields);
         }
         if self.is_read {
-            let name = project.path.file_name().unwrap().display();
             for session in 1..=self.sessions {
                 let ids = (session..=self.messages).step_by(self.sessions);
                 let ids: Vec<String> = ids.map(|id| id.to_string()).collect();
-                let fields = format!("\t{name}\t{}\tin=.*", ids.join(","));
+                let fields = format!("\tclaude\t{}\tin=.", ids.join(","));
                 record("read", session, &fields);
                 if session % 10 == 0 {
                     record("close", session, "");

@@ -2,14 +2,13 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
-use std::{process, thread};
 
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Argument, Command, Completion, Count, Flag, Handler, Operand};
 use crate::connect::hook::{self, Call};
 use crate::connect::install::{self, Action, Found, Outcome};
 use crate::error::{Code, Error, Result};
-use crate::os::threads;
+use crate::os::sys;
 use crate::tools::Tool;
 
 static PRINT: Flag = Flag::new("print", "Show the changes, and make none.");
@@ -199,10 +198,7 @@ fn hook(options: HookOptions, console: &mut Console) -> Result<Answer> {
 
 fn try_hook(options: &HookOptions) -> Result<Answer> {
     if !options.wake {
-        threads::spawn(|| {
-            thread::sleep(hook::TIME_LIMIT);
-            process::exit(0);
-        })?;
+        sys::exit_after(hook::TIME_LIMIT).map_err(|error| Error::io("setting a timer", &error))?;
     }
     let mut input = Vec::new();
     let read = io::stdin().read_to_end(&mut input);

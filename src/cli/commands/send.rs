@@ -89,6 +89,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             session: options.session.map(|name| name.0),
             key: options.key.map(|key| key.0),
             reply_to: options.reply_to,
+            shows_sender: console.json,
         })?;
         let sent = messenger.send(&plan, content(options.text, console)?)?;
         print_warnings(messenger, console);

@@ -16,8 +16,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::error::{Code, Result};
-use crate::os::sys;
-use crate::os::threads::{self, lock, wait_until};
+use crate::os::threads::{lock, wait_until};
+use crate::os::{pool, sys};
 use head::Refusal;
 
 /// When the gate is full, a client that has sent no request for this long is dropped to make room.
@@ -78,11 +78,17 @@ impl Gate {
     /// Starts accepting connections. The port is held until the process ends.
     pub fn open(self: &Arc<Self>, listener: TcpListener) -> Result<()> {
         let gate = Arc::clone(self);
-        threads::spawn(move || {
-            for (number, accepted) in (0..).zip(listener.incoming()) {
-                match accepted {
-                    Ok(stream) => gate.admit(number, Arc::new(stream)),
-                    Err(_) => thread::sleep(Duration::from_millis(10)),
+        let mut number = 0;
+        pool::serve(move || {
+            loop {
+                let Ok((stream, _)) = listener.accept() else {
+                    thread::sleep(Duration::from_millis(10));
+                    continue;
+                };
+                number += 1;
+                // If no thread can be had, the connection is dropped, which closes it.
+                if let Some(connection) = gate.admit(number, Arc::new(stream)) {
+                    return Some(Box::new(move || connection.serve()));
                 }
             }
         })
@@ -101,8 +107,8 @@ impl Gate {
         ));
     }
 
-    /// Serves `stream` on a thread of its own, or refuses it if the gate stays full.
-    fn admit(self: &Arc<Self>, number: u64, stream: Arc<TcpStream>) {
+    /// Counts `stream` as a connection, or refuses it if the gate stays full.
+    fn admit(self: &Arc<Self>, number: u64, stream: Arc<TcpStream>) -> Option<Connection> {
         let mut connections = self.make_room();
         if !self.has_room(&connections) {
             drop(connections);
@@ -111,7 +117,7 @@ impl Gate {
                 self.capacity
             );
             exchange::refuse(&stream, &Refusal::new(503, Code::Unavailable, &why));
-            return;
+            return None;
         }
         let pending = Pending {
             since: Instant::now(),
@@ -119,14 +125,11 @@ impl Gate {
         };
         connections.open += 1;
         connections.pending.insert(number, pending);
-        drop(connections);
-        let connection = Connection {
+        Some(Connection {
             gate: Arc::clone(self),
             number,
             stream,
-        };
-        // If no thread can be started, the connection is dropped, which closes it.
-        let _ = threads::spawn(move || connection.serve());
+        })
     }
 
     /// If the gate is full, waits briefly for a connection to close, and then drops the oldest slow

@@ -57,8 +57,10 @@ pub struct Index {
     by_name: HashMap<Box<str>, u32>,
     people: People,
     visitors: HashMap<CheckoutId, Visitor>,
-    /// The messages for everyone that a newcomer would get.
-    offered: Set,
+    /// The messages that are addressed to nobody in particular.
+    for_everyone: Set,
+    /// Those of them that a newcomer does not get, because their session is over.
+    over: Set,
     /// The messages that anyone has read.
     heard: Set,
     /// The messages in closed sessions.
@@ -200,11 +202,12 @@ impl Index {
     fn join(&mut self, conversation: u32, agent: Identity<&str>, wrote: bool) -> PersonId {
         let id = self.people.enrol(agent);
         let person = self.people.get_mut(id);
-        person.took_part_in.insert(conversation);
         if wrote {
             person.wrote_in.insert(conversation);
             let visitors = &mut self.conversations[conversation as usize].visitors;
             visitors.extend(agent.visitor().filter(|id| !visitors.contains(id)));
+        } else {
+            person.read_in.insert(conversation);
         }
         id
     }
@@ -235,7 +238,7 @@ impl Index {
             person.open_count += 1;
         }
         if to == EVERYONE {
-            self.offered.insert(position);
+            self.for_everyone.insert(position);
         } else {
             self.people.get_mut(to).received.insert(position);
         }
@@ -257,17 +260,17 @@ impl Index {
             let sender = self.people.get_mut(self.slots[position as usize].sender);
             sender.open_count = sender.open_count.saturating_add_signed(step as i64);
         }
-        self.update_offered(conversation, 0);
+        self.update_over(conversation, 0);
     }
 
     /// A closed session still delivers, so that a message followed by a close arrives. But to a
     /// newcomer it is over as far as others have read.
-    fn update_offered(&mut self, conversation: u32, first: u32) {
+    fn update_over(&mut self, conversation: u32, first: u32) {
         let session = &self.conversations[conversation as usize];
         for position in session.positions(first) {
             let slot = &self.slots[position as usize];
             let is_over = session.closed && slot.id <= session.last_read;
-            self.offered.set(position, slot.to == EVERYONE && !is_over);
+            self.over.set(position, slot.to == EVERYONE && is_over);
         }
     }
 
@@ -299,14 +302,15 @@ impl Index {
             session.last_read = session.last_read.max(self.slots[position as usize].id);
         }
         if session.closed {
-            self.update_offered(conversation, first_unheard);
+            self.update_over(conversation, first_unheard);
         }
     }
 
     fn has_taken_part(&self, people: &[PersonId], conversation: u32) -> bool {
-        people
-            .iter()
-            .any(|&id| self.people.get(id).took_part_in.contains(conversation))
+        people.iter().any(|&id| {
+            let person = self.people.get(id);
+            person.wrote_in.contains(conversation) || person.read_in.contains(conversation)
+        })
     }
 
     fn position(&self, id: u64) -> Option<u32> {
@@ -406,7 +410,7 @@ impl Index {
         let mut last: HashMap<&str, u32> = HashMap::new();
         for person in &self.people.all {
             if person.identity.borrowed().visitor().is_none()
-                && let Some(position) = person.sent.iter().next_back()
+                && let Some(position) = person.sent.last()
             {
                 let known = last.entry(&person.identity.name).or_default();
                 *known = position.max(*known);

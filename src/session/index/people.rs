@@ -18,8 +18,8 @@ pub struct Person {
     pub received: Set,
     pub read: Set,
     pub wrote_in: Set,
-    /// The sessions that it has written or read in.
-    pub took_part_in: Set,
+    /// The sessions that it has read in, or is a member of with no message of its own.
+    pub read_in: Set,
     /// How many of its messages are in open sessions.
     pub open_count: u64,
     /// Every name that it has had. Only a project's unnamed agent has more than one.

@@ -74,38 +74,65 @@ impl Set {
     }
 
     pub fn add_all(&mut self, other: &Self) {
-        if other.blocks.is_empty() {
+        let Some(&(first, _)) = other.blocks.first() else {
             return;
+        };
+        let start = self.find(first * BLOCK).unwrap_or_else(|index| index);
+        let mut own = self.blocks.split_off(start).into_iter().peekable();
+        for &(block, bits) in &other.blocks {
+            while let Some(earlier) = own.next_if(|&(own_block, _)| own_block < block) {
+                self.blocks.push(earlier);
+            }
+            let same = own.next_if(|&(own_block, _)| own_block == block);
+            let own_bits = same.map_or(0, |(_, bits)| bits);
+            self.blocks.push((block, bits | own_bits));
         }
-        self.blocks.extend(&other.blocks);
-        // The sort merges two sorted runs in one pass.
-        self.blocks.sort_by_key(|&(block, _)| block);
-        self.blocks.dedup_by(|later, earlier| {
-            earlier.1 |= if later.0 == earlier.0 { later.1 } else { 0 };
-            later.0 == earlier.0
-        });
+        self.blocks.extend(own);
     }
 
     pub fn remove_all(&mut self, other: &Self) {
+        self.combine(other, |own, other| own & !other);
+    }
+
+    pub fn keep_only(&mut self, other: &Self) {
+        self.combine(other, |own, other| own & other);
+    }
+
+    /// Gives each block the bits that `merge` makes of its own and those of `other`, and drops the
+    /// blocks that end up empty.
+    fn combine(&mut self, other: &Self, merge: impl Fn(u32, u32) -> u32) {
         let Some(&(first, _)) = self.blocks.first() else {
             return;
         };
-        let mut own = self.blocks.iter_mut().peekable();
-        for &(block, bits) in other.blocks_from(first * BLOCK) {
-            while own.next_if(|(own_block, _)| *own_block < block).is_some() {}
-            if let Some((_, own_bits)) = own.next_if(|(own_block, _)| *own_block == block) {
-                *own_bits &= !bits;
+        let mut others = other.blocks_from(first * BLOCK);
+        self.blocks.retain_mut(|(block, bits)| {
+            while let [(earlier, _), rest @ ..] = others
+                && earlier < block
+            {
+                others = rest;
             }
-        }
+            let other_bits = match others {
+                [(same, other_bits), ..] if same == block => *other_bits,
+                _ => 0,
+            };
+            *bits = merge(*bits, other_bits);
+            *bits != 0
+        });
     }
 
     /// In rising order.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = u32> {
-        let blocks = self.blocks.iter().filter(|(_, bits)| *bits != 0);
-        blocks.flat_map(|&(block, bits)| {
-            let members = (0..BLOCK).filter(move |bit| bits & (1 << bit) != 0);
-            members.map(move |bit| block * BLOCK + bit)
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        self.blocks.iter().flat_map(|&(block, mut bits)| {
+            std::iter::from_fn(move || {
+                let lowest = bits.trailing_zeros();
+                bits &= bits.checked_sub(1)?;
+                Some(block * BLOCK + lowest)
+            })
         })
+    }
+
+    pub fn last(&self) -> Option<u32> {
+        self.last_outside(&Self::default())
     }
 
     /// Its greatest number that is not in `other`.
@@ -119,10 +146,9 @@ impl Set {
     }
 }
 
+/// It is quick only if the numbers come in rising order.
 impl FromIterator<u32> for Set {
     fn from_iter<I: IntoIterator<Item = u32>>(numbers: I) -> Self {
-        let mut numbers = Vec::from_iter(numbers);
-        numbers.sort();
         let mut set = Self::default();
         for number in numbers {
             set.insert(number);

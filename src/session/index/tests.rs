@@ -69,6 +69,11 @@ fn unread_in(index: &Index, inbox: &Inbox) -> Vec<u64> {
     {
         assert_eq!(count, ids.len());
     }
+    if inbox.reader.checkout.is_some()
+        && let Some(has_unread) = index.summary("").has_unread(inbox)
+    {
+        assert_eq!(has_unread, !ids.is_empty());
+    }
     ids
 }
 
@@ -180,6 +185,9 @@ fn sets_agree_with_those_of_std() {
         let first = below(300);
         assert!(set.from(first).iter().eq(a.range(first..).copied()));
         assert_eq!(set.last_outside(&other), a.difference(&b).last().copied());
+        let mut shared = set.clone();
+        shared.keep_only(&other);
+        assert!(shared.iter().eq(a.intersection(&b).copied()));
         let mut union = set.clone();
         union.add_all(&other);
         assert!(union.iter().eq(a.union(&b).copied()));

@@ -22,11 +22,16 @@ impl Index {
     }
 
     fn unread_set(&self, inbox: &Inbox) -> Set {
-        let people = self.people.standing_for(inbox.reader.borrowed());
-        let mut unread = self.unread_of(&people, inbox);
-        if inbox.native {
-            unread.remove_all(&self.foreign);
-        }
+        self.unread_of(&self.people.standing_for(inbox.reader.borrowed()), inbox)
+    }
+
+    /// The unread messages of the reader whom `people` stand for.
+    ///
+    /// The rules that are one operation on sets come first, so that few messages are left for those
+    /// that look at each message.
+    fn unread_of(&self, people: &[PersonId], inbox: &Inbox) -> Set {
+        let first = self.position_after(inbox.since);
+        let mut unread = self.addressed_to(people, inbox.session.as_deref(), first);
         if let Some(born) = inbox.born {
             // Of the messages for everyone that others have read, it gets only those of its time.
             let older = self.slots.partition_point(|slot| slot.at < born);
@@ -34,88 +39,73 @@ impl Index {
             unread.remove_all(&self.heard);
             unread.add_all(&newer);
         }
-        unread
-    }
-
-    /// The unread messages of the reader whom `people` stand for.
-    fn unread_of(&self, people: &[PersonId], inbox: &Inbox) -> Set {
-        let first = self.position_after(inbox.since);
-        let only = inbox
-            .session
-            .as_deref()
-            .map(|name| self.named(name).and_then(|id| self.by_id.get(&id).copied()));
-        let mut unread = match only {
-            Some(None) => return Set::default(),
-            Some(Some(conversation)) => self
-                .for_people_in(conversation, people, inbox.joined, first)
-                .collect(),
-            None => self.for_people(people, inbox.joined, first),
-        };
+        if inbox.native {
+            unread.remove_all(&self.foreign);
+        }
         for &id in people {
             unread.remove_all(&self.people.get(id).sent);
             unread.remove_all(&self.people.get(id).read);
         }
         for id in self.visiting_namesakes(inbox.reader.borrowed()) {
-            let sent = self.people.get(id).sent.from(first);
-            for position in sent
-                .iter()
-                .filter(|&position| self.slots[position as usize].to == EVERYONE)
-            {
-                unread.remove(position);
-            }
+            let mut sent = self.people.get(id).sent.from(first);
+            sent.keep_only(&self.for_everyone);
+            unread.remove_all(&sent);
         }
+        self.remove_other_sessions(&mut unread, people, inbox.joined);
         unread
     }
 
-    /// The messages from `first` on that are for `people`, read or not.
-    fn for_people(&self, people: &[PersonId], only_joined: bool, first: u32) -> Set {
-        let mut set = if only_joined {
-            Set::default()
-        } else {
-            self.offered.from(first)
-        };
-        if first as usize == self.slots.len() {
-            return set;
-        }
-        for &id in people {
-            let person = self.people.get(id);
-            set.add_all(&person.received.from(first));
-            // These are the sessions in which it gets more than `offered` has.
-            let sessions = if only_joined {
-                &person.wrote_in
-            } else {
-                &person.took_part_in
-            };
-            if only_joined || self.open_sessions < self.conversations.len() {
-                let sessions = sessions
-                    .iter()
-                    .filter(|&index| only_joined || self.conversations[index as usize].closed);
-                let more = sessions
-                    .flat_map(|index| self.for_people_in(index, people, only_joined, first));
-                set.add_all(&more.collect());
+    /// The messages from `first` on that are for everyone or for `people`, in one session or all.
+    fn addressed_to(&self, people: &[PersonId], session: Option<&str>, first: u32) -> Set {
+        let Some(name) = session else {
+            let mut messages = self.for_everyone.from(first);
+            for &id in people {
+                messages.add_all(&self.people.get(id).received.from(first));
             }
-        }
-        set
+            return messages;
+        };
+        let Some(session) = self.named(name).and_then(|id| self.conversation(id)) else {
+            return Set::default();
+        };
+        let is_for_them = |&position: &u32| {
+            let to = self.slots[position as usize].to;
+            to == EVERYONE || people.contains(&to)
+        };
+        session.positions(first).filter(is_for_them).collect()
     }
 
-    /// The same for one session.
-    fn for_people_in(
-        &self,
-        conversation: u32,
-        people: &[PersonId],
-        only_joined: bool,
-        first: u32,
-    ) -> impl Iterator<Item = u32> {
-        let takes_part = self.has_taken_part(people, conversation);
-        let wrote = people
-            .iter()
-            .any(|&id| self.people.get(id).wrote_in.contains(conversation));
-        let positions = self.conversations[conversation as usize].positions(first);
-        positions.filter(move |&position| match self.slots[position as usize].to {
-            EVERYONE if only_joined => wrote,
-            EVERYONE => takes_part || self.offered.contains(position),
-            to => people.contains(&to),
-        })
+    /// Removes the messages that `people` would get only if they had a part in the session. With
+    /// `only_joined` those are all that are for everyone, and only writing counts as a part.
+    fn remove_other_sessions(&self, unread: &mut Set, people: &[PersonId], only_joined: bool) {
+        let mut doubtful = unread.clone();
+        if only_joined {
+            doubtful.keep_only(&self.for_everyone);
+        } else {
+            doubtful.keep_only(&self.over);
+        }
+        let Some(first) = doubtful.iter().next() else {
+            return;
+        };
+        let mut sessions = Set::default();
+        for &id in people {
+            sessions.add_all(&self.people.get(id).wrote_in);
+            if !only_joined {
+                sessions.add_all(&self.people.get(id).read_in);
+            }
+        }
+        // Either walk gives the same set. A newcomer has few sessions, and a waiter few messages.
+        if sessions.len() < doubtful.len() {
+            for index in sessions.iter() {
+                for position in self.conversations[index as usize].positions(first) {
+                    doubtful.remove(position);
+                }
+            }
+        } else {
+            let is_elsewhere =
+                |&position: &u32| !sessions.contains(self.slots[position as usize].conversation);
+            doubtful = doubtful.iter().filter(is_elsewhere).collect();
+        }
+        unread.remove_all(&doubtful);
     }
 
     /// For a visitor, the visitors of its name. Their questions share a session by default, and are
