@@ -1,12 +1,12 @@
 //! Starting and stopping a daemon. Neither ever signals a process.
 
-use std::io::Read;
+use std::env;
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
-use std::{env, io};
 
 use serde::de::IgnoredAny;
 
@@ -19,15 +19,16 @@ use crate::project::{DaemonFile, Project, StateFile};
 use crate::session::Agent;
 use crate::time;
 
-/// A start replays the journal and scans the specs, and may have to wait for the last daemon to end.
+/// A start replays the journal and scans the specs, and may have to wait for the last daemon to
+/// end.
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
 impl Client {
     /// Makes sure that the daemon runs and answers, and says whether it had to be started.
     pub fn start(&self) -> Result<bool> {
         let stopped = self.running()?.is_none();
-        self.call::<IgnoredAny>(&Call::get("/api/status".into()))
-            .map(|_| stopped)
+        self.call::<IgnoredAny>(&Call::get("/api/status".into()))?;
+        Ok(stopped)
     }
 
     /// The daemon's status and agents, if it runs. It starts nothing.
@@ -35,13 +36,12 @@ impl Client {
         let Some(record) = self.running()? else {
             return Ok(None);
         };
-        let status = self.attempt(&record, &Call::get("/api/status".into()));
-        match status.and_then(|status| {
-            Ok((
-                status,
-                self.attempt(&record, &Call::get("/api/agents".into()))?,
-            ))
-        }) {
+        let ask = || -> Result<_> {
+            let status = self.attempt(&record, &Call::get("/api/status".into()))?;
+            let agents = self.attempt(&record, &Call::get("/api/agents".into()))?;
+            Ok((status, agents))
+        };
+        match ask() {
             Err(error) if error.code == Code::Unavailable && self.running()?.is_none() => Ok(None),
             answered => answered.map(Some),
         }
@@ -52,7 +52,8 @@ impl Client {
         let Some(daemon) = self.running()? else {
             return Ok(false);
         };
-        self.stop_daemon(&daemon).map(|()| true)
+        self.stop_daemon(&daemon)?;
+        Ok(true)
     }
 
     pub(super) fn stop_daemon(&self, daemon: &DaemonFile) -> Result<()> {
@@ -68,7 +69,8 @@ impl Client {
             if !has_asked {
                 match self.attempt::<IgnoredAny>(daemon, &Call::post("/api/stop".into(), &())?) {
                     Err(error) if error.code == Code::Unavailable => {}
-                    answered => has_asked = answered.map(|_| true)?,
+                    Err(error) => return Err(error),
+                    Ok(_) => has_asked = true,
                 }
             }
             Ok(None)
@@ -77,37 +79,32 @@ impl Client {
         ended.ok_or_else(|| Error::at(Code::Unresponsive, &self.project.root, why))
     }
 
-    /// Starts a daemon, or loses the race to another client's, and returns the record of whichever won.
+    /// Starts a daemon, or loses the race to another client's, and returns the record of whichever
+    /// won.
     pub(super) fn launch(&self) -> Result<DaemonFile> {
+        let failure = |code, why: &str| Error::at(code, &self.project.root, why);
         if Project::at(&self.project.root).is_none() {
-            return Err(Error::at(
-                Code::NoProject,
-                &self.project.root,
-                "no longer a tala project",
-            ));
+            return Err(failure(Code::NoProject, "no longer a tala project"));
         }
         self.project.require_own()?;
         let report = self.spawn().map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => Error::at(
-                Code::Unresponsive,
-                &self.project.root,
-                "timed out starting the daemon",
-            ),
-            io::ErrorKind::PermissionDenied if UnixStream::pair().is_err() => {
+            ErrorKind::WouldBlock => failure(Code::Unresponsive, "timed out starting the daemon"),
+            ErrorKind::PermissionDenied if UnixStream::pair().is_err() => {
                 unreachable(&self.project)
             }
             _ => Error::io("starting the daemon", &error),
         })?;
-        match serde_json::from_slice::<Error>(&report) {
-            Ok(error) if error.code != Code::Running => Err(error),
-            _ => self.running()?.ok_or_else(|| {
-                let why = format!(
-                    "the daemon ended as it started; see .tala/state/log. {}",
-                    String::from_utf8_lossy(&report)
-                );
-                Error::at(Code::Unavailable, &self.project.root, why.trim_end())
-            }),
+        if let Ok(error) = serde_json::from_slice::<Error>(&report)
+            && error.code != Code::Running
+        {
+            return Err(error);
         }
+        if let Some(daemon) = self.running()? {
+            return Ok(daemon);
+        }
+        let report = String::from_utf8_lossy(&report);
+        let why = format!("the daemon ended as it started; see .tala/state/log. {report}");
+        Err(failure(Code::Unavailable, why.trim_end()))
     }
 
     /// Returns what the daemon wrote to standard error, which it closes once it is ready.
@@ -132,11 +129,12 @@ impl Client {
     }
 }
 
-/// Linux adds ` (deleted)` to the path of a program that an upgrade has replaced, and a waiter can outlive that.
+/// Linux adds ` (deleted)` to the path of a program that an upgrade has replaced, and a waiter can
+/// outlive that.
 pub fn own_program() -> io::Result<PathBuf> {
     let program = env::current_exe()?;
-    Ok(program
+    let replaced = program
         .to_str()
-        .and_then(|path| path.strip_suffix(" (deleted)"))
-        .map_or_else(|| program.clone(), PathBuf::from))
+        .and_then(|path| path.strip_suffix(" (deleted)"));
+    Ok(replaced.map(PathBuf::from).unwrap_or(program))
 }

@@ -11,9 +11,8 @@ mod routes;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde::de::DeserializeOwned;
-
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub use launch::own_program;
 
@@ -24,7 +23,8 @@ use crate::time;
 /// How long a daemon may take to answer, unless the user says otherwise.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 
-/// The patience of a command that waits `timeout` for a message. Even one that only checks must let a daemon answer.
+/// The patience of a command that waits `timeout` for a message. Even one that only checks must let
+/// a daemon answer.
 pub fn patience_within(timeout: Duration) -> Duration {
     timeout.clamp(Duration::from_secs(3), PATIENCE)
 }

@@ -85,7 +85,8 @@ impl Client {
         self.call(&Call::get(format!("/api/sessions/{id}/messages{query}")))
     }
 
-    /// A batch of the messages in `inbox`. With `until` it waits for one, though not always so long.
+    /// A batch of the messages in `inbox`. With `until` it waits for one, though not always so
+    /// long.
     pub fn inbox(&self, inbox: &Inbox, until: Option<Instant>) -> Result<Vec<Message>> {
         let mut call = Call::get(format!("/api/unread{}", api::inbox_query(inbox)));
         call.until = until;

@@ -27,23 +27,14 @@ impl DaemonLock {
     pub fn take(project: &Project) -> Result<Self> {
         let path = project.state(StateFile::Lock);
         let lock = open_unshared(project)?;
-        let taken = time::poll(PATIENCE, || match DaemonFile::of_live_daemon(project)? {
-            Some(record) => {
-                let why = format!(
-                    "its daemon is already running on port {}; `tala stop` ends it",
-                    record.port
-                );
-                Err(Error::at(Code::Running, &project.root, why))
-            }
-            None => Ok(files::try_lock(&lock).at(&path)?.then_some(())),
+        let taken = time::poll(PATIENCE, || {
+            refuse_running(project)?;
+            Ok(files::try_lock(&lock).at(&path)?.then_some(()))
         })?;
-        taken.ok_or_else(|| {
-            Error::at(
-                Code::Unresponsive,
-                &path,
-                "timed out: a daemon holds this lock and does not answer",
-            )
-        })?;
+        if taken.is_none() {
+            let why = "timed out: a daemon holds this lock and does not answer";
+            return Err(Error::at(Code::Unresponsive, &path, why));
+        }
         refuse_stranger(project, None)?;
         Ok(Self {
             project: project.clone(),
@@ -60,19 +51,22 @@ impl DaemonLock {
 
     /// Writes `daemon.json`, unless ours is there and intact.
     pub fn publish(&mut self, port: u16, instance: &str) -> Result<()> {
-        if !self.is_published()
-            || DaemonFile::of_live_daemon(&self.project)
-                .is_ok_and(|live| live.is_none_or(|live| live.port != port))
-        {
-            refuse_stranger(&self.project, Some(port))?;
-            self.record = Some(DaemonFile::publish(
-                &self.project,
-                port,
-                instance,
-                self.started_at,
-            )?);
+        if self.is_published() && !self.is_overwritten(port) {
+            return Ok(());
         }
+        refuse_stranger(&self.project, Some(port))?;
+        let record = DaemonFile::publish(&self.project, port, instance, self.started_at)?;
+        self.record = Some(record);
         Ok(())
+    }
+
+    /// Whether `daemon.json` can be read, and no longer leads to this daemon's `port`.
+    fn is_overwritten(&self, port: u16) -> bool {
+        match DaemonFile::of_live_daemon(&self.project) {
+            Ok(Some(live)) => live.port != port,
+            Ok(None) => true,
+            Err(_) => false,
+        }
     }
 
     /// Unlocks `daemon.json`, and with `remove`, first removes it if it is ours.
@@ -110,23 +104,28 @@ fn open_unshared(project: &Project) -> Result<File> {
     files::open_private(&path)
 }
 
+/// Fails if one of our daemons serves `project`.
+fn refuse_running(project: &Project) -> Result<()> {
+    let Some(DaemonFile { port, .. }) = DaemonFile::of_live_daemon(project)? else {
+        return Ok(());
+    };
+    let why = format!("its daemon is already running on port {port}; `tala stop` ends it");
+    Err(Error::at(Code::Running, &project.root, why))
+}
+
 /// Fails if `daemon.json` is that of another program's live daemon.
 fn refuse_stranger(project: &Project, own_port: Option<u16>) -> Result<()> {
     let path = project.daemon_file_path();
-    let foreign = DaemonFile::read(&path)
-        .ok()
-        .flatten()
-        .filter(|record| record.writer == Writer::Foreign);
-    match foreign
-        .and_then(|record| record.loopback())
-        .filter(|address| Some(address.port()) != own_port)
+    if let Ok(Some(record)) = DaemonFile::read(&path)
+        && record.writer == Writer::Foreign
+        && Some(record.port) != own_port
+        && let Some(address) = record.loopback()
+        && TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_ok()
     {
-        Some(address) if TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_ok() => {
-            let why = format!(
-                "another program's daemon is listening on {address}; stop it, or remove this file"
-            );
-            Err(Error::at(Code::Conflict, &path, why))
-        }
-        _ => Ok(()),
+        let why = format!(
+            "another program's daemon is listening on {address}; stop it, or remove this file"
+        );
+        return Err(Error::at(Code::Conflict, &path, why));
     }
+    Ok(())
 }

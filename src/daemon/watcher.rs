@@ -83,7 +83,8 @@ impl Watcher {
         self.add(folder, name, true, Term::Renewed);
     }
 
-    /// Watches for good whether `path` comes or goes, and `with_content` also whether it is written.
+    /// Watches for good whether `path` comes or goes, and `with_content` also whether it is
+    /// written.
     pub fn keep_watching(&self, path: &Path, with_content: bool) {
         if let Some(folder) = path.parent() {
             self.add(folder, path.file_name(), with_content, Term::Permanent);

@@ -10,8 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::REACH;
 use super::survey::{Survey, Surveyed};
-use super::{REACH, Scope};
 use crate::error::{Code, Error, Result};
 use crate::presence::{self, Running};
 use crate::project::{CheckoutId, Project, check_name, git};
@@ -45,7 +45,7 @@ struct Names {
 impl Names {
     fn new(projects: Vec<Surveyed>) -> Rc<Self> {
         let mut by_name: HashMap<String, Vec<Project>> = HashMap::new();
-        for Surveyed { project, name } in &projects {
+        for Surveyed { project, name, .. } in &projects {
             if let Ok(name) = name {
                 by_name
                     .entry(name.clone())
@@ -344,13 +344,8 @@ impl AddressBook {
         if let Some(near) = &self.near {
             return Ok(Rc::clone(near));
         }
-        let mut survey = Survey::of(
-            &self.cwd,
-            &Scope::Upward {
-                levels: REACH,
-                with_self: true,
-            },
-        )?;
+        let mut survey = Survey::default();
+        survey.add_around(&self.cwd, REACH)?;
         if let Some(home) = self.home.as_ref().filter(|home| home.root != self.cwd) {
             survey.add_around(&home.root, REACH)?;
         }

@@ -7,13 +7,11 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use super::AddressBook;
-
 use crate::client::peek;
 use crate::error::Result;
 use crate::presence::{Process, Reach};
 use crate::project::{Project, git};
 use crate::session::{Identity, Inbox};
-
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::state::State;

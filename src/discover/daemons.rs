@@ -90,25 +90,28 @@ fn is_alive(project: &Project) -> bool {
 }
 
 fn verdicts(projects: &[Surveyed], options: &Options) -> Result<Vec<Verdict>> {
-    let shared = match &options.shared {
-        Some(path) => DaemonFile::read(path)
-            .transpose()
-            .map(|read| judge(read, path, options))
-            .transpose()?,
-        None => None,
-    };
-    let shortcut = Shortcut::new();
-    let verdict = |Surveyed { project, .. }: &Surveyed| match DaemonFile::read(
-        &shortcut.to(&project.root).daemon_file_path(),
-    )
-    .transpose()
+    let mut without_file = Verdict::Settled(Probe::Absent, None);
+    if let Some(path) = &options.shared
+        && let Some(read) = DaemonFile::read(path).transpose()
     {
-        Some(read) => judge(read, &project.daemon_file_path(), options),
-        None => Ok(shared
-            .clone()
-            .unwrap_or(Verdict::Settled(Probe::Absent, None))),
+        without_file = judge(read, path, options)?;
+    }
+    let mut verdicts = vec![without_file; projects.len()];
+    let mut indexes = Vec::from_iter(0..projects.len());
+    indexes.retain(|&index| !projects[index].lacks_daemon_file);
+    let shortcut = Shortcut::new();
+    let judge_file = |&index: &usize| {
+        let project = &projects[index].project;
+        let path = shortcut.to(&project.root).daemon_file_path();
+        let read = DaemonFile::read(&path).transpose()?;
+        Some(judge(read, &project.daemon_file_path(), options))
     };
-    threads::map(projects, verdict).into_iter().collect()
+    for (&index, verdict) in indexes.iter().zip(threads::map(&indexes, judge_file)) {
+        if let Some(verdict) = verdict {
+            verdicts[index] = verdict?;
+        }
+    }
+    Ok(verdicts)
 }
 
 /// Judges what was `read` from the file at `path`.
@@ -117,10 +120,8 @@ fn judge(read: io::Result<DaemonFile>, path: &Path, options: &Options) -> Result
         Ok(file) if file.writer == Writer::Dead => return Ok(Verdict::Settled(Probe::Stale, None)),
         Ok(file) => file,
         Err(error) => {
-            return Ok(Verdict::Settled(
-                Probe::Invalid,
-                Some(trouble(path, &error)?),
-            ));
+            let problem = trouble(path, &error)?;
+            return Ok(Verdict::Settled(Probe::Invalid, Some(problem)));
         }
     };
     let Some(target) = Target::new(&file.host, file.port, options.remote) else {

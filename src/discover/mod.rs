@@ -2,11 +2,11 @@
 //!
 //! `walk` lists the folders that could be projects, `survey` reads their configs and adds what
 //! `--all` adds, and `daemons` has `probe` ask each distinct address once. [`discover`] joins that
-//! with the running `agents` and the `specs`. `address` names what was found, and `changes` compares
-//! it with an earlier run.
+//! with the running `agents` and the `specs`. `address` names what was found, and `changes`
+//! compares it with an earlier run.
 //!
-//! Whatever is wrong with one project becomes a problem on its row, and the rest go on. Only running
-//! out of descriptors fails the whole, because any row might then be wrong.
+//! Whatever is wrong with one project becomes a problem on its row, and the rest go on. Only
+//! running out of descriptors fails the whole, because any row might then be wrong.
 
 mod address;
 mod agents;
@@ -163,18 +163,14 @@ pub fn discover(book: &mut AddressBook, options: &Options) -> Result<Discovery> 
     let Survey {
         projects,
         mut warnings,
+        ..
     } = survey(book, &options.scope, options.all)?;
     let total = projects.len();
     let daemons = daemons::states(&projects, options)?;
     let mut neighbours = Vec::with_capacity(total);
-    for (Surveyed { project, name }, daemon) in projects.into_iter().zip(daemons) {
-        let problems = Vec::from_iter(
-            name.as_ref()
-                .err()
-                .cloned()
-                .into_iter()
-                .chain(daemon.problem),
-        );
+    for (Surveyed { project, name, .. }, daemon) in projects.into_iter().zip(daemons) {
+        let mut problems = Vec::from_iter(name.as_ref().err().cloned());
+        problems.extend(daemon.problem);
         warnings.extend_from_slice(&problems);
         if options.only_running && !daemon.answer.probe.is_running() {
             continue;
@@ -221,19 +217,20 @@ pub fn discover(book: &mut AddressBook, options: &Options) -> Result<Discovery> 
 
 /// How many projects `--all` would add to `scope`, other than the current one.
 pub fn count_beyond(book: &mut AddressBook, scope: &Scope) -> Result<usize> {
-    let mut counts = [0; 2];
-    for (count, all) in counts.iter_mut().zip([false, true]) {
-        let projects = survey(book, scope, all)?.projects;
-        *count = projects
-            .iter()
-            .filter(|found| Some(&found.project) != book.home())
-            .count();
-    }
-    Ok(counts[1].saturating_sub(counts[0]))
+    let mut count = |all: bool| -> Result<usize> {
+        let mut projects = survey(book, scope, all)?.projects;
+        projects.retain(|found| Some(&found.project) != book.home());
+        Ok(projects.len())
+    };
+    Ok(count(true)?.saturating_sub(count(false)?))
 }
 
 fn survey(book: &mut AddressBook, scope: &Scope, all: bool) -> Result<Survey> {
-    let mut survey = Survey::of(book.cwd(), scope)?;
+    let mut survey = Survey {
+        looks_for_daemons: true,
+        ..Survey::default()
+    };
+    survey.add_scope(book.cwd(), scope)?;
     match *scope {
         Scope::Upward { levels, .. } if all => {
             let running = book.running(&[])?;

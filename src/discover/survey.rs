@@ -20,6 +20,8 @@ pub struct Surveyed {
     pub project: Project,
     /// Or the problem that stands in its way, as `path: cause`.
     pub name: std::result::Result<String, String>,
+    /// Whether it has been seen to have no `daemon.json`.
+    pub lacks_daemon_file: bool,
 }
 
 #[derive(Default)]
@@ -28,6 +30,9 @@ pub struct Survey {
     pub projects: Vec<Surveyed>,
     /// Trouble with folders that may or may not be projects.
     pub warnings: Vec<String>,
+    /// Whether to look for each `daemon.json` too. That is cheapest right after the config beside
+    /// it has been read, while the way there is still in the processor's cache.
+    pub looks_for_daemons: bool,
 }
 
 /// What a folder turned out to be.
@@ -63,23 +68,10 @@ impl Shortcut {
 }
 
 impl Survey {
-    /// The projects with a config of their own in `scope`, seen from the real path `cwd`.
-    pub fn of(cwd: &Path, scope: &Scope) -> Result<Self> {
-        let mut survey = Self::default();
-        let folders = walk::folders(cwd, scope, &mut survey.warnings)?;
-        survey.add_folders(&folders)?;
-        Ok(survey)
-    }
-
     /// Adds what is around the top of the current project, as plain `discover` would see it there.
     pub fn add_around(&mut self, top: &Path, levels: usize) -> Result<()> {
-        self.add_scope(
-            top,
-            &Scope::Upward {
-                levels,
-                with_self: true,
-            },
-        )
+        let with_self = true;
+        self.add_scope(top, &Scope::Upward { levels, with_self })
     }
 
     /// Adds what `--all` adds to an upward walk from `cwd`.
@@ -94,14 +86,11 @@ impl Survey {
                     walked = top.root.parent();
                 }
             }
-            let roots = vec![home.root.clone()];
-            self.add_scope(
-                cwd,
-                &Scope::Below {
-                    roots,
-                    depth: REACH,
-                },
-            )?;
+            let nested = Scope::Below {
+                roots: vec![home.root.clone()],
+                depth: REACH,
+            };
+            self.add_scope(cwd, &nested)?;
             others.extend(main);
             others.insert(home);
         }
@@ -153,8 +142,12 @@ impl Survey {
         projects.binary_search_by(|found| found.project.root.as_os_str().cmp(root.as_os_str()))
     }
 
-    fn add_scope(&mut self, from: &Path, scope: &Scope) -> Result<()> {
+    /// Adds the projects with a config of their own in `scope`, seen from the real path `from`.
+    pub fn add_scope(&mut self, from: &Path, scope: &Scope) -> Result<()> {
         let mut folders = walk::folders(from, scope, &mut self.warnings)?;
+        if self.projects.is_empty() {
+            return self.add_folders(&folders);
+        }
         folders.retain(|folder| self.position(folder).is_err());
         self.add_folders(&folders)?;
         sort::by(&mut self.projects, |a, b| {
@@ -167,7 +160,8 @@ impl Survey {
 
     fn add_folders(&mut self, folders: &[PathBuf]) -> Result<()> {
         let shortcut = Shortcut::new();
-        for folder in threads::map(folders, |folder| inspect(folder, &shortcut)) {
+        let inspect = |folder: &PathBuf| inspect(folder, &shortcut, self.looks_for_daemons);
+        for folder in threads::map(folders, inspect) {
             match folder? {
                 Folder::Project(found) => self.projects.push(found),
                 Folder::Unreadable(warning) => self.warnings.push(warning),
@@ -181,14 +175,20 @@ impl Survey {
         for project in projects {
             if let Err(index) = self.position(&project.root) {
                 let name = project.name().map_err(|error| error.message);
-                self.projects.insert(index, Surveyed { project, name });
+                let found = Surveyed {
+                    project,
+                    name,
+                    lacks_daemon_file: false,
+                };
+                self.projects.insert(index, found);
             }
         }
     }
 }
 
-fn inspect(folder: &Path, shortcut: &Shortcut) -> Result<Folder> {
-    let read = files::read(&shortcut.to(folder).config_path(), ConfigFile::LIMIT);
+fn inspect(folder: &Path, shortcut: &Shortcut, looks_for_daemon: bool) -> Result<Folder> {
+    let nearby = shortcut.to(folder);
+    let read = files::read(&nearby.config_path(), ConfigFile::LIMIT);
     if read.as_ref().is_err_and(files::is_absent) {
         return Ok(Folder::Plain);
     }
@@ -205,7 +205,16 @@ fn inspect(folder: &Path, shortcut: &Shortcut) -> Result<Folder> {
         Err(error) if !project.folder().is_dir() => return unreadable(&project, &error),
         Err(error) => Err(trouble(&project.config_path(), &error)?),
     };
-    Ok(Folder::Project(Surveyed { project, name }))
+    let is_absent = |path: PathBuf| {
+        path.symlink_metadata()
+            .is_err_and(|error| files::is_absent(&error))
+    };
+    let lacks_daemon_file = looks_for_daemon && is_absent(nearby.daemon_file_path());
+    Ok(Folder::Project(Surveyed {
+        project,
+        name,
+        lacks_daemon_file,
+    }))
 }
 
 /// A folder whose `.tala` cannot even be looked for.

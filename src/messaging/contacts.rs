@@ -25,11 +25,11 @@ impl Messenger {
         };
         let mut projects = Vec::new();
         match speaker.contacts() {
-            Ok(contacts) => projects.extend(
-                contacts
-                    .iter()
-                    .filter_map(|contact| self.find_contact(contact, home)),
-            ),
+            Ok(contacts) => {
+                for contact in &contacts {
+                    projects.extend(self.find_contact(contact, home));
+                }
+            }
             Err(error) => self.warnings.push(error.into()),
         }
         projects.retain(|project| project != home);
@@ -62,13 +62,10 @@ impl Messenger {
 
 impl Speaker {
     fn contacts(&self) -> crate::error::Result<Vec<Contact>> {
-        let mut contacts = self
-            .home
-            .as_ref()
-            .map(Contacts::of)
-            .transpose()?
-            .unwrap_or_default()
-            .contacts;
+        let Some(home) = &self.home else {
+            return Ok(Vec::new());
+        };
+        let mut contacts = Contacts::of(home)?.contacts;
         contacts.retain(|contact| contact.is_of(&self.identity.name, self.identity.unnamed));
         Ok(contacts)
     }

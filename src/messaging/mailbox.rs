@@ -1,8 +1,8 @@
 //! Waiting for one agent's unread messages, in its own project and in those that it has written to.
 //!
-//! The main project's daemon holds a long poll. Another project is only asked once its journal shows
-//! a message for this agent, so its daemon is not started for nothing. Each request runs on a thread
-//! of its own, so that a hung daemon holds up no other.
+//! The main project's daemon holds a long poll. Another project is only asked once its journal
+//! shows a message for this agent, so its daemon is not started for nothing. Each request runs on a
+//! thread of its own, so that a hung daemon holds up no other.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -91,8 +91,8 @@ impl Mailbox {
 
     /// All that is unread now, else the first that comes, and nothing once the deadline has passed.
     ///
-    /// The last backlog must have been acknowledged. Trouble in the main project is an error, and in
-    /// another it is a warning, given once.
+    /// The last backlog must have been acknowledged. Trouble in the main project is an error, and
+    /// in another it is a warning, given once.
     pub fn next(
         &mut self,
         messenger: &mut Messenger,

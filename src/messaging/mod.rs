@@ -1,8 +1,8 @@
 //! Sending and receiving, as one agent: typed options in, messages and warnings out.
 //!
-//! A [`Messenger`] knows who is speaking and how to word addresses from where it runs. `send` stores
-//! messages and waits for their answers, `mailbox` waits for unread ones here and in the projects
-//! that the agent has written to, and `sessions` has the rest. Nothing here prints.
+//! A [`Messenger`] knows who is speaking and how to word addresses from where it runs. `send`
+//! stores messages and waits for their answers, `mailbox` waits for unread ones here and in the
+//! projects that the agent has written to, and `sessions` has the rest. Nothing here prints.
 
 mod backlog;
 mod contacts;
@@ -55,8 +55,11 @@ impl Speaker {
     pub fn find(here: Option<&Project>, chosen: Option<&str>) -> Result<Self> {
         let mut home = here.cloned();
         let mut born = None;
-        let name = match chosen.map_or_else(|| Caller::find(here), |_| Ok(Caller::Unknown))? {
-            _ if chosen.is_some() => chosen.map(Into::into),
+        let caller = match chosen {
+            Some(_) => Caller::Unknown,
+            None => Caller::find(here)?,
+        };
+        let name = match caller {
             Caller::Connected {
                 project,
                 name,
@@ -68,6 +71,7 @@ impl Speaker {
             }
             Caller::BehindServer(name) => name,
             Caller::Named(name) => name_from_environment()?.or(Some(name)),
+            Caller::Unknown if chosen.is_some() => chosen.map(Into::into),
             Caller::Unknown => name_from_environment()?,
         };
         let identity = match (&home, name) {

@@ -19,7 +19,8 @@ impl DeadlineStream<'_> {
         let Self(stream, deadline) = *self;
         loop {
             let left = time::left(deadline).ok_or(ErrorKind::TimedOut)?;
-            // Linux rounds a socket's timeout up by as much as an eighth, so ask for an eighth less.
+            // Linux rounds a socket's timeout up by as much as an eighth, so ask for an eighth
+            // less.
             match call(stream, left - left / 8) {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}

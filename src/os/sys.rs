@@ -97,7 +97,8 @@ pub fn detach(command: &mut Command) {
     let inherited: Vec<libc::c_int> = listed
         .filter_map(|fd| fd.file_name().to_str()?.parse().ok())
         .collect();
-    // SAFETY: between fork and exec, the closure allocates nothing and makes only async-signal-safe calls.
+    // SAFETY: between fork and exec, the closure allocates nothing and makes only async-signal-safe
+    // calls.
     unsafe {
         command.pre_exec(move || {
             checked(libc::setsid())?;
@@ -162,7 +163,8 @@ impl StopSignals {
     /// It also turns SIGXFSZ, which would end the process, into a failed write.
     pub fn block() -> Self {
         let mut set = MaybeUninit::uninit();
-        // SAFETY: sigemptyset initializes `set` before anything reads it, and the signal numbers are valid.
+        // SAFETY: sigemptyset initializes `set` before anything reads it, and the signal numbers
+        // are valid.
         unsafe {
             libc::sigemptyset(set.as_mut_ptr());
             libc::sigaddset(set.as_mut_ptr(), libc::SIGINT);

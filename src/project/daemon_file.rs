@@ -1,7 +1,8 @@
 //! `daemon.json`: where a project's daemon listens, and whether it lives.
 //!
-//! One of our daemons locks the file before it appears and holds the lock until it ends. So the kernel says
-//! whether the writer is alive, to any user who can read the file, and neither a pid nor a port is trusted for that.
+//! One of our daemons locks the file before it appears and holds the lock until it ends. So the
+//! kernel says whether the writer is alive, to any user who can read the file, and neither a pid
+//! nor a port is trusted for that.
 
 use std::fs::File;
 use std::io;
@@ -9,7 +10,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Project, parse_object, stamp, whole_number};
 use crate::error::{AtPath, Result};
@@ -57,49 +58,36 @@ impl DaemonFile {
             other => other?,
         };
         let object = parse_object(&opened.read(LIMIT)?).map_err(io::Error::other)?;
-        let port = match object.get("port") {
-            None => return Err(io::Error::other(r#"no "port""#)),
-            Some(Value::String(digits)) => digits.trim().parse().ok(),
-            Some(number) => whole_number(number).and_then(|port| u16::try_from(port).ok()),
-        };
-        let port = port
-            .filter(|&port| port != 0)
-            .ok_or_else(|| io::Error::other("port: must be from 1 to 65535"))?;
-        let host = match object.get("host") {
-            None | Some(Value::Null) => "127.0.0.1",
-            Some(host) => host
-                .as_str()
-                .ok_or_else(|| io::Error::other("host: must be a string"))?,
-        };
-        let pid = object.get("pid").and_then(Value::as_u64);
         let mut record = Self {
-            host: host.to_owned(),
-            port,
-            pid,
+            port: port_in(&object).map_err(io::Error::other)?,
+            host: host_in(&object).map_err(io::Error::other)?.into(),
+            pid: object.get("pid").and_then(Value::as_u64),
             writer: Writer::Foreign,
             is_outdated: false,
             file: opened.file,
         };
         let instance = object.get("instance").and_then(Value::as_str);
-        if let Some(instance) = instance.and_then(|instance| instance.strip_prefix(OURS)) {
-            let origin = instance.strip_prefix(REVISION);
-            record.is_outdated = origin.is_none();
-            // `cp -al` links the file into a copy of the checkout, lock and all.
-            let is_linked_here = opened.metadata.nlink() > 1
-                && origin.zip(path.parent()).is_some_and(|(origin, folder)| {
-                    stamp(folder).is_ok_and(|stamp| !origin.starts_with(&stamp))
-                });
-            if !is_linked_here && record.is_held()? {
-                record.writer = Writer::Alive;
-            } else if path.with_file_name("state").exists() || pid.is_some_and(sys::is_unused_pid) {
-                // Otherwise no daemon of ours ran here: someone copied a live one's file, to share it.
-                record.writer = Writer::Dead;
-            }
+        let Some(instance) = instance.and_then(|instance| instance.strip_prefix(OURS)) else {
+            return Ok(Some(record));
+        };
+        let origin = instance.strip_prefix(REVISION);
+        record.is_outdated = origin.is_none();
+        // `cp -al` links the file into a copy of the checkout, lock and all.
+        let is_linked_here =
+            opened.metadata.nlink() > 1 && origin.is_some_and(|origin| is_elsewhere(origin, path));
+        // With no state folder, no daemon of ours ran here: someone copied a live one's file, to
+        // share it.
+        let has_run_here = || path.with_file_name("state").exists();
+        if !is_linked_here && record.is_held()? {
+            record.writer = Writer::Alive;
+        } else if has_run_here() || record.pid.is_some_and(sys::is_unused_pid) {
+            record.writer = Writer::Dead;
         }
         Ok(Some(record))
     }
 
-    /// The record of `project`'s own daemon, if that is alive. A file that makes no sense means that it is not.
+    /// The record of `project`'s own daemon, if that is alive. A file that makes no sense means
+    /// that it is not.
     pub fn of_live_daemon(project: &Project) -> Result<Option<Self>> {
         let path = project.daemon_file_path();
         // A link could lead to some other project's daemon.
@@ -107,11 +95,9 @@ impl DaemonFile {
             return Ok(None);
         }
         match Self::read(&path) {
+            Ok(Some(record)) if record.writer == Writer::Alive => Ok(Some(record)),
             Err(error) if error.raw_os_error().is_some() => Err(error).at(&path),
-            read => Ok(read
-                .ok()
-                .flatten()
-                .filter(|record| record.writer == Writer::Alive)),
+            _ => Ok(None),
         }
     }
 
@@ -134,10 +120,8 @@ impl DaemonFile {
             .strip_prefix('[')
             .and_then(|host| host.strip_suffix(']'))
             .unwrap_or(host);
-        bare.parse()
-            .ok()
-            .map(|ip: IpAddr| ip.to_canonical())
-            .filter(IpAddr::is_loopback)
+        let ip = bare.parse::<IpAddr>().ok()?.to_canonical();
+        ip.is_loopback().then_some(ip)
     }
 
     /// A name for one run of one of our daemons.
@@ -153,14 +137,38 @@ impl DaemonFile {
         instance: &str,
         started_at: Timestamp,
     ) -> Result<File> {
-        let pid = std::process::id();
-        let record = json!({"pid": pid, "host": "127.0.0.1", "port": port, "started_at": started_at, "instance": instance});
-        files::replace(
-            &project.daemon_file_path(),
-            format!("{record:#}\n").as_bytes(),
-            0o644,
-        )
+        let record = json!({
+            "pid": std::process::id(),
+            "host": "127.0.0.1",
+            "port": port,
+            "started_at": started_at,
+            "instance": instance,
+        });
+        let text = format!("{record:#}\n");
+        files::replace(&project.daemon_file_path(), text.as_bytes(), 0o644)
     }
+}
+
+fn port_in(object: &Map<String, Value>) -> std::result::Result<u16, &'static str> {
+    let port = match object.get("port").ok_or(r#"no "port""#)? {
+        Value::String(digits) => digits.trim().parse().ok(),
+        number => whole_number(number).and_then(|port| u16::try_from(port).ok()),
+    };
+    port.filter(|&port| port != 0)
+        .ok_or("port: must be from 1 to 65535")
+}
+
+fn host_in(object: &Map<String, Value>) -> std::result::Result<&str, &'static str> {
+    match object.get("host") {
+        None | Some(Value::Null) => Ok("127.0.0.1"),
+        Some(host) => host.as_str().ok_or("host: must be a string"),
+    }
+}
+
+/// Whether `origin`, from the record at `path`, has the stamp of another folder than that record's.
+fn is_elsewhere(origin: &str, path: &Path) -> bool {
+    let own = path.parent().and_then(|folder| stamp(folder).ok());
+    own.is_some_and(|own| !origin.starts_with(&own))
 }
 
 #[cfg(test)]

@@ -62,68 +62,66 @@ pub fn answer(daemon: &Daemon, mut request: Request) {
 }
 
 fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
-    let headers = || {
-        request
-            .headers()
-            .iter()
-            .map(|header| (header.field.as_str().as_str(), header.value.as_str()))
-    };
-    headers().try_for_each(|(name, value)| access::check_source(name, value))?;
-    let path = request.url().split('?').next().unwrap_or_default();
-    let mut fitting = ROUTES
-        .iter()
-        .filter_map(|(method, pattern, handler)| Some((method, handler, fit(pattern, path)?)))
-        .peekable();
-    fitting
-        .peek()
-        .ok_or_else(|| Error::new(Code::NotFound, format!("{path}: no such route")))?;
-
-    let open = api::OPEN_ROUTES.contains(&path);
-    if !open && !headers().any(|(name, value)| access::bears_token(name, value, &daemon.token)) {
-        return Err(Error::new(
-            Code::Unauthorized,
-            "Authorization: must be `Bearer` and the content of .tala/state/token",
-        ));
+    let mut has_token = false;
+    for header in request.headers() {
+        let name = header.field.as_str().as_str();
+        let value = header.value.as_str();
+        access::check_source(name, value)?;
+        has_token |= access::bears_token(name, value, &daemon.token);
     }
-    let asked = if *request.method() == Method::Head {
-        &Method::Get
-    } else {
-        request.method()
-    };
-    let found = fitting.find(|&(method, ..)| method == asked);
-    let (_, handler, id) =
-        found.ok_or_else(|| Error::new(Code::Method, format!("{path}: does not take {asked}")))?;
-    let id =
-        api::unescape(id).ok_or_else(|| Error::usage(format!("{path}: bad percent-encoding")))?;
+    let path = request.url().split('?').next().unwrap_or_default();
+    if !ROUTES
+        .iter()
+        .any(|(_, pattern, _)| fit(pattern, path).is_some())
+    {
+        return Err(Error::new(Code::NotFound, format!("{path}: no such route")));
+    }
+    let open = api::OPEN_ROUTES.contains(&path);
+    if !open && !has_token {
+        let why = "Authorization: must be `Bearer` and the content of .tala/state/token";
+        return Err(Error::new(Code::Unauthorized, why));
+    }
+    let (handler, id) = find_handler(request.method(), path)?;
     // Its project has been moved, or its journal changed, which no watch need have reported.
     if !open && path != "/api/stop" && !daemon.store.is_intact() {
-        return Err(Error::new(
-            Code::Unavailable,
-            "daemon: its journal has moved or changed, so it is making way for another",
-        ));
+        let why = "daemon: its journal has moved or changed, so it is making way for another";
+        return Err(Error::new(Code::Unavailable, why));
     }
     let visit = (!open && !GLANCES.contains(&path)).then(|| daemon.usage.visit());
     handler(daemon, &mut RouteRequest::new(request, id, visit)?)
 }
 
-/// What the `*` of `pattern` stands for in `path`, if they fit.
-fn fit<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
-    match pattern.split_once('*') {
-        None => (pattern == path).then_some(""),
-        Some((before, after)) => path
-            .strip_prefix(before)?
-            .strip_suffix(after)
-            .filter(|id| !id.is_empty()),
+/// The function for a `path` that has a route, and the id in that path.
+fn find_handler(method: &Method, path: &str) -> Result<(Handler, String)> {
+    let asked = match method {
+        Method::Head => &Method::Get,
+        other => other,
+    };
+    for (method, pattern, handler) in &ROUTES {
+        if method == asked
+            && let Some(id) = fit(pattern, path)
+        {
+            let garbled = || Error::usage(format!("{path}: bad percent-encoding"));
+            return Ok((*handler, api::unescape(id).ok_or_else(garbled)?));
+        }
     }
+    let why = format!("{path}: does not take {asked}");
+    Err(Error::new(Code::Method, why))
 }
 
-fn agents<'a>(daemon: &'a Daemon, ask: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    daemon
-        .agents_freshness
-        .serve(ask.if_modified_since.as_deref(), || {
-            reply::to_json(&daemon.store.agents())
-        })
-        .map(Reply::dated)
+/// What the `*` of `pattern` stands for in `path`, if they fit.
+fn fit<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
+    let Some((before, after)) = pattern.split_once('*') else {
+        return (pattern == path).then_some("");
+    };
+    let id = path.strip_prefix(before)?.strip_suffix(after)?;
+    (!id.is_empty()).then_some(id)
+}
+
+fn agents<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+    let known = request.if_modified_since.as_deref();
+    let render = || reply::to_json(&daemon.store.agents());
+    Ok(Reply::dated(daemon.agents_freshness.serve(known, render)?))
 }
 
 fn status<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {

@@ -104,11 +104,8 @@ pub fn mark_read<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Resu
 }
 
 pub fn unread<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(
-        &daemon
-            .store
-            .wait(inbox(daemon, request)?, request.deadline()?)?,
-    )
+    let inbox = inbox(daemon, request)?;
+    Reply::ok(&daemon.store.wait(inbox, request.deadline()?)?)
 }
 
 pub fn unread_count<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {

@@ -1,12 +1,13 @@
 //! The store: every operation on sessions, safe to call from many threads.
 //!
-//! The index has its own mutex, which is never held across I/O, so a slow disk delays writers alone.
+//! The index has its own mutex, which is never held across I/O, so a slow disk delays writers
+//! alone.
 
 mod prune;
 mod read;
 mod send;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -30,7 +31,8 @@ pub const BATCH: usize = 1000;
 /// One project's sessions.
 pub struct Store {
     project: Project,
-    /// Held from checking a change until it is applied, and taken before `view`. `None` once stopped.
+    /// Held from checking a change until it is applied, and taken before `view`. `None` once
+    /// stopped.
     journal: Mutex<Option<Journal>>,
     view: Mutex<View>,
     arrived: Condvar,
@@ -196,7 +198,7 @@ impl Store {
         }
         let mut writer = self.writer()?;
         only.map(|id| self.session(id)).transpose()?;
-        let mut by_session = std::collections::BTreeMap::<SessionId, Vec<u64>>::new();
+        let mut by_session = BTreeMap::<SessionId, Vec<u64>>::new();
         let view = lock(&self.view);
         for (slot, session) in ids.iter().filter_map(|&id| view.index.message(id)) {
             if only.is_none_or(|only| only == session) && until.is_none_or(|until| slot.at <= until)

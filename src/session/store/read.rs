@@ -202,12 +202,10 @@ impl Loader<'_> {
     fn line(&self, slot: &Slot) -> Result<Vec<u8>> {
         let span = slot.span();
         let mut line = vec![0; span.length as usize];
-        match self.file.read_exact_at(&mut line, span.offset) {
-            Ok(()) => Ok(line),
-            failed => failed
-                .map(|()| line)
-                .at(&self.store.project.state(StateFile::Journal)),
+        if let Err(error) = self.file.read_exact_at(&mut line, span.offset) {
+            return Err(error).at(&self.store.project.state(StateFile::Journal));
         }
+        Ok(line)
     }
 
     fn damaged(&self, slot: &Slot) -> Error {
