@@ -1,10 +1,16 @@
 //! What a release stored opens, whole, in every later one. `tests/formats` has a project for each format version.
 
-use serde_json::json;
+use std::fs;
+
+use serde_json::{Value, json};
 
 use crate::fixture::*;
 
 const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/v1");
+const VERSION_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/v2");
+
+/// Where the pairs of projects were when they were written.
+const ORIGIN: &str = "/srv/tala-fixture";
 
 /// The fixture has no dot files, so that no tool takes it for a project or ignores it.
 fn restore(world: &World) -> Folder {
@@ -12,6 +18,25 @@ fn restore(world: &World) -> Folder {
     let script = r#"mkdir .claude && cp -R "$0/tala" .tala && cp -R "$0/agents" .claude/agents"#;
     web.program("sh").args(["-c", script, VERSION_1]).run().ok();
     web
+}
+
+/// The projects `api` and `web` of `fixture`. `web` has written to `api`.
+fn restore_pair(world: &World, fixture: &str) -> [Folder; 2] {
+    ["api", "web"].map(|name| {
+        let project = world.folder(name);
+        let stored = format!("{fixture}/{name}/tala");
+        project
+            .program("cp")
+            .args(["-R", &stored, ".tala"])
+            .run()
+            .ok();
+        project
+    })
+}
+
+/// `text` as if it had been written in `world`.
+fn relocate(text: &str, world: &World) -> String {
+    text.replace(ORIGIN, world.root.to_str().unwrap())
 }
 
 #[test]
@@ -70,6 +95,135 @@ fn version_1_of_contacts_and_marks_is_understood() {
     // Only a mark that was read, and found to have ended, is removed.
     web.tala("run reviewer -- true").ok();
     assert!(!web.path.join(".tala/state/run/4194304.json").exists());
+}
+
+#[test]
+fn a_reply_that_is_owed_under_version_1_still_arrives() {
+    let world = World::new();
+    let [api, web] = restore_pair(&world, &format!("{VERSION_1}/pair"));
+    let contacts = ".tala/state/contacts.json";
+    web.write(contacts, relocate(&web.read(contacts), &world));
+    let unread = |flags: &str| each(&web.json(&format!("wait --timeout 0 {flags}")), "content");
+    assert_eq!(unread(""), json!(["owed to web"]));
+    assert_eq!(unread("--as ann"), json!(["owed to ann"]));
+    web.tala("wait --timeout 0").fails(3, "no message");
+
+    // A question of version 1 can also be answered after the migration.
+    assert!(
+        api.read(".tala/state/journal")
+            .starts_with("tala-journal 2\n")
+    );
+    api.tala("send --reply-to 4 late").ok();
+    web.tala("wait --timeout 0").fails(3, "no message");
+    assert_eq!(unread("--as ann"), json!(["late"]));
+}
+
+#[test]
+fn version_2_of_the_journal_opens_whole() {
+    let world = World::new();
+    let [api, web] = restore_pair(&world, VERSION_2);
+    let sessions = api.json("list");
+    assert_eq!(each(&sessions, "name"), json!(["web", "ann", "old"]));
+    assert_eq!(each(&sessions, "closed"), json!([false, false, true]));
+    let history = web.json("history --to api");
+    assert_eq!(each(&history, "id"), json!([1, 3, 4, 5]));
+    assert_eq!(
+        each(&history, "content"),
+        json!([
+            "May I drop it?",
+            "Not yet.",
+            "Now you may.",
+            "two\nlines, \"quoted\", é"
+        ])
+    );
+    assert_eq!(
+        each(&history, "from"),
+        json!(["web", "dba@api", "dba@api", "web"])
+    );
+    assert_eq!(
+        each(&history, "to"),
+        json!(["dba@api", "web", "web", "qa@api"])
+    );
+    assert_eq!(each(&history, "reply_to"), json!([null, 1, 1, null]));
+
+    api.tala("wait --as dba --timeout 0").fails(3, "no message");
+    assert_eq!(
+        each(&api.json("wait --as qa --timeout 0"), "id"),
+        json!([2, 5, 6])
+    );
+    let mut retry = web.command("send --to dba@api --key k1 --json");
+    assert_eq!(retry.arg("May I drop it?").run().ok().json(), history[0]);
+
+    // Message 7 was pruned.
+    api.tala("history --message 7").fails(1, "none with this id");
+    assert_eq!(api.json("send next")["id"], 8);
+}
+
+/// Both projects have moved since, so only their ids can lead `web` to its reply.
+#[test]
+fn the_contacts_and_checkouts_of_version_2_lead_to_a_reply() {
+    let world = World::new();
+    let [_, web] = restore_pair(&world, VERSION_2);
+    let unread = web.json("wait --timeout 0");
+    assert_eq!(each(&unread, "content"), json!(["Now you may."]));
+    web.tala("wait --as ann --timeout 0").fails(3, "no message");
+}
+
+#[test]
+fn the_summary_of_version_2_counts_for_no_other_journal() {
+    let world = World::new();
+    let [api, _] = restore_pair(&world, VERSION_2);
+    let summary = api.read(".tala/state/summary.json");
+    assert_eq!(api.tala("status --json").json()["unread"], 2);
+    // Only for a large journal is the summary looked at.
+    api.command("send --as dba").feed("x".repeat(1 << 20)).ok();
+    api.tala("stop").ok();
+    api.write(".tala/state/summary.json", summary);
+    assert_eq!(api.tala("status --json").json()["unread"], 3);
+}
+
+#[test]
+fn the_registration_of_version_2_names_a_live_agent() {
+    let world = World::new();
+    let [_, web] = restore_pair(&world, VERSION_2);
+    assert_eq!(web.json("ps"), json!([]));
+
+    // The mark of `tala run` says who the process is, in the same keys as a registration.
+    let agent = web.stand_in_by(&format!(
+        "exec tala run x -- {}",
+        web.stand_in_words("claude")
+    ));
+    let mark_path = format!(".tala/state/run/{}.json", agent.pid());
+    let mark: Value = serde_json::from_str(&web.read(&mark_path)).unwrap();
+    web.remove(&mark_path);
+    let path = ".tala/state/agents/4f244f84fed8395ec16ce0ed25a4b964.json";
+    let mut registration: Value = serde_json::from_str(&web.read(path)).unwrap();
+    for key in ["pid", "birth", "namespace", "checkout"] {
+        registration[key] = mark[key].clone();
+    }
+    web.write(path, registration.to_string());
+
+    let row = &web.json("ps")[0];
+    assert_eq!(row["address"], "claude@web");
+    assert_eq!(row["state"], "working");
+    assert_eq!(row["since"], registration["since"]);
+    assert_eq!(row["reach"], "turn");
+}
+
+#[test]
+fn the_file_of_changes_of_version_2_carries_on() {
+    let world = World::new();
+    let [_, web] = restore_pair(&world, VERSION_2);
+    let stored = fs::read_to_string(format!("{VERSION_2}/changes.json")).unwrap();
+    web.write("seen", relocate(&stored, &world));
+    let run = web.tala("discover --root .. --changes seen --json").ok();
+    let events = run.json_lines();
+    assert_eq!(
+        each(&events, "event"),
+        json!(["daemon_stopped", "spec_fixed", "agent_exited"])
+    );
+    assert_eq!(events[1]["id"], "broken");
+    assert_eq!(events[2]["agent"], "claude");
 }
 
 #[test]
