@@ -317,8 +317,18 @@ fn completion_offers_addresses_and_sessions() {
     );
     assert_eq!(
         complete("tala history -s ", "tala history -s ''", ""),
-        "$(owned)\n"
+        "\\$\\(owned\\)\n"
     );
+    world.folder("fix").tala("send -s in-fix hi").ok();
+    for (line, words) in [
+        ("tala -C ../fix send -s ", "tala -C ../fix send -s ''"),
+        (
+            "tala send --to=api-of-completion:fix -s ",
+            "tala send --to = api-of-completion : fix -s ''",
+        ),
+    ] {
+        assert_eq!(complete(line, words, ""), "in-fix\n", "{line}");
+    }
     assert!(!api.is_running());
 }
 

@@ -122,6 +122,8 @@ fn bash_completes_commands_flags_and_values() {
     let complete = |words: &str| {
         let script = format!(
             r#"eval "$(tala completions bash)"
+            COMP_LINE='{words}'
+            COMP_POINT=${{#COMP_LINE}}
             COMP_WORDS=({words})
             COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
             _tala

@@ -87,19 +87,24 @@ enum CompletionsOf {
     Bash,
     Zsh,
     Fish,
-    /// The scripts ask for these two as they run.
+    /// The scripts ask for these two as they run, as `LIST=ADDRESS`, with any `--to` typed so far.
     Addresses,
-    Sessions,
+    Sessions(Option<String>),
 }
 
 impl Argument for CompletionsOf {
     fn parse(what: &str, value: &OsStr) -> Result<Self> {
-        match String::parse(what, value)?.as_str() {
+        let word = String::parse(what, value)?;
+        let (list, address) = word.split_once('=').unwrap_or((&word, ""));
+        match word.as_str() {
             "bash" => Ok(Self::Bash),
             "zsh" => Ok(Self::Zsh),
             "fish" => Ok(Self::Fish),
-            "addresses" => Ok(Self::Addresses),
-            "sessions" => Ok(Self::Sessions),
+            _ if list == "addresses" => Ok(Self::Addresses),
+            _ if list == "sessions" => {
+                let address = (!address.is_empty()).then(|| address.into());
+                Ok(Self::Sessions(address))
+            }
             other => {
                 let why = format!("completions: `{other}` is not bash, zsh or fish");
                 Err(Error::usage(why))
@@ -114,7 +119,11 @@ fn completions(wanted: CompletionsOf, console: &mut Console) -> Result<Answer> {
         CompletionsOf::Zsh => return script(&shells::zsh(&TABLE), console),
         CompletionsOf::Fish => return script(&shells::fish(&TABLE), console),
         CompletionsOf::Addresses => AddressBook::new(&cwd()?).addresses()?,
-        CompletionsOf::Sessions => peek::session_names(&Project::require(&cwd()?)?)?,
+        CompletionsOf::Sessions(None) => peek::session_names(&Project::require(&cwd()?)?)?,
+        CompletionsOf::Sessions(Some(address)) => {
+            let recipient = AddressBook::new(&cwd()?).resolve(address.as_ref())?;
+            peek::session_names(&recipient.project)?
+        }
     };
     for word in words {
         console.say(word)?;

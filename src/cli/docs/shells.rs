@@ -45,30 +45,46 @@ fn bare(help: &str) -> String {
     help.replace(['`', '\'', '[', ']', ':'], "")
 }
 
-/// Shell code that sets `$name` from the words in `typed`. Bash and zsh read it alike.
-fn find_name(table: &Table, typed: &str) -> String {
+/// Shell code that reads the words in `typed` into `$name`, `$previous`, and the `$folder` and the
+/// `$address` that the command is aimed at. Bash and zsh read it alike.
+fn read_words(table: &Table, typed: &str) -> String {
     let group = table.group.name;
     format!(
-        r#"    for word in {typed}; do
-        case $name:$word in
-            *:-C | *:--directory) skip=1 ;;
-            *:-*) ;;
-            :* | {group}:*) [ -n "$skip" ] || name=${{name:+$name }}$word; skip= ;;
+        r#"    local name='' previous='' folder=. address='' word
+    for word in {typed}; do
+        case $word in --*=*) previous=${{word%%=*}} word=${{word#*=}} ;; esac
+        case $word in '~/'*) word=$HOME/${{word#*/}} ;; esac
+        case $previous in
+            -C | --directory) folder=$word ;;
+            --to | --project) address=$word ;;
+            *) case $name:$word in *:-*) ;; :* | {group}:*) name=${{name:+$name }}$word ;; esac ;;
         esac
+        previous=$word
     done
 "#
     )
 }
 
-/// Other people choose the listed words, so they never pass through `compgen -W`, which would
-/// expand them. Bash breaks an address at `@` and `:`, so the whole word comes from the line.
-const BASH_LISTED: &str = r#"_tala_listed() {
-    local line=${COMP_LINE:0:COMP_POINT} whole=${COMP_WORDS[COMP_CWORD]} word
-    [ -z "$line" ] || whole=${line##* }
-    local kept=${whole%"${2-$whole}"}
+/// Bash breaks words at `@`, `:` and `=`, so `_tala_join` puts them together again as `$typed`.
+///
+/// Other people choose the listed words. So they never pass through `compgen -W`, which would
+/// expand them, and they are quoted here, because bash leaves a `$` in a file's name as it is.
+const BASH_HELPERS: &str = r#"_tala_join() {
+    local line=" ${COMP_LINE:0:COMP_POINT}" word last=-1
+    for word in "${COMP_WORDS[@]:0:COMP_CWORD+1}"; do
+        [[ $line != [[:space:]]* ]] || last=$((last + 1))
+        line=${line#"${line%%[![:space:]]*}"}
+        typed[last]+=${line:0:${#word}}
+        line=${line:${#word}}
+    done
+}
+_tala_listed() {
+    local kept=${current%"$2"} word
     while IFS= read -r word; do
-        [[ $word != "$whole"* ]] || COMPREPLY+=("${word#"$kept"}")
-    done < <(tala -q completions "$1" 2>/dev/null)
+        printf -v word %q "$word"
+        [[ $word != "$current"* ]] || COMPREPLY+=("${word#"$kept"}")
+    done < <(tala -qC "$folder" completions "$1=$address" 2>/dev/null)
+    [ ${#COMPREPLY[@]} = 0 ] || compopt +o filenames 2>/dev/null
 }
 "#;
 
@@ -87,7 +103,7 @@ pub fn bash(table: &Table) -> String {
             let action = match flag.completion {
                 Completion::Choices(choices) => format!("offer=(-W '{}')", choices().join(" ")),
                 Completion::Folders => "offer=(-d)".into(),
-                Completion::Listed(list) => format!(r#"_tala_listed {list} "${{@:2:1}}"; return"#),
+                Completion::Listed(list) => format!(r#"_tala_listed {list} "$2"; return"#),
                 Completion::Files | Completion::Nothing => "return".into(),
             };
             values += &format!("        {}) {action} ;;\n", patterns.join(" | "));
@@ -96,19 +112,20 @@ pub fn bash(table: &Table) -> String {
         all.extend(flags.iter().flat_map(|flag| flag.spellings()));
         words += &format!("        '{name}:'*) offer=(-W '{}') ;;\n", all.join(" "));
     }
-    let find_name = find_name(table, r#""${COMP_WORDS[@]:1:COMP_CWORD-1}""#);
+    let read_words = read_words(table, r#""${typed[@]:1:${#typed[@]}-2}""#);
     format!(
-        r#"{BASH_LISTED}_tala() {{
-    local name='' skip='' word offer previous=${{COMP_WORDS[COMP_CWORD-1]}}
-    local line=${{COMP_LINE:0:COMP_POINT}}
-    if [[ ${{line##* }} = *[@:]* ]]; then line=${{line% *}}; previous=${{line##* }}; fi
+        r#"{BASH_HELPERS}_tala() {{
+    local typed=() offer
+    _tala_join
+{read_words}    local current=${{typed[${{#typed[@]}}-1]}}
+    case $current in --*=*) previous=${{current%%=*}} current=${{current#*=}} ;; esac
     COMPREPLY=()
-{find_name}    case $name:$previous in
+    case $name:$previous in
 {values}{words}        *) return ;;
     esac
     while IFS= read -r word; do
         COMPREPLY+=("$word")
-    done < <(compgen "${{offer[@]}}" -- "${{COMP_WORDS[COMP_CWORD]}}")
+    done < <(compgen "${{offer[@]}}" -- "$current")
 }}
 complete -o default -o filenames -F _tala tala
 "#
@@ -130,7 +147,10 @@ pub fn zsh(table: &Table) -> String {
             let value = flag.value.map(|value| format!(":{value}:{action}"));
             let value = value.unwrap_or_default();
             for spelling in flag.spellings() {
-                cases += &format!("            '*{spelling}[{}]{value}' \\\n", bare(flag.help));
+                let takes_equals = flag.value.is_some() && spelling.starts_with("--");
+                let equals = if takes_equals { "=" } else { "" };
+                let help = bare(flag.help);
+                cases += &format!("            '*{spelling}{equals}[{help}]{value}' \\\n");
             }
         }
         let mut words = Vec::new();
@@ -143,15 +163,14 @@ pub fn zsh(table: &Table) -> String {
             cases += &format!("            '*:operand:(({}))' ;;\n", words.join(" "));
         }
     }
-    let find_name = find_name(table, r#""${(@)words[2,CURRENT-1]}""#);
+    let read_words = read_words(table, r#""${(@)words[2,CURRENT-1]}""#);
     format!(
         r#"#compdef tala
 _tala_listed() {{
-    compadd -- ${{(f)"$(tala -q completions $1 2>/dev/null)"}}
+    compadd -- ${{(f)"$(tala -qC $folder completions "$1=$address" 2>/dev/null)"}}
 }}
 _tala() {{
-    local name='' skip='' word
-{find_name}    case $name in
+{read_words}    case $name in
 {cases}    esac
 }}
 if [ "$funcstack[1]" = _tala ]; then _tala "$@"; else compdef _tala tala; fi
@@ -176,6 +195,17 @@ pub fn fish(table: &Table) -> String {
     end
     test "$name" = "$argv"
 end
+function __tala_listed
+    set -l folder .
+    set -l address
+    set -l previous
+    for word in (commandline -opc | string replace -r '^(--[a-z]+)=' '$1\n' | string replace -r '^~/' "$HOME/")
+        contains -- "$previous" -C --directory; and set folder $word
+        contains -- "$previous" --to --project; and set address $word
+        set previous $word
+    end
+    tala -qC $folder completions "$argv=$address" 2>/dev/null
+end
 "#
     );
     for context in contexts(table) {
@@ -190,9 +220,7 @@ end
                 Completion::Choices(choices) => format!(" -x -a '{}'", choices().join(" ")),
                 Completion::Folders => " -x -a '(__fish_complete_directories)'".into(),
                 Completion::Files => " -r".into(),
-                Completion::Listed(list) => {
-                    format!(" -x -a '(tala -q completions {list} 2>/dev/null)'")
-                }
+                Completion::Listed(list) => format!(" -x -a '(__tala_listed {list})'"),
                 Completion::Nothing if flag.value.is_some() => " -x".into(),
                 Completion::Nothing => String::new(),
             };
