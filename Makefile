@@ -1,6 +1,9 @@
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
+BASHDIR ?= $(PREFIX)/share/bash-completion/completions
+ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
+FISHDIR ?= $(PREFIX)/share/fish/vendor_completions.d
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 PEER ?= $(CARGO_TARGET_DIR)/peer/bin/tala
@@ -9,6 +12,7 @@ TOOLS ?= $(CARGO_TARGET_DIR)/tools
 
 TALA = $(CARGO_TARGET_DIR)/release/tala
 NODE = $(CARGO_TARGET_DIR)/lint/node_modules
+COMPLETIONS = '$(DESTDIR)$(BASHDIR)/tala' '$(DESTDIR)$(ZSHDIR)/_tala' '$(DESTDIR)$(FISHDIR)/tala.fish'
 
 # A page is installed under its own name, and linked under each other name in its NAME section.
 NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
@@ -54,13 +58,18 @@ hcom:
 	$(CARGO_TARGET_DIR)/hcom/bin/pip install hcom==0.7.31
 
 man:
-	REWRITE_MANUAL=1 $(CARGO) test --locked --test suite manual::
+	REWRITE_MANUAL=1 $(CARGO) test --locked --test suite manual::the_pages
 
 # After `make`, this needs no cargo, so it works under sudo.
 install:
 	@if [ ! -x $(TALA) ] || [ -n "$$(find Cargo.toml Cargo.lock src -newer $(TALA))" ]; then $(MAKE) all; fi
 	install -d '$(DESTDIR)$(BINDIR)'
 	install -m 755 $(TALA) '$(DESTDIR)$(BINDIR)/tala'
+	install -d '$(DESTDIR)$(BASHDIR)' '$(DESTDIR)$(ZSHDIR)' '$(DESTDIR)$(FISHDIR)'
+	$(TALA) completions bash >'$(DESTDIR)$(BASHDIR)/tala'
+	$(TALA) completions zsh >'$(DESTDIR)$(ZSHDIR)/_tala'
+	$(TALA) completions fish >'$(DESTDIR)$(FISHDIR)/tala.fish'
+	chmod 644 $(COMPLETIONS)
 	@set -e; for page in man/*; do \
 		section=$${page##*.}; folder='$(DESTDIR)$(MANDIR)'/man$$section; \
 		install -d "$$folder"; \
@@ -71,7 +80,7 @@ install:
 	done
 
 uninstall:
-	rm -f '$(DESTDIR)$(BINDIR)/tala'
+	rm -f '$(DESTDIR)$(BINDIR)/tala' $(COMPLETIONS)
 	@set -e; for page in man/*; do \
 		section=$${page##*.}; \
 		for name in $$($(NAMES) "$$page"); do rm -f '$(DESTDIR)$(MANDIR)'/"man$$section/$$name.$$section"; done; \

@@ -22,8 +22,11 @@ try() {
 echo '== make install'
 "$MAKE" install DESTDIR="$scratch/stage" PREFIX=/opt/tala
 try "$scratch/stage/opt/tala/bin/tala" make
-for page in tala-discover tala-start; do
+for page in tala-discover tala-ps tala-start; do
     MANPATH=$scratch/stage/opt/tala/share/man man "$page" | grep -c SYNOPSIS
+done
+for pair in bash:bash-completion/completions/tala zsh:zsh/site-functions/_tala fish:fish/vendor_completions.d/tala.fish; do
+    "$scratch/stage/opt/tala/bin/tala" completions "${pair%:*}" | cmp - "$scratch/stage/opt/tala/share/${pair#*:}"
 done
 "$MAKE" uninstall DESTDIR="$scratch/stage" PREFIX=/opt/tala
 [ -z "$(find "$scratch/stage" ! -type d)" ]
