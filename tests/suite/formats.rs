@@ -155,7 +155,8 @@ fn version_2_of_the_journal_opens_whole() {
     assert_eq!(retry.arg("May I drop it?").run().ok().json(), history[0]);
 
     // Message 7 was pruned.
-    api.tala("history --message 7").fails(1, "none with this id");
+    api.tala("history --message 7")
+        .fails(1, "none with this id");
     assert_eq!(api.json("send next")["id"], 8);
 }
 

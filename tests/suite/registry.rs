@@ -294,7 +294,13 @@ fn a_list_gives_its_width_to_the_description_and_a_pipe_gets_it_whole() {
              reviewer  claude   registered  offline  {description}\n"
         )
     );
-    let fitted = || web.command("registry list").env("COLUMNS", "80").run().out;
+    let narrow = web.command("registry list").env("COLUMNS", "80").run().out;
+    assert!(narrow.starts_with("ID        DIALECT  STATUS      HEALTH   DESCRIPTION\n"));
+    let on_terminal = |command: &str| {
+        let script = format!("NO_COLOR=1 COLUMNS=80 script -qec 'tala {command}' /dev/null");
+        web.sh(&script).clean().replace("\r\n", "\n")
+    };
+    let fitted = || on_terminal("registry list");
     let cut = &description[..67];
     assert_eq!(
         fitted(),
@@ -302,7 +308,7 @@ fn a_list_gives_its_width_to_the_description_and_a_pipe_gets_it_whole() {
     );
     web.spec("hooked", "hooks: []");
     assert!(fitted().contains("\nhooked    not loaded  The hooked agent.\n"));
-    let shown = web.tala("registry show hooked").clean();
+    let shown = on_terminal("registry show hooked");
     assert_eq!(shown.matches("The hooked agent.").count(), 1, "{shown}");
 }
 

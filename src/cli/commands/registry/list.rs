@@ -1,6 +1,6 @@
 //! `tala registry list` and `search`.
 
-use super::{PATH, Sources, Workspace, must_fit, prose_table, warn_of_no_specs};
+use super::{PATH, Sources, Workspace, prose_table, warn_of_no_specs};
 use crate::cli::commands::filters::{self, Filters};
 use crate::cli::output::columns::{Cell, cell, one_line, styled};
 use crate::cli::output::console::{Console, Style};
@@ -91,7 +91,8 @@ enum Column {
 }
 
 fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> Result<()> {
-    let is_fitted = must_fit(console);
+    // In a pipe, programs count on the columns that the first release had.
+    let is_fitted = console.is_terminal;
     let mut titles = Vec::new();
     let mut columns = Vec::new();
     for (title, column) in [

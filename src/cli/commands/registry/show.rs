@@ -53,7 +53,12 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             console.text(&hanging(label, &value, INDENT, width))?;
         }
     }
-    let metadata = metadata_but_description(&listing.fields);
+    // In a pipe, programs count on the lines that the first release had.
+    let metadata = if console.is_terminal {
+        metadata_but_description(&listing.fields)
+    } else {
+        listing.fields.metadata.clone()
+    };
     if !metadata.is_empty() {
         console.say("metadata")?;
     }
