@@ -1,8 +1,54 @@
-//! Compares new JSON with old. The new may have keys that the old lacks, at any depth.
+//! Compares new output with old. New JSON may have keys that the old lacks, at any depth.
 
 use std::mem::discriminant;
 
 use serde_json::Value;
+
+/// The keys whose values differ between any two runs of a daemon.
+const VOLATILE: [&str; 4] = ["instance", "pid", "port", "uptime_seconds"];
+
+/// `value` without what differs between two runs of one build, in a workspace at `root`.
+pub fn steady_json(value: &Value, root: &str) -> Value {
+    match value {
+        Value::String(text) if is_time(text) => "TIME".into(),
+        Value::String(text) => text.replace(root, "ROOT").into(),
+        Value::Array(items) => items.iter().map(|item| steady_json(item, root)).collect(),
+        Value::Object(object) => {
+            let steady = object
+                .iter()
+                .filter(|(key, _)| !VOLATILE.contains(&key.as_str()));
+            steady
+                .map(|(key, value)| (key, steady_json(value, root)))
+                .collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// The same for lines of text, with one space between their words.
+pub fn steady_lines(text: &str, root: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for line in text.replace(root, "ROOT").lines() {
+        let line = line.split_once(" (pid ").map_or(line, |(start, _)| start);
+        let mut words: Vec<&str> = Vec::new();
+        for word in line.split_whitespace() {
+            if word.trim_end_matches([',', ')']) == "ago" {
+                words.pop();
+            }
+            words.push(if is_time(word.trim_end_matches(',')) {
+                "TIME"
+            } else {
+                word
+            });
+        }
+        lines.push(words.join(" "));
+    }
+    lines
+}
+
+fn is_time(text: &str) -> bool {
+    humantime::parse_rfc3339(text).is_ok()
+}
 
 /// Asserts that `new` has every key of `old`, with a value of the same type.
 pub fn assert_same_keys(old: &Value, new: &Value, what: &str) {

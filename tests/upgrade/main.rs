@@ -10,10 +10,12 @@ mod compare;
 mod fixture;
 mod workspace;
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
-use compare::{assert_same_keys, assert_same_values};
-use fixture::{Folder, Run, each};
+use compare::{assert_same_keys, assert_same_values, steady_json, steady_lines};
+use fixture::{Folder, Run, Runs, each, until};
 use workspace::Build::{Current, Released};
 use workspace::{Build, Workspace};
 
@@ -40,6 +42,7 @@ const COMMANDS: &str = "\
     history -s missing
     history --project web -s api
     send new
+    send named --as cy
     send first --as ann --key k1
     send different --as ann --key k1
     send refused -s old
@@ -49,6 +52,8 @@ const COMMANDS: &str = "\
     wait --timeout 0
     wait --timeout 0
     wait --timeout 0 --as bob -s general
+    history
+    history --to web
     reopen old
     close old
     close missing
@@ -127,11 +132,16 @@ fn check_commands(client: Build, daemon: Build) {
         assert_eq!(new["exit"], old["exit"], "{command}: {new}");
         assert_eq!(new["error"]["code"], old["error"]["code"], "{command}");
         assert_same_keys(&old, &new, command);
+        assert_same_values(
+            &steady_json(&old["output"], reference.root()),
+            &steady_json(&new["output"], tested.root()),
+            command,
+        );
     }
 }
 
 #[test]
-fn commands_keep_every_key_and_exit_status() {
+fn commands_keep_every_value_and_exit_status() {
     check_commands(Current, Current);
 }
 
@@ -143,6 +153,92 @@ fn this_client_works_against_a_released_daemon_that_still_runs() {
 #[test]
 fn the_released_client_works_against_this_daemon() {
     check_commands(Released, Current);
+}
+
+/// Takes out of `new` what this build is meant to print differently for `command`, and the same
+/// out of `old`.
+fn drop_intended_differences(command: &str, old: &mut [String], new: &mut Vec<String>) {
+    if command == "registry show reviewer" {
+        new.retain(|line| !["kind agent", "scope project", "loads yes"].contains(&line.as_str()));
+    }
+    // A heading ends with the addresses, unless they say no more than the sender's name.
+    for line in new.iter_mut() {
+        if let Some(start) = line.strip_suffix(" (cy@api to everyone)") {
+            *line = start.into();
+        }
+    }
+    // The command that answers a message names that message, and no longer its session.
+    for (lines, flag) in [(old, " -s "), (&mut new[..], " --reply-to ")] {
+        for line in lines.iter_mut().filter(|line| line.starts_with("Reply: ")) {
+            line.truncate(line.find(flag).expect("the flag of a reply"));
+        }
+    }
+}
+
+#[test]
+fn commands_print_the_same_text_into_a_pipe() {
+    let reference = Workspace::served_by(Released);
+    let tested = Workspace::served_by(Current);
+    for command in COMMANDS.lines().map(str::trim) {
+        let print = |build: Build, workspace: &Workspace| {
+            // Programs such as watch(1) set this for the pipelines that they run.
+            let run = build
+                .command(&workspace.api, command)
+                .env("COLUMNS", "80")
+                .run();
+            steady_lines(&run.out, workspace.root())
+        };
+        let mut old = print(Released, &reference);
+        let mut new = print(Current, &tested);
+        drop_intended_differences(command, &mut old, &mut new);
+        assert_eq!(new, old, "{command}");
+    }
+}
+
+#[test]
+fn a_message_for_one_agent_replaces_a_released_daemon_and_reaches_no_other() {
+    let workspace = Workspace::served_by(Released);
+    let Workspace { api, web, .. } = &workspace;
+    assert_eq!(Current.json(api, "status")["api_revision"], 1);
+    Current.json(web, "send private --to dba@api -s new");
+    assert_eq!(Current.json(api, "status")["api_revision"], 2);
+    for build in [Released, Current] {
+        let wait = "wait -s new --timeout 0 --as qa";
+        build.run(api, wait).fails(3, "no message");
+    }
+    let unread = Released.json(api, "wait -s new --timeout 0 --as dba");
+    assert_eq!(each(&unread, "content"), json!(["private"]));
+}
+
+#[test]
+fn a_released_waiter_carries_on_while_its_daemon_is_replaced() {
+    let workspace = Workspace::served_by(Released);
+    let api = &workspace.api;
+    let waiter = Released
+        .command(api, "wait --follow --json -s new --as qa")
+        .begin();
+    Released.json(api, "send before -s new");
+    assert_eq!(waiter.next()["content"], "before");
+    until("it is marked read", || {
+        Released.json(api, "list --as qa")[2]["unread_count"] == 0
+    });
+    Current.json(api, "send after -s new");
+    assert_eq!(waiter.next()["content"], "after");
+}
+
+#[test]
+fn each_build_lists_an_agent_that_the_other_started() {
+    for (starter, lister) in [(Released, Current), (Current, Released)] {
+        let workspace = Workspace::served_by(starter);
+        let api = &workspace.api;
+        let mut agent = starter.command(api, "run reviewer -- cat").begin();
+        writeln!(agent.stdin(), "0").unwrap();
+        agent.next();
+        let listed = lister.json(api, "ps");
+        assert_eq!(each(&listed, "agent"), json!(["reviewer"]));
+        let table = |build: Build| steady_lines(&build.run(api, "ps").out, workspace.root());
+        assert_eq!(table(Current), table(Released));
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The two builds, and a pair of projects that the released one has filled.
 
 use std::env;
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -13,13 +14,19 @@ pub enum Build {
 }
 
 impl Build {
-    /// Runs this build in `folder`. The arguments are split at spaces.
-    pub fn run(self, folder: &Folder, arguments: &str) -> Run {
+    /// This build in `folder`. The arguments are split at spaces.
+    pub fn command(self, folder: &Folder, arguments: &str) -> Command {
         let program = match self {
             Self::Released => env::var_os("RELEASED_TALA").expect("run `make upgrade-check`"),
             Self::Current => TALA.into(),
         };
-        folder.program(program).args(arguments.split(' ')).run()
+        let mut command = folder.program(program);
+        command.args(arguments.split(' '));
+        command
+    }
+
+    pub fn run(self, folder: &Folder, arguments: &str) -> Run {
+        self.command(folder, arguments).run()
     }
 
     /// The JSON of a command that must succeed.
@@ -32,7 +39,7 @@ impl Build {
 pub struct Workspace {
     pub api: Folder,
     pub web: Folder,
-    _world: World,
+    world: World,
 }
 
 impl Workspace {
@@ -66,11 +73,7 @@ impl Workspace {
         }
         Build::Released.run(&web, "send -s api late").ok();
 
-        let workspace = Self {
-            api,
-            web,
-            _world: world,
-        };
+        let workspace = Self { api, web, world };
         workspace.stop_daemons();
         workspace.api.spec("tester", "domain: quality\ntools: Grep");
         for project in [&workspace.api, &workspace.web] {
@@ -82,6 +85,11 @@ impl Workspace {
             );
         }
         workspace
+    }
+
+    /// The folder that holds the projects.
+    pub fn root(&self) -> &str {
+        self.world.root.to_str().unwrap()
     }
 
     /// Stops the daemons, with the released client.
