@@ -341,6 +341,7 @@ fn the_routes_take_addresses_and_replies() {
     let reply = post(json!({"sender": "ci", "content": "yes", "reply_to": 1})).json();
     assert_eq!([&reply["from"], &reply["to"]], ["ci", "ann@api"]);
     assert_eq!(api.get("/api/messages/2"), reply);
+    assert_eq!(api.call("GET /api/unread/count", Value::Null).status, 400);
     assert_eq!(
         post(json!({"sender": "ci", "content": "hi", "to": "bob"})).status,
         201

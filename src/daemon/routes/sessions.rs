@@ -4,6 +4,7 @@ use super::{Reply, RouteRequest};
 use crate::api::{Count, NewSession, Receipt};
 use crate::daemon::{Daemon, Notice};
 use crate::error::{Code, Error, Result};
+use crate::project::check_name;
 use crate::session::{Identity, Inbox, Page, SessionId};
 
 fn session_id(request: &RouteRequest<'_>) -> Result<SessionId> {
@@ -109,7 +110,9 @@ pub fn unread<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<
 }
 
 pub fn unread_count<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let count = daemon.store.unread_count(&inbox(daemon, request)?);
+    let inbox = inbox(daemon, request)?;
+    check_name("reader", &inbox.reader.name)?;
+    let count = daemon.store.unread_count(&inbox);
     Reply::ok(&Count { count })
 }
 
