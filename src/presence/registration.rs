@@ -44,6 +44,9 @@ pub struct Registration {
     pub is_braked: bool,
     /// Whether a notice has been sent to wake it, and has not yet arrived.
     pub is_notified: bool,
+    /// How many subagents it runs whose hooks cannot be told from its own.
+    #[serde(default)]
+    pub subagents: u64,
     /// How the journals looked when it last had nothing unread.
     pub quiet: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! Claude Code.
 
+use std::env;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -82,15 +83,20 @@ const HOOKS: Hooks = Hooks {
     ],
     output: Output::Nested,
     continue_word: Some("block"),
-    wake: Some(Wake::WithMessages {
-        unattended: ("CLAUDE_CODE_SESSION_ATTENDED", "0"),
-    }),
+    wake: Some(Wake::WithMessages { is_one_shot }),
     forgets_each_turn: false,
+    subagent_call: None,
     directory_variable: Some("CLAUDE_PROJECT_DIR"),
     foreign_variables: &["COPILOT_PROJECT_DIR"],
     files: &[SetupFile::Settings("settings.json")],
     notes: &[],
 };
+
+/// `claude -p` is unattended. So is a job of `claude --bg`, but that waits for further prompts.
+fn is_one_shot() -> bool {
+    env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|value| value == "0")
+        && env::var_os("CLAUDE_JOB_DIR").is_none()
+}
 
 /// `sessions/PID.json`.
 #[derive(Deserialize)]

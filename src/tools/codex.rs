@@ -101,6 +101,7 @@ const HOOKS: Hooks = Hooks {
         "{notice}",
     ])),
     forgets_each_turn: false,
+    subagent_call: None,
     directory_variable: None,
     foreign_variables: &[],
     files: &[

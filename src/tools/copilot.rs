@@ -73,6 +73,7 @@ const HOOKS: Hooks = Hooks {
     continue_word: Some("block"),
     wake: None,
     forgets_each_turn: false,
+    subagent_call: None,
     directory_variable: Some("COPILOT_PROJECT_DIR"),
     foreign_variables: &[],
     files: &[SetupFile::CommandList("hooks/tala.json")],

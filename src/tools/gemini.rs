@@ -44,6 +44,7 @@ const HOOKS: Hooks = Hooks {
     events: &[
         Event::installed("SessionStart", Moment::Start),
         Event::installed("BeforeAgent", Moment::Prompt),
+        Event::installed("BeforeTool", Moment::Call),
         Event::installed("AfterTool", Moment::Step),
         Event::installed("Notification", Moment::Notification),
         Event::installed("AfterAgent", Moment::Stop),
@@ -53,6 +54,7 @@ const HOOKS: Hooks = Hooks {
     continue_word: Some("deny"),
     wake: None,
     forgets_each_turn: false,
+    subagent_call: Some("invoke_agent"),
     directory_variable: Some("GEMINI_PROJECT_DIR"),
     foreign_variables: &[],
     files: &[SetupFile::Settings("settings.json")],

@@ -11,6 +11,8 @@ pub struct Hooks {
     pub wake: Option<Wake>,
     /// Whether what a hook adds lasts for one turn only, so that an agent is introduced at each.
     pub forgets_each_turn: bool,
+    /// The tool call that runs a subagent, if the subagent's own hooks look like its parent's.
+    pub subagent_call: Option<&'static str>,
     /// The variable with the directory that the tool was started in.
     pub directory_variable: Option<&'static str>,
     /// Variables that are set when another tool runs this one's hooks.
@@ -36,6 +38,8 @@ pub enum Moment {
     Start,
     /// A prompt is about to go to the model.
     Prompt,
+    /// A tool call is about to run.
+    Call,
     /// The result of a tool call is about to go to the model.
     Step,
     /// The model has ended its turn.
@@ -59,8 +63,8 @@ pub enum Output {
 pub enum Wake {
     /// The tool runs the waiter, which writes the messages to standard error and exits 2.
     WithMessages {
-        /// A variable and its value where nobody is there to wake, and the tool would hang instead.
-        unattended: (&'static str, &'static str),
+        /// Whether the tool ends after one answer, and would hang on a waiter instead.
+        is_one_shot: fn() -> bool,
     },
     /// The same with only a fixed notice, because the text becomes the user's own prompt.
     WithNotice,

@@ -58,6 +58,7 @@ const HOOKS: Hooks = Hooks {
     continue_word: None,
     wake: Some(Wake::WithNotice),
     forgets_each_turn: true,
+    subagent_call: None,
     directory_variable: None,
     foreign_variables: &[],
     files: &[SetupFile::Text(

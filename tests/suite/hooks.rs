@@ -219,6 +219,37 @@ fn a_message_stays_unread_where_the_model_would_not_see_it() {
 }
 
 #[test]
+fn the_subagents_of_gemini_and_copilot_take_no_message() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut gemini = api.hooked("gemini");
+    let mut copilot = api.hooked("copilot");
+    gemini.hook("BeforeAgent");
+    copilot.hook("userPromptSubmitted");
+    api.tala("send hello").ok();
+
+    let call = json!({"tool_name": "invoke_agent"});
+    assert_eq!(gemini.hook_with("BeforeTool", call.clone()), Value::Null);
+    assert_eq!(gemini.hook("AfterTool"), "");
+    assert!(
+        gemini
+            .hook_with("AfterTool", call)
+            .to_string()
+            .contains("| hello")
+    );
+
+    let main = std::mem::replace(&mut copilot.session, "subagent".into());
+    let prompt = json!({"agentId": "subagent"});
+    assert_eq!(
+        copilot.hook_with("userPromptSubmitted", prompt),
+        Value::Null
+    );
+    assert_eq!(copilot.hook("postToolUse"), "");
+    copilot.session = main;
+    assert!(copilot.hook("postToolUse").contains("| hello"));
+}
+
+#[test]
 fn text_cannot_pass_for_the_frame() {
     let world = World::new();
     let api = world.project("api");

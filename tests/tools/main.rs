@@ -193,6 +193,13 @@ fn claude_in_its_own_worktree_shows_that_it_waits() {
 }
 
 #[test]
+fn claude_in_the_background_is_woken() {
+    let rig = Rig::new();
+    rig.program(&rig.api, "claude").arg("--bg").run().ok();
+    is_woken(&rig, "claude@api", "a call");
+}
+
+#[test]
 fn claude_with_print_ends() {
     let rig = Rig::new();
     let mut claude = rig.program(&rig.api, "claude");

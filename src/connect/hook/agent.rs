@@ -143,6 +143,7 @@ impl Agent {
             wakes: 0,
             is_braked: false,
             is_notified: false,
+            subagents: 0,
             quiet: None,
         };
         record.store()?;

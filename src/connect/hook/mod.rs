@@ -38,7 +38,9 @@ struct Input {
     session_id: String,
     cwd: Option<PathBuf>,
     /// It is set in a subagent.
+    #[serde(alias = "agentId")]
     agent_id: Option<Value>,
+    tool_name: Option<String>,
     /// Why a conversation starts.
     source: Option<String>,
     prompt: Option<String>,
@@ -170,6 +172,10 @@ impl Call {
             agent.record.session.clone_from(&input.session_id);
             agent.record.is_introduced = false;
         }
+        let is_subagent_call = input
+            .tool_name
+            .as_deref()
+            .is_some_and(|name| Some(name) == self.hooks.subagent_call);
         match self.event.moment {
             // A compaction comes in the middle of a turn, and one tool starts after its prompt.
             Moment::Start if is_new_session && input.source.as_deref() != Some("compact") => {
@@ -186,7 +192,13 @@ impl Call {
                     agent.record.is_braked = false;
                 }
             }
-            Moment::Step => agent.set_state(State::Working),
+            Moment::Call if is_subagent_call => agent.record.subagents += 1,
+            Moment::Step => {
+                agent.set_state(State::Working);
+                if is_subagent_call {
+                    agent.record.subagents = agent.record.subagents.saturating_sub(1);
+                }
+            }
             Moment::Stop => agent.set_state(State::Idle),
             Moment::Notification => {
                 let kind = input.notification_type.as_deref().unwrap_or_default();
@@ -195,13 +207,18 @@ impl Call {
                 }
             }
             Moment::Becomes(state) => agent.set_state(state),
-            Moment::Start | Moment::End => {}
+            Moment::Start | Moment::Call | Moment::End => {}
+        }
+        // A call that is refused or escaped reports no result.
+        if matches!(self.event.moment, Moment::Prompt | Moment::Stop) {
+            agent.record.subagents = 0;
         }
     }
 
     /// Writes what the model is to see now, and returns the messages that were in it.
     fn hand_over(&self, agent: &mut Agent, write: Write<'_>) -> Result<Option<Delivery>> {
         match self.event.moment {
+            Moment::Step if agent.record.subagents > 0 => Ok(None),
             Moment::Start | Moment::Prompt | Moment::Step => self.add_context(agent, write),
             Moment::Stop => self.continue_turn(agent, write),
             _ => Ok(None),

@@ -3,12 +3,12 @@
 //! It watches files and holds no connection, so it needs no daemon while nothing comes, and a
 //! restart of one means nothing to it. An agent has one waiter, which ends when the agent does.
 
+use std::fs;
 use std::io::Write as _;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
-use std::{env, fs};
 
 use serde_json::json;
 
@@ -71,11 +71,7 @@ pub fn wait_to_wake(call: &Call, write: Write<'_>) -> Result<bool> {
     let Some(wake) = &call.hooks.wake else {
         return Ok(false);
     };
-    if let Wake::WithMessages {
-        unattended: (name, value),
-    } = wake
-        && env::var_os(name).is_some_and(|own| own == *value)
-    {
+    if matches!(wake, Wake::WithMessages { is_one_shot } if is_one_shot()) {
         return Ok(false);
     }
     let Some(mut agent) = call.agent()? else {
