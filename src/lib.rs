@@ -1,7 +1,7 @@
 //! tala finds the coding agents in neighbouring checkouts, and lets them talk.
 //!
-//! **This library is internal.** It exists for the `tala` binary, its tests and its benchmarks, and any release may
-//! change it. The public interface is the command line, the JSON, the routes and the stored files.
+//! **This library is internal.** It exists for the `tala` binary, its tests and its benchmarks. The
+//! public interface is the command line, the JSON, the routes and the stored files.
 //!
 //! # The map
 //!
@@ -9,34 +9,43 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`cli`] | The table of commands and flags. The only module that prints or picks an exit code. |
-//! | `daemon` | The gate, the routes, the live registry and the lifecycle. The only user of tiny_http. |
-//! | `discover` | Walks the neighbours and probes them. |
-//! | `client` | Calls a daemon, and starts it on demand. The only user of ureq. |
-//! | `api` | What those two ends agree on. |
+//! | [`cli`] | The commands and their flags. Only it prints or picks an exit code. |
+//! | `connect` | Writes the tools' settings, and handles their hooks. |
+//! | `messaging` | Sends and receives as one agent. |
+//! | `daemon` | The gate, the routes, the live registry and the lifecycle. Only it uses tiny_http. |
+//! | `discover` | Walks the neighbours, probes them, resolves addresses, and ranks for `find`. |
 //! | `health` | Joins spec, process and activity. |
-//! | [`registry`] | Parses, indexes and validates specs; diffs scans. The only user of the YAML parser. |
-//! | `session` | The store of conversations, and its journal. |
-//! | `presence` | The process table, and a pure classifier of it. |
-//! | `project` | `.tala`: `config.json`, `daemon.json` and contacts. |
-//! | `stored`, `files` | Versioned JSON; bounded reads and atomic writes. |
-//! | `threads`, `timed`, `time`, `text`, `hash`, `words`, `error` | Leaves, named for what they do. |
-//! | `sys` | All unsafe code. |
+//! | `client` | Calls a daemon, and starts it on demand. Only it uses ureq. |
+//! | `api` | What those two ends agree on. |
+//! | [`registry`] | Parses, indexes and validates specs, and compares scans. |
+//! | `session` | The store of conversations, its journal and the index of that. |
+//! | `presence` | The process table, and the agents in it. |
+//! | `tools` | Each coding tool as data: processes, state files, hooks and specs. |
+//! | `project` | The files in `.tala`, and those of git. |
+//! | `versioned` | JSON files with a format version. |
+//! | `os` | Bounded files, deadlines, threads, and all unsafe code. |
+//! | `error`, `hash`, `keyword`, `sort`, `text`, `time` | Leaves, named for what they do. |
 //!
 //! # A discover
 //!
-//! `cli` makes `discover::Options`. `discover` lists the folders, reads each `config.json` and `daemon.json` through
-//! `project`, and asks each distinct address for `/api/agents` through `client::http`, on a pool that grows only
-//! while probes are stuck. With a spec filter it also reads each project's `registry`, and `health` joins that with
-//! one pass of `presence` and the activity in the `session` journal.
+//! `discover` lists the folders, reads each `config.json` and `daemon.json` through `project`, and
+//! asks each distinct address for `/api/agents`, on a pool that grows only while probes are stuck.
+//! With `--all` it adds the worktrees that git's files name, and the projects in which `presence`
+//! finds an agent. With a spec filter it also reads each project's `registry`.
 //!
 //! # A send
 //!
-//! `cli` finds the project, by name through `discover`, and gives the message an idempotency key. `client` reads
-//! `daemon.json`, starts a daemon unless the file is locked by a live one, connects, checks the lock again, and
-//! sends the token. In the `daemon`, the gate hands the request to tiny_http and a route calls the `session` store,
-//! which syncs the journal, updates its index and wakes the waiters. If the connection breaks, `client` repeats it
-//! all with the same key.
+//! `messaging` has `discover` resolve the address, and gives the message an idempotency key.
+//! `client` reads `daemon.json`, starts a daemon unless a live one has that file locked, connects,
+//! checks the lock again, and sends the token. In the `daemon`, the gate hands the request to
+//! tiny_http, and a route calls the `session` store. That syncs the journal, updates its index and
+//! wakes the waiters. If the connection breaks, `client` repeats it all with the same key.
+//!
+//! # A hook
+//!
+//! `connect` finds the agent's registration in its project. If the journals look as they did when
+//! it last had nothing, that is all. Otherwise `messaging` fetches its unread messages, `connect`
+//! writes them for the tool, and only then are they marked read.
 
 #![warn(missing_docs)]
 

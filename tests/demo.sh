@@ -1,19 +1,24 @@
 #!/bin/sh
-# Usage: demo.sh TALA. Shows tala on a scratch workspace with real daemons, and leaves nothing behind.
+# Usage: demo.sh TALA. Shows tala in a scratch home with real daemons, and leaves nothing behind.
+# Scripts stand in for the coding tools, and call tala's hooks as those do.
 set -eu
 
-PATH=$(cd "$(dirname "$1")" && pwd):$PATH
-unset TALA_AGENT
-scratch=$(mktemp -d "${TMPDIR:-/tmp}/tala.XXXXXX")
-reviewer=
+if [ "$1" != --in-scratch ]; then
+    scratch=$(mktemp -d "${TMPDIR:-/tmp}/tala.XXXXXX")
+    scratch=$(cd "$scratch" && pwd -P)
+    # The projects are three levels down, so that discover sees nothing but them.
+    exec env -i TERM="${TERM:-dumb}" HOME="$scratch/me" PATH="$(cd "$(dirname "$1")" && pwd):$PATH" \
+        sh "$0" --in-scratch "$scratch"
+fi
+scratch=$2
+agents=
 
 finish() {
-    [ -z "$reviewer" ] || kill "$reviewer" 2>/dev/null || :
-    for project in api docs web; do tala -C "$work/$project" stop >/dev/null 2>&1 || :; done
+    for pid in $agents; do kill "$pid" 2>/dev/null || :; done
+    wait
+    for project in api web; do tala -C ~/src/"$project" stop >/dev/null 2>&1 || :; done
     cd / && rm -rf "$scratch"
 }
-# Three levels down, so that discover sees nothing but this workspace.
-work=$scratch/me/src
 trap finish EXIT
 trap 'exit 1' HUP INT PIPE TERM
 
@@ -24,46 +29,78 @@ show() {
     eval "$1"
 }
 
-# Usage: spec ID DESCRIPTION YAML
+# Usage: spec FILE NAME DESCRIPTION [YAML]
 spec() {
-    printf -- '---\nname: %s\ndescription: %s\n%s\n---\nDo it well.\n' "$1" "$2" "$3" >"$work/api/.claude/agents/$1.md"
+    mkdir -p "${1%/*}"
+    printf -- '---\nname: %s\ndescription: %s\n%s\n---\nDo it well.\n' "$2" "$3" "${4-}" >"$1"
 }
 
-mkdir -p "$work/api/.claude/agents" "$work/docs" "$work/web"
-for project in api docs web; do tala -C "$work/$project" init >/dev/null; done
-spec reviewer 'Reviews changes to the API.' 'capabilities: [review]
-dependencies: [tester]'
-spec tester 'Runs the tests and reads the failures.' 'capabilities: [testing]'
-spec releaser 'Cuts a release.' 'dependencies: [reveiwer]'
+# Usage: start FOLDER TOOL STORY [FLAG...]. Starts a stand-in, and waits until it has begun.
+start() {
+    folder=$1 tool=$2 story=$3
+    shift 3
+    (cd "$folder" && STORY=$story exec sh ~/bin/"$tool" "$@") >/dev/null &
+    agents="$agents $!"
+    read -r _ <~/begun
+}
 
-say 'Three checkouts. The first message in one starts its daemon.'
-cd "$work/api"
-show 'tala send --as tester "All 212 tests pass."'
+mkdir -p ~/bin ~/src/api ~/src/web
+mkfifo ~/begun ~/never
+cat >~/bin/claude <<'END'
+hook() { echo "{\"session_id\": \"$$\"}" | tala hook "${0##*/}" "$@"; }
+hook SessionStart
+[ "$STORY" = answers ] || hook UserPromptSubmit
+[ "$STORY" != waits ] || hook PermissionRequest
+echo >~/begun
+if [ "$STORY" = answers ]; then
+    hook Stop --wake 2>~/heard
+    eval "$(sed -n 's/TEXT/Yes, if the index is built concurrently./; s/.*needs an answer: //p' ~/heard)"
+    hook Stop
+fi
+read -r _ <~/never
+END
+cp ~/bin/claude ~/bin/codex
 
-say 'Who is out there?'
-cd "$work/web"
+cd ~/src/web
+spec .claude/agents/postgres-pro.md postgres-pro 'Tunes database queries and backups.'
+cd ~/src/api
+spec .claude/agents/dba.md dba 'Reviews schema changes and migrations.'
+spec .claude/agents/releaser.md releaser 'Cuts a release.' 'dependencies: [dab]'
+spec .claude/skills/safe-migrate/SKILL.md safe-migrate 'Plans a migration that can be undone.'
+for project in api web; do
+    cd ~/src/"$project"
+    tala init >/dev/null
+    git init -q -b main
+    git add .
+    git -c user.name=demo -c user.email=demo@example.invalid commit -q -m start
+done
+
+say 'Two repositories, and a worktree of one. An agent runs in each of the three.'
+cd ~/src/api
+show 'git worktree add -q -b fix-login .claude/worktrees/fix'
+start ~/src/api claude answers --agent dba
+start ~/src/api/.claude/worktrees/fix claude works
+start ~/src/web codex waits
+
+say 'Who is out there? Any real agents of yours are listed too.'
+cd ~/src/web
 show 'tala discover'
-show 'tala discover --json'
+show 'tala ps --all'
 
-say 'What can the agents of api do, and is anything wrong with their specs?'
-cd "$work/api"
-show 'tala registry list'
-show 'tala registry deps reviewer'
-show 'tala registry check' || :
+say 'Who can do this?'
+show 'tala find review a database migration'
 
-say 'Start the reviewer: a stand-in that answers one question, and then sleeps.'
-show "tala run reviewer -- sh -c 'tala wait -s web && tala send -s web \"Looks good.\" && exec sleep 60' >/dev/null &"
-reviewer=$!
-until tala registry list --health idle >/dev/null 2>&1; do kill -0 "$reviewer" && sleep 0.1 || exit; done
+say 'Ask it. The message wakes the idle agent, which answers by the command that it is shown.'
+show 'tala send --to dba@api --wait "Is the new index safe to add?"'
+say 'This is what its model saw.'
+cat ~/heard
 
-say 'Who can review, and are they alive?'
-cd "$work/web"
-show 'tala discover --capability review'
-show 'tala send --to api --wait "Would you review the login change?"'
-show 'tala discover --capability review --long'
+say 'Is anything wrong with the specs?'
+show 'tala -C ../api registry check' || :
 
-say 'It dies, and the next look knows.'
-show "kill -9 $reviewer"
-wait "$reviewer" 2>/dev/null || :
-reviewer=
-show 'tala discover --capability review'
+say 'The agent dies, and the next look knows.'
+dba=${agents# }
+dba=${dba%% *}
+show "kill -9 $dba"
+wait "$dba" 2>/dev/null || :
+show 'tala find -n1 review a database migration'
