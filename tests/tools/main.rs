@@ -183,13 +183,31 @@ fn claude_keeps_its_name_through_a_clear() {
 }
 
 #[test]
-fn claude_in_its_own_worktree_shows_that_it_waits() {
+fn claude_in_its_own_worktree_shows_its_state_with_no_hook() {
     let rig = Rig::new();
+    rig.tala("connect --undo").ok();
     let ask = r#"claude -w fix --settings '{"permissions": {"ask": ["Bash"]}}'"#;
     let window = rig.open("claude", &rig.api, ask);
-    rig.wait_for_state("claude@api:fix", "idle", "now");
-    window.say("RUN(touch file)END");
-    rig.wait_for_state("claude@api:fix", "waiting", "now");
+    rig.wait_for_state("api:fix", "idle", "poll");
+    window.say("RUN(until [ -e ~/go ]; do sleep 0.1; done)END");
+    rig.wait_for_state("api:fix", "waiting", "poll");
+    window.wait_for("Yes");
+    window.press("Enter");
+    rig.wait_for_state("api:fix", "working", "poll");
+    rig.api.home().write("go", "");
+    rig.wait_for_state("api:fix", "idle", "poll");
+}
+
+#[test]
+fn codex_shows_its_state_outside_any_project() {
+    let rig = Rig::new();
+    rig.api.sh("rm -r .tala").ok();
+    let window = rig.open("codex", &rig.api, "codex");
+    window.say("hello");
+    rig.until("it is idle", || {
+        let rows = rig.tala("ps --all --json").json();
+        each(&rows, "state") == json!(["idle"]) && rows[0]["address"].is_null()
+    });
 }
 
 #[test]
