@@ -1,189 +1,15 @@
-//! Addresses, `[AGENT@]PROJECT[:WORKTREE]`: what one means, and the shortest one for an agent.
-//!
-//! An address is relative to the place where it is typed. Names are looked for first among the
-//! projects that plain `discover` shows, and only then among all that `discover --all` finds. An
-//! address is printed only after it has been resolved back to what it stands for.
+//! What an address means, or why it means nothing.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use super::REACH;
-use super::survey::{Survey, Surveyed};
+use super::{AddressBook, Recipient, worktree_folder};
 use crate::error::{Code, Error, Result};
-use crate::presence::{self, Running};
-use crate::project::{CheckoutId, Project, check_name, git};
-use crate::sort;
+use crate::project::{Project, check_name};
 use crate::text;
 
-/// What an address means.
-#[derive(Clone, PartialEq)]
-pub struct Recipient {
-    pub project: Project,
-    /// `None` for everyone there.
-    pub agent: Option<String>,
-}
-
-/// The projects and agents that can be named from one directory. Each is looked for when needed.
-pub struct AddressBook {
-    cwd: PathBuf,
-    home: Option<Project>,
-    running: Option<Rc<Running>>,
-    near: Option<Rc<Names>>,
-    all: Option<Rc<Names>>,
-    branches: HashMap<PathBuf, Option<String>>,
-}
-
-/// The projects of a survey, by name.
-struct Names {
-    projects: Vec<Surveyed>,
-    by_name: HashMap<String, Vec<Project>>,
-}
-
-impl Names {
-    fn new(projects: Vec<Surveyed>) -> Rc<Self> {
-        let mut by_name: HashMap<String, Vec<Project>> = HashMap::new();
-        for Surveyed { project, name, .. } in &projects {
-            if let Ok(name) = name {
-                by_name
-                    .entry(name.clone())
-                    .or_default()
-                    .push(project.clone());
-            }
-        }
-        Rc::new(Self { projects, by_name })
-    }
-
-    fn named(&self, name: &OsStr) -> Vec<Project> {
-        let found = name.to_str().and_then(|name| self.by_name.get(name));
-        found.cloned().unwrap_or_default()
-    }
-
-    fn in_folder(&self, name: &OsStr) -> impl Iterator<Item = &Surveyed> {
-        let projects = self.projects.iter();
-        projects.filter(move |found| found.project.root.file_name() == Some(name))
-    }
-}
-
 impl AddressBook {
-    /// The book for the real path `cwd`.
-    pub fn new(cwd: &Path) -> Self {
-        Self {
-            cwd: cwd.into(),
-            home: Project::nearest(cwd),
-            running: None,
-            near: None,
-            all: None,
-            branches: HashMap::new(),
-        }
-    }
-
-    pub fn cwd(&self) -> &Path {
-        &self.cwd
-    }
-
-    /// The current project.
-    pub fn home(&self) -> Option<&Project> {
-        self.home.as_ref()
-    }
-
-    /// What runs on this machine, as of the first call. `roots` are as for [`presence::scan`].
-    pub fn running(&mut self, roots: &[&Path]) -> Result<Rc<Running>> {
-        if let Some(running) = &self.running {
-            return Ok(Rc::clone(running));
-        }
-        let mut roots = roots.to_vec();
-        roots.extend(self.home.as_ref().map(|home| home.root.as_path()));
-        let running = Rc::new(presence::scan(&roots)?);
-        Ok(Rc::clone(self.running.insert(running)))
-    }
-
-    /// Every project that can be named.
-    pub fn projects(&mut self) -> Result<Vec<Project>> {
-        let all = self.all()?;
-        Ok(all
-            .projects
-            .iter()
-            .map(|found| found.project.clone())
-            .collect())
-    }
-
-    /// The address of every project that can be named, and of every agent that runs in one.
-    pub fn addresses(&mut self) -> Result<Vec<String>> {
-        let mut addresses = BTreeSet::new();
-        for project in self.projects()? {
-            addresses.insert(self.address(&project, None));
-        }
-        for agent in self
-            .running(&[])?
-            .agents
-            .iter()
-            .filter(|agent| agent.is_own)
-        {
-            addresses.extend(
-                agent
-                    .project
-                    .as_ref()
-                    .map(|project| self.address(project, agent.name())),
-            );
-        }
-        Ok(Vec::from_iter(addresses))
-    }
-
-    /// The checkout with this id, which was last seen at `path` and may have been moved.
-    pub fn locate(&mut self, id: CheckoutId, path: &Path) -> Result<Option<Project>> {
-        let has_id = |project: &Project| project.checkout_id().is_ok_and(|own| own == id);
-        if let Some(project) = self.at_path(path.as_os_str()).filter(has_id) {
-            return Ok(Some(project));
-        }
-        Ok(self.projects()?.into_iter().find(has_id))
-    }
-
-    /// The shortest address that means `agent` of `project` here, or with no agent, the project.
-    pub fn address(&mut self, project: &Project, agent: Option<&str>) -> String {
-        let prefix = agent.map_or_else(String::new, |agent| format!("{agent}@"));
-        let meant = Recipient {
-            project: project.clone(),
-            agent: agent.map(Into::into),
-        };
-        let mut places = Vec::new();
-        if let Ok(name) = project.name() {
-            // The bare name would mean something else in most other places.
-            let is_worktree = project.in_main_checkout().is_some();
-            if !is_worktree && self.means(&format!("{prefix}{name}"), &meant) {
-                return prefix + &name;
-            }
-            let folder = worktree_folder(project).and_then(|folder| folder.into_string().ok());
-            let mut labels = Vec::from_iter(folder.into_iter().chain(self.branch(project)));
-            // `api:main` says more than `api:api`.
-            sort::by_key(&mut labels, |label| *label == name);
-            places.extend(labels.iter().map(|label| format!("{prefix}{name}:{label}")));
-        }
-        let fitting = places
-            .into_iter()
-            .find(|address| self.means(address, &meant));
-        fitting.unwrap_or_else(|| format!("{prefix}{}", project.root.display()))
-    }
-
-    /// Whether `address` can be shown as it is, and then resolves to `meant`.
-    fn means(&mut self, address: &str, meant: &Recipient) -> bool {
-        !address.contains(text::is_escaped)
-            && self
-                .find(address.as_ref())
-                .is_ok_and(|found| found.as_ref() == Some(meant))
-    }
-
-    /// The branch that `project` has checked out.
-    pub fn branch(&mut self, project: &Project) -> Option<String> {
-        let read = || git::Checkout::around(&project.root)?.branch();
-        self.branches
-            .entry(project.root.clone())
-            .or_insert_with(read)
-            .clone()
-    }
-
     pub fn resolve(&mut self, address: &OsStr) -> Result<Recipient> {
         if address.is_empty() {
             return Err(Error::usage("address: must not be empty"));
@@ -196,7 +22,7 @@ impl AddressBook {
         }
     }
 
-    fn find(&mut self, address: &OsStr) -> Found<Recipient> {
+    pub(super) fn find(&mut self, address: &OsStr) -> Found<Recipient> {
         let everyone = |project| {
             Some(Recipient {
                 project,
@@ -335,36 +161,6 @@ impl AddressBook {
         Ok(fits)
     }
 
-    fn at_path(&self, path: &OsStr) -> Option<Project> {
-        let real = self.cwd.join(path).canonicalize().ok();
-        Project::at(&real.filter(|_| !path.is_empty())?)
-    }
-
-    fn near(&mut self) -> Result<Rc<Names>> {
-        if let Some(near) = &self.near {
-            return Ok(Rc::clone(near));
-        }
-        let mut survey = Survey::default();
-        survey.add_around(&self.cwd, REACH)?;
-        if let Some(home) = self.home.as_ref().filter(|home| home.root != self.cwd) {
-            survey.add_around(&home.root, REACH)?;
-        }
-        Ok(Rc::clone(self.near.insert(Names::new(survey.projects))))
-    }
-
-    fn all(&mut self) -> Result<Rc<Names>> {
-        if let Some(all) = &self.all {
-            return Ok(Rc::clone(all));
-        }
-        let mut survey = Survey {
-            projects: self.near()?.projects.clone(),
-            ..Survey::default()
-        };
-        let running = self.running(&[])?;
-        survey.widen(&self.cwd, REACH, &running)?;
-        Ok(Rc::clone(self.all.insert(Names::new(survey.projects))))
-    }
-
     fn ambiguous(&mut self, address: &OsStr, candidates: &[Recipient]) -> Error {
         let mut paths = Vec::new();
         let mut addresses = Vec::new();
@@ -425,30 +221,10 @@ impl AddressBook {
     }
 }
 
-/// What `project` is most often called, for where no place of use is known.
-pub fn usual_address(project: &Project) -> String {
-    let Ok(name) = project.name() else {
-        return text::escape(&project.root.to_string_lossy()).into();
-    };
-    let address = match project.in_main_checkout().and(worktree_folder(project)) {
-        None => name,
-        Some(folder) if *folder != *name => format!("{name}:{}", folder.display()),
-        Some(folder) => {
-            let branch =
-                git::Checkout::around(&project.root).and_then(|checkout| checkout.branch());
-            format!(
-                "{name}:{}",
-                branch.unwrap_or_else(|| folder.display().to_string())
-            )
-        }
-    };
-    text::escape(&address).into()
-}
-
 /// The one thing that fits, or nothing.
 type Found<T> = std::result::Result<Option<T>, Failure>;
 
-enum Failure {
+pub(super) enum Failure {
     Ambiguous(Vec<Recipient>),
     Other(Error),
 }
@@ -474,16 +250,6 @@ fn only(mut projects: Vec<Project>) -> Found<Project> {
 
 fn is_path(text: &OsStr) -> bool {
     text.as_bytes().contains(&b'/') || text == "." || text == ".."
-}
-
-/// The name of the folder that holds `project`'s checkout.
-fn worktree_folder(project: &Project) -> Option<std::ffi::OsString> {
-    let top = git::Checkout::around(&project.root).map(|checkout| checkout.top);
-    let top = top.filter(|top| Project::at(top).is_none());
-    top.as_ref()
-        .unwrap_or(&project.root)
-        .file_name()
-        .map(Into::into)
 }
 
 /// Each way to cut `text` in two at `separator`, from the left.

@@ -1,0 +1,86 @@
+//! The address to print for an agent or a project.
+
+use std::collections::BTreeSet;
+
+use super::{AddressBook, Recipient, worktree_folder};
+use crate::error::Result;
+use crate::project::{Project, git};
+use crate::{sort, text};
+
+impl AddressBook {
+    /// The shortest address that means `agent` of `project` here, or with no agent, the project.
+    pub fn address(&mut self, project: &Project, agent: Option<&str>) -> String {
+        let prefix = agent.map_or_else(String::new, |agent| format!("{agent}@"));
+        let meant = Recipient {
+            project: project.clone(),
+            agent: agent.map(Into::into),
+        };
+        let mut places = Vec::new();
+        if let Ok(name) = project.name() {
+            // The bare name would mean something else in most other places.
+            let is_worktree = project.in_main_checkout().is_some();
+            if !is_worktree && self.means(&format!("{prefix}{name}"), &meant) {
+                return prefix + &name;
+            }
+            let folder = worktree_folder(project).and_then(|folder| folder.into_string().ok());
+            let mut labels = Vec::from_iter(folder.into_iter().chain(self.branch(project)));
+            // `api:main` says more than `api:api`.
+            sort::by_key(&mut labels, |label| *label == name);
+            places.extend(labels.iter().map(|label| format!("{prefix}{name}:{label}")));
+        }
+        let fitting = places
+            .into_iter()
+            .find(|address| self.means(address, &meant));
+        fitting.unwrap_or_else(|| format!("{prefix}{}", project.root.display()))
+    }
+
+    /// Whether `address` can be shown as it is, and then resolves to `meant`.
+    fn means(&mut self, address: &str, meant: &Recipient) -> bool {
+        !address.contains(text::is_escaped)
+            && self
+                .find(address.as_ref())
+                .is_ok_and(|found| found.as_ref() == Some(meant))
+    }
+
+    /// The address of every project that can be named, and of every agent that runs in one.
+    pub fn addresses(&mut self) -> Result<Vec<String>> {
+        let mut addresses = BTreeSet::new();
+        for project in self.projects()? {
+            addresses.insert(self.address(&project, None));
+        }
+        for agent in self
+            .running(&[])?
+            .agents
+            .iter()
+            .filter(|agent| agent.is_own)
+        {
+            addresses.extend(
+                agent
+                    .project
+                    .as_ref()
+                    .map(|project| self.address(project, agent.name())),
+            );
+        }
+        Ok(Vec::from_iter(addresses))
+    }
+}
+
+/// What `project` is most often called, for where no place of use is known.
+pub fn usual_address(project: &Project) -> String {
+    let Ok(name) = project.name() else {
+        return text::escape(&project.root.to_string_lossy()).into();
+    };
+    let address = match project.in_main_checkout().and(worktree_folder(project)) {
+        None => name,
+        Some(folder) if *folder != *name => format!("{name}:{}", folder.display()),
+        Some(folder) => {
+            let branch =
+                git::Checkout::around(&project.root).and_then(|checkout| checkout.branch());
+            format!(
+                "{name}:{}",
+                branch.unwrap_or_else(|| folder.display().to_string())
+            )
+        }
+    };
+    text::escape(&address).into()
+}
