@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
-use super::specs::{self, Dialect};
+use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
+use super::specs::{Dialect, Layout, Plugins, Rules, Source, Tools, Unnamed, UserSources, Yaml};
 use super::state::{self, Instance, Report, State};
 use super::{Processes, Tool, UserFolder};
 use crate::time::Timestamp;
@@ -67,8 +68,60 @@ pub static TOOL: Tool = Tool {
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     find_opener: None,
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&specs::claude::SPECS)),
+    dialect: Some(Dialect::new(&SPECS)),
 };
+
+pub(super) static SPECS: Rules = Rules {
+    name: "claude",
+    sources: &[
+        Source::new(".claude/agents", Layout::Tree),
+        Source::new(".claude/skills", Layout::Skills),
+    ],
+    user: Some(UserSources {
+        folder: &TOOL.folder,
+        sources: &[
+            Source::new("agents", Layout::Tree),
+            Source::new("skills", Layout::Skills),
+        ],
+        wins: false,
+    }),
+    plugins: Some(Plugins {
+        manifest: ".claude-plugin/plugin.json",
+        marketplace: ".claude-plugin/marketplace.json",
+        installed: "plugins/installed_plugins.json",
+        user_settings: "settings.json",
+        project_settings: &[".claude/settings.json", ".claude/settings.local.json"],
+    }),
+    built_in: &[
+        "claude",
+        "Explore",
+        "general-purpose",
+        "Plan",
+        "statusline-setup",
+    ],
+    unnamed: Unnamed::IsNotes,
+    yaml: Yaml::QuotesLines,
+    tools: Tools::Spaced,
+    loader: Some(Loader {
+        schemas: &[Schema::new(KEYS, OtherKeys::Ignored)],
+        ..Loader::DEFAULT
+    }),
+    ..Rules::DEFAULT
+};
+
+const KEYS: &[Key] = &[
+    Key::required("name", NAME),
+    Key::required("description", Shape::WORDS),
+    Key::optional("hooks", HOOK_MAP),
+];
+
+const NAME: Shape = Shape::new("text with no `:` and no leading `-`", |value| {
+    value
+        .as_str()
+        .is_some_and(|name| !name.contains(':') && !name.starts_with('-'))
+});
+
+const HOOK_MAP: Shape = Shape::new("a map", |value| value.is_object() || value.is_null());
 
 /// Its own file says when it waits for its user, so no hook is needed for that.
 const HOOKS: Hooks = Hooks {

@@ -1,23 +1,12 @@
 //! OpenAI's Codex CLI.
-//!
-//! Codex calls a conversation a thread, and writes each to a rollout file. That file names the
-//! thread's directory and no process, so threads are matched to windows by place and time.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
-
-use serde::Deserialize;
+mod threads;
 
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
-use super::specs::{self, Dialect};
-use super::state::{self, Instance, READ_LIMIT, Report, State};
+use super::specs::loader::{Key, Loader, Need, OtherKeys, Schema, Shape};
+use super::specs::{Dialect, Layout, Rules, Source, Tools, UserSources};
+use super::state::State;
 use super::{Processes, Tool, UserFolder};
-use crate::os::files::Regular;
-use crate::project::git;
-use crate::sort;
-use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
     name: "codex",
@@ -75,12 +64,71 @@ pub static TOOL: Tool = Tool {
             "codex-aarch64-*",
         ])
     },
-    read_state: Some(read_state),
+    read_state: Some(threads::read_state),
     session_variable: Some("CODEX_THREAD_ID"),
-    find_opener: Some(find_opener),
+    find_opener: Some(threads::find_opener),
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&specs::codex::SPECS)),
+    dialect: Some(Dialect::new(&SPECS)),
 };
+
+const ROLES: Layout = Layout::Settings {
+    key: "agents",
+    file_key: Some("config_file"),
+};
+
+/// It calls them agent roles.
+pub(super) static SPECS: Rules = Rules {
+    name: "codex",
+    sources: &[
+        Source::new(".codex/agents", Layout::Tree),
+        Source::new(".codex/config.toml", ROLES),
+        Source::new(".codex/skills", Layout::Skills),
+    ],
+    user: Some(UserSources {
+        folder: &TOOL.folder,
+        sources: &[
+            Source::new("agents", Layout::Tree),
+            Source::new("config.toml", ROLES),
+            Source::new("skills", Layout::Skills),
+        ],
+        wins: false,
+    }),
+    built_in: &["default", "explorer", "worker"],
+    tools: Tools::Never,
+    prose_key: Some("developer_instructions"),
+    loader: Some(Loader {
+        extension: ".toml",
+        needs_valid_utf8: true,
+        schemas: &[Schema::new(KEYS, OtherKeys::RefusedAmong(FOREIGN_KEYS))],
+        ..Loader::DEFAULT
+    }),
+    ..Rules::DEFAULT
+};
+
+/// A role may also have any key of Codex's settings. These are the common ones.
+const KEYS: &[Key] = &[
+    Key::new("name", Need::RequiredAlone, Shape::WORDS),
+    Key::required("description", Shape::WORDS),
+    Key::new("developer_instructions", Need::RequiredAlone, Shape::WORDS),
+    Key::optional("approval_policy", Shape::ANY),
+    Key::optional("config_file", Shape::TEXT),
+    Key::optional("mcp_servers", Shape::MAP),
+    Key::optional("model", Shape::TEXT),
+    Key::optional("model_reasoning_effort", Shape::TEXT),
+    Key::optional("nickname_candidates", Shape::ANY),
+    Key::optional("sandbox_mode", Shape::TEXT),
+    Key::optional("skills", Shape::MAP),
+    Key::optional("tools", Shape::MAP),
+];
+
+const FOREIGN_KEYS: &[&str] = &[
+    "authority",
+    "capabilities",
+    "category",
+    "dependencies",
+    "domain",
+    "handoffs",
+];
 
 const HOOKS: Hooks = Hooks {
     events: &[
@@ -118,258 +166,3 @@ const HOOKS: Hooks = Hooks {
 const RULES: &str = r#"# Written by `tala connect`; `tala connect --undo codex` removes it.
 prefix_rule(pattern=["tala", ["send", "wait", "history", "ps", "find"]], decision="allow")
 "#;
-
-const DAY_MILLIS: u64 = 86_400_000;
-/// A window that has been open for longer is only matched to the threads of its last days.
-const MOST_DAYS: u64 = 60;
-
-/// A line of a rollout file, less the conversation's text.
-#[derive(Deserialize)]
-struct Line {
-    timestamp: Option<Timestamp>,
-    #[serde(rename = "type")]
-    kind: String,
-    payload: Payload,
-}
-
-#[derive(Deserialize)]
-struct Payload {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    id: Option<String>,
-    timestamp: Option<Timestamp>,
-    cwd: Option<PathBuf>,
-    originator: Option<String>,
-    /// A word, or for a subagent's thread, an object.
-    source: Option<serde_json::Value>,
-    arguments: Option<serde_json::Value>,
-}
-
-struct Thread {
-    rollout: PathBuf,
-    id: Option<String>,
-    directory: PathBuf,
-    created: Timestamp,
-    modified: Timestamp,
-    is_headless: bool,
-}
-
-fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
-    let Some(oldest) = agents.iter().min_by_key(|agent| agent.started_at) else {
-        return Vec::new();
-    };
-    let threads = threads_written_during(oldest, folder);
-    let report = |agent| {
-        let thread = thread_of(agent, agents, &threads)?;
-        Some(Report {
-            directory: Some(thread.directory.clone()),
-            session: thread.id.clone(),
-            ..activity(thread).unwrap_or(Report::new(State::Unknown, None))
-        })
-    };
-    agents.iter().map(report).collect()
-}
-
-/// The threads that have been written to since `agent` started. Only the folders of its days are
-/// read, and those of the threads that Codex has loaded, which may be resumed ones.
-fn threads_written_during(agent: &Instance, folder: &Path) -> Vec<Thread> {
-    let today = Timestamp::now().millis() / DAY_MILLIS;
-    let first_day = (agent.started_at.millis() / DAY_MILLIS).max(today.saturating_sub(MOST_DAYS));
-    let loaded = loaded_threads(folder).into_iter();
-    let days = (first_day..=today).chain(loaded.map(|created| created.millis() / DAY_MILLIS));
-    // The folders go by local time, which may be a day off.
-    let days: BTreeSet<u64> = days
-        .flat_map(|day| day.saturating_sub(1)..=day + 1)
-        .collect();
-    let mut threads = Vec::new();
-    for day in days {
-        let date = Timestamp::from_millis(day * DAY_MILLIS).to_string()[..10].replace('-', "/");
-        let entries = fs::read_dir(folder.join("sessions").join(date));
-        for entry in entries.into_iter().flatten().flatten() {
-            let modified = entry.metadata().and_then(|metadata| metadata.modified());
-            let modified = modified.map(Timestamp::from).unwrap_or_default();
-            if agent.was_running_at(modified) {
-                threads.extend(read_thread(entry.path(), modified));
-            }
-        }
-    }
-    threads
-}
-
-/// When each thread that Codex has loaded was created.
-fn loaded_threads(folder: &Path) -> Vec<Timestamp> {
-    let locks = fs::read_dir(folder.join("thread-writer-locks"));
-    let locks = locks.into_iter().flatten().flatten();
-    locks
-        .filter_map(|lock| creation_time(lock.file_name().to_str()?))
-        .collect()
-}
-
-/// A thread's id is a UUID of version 7, which begins with the time.
-fn creation_time(id: &str) -> Option<Timestamp> {
-    let millis = u64::from_str_radix(&id.get(..13)?.replace('-', ""), 16).ok()?;
-    Some(Timestamp::from_millis(millis))
-}
-
-fn read_thread(rollout: PathBuf, modified: Timestamp) -> Option<Thread> {
-    let file = Regular::open(&rollout).ok()?.file;
-    let mut first = Vec::new();
-    let mut reader = BufReader::new(file.take(READ_LIMIT as u64));
-    reader.read_until(b'\n', &mut first).ok()?;
-    let line: Line = serde_json::from_slice(&first).ok()?;
-    let meta = line.payload;
-    if line.kind != "session_meta" || meta.source.is_some_and(|source| source.is_object()) {
-        return None;
-    }
-    Some(Thread {
-        rollout,
-        id: meta.id,
-        directory: meta.cwd?.canonicalize().ok()?,
-        created: meta.timestamp.or(line.timestamp)?,
-        modified,
-        is_headless: meta.originator.is_some_and(|name| name.ends_with("exec")),
-    })
-}
-
-/// Whether `agent` works where a thread in `directory` does.
-fn works_in(agent: &Instance, directory: &Path) -> bool {
-    if !agent.in_new_worktree {
-        return agent.directory == directory;
-    }
-    match (
-        git::Checkout::around(directory),
-        git::Checkout::around(&agent.directory),
-    ) {
-        (Some(new), Some(own)) => new.top != own.top && new.is_of_same_repository(&own),
-        _ => false,
-    }
-}
-
-/// Whether `thread` could be the one that `agent` shows.
-fn may_show(agent: &Instance, thread: &Thread) -> bool {
-    works_in(agent, &thread.directory)
-        && agent.was_running_at(thread.modified)
-        && (agent.is_headless || !thread.is_headless)
-        && (agent.was_running_at(thread.created) || thread.is_resumed_by(agent))
-}
-
-/// The thread that `agent` shows, if that can be told.
-fn thread_of<'a>(agent: &Instance, all: &[Instance], threads: &'a [Thread]) -> Option<&'a Thread> {
-    if agent.session.is_some() {
-        return threads.iter().find(|thread| thread.id == agent.session);
-    }
-    let unclaimed = threads.iter().filter(|thread| {
-        !all.iter()
-            .any(|other| other.session.is_some() && other.session == thread.id)
-    });
-    let unclaimed: Vec<&Thread> = unclaimed.collect();
-    let own: Vec<&Thread> = unclaimed
-        .iter()
-        .copied()
-        .filter(|thread| may_show(agent, thread))
-        .collect();
-    let shares = |window: &&Instance| {
-        window.session.is_none() && own.iter().any(|thread| may_show(window, thread))
-    };
-    let mut windows: Vec<&Instance> = all.iter().filter(shares).collect();
-    if windows.len() < 2 {
-        return own.into_iter().max_by_key(|thread| thread.modified);
-    }
-    sort::by_key(&mut windows, |window| window.started_at);
-    let mut threads = unclaimed;
-    threads.retain(|thread| windows.iter().any(|window| may_show(window, thread)));
-    sort::by_key(&mut threads, |thread| thread.created);
-    let index = windows
-        .iter()
-        .position(|window| window.processes == agent.processes)?;
-    took_turns(&windows, &threads).then(|| threads[index])
-}
-
-/// A window begins a thread as it opens. So windows and threads, both oldest first, are pairs if
-/// each thread was begun before the next window opened.
-fn took_turns(windows: &[&Instance], threads: &[&Thread]) -> bool {
-    let opened_by = |thread: &Thread| {
-        windows
-            .iter()
-            .filter(|window| window.was_running_at(thread.created))
-            .count()
-    };
-    windows.len() == threads.len()
-        && (1..)
-            .zip(threads)
-            .all(|(count, thread)| opened_by(thread) == count)
-}
-
-impl Thread {
-    /// Whether a turn has begun in it since `agent` started, which an older window cannot do once
-    /// it is closed.
-    fn is_resumed_by(&self, agent: &Instance) -> bool {
-        let began = |line: Line| {
-            let is_start = line.payload.kind.is_some_and(|kind| kind == "task_started");
-            line.timestamp.filter(|_| is_start)
-        };
-        state::search_backward(&self.rollout, began).is_some_and(|at| agent.was_running_at(at))
-    }
-}
-
-/// The state by the last turn that began or ended in `thread`.
-fn activity(thread: &Thread) -> Option<Report> {
-    let mut has_output = false;
-    let mut asked_for_permission = false;
-    state::search_backward(&thread.rollout, |line: Line| {
-        let state = match line.payload.kind?.as_str() {
-            "task_complete" | "turn_aborted" => State::Idle,
-            // The file does not say whether the user has answered.
-            "task_started" if asked_for_permission => State::Unknown,
-            "task_started" => State::Working,
-            "function_call_output" => {
-                has_output = true;
-                return None;
-            }
-            "function_call" if !has_output => {
-                let arguments = line.payload.arguments?;
-                asked_for_permission |= arguments.as_str()?.contains("require_escalated");
-                return None;
-            }
-            _ => return None,
-        };
-        Some(Report {
-            may_be_waiting: state != State::Idle,
-            ..Report::new(state, line.timestamp)
-        })
-    })
-}
-
-/// Windows begin their first threads in the order in which they open. So each window that no hook
-/// has yet placed takes the next loaded thread, and the one that takes `session` is its opener.
-fn find_opener(
-    folder: &Path,
-    session: &str,
-    directory: &Path,
-    agents: &[Instance],
-) -> Option<usize> {
-    let created = creation_time(session).unwrap_or_else(Timestamp::now);
-    let placed: Vec<Timestamp> = agents
-        .iter()
-        .filter_map(|agent| creation_time(agent.session.as_ref()?))
-        .collect();
-    let mut earlier = loaded_threads(folder);
-    earlier.retain(|time| *time < created && !placed.contains(time));
-    sort::by(&mut earlier, Ord::cmp);
-    let mut windows: Vec<usize> = (0..agents.len())
-        .filter(|&index| agents[index].session.is_none())
-        .collect();
-    sort::by_key(&mut windows, |&index| agents[index].started_at);
-    for index in windows {
-        let window = &agents[index];
-        if let Some(first) = earlier.iter().position(|&time| window.was_running_at(time)) {
-            earlier.remove(first);
-        } else if window.was_running_at(created)
-            && !window.is_headless
-            && works_in(window, directory)
-        {
-            return Some(index);
-        }
-    }
-    None
-}

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile};
-use super::specs::{self, Dialect};
+use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of, is_map_of};
+use super::specs::{Dialect, FileId, Layout, Rules, Source, UserSources, Yaml};
 use super::state::{self, Instance, Report, State};
 use super::{Processes, Tool, UserFolder};
 use crate::sort;
@@ -56,8 +58,56 @@ pub static TOOL: Tool = Tool {
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
     find_opener: None,
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&specs::copilot::SPECS)),
+    dialect: Some(Dialect::new(&SPECS)),
 };
+
+/// The rules for loading are those of its command line.
+pub(super) static SPECS: Rules = Rules {
+    name: "copilot",
+    sources: &[
+        Source::new(".github/agents", Layout::Tree),
+        Source::new(".github/skills", Layout::Skills),
+    ],
+    user: Some(UserSources {
+        folder: &TOOL.folder,
+        sources: &[
+            Source::new("agents", Layout::Tree),
+            Source::new("skills", Layout::Skills),
+        ],
+        wins: true,
+    }),
+    built_in: &["agent", "ask", "edit", "Explore", "plan"],
+    id_keys: &[],
+    file_id: FileId::DistinctFileName,
+    metadata_is_optional: true,
+    yaml: Yaml::Refuses,
+    loader: Some(Loader {
+        skipped_prefix: Some('.'),
+        needs_valid_utf8: true,
+        schemas: &[Schema::new(KEYS, OtherKeys::Ignored)],
+        ..Loader::DEFAULT
+    }),
+    ..Rules::DEFAULT
+};
+
+const KEYS: &[Key] = &[
+    Key::required("description", Shape::WORDS),
+    Key::optional("name", Shape::TEXT),
+    Key::optional("model", NAMES),
+    Key::optional("tools", NAMES),
+    Key::optional("hooks", HOOK_MAP),
+    Key::optional("mcp-servers", SERVERS),
+];
+
+const NAMES: Shape = Shape::new("text or a list of text", |value| {
+    value.is_string() || is_list_of(value, Value::is_string)
+});
+
+const HOOK_MAP: Shape = Shape::new("a map of lists", |value| is_map_of(value, Value::is_array));
+
+const SERVERS: Shape = Shape::new("a map of servers that each have `tools`", |value| {
+    is_map_of(value, |server| server.get("tools").is_some())
+});
 
 /// Its own files say when it waits for its user, so no hook is needed for that.
 const HOOKS: Hooks = Hooks {

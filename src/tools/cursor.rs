@@ -1,6 +1,6 @@
 //! Cursor's command-line agent. Its shapes come from public reports, not from running it.
 
-use super::specs::{self, Dialect};
+use super::specs::{Dialect, Layout, Rules, Source, UserSources};
 use super::{Processes, Tool, UserFolder};
 
 pub static TOOL: Tool = Tool {
@@ -22,5 +22,23 @@ pub static TOOL: Tool = Tool {
     session_variable: None,
     find_opener: None,
     hooks: None,
-    dialect: Some(Dialect::new(&specs::cursor::SPECS)),
+    dialect: Some(Dialect::new(&SPECS)),
+};
+
+/// Which of them it loads is not known.
+pub(super) static SPECS: Rules = Rules {
+    name: "cursor",
+    sources: &[
+        Source::new(".cursor/agents", Layout::Tree),
+        Source::new(".cursor/skills", Layout::Skills),
+    ],
+    user: Some(UserSources {
+        folder: &TOOL.folder,
+        sources: &[
+            Source::new("agents", Layout::Tree),
+            Source::new("skills", Layout::Skills),
+        ],
+        wins: false,
+    }),
+    ..Rules::DEFAULT
 };

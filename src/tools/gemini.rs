@@ -1,7 +1,10 @@
 //! Gemini CLI.
 
+use serde_json::Value;
+
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile};
-use super::specs::{self, Dialect};
+use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of};
+use super::specs::{Dialect, Layout, Rules, Source, Unnamed, UserSources, Yaml};
 use super::{Processes, Tool, UserFolder};
 
 pub static TOOL: Tool = Tool {
@@ -37,8 +40,95 @@ pub static TOOL: Tool = Tool {
     session_variable: None,
     find_opener: None,
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&specs::gemini::SPECS)),
+    dialect: Some(Dialect::new(&SPECS)),
 };
+
+pub(super) static SPECS: Rules = Rules {
+    name: "gemini",
+    sources: &[
+        Source::new(".gemini/agents", Layout::Flat),
+        Source::new(".gemini/skills", Layout::Skills),
+    ],
+    user: Some(UserSources {
+        folder: &TOOL.folder,
+        sources: &[
+            Source::new("agents", Layout::Flat),
+            Source::new("skills", Layout::Skills),
+        ],
+        wins: true,
+    }),
+    built_in: &["cli_help", "codebase_investigator", "generalist"],
+    unnamed: Unnamed::IsAnError,
+    yaml: Yaml::Refuses,
+    loader: Some(Loader {
+        skipped_prefix: Some('_'),
+        follows_links: false,
+        needs_exact_start: true,
+        reads_lists: true,
+        schemas: &[REMOTE, Schema::new(LOCAL_KEYS, OtherKeys::Refused)],
+        ..Loader::DEFAULT
+    }),
+    ..Rules::DEFAULT
+};
+
+const REMOTE: Schema = Schema {
+    marks: &["agent_card_url", "agent_card_json"],
+    keys: &[
+        Key::required("name", NAME),
+        Key::optional("kind", Shape::new("`remote`", |kind| kind == "remote")),
+        Key::optional("description", Shape::TEXT),
+        Key::optional("display_name", Shape::TEXT),
+        Key::optional("auth", Shape::MAP),
+        Key::optional("agent_card_url", Shape::WORDS),
+        Key::optional("agent_card_json", Shape::WORDS),
+    ],
+    other_keys: OtherKeys::Refused,
+    is_described_elsewhere: true,
+};
+
+const LOCAL_KEYS: &[Key] = &[
+    Key::required("name", NAME),
+    Key::required("description", Shape::WORDS),
+    Key::optional("kind", LOCAL),
+    Key::optional("display_name", Shape::TEXT),
+    Key::optional("tools", TOOLS),
+    Key::optional("mcp_servers", Shape::MAP),
+    Key::optional("model", Shape::TEXT),
+    Key::optional("temperature", Shape::NUMBER),
+    Key::optional("max_turns", Shape::COUNT),
+    Key::optional("timeout_mins", Shape::COUNT),
+];
+
+const LOCAL: Shape = Shape::new("`local` unless there is an `agent_card_url`", |kind| {
+    kind == "local"
+});
+
+const NAME: Shape = Shape::new("made of a to z, digits, `-` and `_`", |value| {
+    let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_');
+    value
+        .as_str()
+        .is_some_and(|name| name.chars().all(is_allowed))
+});
+
+const TOOLS: Shape = Shape::new(
+    "a list of gemini's own tool names, such as [read_file, run_shell_command]",
+    |value| is_list_of(value, is_tool),
+);
+
+const TOOL_NAMES: &str = "* activate_skill ask_user complete_task enter_plan_mode exit_plan_mode \
+    get_internal_docs glob google_web_search grep_search invoke_agent list_directory \
+    list_mcp_resources read_file read_many_files read_mcp_resource replace run_shell_command \
+    search_file_content update_topic web_fetch write_file write_todos";
+
+const TOOL_PREFIXES: [&str; 3] = ["discovered_tool_", "mcp_", "tracker_"];
+
+fn is_tool(value: &Value) -> bool {
+    let Some(name) = value.as_str() else {
+        return false;
+    };
+    TOOL_NAMES.split(' ').any(|known| known == name)
+        || TOOL_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
 
 const HOOKS: Hooks = Hooks {
     events: &[

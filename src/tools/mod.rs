@@ -2,7 +2,7 @@
 //!
 //! A file describes its tool as data: which processes are its agents, where it keeps its state and
 //! specs, and how its hooks work. The rules that read this data are written once, elsewhere. To add
-//! a tool, add a file, a line to [`TOOLS`], and its manual.
+//! a tool, add a file, a line to [`TOOLS`] and to the list of dialects, and its manual.
 
 mod aider;
 mod claude;

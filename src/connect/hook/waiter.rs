@@ -138,7 +138,7 @@ fn process_of(agent: &Agent) -> Result<Option<presence::Process>> {
     Ok(running.find(|process| process.pids.contains(&agent.record.owner.pid)))
 }
 
-/// Whether the agent's turn is over. No hook reports an Escape, so the tool's own file is asked too.
+/// Whether its turn is over. No hook reports an Escape, so the tool's own file is asked too.
 fn is_idle(agent: &mut Agent) -> Result<bool> {
     if agent.record.state == State::Idle {
         return Ok(true);
@@ -194,7 +194,7 @@ fn write_messages(agent: &mut Agent, write: Write<'_>) -> Result<Next> {
     Ok(Next::WakeByExit)
 }
 
-/// Runs the tool's own command. It is looked for on the `PATH`, and then behind the agent's process.
+/// Runs the tool's own command. If it is not on the `PATH`, the agent's program is used.
 fn queue_notice(call: &Call, arguments: &[&str], agent: &Agent) -> Next {
     let fill = |word: &&str| {
         word.replace("{notice}", frame::NOTICE)

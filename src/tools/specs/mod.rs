@@ -1,13 +1,7 @@
-//! Where each coding tool keeps its spec files, and how it reads them, as data.
+//! How a tool's specs are described: where it keeps the files, and how it reads them.
 
 mod aiad;
-pub(super) mod claude;
-pub(super) mod codex;
-pub(super) mod copilot;
-pub(super) mod cursor;
-pub(super) mod gemini;
 pub mod loader;
-pub(super) mod opencode;
 mod skill;
 
 use std::fmt;
@@ -16,7 +10,7 @@ use std::ops::Deref;
 
 use serde::{Serialize, Serializer};
 
-use super::UserFolder;
+use super::{UserFolder, claude, codex, copilot, cursor, gemini, opencode};
 use crate::keyword::{Keyword, keyword_enum};
 use loader::Loader;
 
