@@ -275,6 +275,29 @@ fn addresses_resolve_or_say_what_would() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn a_namesake_that_runs_far_away_changes_no_address() {
+    let worlds = [World::new(), World::new()];
+    for world in &worlds {
+        let twin = world.repository("twin", true);
+        let fix = world.worktree(&twin, ".worktrees/fix", "b");
+        twin.tala("start").ok();
+        fix.tala("start").ok();
+    }
+    let web = worlds[0].project("web");
+    for (address, path) in [("twin:main", "twin"), ("twin:fix", "twin/.worktrees/fix")] {
+        let sent = web.tala(&format!("send --to {address} hi")).clean();
+        let expected = format!(" of {}\n", worlds[0].root.join(path).display());
+        assert!(sent.ends_with(&expected), "{sent}");
+    }
+    let far = worlds[1].root.join("twin:fix");
+    web.tala(&format!("send --to {} hi", far.display()))
+        .fails(2, "ambiguous");
+    web.tala("send --to twin:nope hi")
+        .fails(2, "there is twin, twin:fix\n");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn a_running_agent_is_reached_by_its_name_and_reads_under_it() {
     let world = World::new();
     let web = world.project("web");

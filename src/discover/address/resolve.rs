@@ -126,11 +126,37 @@ impl AddressBook {
                 worktree_folder(project).is_some_and(|folder| folder == label)
                     || self.branch(project).is_some_and(|branch| *branch == *label)
             });
+            // A path may lead far away, so what is nearby is no likelier to be meant.
+            if by_path.is_none() {
+                fits = self.prefer_near(fits)?;
+            }
             if !fits.is_empty() {
                 return only(fits);
             }
         }
         Ok(None)
+    }
+
+    /// Those of `projects` that are nearby or are worktrees of one that is, or if none is, all.
+    ///
+    /// So an address keeps its meaning when something starts in a namesake far away.
+    fn prefer_near(&mut self, mut projects: Vec<Project>) -> Result<Vec<Project>> {
+        if projects.len() < 2 {
+            return Ok(projects);
+        }
+        let near = self.near()?;
+        let is_listed =
+            |project: &Project| near.projects.iter().any(|found| found.project == *project);
+        let is_near = |project: &Project| {
+            is_listed(project)
+                || project
+                    .in_main_checkout()
+                    .is_some_and(|main| is_listed(&main))
+        };
+        if projects.iter().any(is_near) {
+            projects.retain(is_near);
+        }
+        Ok(projects)
     }
 
     /// Which of the projects that share a name it means. Worktrees give way to their main checkout,
@@ -190,7 +216,7 @@ impl AddressBook {
             .last()
             .map_or(address, |(_, place)| place);
         let namesakes = splits(place, b':').map(|(name, _)| all.named(name));
-        let namesakes: Vec<Project> = namesakes.flatten().collect();
+        let namesakes = self.prefer_near(namesakes.flatten().collect())?;
         let near = text::nearest(
             &place.to_string_lossy(),
             all.by_name.keys().map(String::as_str),
