@@ -99,6 +99,7 @@ impl ChangeFile {
             .at(path)?;
         // This first reading keeps a lock file from appearing beside a file that is refused.
         Self::read(&path)?;
+        path.parent().map(Path::metadata).transpose().at(&path)?;
         let lock = files::lock(&files::with_suffix(&path, ".lock"), LOCK_PATIENCE)?;
         Ok(Self {
             before: Self::read(&path)?,

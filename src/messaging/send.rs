@@ -251,14 +251,17 @@ impl Messenger {
     /// Tells the sender of each agent that `message` is for and that will not see it at once.
     fn warn_of_delay(&mut self, speaker: &Speaker, recipient: &Recipient, message: &Message) {
         let (project, name) = match &message.to_agent {
-            Some(party) => (
+            Some(party) if party.identity.checkout.is_some() => (
                 self.checkout_of(party, &recipient.project),
                 Some(party.identity.name.as_str()),
             ),
-            None if message.to.is_some() => return,
-            None => (Some(recipient.project.clone()), recipient.agent.as_deref()),
+            _ if message.to.is_some() => return,
+            _ => (Some(recipient.project.clone()), recipient.agent.as_deref()),
         };
-        let Some(project) = project else { return };
+        let Some(project) = project else {
+            let address = message.to.clone().unwrap_or_default();
+            return self.warnings.push(Warning::CheckoutGone { address });
+        };
         let is_speaker =
             |name: &str| speaker.home.as_ref() == Some(&project) && speaker.identity.name == name;
         let mut connected = Registration::all(&project);
@@ -280,6 +283,8 @@ impl Messenger {
             let address = self.book.address(&project, Some(&agent.name));
             if agent.is_braked {
                 warnings.push(Warning::Braked { address });
+            } else if agent.owner.is_suspended() {
+                warnings.push(Warning::Suspended { address });
             } else if agent.state != State::Working && !has_waiter {
                 warnings.push(Warning::NotWoken { address });
             }

@@ -20,6 +20,14 @@ pub enum Warning {
     Braked {
         address: String,
     },
+    /// Its tool has been stopped, as by Ctrl-Z.
+    Suspended {
+        address: String,
+    },
+    /// The checkout that it wrote from is nowhere to be found.
+    CheckoutGone {
+        address: String,
+    },
     /// The message is addressed to its own sender.
     ToSelf {
         address: String,
@@ -64,6 +72,14 @@ impl fmt::Display for Warning {
             Self::Braked { address } => write!(
                 f,
                 "{address}: has reached its wake_limit, so it gets the message after its user's next prompt"
+            ),
+            Self::Suspended { address } => write!(
+                f,
+                "{address}: suspended, so it gets the message when it goes on"
+            ),
+            Self::CheckoutGone { address } => write!(
+                f,
+                "{address}: its checkout is gone or out of sight, so it may never get the message"
             ),
             Self::ToSelf { address } => write!(
                 f,

@@ -169,7 +169,7 @@ fn operands<'a>(mut words: &'a [&'a str], valued: &[&str]) -> &'a [&'a str] {
     words
 }
 
-/// The value of `flag`, given as `FLAG VALUE` or `FLAG=VALUE`.
+/// The value of `flag`, given as `FLAG VALUE`, `FLAG=VALUE` or for a letter, `-XVALUE`.
 fn value<'a>(arguments: &[&'a str], flag: &str) -> Option<&'a str> {
     for (index, word) in arguments.iter().enumerate() {
         if *word == flag {
@@ -178,11 +178,10 @@ fn value<'a>(arguments: &[&'a str], flag: &str) -> Option<&'a str> {
                 .copied()
                 .filter(|next| !next.starts_with('-'));
         }
-        if let Some(value) = word
-            .strip_prefix(flag)
-            .and_then(|rest| rest.strip_prefix('='))
+        if let Some(rest) = word.strip_prefix(flag)
+            && (rest.starts_with('=') || !flag.starts_with("--"))
         {
-            return Some(value);
+            return Some(rest.strip_prefix('=').unwrap_or(rest));
         }
     }
     None
@@ -258,6 +257,10 @@ mod tests {
             "opencode web --hostname 127.0.0.1",
             "claude mcp serve",
             "claude agents",
+            "claude --model opus mcp serve",
+            "claude --settings x.json agents",
+            "gemini -m x mcp list",
+            "opencode -m a/b serve",
             "claude attach 8cfafd7a",
             "claude --chrome-native-host",
             "claude --version",
@@ -269,6 +272,14 @@ mod tests {
             "",
         ] {
             assert_eq!(seen(line), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_value_may_be_attached_to_its_flag() {
+        for flag in ["-C ../api", "-C../api", "--cd=../api"] {
+            let line: Vec<String> = format!("codex {flag}").split(' ').map(Into::into).collect();
+            assert_eq!(classify(&line).unwrap().directory, Some("../api".into()));
         }
     }
 

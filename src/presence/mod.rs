@@ -57,8 +57,7 @@ pub struct Process {
     pub is_own: bool,
     /// The id that `tala run` or its tool's `--agent` gave it, which may be that of a spec.
     pub agent: Option<String>,
-    /// Whether `tala run` gave it that id.
-    pub is_named_by_run: bool,
+
     pub tool: Option<&'static Tool>,
     pub is_headless: bool,
     pub started_at: Timestamp,

@@ -54,6 +54,11 @@ impl Owner {
         Ok(self.is_in_this_namespace() && table::birth(self.pid)?.as_ref() != Some(&self.birth))
     }
 
+    /// Whether it has been stopped, as by Ctrl-Z.
+    pub fn is_suspended(&self) -> bool {
+        self.is_in_this_namespace() && table::is_suspended(self.pid).unwrap_or(false)
+    }
+
     /// Whether it is the process `pid` of `table`.
     pub fn is(&self, pid: u32, table: &Table) -> bool {
         pid == self.pid

@@ -105,7 +105,7 @@ pub struct Status {
     parent: u32,
     /// From the boot to its start.
     ticks: u64,
-    is_suspended: bool,
+    pub is_suspended: bool,
 }
 
 impl Status {

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::os::files::{self, Regular};
 use crate::project::{self, Project, StateFile};
 use crate::time::Timestamp;
+use crate::tools::Tool;
 use crate::tools::state::State;
 use crate::versioned::VersionedFile;
 
@@ -57,6 +58,37 @@ impl VersionedFile for Registration {
 }
 
 impl Registration {
+    /// An idle agent that is not stored yet.
+    pub fn new(
+        project: &Project,
+        owner: Owner,
+        tool: &Tool,
+        session: &str,
+        name: String,
+    ) -> Result<Self> {
+        let now = Timestamp::now();
+        Ok(Self {
+            path: project
+                .state(StateFile::Agents)
+                .join(files::random_hex()? + ".json"),
+            owner,
+            tool: tool.name.into(),
+            session: session.into(),
+            name,
+            spec: None,
+            born: now,
+            is_shared: false,
+            state: State::Idle,
+            since: now,
+            is_introduced: false,
+            wakes: 0,
+            is_braked: false,
+            is_notified: false,
+            subagents: 0,
+            quiet: None,
+        })
+    }
+
     /// The readable registrations that were made in `project`, of agents alive or not.
     pub fn all(project: &Project) -> Vec<Self> {
         let stored = Self::load_all(&project.state(StateFile::Agents));

@@ -219,7 +219,7 @@ fn describe(
     Some(Process {
         pid,
         is_own: table.rows[&pid].user == sys::user(),
-        is_named_by_run: family.name.is_some(),
+
         agent: family
             .name
             .or(flagged_agent)

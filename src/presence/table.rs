@@ -77,3 +77,13 @@ pub fn birth(pid: u32) -> Result<Option<String>> {
     }
     Ok(ps::read(false)?.rows.remove(&pid).map(|row| row.birth))
 }
+
+pub fn is_suspended(pid: u32) -> Result<bool> {
+    if procfs::is_mounted() {
+        return Ok(procfs::read_status(pid)?.is_some_and(|status| status.is_suspended));
+    }
+    Ok(ps::read(false)?
+        .rows
+        .get(&pid)
+        .is_some_and(|row| row.is_suspended))
+}

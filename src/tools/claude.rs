@@ -20,6 +20,18 @@ pub static TOOL: Tool = Tool {
     },
     processes: Processes {
         valued_flags: &[
+            "--model",
+            "--fallback-model",
+            "--effort",
+            "--settings",
+            "--setting-sources",
+            "--mcp-config",
+            "--permission-mode",
+            "--plugin-dir",
+            "--session-id",
+            "--system-prompt",
+            "--append-system-prompt",
+            "--output-format",
             "-p",
             "--print",
             "--agent",
@@ -142,6 +154,7 @@ const HOOKS: Hooks = Hooks {
     directory_variable: Some("CLAUDE_PROJECT_DIR"),
     foreign_variables: &["COPILOT_PROJECT_DIR"],
     files: &[SetupFile::Settings("settings.json")],
+    off_switch: Some("disableAllHooks"),
     notes: &[],
 };
 

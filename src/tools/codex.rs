@@ -156,6 +156,7 @@ const HOOKS: Hooks = Hooks {
         SetupFile::Settings("hooks.json"),
         SetupFile::Text("rules/tala.rules", RULES),
     ],
+    off_switch: None,
     notes: &[
         "tala send, wait, history, ps and find may now run outside the sandbox; nothing else may",
         "at its next start it asks you to review the new hooks, and runs them once you trust them",

@@ -22,6 +22,10 @@ pub static TOOL: Tool = Tool {
     },
     processes: Processes {
         valued_flags: &[
+            "--model",
+            "--log-level",
+            "--log-dir",
+            "--config-dir",
             "-p",
             "--prompt",
             "-i",
@@ -127,6 +131,7 @@ const HOOKS: Hooks = Hooks {
     directory_variable: Some("COPILOT_PROJECT_DIR"),
     foreign_variables: &[],
     files: &[SetupFile::CommandList("hooks/tala.json")],
+    off_switch: None,
     notes: &["it cannot be woken, so it gets a message at its next turn"],
 };
 

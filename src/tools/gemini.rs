@@ -15,6 +15,12 @@ pub static TOOL: Tool = Tool {
     },
     processes: Processes {
         valued_flags: &[
+            "-m",
+            "--model",
+            "--approval-mode",
+            "--include-directories",
+            "-r",
+            "--resume",
             "-p",
             "--prompt",
             "-i",
@@ -148,5 +154,6 @@ const HOOKS: Hooks = Hooks {
     directory_variable: Some("GEMINI_PROJECT_DIR"),
     foreign_variables: &[],
     files: &[SetupFile::Settings("settings.json")],
+    off_switch: None,
     notes: &["it cannot be woken, so it gets a message at its next turn"],
 };

@@ -18,6 +18,8 @@ pub struct Hooks {
     /// Variables that are set when another tool runs this one's hooks.
     pub foreign_variables: &'static [&'static str],
     pub files: &'static [SetupFile],
+    /// The key in its settings that keeps every hook from running.
+    pub off_switch: Option<&'static str>,
     /// What its user should know after `tala connect`.
     pub notes: &'static [&'static str],
 }

@@ -15,7 +15,17 @@ pub static TOOL: Tool = Tool {
         default: ".config/opencode",
     },
     processes: Processes {
-        valued_flags: &["--port", "--hostname", "--log-level", "--agent", "--prompt"],
+        valued_flags: &[
+            "-m",
+            "--model",
+            "-s",
+            "--session",
+            "--port",
+            "--hostname",
+            "--log-level",
+            "--agent",
+            "--prompt",
+        ],
         helpers: &[
             "serve",
             "web",
@@ -161,5 +171,6 @@ const HOOKS: Hooks = Hooks {
         "plugins/tala.js",
         include_str!("opencode.js"),
     )],
+    off_switch: None,
     notes: &[],
 };

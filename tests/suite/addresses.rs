@@ -414,3 +414,15 @@ fn a_backlog_is_streamed_in_little_memory() {
     assert!(size.trim().parse::<usize>().unwrap() > 40 << 20);
     assert_eq!(unread(&web, ""), json!([]));
 }
+
+#[test]
+fn a_reply_to_a_removed_worktree_warns() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let web = world.project("web");
+    let fix = world.worktree(&api, "../fix", "b");
+    fix.tala("send --to web question").ok();
+    api.git("worktree remove --force ../fix");
+    web.tala("send --reply-to 1 answer")
+        .warns("api:fix: its checkout is gone");
+}

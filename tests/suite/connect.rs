@@ -15,7 +15,7 @@ fn files_in(folder: &Folder) -> String {
 
 #[test]
 fn connect_twice_is_once_and_undo_gives_the_same_bytes_back() {
-    let theirs = r#"{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}"#;
+    let theirs = r#"{"hooks": [{"command": "lint hook claude Stop 2>/dev/null || true"}]}"#;
     let texts = [
         String::new(),
         "{}".into(),
@@ -39,7 +39,11 @@ fn connect_twice_is_once_and_undo_gives_the_same_bytes_back() {
         home.tala("connect --check claude").fails(1, "");
         home.tala("connect claude").clean();
         let connected = home.read(SETTINGS);
-        assert_eq!(connected.matches(" hook claude ").count(), 6, "{connected}");
+        assert_eq!(
+            connected.matches("tala hook claude ").count(),
+            6,
+            "{connected}"
+        );
         let mut rest = connected.chars();
         assert!(
             text.chars().all(|old| rest.any(|new| new == old)),
@@ -125,6 +129,16 @@ fn what_cannot_be_parsed_is_left_alone_and_the_other_tools_are_connected() {
         assert_eq!(std::fs::read(home.path.join(SETTINGS)).unwrap(), text);
         home.tala("connect --check gemini").clean();
     }
+}
+
+#[test]
+fn hooks_that_are_switched_off_fail_the_check() {
+    let world = World::new();
+    let home = world.folder("anywhere").home();
+    home.write(SETTINGS, r#"{"disableAllHooks": true}"#);
+    home.tala("connect claude")
+        .warns("`disableAllHooks` is true");
+    home.tala("connect --check claude").fails(1, "no hook runs");
 }
 
 #[test]

@@ -123,6 +123,69 @@ fn an_agent_has_a_name_of_its_own_and_keeps_it() {
 }
 
 #[test]
+fn a_name_that_tala_run_gives_twice_gets_a_number() {
+    let world = World::new();
+    let api = world.project("api");
+    let script = format!("exec tala run alice -- {}", api.stand_in_words("claude"));
+    let mut agents = [(); 2].map(|()| api.hooked_by("claude", api.stand_in_by(&script)));
+    for (agent, address) in agents.iter_mut().zip(["alice@api", "alice-2@api"]) {
+        agent.hook("SessionStart");
+        assert_eq!(
+            agent.stand_in.sh("tala send --json hi").json()["from"],
+            address
+        );
+    }
+}
+
+#[test]
+fn resumed_conversations_get_their_names_back_in_any_order() {
+    let world = World::new();
+    let api = world.project("api");
+    let agents = [(); 3].map(|()| started_claude(&api, "claude"));
+    let sessions = agents.map(|agent| agent.session);
+    let mut resumed = Vec::new();
+    for (index, name) in [(0, "claude"), (2, "claude-3"), (1, "claude-2")] {
+        let mut agent = api.hooked("claude");
+        agent.session.clone_from(&sessions[index]);
+        agent.hook_with("SessionStart", json!({"source": "resume"}));
+        assert_eq!(address(&world, &agent), format!("{name}@api"));
+        resumed.push(agent);
+    }
+}
+
+#[test]
+fn git_clean_swaps_no_names() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut agents = [(); 2].map(|()| api.hooked("gemini"));
+    for agent in &mut agents {
+        agent.hook("SessionStart");
+    }
+    api.git("clean -qfdx");
+    let [first, second] = &mut agents;
+    assert!(second.hook("AfterTool").contains("You are gemini-2@api,"));
+    assert!(first.hook("AfterTool").contains("You are gemini@api,"));
+}
+
+#[test]
+fn an_agent_that_moves_to_a_worktree_leaves_no_ghost() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, ".claude/worktrees/fix", "b");
+    let script = r#"echo 0
+        while read -r job; do sh "$job" >"$job.out" 2>"$job.err"; cd .claude/worktrees/fix; echo 0; done 2>&-"#;
+    api.home().write("bin/claude", script);
+    let claude = started_claude(&api, "claude");
+    let mut claude = fix.hooked_by("claude", claude.stand_in);
+    assert!(
+        claude
+            .hook("PostToolUse")
+            .contains("You are claude@api:fix,")
+    );
+    api.tala("send --to claude@. hello").warns("not running");
+}
+
+#[test]
 fn a_passing_fork_of_the_tool_takes_no_name() {
     let world = World::new();
     let api = world.project("api");

@@ -110,3 +110,13 @@ fn a_rewrite_that_finds_the_disk_full_leaves_the_old_journal() {
     assert!(!web.sh("ls .tala/state").clean().contains("tala-new"));
     assert_eq!(contents(&web)[0], "small");
 }
+
+#[test]
+fn an_agents_address_is_refused() {
+    let world = World::new();
+    let api = world.project("api");
+    api.tala("send hello").ok();
+    api.tala("prune --to dba@. --message 1")
+        .fails(2, "not an agent");
+    assert!(api.tala("history").ok().out.contains("hello"));
+}

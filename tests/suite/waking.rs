@@ -88,6 +88,49 @@ fn a_waiter_outlasts_git_clean() {
 }
 
 #[test]
+fn a_waiter_follows_its_checkout_when_that_is_moved() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut claude = started_claude(&api, "claude");
+    go_idle(&world, &mut claude, "Stop");
+    api.sh("mv ../api ../moved").ok();
+    world.folder("moved").tala("send --to claude@. hello").ok();
+    claude.stand_in.finish().fails(2, "| hello\n");
+}
+
+#[test]
+fn a_suspended_agent_gets_its_message_when_it_goes_on() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut claude = started_claude(&api, "claude");
+    go_idle(&world, &mut claude, "Stop");
+    signal(claude.stand_in.pid(), "STOP");
+    wait_for_reach(&world, &claude, "turn");
+    api.tala("send --to claude@. hello").warns("suspended");
+    assert_eq!(world.row_of(&claude.stand_in)["unread"], 1);
+    signal(claude.stand_in.pid(), "CONT");
+    claude.stand_in.finish().fails(2, "| hello\n");
+}
+
+#[test]
+fn a_waiter_whose_tool_has_ended_is_no_agent() {
+    let world = World::new();
+    let api = world.project("api");
+    let claude = started_claude(&api, "claude");
+    let late = ["SessionStart --wake", "Stop --wake", "Stop"]
+        .map(|words| claude.command(words, json!({})));
+    drop(claude);
+    api.tala("send --to claude@. hello").warns("not running");
+    for command in late {
+        assert_eq!(api.sh(&command).clean(), "");
+    }
+    assert_eq!(
+        crate::addresses::unread(&api, "--as claude"),
+        json!(["hello"])
+    );
+}
+
+#[test]
 fn nothing_waits_where_nobody_can_be_woken() {
     let world = World::new();
     let api = world.project("api");
@@ -171,6 +214,7 @@ fn codex_is_woken_through_its_queue_until_that_fails() {
     api.tala("send --to codex@. again").ok();
     wait_for_reach(&world, &codex, "turn");
     assert_eq!(world.row_of(&codex.stand_in)["unread"], 1);
+    api.tala("send --to codex@. again").warns("cannot be woken");
 }
 
 #[test]
@@ -207,7 +251,12 @@ fn the_brake_holds_until_the_next_prompt() {
     let row = world.row_of(&claude.stand_in);
     assert_eq!([&row["reach"], &row["unread"]], [&json!("turn"), &json!(1)]);
 
-    assert!(claude.hook("UserPromptSubmit").contains("| third"));
+    let prompt = claude.command(
+        "UserPromptSubmit",
+        json!({"prompt": "what is [tala]? HALF"}),
+    );
+    let cut_short = prompt.replace("HALF", r"\ud83d");
+    assert!(claude.stand_in.sh(&cut_short).clean().contains("| third"));
     assert_eq!(world.row_of(&claude.stand_in)["reach"], "now");
     drop(claude);
     until("the waiter has ended", || !has_waiter(&api));

@@ -104,9 +104,16 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
         console
             .warn("connect: this tala is not the one on the PATH, by which agents send and answer");
     }
-    let is_complete = outcomes
-        .iter()
-        .all(|outcome| outcome.found == Found::InPlace);
+    let mut is_complete = true;
+    for outcome in &outcomes {
+        is_complete &= outcome.found == Found::InPlace && outcome.switched_off_by.is_none();
+        if let Some(key) = outcome.switched_off_by.filter(|_| action != Action::Undo) {
+            console.warn(format_args!(
+                "{}: `{key}` is true, so no hook runs",
+                outcome.path
+            ));
+        }
+    }
     match failure {
         Some(error) => Err(error),
         None => Ok(Answer::from(action != Action::Check || is_complete)),
@@ -203,7 +210,7 @@ fn try_hook(options: &HookOptions) -> Result<Answer> {
     let mut input = Vec::new();
     let read = io::stdin().read_to_end(&mut input);
     read.map_err(|error| Error::io("standard input", &error))?;
-    let call = Call::new(&options.tool, &options.event, &input)?;
+    let call = Call::new(&options.tool, &options.event, &input, options.wake)?;
     if !options.wake {
         call.run(&mut |text| write_now(io::stdout(), text))?;
         return Ok(Answer::Yes);

@@ -14,6 +14,9 @@ use crate::project::StateFile;
 use crate::session::{Prune, Pruned};
 use crate::text::plural;
 
+static TO: Flag = Flag::new("to", "Prune the project at this address.")
+    .takes("ADDRESS")
+    .completes(target::ADDRESSES);
 static OLDER_THAN: Flag = Flag::new("older-than", "Delete messages this old that have been read.")
     .takes("DURATION")
     .more("A message for one agent stays until that agent has read it, and one for everyone until anyone has.");
@@ -37,7 +40,7 @@ pub static PRUNE: Command = Command {
     handler: &Handler::<Options> {
         flags: &[
             (&target::PROJECT, |o| &mut o.to),
-            (&target::TO, |o| &mut o.to),
+            (&TO, |o| &mut o.to),
             (&DAMAGED, |o| &mut o.damaged),
             (&DRY_RUN, |o| &mut o.dry_run),
             (&MESSAGE, |o| &mut o.messages),
@@ -45,7 +48,7 @@ pub static PRUNE: Command = Command {
             (&SESSION, |o| &mut o.session),
         ],
         conflicts: &[
-            [&target::PROJECT, &target::TO],
+            [&target::PROJECT, &TO],
             [&DAMAGED, &MESSAGE],
             [&DAMAGED, &OLDER_THAN],
             [&DAMAGED, &SESSION],
@@ -89,6 +92,12 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         ));
     }
     with_messenger(None, PATIENCE, console, |messenger, console| {
+        if let Some(address) = &options.to
+            && messenger.book.resolve(address)?.agent.is_some()
+        {
+            let why = "--to: prune deletes everyone's messages, so give a project and not an agent";
+            return Err(Error::usage(why));
+        }
         let project = messenger.project(options.to.as_deref())?;
         let pruned = messenger.prune(&project, &prune)?;
         let aside = project.state(StateFile::Damaged);

@@ -7,7 +7,7 @@ use crate::messaging::{Messenger, Received};
 use crate::text;
 
 /// What each of tala's own lines begins with.
-pub const MARK: &str = "[tala]";
+const MARK: &str = "[tala]";
 
 /// All that is ever sent as the user's own prompt.
 pub const NOTICE: &str = "[tala] Another agent has sent you a message, which comes with this notice. \
@@ -24,6 +24,11 @@ const LONGEST_ADDRESS: usize = 64;
 pub fn is_plain(address: &str) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || "-_.@:/".contains(c);
     address.len() <= LONGEST_ADDRESS && address.chars().all(is_plain)
+}
+
+/// Whether `prompt` is one that tala has caused, and not its user's.
+pub fn is_from_tala(prompt: &str) -> bool {
+    prompt.contains(NOTICE) || prompt.contains(&format!("{MARK} Message #"))
 }
 
 pub fn introduction(address: &str) -> String {

@@ -6,6 +6,7 @@
 
 mod agent;
 mod frame;
+mod register;
 mod waiter;
 
 use std::env;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 pub use waiter::wait_to_wake;
@@ -43,7 +45,8 @@ struct Input {
     tool_name: Option<String>,
     /// Why a conversation starts.
     source: Option<String>,
-    prompt: Option<String>,
+    /// As JSON, because a tool may cut a prompt in the middle of a character.
+    prompt: Option<Box<RawValue>>,
     /// Whether the turn that ends was itself begun by a hook at the end of another.
     stop_hook_active: bool,
     notification_type: Option<String>,
@@ -62,13 +65,15 @@ pub struct Call {
     hooks: &'static Hooks,
     event: &'static Event,
     input: Input,
+    /// Whether it waits to wake the agent.
+    is_waiter: bool,
 }
 
 /// Writes text where the tool reads it, and returns once that is done.
 pub type Write<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
 impl Call {
-    pub fn new(tool: &str, event: &str, input: &[u8]) -> Result<Self> {
+    pub fn new(tool: &str, event: &str, input: &[u8], is_waiter: bool) -> Result<Self> {
         let found = Tool::named(tool).and_then(|tool| Some((tool, tool.hooks.as_ref()?)));
         let Some((tool, hooks)) = found else {
             return Err(Error::usage(format!(
@@ -87,6 +92,7 @@ impl Call {
             hooks,
             event,
             input,
+            is_waiter,
         })
     }
 
@@ -110,13 +116,7 @@ impl Call {
             if let Ok(directory) = directory.canonicalize()
                 && let Some(project) = Project::nearest(&directory)
             {
-                return Agent::find(
-                    self.tool,
-                    self.event.moment,
-                    &self.input,
-                    project,
-                    &directory,
-                );
+                return self.find_agent(project, &directory);
             }
         }
         Ok(None)
@@ -183,11 +183,8 @@ impl Call {
             }
             Moment::Prompt => {
                 agent.set_state(State::Working);
-                if !input
-                    .prompt
-                    .as_ref()
-                    .is_some_and(|prompt| prompt.contains(frame::MARK))
-                {
+                let prompt = input.prompt.as_deref().map_or("", RawValue::get);
+                if !frame::is_from_tala(prompt) {
                     agent.record.wakes = 0;
                     agent.record.is_braked = false;
                 }

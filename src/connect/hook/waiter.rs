@@ -3,22 +3,23 @@
 //! It watches files and holds no connection, so it needs no daemon while nothing comes, and a
 //! restart of one means nothing to it. An agent has one waiter, which ends when the agent does.
 
-use std::fs;
 use std::io::Write as _;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
+use std::{fs, thread};
 
 use serde_json::json;
 
 use super::agent::Agent;
+use super::register::RESTORE_DELAY;
 use super::{Call, Write, frame};
 use crate::client::{self, PATIENCE};
 use crate::error::{Code, Error, Result};
 use crate::messaging;
 use crate::os::{files, sys};
-use crate::presence;
+use crate::presence::{self, Process};
 use crate::tools::hooks::{Moment, Wake};
 use crate::tools::state::State;
 
@@ -74,7 +75,13 @@ pub fn wait_to_wake(call: &Call, write: Write<'_>) -> Result<bool> {
     if matches!(wake, Wake::WithMessages { is_one_shot } if is_one_shot()) {
         return Ok(false);
     }
-    let Some(mut agent) = call.agent()? else {
+    let mut agent = call.agent()?;
+    if agent.is_none() && call.event.moment == Moment::Start {
+        // The ordinary hook, which runs beside this one, may have yet to register it.
+        thread::sleep(LOOK_PERIOD);
+        agent = call.agent()?;
+    }
+    let Some(mut agent) = agent else {
         return Ok(false);
     };
     if process_of(&agent)?.is_some_and(|process| process.is_headless) {
@@ -100,10 +107,8 @@ pub fn wait_to_wake(call: &Call, write: Write<'_>) -> Result<bool> {
     while !agent.record.owner.has_ended()? {
         match agent.record.reload()? {
             Some(record) if record.session == session => agent.record = record,
-            None if !agent.record.is_shared => {
-                // A deletion that is under way would fail on a new file.
-                std::thread::sleep(LOOK_PERIOD);
-                agent.restore()?;
+            None if !agent.record.is_shared && follow(&mut agent)? => {
+                drop(lock);
                 lock = files::lock(&agent.record.waiter_path(), ENDING)?;
                 changes = listen(&agent);
             }
@@ -114,15 +119,41 @@ pub fn wait_to_wake(call: &Call, write: Write<'_>) -> Result<bool> {
                 drop(lock);
                 return Ok(true);
             }
-            Ok(Next::GiveUp) => break,
+            Ok(Next::GiveUp) => {
+                let _lock = agent.lock()?;
+                agent.record.is_notified = false;
+                agent.record.store()?;
+                break;
+            }
             // A failure leaves the message unread, for the next look.
             Ok(Next::Wait) | Err(_) => {}
         }
         if changes.recv_timeout(LOOK_PERIOD) == Err(mpsc::RecvTimeoutError::Disconnected) {
-            std::thread::sleep(LOOK_PERIOD);
+            thread::sleep(LOOK_PERIOD);
         }
     }
     Ok(false)
+}
+
+/// Finds the agent again after its record has gone, and says whether that worked. Its checkout may
+/// have been cleaned or moved, or it may have left for another.
+fn follow(agent: &mut Agent) -> Result<bool> {
+    // A deletion that is under way would fail on a new file.
+    thread::sleep(RESTORE_DELAY);
+    let Some(Process {
+        project: Some(project),
+        registration,
+        ..
+    }) = process_of(agent)?
+    else {
+        return Ok(false);
+    };
+    match registration {
+        Some(record) => *agent = Agent { project, record },
+        None if project == agent.project => agent.restore()?,
+        None => return Ok(false),
+    }
+    Ok(true)
 }
 
 fn listen(agent: &Agent) -> Receiver<()> {
@@ -133,7 +164,7 @@ fn listen(agent: &Agent) -> Receiver<()> {
     changes
 }
 
-fn process_of(agent: &Agent) -> Result<Option<presence::Process>> {
+fn process_of(agent: &Agent) -> Result<Option<Process>> {
     let mut running = presence::scan(&[&agent.project.root])?.agents.into_iter();
     Ok(running.find(|process| process.pids.contains(&agent.record.owner.pid)))
 }
@@ -155,7 +186,7 @@ fn is_idle(agent: &mut Agent) -> Result<bool> {
 /// Wakes the agent if it is idle and has a message. One that works gets it from its next hook.
 fn try_to_wake(call: &Call, wake: &Wake, agent: &mut Agent, write: Write<'_>) -> Result<Next> {
     let is_left_alone = agent.record.is_braked || agent.record.is_notified;
-    if is_left_alone || agent.is_quiet() || !is_idle(agent)? {
+    if is_left_alone || agent.is_quiet() || !is_idle(agent)? || agent.record.owner.is_suspended() {
         return Ok(Next::Wait);
     }
     let idle_since = agent.record.since;

@@ -55,6 +55,8 @@ pub struct Outcome {
     pub changed: bool,
     /// What tala has in it once connected.
     pub content: String,
+    /// The setting in it that keeps every hook from running.
+    pub switched_off_by: Option<&'static str>,
 }
 
 /// The tools that can be connected.
@@ -142,6 +144,7 @@ impl Setup {
             found,
             changed,
             content,
+            switched_off_by: None,
         }
     }
 
@@ -160,7 +163,10 @@ impl Setup {
         let lines = wanted
             .iter()
             .map(|(event, handler)| format!("hooks.{event}: {handler}\n"));
-        let outcome = self.outcome(path, found, lines.collect());
+        let outcome = Outcome {
+            switched_off_by: self.hooks.off_switch.filter(|key| file.is_true(key)),
+            ..self.outcome(path, found, lines.collect())
+        };
         match self.action {
             Action::Connect if outcome.changed => file.install(&wanted, dry_run)?,
             Action::Undo if outcome.changed && !dry_run => file.uninstall()?,
@@ -205,9 +211,23 @@ impl Setup {
         )
     }
 
+    /// Whether `command` is one that a tala has written, wherever that was installed.
     fn is_own_command(&self, command: &str) -> bool {
-        command.contains(&format!(" hook {} ", self.tool))
-            && (command.ends_with(COMMAND_END) || command.ends_with(" --wake"))
+        let Some((program, rest)) = command.rsplit_once(&format!(" hook {} ", self.tool)) else {
+            return false;
+        };
+        let name = program.rsplit('/').next().unwrap_or(program);
+        let is_tala =
+            name.trim_end_matches('\'') == "tala" || program.ends_with(&quote(&self.program));
+        let event = rest
+            .strip_suffix(COMMAND_END)
+            .or(rest.strip_suffix(" --wake"));
+        is_tala
+            && self
+                .hooks
+                .events
+                .iter()
+                .any(|known| Some(known.name) == event)
     }
 
     /// The handlers for a settings file, each with its event.

@@ -60,6 +60,12 @@ impl<'a> SettingsFile<'a> {
         splice::own_handlers(json, self.is_ours).map_err(|why| self.refusal(&why))
     }
 
+    /// Whether it sets `key` to true at its top.
+    pub fn is_true(&self, key: &str) -> bool {
+        let text = self.text.as_deref().unwrap_or_default();
+        splice::is_true(text.trim_start_matches(BOM), key)
+    }
+
     /// Makes `handlers` the only ones of tala's, or with `dry_run` only sees that it could.
     pub fn install(&self, handlers: &[(String, Value)], dry_run: bool) -> Result<()> {
         let before = self.original()?;

@@ -162,6 +162,11 @@ pub fn own_handlers(text: &str, is_ours: IsOurs<'_>) -> Result<Vec<(String, Valu
     Ok(handlers)
 }
 
+pub fn is_true(text: &str, key: &str) -> bool {
+    Settings::parse(text)
+        .is_ok_and(|settings| settings.root.get_boolean(key).is_some_and(|it| it.value))
+}
+
 /// `text` with `handler` in a group of its own, after all that `event` has.
 pub fn add(text: &str, event: &str, handler: &Value) -> Result<String, String> {
     let settings = Settings::parse(text)?;
