@@ -175,7 +175,12 @@ fn unrelated_files_and_messages_cause_no_scan() {
     let world = World::new();
     let web = running(&world);
     web.tala("send first").ok();
-    let seq = web.get("/api/registry/events?since=1&timeout=30")["seq"].clone();
+    let mut seq = web.get("/api/registry/events?since=1&timeout=30")["seq"].clone();
+    // A late notice of the daemon's own start may cause a scan besides that for the new session.
+    until("the scans are over", || {
+        let feed = web.get(&format!("/api/registry/events?since={seq}&timeout=0.3"));
+        std::mem::replace(&mut seq, feed["seq"].clone()) == seq
+    });
     web.write("src/main.rs", "");
     web.write("notes.md", "");
     web.tala("send second").ok();
