@@ -87,6 +87,7 @@ impl Daemon {
 /// line of the log also goes to `echo`, and `ready` is called once clients can connect.
 pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
     let signals = StopSignals::block();
+    sys::share_one_heap();
     exit_without_threads();
     let idle_timeout = project.idle_timeout()?;
     project
