@@ -194,10 +194,11 @@ fn add_facts(neighbour: &Neighbour, facts: &mut Vec<Fact>) -> Result<()> {
 
 fn events(before: &Snapshot, now: &Snapshot) -> Vec<Event> {
     fn index(snapshot: &Snapshot) -> BTreeMap<(&ExactPath, EventKind, &str), &Fact> {
-        let facts = snapshot.discovered.iter();
+        let mut facts = BTreeMap::new();
+        for fact in &snapshot.discovered {
+            facts.insert((&fact.project, fact.kind, &*fact.key), fact);
+        }
         facts
-            .map(|fact| ((&fact.project, fact.kind, &*fact.key), fact))
-            .collect()
     }
     let old = index(before);
     let new = index(now);

@@ -6,7 +6,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::Probe;
 use crate::client::http::{self, Failure, Request};
 use crate::error::{Error, Result, cause};
-use crate::os::{files, sys, threads};
+use crate::os::{files, sys};
 use crate::project::DaemonFile;
 use crate::sort;
 use crate::time::{self, Timestamp};
@@ -76,15 +76,12 @@ impl Target {
 
 /// A name look-up has no timeout of its own, so it runs on a thread that can be abandoned.
 fn look_up(host: String, port: u16, timeout: Duration) -> io::Result<Vec<SocketAddr>> {
-    let (sender, receiver) = mpsc::channel();
-    let resolve = move || {
-        let addresses = (host, port).to_socket_addrs().map(Vec::from_iter);
-        let _ = sender.send(addresses);
-    };
-    threads::spawn(resolve).map_err(io::Error::other)?;
-    match receiver.recv_timeout(timeout) {
-        Ok(addresses) => addresses,
-        Err(_) => Err(io::Error::other("the look-up timed out")),
+    let resolve = move || (host, port).to_socket_addrs().map(Vec::from_iter);
+    let thread = thread::Builder::new().spawn(resolve)?;
+    let _ = time::poll(timeout, || Ok(thread.is_finished().then_some(())));
+    match thread.is_finished().then(|| thread.join()) {
+        Some(Ok(addresses)) => addresses,
+        _ => Err(io::Error::other("the look-up timed out")),
     }
 }
 

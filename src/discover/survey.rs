@@ -1,6 +1,6 @@
 //! All that the files say of the projects in a scope. No packet is sent.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -112,7 +112,7 @@ impl Survey {
             .collect();
         let kinds = threads::map(&roots, |root| git::worktree_hint(&shortcut.to(root).root));
         let mut above: HashMap<&Path, Option<git::Checkout>> = HashMap::new();
-        let mut seen = BTreeSet::new();
+        let mut seen = HashSet::new();
         let mut others = BTreeSet::new();
         for (root, kind) in roots.into_iter().zip(kinds) {
             let checkout = match (kind, root.parent()) {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::Scope;
 use crate::error::{Error, Result};
 use crate::os::{files, sys};
+use crate::sort;
 
 /// The real path of each folder in `scope`, without repeats, sorted by bytes.
 pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
@@ -32,7 +33,7 @@ pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<
             }
         }
     }
-    found.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    sort::by(&mut found, |a, b| a.as_os_str().cmp(b.as_os_str()));
     found.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
     Ok(found)
 }

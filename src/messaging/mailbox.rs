@@ -4,7 +4,7 @@
 //! shows a message for this agent, so its daemon is not started for nothing. Each request runs on a
 //! thread of its own, so that a hung daemon holds up no other.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
@@ -38,7 +38,7 @@ pub struct Mailbox {
     options: WaitOptions,
     speaker: Speaker,
     main: Project,
-    sources: BTreeMap<Project, Source>,
+    sources: HashMap<Project, Source>,
     warned: Vec<Warning>,
     is_listening: bool,
     sender: Sender<Event>,
@@ -79,7 +79,7 @@ impl Mailbox {
             speaker: messenger.speaker()?,
             main: main.clone(),
             options,
-            sources: BTreeMap::new(),
+            sources: HashMap::new(),
             warned: Vec::new(),
             is_listening: false,
             sender,

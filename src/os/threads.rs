@@ -1,13 +1,11 @@
 //! Helpers on top of `std::thread` and `std::sync`.
 
-use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Instant;
 
 use crate::error::{Error, Result};
-use crate::sort;
 use crate::time;
 
 /// How many items a worker of [`map`] takes at a time.
@@ -33,54 +31,49 @@ pub fn wait_until<'a, T>(
 
 /// Runs `work` on a detached thread. Where `thread::spawn` would panic, this returns an error.
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    thread::Builder::new()
-        .spawn(work)
-        .map(drop)
-        .map_err(|error| Error::io("starting a thread", &error))
+    // With a box, std's code for a thread is compiled once and not for each caller.
+    let work: Box<dyn FnOnce() + Send> = Box::new(work);
+    match thread::Builder::new().spawn(work) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(Error::io("starting a thread", &error)),
+    }
 }
 
 /// Maps `items` in order, on several cores when there are enough items to pay for the threads.
 pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    let next = AtomicUsize::new(0);
-    let map_batches = || {
-        let mut batches = Vec::new();
-        loop {
-            let start = next.fetch_add(BATCH_SIZE, Ordering::Relaxed);
-            let Some(rest) = items.get(start..) else {
-                return batches;
-            };
-            let results = rest.iter().take(BATCH_SIZE).map(&work).collect();
-            batches.push(Batch { start, results });
-        }
-    };
-    let mut batches = Vec::new();
-    // This thread only waits. A new thread often starts on its parent's core, and would wait
-    // milliseconds to be moved if the parent kept that core busy.
-    thread::scope(|scope| {
-        let mut workers = Vec::new();
-        for _ in 0..worker_count(items.len()) {
-            if let Ok(worker) = thread::Builder::new().spawn_scoped(scope, map_batches) {
-                workers.push(worker);
-            }
-        }
-        for worker in workers {
-            batches.extend(worker.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        }
+    let batches: Vec<Mutex<Vec<U>>> = items.chunks(BATCH_SIZE).map(|_| Mutex::default()).collect();
+    share_out(batches.len(), worker_count(items.len()), &|index| {
+        let batch = items[index * BATCH_SIZE..].iter().take(BATCH_SIZE);
+        lock(&batches[index]).extend(batch.map(&work));
     });
-    // If there were no workers, all of the work is done here.
-    batches.extend(map_batches());
-    sort::by_key(&mut batches, |batch| batch.start);
     let mut mapped = Vec::with_capacity(items.len());
-    for batch in batches {
-        mapped.extend(batch.results);
+    for batch in &batches {
+        mapped.append(&mut lock(batch));
     }
     mapped
 }
 
-/// The results for consecutive items, the first of which has the index `start`.
-struct Batch<U> {
-    start: usize,
-    results: Vec<U>,
+/// Calls `work` once with each number below `count`, on up to so many `workers`.
+fn share_out(count: usize, workers: usize, work: &(dyn Fn(usize) + Sync)) {
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            if index >= count {
+                return;
+            }
+            work(index);
+        }
+    };
+    // This thread only waits. A new thread often starts on its parent's core, and would wait
+    // milliseconds to be moved if the parent kept that core busy.
+    thread::scope(|scope| {
+        for _ in 0..workers {
+            let _ = thread::Builder::new().spawn_scoped(scope, take_turns);
+        }
+    });
+    // If there were no workers, all of the work is done here.
+    take_turns();
 }
 
 /// How many threads are worth starting for this many items. Each should get at least two batches.

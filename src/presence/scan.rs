@@ -25,7 +25,10 @@ struct Records {
 /// Finds every agent. Records are read in each project where any process works, and in `roots`.
 pub fn scan(roots: &[&Path]) -> Result<Running> {
     let mut table = Table::of_tools()?;
-    let mut projects = BTreeSet::from_iter(roots.iter().map(|&root| Project { root: root.into() }));
+    let mut projects = BTreeSet::new();
+    for &root in roots {
+        projects.insert(Project { root: root.into() });
+    }
     let mut daemons = Vec::new();
     for directory in table.directories.keys() {
         let Some(project) = Project::nearest(directory) else {

@@ -1,6 +1,6 @@
 //! The part of the process table that tala needs, from `/proc`, or from `ps` where there is none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use super::{procfs, ps};
@@ -25,7 +25,7 @@ pub struct Row {
 pub struct Table {
     pub rows: BTreeMap<u32, Row>,
     /// The processes that work in each directory, including those that have no row.
-    pub directories: BTreeMap<PathBuf, Vec<u32>>,
+    pub directories: HashMap<PathBuf, Vec<u32>>,
 }
 
 impl Table {

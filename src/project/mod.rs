@@ -28,7 +28,7 @@ use crate::text;
 pub const NAME_LIMIT: usize = 256;
 
 /// A folder with `.tala/config.json`, or a linked worktree that takes that of its main checkout.
-#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Project {
     /// Its real path.
     pub root: PathBuf,
@@ -172,7 +172,7 @@ fn parse_object(
         let line = text::line_of(&lossy, char::REPLACEMENT_CHARACTER).unwrap_or(1);
         format!("line {line} is not UTF-8 or UTF-16 text")
     })?;
-    match serde_json::from_str(&text) {
+    match serde_json::from_slice(text.as_bytes()) {
         Ok(serde_json::Value::Object(object)) => Ok(object),
         Ok(_) => Err("not a JSON object".into()),
         Err(_) if text.trim().is_empty() => Err("the file is empty".into()),

@@ -1,6 +1,6 @@
 //! What changed between two readings of one spec.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -38,8 +38,7 @@ pub fn changes(old: &StoredSpec, new: &StoredSpec) -> BTreeMap<String, Change> {
         }
     }
     let changed_fields: Vec<String> = changes.keys().cloned().collect();
-    let all_keys: BTreeSet<&String> = old_metadata.keys().chain(new_metadata.keys()).collect();
-    for key in all_keys {
+    for key in old_metadata.keys().chain(new_metadata.keys()) {
         if let Some(change) = Change::between(old_metadata.get(key), new_metadata.get(key))
             && says_more(key, &change, &changed_fields)
         {

@@ -98,7 +98,7 @@ impl StoredSpec {
 
     /// The fields that the release which stored it knew of.
     pub fn fields(&self) -> Map<String, Value> {
-        serde_json::from_str(self.fields.get()).unwrap_or_default()
+        serde_json::from_slice(self.fields.get().as_bytes()).unwrap_or_default()
     }
 
     pub fn fault(&self) -> Option<&Problem> {

@@ -156,7 +156,7 @@ pub fn own_handlers(text: &str, is_ours: IsOurs<'_>) -> Result<Vec<(String, Valu
     let mut handlers = Vec::new();
     for (event, way) in Settings::parse(text)?.own_handlers(is_ours)? {
         let (container, index) = &way[0];
-        let handler = serde_json::from_str(&text[container.members[*index].clone()]);
+        let handler = serde_json::from_slice(&text.as_bytes()[container.members[*index].clone()]);
         handlers.push((event.into(), handler.unwrap_or_default()));
     }
     Ok(handlers)

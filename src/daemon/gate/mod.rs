@@ -9,7 +9,6 @@
 mod exchange;
 mod head;
 
-use std::collections::BTreeMap;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
@@ -42,9 +41,8 @@ pub struct Gate {
 #[derive(Default)]
 struct Connections {
     open: usize,
-    /// The connections that have not yet sent a whole, acceptable request. The key is the
-    /// connection's number, so the oldest is first.
-    pending: BTreeMap<u64, Pending>,
+    /// The connections that have not yet sent a whole, acceptable request, oldest first.
+    pending: Vec<Pending>,
 }
 
 struct Pending {
@@ -55,7 +53,6 @@ struct Pending {
 /// An admitted connection. It counts towards the gate's capacity until it is dropped.
 struct Connection {
     gate: Arc<Gate>,
-    number: u64,
     stream: Arc<TcpStream>,
 }
 
@@ -78,16 +75,14 @@ impl Gate {
     /// Starts accepting connections. The port is held until the process ends.
     pub fn open(self: &Arc<Self>, listener: TcpListener) -> Result<()> {
         let gate = Arc::clone(self);
-        let mut number = 0;
         pool::serve(move || {
             loop {
                 let Ok((stream, _)) = listener.accept() else {
                     thread::sleep(Duration::from_millis(10));
                     continue;
                 };
-                number += 1;
                 // If no thread can be had, the connection is dropped, which closes it.
-                if let Some(connection) = gate.admit(number, Arc::new(stream)) {
+                if let Some(connection) = gate.admit(Arc::new(stream)) {
                     return Some(Box::new(move || connection.serve()));
                 }
             }
@@ -108,7 +103,7 @@ impl Gate {
     }
 
     /// Counts `stream` as a connection, or refuses it if the gate stays full.
-    fn admit(self: &Arc<Self>, number: u64, stream: Arc<TcpStream>) -> Option<Connection> {
+    fn admit(self: &Arc<Self>, stream: Arc<TcpStream>) -> Option<Connection> {
         let mut connections = self.make_room();
         if !self.has_room(&connections) {
             drop(connections);
@@ -124,10 +119,9 @@ impl Gate {
             stream: Arc::clone(&stream),
         };
         connections.open += 1;
-        connections.pending.insert(number, pending);
+        connections.pending.push(pending);
         Some(Connection {
             gate: Arc::clone(self),
-            number,
             stream,
         })
     }
@@ -168,7 +162,12 @@ impl Gate {
 
 impl Connections {
     fn oldest_pending(&self) -> Option<&Pending> {
-        self.pending.values().next()
+        self.pending.first()
+    }
+
+    fn remove_pending(&mut self, stream: &Arc<TcpStream>) {
+        self.pending
+            .retain(|pending| !Arc::ptr_eq(&pending.stream, stream));
     }
 }
 
@@ -181,7 +180,7 @@ impl Connection {
             Err(refusal) => return self.refuse(&refusal),
         };
         if request.is_whole {
-            lock(&self.gate.connections).pending.remove(&self.number);
+            lock(&self.gate.connections).remove_pending(&self.stream);
         }
         match exchange::relay(request.bytes, stream) {
             Err(refusal) => self.refuse(&refusal),
@@ -200,7 +199,7 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let mut connections = lock(&self.gate.connections);
         connections.open -= 1;
-        connections.pending.remove(&self.number);
+        connections.remove_pending(&self.stream);
         self.gate.connection_closed.notify_all();
     }
 }

@@ -167,7 +167,8 @@ impl AddressBook {
             let main = main.filter(|main| main.name().ok() == project.name().ok());
             main.unwrap_or_else(|| project.clone())
         };
-        let mut mains: BTreeSet<Project> = namesakes.iter().map(main_of).collect();
+        let mut mains = BTreeSet::new();
+        mains.extend(namesakes.iter().map(main_of));
         if mains.len() > 1
             && let Some(home) = &self.home
         {

@@ -19,8 +19,9 @@ use super::{Agent, Identity, Page, Session, SessionId, Visitor};
 use crate::error::Result;
 use crate::hash::hash;
 use crate::project::{self, CheckoutId, Project};
+use crate::sort;
 use crate::time::Timestamp;
-use people::{People, PersonId};
+use people::{People, Person, PersonId};
 use set::Set;
 
 /// The `to` of a message for everyone.
@@ -382,42 +383,43 @@ impl Index {
 
     /// Each name's totals over the open sessions, sorted by name.
     pub fn agents(&self) -> Vec<Agent> {
-        let mut totals: BTreeMap<&str, (u64, u32)> = BTreeMap::new();
-        for person in self
-            .people
-            .all
-            .iter()
-            .filter(|person| person.open_count > 0)
-        {
-            let (count, last) = totals.entry(&person.identity.name).or_default();
-            *count += person.open_count;
-            *last = person
-                .sent
-                .last_outside(&self.closed)
-                .unwrap_or(0)
-                .max(*last);
+        let mut agents = Vec::new();
+        for (name, people) in &self.people.by_name {
+            let mut message_count = 0;
+            let mut last = None;
+            for &id in people {
+                let person = self.people.get(id);
+                if person.open_count > 0 && person.identity.name == *name {
+                    message_count += person.open_count;
+                    last = last.max(person.sent.last_outside(&self.closed));
+                }
+            }
+            agents.extend(last.map(|position| Agent {
+                sender: name.clone(),
+                last_seen: self.slots[position as usize].at,
+                message_count,
+            }));
         }
-        let agent = |(name, (message_count, last)): (&str, (u64, u32))| Agent {
-            sender: name.into(),
-            last_seen: self.slots[last as usize].at,
-            message_count,
-        };
-        totals.into_iter().map(agent).collect()
+        sort::by(&mut agents, |a, b| a.sender.cmp(&b.sender));
+        agents
     }
 
     /// When each of this project's agents last wrote here. A visitor of the same name is another.
     pub fn last_sent(&self) -> HashMap<String, Timestamp> {
-        let mut last: HashMap<&str, u32> = HashMap::new();
-        for person in &self.people.all {
-            if person.identity.borrowed().visitor().is_none()
-                && let Some(position) = person.sent.last()
-            {
-                let known = last.entry(&person.identity.name).or_default();
-                *known = position.max(*known);
+        let mut last_sent = HashMap::new();
+        for (name, people) in &self.people.by_name {
+            let mut last = None;
+            for &id in people {
+                let Person { identity, sent, .. } = self.people.get(id);
+                if identity.name == *name && identity.borrowed().visitor().is_none() {
+                    last = last.max(sent.last());
+                }
+            }
+            if let Some(position) = last {
+                last_sent.insert(name.clone(), self.slots[position as usize].at);
             }
         }
-        let time = |(name, position): (&str, u32)| (name.into(), self.slots[position as usize].at);
-        last.into_iter().map(time).collect()
+        last_sent
     }
 
     /// The messages of `sender` in a session that may have this key. Only their records can tell.

@@ -7,7 +7,7 @@ mod prune;
 mod read;
 mod send;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -22,6 +22,7 @@ use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::os::threads::lock;
 use crate::project::{Project, StateFile, check_name};
+use crate::sort;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
@@ -198,20 +199,23 @@ impl Store {
         }
         let mut writer = self.writer()?;
         only.map(|id| self.session(id)).transpose()?;
-        let mut by_session = BTreeMap::<SessionId, Vec<u64>>::new();
+        let mut marked = Vec::new();
         let view = lock(&self.view);
         for (slot, session) in ids.iter().filter_map(|&id| view.index.message(id)) {
             if only.is_none_or(|only| only == session) && until.is_none_or(|until| slot.at <= until)
             {
-                by_session.entry(session).or_default().push(slot.id);
+                marked.push((session, slot.id));
             }
         }
         drop(view);
+        sort::by_key(&mut marked, |&(session, _)| session);
         let reader = reader.borrowed();
-        let changes = by_session
-            .into_iter()
-            .map(|(session, ids)| (session, Change::Read { reader, ids }));
-        writer.commit(changes.collect())
+        let mut changes = Vec::new();
+        for in_session in marked.chunk_by(|a, b| a.0 == b.0) {
+            let ids = in_session.iter().map(|&(_, id)| id).collect();
+            changes.push((in_session[0].0, Change::Read { reader, ids }));
+        }
+        writer.commit(changes)
     }
 
     fn writer(&self) -> Result<Writer<'_>> {

@@ -121,7 +121,10 @@ fn check_targets(
     };
     let targets = options.targets.iter().map(|path| absolute(cwd, path));
     let targets: Vec<PathBuf> = targets.collect::<Result<_>>()?;
-    let bases: BTreeSet<PathBuf> = targets.iter().flat_map(|it| bases_of(it)).collect();
+    let mut bases = BTreeSet::new();
+    for target in &targets {
+        bases.extend(bases_of(target));
+    }
     let mut has_specs = vec![false; targets.len()];
     let mut reports: Vec<Report> = Vec::new();
     for base in bases {

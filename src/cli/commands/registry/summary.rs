@@ -115,10 +115,11 @@ struct Tally<'a> {
 impl<'a> Tally<'a> {
     /// These words are in the counts even if they never come.
     fn starting_with(words: Vec<&'a str>) -> Self {
-        Self {
-            counts: words.into_iter().map(|word| (word, 0)).collect(),
-            ..Self::default()
+        let mut tally = Self::default();
+        for word in words {
+            tally.counts.insert(word, 0);
         }
+        tally
     }
 
     fn add(&mut self, word: &'a str) {
