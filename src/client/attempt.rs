@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use serde::de::DeserializeOwned;
 
-use super::http::{self, Failure, Request};
+use super::http::{self, Failure, Reply, Request};
 use super::{Call, Client, ENDING, unreachable};
 use crate::api::{LONGEST_POLL, OPEN_ROUTES};
 use crate::error::{AtPath, Code, Error, Result, cause};
@@ -21,6 +21,12 @@ impl Client {
         daemon: &DaemonFile,
         call: &Call,
     ) -> Result<T> {
+        let reply = self.exchange(daemon, call)?;
+        serde_json::from_slice(&reply.body).map_err(|error| self.garbled(&reply, &error))
+    }
+
+    /// The reply to `call`, if its status is one of success.
+    fn exchange(&self, daemon: &DaemonFile, call: &Call) -> Result<Reply> {
         let poll = call
             .until
             .map(|until| time::left(until).unwrap_or_default().min(LONGEST_POLL));
@@ -47,14 +53,16 @@ impl Client {
             Err(Failure::Timeout) => return Err(self.hung(daemon)),
             Err(Failure::Broken(why)) => return Err(self.failure(Code::Unavailable, why)),
         };
-        let garbled = |error| {
-            let why = format!("status {} with a garbled body: {error}", reply.status);
-            self.failure(Code::Unavailable, why)
-        };
-        match reply.status {
-            200..300 => serde_json::from_slice(&reply.body).map_err(garbled),
-            _ => Err(serde_json::from_slice(&reply.body).unwrap_or_else(garbled)),
+        if (200..300).contains(&reply.status) {
+            return Ok(reply);
         }
+        let refusal = serde_json::from_slice(&reply.body);
+        Err(refusal.unwrap_or_else(|error| self.garbled(&reply, &error)))
+    }
+
+    fn garbled(&self, reply: &Reply, error: &serde_json::Error) -> Error {
+        let why = format!("status {} with a garbled body: {error}", reply.status);
+        self.failure(Code::Unavailable, why)
     }
 
     /// The token, if `call` needs it. It is called once connected, and makes sure that the

@@ -75,11 +75,12 @@ fn threads_written_during(agent: &Instance, folder: &Path) -> Vec<Thread> {
     let loaded = loaded_threads(folder).into_iter();
     let days = (first_day..=today).chain(loaded.map(|created| created.millis() / DAY_MILLIS));
     // The folders go by local time, which may be a day off.
-    let days: BTreeSet<u64> = days
-        .flat_map(|day| day.saturating_sub(1)..=day + 1)
-        .collect();
-    let mut threads = Vec::new();
+    let mut nearby_days = BTreeSet::new();
     for day in days {
+        nearby_days.extend(day.saturating_sub(1)..=day + 1);
+    }
+    let mut threads = Vec::new();
+    for day in nearby_days {
         let date = Timestamp::from_millis(day * DAY_MILLIS).to_string()[..10].replace('-', "/");
         let entries = fs::read_dir(folder.join("sessions").join(date));
         for entry in entries.into_iter().flatten().flatten() {
