@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::lock::DaemonLock;
 use super::{Daemon, Notice};
 use crate::error::Code;
+use crate::os::sys;
 use crate::project::StateFile;
 use crate::time;
 
@@ -82,6 +83,7 @@ impl Supervisor<'_> {
             {
                 daemon.log.line(format_args!("scan failed: {error}"));
             }
+            sys::trim_heap();
             scanned = Instant::now();
             scan_time = scanned - began;
         }

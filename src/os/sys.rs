@@ -78,6 +78,15 @@ pub fn share_one_heap() {
     }
 }
 
+/// Gives the heap's free pages back to the system. glibc would keep all but those at its end.
+pub fn trim_heap() {
+    // SAFETY: it takes a plain integer.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Lets `listener` queue more connections than std's 128. A client that finds the queue full
 /// waits a second before it tries again.
 pub fn lengthen_queue(listener: &TcpListener) -> io::Result<()> {

@@ -83,8 +83,8 @@ fn many_messages() {
     let small = world.project("small");
     let large = world.project("large");
     fill(&small, 100);
-    memory("daemon's memory, idle", &small, 5.0);
     fill(&large, 100_000);
+    memory("daemon's memory, idle", &small, 5.0);
     memory("daemon's memory, 100,000 messages", &large, 30.0);
 
     let agents = |project: &Folder| {
