@@ -122,15 +122,27 @@ impl<'a> Reader<'a> {
     fn read_project(&self, project: &'a Project) -> Result<(Vec<Candidate<'a>>, Vec<String>)> {
         let mut problems = Vec::new();
         let settings = specs::settings(project, &mut problems);
-        let is_home = self.home.as_ref() == Some(project);
+        let is_here = |agent: &&Process| agent.project.as_ref() == Some(project);
+        let agents: Vec<&Process> = self.agents.iter().filter(is_here).collect();
+        let cwd = (self.home.as_ref() == Some(project)).then_some(&self.cwd);
+        let mut bases = Vec::new();
+        for folder in cwd
+            .into_iter()
+            .chain(agents.iter().map(|agent| &agent.directory))
+        {
+            for base in bases_above(folder, Some(project)) {
+                if base != project.root && !bases.contains(&base) {
+                    bases.push(base);
+                }
+            }
+        }
+        bases.push(project.root.clone());
         let extent = Extent {
-            bases: is_home.then(|| bases_above(&self.cwd, Some(project))),
+            bases: Some(bases),
             user: false,
             prose: true,
         };
         let registry = Registry::read_extent(&project.root, &settings, &extent)?;
-        let is_here = |agent: &&Process| agent.project.as_ref() == Some(project);
-        let agents: Vec<&Process> = self.agents.iter().filter(is_here).collect();
         let mut candidates = self.candidates(&registry, Some(project), &agents);
         candidates.retain(|candidate| candidate.row.scope == registry::Scope::Project);
         Ok((candidates, problems))

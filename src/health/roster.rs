@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
@@ -10,8 +11,10 @@ use super::{Health, Query, Signals};
 use crate::error::{Code, Result};
 use crate::keyword::Keyword;
 use crate::presence::Process;
+use crate::project::RegistrySettings;
 use crate::registry::{
-    Entry, EntryId, Fields, Problem, Provenance, Registry, Scope, Selection, Status,
+    Entry, EntryId, Extent, Fields, Problem, Provenance, Registry, Scope, Selection, Status,
+    bases_above,
 };
 use crate::sort;
 use crate::time::Timestamp;
@@ -100,6 +103,17 @@ fn is_built_in(process: &Process, agent: &str) -> bool {
     }
 }
 
+/// Whether `process` works in a subfolder of `root`, and its spec is between there and the top.
+fn is_defined_where_it_works(process: &Process, root: &Path) -> bool {
+    let extent = Extent {
+        bases: Some(bases_above(&process.directory, process.project.as_ref())),
+        ..Extent::default()
+    };
+    process.directory != root
+        && Registry::read_extent(root, &RegistrySettings::default(), &extent)
+            .is_ok_and(|registry| !entries_of(process, &registry).is_empty())
+}
+
 impl<'a> Roster<'a> {
     /// Joins `registry` and `signals`.
     pub fn new(registry: &'a Registry, signals: &'a Signals) -> Self {
@@ -121,7 +135,10 @@ impl<'a> Roster<'a> {
             };
             let ids = entries_of(process, registry);
             let defines = |user: &Registry| !entries_of(process, user).is_empty();
-            if ids.is_empty() && !is_built_in(process, agent) && !user.as_ref().is_some_and(defines)
+            if ids.is_empty()
+                && !is_built_in(process, agent)
+                && !user.as_ref().is_some_and(defines)
+                && !is_defined_where_it_works(process, registry.root())
             {
                 let pids = orphans.entry(agent).or_default();
                 pids.push(process.pid.to_string());
@@ -192,11 +209,17 @@ impl<'a> Roster<'a> {
         findings
     }
 
-    /// The same for the `wanted` entries alone.
+    /// The same for the `wanted` entries alone, and for those whose id one of them has taken.
     pub fn findings_of(&self, wanted: &dyn Fn(&Entry) -> bool, strict: bool) -> Vec<Finding<'a>> {
         let mut findings = Vec::new();
-        for (entry, listing) in self.registry.entries().iter().zip(&self.listings) {
-            if !wanted(entry) {
+        for (id, (entry, listing)) in self
+            .registry
+            .entries()
+            .iter()
+            .zip(&self.listings)
+            .enumerate()
+        {
+            if !wanted(entry) && !self.registry.duplicated_by(id).is_some_and(wanted) {
                 continue;
             }
             let mut problems = listing.problems.all();

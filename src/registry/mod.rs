@@ -104,6 +104,14 @@ impl Registry {
         Ok(Self::new(root, specs, settings))
     }
 
+    /// The earlier entry whose id the entry `id` has too.
+    pub fn duplicated_by(&self, id: EntryId) -> Option<&Entry> {
+        match self.names.standings[id] {
+            index::Standing::DuplicateOf(first) => Some(&self.entries[first]),
+            _ => None,
+        }
+    }
+
     /// Reads only the specs that the user, and the user's plugins, add to the project at `root`.
     pub fn read_user(root: &Path, keep_prose: bool) -> Result<Self> {
         let extent = Extent {

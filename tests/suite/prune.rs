@@ -112,11 +112,15 @@ fn a_rewrite_that_finds_the_disk_full_leaves_the_old_journal() {
 }
 
 #[test]
-fn an_agents_address_is_refused() {
+fn what_would_prune_more_or_less_than_it_says_is_refused() {
     let world = World::new();
     let api = world.project("api");
     api.tala("send hello").ok();
     api.tala("prune --to dba@. --message 1")
         .fails(2, "not an agent");
+    api.tala("prune --to ../web --to . --message 1")
+        .fails(2, "once at most");
+    api.tala("prune -s other -s general")
+        .fails(2, "once at most");
     assert!(api.tala("history").ok().out.contains("hello"));
 }

@@ -293,3 +293,34 @@ fn outside_a_project_the_top_is_that_of_the_repository() {
         json!(["../.claude/agents/a.md", ".claude/agents/b.md"])
     );
 }
+
+#[test]
+fn checking_a_file_reports_the_id_that_it_takes_from_another() {
+    let world = World::new();
+    let api = world.project("api");
+    api.spec("base", "");
+    api.write(".claude/agents/a.md", spec_text("base", ""));
+    let report = api
+        .tala("registry check .claude/agents/a.md")
+        .fails(1, "")
+        .out;
+    assert!(
+        report.contains("`base` is taken by .claude/agents/a.md"),
+        "{report}"
+    );
+}
+
+#[test]
+fn an_agent_that_is_defined_where_it_works_is_no_orphan_and_is_found() {
+    let world = World::new();
+    let api = world.project("api");
+    let package = world.folder("api/package");
+    api.spec("top", "");
+    package.spec("planner", "capabilities: [terraform]");
+    let _agent = package.stand_in("claude --agent planner");
+    api.tala("registry check --strict").clean();
+    let found = world
+        .folder("elsewhere")
+        .json("find --running --root ../api terraform");
+    assert_eq!(each(&found, "id"), json!(["planner"]));
+}

@@ -45,7 +45,7 @@ pub static PRUNE: Command = Command {
             (&DRY_RUN, |o| &mut o.dry_run),
             (&MESSAGE, |o| &mut o.messages),
             (&OLDER_THAN, |o| &mut o.older_than),
-            (&SESSION, |o| &mut o.session),
+            (&SESSION, |o| &mut o.sessions),
         ],
         conflicts: &[
             [&target::PROJECT, &TO],
@@ -59,9 +59,9 @@ pub static PRUNE: Command = Command {
 
 #[derive(Default)]
 struct Options {
-    to: Option<OsString>,
+    to: Vec<OsString>,
     older_than: Option<Duration>,
-    session: Option<Name>,
+    sessions: Vec<Name>,
     messages: Vec<u64>,
     damaged: bool,
     dry_run: bool,
@@ -74,10 +74,16 @@ struct Report<'a> {
     dry_run: bool,
 }
 
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
+fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
+    if options.to.len() > 1 || options.sessions.len() > 1 {
+        return Err(Error::usage(
+            "prune: give --to and --session once at most, and prune one after the other",
+        ));
+    }
+    let to = options.to.pop();
     let prune = Prune {
         older_than: options.older_than.map(|age| age.as_secs_f64()),
-        session: options.session.map(|name| name.0),
+        session: options.sessions.pop().map(|name| name.0),
         messages: options.messages,
         damaged: options.damaged,
         dry_run: options.dry_run,
@@ -92,13 +98,13 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         ));
     }
     with_messenger(None, PATIENCE, console, |messenger, console| {
-        if let Some(address) = &options.to
+        if let Some(address) = &to
             && messenger.book.resolve(address)?.agent.is_some()
         {
             let why = "--to: prune deletes everyone's messages, so give a project and not an agent";
             return Err(Error::usage(why));
         }
-        let project = messenger.project(options.to.as_deref())?;
+        let project = messenger.project(to.as_deref())?;
         let pruned = messenger.prune(&project, &prune)?;
         let aside = project.state(StateFile::Damaged);
         let mut line = if prune.damaged {
