@@ -79,7 +79,7 @@ pub fn find(book: &mut AddressBook, options: &Options) -> Result<Ranking> {
     let mut warnings = survey.warnings;
     let mut candidates = Vec::new();
     let projects: Vec<&Project> = projects.iter().collect();
-    for result in threads::map(&projects, |project| reader.read_project(project)) {
+    for result in threads::map_large(&projects, |project| reader.read_project(project)) {
         let (found, problems) = result?;
         candidates.extend(found);
         warnings.extend(problems);

@@ -1,5 +1,6 @@
 //! Helpers on top of `std::thread` and `std::sync`.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -11,6 +12,11 @@ use crate::time;
 /// How many items a worker of [`map`] takes at a time.
 const BATCH_SIZE: usize = 16;
 const MOST_WORKERS: usize = 8;
+
+thread_local! {
+    /// A worker starts no workers, because the other cores are busy already.
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Locks `mutex`, and ignores poison so that a panic in one request does not end the daemon.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -41,9 +47,29 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
 
 /// Maps `items` in order, on several cores when there are enough items to pay for the threads.
 pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    let batches: Vec<Mutex<Vec<U>>> = items.chunks(BATCH_SIZE).map(|_| Mutex::default()).collect();
-    share_out(batches.len(), worker_count(items.len()), &|index| {
-        let batch = items[index * BATCH_SIZE..].iter().take(BATCH_SIZE);
+    map_batches(items, BATCH_SIZE, worker_count(items.len()), work)
+}
+
+/// The same where each item is worth a thread, as a whole project is.
+pub fn map_large<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    // With few items, the cores are better shared out within each.
+    let workers = if items.len() < 2 * cores() {
+        0
+    } else {
+        cores()
+    };
+    map_batches(items, 1, workers, work)
+}
+
+fn map_batches<T: Sync, U: Send>(
+    items: &[T],
+    size: usize,
+    workers: usize,
+    work: impl Fn(&T) -> U + Sync,
+) -> Vec<U> {
+    let batches: Vec<Mutex<Vec<U>>> = items.chunks(size).map(|_| Mutex::default()).collect();
+    share_out(batches.len(), workers, &|index| {
+        let batch = items[index * size..].iter().take(size);
         lock(&batches[index]).extend(batch.map(&work));
     });
     let mut mapped = Vec::with_capacity(items.len());
@@ -69,7 +95,10 @@ fn share_out(count: usize, workers: usize, work: &(dyn Fn(usize) + Sync)) {
     // milliseconds to be moved if the parent kept that core busy.
     thread::scope(|scope| {
         for _ in 0..workers {
-            let _ = thread::Builder::new().spawn_scoped(scope, take_turns);
+            let _ = thread::Builder::new().spawn_scoped(scope, || {
+                IS_WORKER.set(true);
+                take_turns();
+            });
         }
     });
     // If there were no workers, all of the work is done here.
@@ -79,9 +108,14 @@ fn share_out(count: usize, workers: usize, work: &(dyn Fn(usize) + Sync)) {
 /// How many threads are worth starting for this many items. Each should get at least two batches.
 fn worker_count(items: usize) -> usize {
     let worthwhile = items / (2 * BATCH_SIZE);
-    if worthwhile < 2 {
+    if worthwhile < 2 || IS_WORKER.get() {
         return 0;
     }
-    let cores = thread::available_parallelism().map_or(0, usize::from);
-    cores.min(worthwhile).min(MOST_WORKERS)
+    cores().min(worthwhile)
+}
+
+fn cores() -> usize {
+    thread::available_parallelism()
+        .map_or(0, usize::from)
+        .min(MOST_WORKERS)
 }
