@@ -8,7 +8,7 @@ use super::merge::{self, Family};
 use super::table::Table;
 use super::{Process, Registration, Running, marks};
 use crate::error::Result;
-use crate::os::sys;
+use crate::os::{sys, threads};
 use crate::project::{Project, check_name, git};
 use crate::tools::state::{Instance, Report, State};
 use crate::tools::{TOOLS, Tool};
@@ -26,9 +26,12 @@ struct Records {
 pub fn scan(roots: &[&Path]) -> Result<Running> {
     let mut table = Table::of_tools()?;
     let mut projects = BTreeSet::new();
-    for &root in roots {
-        projects.insert(Project { root: root.into() });
-    }
+    // There may be thousands of roots, and most have no state and so no records.
+    let with_state = threads::map(roots, |&root| {
+        let project = Project { root: root.into() };
+        project.state_folder().exists().then_some(project)
+    });
+    projects.extend(with_state.into_iter().flatten());
     let mut daemons = Vec::new();
     for directory in table.directories.keys() {
         let Some(project) = Project::nearest(directory) else {

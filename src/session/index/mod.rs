@@ -19,7 +19,6 @@ use super::{Agent, Identity, Page, Session, SessionId, Visitor};
 use crate::error::Result;
 use crate::hash::hash;
 use crate::project::{self, CheckoutId, Project};
-use crate::sort;
 use crate::time::Timestamp;
 use people::{People, Person, PersonId};
 use set::Set;
@@ -400,7 +399,6 @@ impl Index {
                 message_count,
             }));
         }
-        sort::by(&mut agents, |a, b| a.sender.cmp(&b.sender));
         agents
     }
 

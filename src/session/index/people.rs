@@ -1,6 +1,6 @@
 //! The agents that a journal knows, and which of them an identity stands for.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::set::Set;
 use crate::session::{Checkout, Identity};
@@ -30,7 +30,7 @@ pub struct Person {
 pub struct People {
     pub all: Vec<Person>,
     /// Everyone who has had each name.
-    pub by_name: HashMap<String, Vec<PersonId>>,
+    pub by_name: BTreeMap<String, Vec<PersonId>>,
     unnamed: HashMap<Checkout, PersonId>,
 }
 
