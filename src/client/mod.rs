@@ -89,6 +89,14 @@ impl Call {
     }
 }
 
+/// How the tries at one call have gone.
+#[derive(Default)]
+struct Retries {
+    first_failure: Option<Instant>,
+    /// Whether one timeout has already been put down to a suspension.
+    is_excused: bool,
+}
+
 impl Client {
     /// A client that waits `patience` for each answer. Nothing is opened or started yet.
     pub fn new(project: Project, patience: Duration) -> Self {
@@ -102,35 +110,37 @@ impl Client {
 
     /// Makes `call`, starting the daemon if need be, until it is answered or patience runs out.
     fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T> {
-        let mut first_failure = None;
-        let mut is_excused = false;
-        let mut pause = Duration::from_millis(2);
+        let mut retries = Retries::default();
         loop {
-            let tried = self
+            match self
                 .daemon_for(call)
-                .and_then(|daemon| self.attempt(&daemon, call));
-            let is_polling = call.until.and_then(time::left).is_some();
-            let error = match tried {
-                Err(error) if error.code == Code::Unavailable => error,
-                // A client that was suspended wakes past its deadline, through no fault of the
-                // daemon.
-                Err(error)
-                    if error.code == Code::Unresponsive
-                        && (is_polling || !is_excused)
-                        && self.answers() =>
-                {
-                    is_excused = true;
-                    continue;
-                }
-                answered => return answered,
-            };
-            let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
-            if waited > self.patience && !is_polling {
-                return Err(error);
+                .and_then(|daemon| self.attempt(&daemon, call))
+            {
+                Ok(answer) => return Ok(answer),
+                Err(error) => self.prepare_retry(call, error, &mut retries)?,
             }
-            thread::sleep(pause);
-            pause = (pause * 2).min(Duration::from_millis(250));
         }
+    }
+
+    /// Returns `error` if `call` is not to be tried again, and else waits until it is time to.
+    fn prepare_retry(&self, call: &Call, error: Error, retries: &mut Retries) -> Result<()> {
+        let is_polling = call.until.and_then(time::left).is_some();
+        // A client that was suspended wakes past its deadline, through no fault of the daemon.
+        if error.code == Code::Unresponsive && (is_polling || !retries.is_excused) && self.answers()
+        {
+            retries.is_excused = true;
+            return Ok(());
+        }
+        let waited = retries
+            .first_failure
+            .map_or(Duration::ZERO, |failure| failure.elapsed());
+        if error.code != Code::Unavailable || (waited > self.patience && !is_polling) {
+            return Err(error);
+        }
+        retries.first_failure.get_or_insert_with(Instant::now);
+        // Each pause about doubles the time that has been waited.
+        thread::sleep(waited.clamp(Duration::from_millis(2), Duration::from_millis(250)));
+        Ok(())
     }
 
     /// A running daemon that can answer `call`.

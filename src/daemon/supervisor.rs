@@ -2,7 +2,6 @@
 //! daemon's own files, reads the config, has the specs scanned, or decides to stop.
 
 use std::path::Path;
-use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use super::lock::DaemonLock;
@@ -35,7 +34,6 @@ const REMOVAL: Duration = Duration::from_millis(500);
 pub struct Supervisor<'a> {
     pub daemon: &'a Daemon,
     pub lock: &'a mut DaemonLock,
-    pub notices: Receiver<Notice>,
     pub idle_timeout: Duration,
 }
 
@@ -100,13 +98,13 @@ impl Supervisor<'_> {
 
     /// Waits up to `patience` for a notice, and then for the end of the burst that it begins.
     fn next_notice(&self, patience: Duration) -> Option<Notice> {
-        let mut notice = self.notices.recv_timeout(patience).ok()?;
+        let mut notice = self.daemon.notices.pop(patience)?;
         let began = Instant::now();
         while matches!(notice, Notice::Look) && began.elapsed() < LONGEST_BURST {
-            match self.notices.recv_timeout(QUIET) {
-                Ok(Notice::Session) => {}
-                Ok(next) => notice = next,
-                Err(_) => break,
+            match self.daemon.notices.pop(QUIET) {
+                Some(Notice::Session) => {}
+                Some(next) => notice = next,
+                None => break,
             }
         }
         Some(notice)

@@ -6,13 +6,14 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::contacts::{fingerprint, listen};
 use super::{Backlog, Messenger, Speaker, Warning};
 use crate::client::peek;
 use crate::error::Result;
+use crate::os::queue::Queue;
 use crate::os::threads;
 use crate::project::{Project, StateFile};
 use crate::session::{Inbox, Message};
@@ -41,8 +42,7 @@ pub struct Mailbox {
     sources: HashMap<Project, Source>,
     warned: Vec<Warning>,
     is_listening: bool,
-    sender: Sender<Event>,
-    events: Receiver<Event>,
+    events: Arc<Queue<Event>>,
 }
 
 /// A project that is waited in.
@@ -74,7 +74,6 @@ enum Event {
 impl Mailbox {
     pub fn open(messenger: &mut Messenger, options: WaitOptions) -> Result<Self> {
         let main = messenger.project_or_home(options.only.as_deref())?;
-        let (sender, events) = mpsc::channel();
         let mut mailbox = Self {
             speaker: messenger.speaker()?,
             main: main.clone(),
@@ -82,8 +81,7 @@ impl Mailbox {
             sources: HashMap::new(),
             warned: Vec::new(),
             is_listening: false,
-            sender,
-            events,
+            events: Queue::new(),
         };
         mailbox.add_source(main)?;
         Ok(mailbox)
@@ -122,11 +120,11 @@ impl Mailbox {
             let Some(patience) = self.patience(first_came) else {
                 return Ok(backlog);
             };
-            let event = self.events.recv_timeout(patience.min(LOOK_PERIOD));
-            looks = !matches!(event, Ok(Event::Answered(..)))
+            let event = self.events.pop(patience.min(LOOK_PERIOD));
+            looks = !matches!(event, Some(Event::Answered(..)))
                 && first_came.is_none()
                 && time::left(self.options.deadline).is_some();
-            if let Ok(Event::Answered(project, answer)) = event {
+            if let Some(Event::Answered(project, answer)) = event {
                 self.take_answer(project, answer, &mut backlog, messenger)?;
             }
             if !backlog.is_empty() {
@@ -178,8 +176,11 @@ impl Mailbox {
         let contacts = messenger.contacts(&self.speaker);
         if !contacts.is_empty() && !self.is_listening && time::left(self.options.deadline).is_some()
         {
-            let sender = self.sender.clone();
-            listen(&self.main, move || sender.send(Event::Bell).is_ok());
+            let events = Arc::clone(&self.events);
+            listen(&self.main, move || {
+                events.push(Event::Bell);
+                true
+            });
             self.is_listening = true;
         }
         for project in contacts {
@@ -223,10 +224,10 @@ impl Mailbox {
         );
         let client = messenger.client(project);
         let inbox = self.sources[project].inbox.clone();
-        let sender = self.sender.clone();
+        let events = Arc::clone(&self.events);
         threads::spawn(move || {
             let answer = client.inbox(&inbox, until);
-            let _ = sender.send(Event::Answered(client.project, answer));
+            events.push(Event::Answered(client.project, answer));
         })
     }
 
