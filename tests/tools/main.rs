@@ -191,8 +191,12 @@ fn claude_in_its_own_worktree_shows_its_state_with_no_hook() {
     rig.wait_for_state("api:fix", "idle", "poll");
     window.say("RUN(until [ -e ~/go ]; do sleep 0.1; done)END");
     rig.wait_for_state("api:fix", "waiting", "poll");
-    window.wait_for("Yes");
-    window.press("Enter");
+    window.wait_for("1. Yes");
+    // It ignores a key that comes just after the question.
+    rig.until("it has its answer", || {
+        window.press("Enter");
+        !window.screen().contains("1. Yes")
+    });
     rig.wait_for_state("api:fix", "working", "poll");
     rig.api.home().write("go", "");
     rig.wait_for_state("api:fix", "idle", "poll");
