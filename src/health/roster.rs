@@ -105,13 +105,15 @@ fn is_built_in(process: &Process, agent: &str) -> bool {
 
 /// Whether `process` works in a subfolder of `root`, and its spec is between there and the top.
 fn is_defined_where_it_works(process: &Process, root: &Path) -> bool {
+    if process.directory == root {
+        return false;
+    }
     let extent = Extent {
         bases: Some(bases_above(&process.directory, process.project.as_ref())),
         ..Extent::default()
     };
-    process.directory != root
-        && Registry::read_extent(root, &RegistrySettings::default(), &extent)
-            .is_ok_and(|registry| !entries_of(process, &registry).is_empty())
+    Registry::read_extent(root, &RegistrySettings::default(), &extent)
+        .is_ok_and(|registry| !entries_of(process, &registry).is_empty())
 }
 
 impl<'a> Roster<'a> {

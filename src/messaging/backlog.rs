@@ -33,6 +33,13 @@ struct Queue {
     taken: Vec<(u64, Timestamp)>,
 }
 
+impl Queue {
+    /// Where its next message comes among those of the others.
+    fn rank(&self) -> (Timestamp, &Project) {
+        (self.batch[0].timestamp, &self.client.project)
+    }
+}
+
 impl Backlog {
     /// Adds a first `batch` of `inbox`. With `drains`, the rest follows it.
     pub(super) fn add(&mut self, client: Client, inbox: Inbox, batch: Vec<Message>, drains: bool) {
@@ -59,8 +66,7 @@ impl Backlog {
             .queues
             .iter_mut()
             .filter(|queue| !queue.batch.is_empty());
-        let queue =
-            waiting.min_by_key(|queue| (queue.batch[0].timestamp, queue.client.project.clone()))?;
+        let queue = waiting.min_by(|a, b| a.rank().cmp(&b.rank()))?;
         let message = queue.batch.pop_front()?;
         queue.taken.push((message.id, message.timestamp));
         if queue.batch.is_empty() && queue.drains {

@@ -55,24 +55,22 @@ impl Speaker {
     pub fn find(here: Option<&Project>, chosen: Option<&str>) -> Result<Self> {
         let mut home = here.cloned();
         let mut born = None;
-        let caller = match chosen {
-            Some(_) => Caller::Unknown,
-            None => Caller::find(here)?,
-        };
-        let name = match caller {
-            Caller::Connected {
-                project,
-                name,
-                born: since,
-            } => {
-                home = Some(project);
-                born = Some(since);
-                Some(name)
-            }
-            Caller::BehindServer(name) => name,
-            Caller::Named(name) => name_from_environment()?.or(Some(name)),
-            Caller::Unknown if chosen.is_some() => chosen.map(Into::into),
-            Caller::Unknown => name_from_environment()?,
+        let name = match chosen {
+            Some(name) => Some(name.into()),
+            None => match Caller::find(here)? {
+                Caller::Connected {
+                    project,
+                    name,
+                    born: since,
+                } => {
+                    home = Some(project);
+                    born = Some(since);
+                    Some(name)
+                }
+                Caller::BehindServer(name) => name,
+                Caller::Named(name) => name_from_environment()?.or(Some(name)),
+                Caller::Unknown => name_from_environment()?,
+            },
         };
         let identity = match (&home, name) {
             (Some(home), name) => Identity::of(home, name.as_deref())?,

@@ -9,6 +9,7 @@ use super::target::{self, with_messenger};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
 use crate::client::PATIENCE;
+use crate::discover::Recipient;
 use crate::error::{Error, Result};
 use crate::project::StateFile;
 use crate::session::{Prune, Pruned};
@@ -98,13 +99,18 @@ fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
         ));
     }
     with_messenger(None, PATIENCE, console, |messenger, console| {
-        if let Some(address) = &to
-            && messenger.book.resolve(address)?.agent.is_some()
+        let project = match to
+            .map(|address| messenger.book.resolve(&address))
+            .transpose()?
         {
-            let why = "--to: prune deletes everyone's messages, so give a project and not an agent";
-            return Err(Error::usage(why));
-        }
-        let project = messenger.project(to.as_deref())?;
+            Some(Recipient { agent: Some(_), .. }) => {
+                let why =
+                    "--to: prune deletes everyone's messages, so give a project and not an agent";
+                return Err(Error::usage(why));
+            }
+            Some(Recipient { project, .. }) => project,
+            None => messenger.project(None)?,
+        };
         let pruned = messenger.prune(&project, &prune)?;
         let aside = project.state(StateFile::Damaged);
         let mut line = if prune.damaged {

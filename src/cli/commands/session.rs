@@ -49,15 +49,7 @@ pub static LIST: Command = Command {
     summary: "List the sessions",
     page: "tala-session",
     json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&target::AS, |o| &mut o.target.name),
-            (&target::PROJECT, |o| &mut o.target.to),
-            (&target::TO, |o| &mut o.target.to),
-        ],
-        conflicts: &[[&target::PROJECT, &target::TO]],
-        ..Handler::new(list)
-    },
+    handler: &LIST_HANDLER,
 };
 
 pub static CLOSE: Command = Command {
@@ -65,16 +57,7 @@ pub static CLOSE: Command = Command {
     summary: "Close a session",
     page: "tala-session",
     json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&target::AS, |o| &mut o.target.name),
-            (&target::PROJECT, |o| &mut o.target.to),
-            (&target::TO, |o| &mut o.target.to),
-        ],
-        operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
-        conflicts: &[[&target::PROJECT, &target::TO]],
-        run: close,
-    },
+    handler: &CLOSE_HANDLER,
 };
 
 pub static REOPEN: Command = Command {
@@ -82,16 +65,27 @@ pub static REOPEN: Command = Command {
     summary: "Reopen a closed session",
     page: "tala-session",
     json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&target::AS, |o| &mut o.target.name),
-            (&target::PROJECT, |o| &mut o.target.to),
-            (&target::TO, |o| &mut o.target.to),
-        ],
-        operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
-        conflicts: &[[&target::PROJECT, &target::TO]],
+    handler: &Handler {
         run: reopen,
+        ..CLOSE_HANDLER
     },
+};
+
+/// `close` and `reopen` have the flags of `list`, and an operand.
+const LIST_HANDLER: Handler<Options> = Handler {
+    flags: &[
+        (&target::AS, |o| &mut o.target.name),
+        (&target::PROJECT, |o| &mut o.target.to),
+        (&target::TO, |o| &mut o.target.to),
+    ],
+    conflicts: &[[&target::PROJECT, &target::TO]],
+    ..Handler::new(list)
+};
+
+const CLOSE_HANDLER: Handler<Options> = Handler {
+    operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
+    run: close,
+    ..LIST_HANDLER
 };
 
 #[derive(Default)]

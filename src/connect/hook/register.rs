@@ -110,7 +110,9 @@ impl Call {
                 record.remove();
             }
         }
-        forget_in_other_checkouts(&project, pid, process)?;
+        if process.is_some() {
+            forget_in_other_checkouts(&project, pid)?;
+        }
         let record = Registration {
             spec,
             is_shared: process.is_none(),
@@ -160,16 +162,17 @@ fn reserve_for_elders(process: &Process, project: &Project, taken: &mut Vec<Stri
 }
 
 /// Removes what an agent has left behind, if it has moved here from another worktree.
-fn forget_in_other_checkouts(project: &Project, pid: u32, process: Option<&Process>) -> Result<()> {
-    let Some(checkout) = process.and_then(|_| git::Checkout::around(&project.root)) else {
+fn forget_in_other_checkouts(project: &Project, pid: u32) -> Result<()> {
+    let Some(checkout) = git::Checkout::around(&project.root) else {
         return Ok(());
     };
     let worktrees = checkout.worktrees();
     let worktrees = worktrees.iter().filter_map(|top| Project::at(top));
-    for other in worktrees.chain(project.in_main_checkout()) {
+    let checkouts = worktrees.chain(project.in_main_checkout());
+    for other in checkouts.filter(|other| other != project) {
         let owner = Owner::new(pid, &other)?;
         for record in Registration::all(&other) {
-            if other != *project && Some(&record.owner) == owner.as_ref() {
+            if Some(&record.owner) == owner.as_ref() {
                 record.remove();
             }
         }

@@ -88,13 +88,11 @@ pub fn wait_to_wake(call: &Call, write: Write<'_>) -> Result<bool> {
         return Ok(false);
     }
     let session = call.input.session_id.clone();
-    if call.event.moment == Moment::Start {
+    let patience = if call.event.moment == Moment::Start {
         // The ordinary hook does the same, but may come second.
         let _lock = agent.lock()?;
         call.record_event(&mut agent);
         agent.record.store()?;
-    }
-    let patience = if call.event.moment == Moment::Start {
         HANDOVER
     } else {
         ENDING
@@ -197,16 +195,16 @@ fn try_to_wake(call: &Call, wake: &Wake, agent: &mut Agent, write: Write<'_>) ->
     if let Wake::WithMessages { .. } = wake {
         return write_messages(agent, write);
     }
-    let has_unread = agent.has_unread()?;
-    if has_unread {
-        agent.count_wake();
-        agent.record.is_notified = true;
+    if !agent.has_unread()? {
+        agent.record.store()?;
+        return Ok(Next::Wait);
     }
+    agent.count_wake();
+    agent.record.is_notified = true;
     agent.record.store()?;
     // The prompt that the notice becomes runs a hook, which needs the lock.
     drop(lock);
     match wake {
-        _ if !has_unread => Ok(Next::Wait),
         Wake::ByCommand(arguments) => Ok(queue_notice(call, arguments, agent)),
         _ => write(frame::NOTICE).map(|()| Next::WakeByExit),
     }

@@ -47,13 +47,15 @@ impl<'a> SettingsFile<'a> {
         })
     }
 
+    /// Its text after any byte order mark.
+    fn json(&self) -> &str {
+        let text = self.text.as_deref().unwrap_or_default();
+        text.trim_start_matches(BOM)
+    }
+
     /// The handlers of tala's that it has, each with its event.
     pub fn handlers(&self) -> Result<Vec<(String, Value)>> {
-        let json = self
-            .text
-            .as_deref()
-            .unwrap_or_default()
-            .trim_start_matches(BOM);
+        let json = self.json();
         if json.trim().is_empty() {
             return Ok(Vec::new());
         }
@@ -62,8 +64,7 @@ impl<'a> SettingsFile<'a> {
 
     /// Whether it sets `key` to true at its top.
     pub fn is_true(&self, key: &str) -> bool {
-        let text = self.text.as_deref().unwrap_or_default();
-        splice::is_true(text.trim_start_matches(BOM), key)
+        splice::is_true(self.json(), key)
     }
 
     /// Makes `handlers` the only ones of tala's, or with `dry_run` only sees that it could.
