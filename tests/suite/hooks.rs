@@ -13,7 +13,7 @@ pub fn started_claude(project: &Folder, line: &str) -> Hooked {
     claude
 }
 
-fn address(world: &World, agent: &Hooked) -> Value {
+pub fn address(world: &World, agent: &Hooked) -> Value {
     world.row_of(&agent.stand_in)["address"].clone()
 }
 

@@ -21,6 +21,7 @@ mod live;
 mod loading;
 mod manual;
 mod model;
+mod ownership;
 mod probe;
 mod prune;
 mod references;

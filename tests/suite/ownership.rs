@@ -1,0 +1,236 @@
+//! A message outlives its checkout, and gets to the agent that it is for and to no other.
+
+use serde_json::json;
+
+use crate::addresses::unread;
+use crate::fixture::hooks::Hooked;
+use crate::fixture::*;
+use crate::hooks::{address, started_claude};
+
+/// The command that `text`, from a hook, gives for an answer, with `answer` filled in.
+pub fn reply_command(text: &str, answer: &str) -> String {
+    let (_, command) = text.split_once("If it needs an answer: ").unwrap();
+    command.lines().next().unwrap().replace("TEXT", answer)
+}
+
+/// A new claude in `project` that goes on with the conversation `session`.
+pub fn resumed_claude(project: &Folder, session: &str) -> Hooked {
+    let mut claude = project.hooked("claude");
+    claude.session = session.into();
+    claude.hook_with("SessionStart", json!({"source": "resume"}));
+    claude
+}
+
+#[test]
+fn an_answer_outlives_the_worktree_that_gave_it() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, "../fix", "b");
+    let mut lead = started_claude(&api, "claude");
+    lead.stand_in.sh("tala send --to api:fix first").ok();
+    api.tala("send --to api:fix --as ann second").ok();
+    fix.tala("send --as worker --reply-to 1 for-lead").ok();
+    fix.tala("send --as worker --reply-to 2 for-ann").ok();
+    api.git("worktree remove ../fix");
+
+    assert_eq!(world.row_of(&lead.stand_in)["unread"], 1);
+    let text = lead.hook("UserPromptSubmit");
+    assert!(text.contains("from worker@api:fix,"), "{text}");
+    assert!(text.contains("| for-lead"), "{text}");
+    assert_eq!(unread(&api, "--as ann"), json!(["for-ann"]));
+    assert_eq!(unread(&api, "--as ann"), json!([]));
+}
+
+#[test]
+fn an_answer_goes_to_the_conversation_that_asked_and_to_no_successor() {
+    for asked in ["dba@.", "dba@web"] {
+        let world = World::new();
+        let api = world.repository("api", true);
+        let web = world.project("web");
+        let mut asker = started_claude(&api, "claude");
+        asker.stand_in.sh(&format!("tala send --to {asked} drop?"));
+        let session = asker.session.clone();
+        drop(asker);
+        let holder = if asked == "dba@." { &api } else { &web };
+        holder.tala("send --as dba --reply-to 1 yes").ok();
+
+        let mut stranger = started_claude(&api, "claude -p hello");
+        assert_eq!(address(&world, &stranger), "claude@api");
+        assert_eq!(stranger.hook("UserPromptSubmit"), "");
+        let waited = stranger.stand_in.sh("tala wait --timeout 0");
+        waited.fails(3, "no message");
+
+        let mut resumed = resumed_claude(&api, &session);
+        assert_eq!(address(&world, &resumed), "claude-2@api");
+        assert!(resumed.hook("UserPromptSubmit").contains("| yes"));
+        assert_eq!(resumed.hook("PostToolUse"), "");
+    }
+}
+
+#[test]
+fn the_printed_reply_answers_its_question_after_a_move_to_a_worktree() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, ".claude/worktrees/fix", "b");
+    let [web, ops] = ["web", "ops"].map(|name| world.project(name));
+    let mut claude = started_claude(&api, "claude");
+    web.tala("send --to claude@api rename?").ok();
+    ops.tala("send --to api:fix deploy?").ok();
+    let command = reply_command(&claude.hook("PostToolUse"), "yes");
+
+    claude.enter(&fix);
+    claude.hook("PostToolUse");
+    claude.stand_in.sh(&command).ok();
+    assert_eq!(unread(&ops, ""), json!([]));
+    assert_eq!(unread(&web, ""), json!(["yes"]));
+}
+
+#[test]
+fn the_printed_reply_answers_its_question_after_git_clean() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let [web, ops] = ["web", "ops"].map(|name| world.project(name));
+    let mut claude = started_claude(&api, "claude");
+    web.tala("send --to claude@api rename?").ok();
+    let command = reply_command(&claude.hook("PostToolUse"), "yes");
+
+    api.git("clean -qfdx");
+    ops.tala("send --to api deploy?").ok();
+    claude.stand_in.sh(&command).ok();
+    assert_eq!(unread(&ops, ""), json!([]));
+    assert_eq!(unread(&web, ""), json!(["yes"]));
+}
+
+#[test]
+fn git_clean_gives_nobody_the_name_or_the_answer_of_another() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let web = world.project("web");
+    let [_first, mut second, mut third] = [(); 3].map(|()| started_claude(&api, "claude"));
+    second.stand_in.sh("tala send --to web of-second").ok();
+    third.stand_in.sh("tala send --to web of-third").ok();
+    drop(second);
+    web.tala("send --reply-to 1 for-second").ok();
+    web.tala("send --reply-to 2 for-third").ok();
+
+    api.git("clean -qfdx");
+    let text = third.hook("PostToolUse");
+    assert_eq!(address(&world, &third), "claude-3@api");
+    assert!(text.contains("for-third") && !text.contains("for-second"));
+}
+
+#[test]
+fn a_copy_takes_no_answer_of_an_original_that_is_then_renamed() {
+    for is_repository in [true, false] {
+        let world = World::new();
+        let web = world.project("web");
+        let app = match is_repository {
+            true => world.repository("app", true),
+            false => world.project("app"),
+        };
+        app.tala("send --to web question").ok();
+        web.tala("send --reply-to 1 answer").ok();
+        web.sh("cp -r ../app ../app-try && mv ../app ../app-main")
+            .ok();
+        assert_eq!(unread(&world.folder("app-try"), ""), json!([]));
+        assert_eq!(unread(&world.folder("app-main"), ""), json!(["answer"]));
+    }
+}
+
+#[test]
+fn hooks_hand_over_what_was_unread_before_a_move_to_another_disk() {
+    for is_repository in [true, false] {
+        let world = World::new();
+        let web = world.project("web");
+        let app = match is_repository {
+            true => world.repository("app", true),
+            false => world.project("app"),
+        };
+        web.tala("send --to claude@app hello").ok();
+        app.tala("stop").ok();
+        // This is what mv does between two disks.
+        web.sh("cp -a ../app ../moved && rm -r ../app").ok();
+        let mut claude = started_claude(&world.folder("moved"), "claude");
+        assert!(claude.hook("UserPromptSubmit").contains("| hello"));
+    }
+}
+
+#[test]
+fn a_name_stays_with_the_main_checkout_on_a_branch_without_the_config() {
+    for folder in ["api", "backend"] {
+        let world = World::new();
+        let api = world.repository(folder, false);
+        let web = world.project("web");
+        api.configure(json!({"name": "api"}));
+        api.git("branch before-tala");
+        api.git("add .tala");
+        api.git("commit -q -m config");
+        let fix = world.worktree(&api, "../fix", "b");
+        let mut in_main = started_claude(&api, "claude");
+        let mut in_worktree = started_claude(&fix, "claude");
+
+        api.git("switch -q before-tala");
+        web.tala("send --to claude@api hello").ok();
+        assert_eq!(in_worktree.hook("PostToolUse"), "");
+        assert!(in_main.hook("PostToolUse").contains("| hello"));
+    }
+}
+
+#[test]
+fn a_message_for_everyone_reaches_a_codex_that_had_no_prompt_yet() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut codex = api.hooked("codex");
+    let mut claude = started_claude(&api, "claude");
+    api.tala("send freeze").ok();
+    assert!(claude.hook("PostToolUse").contains("| freeze"));
+    assert_eq!(world.row_of(&codex.stand_in)["unread"], 1);
+    assert!(codex.hook("UserPromptSubmit").contains("| freeze"));
+}
+
+#[test]
+fn tala_run_and_the_agent_flag_give_no_name_twice() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let run = || {
+        let words = api.stand_in_words("script");
+        api.stand_in_by(&format!("exec tala run dba -- {words}"))
+    };
+    let first = run();
+    let connected = started_claude(&api, "claude --agent dba");
+    let unconnected = api.stand_in("claude --agent dba");
+    let last = run();
+    let agents = [&first, &connected.stand_in, &unconnected, &last];
+    assert_eq!(
+        agents.map(|agent| world.row_of(agent)["address"].clone()),
+        ["dba@api", "dba-2@api", "dba-3@api", "dba-4@api"]
+    );
+}
+
+/// The stand-in of a claude that runs in a pid namespace of its own, if one can be made.
+fn contained_claude(project: &Folder) -> Option<Hooked> {
+    let unshare = "unshare --map-current-user --pid --mount-proc --kill-child";
+    if project.sh(&format!("{unshare} true")).code != 0 {
+        eprintln!("skipped: no pid namespace can be made here");
+        return None;
+    }
+    let words = project.stand_in_words("claude");
+    let stand_in = project.stand_in_by(&format!("exec {unshare} sh -c '{words}; :'"));
+    Some(project.hooked_by("claude", stand_in))
+}
+
+#[test]
+fn an_agent_in_a_container_holds_its_name_until_it_ends() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let Some(mut first) = contained_claude(&api) else {
+        return;
+    };
+    assert!(first.hook("SessionStart").contains("You are claude@api,"));
+    let mut second = contained_claude(&api).unwrap();
+    assert!(second.hook("SessionStart").contains("You are claude-2@"));
+
+    first.stand_in.process.finish();
+    let mut outside = api.hooked("claude");
+    assert!(outside.hook("SessionStart").contains("You are claude@api,"));
+}
