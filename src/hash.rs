@@ -18,11 +18,9 @@ fn mix(lane: u64, word: u64) -> u64 {
 fn hash_stripes(stripes: &[[[u8; 8]; 4]]) -> u64 {
     let mut lanes = [P1.wrapping_add(P2), P2, 0, P1.wrapping_neg()];
     for stripe in stripes {
-        // This is written out because a build for size would not unroll a loop.
-        lanes[0] = mix(lanes[0], u64::from_le_bytes(stripe[0]));
-        lanes[1] = mix(lanes[1], u64::from_le_bytes(stripe[1]));
-        lanes[2] = mix(lanes[2], u64::from_le_bytes(stripe[2]));
-        lanes[3] = mix(lanes[3], u64::from_le_bytes(stripe[3]));
+        for (lane, &word) in lanes.iter_mut().zip(stripe) {
+            *lane = mix(*lane, u64::from_le_bytes(word));
+        }
     }
     let mut sum: u64 = 0;
     for (lane, rotation) in lanes.iter().zip([1, 7, 12, 18]) {

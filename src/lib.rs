@@ -24,7 +24,7 @@
 //! | `project` | The files in `.tala`, and those of git. |
 //! | `versioned` | JSON files with a format version. |
 //! | `os` | Bounded files, deadlines, threads, and all unsafe code. |
-//! | `error`, `hash`, `keyword`, `sort`, `text`, `time` | Leaves, named for what they do. |
+//! | `error`, `hash`, `keyword`, `text`, `time` | Leaves, named for what they do. |
 //!
 //! # A discover
 //!
@@ -65,7 +65,6 @@ mod presence;
 mod project;
 pub mod registry;
 mod session;
-mod sort;
 mod text;
 mod time;
 mod tools;

@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crate::sort;
-
 const BOM: char = '\u{FEFF}';
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark.
@@ -113,7 +111,7 @@ pub fn nearest<'a>(wanted: &str, candidates: impl Iterator<Item = &'a str>) -> V
             ranked.push((rank, candidate));
         }
     }
-    sort::by(&mut ranked, Ord::cmp);
+    ranked.sort();
     ranked.dedup();
     ranked.truncate(3);
     ranked.into_iter().map(|(_, candidate)| candidate).collect()

@@ -13,7 +13,6 @@ use crate::api::{self, Count};
 use crate::error::Result;
 use crate::project::{Contacts, Project};
 use crate::session::{Inbox, JournalFile, Session, Summary};
-use crate::sort;
 use crate::time::Timestamp;
 
 /// Replaying a journal of this size costs less than a request.
@@ -67,7 +66,7 @@ pub fn unread_everywhere(home: &Project, inbox: &Inbox) -> Result<usize> {
         .iter()
         .map(|contact| contact.project.to_path())
         .collect();
-    sort::by(&mut roots, Ord::cmp);
+    roots.sort();
     roots.dedup();
     for root in roots.into_iter().filter(|root| *root != home.root) {
         // Trouble in another project costs only what is there.

@@ -19,13 +19,13 @@ mod watcher;
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, RwLock};
 use std::time::Instant;
 use std::{env, fs};
 
 use crate::client;
 use crate::error::{AtPath, Code, Error, Result};
-use crate::os::queue::Queue;
 use crate::os::sys::{self, StopSignals};
 use crate::os::{files, pool, threads};
 use crate::project::{DaemonFile, Project, StateFile};
@@ -69,8 +69,15 @@ struct Daemon {
     watcher: Arc<Watcher>,
     agents_freshness: Freshness,
     specs_freshness: Freshness,
-    notices: Arc<Queue<Notice>>,
+    notices: Sender<Notice>,
     log: Arc<Log>,
+}
+
+impl Daemon {
+    fn notify(&self, notice: Notice) {
+        // Nobody listens once the daemon has begun to stop.
+        let _ = self.notices.send(notice);
+    }
 }
 
 /// Serves `project` until it is stopped, falls idle or is deleted. The process should then exit,
@@ -80,7 +87,6 @@ struct Daemon {
 /// line of the log also goes to `echo`, and `ready` is called once clients can connect.
 pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
     let signals = StopSignals::block();
-    sys::share_one_heap();
     exit_without_threads();
     let idle_timeout = project.idle_timeout()?;
     project
@@ -90,7 +96,8 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     let mut lock = DaemonLock::take(&project)?;
     env::set_current_dir(&state).at(&state)?;
     let log = Arc::new(Log::open(project.state(StateFile::Log), echo)?);
-    let (daemon, gate) = start(project, &mut lock, signals, &log)
+    let (sender, notices) = mpsc::channel();
+    let (daemon, gate) = start(project, &mut lock, signals, sender, &log)
         .inspect_err(|error| log.line(format_args!("cannot start: {error}")))?;
     let pid = std::process::id();
     log.line(format_args!("started: pid {pid}, port {}", daemon.port));
@@ -98,6 +105,7 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     let mut supervisor = Supervisor {
         daemon: &daemon,
         lock: &mut lock,
+        notices,
         idle_timeout,
     };
     let reason = ready().map(|()| supervisor.run());
@@ -163,14 +171,14 @@ fn start(
     project: Project,
     lock: &mut DaemonLock,
     signals: StopSignals,
+    notices: Sender<Notice>,
     log: &Arc<Log>,
 ) -> Result<(Arc<Daemon>, Arc<Gate>)> {
     let (store, mended) = Store::open(&project)?;
     if let Some(how) = mended {
         log.line(format_args!("journal: {how}"));
     }
-    let notices = Queue::new();
-    let watcher = Watcher::start(Arc::clone(&notices), Arc::clone(log));
+    let watcher = Watcher::start(notices.clone(), Arc::clone(log));
     let live = LiveRegistry::start(&project, Arc::clone(&watcher), Arc::clone(log))?;
 
     let listening = |error: io::Error| match error.kind() {
@@ -205,7 +213,7 @@ fn start(
     serve(&daemon)?;
     gate.open(listener)?;
     let stopper = Arc::clone(&daemon);
-    threads::spawn(move || stopper.notices.push(Notice::Stop(signals.wait().into())))?;
+    threads::spawn(move || stopper.notify(Notice::Stop(signals.wait().into())))?;
     require_spare_threads()?;
     lock.publish(port, &daemon.instance)?;
 
@@ -226,9 +234,7 @@ fn serve(daemon: &Arc<Daemon>) -> Result<()> {
         }
         // tiny_http never accepts again after an error, so make way for a new daemon.
         Err(error) => {
-            daemon
-                .notices
-                .push(Notice::Stop(Error::io("accepting", &error).message));
+            daemon.notify(Notice::Stop(Error::io("accepting", &error).message));
             None
         }
     })

@@ -2,12 +2,12 @@
 //! daemon's own files, reads the config, has the specs scanned, or decides to stop.
 
 use std::path::Path;
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use super::lock::DaemonLock;
 use super::{Daemon, Notice};
 use crate::error::Code;
-use crate::os::sys;
 use crate::project::StateFile;
 use crate::time;
 
@@ -34,6 +34,7 @@ const REMOVAL: Duration = Duration::from_millis(500);
 pub struct Supervisor<'a> {
     pub daemon: &'a Daemon,
     pub lock: &'a mut DaemonLock,
+    pub notices: Receiver<Notice>,
     pub idle_timeout: Duration,
 }
 
@@ -81,7 +82,6 @@ impl Supervisor<'_> {
             {
                 daemon.log.line(format_args!("scan failed: {error}"));
             }
-            sys::trim_heap();
             scanned = Instant::now();
             scan_time = scanned - began;
         }
@@ -98,13 +98,13 @@ impl Supervisor<'_> {
 
     /// Waits up to `patience` for a notice, and then for the end of the burst that it begins.
     fn next_notice(&self, patience: Duration) -> Option<Notice> {
-        let mut notice = self.daemon.notices.pop(patience)?;
+        let mut notice = self.notices.recv_timeout(patience).ok()?;
         let began = Instant::now();
         while matches!(notice, Notice::Look) && began.elapsed() < LONGEST_BURST {
-            match self.daemon.notices.pop(QUIET) {
-                Some(Notice::Session) => {}
-                Some(next) => notice = next,
-                None => break,
+            match self.notices.recv_timeout(QUIET) {
+                Ok(Notice::Session) => {}
+                Ok(next) => notice = next,
+                Err(_) => break,
             }
         }
         Some(notice)

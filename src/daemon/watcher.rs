@@ -8,13 +8,13 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Notice;
 use super::log::Log;
 use crate::error::cause;
-use crate::os::queue::Queue;
 use crate::os::sys::Inotify;
 use crate::os::threads::{self, lock};
 
@@ -47,7 +47,7 @@ pub struct Watcher {
 
 impl Watcher {
     /// Starts the thread that reads notices. Without inotify, the log says so and the daemon polls.
-    pub fn start(notices: Arc<Queue<Notice>>, log: Arc<Log>) -> Arc<Self> {
+    pub fn start(notices: Sender<Notice>, log: Arc<Log>) -> Arc<Self> {
         let (inotify, mut failure) = match Inotify::new() {
             Ok(inotify) => (Some(inotify), None),
             Err(error) => (None, Some(error)),
@@ -143,16 +143,16 @@ impl Watcher {
         }
     }
 
-    fn forward(&self, notices: &Queue<Notice>) {
+    fn forward(&self, notices: &Sender<Notice>) {
         let Some(inotify) = &self.inotify else { return };
         loop {
             let mut matters = false;
-            match inotify.read(|watch, name| matters = matters || self.matters(watch, name)) {
-                Err(error) if error.kind() != ErrorKind::Interrupted => {
-                    return self.fall_back_on_polling(&error);
-                }
-                _ if matters => notices.push(Notice::Look),
-                _ => {}
+            let read = inotify.read(|watch, name| matters = matters || self.matters(watch, name));
+            if let Err(error) = read {
+                return self.fall_back_on_polling(&error);
+            }
+            if matters && notices.send(Notice::Look).is_err() {
+                return;
             }
         }
     }

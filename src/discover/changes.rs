@@ -15,7 +15,6 @@ use crate::error::{AtPath, Code, Error, Result};
 use crate::keyword::keyword_enum;
 use crate::os::files;
 use crate::project::ExactPath;
-use crate::sort;
 use crate::time::Timestamp;
 use crate::tools::state::State;
 use crate::versioned::VersionedFile;
@@ -224,7 +223,7 @@ fn events(before: &Snapshot, now: &Snapshot) -> Vec<Event> {
     for (_, fact) in new.iter().filter(|(key, _)| !old.contains_key(key)) {
         changes.push((&fact.project, fact.kind, fact.details.clone()));
     }
-    sort::by_key(&mut changes, |&(project, kind, _)| (project, kind));
+    changes.sort_by_key(|&(project, kind, _)| (project, kind));
     let at = Timestamp::now();
     let event = |(project, event, details): (&ExactPath, _, _)| Event {
         event,

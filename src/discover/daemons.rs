@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::probe::{self, Answer, Target};
-use super::survey::{Shortcut, Surveyed};
+use super::survey::Surveyed;
 use super::walk::trouble;
 use super::{Options, Probe};
 use crate::client;
@@ -99,12 +99,10 @@ fn verdicts(projects: &[Surveyed], options: &Options) -> Result<Vec<Verdict>> {
     let mut verdicts = vec![without_file; projects.len()];
     let mut indexes = Vec::from_iter(0..projects.len());
     indexes.retain(|&index| !projects[index].lacks_daemon_file);
-    let shortcut = Shortcut::new();
     let judge_file = |&index: &usize| {
-        let project = &projects[index].project;
-        let path = shortcut.to(&project.root).daemon_file_path();
+        let path = projects[index].project.daemon_file_path();
         let read = DaemonFile::read(&path).transpose()?;
-        Some(judge(read, &project.daemon_file_path(), options))
+        Some(judge(read, &path, options))
     };
     for (&index, verdict) in indexes.iter().zip(threads::map(&indexes, judge_file)) {
         if let Some(verdict) = verdict {

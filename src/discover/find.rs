@@ -13,7 +13,6 @@ use crate::os::threads;
 use crate::presence::Process;
 use crate::project::{Project, RegistrySettings, git};
 use crate::registry::{self, Entry, Evidence, Extent, Registry, Task, bases_above};
-use crate::sort;
 use crate::tools::specs::Kind;
 
 /// What the score of a running agent is multiplied by, so that it leads among near equals.
@@ -101,7 +100,7 @@ pub fn find(book: &mut AddressBook, options: &Options) -> Result<Ranking> {
             && (candidate.process.is_some() || !options.only_running)
     });
     let mut best = without_copies(candidates, book.cwd());
-    sort::by(&mut best, |a, b| b.row.score.total_cmp(&a.row.score));
+    best.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
     best.truncate(options.limit);
     Ok(Ranking {
         rows: best.into_iter().map(|it| it.into_row(book)).collect(),
@@ -267,8 +266,8 @@ fn without_copies<'a>(mut candidates: Vec<Candidate<'a>>, cwd: &Path) -> Vec<Can
     for candidate in &mut candidates {
         candidate.distance = families[&root(candidate)].distance;
     }
-    sort::by(&mut candidates, |a, b| b.row.score.total_cmp(&a.row.score));
-    sort::by_key(&mut candidates, |it| (it.process.is_none(), it.distance));
+    candidates.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
+    candidates.sort_by_key(|it| (it.process.is_none(), it.distance));
     let mut in_repositories = HashSet::new();
     let mut in_clones = HashSet::new();
     candidates.retain(|candidate| {

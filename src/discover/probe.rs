@@ -17,7 +17,6 @@ use crate::client::http::{self, Failure, Request};
 use crate::error::{Error, Result, cause};
 use crate::os::{files, sys};
 use crate::project::DaemonFile;
-use crate::sort;
 use crate::time::{self, Timestamp};
 
 const REPLY_LIMIT: usize = 4 << 20;
@@ -239,7 +238,7 @@ fn parse_agents(body: &[u8]) -> Option<Vec<Agent>> {
             agent.last_seen = agent.at.to_string();
         }
     }
-    sort::by(&mut agents, |a, b| a.sender.cmp(&b.sender));
+    agents.sort_by(|a, b| a.sender.cmp(&b.sender));
     Some(agents)
 }
 

@@ -1,9 +1,7 @@
 //! All that the files say of the projects in a scope. No packet is sent.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::walk::{self, is_private, trouble};
@@ -12,7 +10,6 @@ use crate::error::Result;
 use crate::os::{files, threads};
 use crate::presence::Running;
 use crate::project::{self, ConfigFile, Project, git};
-use crate::sort;
 
 /// A project, and what its config says.
 #[derive(Clone)]
@@ -41,30 +38,6 @@ enum Folder {
     /// Whether it is a project cannot be told, for this reason.
     Unreadable(String),
     Project(Surveyed),
-}
-
-/// Shortens the paths of the working directory's siblings to `../name`.
-///
-/// Most of a discover's time goes to the kernel's walk along paths, and such a path is short
-/// however deep the checkout is.
-pub struct Shortcut(PathBuf);
-
-impl Shortcut {
-    pub fn new() -> Self {
-        let here = std::env::current_dir().unwrap_or_default();
-        Self(here.parent().map(Path::to_owned).unwrap_or_default())
-    }
-
-    pub fn to(&self, folder: &Path) -> Project {
-        let above = self.0.as_os_str().as_bytes();
-        let root = match folder.as_os_str().as_bytes().strip_prefix(above) {
-            Some(rest @ [b'/', ..]) if !above.is_empty() => {
-                OsString::from_vec([b"..", rest].concat()).into()
-            }
-            _ => folder.into(),
-        };
-        Project { root }
-    }
 }
 
 impl Survey {
@@ -104,13 +77,12 @@ impl Survey {
 
     /// Adds every worktree of each project, and the main checkout of each worktree.
     pub fn add_worktrees(&mut self) {
-        let shortcut = Shortcut::new();
         let roots: Vec<&Path> = self
             .projects
             .iter()
             .map(|found| &*found.project.root)
             .collect();
-        let kinds = threads::map(&roots, |root| git::worktree_hint(&shortcut.to(root).root));
+        let kinds = threads::map(&roots, |root| git::worktree_hint(root));
         let mut above: HashMap<&Path, Option<git::Checkout>> = HashMap::new();
         let mut seen = HashSet::new();
         let mut others = BTreeSet::new();
@@ -150,17 +122,15 @@ impl Survey {
         }
         folders.retain(|folder| self.position(folder).is_err());
         self.add_folders(&folders)?;
-        sort::by(&mut self.projects, |a, b| {
-            a.project.root.as_os_str().cmp(b.project.root.as_os_str())
-        });
-        sort::by(&mut self.warnings, Ord::cmp);
+        self.projects
+            .sort_by(|a, b| a.project.root.as_os_str().cmp(b.project.root.as_os_str()));
+        self.warnings.sort();
         self.warnings.dedup();
         Ok(())
     }
 
     fn add_folders(&mut self, folders: &[PathBuf]) -> Result<()> {
-        let shortcut = Shortcut::new();
-        let inspect = |folder: &PathBuf| inspect(folder, &shortcut, self.looks_for_daemons);
+        let inspect = |folder: &PathBuf| inspect(folder, self.looks_for_daemons);
         for folder in threads::map(folders, inspect) {
             match folder? {
                 Folder::Project(found) => self.projects.push(found),
@@ -186,15 +156,14 @@ impl Survey {
     }
 }
 
-fn inspect(folder: &Path, shortcut: &Shortcut, looks_for_daemon: bool) -> Result<Folder> {
-    let nearby = shortcut.to(folder);
-    let read = files::read(&nearby.config_path(), ConfigFile::LIMIT);
-    if read.as_ref().is_err_and(files::is_absent) {
-        return Ok(Folder::Plain);
-    }
+fn inspect(folder: &Path, looks_for_daemon: bool) -> Result<Folder> {
     let project = Project {
         root: folder.into(),
     };
+    let read = files::read(&project.config_path(), ConfigFile::LIMIT);
+    if read.as_ref().is_err_and(files::is_absent) {
+        return Ok(Folder::Plain);
+    }
     let name = match read.map(|bytes| ConfigFile::parse(&bytes)) {
         Ok(Ok(config)) if !config.has_name() && project::is_home(folder) => {
             return Ok(Folder::Plain);
@@ -209,7 +178,7 @@ fn inspect(folder: &Path, shortcut: &Shortcut, looks_for_daemon: bool) -> Result
         path.symlink_metadata()
             .is_err_and(|error| files::is_absent(&error))
     };
-    let lacks_daemon_file = looks_for_daemon && is_absent(nearby.daemon_file_path());
+    let lacks_daemon_file = looks_for_daemon && is_absent(project.daemon_file_path());
     Ok(Folder::Project(Surveyed {
         project,
         name,

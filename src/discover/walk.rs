@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use super::Scope;
 use crate::error::{Error, Result};
 use crate::os::{files, sys};
-use crate::sort;
 
 /// The real path of each folder in `scope`, without repeats, sorted by bytes.
 pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
@@ -33,7 +32,7 @@ pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<
             }
         }
     }
-    sort::by(&mut found, |a, b| a.as_os_str().cmp(b.as_os_str()));
+    found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     found.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
     Ok(found)
 }
@@ -85,9 +84,9 @@ fn children(
             continue;
         };
         if kind.is_dir() {
-            found.push(files::join(parent, &name));
+            found.push(parent.join(&name));
         } else if kind.is_symlink() {
-            let link = files::join(parent, &name);
+            let link = parent.join(&name);
             match link.canonicalize() {
                 Ok(real) if real.is_dir() => found.push(real),
                 Ok(_) => {}

@@ -16,7 +16,6 @@ use crate::registry::{
     Entry, EntryId, Extent, Fields, Problem, Provenance, Registry, Scope, Selection, Status,
     bases_above,
 };
-use crate::sort;
 use crate::time::Timestamp;
 use crate::tools::specs::{Dialect, Kind};
 
@@ -179,7 +178,7 @@ impl<'a> Roster<'a> {
             if query.filter.admits_orphans() {
                 listings.extend(&self.orphans);
             }
-            sort::by_key(&mut listings, |listing| listing.id);
+            listings.sort_by_key(|listing| listing.id);
         }
         for &state in &query.states {
             listings.retain(|listing| listing.health.state == state);

@@ -1,16 +1,13 @@
 //! The projects that may hold replies for an agent, and how to notice when one does.
 
 use std::ffi::OsStr;
-use std::path::Path;
 use std::time::Duration;
-use std::{io, thread};
 
 use super::{Messenger, Speaker, Warning};
 use crate::os::sys::Inotify;
 use crate::os::threads;
 use crate::project::{Contact, Contacts, Project, StateFile};
 use crate::session;
-use crate::sort;
 use crate::time::Timestamp;
 
 /// For so long after a message, it is worth a warning that its project has gone.
@@ -18,9 +15,6 @@ const REPLY_EXPECTED: Duration = Duration::from_secs(24 * 3600);
 
 /// The files of a project that change when one of its agents may have a new message.
 const SIGNALS: [StateFile; 3] = [StateFile::Journal, StateFile::Bell, StateFile::Contacts];
-
-/// How long those files go unwatched after a change. So a burst of changes is also reported as few.
-const UNWATCHED: Duration = Duration::from_millis(25);
 
 impl Messenger {
     /// The other projects that the speaker has written to, wherever they are now.
@@ -38,7 +32,7 @@ impl Messenger {
             Err(error) => self.warnings.push(error.into()),
         }
         projects.retain(|project| project != home);
-        sort::by(&mut projects, Ord::cmp);
+        projects.sort();
         projects.dedup();
         projects
     }
@@ -102,39 +96,18 @@ pub fn signals(home: &Project) -> String {
 /// Calls `on_change` from another thread when [`signals`] may have changed, for as long as that
 /// returns true. Without inotify it never does, so the caller has to look now and then too.
 pub fn listen(home: &Project, on_change: impl Fn() -> bool + Send + 'static) {
-    let folder = home.state_folder();
-    if let Ok(inotify) = Inotify::new()
-        && let Ok(watch) = inotify.add(&folder, true)
-    {
-        let _ = threads::spawn(move || drop(report_changes(&inotify, watch, &folder, &on_change)));
+    let Ok(inotify) = Inotify::new() else { return };
+    if inotify.add(&home.state_folder(), true).is_err() {
+        return;
     }
-}
-
-fn report_changes(
-    inotify: &Inotify,
-    mut watch: i32,
-    folder: &Path,
-    on_change: &dyn Fn() -> bool,
-) -> io::Result<()> {
     let is_signal = |name: &OsStr| SIGNALS.iter().any(|file| name == file.name());
-    loop {
-        let mut matters = false;
-        match inotify.read(|_, name| matters |= is_signal(name)) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            read => read?,
+    let _ = threads::spawn(move || {
+        loop {
+            let mut matters = false;
+            let read = inotify.read(|_, name| matters |= is_signal(name));
+            if read.is_err() || (matters && !on_change()) {
+                return;
+            }
         }
-        if !matters {
-            continue;
-        }
-        // A change is often the last before the process ends, and Linux takes about 10 ms longer to
-        // end one that still has a watch.
-        inotify.remove(watch);
-        on_change();
-        thread::sleep(UNWATCHED);
-        watch = inotify.add(folder, true)?;
-        // This is for what has happened in the meantime.
-        if !on_change() {
-            return Ok(());
-        }
-    }
+    });
 }

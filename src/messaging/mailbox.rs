@@ -6,14 +6,13 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::contacts::{fingerprint, listen};
 use super::{Backlog, Messenger, Speaker, Warning};
 use crate::client::peek;
 use crate::error::Result;
-use crate::os::queue::Queue;
 use crate::os::threads;
 use crate::project::{Project, StateFile};
 use crate::session::{Inbox, Message};
@@ -42,7 +41,8 @@ pub struct Mailbox {
     sources: HashMap<Project, Source>,
     warned: Vec<Warning>,
     is_listening: bool,
-    events: Arc<Queue<Event>>,
+    events: Receiver<Event>,
+    sender: Sender<Event>,
 }
 
 /// A project that is waited in.
@@ -74,6 +74,7 @@ enum Event {
 impl Mailbox {
     pub fn open(messenger: &mut Messenger, options: WaitOptions) -> Result<Self> {
         let main = messenger.project_or_home(options.only.as_deref())?;
+        let (sender, events) = mpsc::channel();
         let mut mailbox = Self {
             speaker: messenger.speaker()?,
             main: main.clone(),
@@ -81,7 +82,8 @@ impl Mailbox {
             sources: HashMap::new(),
             warned: Vec::new(),
             is_listening: false,
-            events: Queue::new(),
+            events,
+            sender,
         };
         mailbox.add_source(main)?;
         Ok(mailbox)
@@ -120,7 +122,7 @@ impl Mailbox {
             let Some(patience) = self.patience(first_came) else {
                 return Ok(backlog);
             };
-            let event = self.events.pop(patience.min(LOOK_PERIOD));
+            let event = self.events.recv_timeout(patience.min(LOOK_PERIOD)).ok();
             looks = !matches!(event, Some(Event::Answered(..)))
                 && first_came.is_none()
                 && time::left(self.options.deadline).is_some();
@@ -176,11 +178,8 @@ impl Mailbox {
         let contacts = messenger.contacts(&self.speaker);
         if !contacts.is_empty() && !self.is_listening && time::left(self.options.deadline).is_some()
         {
-            let events = Arc::clone(&self.events);
-            listen(&self.main, move || {
-                events.push(Event::Bell);
-                true
-            });
+            let events = self.sender.clone();
+            listen(&self.main, move || events.send(Event::Bell).is_ok());
             self.is_listening = true;
         }
         for project in contacts {
@@ -224,10 +223,10 @@ impl Mailbox {
         );
         let client = messenger.client(project);
         let inbox = self.sources[project].inbox.clone();
-        let events = Arc::clone(&self.events);
+        let events = self.sender.clone();
         threads::spawn(move || {
             let answer = client.inbox(&inbox, until);
-            events.push(Event::Answered(client.project, answer));
+            let _ = events.send(Event::Answered(client.project, answer));
         })
     }
 

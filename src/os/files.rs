@@ -2,7 +2,6 @@
 //!
 //! Nothing here blocks on a FIFO, opens a device through a link, or writes through a link.
 
-use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -112,14 +111,6 @@ pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         return Ok(start[..length].into());
     }
     Regular::new(file)?.read(limit)
-}
-
-/// `Path::join`, in one allocation.
-pub fn join(folder: &Path, name: impl AsRef<OsStr>) -> PathBuf {
-    let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.as_ref().len());
-    path.as_mut_os_string().push(folder);
-    path.push(name.as_ref());
-    path
 }
 
 /// Whether `error` only says that nothing is there.

@@ -56,7 +56,10 @@ impl Inotify {
     /// The name is empty for the folder itself. The watch is -1 if the kernel has dropped events.
     pub fn read(&self, mut notice: impl FnMut(i32, &OsStr)) -> io::Result<()> {
         let mut buffer = [0; 8192];
-        let length = (&self.0).read(&mut buffer)?;
+        let length = match (&self.0).read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
+            read => read?,
+        };
         let mut rest = &buffer[..length];
         while let Some((head, tail)) = rest.split_first_chunk::<EVENT_HEAD>() {
             let (fields, _) = head.as_chunks::<4>();

@@ -6,6 +6,5 @@ pub mod files;
 #[cfg_attr(not(target_os = "linux"), path = "no_inotify.rs")]
 mod inotify;
 pub mod pool;
-pub mod queue;
 pub mod sys;
 pub mod threads;

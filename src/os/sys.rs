@@ -68,25 +68,6 @@ pub fn raise_file_limit(wanted: u16) -> usize {
     usize::from(u16::try_from(limit.rlim_cur).unwrap_or(wanted).min(wanted))
 }
 
-/// Has all threads allocate from one heap. glibc would give each of the first few its own, and
-/// every heap keeps the pages that it has once used.
-pub fn share_one_heap() {
-    // SAFETY: it takes plain integers.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
-}
-
-/// Gives the heap's free pages back to the system. glibc would keep all but those at its end.
-pub fn trim_heap() {
-    // SAFETY: it takes a plain integer.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}
-
 /// Lets `listener` queue more connections than std's 128. A client that finds the queue full
 /// waits a second before it tries again.
 pub fn lengthen_queue(listener: &TcpListener) -> io::Result<()> {

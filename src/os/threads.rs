@@ -37,8 +37,6 @@ pub fn wait_until<'a, T>(
 
 /// Runs `work` on a detached thread. Where `thread::spawn` would panic, this returns an error.
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    // With a box, std's code for a thread is compiled once and not for each caller.
-    let work: Box<dyn FnOnce() + Send> = Box::new(work);
     match thread::Builder::new().spawn(work) {
         Ok(_) => Ok(()),
         Err(error) => Err(Error::io("starting a thread", &error)),
@@ -68,27 +66,14 @@ fn map_batches<T: Sync, U: Send>(
     work: impl Fn(&T) -> U + Sync,
 ) -> Vec<U> {
     let batches: Vec<Mutex<Vec<U>>> = items.chunks(size).map(|_| Mutex::default()).collect();
-    share_out(batches.len(), workers, &|index| {
-        let batch = items[index * size..].iter().take(size);
-        lock(&batches[index]).extend(batch.map(&work));
-    });
-    let mut mapped = Vec::with_capacity(items.len());
-    for batch in &batches {
-        mapped.append(&mut lock(batch));
-    }
-    mapped
-}
-
-/// Calls `work` once with each number below `count`, on up to so many `workers`.
-fn share_out(count: usize, workers: usize, work: &(dyn Fn(usize) + Sync)) {
     let next = AtomicUsize::new(0);
-    let take_turns = || {
+    let take_batches = || {
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
-            if index >= count {
+            let Some(batch) = items.chunks(size).nth(index) else {
                 return;
-            }
-            work(index);
+            };
+            lock(&batches[index]).extend(batch.iter().map(&work));
         }
     };
     // This thread only waits. A new thread often starts on its parent's core, and would wait
@@ -97,12 +82,17 @@ fn share_out(count: usize, workers: usize, work: &(dyn Fn(usize) + Sync)) {
         for _ in 0..workers {
             let _ = thread::Builder::new().spawn_scoped(scope, || {
                 IS_WORKER.set(true);
-                take_turns();
+                take_batches();
             });
         }
     });
     // If there were no workers, all of the work is done here.
-    take_turns();
+    take_batches();
+    let mut mapped = Vec::with_capacity(items.len());
+    for batch in &batches {
+        mapped.append(&mut lock(batch));
+    }
+    mapped
 }
 
 /// How many threads are worth starting for this many items. Each should get at least two batches.

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::classify::{Role, ToolProcess, classify};
 use super::table::Table;
-use crate::sort;
 
 /// The processes of one agent.
 pub struct Family {
@@ -50,7 +49,7 @@ pub fn families(
     }
 
     // A parent must come before its children, and pids wrap around.
-    sort::by_key(&mut tools, |(pid, _)| table.rows[pid].started_at);
+    tools.sort_by_key(|(pid, _)| table.rows[pid].started_at);
 
     // For each tool process so far, the family that it is in. A helper is in none.
     let mut heads: HashMap<u32, Option<u32>> = HashMap::new();

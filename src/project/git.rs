@@ -26,7 +26,7 @@ pub struct Checkout {
 impl Checkout {
     /// The checkout whose top is the folder with this real path.
     pub fn at(top: &Path) -> Option<Self> {
-        let dot_git = files::join(top, ".git");
+        let dot_git = top.join(".git");
         if dot_git.metadata().ok()?.is_dir() {
             return Some(Self {
                 top: top.into(),
@@ -84,7 +84,7 @@ impl Checkout {
         let Some(repository) = self.repository() else {
             return tops;
         };
-        let entries = fs::read_dir(files::join(repository, "worktrees"));
+        let entries = fs::read_dir(repository.join("worktrees"));
         for entry in entries.into_iter().flatten().flatten() {
             let git_dir = entry.path();
             if let Some(dot_git) = read_path(&git_dir.join("gitdir"), b"", &git_dir)
@@ -107,9 +107,9 @@ pub enum Hint {
 
 /// Tells most checkouts from those with worktrees in a system call or two.
 pub fn worktree_hint(top: &Path) -> Hint {
-    match files::join(top, ".git").metadata() {
+    match top.join(".git").metadata() {
         Err(_) => Hint::NoCheckout,
-        Ok(dot_git) if dot_git.is_dir() && !files::join(top, ".git/worktrees").exists() => {
+        Ok(dot_git) if dot_git.is_dir() && !top.join(".git/worktrees").exists() => {
             Hint::NoWorktrees
         }
         Ok(_) => Hint::MayHaveWorktrees,

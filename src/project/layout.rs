@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::Project;
-use crate::os::files;
 
 /// A file or folder in `.tala/state`.
 #[derive(Clone, Copy)]
@@ -66,22 +65,22 @@ impl StateFile {
 impl Project {
     /// `.tala`.
     pub fn folder(&self) -> PathBuf {
-        files::join(&self.root, ".tala")
+        self.root.join(".tala")
     }
 
     /// `.tala/config.json`.
     pub fn config_path(&self) -> PathBuf {
-        files::join(&self.root, ".tala/config.json")
+        self.root.join(".tala/config.json")
     }
 
     /// `.tala/daemon.json`.
     pub fn daemon_file_path(&self) -> PathBuf {
-        files::join(&self.root, ".tala/daemon.json")
+        self.root.join(".tala/daemon.json")
     }
 
     /// `.tala/state`.
     pub fn state_folder(&self) -> PathBuf {
-        files::join(&self.root, ".tala/state")
+        self.root.join(".tala/state")
     }
 
     /// A file in `.tala/state`. Call [`Project::prepare_state`] before writing it.

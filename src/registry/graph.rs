@@ -11,7 +11,6 @@ use super::spec::Status;
 use super::validate::is_built_in;
 use super::{EntryId, Registry, Selection};
 use crate::keyword::keyword_enum;
-use crate::sort;
 use crate::tools::specs::Dialect;
 
 /// Which way to follow dependencies.
@@ -202,7 +201,7 @@ pub(super) fn cycles(edges: &Edges, reversed: &Edges) -> Vec<Vec<EntryId>> {
     for &start in order.iter().rev() {
         let mut members = post_order(reversed, start, &mut seen);
         if members.len() > 1 || (members.len() == 1 && edges[start].contains(&start)) {
-            sort::by(&mut members, Ord::cmp);
+            members.sort();
             found.push(members);
         }
     }

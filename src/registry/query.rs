@@ -7,7 +7,6 @@ use super::origin::Scope;
 use super::spec::{Spec, Status};
 use super::{Entry, EntryId, Registry};
 use crate::error::{Code, Error, Result};
-use crate::sort;
 use crate::text;
 use crate::tools::specs::{Dialect, Kind};
 
@@ -196,7 +195,7 @@ impl Registry {
             };
             lists.push(self.facets.authorities.get(&key));
         }
-        sort::by_key(&mut lists, |list| Reverse(list.len()));
+        lists.sort_by_key(|list| Reverse(list.len()));
         let mut ids = match lists.pop() {
             Some(shortest) => shortest.to_vec(),
             None => (0..self.entries.len()).collect(),

@@ -200,7 +200,7 @@ impl Task {
         let mut scores = vec![0.0; specs.len()];
         for (index, term) in self.terms.iter().enumerate() {
             let having: f64 = specs.iter().map(|spec| spec.presence(index)).sum();
-            let rarity = ln(1.0 + (specs.len() as f64 - having + 0.5) / (having + 0.5));
+            let rarity = (1.0 + (specs.len() as f64 - having + 0.5) / (having + 0.5)).ln();
             for (score, spec) in zip(&mut scores, specs) {
                 let frequency = spec.frequency(index, &average_lengths);
                 *score += term.weight * rarity * frequency * (K1 + 1.0) / (frequency + K1);
@@ -254,22 +254,6 @@ impl Evidence {
     }
 }
 
-/// The natural logarithm of a finite `x` from 1 up, by the series for 2 atanh((x - 1) / (x + 1)).
-///
-/// `f64::ln` would link libm, which every command would then load and every daemon keep in memory.
-fn ln(mut x: f64) -> f64 {
-    let mut sum = 0.0;
-    while x > 2.0 {
-        x /= 2.0;
-        sum += std::f64::consts::LN_2;
-    }
-    let ratio = (x - 1.0) / (x + 1.0);
-    for power in (1..40).step_by(2) {
-        sum += 2.0 * ratio.powi(power) / f64::from(power);
-    }
-    sum
-}
-
 /// A bit for `byte`. The low five bits of a letter are the same in either case.
 fn bit(byte: u8) -> u32 {
     1 << (byte & 31)
@@ -291,14 +275,4 @@ fn with_capitals_split(name: &str) -> String {
         }
     }
     text
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn ln_agrees_with_that_of_std() {
-        for x in [1.0, 1.000_1, 1.5, 2.0, 2.1, 7.0, 4041.0, 1e9_f64] {
-            assert!((super::ln(x) - x.ln()).abs() < 1e-13, "{x}");
-        }
-    }
 }

@@ -13,7 +13,6 @@ use crate::hash;
 use crate::os::files::Regular;
 use crate::os::threads;
 use crate::project::RegistrySettings;
-use crate::sort;
 use crate::time::Timestamp;
 
 /// Where an entry came from.
@@ -74,7 +73,7 @@ pub fn scan(
         }
     }
     if !located.declared.is_empty() {
-        sort::by(&mut specs, |a, b| a.provenance.path.cmp(&b.provenance.path));
+        specs.sort_by(|a, b| a.provenance.path.cmp(&b.provenance.path));
     }
     Ok(specs)
 }

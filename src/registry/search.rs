@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use super::query::fold;
 use super::spec::Spec;
 use super::{EntryId, Registry, words};
-use crate::sort;
 
 const SAME_WORD: usize = 4;
 const OTHER_FORM: usize = 3;
@@ -43,7 +42,7 @@ impl Registry {
                 ranked.push((Reverse(score), entry.spec.id.len(), &entry.spec.id, id));
             }
         }
-        sort::by(&mut ranked, Ord::cmp);
+        ranked.sort();
         ranked.into_iter().map(|(.., id)| id).collect()
     }
 }

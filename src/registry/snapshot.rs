@@ -13,7 +13,6 @@ use super::scan::Scanned;
 use super::stored::StoredEntry;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::sort;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
@@ -167,7 +166,7 @@ impl Snapshot {
 }
 
 fn put_in_order(entries: &mut Vec<StoredEntry>) {
-    sort::by(entries, |a, b| a.key().cmp(&b.key()));
+    entries.sort_by(|a, b| a.key().cmp(&b.key()));
     entries.dedup_by(|a, b| a.key() == b.key());
 }
 

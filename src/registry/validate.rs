@@ -7,7 +7,6 @@ use super::index::{Links, Names, Standing, sees};
 use super::parse::keys;
 use super::spec::{Problem, Spec, Status};
 use super::{Entry, EntryId, Registry};
-use crate::sort;
 use crate::text;
 use crate::tools::specs::Dialect;
 
@@ -97,7 +96,7 @@ impl Registry {
             self.check_dependencies(id, &mut suggestions, &mut problems);
             self.check_handoffs(id, &mut suggestions, &mut problems);
         }
-        sort::by_key(&mut problems, |problem| problem.line);
+        problems.sort_by_key(|problem| problem.line);
         problems
     }
 

@@ -11,7 +11,6 @@ use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of, is
 use super::specs::{Dialect, FileId, Layout, Rules, Source, UserSources, Yaml};
 use super::state::{self, Instance, Report, State};
 use super::{Processes, Tool, UserFolder};
-use crate::sort;
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -159,9 +158,7 @@ fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
     let open: Option<HashMap<String, OpenSession>> =
         state::read_json(&folder.join("open-sessions-state.json"));
     let mut open = Vec::from_iter(open.unwrap_or_default());
-    sort::by_key(&mut open, |(_, session)| {
-        std::cmp::Reverse(session.refreshed_at)
-    });
+    open.sort_by_key(|(_, session)| std::cmp::Reverse(session.refreshed_at));
     open.truncate(MOST_SESSIONS);
     let report = |agent: &Instance| {
         let mut reports = Vec::new();

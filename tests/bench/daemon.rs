@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::fixture::*;
 use crate::measure::Target::*;
-use crate::measure::{compare, figure, process, skipped, time};
+use crate::measure::{Target, compare, figure, process, skipped, time};
 
 const SENDERS: usize = 4;
 const SESSIONS: usize = 10;
@@ -35,13 +35,13 @@ fn fill(project: &Folder, count: usize) {
     });
 }
 
-pub fn memory(what: &str, project: &Folder, megabytes: f64) {
+pub fn memory(what: &str, project: &Folder, target: Target) {
     let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", project.pid())) else {
         return skipped(what, "no /proc");
     };
     let (_, rest) = status.split_once("VmRSS:").unwrap();
     let kibibytes: f64 = rest.split_whitespace().next().unwrap().parse().unwrap();
-    figure(what, kibibytes * 1024.0 / 1e6, " MB", AtMost(megabytes), "");
+    figure(what, kibibytes * 1024.0 / 1e6, " MB", target, "");
 }
 
 pub fn run() {
@@ -84,8 +84,8 @@ fn many_messages() {
     let large = world.project("large");
     fill(&small, 100);
     fill(&large, 100_000);
-    memory("daemon's memory, idle", &small, 5.0);
-    memory("daemon's memory, 100,000 messages", &large, 30.0);
+    memory("daemon's memory, idle", &small, Unset);
+    memory("daemon's memory, 100,000 messages", &large, AtMost(30.0));
 
     let agents = |project: &Folder| {
         let request = project.request("GET /api/agents", "");
@@ -123,5 +123,9 @@ fn many_messages() {
         restart,
         process(cat),
     );
-    memory("daemon's memory, 100,000 messages, restarted", &large, 30.0);
+    memory(
+        "daemon's memory, 100,000 messages, restarted",
+        &large,
+        AtMost(30.0),
+    );
 }

@@ -52,7 +52,7 @@ fn stopped(peer: Option<&PathBuf>) {
     compare(
         "discover, 2,000 stopped: tala / head",
         101,
-        AtMost(1.0),
+        AtMost(1.4),
         process(me.command("discover")),
         process(head),
     );

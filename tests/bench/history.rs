@@ -73,7 +73,7 @@ impl Sides {
 pub fn run() {
     let sides = Sides([Side::new(&LONG), Side::new(&SHORT)]);
     let long = &sides.0[0].project;
-    memory("daemon's memory, 1,000,000 messages", long, 100.0);
+    memory("daemon's memory, 1,000,000 messages", long, AtMost(100.0));
     glances(&sides, "running");
     sides.run("stop");
     glances(&sides, "stopped");
@@ -85,7 +85,7 @@ pub fn run() {
         side.agent.check_delivery();
     }
     send_with_waiters(&sides);
-    memory("daemon's memory after all that", long, 100.0);
+    memory("daemon's memory after all that", long, AtMost(100.0));
     drop(sides);
 
     many_senders();
@@ -177,7 +177,7 @@ fn many_senders() {
     history.write(&project);
     assert_eq!(project.get("/api/agents").as_array().unwrap().len(), 5000);
     let what = "daemon's memory, 1,000,000 messages, 5,000 senders";
-    memory(what, &project, 100.0);
+    memory(what, &project, AtMost(100.0));
 }
 
 fn wait_for_many() {

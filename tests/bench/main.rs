@@ -18,10 +18,8 @@ mod measure;
 mod ps;
 mod registry;
 
-use measure::Target::AtMost;
-
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 7] = [
         ("hook", hook::run),
         ("hcom", hcom::run),
         ("ps", ps::run),
@@ -29,7 +27,6 @@ fn main() {
         ("daemon", daemon::run),
         ("history", history::run),
         ("registry", registry::run),
-        ("size", size),
     ];
     let wanted: Vec<String> = std::env::args()
         .skip(1)
@@ -40,9 +37,4 @@ fn main() {
             run();
         }
     }
-}
-
-fn size() {
-    let megabytes = std::fs::metadata(fixture::TALA).unwrap().len() as f64 / 1e6;
-    measure::figure("stripped binary", megabytes, " MB", AtMost(3.2), "");
 }

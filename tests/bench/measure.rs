@@ -7,6 +7,8 @@ use std::time::Instant;
 pub enum Target {
     AtMost(f64),
     AtLeast(f64),
+    /// The figure is only reported.
+    Unset,
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
@@ -56,12 +58,12 @@ pub fn compare(
 }
 
 pub fn figure(what: &str, value: f64, unit: &str, target: Target, detail: &str) {
-    let (met, sign, bound) = match target {
-        Target::AtMost(bound) => (value <= bound, "<=", bound),
-        Target::AtLeast(bound) => (value >= bound, ">=", bound),
+    let verdict = |is_met| if is_met { "met" } else { "MISSED" };
+    let (target, verdict) = match target {
+        Target::AtMost(bound) => (format!("<= {bound}{unit}"), verdict(value <= bound)),
+        Target::AtLeast(bound) => (format!(">= {bound}{unit}"), verdict(value >= bound)),
+        Target::Unset => (String::new(), ""),
     };
-    let target = format!("{sign} {bound}{unit}");
-    let verdict = if met { "met" } else { "MISSED" };
     println!("{what:52} {value:8.2}{unit:3}  {target:10} {verdict:6} {detail}");
 }
 

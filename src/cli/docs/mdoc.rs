@@ -5,7 +5,6 @@
 
 use crate::cli::output::columns::wrap;
 use crate::cli::parse::{Command, Count, Flag, GLOBAL, Table};
-use crate::sort;
 
 const BEGIN: &str = ".\\\" generated: ";
 const END: &str = ".\\\" end";
@@ -85,7 +84,7 @@ fn option_list(mut flags: Vec<&Flag>, commands: &[&Command]) -> String {
     if flags.is_empty() {
         return String::new();
     }
-    sort::by_key(&mut flags, |flag| flag.long);
+    flags.sort_by_key(|flag| flag.long);
     let mut text = String::from(".Bl -tag -width Ds\n");
     for flag in flags {
         let short = flag.short.map(|short| format!("Fl {short} , "));

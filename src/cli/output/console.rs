@@ -95,11 +95,7 @@ impl Console {
 
     /// Prints a JSON value, as a part of a document.
     pub fn value(&mut self, value: &impl Serialize) -> Result<()> {
-        // The daemon and the stored files use `to_vec` too, so each type's code is compiled once.
-        match serde_json::to_vec(value) {
-            Ok(json) => self.bytes(&json),
-            Err(error) => written(Err(error.into())),
-        }
+        written(serde_json::to_writer(&mut self.out, value).map_err(Into::into))
     }
 
     /// Prints one JSON document on one line.

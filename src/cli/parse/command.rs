@@ -7,7 +7,6 @@ use super::field::Field;
 use super::flag::{COMMON, Completion, Flag, JSON};
 use crate::cli::output::console::Console;
 use crate::error::Result;
-use crate::sort;
 
 /// How a command that did not fail came out.
 #[derive(Clone, Copy)]
@@ -40,7 +39,7 @@ impl Command {
     pub fn flags(&self) -> Vec<&'static Flag> {
         let mut flags = self.handler.flags();
         flags.extend(self.json.then_some(&JSON));
-        sort::by_key(&mut flags, |flag| flag.long);
+        flags.sort_by_key(|flag| flag.long);
         flags
     }
 
@@ -48,7 +47,7 @@ impl Command {
     pub fn all_flags(&self) -> Vec<&'static Flag> {
         let mut flags = self.flags();
         flags.extend(COMMON);
-        sort::by_key(&mut flags, |flag| flag.long);
+        flags.sort_by_key(|flag| flag.long);
         flags
     }
 }

@@ -54,7 +54,7 @@ pub fn answer(daemon: &Daemon, mut request: Request) {
             daemon.log.line(format_args!("{error}"));
         }
         if error.code == Code::Unavailable && !daemon.store.is_intact() {
-            daemon.notices.push(Notice::Look);
+            daemon.notify(Notice::Look);
         }
         Reply::error(&error)
     });
@@ -137,6 +137,6 @@ fn status<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>>
 }
 
 fn stop<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    daemon.notices.push(Notice::Stop("asked to".into()));
+    daemon.notify(Notice::Stop("asked to".into()));
     Reply::ok(&serde_json::json!({"stopping": true}))
 }

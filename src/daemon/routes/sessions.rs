@@ -47,7 +47,7 @@ pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Re
 pub fn create<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let (session, is_new) = daemon.store.create(&request.body::<NewSession>()?.name)?;
     if is_new {
-        daemon.notices.push(Notice::Session);
+        daemon.notify(Notice::Session);
     }
     Reply::made(&session, is_new)
 }
@@ -63,7 +63,7 @@ pub fn reopen<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<
 fn set_closed(daemon: &Daemon, id: SessionId, closed: bool) -> Result<Reply<'_>> {
     let (session, has_changed) = daemon.store.set_closed(id, closed)?;
     if has_changed {
-        daemon.notices.push(Notice::Session);
+        daemon.notify(Notice::Session);
     }
     Reply::ok(&session)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{AddressBook, Recipient, worktree_folder};
 use crate::error::Result;
 use crate::project::{Project, git};
-use crate::{sort, text};
+use crate::text;
 
 impl AddressBook {
     /// The shortest address that means `agent` of `project` here, or with no agent, the project.
@@ -25,7 +25,7 @@ impl AddressBook {
             let folder = worktree_folder(project).and_then(|folder| folder.into_string().ok());
             let mut labels = Vec::from_iter(folder.into_iter().chain(self.branch(project)));
             // `api:main` says more than `api:api`.
-            sort::by_key(&mut labels, |label| *label == name);
+            labels.sort_by_key(|label| *label == name);
             places.extend(labels.iter().map(|label| format!("{prefix}{name}:{label}")));
         }
         let fitting = places

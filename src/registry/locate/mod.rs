@@ -21,7 +21,6 @@ use super::spec::Problem;
 use crate::error::{Error, Result, cause};
 use crate::keyword::Keyword;
 use crate::os::files;
-use crate::sort;
 use crate::tools::specs::{Dialect, Layout, Source};
 
 pub const SIZE_LIMIT: usize = 1 << 20;
@@ -103,7 +102,7 @@ pub fn locate(
         locator.search_user(false)?;
     }
     let mut found = locator.found;
-    sort::by(&mut found.files, |a, b| a.path.cmp(&b.path));
+    found.files.sort_by(|a, b| a.path.cmp(&b.path));
     found.files.dedup_by(|a, b| a.path == b.path);
     Ok(found)
 }

@@ -11,7 +11,6 @@ use super::{Locator, SpecFile, as_text, read_problem};
 use crate::error::Result;
 use crate::os::files;
 use crate::registry::origin::{Origin, has_suffix, stem};
-use crate::sort;
 use crate::tools::specs::{FileId, Layout};
 
 /// A link into some huge tree must not turn a scan into a crawl of the disk.
@@ -98,7 +97,7 @@ impl Locator<'_> {
             }
         }
         for (name, file_type) in names {
-            let path = files::join(folder, &name);
+            let path = folder.join(&name);
             if file_type.is_dir() {
                 walk.queue.push_front(path);
                 continue;
@@ -165,7 +164,7 @@ impl Locator<'_> {
                 names.push((name, entry.file_type()?));
             }
         }
-        sort::by(&mut names, |a, b| a.0.cmp(&b.0));
+        names.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(names)
     }
 }

@@ -22,7 +22,6 @@ use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::os::threads::lock;
 use crate::project::{Project, StateFile, check_name};
-use crate::sort;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
@@ -208,7 +207,7 @@ impl Store {
             }
         }
         drop(view);
-        sort::by_key(&mut marked, |&(session, _)| session);
+        marked.sort_by_key(|&(session, _)| session);
         let reader = reader.borrowed();
         let mut changes = Vec::new();
         for in_session in marked.chunk_by(|a, b| a.0 == b.0) {

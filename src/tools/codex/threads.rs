@@ -12,7 +12,6 @@ use serde::Deserialize;
 
 use crate::os::files::Regular;
 use crate::project::git;
-use crate::sort;
 use crate::time::Timestamp;
 use crate::tools::state::{self, Instance, READ_LIMIT, Report, State};
 
@@ -173,10 +172,10 @@ fn thread_of<'a>(agent: &Instance, all: &[Instance], threads: &'a [Thread]) -> O
     if windows.len() < 2 {
         return own.into_iter().max_by_key(|thread| thread.modified);
     }
-    sort::by_key(&mut windows, |window| window.started_at);
+    windows.sort_by_key(|window| window.started_at);
     let mut threads = unclaimed;
     threads.retain(|thread| windows.iter().any(|window| may_show(window, thread)));
-    sort::by_key(&mut threads, |thread| thread.created);
+    threads.sort_by_key(|thread| thread.created);
     let index = windows
         .iter()
         .position(|window| window.processes == agent.processes)?;
@@ -253,11 +252,11 @@ pub fn find_opener(
         .collect();
     let mut earlier = loaded_threads(folder);
     earlier.retain(|time| *time < created && !placed.contains(time));
-    sort::by(&mut earlier, Ord::cmp);
+    earlier.sort();
     let mut windows: Vec<usize> = (0..agents.len())
         .filter(|&index| agents[index].session.is_none())
         .collect();
-    sort::by_key(&mut windows, |&index| agents[index].started_at);
+    windows.sort_by_key(|&index| agents[index].started_at);
     for index in windows {
         let window = &agents[index];
         if let Some(first) = earlier.iter().position(|&time| window.was_running_at(time)) {

@@ -15,7 +15,6 @@ use crate::health::{Finding, Roster, Signals};
 use crate::keyword::Keyword;
 use crate::project::Project;
 use crate::registry::{Entry, Problem, Selection, Severity, bases_of, display_path, resolve};
-use crate::sort;
 
 static STRICT: Flag = Flag::new("strict", "Fail on warnings too.")
     .more("It also requires `enforcement` of AIAD specs.");
@@ -155,7 +154,7 @@ fn check_targets(
             warn_of_no_specs(target, selection, console);
         }
     }
-    sort::by(&mut reports, |a, b| a.path.cmp(&b.path));
+    reports.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(reports)
 }
 

@@ -13,7 +13,6 @@ use crate::error::Result;
 use crate::health::{Query, Roster, State};
 use crate::keyword::Keyword;
 use crate::registry::{Status, fold};
-use crate::sort;
 use crate::text::plural;
 use crate::tools::specs::Kind;
 
@@ -97,7 +96,7 @@ fn print(summary: Summary<'_>, noun: &str, console: &mut Console) -> Result<()> 
         ("authority", summary.authority),
     ] {
         let mut counts: Vec<_> = counts.into_iter().filter(|&(_, count)| count > 0).collect();
-        sort::by_key(&mut counts, |&(_, count)| Reverse(count));
+        counts.sort_by_key(|&(_, count)| Reverse(count));
         for (key, count) in counts {
             console.say(format_args!("{title:9} {count:5}  {key}"))?;
         }
