@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::registry::Event;
-use crate::session::{Checkout, Inbox};
+use crate::session::{Checkout, UnreadQuery};
 use crate::time::Timestamp;
 
 /// The routes that anyone on this machine may GET, without the token.
@@ -72,7 +72,7 @@ fn first_revision() -> u32 {
 }
 
 /// The query string that describes `inbox`.
-pub fn inbox_query(inbox: &Inbox) -> String {
+pub fn inbox_query(inbox: &UnreadQuery) -> String {
     let flag = |is_set: bool| is_set.then(|| "true".into());
     query(&[
         ("reader", Some(inbox.reader.name.clone())),

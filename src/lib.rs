@@ -11,7 +11,7 @@
 //! |---|---|
 //! | [`cli`] | The commands and their flags. Only it prints or picks an exit code. |
 //! | `connect` | Writes the tools' settings, and handles their hooks. |
-//! | `messaging` | Sends and receives as one agent. |
+//! | `mail` | Sends and receives as one agent. |
 //! | `daemon` | The gate, the routes, the live registry and the lifecycle. Only it uses tiny_http. |
 //! | `discover` | Walks the neighbours, probes them, resolves addresses, and ranks for `find`. |
 //! | `health` | Joins spec, process and activity. |
@@ -19,7 +19,7 @@
 //! | `api` | What those two ends agree on. |
 //! | [`registry`] | Parses, indexes and validates specs, and compares scans. |
 //! | `session` | The store of conversations, its journal and the index of that. |
-//! | `presence` | The process table, and the agents in it. |
+//! | `agent` | The process table, and the agents in it. |
 //! | `tools` | Each coding tool as data: processes, state files, hooks and specs. |
 //! | `project` | The files in `.tala`, and those of git. |
 //! | `versioned` | JSON files with a format version. |
@@ -30,12 +30,12 @@
 //!
 //! `discover` lists the folders, reads each `config.json` and `daemon.json` through `project`, and
 //! asks each distinct address for `/api/agents`, on a pool that grows only while probes are stuck.
-//! With `--all` it adds the worktrees that git's files name, and the projects in which `presence`
+//! With `--all` it adds the worktrees that git's files name, and the projects in which `agent`
 //! finds an agent. With a spec filter it also reads each project's `registry`.
 //!
 //! # A send
 //!
-//! `messaging` has `discover` resolve the address, and gives the message an idempotency key.
+//! `mail` has `discover` resolve the address, and gives the message an idempotency key.
 //! `client` reads `daemon.json`, starts a daemon unless a live one has that file locked, connects,
 //! checks the lock again, and sends the token. In the `daemon`, the gate hands the request to
 //! tiny_http, and a route calls the `session` store. That syncs the journal, updates its index and
@@ -44,11 +44,13 @@
 //! # A hook
 //!
 //! `connect` finds the agent's registration in its project. If the journals look as they did when
-//! it last had nothing, that is all. Otherwise `messaging` fetches its unread messages, `connect`
+//! it last had nothing, that is all. Otherwise `mail` fetches its unread messages, `connect`
 //! writes them for the tool, and only then are they marked read.
 
 #![warn(missing_docs)]
 
+mod address;
+mod agent;
 mod api;
 pub mod cli;
 mod client;
@@ -58,10 +60,10 @@ mod discover;
 mod error;
 mod hash;
 mod health;
+mod hook;
 mod keyword;
-mod messaging;
+mod mail;
 mod os;
-mod presence;
 mod project;
 pub mod registry;
 mod session;

@@ -12,7 +12,7 @@ use super::{Call, Client};
 use crate::api::{self, Count};
 use crate::error::Result;
 use crate::project::{Contacts, Project};
-use crate::session::{Inbox, JournalFile, Session, Summary};
+use crate::session::{JournalFile, Session, Summary, UnreadQuery};
 use crate::time::Timestamp;
 
 /// Replaying a journal of this size costs less than a request.
@@ -22,19 +22,19 @@ const SMALL_JOURNAL: u64 = 128 << 10;
 const PATIENCE: Duration = Duration::from_millis(300);
 
 /// Whether `inbox` has a message in `project`.
-pub fn has_unread(project: &Project, inbox: &Inbox) -> Result<bool> {
+pub fn has_unread(project: &Project, inbox: &UnreadQuery) -> Result<bool> {
     let at_least = |summary: &Summary| summary.has_unread(inbox).map(usize::from);
     Ok(count_unread(project, inbox, &at_least)? > 0)
 }
 
 /// How many messages `inbox` has in `project`.
-fn unread(project: &Project, inbox: &Inbox) -> Result<usize> {
+fn unread(project: &Project, inbox: &UnreadQuery) -> Result<usize> {
     count_unread(project, inbox, &|summary| summary.unread(inbox))
 }
 
 fn count_unread(
     project: &Project,
-    inbox: &Inbox,
+    inbox: &UnreadQuery,
     by_summary: &dyn Fn(&Summary) -> Option<usize>,
 ) -> Result<usize> {
     let Some(journal) = JournalFile::open(project)? else {
@@ -53,7 +53,7 @@ fn count_unread(
 }
 
 /// How many messages an agent of `home` has, with the replies that other projects hold for it.
-pub fn unread_everywhere(home: &Project, inbox: &Inbox) -> Result<usize> {
+pub fn unread_everywhere(home: &Project, inbox: &UnreadQuery) -> Result<usize> {
     let mut count = unread(home, inbox)?;
     let reader = &inbox.reader;
     let mut contacts = Contacts::of(home).unwrap_or_default().contacts;

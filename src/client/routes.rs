@@ -8,14 +8,14 @@ use super::{Call, Client};
 use crate::api::{self, Feed, NewSession, Receipt, query};
 use crate::error::{Code, Error, Result};
 use crate::session::{
-    BATCH, Draft, Identity, Inbox, Message, Page, Prune, Pruned, Session, SessionId,
+    BATCH, Draft, Identity, Message, Page, Prune, Pruned, Session, SessionId, UnreadQuery,
 };
 use crate::text;
 use crate::time::Timestamp;
 
 impl Client {
     /// Every session, with the unread counts of `inbox`.
-    pub fn sessions(&self, inbox: Option<&Inbox>) -> Result<Vec<Session>> {
+    pub fn sessions(&self, inbox: Option<&UnreadQuery>) -> Result<Vec<Session>> {
         let query = inbox.map(api::inbox_query).unwrap_or_default();
         self.call(&Call::get(format!("/api/sessions{query}")))
     }
@@ -87,7 +87,7 @@ impl Client {
 
     /// A batch of the messages in `inbox`. With `until` it waits for one, though not always so
     /// long.
-    pub fn inbox(&self, inbox: &Inbox, until: Option<Instant>) -> Result<Vec<Message>> {
+    pub fn inbox(&self, inbox: &UnreadQuery, until: Option<Instant>) -> Result<Vec<Message>> {
         let mut call = Call::get(format!("/api/unread{}", api::inbox_query(inbox)));
         call.until = until;
         self.call(&call.with_addresses())

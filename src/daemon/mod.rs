@@ -29,7 +29,7 @@ use crate::error::{AtPath, Code, Error, Result};
 use crate::os::sys::{self, StopSignals};
 use crate::os::{files, pool, threads};
 use crate::project::{DaemonFile, Project, StateFile};
-use crate::session::{Pruned, Store};
+use crate::session::{Pruned, SessionStore};
 
 use freshness::Freshness;
 use gate::Gate;
@@ -63,7 +63,7 @@ struct Daemon {
     instance: String,
     token: String,
     began: Instant,
-    store: Store,
+    store: SessionStore,
     live: LiveRegistry,
     usage: Usage,
     watcher: Arc<Watcher>,
@@ -129,7 +129,7 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
 /// It takes the daemon's lock, which lasts until the process ends.
 pub fn repair(project: &Project, dry_run: bool) -> Result<Pruned> {
     let _lock = DaemonLock::take(project)?;
-    Store::repair(project, dry_run)
+    SessionStore::repair(project, dry_run)
 }
 
 /// A sandbox that makes a project read-only is the likely cause, and has a remedy.
@@ -174,7 +174,7 @@ fn start(
     notices: Sender<Notice>,
     log: &Arc<Log>,
 ) -> Result<(Arc<Daemon>, Arc<Gate>)> {
-    let (store, mended) = Store::open(&project)?;
+    let (store, mended) = SessionStore::open(&project)?;
     if let Some(how) = mended {
         log.line(format_args!("journal: {how}"));
     }

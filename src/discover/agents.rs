@@ -7,11 +7,11 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use super::AddressBook;
+use crate::agent::{Process, Reach};
 use crate::client::peek;
 use crate::error::Result;
-use crate::presence::{Process, Reach};
 use crate::project::{Project, git};
-use crate::session::{Identity, Inbox};
+use crate::session::{Identity, UnreadQuery};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::state::State;
@@ -134,7 +134,7 @@ impl Tally {
 /// `None` outside a project, and where its journal cannot be read.
 fn unread(agent: &Process) -> Option<usize> {
     let project: &Project = agent.project.as_ref()?;
-    let mut inbox = Inbox::of(Identity::of(project, agent.name()).ok()?);
+    let mut inbox = UnreadQuery::of(Identity::of(project, agent.name()).ok()?);
     inbox.born = agent
         .registration
         .as_ref()

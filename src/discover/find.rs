@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{AddressBook, Scope, specs, survey};
+use crate::agent::Process;
 use crate::error::Result;
 use crate::health::entries_of;
 use crate::keyword::Keyword;
 use crate::os::threads;
-use crate::presence::Process;
 use crate::project::{Project, RegistrySettings, git};
 use crate::registry::{self, Entry, Evidence, Extent, Registry, Task, bases_above};
 use crate::tools::specs::Kind;

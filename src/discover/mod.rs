@@ -8,29 +8,28 @@
 //! Whatever is wrong with one project becomes a problem on its row, and the rest go on. Only
 //! running out of descriptors fails the whole, because any row might then be wrong.
 
-mod address;
 mod agents;
 pub mod changes;
 mod daemons;
 pub mod find;
 mod probe;
 mod specs;
-mod survey;
+pub mod survey;
 mod walk;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use address::{AddressBook, Recipient, usual_address};
+use crate::address::AddressBook;
 pub use agents::{AgentFilter, AgentRow, Tally};
 pub use probe::Agent;
 pub use specs::Match;
 
+use crate::agent::Process;
 use crate::error::Result;
 use crate::health::Query;
 use crate::keyword::keyword_enum;
-use crate::presence::Process;
 use crate::project::{Project, git};
 use survey::{Survey, Surveyed};
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::walk::{self, is_private, trouble};
 use super::{REACH, Scope};
+use crate::agent::Running;
 use crate::error::Result;
 use crate::os::{files, threads};
-use crate::presence::Running;
 use crate::project::{self, ConfigFile, Project, git};
 
 /// A project, and what its config says.

@@ -8,9 +8,9 @@ use std::path::Path;
 use serde::{Serialize, Serializer};
 
 use super::{Health, Query, Signals};
+use crate::agent::Process;
 use crate::error::{Code, Result};
 use crate::keyword::Keyword;
-use crate::presence::Process;
 use crate::project::RegistrySettings;
 use crate::registry::{
     Entry, EntryId, Extent, Fields, Problem, Provenance, Registry, Scope, Selection, Status,

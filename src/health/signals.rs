@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use crate::agent::Process;
 use crate::client::peek;
 use crate::error::Result;
-use crate::presence::Process;
 use crate::project::{Contacts, Project};
 use crate::time::Timestamp;
 

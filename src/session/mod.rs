@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use identity::{Checkout, Identity};
 pub use journal::fingerprint;
-pub use store::{BATCH, Store};
+pub use store::{BATCH, SessionStore};
 pub use summary::{JournalFile, Summary};
 
 use crate::error::{Code, Error, Result};
@@ -173,7 +173,7 @@ pub struct Draft {
 
 /// Which messages a reader is waiting for. Its own are never among them.
 #[derive(Clone, Debug, Default)]
-pub struct Inbox {
+pub struct UnreadQuery {
     pub reader: Identity,
     /// When the reader started. Older messages for everyone are left out if anyone has read them.
     pub born: Option<Timestamp>,
@@ -193,7 +193,7 @@ pub struct Inbox {
     pub from: Option<Identity>,
 }
 
-impl Inbox {
+impl UnreadQuery {
     /// All that `reader` gets: for a visitor, only what it has a part in.
     pub fn of(reader: Identity) -> Self {
         let joined = reader.borrowed().visitor().is_some();

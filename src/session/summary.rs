@@ -9,7 +9,7 @@ use std::io::ErrorKind;
 use serde::{Deserialize, Serialize};
 
 use super::index::Index;
-use super::{Identity, Inbox, Session, journal};
+use super::{Identity, Session, UnreadQuery, journal};
 use crate::error::{AtPath, Result};
 use crate::os::files::{self, Regular};
 use crate::project::{Project, StateFile};
@@ -45,7 +45,7 @@ impl VersionedFile for Summary {
 
 impl Summary {
     /// How many messages `inbox` has, if the summary can tell.
-    pub fn unread(&self, inbox: &Inbox) -> Option<usize> {
+    pub fn unread(&self, inbox: &UnreadQuery) -> Option<usize> {
         let counts = self.counts(inbox.reader.borrowed())?;
         if inbox.session.is_some() {
             return (counts.all == 0).then_some(0);
@@ -58,7 +58,7 @@ impl Summary {
     }
 
     /// Whether `inbox` has any message, which the summary can tell more often than how many.
-    pub fn has_unread(&self, inbox: &Inbox) -> Option<bool> {
+    pub fn has_unread(&self, inbox: &UnreadQuery) -> Option<bool> {
         if let Some(count) = self.unread(inbox) {
             return Some(count > 0);
         }
@@ -133,7 +133,7 @@ impl<'a> JournalFile<'a> {
 }
 
 impl Replayed {
-    pub fn unread(&self, inbox: &Inbox) -> usize {
+    pub fn unread(&self, inbox: &UnreadQuery) -> usize {
         self.0.unread_count(inbox)
     }
 

@@ -5,9 +5,9 @@ use std::io::{self, Read, Write};
 
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Argument, Command, Completion, Count, Flag, Handler, Operand};
-use crate::connect::hook::{self, Call};
-use crate::connect::install::{self, Action, Found, Outcome};
+use crate::connect::{self, Action, Found, Outcome};
 use crate::error::{Code, Error, Result};
+use crate::hook::{self, Call};
 use crate::os::sys;
 use crate::tools::Tool;
 
@@ -47,12 +47,12 @@ struct ConnectOptions {
 }
 
 fn tool_names() -> Vec<&'static str> {
-    install::connectable().map(|tool| tool.name).collect()
+    connect::connectable().map(|tool| tool.name).collect()
 }
 
 impl Argument for &'static Tool {
     fn parse(what: &str, value: &OsStr) -> Result<Self> {
-        install::connectable()
+        connect::connectable()
             .find(|tool| value == tool.name)
             .ok_or_else(|| {
                 let known = tool_names().join(", ");
@@ -72,7 +72,7 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
     };
     let mut tools = options.tools;
     if tools.is_empty() {
-        tools.extend(install::connectable().filter(|tool| install::is_installed(tool)));
+        tools.extend(connect::connectable().filter(|tool| connect::is_installed(tool)));
     }
     if tools.is_empty() && action != Action::Undo {
         let why = format!(
@@ -84,7 +84,7 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
     let mut outcomes = Vec::new();
     let mut failure = None;
     for tool in tools {
-        match install::apply(tool, action, options.print) {
+        match connect::apply(tool, action, options.print) {
             Ok(own) => {
                 print_outcomes(tool, &own, action, options.print, console)?;
                 outcomes.extend(own);
@@ -100,7 +100,7 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
     if console.json {
         console.document(&outcomes)?;
     }
-    if action != Action::Undo && install::on_path("tala") != Some(install::own_path()?) {
+    if action != Action::Undo && connect::on_path("tala") != Some(connect::own_path()?) {
         console
             .warn("connect: this tala is not the one on the PATH, by which agents send and answer");
     }

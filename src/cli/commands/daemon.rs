@@ -12,7 +12,7 @@ use crate::cli::parse::{Answer, Command, Flag, Handler};
 use crate::client::{Client, PATIENCE, peek};
 use crate::daemon;
 use crate::error::{Code, Error, Result};
-use crate::messaging::Speaker;
+use crate::mail::Speaker;
 use crate::os::sys;
 use crate::project::Project;
 use crate::session::Agent;

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use super::cwd;
 use super::registry::prose_table;
+use crate::address::AddressBook;
 use crate::cli::output::columns::{cell, one_line, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Operand};
 use crate::discover::find::{self, Row};
-use crate::discover::{AddressBook, REACH, Scope};
+use crate::discover::{REACH, Scope};
 use crate::error::{AtPath, Error, Result};
 use crate::health::Choice;
 use crate::registry::Task;

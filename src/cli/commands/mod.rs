@@ -22,8 +22,8 @@ use std::path::PathBuf;
 use super::docs::shells;
 use super::output::console::Console;
 use super::parse::{Answer, Argument, Command, Completion, Count, Group, Handler, Operand, Table};
+use crate::address::AddressBook;
 use crate::client::peek;
-use crate::discover::AddressBook;
 use crate::error::{Error, Result};
 use crate::project::Project;
 

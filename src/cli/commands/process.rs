@@ -7,13 +7,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::cwd;
+use crate::address::AddressBook;
+use crate::agent::{self, Process};
 use crate::cli::output::columns::{Cell, Table, cell, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{self, Answer, Argument, Command, Count, Flag, Handler, Name, Operand};
-use crate::discover::{AddressBook, AgentFilter, AgentRow, Tally};
+use crate::discover::{AgentFilter, AgentRow, Tally};
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
-use crate::presence::{self, Process};
 use crate::project::Project;
 use crate::time::Timestamp;
 use crate::tools::state::State;
@@ -44,7 +45,7 @@ struct RunOptions {
 fn run(options: RunOptions, console: &mut Console) -> Result<Answer> {
     let Name(agent) = options.agent;
     let program = &options.command[0];
-    presence::mark_self(&Project::require(&cwd()?)?, &agent)?;
+    agent::mark_self(&Project::require(&cwd()?)?, &agent)?;
     let error = std::process::Command::new(program)
         .args(&options.command[1..])
         .env("TALA_AGENT", agent)

@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::target::{self, with_messenger};
+use crate::address::Recipient;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
 use crate::client::PATIENCE;
-use crate::discover::Recipient;
 use crate::error::{Error, Result};
 use crate::project::StateFile;
 use crate::session::{Prune, Pruned};

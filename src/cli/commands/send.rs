@@ -13,7 +13,7 @@ use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Code, Error, Result};
-use crate::messaging::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
+use crate::mail::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
 use crate::session::{MESSAGE_LIMIT, Message, check_content};
 
 static TO: Flag = Flag::new("to", "Send to this address.")

@@ -7,7 +7,7 @@ use super::cwd;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Completion, Flag, Name};
 use crate::error::Result;
-use crate::messaging::Messenger;
+use crate::mail::Messenger;
 
 pub const ADDRESSES: Completion = Completion::Listed("addresses");
 pub const SESSIONS: Completion = Completion::Listed("sessions");

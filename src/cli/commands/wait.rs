@@ -11,9 +11,7 @@ use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
-use crate::messaging::{
-    Backlog, DEFAULT_TIMEOUT, Mailbox, Messenger, Received, WaitOptions, Warning,
-};
+use crate::mail::{Backlog, DEFAULT_TIMEOUT, Mailbox, Messenger, Received, WaitOptions, Warning};
 use crate::session::Message;
 use crate::time;
 

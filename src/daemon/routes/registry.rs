@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::reply::to_json;
 use super::{Reply, RouteRequest};
+use crate::agent;
 use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::health::{Query, Roster, Signals};
-use crate::presence;
 use crate::registry::{Registry, Selection};
 
 fn registry(daemon: &Daemon, selection: Selection) -> Result<Arc<Registry>> {
@@ -20,7 +20,7 @@ fn registry(daemon: &Daemon, selection: Selection) -> Result<Arc<Registry>> {
 
 fn signals(daemon: &Daemon) -> Result<Signals> {
     let mut signals = Signals {
-        processes: presence::processes_in(&daemon.project.root)?,
+        processes: agent::processes_in(&daemon.project.root)?,
         last_sent: daemon.store.last_sent(),
     };
     if let Err(error) = signals.read_contacts(&daemon.project) {

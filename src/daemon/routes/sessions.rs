@@ -5,7 +5,7 @@ use crate::api::{Count, NewSession, Receipt};
 use crate::daemon::{Daemon, Notice};
 use crate::error::{Code, Error, Result};
 use crate::project::check_name;
-use crate::session::{Identity, Inbox, Page, SessionId};
+use crate::session::{Identity, Page, SessionId, UnreadQuery};
 
 fn session_id(request: &RouteRequest<'_>) -> Result<SessionId> {
     let missing = || Error::new(Code::NotFound, format!("{}: no such session", request.id));
@@ -13,10 +13,10 @@ fn session_id(request: &RouteRequest<'_>) -> Result<SessionId> {
 }
 
 /// The inbox that the query describes. `api::inbox_query` writes it.
-fn inbox(daemon: &Daemon, request: &RouteRequest<'_>) -> Result<Inbox> {
+fn inbox(daemon: &Daemon, request: &RouteRequest<'_>) -> Result<UnreadQuery> {
     let flag = |key| Ok(request.get(key)?.unwrap_or(false));
     let from = request.get::<String>("from")?;
-    Ok(Inbox {
+    Ok(UnreadQuery {
         reader: Identity {
             name: request.get("reader")?.unwrap_or_default(),
             checkout: request.get("checkout")?,

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::set::Set;
 use super::*;
-use crate::session::{Checkout, Inbox};
+use crate::session::{Checkout, UnreadQuery};
 
 const HERE: Option<Checkout> = Some(Checkout::Here);
 
@@ -58,7 +58,7 @@ fn read(index: &mut Index, session: u64, reader: Identity<&str>, id: u64) {
 }
 
 /// The ids of the unread messages, once the summary is seen to agree on their number.
-fn unread_in(index: &Index, inbox: &Inbox) -> Vec<u64> {
+fn unread_in(index: &Index, inbox: &UnreadQuery) -> Vec<u64> {
     let ids: Vec<u64> = index
         .unread(inbox, 100)
         .iter()
@@ -78,7 +78,7 @@ fn unread_in(index: &Index, inbox: &Inbox) -> Vec<u64> {
 }
 
 fn unread(index: &Index, reader: Identity<&str>) -> Vec<u64> {
-    unread_in(index, &Inbox::of(reader.owned()))
+    unread_in(index, &UnreadQuery::of(reader.owned()))
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn a_young_agent_gets_what_is_its_own_or_new_or_read_by_nobody() {
     for id in [1, 4] {
         read(&mut index, 1, agent("bob", HERE), id);
     }
-    let mut inbox = Inbox::of(agent("young", HERE).owned());
+    let mut inbox = UnreadQuery::of(agent("young", HERE).owned());
     inbox.native = true;
     for (born, expected) in [(4, &[2, 3, 4][..]), (5, &[2, 3])] {
         inbox.born = Some(Timestamp::from_millis(born));

@@ -4,12 +4,12 @@ use super::people::PersonId;
 use super::set::Set;
 use super::{EVERYONE, Index, Slot};
 use crate::session::summary::{Counts, Summary};
-use crate::session::{Checkout, Identity, Inbox, Session, SessionId};
+use crate::session::{Checkout, Identity, Session, SessionId, UnreadQuery};
 use crate::time::Timestamp;
 
 impl Index {
     /// The oldest `most` messages that `inbox` is waiting for.
-    pub fn unread(&self, inbox: &Inbox, most: usize) -> Vec<Slot> {
+    pub fn unread(&self, inbox: &UnreadQuery, most: usize) -> Vec<Slot> {
         let unread = self.unread_set(inbox);
         let positions = unread.iter().take(most);
         positions
@@ -17,11 +17,11 @@ impl Index {
             .collect()
     }
 
-    pub fn unread_count(&self, inbox: &Inbox) -> usize {
+    pub fn unread_count(&self, inbox: &UnreadQuery) -> usize {
         self.unread_set(inbox).len()
     }
 
-    fn unread_set(&self, inbox: &Inbox) -> Set {
+    fn unread_set(&self, inbox: &UnreadQuery) -> Set {
         self.unread_of(&self.people.standing_for(inbox.reader.borrowed()), inbox)
     }
 
@@ -29,7 +29,7 @@ impl Index {
     ///
     /// The rules that are one operation on sets come first, so that few messages are left for those
     /// that look at each message.
-    fn unread_of(&self, people: &[PersonId], inbox: &Inbox) -> Set {
+    fn unread_of(&self, people: &[PersonId], inbox: &UnreadQuery) -> Set {
         let first = self.position_after(inbox.since);
         let mut unread = self.addressed_to(people, inbox.session.as_deref(), first);
         if let Some(born) = inbox.born {
@@ -121,7 +121,12 @@ impl Index {
 
     /// The messages after `question` that may answer it, read or not, each with whether it does so
     /// even if it has no `reply_to`.
-    pub fn possible_answers(&self, inbox: &Inbox, question: u64, most: usize) -> Vec<(Slot, bool)> {
+    pub fn possible_answers(
+        &self,
+        inbox: &UnreadQuery,
+        question: u64,
+        most: usize,
+    ) -> Vec<(Slot, bool)> {
         let people = self.people.standing_for(inbox.reader.borrowed());
         let namesakes = self.visiting_namesakes(inbox.reader.borrowed());
         let asked = self
@@ -170,7 +175,7 @@ impl Index {
     }
 
     /// Every session, oldest first, with the unread counts of `inbox` if there is one.
-    pub fn sessions(&self, inbox: Option<&Inbox>) -> Vec<Session> {
+    pub fn sessions(&self, inbox: Option<&UnreadQuery>) -> Vec<Session> {
         let unread = inbox.map(|inbox| self.unread_set(inbox));
         let describe = |&index: &u32| {
             let session = &self.conversations[index as usize];
@@ -241,7 +246,7 @@ impl Index {
     }
 
     fn counts(&self, people: &[PersonId], reader: &Identity) -> Counts {
-        let mut unread = self.unread_of(people, &Inbox::of(reader.clone()));
+        let mut unread = self.unread_of(people, &UnreadQuery::of(reader.clone()));
         let all = unread.len();
         unread.remove_all(&self.foreign);
         let mut unheard = unread.clone();

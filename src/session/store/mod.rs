@@ -17,7 +17,7 @@ use super::journal::Journal;
 use super::lines;
 use super::record::{Change, JournalRecord};
 use super::rewrite::{self, Edit};
-use super::{Agent, Identity, Inbox, Pruned, Session, SessionId};
+use super::{Agent, Identity, Pruned, Session, SessionId, UnreadQuery};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::os::threads::lock;
@@ -29,7 +29,7 @@ use crate::versioned::VersionedFile;
 pub const BATCH: usize = 1000;
 
 /// One project's sessions.
-pub struct Store {
+pub struct SessionStore {
     project: Project,
     /// Held from checking a change until it is applied, and taken before `view`. `None` once
     /// stopped.
@@ -48,11 +48,11 @@ struct View {
 
 /// The right to write.
 struct Writer<'a> {
-    store: &'a Store,
+    store: &'a SessionStore,
     journal: MutexGuard<'a, Option<Journal>>,
 }
 
-impl Store {
+impl SessionStore {
     /// Replays `project`'s journal, or begins one. The caller holds the project's lock. It also
     /// says what it had to mend, for the log.
     pub fn open(project: &Project) -> Result<(Self, Option<String>)> {
@@ -130,7 +130,7 @@ impl Store {
     }
 
     /// Every session, oldest first, with the unread counts of `inbox` if there is one.
-    pub fn sessions(&self, inbox: Option<&Inbox>) -> Vec<Session> {
+    pub fn sessions(&self, inbox: Option<&UnreadQuery>) -> Vec<Session> {
         lock(&self.view).index.sessions(inbox)
     }
 

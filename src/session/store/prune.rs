@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Store, no_message, no_session};
+use super::{SessionStore, no_message, no_session};
 use crate::error::{Error, Result};
 use crate::os::files;
 use crate::os::threads::lock;
@@ -14,7 +14,7 @@ use crate::session::rewrite::{self, Edit};
 use crate::session::{Prune, Pruned};
 use crate::time::Timestamp;
 
-impl Store {
+impl SessionStore {
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
         let mut writer = self.writer()?;
         let view = lock(&self.view);

@@ -5,19 +5,19 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{BATCH, Store, no_message};
+use super::{BATCH, SessionStore, no_message};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
 use crate::project::{StateFile, check_name};
 use crate::session::index::Slot;
 use crate::session::record::{Change, JournalRecord};
 use crate::session::{
-    Checkout, Identity, Inbox, MESSAGE_LIMIT, Message, Page, Party, SessionId, lines,
+    Checkout, Identity, MESSAGE_LIMIT, Message, Page, Party, SessionId, UnreadQuery, lines,
 };
 
 /// Turns slots into messages.
 pub struct Loader<'a> {
-    store: &'a Store,
+    store: &'a SessionStore,
     /// The file that the slots point into.
     file: Arc<File>,
     /// The project's name, as a part of addresses.
@@ -32,7 +32,7 @@ pub struct Loaded {
     pub to: Option<Identity>,
 }
 
-impl Store {
+impl SessionStore {
     pub(super) fn loader(&self, file: Arc<File>) -> Loader<'_> {
         let place = self
             .project
@@ -79,14 +79,14 @@ impl Store {
     }
 
     /// How many messages `inbox` has, counting one whose write is in progress.
-    pub fn unread_count(&self, inbox: &Inbox) -> usize {
+    pub fn unread_count(&self, inbox: &UnreadQuery) -> usize {
         let _journal = lock(&self.journal);
         lock(&self.view).index.unread_count(inbox)
     }
 
     /// Sleeps until `inbox` has messages, `deadline` comes or the store stops. Returns a batch of
     /// the oldest.
-    pub fn wait(&self, mut inbox: Inbox, deadline: Instant) -> Result<Vec<Message>> {
+    pub fn wait(&self, mut inbox: UnreadQuery, deadline: Instant) -> Result<Vec<Message>> {
         check_name("reader", &inbox.reader.name)?;
         if let Some(question) = inbox.after {
             return self
@@ -117,7 +117,7 @@ impl Store {
 
     fn wait_for_answer(
         &self,
-        mut inbox: Inbox,
+        mut inbox: UnreadQuery,
         question: u64,
         deadline: Instant,
     ) -> Result<Option<Message>> {

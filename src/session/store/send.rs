@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Store;
+use super::SessionStore;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::lock;
 use crate::project::{CheckoutId, Project, check_name};
@@ -13,7 +13,7 @@ use crate::text;
 /// The most bytes in a visitor's address or path.
 const PLACE_LIMIT: usize = 16 << 10;
 
-impl Store {
+impl SessionStore {
     /// Stores a message, or finds the one that an earlier try with its key stored. Says whether it
     /// is new.
     pub fn send(&self, session_id: SessionId, draft: &Draft) -> Result<(Message, bool)> {

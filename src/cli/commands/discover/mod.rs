@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use super::cwd;
 use super::filters::{self, Filters};
+use crate::address::AddressBook;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Completion, Flag, Handler, JSON};
 use crate::discover::changes::ChangeFile;
-use crate::discover::{self, AddressBook, Detail, Discovery, REACH, Scope};
+use crate::discover::{self, Detail, Discovery, REACH, Scope};
 use crate::error::{AtPath, Error, Result};
 use crate::project::Project;
 use crate::text::plural;

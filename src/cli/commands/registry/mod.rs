@@ -11,13 +11,13 @@ pub mod summary;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use crate::agent;
 use crate::cli::commands::cwd;
 use crate::cli::output::columns::Table;
 use crate::cli::output::console::Console;
 use crate::cli::parse::Flag;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::health::{Choice, Query, Signals};
-use crate::presence;
 use crate::project::{Project, RegistrySettings, StateFile};
 use crate::registry::{self, Extent, Registry, Scope, Selection, Snapshot, bases_above};
 use crate::tools::specs::Kind;
@@ -123,7 +123,7 @@ impl Workspace {
 
     fn processes(&self) -> Result<Signals> {
         Ok(Signals {
-            processes: presence::processes_in(&self.root)?,
+            processes: agent::processes_in(&self.root)?,
             ..Signals::default()
         })
     }

@@ -103,7 +103,7 @@ fn joins(outer: &Family, process: &ToolProcess, is_child: bool, is_together: boo
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::presence::table::Row;
+    use crate::agent::table::Row;
 
     #[test]
     fn wrappers_absorb_their_tool_and_nothing_more() {

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 use super::{Messenger, Speaker, Warning, quote};
-use crate::discover::{Recipient, usual_address};
+use crate::address::{Recipient, usual_address};
+use crate::agent::Registration;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::presence::Registration;
 use crate::project::{Contact, Contacts, ExactPath, Project};
-use crate::session::{Draft, Identity, Inbox, Message, Session, Visitor};
+use crate::session::{Draft, Identity, Message, Session, UnreadQuery, Visitor};
 use crate::time::{self, Timestamp};
 use crate::tools::state::State;
 
@@ -329,7 +329,7 @@ impl Messenger {
         let project = &recipient.project;
         // Where it shares a message that went to everyone, only its own answer will do.
         let from = recipient.agent.as_ref().filter(|_| message.to.is_none());
-        let inbox = Inbox {
+        let inbox = UnreadQuery {
             session: Some(message.session_name.clone()),
             after: Some(message.id),
             asked_at: Some(message.timestamp),

@@ -7,9 +7,9 @@ use std::{env, thread};
 
 use super::agent::{Agent, LOCK_PATIENCE};
 use super::{Call, frame};
+use crate::agent::{self, Host, Owner, Process, Registration};
 use crate::error::Result;
 use crate::os::files;
-use crate::presence::{self, Host, Owner, Process, Registration};
 use crate::project::{Project, StateFile, git};
 use crate::tools::hooks::Moment;
 
@@ -146,7 +146,7 @@ impl Agent {
 
 /// Takes the names that the older agents beside `process` had, if their records are lost too.
 fn reserve_for_elders(process: &Process, project: &Project, taken: &mut Vec<String>) -> Result<()> {
-    for other in presence::processes_in(&project.root)? {
+    for other in agent::processes_in(&project.root)? {
         let is_elder = (other.started_at, other.pid) < (process.started_at, process.pid);
         if let Some(tool) = other
             .tool

@@ -8,7 +8,7 @@ use super::{Messenger, Warning};
 use crate::client::{Client, peek};
 use crate::error::Result;
 use crate::project::Project;
-use crate::session::{Inbox, Message};
+use crate::session::{Message, UnreadQuery};
 use crate::time::Timestamp;
 
 /// A message, and the project that holds it.
@@ -25,7 +25,7 @@ pub struct Backlog {
 /// One daemon's part of a backlog.
 struct Queue {
     client: Client,
-    inbox: Inbox,
+    inbox: UnreadQuery,
     batch: VecDeque<Message>,
     /// Whether to ask for another batch when this one is used up.
     drains: bool,
@@ -42,7 +42,13 @@ impl Queue {
 
 impl Backlog {
     /// Adds a first `batch` of `inbox`. With `drains`, the rest follows it.
-    pub(super) fn add(&mut self, client: Client, inbox: Inbox, batch: Vec<Message>, drains: bool) {
+    pub(super) fn add(
+        &mut self,
+        client: Client,
+        inbox: UnreadQuery,
+        batch: Vec<Message>,
+        drains: bool,
+    ) {
         if !batch.is_empty() {
             self.queues.push(Queue {
                 client,
@@ -95,7 +101,7 @@ impl Backlog {
 
 impl Messenger {
     /// The projects that hold unread messages for the speaker now. It starts no daemon.
-    pub fn holders_of_unread(&mut self) -> Result<Vec<(Project, Inbox)>> {
+    pub fn holders_of_unread(&mut self) -> Result<Vec<(Project, UnreadQuery)>> {
         let speaker = self.speaker()?;
         let mut holders = Vec::new();
         for project in speaker.home.iter().cloned().chain(self.contacts(&speaker)) {
@@ -111,7 +117,7 @@ impl Messenger {
     }
 
     /// A first batch from each of `holders`. One that fails is a warning.
-    pub fn fetch(&mut self, holders: Vec<(Project, Inbox)>) -> Backlog {
+    pub fn fetch(&mut self, holders: Vec<(Project, UnreadQuery)>) -> Backlog {
         let mut backlog = Backlog::default();
         for (project, inbox) in holders {
             let client = self.client(&project);

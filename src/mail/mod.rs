@@ -25,12 +25,12 @@ pub use send::{SendOptions, Sent};
 pub use shell::quote;
 pub use warning::Warning;
 
+use crate::address::AddressBook;
+use crate::agent::Caller;
 use crate::client::Client;
-use crate::discover::AddressBook;
 use crate::error::{Code, Error, Result};
-use crate::presence::Caller;
 use crate::project::{Project, check_name};
-use crate::session::{Checkout, Identity, Inbox, Message, Party};
+use crate::session::{Checkout, Identity, Message, Party, UnreadQuery};
 use crate::time::Timestamp;
 
 /// How long to wait for a message, unless the user says otherwise.
@@ -90,16 +90,16 @@ impl Speaker {
     }
 
     /// All its unread messages in `project`, whether or not it has a part in their sessions.
-    pub fn inbox(&self, project: &Project) -> Result<Inbox> {
+    pub fn inbox(&self, project: &Project) -> Result<UnreadQuery> {
         let reader = match &self.home {
             Some(home) if home != project => self.identity.visiting(home.checkout_id()?),
             _ => self.identity.clone(),
         };
-        Ok(Inbox {
+        Ok(UnreadQuery {
             reader,
             born: self.born,
             native: self.native,
-            ..Inbox::default()
+            ..UnreadQuery::default()
         })
     }
 }

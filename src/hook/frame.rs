@@ -3,7 +3,7 @@
 //! Every line of a message's text is quoted, so that text cannot pass for a line of tala's. Names
 //! may come from a cloned repository's config, so only a short and plain one is shown.
 
-use crate::messaging::{Messenger, Received};
+use crate::mail::{Messenger, Received};
 use crate::text;
 
 /// What each of tala's own lines begins with.

@@ -15,11 +15,11 @@ use serde_json::json;
 use super::agent::Agent;
 use super::register::RESTORE_DELAY;
 use super::{Call, Write, frame};
+use crate::agent::{self, Process};
 use crate::client::{self, PATIENCE};
 use crate::error::{Code, Error, Result};
-use crate::messaging;
+use crate::mail;
 use crate::os::{files, sys};
-use crate::presence::{self, Process};
 use crate::tools::hooks::{Moment, Wake};
 use crate::tools::state::State;
 
@@ -156,14 +156,14 @@ fn follow(agent: &mut Agent) -> Result<bool> {
 
 fn listen(agent: &Agent) -> Receiver<()> {
     let (sender, changes) = mpsc::sync_channel(1);
-    messaging::listen(&agent.project, move || {
+    mail::listen(&agent.project, move || {
         sender.try_send(()) != Err(mpsc::TrySendError::Disconnected(()))
     });
     changes
 }
 
 fn process_of(agent: &Agent) -> Result<Option<Process>> {
-    let mut running = presence::scan(&[&agent.project.root])?.agents.into_iter();
+    let mut running = agent::scan(&[&agent.project.root])?.agents.into_iter();
     Ok(running.find(|process| process.pids.contains(&agent.record.owner.pid)))
 }
 

@@ -14,10 +14,10 @@ use std::rc::Rc;
 
 pub use word::usual_address;
 
-use super::REACH;
-use super::survey::{Survey, Surveyed};
+use crate::agent::{self, Running};
+use crate::discover::REACH;
+use crate::discover::survey::{Survey, Surveyed};
 use crate::error::Result;
-use crate::presence::{self, Running};
 use crate::project::{CheckoutId, Project, git};
 
 /// What an address means.
@@ -91,14 +91,14 @@ impl AddressBook {
         self.home.as_ref()
     }
 
-    /// What runs on this machine, as of the first call. `roots` are as for [`presence::scan`].
+    /// What runs on this machine, as of the first call. `roots` are as for [`agent::scan`].
     pub fn running(&mut self, roots: &[&Path]) -> Result<Rc<Running>> {
         if let Some(running) = &self.running {
             return Ok(Rc::clone(running));
         }
         let mut roots = roots.to_vec();
         roots.extend(self.home.as_ref().map(|home| home.root.as_path()));
-        let running = Rc::new(presence::scan(&roots)?);
+        let running = Rc::new(agent::scan(&roots)?);
         Ok(Rc::clone(self.running.insert(running)))
     }
 

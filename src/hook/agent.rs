@@ -4,13 +4,13 @@ use std::fs::File;
 use std::time::Duration;
 
 use super::frame;
+use crate::agent::Registration;
 use crate::error::{Code, Error, Result};
 use crate::hash;
-use crate::messaging::{self, Backlog, Messenger, Speaker};
+use crate::mail::{self, Backlog, Messenger, Speaker};
 use crate::os::files;
-use crate::presence::Registration;
 use crate::project::{DEFAULT_WAKE_LIMIT, Project};
-use crate::session::{Identity, Inbox};
+use crate::session::{Identity, UnreadQuery};
 use crate::time::Timestamp;
 use crate::tools::state::State;
 
@@ -66,7 +66,7 @@ impl Agent {
     fn signals(&self) -> String {
         let sweep = Timestamp::now().millis() / SWEEP_MILLIS;
         let root = self.project.root.display();
-        hash::hex(format!("{} {root} {sweep}", messaging::signals(&self.project)).as_bytes())
+        hash::hex(format!("{} {root} {sweep}", mail::signals(&self.project)).as_bytes())
     }
 
     /// Whether nothing has happened since it last had no message.
@@ -101,7 +101,7 @@ impl Agent {
     }
 
     /// The projects that hold unread messages for it. It starts no daemon.
-    fn holders(&mut self, messenger: &mut Messenger) -> Result<Vec<(Project, Inbox)>> {
+    fn holders(&mut self, messenger: &mut Messenger) -> Result<Vec<(Project, UnreadQuery)>> {
         let signals = self.signals();
         if self.record.quiet.as_ref() == Some(&signals) {
             return Ok(Vec::new());

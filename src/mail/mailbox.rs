@@ -15,7 +15,7 @@ use crate::client::peek;
 use crate::error::Result;
 use crate::os::threads;
 use crate::project::{Project, StateFile};
-use crate::session::{Inbox, Message};
+use crate::session::{Message, UnreadQuery};
 use crate::time;
 
 /// How often the other projects are looked at, if no bell rings.
@@ -47,7 +47,7 @@ pub struct Mailbox {
 
 /// A project that is waited in.
 struct Source {
-    inbox: Inbox,
+    inbox: UnreadQuery,
     state: SourceState,
 }
 
