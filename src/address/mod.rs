@@ -114,7 +114,7 @@ impl AddressBook {
 
     /// The checkout with this id, which was last seen at `path` and may have been moved.
     pub fn locate(&mut self, id: CheckoutId, path: &Path) -> Result<Option<Project>> {
-        let has_id = |project: &Project| project.checkout_id().is_ok_and(|own| own == id);
+        let has_id = |project: &Project| project.store().id().is_ok_and(|own| own == id);
         if let Some(project) = self.at_path(path.as_os_str()).filter(has_id) {
             return Ok(Some(project));
         }

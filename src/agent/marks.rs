@@ -25,7 +25,7 @@ impl VersionedFile for Mark {
 
 /// The readable marks that were made in `project`, each with its file.
 pub fn read(project: &Project) -> Vec<(PathBuf, Mark)> {
-    let mut marks = Mark::load_all(&project.state(StateFile::Run));
+    let mut marks = Mark::load_all(&project.store().file(StateFile::Run));
     if !marks.is_empty() {
         let stamp = project::stamp(&project.root).unwrap_or_default();
         marks.retain(|(_, mark)| mark.owner.is_of(&stamp));
@@ -35,8 +35,8 @@ pub fn read(project: &Project) -> Vec<(PathBuf, Mark)> {
 
 /// Marks this process as `agent` of `project`, and removes the marks of processes that have ended.
 pub fn mark_self(project: &Project, agent: &str) -> Result<()> {
-    project.prepare_state()?;
-    let folder = project.state(StateFile::Run);
+    project.store().prepare()?;
+    let folder = project.store().file(StateFile::Run);
     files::private_folder(&folder)?;
     for (path, mark) in Mark::load_all(&folder) {
         if mark.owner.has_ended()? {

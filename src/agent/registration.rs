@@ -69,7 +69,8 @@ impl Registration {
         let now = Timestamp::now();
         Ok(Self {
             path: project
-                .state(StateFile::Agents)
+                .store()
+                .file(StateFile::Agents)
                 .join(files::random_hex()? + ".json"),
             owner,
             tool: tool.name.into(),
@@ -91,7 +92,7 @@ impl Registration {
 
     /// The readable registrations that were made in `project`, of agents alive or not.
     pub fn all(project: &Project) -> Vec<Self> {
-        let stored = Self::load_all(&project.state(StateFile::Agents));
+        let stored = Self::load_all(&project.store().file(StateFile::Agents));
         if stored.is_empty() {
             return Vec::new();
         }

@@ -29,7 +29,7 @@ pub fn scan(roots: &[&Path]) -> Result<Running> {
     // There may be thousands of roots, and most have no state and so no records.
     let with_state = threads::map(roots, |&root| {
         let project = Project { root: root.into() };
-        project.state_folder().exists().then_some(project)
+        project.store().folder().exists().then_some(project)
     });
     projects.extend(with_state.into_iter().flatten());
     let mut daemons = Vec::new();
@@ -37,7 +37,7 @@ pub fn scan(roots: &[&Path]) -> Result<Running> {
         let Some(project) = Project::nearest(directory) else {
             continue;
         };
-        if *directory == project.state_folder() {
+        if *directory == project.store().folder() {
             daemons.push(project.clone());
         }
         // A tool that `tala run` started in the main checkout may have moved to a worktree.

@@ -68,12 +68,12 @@ impl Client {
     /// The token, if `call` needs it. It is called once connected, and makes sure that the
     /// connection leads to `daemon` and not to whoever has taken its port.
     fn token(&self, daemon: &DaemonFile, call: &Call) -> Result<Option<String>> {
-        let path = self.project.state(StateFile::Token);
+        let path = self.store.file(StateFile::Token);
         // It is read before the check below, so that it is this daemon's and not its successor's.
         let read = (!OPEN_ROUTES.contains(&call.path.as_str())).then(|| files::read(&path, 256));
         // A daemon lets go of its file before its port. If it holds the file now, it took the
         // connection.
-        if !daemon.is_held().at(&self.project.daemon_file_path())? {
+        if !daemon.is_held().at(&self.store.daemon_file_path())? {
             return Err(self.failure(Code::Unavailable, "it has stopped"));
         }
         match read.transpose() {
@@ -92,10 +92,8 @@ impl Client {
         let stays_alive = || time::poll(ENDING, has_ended).is_ok_and(|ended| ended.is_none());
         match error.kind() {
             ErrorKind::TimedOut => self.hung(daemon),
-            ErrorKind::PermissionDenied | ErrorKind::NetworkUnreachable => {
-                unreachable(&self.project)
-            }
-            ErrorKind::ConnectionRefused if stays_alive() => unreachable(&self.project),
+            ErrorKind::PermissionDenied | ErrorKind::NetworkUnreachable => unreachable(&self.store),
+            ErrorKind::ConnectionRefused if stays_alive() => unreachable(&self.store),
             _ => self.failure(Code::Unavailable, cause(error)),
         }
     }
@@ -112,7 +110,7 @@ impl Client {
     pub(super) fn failure(&self, code: Code, why: impl std::fmt::Display) -> Error {
         Error::new(
             code,
-            format!("daemon of {}: {why}", self.project.root.display()),
+            format!("daemon of {}: {why}", self.store.root.display()),
         )
     }
 }

@@ -57,11 +57,11 @@ impl Client {
     }
 
     pub(super) fn stop_daemon(&self, daemon: &DaemonFile) -> Result<()> {
-        let lock_path = self.project.state(StateFile::Lock);
+        let lock_path = self.store.file(StateFile::Lock);
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
         let mut has_asked = false;
         let ended = time::poll(self.patience, || {
-            if !daemon.is_held().at(&self.project.daemon_file_path())? {
+            if !daemon.is_held().at(&self.store.daemon_file_path())? {
                 // Another client may have started the next daemon already, which keeps the lock.
                 let has_ended = files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some();
                 return Ok(has_ended.then_some(()));
@@ -76,22 +76,20 @@ impl Client {
             Ok(None)
         })?;
         let why = "timed out waiting for the daemon to end";
-        ended.ok_or_else(|| Error::at(Code::Unresponsive, &self.project.root, why))
+        ended.ok_or_else(|| Error::at(Code::Unresponsive, &self.store.root, why))
     }
 
     /// Starts a daemon, or loses the race to another client's, and returns the record of whichever
     /// won.
     pub(super) fn launch(&self) -> Result<DaemonFile> {
-        let failure = |code, why: &str| Error::at(code, &self.project.root, why);
-        if Project::at(&self.project.root).is_none() {
+        let failure = |code, why: &str| Error::at(code, &self.store.root, why);
+        if Project::at(&self.store.root).is_none() {
             return Err(failure(Code::NoProject, "no longer a tala project"));
         }
-        self.project.require_own()?;
+        self.store.require_own()?;
         let report = self.spawn().map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => failure(Code::Unresponsive, "timed out starting the daemon"),
-            ErrorKind::PermissionDenied if UnixStream::pair().is_err() => {
-                unreachable(&self.project)
-            }
+            ErrorKind::PermissionDenied if UnixStream::pair().is_err() => unreachable(&self.store),
             _ => Error::io("starting the daemon", &error),
         })?;
         if let Ok(error) = serde_json::from_slice::<Error>(&report)
@@ -113,7 +111,7 @@ impl Client {
         let mut command = Command::new(own_program()?);
         command
             .args(["daemon", "--detached", "--json"])
-            .current_dir(&self.project.root)
+            .current_dir(&self.store.root)
             .env_remove("TALA_AGENT");
         command
             .stdin(Stdio::null())

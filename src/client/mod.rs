@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 pub use launch::own_program;
 
 use crate::error::{Code, Error, Result};
-use crate::project::{DaemonFile, Project};
+use crate::project::{DaemonFile, Store};
 use crate::time;
 
 /// How long a daemon may take to answer, unless the user says otherwise.
@@ -36,11 +36,11 @@ const GRACE: Duration = Duration::from_secs(1);
 pub const ENDING: Duration = Duration::from_millis(400);
 
 /// The error for a daemon that this process is kept from.
-pub fn unreachable(project: &Project) -> Error {
+pub fn unreachable(store: &Store) -> Error {
     let why = "out of reach, most likely because this command runs in a sandbox or container with no loopback network; run it outside, or under Codex, run `tala connect codex` once and then use tala by itself, with no pipe";
     Error::new(
         Code::Unreachable,
-        format!("daemon of {}: {why}", project.root.display()),
+        format!("daemon of {}: {why}", store.root.display()),
     )
 }
 
@@ -48,7 +48,7 @@ pub fn unreachable(project: &Project) -> Error {
 #[derive(Clone)]
 pub struct Client {
     /// Whose daemon.
-    pub project: Project,
+    pub store: Store,
     patience: Duration,
 }
 
@@ -99,13 +99,13 @@ struct Retries {
 
 impl Client {
     /// A client that waits `patience` for each answer. Nothing is opened or started yet.
-    pub fn new(project: Project, patience: Duration) -> Self {
-        Self { project, patience }
+    pub fn new(store: Store, patience: Duration) -> Self {
+        Self { store, patience }
     }
 
     /// The daemon's file, if it is alive.
     fn running(&self) -> Result<Option<DaemonFile>> {
-        DaemonFile::of_live_daemon(&self.project)
+        DaemonFile::of_live_daemon(&self.store)
     }
 
     /// Makes `call`, starting the daemon if need be, until it is answered or patience runs out.
@@ -163,7 +163,7 @@ impl Client {
     }
 
     fn answers(&self) -> bool {
-        let hasty = Self::new(self.project.clone(), self.patience.min(GRACE));
+        let hasty = Self::new(self.store.clone(), self.patience.min(GRACE));
         hasty.status().is_ok_and(|status| status.is_some())
     }
 }

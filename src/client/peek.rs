@@ -37,7 +37,7 @@ fn count_unread(
     inbox: &UnreadQuery,
     by_summary: &dyn Fn(&Summary) -> Option<usize>,
 ) -> Result<usize> {
-    let Some(journal) = JournalFile::open(project)? else {
+    let Some(journal) = JournalFile::open(&project.store())? else {
         return Ok(0);
     };
     if journal.size() > SMALL_JOURNAL {
@@ -61,7 +61,7 @@ pub fn unread_everywhere(home: &Project, inbox: &UnreadQuery) -> Result<usize> {
     if contacts.is_empty() {
         return Ok(count);
     }
-    let visiting = inbox.visiting(home.checkout_id()?);
+    let visiting = inbox.visiting(home.store().id()?);
     let mut roots: Vec<_> = contacts
         .iter()
         .map(|contact| contact.project.to_path())
@@ -77,7 +77,7 @@ pub fn unread_everywhere(home: &Project, inbox: &UnreadQuery) -> Result<usize> {
 
 /// When each of `project`'s agents last wrote in it.
 pub fn last_sent(project: &Project) -> Result<HashMap<String, Timestamp>> {
-    let Some(journal) = JournalFile::open(project)? else {
+    let Some(journal) = JournalFile::open(&project.store())? else {
         return Ok(HashMap::new());
     };
     if journal.size() > SMALL_JOURNAL {
@@ -93,7 +93,7 @@ pub fn last_sent(project: &Project) -> Result<HashMap<String, Timestamp>> {
 pub fn session_names(project: &Project) -> Result<Vec<String>> {
     let sessions: Vec<Session> = match ask(project, "/api/sessions".into()) {
         Some(sessions) => sessions,
-        None => match JournalFile::open(project)? {
+        None => match JournalFile::open(&project.store())? {
             Some(journal) => journal.replay()?.sessions(),
             None => Vec::new(),
         },
@@ -103,7 +103,7 @@ pub fn session_names(project: &Project) -> Result<Vec<String>> {
 
 /// The answer of `project`'s daemon, if one runs and gives it at once.
 fn ask<T: DeserializeOwned>(project: &Project, path: String) -> Option<T> {
-    let client = Client::new(project.clone(), PATIENCE);
+    let client = Client::new(project.store(), PATIENCE);
     let daemon = client
         .running()
         .ok()?

@@ -59,7 +59,7 @@ struct Scanner {
 impl LiveRegistry {
     /// Makes the first scan, which finds what changed while no daemon ran.
     pub fn start(project: &Project, watcher: Arc<Watcher>, log: Arc<Log>) -> Result<Self> {
-        let (snapshot, corruption) = Snapshot::open(&project.state(StateFile::Feed))?;
+        let (snapshot, corruption) = Snapshot::open(&project.store().file(StateFile::Feed))?;
         if let Some(error) = corruption {
             log.line(format_args!("{error}; rescanning"));
         }
@@ -259,7 +259,7 @@ impl Scanner {
     fn save(&mut self, reserve: u64) -> Result<()> {
         let mut saved = self.snapshot.clone();
         saved.seq += reserve;
-        saved.save(&self.project.state(StateFile::Feed))?;
+        saved.save(&self.project.store().file(StateFile::Feed))?;
         self.reserved = saved.seq;
         Ok(())
     }

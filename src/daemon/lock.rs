@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files;
-use crate::project::{DaemonFile, Project, StateFile, Writer};
+use crate::project::{DaemonFile, StateFile, Store, Writer};
 use crate::time::{self, Timestamp};
 
 /// A daemon that holds the lock and has no record is starting or stopping, which may take so long.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct DaemonLock {
-    project: Project,
+    store: Store,
     /// Never closed: `tala stop` takes its release to mean that the process has ended.
     lock: ManuallyDrop<File>,
     record: Option<File>,
@@ -24,20 +24,20 @@ pub struct DaemonLock {
 
 impl DaemonLock {
     /// Takes the lock, unless a daemon of ours or of another program serves the project.
-    pub fn take(project: &Project) -> Result<Self> {
-        let path = project.state(StateFile::Lock);
-        let lock = open_unshared(project)?;
+    pub fn take(store: &Store) -> Result<Self> {
+        let path = store.file(StateFile::Lock);
+        let lock = open_unshared(store)?;
         let taken = time::poll(PATIENCE, || {
-            refuse_running(project)?;
+            refuse_running(store)?;
             Ok(files::try_lock(&lock).at(&path)?.then_some(()))
         })?;
         if taken.is_none() {
             let why = "timed out: a daemon holds this lock and does not answer";
             return Err(Error::at(Code::Unresponsive, &path, why));
         }
-        refuse_stranger(project, None)?;
+        refuse_stranger(store, None)?;
         Ok(Self {
-            project: project.clone(),
+            store: store.clone(),
             lock: ManuallyDrop::new(lock),
             record: None,
             started_at: Timestamp::now(),
@@ -46,7 +46,7 @@ impl DaemonLock {
 
     /// Whether the lock is still the one that another daemon would try to take.
     pub fn is_held(&self) -> bool {
-        files::names(&self.project.state(StateFile::Lock), &self.lock)
+        files::names(&self.store.file(StateFile::Lock), &self.lock)
     }
 
     /// Writes `daemon.json`, unless ours is there and intact.
@@ -54,15 +54,15 @@ impl DaemonLock {
         if self.is_published() && !self.is_overwritten(port) {
             return Ok(());
         }
-        refuse_stranger(&self.project, Some(port))?;
-        let record = DaemonFile::publish(&self.project, port, instance, self.started_at)?;
+        refuse_stranger(&self.store, Some(port))?;
+        let record = DaemonFile::publish(&self.store, port, instance, self.started_at)?;
         self.record = Some(record);
         Ok(())
     }
 
     /// Whether `daemon.json` can be read, and no longer leads to this daemon's `port`.
     fn is_overwritten(&self, port: u16) -> bool {
-        match DaemonFile::of_live_daemon(&self.project) {
+        match DaemonFile::of_live_daemon(&self.store) {
             Ok(Some(live)) => live.port != port,
             Ok(None) => true,
             Err(_) => false,
@@ -73,7 +73,7 @@ impl DaemonLock {
     pub fn withdraw(&mut self, remove: bool) {
         if remove && self.is_published() {
             // If it stays, it is unlocked, and so known to be stale.
-            let _ = fs::remove_file(self.project.daemon_file_path());
+            let _ = fs::remove_file(self.store.daemon_file_path());
         }
         self.record = None;
     }
@@ -81,41 +81,41 @@ impl DaemonLock {
     fn is_published(&self) -> bool {
         self.record
             .as_ref()
-            .is_some_and(|record| files::names(&self.project.daemon_file_path(), record))
+            .is_some_and(|record| files::names(&self.store.daemon_file_path(), record))
     }
 }
 
 /// Opens the lock file. After `cp -al` it is also that of another checkout, and is made anew.
-fn open_unshared(project: &Project) -> Result<File> {
-    let path = project.state(StateFile::Lock);
+fn open_unshared(store: &Store) -> Result<File> {
+    let path = store.file(StateFile::Lock);
     let is_shared = || {
         path.symlink_metadata()
             .is_ok_and(|metadata| metadata.nlink() > 1)
     };
     if is_shared() {
         // A folder cannot be linked, so its lock keeps two starters from making a file each.
-        let folder = File::open(project.state_folder()).at(&path)?;
+        let folder = File::open(store.folder()).at(&path)?;
         folder.lock().at(&path)?;
-        if is_shared() && DaemonFile::of_live_daemon(project)?.is_none() {
+        if is_shared() && DaemonFile::of_live_daemon(store)?.is_none() {
             fs::remove_file(&path).at(&path)?;
-            let _ = fs::remove_file(project.state(StateFile::Log));
+            let _ = fs::remove_file(store.file(StateFile::Log));
         }
     }
     files::open_private(&path)
 }
 
-/// Fails if one of our daemons serves `project`.
-fn refuse_running(project: &Project) -> Result<()> {
-    let Some(DaemonFile { port, .. }) = DaemonFile::of_live_daemon(project)? else {
+/// Fails if one of our daemons serves `store`.
+fn refuse_running(store: &Store) -> Result<()> {
+    let Some(DaemonFile { port, .. }) = DaemonFile::of_live_daemon(store)? else {
         return Ok(());
     };
     let why = format!("its daemon is already running on port {port}; `tala stop` ends it");
-    Err(Error::at(Code::Running, &project.root, why))
+    Err(Error::at(Code::Running, &store.root, why))
 }
 
 /// Fails if `daemon.json` is that of another program's live daemon.
-fn refuse_stranger(project: &Project, own_port: Option<u16>) -> Result<()> {
-    let path = project.daemon_file_path();
+fn refuse_stranger(store: &Store, own_port: Option<u16>) -> Result<()> {
+    let path = store.daemon_file_path();
     if let Ok(Some(record)) = DaemonFile::read(&path)
         && record.writer == Writer::Foreign
         && Some(record.port) != own_port

@@ -28,7 +28,7 @@ use crate::client;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::sys::{self, StopSignals};
 use crate::os::{files, pool, threads};
-use crate::project::{DaemonFile, Project, StateFile};
+use crate::project::{DaemonFile, StateFile, Store};
 use crate::session::{Pruned, SessionStore};
 
 use freshness::Freshness;
@@ -58,12 +58,12 @@ enum Notice {
 
 /// What every thread shares.
 struct Daemon {
-    project: Project,
+    store: Store,
     port: u16,
     instance: String,
     token: String,
     began: Instant,
-    store: SessionStore,
+    sessions: SessionStore,
     live: LiveRegistry,
     usage: Usage,
     watcher: Arc<Watcher>,
@@ -80,24 +80,24 @@ impl Daemon {
     }
 }
 
-/// Serves `project` until it is stopped, falls idle or is deleted. The process should then exit,
+/// Serves `store` until it is stopped, falls idle or is deleted. The process should then exit,
 /// which frees its lock.
 ///
 /// It changes the working directory and the signal mask, so no other thread may be running. Each
 /// line of the log also goes to `echo`, and `ready` is called once clients can connect.
-pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
     let signals = StopSignals::block();
     exit_without_threads();
-    let idle_timeout = project.idle_timeout()?;
-    project
-        .prepare_state()
-        .map_err(|error| explain_confinement(&project, error))?;
-    let state = project.state_folder();
-    let mut lock = DaemonLock::take(&project)?;
+    let idle_timeout = store.project.idle_timeout()?;
+    store
+        .prepare()
+        .map_err(|error| explain_confinement(&store, error))?;
+    let state = store.folder();
+    let mut lock = DaemonLock::take(&store)?;
     env::set_current_dir(&state).at(&state)?;
-    let log = Arc::new(Log::open(project.state(StateFile::Log), echo)?);
+    let log = Arc::new(Log::open(store.file(StateFile::Log), echo)?);
     let (sender, notices) = mpsc::channel();
-    let (daemon, gate) = start(project, &mut lock, signals, sender, &log)
+    let (daemon, gate) = start(store, &mut lock, signals, sender, &log)
         .inspect_err(|error| log.line(format_args!("cannot start: {error}")))?;
     let pid = std::process::id();
     log.line(format_args!("started: pid {pid}, port {}", daemon.port));
@@ -112,7 +112,7 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     // A folder that is being deleted is left alone: `rm -r` fails if a file comes or goes under it.
     let tidy = supervisor.has_own_files();
     lock.withdraw(tidy);
-    if let Err(error) = daemon.store.stop(tidy) {
+    if let Err(error) = daemon.sessions.stop(tidy) {
         log.line(format_args!("{error}"));
     }
     daemon.live.stop(tidy);
@@ -124,18 +124,18 @@ pub fn run(project: Project, echo: fn(&str), ready: impl FnOnce() -> Result<()>)
     Ok(())
 }
 
-/// Sets aside the damage that keeps `project`'s daemon from starting, or only counts it.
+/// Sets aside the damage that keeps `store`'s daemon from starting, or only counts it.
 ///
 /// It takes the daemon's lock, which lasts until the process ends.
-pub fn repair(project: &Project, dry_run: bool) -> Result<Pruned> {
-    let _lock = DaemonLock::take(project)?;
-    SessionStore::repair(project, dry_run)
+pub fn repair(store: &Store, dry_run: bool) -> Result<Pruned> {
+    let _lock = DaemonLock::take(store)?;
+    SessionStore::repair(store, dry_run)
 }
 
 /// A sandbox that makes a project read-only is the likely cause, and has a remedy.
-fn explain_confinement(project: &Project, error: Error) -> Error {
-    if sys::is_read_only(&project.root) {
-        client::unreachable(project)
+fn explain_confinement(store: &Store, error: Error) -> Error {
+    if sys::is_read_only(&store.root) {
+        client::unreachable(store)
     } else {
         error
     }
@@ -168,21 +168,21 @@ fn require_spare_threads() -> Result<()> {
 
 /// Loads the project, opens the port, starts the other threads, and last, tells the world.
 fn start(
-    project: Project,
+    store: Store,
     lock: &mut DaemonLock,
     signals: StopSignals,
     notices: Sender<Notice>,
     log: &Arc<Log>,
 ) -> Result<(Arc<Daemon>, Arc<Gate>)> {
-    let (store, mended) = SessionStore::open(&project)?;
+    let (sessions, mended) = SessionStore::open(&store)?;
     if let Some(how) = mended {
         log.line(format_args!("journal: {how}"));
     }
     let watcher = Watcher::start(notices.clone(), Arc::clone(log));
-    let live = LiveRegistry::start(&project, Arc::clone(&watcher), Arc::clone(log))?;
+    let live = LiveRegistry::start(&store.project, Arc::clone(&watcher), Arc::clone(log))?;
 
     let listening = |error: io::Error| match error.kind() {
-        ErrorKind::PermissionDenied | ErrorKind::AddrNotAvailable => client::unreachable(&project),
+        ErrorKind::PermissionDenied | ErrorKind::AddrNotAvailable => client::unreachable(&store),
         _ => Error::io("listening on 127.0.0.1", &error),
     };
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(listening)?;
@@ -190,21 +190,21 @@ fn start(
     let port = listener.local_addr().map_err(listening)?.port();
     // A new token for each run, so one that leaked or came with a clone opens nothing.
     let token = files::random_hex()?;
-    let token_path = project.state(StateFile::Token);
+    let token_path = store.file(StateFile::Token);
     let resumed = token_path.exists();
     files::replace(&token_path, token.as_bytes(), 0o600)?;
     let gate = Gate::new(token.clone());
     let daemon = Arc::new(Daemon {
-        instance: DaemonFile::new_instance(&project)?,
+        instance: DaemonFile::new_instance(&store)?,
         began: Instant::now(),
         usage: Usage::new(gate.capacity()),
         agents_freshness: Freshness::new(resumed),
         specs_freshness: Freshness::new(resumed),
         log: Arc::clone(log),
-        project,
+        store,
         port,
         token,
-        store,
+        sessions,
         live,
         watcher,
         notices,
@@ -223,7 +223,7 @@ fn start(
 /// Starts tiny_http's loop.
 fn serve(daemon: &Arc<Daemon>) -> Result<()> {
     let _ = fs::remove_file(socket_path());
-    let failure = |error| Error::at(Code::Io, &daemon.project.state(StateFile::Socket), error);
+    let failure = |error| Error::at(Code::Io, &daemon.store.file(StateFile::Socket), error);
     let server = tiny_http::Server::http_unix(socket_path()).map_err(failure)?;
     let daemon = Arc::clone(daemon);
     pool::serve(move || match server.recv() {

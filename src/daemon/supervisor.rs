@@ -73,7 +73,7 @@ impl Supervisor<'_> {
                 return reason;
             }
             // A broken config is reported by the scan, and the last good value stays.
-            if let Ok(idle_timeout) = daemon.project.idle_timeout() {
+            if let Ok(idle_timeout) = daemon.store.project.idle_timeout() {
                 self.idle_timeout = idle_timeout;
             }
             let began = Instant::now();
@@ -91,8 +91,8 @@ impl Supervisor<'_> {
     pub fn has_own_files(&self) -> bool {
         // The working directory is the state folder, wherever that has been moved.
         NEEDED.iter().all(|file| Path::new(file.name()).exists())
-            && self.daemon.project.config_in_force().exists()
-            && self.daemon.store.is_intact()
+            && self.daemon.store.project.config_in_force().exists()
+            && self.daemon.sessions.is_intact()
             && self.lock.is_held()
     }
 
@@ -111,21 +111,19 @@ impl Supervisor<'_> {
     }
 
     fn watch_own_files(&self) {
-        let Daemon {
-            project, watcher, ..
-        } = self.daemon;
-        watcher.keep_watching(&project.folder(), true);
-        watcher.keep_watching(&project.daemon_file_path(), true);
-        watcher.keep_watching(&project.state_folder(), true);
+        let Daemon { store, watcher, .. } = self.daemon;
+        watcher.keep_watching(&store.project.folder(), true);
+        watcher.keep_watching(&store.daemon_file_path(), true);
+        watcher.keep_watching(&store.folder(), true);
         for file in NEEDED {
             // Only their names matter, because every message is a write in this folder.
-            watcher.keep_watching(&project.state(file), false);
+            watcher.keep_watching(&store.file(file), false);
         }
     }
 
     /// Puts `daemon.json` right if need be. Returns the reason to stop, if there is one.
     fn tend_own_files(&mut self) -> Option<String> {
-        if !self.daemon.project.daemon_file_path().exists() {
+        if !self.daemon.store.daemon_file_path().exists() {
             // It may only be the first of many to go.
             let _ = time::poll(REMOVAL, || Ok((!self.has_own_files()).then_some(())));
         }

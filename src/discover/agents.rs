@@ -134,7 +134,7 @@ impl Tally {
 /// `None` outside a project, and where its journal cannot be read.
 fn unread(agent: &Process) -> Option<usize> {
     let project: &Project = agent.project.as_ref()?;
-    let mut inbox = UnreadQuery::of(Identity::of(project, agent.name()).ok()?);
+    let mut inbox = UnreadQuery::of(Identity::of(&project.store(), agent.name()).ok()?);
     inbox.born = agent
         .registration
         .as_ref()

@@ -80,13 +80,13 @@ pub fn states(projects: &[Surveyed], options: &Options) -> Result<Vec<DaemonStat
     })?;
     for index in refused {
         states[index].answer.probe = Probe::Unreachable;
-        states[index].problem = Some(client::unreachable(&projects[index].project).message);
+        states[index].problem = Some(client::unreachable(&projects[index].project.store()).message);
     }
     Ok(states)
 }
 
 fn is_alive(project: &Project) -> bool {
-    DaemonFile::of_live_daemon(project).is_ok_and(|file| file.is_some())
+    DaemonFile::of_live_daemon(&project.store()).is_ok_and(|file| file.is_some())
 }
 
 fn verdicts(projects: &[Surveyed], options: &Options) -> Result<Vec<Verdict>> {

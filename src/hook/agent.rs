@@ -80,7 +80,7 @@ impl Agent {
     fn messenger(&self, patience: Duration) -> Result<Messenger> {
         let speaker = Speaker {
             home: Some(self.project.clone()),
-            identity: Identity::of(&self.project, Some(&self.record.name))?,
+            identity: Identity::of(&self.project.store(), Some(&self.record.name))?,
             born: Some(self.record.born),
             native: true,
         };

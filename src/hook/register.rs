@@ -67,7 +67,7 @@ impl Call {
             return Ok(None);
         };
         let has_started_earlier = self.event.moment != Moment::Start;
-        if has_started_earlier && !project.state(StateFile::Agents).exists() {
+        if has_started_earlier && !project.store().file(StateFile::Agents).exists() {
             // The registrations may have been deleted, and the waiters remember the names.
             thread::sleep(2 * RESTORE_DELAY);
         }
@@ -182,9 +182,9 @@ fn forget_in_other_checkouts(project: &Project, pid: u32) -> Result<()> {
 
 /// Makes the folder of registrations, and takes the lock under which names are given.
 fn prepare_folder(project: &Project) -> Result<File> {
-    project.prepare_state()?;
-    files::private_folder(&project.state(StateFile::Agents))?;
-    files::lock(&project.state(StateFile::AgentsLock), LOCK_PATIENCE)
+    project.store().prepare()?;
+    files::private_folder(&project.store().file(StateFile::Agents))?;
+    files::lock(&project.store().file(StateFile::AgentsLock), LOCK_PATIENCE)
 }
 
 /// `base`, else `base-2`, and so on.

@@ -36,7 +36,7 @@ struct Queue {
 impl Queue {
     /// Where its next message comes among those of the others.
     fn rank(&self) -> (Timestamp, &Project) {
-        (self.batch[0].timestamp, &self.client.project)
+        (self.batch[0].timestamp, &self.client.store.project)
     }
 }
 
@@ -82,7 +82,7 @@ impl Backlog {
                 Err(error) => messenger.warnings.push(error.into()),
             }
         }
-        let project = queue.client.project.clone();
+        let project = queue.client.store.project.clone();
         Some(Received {
             message: messenger.localize(message, &project),
             project,

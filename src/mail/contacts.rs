@@ -81,7 +81,7 @@ impl Speaker {
 
 /// What changes whenever `project`'s `file` does.
 pub fn fingerprint(project: &Project, file: StateFile) -> String {
-    let metadata = project.state(file).metadata();
+    let metadata = project.store().file(file).metadata();
     metadata
         .as_ref()
         .map(session::fingerprint)
@@ -97,7 +97,7 @@ pub fn signals(home: &Project) -> String {
 /// returns true. Without inotify it never does, so the caller has to look now and then too.
 pub fn listen(home: &Project, on_change: impl Fn() -> bool + Send + 'static) {
     let Ok(inotify) = Inotify::new() else { return };
-    if inotify.add(&home.state_folder(), true).is_err() {
+    if inotify.add(&home.store().folder(), true).is_err() {
         return;
     }
     let is_signal = |name: &OsStr| SIGNALS.iter().any(|file| name == file.name());

@@ -73,7 +73,7 @@ impl Speaker {
             },
         };
         let identity = match (&home, name) {
-            (Some(home), name) => Identity::of(home, name.as_deref())?,
+            (Some(home), name) => Identity::of(&home.store(), name.as_deref())?,
             (None, Some(name)) => Identity::bare(name),
             (None, None) => {
                 let why = "sender: unknown outside a project; give --as NAME, or run `tala init`";
@@ -92,7 +92,7 @@ impl Speaker {
     /// All its unread messages in `project`, whether or not it has a part in their sessions.
     pub fn inbox(&self, project: &Project) -> Result<UnreadQuery> {
         let reader = match &self.home {
-            Some(home) if home != project => self.identity.visiting(home.checkout_id()?),
+            Some(home) if home != project => self.identity.visiting(home.store().id()?),
             _ => self.identity.clone(),
         };
         Ok(UnreadQuery {
@@ -177,7 +177,7 @@ impl Messenger {
     }
 
     fn client(&self, project: &Project) -> Client {
-        Client::new(project.clone(), self.patience)
+        Client::new(project.store(), self.patience)
     }
 
     /// The session that the speaker uses in `project` unless told otherwise.

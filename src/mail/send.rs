@@ -203,7 +203,7 @@ impl Messenger {
             agent: speaker.identity.name.clone(),
             unnamed: speaker.identity.unnamed,
             project: ExactPath::new(&project.root),
-            checkout: project.checkout_id().ok(),
+            checkout: project.store().id().ok(),
             known_at: Some(ExactPath::new(&home.root)),
             last_sent,
         };

@@ -59,11 +59,11 @@ impl Messenger {
     }
 
     pub fn prune(&self, project: &Project, prune: &Prune) -> Result<Pruned> {
-        let client = Client::new(project.clone(), PRUNE_PATIENCE);
+        let client = Client::new(project.store(), PRUNE_PATIENCE);
         match client.prune(prune) {
             // No daemon starts on a damaged journal, so this process mends it.
             Err(error) if error.code == Code::Corrupt && prune.damaged => {
-                match daemon::repair(project, prune.dry_run) {
+                match daemon::repair(&project.store(), prune.dry_run) {
                     Err(error) if error.code == Code::Running => client.prune(prune),
                     repaired => repaired,
                 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckoutId, ExactPath, Project, StateFile};
+use super::{CheckoutId, ExactPath, Project, StateFile, Store};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::time::Timestamp;
@@ -49,7 +49,7 @@ impl Contact {
 impl Contacts {
     /// The contacts of `home`'s agents. Another user's are private, and count as none.
     pub fn of(home: &Project) -> Result<Self> {
-        let path = home.state(StateFile::Contacts);
+        let path = home.store().file(StateFile::Contacts);
         if !path.exists() {
             return Ok(Self::default());
         }
@@ -94,29 +94,29 @@ impl Contacts {
     }
 
     fn change(home: &Project, edit: impl FnOnce(&mut Vec<Contact>)) -> Result<()> {
-        home.prepare_state()?;
-        let _lock = files::lock(&home.state(StateFile::ContactsLock), LOCK_PATIENCE)?;
+        home.store().prepare()?;
+        let _lock = files::lock(&home.store().file(StateFile::ContactsLock), LOCK_PATIENCE)?;
         let mut all = Self::of(home)?;
         let before = all.contacts.clone();
         edit(&mut all.contacts);
         if all.contacts == before {
             return Ok(());
         }
-        all.save(&home.state(StateFile::Contacts))
+        all.save(&home.store().file(StateFile::Contacts))
     }
 }
 
-impl Project {
+impl Store {
     /// Tells this project's waiters that another project may have a message for them.
     ///
     /// It is only a hint, which they can do without, so a failure is not reported.
     pub fn ring_bell(&self) {
-        let has_state = [self.folder(), self.state_folder()]
+        let has_state = [self.project.folder(), self.folder()]
             .iter()
             .all(|path| files::require_folder(path).is_ok());
         if has_state
             && self.require_own().is_ok()
-            && let Ok(bell) = files::open_private(&self.state(StateFile::Bell))
+            && let Ok(bell) = files::open_private(&self.file(StateFile::Bell))
         {
             let _ = bell.set_modified(SystemTime::now());
         }

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::{Project, parse_object, stamp, whole_number};
+use super::{Store, parse_object, stamp, whole_number};
 use crate::error::{AtPath, Result};
 use crate::os::files::{self, Regular};
 use crate::os::sys;
@@ -86,12 +86,12 @@ impl DaemonFile {
         Ok(Some(record))
     }
 
-    /// The record of `project`'s own daemon, if that is alive. A file that makes no sense means
-    /// that it is not.
-    pub fn of_live_daemon(project: &Project) -> Result<Option<Self>> {
-        let path = project.daemon_file_path();
+    /// The record of `store`'s own daemon, if that is alive. A file that makes no sense means that
+    /// it is not.
+    pub fn of_live_daemon(store: &Store) -> Result<Option<Self>> {
+        let path = store.daemon_file_path();
         // A link could lead to some other project's daemon.
-        if project.folder().is_symlink() || path.is_symlink() {
+        if path.ancestors().take(2).any(Path::is_symlink) {
             return Ok(None);
         }
         match Self::read(&path) {
@@ -125,14 +125,14 @@ impl DaemonFile {
     }
 
     /// A name for one run of one of our daemons.
-    pub fn new_instance(project: &Project) -> Result<String> {
-        let origin = stamp(&project.folder())?;
+    pub fn new_instance(store: &Store) -> Result<String> {
+        let origin = stamp(&store.project.folder())?;
         Ok(format!("{OURS}{REVISION}{origin}-{}", files::random_hex()?))
     }
 
-    /// Announces this process as `project`'s daemon, for as long as the returned file is open.
+    /// Announces this process as `store`'s daemon, for as long as the returned file is open.
     pub fn publish(
-        project: &Project,
+        store: &Store,
         port: u16,
         instance: &str,
         started_at: Timestamp,
@@ -145,7 +145,7 @@ impl DaemonFile {
             "instance": instance,
         });
         let text = format!("{record:#}\n");
-        files::replace(&project.daemon_file_path(), text.as_bytes(), 0o644)
+        files::replace(&store.daemon_file_path(), text.as_bytes(), 0o644)
     }
 }
 

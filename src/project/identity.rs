@@ -12,7 +12,7 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ExactPath, Project, StateFile};
+use super::{ExactPath, Project, StateFile, Store};
 use crate::error::{AtPath, Result};
 use crate::hash::hash;
 use crate::versioned::VersionedFile;
@@ -75,9 +75,9 @@ impl VersionedFile for CheckoutFile {
     const LIMIT: usize = 64 << 10;
 }
 
-impl Project {
+impl Store {
     /// This checkout's id. It writes nothing.
-    pub fn checkout_id(&self) -> Result<CheckoutId> {
+    pub fn id(&self) -> Result<CheckoutId> {
         Ok(self.identity()?.id)
     }
 
@@ -87,20 +87,21 @@ impl Project {
         if self.recorded_identity().as_ref() == Some(&identity) {
             return Ok(());
         }
-        identity.save_unsynced(&self.state(StateFile::Checkout))
+        identity.save_unsynced(&self.file(StateFile::Checkout))
     }
 
     fn recorded_identity(&self) -> Option<CheckoutFile> {
-        CheckoutFile::load(&self.state(StateFile::Checkout)).ok()?
+        CheckoutFile::load(&self.file(StateFile::Checkout)).ok()?
     }
 
     fn identity(&self) -> Result<CheckoutFile> {
         let stamp = stamp(&self.root)?;
         let path = ExactPath::new(&self.root);
         let is_own = |recorded: &CheckoutFile| {
-            let original = Self {
+            let original = Project {
                 root: recorded.path.to_path(),
-            };
+            }
+            .store();
             // In a copy, the file names an original that is still there. After a move it is not.
             let is_copy = || {
                 original

@@ -1,10 +1,6 @@
-//! The names of the files in `.tala`. tala(5) describes each.
+//! The names of the files in a store. tala(5) describes each.
 
-use std::path::PathBuf;
-
-use super::Project;
-
-/// A file or folder in `.tala/state`.
+/// A file or folder in a store.
 #[derive(Clone, Copy)]
 pub enum StateFile {
     /// The secret that the daemon's routes ask for.
@@ -59,32 +55,5 @@ impl StateFile {
             Self::Summary => "summary.json",
             Self::Bell => "bell",
         }
-    }
-}
-
-impl Project {
-    /// `.tala`.
-    pub fn folder(&self) -> PathBuf {
-        self.root.join(".tala")
-    }
-
-    /// `.tala/config.json`.
-    pub fn config_path(&self) -> PathBuf {
-        self.root.join(".tala/config.json")
-    }
-
-    /// `.tala/daemon.json`.
-    pub fn daemon_file_path(&self) -> PathBuf {
-        self.root.join(".tala/daemon.json")
-    }
-
-    /// `.tala/state`.
-    pub fn state_folder(&self) -> PathBuf {
-        self.root.join(".tala/state")
-    }
-
-    /// A file in `.tala/state`. Call [`Project::prepare_state`] before writing it.
-    pub fn state(&self, file: StateFile) -> PathBuf {
-        self.state_folder().join(file.name())
     }
 }

@@ -7,7 +7,7 @@ pub mod git;
 mod identity;
 mod layout;
 mod path;
-mod state;
+mod store;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,7 @@ pub use daemon_file::{DaemonFile, Writer};
 pub use identity::{CheckoutId, stamp};
 pub use layout::StateFile;
 pub use path::ExactPath;
+pub use store::Store;
 
 use crate::error::{Code, Error, Result};
 use crate::text;
@@ -82,6 +83,21 @@ impl Project {
         let below = self.root.strip_prefix(&checkout.top).ok()?;
         let root: PathBuf = checkout.main()?.join(below).components().collect();
         Self::configured(&root)
+    }
+
+    /// `.tala`.
+    pub fn folder(&self) -> PathBuf {
+        self.root.join(".tala")
+    }
+
+    /// `.tala/config.json`.
+    pub fn config_path(&self) -> PathBuf {
+        self.root.join(".tala/config.json")
+    }
+
+    /// `.tala/daemon.json`.
+    pub fn daemon_file_path(&self) -> PathBuf {
+        self.root.join(".tala/daemon.json")
     }
 
     /// The config that holds for it: its own, or else that of its main checkout.

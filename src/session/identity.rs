@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::project::{CheckoutId, Project};
+use crate::project::{CheckoutId, Store};
 use crate::tools::Tool;
 
 /// An agent's checkout, as seen from the project that holds a journal.
@@ -31,11 +31,11 @@ pub struct Identity<N = String> {
 }
 
 impl Identity {
-    /// The agent of `project` that has this name, or with none, the project's own.
+    /// The agent of `store` that has this name, or with none, the project's own.
     ///
     /// The project's name means the project's own, unless a connected tool's agent has it too.
-    pub fn of(project: &Project, name: Option<&str>) -> Result<Self> {
-        let own = project.name();
+    pub fn of(store: &Store, name: Option<&str>) -> Result<Self> {
+        let own = store.project.name();
         let is_own =
             |name| own.as_ref().is_ok_and(|own| own == name) && Tool::named(name).is_none();
         Ok(Self {

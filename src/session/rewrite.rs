@@ -15,7 +15,7 @@ use super::record::{Change, JournalRecord};
 use super::{Identity, Pruned, SessionId};
 use crate::error::{AtPath, Error, Result};
 use crate::os::files;
-use crate::project::{Project, StateFile};
+use crate::project::{StateFile, Store};
 use crate::time::Timestamp;
 
 /// No record is shorter, so damage of some length can have swallowed only so many ids.
@@ -53,13 +53,13 @@ struct Draft<'a> {
     pruned: Pruned,
 }
 
-/// Replaces `project`'s journal, which is open as `old`. The caller must be its only writer.
-pub fn rewrite(project: &Project, old: &File, edit: &Edit) -> Result<Rewritten> {
-    let path = project.state(StateFile::Journal);
+/// Replaces `store`'s journal, which is open as `old`. The caller must be its only writer.
+pub fn rewrite(store: &Store, old: &File, edit: &Edit) -> Result<Rewritten> {
+    let path = store.file(StateFile::Journal);
     let draft_path = files::draft_path(&path);
     let _ = fs::remove_file(&draft_path);
     let file = files::open_private(&draft_path)?;
-    let written = write_draft(project, old, &file, edit).and_then(|written| {
+    let written = write_draft(store, old, &file, edit).and_then(|written| {
         fs::rename(&draft_path, &path).at(&path)?;
         files::sync_parent(&path).at(&path)?;
         Ok(written)
@@ -72,13 +72,13 @@ pub fn rewrite(project: &Project, old: &File, edit: &Edit) -> Result<Rewritten> 
     })
 }
 
-fn write_draft(project: &Project, old: &File, file: &File, edit: &Edit) -> Result<(Index, Pruned)> {
-    let path = project.state(StateFile::Journal);
+fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(Index, Pruned)> {
+    let path = store.file(StateFile::Journal);
     let mut draft = Draft {
         out: BufWriter::with_capacity(64 << 10, file),
         path: &path,
         end: 0,
-        index: Index::new(project),
+        index: Index::new(store),
         members: HashSet::new(),
         last_message: 0,
         last_session: 0,
@@ -101,7 +101,7 @@ fn write_draft(project: &Project, old: &File, file: &File, edit: &Edit) -> Resul
     let synced = draft.out.flush().and_then(|()| file.sync_data());
     synced.map_err(|error| unwritten(&path, &error))?;
     if !draft.damage.is_empty() {
-        let aside = project.state(StateFile::Damaged);
+        let aside = store.file(StateFile::Damaged);
         let mut file = files::open_private(&aside)?;
         file.write_all(&draft.damage)
             .and_then(|()| file.sync_data())
@@ -222,10 +222,10 @@ impl Draft<'_> {
 }
 
 /// How many lines a rewrite that sets damage aside would leave out.
-pub fn count_damage(project: &Project, file: &File) -> Result<usize> {
-    let mut index = Index::new(project);
+pub fn count_damage(store: &Store, file: &File) -> Result<usize> {
+    let mut index = Index::new(store);
     let mut count = 0;
-    lines::read(file, &project.state(StateFile::Journal), |line| {
+    lines::read(file, &store.file(StateFile::Journal), |line| {
         match line.record.filter(|record| index.can_apply(record)) {
             Some(record) => index.apply(&record, line.span),
             None => count += 1,

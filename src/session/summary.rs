@@ -12,7 +12,7 @@ use super::index::Index;
 use super::{Identity, Session, UnreadQuery, journal};
 use crate::error::{AtPath, Result};
 use crate::os::files::{self, Regular};
-use crate::project::{Project, StateFile};
+use crate::project::{StateFile, Store};
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
@@ -90,18 +90,18 @@ impl Summary {
 }
 
 /// A project's journal, open for a look that needs no daemon and writes nothing.
-pub struct JournalFile<'a> {
-    project: &'a Project,
+pub struct JournalFile {
+    store: Store,
     opened: Regular,
 }
 
 /// What a replay of a whole journal gives.
 pub struct Replayed(Index);
 
-impl<'a> JournalFile<'a> {
+impl JournalFile {
     /// `None` if there is no journal. Another user's is private, and counts as none.
-    pub fn open(project: &'a Project) -> Result<Option<Self>> {
-        let path = project.state(StateFile::Journal);
+    pub fn open(store: &Store) -> Result<Option<Self>> {
+        let path = store.file(StateFile::Journal);
         match Regular::open(&path) {
             Err(error)
                 if files::is_absent(&error) || error.kind() == ErrorKind::PermissionDenied =>
@@ -109,7 +109,7 @@ impl<'a> JournalFile<'a> {
                 Ok(None)
             }
             opened => Ok(Some(Self {
-                project,
+                store: store.clone(),
                 opened: opened.at(&path)?,
             })),
         }
@@ -121,13 +121,13 @@ impl<'a> JournalFile<'a> {
 
     /// The stored summary, if it was made from this journal as it is now.
     pub fn summary(&self) -> Option<Summary> {
-        let summary = Summary::load(&self.project.state(StateFile::Summary)).ok()??;
+        let summary = Summary::load(&self.store.file(StateFile::Summary)).ok()??;
         (summary.journal == journal::fingerprint(&self.opened.metadata)).then_some(summary)
     }
 
     pub fn replay(&self) -> Result<Replayed> {
-        let mut index = Index::new(self.project);
-        index.replay(&self.opened.file, &self.project.state(StateFile::Journal))?;
+        let mut index = Index::new(&self.store);
+        index.replay(&self.opened.file, &self.store.file(StateFile::Journal))?;
         Ok(Replayed(index))
     }
 }

@@ -72,7 +72,7 @@ struct Report {
 }
 
 fn client() -> Result<Client> {
-    Ok(Client::new(Project::require(&cwd()?)?, PATIENCE))
+    Ok(Client::new(Project::require(&cwd()?)?.store(), PATIENCE))
 }
 
 impl Report {
@@ -113,7 +113,7 @@ fn start((): (), console: &mut Console) -> Result<Answer> {
     } else {
         "already running"
     };
-    Report::new(&client.project, client.status()?, console).print(state, console)?;
+    Report::new(&client.store.project, client.status()?, console).print(state, console)?;
     Ok(Answer::Yes)
 }
 
@@ -124,7 +124,7 @@ fn stop((): (), console: &mut Console) -> Result<Answer> {
     } else {
         "already stopped"
     };
-    Report::new(&client.project, None, console).print(state, console)?;
+    Report::new(&client.store.project, None, console).print(state, console)?;
     Ok(Answer::Yes)
 }
 
@@ -135,10 +135,10 @@ fn status((): (), console: &mut Console) -> Result<Answer> {
             console.warn(error);
             Report {
                 daemon_running: true,
-                ..Report::new(&client.project, None, console)
+                ..Report::new(&client.store.project, None, console)
             }
         }
-        found => Report::new(&client.project, found?, console),
+        found => Report::new(&client.store.project, found?, console),
     };
     report.print(
         if report.daemon_running {
@@ -175,6 +175,6 @@ fn serve(detached: bool, console: &mut Console) -> Result<Answer> {
             Ok(())
         }
     };
-    daemon::run(Project::require(&cwd()?)?, echo, ready)?;
+    daemon::run(Project::require(&cwd()?)?.store(), echo, ready)?;
     Ok(Answer::Yes)
 }

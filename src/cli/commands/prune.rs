@@ -112,7 +112,7 @@ fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
             None => messenger.project(None)?,
         };
         let pruned = messenger.prune(&project, &prune)?;
-        let aside = project.state(StateFile::Damaged);
+        let aside = project.store().file(StateFile::Damaged);
         let mut line = if prune.damaged {
             let verb = if prune.dry_run { "would set" } else { "set" };
             format!(

@@ -53,7 +53,7 @@ pub fn answer(daemon: &Daemon, mut request: Request) {
         if matches!(error.code, Code::Io | Code::Corrupt) {
             daemon.log.line(format_args!("{error}"));
         }
-        if error.code == Code::Unavailable && !daemon.store.is_intact() {
+        if error.code == Code::Unavailable && !daemon.sessions.is_intact() {
             daemon.notify(Notice::Look);
         }
         Reply::error(&error)
@@ -83,7 +83,7 @@ fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
     }
     let (handler, id) = find_handler(request.method(), path)?;
     // Its project has been moved, or its journal changed, which no watch need have reported.
-    if !open && path != "/api/stop" && !daemon.store.is_intact() {
+    if !open && path != "/api/stop" && !daemon.sessions.is_intact() {
         let why = "daemon: its journal has moved or changed, so it is making way for another";
         return Err(Error::new(Code::Unavailable, why));
     }
@@ -120,7 +120,7 @@ fn fit<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
 
 fn agents<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let known = request.if_modified_since.as_deref();
-    let render = || reply::to_json(&daemon.store.agents());
+    let render = || reply::to_json(&daemon.sessions.agents());
     Ok(Reply::dated(daemon.agents_freshness.serve(known, render)?))
 }
 
@@ -129,7 +129,7 @@ fn status<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>>
         pid: std::process::id(),
         port: daemon.port,
         uptime_seconds: daemon.began.elapsed().as_secs(),
-        session_count: daemon.store.open_sessions(),
+        session_count: daemon.sessions.open_sessions(),
         instance: daemon.instance.clone(),
         api_version: API_VERSION,
         api_revision: API_REVISION,

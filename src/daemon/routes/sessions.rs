@@ -30,22 +30,24 @@ fn inbox(daemon: &Daemon, request: &RouteRequest<'_>) -> Result<UnreadQuery> {
         after: request.get("after")?,
         asked_at: request.get("asked_at")?,
         from: from
-            .map(|name| Identity::of(&daemon.project, Some(&name)))
+            .map(|name| Identity::of(&daemon.store, Some(&name)))
             .transpose()?,
     })
 }
 
 pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     if let Some(name) = request.get::<String>("name")? {
-        return Reply::ok(&Vec::from_iter(daemon.store.named(&name)));
+        return Reply::ok(&Vec::from_iter(daemon.sessions.named(&name)));
     }
     let inbox = inbox(daemon, request)?;
     let has_reader = request.get::<String>("reader")?.is_some();
-    Reply::ok(&daemon.store.sessions(has_reader.then_some(&inbox)))
+    Reply::ok(&daemon.sessions.sessions(has_reader.then_some(&inbox)))
 }
 
 pub fn create<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let (session, is_new) = daemon.store.create(&request.body::<NewSession>()?.name)?;
+    let (session, is_new) = daemon
+        .sessions
+        .create(&request.body::<NewSession>()?.name)?;
     if is_new {
         daemon.notify(Notice::Session);
     }
@@ -61,7 +63,7 @@ pub fn reopen<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<
 }
 
 fn set_closed(daemon: &Daemon, id: SessionId, closed: bool) -> Result<Reply<'_>> {
-    let (session, has_changed) = daemon.store.set_closed(id, closed)?;
+    let (session, has_changed) = daemon.sessions.set_closed(id, closed)?;
     if has_changed {
         daemon.notify(Notice::Session);
     }
@@ -69,13 +71,19 @@ fn set_closed(daemon: &Daemon, id: SessionId, closed: bool) -> Result<Reply<'_>>
 }
 
 pub fn send<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let (message, is_new) = daemon.store.send(session_id(request)?, &request.body()?)?;
+    let (message, is_new) = daemon
+        .sessions
+        .send(session_id(request)?, &request.body()?)?;
     Reply::made(&message, is_new)
 }
 
 pub fn message<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let missing = |_| Error::new(Code::NotFound, format!("{}: no such message", request.id));
-    Reply::ok(&daemon.store.message(request.id.parse().map_err(missing)?)?)
+    Reply::ok(
+        &daemon
+            .sessions
+            .message(request.id.parse().map_err(missing)?)?,
+    )
 }
 
 pub fn history<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
@@ -84,7 +92,7 @@ pub fn history<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result
         from: request.get("from")?,
         limit: request.get("limit")?,
     };
-    Reply::array(daemon.store.history(session_id(request)?, &page)?)
+    Reply::array(daemon.sessions.history(session_id(request)?, &page)?)
 }
 
 /// For `/api/read`, which has no session in its path, and for `/api/sessions/ID/read`.
@@ -99,27 +107,27 @@ pub fn mark_read<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Resu
         unnamed: receipt.unnamed,
     };
     daemon
-        .store
+        .sessions
         .mark_read(&reader, &receipt.ids, only, receipt.until)?;
     Reply::ok(&receipt)
 }
 
 pub fn unread<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let inbox = inbox(daemon, request)?;
-    Reply::ok(&daemon.store.wait(inbox, request.deadline()?)?)
+    Reply::ok(&daemon.sessions.wait(inbox, request.deadline()?)?)
 }
 
 pub fn unread_count<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
     let inbox = inbox(daemon, request)?;
     check_name("reader", &inbox.reader.name)?;
-    let count = daemon.store.unread_count(&inbox);
+    let count = daemon.sessions.unread_count(&inbox);
     Reply::ok(&Count { count })
 }
 
 pub fn activity<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(&daemon.store.last_sent())
+    Reply::ok(&daemon.sessions.last_sent())
 }
 
 pub fn prune<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(&daemon.store.prune(&request.body()?)?)
+    Reply::ok(&daemon.sessions.prune(&request.body()?)?)
 }

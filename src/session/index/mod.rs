@@ -18,7 +18,7 @@ use super::record::{Change, JournalRecord, StoredMessage};
 use super::{Agent, Identity, Page, Session, SessionId, Visitor};
 use crate::error::Result;
 use crate::hash::hash;
-use crate::project::{self, CheckoutId, Project};
+use crate::project::{self, CheckoutId, Store};
 use crate::time::Timestamp;
 use people::{People, Person, PersonId};
 use set::Set;
@@ -107,8 +107,8 @@ fn digest(key: &str) -> u32 {
 }
 
 impl Index {
-    pub fn new(project: &Project) -> Self {
-        let home = project::stamp(&project.state_folder()).unwrap_or_else(|_| "none".into());
+    pub fn new(store: &Store) -> Self {
+        let home = project::stamp(&store.folder()).unwrap_or_else(|_| "none".into());
         Self {
             home,
             ..Self::default()

@@ -21,7 +21,7 @@ use super::{Agent, Identity, Pruned, Session, SessionId, UnreadQuery};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::os::threads::lock;
-use crate::project::{Project, StateFile, check_name};
+use crate::project::{StateFile, Store, check_name};
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
@@ -30,7 +30,7 @@ pub const BATCH: usize = 1000;
 
 /// One project's sessions.
 pub struct SessionStore {
-    project: Project,
+    store: Store,
     /// Held from checking a change until it is applied, and taken before `view`. `None` once
     /// stopped.
     journal: Mutex<Option<Journal>>,
@@ -48,29 +48,29 @@ struct View {
 
 /// The right to write.
 struct Writer<'a> {
-    store: &'a SessionStore,
+    sessions: &'a SessionStore,
     journal: MutexGuard<'a, Option<Journal>>,
 }
 
 impl SessionStore {
-    /// Replays `project`'s journal, or begins one. The caller holds the project's lock. It also
+    /// Replays `store`'s journal, or begins one. The caller holds the project's lock. It also
     /// says what it had to mend, for the log.
-    pub fn open(project: &Project) -> Result<(Self, Option<String>)> {
-        let path = project.state(StateFile::Journal);
+    pub fn open(store: &Store) -> Result<(Self, Option<String>)> {
+        let path = store.file(StateFile::Journal);
         // A rewrite that was cut short leaves its draft, with the text of messages in it.
         let _ = std::fs::remove_file(files::draft_path(&path));
         let was_empty = path.metadata().is_ok_and(|metadata| metadata.len() == 0);
         let mut journal = Journal::adopt(files::open_private(&path)?, &path)?;
-        let mut index = Index::new(project);
+        let mut index = Index::new(store);
         let ending = index.replay(&journal.file, &path)?;
         let old_version = ending.version.filter(|&version| version < lines::VERSION);
         let mended = if old_version.is_some() || journal.is_shared() {
             let edit = Edit {
-                introduce: Identity::of(project, None).ok(),
+                introduce: Identity::of(store, None).ok(),
                 ..Edit::default()
             };
             drop(index);
-            let rewritten = rewrite::rewrite(project, &journal.file, &edit)?;
+            let rewritten = rewrite::rewrite(store, &journal.file, &edit)?;
             journal = rewritten.journal;
             index = rewritten.index;
             old_version.map(|version| format!("migrated from format {version}"))
@@ -79,8 +79,8 @@ impl SessionStore {
             journal.mend_ending(&ending)?.or(empty)
         };
         let file = Arc::clone(&journal.file);
-        let store = Self {
-            project: project.clone(),
+        let sessions = Self {
+            store: store.clone(),
             journal: Mutex::new(Some(journal)),
             view: Mutex::new(View {
                 index,
@@ -89,7 +89,7 @@ impl SessionStore {
             }),
             arrived: Condvar::new(),
         };
-        Ok((store, mended))
+        Ok((sessions, mended))
     }
 
     /// Whether the journal is where the next daemon would look for it, and as this one left it.
@@ -112,7 +112,7 @@ impl SessionStore {
             return Ok(());
         };
         let summary = lock(&self.view).index.summary(journal.fingerprint());
-        summary.save_unsynced(&self.project.state(StateFile::Summary))
+        summary.save_unsynced(&self.store.file(StateFile::Summary))
     }
 
     /// Each sender's totals over the open sessions.
@@ -219,7 +219,7 @@ impl SessionStore {
 
     fn writer(&self) -> Result<Writer<'_>> {
         let mut writer = Writer {
-            store: self,
+            sessions: self,
             journal: lock(&self.journal),
         };
         if writer.journal()?.is_shared() {
@@ -252,7 +252,7 @@ impl Writer<'_> {
             .collect();
         let spans = self.journal()?.append(&records)?;
         exit_on_panic(|| {
-            let index = &mut lock(&self.store.view).index;
+            let index = &mut lock(&self.sessions.view).index;
             for (record, span) in records.iter().zip(spans) {
                 index.apply(record, span);
             }
@@ -261,12 +261,12 @@ impl Writer<'_> {
     }
 
     fn rewrite(&mut self, edit: &Edit) -> Result<Pruned> {
-        let store = self.store;
+        let sessions = self.sessions;
         let journal = self.journal()?;
         journal.require_intact()?;
-        let rewritten = rewrite::rewrite(&store.project, &journal.file, edit)?;
+        let rewritten = rewrite::rewrite(&sessions.store, &journal.file, edit)?;
         *journal = rewritten.journal;
-        let mut view = lock(&store.view);
+        let mut view = lock(&sessions.view);
         view.index = rewritten.index;
         view.file = Arc::clone(&journal.file);
         Ok(rewritten.pruned)

@@ -8,7 +8,7 @@ use super::{SessionStore, no_message, no_session};
 use crate::error::{Error, Result};
 use crate::os::files;
 use crate::os::threads::lock;
-use crate::project::{Project, StateFile};
+use crate::project::{StateFile, Store};
 use crate::session::index::Index;
 use crate::session::rewrite::{self, Edit};
 use crate::session::{Prune, Pruned};
@@ -28,7 +28,7 @@ impl SessionStore {
                 .map_or(edit.drop_messages.len(), |session| session.message_count),
             sessions: usize::from(session.is_some()),
             damaged_lines: if prune.damaged {
-                rewrite::count_damage(&self.project, &file)?
+                rewrite::count_damage(&self.store, &file)?
             } else {
                 0
             },
@@ -39,11 +39,11 @@ impl SessionStore {
         writer.rewrite(&edit)
     }
 
-    /// Sets aside the damage that keeps `project`'s store from opening. The caller holds its lock.
-    pub fn repair(project: &Project, dry_run: bool) -> Result<Pruned> {
-        let file = files::open_private(&project.state(StateFile::Journal))?;
+    /// Sets aside the damage that keeps `store`'s store from opening. The caller holds its lock.
+    pub fn repair(store: &Store, dry_run: bool) -> Result<Pruned> {
+        let file = files::open_private(&store.file(StateFile::Journal))?;
         if dry_run {
-            let damaged_lines = rewrite::count_damage(project, &file)?;
+            let damaged_lines = rewrite::count_damage(store, &file)?;
             return Ok(Pruned {
                 damaged_lines,
                 ..Pruned::default()
@@ -53,7 +53,7 @@ impl SessionStore {
             set_damage_aside: true,
             ..Edit::default()
         };
-        Ok(rewrite::rewrite(project, &file, &edit)?.pruned)
+        Ok(rewrite::rewrite(store, &file, &edit)?.pruned)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::session::{
 
 /// Turns slots into messages.
 pub struct Loader<'a> {
-    store: &'a SessionStore,
+    sessions: &'a SessionStore,
     /// The file that the slots point into.
     file: Arc<File>,
     /// The project's name, as a part of addresses.
@@ -35,11 +35,12 @@ pub struct Loaded {
 impl SessionStore {
     pub(super) fn loader(&self, file: Arc<File>) -> Loader<'_> {
         let place = self
+            .store
             .project
             .name()
-            .unwrap_or_else(|_| self.project.root.display().to_string());
+            .unwrap_or_else(|_| self.store.root.display().to_string());
         Loader {
-            store: self,
+            sessions: self,
             file,
             place,
         }
@@ -179,7 +180,7 @@ impl Loader<'_> {
             session_id: session,
             // The session may have been pruned since the slot was taken.
             session_name: self
-                .store
+                .sessions
                 .session(session)
                 .map_or_else(|_| session.to_string(), |session| session.name),
             sender: stored.sender.name.into(),
@@ -203,13 +204,13 @@ impl Loader<'_> {
         let span = slot.span();
         let mut line = vec![0; span.length as usize];
         if let Err(error) = self.file.read_exact_at(&mut line, span.offset) {
-            return Err(error).at(&self.store.project.state(StateFile::Journal));
+            return Err(error).at(&self.sessions.store.file(StateFile::Journal));
         }
         Ok(line)
     }
 
     fn damaged(&self, slot: &Slot) -> Error {
-        let path = self.store.project.state(StateFile::Journal);
+        let path = self.sessions.store.file(StateFile::Journal);
         lines::damaged(
             &path,
             format_args!("message {} (byte {})", slot.id, slot.span().offset),
@@ -220,7 +221,7 @@ impl Loader<'_> {
     fn address(&self, agent: Identity<&str>) -> (String, Option<Party>) {
         let visitor = agent
             .visitor()
-            .and_then(|id| lock(&self.store.view).index.visitor(id).cloned());
+            .and_then(|id| lock(&self.sessions.view).index.visitor(id).cloned());
         let place = match (agent.checkout, &visitor) {
             (Some(Checkout::Here), _) => &self.place,
             (_, Some(visitor)) => &visitor.place,

@@ -84,7 +84,7 @@ impl SessionStore {
             return draft
                 .to
                 .as_deref()
-                .map(|name| Identity::of(&self.project, Some(name)))
+                .map(|name| Identity::of(&self.store, Some(name)))
                 .transpose();
         };
         let question = self.load(id)?;
@@ -160,7 +160,7 @@ impl SessionStore {
         let roots: Vec<_> = visitors.map(|visitor| visitor.path.to_path()).collect();
         drop(view);
         for root in roots {
-            Project { root }.ring_bell();
+            Project { root }.store().ring_bell();
         }
     }
 }

@@ -49,9 +49,9 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 fn scan(paths: Vec<PathBuf>, console: &mut Console) -> Result<Answer> {
     let project = Project::require(&cwd()?)?;
     let settings = Workspace::new(&paths, Selection::default(), console)?.settings;
-    project.prepare_state()?;
-    let _lock = files::lock(&project.state(StateFile::ScanLock), LOCK_PATIENCE)?;
-    let path = project.state(StateFile::Scan);
+    project.store().prepare()?;
+    let _lock = files::lock(&project.store().file(StateFile::ScanLock), LOCK_PATIENCE)?;
+    let path = project.store().file(StateFile::Scan);
     let (mut snapshot, corruption) = Snapshot::open(&path)?;
     if let Some(error) = &corruption {
         console.warn(format_args!("{error}; rescanning"));
@@ -70,7 +70,7 @@ fn scan(paths: Vec<PathBuf>, console: &mut Console) -> Result<Answer> {
 }
 
 fn watch(since: Option<u64>, console: &mut Console) -> Result<Answer> {
-    let client = Client::new(Project::require(&cwd()?)?, PATIENCE);
+    let client = Client::new(Project::require(&cwd()?)?.store(), PATIENCE);
     let mut since = since.map_or_else(|| client.last_event(), Ok)?;
     // Its `scan_complete` tells a script that the watch has begun.
     client.scan()?;

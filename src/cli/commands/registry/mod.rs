@@ -106,9 +106,9 @@ impl Workspace {
     fn numbered_registry(&self, console: &Console) -> Result<Registry> {
         let mut specs = registry::scan(&self.root, &self.settings, &self.extent, &[], None)?;
         if let Some(project) = &self.project
-            && project.state(StateFile::Scan).exists()
+            && project.store().file(StateFile::Scan).exists()
         {
-            match Snapshot::open(&project.state(StateFile::Scan)) {
+            match Snapshot::open(&project.store().file(StateFile::Scan)) {
                 Ok((snapshot, corruption)) => {
                     if let Some(error) = corruption {
                         console.warn(format_args!("{error}; `tala registry scan` rebuilds it"));

@@ -3,9 +3,9 @@
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Project, check_name};
+use super::{Project, StateFile, check_name};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::{files, sys};
 
@@ -25,15 +25,47 @@ impl Project {
         Ok(created)
     }
 
-    /// Makes `.tala/state` private and safe to write in.
-    pub fn prepare_state(&self) -> Result<()> {
+    pub fn store(&self) -> Store {
+        Store {
+            project: self.clone(),
+            root: self.root.clone(),
+        }
+    }
+}
+
+/// The folder with a checkout's journal, and with all else that tala keeps for it.
+#[derive(Clone, PartialEq)]
+pub struct Store {
+    pub project: Project,
+    pub root: PathBuf,
+}
+
+impl Store {
+    pub fn folder(&self) -> PathBuf {
+        self.project.folder().join("state")
+    }
+
+    /// Call [`Store::prepare`] before writing it.
+    pub fn file(&self, file: StateFile) -> PathBuf {
+        self.folder().join(file.name())
+    }
+
+    pub fn daemon_file_path(&self) -> PathBuf {
+        self.project.daemon_file_path()
+    }
+
+    /// Makes the folder private and safe to write in.
+    pub fn prepare(&self) -> Result<()> {
         self.require_own()?;
         // A worktree that takes its main checkout's config has no folder yet.
-        make_folder(&self.folder())?;
-        if self.config_path().symlink_metadata().is_err() {
-            create(&self.folder().join(".gitignore"), "*\n!config.json\n")?;
+        make_folder(&self.project.folder())?;
+        if self.project.config_path().symlink_metadata().is_err() {
+            create(
+                &self.project.folder().join(".gitignore"),
+                "*\n!config.json\n",
+            )?;
         }
-        let state = self.state_folder();
+        let state = self.folder();
         files::private_folder(&state)?;
         // A config written by hand has no .gitignore beside it, and the token must stay out of
         // commits.
@@ -43,7 +75,7 @@ impl Project {
 
     /// Fails if the project is another user's, whom files of ours in it would lock out.
     pub fn require_own(&self) -> Result<()> {
-        let folders = [self.state_folder(), self.folder(), self.root.clone()];
+        let folders = [self.folder(), self.project.folder(), self.root.clone()];
         let mut owners = folders
             .iter()
             .filter_map(|path| Some(path.symlink_metadata().ok()?.uid()));
