@@ -1,4 +1,4 @@
-//! JSON files in `.tala/state`, each with a format version at its top level.
+//! JSON files that tala keeps, each with a format version at its top level.
 
 use std::path::{Path, PathBuf};
 
@@ -36,8 +36,7 @@ pub trait VersionedFile: Serialize + DeserializeOwned {
     /// Reads each `.json` file in `folder`, and passes over those that cannot be read.
     fn load_all(folder: &Path) -> Vec<(PathBuf, Self)> {
         let mut all = Vec::new();
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let path = entry.path();
+        for path in files::children(folder) {
             if path
                 .extension()
                 .is_some_and(|extension| extension == "json")

@@ -12,8 +12,6 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use word::usual_address;
-
 use crate::agent::{self, Running};
 use crate::discover::REACH;
 use crate::discover::survey::{Survey, Surveyed};

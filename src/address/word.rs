@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{AddressBook, Recipient, worktree_folder};
 use crate::error::Result;
-use crate::project::{Project, git};
+use crate::project::Project;
 use crate::text;
 
 impl AddressBook {
@@ -63,24 +63,4 @@ impl AddressBook {
         }
         Ok(Vec::from_iter(addresses))
     }
-}
-
-/// What `project` is most often called, for where no place of use is known.
-pub fn usual_address(project: &Project) -> String {
-    let Ok(name) = project.name() else {
-        return text::escape(&project.root.to_string_lossy()).into();
-    };
-    let address = match project.in_main_checkout().and(worktree_folder(project)) {
-        None => name,
-        Some(folder) if *folder != *name => format!("{name}:{}", folder.display()),
-        Some(folder) => {
-            let branch =
-                git::Checkout::around(&project.root).and_then(|checkout| checkout.branch());
-            format!(
-                "{name}:{}",
-                branch.unwrap_or_else(|| folder.display().to_string())
-            )
-        }
-    };
-    text::escape(&address).into()
 }

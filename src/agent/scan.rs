@@ -34,12 +34,12 @@ pub fn scan(roots: &[&Path]) -> Result<Running> {
     projects.extend(with_state.into_iter().flatten());
     let mut daemons = Vec::new();
     for directory in table.directories.keys() {
+        if let Some(store) = crate::project::Store::at(directory) {
+            daemons.extend(store.project);
+        }
         let Some(project) = Project::nearest(directory) else {
             continue;
         };
-        if *directory == project.store().folder() {
-            daemons.push(project.clone());
-        }
         // A tool that `tala run` started in the main checkout may have moved to a worktree.
         projects.extend(project.in_main_checkout());
         projects.insert(project);

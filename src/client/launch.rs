@@ -83,7 +83,7 @@ impl Client {
     /// won.
     pub(super) fn launch(&self) -> Result<DaemonFile> {
         let failure = |code, why: &str| Error::at(code, &self.store.root, why);
-        if Project::at(&self.store.root).is_none() {
+        if self.store.project.is_some() && Project::at(&self.store.root).is_none() {
             return Err(failure(Code::NoProject, "no longer a tala project"));
         }
         self.store.require_own()?;
@@ -101,17 +101,25 @@ impl Client {
             return Ok(daemon);
         }
         let report = String::from_utf8_lossy(&report);
-        let why = format!("the daemon ended as it started; see .tala/state/log. {report}");
+        let log = self.store.file(StateFile::Log);
+        let why = format!(
+            "the daemon ended as it started; see {}. {report}",
+            log.display()
+        );
         Err(failure(Code::Unavailable, why.trim_end()))
     }
 
     /// Returns what the daemon wrote to standard error, which it closes once it is ready.
     fn spawn(&self) -> io::Result<Vec<u8>> {
         let (mut ours, theirs) = UnixStream::pair()?;
+        let folder = match &self.store.project {
+            Some(project) => project.root.clone(),
+            None => self.store.folder(),
+        };
         let mut command = Command::new(own_program()?);
         command
             .args(["daemon", "--detached", "--json"])
-            .current_dir(&self.store.root)
+            .current_dir(folder)
             .env_remove("TALA_AGENT");
         command
             .stdin(Stdio::null())

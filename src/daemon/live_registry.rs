@@ -13,7 +13,7 @@ use super::watcher::Watcher;
 use crate::api::Feed;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
-use crate::project::{Project, RegistrySettings, StateFile};
+use crate::project::{RegistrySettings, StateFile, Store};
 use crate::registry::{self, Event, EventKind, Extent, Registry, Scanned, Snapshot};
 use crate::versioned::VersionedFile;
 
@@ -41,7 +41,7 @@ struct Published {
 }
 
 struct Scanner {
-    project: Project,
+    store: Store,
     /// The last good ones, or why there have been none.
     settings: Result<RegistrySettings>,
     snapshot: Snapshot,
@@ -58,16 +58,16 @@ struct Scanner {
 
 impl LiveRegistry {
     /// Makes the first scan, which finds what changed while no daemon ran.
-    pub fn start(project: &Project, watcher: Arc<Watcher>, log: Arc<Log>) -> Result<Self> {
-        let (snapshot, corruption) = Snapshot::open(&project.store().file(StateFile::Feed))?;
+    pub fn start(store: &Store, watcher: Arc<Watcher>, log: Arc<Log>) -> Result<Self> {
+        let (snapshot, corruption) = Snapshot::open(&store.file(StateFile::Feed))?;
         if let Some(error) = corruption {
             log.line(format_args!("{error}; rescanning"));
         }
         let mut scanner = Scanner {
-            project: project.clone(),
+            store: store.clone(),
             reserved: 0,
             stopped: false,
-            settings: project.registry_settings(),
+            settings: settings(store),
             snapshot,
             known: Vec::new(),
             watcher,
@@ -112,7 +112,7 @@ impl LiveRegistry {
     /// A registry that also has the user's specs. Those are not watched, so it is read afresh.
     pub fn registry_with_user(&self) -> Result<Registry> {
         let scanner = lock(&self.scanner);
-        let root = &scanner.project.root;
+        let root = &scanner.store.root;
         let settings = scanner.settings.clone()?;
         let extent = Extent {
             user: true,
@@ -172,7 +172,7 @@ impl Scanner {
                 return Ok((self.published(Err(error)), Vec::new()));
             }
         };
-        let root = &self.project.root;
+        let root = &self.store.root;
         let mut watch = |folder: &_, name: Option<&_>| self.watcher.watch(folder, name);
         let extent = Extent::default();
         self.known = registry::scan(root, &settings, &extent, &self.known, Some(&mut watch))?;
@@ -201,9 +201,10 @@ impl Scanner {
 
     /// Returns a complaint if the settings are now bad and the last good ones stay in force.
     fn reread_settings(&mut self) -> Option<String> {
-        self.watcher
-            .keep_watching(&self.project.config_path(), true);
-        match self.project.registry_settings() {
+        if let Some(project) = &self.store.project {
+            self.watcher.keep_watching(&project.config_path(), true);
+        }
+        match settings(&self.store) {
             Err(error) if self.settings.is_ok() => {
                 return Some(format!("{error}; keeping the last good settings"));
             }
@@ -259,9 +260,16 @@ impl Scanner {
     fn save(&mut self, reserve: u64) -> Result<()> {
         let mut saved = self.snapshot.clone();
         saved.seq += reserve;
-        saved.save(&self.project.store().file(StateFile::Feed))?;
+        saved.save(&self.store.file(StateFile::Feed))?;
         self.reserved = saved.seq;
         Ok(())
+    }
+}
+
+fn settings(store: &Store) -> Result<RegistrySettings> {
+    match &store.project {
+        Some(project) => project.registry_settings(),
+        None => Err(Error::at(Code::Config, &store.root, "the checkout is gone")),
     }
 }
 

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::mem::ManuallyDrop;
 use std::net::TcpStream;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{AtPath, Code, Error, Result};
@@ -18,6 +19,8 @@ pub struct DaemonLock {
     store: Store,
     /// Never closed: `tala stop` takes its release to mean that the process has ended.
     lock: ManuallyDrop<File>,
+    /// Where `daemon.json` belonged when the daemon started.
+    record_path: PathBuf,
     record: Option<File>,
     started_at: Timestamp,
 }
@@ -39,14 +42,16 @@ impl DaemonLock {
         Ok(Self {
             store: store.clone(),
             lock: ManuallyDrop::new(lock),
+            record_path: store.daemon_file_path(),
             record: None,
             started_at: Timestamp::now(),
         })
     }
 
-    /// Whether the lock is still the one that another daemon would try to take.
-    pub fn is_held(&self) -> bool {
+    /// Whether the lock and `daemon.json` are still where another process would look for them.
+    pub fn is_in_place(&self) -> bool {
         files::names(&self.store.file(StateFile::Lock), &self.lock)
+            && self.store.daemon_file_path() == self.record_path
     }
 
     /// Writes `daemon.json`, unless ours is there and intact.
@@ -55,7 +60,7 @@ impl DaemonLock {
             return Ok(());
         }
         refuse_stranger(&self.store, Some(port))?;
-        let record = DaemonFile::publish(&self.store, port, instance, self.started_at)?;
+        let record = DaemonFile::publish(&self.record_path, port, instance, self.started_at)?;
         self.record = Some(record);
         Ok(())
     }
@@ -73,7 +78,7 @@ impl DaemonLock {
     pub fn withdraw(&mut self, remove: bool) {
         if remove && self.is_published() {
             // If it stays, it is unlocked, and so known to be stale.
-            let _ = fs::remove_file(self.store.daemon_file_path());
+            let _ = fs::remove_file(&self.record_path);
         }
         self.record = None;
     }
@@ -81,7 +86,7 @@ impl DaemonLock {
     fn is_published(&self) -> bool {
         self.record
             .as_ref()
-            .is_some_and(|record| files::names(&self.store.daemon_file_path(), record))
+            .is_some_and(|record| files::names(&self.record_path, record))
     }
 }
 

@@ -13,6 +13,7 @@ mod lock;
 mod log;
 mod routes;
 mod supervisor;
+mod sweep;
 mod usage;
 mod watcher;
 
@@ -21,14 +22,14 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, RwLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use crate::client;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::sys::{self, StopSignals};
 use crate::os::{files, pool, threads};
-use crate::project::{DaemonFile, StateFile, Store};
+use crate::project::{DaemonFile, Project, SHORT_IDLE_TIMEOUT, StateFile, Store};
 use crate::session::{Pruned, SessionStore};
 
 use freshness::Freshness;
@@ -88,7 +89,7 @@ impl Daemon {
 pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
     let signals = StopSignals::block();
     exit_without_threads();
-    let idle_timeout = store.project.idle_timeout()?;
+    let idle_timeout = idle_timeout(&store)?;
     store
         .prepare()
         .map_err(|error| explain_confinement(&store, error))?;
@@ -101,6 +102,13 @@ pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> 
         .inspect_err(|error| log.line(format_args!("cannot start: {error}")))?;
     let pid = std::process::id();
     log.line(format_args!("started: pid {pid}, port {}", daemon.port));
+
+    if let Some(rival) = daemon.store.rival() {
+        log.line(format_args!(
+            "{}: not read, and left as it is",
+            rival.display()
+        ));
+    }
 
     let mut supervisor = Supervisor {
         daemon: &daemon,
@@ -132,9 +140,15 @@ pub fn repair(store: &Store, dry_run: bool) -> Result<Pruned> {
     SessionStore::repair(store, dry_run)
 }
 
+/// How long the daemon of `store` stays without being used.
+fn idle_timeout(store: &Store) -> Result<Duration> {
+    let project = store.project.as_ref();
+    project.map_or(Ok(SHORT_IDLE_TIMEOUT), Project::idle_timeout)
+}
+
 /// A sandbox that makes a project read-only is the likely cause, and has a remedy.
 fn explain_confinement(store: &Store, error: Error) -> Error {
-    if sys::is_read_only(&store.root) {
+    if sys::is_read_only(&store.root) || sys::is_read_only(store.repository.path()) {
         client::unreachable(store)
     } else {
         error
@@ -179,7 +193,7 @@ fn start(
         log.line(format_args!("journal: {how}"));
     }
     let watcher = Watcher::start(notices.clone(), Arc::clone(log));
-    let live = LiveRegistry::start(&store.project, Arc::clone(&watcher), Arc::clone(log))?;
+    let live = LiveRegistry::start(&store, Arc::clone(&watcher), Arc::clone(log))?;
 
     let listening = |error: io::Error| match error.kind() {
         ErrorKind::PermissionDenied | ErrorKind::AddrNotAvailable => client::unreachable(&store),
@@ -195,7 +209,7 @@ fn start(
     files::replace(&token_path, token.as_bytes(), 0o600)?;
     let gate = Gate::new(token.clone());
     let daemon = Arc::new(Daemon {
-        instance: DaemonFile::new_instance(&store)?,
+        instance: DaemonFile::new_instance(&store.daemon_file_path())?,
         began: Instant::now(),
         usage: Usage::new(gate.capacity()),
         agents_freshness: Freshness::new(resumed),

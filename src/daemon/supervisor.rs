@@ -6,12 +6,13 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use super::lock::DaemonLock;
+use super::sweep::sweep;
 use super::{Daemon, Notice};
 use crate::error::Code;
-use crate::project::StateFile;
+use crate::project::{Project, StateFile};
 use crate::time;
 
-/// Without one of these, or without its config, the daemon is of no use and makes way for another.
+/// Without one of these, the daemon is of no use and makes way for another.
 const NEEDED: [StateFile; 4] = [
     StateFile::Journal,
     StateFile::Lock,
@@ -47,6 +48,7 @@ impl Supervisor<'_> {
             return reason;
         }
         let daemon = self.daemon;
+        sweep(&daemon.store.repository, &daemon.log);
         let mut scanned = Instant::now();
         let mut scan_time = Duration::ZERO;
         let mut has_new_session = false;
@@ -73,7 +75,7 @@ impl Supervisor<'_> {
                 return reason;
             }
             // A broken config is reported by the scan, and the last good value stays.
-            if let Ok(idle_timeout) = daemon.store.project.idle_timeout() {
+            if let Ok(idle_timeout) = super::idle_timeout(&daemon.store) {
                 self.idle_timeout = idle_timeout;
             }
             let began = Instant::now();
@@ -91,9 +93,19 @@ impl Supervisor<'_> {
     pub fn has_own_files(&self) -> bool {
         // The working directory is the state folder, wherever that has been moved.
         NEEDED.iter().all(|file| Path::new(file.name()).exists())
-            && self.daemon.store.project.config_in_force().exists()
+            && self.has_own_project()
             && self.daemon.sessions.is_intact()
-            && self.lock.is_held()
+            && self.lock.is_in_place()
+    }
+
+    /// Whether its checkout is still there, with this store and any link to it.
+    fn has_own_project(&self) -> bool {
+        let store = &self.daemon.store;
+        let Some(project) = &store.project else {
+            return true;
+        };
+        let is_linked = !project.has_own_config() || project.state_path().exists();
+        is_linked && Project::at(&project.root).is_some_and(|project| project.store() == *store)
     }
 
     /// Waits up to `patience` for a notice, and then for the end of the burst that it begins.
@@ -112,9 +124,13 @@ impl Supervisor<'_> {
 
     fn watch_own_files(&self) {
         let Daemon { store, watcher, .. } = self.daemon;
-        watcher.keep_watching(&store.project.folder(), true);
-        watcher.keep_watching(&store.daemon_file_path(), true);
-        watcher.keep_watching(&store.folder(), true);
+        if let Some(project) = &store.project {
+            watcher.keep_watching(&project.root.join(".git"), false);
+            watcher.keep_watching(&project.folder(), true);
+            watcher.keep_watching(&project.state_path(), true);
+            watcher.keep_watching(&project.daemon_file_path(), true);
+        }
+        watcher.keep_watching(&store.daemon_file_path(), false);
         for file in NEEDED {
             // Only their names matter, because every message is a write in this folder.
             watcher.keep_watching(&store.file(file), false);
@@ -129,7 +145,8 @@ impl Supervisor<'_> {
         }
         if !self.has_own_files() {
             return Some(
-                "its .tala, or a file that it needs there, was changed, deleted or moved".into(),
+                "its checkout, its .tala or a file that it needs was changed, deleted or moved"
+                    .into(),
             );
         }
         let published = self.lock.publish(self.daemon.port, &self.daemon.instance);

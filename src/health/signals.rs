@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::agent::Process;
 use crate::client::peek;
 use crate::error::Result;
-use crate::project::{Contacts, Project};
+use crate::project::{Contacts, Project, StateFile, Store};
 use crate::time::Timestamp;
 
 /// A time further ahead than this is from a clock that was wrong, and says nothing.
@@ -25,15 +25,15 @@ impl Signals {
     /// Adds all of `project`'s activity from its files, whether or not its daemon runs.
     pub fn read_activity(&mut self, project: &Project) -> Result<()> {
         self.last_sent = peek::last_sent(project)?;
-        self.read_contacts(project)
+        self.read_contacts(&project.store())
     }
 
-    /// Adds the messages that `project`'s agents sent to other projects.
-    pub fn read_contacts(&mut self, project: &Project) -> Result<()> {
+    /// Adds the messages that `store`'s agents sent to other projects.
+    pub fn read_contacts(&mut self, store: &Store) -> Result<()> {
         let now = Timestamp::now();
         let is_past = |at: &Timestamp| now.age(*at) <= CLOCK_ERROR;
         self.last_sent.retain(|_, at| is_past(at));
-        for contact in Contacts::of(project)?.contacts {
+        for contact in Contacts::read(&store.file(StateFile::Contacts))?.contacts {
             if let Some(at) = contact.last_sent.filter(is_past) {
                 let last = self.last_sent.entry(contact.agent).or_default();
                 *last = at.max(*last);

@@ -35,8 +35,8 @@ struct Queue {
 
 impl Queue {
     /// Where its next message comes among those of the others.
-    fn rank(&self) -> (Timestamp, &Project) {
-        (self.batch[0].timestamp, &self.client.store.project)
+    fn rank(&self) -> (Timestamp, &std::path::Path) {
+        (self.batch[0].timestamp, &self.client.store.root)
     }
 }
 
@@ -82,7 +82,9 @@ impl Backlog {
                 Err(error) => messenger.warnings.push(error.into()),
             }
         }
-        let project = queue.client.store.project.clone();
+        let project = Project {
+            root: queue.client.store.root.clone(),
+        };
         Some(Received {
             message: messenger.localize(message, &project),
             project,

@@ -7,7 +7,6 @@ use super::{Messenger, Speaker, Warning};
 use crate::os::sys::Inotify;
 use crate::os::threads;
 use crate::project::{Contact, Contacts, Project, StateFile};
-use crate::session;
 use crate::time::Timestamp;
 
 /// For so long after a message, it is worth a warning that its project has gone.
@@ -81,11 +80,7 @@ impl Speaker {
 
 /// What changes whenever `project`'s `file` does.
 pub fn fingerprint(project: &Project, file: StateFile) -> String {
-    let metadata = project.store().file(file).metadata();
-    metadata
-        .as_ref()
-        .map(session::fingerprint)
-        .unwrap_or_default()
+    crate::os::files::fingerprint_at(&project.store().file(file))
 }
 
 /// What changes whenever an agent of `home` may have a new message, here or where the bell is rung.

@@ -226,7 +226,12 @@ impl Mailbox {
         let events = self.sender.clone();
         threads::spawn(move || {
             let answer = client.inbox(&inbox, until);
-            let _ = events.send(Event::Answered(client.store.project, answer));
+            let _ = events.send(Event::Answered(
+                Project {
+                    root: client.store.root.clone(),
+                },
+                answer,
+            ));
         })
     }
 

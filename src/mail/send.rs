@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 use super::{Messenger, Speaker, Warning, quote};
-use crate::address::{Recipient, usual_address};
+use crate::address::Recipient;
 use crate::agent::Registration;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
@@ -181,7 +181,7 @@ impl Messenger {
         draft.to.clone_from(&recipient.agent);
         draft.checkout = speaker.inbox(project)?.reader.checkout;
         draft.visitor = home.map(|home| Visitor {
-            place: usual_address(home),
+            place: home.usual_address(),
             path: ExactPath::new(&home.root),
         });
         let message = self.client(project).send(session.session_id, draft)?;

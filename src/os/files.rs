@@ -6,7 +6,7 @@ use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLoc
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::error::{AtPath, Code, Error, Result};
 use crate::time;
@@ -133,6 +133,70 @@ pub fn size(bytes: usize) -> String {
         10.. => format!("{} KiB", bytes >> 10),
         _ => format!("{bytes} bytes"),
     }
+}
+
+/// Whether `path` is a folder itself, not a link to one.
+pub fn is_folder(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
+}
+
+/// The paths in `folder`, or none if it cannot be read.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+/// The user that `path` itself belongs to, if it exists.
+pub fn owner(path: &Path) -> Option<u32> {
+    Some(fs::symlink_metadata(path).ok()?.uid())
+}
+
+/// How long ago `path` was last written; zero if that cannot be told.
+pub fn age(path: &Path) -> Duration {
+    let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
+    modified.map_or(Duration::ZERO, |time| time.elapsed().unwrap_or_default())
+}
+
+/// Sets the time of the private file at `path` to the present, and creates it if need be.
+pub fn touch(path: &Path) -> Result<()> {
+    open_private(path)?.set_modified(SystemTime::now()).at(path)
+}
+
+/// When a file was created, or 0 where the file system does not say.
+pub fn created_nanos(metadata: &Metadata) -> u128 {
+    let created = metadata.created().unwrap_or(UNIX_EPOCH);
+    created
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_nanos()
+}
+
+/// What changes whenever a file is written or replaced, and is never the same for a copy of it.
+pub fn fingerprint(metadata: &Metadata) -> String {
+    let (inode, length) = (metadata.ino(), metadata.len());
+    let (seconds, nanos) = (metadata.mtime(), metadata.mtime_nsec());
+    format!(
+        "{inode} {} {length} {seconds}.{nanos}",
+        created_nanos(metadata)
+    )
+}
+
+/// The [`fingerprint`] of the file at `path`; empty if there is none.
+pub fn fingerprint_at(path: &Path) -> String {
+    fs::metadata(path).map_or_else(|_| String::new(), |metadata| fingerprint(&metadata))
+}
+
+/// Writes a new file, and returns false if the name is taken, even by a link.
+pub fn create(path: &Path, content: &str) -> Result<bool> {
+    let mut file = match OpenOptions::new().write(true).create_new(true).open(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+        opened => opened.at(path)?,
+    };
+    if let Err(error) = file.write_all(content.as_bytes()) {
+        let _ = fs::remove_file(path);
+        return Err(error).at(path);
+    }
+    Ok(true)
 }
 
 /// Fails unless `path` is a folder itself, not a link to one.
@@ -285,6 +349,10 @@ pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Where the next content of `path` is written before it takes its place.
 pub fn draft_path(path: &Path) -> PathBuf {
     with_suffix(path, ".tala-new")
+}
+
+pub fn is_draft(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "tala-new")
 }
 
 /// `path` with `suffix` added to its last name.

@@ -2,14 +2,14 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, OsStr};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::sys::checked;
+use super::sys::{c_string, checked};
 
 /// The size of `inotify_event` without its name: a watch, a mask, a cookie and the name's length.
 const EVENT_HEAD: usize = 16;
@@ -40,7 +40,7 @@ impl Inotify {
             0
         };
         let mask = names | content | libc::IN_ONLYDIR;
-        let path = CString::new(folder.as_os_str().as_bytes())?;
+        let path = c_string(folder)?;
         // SAFETY: `path` is a live C string.
         checked(unsafe { libc::inotify_add_watch(self.0.as_raw_fd(), path.as_ptr(), mask) })
     }

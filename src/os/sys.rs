@@ -2,12 +2,14 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::ptr::null_mut;
 use std::time::Duration;
@@ -21,6 +23,27 @@ pub(super) fn checked(status: libc::c_int) -> io::Result<libc::c_int> {
     } else {
         Ok(status)
     }
+}
+
+pub(super) fn c_string(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_encoded_bytes())?)
+}
+
+/// Makes what is at `a` and what is at `b` change places, in one step. It fails between two file
+/// systems, and on those that cannot do it.
+pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
+    let (a, b) = (c_string(a)?, c_string(b)?);
+    let (a, b, here) = (a.as_ptr(), b.as_ptr(), libc::AT_FDCWD);
+    // SAFETY: both paths are live C strings.
+    #[cfg(target_os = "linux")]
+    let status =
+        unsafe { libc::syscall(libc::SYS_renameat2, here, a, here, b, libc::RENAME_EXCHANGE) };
+    // SAFETY: both paths are live C strings.
+    #[cfg(target_os = "macos")]
+    let status = unsafe { libc::renameatx_np(here, a, here, b, libc::RENAME_SWAP) };
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    let status = -1;
+    checked(status as libc::c_int).map(drop)
 }
 
 /// The effective user id.
@@ -191,8 +214,8 @@ impl StopSignals {
 }
 
 /// Whether `path` is on a file system that is mounted read-only.
-pub fn is_read_only(path: &std::path::Path) -> bool {
-    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()) else {
+pub fn is_read_only(path: &Path) -> bool {
+    let Ok(path) = c_string(path) else {
         return false;
     };
     // SAFETY: `path` is a live C string.

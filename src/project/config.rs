@@ -11,6 +11,8 @@ use crate::os::files;
 use crate::time;
 
 pub const DEFAULT_WAKE_LIMIT: u64 = 20;
+/// For a daemon with no config, which nobody has asked for.
+pub const SHORT_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 /// How specs are found, checked and reported.

@@ -3,11 +3,11 @@
 //! A reply is stored where the question was, so `state/contacts.json` says where to look.
 
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckoutId, ExactPath, Project, StateFile, Store};
+use super::{CheckoutId, ExactPath, Project, StateFile};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::time::Timestamp;
@@ -47,13 +47,16 @@ impl Contact {
 }
 
 impl Contacts {
-    /// The contacts of `home`'s agents. Another user's are private, and count as none.
     pub fn of(home: &Project) -> Result<Self> {
-        let path = home.store().file(StateFile::Contacts);
+        Self::read(&home.store().file(StateFile::Contacts))
+    }
+
+    /// Another user's are private, and count as none.
+    pub fn read(path: &Path) -> Result<Self> {
         if !path.exists() {
             return Ok(Self::default());
         }
-        match Self::load(&path) {
+        match Self::load(path) {
             Err(error) if error.code == Code::Corrupt => {
                 Err(Error::new(Code::Corrupt, error.message + "; remove it"))
             }
@@ -103,22 +106,5 @@ impl Contacts {
             return Ok(());
         }
         all.save(&home.store().file(StateFile::Contacts))
-    }
-}
-
-impl Store {
-    /// Tells this project's waiters that another project may have a message for them.
-    ///
-    /// It is only a hint, which they can do without, so a failure is not reported.
-    pub fn ring_bell(&self) {
-        let has_state = [self.project.folder(), self.folder()]
-            .iter()
-            .all(|path| files::require_folder(path).is_ok());
-        if has_state
-            && self.require_own().is_ok()
-            && let Ok(bell) = files::open_private(&self.file(StateFile::Bell))
-        {
-            let _ = bell.set_modified(SystemTime::now());
-        }
     }
 }

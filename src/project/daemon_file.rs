@@ -20,8 +20,11 @@ use crate::time::Timestamp;
 
 /// Other programs write an `instance` too; this prefix marks ours.
 const OURS: &str = "tala-discovery-";
-/// What follows that prefix since the daemon has known addresses. The stamp of `.tala` comes next.
-const REVISION: &str = "r2-";
+/// What follows that prefix in all but the first release, which the second would replace. The stamp
+/// of the file's folder comes next, and the revision last.
+const STAMPED: &str = "r2-";
+/// It rises when routes or parameters are added. A daemon of an earlier one would misread requests.
+pub const API_REVISION: u32 = 3;
 const LIMIT: usize = 64 << 10;
 
 /// Who wrote a record.
@@ -45,7 +48,7 @@ pub struct DaemonFile {
     pub pid: Option<u64>,
     /// Who wrote it, as of the time it was read.
     pub writer: Writer,
-    /// Whether that is a daemon of the first release, which knows no addresses.
+    /// Whether that is a daemon of an earlier release.
     pub is_outdated: bool,
     file: File,
 }
@@ -70,14 +73,17 @@ impl DaemonFile {
         let Some(instance) = instance.and_then(|instance| instance.strip_prefix(OURS)) else {
             return Ok(Some(record));
         };
-        let origin = instance.strip_prefix(REVISION);
-        record.is_outdated = origin.is_none();
+        let origin = instance.strip_prefix(STAMPED);
+        let revision = instance
+            .rsplit_once("-r")
+            .and_then(|(_, digits)| digits.parse().ok());
+        record.is_outdated = revision < Some(API_REVISION);
         // `cp -al` links the file into a copy of the checkout, lock and all.
         let is_linked_here =
             opened.metadata.nlink() > 1 && origin.is_some_and(|origin| is_elsewhere(origin, path));
         // With no state folder, no daemon of ours ran here: someone copied a live one's file, to
         // share it.
-        let has_run_here = || path.with_file_name("state").exists();
+        let has_run_here = || path.with_file_name("state").symlink_metadata().is_ok();
         if !is_linked_here && record.is_held()? {
             record.writer = Writer::Alive;
         } else if has_run_here() || record.pid.is_some_and(sys::is_unused_pid) {
@@ -124,19 +130,15 @@ impl DaemonFile {
         ip.is_loopback().then_some(ip)
     }
 
-    /// A name for one run of one of our daemons.
-    pub fn new_instance(store: &Store) -> Result<String> {
-        let origin = stamp(&store.project.folder())?;
-        Ok(format!("{OURS}{REVISION}{origin}-{}", files::random_hex()?))
+    /// A name for one run of the daemon whose file is to be at `path`.
+    pub fn new_instance(path: &Path) -> Result<String> {
+        let origin = stamp(path.parent().unwrap_or(path))?;
+        let random = files::random_hex()?;
+        Ok(format!("{OURS}{STAMPED}{origin}-{random}-r{API_REVISION}"))
     }
 
-    /// Announces this process as `store`'s daemon, for as long as the returned file is open.
-    pub fn publish(
-        store: &Store,
-        port: u16,
-        instance: &str,
-        started_at: Timestamp,
-    ) -> Result<File> {
+    /// Announces this process at `path`, for as long as the returned file is open.
+    pub fn publish(path: &Path, port: u16, instance: &str, started_at: Timestamp) -> Result<File> {
         let record = json!({
             "pid": std::process::id(),
             "host": "127.0.0.1",
@@ -145,7 +147,7 @@ impl DaemonFile {
             "instance": instance,
         });
         let text = format!("{record:#}\n");
-        files::replace(&store.daemon_file_path(), text.as_bytes(), 0o644)
+        files::replace(path, text.as_bytes(), 0o644)
     }
 }
 

@@ -3,7 +3,6 @@
 //! Nothing here fails. A file that is missing or broken costs the fact that it would have given.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -69,6 +68,22 @@ impl Checkout {
         Some(common_dir)
     }
 
+    /// For a linked worktree, its own git directory.
+    pub fn linked_git_dir(&self) -> Option<&Path> {
+        self.common_dir.as_ref().and(self.git_dir.as_deref())
+    }
+
+    /// Whether it is a copy of a linked worktree, and so shares the original's git directory.
+    pub fn is_copy(&self) -> bool {
+        let known = self.linked_git_dir().and_then(linked_top);
+        known.is_some_and(|top| top != self.top)
+    }
+
+    /// The way from its top to `folder`.
+    pub fn below<'a>(&self, folder: &'a Path) -> &'a Path {
+        folder.strip_prefix(&self.top).unwrap_or(Path::new(""))
+    }
+
     pub fn is_of_same_repository(&self, other: &Self) -> bool {
         self.repository().is_some() && self.repository() == other.repository()
     }
@@ -84,18 +99,17 @@ impl Checkout {
         let Some(repository) = self.repository() else {
             return tops;
         };
-        let entries = fs::read_dir(repository.join("worktrees"));
-        for entry in entries.into_iter().flatten().flatten() {
-            let git_dir = entry.path();
-            if let Some(dot_git) = read_path(&git_dir.join("gitdir"), b"", &git_dir)
-                && let Some(worktree) = dot_git.parent().and_then(Self::at)
-                && worktree.git_dir == git_dir.canonicalize().ok()
-            {
-                tops.push(worktree.top);
-            }
-        }
+        let git_dirs = files::children(&repository.join("worktrees"));
+        tops.extend(git_dirs.filter_map(|git_dir| linked_top(&git_dir)));
         tops
     }
+}
+
+/// The top of the linked worktree that has this git directory, if it still exists.
+pub fn linked_top(git_dir: &Path) -> Option<PathBuf> {
+    let dot_git = read_path(&git_dir.join("gitdir"), b"", git_dir)?;
+    let worktree = Checkout::at(dot_git.parent()?)?;
+    (worktree.git_dir == git_dir.canonicalize().ok()).then_some(worktree.top)
 }
 
 /// What a glance at a folder's `.git` tells.

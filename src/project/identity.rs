@@ -1,20 +1,23 @@
 //! What tells one checkout from another, whatever they are called and wherever they are moved.
 //!
 //! A folder's *stamp* comes from the file system. It survives a rename, and no copy has it. A
-//! checkout's id starts as the stamp of its top folder, so it is known without writing anything
-//! and comes back the same after `git clean`. `state/checkout.json` then records it, so that it
-//! also survives a move to another file system.
+//! checkout's id starts as the stamp of its top folder, so it is known without writing anything.
+//! The store's `checkout.json` then records it, with the stamp of the repository.
+//!
+//! A repository that has another stamp than the recorded one has been copied. If the original is
+//! still there, the copy gets new ids. If not, the repository was moved to another disk or restored
+//! from a backup, and keeps them.
 
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::time::UNIX_EPOCH;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ExactPath, Project, StateFile, Store};
+use super::{ExactPath, Project, Repository, StateFile, Store, git};
 use crate::error::{AtPath, Result};
 use crate::hash::hash;
+use crate::os::files;
 use crate::versioned::VersionedFile;
 
 /// The identity of a checkout, written as sixteen hex digits.
@@ -23,6 +26,14 @@ use crate::versioned::VersionedFile;
 pub struct CheckoutId(u64);
 
 impl CheckoutId {
+    /// A hash of the inode and the time of creation of what is at `path`. The device is left out,
+    /// because its number may change at each boot.
+    pub(super) fn of(path: &Path) -> Result<Self> {
+        let metadata = path.metadata().at(path)?;
+        let seed = format!("{} {}", metadata.ino(), files::created_nanos(&metadata));
+        Ok(Self(hash(seed.as_bytes())))
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         u64::from_str_radix(text, 16).ok().map(Self)
     }
@@ -48,26 +59,30 @@ impl TryFrom<String> for CheckoutId {
     }
 }
 
-/// The stamp of the file or folder at `path`: a hash of its inode and its time of creation.
-///
-/// The device is left out, because its number may change at each boot.
+/// The stamp of the file or folder at `path`.
 pub fn stamp(path: &Path) -> Result<String> {
-    let metadata = path.metadata().at(path)?;
-    let created = metadata.created().unwrap_or(UNIX_EPOCH);
-    let nanos = created
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_nanos();
-    Ok(CheckoutId(hash(format!("{} {nanos}", metadata.ino()).as_bytes())).to_string())
+    Ok(CheckoutId::of(path)?.to_string())
 }
 
-/// `state/checkout.json`.
-#[derive(Deserialize, PartialEq, Serialize)]
-struct CheckoutFile {
+/// A store's `checkout.json`. Earlier releases wrote only the first three fields.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub(super) struct CheckoutFile {
     id: CheckoutId,
-    /// The stamp and the path of the top folder when this was written.
+    /// The stamp of `repository`, or without that, of `path`.
     stamp: String,
-    path: ExactPath,
+    /// The project's top folder.
+    pub path: ExactPath,
+    repository: Option<ExactPath>,
+    /// For a linked worktree, git's name for it.
+    worktree: Option<ExactPath>,
+    /// For a project in a subfolder, the way there from the top of its checkout.
+    subfolder: Option<ExactPath>,
+    /// The project's usual address, for when it is gone.
+    #[serde(default)]
+    address: String,
+    /// The stamps that the store's folder has had. A message is marked with the stamp of its time.
+    #[serde(default)]
+    marks: Vec<String>,
 }
 
 impl VersionedFile for CheckoutFile {
@@ -75,45 +90,137 @@ impl VersionedFile for CheckoutFile {
     const LIMIT: usize = 64 << 10;
 }
 
+impl CheckoutFile {
+    /// That of the store in `folder`.
+    pub fn read(folder: &Path) -> Option<Self> {
+        if !files::is_folder(folder) {
+            return None;
+        }
+        Self::load(&folder.join(StateFile::Checkout.name())).ok()?
+    }
+
+    /// Where its project may be now, given the repository's common git directory.
+    pub fn likely_roots(&self, common_dir: &Path) -> Vec<PathBuf> {
+        let top = match &self.worktree {
+            Some(name) => git::linked_top(&common_dir.join("worktrees").join(name.to_path())),
+            None => common_dir.parent().map(Path::to_owned),
+        };
+        let moved = match &self.subfolder {
+            Some(subfolder) => top.map(|top| top.join(subfolder.to_path())),
+            None => top,
+        };
+        [self.path.to_path()].into_iter().chain(moved).collect()
+    }
+
+    /// Whether the repository that this was written in still exists: where it was, where the list
+    /// has it, or nearby after a `mv` of itself or of a folder above it.
+    fn has_original(&self) -> bool {
+        let former = self.repository.as_ref().unwrap_or(&self.path).to_path();
+        let mut places = vec![former.clone()];
+        places.extend(Repository::last_seen(&self.stamp));
+        for parent in former.ancestors().skip(1).take(4) {
+            let way = former.strip_prefix(parent).unwrap_or(&former);
+            let rest: PathBuf = way.iter().skip(1).collect();
+            for sibling in files::children(parent) {
+                places.extend([sibling.join(&rest), sibling.join(way)]);
+            }
+        }
+        places.iter().any(|place| self.is_of(place))
+    }
+
+    fn is_of(&self, folder: &Path) -> bool {
+        stamp(folder).is_ok_and(|stamp| stamp == self.stamp)
+    }
+}
+
 impl Store {
-    /// This checkout's id. It writes nothing.
+    /// Its checkout's id. It writes nothing.
     pub fn id(&self) -> Result<CheckoutId> {
-        Ok(self.identity()?.id)
+        Ok(self.identity(CheckoutFile::read(&self.folder()))?.0)
+    }
+
+    /// The marks of the messages that were stored here, and did not come with a clone or a copy.
+    /// The last is the one for new messages.
+    pub fn marks(&self) -> Vec<String> {
+        let identity = self.identity(CheckoutFile::read(&self.folder()));
+        identity.map(|(_, marks)| marks).unwrap_or_default()
+    }
+
+    /// What its project is called, or was when it went.
+    pub fn project_name(&self) -> Result<String> {
+        match &self.project {
+            Some(project) => project.name(),
+            None => {
+                Ok(CheckoutFile::read(&self.path).map_or_else(String::new, |file| file.address))
+            }
+        }
+    }
+
+    /// Its id and its marks, given what has been `recorded`.
+    fn identity(&self, recorded: Option<CheckoutFile>) -> Result<(CheckoutId, Vec<String>)> {
+        let repository = self.repository.path();
+        let (id, mut marks) = match recorded {
+            None => (CheckoutId::of(&self.root)?, Vec::new()),
+            Some(file) if file.is_of(repository) || file.is_of(&self.root) => (file.id, file.marks),
+            Some(file) if file.has_original() => {
+                let seed = format!("{} {}", file.id, stamp(repository)?);
+                (CheckoutId(hash(seed.as_bytes())), Vec::new())
+            }
+            // Anyone can put a file in a working tree, so there the list has to vouch for it.
+            Some(file) if self.is_in_git_dir() || Repository::last_seen(&file.stamp).is_some() => {
+                (file.id, file.marks)
+            }
+            Some(file) => (file.id, Vec::new()),
+        };
+        if let Ok(present) = stamp(&self.folder()) {
+            marks.retain(|mark| *mark != present);
+            marks.push(present);
+        }
+        Ok((id, marks))
+    }
+
+    fn is_in_git_dir(&self) -> bool {
+        matches!(self.repository, Repository::Git(_))
+            && self.folder().starts_with(self.repository.folder())
     }
 
     /// Records the id and where the checkout is now, if either has changed.
     pub(super) fn record_identity(&self) -> Result<()> {
-        let identity = self.identity()?;
-        if self.recorded_identity().as_ref() == Some(&identity) {
+        let recorded = CheckoutFile::read(&self.folder());
+        let (id, marks) = self.identity(recorded.clone())?;
+        let mut file = match (&self.project, recorded.clone()) {
+            (Some(project), _) => describe(project, id),
+            (None, Some(last)) => CheckoutFile { id, ..last },
+            (None, None) => return Ok(()),
+        };
+        file.stamp = stamp(self.repository.path())?;
+        file.repository = Some(ExactPath::new(self.repository.path()));
+        file.marks = marks;
+        if recorded.as_ref() == Some(&file) {
             return Ok(());
         }
-        identity.save_unsynced(&self.file(StateFile::Checkout))
+        file.save_unsynced(&self.file(StateFile::Checkout))
     }
+}
 
-    fn recorded_identity(&self) -> Option<CheckoutFile> {
-        CheckoutFile::load(&self.file(StateFile::Checkout)).ok()?
+/// What `checkout.json` says of `project` itself.
+fn describe(project: &Project, id: CheckoutId) -> CheckoutFile {
+    let mut file = CheckoutFile {
+        id,
+        stamp: String::new(),
+        path: ExactPath::new(&project.root),
+        repository: None,
+        worktree: None,
+        subfolder: None,
+        address: project.usual_address(),
+        marks: Vec::new(),
+    };
+    if let Some((checkout, _)) = project.checkout() {
+        let name = checkout.linked_git_dir().and_then(Path::file_name);
+        file.worktree = name.map(|name| ExactPath::new(name.as_ref()));
+        if checkout.top != project.root {
+            file.subfolder = Some(ExactPath::new(checkout.below(&project.root)));
+        }
     }
-
-    fn identity(&self) -> Result<CheckoutFile> {
-        let stamp = stamp(&self.root)?;
-        let path = ExactPath::new(&self.root);
-        let is_own = |recorded: &CheckoutFile| {
-            let original = Project {
-                root: recorded.path.to_path(),
-            }
-            .store();
-            // In a copy, the file names an original that is still there. After a move it is not.
-            let is_copy = || {
-                original
-                    .recorded_identity()
-                    .is_some_and(|own| own.id == recorded.id)
-            };
-            recorded.stamp == stamp || recorded.path == path || !is_copy()
-        };
-        let id = match self.recorded_identity().filter(is_own) {
-            Some(recorded) => recorded.id,
-            None => CheckoutId::parse(&stamp).unwrap_or(CheckoutId(0)),
-        };
-        Ok(CheckoutFile { id, stamp, path })
-    }
+    file
 }

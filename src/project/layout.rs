@@ -32,6 +32,8 @@ pub enum StateFile {
     Summary,
     /// Other projects' daemons write it when they have a message for an agent of this one.
     Bell,
+    /// It dates from when the checkout was first seen to be gone.
+    Gone,
 }
 
 impl StateFile {
@@ -54,6 +56,7 @@ impl StateFile {
             Self::Checkout => "checkout.json",
             Self::Summary => "summary.json",
             Self::Bell => "bell",
+            Self::Gone => "gone",
         }
     }
 }

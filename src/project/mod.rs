@@ -5,28 +5,37 @@ mod contacts;
 mod daemon_file;
 pub mod git;
 mod identity;
+mod import;
 mod layout;
 mod path;
+mod repository;
 mod store;
 
-use std::env;
+use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
+use std::{env, fs};
 
-pub use config::{ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings};
+pub use config::{ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings, SHORT_IDLE_TIMEOUT};
 pub use contacts::{Contact, Contacts};
-pub use daemon_file::{DaemonFile, Writer};
+pub use daemon_file::{API_REVISION, DaemonFile, Writer};
 pub use identity::{CheckoutId, stamp};
 pub use layout::StateFile;
 pub use path::ExactPath;
+pub use repository::Repository;
 pub use store::Store;
 
-use crate::error::{Code, Error, Result};
+use crate::error::{AtPath, Code, Error, Result};
+use crate::os::files;
 use crate::text;
 
 /// The most bytes in the name of a project, a spec, a sender or a session.
 pub const NAME_LIMIT: usize = 256;
+
+/// How long a store is kept after its checkout has gone.
+const GRACE: Duration = Duration::from_secs(30 * 86_400);
 
 /// A folder with `.tala/config.json`, or a linked worktree that takes that of its main checkout.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -98,6 +107,77 @@ impl Project {
     /// `.tala/daemon.json`.
     pub fn daemon_file_path(&self) -> PathBuf {
         self.root.join(".tala/daemon.json")
+    }
+
+    /// `.tala/state`: the store outside git, and else a link to it.
+    pub fn state_path(&self) -> PathBuf {
+        self.root.join(".tala/state")
+    }
+
+    /// `.tala/state`, if that is a folder of its own.
+    fn state_folder(&self) -> Option<PathBuf> {
+        let path = self.state_path();
+        (files::is_folder(&path) && files::is_folder(&self.folder())).then_some(path)
+    }
+
+    pub fn has_own_config(&self) -> bool {
+        self.config_path().symlink_metadata().is_ok()
+    }
+
+    /// Its checkout and that one's common git directory, if its store belongs there. A project
+    /// below a home directory that is kept in git, or in another user's checkout, keeps its own.
+    fn checkout(&self) -> Option<(git::Checkout, PathBuf)> {
+        let checkout = git::Checkout::around(&self.root)?;
+        let common_dir = checkout.repository()?.to_owned();
+        let keeps_it = common_dir.join("HEAD").exists()
+            && files::owner(&common_dir) == files::owner(&self.root)
+            && !is_home(&checkout.top);
+        keeps_it.then_some((checkout, common_dir))
+    }
+
+    /// Gives this folder a config with `name`, and says whether it did: one that is there stays.
+    pub fn init(&self, name: &str) -> Result<bool> {
+        check_name("name", name)?;
+        let folder = self.folder();
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            made => made.at(&folder)?,
+        }
+        files::require_folder(&folder)?;
+        let config = format!("{:#}\n", serde_json::json!({ "name": name }));
+        let created = files::create(&self.config_path(), &config)?;
+        if Self::at(&self.root).is_some() {
+            files::create(&folder.join(".gitignore"), "*\n!.gitignore\n!config.json\n")?;
+        }
+        Ok(created)
+    }
+
+    /// What tells it from the other checkouts of its name, in an address: the name of the folder
+    /// that holds its checkout, and its branch.
+    pub fn labels(&self) -> Vec<OsString> {
+        let checkout = git::Checkout::around(&self.root);
+        let top = checkout.as_ref().map(|checkout| &checkout.top);
+        // Below a project at the top, it goes by its own folder.
+        let top = top.filter(|top| Self::configured(top).is_none());
+        let folder = top.unwrap_or(&self.root).file_name().map(OsString::from);
+        let branch = checkout.and_then(|checkout| checkout.branch());
+        folder.into_iter().chain(branch.map(Into::into)).collect()
+    }
+
+    /// What it is most often called, for where no place of use is known.
+    pub fn usual_address(&self) -> String {
+        let Ok(mut address) = self.name() else {
+            return text::escape(&self.root.to_string_lossy()).into();
+        };
+        if self.in_main_checkout().is_some() {
+            let labels = self.labels();
+            // `api:main` says more than `api:api`.
+            let telling = labels.iter().find(|label| **label != *address);
+            if let Some(label) = telling.or(labels.first()) {
+                address += &format!(":{}", label.display());
+            }
+        }
+        text::escape(&address).into()
     }
 
     /// The config that holds for it: its own, or else that of its main checkout.

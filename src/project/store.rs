@@ -1,48 +1,153 @@
-//! Making a project's folders, and making them safe to write in.
+//! A checkout's store: the folder with its journal, and with all else that tala keeps for it.
+//!
+//! In a git repository that is `tala/stores/NAME` in the common git directory, where it outlives
+//! the checkout. Outside git it is `.tala/state`, as it was everywhere in earlier releases.
 
-use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Project, StateFile, check_name};
-use crate::error::{AtPath, Code, Error, Result};
+use super::identity::CheckoutFile;
+use super::{CheckoutId, Project, Repository, StateFile, git, import, stamp};
+use crate::error::{Code, Error, Result};
+use crate::hash;
 use crate::os::{files, sys};
 
-const GITIGNORE: &str = "*\n!.gitignore\n!config.json\n";
+/// The file in a linked worktree's git directory that holds the name of its store.
+const NAME_FILE: &str = "tala-store";
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    /// Where it belongs. [`Store::folder`] says where it is.
+    pub(super) path: PathBuf,
+    pub repository: Repository,
+    /// `None` once its checkout is gone.
+    pub project: Option<Project>,
+    /// Where that project is, or was last seen.
+    pub root: PathBuf,
+}
+
+impl PartialEq for Store {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
 
 impl Project {
-    /// Gives this folder a config with `name`, and says whether it did: one that is there stays.
-    pub fn init(&self, name: &str) -> Result<bool> {
-        check_name("name", name)?;
-        let folder = self.folder();
-        make_folder(&folder)?;
-        let config = format!("{:#}\n", serde_json::json!({ "name": name }));
-        let created = create(&self.config_path(), &config)?;
-        if Self::at(&self.root).is_some() {
-            create(&folder.join(".gitignore"), GITIGNORE)?;
-        }
-        Ok(created)
-    }
-
+    /// Its store, which need not exist yet.
     pub fn store(&self) -> Store {
+        let (repository, path) = match self.checkout() {
+            Some((checkout, common_dir)) => {
+                let mut name = store_name(&checkout);
+                let below = checkout.below(&self.root).as_os_str().as_bytes();
+                if !below.is_empty() {
+                    name += &format!("+{}", hash::hex(below));
+                }
+                let repository = Repository::Git(common_dir);
+                let path = repository.stores_folder().join(name);
+                (repository, path)
+            }
+            None => (Repository::Plain(self.root.clone()), self.state_path()),
+        };
         Store {
-            project: self.clone(),
+            path,
+            repository,
+            project: Some(self.clone()),
             root: self.root.clone(),
         }
     }
 }
 
-/// The folder with a checkout's journal, and with all else that tala keeps for it.
-#[derive(Clone, PartialEq)]
-pub struct Store {
-    pub project: Project,
-    pub root: PathBuf,
+/// The name of the store of a project at the top of `checkout`.
+///
+/// Git gives a removed worktree's name to the next one, so a stamp is added. The result is written
+/// down, because no stamp survives a move to another disk.
+fn store_name(checkout: &git::Checkout) -> String {
+    let Some(git_dir) = checkout.linked_git_dir() else {
+        return "main".into();
+    };
+    let stamped = |folder: &Path| {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        format!("{name:.40}-{}", stamp(folder).unwrap_or_default())
+    };
+    if checkout.is_copy() {
+        return stamped(&checkout.top);
+    }
+    let written = files::read(&git_dir.join(NAME_FILE), 256).unwrap_or_default();
+    match String::from_utf8(written) {
+        Ok(name) if is_store_name(&name) => name,
+        _ => stamped(git_dir),
+    }
+}
+
+fn is_store_name(name: &str) -> bool {
+    Path::new(name).file_name().is_some_and(|last| last == name)
+}
+
+impl Repository {
+    fn stores_folder(&self) -> PathBuf {
+        self.folder().join("stores")
+    }
+
+    /// Its store with this [`Store::name`].
+    pub fn store(&self, name: &str) -> Option<Store> {
+        match self {
+            Self::Plain(root) => Some(Project::at(root)?.store()),
+            Self::Git(_) if is_store_name(name) => self.store_at(self.stores_folder().join(name)),
+            Self::Git(_) => None,
+        }
+    }
+
+    /// All its stores, those of removed checkouts too.
+    pub fn stores(&self) -> Vec<Store> {
+        match self {
+            Self::Plain(_) => Vec::from_iter(self.store("")),
+            Self::Git(_) => files::children(&self.stores_folder())
+                .filter_map(|path| self.store_at(path))
+                .collect(),
+        }
+    }
+
+    fn store_at(&self, path: PathBuf) -> Option<Store> {
+        if files::is_draft(&path) {
+            return None;
+        }
+        let recorded = CheckoutFile::read(&path)?;
+        let mut roots = recorded.likely_roots(self.path()).into_iter();
+        let found = roots.find(|root| {
+            let project = Project { root: root.clone() };
+            root.is_dir() && project.store().path == path
+        });
+        Some(Store {
+            path,
+            repository: self.clone(),
+            project: found.as_deref().and_then(Project::at),
+            root: found.unwrap_or_else(|| recorded.path.to_path()),
+        })
+    }
 }
 
 impl Store {
+    /// The store whose folder has this real path.
+    pub fn at(folder: &Path) -> Option<Self> {
+        if folder.ends_with(".tala/state") {
+            return Some(Project::at(folder.ancestors().nth(2)?)?.store());
+        }
+        if !folder.parent()?.ends_with("tala/stores") {
+            return None;
+        }
+        Repository::Git(folder.ancestors().nth(3)?.into()).store_at(folder.into())
+    }
+
+    /// What tells it from the other stores of its repository.
+    pub fn name(&self) -> &str {
+        let name = self.path.file_name().unwrap_or_default();
+        name.to_str().unwrap_or_default()
+    }
+
+    /// Where its files are now.
     pub fn folder(&self) -> PathBuf {
-        self.project.folder().join("state")
+        self.former_folder().unwrap_or_else(|| self.path.clone())
     }
 
     /// Call [`Store::prepare`] before writing it.
@@ -50,36 +155,106 @@ impl Store {
         self.folder().join(file.name())
     }
 
-    pub fn daemon_file_path(&self) -> PathBuf {
-        self.project.daemon_file_path()
+    /// Whether it has any files to read. They are never read through a link.
+    pub fn exists(&self) -> bool {
+        files::is_folder(&self.folder())
     }
 
-    /// Makes the folder private and safe to write in.
+    /// Where its files are while they wait to be imported: in the `.tala/state` of an earlier
+    /// release, or under the name that a project in a subfolder had before that was renamed.
+    pub fn former_folder(&self) -> Option<PathBuf> {
+        if matches!(self.repository, Repository::Plain(_)) || files::is_folder(&self.path) {
+            return None;
+        }
+        let project = self.project.as_ref()?;
+        if let Some(old) = project.state_folder() {
+            return Some(old);
+        }
+        if !project.state_path().is_symlink() {
+            return None;
+        }
+        let id = CheckoutId::of(&project.root).ok()?;
+        let mut stores = self.repository.stores().into_iter();
+        let former = stores.find(|store| store.project.is_none() && store.id().ok() == Some(id));
+        former.map(|store| store.path)
+    }
+
+    /// A `.tala/state` with a journal that is not read, because this store was there first.
+    pub fn rival(&self) -> Option<PathBuf> {
+        let old = self.project.as_ref()?.state_folder()?;
+        let has_journal = old.join(StateFile::Journal.name()).exists();
+        (has_journal && old != self.folder()).then_some(old)
+    }
+
+    /// Its project, if that has a `.tala` in which scripts look for the daemon and for this store.
+    fn published_in(&self) -> Option<&Project> {
+        self.project.as_ref().filter(|project| {
+            project.has_own_config() || project.state_path().symlink_metadata().is_ok()
+        })
+    }
+
+    /// `daemon.json`. It is in the store itself where nothing may be written in the working tree.
+    pub fn daemon_file_path(&self) -> PathBuf {
+        match self.published_in() {
+            Some(project) => project.daemon_file_path(),
+            None => self.path.join("daemon.json"),
+        }
+    }
+
+    /// Makes it private and safe to write in, imports what an earlier release has left, and notes
+    /// where it is.
     pub fn prepare(&self) -> Result<()> {
         self.require_own()?;
-        // A worktree that takes its main checkout's config has no folder yet.
-        make_folder(&self.project.folder())?;
-        if self.project.config_path().symlink_metadata().is_err() {
-            create(
-                &self.project.folder().join(".gitignore"),
-                "*\n!config.json\n",
-            )?;
+        if let Some(project) = self.published_in() {
+            files::require_folder(&project.folder())?;
         }
-        let state = self.folder();
-        files::private_folder(&state)?;
-        // A config written by hand has no .gitignore beside it, and the token must stay out of
-        // commits.
-        create(&state.join(".gitignore"), "*\n")?;
+        match &self.repository {
+            Repository::Git(_) => self.prepare_in_git()?,
+            Repository::Plain(_) => self.prepare_in_project()?,
+        }
+        // The list only helps to find stores, so no command fails for its sake.
+        let _ = self.repository.add_to_list();
+        Ok(())
+    }
+
+    fn prepare_in_project(&self) -> Result<()> {
+        if fs::read_link(&self.path).is_ok_and(|to| to.iter().any(|name| name == "stores")) {
+            let why = "a symbolic link into a git directory that this folder no longer has; \
+                run `git worktree repair` in the main checkout, or remove the link to start afresh";
+            return Err(Error::at(Code::Io, &self.path, why));
+        }
+        files::private_folder(&self.path)?;
+        // The token must stay out of commits, should the folder become a repository.
+        files::create(&self.path.join(".gitignore"), "*\n")?;
         self.record_identity()
     }
 
-    /// Fails if the project is another user's, whom files of ours in it would lock out.
+    fn prepare_in_git(&self) -> Result<()> {
+        let Some(project) = &self.project else {
+            files::require_folder(&self.path)?;
+            return self.record_identity();
+        };
+        files::private_folder(&self.repository.folder())?;
+        files::private_folder(&self.repository.stores_folder())?;
+        if let Some(checkout) = git::Checkout::around(&project.root)
+            && let Some(git_dir) = checkout.linked_git_dir()
+            && !checkout.is_copy()
+        {
+            files::create(&git_dir.join(NAME_FILE), &store_name(&checkout))?;
+        }
+        import::import(self, project)?;
+        files::private_folder(&self.folder())?;
+        self.record_identity()?;
+        match self.published_in() {
+            Some(project) => import::link(self, project),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if it is another user's, whom files of ours in it would lock out.
     pub fn require_own(&self) -> Result<()> {
-        let folders = [self.folder(), self.project.folder(), self.root.clone()];
-        let mut owners = folders
-            .iter()
-            .filter_map(|path| Some(path.symlink_metadata().ok()?.uid()));
-        match owners.next() {
+        let folders = [self.folder(), self.root.join(".tala"), self.root.clone()];
+        match folders.iter().find_map(|path| files::owner(path)) {
             Some(owner) if owner != sys::user() => {
                 let why = format!(
                     "belongs to another user (uid {owner}), so tala writes no state here; run it as that user"
@@ -89,26 +264,27 @@ impl Store {
             _ => Ok(()),
         }
     }
-}
 
-fn make_folder(folder: &Path) -> Result<()> {
-    match fs::create_dir(folder) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            files::require_folder(folder).map(drop)
+    /// Tells this checkout's waiters that another store may have a message for them.
+    ///
+    /// It is only a hint, which they can do without, so a failure is not reported.
+    pub fn ring_bell(&self) {
+        if self.exists() && self.require_own().is_ok() {
+            let _ = files::touch(&self.file(StateFile::Bell));
         }
-        made => made.at(folder),
     }
-}
 
-/// Writes a new file, and returns false if the name is taken, even by a link.
-fn create(path: &Path, content: &str) -> Result<bool> {
-    let mut file = match OpenOptions::new().write(true).create_new(true).open(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
-        opened => opened.at(path)?,
-    };
-    if let Err(error) = file.write_all(content.as_bytes()) {
-        let _ = fs::remove_file(path);
-        return Err(error).at(path);
+    /// Whether its checkout has been gone for [`super::GRACE`], counted from the first time that
+    /// this was asked after it went.
+    pub fn count_absence(&self) -> Result<bool> {
+        let mark = self.file(StateFile::Gone);
+        // A project in a subfolder is not gone while another branch is checked out.
+        let root = self.root.clone();
+        if root.is_dir() && (Project { root }).store() == *self {
+            let _ = fs::remove_file(mark);
+            return Ok(false);
+        }
+        files::create(&mark, "")?;
+        Ok(files::age(&mark) > super::GRACE)
     }
-    Ok(true)
 }

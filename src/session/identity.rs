@@ -35,7 +35,7 @@ impl Identity {
     ///
     /// The project's name means the project's own, unless a connected tool's agent has it too.
     pub fn of(store: &Store, name: Option<&str>) -> Result<Self> {
-        let own = store.project.name();
+        let own = store.project_name();
         let is_own =
             |name| own.as_ref().is_ok_and(|own| own == name) && Tool::named(name).is_none();
         Ok(Self {

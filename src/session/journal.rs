@@ -1,7 +1,7 @@
 //! The writing end of a journal. Records are only appended, and each is synced before it counts.
 
 use std::cmp::Ordering;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::lines::{self, Ending, Span};
 use super::record::JournalRecord;
 use crate::error::{AtPath, Code, Error, Result, cause};
-use crate::os::files;
+use crate::os::files::{self, fingerprint};
 
 pub struct Journal {
     pub file: Arc<File>,
@@ -21,22 +21,6 @@ pub struct Journal {
     torn: bool,
     /// The [`fingerprint`] of the file as this process last left it.
     expected: String,
-}
-
-/// What changes whenever a file is written or replaced, and is never the same for a copy of it.
-pub fn fingerprint(metadata: &Metadata) -> String {
-    let created = metadata
-        .created()
-        .ok()
-        .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-    let created = created.unwrap_or_default().as_nanos();
-    format!(
-        "{} {created} {} {}.{}",
-        metadata.ino(),
-        metadata.len(),
-        metadata.mtime(),
-        metadata.mtime_nsec()
-    )
 }
 
 impl Journal {

@@ -18,7 +18,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use identity::{Checkout, Identity};
-pub use journal::fingerprint;
 pub use store::{BATCH, SessionStore};
 pub use summary::{JournalFile, Summary};
 

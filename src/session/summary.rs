@@ -9,7 +9,7 @@ use std::io::ErrorKind;
 use serde::{Deserialize, Serialize};
 
 use super::index::Index;
-use super::{Identity, Session, UnreadQuery, journal};
+use super::{Identity, Session, UnreadQuery};
 use crate::error::{AtPath, Result};
 use crate::os::files::{self, Regular};
 use crate::project::{StateFile, Store};
@@ -122,7 +122,7 @@ impl JournalFile {
     /// The stored summary, if it was made from this journal as it is now.
     pub fn summary(&self) -> Option<Summary> {
         let summary = Summary::load(&self.store.file(StateFile::Summary)).ok()??;
-        (summary.journal == journal::fingerprint(&self.opened.metadata)).then_some(summary)
+        (summary.journal == files::fingerprint(&self.opened.metadata)).then_some(summary)
     }
 
     pub fn replay(&self) -> Result<Replayed> {

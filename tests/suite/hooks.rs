@@ -163,8 +163,12 @@ fn git_clean_swaps_no_names() {
     }
     api.git("clean -qfdx");
     let [first, second] = &mut agents;
-    assert!(second.hook("AfterTool").contains("You are gemini-2@api,"));
-    assert!(first.hook("AfterTool").contains("You are gemini@api,"));
+    assert_eq!(
+        [second.hook("AfterTool"), first.hook("AfterTool")],
+        ["", ""]
+    );
+    assert_eq!(address(&world, second), "gemini-2@api");
+    assert_eq!(address(&world, first), "gemini@api");
 }
 
 #[test]

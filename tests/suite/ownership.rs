@@ -182,7 +182,7 @@ fn a_message_for_everyone_reaches_a_codex_that_had_no_prompt_yet() {
     let api = world.repository("api", true);
     let mut codex = api.hooked("codex");
     let mut claude = started_claude(&api, "claude");
-    api.tala("send freeze").ok();
+    api.tala("send --as ann freeze").ok();
     assert!(claude.hook("PostToolUse").contains("| freeze"));
     assert_eq!(world.row_of(&codex.stand_in)["unread"], 1);
     assert!(codex.hook("UserPromptSubmit").contains("| freeze"));

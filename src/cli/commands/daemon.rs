@@ -14,7 +14,7 @@ use crate::daemon;
 use crate::error::{Code, Error, Result};
 use crate::mail::Speaker;
 use crate::os::sys;
-use crate::project::Project;
+use crate::project::{Project, Store};
 use crate::session::Agent;
 
 pub static START: Command = Command {
@@ -76,16 +76,21 @@ fn client() -> Result<Client> {
 }
 
 impl Report {
-    fn new(project: &Project, found: Option<(Status, Vec<Agent>)>, console: &Console) -> Self {
-        let name = project.name().inspect_err(|error| console.warn(error));
+    fn new(store: &Store, found: Option<(Status, Vec<Agent>)>, console: &Console) -> Self {
+        let name = store
+            .project_name()
+            .inspect_err(|error| console.warn(error));
         let (status, agents) = found.unzip();
         Self {
-            project: project.root.to_string_lossy().into(),
+            project: store.root.to_string_lossy().into(),
             agent_name: name.unwrap_or_else(|_| "unknown".into()),
             daemon_running: status.is_some(),
             status,
             agents: agents.unwrap_or_default(),
-            unread: console.json.then(|| unread(project).ok()).flatten(),
+            unread: console
+                .json
+                .then(|| unread(store.project.as_ref()?).ok())
+                .flatten(),
         }
     }
 
@@ -113,7 +118,7 @@ fn start((): (), console: &mut Console) -> Result<Answer> {
     } else {
         "already running"
     };
-    Report::new(&client.store.project, client.status()?, console).print(state, console)?;
+    Report::new(&client.store, client.status()?, console).print(state, console)?;
     Ok(Answer::Yes)
 }
 
@@ -124,7 +129,7 @@ fn stop((): (), console: &mut Console) -> Result<Answer> {
     } else {
         "already stopped"
     };
-    Report::new(&client.store.project, None, console).print(state, console)?;
+    Report::new(&client.store, None, console).print(state, console)?;
     Ok(Answer::Yes)
 }
 
@@ -135,10 +140,10 @@ fn status((): (), console: &mut Console) -> Result<Answer> {
             console.warn(error);
             Report {
                 daemon_running: true,
-                ..Report::new(&client.store.project, None, console)
+                ..Report::new(&client.store, None, console)
             }
         }
-        found => Report::new(&client.store.project, found?, console),
+        found => Report::new(&client.store, found?, console),
     };
     report.print(
         if report.daemon_running {
@@ -175,6 +180,11 @@ fn serve(detached: bool, console: &mut Console) -> Result<Answer> {
             Ok(())
         }
     };
-    daemon::run(Project::require(&cwd()?)?.store(), echo, ready)?;
+    // The daemon of a checkout that is gone is started in its store.
+    let store = match Store::at(&cwd()?) {
+        Some(store) => store,
+        None => Project::require(&cwd()?)?.store(),
+    };
+    daemon::run(store, echo, ready)?;
     Ok(Answer::Yes)
 }

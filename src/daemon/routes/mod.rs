@@ -10,11 +10,11 @@ use tiny_http::{Method, Request};
 use super::{Daemon, Notice, access};
 use crate::api::{self, Status};
 use crate::error::{Code, Error, Result};
+use crate::project::API_REVISION;
 use reply::Reply;
 use request::RouteRequest;
 
 const API_VERSION: u32 = 1;
-const API_REVISION: u32 = 2;
 
 /// Prompts ask these, which is no more reason for the daemon to stay than a probe is.
 const GLANCES: [&str; 2] = ["/api/unread/count", "/api/activity"];

@@ -20,10 +20,10 @@ fn registry(daemon: &Daemon, selection: Selection) -> Result<Arc<Registry>> {
 
 fn signals(daemon: &Daemon) -> Result<Signals> {
     let mut signals = Signals {
-        processes: agent::processes_in(&daemon.store.project.root)?,
+        processes: agent::processes_in(&daemon.store.root)?,
         last_sent: daemon.sessions.last_sent(),
     };
-    if let Err(error) = signals.read_contacts(&daemon.store.project) {
+    if let Err(error) = signals.read_contacts(&daemon.store) {
         daemon.log.line(format_args!("{error}"));
     }
     Ok(signals)

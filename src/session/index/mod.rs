@@ -18,7 +18,7 @@ use super::record::{Change, JournalRecord, StoredMessage};
 use super::{Agent, Identity, Page, Session, SessionId, Visitor};
 use crate::error::Result;
 use crate::hash::hash;
-use crate::project::{self, CheckoutId, Store};
+use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
 use people::{People, Person, PersonId};
 use set::Set;
@@ -67,8 +67,10 @@ pub struct Index {
     closed: Set,
     /// The messages that were first stored elsewhere, or by the first release.
     foreign: Set,
-    /// The stamp of the state folder, which the messages that are not foreign have.
-    pub home: String,
+    /// The marks of the messages that are not foreign.
+    marks: Vec<String>,
+    /// The messages that answer another.
+    answers: Set,
     open_sessions: usize,
     last_message: u64,
     last_session: u64,
@@ -108,9 +110,8 @@ fn digest(key: &str) -> u32 {
 
 impl Index {
     pub fn new(store: &Store) -> Self {
-        let home = project::stamp(&store.folder()).unwrap_or_else(|_| "none".into());
         Self {
-            home,
+            marks: store.marks(),
             ..Self::default()
         }
     }
@@ -242,7 +243,10 @@ impl Index {
         } else {
             self.people.get_mut(to).received.insert(position);
         }
-        if message.home != self.home {
+        if message.reply_to.is_some() {
+            self.answers.insert(position);
+        }
+        if !self.marks.iter().any(|mark| mark == message.home) {
             self.foreign.insert(position);
         }
     }
@@ -329,6 +333,11 @@ impl Index {
 
     pub fn last_message(&self) -> u64 {
         self.last_message
+    }
+
+    /// The mark for a new message.
+    pub fn mark(&self) -> &str {
+        self.marks.last().map_or("", String::as_str)
     }
 
     pub fn next_session(&self) -> SessionId {

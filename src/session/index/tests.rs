@@ -138,6 +138,7 @@ fn a_closed_session_is_over_only_for_newcomers() {
 #[test]
 fn a_young_agent_gets_what_is_its_own_or_new_or_read_by_nobody() {
     let mut index = Index::default();
+    index.marks.push(String::new());
     let ann = agent("ann", HERE);
     for to in [None, None, Some(agent("young", HERE)), None] {
         send(&mut index, 1, ann, to);

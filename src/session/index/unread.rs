@@ -211,6 +211,12 @@ impl Index {
             .map(|(_, slot)| slot.id)
     }
 
+    pub fn has_unread_answer(&self) -> bool {
+        let mut unread = self.answers.clone();
+        unread.remove_all(&self.heard);
+        unread.len() > 0
+    }
+
     fn has_read(&self, person: PersonId, position: u32) -> bool {
         let people = self
             .people

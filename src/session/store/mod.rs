@@ -9,6 +9,7 @@ mod send;
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::io::ErrorKind;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
@@ -18,8 +19,8 @@ use super::lines;
 use super::record::{Change, JournalRecord};
 use super::rewrite::{self, Edit};
 use super::{Agent, Identity, Pruned, Session, SessionId, UnreadQuery};
-use crate::error::{Code, Error, Result};
-use crate::os::files;
+use crate::error::{AtPath, Code, Error, Result};
+use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
 use crate::project::{StateFile, Store, check_name};
 use crate::time::Timestamp;
@@ -32,7 +33,7 @@ pub const BATCH: usize = 1000;
 pub struct SessionStore {
     store: Store,
     /// Held from checking a change until it is applied, and taken before `view`. `None` once
-    /// stopped.
+    /// stopped, and where the sessions are only read.
     journal: Mutex<Option<Journal>>,
     view: Mutex<View>,
     arrived: Condvar,
@@ -79,17 +80,42 @@ impl SessionStore {
             journal.mend_ending(&ending)?.or(empty)
         };
         let file = Arc::clone(&journal.file);
-        let sessions = Self {
-            store: store.clone(),
-            journal: Mutex::new(Some(journal)),
-            view: Mutex::new(View {
-                index,
-                file,
-                stopped: false,
-            }),
-            arrived: Condvar::new(),
+        Ok((Self::new(store, Some(journal), index, file), mended))
+    }
+
+    /// The sessions as the journal has them now, for a look that needs no daemon and writes
+    /// nothing. Another user's journal is private, and counts as none.
+    pub fn read(store: &Store) -> Result<Self> {
+        let path = store.file(StateFile::Journal);
+        let mut index = Index::default();
+        let file = match Regular::open(&path) {
+            Ok(Regular { file, .. }) if store.exists() => {
+                index = Index::new(store);
+                index.replay(&file, &path)?;
+                file
+            }
+            Err(error)
+                if !files::is_absent(&error) && error.kind() != ErrorKind::PermissionDenied =>
+            {
+                return Err(error).at(&path);
+            }
+            _ => File::open("/dev/null").at(&path)?,
         };
-        Ok((sessions, mended))
+        Ok(Self::new(store, None, index, Arc::new(file)))
+    }
+
+    fn new(store: &Store, journal: Option<Journal>, index: Index, file: Arc<File>) -> Self {
+        let view = View {
+            index,
+            file,
+            stopped: journal.is_none(),
+        };
+        Self {
+            store: store.clone(),
+            journal: Mutex::new(journal),
+            view: Mutex::new(view),
+            arrived: Condvar::new(),
+        }
     }
 
     /// Whether the journal is where the next daemon would look for it, and as this one left it.
@@ -123,6 +149,10 @@ impl SessionStore {
     /// When each of the project's agents last wrote, in any session.
     pub fn last_sent(&self) -> HashMap<String, Timestamp> {
         lock(&self.view).index.last_sent()
+    }
+
+    pub fn has_unread_answer(&self) -> bool {
+        lock(&self.view).index.has_unread_answer()
     }
 
     pub fn open_sessions(&self) -> usize {

@@ -36,8 +36,7 @@ impl SessionStore {
     pub(super) fn loader(&self, file: Arc<File>) -> Loader<'_> {
         let place = self
             .store
-            .project
-            .name()
+            .project_name()
             .unwrap_or_else(|_| self.store.root.display().to_string());
         Loader {
             sessions: self,

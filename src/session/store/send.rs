@@ -37,7 +37,7 @@ impl SessionStore {
 
         let view = lock(&self.view);
         let id = view.index.last_message() + 1;
-        let home = view.index.home.clone();
+        let home = view.index.mark().to_owned();
         let visitor = sender.visitor().zip(draft.visitor.as_ref());
         let news = visitor.filter(|&(id, visitor)| view.index.visitor(id) != Some(visitor));
         drop(view);
