@@ -64,6 +64,7 @@ mod hook;
 mod keyword;
 mod mail;
 mod os;
+mod overview;
 mod project;
 pub mod registry;
 mod session;

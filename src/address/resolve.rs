@@ -4,198 +4,209 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::{AddressBook, Recipient, worktree_folder};
+use super::AddressBook;
+use super::places::{Place, Rank, likeliest};
 use crate::error::{Code, Error, Result};
 use crate::project::{Project, check_name};
 use crate::text;
 
-impl AddressBook {
-    pub fn resolve(&mut self, address: &OsStr) -> Result<Recipient> {
-        if address.is_empty() {
-            return Err(Error::usage("address: must not be empty"));
+/// What an address means.
+#[derive(Clone, PartialEq)]
+pub struct Recipient {
+    pub project: Project,
+    /// `None` for everyone there.
+    pub agent: Option<String>,
+}
+
+/// A way to read an address. It gives all that fit, and more than one is an ambiguity.
+type Rule = fn(&Lookup<'_>, &OsStr) -> Result<Vec<Recipient>>;
+
+/// The first rule by which anything fits decides.
+const RULES: [Rule; 5] = [
+    |lookup, address| Ok(everyone_in(lookup.at_path(address))),
+    |lookup, address| Ok(everyone_in(lookup.only_other(address)?)),
+    |lookup, address| lookup.agent_at_place(address),
+    |lookup, address| Ok(everyone_in(lookup.named(address)?)),
+    |lookup, address| lookup.folder_or_agent(address),
+];
+
+/// One try at an address.
+struct Lookup<'a> {
+    book: &'a AddressBook,
+}
+
+impl Lookup<'_> {
+    /// `../api`.
+    fn at_path(&self, path: &OsStr) -> Option<Project> {
+        if !is_path(path) {
+            return None;
         }
-        match self.find(address) {
-            Ok(Some(recipient)) => Ok(recipient),
-            Ok(None) => Err(self.not_found(address)?),
-            Err(Failure::Ambiguous(candidates)) => Err(self.ambiguous(address, &candidates)),
-            Err(Failure::Other(error)) => Err(error),
-        }
+        Project::at(&self.book.here.cwd.join(path).canonicalize().ok()?)
     }
 
-    pub(super) fn find(&mut self, address: &OsStr) -> Found<Recipient> {
-        let everyone = |project| {
-            Some(Recipient {
-                project,
-                agent: None,
-            })
-        };
-        if let Some(project) = self.as_first_release(address)? {
-            return Ok(everyone(project));
+    /// `api`, as a folder in the working directory.
+    fn in_subfolder(&self, name: &OsStr) -> Option<Project> {
+        if name.is_empty() {
+            return None;
         }
-        // Names and paths may hold the separators too, so each reading is tried.
-        for (agent, place) in splits(address, b'@') {
-            if let Some(agent) = agent
-                .to_str()
-                .filter(|agent| check_name("agent", agent).is_ok())
-                && let Some(project) = self.place(place)?
-            {
-                return Ok(Some(Recipient {
-                    project,
-                    agent: Some(agent.into()),
-                }));
-            }
-        }
-        if let Some(project) = self.named(address)? {
-            return Ok(everyone(project));
-        }
-        let mut fits: Vec<Recipient> = self
-            .in_folder(address)?
-            .into_iter()
-            .filter_map(everyone)
-            .collect();
-        for agent in self
-            .running(&[])?
-            .agents
-            .iter()
-            .filter(|agent| agent.is_own)
-        {
-            if let (Some(name), Some(project)) = (agent.name(), &agent.project) {
-                let recipient = Recipient {
-                    project: project.clone(),
-                    agent: Some(name.into()),
-                };
-                if address == name && !fits.contains(&recipient) {
-                    fits.push(recipient);
-                }
-            }
-        }
-        match fits.len() {
-            0 | 1 => Ok(fits.pop()),
-            _ => Err(Failure::Ambiguous(fits)),
-        }
+        Project::at(&self.book.here.cwd.join(name).canonicalize().ok()?)
     }
 
-    /// What the first release took `address` for: a path, or the name of one other project nearby.
-    fn as_first_release(&mut self, address: &OsStr) -> Found<Project> {
-        if is_path(address)
-            && let Some(project) = self.at_path(address)
-        {
-            return Ok(Some(project));
-        }
-        let mut fits = self.near()?.named(address);
+    /// The projects of this name that plain `discover` lists.
+    fn listed(&self, name: &OsStr) -> Result<Vec<Project>> {
+        Ok(likeliest(self.book.near()?.named(name), Rank::Listed))
+    }
+
+    /// `api`, where plain `discover` lists one other project of that name, even a worktree.
+    fn only_other(&self, name: &OsStr) -> Result<Option<Project>> {
+        let mut fits = self.listed(name)?;
         if fits.is_empty() {
-            return Ok(self.at_path(address));
+            return Ok(self.in_subfolder(name));
         }
-        fits.retain(|project| Some(project) != self.home.as_ref());
-        Ok(fits.pop().filter(|_| fits.is_empty()))
+        fits.retain(|project| Some(project) != self.book.here.home.as_ref());
+        Ok(if fits.len() == 1 { fits.pop() } else { None })
     }
 
-    /// The project that `place`, an address less its agent, means.
-    fn place(&mut self, place: &OsStr) -> Found<Project> {
-        if is_path(place)
-            && let Some(project) = self.at_path(place)
-        {
-            return Ok(Some(project));
-        }
-        if let [only] = &self.near()?.named(place)[..]
-            && Some(only) != self.home.as_ref()
-        {
-            return Ok(Some(only.clone()));
-        }
-        if let Some(project) = self.named(place)?.or_else(|| self.at_path(place)) {
-            return Ok(Some(project));
-        }
-        only(self.in_folder(place)?)
-    }
-
-    /// The project that `NAME` or `NAME:WORKTREE` means.
-    fn named(&mut self, place: &OsStr) -> Found<Project> {
-        let mut namesakes = self.near()?.named(place);
-        if namesakes.is_empty() {
-            namesakes = self.all()?.named(place);
-        }
-        if !namesakes.is_empty() {
-            return self.main_checkout(&namesakes);
-        }
-        for (name, label) in splits(place, b':') {
-            let by_path = is_path(name)
-                .then(|| self.at_path(name)?.name().ok())
-                .flatten();
-            let mut fits = self.all()?.named(by_path.as_ref().map_or(name, OsStr::new));
-            fits.retain(|project| {
-                worktree_folder(project).is_some_and(|folder| folder == label)
-                    || self.branch(project).is_some_and(|branch| *branch == *label)
-            });
-            // A path may lead far away, so what is nearby is no likelier to be meant.
-            if by_path.is_none() {
-                fits = self.prefer_near(fits)?;
+    /// `dba@api`. Names and paths may hold an `@` too, so each reading is tried.
+    fn agent_at_place(&self, address: &OsStr) -> Result<Vec<Recipient>> {
+        for (agent, place) in splits(address, b'@') {
+            let is_name = |agent: &&str| check_name("agent", agent).is_ok();
+            let Some(agent) = agent.to_str().filter(is_name) else {
+                continue;
+            };
+            let mut fits = everyone_in(self.place(place)?);
+            for recipient in &mut fits {
+                recipient.agent = Some(agent.into());
             }
             if !fits.is_empty() {
-                return only(fits);
+                return Ok(fits);
             }
         }
-        Ok(None)
+        Ok(Vec::new())
     }
 
-    /// Those of `projects` that are nearby or are worktrees of one that is, or if none is, all.
-    ///
-    /// So an address keeps its meaning when something starts in a namesake far away.
-    fn prefer_near(&mut self, mut projects: Vec<Project>) -> Result<Vec<Project>> {
-        if projects.len() < 2 {
-            return Ok(projects);
+    /// What follows the `@`.
+    fn place(&self, place: &OsStr) -> Result<Vec<Project>> {
+        if let Some(project) = self.at_path(place) {
+            return Ok(vec![project]);
         }
-        let near = self.near()?;
-        let is_listed =
-            |project: &Project| near.projects.iter().any(|found| found.project == *project);
-        let is_near = |project: &Project| {
-            is_listed(project)
-                || project
-                    .in_main_checkout()
-                    .is_some_and(|main| is_listed(&main))
-        };
-        if projects.iter().any(is_near) {
-            projects.retain(is_near);
+        let listed = self.listed(place)?;
+        if listed.len() == 1 && listed.first() != self.book.here.home.as_ref() {
+            return Ok(listed);
         }
-        Ok(projects)
+        let named = self.named(place)?;
+        if !named.is_empty() {
+            return Ok(named);
+        }
+        match self.in_subfolder(place) {
+            Some(project) => Ok(vec![project]),
+            None => self.in_folder(place),
+        }
+    }
+
+    /// `api` or `api:fix`.
+    fn named(&self, place: &OsStr) -> Result<Vec<Project>> {
+        let mut namesakes = self.book.near()?.named(place);
+        if namesakes.is_empty() {
+            namesakes = self.book.all()?.named(place);
+        }
+        if !namesakes.is_empty() {
+            return Ok(self.main_checkouts(&likeliest(namesakes, Rank::Listed)));
+        }
+        for (name, label) in splits(place, b':') {
+            let by_path = self.at_path(name).and_then(|project| project.name().ok());
+            let mut fits = self
+                .book
+                .all()?
+                .named(by_path.as_ref().map_or(name, OsStr::new));
+            fits.retain(|place| place.has_label(label));
+            if !fits.is_empty() {
+                // A path may lead far away, so what is nearby is no likelier to be meant.
+                let tied = by_path.map_or(Rank::Worktree, |_| Rank::Found);
+                return Ok(likeliest(fits, tied));
+            }
+        }
+        Ok(Vec::new())
     }
 
     /// Which of the projects that share a name it means. Worktrees give way to their main checkout,
     /// and the current project to another.
-    fn main_checkout(&self, namesakes: &[Project]) -> Found<Project> {
-        let main_of = |project: &Project| {
-            let main = project.in_main_checkout();
-            let main = main.filter(|main| main.name().ok() == project.name().ok());
-            main.unwrap_or_else(|| project.clone())
-        };
-        let mut mains = BTreeSet::new();
-        mains.extend(namesakes.iter().map(main_of));
+    fn main_checkouts(&self, namesakes: &[Project]) -> Vec<Project> {
+        let main_or_self = |project: &Project| main_of(project).unwrap_or_else(|| project.clone());
+        let mut mains = BTreeSet::from_iter(namesakes.iter().map(main_or_self));
         if mains.len() > 1
-            && let Some(home) = &self.home
+            && let Some(home) = &self.book.here.home
         {
-            mains.remove(&main_of(home));
+            mains.remove(&main_or_self(home));
         }
-        only(Vec::from_iter(mains))
+        Vec::from_iter(mains)
     }
 
-    fn in_folder(&mut self, name: &OsStr) -> Result<Vec<Project>> {
-        let mut fits = Vec::new();
-        for found in self.all()?.in_folder(name) {
-            if let Err(problem) = &found.name {
-                return Err(Error::new(Code::Config, problem));
+    /// `api-fix`, as the name of a project's folder.
+    fn in_folder(&self, name: &OsStr) -> Result<Vec<Project>> {
+        let is_it = |place: &&Place| place.project.root.file_name() == Some(name);
+        let fits: Vec<&Place> = self.book.all()?.iter().filter(is_it).collect();
+        if let Some(problem) = fits.iter().find_map(|place| place.name.as_ref().err()) {
+            return Err(Error::new(Code::Config, problem));
+        }
+        Ok(likeliest(fits, Rank::Found))
+    }
+
+    /// That, or `dba`, as the name of a running agent.
+    fn folder_or_agent(&self, name: &OsStr) -> Result<Vec<Recipient>> {
+        let mut fits = everyone_in(self.in_folder(name)?);
+        for agent in &self.book.here.running()?.agents {
+            if let Some(project) = &agent.project
+                && agent.is_own
+                && agent.name().is_some_and(|own| own == name)
+            {
+                let recipient = Recipient {
+                    project: project.clone(),
+                    agent: agent.name().map(Into::into),
+                };
+                if !fits.contains(&recipient) {
+                    fits.push(recipient);
+                }
             }
-            fits.push(found.project.clone());
         }
         Ok(fits)
     }
+}
 
-    fn ambiguous(&mut self, address: &OsStr, candidates: &[Recipient]) -> Error {
+/// For a worktree, the main checkout that its name stands for.
+fn main_of(project: &Project) -> Option<Project> {
+    let main = project.in_main_checkout()?;
+    (main.name().ok() == project.name().ok()).then_some(main)
+}
+
+impl AddressBook {
+    pub fn resolve(&self, address: &OsStr) -> Result<Recipient> {
+        if address.is_empty() {
+            return Err(Error::usage("address: must not be empty"));
+        }
+        match &self.candidates(address)?[..] {
+            [] => Err(self.not_found(address)?),
+            [only] => Ok(only.clone()),
+            several => Err(self.ambiguous(address, several)),
+        }
+    }
+
+    pub(super) fn candidates(&self, address: &OsStr) -> Result<Vec<Recipient>> {
+        let lookup = Lookup { book: self };
+        for rule in RULES {
+            let fits = rule(&lookup, address)?;
+            if !fits.is_empty() {
+                return Ok(fits);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn ambiguous(&self, address: &OsStr, candidates: &[Recipient]) -> Error {
         let mut paths = Vec::new();
         let mut addresses = Vec::new();
-        let asked = splits(address, b'@')
-            .next()
-            .and_then(|(agent, _)| agent.to_str());
         for Recipient { project, agent } in candidates {
-            let agent = agent.as_deref().or(asked);
+            let agent = agent.as_deref();
             let prefix = agent.map_or_else(String::new, |agent| format!("{agent}@"));
             paths.push(format!("{prefix}{}", project.root.display()));
             addresses.push(self.address(project, agent));
@@ -211,17 +222,14 @@ impl AddressBook {
         Error::new(Code::Ambiguous, why)
     }
 
-    fn not_found(&mut self, address: &OsStr) -> Result<Error> {
+    fn not_found(&self, address: &OsStr) -> Result<Error> {
         let all = self.all()?;
         let place = splits(address, b'@')
             .last()
             .map_or(address, |(_, place)| place);
         let namesakes = splits(place, b':').map(|(name, _)| all.named(name));
-        let namesakes = self.prefer_near(namesakes.flatten().collect())?;
-        let near = text::nearest(
-            &place.to_string_lossy(),
-            all.by_name.keys().map(String::as_str),
-        );
+        let namesakes = likeliest(namesakes.flatten().collect(), Rank::Worktree);
+        let near = text::nearest(&place.to_string_lossy(), all.names());
         let why = if !namesakes.is_empty() {
             let known: Vec<String> = namesakes
                 .iter()
@@ -248,31 +256,12 @@ impl AddressBook {
     }
 }
 
-/// The one thing that fits, or nothing.
-type Found<T> = std::result::Result<Option<T>, Failure>;
-
-pub(super) enum Failure {
-    Ambiguous(Vec<Recipient>),
-    Other(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Other(error)
-    }
-}
-
-fn only(mut projects: Vec<Project>) -> Found<Project> {
-    if projects.len() < 2 {
-        return Ok(projects.pop());
-    }
+fn everyone_in(projects: impl IntoIterator<Item = Project>) -> Vec<Recipient> {
     let everyone = |project| Recipient {
         project,
         agent: None,
     };
-    Err(Failure::Ambiguous(
-        projects.into_iter().map(everyone).collect(),
-    ))
+    projects.into_iter().map(everyone).collect()
 }
 
 fn is_path(text: &OsStr) -> bool {

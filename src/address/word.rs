@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{AddressBook, Recipient, worktree_folder};
+use super::{AddressBook, Recipient};
 use crate::error::Result;
 use crate::project::Project;
 use crate::text;
 
 impl AddressBook {
     /// The shortest address that means `agent` of `project` here, or with no agent, the project.
-    pub fn address(&mut self, project: &Project, agent: Option<&str>) -> String {
+    pub fn address(&self, project: &Project, agent: Option<&str>) -> String {
         let prefix = agent.map_or_else(String::new, |agent| format!("{agent}@"));
         let meant = Recipient {
             project: project.clone(),
@@ -22,8 +22,10 @@ impl AddressBook {
             if !is_worktree && self.means(&format!("{prefix}{name}"), &meant) {
                 return prefix + &name;
             }
-            let folder = worktree_folder(project).and_then(|folder| folder.into_string().ok());
-            let mut labels = Vec::from_iter(folder.into_iter().chain(self.branch(project)));
+            let labels = project.labels().into_iter();
+            let mut labels: Vec<String> = labels
+                .filter_map(|label| label.into_string().ok())
+                .collect();
             // `api:main` says more than `api:api`.
             labels.sort_by_key(|label| *label == name);
             places.extend(labels.iter().map(|label| format!("{prefix}{name}:{label}")));
@@ -35,31 +37,25 @@ impl AddressBook {
     }
 
     /// Whether `address` can be shown as it is, and then resolves to `meant`.
-    fn means(&mut self, address: &str, meant: &Recipient) -> bool {
+    fn means(&self, address: &str, meant: &Recipient) -> bool {
         !address.contains(text::is_escaped)
             && self
-                .find(address.as_ref())
-                .is_ok_and(|found| found.as_ref() == Some(meant))
+                .candidates(address.as_ref())
+                .is_ok_and(|found| found == [meant.clone()])
     }
 
     /// The address of every project that can be named, and of every agent that runs in one.
-    pub fn addresses(&mut self) -> Result<Vec<String>> {
+    pub fn addresses(&self) -> Result<Vec<String>> {
         let mut addresses = BTreeSet::new();
         for project in self.projects()? {
-            addresses.insert(self.address(&project, None));
+            addresses.insert(self.address(project, None));
         }
-        for agent in self
-            .running(&[])?
-            .agents
-            .iter()
-            .filter(|agent| agent.is_own)
-        {
-            addresses.extend(
-                agent
-                    .project
-                    .as_ref()
-                    .map(|project| self.address(project, agent.name())),
-            );
+        for agent in &self.here.running()?.agents {
+            if let Some(project) = &agent.project
+                && agent.is_own
+            {
+                addresses.insert(self.address(project, agent.name()));
+            }
         }
         Ok(Vec::from_iter(addresses))
     }

@@ -107,7 +107,7 @@ impl Caller {
         }
         let session = tool.session_variable.and_then(|name| env::var(name).ok());
         let here = env::current_dir().unwrap_or_default();
-        let agents = scan(&Vec::from_iter(home.map(|home| &*home.root)))?.agents;
+        let agents = scan(home.map(Project::store).as_ref())?.agents;
         let agent = match below {
             Some(pid) => agents.iter().find(|agent| agent.pids.contains(&pid)),
             None => session.and_then(|session| window_of(tool, &session, &here, &agents)),
@@ -161,7 +161,7 @@ impl Host {
             return Ok(Self::Other(std::os::unix::process::parent_id()));
         };
         let process = classify(&table.rows[&parent].arguments);
-        let agents = scan(&[])?.agents;
+        let agents = scan(None)?.agents;
         let agent = match process {
             // One tool may run the hooks in another's settings.
             Some(process) if process.tool != tool => return Ok(Self::Assistant),

@@ -113,7 +113,7 @@ impl Process {
 
 /// The agents running in `root`.
 pub fn processes_in(root: &Path) -> Result<Vec<Process>> {
-    let mut agents = scan(&[root])?.agents;
+    let mut agents = scan(Project::at(root).map(|project| project.store()).as_ref())?.agents;
     agents.retain(|agent| agent.is_in(root));
     Ok(agents)
 }

@@ -8,7 +8,7 @@ use super::merge::{self, Family};
 use super::table::Table;
 use super::{Process, Registration, Running, marks};
 use crate::error::Result;
-use crate::os::{sys, threads};
+use crate::os::sys;
 use crate::project::{Project, check_name, git};
 use crate::tools::state::{Instance, Report, State};
 use crate::tools::{TOOLS, Tool};
@@ -22,16 +22,18 @@ struct Records {
     registrations: Vec<(u32, Project, Registration)>,
 }
 
-/// Finds every agent. Records are read in each project where any process works, and in `roots`.
-pub fn scan(roots: &[&Path]) -> Result<Running> {
+/// Finds every agent. Records are read wherever any process works, in the repositories on the
+/// user's list, and in `also`.
+pub fn scan(also: Option<&crate::project::Store>) -> Result<Running> {
     let mut table = Table::of_tools()?;
-    let mut projects = BTreeSet::new();
-    // There may be thousands of roots, and most have no state and so no records.
-    let with_state = threads::map(roots, |&root| {
-        let project = Project { root: root.into() };
-        project.store().folder().exists().then_some(project)
-    });
-    projects.extend(with_state.into_iter().flatten());
+    let listed = crate::project::Repository::listed()
+        .into_iter()
+        .flat_map(|it| it.stores());
+    let mut projects = BTreeSet::from_iter(
+        listed
+            .chain(also.cloned())
+            .filter_map(|store| store.project),
+    );
     let mut daemons = Vec::new();
     for directory in table.directories.keys() {
         if let Some(store) = crate::project::Store::at(directory) {

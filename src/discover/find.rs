@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{AddressBook, Scope, specs, survey};
+use super::{Scope, Surroundings, specs, survey};
 use crate::agent::Process;
 use crate::error::Result;
 use crate::health::entries_of;
@@ -64,15 +64,17 @@ struct Candidate<'a> {
     distance: (usize, bool),
 }
 
-pub fn find(book: &mut AddressBook, options: &Options) -> Result<Ranking> {
-    let survey = survey(book, &options.scope, true)?;
+/// Words the address of a project, or of an agent of that name in it.
+type Wording<'a> = &'a dyn Fn(&Project, Option<&str>) -> String;
+
+pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Result<Ranking> {
+    let survey = survey(here, &options.scope, true)?;
     let projects: Vec<Project> = survey.projects.into_iter().map(|it| it.project).collect();
-    let roots: Vec<&Path> = projects.iter().map(|project| &*project.root).collect();
-    let running = book.running(&roots)?;
+    let running = here.running()?;
     let reader = Reader {
         task: &options.task,
-        cwd: book.cwd().into(),
-        home: book.home().cloned(),
+        cwd: here.cwd.clone(),
+        home: here.home.clone(),
         agents: &running.agents,
     };
     let mut warnings = survey.warnings;
@@ -99,11 +101,11 @@ pub fn find(book: &mut AddressBook, options: &Options) -> Result<Ranking> {
             && options.kind.is_none_or(|kind| kind == candidate.row.kind)
             && (candidate.process.is_some() || !options.only_running)
     });
-    let mut best = without_copies(candidates, book.cwd());
+    let mut best = without_copies(candidates, &here.cwd);
     best.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
     best.truncate(options.limit);
     Ok(Ranking {
-        rows: best.into_iter().map(|it| it.into_row(book)).collect(),
+        rows: best.into_iter().map(|it| it.into_row(address)).collect(),
         total,
         warnings,
     })
@@ -206,12 +208,12 @@ impl<'a> Reader<'a> {
 }
 
 impl Candidate<'_> {
-    fn into_row(self, book: &mut AddressBook) -> Row {
+    fn into_row(self, address: Wording<'_>) -> Row {
         let mut row = self.row;
         let workplace = self.process.and_then(|process| process.project.as_ref());
         if let Some(project) = self.project.or(workplace) {
             row.project = Some(project.root.to_string_lossy().into());
-            row.address = Some(book.address(project, self.process.and_then(Process::name)));
+            row.address = Some(address(project, self.process.and_then(Process::name)));
         }
         row.state = match self.process {
             Some(process) => Some(process.state.word()),

@@ -2,18 +2,17 @@
 //!
 //! `walk` lists the folders that could be projects, `survey` reads their configs and adds what
 //! `--all` adds, and `daemons` has `probe` ask each distinct address once. [`discover`] joins that
-//! with the running `agents` and the `specs`. `address` names what was found, and `changes`
-//! compares it with an earlier run.
+//! with the running agents and the `specs`, and `changes` compares it with an earlier run.
 //!
 //! Whatever is wrong with one project becomes a problem on its row, and the rest go on. Only
 //! running out of descriptors fails the whole, because any row might then be wrong.
 
-mod agents;
 pub mod changes;
 mod daemons;
 pub mod find;
 mod probe;
 mod specs;
+mod surroundings;
 pub mod survey;
 mod walk;
 
@@ -21,16 +20,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::address::AddressBook;
-pub use agents::{AgentFilter, AgentRow, Tally};
 pub use probe::Agent;
 pub use specs::Match;
+pub use surroundings::Surroundings;
 
 use crate::agent::Process;
 use crate::error::Result;
 use crate::health::Query;
 use crate::keyword::keyword_enum;
-use crate::project::{Project, git};
+use crate::project::Project;
 use survey::{Survey, Surveyed};
 
 keyword_enum! {
@@ -104,19 +102,8 @@ pub struct Options {
     pub only_running: bool,
     /// If it is narrowed, only the projects with a spec that meets it are kept.
     pub query: Query,
-    pub detail: Detail,
-}
-
-/// How much to find out about each project. Each level has those before it.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Detail {
-    Daemon,
-    /// [`Neighbour::processes`].
-    Processes,
-    /// [`Neighbour::agent_rows`].
-    Agents,
-    /// [`Neighbour::location`].
-    Location,
+    /// Whether to fill in [`Neighbour::processes`].
+    pub with_processes: bool,
 }
 
 /// A project that was found.
@@ -134,18 +121,8 @@ pub struct Neighbour {
     /// Why its daemon runs and lists no agents.
     pub silence: Option<String>,
     pub processes: Vec<Process>,
-    pub agent_rows: Vec<AgentRow>,
-    pub location: Option<Location>,
     /// The specs that meet the query, if there is one.
     pub specs: Option<Vec<Match>>,
-}
-
-/// How a project is addressed, and where it stands in its repository.
-#[derive(serde::Serialize)]
-pub struct Location {
-    pub address: String,
-    pub branch: Option<String>,
-    pub worktree_of: Option<String>,
 }
 
 pub struct Discovery {
@@ -157,13 +134,13 @@ pub struct Discovery {
     pub warnings: Vec<String>,
 }
 
-/// Finds the projects around the directory of `book`, and probes their daemons.
-pub fn discover(book: &mut AddressBook, options: &Options) -> Result<Discovery> {
+/// Finds the projects around `here`, and probes their daemons.
+pub fn discover(here: &Surroundings, options: &Options) -> Result<Discovery> {
     let Survey {
         projects,
         mut warnings,
         ..
-    } = survey(book, &options.scope, options.all)?;
+    } = survey(here, &options.scope, options.all)?;
     let total = projects.len();
     let daemons = daemons::states(&projects, options)?;
     let mut neighbours = Vec::with_capacity(total);
@@ -175,7 +152,7 @@ pub fn discover(book: &mut AddressBook, options: &Options) -> Result<Discovery> 
             continue;
         }
         neighbours.push(Neighbour {
-            relation: relation(&project, book.cwd(), &options.scope),
+            relation: relation(&project, &here.cwd, &options.scope),
             project,
             name: name.ok(),
             probe: daemon.answer.probe,
@@ -184,28 +161,14 @@ pub fn discover(book: &mut AddressBook, options: &Options) -> Result<Discovery> 
             problems,
             silence: daemon.answer.silence,
             processes: Vec::new(),
-            agent_rows: Vec::new(),
-            location: None,
             specs: None,
         });
     }
-    if options.detail >= Detail::Processes || options.query.is_narrowed() {
-        add_processes(&mut neighbours, book)?;
+    if options.with_processes || options.query.is_narrowed() {
+        add_processes(&mut neighbours, here)?;
     }
     if options.query.is_narrowed() {
         specs::keep_matching(&mut neighbours, &options.query, &mut warnings)?;
-    }
-    for neighbour in &mut neighbours {
-        if options.detail >= Detail::Agents {
-            let rows = neighbour
-                .processes
-                .iter()
-                .map(|agent| AgentRow::new(agent, book));
-            neighbour.agent_rows = rows.collect();
-        }
-        if options.detail >= Detail::Location {
-            neighbour.location = Some(location(&neighbour.project, book));
-        }
     }
     Ok(Discovery {
         neighbours,
@@ -215,25 +178,25 @@ pub fn discover(book: &mut AddressBook, options: &Options) -> Result<Discovery> 
 }
 
 /// How many projects `--all` would add to `scope`, other than the current one.
-pub fn count_beyond(book: &mut AddressBook, scope: &Scope) -> Result<usize> {
-    let mut count = |all: bool| -> Result<usize> {
-        let mut projects = survey(book, scope, all)?.projects;
-        projects.retain(|found| Some(&found.project) != book.home());
+pub fn count_beyond(here: &Surroundings, scope: &Scope) -> Result<usize> {
+    let count = |all: bool| -> Result<usize> {
+        let mut projects = survey(here, scope, all)?.projects;
+        projects.retain(|found| Some(&found.project) != here.home.as_ref());
         Ok(projects.len())
     };
     Ok(count(true)?.saturating_sub(count(false)?))
 }
 
-fn survey(book: &mut AddressBook, scope: &Scope, all: bool) -> Result<Survey> {
+fn survey(here: &Surroundings, scope: &Scope, all: bool) -> Result<Survey> {
     let mut survey = Survey {
         looks_for_daemons: true,
         ..Survey::default()
     };
-    survey.add_scope(book.cwd(), scope)?;
+    survey.add_scope(&here.cwd, scope)?;
     match *scope {
         Scope::Upward { levels, .. } if all => {
-            let running = book.running(&[])?;
-            survey.widen(book.cwd(), levels, &running)?;
+            let running = here.running()?;
+            survey.widen(&here.cwd, levels, running)?;
         }
         Scope::Below { .. } if all => survey.add_worktrees(),
         _ => {}
@@ -242,34 +205,24 @@ fn survey(book: &mut AddressBook, scope: &Scope, all: bool) -> Result<Survey> {
 }
 
 fn relation(project: &Project, cwd: &Path, scope: &Scope) -> Relation {
-    // Comparing bytes is much faster than comparing paths, which goes by their components.
-    let holds = |outer: &Path, inner: &Path| {
-        let outer = outer.as_os_str().as_encoded_bytes();
-        let rest = inner.as_os_str().as_encoded_bytes().strip_prefix(outer);
-        rest.is_some_and(|rest| rest.starts_with(b"/") || outer == b"/")
-    };
     // A worktree that `--all` adds may be outside every root.
     let is_below_a_root = match scope {
         Scope::Below { roots, .. } => roots.iter().any(|root| project.root.starts_with(root)),
         Scope::Upward { .. } => false,
     };
-    if project.root.as_os_str() == cwd.as_os_str() {
+    if project.root == cwd {
         Relation::Own
-    } else if holds(&project.root, cwd) {
+    } else if cwd.starts_with(&project.root) {
         Relation::Parent
-    } else if is_below_a_root || holds(cwd, &project.root) {
+    } else if is_below_a_root || project.root.starts_with(cwd) {
         Relation::Descendant
     } else {
         Relation::Sibling
     }
 }
 
-fn add_processes(neighbours: &mut [Neighbour], book: &mut AddressBook) -> Result<()> {
-    let roots: Vec<&Path> = neighbours
-        .iter()
-        .map(|found| &*found.project.root)
-        .collect();
-    for agent in &book.running(&roots)?.agents {
+fn add_processes(neighbours: &mut [Neighbour], here: &Surroundings) -> Result<()> {
+    for agent in &here.running()?.agents {
         let Some(project) = &agent.project else {
             continue;
         };
@@ -281,14 +234,4 @@ fn add_processes(neighbours: &mut [Neighbour], book: &mut AddressBook) -> Result
         }
     }
     Ok(())
-}
-
-fn location(project: &Project, book: &mut AddressBook) -> Location {
-    let checkout = git::Checkout::around(&project.root);
-    let main = checkout.as_ref().and_then(git::Checkout::main);
-    Location {
-        address: book.address(project, None),
-        branch: checkout.as_ref().and_then(git::Checkout::branch),
-        worktree_of: main.map(|main| main.to_string_lossy().into()),
-    }
 }

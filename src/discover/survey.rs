@@ -21,7 +21,7 @@ pub struct Surveyed {
     pub lacks_daemon_file: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Survey {
     /// Sorted by the bytes of their paths.
     pub projects: Vec<Surveyed>,
@@ -107,6 +107,10 @@ impl Survey {
             }
         }
         self.add_projects(others);
+    }
+
+    pub fn has(&self, project: &Project) -> bool {
+        self.position(&project.root).is_ok()
     }
 
     fn position(&self, root: &Path) -> std::result::Result<usize, usize> {

@@ -163,7 +163,9 @@ fn listen(agent: &Agent) -> Receiver<()> {
 }
 
 fn process_of(agent: &Agent) -> Result<Option<Process>> {
-    let mut running = agent::scan(&[&agent.project.root])?.agents.into_iter();
+    let mut running = agent::scan(Some(&agent.project.store()))?
+        .agents
+        .into_iter();
     Ok(running.find(|process| process.pids.contains(&agent.record.owner.pid)))
 }
 

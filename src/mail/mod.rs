@@ -155,7 +155,7 @@ impl Messenger {
         if let Some(speaker) = &self.speaker {
             return Ok(speaker.clone());
         }
-        let speaker = Speaker::find(self.book.home(), self.chosen_name.as_deref())?;
+        let speaker = Speaker::find(self.book.here.home.as_ref(), self.chosen_name.as_deref())?;
         Ok(self.speaker.insert(speaker).clone())
     }
 
@@ -163,7 +163,7 @@ impl Messenger {
     pub fn project(&mut self, address: Option<&OsStr>) -> Result<Project> {
         match address {
             Some(address) => Ok(self.book.resolve(address)?.project),
-            None => Project::require(self.book.cwd()),
+            None => Project::require(&self.book.here.cwd),
         }
     }
 
@@ -182,7 +182,7 @@ impl Messenger {
 
     /// The session that the speaker uses in `project` unless told otherwise.
     fn default_session(&mut self, project: &Project) -> Result<String> {
-        if self.book.home() == Some(project) {
+        if self.book.here.home.as_ref() == Some(project) {
             return Ok("general".into());
         }
         Ok(self.speaker()?.identity.name)

@@ -303,7 +303,7 @@ impl Messenger {
     }
 
     fn not_running(&mut self, project: &Project, name: &str) -> Option<Warning> {
-        let machine = self.book.running(&[&project.root]).ok()?;
+        let machine = self.book.here.running().ok()?;
         let own_name = project.name().unwrap_or_default();
         let mut running = Vec::new();
         for agent in machine

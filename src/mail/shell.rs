@@ -14,9 +14,11 @@ impl Messenger {
         let home = self
             .speaker
             .as_ref()
-            .map_or(self.book.home(), |speaker| speaker.home.as_ref());
+            .map_or(self.book.here.home.as_ref(), |speaker| {
+                speaker.home.as_ref()
+            });
         let mut command = format!("tala {verb}");
-        if home != Some(project) || self.book.home() != home {
+        if home != Some(project) || self.book.here.home.as_ref() != home {
             command += &format!(" --to {}", quote(&project.root));
         }
         if let Some(name) = &self.chosen_name {

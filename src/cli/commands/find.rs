@@ -69,7 +69,9 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         only_running: options.running,
         limit: options.limit.unwrap_or(DEFAULT_LIMIT),
     };
-    let ranking = find::find(&mut AddressBook::new(&cwd()?), &search)?;
+    let book = AddressBook::new(&cwd()?);
+    let address = |project: &_, agent: Option<&str>| book.address(project, agent);
+    let ranking = find::find(&book.here, &search, &address)?;
     for warning in &ranking.warnings {
         console.warn(warning);
     }

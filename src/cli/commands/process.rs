@@ -12,9 +12,9 @@ use crate::agent::{self, Process};
 use crate::cli::output::columns::{Cell, Table, cell, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{self, Answer, Argument, Command, Count, Flag, Handler, Name, Operand};
-use crate::discover::{AgentFilter, AgentRow, Tally};
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
+use crate::overview::{AgentFilter, AgentRow, Tally};
 use crate::project::Project;
 use crate::time::Timestamp;
 use crate::tools::state::State;
@@ -117,28 +117,21 @@ fn ps(options: PsOptions, console: &mut Console) -> Result<Answer> {
             Err(error)
         }
     })?;
-    let mut book = AddressBook::new(&here);
-    let agents = filter.select(&mut book)?;
+    let book = AddressBook::new(&here);
+    let agents = filter.select(&book.here)?;
     let answer = Answer::from(!is_filtered || !agents.is_empty());
     if options.short {
         print_tally(&Tally::of(&agents), console)?;
     } else if console.json {
-        console.document(&rows(&agents, &mut book))?;
+        console.document(&AgentRow::all(&agents, &book))?;
     } else if is_filtered && agents.is_empty() {
         // Cron sends mail for any output.
     } else if options.all || is_filtered || console.is_terminal {
-        full_table(&rows(&agents, &mut book)).print(console)?;
+        full_table(&AgentRow::all(&agents, &book)).print(console)?;
     } else {
         released_table(&agents).print(console)?;
     }
     Ok(answer)
-}
-
-fn rows(agents: &[Process], book: &mut AddressBook) -> Vec<AgentRow> {
-    agents
-        .iter()
-        .map(|agent| AgentRow::new(agent, book))
-        .collect()
 }
 
 fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {

@@ -121,7 +121,7 @@ fn content(operand: Option<OsString>, console: &Console) -> Result<String> {
 
 fn receipt(Sent { recipient, message }: &Sent, messenger: &Messenger) -> String {
     let mut line = format!("sent #{} to session {}", message.id, message.session_name);
-    if messenger.book.home() != Some(&recipient.project) {
+    if messenger.book.here.home.as_ref() != Some(&recipient.project) {
         line += &format!(" of {}", recipient.project.root.display());
     }
     if let Some(to) = &message.to {

@@ -12,7 +12,7 @@ use crate::address::AddressBook;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Completion, Flag, Handler, JSON};
 use crate::discover::changes::ChangeFile;
-use crate::discover::{self, Detail, Discovery, REACH, Scope};
+use crate::discover::{self, Discovery, REACH, Scope, Surroundings};
 use crate::error::{AtPath, Error, Result};
 use crate::project::Project;
 use crate::text::plural;
@@ -118,7 +118,7 @@ struct Options {
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
     let search = search(&options, console)?;
-    let mut book = AddressBook::new(&cwd()?);
+    let book = AddressBook::new(&cwd()?);
     // The turn comes first, so that two runs report in the order in which they looked.
     let changes = options
         .changes
@@ -129,7 +129,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         neighbours,
         total,
         warnings,
-    } = discover::discover(&mut book, &search)?;
+    } = discover::discover(&book.here, &search)?;
     for warning in warnings {
         console.warn(warning);
     }
@@ -140,7 +140,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             print::path(&neighbour.project.root, options.null, console)?;
         }
     } else if console.json {
-        print::json(&neighbours, console)?;
+        print::json(&neighbours, options.long, &book, console)?;
     } else {
         if total == 0 {
             console.say(NOTHING_FOUND)?;
@@ -153,18 +153,18 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             };
             console.warn(format_args!("discover: no match among {projects}{hint}"));
         } else {
-            print::table(&neighbours, options.long, console)?;
+            print::table(&neighbours, options.long, &book, console)?;
         }
         if console.is_terminal && !options.all {
-            mention_all(&mut book, &search.scope, console)?;
+            mention_all(&book.here, &search.scope, console)?;
         }
     }
     let is_filtered = search.only_running || search.query.is_narrowed();
     Ok((!neighbours.is_empty() || !is_filtered).into())
 }
 
-fn mention_all(book: &mut AddressBook, scope: &Scope, console: &mut Console) -> Result<()> {
-    let more = discover::count_beyond(book, scope)?;
+fn mention_all(here: &Surroundings, scope: &Scope, console: &mut Console) -> Result<()> {
+    let more = discover::count_beyond(here, scope)?;
     if more == 0 {
         return Ok(());
     }
@@ -177,17 +177,8 @@ fn search(options: &Options, console: &Console) -> Result<discover::Options> {
     if timeout.is_zero() {
         return Err(Error::usage("--timeout: must be more than 0"));
     }
-    let detail = if options.changes.is_some() {
-        Detail::Processes
-    } else if options.paths || options.null {
-        Detail::Daemon
-    } else if options.long {
-        Detail::Location
-    } else if console.is_terminal && !console.json {
-        Detail::Agents
-    } else {
-        Detail::Daemon
-    };
+    let prints_paths = options.paths || options.null;
+    let shows_agents = options.long || (console.is_terminal && !console.json);
     Ok(discover::Options {
         scope: scope(options)?,
         all: options.all,
@@ -196,7 +187,7 @@ fn search(options: &Options, console: &Console) -> Result<discover::Options> {
         remote: options.remote,
         only_running: options.running,
         query: options.filters.query()?,
-        detail,
+        with_processes: options.changes.is_some() || (shows_agents && !prints_paths),
     })
 }
 

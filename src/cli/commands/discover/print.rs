@@ -6,11 +6,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::address::AddressBook;
 use crate::cli::output::columns::{Table, cell, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::discover::changes::Event;
-use crate::discover::{Agent, AgentRow, Location, Match, Neighbour, Probe, Relation};
+use crate::discover::{Agent, Match, Neighbour, Probe, Relation};
 use crate::error::Result;
+use crate::overview::{AgentRow, Location};
 use crate::text::plural;
 
 /// An element of the JSON.
@@ -31,20 +33,20 @@ struct Long<'a> {
     relation: Relation,
     probe: Probe,
     problems: Vec<&'a String>,
-    processes: &'a [AgentRow],
+    processes: Vec<AgentRow>,
     #[serde(flatten)]
-    location: &'a Location,
+    location: Location,
 }
 
 impl<'a> Element<'a> {
-    fn new(neighbour: &'a Neighbour, console: &Console) -> Self {
+    fn new(neighbour: &'a Neighbour, long: bool, book: &AddressBook, console: &Console) -> Self {
         let project = neighbour.project.root.to_string_lossy();
         if matches!(project, Cow::Owned(_)) {
             console.warn(format_args!(
                 "{project}: the path is not UTF-8; -0 prints it exactly"
             ));
         }
-        let long = neighbour.location.as_ref().map(|location| Long {
+        let long = long.then(|| Long {
             relation: neighbour.relation,
             probe: neighbour.probe,
             problems: neighbour
@@ -52,8 +54,8 @@ impl<'a> Element<'a> {
                 .iter()
                 .chain(&neighbour.silence)
                 .collect(),
-            processes: &neighbour.agent_rows,
-            location,
+            processes: AgentRow::all(&neighbour.processes, book),
+            location: Location::of(&neighbour.project, book),
         });
         Self {
             project,
@@ -66,10 +68,15 @@ impl<'a> Element<'a> {
     }
 }
 
-pub fn json(neighbours: &[Neighbour], console: &mut Console) -> Result<()> {
+pub fn json(
+    neighbours: &[Neighbour],
+    long: bool,
+    book: &AddressBook,
+    console: &mut Console,
+) -> Result<()> {
     let elements = neighbours
         .iter()
-        .map(|neighbour| Element::new(neighbour, console));
+        .map(|neighbour| Element::new(neighbour, long, book, console));
     console.document(&elements.collect::<Vec<_>>())
 }
 
@@ -86,7 +93,12 @@ pub fn path(path: &Path, null: bool, console: &mut Console) -> Result<()> {
     console.say(path.display())
 }
 
-pub fn table(neighbours: &[Neighbour], long: bool, console: &mut Console) -> Result<()> {
+pub fn table(
+    neighbours: &[Neighbour],
+    long: bool,
+    book: &AddressBook,
+    console: &mut Console,
+) -> Result<()> {
     let titles = [
         "PROJECT", "AGENT", "DAEMON", ">ACTIVE", "RELATION", "PROBE", "ADDRESS", "BRANCH",
     ];
@@ -98,7 +110,7 @@ pub fn table(neighbours: &[Neighbour], long: bool, console: &mut Console) -> Res
     };
     let mut table = Table::new(&titles[..columns]);
     for neighbour in neighbours {
-        let element = Element::new(neighbour, console);
+        let element = Element::new(neighbour, long, book, console);
         let daemon = if element.daemon_running {
             styled("running", Style::Green)
         } else {
@@ -125,8 +137,10 @@ pub fn table(neighbours: &[Neighbour], long: bool, console: &mut Console) -> Res
         if let Some(long) = &element.long {
             add_details(element.agents, long, &mut table);
         }
-        for agent in neighbour.agent_rows.iter().filter(|_| console.is_terminal) {
-            table.note(describe(agent));
+        if console.is_terminal {
+            for agent in AgentRow::all(&neighbour.processes, book) {
+                table.note(describe(&agent));
+            }
         }
     }
     table.print(console)
@@ -153,7 +167,7 @@ fn add_details(senders: &[Agent], long: &Long<'_>, table: &mut Table) {
             agent.at.ago()
         ));
     }
-    for process in long.processes {
+    for process in &long.processes {
         let mut parts = Vec::from_iter(process.agent.clone());
         parts.extend(process.tool.map(ToString::to_string));
         parts.push(format!("started {}", process.started_at.ago()));

@@ -1,4 +1,5 @@
-//! Running agents as `ps` and `discover` show them: with their branch, address and unread messages.
+//! Agents and projects as `ps` and `discover` show them: with their branch, their address and
+//! their unread messages.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -6,9 +7,10 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use super::AddressBook;
+use crate::address::AddressBook;
 use crate::agent::{Process, Reach};
 use crate::client::peek;
+use crate::discover::Surroundings;
 use crate::error::Result;
 use crate::project::{Project, git};
 use crate::session::{Identity, UnreadQuery};
@@ -33,6 +35,14 @@ pub struct AgentRow {
     pub state: State,
     pub since: Option<Timestamp>,
     pub reach: Option<Reach>,
+}
+
+/// How a project is addressed, and where it stands in its repository.
+#[derive(Serialize)]
+pub struct Location {
+    pub address: String,
+    pub branch: Option<String>,
+    pub worktree_of: Option<String>,
 }
 
 /// Which agents to list.
@@ -63,22 +73,22 @@ fn lossy<S: Serializer>(
 
 impl AgentFilter {
     /// The running agents that meet it, by pid.
-    pub fn select(&self, book: &mut AddressBook) -> Result<Vec<Process>> {
-        let root = book.home().map_or(book.cwd(), |home| &home.root).to_owned();
+    pub fn select(&self, here: &Surroundings) -> Result<Vec<Process>> {
+        let root = here.home.as_ref().map_or(&here.cwd, |home| &home.root);
         let now = Timestamp::now();
         let is_wanted = |agent: &&Process| {
             let is_in_scope = if self.all {
                 agent.is_own
             } else {
-                agent.is_in(&root)
+                agent.is_in(root)
             };
             let has_lasted = |least| agent.since.is_some_and(|since| since.age(now) >= least);
             is_in_scope
                 && (self.states.is_empty() || self.states.contains(&agent.state))
                 && self.at_least.is_none_or(has_lasted)
         };
-        Ok(book
-            .running(&[&root])?
+        Ok(here
+            .running()?
             .agents
             .iter()
             .filter(is_wanted)
@@ -88,7 +98,11 @@ impl AgentFilter {
 }
 
 impl AgentRow {
-    pub fn new(agent: &Process, book: &mut AddressBook) -> Self {
+    pub fn all(agents: &[Process], book: &AddressBook) -> Vec<Self> {
+        agents.iter().map(|agent| Self::new(agent, book)).collect()
+    }
+
+    fn new(agent: &Process, book: &AddressBook) -> Self {
         let checkout = git::Checkout::around(&agent.directory);
         let project = agent.project.as_ref();
         let top = project
@@ -107,6 +121,18 @@ impl AgentRow {
             state: agent.state,
             since: agent.since,
             reach: agent.reach(),
+        }
+    }
+}
+
+impl Location {
+    pub fn of(project: &Project, book: &AddressBook) -> Self {
+        let checkout = git::Checkout::around(&project.root);
+        let main = checkout.as_ref().and_then(git::Checkout::main);
+        Self {
+            address: book.address(project, None),
+            branch: checkout.as_ref().and_then(git::Checkout::branch),
+            worktree_of: main.map(|main| main.to_string_lossy().into()),
         }
     }
 }

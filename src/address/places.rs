@@ -1,0 +1,116 @@
+//! The projects that an address can mean, and how likely each is to be meant.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+
+use crate::discover::survey::Survey;
+use crate::discover::{REACH, Surroundings};
+use crate::error::Result;
+use crate::project::Project;
+
+/// Of two projects that fit an address, the one of the earlier rank is meant. So an address keeps
+/// its meaning when something starts in a namesake far away.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Rank {
+    /// Plain `discover` lists it.
+    Listed,
+    /// It is a worktree of one of those.
+    Worktree,
+    /// `discover --all` finds it.
+    Found,
+}
+
+pub struct Place {
+    pub project: Project,
+    /// Or the problem that stands in its way.
+    pub name: std::result::Result<String, String>,
+    pub rank: Rank,
+    labels: OnceCell<Vec<OsString>>,
+}
+
+impl Place {
+    /// Whether `NAME:label` fits it.
+    pub fn has_label(&self, label: &OsStr) -> bool {
+        let labels = self.labels.get_or_init(|| self.project.labels());
+        labels.iter().any(|own| own == label)
+    }
+}
+
+pub struct Places {
+    survey: Survey,
+    places: Vec<Place>,
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+impl Places {
+    /// Those around the working directory, and around the top of the current project.
+    pub fn near(here: &Surroundings) -> Result<Self> {
+        let mut survey = Survey::default();
+        survey.add_around(&here.cwd, REACH)?;
+        if let Some(home) = here.home.as_ref().filter(|home| home.root != here.cwd) {
+            survey.add_around(&home.root, REACH)?;
+        }
+        Ok(Self::new(survey, |_| Rank::Listed))
+    }
+
+    /// These, and all that `discover --all` adds.
+    pub fn widened(&self, here: &Surroundings) -> Result<Self> {
+        let mut survey = self.survey.clone();
+        survey.widen(&here.cwd, REACH, here.running()?)?;
+        Ok(Self::new(survey, |project| {
+            if self.survey.has(project) {
+                Rank::Listed
+            } else if project
+                .in_main_checkout()
+                .is_some_and(|main| self.survey.has(&main))
+            {
+                Rank::Worktree
+            } else {
+                Rank::Found
+            }
+        }))
+    }
+
+    fn new(survey: Survey, rank: impl Fn(&Project) -> Rank) -> Self {
+        let mut places = Vec::new();
+        let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+        for found in &survey.projects {
+            if let Ok(name) = &found.name {
+                by_name.entry(name.clone()).or_default().push(places.len());
+            }
+            places.push(Place {
+                project: found.project.clone(),
+                name: found.name.clone(),
+                rank: rank(&found.project),
+                labels: OnceCell::new(),
+            });
+        }
+        Self {
+            survey,
+            places,
+            by_name,
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Place> {
+        self.places.iter()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
+    }
+
+    pub fn named(&self, name: &OsStr) -> Vec<&Place> {
+        let indexes = name.to_str().and_then(|name| self.by_name.get(name));
+        let indexes = indexes.into_iter().flatten();
+        indexes.map(|&index| &self.places[index]).collect()
+    }
+}
+
+/// Those of `places` that have the earliest rank, where all up to `tied` count as one.
+pub fn likeliest(places: Vec<&Place>, tied: Rank) -> Vec<Project> {
+    let best = places.iter().map(|place| place.rank.max(tied)).min();
+    let likeliest = places.iter().filter(|place| Some(place.rank) <= best);
+    likeliest.map(|place| place.project.clone()).collect()
+}
