@@ -74,7 +74,8 @@ fn lossy<S: Serializer>(
 impl AgentFilter {
     /// The running agents that meet it, by pid.
     pub fn select(&self, here: &Surroundings) -> Result<Vec<Process>> {
-        let root = here.home.as_ref().map_or(&here.cwd, |home| &home.root);
+        let scope = Project::nearest_set_up(&here.cwd).or(here.home.clone());
+        let root = scope.as_ref().map_or(&here.cwd, |project| &project.root);
         let now = Timestamp::now();
         let is_wanted = |agent: &&Process| {
             let is_in_scope = if self.all {

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 
-use crate::discover::survey::Survey;
+use crate::discover::survey::{Survey, Surveyed};
 use crate::discover::{REACH, Surroundings};
 use crate::error::Result;
 use crate::project::Project;
@@ -15,10 +15,16 @@ use crate::project::Project;
 pub enum Rank {
     /// Plain `discover` lists it.
     Listed,
+    /// It is as near and has no config, but tala is used in its repository.
+    Beside,
     /// It is a worktree of one of those.
     Worktree,
-    /// `discover --all` finds it.
+    /// It has a config, and is nested here or has something running in it.
     Found,
+    /// It is a checkout nearby in which tala has not been used.
+    Unused,
+    /// It is far away, and known only by its store or by an agent.
+    Far,
 }
 
 pub struct Place {
@@ -51,28 +57,54 @@ impl Places {
         if let Some(home) = here.home.as_ref().filter(|home| home.root != here.cwd) {
             survey.add_around(&home.root, REACH)?;
         }
-        Ok(Self::new(survey, |_| Rank::Listed))
-    }
-
-    /// These, and all that `discover --all` adds.
-    pub fn widened(&self, here: &Surroundings) -> Result<Self> {
-        let mut survey = self.survey.clone();
-        survey.widen(&here.cwd, REACH, here.running()?)?;
-        Ok(Self::new(survey, |project| {
-            if self.survey.has(project) {
-                Rank::Listed
-            } else if project
-                .in_main_checkout()
-                .is_some_and(|main| self.survey.has(&main))
-            {
-                Rank::Worktree
+        let mut beside = survey.checkouts();
+        beside.extend(here.home.clone());
+        beside.retain(|project| !survey.has(project) && project.store().repository.has_state());
+        survey.add_projects(beside.clone());
+        Ok(Self::new(survey, |found| {
+            if beside.contains(&found.project) {
+                Rank::Beside
             } else {
-                Rank::Found
+                Rank::Listed
             }
         }))
     }
 
-    fn new(survey: Survey, rank: impl Fn(&Project) -> Rank) -> Self {
+    /// These, and every other project that can be found.
+    pub fn widened(&self, here: &Surroundings) -> Result<Self> {
+        let mut unused = Survey::default();
+        unused.add_projects(self.survey.checkouts());
+        unused.add_projects(here.home.clone());
+        unused.add_worktrees();
+        let mut widened = self.survey.clone();
+        widened.widen(&here.cwd, REACH, here.running()?)?;
+        let mut survey = widened.clone();
+        survey.add_projects(unused.projects.iter().map(|found| found.project.clone()));
+        survey.add_listed();
+        Ok(Self::new(
+            survey,
+            |Surveyed {
+                 project,
+                 has_config,
+                 ..
+             }| {
+                let main = || project.in_main_checkout();
+                if let Some(index) = self.survey.index_of(project) {
+                    self.places[index].rank
+                } else if main().is_some_and(|main| self.survey.has(&main)) {
+                    Rank::Worktree
+                } else if *has_config && widened.has(project) {
+                    Rank::Found
+                } else if unused.has(project) {
+                    Rank::Unused
+                } else {
+                    Rank::Far
+                }
+            },
+        ))
+    }
+
+    fn new(survey: Survey, rank: impl Fn(&Surveyed) -> Rank) -> Self {
         let mut places = Vec::new();
         let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
         for found in &survey.projects {
@@ -82,7 +114,7 @@ impl Places {
             places.push(Place {
                 project: found.project.clone(),
                 name: found.name.clone(),
-                rank: rank(&found.project),
+                rank: rank(found),
                 labels: OnceCell::new(),
             });
         }

@@ -33,6 +33,8 @@ const RULES: [Rule; 5] = [
 /// One try at an address.
 struct Lookup<'a> {
     book: &'a AddressBook,
+    /// It sees no project of a later rank.
+    last: Rank,
 }
 
 impl Lookup<'_> {
@@ -49,12 +51,15 @@ impl Lookup<'_> {
         if name.is_empty() {
             return None;
         }
-        Project::at(&self.book.here.cwd.join(name).canonicalize().ok()?)
+        let project = Project::at(&self.book.here.cwd.join(name).canonicalize().ok()?)?;
+        (self.last == Rank::Far || project.has_config()).then_some(project)
     }
 
     /// The projects of this name that plain `discover` lists.
     fn listed(&self, name: &OsStr) -> Result<Vec<Project>> {
-        Ok(likeliest(self.book.near()?.named(name), Rank::Listed))
+        let mut fits = self.book.near()?.named(name);
+        fits.retain(|place| place.rank == Rank::Listed);
+        Ok(likeliest(fits, Rank::Listed))
     }
 
     /// `api`, where plain `discover` lists one other project of that name, even a worktree.
@@ -92,7 +97,9 @@ impl Lookup<'_> {
         }
         let listed = self.listed(place)?;
         if listed.len() == 1 && listed.first() != self.book.here.home.as_ref() {
-            return Ok(listed);
+            // A main checkout may be on a branch that lacks the config.
+            let main = main_of(&listed[0]).filter(|main| !main.has_own_config());
+            return Ok(main.map_or(listed, |main| vec![main]));
         }
         let named = self.named(place)?;
         if !named.is_empty() {
@@ -109,6 +116,7 @@ impl Lookup<'_> {
         let mut namesakes = self.book.near()?.named(place);
         if namesakes.is_empty() {
             namesakes = self.book.all()?.named(place);
+            namesakes.retain(|place| place.rank <= self.last);
         }
         if !namesakes.is_empty() {
             return Ok(self.main_checkouts(&likeliest(namesakes, Rank::Listed)));
@@ -119,7 +127,7 @@ impl Lookup<'_> {
                 .book
                 .all()?
                 .named(by_path.as_ref().map_or(name, OsStr::new));
-            fits.retain(|place| place.has_label(label));
+            fits.retain(|place| place.rank <= self.last && place.has_label(label));
             if !fits.is_empty() {
                 // A path may lead far away, so what is nearby is no likelier to be meant.
                 let tied = by_path.map_or(Rank::Worktree, |_| Rank::Found);
@@ -145,7 +153,8 @@ impl Lookup<'_> {
     /// `api-fix`, as the name of a project's folder.
     fn in_folder(&self, name: &OsStr) -> Result<Vec<Project>> {
         let is_it = |place: &&Place| place.project.root.file_name() == Some(name);
-        let fits: Vec<&Place> = self.book.all()?.iter().filter(is_it).collect();
+        let mut fits: Vec<&Place> = self.book.all()?.iter().filter(is_it).collect();
+        fits.retain(|place| place.rank <= self.last);
         if let Some(problem) = fits.iter().find_map(|place| place.name.as_ref().err()) {
             return Err(Error::new(Code::Config, problem));
         }
@@ -159,6 +168,7 @@ impl Lookup<'_> {
             if let Some(project) = &agent.project
                 && agent.is_own
                 && agent.name().is_some_and(|own| own == name)
+                && (self.last == Rank::Far || project.has_config())
             {
                 let recipient = Recipient {
                     project: project.clone(),
@@ -176,7 +186,8 @@ impl Lookup<'_> {
 /// For a worktree, the main checkout that its name stands for.
 fn main_of(project: &Project) -> Option<Project> {
     let main = project.in_main_checkout()?;
-    (main.name().ok() == project.name().ok()).then_some(main)
+    let has_lost_its_name = !main.has_own_config() && main.store().exists();
+    (has_lost_its_name || main.name().ok() == project.name().ok()).then_some(main)
 }
 
 impl AddressBook {
@@ -191,12 +202,26 @@ impl AddressBook {
         }
     }
 
+    /// The main checkout that the user may have had in mind, if `address` is a bare name and has
+    /// been resolved to a worktree.
+    pub fn passed_over(address: &OsStr, recipient: &Recipient) -> Option<Project> {
+        let place = splits(address, b'@')
+            .last()
+            .map_or(address, |(_, place)| place);
+        if *recipient.project.name().ok()? != *place {
+            return None;
+        }
+        main_of(&recipient.project)
+    }
+
     pub(super) fn candidates(&self, address: &OsStr) -> Result<Vec<Recipient>> {
-        let lookup = Lookup { book: self };
-        for rule in RULES {
-            let fits = rule(&lookup, address)?;
-            if !fits.is_empty() {
-                return Ok(fits);
+        // What a config or an agent there answers to comes before what any checkout is called.
+        for last in [Rank::Found, Rank::Far] {
+            for rule in RULES {
+                let fits = rule(&Lookup { book: self, last }, address)?;
+                if !fits.is_empty() {
+                    return Ok(fits);
+                }
             }
         }
         Ok(Vec::new())

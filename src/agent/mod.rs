@@ -105,7 +105,9 @@ impl Process {
     /// Whether it belongs to the project at `root`, or if that is none, works below `root`.
     pub fn is_in(&self, root: &Path) -> bool {
         match &self.project {
-            Some(project) if project.root.starts_with(root) => project.root == root,
+            Some(project) if project.root.starts_with(root) && project.has_own_config() => {
+                project.root == root
+            }
             _ => self.directory.starts_with(root),
         }
     }

@@ -4,7 +4,7 @@ use std::env;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::api::Status;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::sys;
-use crate::project::{DaemonFile, Project, StateFile};
+use crate::project::{DaemonFile, StateFile, Store};
 use crate::session::Agent;
 use crate::time;
 
@@ -83,11 +83,13 @@ impl Client {
     /// won.
     pub(super) fn launch(&self) -> Result<DaemonFile> {
         let failure = |code, why: &str| Error::at(code, &self.store.root, why);
-        if self.store.project.is_some() && Project::at(&self.store.root).is_none() {
-            return Err(failure(Code::NoProject, "no longer a tala project"));
-        }
+        let folder = match self.store.present_project() {
+            Some(project) => project.root,
+            None if Store::at(&self.store.folder()).is_some() => self.store.folder(),
+            None => return Err(failure(Code::NoProject, "no longer a tala project")),
+        };
         self.store.require_own()?;
-        let report = self.spawn().map_err(|error| match error.kind() {
+        let report = spawn(&folder).map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => failure(Code::Unresponsive, "timed out starting the daemon"),
             ErrorKind::PermissionDenied if UnixStream::pair().is_err() => unreachable(&self.store),
             _ => Error::io("starting the daemon", &error),
@@ -108,31 +110,28 @@ impl Client {
         );
         Err(failure(Code::Unavailable, why.trim_end()))
     }
+}
 
-    /// Returns what the daemon wrote to standard error, which it closes once it is ready.
-    fn spawn(&self) -> io::Result<Vec<u8>> {
-        let (mut ours, theirs) = UnixStream::pair()?;
-        let folder = match &self.store.project {
-            Some(project) => project.root.clone(),
-            None => self.store.folder(),
-        };
-        let mut command = Command::new(own_program()?);
-        command
-            .args(["daemon", "--detached", "--json"])
-            .current_dir(folder)
-            .env_remove("TALA_AGENT");
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(OwnedFd::from(theirs));
-        sys::detach(&mut command);
-        command.spawn()?.wait()?;
-        drop(command);
-        let mut report = Vec::new();
-        ours.set_read_timeout(Some(START_PATIENCE))?;
-        ours.read_to_end(&mut report)?;
-        Ok(report)
-    }
+/// Starts the daemon of `folder`, and returns what that wrote to standard error, which it closes once
+/// it is ready.
+fn spawn(folder: &Path) -> io::Result<Vec<u8>> {
+    let (mut ours, theirs) = UnixStream::pair()?;
+    let mut command = Command::new(own_program()?);
+    command
+        .args(["daemon", "--detached", "--json"])
+        .current_dir(folder)
+        .env_remove("TALA_AGENT");
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(OwnedFd::from(theirs));
+    sys::detach(&mut command);
+    command.spawn()?.wait()?;
+    drop(command);
+    let mut report = Vec::new();
+    ours.set_read_timeout(Some(START_PATIENCE))?;
+    ours.read_to_end(&mut report)?;
+    Ok(report)
 }
 
 /// Linux adds ` (deleted)` to the path of a program that an upgrade has replaced, and a waiter can

@@ -24,6 +24,9 @@ const SIZE_LIMIT: usize = 16 << 20;
 /// With it, a command succeeds in silence where tala has been moved or removed.
 const COMMAND_END: &str = " 2>/dev/null || true";
 
+/// With it, a hook acts also in a checkout that has no config.
+const EVERYWHERE: &str = "--everywhere";
+
 /// A waiter is ended at its timeout, and then nothing wakes. This is 23 days, which is about the
 /// most that a JavaScript timer holds.
 const WAITER_SECONDS: u64 = 2_000_000;
@@ -84,7 +87,12 @@ pub fn own_path() -> Result<PathBuf> {
 }
 
 /// Does `action` to each of `tool`'s files. If any is refused, none is changed.
-pub fn apply(tool: &'static Tool, action: Action, dry_run: bool) -> Result<Vec<Outcome>> {
+pub fn apply(
+    tool: &'static Tool,
+    action: Action,
+    everywhere: bool,
+    dry_run: bool,
+) -> Result<Vec<Outcome>> {
     let Some(hooks) = &tool.hooks else {
         return Ok(Vec::new());
     };
@@ -96,6 +104,7 @@ pub fn apply(tool: &'static Tool, action: Action, dry_run: bool) -> Result<Vec<O
         folder,
         program: own_path()?,
         action,
+        everywhere,
     };
     let apply_all = |dry_run| {
         hooks
@@ -105,8 +114,16 @@ pub fn apply(tool: &'static Tool, action: Action, dry_run: bool) -> Result<Vec<O
             .collect()
     };
     let planned: Result<Vec<Outcome>> = apply_all(true);
-    if dry_run || planned.is_err() {
-        planned
+    let planned = planned?;
+    // To keep to projects is a choice, and no fault for a check to report.
+    if action == Action::Check
+        && everywhere
+        && planned.iter().any(|file| file.found == Found::Outdated)
+    {
+        return apply(tool, action, false, dry_run);
+    }
+    if dry_run {
+        Ok(planned)
     } else {
         apply_all(false)
     }
@@ -118,6 +135,7 @@ struct Setup {
     folder: PathBuf,
     program: PathBuf,
     action: Action,
+    everywhere: bool,
 }
 
 impl Setup {
@@ -127,7 +145,11 @@ impl Setup {
             SetupFile::CommandList(name) => self.keep_file(name, self.command_list(), dry_run),
             SetupFile::Text(name, text) => {
                 let program = json!(self.program.to_string_lossy()).to_string();
-                self.keep_file(name, text.replace("\"__TALA__\"", &program), dry_run)
+                let mut text = text.replace("\"__TALA__\"", &program);
+                if self.everywhere {
+                    text = text.replace("...words]", &format!("...words, \"{EVERYWHERE}\"]"));
+                }
+                self.keep_file(name, text, dry_run)
             }
         }
     }
@@ -203,12 +225,17 @@ impl Setup {
         Ok(outcome)
     }
 
+    /// The words that run the hook for `event`.
+    fn hook(&self, event: &str) -> String {
+        let mut words = format!("{} hook {} {event}", quote(&self.program), self.tool);
+        if self.everywhere {
+            words += &format!(" {EVERYWHERE}");
+        }
+        words
+    }
+
     fn command(&self, event: &str) -> String {
-        format!(
-            "{} hook {} {event}{COMMAND_END}",
-            quote(&self.program),
-            self.tool
-        )
+        self.hook(event) + COMMAND_END
     }
 
     /// Whether `command` is one that a tala has written, wherever that was installed.
@@ -219,6 +246,7 @@ impl Setup {
         let name = program.rsplit('/').next().unwrap_or(program);
         let is_tala =
             name.trim_end_matches('\'') == "tala" || program.ends_with(&quote(&self.program));
+        let rest = rest.replace(&format!(" {EVERYWHERE}"), "");
         let event = rest
             .strip_suffix(COMMAND_END)
             .or(rest.strip_suffix(" --wake"));
@@ -242,10 +270,7 @@ impl Setup {
             ));
             if tool_runs_waiter && matches!(event.moment, Moment::Start | Moment::Stop) {
                 let program = quote(&self.program);
-                let command = format!(
-                    "test ! -x {program} || exec {program} hook {} {name} --wake",
-                    self.tool
-                );
+                let command = format!("test ! -x {program} || exec {} --wake", self.hook(name));
                 let waiter = json!({"type": "command", "command": command, "asyncRewake": true, "timeout": WAITER_SECONDS});
                 handlers.push((name.into(), waiter));
             }

@@ -9,7 +9,7 @@ use super::lock::DaemonLock;
 use super::sweep::sweep;
 use super::{Daemon, Notice};
 use crate::error::Code;
-use crate::project::{Project, StateFile};
+use crate::project::StateFile;
 use crate::time;
 
 /// Without one of these, the daemon is of no use and makes way for another.
@@ -105,7 +105,7 @@ impl Supervisor<'_> {
             return true;
         };
         let is_linked = !project.has_own_config() || project.state_path().exists();
-        is_linked && Project::at(&project.root).is_some_and(|project| project.store() == *store)
+        is_linked && store.present_project().is_some()
     }
 
     /// Waits up to `patience` for a notice, and then for the end of the burst that it begins.

@@ -100,7 +100,12 @@ fn verdicts(projects: &[Surveyed], options: &Options) -> Result<Vec<Verdict>> {
     let mut indexes = Vec::from_iter(0..projects.len());
     indexes.retain(|&index| !projects[index].lacks_daemon_file);
     let judge_file = |&index: &usize| {
-        let path = projects[index].project.daemon_file_path();
+        let project = &projects[index].project;
+        let path = if project.has_own_config() {
+            project.daemon_file_path()
+        } else {
+            project.store().daemon_file_path()
+        };
         let read = DaemonFile::read(&path).transpose()?;
         Some(judge(read, &path, options))
     };

@@ -68,7 +68,11 @@ struct Candidate<'a> {
 type Wording<'a> = &'a dyn Fn(&Project, Option<&str>) -> String;
 
 pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Result<Ranking> {
-    let survey = survey(here, &options.scope, true)?;
+    let mut survey = survey(here, &options.scope, true)?;
+    let is_upward = matches!(options.scope, Scope::Upward { .. });
+    if is_upward {
+        survey.add_projects(here.home.clone());
+    }
     let projects: Vec<Project> = survey.projects.into_iter().map(|it| it.project).collect();
     let running = here.running()?;
     let reader = Reader {
@@ -85,7 +89,7 @@ pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Res
         candidates.extend(found);
         warnings.extend(problems);
     }
-    if matches!(options.scope, Scope::Upward { .. }) {
+    if is_upward {
         reader.add_those_of_no_project(&mut candidates)?;
     }
 

@@ -90,7 +90,7 @@ pub const REACH: usize = 3;
 /// How to look, and what to find out.
 pub struct Options {
     pub scope: Scope,
-    /// Whether to add worktrees, nested projects, and projects in which something runs.
+    /// Whether to add worktrees, nested projects, and projects that have a store or an agent.
     pub all: bool,
     /// The limit on each probe.
     pub timeout: Duration,
@@ -188,19 +188,31 @@ pub fn count_beyond(here: &Surroundings, scope: &Scope) -> Result<usize> {
 }
 
 fn survey(here: &Surroundings, scope: &Scope, all: bool) -> Result<Survey> {
-    let mut survey = Survey {
-        looks_for_daemons: true,
-        ..Survey::default()
-    };
+    let mut survey = Survey::with_daemons();
     survey.add_scope(&here.cwd, scope)?;
-    match *scope {
-        Scope::Upward { levels, .. } if all => {
-            let running = here.running()?;
-            survey.widen(&here.cwd, levels, running)?;
-        }
-        Scope::Below { .. } if all => survey.add_worktrees(),
-        _ => {}
+    if !all {
+        return Ok(survey);
     }
+    let running = here.running()?;
+    survey.add_projects(survey.checkouts());
+    match *scope {
+        Scope::Upward { levels, .. } => {
+            survey.widen(&here.cwd, levels, running)?;
+            survey.add_listed();
+        }
+        Scope::Below { .. } => survey.add_worktrees(),
+    }
+    // A checkout with no config is only worth a row once it has been used.
+    survey.projects.retain(
+        |Surveyed {
+             project,
+             has_config,
+             ..
+         }| {
+            let is_its_agent = |agent: &Process| agent.project.as_ref() == Some(project);
+            *has_config || project.store().exists() || running.agents.iter().any(is_its_agent)
+        },
+    );
     Ok(survey)
 }
 

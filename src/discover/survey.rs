@@ -9,7 +9,7 @@ use super::{REACH, Scope};
 use crate::agent::Running;
 use crate::error::Result;
 use crate::os::{files, threads};
-use crate::project::{self, ConfigFile, Project, git};
+use crate::project::{self, ConfigFile, Project, Repository, git};
 
 /// A project, and what its config says.
 #[derive(Clone)]
@@ -19,17 +19,20 @@ pub struct Surveyed {
     pub name: std::result::Result<String, String>,
     /// Whether it has been seen to have no `daemon.json`.
     pub lacks_daemon_file: bool,
+    pub has_config: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Survey {
     /// Sorted by the bytes of their paths.
     pub projects: Vec<Surveyed>,
+    /// The folders that have no config.
+    plain: Vec<PathBuf>,
     /// Trouble with folders that may or may not be projects.
     pub warnings: Vec<String>,
     /// Whether to look for each `daemon.json` too. That is cheapest right after the config beside
     /// it has been read, while the way there is still in the processor's cache.
-    pub looks_for_daemons: bool,
+    looks_for_daemons: bool,
 }
 
 /// What a folder turned out to be.
@@ -41,13 +44,22 @@ enum Folder {
 }
 
 impl Survey {
+    /// An empty one that will look for each `daemon.json` too.
+    pub fn with_daemons() -> Self {
+        Self {
+            looks_for_daemons: true,
+            ..Self::default()
+        }
+    }
+
     /// Adds what is around the top of the current project, as plain `discover` would see it there.
     pub fn add_around(&mut self, top: &Path, levels: usize) -> Result<()> {
         let with_self = true;
         self.add_scope(top, &Scope::Upward { levels, with_self })
     }
 
-    /// Adds what `--all` adds to an upward walk from `cwd`.
+    /// Adds to an upward walk from `cwd`: nested projects, worktrees, and projects with a running
+    /// agent or daemon.
     pub fn widen(&mut self, cwd: &Path, levels: usize, running: &Running) -> Result<()> {
         let mut others = BTreeSet::new();
         if let Some(home) = Project::nearest(cwd) {
@@ -75,6 +87,19 @@ impl Survey {
         Ok(())
     }
 
+    /// The projects among the folders that were seen to have no config.
+    pub fn checkouts(&self) -> Vec<Project> {
+        let has_git = |folder: &&PathBuf| folder.join(".git").exists();
+        let folders = self.plain.iter().filter(has_git);
+        folders.filter_map(|folder| Project::at(folder)).collect()
+    }
+
+    /// Adds every project that has a store, as far as the user's list knows.
+    pub fn add_listed(&mut self) {
+        let stores = Repository::listed().into_iter().flat_map(|it| it.stores());
+        self.add_projects(stores.filter_map(|store| store.project));
+    }
+
     /// Adds every worktree of each project, and the main checkout of each worktree.
     pub fn add_worktrees(&mut self) {
         let roots: Vec<&Path> = self
@@ -97,7 +122,7 @@ impl Survey {
             };
             let Some(checkout) = checkout else { continue };
             // The project may be a subfolder of its repository.
-            let below = root.strip_prefix(&checkout.top).unwrap_or(Path::new(""));
+            let below = checkout.below(root);
             if seen.insert((checkout.repository().map(Path::to_owned), below)) {
                 let roots = checkout
                     .worktrees()
@@ -110,7 +135,11 @@ impl Survey {
     }
 
     pub fn has(&self, project: &Project) -> bool {
-        self.position(&project.root).is_ok()
+        self.index_of(project).is_some()
+    }
+
+    pub fn index_of(&self, project: &Project) -> Option<usize> {
+        self.position(&project.root).ok()
     }
 
     fn position(&self, root: &Path) -> std::result::Result<usize, usize> {
@@ -135,21 +164,22 @@ impl Survey {
 
     fn add_folders(&mut self, folders: &[PathBuf]) -> Result<()> {
         let inspect = |folder: &PathBuf| inspect(folder, self.looks_for_daemons);
-        for folder in threads::map(folders, inspect) {
+        for (path, folder) in folders.iter().zip(threads::map(folders, inspect)) {
             match folder? {
                 Folder::Project(found) => self.projects.push(found),
                 Folder::Unreadable(warning) => self.warnings.push(warning),
-                Folder::Plain => {}
+                Folder::Plain => self.plain.push(path.clone()),
             }
         }
         Ok(())
     }
 
-    fn add_projects(&mut self, projects: BTreeSet<Project>) {
+    pub fn add_projects(&mut self, projects: impl IntoIterator<Item = Project>) {
         for project in projects {
             if let Err(index) = self.position(&project.root) {
                 let name = project.name().map_err(|error| error.message);
                 let found = Surveyed {
+                    has_config: project.has_config(),
                     project,
                     name,
                     lacks_daemon_file: false,
@@ -187,6 +217,7 @@ fn inspect(folder: &Path, looks_for_daemon: bool) -> Result<Folder> {
         project,
         name,
         lacks_daemon_file,
+        has_config: true,
     }))
 }
 

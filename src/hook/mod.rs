@@ -65,6 +65,8 @@ pub struct Call {
     hooks: &'static Hooks,
     event: &'static Event,
     input: Input,
+    /// Whether it may act in a checkout that has no config.
+    everywhere: bool,
     /// Whether it waits to wake the agent.
     is_waiter: bool,
 }
@@ -73,7 +75,13 @@ pub struct Call {
 pub type Write<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
 impl Call {
-    pub fn new(tool: &str, event: &str, input: &[u8], is_waiter: bool) -> Result<Self> {
+    pub fn new(
+        tool: &str,
+        event: &str,
+        input: &[u8],
+        everywhere: bool,
+        is_waiter: bool,
+    ) -> Result<Self> {
         let found = Tool::named(tool).and_then(|tool| Some((tool, tool.hooks.as_ref()?)));
         let Some((tool, hooks)) = found else {
             return Err(Error::usage(format!(
@@ -92,6 +100,7 @@ impl Call {
             hooks,
             event,
             input,
+            everywhere,
             is_waiter,
         })
     }
@@ -115,6 +124,7 @@ impl Call {
         for directory in working.into_iter().chain(started) {
             if let Ok(directory) = directory.canonicalize()
                 && let Some(project) = Project::nearest(&directory)
+                && (self.everywhere || Project::nearest_set_up(&directory).is_some())
             {
                 return self.find_agent(project, &directory);
             }

@@ -159,10 +159,23 @@ impl Messenger {
         Ok(self.speaker.insert(speaker).clone())
     }
 
+    pub fn resolve(&mut self, address: &OsStr) -> Result<crate::address::Recipient> {
+        let recipient = self.book.resolve(address)?;
+        if let Some(main) = AddressBook::passed_over(address, &recipient) {
+            let agent = recipient.agent.as_deref();
+            self.warnings.push(Warning::MeansWorktree {
+                address: address.to_string_lossy().into(),
+                worktree: self.book.address(&recipient.project, agent),
+                main: self.book.address(&main, agent),
+            });
+        }
+        Ok(recipient)
+    }
+
     /// The project that `address` means, or with none, the current one.
     pub fn project(&mut self, address: Option<&OsStr>) -> Result<Project> {
         match address {
-            Some(address) => Ok(self.book.resolve(address)?.project),
+            Some(address) => Ok(self.resolve(address)?.project),
             None => Project::require(&self.book.here.cwd),
         }
     }

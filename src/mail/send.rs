@@ -62,7 +62,7 @@ impl Messenger {
         }
         let mut recipients = Vec::new();
         for address in &options.to {
-            recipients.push(self.book.resolve(address)?);
+            recipients.push(self.resolve(address)?);
         }
         if recipients.is_empty() {
             let project = if options.reply_to.is_some() {

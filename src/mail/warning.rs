@@ -37,6 +37,12 @@ pub enum Warning {
         cause: String,
         command: String,
     },
+    /// A bare name has been resolved to a worktree.
+    MeansWorktree {
+        address: String,
+        worktree: String,
+        main: String,
+    },
     /// A project that was written to is no longer there.
     Gone(PathBuf),
     NotMarkedRead {
@@ -88,6 +94,14 @@ impl fmt::Display for Warning {
             Self::NotRemembered { cause, command } => {
                 write!(f, "{cause}; only `{command}` will get a reply")
             }
+            Self::MeansWorktree {
+                address,
+                worktree,
+                main,
+            } => write!(
+                f,
+                "{address}: here that means the worktree {worktree}; the main checkout is {main}"
+            ),
             Self::Gone(root) => write!(
                 f,
                 "{}: no longer a tala project; if it has moved out of sight, `tala wait --to PATH` gets its replies",

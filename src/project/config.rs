@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{NAME_LIMIT, parse_object, whole_number};
 use crate::error::cause;
 use crate::os::files;
-use crate::time;
+use crate::{text, time};
 
 pub const DEFAULT_WAKE_LIMIT: u64 = 20;
 /// For a daemon with no config, which nobody has asked for.
@@ -56,6 +56,14 @@ impl ConfigFile {
     /// Reads a config from its bytes.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         parse_object(bytes).map(Self)
+    }
+
+    /// What holds for a checkout that has no config.
+    pub(super) fn implied(name: &str) -> Self {
+        Self(Map::from_iter([
+            ("name".into(), text::escape(name).into()),
+            ("idle_timeout".into(), SHORT_IDLE_TIMEOUT.as_secs().into()),
+        ]))
     }
 
     /// Whether the `name` key is there at all.

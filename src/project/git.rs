@@ -68,6 +68,19 @@ impl Checkout {
         Some(common_dir)
     }
 
+    /// The name of the repository's folder: `cart` for `cart/.git`, `cart/.bare` and `cart.git`.
+    pub fn repository_name(&self) -> String {
+        let folder = self.main().unwrap_or(&self.top);
+        let folder = without_bare(folder).unwrap_or(folder);
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_suffix(".git").unwrap_or(&name).into()
+    }
+
+    /// False for `cart`, where that only holds `cart/.bare` and its worktrees.
+    pub fn has_working_tree(&self) -> bool {
+        self.git_dir.as_deref().and_then(without_bare).is_none()
+    }
+
     /// For a linked worktree, its own git directory.
     pub fn linked_git_dir(&self) -> Option<&Path> {
         self.common_dir.as_ref().and(self.git_dir.as_deref())
@@ -102,6 +115,14 @@ impl Checkout {
         let git_dirs = files::children(&repository.join("worktrees"));
         tops.extend(git_dirs.filter_map(|git_dir| linked_top(&git_dir)));
         tops
+    }
+}
+
+fn without_bare(git_dir: &Path) -> Option<&Path> {
+    if git_dir.ends_with(".bare") {
+        git_dir.parent()
+    } else {
+        None
     }
 }
 

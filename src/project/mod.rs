@@ -1,4 +1,4 @@
-//! A project and the files in its `.tala` folder.
+//! A project: its config, its store, and git's files.
 
 mod config;
 mod contacts;
@@ -28,7 +28,7 @@ pub use repository::Repository;
 pub use store::Store;
 
 use crate::error::{AtPath, Code, Error, Result};
-use crate::os::files;
+use crate::os::{files, sys};
 use crate::text;
 
 /// The most bytes in the name of a project, a spec, a sender or a session.
@@ -37,7 +37,7 @@ pub const NAME_LIMIT: usize = 256;
 /// How long a store is kept after its checkout has gone.
 const GRACE: Duration = Duration::from_secs(30 * 86_400);
 
-/// A folder with `.tala/config.json`, or a linked worktree that takes that of its main checkout.
+/// A folder with `.tala/config.json`, a linked worktree, or a git checkout in no other project.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Project {
     /// Its real path.
@@ -47,12 +47,7 @@ pub struct Project {
 impl Project {
     /// The project in the folder with this real path, if it is one.
     pub fn at(root: &Path) -> Option<Self> {
-        if let Some(project) = Self::configured(root) {
-            return Some(project);
-        }
-        let project = Self::inheriting(root)?;
-        let outer = root.ancestors().find_map(Self::configured);
-        outer.is_none().then_some(project)
+        Self::nearest(root).filter(|project| project.root == root)
     }
 
     /// The project at `root`, if that has a config of its own.
@@ -69,29 +64,51 @@ impl Project {
 
     /// The nearest project at or above the folder with this real path.
     pub fn nearest(folder: &Path) -> Option<Self> {
-        if let Some(project) = folder.ancestors().find_map(Self::configured) {
-            return Some(project);
+        let mut innermost = None;
+        for above in folder.ancestors() {
+            if let Some(project) = Self::configured(above) {
+                return Some(project);
+            }
+            if let Some(checkout) = git::Checkout::at(above) {
+                let is_worktree = checkout.main().is_some();
+                innermost.get_or_insert(checkout);
+                // A worktree is no part of a project that it lies in.
+                if is_worktree {
+                    break;
+                }
+            }
         }
-        let checkout =
-            git::Checkout::around(folder).filter(|checkout| checkout.main().is_some())?;
-        let mut inside = folder
-            .ancestors()
-            .take_while(|above| above.starts_with(&checkout.top));
-        inside.find_map(Self::inheriting)
+        Self::without_config(folder, &innermost?)
     }
 
-    /// The project at `root`, if that is in a linked worktree and a project in the main checkout.
-    fn inheriting(root: &Path) -> Option<Self> {
-        let project = Self { root: root.into() };
-        project.in_main_checkout().map(|_| project)
+    /// The project around `folder`, where `checkout` has no config for it.
+    fn without_config(folder: &Path, checkout: &git::Checkout) -> Option<Self> {
+        if let Some(main) = checkout.main() {
+            for below in checkout.below(folder).ancestors() {
+                if Self::configured(&main.join(below)).is_some() {
+                    let root = checkout.top.join(below).components().collect();
+                    return Some(Self { root });
+                }
+            }
+        }
+        let root = checkout.top.clone();
+        let is_own = files::owner(&root) == Some(sys::user());
+        let project = Self { root };
+        (is_own && checkout.has_working_tree() && project.checkout().is_some()).then_some(project)
+    }
+
+    /// The nearest project that has been set up with `tala init`. That is how far `ps` and
+    /// `registry` look, also from a worktree inside it, and where hooks need no permission.
+    pub fn nearest_set_up(folder: &Path) -> Option<Self> {
+        let own = folder.ancestors().find_map(Self::configured);
+        own.or_else(|| Self::nearest(folder).filter(Self::has_config))
     }
 
     /// For a project in a linked worktree, the same project in the main checkout.
     pub fn in_main_checkout(&self) -> Option<Self> {
         let checkout = git::Checkout::around(&self.root)?;
-        let below = self.root.strip_prefix(&checkout.top).ok()?;
-        let root: PathBuf = checkout.main()?.join(below).components().collect();
-        Self::configured(&root)
+        let root = checkout.main()?.join(checkout.below(&self.root));
+        Self::at(&PathBuf::from_iter(&root))
     }
 
     /// `.tala`.
@@ -146,7 +163,7 @@ impl Project {
         files::require_folder(&folder)?;
         let config = format!("{:#}\n", serde_json::json!({ "name": name }));
         let created = files::create(&self.config_path(), &config)?;
-        if Self::at(&self.root).is_some() {
+        if Self::configured(&self.root).is_some() {
             files::create(&folder.join(".gitignore"), "*\n!.gitignore\n!config.json\n")?;
         }
         Ok(created)
@@ -181,13 +198,16 @@ impl Project {
     }
 
     /// The config that holds for it: its own, or else that of its main checkout.
-    pub fn config_in_force(&self) -> PathBuf {
-        let own = self.config_path();
-        if own.symlink_metadata().is_ok() {
-            return own;
+    fn config_in_force(&self) -> Option<PathBuf> {
+        if self.has_own_config() {
+            return Some(self.config_path());
         }
-        self.in_main_checkout()
-            .map_or(own, |main| main.config_path())
+        let main = self.in_main_checkout()?;
+        main.has_own_config().then(|| main.config_path())
+    }
+
+    pub fn has_config(&self) -> bool {
+        self.config_in_force().is_some()
     }
 
     /// Like [`Project::nearest`], for commands that cannot do without one.
@@ -196,7 +216,7 @@ impl Project {
             Error::at(
                 Code::NoProject,
                 folder,
-                "not in a tala project; run `tala init` to make one",
+                "not in a tala project, nor in a git checkout of yours; run `tala init` to make one",
             )
         })
     }
@@ -222,7 +242,12 @@ impl Project {
     }
 
     fn with_config<T>(&self, get: fn(&ConfigFile) -> std::result::Result<T, String>) -> Result<T> {
-        let path = self.config_in_force();
+        let Some(path) = self.config_in_force() else {
+            let checkout = git::Checkout::around(&self.root);
+            let name = checkout.map(|checkout| checkout.repository_name());
+            let implied = ConfigFile::implied(&name.unwrap_or_default());
+            return get(&implied).map_err(|why| Error::at(Code::Config, &self.root, why));
+        };
         ConfigFile::read(&path)
             .and_then(|file| get(&file))
             .map_err(|why| Error::at(Code::Config, &path, why))

@@ -186,9 +186,16 @@ impl Store {
         (has_journal && old != self.folder()).then_some(old)
     }
 
+    /// Its project, if that is there at this moment. A worktree may go at any time, and another
+    /// come in its place.
+    pub fn present_project(&self) -> Option<Project> {
+        let project = Project::at(&self.project.as_ref()?.root)?;
+        (project.store() == *self).then_some(project)
+    }
+
     /// Its project, if that has a `.tala` in which scripts look for the daemon and for this store.
-    fn published_in(&self) -> Option<&Project> {
-        self.project.as_ref().filter(|project| {
+    fn published_in(&self) -> Option<Project> {
+        self.present_project().filter(|project| {
             project.has_own_config() || project.state_path().symlink_metadata().is_ok()
         })
     }
@@ -246,7 +253,7 @@ impl Store {
         files::private_folder(&self.folder())?;
         self.record_identity()?;
         match self.published_in() {
-            Some(project) => import::link(self, project),
+            Some(project) => import::link(self, &project),
             None => Ok(()),
         }
     }

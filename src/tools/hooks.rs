@@ -82,7 +82,7 @@ pub enum SetupFile {
     /// A file of tala's own, with a `bash` command for each event.
     CommandList(&'static str),
     /// A file of tala's own with this text, in which `__TALA__` stands for the program's path as a
-    /// JSON string.
+    /// JSON string. The flags of its hooks are added to a list that ends with `...words]`.
     Text(&'static str, &'static str),
 }
 

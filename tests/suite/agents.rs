@@ -51,13 +51,13 @@ fn agents_are_listed_with_no_project_and_nothing_is_written() {
         [&row["directory"], &row["branch"]],
         [&json!(blog.path), &json!("drafts")]
     );
+    assert_eq!([&row["address"], &row["reach"]], ["blog", "poll"]);
+    assert_eq!(row["project"], json!(blog.path));
+    let row = world.row_of(&aider);
+    assert_eq!(row["directory"], json!(world.root.join("plain")));
     for key in ["project", "address", "unread", "reach", "since"] {
         assert_eq!(row[key], Value::Null, "{key}");
     }
-    assert_eq!(
-        world.row_of(&aider)["directory"],
-        json!(world.root.join("plain"))
-    );
     let table = blog.tala("ps --all").clean();
     assert!(
         table.starts_with("ADDRESS") && table.contains("\ndba@api ") && !table.contains("SECRET"),
@@ -70,6 +70,7 @@ fn agents_are_listed_with_no_project_and_nothing_is_written() {
             .starts_with("PID  AGENT  TOOL    STARTED\n")
     );
     assert!(!api.path.join(".tala/state").exists());
+    assert!(!api.path.join(".git/tala").exists() && !blog.path.join(".git/tala").exists());
 }
 
 #[test]

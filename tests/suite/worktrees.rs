@@ -103,7 +103,7 @@ fn a_worktree_with_no_config_takes_that_of_its_main_checkout() {
     assert_eq!(fix.sh("git status --porcelain").clean(), "");
     assert_eq!(
         inside.tala("status --json").json()["project"],
-        json!(api.path)
+        json!(inside.path)
     );
 }
 

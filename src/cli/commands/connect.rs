@@ -13,6 +13,11 @@ use crate::tools::Tool;
 
 static PRINT: Flag = Flag::new("print", "Show the changes, and make none.");
 static UNDO: Flag = Flag::new("undo", "Take the changes out again.");
+static PROJECTS_ONLY: Flag = Flag::new(
+    "projects-only",
+    "Have hooks act only in folders with a config.",
+)
+.more("By default they act in every git checkout of yours.");
 static CHECK: Flag = Flag::new(
     "check",
     "Say what is in place, and exit 1 if something is not.",
@@ -27,6 +32,7 @@ pub static CONNECT: Command = Command {
         flags: &[
             (&CHECK, |o| &mut o.check),
             (&PRINT, |o| &mut o.print),
+            (&PROJECTS_ONLY, |o| &mut o.projects_only),
             (&UNDO, |o| &mut o.undo),
         ],
         operands: &[(
@@ -43,6 +49,7 @@ struct ConnectOptions {
     tools: Vec<&'static Tool>,
     check: bool,
     print: bool,
+    projects_only: bool,
     undo: bool,
 }
 
@@ -84,7 +91,7 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
     let mut outcomes = Vec::new();
     let mut failure = None;
     for tool in tools {
-        match connect::apply(tool, action, options.print) {
+        match connect::apply(tool, action, !options.projects_only, options.print) {
             Ok(own) => {
                 print_outcomes(tool, &own, action, options.print, console)?;
                 outcomes.extend(own);
@@ -165,6 +172,10 @@ fn print_outcomes(
     Ok(())
 }
 
+static EVERYWHERE: Flag = Flag::new(
+    "everywhere",
+    "Act also in a git checkout that has no config.",
+);
 static WAKE: Flag = Flag::new(
     "wake",
     "Wait until the agent is idle and has a message, and wake it.",
@@ -176,7 +187,10 @@ pub static HOOK: Command = Command {
     page: "tala-connect",
     json: false,
     handler: &Handler::<HookOptions> {
-        flags: &[(&WAKE, |o| &mut o.wake)],
+        flags: &[
+            (&EVERYWHERE, |o| &mut o.everywhere),
+            (&WAKE, |o| &mut o.wake),
+        ],
         operands: &[
             (Operand::new("TOOL", Count::One), |o| &mut o.tool),
             (Operand::new("EVENT", Count::One), |o| &mut o.event),
@@ -189,6 +203,7 @@ pub static HOOK: Command = Command {
 struct HookOptions {
     tool: String,
     event: String,
+    everywhere: bool,
     wake: bool,
 }
 
@@ -210,7 +225,13 @@ fn try_hook(options: &HookOptions) -> Result<Answer> {
     let mut input = Vec::new();
     let read = io::stdin().read_to_end(&mut input);
     read.map_err(|error| Error::io("standard input", &error))?;
-    let call = Call::new(&options.tool, &options.event, &input, options.wake)?;
+    let call = Call::new(
+        &options.tool,
+        &options.event,
+        &input,
+        options.everywhere,
+        options.wake,
+    )?;
     if !options.wake {
         call.run(&mut |text| write_now(io::stdout(), text))?;
         return Ok(Answer::Yes);

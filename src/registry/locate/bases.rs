@@ -54,7 +54,7 @@ fn is_base(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default();
     let has = |path: &str| folder.join(path).symlink_metadata().is_ok();
     // A project may have its specs in folders of its own choosing.
-    let mut is_base = Project::at(folder).is_some();
+    let mut is_base = Project::at(folder).is_some_and(|project| project.has_config());
     for dialect in Dialect::ALL {
         for source in dialect.sources {
             if name == super::first_name(source.path) {

@@ -67,7 +67,7 @@ impl Report {
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
     let cwd = cwd()?;
-    let root = Project::nearest(&cwd).map_or_else(|| cwd.clone(), |project| project.root);
+    let root = Project::nearest_set_up(&cwd).map_or_else(|| cwd.clone(), |project| project.root);
     let reports = if options.targets.is_empty() {
         check_workspace(&options, console)?
     } else {

@@ -50,9 +50,10 @@ impl Sources {
     }
 }
 
-/// Where the specs are read: the current project, else the working directory.
+/// Where the specs are read: the nearest project with a config, else the working directory.
 struct Workspace {
     root: PathBuf,
+    /// The current project, whose store has the activity and the last scan.
     project: Option<Project>,
     settings: RegistrySettings,
     extent: Extent,
@@ -81,18 +82,18 @@ impl Workspace {
 
     /// The workspace that a command would have in `folder`.
     fn at(folder: &Path) -> Result<Self> {
-        let project = Project::nearest(folder);
-        let (root, settings) = match &project {
+        let set_up = Project::nearest_set_up(folder);
+        let (root, settings) = match &set_up {
             Some(project) => (project.root.clone(), project.registry_settings()?),
             None => (folder.into(), RegistrySettings::default()),
         };
         let extent = Extent {
-            bases: Some(bases_above(folder, project.as_ref())),
+            bases: Some(bases_above(folder, set_up.as_ref())),
             ..Extent::default()
         };
         Ok(Self {
             root,
-            project,
+            project: Project::nearest(folder),
             settings,
             extent,
         })
