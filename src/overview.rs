@@ -162,10 +162,10 @@ impl Tally {
 fn unread(agent: &Process) -> Option<usize> {
     let project: &Project = agent.project.as_ref()?;
     let mut inbox = UnreadQuery::of(Identity::of(&project.store(), agent.name()).ok()?);
-    inbox.born = agent
+    inbox.started_at = agent
         .registration
         .as_ref()
         .map(|registration| registration.born);
-    inbox.native = inbox.born.is_some();
+    inbox.only_local = inbox.started_at.is_some();
     peek::unread_everywhere(project, &inbox).ok()
 }

@@ -82,7 +82,7 @@ impl Agent {
             home: Some(self.project.clone()),
             identity: Identity::of(&self.project.store(), Some(&self.record.name))?,
             born: Some(self.record.born),
-            native: true,
+            only_local: true,
         };
         Ok(Messenger::of(speaker, &self.project.root, patience))
     }

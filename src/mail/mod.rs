@@ -46,7 +46,7 @@ pub struct Speaker {
     /// When it started, if it is an agent of a connected tool.
     pub born: Option<Timestamp>,
     /// Whether it is to get only messages that cannot have come with a clone.
-    pub native: bool,
+    pub only_local: bool,
 }
 
 impl Speaker {
@@ -85,7 +85,7 @@ impl Speaker {
             home,
             identity,
             born,
-            native: false,
+            only_local: false,
         })
     }
 
@@ -97,8 +97,8 @@ impl Speaker {
         };
         Ok(UnreadQuery {
             reader,
-            born: self.born,
-            native: self.native,
+            started_at: self.born,
+            only_local: self.only_local,
             ..UnreadQuery::default()
         })
     }

@@ -175,9 +175,9 @@ pub struct Draft {
 pub struct UnreadQuery {
     pub reader: Identity,
     /// When the reader started. Older messages for everyone are left out if anyone has read them.
-    pub born: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
     /// Only those that were first stored in this checkout, and so did not come with a clone.
-    pub native: bool,
+    pub only_local: bool,
     /// Only those in the session of this name.
     pub session: Option<String>,
     /// Only those that are addressed to the reader, or are in sessions that it wrote in.

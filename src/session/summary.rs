@@ -44,28 +44,30 @@ impl VersionedFile for Summary {
 }
 
 impl Summary {
-    /// How many messages `inbox` has, if the summary can tell.
-    pub fn unread(&self, inbox: &UnreadQuery) -> Option<usize> {
-        let counts = self.counts(inbox.reader.borrowed())?;
-        if inbox.session.is_some() {
+    /// How many messages `query` has, if the summary can tell.
+    pub fn unread(&self, query: &UnreadQuery) -> Option<usize> {
+        let counts = self.counts(query.reader.borrowed())?;
+        if query.session.is_some() {
             return (counts.all == 0).then_some(0);
         }
-        match inbox.born {
-            None if !inbox.native => Some(counts.all),
-            Some(born) if inbox.native && counts.last_heard < Some(born) => Some(counts.unheard),
+        match query.started_at {
+            None if !query.only_local => Some(counts.all),
+            Some(born) if query.only_local && counts.last_heard < Some(born) => {
+                Some(counts.unheard)
+            }
             _ => (counts.all == 0).then_some(0),
         }
     }
 
-    /// Whether `inbox` has any message, which the summary can tell more often than how many.
-    pub fn has_unread(&self, inbox: &UnreadQuery) -> Option<bool> {
-        if let Some(count) = self.unread(inbox) {
+    /// Whether `query` has any message, which the summary can tell more often than how many.
+    pub fn has_unread(&self, query: &UnreadQuery) -> Option<bool> {
+        if let Some(count) = self.unread(query) {
             return Some(count > 0);
         }
         // What is left is an agent with a message of its own time that another has read.
-        let is_plain = inbox.native && inbox.born.is_some() && inbox.session.is_none();
-        let counts = self.counts(inbox.reader.borrowed())?;
-        (is_plain && counts.last_heard >= inbox.born).then_some(true)
+        let is_plain = query.only_local && query.started_at.is_some() && query.session.is_none();
+        let counts = self.counts(query.reader.borrowed())?;
+        (is_plain && counts.last_heard >= query.started_at).then_some(true)
     }
 
     fn counts(&self, reader: Identity<&str>) -> Option<Counts> {
@@ -133,8 +135,8 @@ impl JournalFile {
 }
 
 impl Replayed {
-    pub fn unread(&self, inbox: &UnreadQuery) -> usize {
-        self.0.unread_count(inbox)
+    pub fn unread(&self, query: &UnreadQuery) -> usize {
+        self.0.unread_count(query)
     }
 
     pub fn sessions(&self) -> Vec<Session> {

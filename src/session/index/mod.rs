@@ -33,8 +33,8 @@ pub struct Slot {
     pub at: Timestamp,
     offset: u64,
     length: u32,
-    /// An index into the conversations.
-    conversation: u32,
+    /// An index into the session entries.
+    entry: u32,
     sender: PersonId,
     to: PersonId,
 }
@@ -52,17 +52,17 @@ impl Slot {
 pub struct Index {
     /// In order of id.
     slots: Vec<Slot>,
-    conversations: Vec<Conversation>,
+    entries: Vec<SessionEntry>,
     by_id: BTreeMap<SessionId, u32>,
     by_name: HashMap<Box<str>, u32>,
     people: People,
     visitors: HashMap<CheckoutId, Visitor>,
     /// The messages that are addressed to nobody in particular.
     for_everyone: Set,
-    /// Those of them that a newcomer does not get, because their session is over.
-    over: Set,
+    /// Those of them that a newcomer does not get, because their session is closed.
+    finished: Set,
     /// The messages that anyone has read.
-    heard: Set,
+    read_by_anyone: Set,
     /// The messages in closed sessions.
     closed: Set,
     /// The messages that were first stored elsewhere, or by the first release.
@@ -76,7 +76,7 @@ pub struct Index {
     last_session: u64,
 }
 
-struct Conversation {
+struct SessionEntry {
     id: SessionId,
     name: Box<str>,
     created_at: Timestamp,
@@ -89,7 +89,7 @@ struct Conversation {
     visitors: Vec<CheckoutId>,
 }
 
-impl Conversation {
+impl SessionEntry {
     /// The positions of its messages from `first` on.
     fn positions(&self, first: u32) -> impl DoubleEndedIterator<Item = u32> {
         let start = self
@@ -137,19 +137,19 @@ impl Index {
         self.last_session = self.last_session.max(record.session.0);
         match &record.change {
             Change::Message(message) => self.add_message(record, message, span),
-            Change::Create { .. } => _ = self.conversation_of(record),
+            Change::Create { .. } => _ = self.entry_of(record),
             Change::Close | Change::Reopen => {
-                let conversation = self.conversation_of(record);
-                self.set_closed(conversation, matches!(record.change, Change::Close));
+                let entry = self.entry_of(record);
+                self.set_closed(entry, matches!(record.change, Change::Close));
             }
             Change::Read { reader, ids } => {
-                let conversation = self.conversation_of(record);
-                self.mark_read(conversation, *reader, ids);
+                let entry = self.entry_of(record);
+                self.mark_read(entry, *reader, ids);
             }
             Change::Member { agent, .. } if record.session.0 == 0 => _ = self.people.enrol(*agent),
             Change::Member { agent, wrote } => {
-                let conversation = self.conversation_of(record);
-                self.join(conversation, *agent, *wrote);
+                let entry = self.entry_of(record);
+                self.join(entry, *agent, *wrote);
             }
             Change::Visitor { id, place, path } => {
                 if let Ok(path) = serde_json::from_slice(path) {
@@ -164,13 +164,13 @@ impl Index {
         }
     }
 
-    /// The conversation that `record` is about, which is added if it is new.
-    fn conversation_of(&mut self, record: &JournalRecord<'_>) -> u32 {
+    /// The session that `record` is about, which is added if it is new.
+    fn entry_of(&mut self, record: &JournalRecord<'_>) -> u32 {
         let id = record.session;
-        // Until a session is pruned, the ids count the conversations.
+        // Until a session is pruned, the ids count the entries.
         let guess = id.0.saturating_sub(1) as usize;
         if self
-            .conversations
+            .entries
             .get(guess)
             .is_some_and(|session| session.id == id)
         {
@@ -184,10 +184,10 @@ impl Index {
             Change::Create { name } => name.into(),
             _ => id.to_string().into(),
         };
-        let index = self.conversations.len() as u32;
+        let index = self.entries.len() as u32;
         self.by_id.insert(id, index);
         self.by_name.insert(name.clone(), index);
-        self.conversations.push(Conversation {
+        self.entries.push(SessionEntry {
             id,
             name,
             created_at: record.at,
@@ -200,23 +200,23 @@ impl Index {
         index
     }
 
-    fn join(&mut self, conversation: u32, agent: Identity<&str>, wrote: bool) -> PersonId {
+    fn join(&mut self, entry: u32, agent: Identity<&str>, wrote: bool) -> PersonId {
         let id = self.people.enrol(agent);
         let person = self.people.get_mut(id);
         if wrote {
-            person.wrote_in.insert(conversation);
-            let visitors = &mut self.conversations[conversation as usize].visitors;
+            person.wrote_in.insert(entry);
+            let visitors = &mut self.entries[entry as usize].visitors;
             visitors.extend(agent.visitor().filter(|id| !visitors.contains(id)));
         } else {
-            person.read_in.insert(conversation);
+            person.read_in.insert(entry);
         }
         id
     }
 
     fn add_message(&mut self, record: &JournalRecord<'_>, message: &StoredMessage<'_>, span: Span) {
-        let conversation = self.conversation_of(record);
+        let entry = self.entry_of(record);
         let position = self.slots.len() as u32;
-        let sender = self.join(conversation, message.sender, true);
+        let sender = self.join(entry, message.sender, true);
         let to = message.to.map_or(EVERYONE, |to| self.people.enrol(to));
         let Span { offset, length } = span;
         self.slots.push(Slot {
@@ -224,12 +224,12 @@ impl Index {
             at: record.at,
             offset,
             length,
-            conversation,
+            entry,
             sender,
             to,
         });
         self.last_message = message.id;
-        let session = &mut self.conversations[conversation as usize];
+        let session = &mut self.entries[entry as usize];
         session.messages.push((position, digest(message.key)));
         let person = self.people.get_mut(sender);
         person.sent.insert(position);
@@ -251,8 +251,8 @@ impl Index {
         }
     }
 
-    fn set_closed(&mut self, conversation: u32, closed: bool) {
-        let session = &mut self.conversations[conversation as usize];
+    fn set_closed(&mut self, entry: u32, closed: bool) {
+        let session = &mut self.entries[entry as usize];
         if session.closed == closed {
             return;
         }
@@ -264,56 +264,57 @@ impl Index {
             let sender = self.people.get_mut(self.slots[position as usize].sender);
             sender.open_count = sender.open_count.saturating_add_signed(step as i64);
         }
-        self.update_over(conversation, 0);
+        self.update_finished(entry, 0);
     }
 
-    /// A closed session still delivers, so that a message followed by a close arrives. But to a
-    /// newcomer it is over as far as others have read.
-    fn update_over(&mut self, conversation: u32, first: u32) {
-        let session = &self.conversations[conversation as usize];
+    /// A closed session still delivers, so that a message followed by a close arrives. But a
+    /// newcomer does not get what is older than the last message that anyone has read there.
+    fn update_finished(&mut self, entry: u32, first: u32) {
+        let session = &self.entries[entry as usize];
         for position in session.positions(first) {
             let slot = &self.slots[position as usize];
-            let is_over = session.closed && slot.id <= session.last_read;
-            self.over.set(position, slot.to == EVERYONE && is_over);
+            let is_finished = session.closed && slot.id <= session.last_read;
+            self.finished
+                .set(position, slot.to == EVERYONE && is_finished);
         }
     }
 
-    fn mark_read(&mut self, conversation: u32, reader: Identity<&str>, ids: &[u64]) {
-        let session = &self.conversations[conversation as usize];
-        let is_here = |position: &u32| self.slots[*position as usize].conversation == conversation;
+    fn mark_read(&mut self, entry: u32, reader: Identity<&str>, ids: &[u64]) {
+        let session = &self.entries[entry as usize];
+        let is_here = |position: &u32| self.slots[*position as usize].entry == entry;
         let marked: Vec<u32> = ids
             .iter()
             .filter_map(|&id| self.position(id))
             .filter(is_here)
             .collect();
-        let first_unheard = self.position_after(session.last_read);
+        let first_unread = self.position_after(session.last_read);
         let mut passed_over = Vec::new();
-        if session.closed && !self.has_taken_part(&self.people.standing_for(reader), conversation) {
-            // What was over for it as a newcomer stays over, now that it takes part.
-            let over = session
+        if session.closed && !self.has_taken_part(&self.people.aliases_of(reader), entry) {
+            // Mark these read, or joining the closed session would deliver its old broadcasts.
+            let older = session
                 .positions(0)
-                .take_while(|&position| position < first_unheard);
+                .take_while(|&position| position < first_unread);
             passed_over
-                .extend(over.filter(|&position| self.slots[position as usize].to == EVERYONE));
+                .extend(older.filter(|&position| self.slots[position as usize].to == EVERYONE));
         }
-        let reader = self.join(conversation, reader, false);
+        let reader = self.join(entry, reader, false);
         for position in passed_over.into_iter().chain(marked.iter().copied()) {
             self.people.get_mut(reader).read.insert(position);
         }
-        let session = &mut self.conversations[conversation as usize];
+        let session = &mut self.entries[entry as usize];
         for position in marked {
-            self.heard.insert(position);
+            self.read_by_anyone.insert(position);
             session.last_read = session.last_read.max(self.slots[position as usize].id);
         }
         if session.closed {
-            self.update_over(conversation, first_unheard);
+            self.update_finished(entry, first_unread);
         }
     }
 
-    fn has_taken_part(&self, people: &[PersonId], conversation: u32) -> bool {
+    fn has_taken_part(&self, people: &[PersonId], entry: u32) -> bool {
         people.iter().any(|&id| {
             let person = self.people.get(id);
-            person.wrote_in.contains(conversation) || person.read_in.contains(conversation)
+            person.wrote_in.contains(entry) || person.read_in.contains(entry)
         })
     }
 
@@ -327,8 +328,8 @@ impl Index {
         self.slots.partition_point(|slot| slot.id <= id) as u32
     }
 
-    fn conversation(&self, id: SessionId) -> Option<&Conversation> {
-        Some(&self.conversations[*self.by_id.get(&id)? as usize])
+    fn entry(&self, id: SessionId) -> Option<&SessionEntry> {
+        Some(&self.entries[*self.by_id.get(&id)? as usize])
     }
 
     pub fn last_message(&self) -> u64 {
@@ -351,7 +352,7 @@ impl Index {
     /// The message with this id, and its session.
     pub fn message(&self, id: u64) -> Option<(Slot, SessionId)> {
         let slot = self.slots[self.position(id)? as usize];
-        Some((slot, self.conversations[slot.conversation as usize].id))
+        Some((slot, self.entries[slot.entry as usize].id))
     }
 
     pub fn visitor(&self, id: CheckoutId) -> Option<&Visitor> {
@@ -360,23 +361,22 @@ impl Index {
 
     /// The other checkouts whose agents have written in a session.
     pub fn visitors_of(&self, id: SessionId) -> &[CheckoutId] {
-        self.conversation(id)
-            .map_or(&[], |session| &session.visitors)
+        self.entry(id).map_or(&[], |session| &session.visitors)
     }
 
     /// The session with this name, or else this id.
     pub fn named(&self, name: &str) -> Option<SessionId> {
         match self.by_name.get(name) {
-            Some(&index) => Some(self.conversations[index as usize].id),
+            Some(&index) => Some(self.entries[index as usize].id),
             None => SessionId::parse(name).filter(|id| self.by_id.contains_key(id)),
         }
     }
 
     pub fn session(&self, id: SessionId) -> Option<Session> {
-        Some(self.describe(self.conversation(id)?))
+        Some(self.describe(self.entry(id)?))
     }
 
-    fn describe(&self, session: &Conversation) -> Session {
+    fn describe(&self, session: &SessionEntry) -> Session {
         let last = session.positions(0).next_back();
         Session {
             session_id: session.id,
@@ -431,11 +431,11 @@ impl Index {
 
     /// The messages of `sender` in a session that may have this key. Only their records can tell.
     pub fn keyed(&self, id: SessionId, sender: Identity<&str>, key: &str) -> Vec<Slot> {
-        let Some(session) = self.conversation(id).filter(|_| !key.is_empty()) else {
+        let Some(session) = self.entry(id).filter(|_| !key.is_empty()) else {
             return Vec::new();
         };
         let wanted = digest(key);
-        let senders = self.people.standing_for(sender);
+        let senders = self.people.aliases_of(sender);
         let fitting = session.messages.iter().filter(|(_, own)| *own == wanted);
         let slots = fitting.map(|&(position, _)| self.slots[position as usize]);
         slots
@@ -444,7 +444,7 @@ impl Index {
     }
 
     pub fn page(&self, id: SessionId, page: &Page) -> Vec<Slot> {
-        let Some(session) = self.conversation(id) else {
+        let Some(session) = self.entry(id) else {
             return Vec::new();
         };
         let senders = page.from.as_deref().map(|name| self.people.named(name));

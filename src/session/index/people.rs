@@ -1,4 +1,4 @@
-//! The agents that a journal knows, and which of them an identity stands for.
+//! The agents that a journal knows, and which of them an identity is.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -84,7 +84,7 @@ impl People {
     ///
     /// For a bare name that is everyone of the name. For an agent in a checkout it is that agent,
     /// and the bare form of each name that it has had.
-    pub fn standing_for(&self, agent: Identity<&str>) -> Vec<PersonId> {
+    pub fn aliases_of(&self, agent: Identity<&str>) -> Vec<PersonId> {
         if agent.checkout.is_none() {
             return self.named(agent.name).to_vec();
         }

@@ -58,19 +58,19 @@ fn read(index: &mut Index, session: u64, reader: Identity<&str>, id: u64) {
 }
 
 /// The ids of the unread messages, once the summary is seen to agree on their number.
-fn unread_in(index: &Index, inbox: &UnreadQuery) -> Vec<u64> {
+fn unread_in(index: &Index, query: &UnreadQuery) -> Vec<u64> {
     let ids: Vec<u64> = index
-        .unread(inbox, 100)
+        .unread(query, 100)
         .iter()
         .map(|slot| slot.id)
         .collect();
-    if inbox.reader.checkout.is_some()
-        && let Some(count) = index.summary("").unread(inbox)
+    if query.reader.checkout.is_some()
+        && let Some(count) = index.summary("").unread(query)
     {
         assert_eq!(count, ids.len());
     }
-    if inbox.reader.checkout.is_some()
-        && let Some(has_unread) = index.summary("").has_unread(inbox)
+    if query.reader.checkout.is_some()
+        && let Some(has_unread) = index.summary("").has_unread(query)
     {
         assert_eq!(has_unread, !ids.is_empty());
     }
@@ -146,11 +146,11 @@ fn a_young_agent_gets_what_is_its_own_or_new_or_read_by_nobody() {
     for id in [1, 4] {
         read(&mut index, 1, agent("bob", HERE), id);
     }
-    let mut inbox = UnreadQuery::of(agent("young", HERE).owned());
-    inbox.native = true;
+    let mut query = UnreadQuery::of(agent("young", HERE).owned());
+    query.only_local = true;
     for (born, expected) in [(4, &[2, 3, 4][..]), (5, &[2, 3])] {
-        inbox.born = Some(Timestamp::from_millis(born));
-        assert_eq!(unread_in(&index, &inbox), expected);
+        query.started_at = Some(Timestamp::from_millis(born));
+        assert_eq!(unread_in(&index, &query), expected);
     }
 }
 

@@ -8,50 +8,50 @@ use crate::session::{Checkout, Identity, Session, SessionId, UnreadQuery};
 use crate::time::Timestamp;
 
 impl Index {
-    /// The oldest `most` messages that `inbox` is waiting for.
-    pub fn unread(&self, inbox: &UnreadQuery, most: usize) -> Vec<Slot> {
-        let unread = self.unread_set(inbox);
+    /// The oldest `most` messages that `query` is waiting for.
+    pub fn unread(&self, query: &UnreadQuery, most: usize) -> Vec<Slot> {
+        let unread = self.unread_set(query);
         let positions = unread.iter().take(most);
         positions
             .map(|position| self.slots[position as usize])
             .collect()
     }
 
-    pub fn unread_count(&self, inbox: &UnreadQuery) -> usize {
-        self.unread_set(inbox).len()
+    pub fn unread_count(&self, query: &UnreadQuery) -> usize {
+        self.unread_set(query).len()
     }
 
-    fn unread_set(&self, inbox: &UnreadQuery) -> Set {
-        self.unread_of(&self.people.standing_for(inbox.reader.borrowed()), inbox)
+    fn unread_set(&self, query: &UnreadQuery) -> Set {
+        self.unread_of(&self.people.aliases_of(query.reader.borrowed()), query)
     }
 
-    /// The unread messages of the reader whom `people` stand for.
+    /// The unread messages of the reader whose aliases are `people`.
     ///
     /// The rules that are one operation on sets come first, so that few messages are left for those
     /// that look at each message.
-    fn unread_of(&self, people: &[PersonId], inbox: &UnreadQuery) -> Set {
-        let first = self.position_after(inbox.since);
-        let mut unread = self.addressed_to(people, inbox.session.as_deref(), first);
-        if let Some(born) = inbox.born {
+    fn unread_of(&self, people: &[PersonId], query: &UnreadQuery) -> Set {
+        let first = self.position_after(query.since);
+        let mut unread = self.addressed_to(people, query.session.as_deref(), first);
+        if let Some(started_at) = query.started_at {
             // Of the messages for everyone that others have read, it gets only those of its time.
-            let older = self.slots.partition_point(|slot| slot.at < born);
+            let older = self.slots.partition_point(|slot| slot.at < started_at);
             let newer = unread.from(older as u32);
-            unread.remove_all(&self.heard);
+            unread.remove_all(&self.read_by_anyone);
             unread.add_all(&newer);
         }
-        if inbox.native {
+        if query.only_local {
             unread.remove_all(&self.foreign);
         }
         for &id in people {
             unread.remove_all(&self.people.get(id).sent);
             unread.remove_all(&self.people.get(id).read);
         }
-        for id in self.visiting_namesakes(inbox.reader.borrowed()) {
+        for id in self.visiting_namesakes(query.reader.borrowed()) {
             let mut sent = self.people.get(id).sent.from(first);
             sent.keep_only(&self.for_everyone);
             unread.remove_all(&sent);
         }
-        self.remove_other_sessions(&mut unread, people, inbox.joined);
+        self.remove_other_sessions(&mut unread, people, query.joined);
         unread
     }
 
@@ -64,7 +64,7 @@ impl Index {
             }
             return messages;
         };
-        let Some(session) = self.named(name).and_then(|id| self.conversation(id)) else {
+        let Some(session) = self.named(name).and_then(|id| self.entry(id)) else {
             return Set::default();
         };
         let is_for_them = |&position: &u32| {
@@ -81,7 +81,7 @@ impl Index {
         if only_joined {
             doubtful.keep_only(&self.for_everyone);
         } else {
-            doubtful.keep_only(&self.over);
+            doubtful.keep_only(&self.finished);
         }
         let Some(first) = doubtful.iter().next() else {
             return;
@@ -96,13 +96,13 @@ impl Index {
         // Either walk gives the same set. A newcomer has few sessions, and a waiter few messages.
         if sessions.len() < doubtful.len() {
             for index in sessions.iter() {
-                for position in self.conversations[index as usize].positions(first) {
+                for position in self.entries[index as usize].positions(first) {
                     doubtful.remove(position);
                 }
             }
         } else {
             let is_elsewhere =
-                |&position: &u32| !sessions.contains(self.slots[position as usize].conversation);
+                |&position: &u32| !sessions.contains(self.slots[position as usize].entry);
             doubtful = doubtful.iter().filter(is_elsewhere).collect();
         }
         unread.remove_all(&doubtful);
@@ -123,28 +123,28 @@ impl Index {
     /// even if it has no `reply_to`.
     pub fn possible_answers(
         &self,
-        inbox: &UnreadQuery,
+        query: &UnreadQuery,
         question: u64,
         most: usize,
     ) -> Vec<(Slot, bool)> {
-        let people = self.people.standing_for(inbox.reader.borrowed());
-        let namesakes = self.visiting_namesakes(inbox.reader.borrowed());
+        let people = self.people.aliases_of(query.reader.borrowed());
+        let namesakes = self.visiting_namesakes(query.reader.borrowed());
         let asked = self
             .message(question)
             .map(|(slot, _)| slot.to)
             .filter(|&to| to != EVERYONE);
         let asked = asked.map(|to| {
             self.people
-                .standing_for(self.people.get(to).identity.borrowed())
+                .aliases_of(self.people.get(to).identity.borrowed())
         });
-        let from = inbox
+        let from = query
             .from
             .as_ref()
-            .map(|agent| self.people.standing_for(agent.borrowed()));
-        let first = self.position_after(question.max(inbox.since));
-        let later: Box<dyn Iterator<Item = u32>> = match &inbox.session {
+            .map(|agent| self.people.aliases_of(agent.borrowed()));
+        let first = self.position_after(question.max(query.since));
+        let later: Box<dyn Iterator<Item = u32>> = match &query.session {
             Some(name) => {
-                let session = self.named(name).and_then(|id| self.conversation(id));
+                let session = self.named(name).and_then(|id| self.entry(id));
                 Box::new(
                     session
                         .into_iter()
@@ -174,11 +174,11 @@ impl Index {
         answers
     }
 
-    /// Every session, oldest first, with the unread counts of `inbox` if there is one.
-    pub fn sessions(&self, inbox: Option<&UnreadQuery>) -> Vec<Session> {
-        let unread = inbox.map(|inbox| self.unread_set(inbox));
+    /// Every session, oldest first, with the unread counts of `query` if there is one.
+    pub fn sessions(&self, query: Option<&UnreadQuery>) -> Vec<Session> {
+        let unread = query.map(|query| self.unread_set(query));
         let describe = |&index: &u32| {
-            let session = &self.conversations[index as usize];
+            let session = &self.entries[index as usize];
             let count = |unread: &Set| {
                 session
                     .positions(0)
@@ -200,12 +200,11 @@ impl Index {
         only: Option<SessionId>,
     ) -> impl Iterator<Item = u64> {
         let slots = self
-            .heard
+            .read_by_anyone
             .iter()
             .map(|position| (position, &self.slots[position as usize]));
-        let is_in_session = move |slot: &Slot| {
-            only.is_none_or(|id| self.conversations[slot.conversation as usize].id == id)
-        };
+        let is_in_session =
+            move |slot: &Slot| only.is_none_or(|id| self.entries[slot.entry as usize].id == id);
         let old = slots.filter(move |(_, slot)| slot.at <= time && is_in_session(slot));
         old.filter(|&(position, slot)| slot.to == EVERYONE || self.has_read(slot.to, position))
             .map(|(_, slot)| slot.id)
@@ -213,14 +212,14 @@ impl Index {
 
     pub fn has_unread_answer(&self) -> bool {
         let mut unread = self.answers.clone();
-        unread.remove_all(&self.heard);
+        unread.remove_all(&self.read_by_anyone);
         unread.len() > 0
     }
 
     fn has_read(&self, person: PersonId, position: u32) -> bool {
         let people = self
             .people
-            .standing_for(self.people.get(person).identity.borrowed());
+            .aliases_of(self.people.get(person).identity.borrowed());
         people
             .iter()
             .any(|&id| self.people.get(id).read.contains(position))
@@ -231,7 +230,7 @@ impl Index {
         let mut readers = Vec::with_capacity(self.people.all.len());
         for (id, person) in (0..).zip(&self.people.all) {
             let people = match person.identity.checkout {
-                Some(_) => self.people.standing_for(person.identity.borrowed()),
+                Some(_) => self.people.aliases_of(person.identity.borrowed()),
                 None => vec![id],
             };
             readers.push((
@@ -256,7 +255,7 @@ impl Index {
         let all = unread.len();
         unread.remove_all(&self.foreign);
         let mut unheard = unread.clone();
-        unheard.remove_all(&self.heard);
+        unheard.remove_all(&self.read_by_anyone);
         let last_heard = unread.last_outside(&unheard);
         Counts {
             all,

@@ -159,9 +159,9 @@ impl SessionStore {
         lock(&self.view).index.open_sessions()
     }
 
-    /// Every session, oldest first, with the unread counts of `inbox` if there is one.
-    pub fn sessions(&self, inbox: Option<&UnreadQuery>) -> Vec<Session> {
-        lock(&self.view).index.sessions(inbox)
+    /// Every session, oldest first, with the unread counts of `query` if there is one.
+    pub fn sessions(&self, query: Option<&UnreadQuery>) -> Vec<Session> {
+        lock(&self.view).index.sessions(query)
     }
 
     pub fn session(&self, id: SessionId) -> Result<Session> {

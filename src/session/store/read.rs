@@ -78,26 +78,26 @@ impl SessionStore {
             .map(move |slot| Ok(loader.load(slot)?.message)))
     }
 
-    /// How many messages `inbox` has, counting one whose write is in progress.
-    pub fn unread_count(&self, inbox: &UnreadQuery) -> usize {
+    /// How many messages `query` has, counting one whose write is in progress.
+    pub fn unread_count(&self, query: &UnreadQuery) -> usize {
         let _journal = lock(&self.journal);
-        lock(&self.view).index.unread_count(inbox)
+        lock(&self.view).index.unread_count(query)
     }
 
-    /// Sleeps until `inbox` has messages, `deadline` comes or the store stops. Returns a batch of
+    /// Sleeps until `query` has messages, `deadline` comes or the store stops. Returns a batch of
     /// the oldest.
-    pub fn wait(&self, mut inbox: UnreadQuery, deadline: Instant) -> Result<Vec<Message>> {
-        check_name("reader", &inbox.reader.name)?;
-        if let Some(question) = inbox.after {
+    pub fn wait(&self, mut query: UnreadQuery, deadline: Instant) -> Result<Vec<Message>> {
+        check_name("reader", &query.reader.name)?;
+        if let Some(question) = query.after {
             return self
-                .wait_for_answer(inbox, question, deadline)
+                .wait_for_answer(query, question, deadline)
                 .map(Vec::from_iter);
         }
         let mut slots = Vec::new();
         let view = wait_until(&self.view, &self.arrived, deadline, |view| {
-            slots = view.index.unread(&inbox, BATCH);
+            slots = view.index.unread(&query, BATCH);
             // After each later send, only the new messages need a look.
-            inbox.since = inbox.since.max(view.index.last_message());
+            query.since = query.since.max(view.index.last_message());
             !slots.is_empty() || view.stopped
         });
         let file = Arc::clone(&view.file);
@@ -117,7 +117,7 @@ impl SessionStore {
 
     fn wait_for_answer(
         &self,
-        mut inbox: UnreadQuery,
+        mut query: UnreadQuery,
         question: u64,
         deadline: Instant,
     ) -> Result<Option<Message>> {
@@ -125,7 +125,7 @@ impl SessionStore {
         let last_id = lock(&self.view).index.last_message();
         let is_replaced =
             |asked_at| stored.map_or(last_id < question, |(slot, _)| slot.at != asked_at);
-        if inbox.asked_at.is_some_and(is_replaced) {
+        if query.asked_at.is_some_and(is_replaced) {
             let why = format!(
                 "message {question}: deleted with the project's journal, so no reply can come"
             );
@@ -134,11 +134,11 @@ impl SessionStore {
         loop {
             let mut candidates = Vec::new();
             let view = wait_until(&self.view, &self.arrived, deadline, |view| {
-                candidates = view.index.possible_answers(&inbox, question, BATCH);
+                candidates = view.index.possible_answers(&query, question, BATCH);
                 let looked_at = candidates
                     .last()
                     .map_or(view.index.last_message(), |(slot, _)| slot.id);
-                inbox.since = inbox.since.max(looked_at);
+                query.since = query.since.max(looked_at);
                 !candidates.is_empty() || view.stopped
             });
             let file = Arc::clone(&view.file);
