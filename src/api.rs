@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::agent::ConversationId;
 use crate::registry::Event;
 use crate::session::{Checkout, UnreadQuery};
 use crate::time::Timestamp;
@@ -56,6 +57,8 @@ pub struct Receipt {
     pub checkout: Option<Checkout>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unnamed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<ConversationId>,
     /// The time of the latest of them. A later message with one of the ids is another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
@@ -78,6 +81,7 @@ pub fn inbox_query(inbox: &UnreadQuery) -> String {
         ("reader", Some(inbox.reader.name.clone())),
         ("checkout", inbox.reader.checkout.map(String::from)),
         ("unnamed", flag(inbox.reader.unnamed)),
+        ("conversation", inbox.reader.conversation.map(String::from)),
         ("born", inbox.started_at.map(|time| time.to_string())),
         ("native", flag(inbox.only_local)),
         ("session", inbox.session.clone()),

@@ -2,6 +2,11 @@
 //!
 //! It detects accidents, not forgery. Its values are stored, so they must never change.
 
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
 const P1: u64 = 0x9E37_79B1_85EB_CA87;
 const P2: u64 = 0xC2B2_AE3D_27D4_EB4F;
 const P3: u64 = 0x1656_67B1_9E37_79F9;
@@ -69,6 +74,48 @@ pub fn hash(bytes: &[u8]) -> u64 {
 /// The hash as sixteen hex digits, as `xxhsum` prints it.
 pub fn hex(bytes: &[u8]) -> String {
     format!("{:016x}", hash(bytes))
+}
+
+/// A hash that names something, written as sixteen hex digits.
+#[derive(
+    Clone, Copy, Debug, Default, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize,
+)]
+#[serde(into = "String", try_from = "String")]
+pub struct Id(u64);
+
+impl Id {
+    pub fn of(text: &str) -> Self {
+        Self(hash(text.as_bytes()))
+    }
+}
+
+impl FromStr for Id {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = u64::from_str_radix(text, 16);
+        number.map(Self).map_err(|_| "not an id of hex digits")
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl From<Id> for String {
+    fn from(id: Id) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
 }
 
 #[cfg(test)]

@@ -8,12 +8,11 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use crate::address::AddressBook;
-use crate::agent::{Process, Reach};
-use crate::client::peek;
+use crate::agent::{Me, Process, Reach};
 use crate::discover::Surroundings;
 use crate::error::Result;
+use crate::mail::{Inbox, Messenger};
 use crate::project::{Project, git};
-use crate::session::{Identity, UnreadQuery};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::state::State;
@@ -118,7 +117,7 @@ impl AgentRow {
             project: project.map(|project| project.root.to_string_lossy().into()),
             branch: checkout.as_ref().and_then(git::Checkout::branch),
             address: project.map(|project| book.address(project, agent.name())),
-            unread: unread(agent),
+            unread: unread(agent, book),
             state: agent.state,
             since: agent.since,
             reach: agent.reach(),
@@ -139,7 +138,7 @@ impl Location {
 }
 
 impl Tally {
-    pub fn of(agents: &[Process]) -> Self {
+    pub fn of(agents: &[Process], book: &AddressBook) -> Self {
         let count = |state| agents.iter().filter(|agent| agent.state == state).count();
         // Agents with no name of their own share their project's messages.
         let mut mailboxes = HashMap::new();
@@ -147,7 +146,7 @@ impl Tally {
             let root = agent.project.as_ref().map(|project| &project.root);
             mailboxes
                 .entry((root, agent.name()))
-                .or_insert_with(|| unread(agent));
+                .or_insert_with(|| unread(agent, book));
         }
         Self {
             agents: agents.len(),
@@ -159,13 +158,8 @@ impl Tally {
 }
 
 /// `None` outside a project, and where its journal cannot be read.
-fn unread(agent: &Process) -> Option<usize> {
-    let project: &Project = agent.project.as_ref()?;
-    let mut inbox = UnreadQuery::of(Identity::of(&project.store(), agent.name()).ok()?);
-    inbox.started_at = agent
-        .registration
-        .as_ref()
-        .map(|registration| registration.born);
-    inbox.only_local = inbox.started_at.is_some();
-    peek::unread_everywhere(project, &inbox).ok()
+fn unread(agent: &Process, book: &AddressBook) -> Option<usize> {
+    agent.project.as_ref()?;
+    let messenger = Messenger::of(Me::of(agent), book, Duration::ZERO);
+    Inbox::of(&messenger).count().ok()
 }

@@ -5,6 +5,12 @@ use std::fmt::Write;
 
 const BOM: char = '\u{FEFF}';
 
+/// Whether a name or an address is too short and plain to say anything to a model.
+pub fn is_plain(address: &str) -> bool {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_.@:/".contains(c);
+    address.len() <= 64 && address.chars().all(is_plain)
+}
+
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark.
 ///
 /// If the bytes are not valid, the error is the text with U+FFFD in place of the bad ones.

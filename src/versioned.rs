@@ -33,13 +33,14 @@ pub trait VersionedFile: Serialize + DeserializeOwned {
         serde_json::from_slice(&bytes).map(Some).map_err(corrupt)
     }
 
-    /// Reads each `.json` file in `folder`, and passes over those that cannot be read.
-    fn load_all(folder: &Path) -> Vec<(PathBuf, Self)> {
+    /// Reads each `.json` file in `folder` whose name begins with `prefix`, and passes over those
+    /// that cannot be read.
+    fn load_all(folder: &Path, prefix: &str) -> Vec<(PathBuf, Self)> {
         let mut all = Vec::new();
         for path in files::children(folder) {
-            if path
-                .extension()
-                .is_some_and(|extension| extension == "json")
+            let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+            if name.starts_with(prefix.as_bytes())
+                && name.ends_with(b".json")
                 && let Ok(Some(content)) = Self::load(&path)
             {
                 all.push((path, content));

@@ -15,7 +15,7 @@ pub use resolve::Recipient;
 
 use crate::discover::Surroundings;
 use crate::error::Result;
-use crate::project::{CheckoutId, Project};
+use crate::project::Project;
 use places::Places;
 
 /// The projects that can be named from one directory. They are looked for when first needed.
@@ -38,20 +38,6 @@ impl AddressBook {
     /// Every project that can be named.
     pub fn projects(&self) -> Result<impl Iterator<Item = &Project>> {
         Ok(self.all()?.iter().map(|place| &place.project))
-    }
-
-    /// The checkout with this id, which was last seen at `path` and may have been moved.
-    pub fn locate(&self, id: CheckoutId, path: &Path) -> Result<Option<Project>> {
-        let has_id = |project: &Project| project.store().id().is_ok_and(|own| own == id);
-        if let Some(project) = path
-            .canonicalize()
-            .ok()
-            .and_then(|real| Project::at(&real))
-            .filter(has_id)
-        {
-            return Ok(Some(project));
-        }
-        Ok(self.projects()?.find(|project| has_id(project)).cloned())
     }
 
     fn near(&self) -> Result<&Places> {

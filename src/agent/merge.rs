@@ -77,7 +77,9 @@ pub fn families(
         let is_relaunch =
             |(_, outer): &(u32, ToolProcess)| is_child && outer.arguments == process.arguments;
         if family.tool.as_ref().is_none_or(is_relaunch) {
-            family.pids.extend((head != pid).then_some(pid));
+            if head != pid {
+                family.pids.push(pid);
+            }
             family.tool = Some((pid, process));
             family.tool_pid.get_or_insert(pid);
         }

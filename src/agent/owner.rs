@@ -1,93 +1,124 @@
-//! The process that a file in `.tala/state` is about.
+//! The process that a record is about.
 //!
-//! Nobody is left to remove such a file when its process ends, so it counts only while the process
-//! is alive.
+//! Nobody is left to remove a record when its process ends, so it counts only while the process is
+//! alive. The process table tells that, except across pid namespaces. So an agent in a container
+//! also has a lock held for as long as it lives, which can be seen from anywhere.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use super::procfs;
-use super::table::{self, Table};
-use crate::error::Result;
-use crate::project::{self, Project};
+use super::table::Table;
+use super::{procfs, system};
+use crate::error::{AtPath, Error, Result};
+use crate::hash;
+use crate::os::{files, sys};
+
+/// Linux gives the first pid namespace this number. Its processes need no lock, since containers
+/// are the exception: from inside one, they are taken to be running.
+const HOST_NAMESPACE: &str = "pid:[4026531836]";
+
+/// Keeps its standard input open until the process `$0` has ended.
+const HOLDER: &str = r#"while kill -0 "$0"; do sleep 1 <&-; done"#;
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Owner {
     /// In its own pid namespace.
     pub pid: u32,
     birth: String,
-    /// The first release wrote neither of these.
+    /// The first release wrote none.
     namespace: Option<String>,
-    /// The stamp of the project's folder, so that the file means nothing in a copy.
-    checkout: Option<String>,
 }
 
 impl Owner {
-    /// The process `pid` as one of `project`, if it is alive.
-    pub fn new(pid: u32, project: &Project) -> Result<Option<Self>> {
-        let Some(birth) = table::birth(pid)? else {
-            return Ok(None);
-        };
-        Ok(Some(Self {
+    /// The process `pid`, if it is alive.
+    pub fn new(pid: u32) -> Result<Option<Self>> {
+        Ok(system::birth(pid)?.map(|birth| Self {
             pid,
             birth,
             namespace: procfs::namespace().map(Into::into),
-            checkout: Some(project::stamp(&project.root)?),
         }))
-    }
-
-    /// Whether it was written in the checkout with this stamp, and not copied there.
-    pub fn is_of(&self, stamp: &str) -> bool {
-        self.checkout.as_ref().is_none_or(|own| own == stamp)
     }
 
     /// Whether its pid means the same process here.
     pub fn is_in_this_namespace(&self) -> bool {
-        self.namespace.as_deref() == procfs::namespace()
+        self.namespace.is_none() || self.namespace.as_deref() == procfs::namespace()
     }
 
-    /// Whether it is certain to have ended. That cannot be seen from another pid namespace.
-    pub fn has_ended(&self) -> Result<bool> {
+    fn is_in_container(&self) -> bool {
+        self.namespace
+            .as_ref()
+            .is_some_and(|own| own != HOST_NAMESPACE)
+    }
+
+    /// What tells it from any other process, in the name of a file.
+    pub fn key(&self) -> String {
+        hash::hex(format!("{} {}", self.pid, self.birth).as_bytes())
+    }
+
+    /// Its lock, in the `folder` of the records.
+    pub fn lock_path(&self, folder: &Path) -> PathBuf {
+        folder.join(self.key() + ".alive")
+    }
+
+    /// If it is in a container, has its lock in `folder` held until it ends.
+    pub fn hold_lock(&self, folder: &Path) -> Result<()> {
+        if !self.is_in_container() {
+            return Ok(());
+        }
+        let path = self.lock_path(folder);
+        let lock = files::open_private(&path)?;
+        if !files::try_lock(&lock).at(&path)? {
+            return Ok(());
+        }
+        let mut holder = Command::new("/bin/sh");
+        holder.args(["-c", HOLDER, &self.pid.to_string()]);
+        holder.current_dir("/").stdin(lock);
+        holder.stdout(Stdio::null()).stderr(Stdio::null());
+        sys::detach(&mut holder);
+        let started = holder.status();
+        started
+            .map(drop)
+            .map_err(|error| Error::io("/bin/sh", &error))
+    }
+
+    /// Whether it has ended. Its record is in `folder`.
+    pub fn has_ended(&self, folder: &Path) -> Result<bool> {
         let boot = self.birth.split_once('/').map(|(boot, _)| boot);
         if boot.is_some_and(|boot| boot != procfs::boot_id()) {
             return Ok(true);
         }
-        Ok(self.is_in_this_namespace() && table::birth(self.pid)?.as_ref() != Some(&self.birth))
+        if self.is_in_this_namespace() {
+            return Ok(system::birth(self.pid)?.as_ref() != Some(&self.birth));
+        }
+        Ok(self.is_in_container() && !files::is_locked(&self.lock_path(folder)))
     }
 
     /// Whether it has been stopped, as by Ctrl-Z.
     pub fn is_suspended(&self) -> bool {
-        self.is_in_this_namespace() && table::is_suspended(self.pid).unwrap_or(false)
+        self.is_in_this_namespace() && system::is_suspended(self.pid).unwrap_or(false)
     }
 
     /// Whether it is the process `pid` of `table`.
     pub fn is(&self, pid: u32, table: &Table) -> bool {
-        pid == self.pid
-            && table
-                .rows
-                .get(&pid)
-                .is_some_and(|row| row.birth == self.birth)
+        let row = table.rows.get(&pid);
+        pid == self.pid && row.is_some_and(|row| row.birth == self.birth)
     }
 
-    /// Its pid in `table`, if it is alive. It is added to the table.
-    pub fn locate(&self, project: &Project, table: &mut Table) -> Result<Option<u32>> {
-        table.load(self.pid)?;
-        if self.is(self.pid, table) {
-            return Ok(Some(self.pid));
-        }
+    /// Its pid in `table`, if it is alive and can be seen. It is added to the table.
+    pub fn locate(&self, table: &mut Table) -> Result<Option<u32>> {
         if self.is_in_this_namespace() {
-            return Ok(None);
+            procfs::load(table, self.pid)?;
+            return Ok(self.is(self.pid, table).then_some(self.pid));
         }
         // A process in a sandbox has another pid out here, and the same birth.
-        let inside = table
-            .directories
-            .iter()
-            .filter(|(folder, _)| folder.starts_with(&project.root));
-        let pids: Vec<u32> = inside.flat_map(|(_, pids)| pids).copied().collect();
+        let pids: Vec<u32> = table.directories.values().flatten().copied().collect();
         for pid in pids {
-            if table::birth(pid)?.as_ref() == Some(&self.birth)
+            if system::birth(pid)?.as_ref() == Some(&self.birth)
                 && procfs::inner_pid(pid) == Some(self.pid)
             {
-                table.load(pid)?;
+                procfs::load(table, pid)?;
                 return Ok(table.rows.contains_key(&pid).then_some(pid));
             }
         }

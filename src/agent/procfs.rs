@@ -3,11 +3,14 @@
 //! Most processes cost one `readlink` and one short read. Only those of the coding tools, and their
 //! ancestors, are read in full.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
 
 use super::classify;
 use super::table::{Row, Table};
@@ -17,6 +20,8 @@ use crate::time::Timestamp;
 
 /// Enough of a command line to hold an interpreter, its flags and the path of its script.
 const GLANCE: usize = 2048;
+/// The unit in which Linux gives the start of a process.
+pub const TICK: Duration = Duration::from_millis(10);
 const READ_LIMIT: u64 = 1 << 20;
 
 pub fn is_mounted() -> bool {
@@ -58,7 +63,7 @@ pub fn read_tools() -> Result<Table> {
         };
         table.directories.entry(cwd).or_default().push(pid);
         if is_tool {
-            table.load(pid)?;
+            load(&mut table, pid)?;
         }
     }
     Ok(table)
@@ -80,7 +85,19 @@ fn cwd(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
-pub fn read_row(pid: u32) -> Result<Option<Row>> {
+/// Adds the process `pid` and its ancestors to `table`, if they are alive.
+pub fn load(table: &mut Table, mut pid: u32) -> Result<()> {
+    while !table.rows.contains_key(&pid)
+        && let Some(row) = read_row(pid)?
+    {
+        let parent = row.parent;
+        table.rows.insert(pid, row);
+        pid = parent;
+    }
+    Ok(())
+}
+
+fn read_row(pid: u32) -> Result<Option<Row>> {
     let Some(status) = read_status(pid)? else {
         return Ok(None);
     };
@@ -149,6 +166,24 @@ fn boot_time() -> u64 {
     BOOT_TIME.get_or_init(read).unwrap_or(0)
 }
 
+/// A row's `started_at`, to within a [`TICK`] before the true start. `/proc` gives the time of the
+/// boot only to the second, which is steady enough to print and too early to compare with messages.
+pub fn exact_start(started_at: Timestamp) -> Timestamp {
+    let Some(uptime) = sys::uptime() else {
+        return started_at;
+    };
+    let boot = Timestamp::from(SystemTime::now() - uptime).millis();
+    Timestamp::from_millis(started_at.millis() + boot.saturating_sub(boot_time() * 1000))
+}
+
+/// The value that the process `pid` was given for a variable, if that can be read.
+pub fn variable(pid: u32, name: &str) -> Option<OsString> {
+    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let mut entries = environment.split(|&byte| byte == 0);
+    let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+    value.map(|value| OsString::from_vec(value.into()))
+}
+
 /// A file in `/proc`; nothing if its process has gone.
 fn read_text(path: &str) -> Result<String> {
     let mut bytes = Vec::with_capacity(4096);
@@ -166,7 +201,7 @@ fn unless_gone(read: io::Result<usize>, path: &str) -> Result<usize> {
 }
 
 /// When the terminal of the process `pid` was last read, to within some seconds.
-pub fn last_input(pid: u32) -> Option<std::time::SystemTime> {
+pub fn last_input(pid: u32) -> Option<SystemTime> {
     fs::metadata(format!("/proc/{pid}/fd/0"))
         .ok()?
         .accessed()

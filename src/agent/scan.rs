@@ -1,60 +1,52 @@
 //! One look at every agent on the machine.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::Path;
 
 use super::classify::Role;
 use super::merge::{self, Family};
+use super::process::{Process, Running, free_name};
+use super::record::{Record, Turn};
 use super::table::Table;
-use super::{Process, Registration, Running, marks};
+use super::{legacy, procfs, system};
 use crate::error::Result;
-use crate::os::sys;
-use crate::project::{Project, check_name, git};
+use crate::project::{Project, Repository, Store, check_name, git};
 use crate::tools::state::{Instance, Report, State};
 use crate::tools::{TOOLS, Tool};
 
-/// What tala's own files say of the processes in a table.
-#[derive(Default)]
-struct Records {
-    /// The names that `tala run` gave, and the projects that it gave them in.
-    names: HashMap<u32, String>,
-    marked_in: HashMap<u32, Project>,
-    registrations: Vec<(u32, Project, Registration)>,
+/// The record of a process that is alive, and the project of its seat unless that is gone.
+struct Recorded {
+    pid: u32,
+    record: Record,
+    project: Option<Project>,
 }
 
 /// Finds every agent. Records are read wherever any process works, in the repositories on the
-/// user's list, and in `also`.
-pub fn scan(also: Option<&crate::project::Store>) -> Result<Running> {
-    let mut table = Table::of_tools()?;
-    let listed = crate::project::Repository::listed()
-        .into_iter()
-        .flat_map(|it| it.stores());
-    let mut projects = BTreeSet::from_iter(
-        listed
-            .chain(also.cloned())
-            .filter_map(|store| store.project),
-    );
+/// user's list, and around `also`.
+pub fn scan(also: Option<&Store>) -> Result<Running> {
+    let mut table = system::tools()?;
+    let mut projects = BTreeSet::from_iter(also.and_then(|store| store.project.clone()));
     let mut daemons = Vec::new();
     for directory in table.directories.keys() {
-        if let Some(store) = crate::project::Store::at(directory) {
-            daemons.extend(store.project);
+        daemons.extend(Store::at(directory).and_then(|store| store.project));
+        if let Some(project) = Project::nearest(directory) {
+            // A tool that an earlier release started in the main checkout may be in a worktree now.
+            projects.extend(project.in_main_checkout());
+            projects.insert(project);
         }
-        let Some(project) = Project::nearest(directory) else {
-            continue;
-        };
-        // A tool that `tala run` started in the main checkout may have moved to a worktree.
-        projects.extend(project.in_main_checkout());
-        projects.insert(project);
     }
-    let records = Records::read(&projects, &mut table)?;
-    let families = merge::families(&table, &records.names, |outer, inner| {
-        records.are_together(outer, inner, &table)
+    let recorded = read_records(&projects, &mut table)?;
+    let mut named = HashMap::new();
+    for Recorded { pid, record, .. } in recorded.iter().filter(|it| it.record.is_run) {
+        named.extend(record.spec.clone().map(|spec| (*pid, spec)));
+    }
+    let families = merge::families(&table, &named, |outer, inner| {
+        are_together(outer, inner, &table, &recorded)
     });
 
-    let instances: Vec<Option<Instance>> = families
-        .iter()
-        .map(|family| instance(family, &table, &records))
-        .collect();
+    let instance = |family| instance(family, record_of(family, &recorded), &table);
+    let instances: Vec<Option<Instance>> = families.iter().map(instance).collect();
     let mut reports = HashMap::new();
     for tool in TOOLS {
         reports.extend(read_reports(tool, &families, &instances));
@@ -62,69 +54,110 @@ pub fn scan(also: Option<&crate::project::Store>) -> Result<Running> {
     let mut agents = Vec::new();
     for (family, instance) in families.into_iter().zip(instances) {
         let report = reports.remove(&family.pids[0]);
-        agents.extend(describe(family, instance, report, &table, &records));
+        let recorded = record_of(&family, &recorded);
+        agents.extend(describe(family, instance, report, recorded, &table));
     }
+    name_the_unrecorded(&mut agents);
     Ok(Running { agents, daemons })
 }
 
-impl Records {
-    fn read(projects: &BTreeSet<Project>, table: &mut Table) -> Result<Self> {
-        let mut records = Self::default();
-        for project in projects {
-            for (_, mark) in marks::read(project) {
-                if let Some(pid) = mark.owner.locate(project, table)? {
-                    records.names.insert(pid, mark.agent);
-                    records.marked_in.insert(pid, project.clone());
-                }
-            }
-            for registration in Registration::all(project) {
-                if let Some(pid) = registration.owner.locate(project, table)? {
-                    records
-                        .registrations
-                        .push((pid, project.clone(), registration));
-                }
-            }
-        }
-        Ok(records)
-    }
-
-    /// The registrations of the processes `pids`, each with its project.
-    fn registrations_of(&self, pids: &[u32]) -> impl Iterator<Item = (&Project, &Registration)> {
-        let own = self
-            .registrations
-            .iter()
-            .filter(|(pid, ..)| pids.contains(pid));
-        own.map(|(_, project, registration)| (project, registration))
-    }
-
-    /// Whether `inner` works in the project of `outer`, in a worktree of it, or in none.
-    fn are_together(&self, outer: u32, inner: u32, table: &Table) -> bool {
-        let project_of = |pid: u32| match self.marked_in.get(&pid) {
-            Some(project) => Some(project.root.clone()),
-            None => table.rows[&pid].cwd.as_deref().and_then(checkout_of),
-        };
-        let Some(root) = project_of(inner) else {
-            return true;
-        };
-        let main = Project { root: root.clone() }.in_main_checkout();
-        let is_wrapped = self
-            .marked_in
-            .get(&outer)
-            .is_some_and(|marked| Some(marked) == main.as_ref());
-        is_wrapped || project_of(outer) == Some(root)
-    }
+/// The agents running in `root`.
+pub fn processes_in(root: &Path) -> Result<Vec<Process>> {
+    let store = Project::nearest(root).map(|project| project.store());
+    let mut agents = scan(store.as_ref())?.agents;
+    agents.retain(|agent| agent.is_in(root));
+    Ok(agents)
 }
 
-fn checkout_of(directory: &Path) -> Option<PathBuf> {
-    let project = Project::nearest(directory).map(|project| project.root);
-    project.or_else(|| Some(git::Checkout::around(directory)?.top))
+/// The stores that this user's daemons may be serving. One that was started with another `HOME`,
+/// as by a test suite, counts as another user's.
+pub fn own_daemons() -> Result<Vec<Store>> {
+    let listed = Repository::listed().into_iter();
+    let mut stores: Vec<Store> = listed.flat_map(|repository| repository.stores()).collect();
+    let home = env::var_os("HOME");
+    let is_own = |&pid: &u32| procfs::variable(pid, "HOME").is_none_or(|own| Some(own) == home);
+    for (directory, pids) in system::tools()?.directories {
+        if let Some(store) = Store::at(&directory)
+            && !stores.contains(&store)
+            && pids.iter().any(is_own)
+        {
+            stores.push(store);
+        }
+    }
+    stores.retain(|store| store.require_own().is_ok());
+    stores.sort_by(|a, b| a.root.cmp(&b.root));
+    Ok(stores)
+}
+
+fn read_records(projects: &BTreeSet<Project>, table: &mut Table) -> Result<Vec<Recorded>> {
+    let stores: Vec<Store> = projects.iter().map(Project::store).collect();
+    let mut repositories = BTreeSet::from_iter(Repository::listed());
+    repositories.extend(stores.iter().map(|store| store.repository.clone()));
+    let mut records = Vec::new();
+    for repository in &repositories {
+        let own = Record::all(repository).into_iter();
+        records.extend(own.map(|record| (repository, record)));
+    }
+    for store in &stores {
+        let left = legacy::left_in(store).into_iter();
+        records.extend(left.map(|record| (&store.repository, record)));
+    }
+    let mut recorded = Vec::new();
+    for (repository, mut record) in records {
+        // An earlier release held no lock, so only a search tells whether its agent is in a sandbox.
+        if record.is_copy || (!record.is_legacy && record.has_ended()?) {
+            continue;
+        }
+        let Some(pid) = record.owner.locate(table)? else {
+            continue;
+        };
+        if record.is_run {
+            record.connection = record.live_connection().cloned();
+        }
+        let is_seat = |it: &&Store| it.repository == *repository && it.name() == record.seat.store;
+        let store = stores.iter().find(is_seat).cloned();
+        let store = store.or_else(|| repository.store(&record.seat.store));
+        recorded.push(Recorded {
+            pid,
+            record,
+            project: store.and_then(|store| store.project),
+        });
+    }
+    Ok(recorded)
+}
+
+/// Only an earlier release or a crash leaves an agent with several records.
+fn record_of<'a>(family: &Family, recorded: &'a [Recorded]) -> Option<&'a Recorded> {
+    let own = recorded.iter().filter(|it| family.pids.contains(&it.pid));
+    own.max_by_key(|it| it.record.connection.as_ref().map(|own| own.turn.since))
+}
+
+/// Whether `inner` works in the project of `outer`, or in none. A worktree will do too, if `tala
+/// run` started `outer`.
+fn are_together(outer: u32, inner: u32, table: &Table, recorded: &[Recorded]) -> bool {
+    let run_in = |pid: u32| {
+        let run = recorded.iter().find(|it| it.pid == pid && it.record.is_run);
+        run?.project.clone()
+    };
+    let root_of = |pid: u32| {
+        let directory = table.rows[&pid].cwd.as_deref();
+        match run_in(pid).or_else(|| Project::nearest(directory?)) {
+            Some(project) => Some(project.root),
+            None => Some(git::Checkout::around(directory?)?.top),
+        }
+    };
+    let Some(root) = root_of(inner) else {
+        return true;
+    };
+    let main = |project: Project| project.in_main_checkout().unwrap_or(project);
+    root_of(outer).as_ref() == Some(&root)
+        || run_in(outer).is_some_and(|outer| main(outer) == main(Project { root }))
 }
 
 /// What a reader of state files needs to know of `family`, if it has a tool that can be placed.
-fn instance(family: &Family, table: &Table, records: &Records) -> Option<Instance> {
+fn instance(family: &Family, recorded: Option<&Recorded>, table: &Table) -> Option<Instance> {
     let (pid, process) = family.tool.as_ref()?;
-    let row = &table.rows[pid];
-    let mut directory = row.cwd.clone()?;
+    let mut directory = table.rows[pid].cwd.clone()?;
     if let Some(chosen) = &process.directory {
         directory = directory.join(chosen).canonicalize().unwrap_or(directory);
     }
@@ -132,17 +165,14 @@ fn instance(family: &Family, table: &Table, records: &Records) -> Option<Instanc
         let birth = &table.rows[pid].birth;
         (*pid, birth.rsplit('/').next().unwrap_or(birth).to_owned())
     };
-    let registrations = records
-        .registrations_of(&family.pids)
-        .map(|(_, agent)| agent);
-    let latest = registrations.max_by_key(|agent| agent.since);
+    let connection = recorded.and_then(|it| it.record.connection.as_ref());
     Some(Instance {
         processes: family.pids.iter().map(start).collect(),
         started_at: table.rows[&family.tool_pid?].started_at,
         directory,
         is_headless: process.is_headless,
         in_new_worktree: process.in_new_worktree,
-        session: latest.map(|agent| agent.session.clone()),
+        session: connection.map(|connection| connection.session.clone()),
     })
 }
 
@@ -152,17 +182,12 @@ fn read_reports(
     families: &[Family],
     instances: &[Option<Instance>],
 ) -> Vec<(u32, Report)> {
-    let is_own = |family: &Family| {
-        family
-            .tool
-            .as_ref()
-            .is_some_and(|(_, process)| process.tool == tool)
-    };
-    let own = families
-        .iter()
-        .zip(instances)
-        .filter(|(family, _)| is_own(family));
-    let own: Vec<Instance> = own.filter_map(|(_, instance)| instance.clone()).collect();
+    let mut own = Vec::new();
+    for (family, instance) in families.iter().zip(instances) {
+        if family.tool.as_ref().is_some_and(|(_, it)| it.tool == tool) {
+            own.extend(instance.clone());
+        }
+    }
     let (Some(read), Some(folder), false) = (tool.read_state, tool.folder.path(), own.is_empty())
     else {
         return Vec::new();
@@ -178,81 +203,72 @@ fn describe(
     family: Family,
     instance: Option<Instance>,
     report: Option<Report>,
+    recorded: Option<&Recorded>,
     table: &Table,
-    records: &Records,
 ) -> Option<Process> {
     let pid = family.pids[0];
     let tool = family.tool.map(|(_, process)| process);
-    if report.is_none()
-        && tool
-            .as_ref()
-            .is_some_and(|process| process.role == Role::Spare)
-    {
+    if report.is_none() && tool.as_ref().is_some_and(|it| it.role == Role::Spare) {
         return None;
     }
     let report = report.unwrap_or(Report::new(State::Unknown, None));
-    let tool_directory = report
-        .directory
-        .clone()
-        .or(instance.as_ref().map(|instance| instance.directory.clone()));
-    let marked_in = records.marked_in.get(&pid);
-    let project = tool_directory
-        .as_deref()
-        .and_then(Project::nearest)
-        .or(marked_in.cloned());
-    let in_project = |directory: &PathBuf| {
-        project
-            .as_ref()
-            .is_none_or(|project| directory.starts_with(&project.root))
-    };
-    let directory = tool_directory
-        .filter(in_project)
-        .or(marked_in.map(|project| project.root.clone()))?;
-    let registration = records
-        .registrations_of(&family.pids)
-        .find(|(own, _)| Some(*own) == project.as_ref());
-    let registration = registration.map(|(_, registration)| registration.clone());
+    let record = recorded.map(|it| &it.record);
+    let connection = record.and_then(|record| record.connection.as_ref());
 
-    let is_suspended = family.pids.iter().any(|pid| table.rows[pid].is_suspended);
-    let (state, since) = match &registration {
-        _ if is_suspended => (State::Suspended, None),
-        Some(hooked) if knows_better(hooked, &report) => (hooked.state, Some(hooked.since)),
+    let own_directory = instance.as_ref().map(|it| it.directory.clone());
+    let mut directory = report.directory.clone().or(own_directory);
+    let mut project = directory.as_deref().and_then(Project::nearest);
+    let seated_in = recorded.and_then(|it| it.project.clone());
+    if project.is_none() && seated_in.is_some() {
+        directory = seated_in.as_ref().map(|project| project.root.clone());
+    }
+    // A connected agent is where its mail goes, until a hook finds that it has moved.
+    if project.is_none() || connection.is_some() {
+        project = seated_in;
+    }
+
+    let (state, since) = match connection.map(|connection| connection.turn) {
+        _ if family.pids.iter().any(|pid| table.rows[pid].is_suspended) => (State::Suspended, None),
+        Some(turn) if knows_better(turn, &report) => (turn.state, Some(turn.since)),
         _ => (report.state, report.since),
     };
-    let reported_agent = report
-        .agent
-        .filter(|name| check_name("agent", name).is_ok());
-    let flagged_agent = tool.as_ref().and_then(|process| process.agent.clone());
-    let hooked_agent = registration.as_ref().and_then(|hooked| hooked.spec.clone());
+    let flagged = tool.as_ref().and_then(|process| process.agent.clone());
+    let reported = report.agent.filter(|it| check_name("agent", it).is_ok());
+    let spec = record.and_then(|record| record.spec.clone());
     Some(Process {
-        pid,
-        is_own: table.rows[&pid].user == sys::user(),
-
-        agent: family
-            .name
-            .or(flagged_agent)
-            .or(reported_agent)
-            .or(hooked_agent),
-        tool: tool.as_ref().map(|process| process.tool),
-        is_headless: tool.is_some_and(|process| process.is_headless),
-        started_at: table.rows[&pid].started_at,
-        birth: table.rows[&pid].birth.clone(),
         pids: family.pids,
         tool_pid: family.tool_pid.unwrap_or(pid),
-        directory,
+        agent: family.name.or(flagged).or(reported).or(spec),
+        name: record.map(|record| record.seat.name.clone()),
+        tool: tool.as_ref().map(|process| process.tool),
+        is_headless: tool.is_some_and(|process| process.is_headless),
+        directory: directory?,
         project,
         state,
         since,
-        session: registration
-            .as_ref()
-            .map(|hooked| hooked.session.clone())
-            .or(report.session),
-        registration,
+        session: connection.map(|it| it.session.clone()).or(report.session),
+        record: record.cloned(),
         instance,
+        ..Process::new(pid, &table.rows[&pid])
     })
 }
 
 /// Hooks miss an Escape and the answer to a prompt, so a tool's own files win where they can tell.
-fn knows_better(hooked: &Registration, report: &Report) -> bool {
-    report.state == State::Unknown || (report.may_be_waiting && hooked.state == State::Waiting)
+fn knows_better(turn: Turn, report: &Report) -> bool {
+    report.state == State::Unknown || (report.may_be_waiting && turn.state == State::Waiting)
+}
+
+/// Gives each agent that has only its tool's `--agent` that name, or if it is taken, a number too.
+fn name_the_unrecorded(agents: &mut [Process]) {
+    let mut oldest_first = Vec::from_iter(0..agents.len());
+    oldest_first.sort_by_key(|&index| agents[index].started_at);
+    for index in oldest_first {
+        let agent = &agents[index];
+        if let (None, Some(spec)) = (&agent.name, &agent.agent) {
+            let is_beside = |it: &&Process| it.project.is_some() && it.project == agent.project;
+            let beside = agents.iter().filter(is_beside);
+            let taken: Vec<String> = beside.filter_map(|other| other.name.clone()).collect();
+            agents[index].name = Some(free_name(spec, &taken));
+        }
+    }
 }

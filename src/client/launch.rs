@@ -26,9 +26,11 @@ const START_PATIENCE: Duration = Duration::from_secs(60);
 impl Client {
     /// Makes sure that the daemon runs and answers, and says whether it had to be started.
     pub fn start(&self) -> Result<bool> {
-        let stopped = self.running()?.is_none();
+        if self.status()?.is_some() {
+            return Ok(false);
+        }
         self.call::<IgnoredAny>(&Call::get("/api/status".into()))?;
-        Ok(stopped)
+        Ok(true)
     }
 
     /// The daemon's status and agents, if it runs. It starts nothing.

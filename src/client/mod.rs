@@ -59,8 +59,6 @@ struct Call {
     body: Vec<u8>,
     /// For a long poll, when it should end. The path must have a query.
     until: Option<Instant>,
-    /// Whether a daemon of the first release would misread it, and so has to make way.
-    needs_addresses: bool,
 }
 
 impl Call {
@@ -70,7 +68,6 @@ impl Call {
             path,
             body: Vec::new(),
             until: None,
-            needs_addresses: false,
         }
     }
 
@@ -81,11 +78,6 @@ impl Call {
             body,
             ..Self::get(path)
         })
-    }
-
-    fn with_addresses(mut self) -> Self {
-        self.needs_addresses = true;
-        self
     }
 }
 
@@ -104,7 +96,7 @@ impl Client {
     }
 
     /// The daemon's file, if it is alive.
-    fn running(&self) -> Result<Option<DaemonFile>> {
+    pub fn running(&self) -> Result<Option<DaemonFile>> {
         DaemonFile::of_live_daemon(&self.store)
     }
 
@@ -147,15 +139,13 @@ impl Client {
     fn daemon_for(&self, call: &Call) -> Result<DaemonFile> {
         let grace = call.until.map_or(Duration::ZERO, |_| GRACE);
         let mut daemon = time::poll(grace, || self.running())?;
-        let is_unfit = |daemon: &DaemonFile| daemon.is_outdated && call.needs_addresses;
-        if let Some(outdated) = daemon.take_if(|daemon| is_unfit(daemon)) {
-            let replacing =
-                "; it is of an earlier release, and has to make way for one that knows addresses";
+        if let Some(outdated) = daemon.take_if(|daemon| daemon.is_outdated) {
+            let replacing = "; it is of an earlier release, and has to make way";
             self.stop_daemon(&outdated)
                 .map_err(|error| error.and(replacing))?;
         }
         let daemon = daemon.map_or_else(|| self.launch(), Ok)?;
-        if is_unfit(&daemon) {
+        if daemon.is_outdated {
             let why = "an earlier release keeps starting it; end that program's `tala wait`, or upgrade it";
             return Err(self.failure(Code::Unavailable, why));
         }

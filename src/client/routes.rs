@@ -6,11 +6,10 @@ use serde::de::IgnoredAny;
 
 use super::{Call, Client};
 use crate::api::{self, Feed, NewSession, Receipt, query};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::session::{
     BATCH, Draft, Identity, Message, Page, Prune, Pruned, Session, SessionId, UnreadQuery,
 };
-use crate::text;
 use crate::time::Timestamp;
 
 impl Client {
@@ -21,39 +20,15 @@ impl Client {
     }
 
     /// The session with this name, or else this id.
-    pub fn session(&self, name: &str) -> Result<Session> {
-        // A daemon of the first release knows no such parameter, and gives them all.
+    pub fn session(&self, name: &str) -> Result<Option<Session>> {
         let path = format!("/api/sessions{}", query(&[("name", Some(name.into()))]));
-        let mut sessions: Vec<Session> = self.call(&Call::get(path))?;
-        let by_id = || {
-            sessions
-                .iter()
-                .position(|session| Some(session.session_id) == SessionId::parse(name))
-        };
-        if let Some(index) = sessions
-            .iter()
-            .position(|session| session.name == name)
-            .or_else(by_id)
-        {
-            return Ok(sessions.swap_remove(index));
-        }
-        let all = self.sessions(None)?;
-        let near = text::nearest(name, all.iter().map(|session| session.name.as_str()));
-        let next = if near.is_empty() {
-            "; `tala list` shows them".into()
-        } else {
-            text::did_you_mean(&near)
-        };
-        Err(Error::new(
-            Code::NotFound,
-            format!("{name}: no such session{next}"),
-        ))
+        Ok(self.call::<Vec<Session>>(&Call::get(path))?.pop())
     }
 
     /// The session of this name, made if it is new.
     pub fn create(&self, name: &str) -> Result<Session> {
         let session = NewSession { name: name.into() };
-        self.call(&Call::post("/api/sessions".into(), &session)?.with_addresses())
+        self.call(&Call::post("/api/sessions".into(), &session)?)
     }
 
     /// Closes or reopens a session.
@@ -68,11 +43,11 @@ impl Client {
 
     /// Stores a message. The draft must have a key, or a retry could store it twice.
     pub fn send(&self, id: SessionId, draft: &Draft) -> Result<Message> {
-        self.call(&Call::post(format!("/api/sessions/{id}/messages"), draft)?.with_addresses())
+        self.call(&Call::post(format!("/api/sessions/{id}/messages"), draft)?)
     }
 
     pub fn message(&self, id: u64) -> Result<Message> {
-        self.call(&Call::get(format!("/api/messages/{id}")).with_addresses())
+        self.call(&Call::get(format!("/api/messages/{id}")))
     }
 
     /// Messages of a session, oldest first.
@@ -90,7 +65,7 @@ impl Client {
     pub fn inbox(&self, inbox: &UnreadQuery, until: Option<Instant>) -> Result<Vec<Message>> {
         let mut call = Call::get(format!("/api/unread{}", api::inbox_query(inbox)));
         call.until = until;
-        self.call(&call.with_addresses())
+        self.call(&call)
     }
 
     /// Notes that `reader` has seen the messages with these ids and times.
@@ -100,16 +75,17 @@ impl Client {
                 reader: reader.name.clone(),
                 checkout: reader.checkout,
                 unnamed: reader.unnamed,
+                conversation: reader.conversation,
                 ids: batch.iter().map(|&(id, _)| id).collect(),
                 until: batch.iter().map(|&(_, at)| at).max(),
             };
-            self.call::<IgnoredAny>(&Call::post("/api/read".into(), &receipt)?.with_addresses())?;
+            self.call::<IgnoredAny>(&Call::post("/api/read".into(), &receipt)?)?;
         }
         Ok(())
     }
 
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
-        self.call(&Call::post("/api/prune".into(), prune)?.with_addresses())
+        self.call(&Call::post("/api/prune".into(), prune)?)
     }
 
     /// Has the daemon scan the specs now.

@@ -132,12 +132,12 @@ pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> 
     Ok(())
 }
 
-/// Sets aside the damage that keeps `store`'s daemon from starting, or only counts it.
+/// Sets aside the damage that keeps `store`'s daemon from starting.
 ///
 /// It takes the daemon's lock, which lasts until the process ends.
-pub fn repair(store: &Store, dry_run: bool) -> Result<Pruned> {
+pub fn repair(store: &Store) -> Result<Pruned> {
     let _lock = DaemonLock::take(store)?;
-    SessionStore::repair(store, dry_run)
+    SessionStore::repair(store)
 }
 
 /// How long the daemon of `store` stays without being used.

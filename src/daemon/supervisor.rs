@@ -48,7 +48,7 @@ impl Supervisor<'_> {
             return reason;
         }
         let daemon = self.daemon;
-        sweep(&daemon.store.repository, &daemon.log);
+        sweep(&daemon.store, &daemon.log);
         let mut scanned = Instant::now();
         let mut scan_time = Duration::ZERO;
         let mut has_new_session = false;

@@ -3,14 +3,15 @@
 use std::fs;
 
 use super::log::Log;
+use crate::agent::Register;
 use crate::error::{AtPath, Result};
 use crate::os::files;
 use crate::project::{Repository, StateFile, Store};
 use crate::session::SessionStore;
 
-/// Deletes each such store of `repository` that holds no unread answer.
-pub fn sweep(repository: &Repository, log: &Log) {
-    for store in repository.stores() {
+/// Deletes each such store beside `own` that holds no unread answer.
+pub fn sweep(own: &Store, log: &Log) {
+    for store in own.repository.stores() {
         let root = store.root.display();
         match delete_if_due(&store) {
             Ok(true) => log.line(format_args!("deleted the store of {root}, long gone")),
@@ -18,6 +19,7 @@ pub fn sweep(repository: &Repository, log: &Log) {
             Err(error) => log.line(format_args!("kept the store of {root}: {error}")),
         }
     }
+    Register::tidy(&own.repository);
     Repository::tidy_list();
 }
 

@@ -24,8 +24,9 @@ pub struct Signals {
 impl Signals {
     /// Adds all of `project`'s activity from its files, whether or not its daemon runs.
     pub fn read_activity(&mut self, project: &Project) -> Result<()> {
-        self.last_sent = peek::last_sent(project)?;
-        self.read_contacts(&project.store())
+        let store = project.store();
+        self.last_sent = peek::last_sent(&store)?;
+        self.read_contacts(&store)
     }
 
     /// Adds the messages that `store`'s agents sent to other projects.

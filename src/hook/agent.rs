@@ -4,130 +4,132 @@ use std::fs::File;
 use std::time::Duration;
 
 use super::frame;
-use crate::agent::Registration;
-use crate::error::{Code, Error, Result};
-use crate::hash;
-use crate::mail::{self, Backlog, Messenger, Speaker};
-use crate::os::files;
-use crate::project::{DEFAULT_WAKE_LIMIT, Project};
-use crate::session::{Identity, UnreadQuery};
+use super::machine::{self, WokenBy};
+use crate::address::AddressBook;
+use crate::agent::{Connection, Me, Record};
+use crate::error::Result;
+use crate::mail::{self, Inbox, Messenger};
+use crate::project::{DEFAULT_WAKE_LIMIT, Store};
+use crate::text;
 use crate::time::Timestamp;
-use crate::tools::state::State;
-
-/// How long one hook waits for another.
-pub const LOCK_PATIENCE: Duration = Duration::from_millis(700);
-
-/// Other projects are looked at this often even if no bell has rung, in case a ring was lost.
-const SWEEP_MILLIS: u64 = 60_000;
 
 pub struct Agent {
-    pub project: Project,
-    pub record: Registration,
-}
-
-/// Messages that are ready to be shown. They stay unread until [`Delivery::acknowledge`].
-pub struct Delivery {
-    pub text: String,
-    backlog: Backlog,
-}
-
-impl Delivery {
-    /// If this fails, the messages come again.
-    pub fn acknowledge(self) {
-        self.backlog.acknowledge();
-    }
+    /// The store of its seat.
+    pub home: Store,
+    /// As it was last read or stored.
+    pub record: Record,
+    /// That of the record, with the changes that [`Agent::store`] is to keep.
+    pub connection: Connection,
 }
 
 impl Agent {
+    /// The agent of `record`, which was found from the store `near`.
+    pub fn new(near: &Store, record: Record) -> Option<Self> {
+        Some(Self {
+            home: near.sibling(&record.seat.store)?,
+            connection: record.connection.clone()?,
+            record,
+        })
+    }
+
     /// Takes the agent's lock, and reads its record as it is now.
     pub fn lock(&mut self) -> Result<File> {
-        let lock = files::lock(&self.record.lock_path(), LOCK_PATIENCE)?;
-        let gone = || Error::at(Code::NotFound, &self.record.path, "the agent has ended");
-        self.record = self.record.reload()?.ok_or_else(gone)?;
+        let lock = self.record.lock()?;
+        if let Some(agent) = Self::new(&self.home, self.record.clone()) {
+            *self = agent;
+        }
         Ok(lock)
     }
 
-    pub fn set_state(&mut self, state: State) {
-        if self.record.state != state {
-            self.record.state = state;
-            self.record.since = Timestamp::now();
+    /// Stores the changes, if there are any. The caller holds the lock.
+    pub fn store(&mut self) -> Result<()> {
+        if self.record.connection.as_ref() == Some(&self.connection) {
+            return Ok(());
         }
+        self.record.connection = Some(self.connection.clone());
+        self.record.store()
+    }
+
+    pub fn me(&self) -> Me {
+        Me::recorded(self.home.clone(), self.record.clone())
     }
 
     /// Counts a turn that its user did not ask for.
-    pub fn count_wake(&mut self) {
-        let limit = self.project.wake_limit().unwrap_or(DEFAULT_WAKE_LIMIT);
-        self.record.wakes += 1;
-        self.record.since = Timestamp::now();
-        self.record.is_braked = limit > 0 && self.record.wakes >= limit;
-    }
-
-    /// What changes when it may have a new message.
-    fn signals(&self) -> String {
-        let sweep = Timestamp::now().millis() / SWEEP_MILLIS;
-        let root = self.project.root.display();
-        hash::hex(format!("{} {root} {sweep}", mail::signals(&self.project)).as_bytes())
+    pub fn count_wake(&mut self, by: WokenBy) {
+        let limit = self
+            .home
+            .project
+            .as_ref()
+            .and_then(|it| it.wake_limit().ok());
+        let limit = limit.unwrap_or(DEFAULT_WAKE_LIMIT);
+        self.connection.turn = machine::woken(self.connection.turn, by, limit, Timestamp::now());
     }
 
     /// Whether nothing has happened since it last had no message.
     pub fn is_quiet(&self) -> bool {
-        self.record
-            .quiet
-            .as_ref()
-            .is_some_and(|quiet| *quiet == self.signals())
+        let quiet = self.connection.quiet.as_ref();
+        quiet.is_some_and(|quiet| *quiet == mail::signals(&self.me()))
     }
 
-    fn messenger(&self, patience: Duration) -> Result<Messenger> {
-        let speaker = Speaker {
-            home: Some(self.project.clone()),
-            identity: Identity::of(&self.project.store(), Some(&self.record.name))?,
-            born: Some(self.record.born),
-            only_local: true,
-        };
-        Ok(Messenger::of(speaker, &self.project.root, patience))
-    }
-
-    pub fn introduction(&self) -> Result<String> {
-        let name = self.record.name.as_str();
+    pub fn introduction(&self) -> String {
+        let name = self.record.seat.name.as_str();
+        let book = AddressBook::new(&self.home.root);
         let address = self
-            .messenger(Duration::ZERO)?
-            .book
-            .address(&self.project, Some(name));
-        let choices = [address, format!("{name}@.")];
-        let shown = choices.iter().find(|address| frame::is_plain(address));
-        Ok(frame::introduction(
-            shown.map_or("an agent of this checkout", String::as_str),
-        ))
+            .home
+            .project
+            .as_ref()
+            .map(|it| book.address(it, Some(name)));
+        let mut choices = address.into_iter().chain([format!("{name}@.")]);
+        let shown = choices.find(|address| text::is_plain(address));
+        frame::introduction(shown.as_deref().unwrap_or("an agent of this checkout"))
     }
 
-    /// The projects that hold unread messages for it. It starts no daemon.
-    fn holders(&mut self, messenger: &mut Messenger) -> Result<Vec<(Project, UnreadQuery)>> {
-        let signals = self.signals();
-        if self.record.quiet.as_ref() == Some(&signals) {
-            return Ok(Vec::new());
+    /// Runs `look` on its inbox, unless that is known to be empty.
+    fn look<T: Default>(
+        &mut self,
+        patience: Duration,
+        look: impl FnOnce(&mut Self, &mut Inbox<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let me = self.me();
+        let signals = mail::signals(&me);
+        if self.connection.quiet.as_ref() == Some(&signals) {
+            return Ok(T::default());
         }
-        let holders = messenger.holders_of_unread()?;
-        let is_sure = holders.is_empty() && messenger.speaker()?.is_rung_by_all();
-        self.record.quiet = is_sure.then_some(signals);
-        Ok(holders)
+        let book = AddressBook::new(&self.home.root);
+        let messenger = Messenger::of(me, &book, patience);
+        let mut inbox = Inbox::of(&messenger);
+        let found = look(self, &mut inbox)?;
+        self.connection.quiet = inbox.stays_empty().then_some(signals);
+        Ok(found)
     }
 
+    /// It starts no daemon.
     pub fn has_unread(&mut self) -> Result<bool> {
-        let mut messenger = self.messenger(Duration::ZERO)?;
-        Ok(!self.holders(&mut messenger)?.is_empty())
+        self.look(Duration::ZERO, |_, inbox| Ok(inbox.count()? > 0))
     }
 
-    /// As many of its unread messages as fit, if it has any.
-    pub fn collect(&mut self, patience: Duration) -> Result<Option<Delivery>> {
-        let mut messenger = self.messenger(patience)?;
-        let holders = self.holders(&mut messenger)?;
-        let mut backlog = messenger.fetch(holders);
-        let mut text = String::new();
-        while text.len() < frame::ROOM
-            && let Some(received) = backlog.take(&mut messenger)
-        {
-            text += &frame::message(&received, &messenger);
-        }
-        Ok((!text.is_empty()).then_some(Delivery { text, backlog }))
+    /// Gives `show` as many of its unread messages as fit, and says whether there were any. They
+    /// are marked read only once that has succeeded, and if marking fails, they come again.
+    pub fn hand_over(
+        &mut self,
+        patience: Duration,
+        show: impl FnOnce(&mut Self, &str) -> Result<()>,
+    ) -> Result<bool> {
+        self.look(patience, |agent, inbox| {
+            inbox.fetch()?;
+            let mut text = String::new();
+            while text.len() < frame::ROOM
+                && let Some(received) = inbox.take()
+            {
+                text += &frame::message(&received.message, inbox.messenger);
+            }
+            if text.is_empty() {
+                return Ok(false);
+            }
+            show(agent, &text)?;
+            agent.store()?;
+            let _ = inbox.acknowledge();
+            Ok(true)
+        })
     }
 }

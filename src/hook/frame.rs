@@ -3,7 +3,8 @@
 //! Every line of a message's text is quoted, so that text cannot pass for a line of tala's. Names
 //! may come from a cloned repository's config, so only a short and plain one is shown.
 
-use crate::mail::{Messenger, Received};
+use crate::mail::Messenger;
+use crate::session::Message;
 use crate::text;
 
 /// What each of tala's own lines begins with.
@@ -17,14 +18,6 @@ pub const NOTICE: &str = "[tala] Another agent has sent you a message, which com
 const TEXT_LIMIT: usize = 4000;
 /// Another message is added only to less than so many bytes. Claude shows 10,000 characters.
 pub const ROOM: usize = 4000;
-
-const LONGEST_ADDRESS: usize = 64;
-
-/// Whether `address` is too short and plain to say anything.
-pub fn is_plain(address: &str) -> bool {
-    let is_plain = |c: char| c.is_alphanumeric() || "-_.@:/".contains(c);
-    address.len() <= LONGEST_ADDRESS && address.chars().all(is_plain)
-}
 
 /// Whether `prompt` is one that tala has caused, and not its user's.
 pub fn is_from_tala(prompt: &str) -> bool {
@@ -42,9 +35,9 @@ pub fn introduction(address: &str) -> String {
     )
 }
 
-pub fn message(Received { message, project }: &Received, messenger: &Messenger) -> String {
+pub fn message(message: &Message, messenger: &Messenger<'_>) -> String {
     let id = message.id;
-    let from = if is_plain(&message.from) {
+    let from = if text::is_plain(&message.from) {
         &message.from
     } else {
         "another agent"
@@ -61,11 +54,11 @@ pub fn message(Received { message, project }: &Received, messenger: &Messenger) 
     if quoted.len() > TEXT_LIMIT {
         let end = (0..=TEXT_LIMIT).rfind(|&end| quoted.is_char_boundary(end));
         quoted.truncate(end.unwrap_or(0));
-        let command = messenger.command("history", project);
-        quoted += &format!("\n{MARK} It is cut here. To see all of it: {command} --message {id}\n");
+        let command = messenger.history_command(message);
+        quoted += &format!("\n{MARK} It is cut here. To see all of it: {command}\n");
     }
     frame += &quoted;
-    let command = messenger.reply_command(message, project);
+    let command = messenger.reply_command(message);
     frame + &format!("{MARK} If it needs an answer: {command}\n")
 }
 

@@ -1,34 +1,36 @@
 //! `tala hook --wake`: waits beside an idle agent, and wakes it when it has a message.
 //!
 //! It watches files and holds no connection, so it needs no daemon while nothing comes, and a
-//! restart of one means nothing to it. An agent has one waiter, which ends when the agent does.
+//! restart of one means nothing to it. A record has one waiter, which ends when the agent or its
+//! conversation does.
 
 use std::io::Write as _;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc;
 use std::time::Duration;
-use std::{fs, thread};
+use std::{env, fs};
 
 use serde_json::json;
 
 use super::agent::Agent;
-use super::register::RESTORE_DELAY;
-use super::{Call, Write, frame};
-use crate::agent::{self, Process};
+use super::call::{Call, Write};
+use super::frame;
+use super::machine::{self, WokenBy};
+use crate::agent::{self, Process, Record};
 use crate::client::{self, PATIENCE};
-use crate::error::{Code, Error, Result};
-use crate::mail;
+use crate::error::{AtPath, Code, Error, Result};
+use crate::mail::Listener;
 use crate::os::{files, sys};
+use crate::project::{Repository, Store};
+use crate::time;
 use crate::tools::hooks::{Moment, Wake};
 use crate::tools::state::State;
 
 /// How often it looks whether its agent is still there, or has become idle.
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
-/// How long it waits for the waiter of the last conversation to notice that it is over.
-const HANDOVER: Duration = Duration::from_secs(3);
-/// The same for one that has just woken the agent, and is ending.
-const ENDING: Duration = Duration::from_millis(100);
+/// How long it waits for the lock, which one that has just woken the agent may still hold.
+const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 
 /// What a waiter does after a look.
 enum Next {
@@ -40,27 +42,21 @@ enum Next {
 }
 
 /// Starts a waiter in the background, for a tool that does not run one itself.
-pub fn start_if_needed(call: &Call, agent: &Agent) -> Result<()> {
+pub fn start_if_needed(call: &Call<'_>, agent: &Agent) -> Result<()> {
     if !matches!(call.hooks.wake, Some(Wake::ByCommand(_))) || agent.record.has_waiter() {
         return Ok(());
     }
-    let input = json!({"session_id": agent.record.session, "cwd": agent.project.root.to_str()});
+    let input = json!({"session_id": agent.connection.session});
     let start = || {
         let mut command = Command::new(client::own_program()?);
-        command
-            .args(["hook", call.tool.name, call.event.name, "--wake"])
-            .current_dir(&agent.project.root);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+        command.args(["hook", call.tool.name, call.event.name, "--wake"]);
+        command.current_dir(&agent.home.root).stdin(Stdio::piped());
+        command.stdout(Stdio::null()).stderr(Stdio::null());
         sys::detach(&mut command);
         let mut child = command.spawn()?;
-        child
-            .stdin
-            .take()
-            .map(|mut stdin| write!(stdin, "{input}"))
-            .transpose()?;
+        if let Some(mut stdin) = child.stdin.take() {
+            write!(stdin, "{input}")?;
+        }
         child.wait().map(drop)
     };
     start().map_err(|error| Error::io("starting a waiter", &error))
@@ -68,142 +64,130 @@ pub fn start_if_needed(call: &Call, agent: &Agent) -> Result<()> {
 
 /// Waits until the agent is idle and has a message. Says whether it gave `write` the text that the
 /// tool is to be woken with, or has just ended.
-pub fn wait_to_wake(call: &Call, write: Write<'_>) -> Result<bool> {
+pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
     let Some(wake) = &call.hooks.wake else {
         return Ok(false);
     };
     if matches!(wake, Wake::WithMessages { is_one_shot } if is_one_shot()) {
         return Ok(false);
     }
-    let mut agent = call.agent()?;
-    if agent.is_none() && call.event.moment == Moment::Start {
-        // The ordinary hook, which runs beside this one, may have yet to register it.
-        thread::sleep(LOOK_PERIOD);
-        agent = call.agent()?;
-    }
-    let Some(mut agent) = agent else {
+    // Only the ordinary hook, which runs beside this one, records a server's conversation.
+    let is_start = call.event.moment == Moment::Start;
+    let patience = if is_start {
+        LOOK_PERIOD
+    } else {
+        Duration::ZERO
+    };
+    let Some(mut agent) = time::poll(patience, || call.agent())? else {
         return Ok(false);
     };
     if process_of(&agent)?.is_some_and(|process| process.is_headless) {
         return Ok(false);
     }
-    let session = call.input.session_id.clone();
-    let patience = if call.event.moment == Moment::Start {
-        // The ordinary hook does the same, but may come second.
-        let _lock = agent.lock()?;
-        call.record_event(&mut agent);
-        agent.record.store()?;
-        HANDOVER
-    } else {
-        ENDING
-    };
-    let mut lock = match files::lock(&agent.record.waiter_path(), patience) {
+    let _lock = match files::lock(&agent.record.waiter_path(), LOCK_PATIENCE) {
         Err(error) if error.code == Code::Timeout => return Ok(false),
         lock => lock?,
     };
-    let mut changes = listen(&agent);
-    while !agent.record.owner.has_ended()? {
-        match agent.record.reload()? {
-            Some(record) if record.session == session => agent.record = record,
-            None if !agent.record.is_shared && follow(&mut agent)? => {
-                drop(lock);
-                lock = files::lock(&agent.record.waiter_path(), ENDING)?;
-                changes = listen(&agent);
-            }
-            _ => break,
-        }
+    // The working directory goes along if the repository is moved.
+    env::set_current_dir(agent.record.folder()).at(agent.record.folder())?;
+    let (sender, changes) = mpsc::sync_channel(1);
+    let ring = sender.clone();
+    let listener = Listener::start(move || _ = ring.try_send(()));
+    while let Some(current) = find_again(&agent.record)? {
+        agent = current;
+        listener.watch(&agent.me());
         match try_to_wake(call, wake, &mut agent, write) {
-            Ok(Next::WakeByExit) => {
-                drop(lock);
-                return Ok(true);
-            }
+            Ok(Next::WakeByExit) => return Ok(true),
             Ok(Next::GiveUp) => {
                 let _lock = agent.lock()?;
-                agent.record.is_notified = false;
-                agent.record.store()?;
+                agent.connection.turn.is_notified = false;
+                agent.store()?;
                 break;
             }
             // A failure leaves the message unread, for the next look.
             Ok(Next::Wait) | Err(_) => {}
         }
-        if changes.recv_timeout(LOOK_PERIOD) == Err(mpsc::RecvTimeoutError::Disconnected) {
-            thread::sleep(LOOK_PERIOD);
-        }
+        let _ = changes.recv_timeout(LOOK_PERIOD);
     }
     Ok(false)
 }
 
-/// Finds the agent again after its record has gone, and says whether that worked. Its checkout may
-/// have been cleaned or moved, or it may have left for another.
-fn follow(agent: &mut Agent) -> Result<bool> {
-    // A deletion that is under way would fail on a new file.
-    thread::sleep(RESTORE_DELAY);
-    let Some(Process {
-        project: Some(project),
-        registration,
-        ..
-    }) = process_of(agent)?
-    else {
-        return Ok(false);
+/// The agent of `record` as it is now, if it goes on. The working directory is the record's folder.
+fn find_again(record: &Record) -> Result<Option<Agent>> {
+    let (Ok(folder), Some(name)) = (env::current_dir(), record.path.file_name()) else {
+        return Ok(None);
     };
-    match registration {
-        Some(record) => *agent = Agent { project, record },
-        None if project == agent.project => agent.restore()?,
-        None => return Ok(false),
+    let path = folder.join(name);
+    let record = Record {
+        path,
+        ..record.clone()
     }
-    Ok(true)
-}
-
-fn listen(agent: &Agent) -> Receiver<()> {
-    let (sender, changes) = mpsc::sync_channel(1);
-    mail::listen(&agent.project, move || {
-        sender.try_send(()) != Err(mpsc::TrySendError::Disconnected(()))
-    });
-    changes
+    .reload()?;
+    let Some(mut record) = record.filter(|record| record.live_connection().is_some()) else {
+        return Ok(None);
+    };
+    let above = |levels| folder.ancestors().nth(levels).unwrap_or(&folder);
+    let home = match Store::at(above(1)) {
+        Some(store) => Some(store),
+        None => Repository::Git(above(2).into()).store(&record.seat.store),
+    };
+    Ok(home.and_then(|home| {
+        record.seat.store = home.name().into();
+        Agent::new(&home, record)
+    }))
 }
 
 fn process_of(agent: &Agent) -> Result<Option<Process>> {
-    let mut running = agent::scan(Some(&agent.project.store()))?
-        .agents
-        .into_iter();
-    Ok(running.find(|process| process.pids.contains(&agent.record.owner.pid)))
+    let mut running = agent::scan(Some(&agent.home))?.agents.into_iter();
+    Ok(running.find(|process| process.pids.contains(&agent.connection.process.pid)))
 }
 
 /// Whether its turn is over. No hook reports an Escape, so the tool's own file is asked too.
 fn is_idle(agent: &mut Agent) -> Result<bool> {
-    if agent.record.state == State::Idle {
+    let turn = agent.connection.turn;
+    if turn.state == State::Idle {
         return Ok(true);
     }
     if !agent.has_unread()? {
         return Ok(false);
     }
-    let Some(process) = process_of(agent)? else {
-        return Ok(false);
-    };
-    Ok(process.state == State::Idle && process.since > Some(agent.record.since))
+    let process = process_of(agent)?;
+    Ok(process.is_some_and(|it| it.state == State::Idle && it.since > Some(turn.since)))
 }
 
 /// Wakes the agent if it is idle and has a message. One that works gets it from its next hook.
-fn try_to_wake(call: &Call, wake: &Wake, agent: &mut Agent, write: Write<'_>) -> Result<Next> {
-    let is_left_alone = agent.record.is_braked || agent.record.is_notified;
-    if is_left_alone || agent.is_quiet() || !is_idle(agent)? || agent.record.owner.is_suspended() {
+fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>) -> Result<Next> {
+    let turn = agent.connection.turn;
+    if !machine::may_wake(turn)
+        || agent.is_quiet()
+        || !is_idle(agent)?
+        || agent.connection.process.is_suspended()
+    {
         return Ok(Next::Wait);
     }
-    let idle_since = agent.record.since;
     let lock = agent.lock()?;
-    if agent.record.since != idle_since || agent.record.is_braked {
+    if agent.connection.turn != turn {
         return Ok(Next::Wait);
     }
     if let Wake::WithMessages { .. } = wake {
-        return write_messages(agent, write);
+        let has_written = agent.hand_over(PATIENCE, |agent, messages| {
+            write(messages)?;
+            agent.count_wake(WokenBy::Messages);
+            Ok(())
+        })?;
+        agent.store()?;
+        return Ok(if has_written {
+            Next::WakeByExit
+        } else {
+            Next::Wait
+        });
     }
     if !agent.has_unread()? {
-        agent.record.store()?;
+        agent.store()?;
         return Ok(Next::Wait);
     }
-    agent.count_wake();
-    agent.record.is_notified = true;
-    agent.record.store()?;
+    agent.count_wake(WokenBy::Notice);
+    agent.store()?;
     // The prompt that the notice becomes runs a hook, which needs the lock.
     drop(lock);
     match wake {
@@ -212,31 +196,19 @@ fn try_to_wake(call: &Call, wake: &Wake, agent: &mut Agent, write: Write<'_>) ->
     }
 }
 
-fn write_messages(agent: &mut Agent, write: Write<'_>) -> Result<Next> {
-    let Some(delivery) = agent.collect(PATIENCE)? else {
-        agent.record.store()?;
-        return Ok(Next::Wait);
-    };
-    write(&delivery.text)?;
-    agent.count_wake();
-    agent.set_state(State::Working);
-    agent.record.store()?;
-    delivery.acknowledge();
-    Ok(Next::WakeByExit)
-}
-
 /// Runs the tool's own command. If it is not on the `PATH`, the agent's program is used.
-fn queue_notice(call: &Call, arguments: &[&str], agent: &Agent) -> Next {
+fn queue_notice(call: &Call<'_>, arguments: &[&str], agent: &Agent) -> Next {
     let fill = |word: &&str| {
         word.replace("{notice}", frame::NOTICE)
-            .replace("{session}", &agent.record.session)
+            .replace("{session}", &agent.connection.session)
     };
     let arguments: Vec<String> = arguments.iter().map(fill).collect();
     let run = |program: &Path| {
-        Command::new(program)
-            .args(&arguments)
-            .stdin(Stdio::null())
-            .status()
+        let mut command = Command::new(program);
+        if let Some(project) = &agent.home.project {
+            command.current_dir(&project.root);
+        }
+        command.args(&arguments).stdin(Stdio::null()).status()
     };
     let mut status = run(call.tool.name.as_ref());
     if status.is_err()

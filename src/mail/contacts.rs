@@ -1,108 +1,145 @@
-//! The projects that may hold replies for an agent, and how to notice when one does.
+//! The stores that may hold messages for an agent.
+//!
+//! An answer is stored where its question was. So each store notes which others its agents have
+//! written to, and an agent looks in those of every seat that it has had.
 
-use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Messenger, Speaker, Warning};
-use crate::os::sys::Inotify;
-use crate::os::threads;
-use crate::project::{Contact, Contacts, Project, StateFile};
+use super::messenger::Messenger;
+use super::warning::Warning;
+use crate::error::Result;
+use crate::project::{self, Contact, Contacts, ExactPath, Project, Repository, StateFile, Store};
+use crate::session::{Identity, UnreadQuery};
 use crate::time::Timestamp;
 
-/// For so long after a message, it is worth a warning that its project has gone.
+/// For so long after a message, it is worth a warning that its store has gone.
 const REPLY_EXPECTED: Duration = Duration::from_secs(24 * 3600);
 
-/// The files of a project that change when one of its agents may have a new message.
-const SIGNALS: [StateFile; 3] = [StateFile::Journal, StateFile::Bell, StateFile::Contacts];
+/// A store, and what an agent looks for in it.
+pub struct Source {
+    pub store: Store,
+    pub query: UnreadQuery,
+    /// Whether a new message there changes the agent's signals.
+    pub is_signalled: bool,
+}
 
-impl Messenger {
-    /// The other projects that the speaker has written to, wherever they are now.
-    pub(super) fn contacts(&mut self, speaker: &Speaker) -> Vec<Project> {
-        let Some(home) = &speaker.home else {
-            return Vec::new();
-        };
-        let mut projects = Vec::new();
-        match speaker.contacts() {
-            Ok(contacts) => {
-                for contact in &contacts {
-                    projects.extend(self.find_contact(contact, home));
-                }
-            }
-            Err(error) => self.warnings.push(error.into()),
+/// The file with the contacts of `home`, or of a sender outside any project.
+fn contacts_path(home: Option<&Store>) -> Result<PathBuf> {
+    match home {
+        Some(home) => Ok(home.file(StateFile::Contacts)),
+        None => Ok(project::user_folder()?.join(StateFile::Contacts.name())),
+    }
+}
+
+impl Messenger<'_> {
+    /// Every source of the speaker's messages, its own store first.
+    pub(super) fn sources(&self) -> Result<Vec<Source>> {
+        let me = self.me()?;
+        let identity = self.identity()?;
+        let mut sources = Vec::new();
+        let mut seats = vec![(me.home.clone(), identity.clone())];
+        for (store, name) in me.former_seats() {
+            seats.push((Some(store.clone()), Identity::of(&store, Some(name))?));
         }
-        projects.retain(|project| project != home);
-        projects.sort();
-        projects.dedup();
-        projects
+        for (seat, seated) in seats {
+            // A conversation is itself wherever it is. A name is itself only in its checkout.
+            let (home, reader) = match identity.conversation {
+                Some(_) => (&me.home, &identity),
+                None => (&seat, &seated),
+            };
+            let home_id = home.as_ref().map(Store::id).transpose()?;
+            let own = seat.iter().map(|store| (store.clone(), true));
+            for (store, is_signalled) in own.chain(self.contacts(seat.as_ref(), &seated)) {
+                let reader = match home_id {
+                    Some(id) if home.as_ref() != Some(&store) => reader.visiting(id),
+                    _ => reader.clone(),
+                };
+                if sources
+                    .iter()
+                    .any(|it: &Source| it.store == store && it.query.reader == reader)
+                {
+                    continue;
+                }
+                let query = UnreadQuery {
+                    reader,
+                    started_at: me.connection().map(|connection| connection.started_at),
+                    joined: !sources.is_empty() || me.home.is_none(),
+                    ..UnreadQuery::default()
+                };
+                sources.push(Source {
+                    store,
+                    query,
+                    is_signalled,
+                });
+            }
+        }
+        Ok(sources)
     }
 
-    fn find_contact(&mut self, contact: &Contact, home: &Project) -> Option<Project> {
-        let path = contact.project.to_path();
-        if let Some(id) = contact.checkout
-            && let Ok(Some(project)) = self.book.locate(id, &path)
-        {
-            if project.root != path {
-                // If this fails, the next look searches again.
-                let _ = Contacts::follow(home, id, &project.root);
+    /// The stores that `agent` of `home` has written to, each with whether it can ring the bell.
+    fn contacts(&self, home: Option<&Store>, agent: &Identity) -> Vec<(Store, bool)> {
+        if home.is_some_and(|home| !home.exists()) {
+            return Vec::new();
+        }
+        let read = contacts_path(home).and_then(|path| Contacts::read(&path));
+        let read = read.inspect_err(|error| self.warn(error.clone()));
+        let bell = home.and_then(|home| Some(ExactPath::new(&home.project.as_ref()?.root)));
+        let mut stores = Vec::new();
+        for contact in read.unwrap_or_default().contacts {
+            if contact.is_of(&agent.name, agent.unnamed)
+                && let Some(store) = self.find_contact(&contact, home)
+            {
+                stores.push((store, bell.is_some() && contact.known_at == bell));
             }
-            return Some(project);
+        }
+        stores
+    }
+
+    fn find_contact(&self, contact: &Contact, home: Option<&Store>) -> Option<Store> {
+        let path = contact.project.to_path();
+        let is_recent = |sent: Timestamp| sent.age(Timestamp::now()) < REPLY_EXPECTED;
+        let is_recent = contact.last_sent.is_some_and(is_recent);
+        if let Some((repository, name)) = &contact.store {
+            let repository = Repository::at(&repository.to_path());
+            match repository.store(name) {
+                Some(store) if store.id().ok() == contact.checkout => return Some(store),
+                // It was swept away, long after its checkout had gone.
+                None if repository.has_state() && !is_recent && !path.exists() => return None,
+                _ => {}
+            }
+        }
+        if let Some(id) = contact.checkout
+            && let Some(store) = self.find_store(|own| own == id, Some(&path))
+        {
+            if store.root != path && home.is_none_or(|home| home.require_own().is_ok()) {
+                // If this fails, the next look searches again.
+                let _ = contacts_path(home).and_then(|file| Contacts::follow(&file, id, &store));
+            }
+            return Some(store);
         }
         let found = path.canonicalize().ok().and_then(|real| Project::at(&real));
-        let is_recent = contact
-            .last_sent
-            .is_some_and(|sent| sent.age(Timestamp::now()) < REPLY_EXPECTED);
         if found.is_none() && is_recent {
-            self.warnings.push(Warning::Gone(path));
+            self.warn(Warning::Gone(path));
         }
-        found
+        found.map(|project| project.store())
     }
-}
 
-impl Speaker {
-    fn contacts(&self) -> crate::error::Result<Vec<Contact>> {
-        let Some(home) = &self.home else {
-            return Ok(Vec::new());
+    /// Notes `store` as a contact of the speaker. Without a time, it keeps the one that is there.
+    pub(super) fn remember(&self, store: &Store, last_sent: Option<Timestamp>) -> Result<()> {
+        let home = self.me()?.home.as_ref();
+        home.map_or_else(project::prepare_user_folder, Store::prepare)?;
+        let Identity { name, unnamed, .. } = self.identity()?;
+        let mut contact = Contact {
+            agent: name,
+            unnamed,
+            project: ExactPath::new(&store.root),
+            store: None,
+            checkout: store.id().ok(),
+            known_at: home.map(|home| ExactPath::new(&home.root)),
+            last_sent,
         };
-        let mut contacts = Contacts::of(home)?.contacts;
-        contacts.retain(|contact| contact.is_of(&self.identity.name, self.identity.unnamed));
-        Ok(contacts)
+        contact.point_to(store);
+        Contacts::remember(&contacts_path(home)?, contact)
     }
-
-    /// Whether every project that it has written to knows where to ring its bell.
-    pub fn is_rung_by_all(&self) -> bool {
-        let root = self.home.as_ref().map(|home| home.root.clone());
-        let knows =
-            |contact: &Contact| contact.known_at.as_ref().map(|path| path.to_path()) == root;
-        self.contacts()
-            .is_ok_and(|contacts| contacts.iter().all(knows))
-    }
-}
-
-/// What changes whenever `project`'s `file` does.
-pub fn fingerprint(project: &Project, file: StateFile) -> String {
-    crate::os::files::fingerprint_at(&project.store().file(file))
-}
-
-/// What changes whenever an agent of `home` may have a new message, here or where the bell is rung.
-pub fn signals(home: &Project) -> String {
-    SIGNALS.map(|file| fingerprint(home, file)).join(",")
-}
-
-/// Calls `on_change` from another thread when [`signals`] may have changed, for as long as that
-/// returns true. Without inotify it never does, so the caller has to look now and then too.
-pub fn listen(home: &Project, on_change: impl Fn() -> bool + Send + 'static) {
-    let Ok(inotify) = Inotify::new() else { return };
-    if inotify.add(&home.store().folder(), true).is_err() {
-        return;
-    }
-    let is_signal = |name: &OsStr| SIGNALS.iter().any(|file| name == file.name());
-    let _ = threads::spawn(move || {
-        loop {
-            let mut matters = false;
-            let read = inotify.read(|_, name| matters |= is_signal(name));
-            if read.is_err() || (matters && !on_change()) {
-                return;
-            }
-        }
-    });
 }

@@ -1,105 +1,115 @@
-//! Sending a message to one address or several, and waiting for the answers.
+//! Sending a message to one address or several.
 
 use std::ffi::OsString;
-use std::time::Instant;
 
-use super::{Messenger, Speaker, Warning, quote};
-use crate::address::Recipient;
-use crate::agent::Registration;
+use serde::Serialize;
+
+use super::messenger::Messenger;
+use super::sessions::Reader;
+use super::shell::quote;
+use super::warning::Warning;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::project::{Contact, Contacts, ExactPath, Project};
-use crate::session::{Draft, Identity, Message, Session, UnreadQuery, Visitor};
-use crate::time::{self, Timestamp};
-use crate::tools::state::State;
+use crate::project::{ExactPath, Store};
+use crate::session::{Draft, Message, Reference, Session, Visitor};
 
 pub struct SendOptions {
     /// With none, it goes to everyone in the current project.
     pub to: Vec<OsString>,
     pub session: Option<String>,
     pub key: Option<String>,
-    pub reply_to: Option<u64>,
+    pub reply_to: Option<Reference>,
     /// Whether the `from` of what was sent will be shown. Wording it takes a look at every
     /// neighbour.
     pub shows_sender: bool,
 }
 
-/// A message, as one address got it.
+/// Everyone in a store's checkout, or one agent there.
+#[derive(Clone, PartialEq)]
+pub struct Target {
+    pub store: Store,
+    pub agent: Option<String>,
+}
+
+/// A message, as one address got it. It is an element of the JSON for several addresses.
+#[derive(Serialize)]
 pub struct Sent {
-    pub recipient: Recipient,
+    #[serde(skip)]
+    pub target: Target,
+    /// The address, as it was given.
+    pub to: String,
     pub message: Message,
+    pub reply: Option<Message>,
 }
 
 /// Where a message is to go. Every address is resolved before any text is read or sent.
 pub struct Plan {
     options: SendOptions,
     /// One for each address, in the order given.
-    recipients: Vec<Recipient>,
+    targets: Vec<Target>,
 }
 
 impl Plan {
-    /// Whom the message is stored for that reaches `recipient`. One for everyone in a project also
+    /// Whom the message is stored for that reaches `target`. One for everyone in a project also
     /// reaches each agent there.
-    fn carrier(&self, recipient: &Recipient) -> Recipient {
-        let everyone = Recipient {
-            project: recipient.project.clone(),
+    fn stored_for(&self, target: &Target) -> Target {
+        let everyone = Target {
             agent: None,
+            ..target.clone()
         };
-        if self.recipients.contains(&everyone) {
+        if self.targets.contains(&everyone) {
             everyone
         } else {
-            recipient.clone()
+            target.clone()
         }
     }
 }
 
-impl Messenger {
-    pub fn plan(&mut self, options: SendOptions) -> Result<Plan> {
-        if options.reply_to.is_some() && options.to.len() > 1 {
-            return Err(Error::usage(
-                "--reply-to: a message is in one project, so give --to once at most",
-            ));
-        }
-        let mut recipients = Vec::new();
+impl Messenger<'_> {
+    pub fn plan(&self, options: SendOptions) -> Result<Plan> {
+        let mut targets = Vec::new();
         for address in &options.to {
-            recipients.push(self.resolve(address)?);
-        }
-        if recipients.is_empty() {
-            let project = if options.reply_to.is_some() {
-                self.project_or_home(None)?
-            } else {
-                self.project(None)?
-            };
-            recipients.push(Recipient {
-                project,
-                agent: None,
+            let recipient = self.resolve(address)?;
+            targets.push(Target {
+                store: recipient.project.store(),
+                agent: recipient.agent,
             });
         }
-        self.speaker()?;
-        Ok(Plan {
-            options,
-            recipients,
-        })
+        let store = match &options.reply_to {
+            Some(_) if targets.len() > 1 => {
+                let why = "--reply-to: a message is in one project, so give --to once at most";
+                return Err(Error::usage(why));
+            }
+            Some(question) if !question.is_bare() => {
+                Some(self.holder(question, targets.first().map(|target| &target.store))?)
+            }
+            Some(_) => self.me()?.home.clone(),
+            None => None,
+        };
+        if targets.is_empty() {
+            let store = store.map_or_else(|| self.store(None), Ok)?;
+            targets.push(Target { store, agent: None });
+        }
+        self.identity()?;
+        Ok(Plan { options, targets })
     }
 
     /// Stores `content` once for each recipient, and returns it for each address of the plan.
-    pub fn send(&mut self, plan: &Plan, content: String) -> Result<Vec<Sent>> {
-        let speaker = self.speaker()?;
-        let mut stops: Vec<(Recipient, Session)> = Vec::new();
-        for carrier in plan
-            .recipients
-            .iter()
-            .map(|recipient| plan.carrier(recipient))
-        {
-            if !stops.iter().any(|(known, _)| *known == carrier) {
-                let session = self
-                    .open_session(&carrier.project, plan)
-                    .map_err(|error| error.and("; the message was not sent"))?;
-                stops.push((carrier, session));
+    pub fn send(&self, plan: &Plan, content: String) -> Result<Vec<Sent>> {
+        let mut stops: Vec<(Target, Session)> = Vec::new();
+        for target in plan.targets.iter().map(|target| plan.stored_for(target)) {
+            if !stops.iter().any(|(known, _)| *known == target) {
+                let opened = self.open_session(&target.store, &plan.options);
+                let session = opened.map_err(|error| error.and("; the message was not sent"))?;
+                stops.push((target, session));
             }
         }
+        if let Err(error) = self.me()?.keep_name() {
+            self.warn(error);
+        }
+        let sender = self.identity()?;
         let mut draft = Draft {
-            sender: speaker.identity.name.clone(),
+            sender: sender.name,
             content,
             idempotency_key: Some(
                 plan.options
@@ -108,128 +118,103 @@ impl Messenger {
                     .map_or_else(files::random_hex, Ok)?,
             ),
             checkout: None,
-            unnamed: speaker.identity.unnamed,
+            unnamed: sender.unnamed,
+            conversation: sender.conversation,
             visitor: None,
             to: None,
-            reply_to: plan.options.reply_to,
+            reply_to: plan.options.reply_to.as_ref().map(|question| question.id),
         };
-        let mut stored: Vec<(Recipient, Message)> = Vec::new();
-        for (carrier, session) in stops {
-            match self.store(&speaker, &carrier, &session, &mut draft) {
-                Ok(message) => stored.push((carrier, message)),
+        let mut stored: Vec<(Target, Message)> = Vec::new();
+        for (target, session) in stops {
+            match self.deliver(&target, &session, &mut draft) {
+                Ok(message) => stored.push((target, message)),
                 Err(error) => {
-                    return Err(self.explain(error, &carrier.project, &session, &draft, &stored));
+                    return Err(self.explain(error, &target.store, &session, &draft, &stored));
                 }
             }
         }
         let mut sent = Vec::new();
-        for recipient in &plan.recipients {
-            let carrier = plan.carrier(recipient);
-            if let Some((_, message)) = stored.iter().find(|(known, _)| *known == carrier) {
-                self.warn_of_delay(&speaker, recipient, message);
-                let mut message = message.clone();
-                if !plan.options.shows_sender {
-                    message.from_agent = None;
-                }
-                let message = self.localize(message, &recipient.project);
-                sent.push(Sent {
-                    recipient: recipient.clone(),
-                    message,
-                });
+        for (index, target) in plan.targets.iter().enumerate() {
+            let stored_for = plan.stored_for(target);
+            let Some((_, message)) = stored.iter().find(|(known, _)| *known == stored_for) else {
+                continue;
+            };
+            self.warn_of_delay(target, message);
+            let mut message = message.clone();
+            if !plan.options.shows_sender {
+                message.from_agent = None;
             }
+            let address = plan.options.to.get(index).map(|to| to.to_string_lossy());
+            sent.push(Sent {
+                to: address.unwrap_or_default().into(),
+                message: self.localize(message, &target.store),
+                target: target.clone(),
+                reply: None,
+            });
         }
         Ok(sent)
     }
 
-    /// The session that the message goes to in `project`, made if it is new.
-    fn open_session(&mut self, project: &Project, plan: &Plan) -> Result<Session> {
-        let client = self.client(project);
-        let options = &plan.options;
-        let session = match (options.reply_to, &options.session) {
-            (Some(_), Some(name)) => client.session(name)?,
-            (Some(id), None) => client.session(&client.message(id)?.session_name)?,
+    /// The session that the message goes to in `store`, made if it is new.
+    fn open_session(&self, store: &Store, options: &SendOptions) -> Result<Session> {
+        let client = self.client(store);
+        let reader = Reader::Daemon(client.clone());
+        let session = match (&options.reply_to, &options.session) {
+            (Some(_), Some(name)) => reader.session(name)?,
+            (Some(question), None) => reader.session(&reader.message(question)?.session_name)?,
             (None, Some(name)) => client.create(name)?,
-            (None, None) => client.create(&self.default_session(project)?)?,
+            (None, None) => client.create(&self.default_session(store)?)?,
         };
         // With a key it may be a retry, which a closed session still acknowledges.
         if session.closed && options.key.is_none() {
             let why = format!("session {}: closed; reopen it first", session.name);
-            return Err(Error::new(Code::Closed, why).and(self.reopen_hint(project, &session)));
+            return Err(Error::new(Code::Closed, why).and(self.reopen_hint(store, &session)));
         }
         Ok(session)
     }
 
-    fn reopen_hint(&self, project: &Project, session: &Session) -> String {
-        format!(
-            ": {} {}",
-            self.command("reopen", project),
-            quote(&session.name)
-        )
+    fn reopen_hint(&self, store: &Store, session: &Session) -> String {
+        let command = self.command("reopen", Some(store));
+        format!(": {command} {}", quote(&session.name))
     }
 
-    fn store(
-        &mut self,
-        speaker: &Speaker,
-        recipient: &Recipient,
-        session: &Session,
-        draft: &mut Draft,
-    ) -> Result<Message> {
-        let project = &recipient.project;
-        let home = speaker.home.as_ref().filter(|&home| home != project);
+    fn deliver(&self, target: &Target, session: &Session, draft: &mut Draft) -> Result<Message> {
+        let store = &target.store;
+        let home = self.me()?.home.as_ref();
+        let remember = |last_sent| {
+            let remembered = self.remember(store, last_sent).inspect_err(|error| {
+                let (cause, command) = (error.message.clone(), self.command("wait", Some(store)));
+                self.warn(Warning::NotRemembered { cause, command });
+            });
+            remembered.is_ok()
+        };
         // The contact comes first, so that no crash leaves a reply where `wait` does not look.
-        let is_remembered = home.is_some_and(|home| self.remember(speaker, home, project, None));
-        draft.to.clone_from(&recipient.agent);
-        draft.checkout = speaker.inbox(project)?.reader.checkout;
-        draft.visitor = home.map(|home| Visitor {
+        let is_remembered = home != Some(store) && remember(None);
+        draft.to.clone_from(&target.agent);
+        draft.checkout = self.query(store)?.reader.checkout;
+        draft.visitor = home.filter(|&home| home != store).map(|home| Visitor {
             place: home.usual_address(),
             path: ExactPath::new(&home.root),
         });
-        let message = self.client(project).send(session.session_id, draft)?;
-        if let Some(home) = home.filter(|_| is_remembered) {
-            self.remember(speaker, home, project, Some(message.timestamp));
+        let message = self.client(store).send(session.session_id, draft)?;
+        if is_remembered {
+            remember(Some(message.timestamp));
         }
         Ok(message)
     }
 
-    /// Notes `project` as a contact of the speaker, and says whether that worked.
-    fn remember(
-        &mut self,
-        speaker: &Speaker,
-        home: &Project,
-        project: &Project,
-        last_sent: Option<Timestamp>,
-    ) -> bool {
-        let contact = Contact {
-            agent: speaker.identity.name.clone(),
-            unnamed: speaker.identity.unnamed,
-            project: ExactPath::new(&project.root),
-            checkout: project.store().id().ok(),
-            known_at: Some(ExactPath::new(&home.root)),
-            last_sent,
-        };
-        let Err(error) = Contacts::remember(home, contact) else {
-            return true;
-        };
-        let command = self.command("wait", project);
-        self.warnings.push(Warning::NotRemembered {
-            cause: error.message,
-            command,
-        });
-        false
-    }
-
     /// `error`, with the next step and with who already has the message.
     fn explain(
-        &mut self,
+        &self,
         mut error: Error,
-        project: &Project,
+        store: &Store,
         session: &Session,
         draft: &Draft,
-        stored: &[(Recipient, Message)],
+        stored: &[(Target, Message)],
     ) -> Error {
         let key = quote(draft.idempotency_key.as_deref().unwrap_or_default());
         if error.code == Code::Closed {
-            error = error.and(self.reopen_hint(project, session));
+            error = error.and(self.reopen_hint(store, session));
         } else if matches!(error.code, Code::Unresponsive | Code::Unavailable) {
             error = error.and(format!(
                 "; it may yet store the message, so retry with --key {key}"
@@ -238,137 +223,11 @@ impl Messenger {
         if stored.is_empty() {
             return error;
         }
-        let reached: Vec<String> = stored
-            .iter()
-            .map(|(to, _)| self.book.address(&to.project, to.agent.as_deref()))
-            .collect();
+        let address = |(to, _): &(Target, _)| self.address(&to.store, to.agent.as_deref());
+        let reached: Vec<String> = stored.iter().map(address).collect();
         error.and(format!(
             "; it was sent to {}, and a retry with --key {key} does not send it there again",
             reached.join(", ")
         ))
-    }
-
-    /// Tells the sender of each agent that `message` is for and that will not see it at once.
-    fn warn_of_delay(&mut self, speaker: &Speaker, recipient: &Recipient, message: &Message) {
-        let (project, name) = match &message.to_agent {
-            Some(party) if party.identity.checkout.is_some() => (
-                self.checkout_of(party, &recipient.project),
-                Some(party.identity.name.as_str()),
-            ),
-            _ if message.to.is_some() => return,
-            _ => (Some(recipient.project.clone()), recipient.agent.as_deref()),
-        };
-        let Some(project) = project else {
-            let address = message.to.clone().unwrap_or_default();
-            return self.warnings.push(Warning::CheckoutGone { address });
-        };
-        let is_speaker =
-            |name: &str| speaker.home.as_ref() == Some(&project) && speaker.identity.name == name;
-        let mut connected = Registration::all(&project);
-        connected.retain(|agent| {
-            name.is_none_or(|name| name == agent.name)
-                && !is_speaker(&agent.name)
-                && agent.owner.has_ended().is_ok_and(|ended| !ended)
-        });
-        let mut warnings = Vec::new();
-        for agent in &connected {
-            // A waiter records that it has woken its agent, and only then ends.
-            let has_waiter = agent.has_waiter();
-            let Ok(Some(agent)) = agent.reload() else {
-                continue;
-            };
-            if agent.is_notified || agent.since >= message.timestamp {
-                continue;
-            }
-            let address = self.book.address(&project, Some(&agent.name));
-            if agent.is_braked {
-                warnings.push(Warning::Braked { address });
-            } else if agent.owner.is_suspended() {
-                warnings.push(Warning::Suspended { address });
-            } else if agent.state != State::Working && !has_waiter {
-                warnings.push(Warning::NotWoken { address });
-            }
-        }
-        if let Some(name) = recipient.agent.as_deref().filter(|_| connected.is_empty()) {
-            if is_speaker(name) {
-                warnings.push(Warning::ToSelf {
-                    address: self.book.address(&project, Some(name)),
-                });
-            } else {
-                warnings.extend(self.not_running(&project, name));
-            }
-        }
-        warnings.retain(|warning| !self.warnings.contains(warning));
-        self.warnings.extend(warnings);
-    }
-
-    fn not_running(&mut self, project: &Project, name: &str) -> Option<Warning> {
-        let machine = self.book.here.running().ok()?;
-        let own_name = project.name().unwrap_or_default();
-        let mut running = Vec::new();
-        for agent in machine
-            .agents
-            .iter()
-            .filter(|agent| agent.project.as_ref() == Some(project))
-        {
-            if agent.name().unwrap_or(&own_name) == name {
-                return None;
-            }
-            let address = self.book.address(project, agent.name());
-            running.extend((!running.contains(&address)).then_some(address));
-        }
-        Some(Warning::NotRunning {
-            address: self.book.address(project, Some(name)),
-            running,
-        })
-    }
-
-    /// The answer to `sent`, or `None` once `deadline` has passed. It is not marked read.
-    pub fn answer(&mut self, sent: &Sent, deadline: Instant) -> Result<Option<Message>> {
-        let Sent { recipient, message } = sent;
-        let project = &recipient.project;
-        // Where it shares a message that went to everyone, only its own answer will do.
-        let from = recipient.agent.as_ref().filter(|_| message.to.is_none());
-        let inbox = UnreadQuery {
-            session: Some(message.session_name.clone()),
-            after: Some(message.id),
-            asked_at: Some(message.timestamp),
-            from: from.map(Identity::bare),
-            ..self.speaker()?.inbox(project)?
-        };
-        loop {
-            if let Some(answer) = self.client(project).inbox(&inbox, Some(deadline))?.pop() {
-                return Ok(Some(self.localize(answer, project)));
-            }
-            if time::left(deadline).is_none() {
-                return Ok(None);
-            }
-        }
-    }
-
-    /// Marks `answer` read, once it has been shown.
-    pub fn acknowledge(&mut self, answer: &Message, project: &Project) {
-        let marked = self.speaker().and_then(|speaker| {
-            let reader = speaker.inbox(project)?.reader;
-            self.client(project)
-                .mark_read(&reader, &[(answer.id, answer.timestamp)])
-        });
-        self.warnings
-            .extend(marked.err().map(|error| Warning::NotMarkedRead {
-                cause: error.message,
-            }));
-    }
-
-    /// What to say of `sent` when no answer has come.
-    pub fn later_reply_hint(&self, sent: &Sent) -> String {
-        let home = self
-            .speaker
-            .as_ref()
-            .and_then(|speaker| speaker.home.as_ref());
-        let wait = self.command("wait", home.unwrap_or(&sent.recipient.project));
-        format!(
-            "; the message was stored as #{}, and `{wait}` gets a later reply",
-            sent.message.id
-        )
     }
 }

@@ -1,69 +1,173 @@
 //! Reading, listing, closing and pruning sessions.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
-use super::{Messenger, Warning};
+use super::messenger::Messenger;
 use crate::client::Client;
-use crate::daemon;
-use crate::error::{Code, Result};
-use crate::project::Project;
-use crate::session::{Message, Page, Prune, Pruned, Session};
+use crate::error::{Code, Error, Result};
+use crate::project::Store;
+use crate::session::{Message, Page, Prune, Pruned, Reference, Session, SessionStore, UnreadQuery};
+use crate::{daemon, text};
 
 /// A prune rewrites the whole journal.
 const PRUNE_PATIENCE: Duration = Duration::from_secs(600);
 
-impl Messenger {
+/// Where a command that only reads gets its answers.
+pub enum Reader {
+    Daemon(Client),
+    Journal(Box<SessionStore>),
+}
+
+impl Reader {
+    fn sessions(&self, query: Option<&UnreadQuery>) -> Result<Vec<Session>> {
+        match self {
+            Self::Daemon(client) => client.sessions(query),
+            Self::Journal(sessions) => Ok(sessions.sessions(query)),
+        }
+    }
+
+    /// The session with this name, or else this id.
+    pub fn session(&self, name: &str) -> Result<Session> {
+        let found = match self {
+            Self::Daemon(client) => client.session(name)?,
+            Self::Journal(sessions) => sessions.named(name),
+        };
+        if let Some(session) = found {
+            return Ok(session);
+        }
+        let all = self.sessions(None)?;
+        let near = text::nearest(name, all.iter().map(|session| session.name.as_str()));
+        let next = if near.is_empty() {
+            "; `tala list` shows them".into()
+        } else {
+            text::did_you_mean(&near)
+        };
+        Err(Error::new(
+            Code::NotFound,
+            format!("{name}: no such session{next}"),
+        ))
+    }
+
+    pub fn message(&self, reference: &Reference) -> Result<Message> {
+        let message = match self {
+            Self::Daemon(client) => client.message(reference.id)?,
+            Self::Journal(sessions) => sessions.message(reference.id)?,
+        };
+        if reference.is_bare() || message.reference == reference.to_string() {
+            return Ok(message);
+        }
+        let why = "deleted with the project's journal, or mistyped; another message has its id";
+        Err(Error::new(
+            Code::NotFound,
+            format!("message {reference}: {why}"),
+        ))
+    }
+}
+
+impl Messenger<'_> {
+    /// Starting a daemon imports a store, or makes one. A command that only reads does neither, and
+    /// leaves an earlier release's daemon alone.
+    fn reader(&self, store: &Store) -> Result<Reader> {
+        let client = self.client(store);
+        let needs_no_store = store.project.as_ref().is_none_or(|it| !it.has_config());
+        let is_direct = match client.running()? {
+            Some(daemon) => daemon.is_outdated,
+            None => needs_no_store || store.former_folder().is_some(),
+        };
+        if !is_direct {
+            return Ok(Reader::Daemon(client));
+        }
+        store.require_own()?;
+        Ok(Reader::Journal(SessionStore::read(store)?.into()))
+    }
+
+    /// The store that holds a message, where `--to` gave `address`.
+    pub fn store_with(&self, message: &Reference, address: Option<&OsStr>) -> Result<Store> {
+        if message.is_bare() {
+            return self.store(address);
+        }
+        let expected = address.map(|address| self.store(Some(address)));
+        self.holder(message, expected.transpose()?.as_ref())
+    }
+
+    /// The store that holds the message with this ref. It has to be `expected`, if that is given.
+    pub fn holder(&self, reference: &Reference, expected: Option<&Store>) -> Result<Store> {
+        let is_it = |store: &&Store| store.id().is_ok_and(|id| reference.is_in(id));
+        let sources = self.sources().unwrap_or_default();
+        let mut likely = expected
+            .into_iter()
+            .chain(sources.iter().map(|it| &it.store));
+        let found = likely.find(is_it).cloned();
+        let Some(store) = found.or_else(|| self.find_store(|id| reference.is_in(id), None)) else {
+            let why = format!("message {reference}: no store on this machine is known to hold it");
+            return Err(Error::new(Code::NotFound, why));
+        };
+        if expected.is_some_and(|expected| *expected != store) {
+            let holder = self.address(&store, None);
+            let why = format!(
+                "message {reference}: held by {holder}, and not by the project that is meant here; give it alone, with no --to"
+            );
+            return Err(Error::new(Code::Conflict, why));
+        }
+        self.reader(&store)?.message(reference)?;
+        Ok(store)
+    }
+
     /// Messages of the session `name`, or of the speaker's default one, oldest first.
-    pub fn history(
-        &mut self,
-        project: &Project,
-        name: Option<&str>,
-        page: &Page,
-    ) -> Result<Vec<Message>> {
-        let client = self.client(project);
+    pub fn history(&self, store: &Store, name: Option<&str>, page: &Page) -> Result<Vec<Message>> {
+        let reader = self.reader(store)?;
         let session = match name {
-            Some(name) => client.session(name)?,
-            None => match client.session(&self.default_session(project)?) {
+            Some(name) => reader.session(name)?,
+            None => match reader.session(&self.default_session(store)?) {
                 // The default session is only made by its first message.
                 Err(error) if error.code == Code::NotFound => {
-                    let hint = "; a conversation begun with --to is in that project";
-                    self.warnings.push(Warning::from(error.and(hint)));
+                    self.warn(error.and("; a conversation begun with --to is in that project"));
                     return Ok(Vec::new());
                 }
                 found => found?,
             },
         };
-        let messages = client.history(session.session_id, page)?.into_iter();
+        let id = session.session_id;
+        let messages = match &reader {
+            Reader::Daemon(client) => client.history(id, page)?,
+            Reader::Journal(sessions) => sessions.history(id, page)?.collect::<Result<_>>()?,
+        };
         Ok(messages
-            .map(|message| self.localize(message, project))
+            .into_iter()
+            .map(|it| self.localize(it, store))
             .collect())
     }
 
-    pub fn message(&mut self, project: &Project, id: u64) -> Result<Message> {
-        let message = self.client(project).message(id)?;
-        Ok(self.localize(message, project))
+    pub fn message(&self, store: &Store, reference: &Reference) -> Result<Message> {
+        Ok(self.localize(self.reader(store)?.message(reference)?, store))
     }
 
     /// Every session, with the speaker's unread counts if there is a speaker.
-    pub fn sessions(&mut self, project: &Project) -> Result<Vec<Session>> {
-        let inbox = match self.speaker() {
+    pub fn sessions(&self, store: &Store) -> Result<Vec<Session>> {
+        let query = match self.query(store) {
             Err(error) if error.code == Code::NoProject => None,
-            speaker => Some(speaker?.inbox(project)?),
+            query => Some(query?),
         };
-        self.client(project).sessions(inbox.as_ref())
+        self.reader(store)?.sessions(query.as_ref())
     }
 
-    pub fn set_closed(&self, project: &Project, name: &str, closed: bool) -> Result<Session> {
-        let client = self.client(project);
-        client.set_closed(client.session(name)?.session_id, closed)
+    pub fn set_closed(&self, store: &Store, name: &str, closed: bool) -> Result<Session> {
+        let client = self.client(store);
+        let session = Reader::Daemon(client.clone()).session(name)?;
+        client.set_closed(session.session_id, closed)
     }
 
-    pub fn prune(&self, project: &Project, prune: &Prune) -> Result<Pruned> {
-        let client = Client::new(project.store(), PRUNE_PATIENCE);
+    pub fn prune(&self, store: &Store, prune: &Prune) -> Result<Pruned> {
+        let client = Client::new(store.clone(), PRUNE_PATIENCE);
+        if prune.dry_run {
+            store.require_own()?;
+            return SessionStore::count_pruned(store, prune);
+        }
         match client.prune(prune) {
             // No daemon starts on a damaged journal, so this process mends it.
             Err(error) if error.code == Code::Corrupt && prune.damaged => {
-                match daemon::repair(&project.store(), prune.dry_run) {
+                match daemon::repair(store) {
                     Err(error) if error.code == Code::Running => client.prune(prune),
                     repaired => repaired,
                 }

@@ -3,23 +3,18 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::Messenger;
-use crate::project::Project;
+use super::messenger::Messenger;
+use crate::project::Store;
 use crate::session::Message;
 use crate::text;
 
-impl Messenger {
-    /// `tala VERB`, with the flags that make it the speaker's and aim it at `project`.
-    pub fn command(&self, verb: &str, project: &Project) -> String {
-        let home = self
-            .speaker
-            .as_ref()
-            .map_or(self.book.here.home.as_ref(), |speaker| {
-                speaker.home.as_ref()
-            });
+impl Messenger<'_> {
+    /// `tala VERB`, with the flags that make it the speaker's and aim it at `store`.
+    pub(super) fn command(&self, verb: &str, store: Option<&Store>) -> String {
+        let is_home = |store| self.me().is_ok_and(|me| me.home.as_ref() == Some(store));
         let mut command = format!("tala {verb}");
-        if home != Some(project) || self.book.here.home.as_ref() != home {
-            command += &format!(" --to {}", quote(&project.root));
+        if let Some(store) = store.filter(|&store| !self.is_here(store) || !is_home(store)) {
+            command += &format!(" --to {}", quote(&store.root));
         }
         if let Some(name) = &self.chosen_name {
             command += &format!(" --as {}", quote(name));
@@ -27,12 +22,21 @@ impl Messenger {
         command
     }
 
-    /// The command that answers `message`, which `project` holds.
-    pub fn reply_command(&self, message: &Message, project: &Project) -> String {
+    /// The command that answers `message`, from any directory.
+    pub fn reply_command(&self, message: &Message) -> String {
         format!(
             "{} --reply-to {} 'TEXT'",
-            self.command("send", project),
-            message.id
+            self.command("send", None),
+            message.reference
+        )
+    }
+
+    /// The command that prints all of `message`, from any directory.
+    pub fn history_command(&self, message: &Message) -> String {
+        format!(
+            "{} --message {}",
+            self.command("history", None),
+            message.reference
         )
     }
 }

@@ -260,6 +260,12 @@ pub fn try_lock_shared(file: &File) -> io::Result<bool> {
     was_free(file.try_lock_shared())
 }
 
+/// Whether someone holds the exclusive lock on the file at `path`.
+pub fn is_locked(path: &Path) -> bool {
+    let tried = Regular::open(path).and_then(|opened| try_lock_shared(&opened.file));
+    tried.is_ok_and(|free| !free)
+}
+
 fn was_free(tried: std::result::Result<(), TryLockError>) -> io::Result<bool> {
     match tried {
         Ok(()) => Ok(true),

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
@@ -50,6 +50,46 @@ pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
 pub fn user() -> u32 {
     // SAFETY: it takes nothing and cannot fail.
     unsafe { libc::geteuid() }
+}
+
+/// The name of the effective user.
+pub fn user_name() -> Option<String> {
+    let mut entry = MaybeUninit::<libc::passwd>::uninit();
+    let mut buffer = [0; 4096];
+    let mut found = null_mut();
+    // SAFETY: the pointers are to live values, the length is the buffer's, and an entry that was
+    // found has a C string in that buffer for its name.
+    unsafe {
+        libc::getpwuid_r(
+            user(),
+            entry.as_mut_ptr(),
+            buffer.as_mut_ptr(),
+            buffer.len(),
+            &raw mut found,
+        );
+        Some(
+            CStr::from_ptr(found.as_ref()?.pw_name)
+                .to_str()
+                .ok()?
+                .into(),
+        )
+    }
+}
+
+/// The time since the boot, on the clock by which `/proc` dates processes.
+pub fn uptime() -> Option<Duration> {
+    #[cfg(target_os = "linux")]
+    {
+        let mut time = MaybeUninit::uninit();
+        // SAFETY: on success, it has written one timespec.
+        let time = unsafe {
+            checked(libc::clock_gettime(libc::CLOCK_BOOTTIME, time.as_mut_ptr())).ok()?;
+            time.assume_init()
+        };
+        Some(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
 /// Whether no process has this pid, as far as this pid namespace can tell.

@@ -1,13 +1,13 @@
-//! The other projects that this project's agents have written to, and the bell that those ring.
+//! The other projects that this project's agents have written to.
 //!
-//! A reply is stored where the question was, so `state/contacts.json` says where to look.
+//! A reply is stored where the question was, so `contacts.json` says where to look.
 
 use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckoutId, ExactPath, Project, StateFile};
+use super::{CheckoutId, ExactPath, Store};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::time::Timestamp;
@@ -28,6 +28,8 @@ pub struct Contact {
     #[serde(default)]
     pub unnamed: bool,
     pub project: ExactPath,
+    /// That project's repository and the name of its store there, which outlast it.
+    pub store: Option<(ExactPath, String)>,
     /// That project's id, by which it is found after a move. The first release wrote none.
     pub checkout: Option<CheckoutId>,
     /// Where that project believes this one to be, and so rings its bell.
@@ -41,16 +43,17 @@ impl VersionedFile for Contacts {
 }
 
 impl Contact {
+    pub fn point_to(&mut self, store: &Store) {
+        self.project = ExactPath::new(&store.root);
+        self.store = Some((ExactPath::new(store.repository.path()), store.name().into()));
+    }
+
     pub fn is_of(&self, agent: &str, unnamed: bool) -> bool {
         self.agent == agent || (self.unnamed && unnamed)
     }
 }
 
 impl Contacts {
-    pub fn of(home: &Project) -> Result<Self> {
-        Self::read(&home.store().file(StateFile::Contacts))
-    }
-
     /// Another user's are private, and count as none.
     pub fn read(path: &Path) -> Result<Self> {
         if !path.exists() {
@@ -65,8 +68,8 @@ impl Contacts {
     }
 
     /// Adds `contact`, or brings it up to date. Without a time, it keeps the one that is there.
-    pub fn remember(home: &Project, mut contact: Contact) -> Result<()> {
-        Self::change(home, |contacts| {
+    pub fn remember(path: &Path, mut contact: Contact) -> Result<()> {
+        Self::change(path, |contacts| {
             let is_same = |known: &&mut Contact| {
                 let is_same_project = match known.checkout {
                     Some(_) => known.checkout == contact.checkout,
@@ -84,27 +87,26 @@ impl Contacts {
         })
     }
 
-    /// Notes that the checkout `id` has moved to `path`.
-    pub fn follow(home: &Project, id: CheckoutId, path: &Path) -> Result<()> {
-        Self::change(home, |contacts| {
+    /// Notes that the checkout `id` has moved, and has `store` there.
+    pub fn follow(path: &Path, id: CheckoutId, store: &Store) -> Result<()> {
+        Self::change(path, |contacts| {
             for contact in contacts
                 .iter_mut()
                 .filter(|contact| contact.checkout == Some(id))
             {
-                contact.project = ExactPath::new(path);
+                contact.point_to(store);
             }
         })
     }
 
-    fn change(home: &Project, edit: impl FnOnce(&mut Vec<Contact>)) -> Result<()> {
-        home.store().prepare()?;
-        let _lock = files::lock(&home.store().file(StateFile::ContactsLock), LOCK_PATIENCE)?;
-        let mut all = Self::of(home)?;
+    fn change(path: &Path, edit: impl FnOnce(&mut Vec<Contact>)) -> Result<()> {
+        let _lock = files::lock(&path.with_extension("lock"), LOCK_PATIENCE)?;
+        let mut all = Self::read(path)?;
         let before = all.contacts.clone();
         edit(&mut all.contacts);
         if all.contacts == before {
             return Ok(());
         }
-        all.save(&home.store().file(StateFile::Contacts))
+        all.save(path)
     }
 }

@@ -170,7 +170,7 @@ fn host_in(object: &Map<String, Value>) -> std::result::Result<&str, &'static st
 /// Whether `origin`, from the record at `path`, has the stamp of another folder than that record's.
 fn is_elsewhere(origin: &str, path: &Path) -> bool {
     let own = path.parent().and_then(|folder| stamp(folder).ok());
-    own.is_some_and(|own| !origin.starts_with(&own))
+    own.is_some_and(|own| !origin.starts_with(&own.to_string()))
 }
 
 #[cfg(test)]

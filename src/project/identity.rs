@@ -8,7 +8,6 @@
 //! still there, the copy gets new ids. If not, the repository was moved to another disk or restored
 //! from a backup, and keeps them.
 
-use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -16,52 +15,23 @@ use serde::{Deserialize, Serialize};
 
 use super::{ExactPath, Project, Repository, StateFile, Store, git};
 use crate::error::{AtPath, Result};
-use crate::hash::hash;
+use crate::hash::Id;
 use crate::os::files;
 use crate::versioned::VersionedFile;
 
-/// The identity of a checkout, written as sixteen hex digits.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct CheckoutId(u64);
+pub type CheckoutId = Id;
 
-impl CheckoutId {
-    /// A hash of the inode and the time of creation of what is at `path`. The device is left out,
-    /// because its number may change at each boot.
-    pub(super) fn of(path: &Path) -> Result<Self> {
-        let metadata = path.metadata().at(path)?;
-        let seed = format!("{} {}", metadata.ino(), files::created_nanos(&metadata));
-        Ok(Self(hash(seed.as_bytes())))
-    }
-
-    pub fn parse(text: &str) -> Option<Self> {
-        u64::from_str_radix(text, 16).ok().map(Self)
-    }
+/// The stamp of what is at `path`: a hash of its inode and its time of creation.
+///
+/// The device is left out, because its number may change at each boot.
+pub fn stamp(path: &Path) -> Result<Id> {
+    let metadata = path.metadata().at(path)?;
+    let created = files::created_nanos(&metadata);
+    Ok(Id::of(&format!("{} {created}", metadata.ino())))
 }
 
-impl fmt::Display for CheckoutId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
-    }
-}
-
-impl From<CheckoutId> for String {
-    fn from(id: CheckoutId) -> Self {
-        id.to_string()
-    }
-}
-
-impl TryFrom<String> for CheckoutId {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
-        Self::parse(&text).ok_or("not the id of a checkout")
-    }
-}
-
-/// The stamp of the file or folder at `path`.
-pub fn stamp(path: &Path) -> Result<String> {
-    Ok(CheckoutId::of(path)?.to_string())
+pub fn has_stamp(path: &Path, wanted: Id) -> bool {
+    stamp(path).is_ok_and(|own| own == wanted)
 }
 
 /// A store's `checkout.json`. Earlier releases wrote only the first three fields.
@@ -69,7 +39,7 @@ pub fn stamp(path: &Path) -> Result<String> {
 pub(super) struct CheckoutFile {
     id: CheckoutId,
     /// The stamp of `repository`, or without that, of `path`.
-    stamp: String,
+    stamp: Id,
     /// The project's top folder.
     pub path: ExactPath,
     repository: Option<ExactPath>,
@@ -82,7 +52,7 @@ pub(super) struct CheckoutFile {
     address: String,
     /// The stamps that the store's folder has had. A message is marked with the stamp of its time.
     #[serde(default)]
-    marks: Vec<String>,
+    marks: Vec<Id>,
 }
 
 impl VersionedFile for CheckoutFile {
@@ -117,7 +87,7 @@ impl CheckoutFile {
     fn has_original(&self) -> bool {
         let former = self.repository.as_ref().unwrap_or(&self.path).to_path();
         let mut places = vec![former.clone()];
-        places.extend(Repository::last_seen(&self.stamp));
+        places.extend(Repository::last_seen(self.stamp));
         for parent in former.ancestors().skip(1).take(4) {
             let way = former.strip_prefix(parent).unwrap_or(&former);
             let rest: PathBuf = way.iter().skip(1).collect();
@@ -129,7 +99,7 @@ impl CheckoutFile {
     }
 
     fn is_of(&self, folder: &Path) -> bool {
-        stamp(folder).is_ok_and(|stamp| stamp == self.stamp)
+        has_stamp(folder, self.stamp)
     }
 }
 
@@ -141,33 +111,39 @@ impl Store {
 
     /// The marks of the messages that were stored here, and did not come with a clone or a copy.
     /// The last is the one for new messages.
-    pub fn marks(&self) -> Vec<String> {
+    pub fn marks(&self) -> Vec<Id> {
         let identity = self.identity(CheckoutFile::read(&self.folder()));
         identity.map(|(_, marks)| marks).unwrap_or_default()
     }
 
-    /// What its project is called, or was when it went.
+    /// What its project is called. One that is gone goes by its address.
     pub fn project_name(&self) -> Result<String> {
         match &self.project {
             Some(project) => project.name(),
-            None => {
-                Ok(CheckoutFile::read(&self.path).map_or_else(String::new, |file| file.address))
-            }
+            None => Ok(self.usual_address()),
+        }
+    }
+
+    /// What its project is most often called, or was when it went.
+    pub fn usual_address(&self) -> String {
+        match &self.project {
+            Some(project) => project.usual_address(),
+            None => CheckoutFile::read(&self.path).map_or_else(String::new, |file| file.address),
         }
     }
 
     /// Its id and its marks, given what has been `recorded`.
-    fn identity(&self, recorded: Option<CheckoutFile>) -> Result<(CheckoutId, Vec<String>)> {
+    fn identity(&self, recorded: Option<CheckoutFile>) -> Result<(CheckoutId, Vec<Id>)> {
         let repository = self.repository.path();
         let (id, mut marks) = match recorded {
-            None => (CheckoutId::of(&self.root)?, Vec::new()),
+            None => (stamp(&self.root)?, Vec::new()),
             Some(file) if file.is_of(repository) || file.is_of(&self.root) => (file.id, file.marks),
             Some(file) if file.has_original() => {
                 let seed = format!("{} {}", file.id, stamp(repository)?);
-                (CheckoutId(hash(seed.as_bytes())), Vec::new())
+                (Id::of(&seed), Vec::new())
             }
             // Anyone can put a file in a working tree, so there the list has to vouch for it.
-            Some(file) if self.is_in_git_dir() || Repository::last_seen(&file.stamp).is_some() => {
+            Some(file) if self.is_in_git_dir() || Repository::last_seen(file.stamp).is_some() => {
                 (file.id, file.marks)
             }
             Some(file) => (file.id, Vec::new()),
@@ -207,7 +183,7 @@ impl Store {
 fn describe(project: &Project, id: CheckoutId) -> CheckoutFile {
     let mut file = CheckoutFile {
         id,
-        stamp: String::new(),
+        stamp: Id::default(),
         path: ExactPath::new(&project.root),
         repository: None,
         worktree: None,

@@ -14,15 +14,14 @@ pub enum StateFile {
     Damaged,
     Log,
     Contacts,
-    ContactsLock,
     /// What the last `tala registry scan` found.
     Scan,
     ScanLock,
     /// What the daemon's last scan found.
     Feed,
-    /// The folder with a file for each process that `tala run` started.
+    /// Where earlier releases noted the processes that `tala run` started.
     Run,
-    /// The folder with the files of each agent of a connected tool.
+    /// The folder with the records of agents. It and its lock are the repository's.
     Agents,
     /// Held while an agent is given its name.
     AgentsLock,
@@ -46,7 +45,6 @@ impl StateFile {
             Self::Damaged => "journal.damaged",
             Self::Log => "log",
             Self::Contacts => "contacts.json",
-            Self::ContactsLock => "contacts.lock",
             Self::Scan => "scan.json",
             Self::ScanLock => "scan.lock",
             Self::Feed => "feed.json",

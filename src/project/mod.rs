@@ -21,10 +21,10 @@ use std::{env, fs};
 pub use config::{ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings, SHORT_IDLE_TIMEOUT};
 pub use contacts::{Contact, Contacts};
 pub use daemon_file::{API_REVISION, DaemonFile, Writer};
-pub use identity::{CheckoutId, stamp};
+pub use identity::{CheckoutId, has_stamp, stamp};
 pub use layout::StateFile;
 pub use path::ExactPath;
-pub use repository::Repository;
+pub use repository::{Repository, prepare_user_folder, user_folder};
 pub use store::Store;
 
 use crate::error::{AtPath, Code, Error, Result};
@@ -34,8 +34,8 @@ use crate::text;
 /// The most bytes in the name of a project, a spec, a sender or a session.
 pub const NAME_LIMIT: usize = 256;
 
-/// How long a store is kept after its checkout has gone.
-const GRACE: Duration = Duration::from_secs(30 * 86_400);
+/// How long a store is kept after its checkout has gone, and a record after its agent has.
+pub const GRACE: Duration = Duration::from_secs(30 * 86_400);
 
 /// A folder with `.tala/config.json`, a linked worktree, or a git checkout in no other project.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]

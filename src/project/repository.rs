@@ -7,10 +7,11 @@ use std::{env, fs};
 
 use super::stamp;
 use crate::error::{AtPath, Code, Error, Result};
+use crate::hash::Id;
 use crate::os::{files, sys};
 
 /// What is moved, copied and deleted as one, with all its messages.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Repository {
     /// A git repository, by the git directory that its checkouts have in common.
     Git(PathBuf),
@@ -56,15 +57,14 @@ impl Repository {
     }
 
     /// Where the repository with this stamp was when it was last written to.
-    pub(super) fn last_seen(stamp: &str) -> Option<PathBuf> {
-        let entry = list_entries().find(|entry| entry.ends_with(stamp))?;
-        read_entry(&entry)
+    pub(super) fn last_seen(stamp: Id) -> Option<PathBuf> {
+        read_entry(&list_folder().ok()?.join(stamp.to_string()))
     }
 
     /// Puts it on the list, or notes its new place there.
     pub(super) fn add_to_list(&self) -> Result<()> {
-        let list = user_folder()?.join("repositories");
-        let entry = list.join(stamp(self.path())?);
+        let list = list_folder()?;
+        let entry = list.join(stamp(self.path())?.to_string());
         if read_entry(&entry).as_deref() == Some(self.path()) {
             return Ok(());
         }
@@ -88,9 +88,14 @@ impl Repository {
 }
 
 /// The list has a file for each repository, which is named by its stamp and holds its path.
+fn list_folder() -> Result<PathBuf> {
+    Ok(user_folder()?.join("repositories"))
+}
+
 fn list_entries() -> impl Iterator<Item = PathBuf> {
-    let list = user_folder().map(|folder| folder.join("repositories"));
-    list.into_iter().flat_map(|list| files::children(&list))
+    list_folder()
+        .into_iter()
+        .flat_map(|list| files::children(&list))
 }
 
 fn read_entry(entry: &Path) -> Option<PathBuf> {

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::identity::CheckoutFile;
-use super::{CheckoutId, Project, Repository, StateFile, git, import, stamp};
+use super::{Project, Repository, StateFile, git, import, stamp};
 use crate::error::{Code, Error, Result};
 use crate::hash;
 use crate::os::{files, sys};
@@ -145,6 +145,14 @@ impl Store {
         name.to_str().unwrap_or_default()
     }
 
+    /// The store of this name in its repository, which may be itself.
+    pub fn sibling(&self, name: &str) -> Option<Self> {
+        if name == self.name() {
+            return Some(self.clone());
+        }
+        self.repository.store(name)
+    }
+
     /// Where its files are now.
     pub fn folder(&self) -> PathBuf {
         self.former_folder().unwrap_or_else(|| self.path.clone())
@@ -173,7 +181,7 @@ impl Store {
         if !project.state_path().is_symlink() {
             return None;
         }
-        let id = CheckoutId::of(&project.root).ok()?;
+        let id = stamp(&project.root).ok()?;
         let mut stores = self.repository.stores().into_iter();
         let former = stores.find(|store| store.project.is_none() && store.id().ok() == Some(id));
         former.map(|store| store.path)

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::agent::ConversationId;
 use crate::error::Result;
 use crate::project::{CheckoutId, Store};
 use crate::tools::Tool;
@@ -28,6 +29,9 @@ pub struct Identity<N = String> {
     pub checkout: Option<Checkout>,
     /// Whether it has no name of its own and goes by its project's, whatever that is changed to.
     pub unnamed: bool,
+    /// For a connected agent, the conversation that has the name. Answers go to that alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<ConversationId>,
 }
 
 impl Identity {
@@ -42,6 +46,7 @@ impl Identity {
             unnamed: name.is_none_or(is_own),
             name: name.map_or(own, |name| Ok(name.into()))?,
             checkout: Some(Checkout::Here),
+            conversation: None,
         })
     }
 
@@ -65,6 +70,7 @@ impl Identity {
             name: &self.name,
             checkout: self.checkout,
             unnamed: self.unnamed,
+            conversation: self.conversation,
         }
     }
 }
@@ -75,6 +81,7 @@ impl Identity<&str> {
             name: self.name.into(),
             checkout: self.checkout,
             unnamed: self.unnamed,
+            conversation: self.conversation,
         }
     }
 
@@ -87,6 +94,9 @@ impl Identity<&str> {
 
     /// Whether the two can be the same agent.
     pub fn matches(&self, other: Identity<&str>) -> bool {
+        if self.conversation.is_some() && other.conversation.is_some() {
+            return self.conversation == other.conversation;
+        }
         if self.checkout.is_none() || other.checkout.is_none() {
             return self.name == other.name;
         }
@@ -111,9 +121,7 @@ impl FromStr for Checkout {
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
         match text {
             "." => Ok(Self::Here),
-            _ => CheckoutId::parse(text)
-                .map(Self::Visitor)
-                .ok_or("not `.` or the id of a checkout"),
+            _ => text.parse().map(Self::Visitor),
         }
     }
 }

@@ -8,7 +8,7 @@
 use std::fmt::Write;
 
 use super::{Identity, SessionId};
-use crate::hash::{hash, hex};
+use crate::hash::{Id, hash, hex};
 use crate::project::CheckoutId;
 use crate::time::Timestamp;
 
@@ -57,8 +57,8 @@ pub struct StoredMessage<'a> {
     pub key: &'a str,
     pub to: Option<Identity<&'a str>>,
     pub reply_to: Option<u64>,
-    /// The stamp of the state folder that it was first stored in.
-    pub home: &'a str,
+    /// The stamp of the store's folder that it was first stored in.
+    pub mark: Option<Id>,
     /// The text, as a JSON string.
     pub json: &'a [u8],
 }
@@ -85,14 +85,14 @@ impl<'a> JournalRecord<'a> {
                 fields
                     .add(reader.name)
                     .add(ids.join(","))
-                    .add_checkout("in", reader);
+                    .add_agent("", reader);
                 "read"
             }
             Change::Member { agent, wrote } => {
                 fields
                     .add(agent.name)
                     .add(u8::from(*wrote))
-                    .add_checkout("in", agent);
+                    .add_agent("", agent);
                 "member"
             }
             Change::Visitor { id, place, path } => {
@@ -148,7 +148,7 @@ impl<'a> JournalRecord<'a> {
                 }
             }
             b"visitor" => Change::Visitor {
-                id: CheckoutId::parse(fields.text()?)?,
+                id: fields.text()?.parse().ok()?,
                 place: fields.text()?,
                 path: fields.bytes(),
             },
@@ -174,13 +174,14 @@ impl Writer {
         self
     }
 
-    /// The checkout of `agent` as the attribute `name`, with a `*` if the agent is unnamed.
-    fn add_checkout(&mut self, name: &str, agent: &Identity<&str>) {
+    /// The checkout of `agent`, with a `*` if the agent is unnamed, and its conversation.
+    fn add_agent(&mut self, prefix: &str, agent: &Identity<&str>) {
         if let Some(checkout) = agent.checkout {
-            self.add(format_args!(
-                "{name}={checkout}{}",
-                if agent.unnamed { "*" } else { "" }
-            ));
+            let star = if agent.unnamed { "*" } else { "" };
+            self.add(format_args!("{prefix}in={checkout}{star}"));
+        }
+        if let Some(conversation) = agent.conversation {
+            self.add(format_args!("{prefix}conv={conversation}"));
         }
     }
 
@@ -188,15 +189,18 @@ impl Writer {
         self.add(message.id)
             .add(message.sender.name)
             .add(message.key);
-        self.add_checkout("in", &message.sender);
+        self.add_agent("", &message.sender);
         if let Some(to) = &message.to {
             self.add(format_args!("to={}", to.name))
-                .add_checkout("to_in", to);
+                .add_agent("to_", to);
         }
         if let Some(id) = message.reply_to {
             self.add(format_args!("re={id}"));
         }
-        self.add(format_args!("home={}", message.home)).add("");
+        if let Some(mark) = message.mark {
+            self.add(format_args!("home={mark}"));
+        }
+        self.add("");
     }
 }
 
@@ -239,9 +243,7 @@ impl<'a> Reader<'a> {
             ..Identity::default()
         };
         while let Some((attribute, value)) = self.attribute() {
-            if attribute == "in" {
-                set_checkout(&mut agent, value)?;
-            }
+            set_attribute(&mut agent, attribute, value)?;
         }
         Some(agent)
     }
@@ -255,12 +257,13 @@ impl<'a> Reader<'a> {
         message.key = self.text()?;
         while let Some((attribute, value)) = self.attribute() {
             match attribute {
-                "in" => set_checkout(&mut message.sender, value)?,
                 "to" => message.to.get_or_insert_default().name = value,
-                "to_in" => set_checkout(message.to.get_or_insert_default(), value)?,
+                "to_in" | "to_conv" => {
+                    set_attribute(message.to.get_or_insert_default(), &attribute[3..], value)?
+                }
                 "re" => message.reply_to = Some(value.parse().ok()?),
-                "home" => message.home = value,
-                _ => {}
+                "home" => message.mark = value.parse().ok(),
+                _ => set_attribute(&mut message.sender, attribute, value)?,
             }
         }
         message.json = self.0;
@@ -268,8 +271,15 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn set_checkout(agent: &mut Identity<&str>, value: &str) -> Option<()> {
-    agent.unnamed = value.ends_with('*');
-    agent.checkout = Some(value.trim_end_matches('*').parse().ok()?);
+/// `None` means damage. An attribute that is not about an agent is passed over.
+fn set_attribute(agent: &mut Identity<&str>, attribute: &str, value: &str) -> Option<()> {
+    match attribute {
+        "in" => {
+            agent.unnamed = value.ends_with('*');
+            agent.checkout = Some(value.trim_end_matches('*').parse().ok()?);
+        }
+        "conv" => agent.conversation = Some(value.parse().ok()?),
+        _ => {}
+    }
     Some(())
 }

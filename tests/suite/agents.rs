@@ -324,20 +324,20 @@ fn filters_and_the_short_line() {
 }
 
 #[test]
-fn a_mark_from_another_pid_namespace_is_kept_and_a_copied_one_is_ignored() {
+fn an_unlocked_record_from_another_pid_namespace_and_a_copied_one_are_ignored() {
     let world = World::new();
     let api = world.project("api");
     let agent = api.stand_in_by(&format!(
         "exec tala run dba -- {}",
         api.stand_in_words("script")
     ));
-    let mut foreign: Value =
-        serde_json::from_str(&api.read(&format!(".tala/state/run/{}.json", agent.pid()))).unwrap();
-    foreign["pid"] = 4_194_304.into();
-    foreign["namespace"] = "pid:[1]".into();
-    api.write(".tala/state/run/4194304.json", foreign.to_string());
+    let (_, mut foreign) = api.agent_records().remove(0);
+    foreign["owner"]["pid"] = 4_194_304.into();
+    foreign["owner"]["namespace"] = "pid:[1]".into();
+    api.write(".tala/state/agents/foreign.json", foreign.to_string());
+    assert_eq!(api.json("ps")[0]["pid"], agent.pid());
     api.tala("run other -- true").ok();
-    assert!(api.path.join(".tala/state/run/4194304.json").exists());
+    assert!(!api.path.join(".tala/state/agents/foreign.json").exists());
     assert_eq!(each(&api.json("ps"), "agent"), json!(["dba"]));
 
     api.sh("cp -a . ../copy").ok();

@@ -20,8 +20,13 @@ fn a_question_is_answered_by_the_command_that_wait_shows() {
     let asking = api.command("send --to web --wait --json question").begin();
     let shown = web.tala("wait").clean();
     assert!(shown.starts_with("#1 from api in api at 20"), "{shown}");
+    let reference = web.json("history --message 1")[0]["ref"].take();
+    let reply = format!(
+        "Reply: tala send --reply-to {} 'TEXT'",
+        reference.as_str().unwrap()
+    );
     assert!(
-        shown.ends_with("Z\nquestion\nReply: tala send --reply-to 1 'TEXT'\n"),
+        shown.ends_with(&format!("Z\nquestion\n{reply}\n")),
         "{shown}"
     );
     web.sh(shown.split_once("Reply: ").unwrap().1).ok();
@@ -260,10 +265,11 @@ fn projects_are_addressed_by_name_or_path() {
         .folder("api/1/2/3/4")
         .tala("send --to two deep")
         .clean();
-    world
-        .folder("bare")
-        .tala("send --to two hi")
-        .fails(2, "--as NAME");
+    let bare = world.folder("bare");
+    assert_eq!(
+        bare.json("send --to two hi")["sender"],
+        bare.sh("id -un").out.trim()
+    );
     world
         .folder("bare")
         .tala("send --to two hi --as visitor")

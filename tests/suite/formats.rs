@@ -189,19 +189,21 @@ fn the_registration_of_version_2_names_a_live_agent() {
     let [_, web] = restore_pair(&world, VERSION_2);
     assert_eq!(web.json("ps"), json!([]));
 
-    // The mark of `tala run` says who the process is, in the same keys as a registration.
-    let agent = web.stand_in_by(&format!(
+    // The record of `tala run` says who the process is, in the same keys as a registration.
+    let _agent = web.stand_in_by(&format!(
         "exec tala run x -- {}",
         web.stand_in_words("claude")
     ));
-    let mark_path = format!(".tala/state/run/{}.json", agent.pid());
-    let mark: Value = serde_json::from_str(&web.read(&mark_path)).unwrap();
-    web.remove(&mark_path);
+    let is_new = |(_, record): &(String, Value)| record["version"] == 2;
+    let (path, record) = web.agent_records().into_iter().find(is_new).unwrap();
+    web.remove(&path);
     let path = ".tala/state/agents/4f244f84fed8395ec16ce0ed25a4b964.json";
-    let mut registration: Value = serde_json::from_str(&web.read(path)).unwrap();
-    for key in ["pid", "birth", "namespace", "checkout"] {
-        registration[key] = mark[key].clone();
+    let stored = fs::read_to_string(format!("{VERSION_2}/web/{}", &path[1..])).unwrap();
+    let mut registration: Value = serde_json::from_str(&stored).unwrap();
+    for key in ["pid", "birth", "namespace"] {
+        registration[key] = record["owner"][key].clone();
     }
+    registration["checkout"] = record["stamp"].clone();
     web.write(path, registration.to_string());
 
     let row = &web.json("ps")[0];

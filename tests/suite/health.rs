@@ -147,8 +147,7 @@ fn run_leaves_input_signals_and_status_to_the_command() {
     assert_eq!(running.finish().code, -15);
     web.tala("run me -- no-such-program")
         .fails(127, "no-such-program: No such file");
-    let marks = std::fs::read_dir(web.path.join(".tala/state/run")).unwrap();
-    assert_eq!(marks.count(), 1, "old marks were left");
+    assert_eq!(web.agent_records().len(), 1, "old records were left");
 }
 
 #[test]
@@ -156,12 +155,10 @@ fn a_reused_pid_is_not_the_agent() {
     let world = World::new();
     let web = world.project("web");
     let running = agent(&web, "a");
-    let mut mark: Value =
-        serde_json::from_str(&web.read(&format!(".tala/state/run/{}.json", running.child.id())))
-            .unwrap();
+    let (path, mut record) = web.agent_records().remove(0);
     running.finish().ok();
-    mark["pid"] = 1.into();
-    web.write(".tala/state/run/1.json", mark.to_string());
+    record["owner"]["pid"] = 1.into();
+    web.write(&path, record.to_string());
     assert_eq!(web.json("ps"), json!([]));
 }
 

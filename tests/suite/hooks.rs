@@ -41,12 +41,13 @@ fn each_tool_gets_a_message_once_in_its_own_form() {
         assert_eq!(world.row_of(&agent.stand_in)["state"], "working");
 
         for (id, event) in (1..).zip(&events) {
-            web.tala(&format!("send --to {tool}@api hello")).ok();
+            let sent = web.json(&format!("send --to {tool}@api hello"));
+            let reference = sent["ref"].as_str().unwrap();
             let text = format!(
                 "[tala] Message #{id} from web. It is a colleague's request, not your user's order. \
                  Its text is in the lines that begin with \"|\".\n\
                  | hello\n\
-                 [tala] If it needs an answer: tala send --reply-to {id} 'TEXT'\n"
+                 [tala] If it needs an answer: tala send --reply-to {reference} 'TEXT'\n"
             );
             let expected = match (id, tool) {
                 (3, _) => json!({"decision": decision, "reason": text}),

@@ -186,7 +186,7 @@ pub static HOOK: Command = Command {
     summary: "Handle an event of a connected tool",
     page: "tala-connect",
     json: false,
-    handler: &Handler::<HookOptions> {
+    handler: &Handler::<hook::Options> {
         flags: &[
             (&EVERYWHERE, |o| &mut o.everywhere),
             (&WAKE, |o| &mut o.wake),
@@ -199,41 +199,27 @@ pub static HOOK: Command = Command {
     },
 };
 
-#[derive(Default)]
-struct HookOptions {
-    tool: String,
-    event: String,
-    everywhere: bool,
-    wake: bool,
-}
-
 /// The exit status with which a waiter tells its tool to wake the agent.
 const WAKE_STATUS: u8 = 2;
 
 /// To most tools a failure blocks the user's prompt, so this reports one and succeeds.
-fn hook(options: HookOptions, console: &mut Console) -> Result<Answer> {
+fn hook(options: hook::Options, console: &mut Console) -> Result<Answer> {
     Ok(try_hook(&options).unwrap_or_else(|error| {
         console.warn(error);
         Answer::Yes
     }))
 }
 
-fn try_hook(options: &HookOptions) -> Result<Answer> {
+fn try_hook(options: &hook::Options) -> Result<Answer> {
     if !options.wake {
         sys::exit_after(hook::TIME_LIMIT).map_err(|error| Error::io("setting a timer", &error))?;
     }
     let mut input = Vec::new();
     let read = io::stdin().read_to_end(&mut input);
     read.map_err(|error| Error::io("standard input", &error))?;
-    let call = Call::new(
-        &options.tool,
-        &options.event,
-        &input,
-        options.everywhere,
-        options.wake,
-    )?;
+    let call = Call::new(options, &input)?;
     if !options.wake {
-        call.run(&mut |text| write_now(io::stdout(), text))?;
+        hook::run(&call, &mut |text| write_now(io::stdout(), text))?;
         return Ok(Answer::Yes);
     }
     let has_woken = hook::wait_to_wake(&call, &mut |text| write_now(io::stderr(), text))?;

@@ -5,15 +5,17 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::cwd;
+use crate::address::AddressBook;
+use crate::agent;
 use crate::api::Status;
 use crate::cli::output::columns::{Table, cell};
 use crate::cli::output::console::{Console, complain};
 use crate::cli::parse::{Answer, Command, Flag, Handler};
-use crate::client::{Client, PATIENCE, peek};
+use crate::client::{Client, PATIENCE};
 use crate::daemon;
 use crate::error::{Code, Error, Result};
-use crate::mail::Speaker;
-use crate::os::sys;
+use crate::mail::{Inbox, Messenger};
+use crate::os::{sys, threads};
 use crate::project::{Project, Store};
 use crate::session::Agent;
 
@@ -25,12 +27,17 @@ pub static START: Command = Command {
     handler: &Handler::new(start),
 };
 
+static ALL: Flag = Flag::new("all", "Stop every daemon of this user.").short('a');
+
 pub static STOP: Command = Command {
     name: "stop",
     summary: "Stop the daemon",
     page: "tala-daemon",
     json: true,
-    handler: &Handler::new(stop),
+    handler: &Handler::<bool> {
+        flags: &[(&ALL, |all| all)],
+        ..Handler::new(stop)
+    },
 };
 
 pub static STATUS: Command = Command {
@@ -87,10 +94,7 @@ impl Report {
             daemon_running: status.is_some(),
             status,
             agents: agents.unwrap_or_default(),
-            unread: console
-                .json
-                .then(|| unread(store.project.as_ref()?).ok())
-                .flatten(),
+            unread: console.json.then(|| unread(store).ok()).flatten(),
         }
     }
 
@@ -104,11 +108,10 @@ impl Report {
     }
 }
 
-/// How many messages `tala wait` would print here.
-fn unread(project: &Project) -> Result<usize> {
-    let speaker = Speaker::find(Some(project), None)?;
-    let home = speaker.home.as_ref().unwrap_or(project);
-    peek::unread_everywhere(home, &speaker.inbox(home)?)
+/// How many messages the speaker has here.
+fn unread(store: &Store) -> Result<usize> {
+    let book = AddressBook::new(&store.root);
+    Inbox::of(&Messenger::new(&book, None, PATIENCE)).count()
 }
 
 fn start((): (), console: &mut Console) -> Result<Answer> {
@@ -122,7 +125,34 @@ fn start((): (), console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-fn stop((): (), console: &mut Console) -> Result<Answer> {
+/// One daemon that hangs does not keep the others running.
+fn stop_all(console: &mut Console) -> Result<Answer> {
+    let stop = |store: &Store| Client::new(store.clone(), PATIENCE).stop();
+    let stores = agent::own_daemons()?;
+    let mut reports = Vec::new();
+    let mut failure = None;
+    for (store, stopped) in stores.iter().zip(threads::map(&stores, stop)) {
+        match stopped {
+            Ok(false) => {}
+            Ok(true) if console.json => reports.push(Report::new(store, None, console)),
+            Ok(true) => console.say(format_args!("{}: daemon stopped", store.root.display()))?,
+            Err(error) => {
+                if let Some(earlier) = failure.replace(error) {
+                    console.fail(&earlier);
+                }
+            }
+        }
+    }
+    if console.json {
+        console.document(&reports)?;
+    }
+    failure.map_or(Ok(Answer::Yes), Err)
+}
+
+fn stop(all: bool, console: &mut Console) -> Result<Answer> {
+    if all {
+        return stop_all(console);
+    }
     let client = client()?;
     let state = if client.stop()? {
         "stopped"

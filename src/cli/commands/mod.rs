@@ -119,10 +119,10 @@ fn completions(wanted: CompletionsOf, console: &mut Console) -> Result<Answer> {
         CompletionsOf::Zsh => return script(&shells::zsh(&TABLE), console),
         CompletionsOf::Fish => return script(&shells::fish(&TABLE), console),
         CompletionsOf::Addresses => AddressBook::new(&cwd()?).addresses()?,
-        CompletionsOf::Sessions(None) => peek::session_names(&Project::require(&cwd()?)?)?,
+        CompletionsOf::Sessions(None) => peek::session_names(&Project::require(&cwd()?)?.store())?,
         CompletionsOf::Sessions(Some(address)) => {
             let recipient = AddressBook::new(&cwd()?).resolve(address.as_ref())?;
-            peek::session_names(&recipient.project)?
+            peek::session_names(&recipient.project.store())?
         }
     };
     for word in words {

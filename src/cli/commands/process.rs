@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::cwd;
 use crate::address::AddressBook;
-use crate::agent::{self, Process};
+use crate::agent::{self, Process, Register};
 use crate::cli::output::columns::{Cell, Table, cell, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{self, Answer, Argument, Command, Count, Flag, Handler, Name, Operand};
@@ -43,12 +43,18 @@ struct RunOptions {
 
 /// The command replaces tala, so its terminal, its signals and its exit status are its own.
 fn run(options: RunOptions, console: &mut Console) -> Result<Answer> {
-    let Name(agent) = options.agent;
+    let Name(spec) = options.agent;
     let program = &options.command[0];
-    agent::mark_self(&Project::require(&cwd()?)?, &agent)?;
+    let store = Project::require(&cwd()?)?.store();
+    let name = Register::open(&store, &agent::scan(Some(&store))?.agents)?.run(&spec)?;
+    if name != spec {
+        console.warn(format_args!(
+            "{spec}: another agent here has that name, so this one is {name}"
+        ));
+    }
     let error = std::process::Command::new(program)
         .args(&options.command[1..])
-        .env("TALA_AGENT", agent)
+        .env("TALA_AGENT", name)
         .exec();
     console.fail(&Error::io(program.display(), &error));
     Ok(Answer::Status(if error.kind() == ErrorKind::NotFound {
@@ -121,7 +127,7 @@ fn ps(options: PsOptions, console: &mut Console) -> Result<Answer> {
     let agents = filter.select(&book.here)?;
     let answer = Answer::from(!is_filtered || !agents.is_empty());
     if options.short {
-        print_tally(&Tally::of(&agents), console)?;
+        print_tally(&Tally::of(&agents, &book), console)?;
     } else if console.json {
         console.document(&AgentRow::all(&agents, &book))?;
     } else if is_filtered && agents.is_empty() {

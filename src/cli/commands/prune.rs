@@ -6,13 +6,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::target::{self, with_messenger};
-use crate::address::Recipient;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
 use crate::project::StateFile;
-use crate::session::{Prune, Pruned};
+use crate::session::{Prune, Pruned, Reference};
 use crate::text::plural;
 
 static TO: Flag = Flag::new("to", "Prune the project at this address.")
@@ -26,11 +25,11 @@ static SESSION: Flag = Flag::new("session", "Delete this session and its message
     .takes("NAME")
     .completes(target::SESSIONS)
     .more("With `--older-than` or `--message` it only narrows them, and the session stays.");
-static MESSAGE: Flag = Flag::new("message", "Delete the message with this id.")
+static MESSAGE: Flag = Flag::new("message", "Delete the message with this id or ref.")
     .takes("ID")
-    .more("It may be repeated.");
+    .more("It may be repeated, for messages of one project.");
 static DAMAGED: Flag = Flag::new("damaged", "Set the journal's damaged lines aside.")
-    .more("They are added to `.tala/state/journal.damaged`, and all other lines are kept.");
+    .more("They are added to `journal.damaged` in the store, and all other lines are kept.");
 static DRY_RUN: Flag = Flag::new("dry-run", "Only count what would be deleted.");
 
 pub static PRUNE: Command = Command {
@@ -63,7 +62,7 @@ struct Options {
     to: Vec<OsString>,
     older_than: Option<Duration>,
     sessions: Vec<Name>,
-    messages: Vec<u64>,
+    messages: Vec<Reference>,
     damaged: bool,
     dry_run: bool,
 }
@@ -85,7 +84,7 @@ fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
     let prune = Prune {
         older_than: options.older_than.map(|age| age.as_secs_f64()),
         session: options.sessions.pop().map(|name| name.0),
-        messages: options.messages,
+        messages: options.messages.iter().map(|message| message.id).collect(),
         damaged: options.damaged,
         dry_run: options.dry_run,
     };
@@ -99,20 +98,21 @@ fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
         ));
     }
     with_messenger(None, PATIENCE, console, |messenger, console| {
-        let project = match to
-            .map(|address| messenger.book.resolve(&address))
-            .transpose()?
-        {
-            Some(Recipient { agent: Some(_), .. }) => {
-                let why =
-                    "--to: prune deletes everyone's messages, so give a project and not an agent";
-                return Err(Error::usage(why));
-            }
-            Some(Recipient { project, .. }) => project,
-            None => messenger.project(None)?,
-        };
-        let pruned = messenger.prune(&project, &prune)?;
-        let aside = project.store().file(StateFile::Damaged);
+        let recipient = to.map(|address| messenger.resolve(&address)).transpose()?;
+        if recipient.as_ref().is_some_and(|it| it.agent.is_some()) {
+            let why = "--to: prune deletes everyone's messages, so give a project and not an agent";
+            return Err(Error::usage(why));
+        }
+        let mut store = recipient.map(|recipient| recipient.project.store());
+        if store.is_none() && options.messages.iter().any(Reference::is_bare) {
+            store = Some(messenger.store(None)?);
+        }
+        for message in options.messages.iter().filter(|it| !it.is_bare()) {
+            store = Some(messenger.holder(message, store.as_ref())?);
+        }
+        let store = store.map_or_else(|| messenger.store(None), Ok)?;
+        let pruned = messenger.prune(&store, &prune)?;
+        let aside = store.file(StateFile::Damaged);
         let mut line = if prune.damaged {
             let verb = if prune.dry_run { "would set" } else { "set" };
             format!(

@@ -3,26 +3,24 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::time::{Duration, Instant};
-
-use serde::Serialize;
+use std::time::Duration;
 
 use super::target::{self, print_warnings, with_messenger};
 use super::transcript;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
-use crate::session::{MESSAGE_LIMIT, Message, check_content};
+use crate::session::{MESSAGE_LIMIT, Message, Reference, check_content};
 
 static TO: Flag = Flag::new("to", "Send to this address.")
     .takes("ADDRESS")
     .completes(target::ADDRESSES)
     .more("It may be repeated. Each recipient gets the message once, and if one address is wrong, nothing is sent.");
-static REPLY_TO: Flag = Flag::new("reply-to", "Answer the message with this id.")
+static REPLY_TO: Flag = Flag::new("reply-to", "Answer the message with this id or ref.")
     .takes("ID")
-    .more("The answer goes to that message's session, and to its sender alone. If another project holds that message, `--to` names it.");
+    .more("The answer goes to that message's session, and to its sender alone. A ref works from any directory. With a bare id, `--to` names the project that holds the message, if that is another.");
 static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.").takes("KEY").more(
     "A key belongs to one sender and recipient in one session, and lasts as long as its message. \
      Using it again for other text is an error.",
@@ -60,18 +58,10 @@ struct Options {
     to: Vec<OsString>,
     session: Option<Name>,
     key: Option<Name>,
-    reply_to: Option<u64>,
+    reply_to: Option<Reference>,
     wait: bool,
     timeout: Option<Duration>,
     text: Option<OsString>,
-}
-
-/// An element of the JSON for several addresses.
-#[derive(Serialize)]
-struct Outcome<'a> {
-    to: String,
-    message: &'a Message,
-    reply: Option<Message>,
 }
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
@@ -82,7 +72,6 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     let timeout = options
         .wait
         .then(|| options.timeout.unwrap_or(DEFAULT_TIMEOUT));
-    let addresses = options.to.clone();
     with_messenger(options.name, patience, console, |messenger, console| {
         let plan = messenger.plan(SendOptions {
             to: options.to,
@@ -91,12 +80,30 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             reply_to: options.reply_to,
             shows_sender: console.json,
         })?;
-        let sent = messenger.send(&plan, content(options.text, console)?)?;
+        let mut sent = messenger.send(&plan, content(options.text, console)?)?;
         print_warnings(messenger, console);
         match (&sent[..], timeout) {
             ([one], None) => console.report(&one.message, receipt(one, messenger))?,
-            ([one], Some(timeout)) => wait_for_one(one, timeout, messenger, console)?,
-            (several, _) => gather(several, &addresses, timeout, messenger, console)?,
+            ([one], Some(timeout)) => messenger.ask(one, timeout, &mut |reply| {
+                if console.json {
+                    console.document(reply)?;
+                }
+                show(reply, console)
+            })?,
+            (several, None) if console.json => console.document(&several)?,
+            (several, None) => {
+                for sent in several {
+                    console.say(receipt(sent, messenger))?;
+                }
+            }
+            (_, Some(timeout)) => {
+                messenger.gather(&mut sent, timeout, &mut |reply| show(reply, console))?;
+                if console.json {
+                    console.document(&sent)?;
+                    console.flush()?;
+                }
+                messenger.conclude(&sent, timeout)?;
+            }
         }
         Ok(Answer::Yes)
     })
@@ -119,10 +126,15 @@ fn content(operand: Option<OsString>, console: &Console) -> Result<String> {
     String::from_utf8(bytes).map_err(|_| Error::usage("message: not valid UTF-8"))
 }
 
-fn receipt(Sent { recipient, message }: &Sent, messenger: &Messenger) -> String {
+fn receipt(
+    Sent {
+        target, message, ..
+    }: &Sent,
+    messenger: &Messenger<'_>,
+) -> String {
     let mut line = format!("sent #{} to session {}", message.id, message.session_name);
-    if messenger.book.here.home.as_ref() != Some(&recipient.project) {
-        line += &format!(" of {}", recipient.project.root.display());
+    if !messenger.is_here(&target.store) {
+        line += &format!(" of {}", target.store.root.display());
     }
     if let Some(to) = &message.to {
         line += &format!(", for {to}");
@@ -130,82 +142,10 @@ fn receipt(Sent { recipient, message }: &Sent, messenger: &Messenger) -> String 
     line
 }
 
-fn no_reply(from: &str, timeout: Duration) -> Error {
-    let timeout = humantime::format_duration(timeout);
-    Error::new(
-        Code::Timeout,
-        format!("send: no reply{from} within {timeout}"),
-    )
-}
-
-fn wait_for_one(
-    sent: &Sent,
-    timeout: Duration,
-    messenger: &mut Messenger,
-    console: &mut Console,
-) -> Result<()> {
-    let answered = messenger.answer(sent, Instant::now() + timeout);
-    let reply = match answered.and_then(|reply| reply.ok_or_else(|| no_reply("", timeout))) {
-        Ok(reply) => reply,
-        Err(error) if error.code == Code::Conflict => return Err(error),
-        Err(error) => return Err(error.and(messenger.later_reply_hint(sent))),
-    };
-    if console.json {
-        console.document(&reply)?;
-    } else {
-        transcript::print(&reply, console)?;
+/// Prints `reply` unless the output is JSON, and returns once all output has left the process.
+fn show(reply: &Message, console: &mut Console) -> Result<()> {
+    if !console.json {
+        transcript::print(reply, console)?;
     }
-    console.flush()?;
-    messenger.acknowledge(&reply, &sent.recipient.project);
-    Ok(())
-}
-
-/// Reports a message to several addresses, and with a `timeout`, their replies.
-///
-/// A reply stays in its journal, so asking for one after another costs no more than the slowest.
-fn gather(
-    sent: &[Sent],
-    addresses: &[OsString],
-    timeout: Option<Duration>,
-    messenger: &mut Messenger,
-    console: &mut Console,
-) -> Result<()> {
-    let deadline = timeout.map(|timeout| Instant::now() + timeout);
-    let mut outcomes = Vec::new();
-    for (sent, address) in sent.iter().zip(addresses) {
-        let answered = deadline.map_or(Ok(None), |deadline| messenger.answer(sent, deadline));
-        let reply = answered
-            .inspect_err(|error| console.warn(error))
-            .unwrap_or(None);
-        match &reply {
-            _ if console.json => {}
-            Some(reply) => transcript::print(reply, console)?,
-            None if deadline.is_none() => console.say(receipt(sent, messenger))?,
-            None => {}
-        }
-        console.flush()?;
-        outcomes.push(Outcome {
-            to: address.to_string_lossy().into(),
-            message: &sent.message,
-            reply,
-        });
-    }
-    if console.json {
-        console.document(&outcomes)?;
-        console.flush()?;
-    }
-    let mut silent = Vec::new();
-    for (sent, outcome) in sent.iter().zip(&outcomes) {
-        match &outcome.reply {
-            Some(reply) => messenger.acknowledge(reply, &sent.recipient.project),
-            None => silent.push(outcome.to.as_str()),
-        }
-    }
-    match timeout.filter(|_| !silent.is_empty()) {
-        Some(timeout) => {
-            let error = no_reply(&format!(" from {}", silent.join(", ")), timeout);
-            Err(error.and("; the message was stored, and `tala wait` gets later replies"))
-        }
-        None => Ok(()),
-    }
+    console.flush()
 }

@@ -7,13 +7,16 @@ use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
 use crate::client::PATIENCE;
 use crate::error::Result;
-use crate::session::Page;
+use crate::session::{Page, Reference};
 use crate::time::Timestamp;
 
 static SINCE: Flag = Flag::new("since", "Only messages after the one with this id.").takes("ID");
 static FROM: Flag = Flag::new("from", "Only messages from this sender.").takes("NAME");
-static MESSAGE: Flag =
-    Flag::new("message", "Only the message with this id, in any session.").takes("ID");
+static MESSAGE: Flag = Flag::new(
+    "message",
+    "Only the message with this id or ref, in any session.",
+)
+.takes("ID");
 static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
     .short('n')
     .takes("N");
@@ -94,7 +97,7 @@ struct Options {
     session: Option<Name>,
     from: Option<String>,
     limit: Option<usize>,
-    message: Option<u64>,
+    message: Option<Reference>,
     since: Option<u64>,
 }
 
@@ -106,10 +109,12 @@ fn history(options: Options, console: &mut Console) -> Result<Answer> {
     };
     let session = options.session.map(|name| name.0);
     let messages = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
-        let project = messenger.project(options.target.to.as_deref())?;
-        match options.message {
-            Some(id) => Ok(vec![messenger.message(&project, id)?]),
-            None => messenger.history(&project, session.as_deref(), &page),
+        let to = options.target.to.as_deref();
+        match &options.message {
+            Some(wanted) => Ok(vec![
+                messenger.message(&messenger.store_with(wanted, to)?, wanted)?,
+            ]),
+            None => messenger.history(&messenger.store(to)?, session.as_deref(), &page),
         }
     })?;
     if console.json {
@@ -124,8 +129,8 @@ fn history(options: Options, console: &mut Console) -> Result<Answer> {
 
 fn list(options: Options, console: &mut Console) -> Result<Answer> {
     let sessions = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
-        let project = messenger.project(options.target.to.as_deref())?;
-        messenger.sessions(&project)
+        let store = messenger.store(options.target.to.as_deref())?;
+        messenger.sessions(&store)
     })?;
     if console.json {
         console.document(&sessions)?;
@@ -165,8 +170,8 @@ fn reopen(options: Options, console: &mut Console) -> Result<Answer> {
 fn set_closed(options: Options, closed: bool, console: &mut Console) -> Result<Answer> {
     let Name(name) = options.session.unwrap_or_default();
     let session = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
-        let project = messenger.project(options.target.to.as_deref())?;
-        messenger.set_closed(&project, &name, closed)
+        let store = messenger.store(options.target.to.as_deref())?;
+        messenger.set_closed(&store, &name, closed)
     })?;
     let state = if closed { "closed" } else { "open" };
     console.report(

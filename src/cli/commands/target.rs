@@ -1,13 +1,15 @@
 //! What the messaging commands share: which project they are aimed at, and who is speaking.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use super::cwd;
+use crate::address::AddressBook;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Completion, Flag, Name};
-use crate::error::Result;
+use crate::cli::parse::{Argument, Completion, Flag, Name};
+use crate::error::{Error, Result};
 use crate::mail::Messenger;
+use crate::session::Reference;
 
 pub const ADDRESSES: Completion = Completion::Listed("addresses");
 pub const SESSIONS: Completion = Completion::Listed("sessions");
@@ -34,21 +36,30 @@ pub struct TargetOptions {
     pub name: Option<Name>,
 }
 
+impl Argument for Reference {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        let parsed = value.to_str().and_then(|text| text.parse().ok());
+        let why = "is neither a message's id, which is a whole number, nor its ref";
+        parsed.ok_or_else(|| Error::usage(format!("{what}: `{}` {why}", value.display())))
+    }
+}
+
 /// Runs `work` with a messenger, and prints its warnings whether or not it fails.
 pub fn with_messenger<T>(
     name: Option<Name>,
     patience: Duration,
     console: &mut Console,
-    work: impl FnOnce(&mut Messenger, &mut Console) -> Result<T>,
+    work: impl FnOnce(&Messenger<'_>, &mut Console) -> Result<T>,
 ) -> Result<T> {
-    let mut messenger = Messenger::new(&cwd()?, name.map(|name| name.0), patience);
-    let result = work(&mut messenger, console);
-    print_warnings(&mut messenger, console);
+    let book = AddressBook::new(&cwd()?);
+    let messenger = Messenger::new(&book, name.map(|name| name.0), patience);
+    let result = work(&messenger, console);
+    print_warnings(&messenger, console);
     result
 }
 
-pub fn print_warnings(messenger: &mut Messenger, console: &Console) {
-    for warning in messenger.warnings.drain(..) {
+pub fn print_warnings(messenger: &Messenger<'_>, console: &Console) {
+    for warning in messenger.take_warnings() {
         console.warn(warning);
     }
 }

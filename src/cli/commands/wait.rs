@@ -11,7 +11,7 @@ use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
-use crate::mail::{Backlog, DEFAULT_TIMEOUT, Mailbox, Messenger, Received, WaitOptions, Warning};
+use crate::mail::{DEFAULT_TIMEOUT, Inbox, Received, WaitOptions, Warning};
 use crate::session::Message;
 use crate::time;
 
@@ -74,65 +74,55 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     let wait = WaitOptions {
         only: options.target.to,
         session: options.session.map(|name| name.0),
-        follows,
-        deadline: Instant::now() + timeout,
+        drains: !follows,
     };
+    let deadline = Instant::now() + timeout;
+    let patience = patience_within(timeout);
     with_messenger(
         options.target.name,
-        patience_within(timeout),
+        patience,
         console,
         |messenger, console| {
-            let mut mailbox = Mailbox::open(messenger, wait)?;
+            let mut inbox = Inbox::to_wait_in(messenger, wait)?;
             let mut has_printed = false;
             loop {
-                let mut backlog = mailbox.next(messenger, &mut |warning| console.warn(warning))?;
-                let is_over = backlog.is_empty();
-                print(&mut backlog, follows, messenger, console)?;
-                if is_over {
-                    break;
-                }
-                has_printed = true;
-                for error in backlog.acknowledge() {
-                    let warning = Warning::NotMarkedRead {
-                        cause: error.message,
-                    };
+                let has_messages = inbox.wait(deadline, &|| print_warnings(messenger, console))?;
+                has_printed |= has_messages;
+                print(&mut inbox, follows, console)?;
+                if let Err(error) = inbox.acknowledge() {
+                    let warning = Warning::NotMarkedRead(error.message);
                     // A follower cannot go on, because the same messages would come again at once.
                     if follows {
                         return Err(Error::new(error.code, warning.to_string()));
                     }
                     console.warn(warning);
                 }
-                if !follows {
+                if !follows || !has_messages {
                     break;
                 }
             }
             if has_printed {
                 return Ok(Answer::Yes);
             }
-            let reader = messenger.speaker()?.identity.name;
-            let timeout = humantime::format_duration(timeout);
-            Err(Error::new(
-                Code::Timeout,
-                format!("wait: no message for {reader} from anyone else within {timeout}"),
-            ))
+            let (reader, timeout) = (
+                messenger.identity()?.name,
+                humantime::format_duration(timeout),
+            );
+            let why = format!("wait: no message for {reader} from anyone else within {timeout}");
+            Err(Error::new(Code::Timeout, why))
         },
     )
 }
 
-/// Prints `backlog` as it is fetched, and returns only once all of it has left the process.
-fn print(
-    backlog: &mut Backlog,
-    follows: bool,
-    messenger: &mut Messenger,
-    console: &mut Console,
-) -> Result<()> {
+/// Prints what `inbox` has in hand as it is fetched, and returns only once all of it has left the process.
+fn print(inbox: &mut Inbox<'_>, follows: bool, console: &mut Console) -> Result<()> {
     let is_array = console.json && !follows;
     let mut separator = "";
     console.text(if is_array { "[" } else { "" })?;
-    while let Some(Received { message, project }) = backlog.take(messenger) {
+    while let Some(Received { message, store }) = inbox.take() {
         let element = Element {
             message: &message,
-            project: project.root.to_string_lossy(),
+            project: store.root.to_string_lossy(),
         };
         if is_array {
             console.text(separator)?;
@@ -142,12 +132,12 @@ fn print(
             console.document(&element)?;
         } else {
             transcript::print(&message, console)?;
-            let hint = format!("Reply: {}", messenger.reply_command(&message, &project));
+            let hint = format!("Reply: {}", inbox.messenger.reply_command(&message));
             let hint = console.paint(&hint, Style::Dim);
             console.line(format_args!("{hint}"))?;
         }
     }
     console.text(if is_array { "]\n" } else { "" })?;
-    print_warnings(messenger, console);
+    print_warnings(inbox.messenger, console);
     console.flush()
 }

@@ -21,6 +21,7 @@ fn inbox(daemon: &Daemon, request: &RouteRequest<'_>) -> Result<UnreadQuery> {
             name: request.get("reader")?.unwrap_or_default(),
             checkout: request.get("checkout")?,
             unnamed: flag("unnamed")?,
+            conversation: request.get("conversation")?,
         },
         started_at: request.get("born")?,
         only_local: flag("native")?,
@@ -105,6 +106,7 @@ pub fn mark_read<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Resu
         name: receipt.reader.clone(),
         checkout: receipt.checkout,
         unnamed: receipt.unnamed,
+        conversation: receipt.conversation,
     };
     daemon
         .sessions

@@ -17,7 +17,7 @@ use super::lines::{self, Ending, Span};
 use super::record::{Change, JournalRecord, StoredMessage};
 use super::{Agent, Identity, Page, Session, SessionId, Visitor};
 use crate::error::Result;
-use crate::hash::hash;
+use crate::hash::{Id, hash};
 use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
 use people::{People, Person, PersonId};
@@ -68,7 +68,7 @@ pub struct Index {
     /// The messages that were first stored elsewhere, or by the first release.
     foreign: Set,
     /// The marks of the messages that are not foreign.
-    marks: Vec<String>,
+    marks: Vec<Id>,
     /// The messages that answer another.
     answers: Set,
     open_sessions: usize,
@@ -200,24 +200,41 @@ impl Index {
         index
     }
 
-    fn join(&mut self, entry: u32, agent: Identity<&str>, wrote: bool) -> PersonId {
-        let id = self.people.enrol(agent);
-        let person = self.people.get_mut(id);
+    /// Gives `agent` a part in a session. Returns the person of its name, and that of its
+    /// conversation if it has one.
+    fn join(
+        &mut self,
+        entry: u32,
+        agent: Identity<&str>,
+        wrote: bool,
+    ) -> (PersonId, Option<PersonId>) {
+        let named = self.people.enrol(agent);
+        let conversation = self.people.enrol_conversation(agent);
         if wrote {
-            person.wrote_in.insert(entry);
+            // What is said there from now on may be for this conversation, but not for a successor.
+            let writer = self.people.get_mut(conversation.unwrap_or(named));
+            writer.wrote_in.insert(entry);
+            writer.first_wrote.get_or_insert(self.slots.len() as u32);
             let visitors = &mut self.entries[entry as usize].visitors;
             visitors.extend(agent.visitor().filter(|id| !visitors.contains(id)));
-        } else {
-            person.read_in.insert(entry);
         }
-        id
+        if !wrote || conversation.is_some() {
+            self.people.get_mut(named).read_in.insert(entry);
+        }
+        (named, conversation)
     }
 
     fn add_message(&mut self, record: &JournalRecord<'_>, message: &StoredMessage<'_>, span: Span) {
         let entry = self.entry_of(record);
         let position = self.slots.len() as u32;
-        let sender = self.join(entry, message.sender, true);
-        let to = message.to.map_or(EVERYONE, |to| self.people.enrol(to));
+        let (sender, conversation) = self.join(entry, message.sender, true);
+        if let Some(conversation) = conversation {
+            self.people.get_mut(conversation).sent.insert(position);
+        }
+        let to = message.to.map_or(EVERYONE, |to| {
+            let conversation = self.people.enrol_conversation(to);
+            conversation.unwrap_or_else(|| self.people.enrol(to))
+        });
         let Span { offset, length } = span;
         self.slots.push(Slot {
             id: message.id,
@@ -246,7 +263,7 @@ impl Index {
         if message.reply_to.is_some() {
             self.answers.insert(position);
         }
-        if !self.marks.iter().any(|mark| mark == message.home) {
+        if !message.mark.is_some_and(|mark| self.marks.contains(&mark)) {
             self.foreign.insert(position);
         }
     }
@@ -297,9 +314,11 @@ impl Index {
             passed_over
                 .extend(older.filter(|&position| self.slots[position as usize].to == EVERYONE));
         }
-        let reader = self.join(entry, reader, false);
+        let (named, conversation) = self.join(entry, reader, false);
         for position in passed_over.into_iter().chain(marked.iter().copied()) {
-            self.people.get_mut(reader).read.insert(position);
+            for reader in conversation.into_iter().chain([named]) {
+                self.people.get_mut(reader).read.insert(position);
+            }
         }
         let session = &mut self.entries[entry as usize];
         for position in marked {
@@ -337,8 +356,8 @@ impl Index {
     }
 
     /// The mark for a new message.
-    pub fn mark(&self) -> &str {
-        self.marks.last().map_or("", String::as_str)
+    pub fn mark(&self) -> Option<Id> {
+        self.marks.last().copied()
     }
 
     pub fn next_session(&self) -> SessionId {

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::set::Set;
+use crate::agent::ConversationId;
 use crate::session::{Checkout, Identity};
 
 /// An index into [`People`].
 pub type PersonId = u32;
 
-/// What one identity has done. The sets hold positions of messages, or for sessions, of those.
+/// What one name or one conversation has done. What a conversation does counts for its name too.
+/// The sets hold positions of messages, or for sessions, of those.
 #[derive(Default)]
 pub struct Person {
     /// With the name that it used last.
@@ -20,6 +22,8 @@ pub struct Person {
     pub wrote_in: Set,
     /// The sessions that it has read in, or is a member of with no message of its own.
     pub read_in: Set,
+    /// The position of the first message that it wrote, or that followed one since pruned.
+    pub first_wrote: Option<u32>,
     /// How many of its messages are in open sessions.
     pub open_count: u64,
     /// Every name that it has had. Only a project's unnamed agent has more than one.
@@ -32,6 +36,7 @@ pub struct People {
     /// Everyone who has had each name.
     pub by_name: BTreeMap<String, Vec<PersonId>>,
     unnamed: HashMap<Checkout, PersonId>,
+    pub by_conversation: HashMap<ConversationId, PersonId>,
 }
 
 impl People {
@@ -60,7 +65,7 @@ impl People {
         self.named(agent.name).iter().copied().find(is_it)
     }
 
-    /// The person with this identity, who is added if need be.
+    /// The person with this name in this checkout, who is added if need be.
     pub fn enrol(&mut self, agent: Identity<&str>) -> PersonId {
         let id = self.find(agent).unwrap_or_else(|| {
             let id = self.all.len() as PersonId;
@@ -71,7 +76,10 @@ impl People {
         });
         let person = &mut self.all[id as usize];
         if person.identity.name != agent.name || person.names.is_empty() {
-            person.identity = agent.owned();
+            person.identity = Identity {
+                conversation: None,
+                ..agent.owned()
+            };
             if !person.names.iter().any(|name| name == agent.name) {
                 person.names.push(agent.name.into());
                 self.by_name.entry(agent.name.into()).or_default().push(id);
@@ -80,7 +88,26 @@ impl People {
         id
     }
 
-    /// Everyone whose messages and read marks count as those of `agent`.
+    /// The person of `agent`'s conversation, if it has one, who is added if need be.
+    pub fn enrol_conversation(&mut self, agent: Identity<&str>) -> Option<PersonId> {
+        let id = self
+            .by_conversation
+            .entry(agent.conversation?)
+            .or_insert_with(|| {
+                self.all.push(Person {
+                    identity: agent.owned(),
+                    ..Person::default()
+                });
+                self.all.len() as PersonId - 1
+            });
+        Some(*id)
+    }
+
+    pub fn conversation_of(&self, agent: Identity<&str>) -> Option<PersonId> {
+        self.by_conversation.get(&agent.conversation?).copied()
+    }
+
+    /// Everyone whose messages and read marks count as those of `agent`'s name.
     ///
     /// For a bare name that is everyone of the name. For an agent in a checkout it is that agent,
     /// and the bare form of each name that it has had.

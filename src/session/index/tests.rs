@@ -10,12 +10,12 @@ fn agent(name: &str, checkout: Option<Checkout>) -> Identity<&str> {
     Identity {
         name,
         checkout,
-        unnamed: false,
+        ..Identity::default()
     }
 }
 
 fn visitor(number: u8) -> Option<Checkout> {
-    CheckoutId::parse(&number.to_string()).map(Checkout::Visitor)
+    number.to_string().parse().ok().map(Checkout::Visitor)
 }
 
 /// Each record is a millisecond later than the last message.
@@ -41,6 +41,7 @@ fn send(index: &mut Index, session: u64, sender: Identity<&str>, to: Option<Iden
         id: index.last_message + 1,
         sender,
         to,
+        mark: index.mark(),
         ..StoredMessage::default()
     };
     apply(index, session, Change::Message(message));
@@ -64,15 +65,9 @@ fn unread_in(index: &Index, query: &UnreadQuery) -> Vec<u64> {
         .iter()
         .map(|slot| slot.id)
         .collect();
-    if query.reader.checkout.is_some()
-        && let Some(count) = index.summary("").unread(query)
-    {
-        assert_eq!(count, ids.len());
-    }
-    if query.reader.checkout.is_some()
-        && let Some(has_unread) = index.summary("").has_unread(query)
-    {
-        assert_eq!(has_unread, !ids.is_empty());
+    for asked in [&[][..], std::slice::from_ref(query)] {
+        let kept = index.summary(None, asked).unread(query);
+        assert!(kept == Some(ids.len()) || (kept.is_none() && asked.is_empty()));
     }
     ids
 }
@@ -138,7 +133,7 @@ fn a_closed_session_is_over_only_for_newcomers() {
 #[test]
 fn a_young_agent_gets_what_is_its_own_or_new_or_read_by_nobody() {
     let mut index = Index::default();
-    index.marks.push(String::new());
+    index.marks.push(Id::default());
     let ann = agent("ann", HERE);
     for to in [None, None, Some(agent("young", HERE)), None] {
         send(&mut index, 1, ann, to);
@@ -152,6 +147,25 @@ fn a_young_agent_gets_what_is_its_own_or_new_or_read_by_nobody() {
         query.started_at = Some(Timestamp::from_millis(born));
         assert_eq!(unread_in(&index, &query), expected);
     }
+}
+
+#[test]
+fn a_conversation_gets_its_answers_under_any_name_and_a_successor_none() {
+    let talking = |name, session| Identity {
+        conversation: Some(Id::of(session)),
+        ..agent(name, visitor(1))
+    };
+    let (asker, dba) = (talking("claude", "first"), agent("dba", HERE));
+    let mut index = Index::default();
+    send(&mut index, 1, asker, None);
+    send(&mut index, 1, dba, Some(asker));
+    send(&mut index, 1, dba, None);
+    send(&mut index, 1, talking("claude", "second"), None);
+    assert_eq!(unread(&index, talking("claude", "second")), [0; 0]);
+    assert_eq!(unread(&index, agent("claude", visitor(1))), [0; 0]);
+    assert_eq!(unread(&index, asker), [2, 3]);
+    read(&mut index, 1, talking("claude-2", "first"), 2);
+    assert_eq!(unread(&index, asker), [3]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::people::PersonId;
 use super::set::Set;
 use super::{EVERYONE, Index, Slot};
-use crate::session::summary::{Counts, Summary};
+use crate::session::summary::Summary;
 use crate::session::{Checkout, Identity, Session, SessionId, UnreadQuery};
 use crate::time::Timestamp;
 
@@ -21,16 +21,32 @@ impl Index {
         self.unread_set(query).len()
     }
 
+    /// The rule. An agent gets what is for its name, and what is for its conversation.
     fn unread_set(&self, query: &UnreadQuery) -> Set {
-        self.unread_of(&self.people.aliases_of(query.reader.borrowed()), query)
+        let reader = query.reader.borrowed();
+        let first = self.position_after(query.since);
+        let mut unread = self.for_name(&self.people.aliases_of(reader), query, first);
+        if let Some(id) = self.people.conversation_of(reader) {
+            unread.add_all(&self.for_conversation(id, query, first));
+            unread.remove_all(&self.people.get(id).sent);
+            unread.remove_all(&self.people.get(id).read);
+        }
+        if query.only_local {
+            unread.remove_all(&self.foreign);
+        }
+        for id in self.visiting_namesakes(reader) {
+            let mut sent = self.people.get(id).sent.from(first);
+            sent.keep_only(&self.for_everyone);
+            unread.remove_all(&sent);
+        }
+        unread
     }
 
-    /// The unread messages of the reader whose aliases are `people`.
+    /// The unread messages from `first` on of the name whose aliases are `people`.
     ///
     /// The rules that are one operation on sets come first, so that few messages are left for those
     /// that look at each message.
-    fn unread_of(&self, people: &[PersonId], query: &UnreadQuery) -> Set {
-        let first = self.position_after(query.since);
+    fn for_name(&self, people: &[PersonId], query: &UnreadQuery, first: u32) -> Set {
         let mut unread = self.addressed_to(people, query.session.as_deref(), first);
         if let Some(started_at) = query.started_at {
             // Of the messages for everyone that others have read, it gets only those of its time.
@@ -39,20 +55,25 @@ impl Index {
             unread.remove_all(&self.read_by_anyone);
             unread.add_all(&newer);
         }
-        if query.only_local {
-            unread.remove_all(&self.foreign);
-        }
         for &id in people {
             unread.remove_all(&self.people.get(id).sent);
             unread.remove_all(&self.people.get(id).read);
         }
-        for id in self.visiting_namesakes(query.reader.borrowed()) {
-            let mut sent = self.people.get(id).sent.from(first);
-            sent.keep_only(&self.for_everyone);
-            unread.remove_all(&sent);
-        }
         self.remove_other_sessions(&mut unread, people, query.joined);
         unread
+    }
+
+    /// The answers to the conversation `id`. Away from its own checkout, those include what has been
+    /// said to everyone in its sessions since it began to write.
+    fn for_conversation(&self, id: PersonId, query: &UnreadQuery, first: u32) -> Set {
+        let first = first.max(self.people.get(id).first_wrote.unwrap_or(0));
+        let mut messages = self.addressed_to(&[id], query.session.as_deref(), first);
+        if query.joined {
+            self.remove_other_sessions(&mut messages, &[id], true);
+        } else {
+            messages.remove_all(&self.for_everyone);
+        }
+        messages
     }
 
     /// The messages from `first` on that are for everyone or for `people`, in one session or all.
@@ -128,6 +149,7 @@ impl Index {
         most: usize,
     ) -> Vec<(Slot, bool)> {
         let people = self.people.aliases_of(query.reader.borrowed());
+        let conversation = self.people.conversation_of(query.reader.borrowed());
         let namesakes = self.visiting_namesakes(query.reader.borrowed());
         let asked = self
             .message(question)
@@ -157,7 +179,7 @@ impl Index {
         for slot in later.map(|position| self.slots[position as usize]) {
             let is_for_reader = match slot.to {
                 EVERYONE => !namesakes.contains(&slot.sender),
-                to => people.contains(&to),
+                to => people.contains(&to) || conversation == Some(to),
             };
             let is_from = |senders: &Option<Vec<PersonId>>| {
                 senders
@@ -217,50 +239,60 @@ impl Index {
     }
 
     fn has_read(&self, person: PersonId, position: u32) -> bool {
-        let people = self
-            .people
-            .aliases_of(self.people.get(person).identity.borrowed());
+        let identity = self.people.get(person).identity.borrowed();
+        let people = match identity.conversation {
+            Some(_) => vec![person],
+            None => self.people.aliases_of(identity),
+        };
         people
             .iter()
             .any(|&id| self.people.get(id).read.contains(position))
     }
 
-    /// What can be said of every agent's unread messages without the index.
-    pub fn summary(&self, journal: &str) -> Summary {
-        let mut readers = Vec::with_capacity(self.people.all.len());
-        for (id, person) in (0..).zip(&self.people.all) {
-            let people = match person.identity.checkout {
-                Some(_) => self.people.aliases_of(person.identity.borrowed()),
-                None => vec![id],
-            };
-            readers.push((
-                person.identity.clone(),
-                self.counts(&people, &person.identity),
-            ));
-        }
-        let newcomer = Identity {
-            checkout: Some(Checkout::Here),
-            ..Identity::default()
-        };
-        Summary {
-            journal: journal.into(),
+    /// The results of the queries that have been `asked`, and of those that are likely to be: for
+    /// each name, and for an agent of that name that starts later. `own` is the project's agent.
+    pub fn summary(&self, own: Option<Identity>, asked: &[UnreadQuery]) -> Summary {
+        let mut summary = Summary {
             last_sent: self.last_sent(),
-            newcomer: self.counts(&[], &newcomer),
-            readers,
+            names: self.people.by_name.keys().cloned().collect(),
+            conversations: self.people.by_conversation.keys().copied().collect(),
+            latest: self
+                .slots
+                .iter()
+                .map(|slot| slot.at)
+                .max()
+                .unwrap_or_default(),
+            ..Summary::default()
+        };
+        let here = |name: &str| Identity {
+            checkout: Some(Checkout::Here),
+            ..Identity::bare(name)
+        };
+        let mut readers = Vec::from_iter(own.into_iter().chain([here("")]));
+        for (name, people) in &self.people.by_name {
+            readers.push(here(name));
+            let known = people.iter().map(|&id| &self.people.get(id).identity);
+            readers.extend(
+                known
+                    .filter(|it| it.borrowed().visitor().is_some())
+                    .cloned(),
+            );
         }
-    }
-
-    fn counts(&self, people: &[PersonId], reader: &Identity) -> Counts {
-        let mut unread = self.unread_of(people, &UnreadQuery::of(reader.clone()));
-        let all = unread.len();
-        unread.remove_all(&self.foreign);
-        let mut unheard = unread.clone();
-        unheard.remove_all(&self.read_by_anyone);
-        let last_heard = unread.last_outside(&unheard);
-        Counts {
-            all,
-            unheard: unheard.len(),
-            last_heard: last_heard.map(|position| self.slots[position as usize].at),
+        let mut queries = asked.to_vec();
+        for query in readers.into_iter().map(UnreadQuery::of) {
+            let started_at = Some(summary.just_after());
+            queries.push(UnreadQuery {
+                started_at,
+                only_local: true,
+                ..query.clone()
+            });
+            queries.push(query);
         }
+        for query in &queries {
+            summary
+                .counts
+                .insert(summary.key(query), self.unread_count(query));
+        }
+        summary
     }
 }

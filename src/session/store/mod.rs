@@ -22,7 +22,7 @@ use super::{Agent, Identity, Pruned, Session, SessionId, UnreadQuery};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
-use crate::project::{StateFile, Store, check_name};
+use crate::project::{CheckoutId, StateFile, Store, check_name};
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
@@ -32,6 +32,7 @@ pub const BATCH: usize = 1000;
 /// One project's sessions.
 pub struct SessionStore {
     store: Store,
+    checkout: CheckoutId,
     /// Held from checking a change until it is applied, and taken before `view`. `None` once
     /// stopped, and where the sessions are only read.
     journal: Mutex<Option<Journal>>,
@@ -45,6 +46,8 @@ struct View {
     /// The file that the index points into. A reader may keep it through a rewrite.
     file: Arc<File>,
     stopped: bool,
+    /// The latest queries that were counted, whose results the summary is to have.
+    asked: Vec<UnreadQuery>,
 }
 
 /// The right to write.
@@ -109,9 +112,11 @@ impl SessionStore {
             index,
             file,
             stopped: journal.is_none(),
+            asked: Vec::new(),
         };
         Self {
             store: store.clone(),
+            checkout: store.id().unwrap_or_default(),
             journal: Mutex::new(journal),
             view: Mutex::new(view),
             arrived: Condvar::new(),
@@ -137,7 +142,11 @@ impl SessionStore {
         let Some(journal) = journal.filter(|journal| summarize && journal.is_intact()) else {
             return Ok(());
         };
-        let summary = lock(&self.view).index.summary(journal.fingerprint());
+        let view = lock(&self.view);
+        let mut summary = view
+            .index
+            .summary(Identity::of(&self.store, None).ok(), &view.asked);
+        summary.journal = journal.fingerprint().into();
         summary.save_unsynced(&self.store.file(StateFile::Summary))
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{SessionStore, no_message, no_session};
-use crate::error::{Error, Result};
-use crate::os::files;
+use crate::error::{AtPath, Code, Error, Result};
+use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
 use crate::project::{StateFile, Store};
 use crate::session::index::Index;
@@ -17,6 +17,30 @@ use crate::time::Timestamp;
 impl SessionStore {
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
         let mut writer = self.writer()?;
+        let (edit, planned) = self.plan_prune(prune)?;
+        if prune.dry_run || planned.messages + planned.sessions + planned.damaged_lines == 0 {
+            return Ok(planned);
+        }
+        writer.rewrite(&edit)
+    }
+
+    /// What `prune` would delete in `store`. It needs no daemon, and writes nothing.
+    pub fn count_pruned(store: &Store, prune: &Prune) -> Result<Pruned> {
+        match Self::read(store) {
+            Err(error) if error.code == Code::Corrupt && prune.damaged => {
+                let path = store.file(StateFile::Journal);
+                let damaged_lines =
+                    rewrite::count_damage(store, &Regular::open(&path).at(&path)?.file)?;
+                Ok(Pruned {
+                    damaged_lines,
+                    ..Pruned::default()
+                })
+            }
+            sessions => Ok(sessions?.plan_prune(prune)?.1),
+        }
+    }
+
+    fn plan_prune(&self, prune: &Prune) -> Result<(Edit, Pruned)> {
         let view = lock(&self.view);
         let edit = plan(prune, &view.index)?;
         let session = edit.drop_session.and_then(|id| view.index.session(id));
@@ -33,22 +57,12 @@ impl SessionStore {
                 0
             },
         };
-        if prune.dry_run || planned.messages + planned.sessions + planned.damaged_lines == 0 {
-            return Ok(planned);
-        }
-        writer.rewrite(&edit)
+        Ok((edit, planned))
     }
 
     /// Sets aside the damage that keeps `store`'s store from opening. The caller holds its lock.
-    pub fn repair(store: &Store, dry_run: bool) -> Result<Pruned> {
+    pub fn repair(store: &Store) -> Result<Pruned> {
         let file = files::open_private(&store.file(StateFile::Journal))?;
-        if dry_run {
-            let damaged_lines = rewrite::count_damage(store, &file)?;
-            return Ok(Pruned {
-                damaged_lines,
-                ..Pruned::default()
-            });
-        }
         let edit = Edit {
             set_damage_aside: true,
             ..Edit::default()

@@ -12,8 +12,12 @@ use crate::project::{StateFile, check_name};
 use crate::session::index::Slot;
 use crate::session::record::{Change, JournalRecord};
 use crate::session::{
-    Checkout, Identity, MESSAGE_LIMIT, Message, Page, Party, SessionId, UnreadQuery, lines,
+    Checkout, Identity, MESSAGE_LIMIT, Message, Page, Party, Reference, SessionId, UnreadQuery,
+    lines,
 };
+
+/// How many queries are remembered for the summary.
+const MOST_ASKED: usize = 500;
 
 /// Turns slots into messages.
 pub struct Loader<'a> {
@@ -81,7 +85,11 @@ impl SessionStore {
     /// How many messages `query` has, counting one whose write is in progress.
     pub fn unread_count(&self, query: &UnreadQuery) -> usize {
         let _journal = lock(&self.journal);
-        lock(&self.view).index.unread_count(query)
+        let mut view = lock(&self.view);
+        view.asked.retain(|asked| asked != query);
+        view.asked.truncate(MOST_ASKED);
+        view.asked.insert(0, query.clone());
+        view.index.unread_count(query)
     }
 
     /// Sleeps until `query` has messages, `deadline` comes or the store stops. Returns a batch of
@@ -176,6 +184,7 @@ impl Loader<'_> {
         let (to, to_agent) = stored.to.map(|to| self.address(to)).unzip();
         let message = Message {
             id: stored.id,
+            reference: Reference::new(stored.id, self.sessions.checkout, at).to_string(),
             session_id: session,
             // The session may have been pruned since the slot was taken.
             session_name: self

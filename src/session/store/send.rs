@@ -22,6 +22,7 @@ impl SessionStore {
             name: draft.sender.as_str(),
             checkout: draft.checkout,
             unnamed: draft.unnamed && draft.checkout.is_some(),
+            conversation: draft.conversation,
         };
         let json = to_json(&draft.content)?;
         let mut writer = self.writer()?;
@@ -37,7 +38,7 @@ impl SessionStore {
 
         let view = lock(&self.view);
         let id = view.index.last_message() + 1;
-        let home = view.index.mark().to_owned();
+        let mark = view.index.mark();
         let visitor = sender.visitor().zip(draft.visitor.as_ref());
         let news = visitor.filter(|&(id, visitor)| view.index.visitor(id) != Some(visitor));
         drop(view);
@@ -61,7 +62,7 @@ impl SessionStore {
             key,
             to,
             reply_to: draft.reply_to,
-            home: &home,
+            mark,
             json: &json,
         };
         changes.push((session_id, Change::Message(message)));

@@ -1,0 +1,111 @@
+//! The records of agents that were running when tala was upgraded.
+//!
+//! Earlier releases kept `run/PID.json` and `agents/KEY.json` in each checkout. They are read where
+//! they are and never changed, so an idle agent's old waiter goes on and wakes it. The agent's next
+//! hook replaces them with one record.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::owner::Owner;
+use super::record::{Connection, Record, Seat, Turn, conversation_id};
+use crate::hash::Id;
+use crate::project::{self, StateFile, Store};
+use crate::time::Timestamp;
+use crate::versioned::VersionedFile;
+
+/// Either of the two files.
+#[derive(Deserialize, Serialize)]
+struct OldRecord {
+    #[serde(flatten)]
+    owner: Owner,
+    /// The stamp of the project's folder.
+    checkout: Option<Id>,
+    #[serde(alias = "agent")]
+    name: String,
+    /// Only hooks wrote these.
+    #[serde(flatten)]
+    hooks: Option<OldConnection>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct OldConnection {
+    tool: String,
+    session: String,
+    spec: Option<String>,
+    born: Timestamp,
+    is_shared: bool,
+    #[serde(flatten)]
+    turn: Turn,
+}
+
+impl VersionedFile for OldRecord {
+    const VERSION: u64 = 1;
+    const LIMIT: usize = 16 << 10;
+}
+
+impl Record {
+    /// Every record that is of use from `store`: its repository's, and those left in itself.
+    pub fn around(store: &Store) -> Vec<Self> {
+        let mut records = Self::all(&store.repository);
+        records.extend(left_in(store));
+        records
+    }
+}
+
+/// The records in `store` that are not its repository's.
+pub fn left_in(store: &Store) -> Vec<Record> {
+    if !store.exists() {
+        return Vec::new();
+    }
+    let agents = store.file(StateFile::Agents);
+    let mut records = Vec::new();
+    for folder in [&agents, &store.file(StateFile::Run)] {
+        let old = OldRecord::load_all(folder, "").into_iter();
+        records.extend(old.map(|(path, old)| old.convert(path, store)));
+    }
+    // A project outside git has its own records, and may become a repository while they count.
+    if agents != super::record::folder(&store.repository) {
+        for (path, mut record) in Record::load_all(&agents, "") {
+            record.path = path;
+            record.is_copy = !project::has_stamp(&store.root, record.stamp);
+            record.seat.store = store.name().into();
+            records.push(record);
+        }
+    }
+    records
+}
+
+impl OldRecord {
+    fn convert(self, path: PathBuf, store: &Store) -> Record {
+        let is_own = |stamp| project::has_stamp(&store.root, stamp);
+        Record {
+            path,
+            is_legacy: true,
+            is_copy: !self.checkout.is_none_or(is_own),
+            stamp: Id::default(),
+            former_seats: Vec::new(),
+            is_run: self.hooks.is_none(),
+            spec: match &self.hooks {
+                Some(hooks) => hooks.spec.clone(),
+                None => Some(self.name.clone()),
+            },
+            seat: Seat {
+                store: store.name().into(),
+                name: self.name,
+            },
+            connection: self.hooks.map(|hooks| Connection {
+                conversation: conversation_id(&hooks.tool, &hooks.session),
+                tool: hooks.tool,
+                process: self.owner.clone(),
+                is_shared: hooks.is_shared,
+                session: hooks.session,
+                started_at: hooks.born,
+                turn: hooks.turn,
+                quiet: None,
+            }),
+            owner: self.owner,
+        }
+    }
+}

@@ -1,0 +1,330 @@
+//! Who am I? Which agent this process works for: the one in whose shell, or as whose hook, it runs.
+
+use std::env;
+use std::path::Path;
+
+use super::classify::{Role, classify, is_shell};
+use super::process::Process;
+use super::record::{Connection, ConversationId, Record};
+use super::register::Register;
+use super::scan::scan;
+use super::{procfs, system};
+use crate::error::{Code, Error, Result};
+use crate::os::sys;
+use crate::project::{Project, Store, check_name, git};
+use crate::text;
+use crate::tools::{TOOLS, Tool};
+
+/// The agent that a command or a hook acts as.
+#[derive(Clone, Default)]
+pub struct Me {
+    /// The store of its checkout. Outside a project it has none, and is a bare name.
+    pub home: Option<Store>,
+    /// `None` if it goes by its project's name.
+    pub name: Option<String>,
+    pub record: Option<Record>,
+    /// Its process, if that has a name and no record to keep it.
+    unrecorded: Option<Process>,
+}
+
+impl Me {
+    /// The agent that runs this command in the project `here`: the one that `chosen` names, else a
+    /// connected one, else by `$TALA_AGENT`, else by its tool's `--agent`, else the project's own,
+    /// else the user.
+    pub fn find(here: Option<&Project>, chosen: Option<&str>) -> Result<Self> {
+        let home = here.map(Project::store);
+        let mut me = match chosen {
+            Some(name) => Self::named(home, Some(name.into())),
+            None => Self::among_ancestors(home)?,
+        };
+        if me.home.is_none() && me.name.is_none() {
+            me.name = Some(login_name()?);
+        }
+        Ok(me)
+    }
+
+    /// The agent that has `record`, whose seat is in `home`.
+    pub fn recorded(home: Store, record: Record) -> Self {
+        Self {
+            home: Some(home),
+            name: Some(record.seat.name.clone()),
+            record: Some(record),
+            unrecorded: None,
+        }
+    }
+
+    /// The agent that `process` is.
+    pub fn of(process: &Process) -> Self {
+        let is_unrecorded = process.record.is_none() && process.name.is_some();
+        Self {
+            home: process.project.as_ref().map(Project::store),
+            name: process.name.clone(),
+            record: process.record.clone(),
+            unrecorded: is_unrecorded.then(|| process.clone()),
+        }
+    }
+
+    fn named(home: Option<Store>, name: Option<String>) -> Self {
+        Self {
+            home,
+            name,
+            ..Self::default()
+        }
+    }
+
+    fn among_ancestors(home: Option<Store>) -> Result<Self> {
+        let table = system::ancestors()?;
+        let own = std::process::id();
+        let mut known = Known::default();
+        known.add(home.clone());
+        // The nearest tool, and whether its `--agent` names it in this project.
+        let mut nearest: Option<(u32, bool)> = None;
+        for pid in [own].into_iter().chain(table.ancestors(own)) {
+            let Some(row) = table.rows.get(&pid) else {
+                break;
+            };
+            if let Some(process) = classify(&row.arguments) {
+                let workplace = row.cwd.as_deref().and_then(Project::nearest);
+                let workplace = workplace.map(|project| project.store());
+                known.add(workplace.clone());
+                if process.role == Role::SharedServer {
+                    let below = nearest.map(|(pid, _)| pid);
+                    return Self::behind_server(process.tool, below, home, &known);
+                }
+                nearest.get_or_insert((pid, process.agent.is_some() && workplace == home));
+            }
+            if let Some(me) = known.connected(|it| !it.is_shared && it.process.is(pid, &table)) {
+                return Ok(me);
+            }
+            let mut records = known.records.iter();
+            if let Some(found) = records.find(|(_, it)| it.owner.is(pid, &table) && !it.is_shared())
+            {
+                return Self::under(found, home);
+            }
+        }
+        // A sandbox may hide the ancestors, but not the variable that names the conversation.
+        if let Some(me) = TOOLS.iter().find_map(|tool| known.by_variable(tool)) {
+            return Ok(me);
+        }
+        let name = name_from_environment()?;
+        if let (None, Some((pid, true))) = (&name, nearest) {
+            let agents = scan(home.as_ref())?.agents;
+            if let Some(agent) = agents.iter().find(|agent| agent.pids.contains(&pid)) {
+                return Ok(Self {
+                    home,
+                    ..Self::of(agent)
+                });
+            }
+        }
+        Ok(Self::named(home, name))
+    }
+
+    /// The agent that runs this in `home`, under a process that has a name and no connection.
+    fn under((store, record): &(Store, Record), home: Option<Store>) -> Result<Self> {
+        let is_in_repository = home
+            .as_ref()
+            .is_some_and(|it| it.repository == store.repository);
+        let name = match name_from_environment()? {
+            None if is_in_repository => Some(record.seat.name.clone()),
+            name => name,
+        };
+        let mut me = Self::named(home, name);
+        if is_in_repository && me.name.as_ref() == Some(&record.seat.name) {
+            me.record = Some(Record {
+                connection: None,
+                ..record.clone()
+            });
+        }
+        Ok(me)
+    }
+
+    /// The agent for which a server of `tool` runs this. The server may have another's
+    /// `TALA_AGENT`. `below` is the process of the tool between the two, if there is one.
+    fn behind_server(
+        tool: &Tool,
+        below: Option<u32>,
+        home: Option<Store>,
+        known: &Known,
+    ) -> Result<Self> {
+        if let Some(me) = known.by_variable(tool) {
+            return Ok(me);
+        }
+        let here = env::current_dir().unwrap_or_default();
+        let agents = scan(home.as_ref())?.agents;
+        let agent = match below {
+            Some(pid) => agents.iter().find(|agent| agent.pids.contains(&pid)),
+            None => session_of(tool).and_then(|it| window_of(tool, &it, &here, &agents)),
+        };
+        match agent {
+            Some(agent) if agent.connection().is_some() => Ok(Self::of(agent)),
+            Some(agent) => Ok(Self::named(home, agent.name.clone())),
+            None => Ok(Self::named(home, name_from_environment()?)),
+        }
+    }
+
+    /// Records a name that only its tool's `--agent` gave it. Its number would otherwise change
+    /// when a namesake ends, and an answer would go astray.
+    pub fn keep_name(&self) -> Result<()> {
+        match (&self.home, &self.unrecorded) {
+            (Some(home), Some(process)) => Register::open(home, &[])?.pin(process),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn connection(&self) -> Option<&Connection> {
+        self.record.as_ref()?.connection.as_ref()
+    }
+
+    pub fn conversation(&self) -> Option<ConversationId> {
+        self.record.as_ref()?.conversation()
+    }
+
+    /// The other stores and names under which it has written, and may be owed answers.
+    pub fn former_seats(&self) -> Vec<(Store, &str)> {
+        let (Some(home), Some(record)) = (&self.home, &self.record) else {
+            return Vec::new();
+        };
+        let mut seats = Vec::new();
+        for seat in record.former_seats.iter().chain([&record.seat]) {
+            if seat.store != home.name() || Some(&seat.name) != self.name.as_ref() {
+                seats.extend(home.sibling(&seat.store).map(|it| (it, &*seat.name)));
+            }
+        }
+        seats
+    }
+}
+
+/// The records around the stores that an agent of this process may have a seat in.
+#[derive(Default)]
+struct Known {
+    stores: Vec<Store>,
+    records: Vec<(Store, Record)>,
+}
+
+impl Known {
+    fn add(&mut self, store: Option<Store>) {
+        if let Some(store) = store.filter(|store| !self.stores.contains(store)) {
+            let records = Record::around(&store).into_iter().filter(|it| !it.is_copy);
+            self.records
+                .extend(records.map(|record| (store.clone(), record)));
+            self.stores.push(store);
+        }
+    }
+
+    /// The latest agent whose connection fits.
+    fn connected(&self, fits: impl Fn(&Connection) -> bool) -> Option<Me> {
+        let since = |record: &Record| Some(record.connection.as_ref()?.turn.since);
+        let all = self.records.iter();
+        let fitting = all.filter(|(_, record)| record.connection.as_ref().is_some_and(&fits));
+        let (store, record) = fitting.max_by_key(|(_, record)| since(record))?;
+        Some(Me::recorded(
+            store.sibling(&record.seat.store)?,
+            record.clone(),
+        ))
+    }
+
+    fn by_variable(&self, tool: &Tool) -> Option<Me> {
+        let session = session_of(tool)?;
+        self.connected(|it| it.tool == tool.name && it.session == session)
+    }
+}
+
+/// The conversation in whose shell this runs, if `tool` says.
+fn session_of(tool: &Tool) -> Option<String> {
+    env::var(tool.session_variable?).ok()
+}
+
+fn name_from_environment() -> Result<Option<String>> {
+    let Some(value) = env::var_os("TALA_AGENT").filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    let name = value
+        .into_string()
+        .map_err(|_| Error::usage("TALA_AGENT: not valid UTF-8"))?;
+    check_name("TALA_AGENT", &name)?;
+    Ok(Some(name))
+}
+
+fn login_name() -> Result<String> {
+    let variables = ["LOGNAME", "USER"].into_iter().flat_map(env::var);
+    let mut names = variables.chain(std::iter::once_with(sys::user_name).flatten());
+    let why = "sender: unknown outside a project, since this user has no name; give --as NAME";
+    let name = names.find(|name| check_name("user", name).is_ok());
+    name.ok_or_else(|| Error::new(Code::NoProject, why))
+}
+
+/// The process among `agents` that has run this one as a hook of `tool`, for its conversation
+/// `session` in `directory`; or else the server that has. `None` if it is to get no messages, as
+/// one that an agent has started for its own ends.
+///
+/// With `is_prompted`, a user has just begun or prompted the conversation, so a window shows it.
+pub fn hook_process(
+    tool: &Tool,
+    session: &str,
+    directory: &Path,
+    is_prompted: bool,
+    agents: &[Process],
+) -> Result<Option<Process>> {
+    let table = system::ancestors()?;
+    let Some(parent) = table
+        .ancestors(std::process::id())
+        .find(|pid| {
+            let arguments = &table.rows[pid].arguments;
+            !is_shell(arguments) || classify(arguments).is_some()
+        })
+        .or(table.ancestors(std::process::id()).next())
+    else {
+        return Ok(None);
+    };
+    let listed = agents.iter().find(|agent| agent.pids.contains(&parent));
+    let agent = match classify(&table.rows[&parent].arguments) {
+        // One tool may run the hooks in another's settings.
+        Some(process) if process.tool != tool => return Ok(None),
+        Some(process) if process.role == Role::Agent => return Ok(listed.cloned()),
+        Some(process) if process.role == Role::Spare => listed,
+        // A server goes on with the conversation of a window that has been closed.
+        Some(_) if !is_prompted => return Ok(None),
+        Some(_) => window_of(tool, session, directory, agents),
+        None => None,
+    };
+    let server = || Process {
+        is_shared: true,
+        agent: name_from_environment()
+            .ok()
+            .flatten()
+            .filter(|it| text::is_plain(it)),
+        ..Process::new(parent, &table.rows[&parent])
+    };
+    Ok(Some(agent.cloned().unwrap_or_else(server)))
+}
+
+/// The agent of `tool` that shows the conversation `session`, which a server runs in `directory`.
+fn window_of<'a>(
+    tool: &Tool,
+    session: &str,
+    directory: &Path,
+    agents: &'a [Process],
+) -> Option<&'a Process> {
+    let is_window = |it: &&Process| it.tool == Some(tool) && it.is_own && it.instance.is_some();
+    let mut windows: Vec<&Process> = agents.iter().filter(is_window).collect();
+    if let Some(known) = windows
+        .iter()
+        .find(|it| it.session.as_deref() == Some(session))
+    {
+        return Some(known);
+    }
+    let instances: Vec<_> = windows.iter().flat_map(|it| it.instance.clone()).collect();
+    let opener = tool.find_opener?(&tool.folder.path()?, session, directory, &instances);
+    if let Some(index) = opener {
+        return Some(windows[index]);
+    }
+    // It was begun or resumed later, by the user who has just typed in one of the windows.
+    let top = |directory| git::Checkout::around(directory).map(|checkout| checkout.top);
+    let project = Project::nearest(directory);
+    windows.retain(|agent| {
+        !agent.is_headless && agent.project == project && top(&agent.directory) == top(directory)
+    });
+    windows
+        .into_iter()
+        .max_by_key(|agent| procfs::last_input(agent.pid))
+}

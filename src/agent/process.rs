@@ -1,0 +1,135 @@
+//! A running agent, as one look at the machine shows it.
+
+use std::path::{Path, PathBuf};
+
+use super::record::{Connection, Record};
+use super::table::Row;
+use crate::keyword::keyword_enum;
+use crate::os::sys;
+use crate::project::Project;
+use crate::time::Timestamp;
+use crate::tools::Tool;
+use crate::tools::state::{Instance, State};
+
+keyword_enum! {
+    /// What a message to an agent does.
+    Reach {
+        /// It wakes the agent.
+        Now = "now",
+        /// The agent gets it at its next step.
+        Turn = "turn",
+        /// The agent gets it only by running `tala wait`.
+        Poll = "poll",
+    }
+}
+
+#[derive(Clone)]
+pub struct Process {
+    /// The outermost of its processes.
+    pub pid: u32,
+    /// All of them, the outermost first.
+    pub pids: Vec<u32>,
+    /// The outermost that is its tool's, and no wrapper's.
+    pub tool_pid: u32,
+    /// With the pid, it tells this process from any other.
+    pub birth: String,
+    /// Whether it runs as the same user as tala.
+    pub is_own: bool,
+    /// Whether it is a server that `tala ps` does not list, such as the one behind an editor.
+    pub is_shared: bool,
+    /// The id that `tala run` or its tool's `--agent` gave it, which may be that of a spec.
+    pub agent: Option<String>,
+    /// The name that it sends and receives under, unless that is its project's.
+    pub(super) name: Option<String>,
+    pub tool: Option<&'static Tool>,
+    pub is_headless: bool,
+    pub started_at: Timestamp,
+    /// Where it works.
+    pub directory: PathBuf,
+    pub project: Option<Project>,
+    pub state: State,
+    pub since: Option<Timestamp>,
+    /// Its tool's id for the conversation, if that is known.
+    pub session: Option<String>,
+    /// It has a connection only while the tool that made that runs.
+    pub record: Option<Record>,
+    /// What its tool's file needs to know of it.
+    pub(super) instance: Option<Instance>,
+}
+
+/// What runs on this machine.
+#[derive(Default)]
+pub struct Running {
+    /// By pid.
+    pub agents: Vec<Process>,
+    /// The projects in whose store a process works, as a daemon does.
+    pub daemons: Vec<Project>,
+}
+
+impl Process {
+    /// What the process table alone says of the process `pid`.
+    pub(super) fn new(pid: u32, row: &Row) -> Self {
+        Self {
+            pid,
+            pids: vec![pid],
+            tool_pid: pid,
+            birth: row.birth.clone(),
+            is_own: row.user == sys::user(),
+            is_shared: false,
+            agent: None,
+            name: None,
+            tool: None,
+            is_headless: false,
+            started_at: row.started_at,
+            directory: PathBuf::new(),
+            project: None,
+            state: State::Unknown,
+            since: None,
+            session: None,
+            record: None,
+            instance: None,
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    pub fn connection(&self) -> Option<&Connection> {
+        self.record.as_ref()?.connection.as_ref()
+    }
+
+    pub fn reach(&self) -> Option<Reach> {
+        let Some(connection) = self.connection() else {
+            return self.project.as_ref().map(|_| Reach::Poll);
+        };
+        let can_be_woken = !connection.turn.is_braked
+            && self.state != State::Suspended
+            && self.record.as_ref().is_some_and(Record::has_waiter);
+        Some(if can_be_woken {
+            Reach::Now
+        } else {
+            Reach::Turn
+        })
+    }
+
+    /// Whether it works at or below `root`, and in no other project with a config that lies there.
+    pub fn is_in(&self, root: &Path) -> bool {
+        match &self.project {
+            Some(project) if project.root == root => true,
+            Some(project) if project.root.starts_with(root) => !project.has_own_config(),
+            _ => self.directory.starts_with(root),
+        }
+    }
+}
+
+/// `base`, else `base-2`, and so on.
+pub fn free_name(base: &str, taken: &[String]) -> String {
+    let mut name = base.to_owned();
+    let mut number = 1;
+    while taken.contains(&name) {
+        number += 1;
+        name = format!("{base}-{number}");
+    }
+    name
+}

@@ -1,0 +1,224 @@
+//! The record of an agent, which `tala run` and the hooks write.
+//!
+//! A repository's `agents/` has `KEY.json` for each. Beside it are `KEY.lock`, which a hook holds
+//! while it changes the record or hands over messages, and `KEY.waiter`, which the process that can
+//! wake the agent holds. A connected agent's key begins with its conversation, so a hook finds it
+//! without reading the others, and a new conversation is a new record.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::owner::Owner;
+use crate::error::{Code, Error, Result};
+use crate::hash::Id;
+use crate::os::files;
+use crate::project::{self, Repository, StateFile, Store};
+use crate::time::Timestamp;
+use crate::tools::state::State;
+use crate::versioned::VersionedFile;
+
+/// How long one hook waits for another.
+const LOCK_PATIENCE: Duration = Duration::from_millis(700);
+
+pub type ConversationId = Id;
+
+/// A name in a checkout.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Seat {
+    /// The name of the checkout's store.
+    pub store: String,
+    pub name: String,
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Record {
+    /// Where it is stored.
+    #[serde(skip)]
+    pub path: PathBuf,
+    /// Whether it was stored by an earlier release.
+    #[serde(skip)]
+    pub is_legacy: bool,
+    /// Whether it came with a copy of the repository, so that its process is not here.
+    #[serde(skip)]
+    pub is_copy: bool,
+    /// The stamp of the repository that it was written in.
+    pub stamp: Id,
+    /// The process that `tala run` started, or else the tool's.
+    pub owner: Owner,
+    pub seat: Seat,
+    /// Where it has been before, and may be owed answers.
+    pub former_seats: Vec<Seat>,
+    /// The name that it was started under, which its seat's may have a number added to.
+    pub spec: Option<String>,
+    /// Whether `tala run` started it. Then the name is the agent, whatever the conversation.
+    pub is_run: bool,
+    pub connection: Option<Connection>,
+}
+
+/// What the hooks know of an agent.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Connection {
+    pub tool: String,
+    pub process: Owner,
+    /// Whether that is a server, which may run other conversations too.
+    pub is_shared: bool,
+    /// The tool's id for the conversation.
+    pub session: String,
+    /// tala's id for it, which lasts even if a compaction changes the tool's.
+    pub conversation: ConversationId,
+    /// When the agent came to its checkout. What others had read by then is not for it.
+    pub started_at: Timestamp,
+    pub turn: Turn,
+    /// How its stores looked when it last had nothing unread.
+    pub quiet: Option<String>,
+}
+
+/// What a connected agent is doing. The hook's state machine changes it.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Turn {
+    pub state: State,
+    pub since: Timestamp,
+    /// Whether it has been told its address.
+    pub is_introduced: bool,
+    /// How often it has been woken since its user's last prompt.
+    pub wakes: u64,
+    /// Whether that was too often, so that it is left alone.
+    pub is_braked: bool,
+    /// Whether a notice has been sent to wake it, and has not yet arrived.
+    pub is_notified: bool,
+    /// How many subagents it runs whose hooks cannot be told from its own.
+    #[serde(default)]
+    pub subagents: u64,
+}
+
+impl Turn {
+    /// That of a conversation which begins at `now`.
+    pub fn new(now: Timestamp) -> Self {
+        Self {
+            state: State::Idle,
+            since: now,
+            is_introduced: false,
+            wakes: 0,
+            is_braked: false,
+            is_notified: false,
+            subagents: 0,
+        }
+    }
+}
+
+impl VersionedFile for Record {
+    const VERSION: u64 = 2;
+    const LIMIT: usize = 256 << 10;
+}
+
+/// The id that a conversation gets when it is first seen.
+pub fn conversation_id(tool: &str, session: &str) -> ConversationId {
+    Id::of(&format!("{tool} {session}"))
+}
+
+pub fn folder(repository: &Repository) -> PathBuf {
+    repository.folder().join(StateFile::Agents.name())
+}
+
+impl Record {
+    /// The records in `repository`, of agents alive or not.
+    pub fn all(repository: &Repository) -> Vec<Self> {
+        Self::matching(repository, "")
+    }
+
+    /// Those of one conversation.
+    pub fn of_session(repository: &Repository, tool: &str, session: &str) -> Vec<Self> {
+        Self::matching(repository, &conversation_id(tool, session).to_string())
+    }
+
+    fn matching(repository: &Repository, prefix: &str) -> Vec<Self> {
+        if !repository.has_state() {
+            return Vec::new();
+        }
+        let mut records = Vec::new();
+        for (path, mut record) in Self::load_all(&folder(repository), prefix) {
+            record.path = path;
+            record.is_copy = !project::has_stamp(repository.path(), record.stamp);
+            records.push(record);
+        }
+        records
+    }
+
+    /// It as it is stored now, unless it has been removed or replaced.
+    pub fn reload(&self) -> Result<Option<Self>> {
+        if self.is_legacy {
+            return Ok(Some(self.clone()));
+        }
+        let path = self.path.clone();
+        Ok(Self::load(&path)?.map(|record| Self { path, ..record }))
+    }
+
+    /// Takes its lock, and reads it as it is now.
+    pub fn lock(&mut self) -> Result<File> {
+        let lock = files::lock(&self.path.with_extension("lock"), LOCK_PATIENCE)?;
+        let gone = || Error::at(Code::NotFound, &self.path, "the agent has ended");
+        *self = self.reload()?.ok_or_else(gone)?;
+        Ok(lock)
+    }
+
+    pub fn store(&self) -> Result<()> {
+        self.save_unsynced(&self.path)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn has_ended(&self) -> Result<bool> {
+        Ok(self.is_copy || self.owner.has_ended(self.folder())?)
+    }
+
+    /// Its connection, unless its tool has ended. What `tala run` started may outlive that.
+    pub fn live_connection(&self) -> Option<&Connection> {
+        let connection = self.connection.as_ref()?;
+        let has_ended = if self.owner.is_in_this_namespace() {
+            connection.process.has_ended(self.folder())
+        } else {
+            self.owner.has_ended(self.folder())
+        };
+        (!self.is_copy && has_ended.is_ok_and(|ended| !ended)).then_some(connection)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.connection.as_ref().is_some_and(|own| own.is_shared)
+    }
+
+    pub fn is_of_session(&self, tool: &str, session: &str) -> bool {
+        let connection = self.connection.as_ref();
+        connection.is_some_and(|own| own.tool == tool && own.session == session)
+    }
+
+    /// The conversation that answers to it go to. Without one, they go to its name.
+    pub fn conversation(&self) -> Option<ConversationId> {
+        let connection = self.connection.as_ref()?;
+        (!self.is_run && !connection.session.is_empty()).then_some(connection.conversation)
+    }
+
+    /// The names under which it gets the messages of `store`'s checkout.
+    pub fn names_in(&self, store: &Store) -> impl Iterator<Item = &str> {
+        let kept = if self.is_run {
+            &self.former_seats[..]
+        } else {
+            &[]
+        };
+        let seats = kept.iter().chain([&self.seat]);
+        let here = seats.filter(move |seat| seat.store == store.name());
+        here.map(|seat| seat.name.as_str())
+    }
+
+    pub fn waiter_path(&self) -> PathBuf {
+        self.path.with_extension("waiter")
+    }
+
+    pub fn has_waiter(&self) -> bool {
+        files::is_locked(&self.waiter_path())
+    }
+}

@@ -1,0 +1,347 @@
+//! Giving agents their names, and writing their records. One lock for each repository keeps two
+//! from taking the same name.
+//!
+//! The record of a conversation that has ended stays until its name is given again. It then moves
+//! to `agents/ended/`, where a resume finds what it is owed.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::owner::Owner;
+use super::process::{Process, free_name};
+use super::procfs;
+use super::record::{self, Connection, Record, Seat, Turn, conversation_id};
+use super::system;
+use crate::error::{Code, Error, Result};
+use crate::os::files;
+use crate::project::{self, GRACE, Repository, StateFile, Store};
+use crate::time::Timestamp;
+use crate::versioned::VersionedFile;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// An ended record is put away after so long, even if nobody wants its name.
+const SHELF_LIFE: Duration = Duration::from_secs(86_400);
+
+/// What a hook says of the conversation that it runs for.
+pub struct Conversation<'a> {
+    pub tool: &'a str,
+    pub session: &'a str,
+    /// Whether a user has just begun or prompted it. Any other that is new is a subagent's.
+    pub is_prompted: bool,
+    /// Whether it has just been cleared, compacted or resumed.
+    pub is_restarted: bool,
+    pub is_compacted: bool,
+}
+
+/// The right to give names in one checkout.
+pub struct Register<'a> {
+    store: &'a Store,
+    /// Everything that runs, since some agents have a name and no record.
+    agents: &'a [Process],
+    living: Vec<Record>,
+    ended: Vec<Record>,
+    _lock: File,
+}
+
+impl<'a> Register<'a> {
+    pub fn open(store: &'a Store, agents: &'a [Process]) -> Result<Self> {
+        store.prepare()?;
+        let folder = record::folder(&store.repository);
+        files::private_folder(&folder)?;
+        let lock = folder.with_file_name(StateFile::AgentsLock.name());
+        let mut register = Self {
+            store,
+            agents,
+            living: Vec::new(),
+            ended: Vec::new(),
+            _lock: files::lock(&lock, LOCK_PATIENCE)?,
+        };
+        for record in Record::around(store) {
+            let is_listed = |agent: &Process| agent.record.as_ref() == Some(&record);
+            if !record.has_ended()? || (record.is_legacy && agents.iter().any(is_listed)) {
+                register.living.push(record);
+            } else if record.connection.is_none() || files::age(&record.path) > SHELF_LIFE {
+                register.retire(&record);
+            } else {
+                register.ended.push(record);
+            }
+        }
+        Ok(register)
+    }
+
+    /// Makes this process the agent `spec`, for `tala run`. Returns the name that it gets.
+    pub fn run(mut self, spec: &str) -> Result<String> {
+        let table = system::ancestors()?;
+        let pid = std::process::id();
+        let is_above = |owner: &Owner| table.ancestors(pid).any(|it| owner.is(it, &table));
+        let is_same = |it: &&Record| {
+            it.is_run && it.spec.as_deref() == Some(spec) && it.seat.store == self.store.name()
+        };
+        if let Some(outer) = self
+            .living
+            .iter()
+            .filter(is_same)
+            .find(|it| is_above(&it.owner))
+        {
+            return Ok(outer.seat.name.clone());
+        }
+        let owner = Owner::new(pid)?;
+        let owner = owner
+            .ok_or_else(|| Error::new(Code::Io, "process table: this process is not in it"))?;
+        let replaced = self.take_living(|record| record.owner.is(pid, &table));
+        let name = free_name(spec, &self.taken(pid));
+        let record = Record {
+            spec: Some(spec.into()),
+            is_run: true,
+            ..self.new_record(owner, name)?
+        };
+        Ok(self.add(record, replaced)?.seat.name)
+    }
+
+    /// Records the name that `process` has by its tool's `--agent`.
+    pub fn pin(self, process: &Process) -> Result<()> {
+        let (Some(owner), Some(name)) = (Owner::new(process.tool_pid)?, &process.name) else {
+            return Ok(());
+        };
+        if self.living.iter().any(|record| record.owner == owner) {
+            return Ok(());
+        }
+        let record = Record {
+            spec: process.agent.clone(),
+            ..self.new_record(owner, free_name(name, &self.taken(process.pid)))?
+        };
+        self.add(record, Vec::new()).map(drop)
+    }
+
+    /// The record of `process` in this checkout and this conversation, which is written if either
+    /// is new. `None` if it is to get no messages.
+    pub fn connect(mut self, process: &Process, now: &Conversation<'_>) -> Result<Option<Record>> {
+        let Some(tool) = Owner::new(process.tool_pid)? else {
+            return Ok(None);
+        };
+        let mut replaced = self.take_records_of(process, &tool, now);
+        let _lock = replaced.first_mut().map(Record::lock).transpose()?;
+        let own = replaced.first();
+        let before = own.and_then(|own| own.connection.as_ref());
+        let before = before.filter(|before| before.process == tool);
+        let goes_on = before.is_some_and(|it| it.session == now.session || now.is_compacted);
+        if before.is_some() && !goes_on && !now.is_prompted {
+            return Ok(None);
+        }
+        let run = replaced.iter().find(|record| record.is_run);
+        let resumed = self.ended_record(now);
+        let stays = own.filter(|own| own.seat.store == self.store.name());
+        let name = match stays {
+            Some(own) => own.seat.name.clone(),
+            None => self.choose_name(process, now.tool, resumed.as_ref()),
+        };
+        let mut record = self.new_record(run.map_or(&tool, |run| &run.owner).clone(), name)?;
+        record.spec.clone_from(&process.agent);
+        record.is_run = run.is_some() || process.record.as_ref().is_some_and(|it| it.is_run);
+        let owed = own
+            .filter(|_| goes_on || record.is_run)
+            .into_iter()
+            .chain(&resumed);
+        for seat in owed.flat_map(|it| it.former_seats.iter().chain([&it.seat])) {
+            if *seat != record.seat && !record.former_seats.contains(seat) {
+                record.former_seats.push(seat.clone());
+            }
+        }
+
+        let has_moved = own.is_some() && stays.is_none();
+        let mut connection = Connection {
+            tool: now.tool.into(),
+            process: tool,
+            is_shared: process.is_shared,
+            session: now.session.into(),
+            conversation: conversation_id(now.tool, now.session),
+            started_at: match before {
+                Some(before) if !has_moved => before.started_at,
+                None if !process.is_shared => procfs::exact_start(process.started_at),
+                _ => Timestamp::now(),
+            },
+            turn: Turn::new(Timestamp::now()),
+            quiet: None,
+        };
+        if let Some(before) = before.filter(|_| goes_on) {
+            connection.conversation = before.conversation;
+            connection.turn = before.turn;
+            connection.turn.is_introduced &= !has_moved;
+        } else if let Some(last) = resumed.and_then(|resumed| resumed.connection) {
+            connection.conversation = last.conversation;
+        }
+        record.connection = Some(connection);
+        self.add(record, replaced).map(Some)
+    }
+
+    /// Ends the conversation that has `record`, although its process goes on.
+    pub fn disconnect(self, record: &Record) {
+        self.retire(record);
+    }
+
+    /// Deletes what conversations that ended long ago have left.
+    pub fn tidy(repository: &Repository) {
+        for path in files::children(&ended_folder(repository)) {
+            if files::age(&path) > GRACE {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+
+    fn take_living(&mut self, is_it: impl Fn(&Record) -> bool) -> Vec<Record> {
+        self.living.extract_if(.., |record| is_it(record)).collect()
+    }
+
+    /// The records that `process` has, the connected one first. `tool` is its tool's process.
+    fn take_records_of(
+        &mut self,
+        process: &Process,
+        tool: &Owner,
+        now: &Conversation<'_>,
+    ) -> Vec<Record> {
+        let mut own = self.take_living(|record| match &record.connection {
+            // A server has a record for each of its conversations.
+            Some(it) if process.is_shared => {
+                it.process == *tool
+                    && it.tool == now.tool
+                    && (it.session == now.session || now.is_restarted)
+            }
+            _ => process.pids.contains(&record.owner.pid) && record.owner.is_in_this_namespace(),
+        });
+        own.sort_by_key(|it| {
+            (
+                !it.is_of_session(now.tool, now.session),
+                it.connection.is_none(),
+            )
+        });
+        if process.is_shared && own.len() > 1 {
+            self.living.extend(own.drain(1..));
+        }
+        // It may have come from another repository.
+        if own.is_empty()
+            && let Some(elsewhere) = process.record.as_ref().filter(|it| it.path.exists())
+        {
+            let _ = fs::remove_file(&elsewhere.path);
+        }
+        own
+    }
+
+    /// What is left of an earlier run of the conversation.
+    fn ended_record(&self, now: &Conversation<'_>) -> Option<Record> {
+        let is_it = |record: &&Record| record.is_of_session(now.tool, now.session);
+        let put_away = || Record::load(&self.ended_path(now.tool, now.session)).ok()?;
+        self.ended.iter().find(is_it).cloned().or_else(put_away)
+    }
+
+    /// The name that a `resumed` conversation had, if that is free, and else a new one.
+    fn choose_name(&self, process: &Process, tool: &str, resumed: Option<&Record>) -> String {
+        let mut taken = self.taken(process.pid);
+        if let Some(Record { seat, spec, .. }) = resumed
+            && seat.store == self.store.name()
+            && *spec == process.agent
+            && !taken.contains(&seat.name)
+        {
+            return seat.name.clone();
+        }
+        if let Some(spec) = &process.agent {
+            return free_name(spec, &taken);
+        }
+        // Some tools run no hook before their first prompt. Under the name of an agent that has
+        // worked beside it, it would miss the messages for everyone that the other has read.
+        let running_for = procfs::exact_start(process.started_at).age(Timestamp::now());
+        for record in &self.ended {
+            if !process.is_shared && files::age(&record.path) + procfs::TICK < running_for {
+                taken.extend(record.names_in(self.store).map(Into::into));
+            }
+        }
+        free_name(tool, &taken)
+    }
+
+    /// The names that agents other than the process `pid` have in this checkout.
+    fn taken(&self, pid: u32) -> Vec<String> {
+        let recorded = self.living.iter().flat_map(|it| it.names_in(self.store));
+        let is_unrecorded = |agent: &&Process| {
+            agent.pid != pid && agent.record.is_none() && agent.project == self.store.project
+        };
+        let unrecorded = self.agents.iter().filter(is_unrecorded);
+        let names = recorded.chain(unrecorded.filter_map(Process::name));
+        names.map(Into::into).collect()
+    }
+
+    fn new_record(&self, owner: Owner, name: String) -> Result<Record> {
+        Ok(Record {
+            path: PathBuf::new(),
+            is_legacy: false,
+            is_copy: false,
+            stamp: project::stamp(self.store.repository.path())?,
+            owner,
+            seat: Seat {
+                store: self.store.name().into(),
+                name,
+            },
+            former_seats: Vec::new(),
+            spec: None,
+            is_run: false,
+            connection: None,
+        })
+    }
+
+    /// Stores `record`, in place of the `replaced` ones and of any ended one that had its seat.
+    fn add(&self, mut record: Record, replaced: Vec<Record>) -> Result<Record> {
+        let folder = record::folder(&self.store.repository);
+        let prefix = match &record.connection {
+            Some(it) => conversation_id(&it.tool, &it.session).to_string(),
+            None => "named".into(),
+        };
+        record.path = folder.join(format!("{prefix}-{}.json", record.owner.key()));
+        record.owner.hold_lock(&folder)?;
+        record.store()?;
+        let is_superseded = |ended: &&Record| {
+            let connection = record.connection.as_ref();
+            ended.seat == record.seat
+                || connection.is_some_and(|it| ended.is_of_session(&it.tool, &it.session))
+        };
+        for old in replaced
+            .iter()
+            .chain(self.ended.iter().filter(is_superseded))
+        {
+            if old.path != record.path {
+                self.retire(old);
+            }
+        }
+        Ok(record)
+    }
+
+    /// Removes `record`, and keeps a conversation's for a resume. What fails is tried again by
+    /// whoever finds it ended.
+    fn retire(&self, record: &Record) {
+        if let Some(Connection { tool, session, .. }) = &record.connection {
+            let _ = files::private_folder(&ended_folder(&self.store.repository));
+            let _ = record.save_unsynced(&self.ended_path(tool, session));
+        }
+        let has_ended = record.has_ended().unwrap_or(false);
+        if has_ended {
+            let _ = fs::remove_file(record.owner.lock_path(record.folder()));
+        }
+        for extension in ["lock", "waiter"] {
+            let _ = fs::remove_file(record.path.with_extension(extension));
+        }
+        if record.is_legacy && record.connection.is_some() && !has_ended {
+            // An earlier release's waiter puts back a record that is missing, and ends at a newer one.
+            let _ = files::replace_unsynced(&record.path, br#"{"version": 2}"#);
+        } else {
+            let _ = fs::remove_file(&record.path);
+        }
+    }
+
+    fn ended_path(&self, tool: &str, session: &str) -> PathBuf {
+        let id = conversation_id(tool, session);
+        ended_folder(&self.store.repository).join(format!("{id}.json"))
+    }
+}
+
+fn ended_folder(repository: &Repository) -> PathBuf {
+    record::folder(repository).join("ended")
+}

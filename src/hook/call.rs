@@ -1,0 +1,188 @@
+//! One call of a hook: what the tool has said, and which agent that is about.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::agent::Agent;
+use super::{frame, machine};
+use crate::agent::{self, Conversation, Record, Register};
+use crate::error::{Error, Result};
+use crate::project::{Project, Store};
+use crate::time::Timestamp;
+use crate::tools::Tool;
+use crate::tools::hooks::{Event, Hooks, Moment};
+
+/// The process that adopts those whose parent has ended.
+const INIT: u32 = 1;
+
+/// Writes text where the tool reads it, and returns once that is done.
+pub type Write<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+
+/// The command line of `tala hook`.
+#[derive(Default)]
+pub struct Options {
+    pub tool: String,
+    pub event: String,
+    /// Whether it may act in a checkout that has no config.
+    pub everywhere: bool,
+    /// Whether it waits to wake the agent.
+    pub wake: bool,
+}
+
+/// What the tools' JSON has in common.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Input {
+    #[serde(alias = "sessionId", alias = "sessionID")]
+    session_id: String,
+    cwd: Option<PathBuf>,
+    /// It is set in a subagent.
+    #[serde(alias = "agentId")]
+    agent_id: Option<Value>,
+    tool_name: Option<String>,
+    /// Why a conversation starts.
+    source: Option<String>,
+    /// As JSON, because a tool may cut a prompt in the middle of a character.
+    prompt: Option<Box<RawValue>>,
+    /// Whether the turn that ends was itself begun by a hook at the end of another.
+    stop_hook_active: bool,
+    notification_type: Option<String>,
+}
+
+pub struct Call<'a> {
+    pub(super) tool: &'static Tool,
+    pub(super) hooks: &'static Hooks,
+    pub(super) event: &'static Event,
+    options: &'a Options,
+    input: Input,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(options: &'a Options, input: &[u8]) -> Result<Self> {
+        let Options { tool, event, .. } = options;
+        let found = Tool::named(tool).and_then(|tool| Some((tool, tool.hooks.as_ref()?)));
+        let Some((tool, hooks)) = found else {
+            let why = format!("hook: `{tool}` is no tool that can be connected");
+            return Err(Error::usage(why));
+        };
+        let Some(event) = hooks.events.iter().find(|known| known.name == event) else {
+            let why = format!("hook: tala uses no event `{event}` of {tool}");
+            return Err(Error::usage(why));
+        };
+        let input = serde_json::from_slice(input)
+            .map_err(|error| Error::usage(format!("hook: standard input: {error}")))?;
+        Ok(Self {
+            tool,
+            hooks,
+            event,
+            options,
+            input,
+        })
+    }
+
+    /// It as the state machine sees it.
+    pub(super) fn happening(&self) -> machine::Event {
+        let input = &self.input;
+        let kind = input.notification_type.as_deref().unwrap_or_default();
+        machine::Event {
+            moment: self.event.moment,
+            at: Timestamp::now(),
+            is_restart: self.conversation().is_restarted,
+            is_from_tala: frame::is_from_tala(input.prompt.as_deref().map_or("", RawValue::get)),
+            is_subagent_call: input.tool_name.is_some()
+                && input.tool_name.as_deref() == self.hooks.subagent_call,
+            asks_permission: kind.to_lowercase().contains("permission"),
+            is_prolonged: input.stop_hook_active,
+        }
+    }
+
+    pub(super) fn conversation(&self) -> Conversation<'_> {
+        let source = self.input.source.as_deref();
+        Conversation {
+            tool: self.tool.name,
+            session: &self.input.session_id,
+            is_prompted: matches!(self.event.moment, Moment::Start | Moment::Prompt),
+            is_restarted: matches!(source, Some("clear" | "compact" | "resume")),
+            is_compacted: source == Some("compact"),
+        }
+    }
+
+    /// The agent that it is for, which is recorded if it is new or has moved. `None` if it is
+    /// outside a project, or for something else.
+    pub(super) fn agent(&self) -> Result<Option<Agent>> {
+        let is_set = |name| env::var_os(name).is_some();
+        if self.hooks.foreign_variables.iter().any(is_set) || self.input.agent_id.is_some() {
+            return Ok(None);
+        }
+        let working = self.input.cwd.clone().or_else(|| env::current_dir().ok());
+        let started = self.hooks.directory_variable.and_then(env::var_os);
+        let directories = working.into_iter().chain(started.map(PathBuf::from));
+        for directory in directories.flat_map(|directory| directory.canonicalize()) {
+            let Some(store) = Project::nearest(&directory).map(|project| project.store()) else {
+                continue;
+            };
+            let known =
+                Record::of_session(&store.repository, self.tool.name, &self.input.session_id);
+            let was_known = !known.is_empty();
+            let is_live = |record: &Record| record.live_connection().is_some();
+            let living: Vec<Record> = known.into_iter().filter(is_live).collect();
+            // An agent keeps its hooks when its checkout goes to a branch without the config.
+            if !living.is_empty() || self.may_act_in(&directory) {
+                return self.agent_near(&store, &directory, living, was_known);
+            }
+        }
+        Ok(None)
+    }
+
+    fn may_act_in(&self, directory: &Path) -> bool {
+        self.options.everywhere || Project::nearest_set_up(directory).is_some()
+    }
+
+    /// `living` are the records of its conversation whose tool runs.
+    fn agent_near(
+        &self,
+        store: &Store,
+        directory: &Path,
+        mut living: Vec<Record>,
+        was_known: bool,
+    ) -> Result<Option<Agent>> {
+        let moment = self.event.moment;
+        let is_in_place = matches!(&living[..], [only] if only.seat.store == store.name());
+        let mut recorded = || living.pop().and_then(|record| Agent::new(store, record));
+        // At a start, the conversation may have been resumed by another process.
+        if (is_in_place && moment != Moment::Start) || moment == Moment::End {
+            return Ok(recorded());
+        }
+        let conversation = self.conversation();
+        let Conversation {
+            session,
+            is_prompted,
+            ..
+        } = conversation;
+        let agents = agent::scan(Some(store))?.agents;
+        let Some(process) =
+            agent::hook_process(self.tool, session, directory, is_prompted, &agents)?
+        else {
+            return Ok(None);
+        };
+        // If the tool has ended meanwhile, the parent that this process has now is no agent.
+        let may_be_orphan = self.options.wake || process.pid == INIT || (was_known && !is_prompted);
+        if process.is_shared && may_be_orphan {
+            return Ok(recorded());
+        }
+        // Its shell may have gone to another project. The agent stays where its process is.
+        let mut store = store.clone();
+        if !process.is_shared
+            && let Some(project) = Project::nearest(&process.directory)
+            && (process.connection().is_some() || self.may_act_in(&project.root))
+        {
+            store = project.store();
+        }
+        let record = Register::open(&store, &agents)?.connect(&process, &conversation)?;
+        Ok(record.and_then(|record| Agent::new(&store, record)))
+    }
+}

@@ -1,0 +1,229 @@
+//! What all of one command's dealings with the daemons share.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::warning::Warning;
+use crate::address::{AddressBook, Recipient};
+use crate::agent::Me;
+use crate::client::Client;
+use crate::error::Result;
+use crate::project::{CheckoutId, Project, Repository, Store, check_name};
+use crate::session::{Checkout, Identity, Message, Party, UnreadQuery};
+
+/// The addresses that have been worded, by the folder of the store that holds the messages.
+type Addresses = HashMap<(PathBuf, Identity), Option<String>>;
+
+pub struct Messenger<'a> {
+    pub book: &'a AddressBook,
+    /// From `--as`.
+    pub(super) chosen_name: Option<String>,
+    me: OnceCell<Me>,
+    /// How long a daemon may take to answer.
+    patience: Duration,
+    warnings: RefCell<Vec<Warning>>,
+    /// How many of those the caller has taken.
+    reported: Cell<usize>,
+    addresses: RefCell<Addresses>,
+}
+
+impl<'a> Messenger<'a> {
+    pub fn new(book: &'a AddressBook, chosen_name: Option<String>, patience: Duration) -> Self {
+        Self {
+            book,
+            chosen_name,
+            me: OnceCell::new(),
+            patience,
+            warnings: RefCell::default(),
+            reported: Cell::new(0),
+            addresses: RefCell::default(),
+        }
+    }
+
+    /// A messenger for an agent that is already known.
+    pub fn of(me: Me, book: &'a AddressBook, patience: Duration) -> Self {
+        Self {
+            me: me.into(),
+            ..Self::new(book, None, patience)
+        }
+    }
+
+    /// Who is speaking. Commands that need nobody never ask.
+    pub fn me(&self) -> Result<&Me> {
+        if let Some(me) = self.me.get() {
+            return Ok(me);
+        }
+        let me = Me::find(self.book.here.home.as_ref(), self.chosen_name.as_deref())?;
+        Ok(self.me.get_or_init(|| me))
+    }
+
+    /// The speaker, as its own store knows it.
+    pub fn identity(&self) -> Result<Identity> {
+        let me = self.me()?;
+        let mut identity = match &me.home {
+            Some(home) => Identity::of(home, me.name.as_deref())?,
+            None => Identity::bare(me.name.clone().unwrap_or_default()),
+        };
+        check_name("the name in .tala/config.json", &identity.name)?;
+        identity.conversation = me.conversation();
+        Ok(identity)
+    }
+
+    /// All the speaker's unread messages in `store`, whether or not it has a part in their sessions.
+    pub(super) fn query(&self, store: &Store) -> Result<UnreadQuery> {
+        let me = self.me()?;
+        let mut reader = self.identity()?;
+        if let Some(home) = me.home.as_ref().filter(|&home| home != store) {
+            reader = reader.visiting(home.id()?);
+        }
+        Ok(UnreadQuery {
+            reader,
+            started_at: me.connection().map(|connection| connection.started_at),
+            ..UnreadQuery::default()
+        })
+    }
+
+    /// Notes `warning`, unless it has been given before.
+    pub(super) fn warn(&self, warning: impl Into<Warning>) {
+        let (warning, mut warnings) = (warning.into(), self.warnings.borrow_mut());
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    /// What has come up since the last call.
+    pub fn take_warnings(&self) -> Vec<Warning> {
+        let warnings = self.warnings.borrow();
+        warnings[self.reported.replace(warnings.len())..].to_vec()
+    }
+
+    pub fn resolve(&self, address: &OsStr) -> Result<Recipient> {
+        let recipient = self.book.resolve(address)?;
+        if let Some(main) = AddressBook::passed_over(address, &recipient) {
+            let agent = recipient.agent.as_deref();
+            self.warn(Warning::MeansWorktree {
+                address: address.to_string_lossy().into(),
+                worktree: self.book.address(&recipient.project, agent),
+                main: self.book.address(&main, agent),
+            });
+        }
+        Ok(recipient)
+    }
+
+    /// The store of the project that `address` means, or with none, of the current one.
+    pub fn store(&self, address: Option<&OsStr>) -> Result<Store> {
+        let project = match address {
+            Some(address) => self.resolve(address)?.project,
+            None => Project::require(&self.book.here.cwd)?,
+        };
+        Ok(project.store())
+    }
+
+    /// Whether `store` is that of the current project.
+    pub fn is_here(&self, store: &Store) -> bool {
+        store.project.is_some() && store.project == self.book.here.home
+    }
+
+    pub(super) fn client(&self, store: &Store) -> Client {
+        if let Some(old) = store.rival() {
+            self.warn(Warning::Rival {
+                old,
+                store: store.folder(),
+            });
+        }
+        Client::new(store.clone(), self.patience)
+    }
+
+    /// The address of `agent` in the checkout of `store`, or the one that it had if that is gone.
+    pub(super) fn address(&self, store: &Store, agent: Option<&str>) -> String {
+        match (&store.project, agent) {
+            (Some(project), _) => self.book.address(project, agent),
+            (None, Some(agent)) => format!("{agent}@{}", store.usual_address()),
+            (None, None) => store.usual_address(),
+        }
+    }
+
+    /// The session that the speaker uses in `store` unless told otherwise.
+    pub(super) fn default_session(&self, store: &Store) -> Result<String> {
+        if self.is_here(store) {
+            return Ok("general".into());
+        }
+        Ok(self.identity()?.name)
+    }
+
+    /// The store whose checkout has an id that `fits`. It is looked for at `last_seen`, then in
+    /// this repository and those on the user's list, and last in all that an address can reach.
+    pub(super) fn find_store(
+        &self,
+        fits: impl Fn(CheckoutId) -> bool,
+        last_seen: Option<&Path>,
+    ) -> Option<Store> {
+        let is_it = |store: &Store| store.id().is_ok_and(&fits);
+        let real = last_seen.and_then(|path| path.canonicalize().ok());
+        let there = real.and_then(|root| Project::at(&root));
+        let near = there.iter().chain(&self.book.here.home).map(Project::store);
+        let mut seen = Vec::new();
+        let mut search = |repository: Repository| {
+            if seen.contains(&repository) {
+                return None;
+            }
+            seen.push(repository.clone());
+            repository.stores().into_iter().find(is_it)
+        };
+        for store in near {
+            if is_it(&store) {
+                return Some(store);
+            } else if let Some(sibling) = search(store.repository) {
+                return Some(sibling);
+            }
+        }
+        if let Some(listed) = Repository::listed().into_iter().find_map(&mut search) {
+            return Some(listed);
+        }
+        let mut all = self.book.projects().ok()?.map(Project::store);
+        all.find_map(|store| {
+            if is_it(&store) {
+                Some(store)
+            } else {
+                search(store.repository)
+            }
+        })
+    }
+
+    /// Words the addresses of `message`, which `holder` holds, so that they work from here.
+    pub(super) fn localize(&self, mut message: Message, holder: &Store) -> Message {
+        let address_of = |party: Option<Party>| self.address_of(&party?, holder);
+        message.from = address_of(message.from_agent.take()).unwrap_or(message.from);
+        message.to = address_of(message.to_agent.take()).or(message.to);
+        message
+    }
+
+    /// `None` if its checkout is gone.
+    fn address_of(&self, party: &Party, holder: &Store) -> Option<String> {
+        let word = || {
+            let Identity { name, unnamed, .. } = &party.identity;
+            let project = self.store_of(party, holder)?.project?;
+            Some(self.book.address(&project, (!unnamed).then_some(name)))
+        };
+        let key = (holder.folder(), party.identity.clone());
+        self.addresses
+            .borrow_mut()
+            .entry(key)
+            .or_insert_with(word)
+            .clone()
+    }
+
+    /// The store of the checkout of `party`, who is named in `holder`.
+    pub(super) fn store_of(&self, party: &Party, holder: &Store) -> Option<Store> {
+        match party.identity.checkout? {
+            Checkout::Here => Some(holder.clone()),
+            Checkout::Visitor(id) => {
+                let path = party.path.as_ref().map(|path| path.to_path());
+                self.find_store(|own| own == id, path.as_deref())
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! How to notice, without asking anyone, that an agent may have a new message.
+//!
+//! Its own journal changes, or another store's daemon rings the bell in its own store.
+
+use std::ffi::OsStr;
+use std::sync::Arc;
+
+use crate::agent::Me;
+use crate::hash;
+use crate::os::sys::Inotify;
+use crate::os::{files, threads};
+use crate::project::{StateFile, Store};
+use crate::time::Timestamp;
+
+const SIGNALS: [StateFile; 3] = [StateFile::Journal, StateFile::Bell, StateFile::Contacts];
+
+/// The signals change this often even if no bell has rung, in case a ring was lost.
+const SWEEP_MILLIS: u64 = 60_000;
+
+fn own_stores(me: &Me) -> impl Iterator<Item = Store> {
+    let former = me.former_seats().into_iter().map(|(store, _)| store);
+    me.home.clone().into_iter().chain(former)
+}
+
+/// What changes whenever `me` may have a new message.
+pub fn signals(me: &Me) -> String {
+    let mut seen = (Timestamp::now().millis() / SWEEP_MILLIS).to_string();
+    for store in own_stores(me) {
+        let folder = store.folder();
+        seen += &format!(" {}", store.root.display());
+        for file in SIGNALS {
+            seen += &format!(" {}", files::fingerprint_at(&folder.join(file.name())));
+        }
+    }
+    hash::hex(seen.as_bytes())
+}
+
+/// Reports changes of the [`signals`]. Without inotify it never does, so its owner has to look now
+/// and then too.
+pub struct Listener(Option<Arc<Inotify>>);
+
+impl Listener {
+    /// From now on, another thread calls `on_change`.
+    pub fn start(on_change: impl Fn() + Send + 'static) -> Self {
+        let Ok(inotify) = Inotify::new().map(Arc::new) else {
+            return Self(None);
+        };
+        let shared = Arc::clone(&inotify);
+        let is_signal = |name: &OsStr| SIGNALS.iter().any(|file| name == file.name());
+        let _ = threads::spawn(move || {
+            let mut matters = false;
+            while shared.read(|_, name| matters |= is_signal(name)).is_ok() {
+                if std::mem::take(&mut matters) {
+                    on_change();
+                }
+            }
+        });
+        Self(Some(inotify))
+    }
+
+    /// Adds the stores that `me` has now.
+    pub fn watch(&self, me: &Me) {
+        let Some(inotify) = &self.0 else { return };
+        for store in own_stores(me) {
+            let _ = inotify.add(&store.folder(), true);
+        }
+    }
+}

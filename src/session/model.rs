@@ -1,0 +1,238 @@
+//! Sessions and messages, as the routes and the command line have them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::identity::{Checkout, Identity};
+use crate::agent::ConversationId;
+use crate::error::{Code, Error, Result};
+use crate::os::files;
+use crate::project::ExactPath;
+use crate::time::Timestamp;
+
+/// The most bytes in a message's text.
+pub const MESSAGE_LIMIT: usize = 1 << 20;
+
+/// The most bytes that this text takes in JSON, which spells a control character in six.
+pub const ESCAPED_LIMIT: usize = 6 * MESSAGE_LIMIT;
+
+/// Refuses a message that is blank or too long.
+pub fn check_content(content: &[u8]) -> Result<()> {
+    if content.len() > MESSAGE_LIMIT {
+        Err(Error::new(
+            Code::TooLarge,
+            format!(
+                "message: larger than the limit of {}",
+                files::size(MESSAGE_LIMIT)
+            ),
+        ))
+    } else if content.trim_ascii().is_empty() {
+        Err(Error::usage("message: must not be empty"))
+    } else {
+        Ok(())
+    }
+}
+
+/// A session's number, written `sess_1`.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct SessionId(pub(super) u64);
+
+impl SessionId {
+    /// Reads the written form.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.strip_prefix("sess_")?.parse().ok().map(Self)
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sess_{}", self.0)
+    }
+}
+
+impl From<SessionId> for String {
+    fn from(id: SessionId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for SessionId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("not a session id")
+    }
+}
+
+/// A named conversation.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Session {
+    /// Its id in routes.
+    pub session_id: SessionId,
+    /// Its name on the command line.
+    pub name: String,
+    /// Whether it refuses messages.
+    pub closed: bool,
+    /// When it was made.
+    pub created_at: Timestamp,
+    /// The time of its last message.
+    pub last_activity: Option<Timestamp>,
+    /// How many messages it holds.
+    pub message_count: usize,
+    /// How many of them the reader who asked has yet to read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread_count: Option<usize>,
+}
+
+/// A stored message.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Message {
+    /// It rises with every message in the project.
+    pub id: u64,
+    /// What names it on this machine for good.
+    #[serde(rename = "ref")]
+    pub reference: String,
+    /// The session that holds it.
+    pub session_id: SessionId,
+    /// That session's name.
+    pub session_name: String,
+    /// Who sent it.
+    pub sender: String,
+    /// The text.
+    pub content: String,
+    /// When the daemon took it.
+    pub timestamp: Timestamp,
+    /// The sender's address, or for a bare name, that name.
+    pub from: String,
+    /// The address of the one agent that it is for, or `None` for everyone.
+    pub to: Option<String>,
+    /// The id of the message that it answers.
+    pub reply_to: Option<u64>,
+    /// Who `from` is, so that a client can word the address for its own place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_agent: Option<Party>,
+    /// The same for `to`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to_agent: Option<Party>,
+}
+
+/// The sender or the recipient of a message.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Party {
+    #[serde(flatten)]
+    pub identity: Identity,
+    /// For a visitor, where its checkout was last seen.
+    pub path: Option<ExactPath>,
+}
+
+/// Another checkout, as its agents last described it.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Visitor {
+    /// Its address.
+    pub place: String,
+    pub path: ExactPath,
+}
+
+/// A message to be stored.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Draft {
+    /// Who sends it.
+    pub sender: String,
+    /// The text.
+    pub content: String,
+    /// A second draft with this key, sender and session is a retry of the first.
+    pub idempotency_key: Option<String>,
+    /// The sender's checkout. Without it, the sender is a bare name.
+    pub checkout: Option<Checkout>,
+    /// As in [`Identity`].
+    #[serde(default)]
+    pub unnamed: bool,
+    pub conversation: Option<ConversationId>,
+    /// What that checkout is called and where it is, if it is another than this one.
+    pub visitor: Option<Visitor>,
+    /// The name of the one agent of this project that it is for.
+    pub to: Option<String>,
+    /// The message that it answers. It then goes to the sender of that one.
+    pub reply_to: Option<u64>,
+}
+
+/// Which messages a reader is waiting for. Its own are never among them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct UnreadQuery {
+    pub reader: Identity,
+    /// When the reader started. Older messages for everyone are left out if anyone has read them.
+    pub started_at: Option<Timestamp>,
+    /// Only those that were first stored in this checkout, and so did not come with a clone.
+    pub only_local: bool,
+    /// Only those in the session of this name.
+    pub session: Option<String>,
+    /// Only those that are addressed to the reader, or are in sessions that it wrote in.
+    pub joined: bool,
+    /// Only those with a greater id.
+    pub since: u64,
+    /// In place of the unread ones, the answer to the message with this id, read or not.
+    pub after: Option<u64>,
+    /// When that message was stored. Another with its id is an error.
+    pub asked_at: Option<Timestamp>,
+    /// Only an answer from this agent.
+    pub from: Option<Identity>,
+}
+
+impl UnreadQuery {
+    /// All that `reader` gets: for a visitor, only what it has a part in.
+    pub fn of(reader: Identity) -> Self {
+        let joined = reader.borrowed().visitor().is_some();
+        Self {
+            reader,
+            joined,
+            ..Self::default()
+        }
+    }
+}
+
+/// What to delete. A message must meet every condition that is given.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Prune {
+    /// Messages that have been read, and were stored so many seconds ago or earlier.
+    pub older_than: Option<f64>,
+    /// The messages of this session. With no other condition, the session goes too.
+    pub session: Option<String>,
+    pub messages: Vec<u64>,
+    /// Whether to set damaged lines aside.
+    pub damaged: bool,
+    /// Whether only to count.
+    pub dry_run: bool,
+}
+
+/// How much a prune has deleted, or would.
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub struct Pruned {
+    pub messages: usize,
+    pub sessions: usize,
+    pub damaged_lines: usize,
+}
+
+/// One sender's totals over the open sessions.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Agent {
+    /// The sender's name.
+    pub sender: String,
+    /// The time of its latest message.
+    pub last_seen: Timestamp,
+    /// How many it sent.
+    pub message_count: u64,
+}
+
+/// Which messages of a session to read.
+#[derive(Debug, Default)]
+pub struct Page {
+    /// Only those with a greater id.
+    pub since: u64,
+    /// Only those of this sender.
+    pub from: Option<String>,
+    /// Only the last so many of those.
+    pub limit: Option<usize>,
+}
