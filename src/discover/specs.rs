@@ -15,7 +15,7 @@ use crate::tools::specs::Dialect;
 pub struct Match {
     pub id: String,
     pub name: String,
-    pub dialect: Option<Dialect>,
+    pub dialect: Option<&'static Dialect>,
     pub description: Option<String>,
     pub capabilities: Vec<String>,
     pub domains: Vec<String>,

@@ -56,7 +56,10 @@ impl Query {
             "domain" => self.filter.domains.push(value.into()),
             "authority" => self.filter.authorities.push(value.into()),
             "tool" => self.filter.tools.push(value.into()),
-            "dialect" => self.add_dialect(word(key, value)?),
+            "dialect" => match Dialect::named(&fold(value)) {
+                Some(dialect) => self.add_dialect(dialect),
+                None => return Err(not_one_of(key, value, &Dialect::names())),
+            },
             "status" => self.filter.statuses.push(word(key, value)?),
             "health" => self.states.push(word(key, value)?),
             "search" => self.words.get_or_insert_default().extend([" ", value]),
@@ -77,7 +80,7 @@ impl Query {
         self.filter.selection.scope = scope.0;
     }
 
-    fn add_dialect(&mut self, dialect: Dialect) {
+    fn add_dialect(&mut self, dialect: &'static Dialect) {
         self.filter.dialects.push(dialect);
         if !self.has_kind {
             self.filter.selection.kind = Some(dialect.kind);

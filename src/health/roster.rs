@@ -10,7 +10,6 @@ use serde::{Serialize, Serializer};
 use super::{Health, Query, Signals};
 use crate::agent::Process;
 use crate::error::{Code, Result};
-use crate::keyword::Keyword;
 use crate::project::RegistrySettings;
 use crate::registry::{
     Entry, EntryId, Extent, Fields, Problem, Provenance, Registry, Scope, Selection, Status,
@@ -23,7 +22,7 @@ use crate::tools::specs::{Dialect, Kind};
 #[derive(Serialize)]
 pub struct Listing<'a> {
     pub id: &'a str,
-    pub dialect: Option<Dialect>,
+    pub dialect: Option<&'static Dialect>,
     pub kind: Kind,
     pub scope: Scope,
     pub status: Status,
@@ -97,8 +96,8 @@ pub fn entries_of(process: &Process, registry: &Registry) -> Vec<EntryId> {
 fn is_built_in(process: &Process, agent: &str) -> bool {
     let provides = |dialect: &Dialect| dialect.built_in.contains(&agent);
     match process.tool {
-        Some(tool) => tool.dialect.as_ref().is_some_and(provides),
-        None => Dialect::ALL.iter().any(provides),
+        Some(tool) => tool.dialect.is_some_and(provides),
+        None => Dialect::all().any(provides),
     }
 }
 

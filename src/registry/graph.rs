@@ -47,7 +47,7 @@ pub struct Node<'a> {
     /// Its label, which no other node has.
     pub id: String,
     pub name: &'a str,
-    pub dialect: Dialect,
+    pub dialect: &'static Dialect,
     pub status: Status,
     pub authority: Option<&'a str>,
     pub path: &'a str,

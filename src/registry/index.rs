@@ -8,7 +8,6 @@ use super::parse::keys;
 use super::query::fold;
 use super::spec::{Spec, Status};
 use super::{Entry, EntryId};
-use crate::keyword::Keyword;
 use crate::tools::specs::{Dialect, Kind, Layout};
 
 /// From a key to the entries that have it, in order.
@@ -85,13 +84,13 @@ impl Names {
         &self,
         entries: &[Entry],
         reference: &str,
-        mut preferred: Option<Dialect>,
+        mut preferred: Option<&'static Dialect>,
         admitted: &dyn Fn(EntryId) -> bool,
     ) -> Vec<EntryId> {
         let mut name = reference.trim_start_matches("./");
         let mut fallback = None;
         if let Some((prefix, rest)) = reference.split_once(':')
-            && let Some(dialect) = Dialect::from_word(prefix)
+            && let Some(dialect) = Dialect::named(prefix)
             && self.ids.get(reference).is_empty()
         {
             name = rest;
@@ -163,7 +162,7 @@ fn standings(entries: &[Entry]) -> Vec<Standing> {
             standings.push(Standing::Unreadable);
             continue;
         }
-        let name = (entry.spec.dialect(), &entry.spec.id);
+        let name = (entry.spec.dialect().name, &entry.spec.id);
         let first = *firsts.entry((name, precedence(id))).or_insert(id);
         if first != id {
             standings.push(Standing::DuplicateOf(first));

@@ -26,7 +26,7 @@ pub struct Layer {
 
 #[derive(Clone, PartialEq)]
 pub struct Origin {
-    pub dialect: Dialect,
+    pub dialect: &'static Dialect,
     pub scope: Scope,
     pub layer: Layer,
     pub layout: Layout,
@@ -41,7 +41,7 @@ pub struct Origin {
 
 impl Origin {
     /// The origin of a project's own folder of specs.
-    pub fn new(dialect: Dialect) -> Self {
+    pub fn new(dialect: &'static Dialect) -> Self {
         Self {
             dialect,
             scope: Scope::Project,

@@ -62,7 +62,7 @@ pub struct Filter {
     pub domains: Vec<String>,
     pub authorities: Vec<String>,
     pub tools: Vec<String>,
-    pub dialects: Vec<Dialect>,
+    pub dialects: Vec<&'static Dialect>,
     pub statuses: Vec<Status>,
 }
 
@@ -117,7 +117,11 @@ fn without_arguments(tool: &str) -> &str {
 
 impl Registry {
     /// The agents that `reference` may mean: those of the `preferred` dialect, if it has any.
-    pub fn agents_named(&self, reference: &str, preferred: Option<Dialect>) -> Vec<EntryId> {
+    pub fn agents_named(
+        &self,
+        reference: &str,
+        preferred: Option<&'static Dialect>,
+    ) -> Vec<EntryId> {
         let is_agent = |id: EntryId| self.entries[id].spec.kind() == Kind::Agent;
         self.names
             .candidates(&self.entries, reference, preferred, &is_agent)

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::origin::{Layer, Origin, Scope};
 use crate::keyword::keyword_enum;
-use crate::tools::specs::{Dialect, Kind};
+use crate::tools::specs::{AIAD, Dialect, Kind};
 
 keyword_enum! {
     /// Where an entry stands.
@@ -164,7 +164,7 @@ impl Spec {
     }
 
     /// Whose conventions it follows.
-    pub fn dialect(&self) -> Dialect {
+    pub fn dialect(&self) -> &'static Dialect {
         self.origin.dialect
     }
 
@@ -189,7 +189,7 @@ impl Spec {
 
     /// What `check --strict` asks for beyond the usual.
     pub fn strict_problem(&self) -> Option<Problem> {
-        if self.dialect() != Dialect::AIAD
+        if self.dialect() != &AIAD
             || self.status == Status::Unknown
             || self.fields.enforcement.is_some()
         {

@@ -81,7 +81,7 @@ fn cycle_problem(entries: &[Entry], links: &Links, id: EntryId, members: &[Entry
 }
 
 /// Whether the tool of `dialect` provides an agent of this name without a file.
-pub fn is_built_in(dialect: Dialect, name: &str) -> bool {
+pub fn is_built_in(dialect: &'static Dialect, name: &str) -> bool {
     keys::contains(dialect.built_in, name)
 }
 

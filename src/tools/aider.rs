@@ -1,6 +1,7 @@
 //! Aider. Its shape comes from its documents, not from running it.
 
-use super::{Processes, Tool, UserFolder};
+use super::folder::UserFolder;
+use super::tool::{Processes, Tool};
 
 pub static TOOL: Tool = Tool {
     name: "aider",

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
-use super::specs::{Dialect, Layout, Plugins, Rules, Source, Tools, Unnamed, UserSources, Yaml};
+use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Report, State};
-use super::{Processes, Tool, UserFolder};
+use super::tool::{Processes, Tool};
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -80,23 +81,17 @@ pub static TOOL: Tool = Tool {
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     find_opener: None,
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&SPECS)),
+    dialect: Some(&DIALECT),
 };
 
-pub(super) static SPECS: Rules = Rules {
+static DIALECT: Dialect = Dialect {
     name: "claude",
+    order: 1,
     sources: &[
         Source::new(".claude/agents", Layout::Tree),
         Source::new(".claude/skills", Layout::Skills),
     ],
-    user: Some(UserSources {
-        folder: &TOOL.folder,
-        sources: &[
-            Source::new("agents", Layout::Tree),
-            Source::new("skills", Layout::Skills),
-        ],
-        wins: false,
-    }),
+    user_folder: Some(&TOOL.folder),
     plugins: Some(Plugins {
         manifest: ".claude-plugin/plugin.json",
         marketplace: ".claude-plugin/marketplace.json",
@@ -118,7 +113,7 @@ pub(super) static SPECS: Rules = Rules {
         schemas: &[Schema::new(KEYS, OtherKeys::Ignored)],
         ..Loader::DEFAULT
     }),
-    ..Rules::DEFAULT
+    ..Dialect::DEFAULT
 };
 
 const KEYS: &[Key] = &[

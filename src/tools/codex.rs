@@ -2,11 +2,12 @@
 
 mod threads;
 
+use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Schema, Shape};
-use super::specs::{Dialect, Layout, Rules, Source, Tools, UserSources};
+use super::specs::{Dialect, Layout, Source, Tools};
 use super::state::State;
-use super::{Processes, Tool, UserFolder};
+use super::tool::{Processes, Tool};
 
 pub static TOOL: Tool = Tool {
     name: "codex",
@@ -68,7 +69,7 @@ pub static TOOL: Tool = Tool {
     session_variable: Some("CODEX_THREAD_ID"),
     find_opener: Some(threads::find_opener),
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&SPECS)),
+    dialect: Some(&DIALECT),
 };
 
 const ROLES: Layout = Layout::Settings {
@@ -77,22 +78,15 @@ const ROLES: Layout = Layout::Settings {
 };
 
 /// It calls them agent roles.
-pub(super) static SPECS: Rules = Rules {
+static DIALECT: Dialect = Dialect {
     name: "codex",
+    order: 6,
     sources: &[
         Source::new(".codex/agents", Layout::Tree),
         Source::new(".codex/config.toml", ROLES),
         Source::new(".codex/skills", Layout::Skills),
     ],
-    user: Some(UserSources {
-        folder: &TOOL.folder,
-        sources: &[
-            Source::new("agents", Layout::Tree),
-            Source::new("config.toml", ROLES),
-            Source::new("skills", Layout::Skills),
-        ],
-        wins: false,
-    }),
+    user_folder: Some(&TOOL.folder),
     built_in: &["default", "explorer", "worker"],
     tools: Tools::Never,
     prose_key: Some("developer_instructions"),
@@ -102,7 +96,7 @@ pub(super) static SPECS: Rules = Rules {
         schemas: &[Schema::new(KEYS, OtherKeys::RefusedAmong(FOREIGN_KEYS))],
         ..Loader::DEFAULT
     }),
-    ..Rules::DEFAULT
+    ..Dialect::DEFAULT
 };
 
 /// A role may also have any key of Codex's settings. These are the common ones.

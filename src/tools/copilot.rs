@@ -6,11 +6,12 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of, is_map_of};
-use super::specs::{Dialect, FileId, Layout, Rules, Source, UserSources, Yaml};
+use super::specs::{Dialect, FileId, Layout, Source, Yaml};
 use super::state::{self, Instance, Report, State};
-use super::{Processes, Tool, UserFolder};
+use super::tool::{Processes, Tool};
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -61,24 +62,19 @@ pub static TOOL: Tool = Tool {
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
     find_opener: None,
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&SPECS)),
+    dialect: Some(&DIALECT),
 };
 
 /// The rules for loading are those of its command line.
-pub(super) static SPECS: Rules = Rules {
+static DIALECT: Dialect = Dialect {
     name: "copilot",
+    order: 2,
     sources: &[
         Source::new(".github/agents", Layout::Tree),
         Source::new(".github/skills", Layout::Skills),
     ],
-    user: Some(UserSources {
-        folder: &TOOL.folder,
-        sources: &[
-            Source::new("agents", Layout::Tree),
-            Source::new("skills", Layout::Skills),
-        ],
-        wins: true,
-    }),
+    user_folder: Some(&TOOL.folder),
+    user_wins: true,
     built_in: &["agent", "ask", "edit", "Explore", "plan"],
     id_keys: &[],
     file_id: FileId::DistinctFileName,
@@ -90,7 +86,7 @@ pub(super) static SPECS: Rules = Rules {
         schemas: &[Schema::new(KEYS, OtherKeys::Ignored)],
         ..Loader::DEFAULT
     }),
-    ..Rules::DEFAULT
+    ..Dialect::DEFAULT
 };
 
 const KEYS: &[Key] = &[

@@ -1,7 +1,8 @@
 //! Cursor's command-line agent. Its shapes come from public reports, not from running it.
 
-use super::specs::{Dialect, Layout, Rules, Source, UserSources};
-use super::{Processes, Tool, UserFolder};
+use super::folder::UserFolder;
+use super::specs::{Dialect, Layout, Source};
+use super::tool::{Processes, Tool};
 
 pub static TOOL: Tool = Tool {
     name: "cursor",
@@ -22,23 +23,17 @@ pub static TOOL: Tool = Tool {
     session_variable: None,
     find_opener: None,
     hooks: None,
-    dialect: Some(Dialect::new(&SPECS)),
+    dialect: Some(&DIALECT),
 };
 
 /// Which of them it loads is not known.
-pub(super) static SPECS: Rules = Rules {
+static DIALECT: Dialect = Dialect {
     name: "cursor",
+    order: 5,
     sources: &[
         Source::new(".cursor/agents", Layout::Tree),
         Source::new(".cursor/skills", Layout::Skills),
     ],
-    user: Some(UserSources {
-        folder: &TOOL.folder,
-        sources: &[
-            Source::new("agents", Layout::Tree),
-            Source::new("skills", Layout::Skills),
-        ],
-        wins: false,
-    }),
-    ..Rules::DEFAULT
+    user_folder: Some(&TOOL.folder),
+    ..Dialect::DEFAULT
 };

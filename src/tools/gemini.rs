@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of};
-use super::specs::{Dialect, Layout, Rules, Source, Unnamed, UserSources, Yaml};
-use super::{Processes, Tool, UserFolder};
+use super::specs::{Dialect, Layout, Source, Unnamed, Yaml};
+use super::tool::{Processes, Tool};
 
 pub static TOOL: Tool = Tool {
     name: "gemini",
@@ -46,23 +47,18 @@ pub static TOOL: Tool = Tool {
     session_variable: None,
     find_opener: None,
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&SPECS)),
+    dialect: Some(&DIALECT),
 };
 
-pub(super) static SPECS: Rules = Rules {
+static DIALECT: Dialect = Dialect {
     name: "gemini",
+    order: 4,
     sources: &[
         Source::new(".gemini/agents", Layout::Flat),
         Source::new(".gemini/skills", Layout::Skills),
     ],
-    user: Some(UserSources {
-        folder: &TOOL.folder,
-        sources: &[
-            Source::new("agents", Layout::Flat),
-            Source::new("skills", Layout::Skills),
-        ],
-        wins: true,
-    }),
+    user_folder: Some(&TOOL.folder),
+    user_wins: true,
     built_in: &["cli_help", "codebase_investigator", "generalist"],
     unnamed: Unnamed::IsAnError,
     yaml: Yaml::Refuses,
@@ -74,7 +70,7 @@ pub(super) static SPECS: Rules = Rules {
         schemas: &[REMOTE, Schema::new(LOCAL_KEYS, OtherKeys::Refused)],
         ..Loader::DEFAULT
     }),
-    ..Rules::DEFAULT
+    ..Dialect::DEFAULT
 };
 
 const REMOTE: Schema = Schema {

@@ -2,23 +2,25 @@
 //!
 //! A file describes its tool as data: which processes are its agents, where it keeps its state and
 //! specs, and how its hooks work. The rules that read this data are written once, elsewhere. To add
-//! a tool, add a file, a line to [`TOOLS`] and to the list of dialects, and its manual.
+//! a tool, add a file, a line to [`TOOLS`], and its manual.
 
 mod aider;
 mod claude;
 mod codex;
 mod copilot;
 mod cursor;
+mod folder;
 mod gemini;
 pub mod hooks;
 mod opencode;
 pub mod specs;
 pub mod state;
+mod tool;
 
-use std::path::PathBuf;
-use std::{env, fmt};
+use std::sync::LazyLock;
 
-use serde::{Serialize, Serializer};
+use specs::Dialect;
+pub use tool::{Processes, Tool};
 
 pub static TOOLS: [&Tool; 7] = [
     &claude::TOOL,
@@ -30,84 +32,13 @@ pub static TOOLS: [&Tool; 7] = [
     &aider::TOOL,
 ];
 
-pub struct Tool {
-    /// How it is written in tables, in JSON and on the command line.
-    pub name: &'static str,
-    pub folder: UserFolder,
-    pub processes: Processes,
-    /// Reads the files in which it records what it is doing, if it has any.
-    pub read_state: Option<state::Reader>,
-    /// The variable that names the conversation in its shell.
-    pub session_variable: Option<&'static str>,
-    /// For a tool whose server runs the conversations of all its windows.
-    pub find_opener: Option<state::OpenerFinder>,
-    /// `None` if it cannot be connected.
-    pub hooks: Option<hooks::Hooks>,
-    /// How its spec files are found and read, if it has any.
-    pub dialect: Option<specs::Dialect>,
-}
-
-/// Where a tool keeps a user's settings and state.
-pub struct UserFolder {
-    /// The variables that move it, each with the path from its value. The first that is set counts.
-    pub variables: &'static [(&'static str, &'static str)],
-    /// From the home directory.
-    pub default: &'static str,
-}
-
-/// How to tell a tool's agents from its other processes, by their command lines.
-pub struct Processes {
-    /// How the path of its program or script ends. A `*` stands for the rest of one name.
-    pub programs: &'static [&'static str],
-    /// Names that it gives its own copy of an interpreter, whose script is one of `programs`.
-    pub interpreters: &'static [&'static str],
-    /// Flags whose value could be mistaken for a subcommand.
-    pub valued_flags: &'static [&'static str],
-    /// Subcommands and flags that make a process no agent.
-    pub helpers: &'static [&'static str],
-    /// Helpers that start the shells of several agents, which so inherit the wrong environment.
-    pub shared_servers: &'static [&'static str],
-    /// The subcommand of a process that waits for work, and is an agent once it reports a state.
-    pub spare: Option<&'static str>,
-    /// Subcommands and flags that make it answer one prompt, with nobody at the terminal.
-    pub headless: &'static [&'static str],
-    /// The flag that names the spec to run as.
-    pub agent_flag: Option<&'static str>,
-    /// Flags that name where it works, if the process itself stays where it was started.
-    pub directory_flags: &'static [&'static str],
-    /// The flag that has it work in a new worktree, if the process itself stays.
-    pub worktree_flag: Option<&'static str>,
-}
-
-impl Processes {
-    /// A tool with these programs, all of whose processes are agents.
-    const fn named(programs: &'static [&'static str]) -> Self {
-        Self {
-            programs,
-            interpreters: &[],
-            valued_flags: &[],
-            helpers: &[],
-            shared_servers: &[],
-            spare: None,
-            headless: &[],
-            agent_flag: None,
-            directory_flags: &[],
-            worktree_flag: None,
-        }
-    }
-}
-
-impl UserFolder {
-    /// By this process's environment, so `None` only where there is no home directory.
-    pub fn path(&self) -> Option<PathBuf> {
-        for (variable, below) in self.variables {
-            if let Some(value) = env::var_os(variable).filter(|value| !value.is_empty()) {
-                return Some(PathBuf::from(value).join(below).components().collect());
-            }
-        }
-        Some(env::home_dir()?.join(self.default))
-    }
-}
+/// Every dialect: the tools' own, and those that belong to no tool.
+static DIALECTS: LazyLock<Vec<&Dialect>> = LazyLock::new(|| {
+    let mut dialects = vec![&specs::AIAD, &specs::SKILL];
+    dialects.extend(TOOLS.iter().filter_map(|tool| tool.dialect));
+    dialects.sort_by_key(|dialect| dialect.order);
+    dialects
+});
 
 impl Tool {
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -115,26 +46,17 @@ impl Tool {
     }
 }
 
-impl PartialEq for Tool {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+impl Dialect {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        DIALECTS.iter().copied()
     }
-}
 
-impl fmt::Debug for Tool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name)
+    /// The dialect called `name`, in any letter case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::all().find(|dialect| dialect.name.eq_ignore_ascii_case(name))
     }
-}
 
-impl fmt::Display for Tool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name)
-    }
-}
-
-impl Serialize for Tool {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name)
+    pub fn names() -> Vec<&'static str> {
+        Self::all().map(|dialect| dialect.name).collect()
     }
 }

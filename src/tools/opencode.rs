@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
+use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_map_of, is_one_of};
-use super::specs::{Dialect, FileId, Layout, Rules, Source, Tools, UserSources, Yaml};
+use super::specs::{Dialect, FileId, Layout, Source, Tools, Yaml};
 use super::state::State;
-use super::{Processes, Tool, UserFolder};
+use super::tool::{Processes, Tool};
 
 pub static TOOL: Tool = Tool {
     name: "opencode",
@@ -51,7 +52,7 @@ pub static TOOL: Tool = Tool {
     session_variable: None,
     find_opener: None,
     hooks: Some(HOOKS),
-    dialect: Some(Dialect::new(&SPECS)),
+    dialect: Some(&DIALECT),
 };
 
 const AGENT_MAP: Layout = Layout::Settings {
@@ -59,8 +60,9 @@ const AGENT_MAP: Layout = Layout::Settings {
     file_key: None,
 };
 
-pub(super) static SPECS: Rules = Rules {
+static DIALECT: Dialect = Dialect {
     name: "opencode",
+    order: 3,
     sources: &[
         Source::new(".opencode/agent", Layout::Tree),
         Source::new(".opencode/agents", Layout::Tree),
@@ -72,19 +74,7 @@ pub(super) static SPECS: Rules = Rules {
         Source::new(".opencode/opencode.jsonc", AGENT_MAP),
         Source::new(".opencode/skills", Layout::Skills),
     ],
-    user: Some(UserSources {
-        folder: &TOOL.folder,
-        sources: &[
-            Source::new("agent", Layout::Tree),
-            Source::new("agents", Layout::Tree),
-            Source::new("mode", Layout::Flat),
-            Source::new("modes", Layout::Flat),
-            Source::new("opencode.json", AGENT_MAP),
-            Source::new("opencode.jsonc", AGENT_MAP),
-            Source::new("skills", Layout::Skills),
-        ],
-        wins: false,
-    }),
+    user_folder: Some(&TOOL.folder),
     built_in: &["build", "explore", "general", "plan"],
     file_id: FileId::Path,
     metadata_is_optional: true,
@@ -97,7 +87,7 @@ pub(super) static SPECS: Rules = Rules {
         schemas: &[Schema::new(KEYS, OtherKeys::Ignored)],
         ..Loader::DEFAULT
     }),
-    ..Rules::DEFAULT
+    ..Dialect::DEFAULT
 };
 
 const KEYS: &[Key] = &[

@@ -18,7 +18,7 @@ pub static TOOL: Flag = Flag::new("tool", "Only specs that allow this tool.")
     .takes("NAME")
     .more("A spec that says nothing of tools allows none.");
 pub static DIALECT: Flag =
-    Flag::new("dialect", "Only specs in this dialect.").one_of(Dialect::words);
+    Flag::new("dialect", "Only specs in this dialect.").one_of(Dialect::names);
 pub static STATUS: Flag =
     Flag::new("status", "Only entries with this status.").one_of(Status::words);
 pub static HEALTH: Flag =

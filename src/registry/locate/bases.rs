@@ -4,7 +4,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::keyword::Keyword;
 use crate::project::{Project, git, is_home};
 use crate::tools::specs::Dialect;
 
@@ -55,7 +54,7 @@ fn is_base(folder: &Path) -> bool {
     let has = |path: &str| folder.join(path).symlink_metadata().is_ok();
     // A project may have its specs in folders of its own choosing.
     let mut is_base = Project::at(folder).is_some_and(|project| project.has_config());
-    for dialect in Dialect::ALL {
+    for dialect in Dialect::all() {
         for source in dialect.sources {
             if name == super::first_name(source.path) {
                 return false;

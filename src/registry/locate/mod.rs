@@ -19,9 +19,8 @@ pub use settings::Declared;
 use super::origin::{Layer, Origin, Scope};
 use super::spec::Problem;
 use crate::error::{Error, Result, cause};
-use crate::keyword::Keyword;
 use crate::os::files;
-use crate::tools::specs::{Dialect, Layout, Source};
+use crate::tools::specs::{AIAD, Dialect, Layout, SKILL, Source};
 
 pub const SIZE_LIMIT: usize = 1 << 20;
 
@@ -112,7 +111,7 @@ struct Locator<'a> {
     watch: Option<Watch<'a>>,
     found: Located,
     /// Real paths. Each folder is read once for a dialect, however many links lead to it.
-    seen: HashSet<(Dialect, PathBuf)>,
+    seen: HashSet<(&'static str, PathBuf)>,
     /// How many names have been looked at in spec folders.
     names: usize,
     skill_folders: usize,
@@ -135,7 +134,7 @@ impl Locator<'_> {
             let has = |names: &Vec<OsString>| names.iter().any(|name| name == first);
             present.as_ref().is_none_or(has)
         };
-        for &dialect in Dialect::ALL {
+        for dialect in Dialect::all() {
             let mut origin = Origin::new(dialect);
             origin.layer.distance = distance;
             for source in dialect.sources {
@@ -156,36 +155,34 @@ impl Locator<'_> {
     /// in.
     fn search_chosen_folder(&mut self, path: &Path) -> Result<()> {
         let folder: PathBuf = self.root.join(path).components().collect();
-        for &dialect in Dialect::ALL {
+        for dialect in Dialect::all() {
             let mut sources = dialect.sources.iter();
             if let Some(source) = sources.find(|source| folder.ends_with(source.path)) {
                 let origin = self.origin_in(source.layout, &Origin::new(dialect));
                 return self.walk(&folder, &origin);
             }
         }
-        self.walk(&folder, &Origin::new(Dialect::AIAD))
+        self.walk(&folder, &Origin::new(&AIAD))
     }
 
     /// Unless `everything` is wanted, it searches only for the agents that would override one of
     /// the project's.
     fn search_user(&mut self, everything: bool) -> Result<()> {
-        for &dialect in Dialect::ALL {
-            let Some(user) = &dialect.user else {
-                continue;
-            };
+        for dialect in Dialect::all() {
             let mut files = self.found.files.iter();
-            let may_override = user.wins && files.any(|file| file.origin.dialect == dialect);
+            let may_override =
+                dialect.user_wins && files.any(|file| file.origin.dialect == dialect);
             if !everything && !may_override {
                 continue;
             }
-            let Some(folder) = user.folder.path() else {
+            let Some(folder) = dialect.user_folder.and_then(|folder| folder.path()) else {
                 continue;
             };
             let mut origin = Origin::new(dialect);
             origin.scope = Scope::User;
-            for source in user.sources {
+            for source in &dialect.user_sources() {
                 let is_skills = source.layout == Layout::Skills;
-                origin.layer.distance = if user.wins && !is_skills {
+                origin.layer.distance = if dialect.user_wins && !is_skills {
                     WINNING_USER_DISTANCE
                 } else {
                     USER_DISTANCE
@@ -218,7 +215,7 @@ impl Locator<'_> {
         origin.layout = layout;
         if layout == Layout::Skills {
             self.skill_folders += 1;
-            origin.dialect = Dialect::SKILL;
+            origin.dialect = &SKILL;
             origin.layer = Layer {
                 skill_folder: self.skill_folders,
                 ..owner.layer

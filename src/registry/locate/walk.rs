@@ -145,7 +145,7 @@ impl Locator<'_> {
         if is_link && folder != walk.top && (holds(folder.parent()) || holds(walk.top.parent())) {
             return Ok(false);
         }
-        Ok(self.seen.insert((walk.origin.dialect, real)))
+        Ok(self.seen.insert((walk.origin.dialect.name, real)))
     }
 
     /// The names in `folder` that may matter, in order.

@@ -6,7 +6,6 @@ use super::keys::{self, Keys};
 use super::lists::{Mention, distinct, first_text, mentions, names, present};
 use super::node::Node;
 use super::{block, tools};
-use crate::keyword::Keyword;
 use crate::registry::origin::Origin;
 use crate::registry::spec::{Problem, Spec, Status};
 use crate::tools::specs::{Dialect, Kind};
@@ -105,7 +104,7 @@ fn authority(metadata: &Node<'_>) -> Option<String> {
     first_word.map(str::to_owned)
 }
 
-fn capabilities(metadata: &Node<'_>, text: &str, dialect: Dialect) -> Vec<String> {
+fn capabilities(metadata: &Node<'_>, text: &str, dialect: &'static Dialect) -> Vec<String> {
     // A map with `allowed_tools` holds limits, not capabilities.
     let holds_limits = |node: &Node<'_>| {
         let mut pairs = node.pairs().iter();
@@ -153,7 +152,7 @@ fn agent_name(dependency: &str) -> Option<&str> {
     if keys::contains(AGENT_PREFIXES, prefix) {
         return Some(name.trim());
     }
-    (Dialect::from_word(prefix)?.kind == Kind::Agent).then_some(dependency)
+    (Dialect::named(prefix)?.kind == Kind::Agent).then_some(dependency)
 }
 
 fn handoffs(metadata: &Node<'_>) -> Vec<Mention> {

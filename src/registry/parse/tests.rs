@@ -1,5 +1,4 @@
 use crate::hash::hash;
-use crate::keyword::Keyword;
 use crate::registry::origin::Origin;
 use crate::registry::spec::Status;
 use crate::tools::specs::Dialect;
@@ -46,6 +45,7 @@ fn no_mutation_of_a_spec_panics_or_goes_unexplained() {
         state = hash(&state.to_le_bytes());
         state as usize % bound
     };
+    let dialects: Vec<_> = Dialect::all().collect();
     let mut readable = 0;
     for _ in 0..20_000 {
         let sample = SAMPLES[below(SAMPLES.len())];
@@ -59,7 +59,7 @@ fn no_mutation_of_a_spec_panics_or_goes_unexplained() {
         let is_toml = sample.starts_with("name =");
         let origin = Origin {
             below: if is_toml { "sub/x.toml" } else { "sub/x.md" }.into(),
-            ..Origin::new(Dialect::ALL[below(Dialect::ALL.len())])
+            ..Origin::new(dialects[below(dialects.len())])
         };
         let lines = 1..=bytes.iter().filter(|byte| b"\r\n".contains(byte)).count() + 1;
         let text = String::from_utf8_lossy(&bytes);

@@ -12,7 +12,7 @@ const MOST_KEYS_NAMED: usize = 8;
 
 /// The reasons for which a tool does not load one spec.
 pub struct Verdict {
-    dialect: Dialect,
+    dialect: &'static Dialect,
     loader: &'static Loader,
     refusals: Vec<Problem>,
     /// Whether the spec has something for which no rule is known.
@@ -22,7 +22,7 @@ pub struct Verdict {
 impl Verdict {
     /// `None` if no rules are known. The rules for a tool's own folders do not hold for plugins.
     pub fn new(origin: &Origin) -> Option<Self> {
-        let loader = origin.dialect.rules().loader.as_ref()?;
+        let loader = origin.dialect.loader.as_ref()?;
         origin.plugin.is_none().then_some(Self {
             dialect: origin.dialect,
             loader,

@@ -1,78 +1,66 @@
 //! How a tool's specs are described: where it keeps the files, and how it reads them.
 
-mod aiad;
 pub mod loader;
-mod skill;
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::ops::Deref;
 
 use serde::{Serialize, Serializer};
 
-use super::{UserFolder, claude, codex, copilot, cursor, gemini, opencode};
-use crate::keyword::{Keyword, keyword_enum};
+use super::folder::UserFolder;
+use crate::keyword::keyword_enum;
 use loader::Loader;
 
-/// Whose conventions a spec follows. It dereferences to their [`Rules`].
-#[derive(Clone, Copy)]
-pub struct Dialect(&'static Rules);
+/// The dialect of AIAD's specs, and of any folder that belongs to no tool.
+pub static AIAD: Dialect = Dialect {
+    name: "aiad",
+    order: 0,
+    sources: &[Source::new(".aiad/agents", Layout::Tree)],
+    id_keys: &["id", "agent-id", "name"],
+    reads_aiad_forms: true,
+    ..Dialect::DEFAULT
+};
 
-impl Keyword for Dialect {
-    const ALL: &[Self] = &[
-        Self::AIAD,
-        Self(&claude::SPECS),
-        Self(&copilot::SPECS),
-        Self(&opencode::SPECS),
-        Self(&gemini::SPECS),
-        Self(&cursor::SPECS),
-        Self(&codex::SPECS),
-        Self::SKILL,
-    ];
-
-    fn word(self) -> &'static str {
-        self.0.name
-    }
-}
-
-impl Dialect {
-    /// The dialect of a folder that belongs to no tool.
-    pub const AIAD: Self = Self(&aiad::SPECS);
-    /// The dialect of every skill, whichever tool's folder it is in.
-    pub const SKILL: Self = Self(&skill::SPECS);
-
-    pub(super) const fn new(rules: &'static Rules) -> Self {
-        Self(rules)
-    }
-
-    /// Unlike a dereference, this outlives the handle.
-    pub fn rules(self) -> &'static Rules {
-        self.0
-    }
-}
+/// The dialect of every skill, whichever tool's folder it is in. The folder that all tools share
+/// is here, and each tool lists its own.
+pub static SKILL: Dialect = Dialect {
+    name: "skill",
+    order: u8::MAX,
+    kind: Kind::Skill,
+    sources: &[Source::new(".agents/skills", Layout::Skills)],
+    user_folder: Some(&UserFolder {
+        variables: &[],
+        default: ".agents",
+    }),
+    file_id: FileId::FolderName,
+    metadata_is_optional: true,
+    yaml: Yaml::QuotesLines,
+    tools: Tools::Spaced,
+    ..Dialect::DEFAULT
+};
 
 keyword_enum! {
     /// What a spec defines.
+    #[derive(Default)]
     Kind {
+        #[default]
         Agent = "agent",
         Skill = "skill",
     }
 }
 
-#[allow(clippy::derivable_impls, reason = "the macro derives no default")]
-impl Default for Kind {
-    fn default() -> Self {
-        Self::Agent
-    }
-}
-
-/// All that is particular to one dialect.
-pub struct Rules {
+/// The conventions that a spec follows.
+pub struct Dialect {
     pub name: &'static str,
+    /// Dialects are listed and searched from the lowest. Of two skills with one id, the one that is
+    /// found first counts.
+    pub order: u8,
     pub kind: Kind,
     /// Where the specs are in a project, and in its subfolders.
     pub sources: &'static [Source],
-    pub user: Option<UserSources>,
+    /// The folder with the specs that a user has in every project.
+    pub user_folder: Option<&'static UserFolder>,
+    /// Whether the user's agents win over a project's with the same id.
+    pub user_wins: bool,
     pub plugins: Option<Plugins>,
     /// The agents that the tool provides without a file.
     pub built_in: &'static [&'static str],
@@ -94,13 +82,15 @@ pub struct Rules {
     pub loader: Option<Loader>,
 }
 
-impl Rules {
-    /// What a dialect's rules start from.
+impl Dialect {
+    /// What a dialect starts from.
     pub const DEFAULT: Self = Self {
         name: "",
+        order: 100,
         kind: Kind::Agent,
         sources: &[],
-        user: None,
+        user_folder: None,
+        user_wins: false,
         plugins: None,
         built_in: &[],
         id_keys: &["name"],
@@ -113,16 +103,30 @@ impl Rules {
         reads_aiad_forms: false,
         loader: None,
     };
+
+    /// Where the specs are in the user's folder. It is laid out as the tool's folder in a project
+    /// is, so `.claude/agents` there is `agents` here.
+    pub fn user_sources(&self) -> Vec<Source> {
+        let mut sources = Vec::new();
+        for source in self.sources {
+            let (_, path) = source.path.split_once('/').unwrap_or(("", source.path));
+            let source = Source::new(path, source.layout);
+            if !sources.contains(&source) {
+                sources.push(source);
+            }
+        }
+        sources
+    }
 }
 
 /// A folder or a file that holds specs.
-#[derive(Clone, Copy)]
+#[derive(PartialEq)]
 pub struct Source {
     pub path: &'static str,
     pub layout: Layout,
 }
 
-#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
     /// A file for each spec, in the folder or below it.
     Tree,
@@ -143,15 +147,6 @@ impl Source {
     pub const fn new(path: &'static str, layout: Layout) -> Self {
         Self { path, layout }
     }
-}
-
-/// The specs that a user has in every project.
-pub struct UserSources {
-    pub folder: &'static UserFolder,
-    /// Relative to `folder`.
-    pub sources: &'static [Source],
-    /// Whether they win over a project's specs with the same id.
-    pub wins: bool,
 }
 
 /// The files that describe plugins.
@@ -213,25 +208,9 @@ pub enum Tools {
     Never,
 }
 
-impl Deref for Dialect {
-    type Target = Rules;
-
-    fn deref(&self) -> &Rules {
-        self.0
-    }
-}
-
 impl PartialEq for Dialect {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0, other.0)
-    }
-}
-
-impl Eq for Dialect {}
-
-impl Hash for Dialect {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self.0, state);
+        self.name == other.name
     }
 }
 

@@ -1,0 +1,92 @@
+//! What the file of a coding tool fills in.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::folder::UserFolder;
+use super::specs::Dialect;
+use super::{hooks, state};
+
+pub struct Tool {
+    /// How it is written in tables, in JSON and on the command line.
+    pub name: &'static str,
+    pub folder: UserFolder,
+    pub processes: Processes,
+    /// Reads the files in which it records what it is doing, if it has any.
+    pub read_state: Option<state::Reader>,
+    /// The variable that names the conversation in its shell.
+    pub session_variable: Option<&'static str>,
+    /// For a tool whose server runs the conversations of all its windows.
+    pub find_opener: Option<state::OpenerFinder>,
+    /// `None` if it cannot be connected.
+    pub hooks: Option<hooks::Hooks>,
+    /// How its spec files are found and read, if it has any.
+    pub dialect: Option<&'static Dialect>,
+}
+
+/// How to tell a tool's agents from its other processes, by their command lines.
+pub struct Processes {
+    /// How the path of its program or script ends. A `*` stands for the rest of one name.
+    pub programs: &'static [&'static str],
+    /// Names that it gives its own copy of an interpreter, whose script is one of `programs`.
+    pub interpreters: &'static [&'static str],
+    /// Flags whose value could be mistaken for a subcommand.
+    pub valued_flags: &'static [&'static str],
+    /// Subcommands and flags that make a process no agent.
+    pub helpers: &'static [&'static str],
+    /// Helpers that start the shells of several agents, which so inherit the wrong environment.
+    pub shared_servers: &'static [&'static str],
+    /// The subcommand of a process that waits for work, and is an agent once it reports a state.
+    pub spare: Option<&'static str>,
+    /// Subcommands and flags that make it answer one prompt, with nobody at the terminal.
+    pub headless: &'static [&'static str],
+    /// The flag that names the spec to run as.
+    pub agent_flag: Option<&'static str>,
+    /// Flags that name where it works, if the process itself stays where it was started.
+    pub directory_flags: &'static [&'static str],
+    /// The flag that has it work in a new worktree, if the process itself stays.
+    pub worktree_flag: Option<&'static str>,
+}
+
+impl Processes {
+    /// A tool with these programs, all of whose processes are agents.
+    pub(super) const fn named(programs: &'static [&'static str]) -> Self {
+        Self {
+            programs,
+            interpreters: &[],
+            valued_flags: &[],
+            helpers: &[],
+            shared_servers: &[],
+            spare: None,
+            headless: &[],
+            agent_flag: None,
+            directory_flags: &[],
+            worktree_flag: None,
+        }
+    }
+}
+
+impl PartialEq for Tool {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+impl fmt::Display for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+impl Serialize for Tool {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name)
+    }
+}
