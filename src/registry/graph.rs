@@ -120,9 +120,9 @@ impl Registry {
     pub fn dangling(&self, id: EntryId) -> Vec<&str> {
         let spec = &self.entries[id].spec;
         let mut names = Vec::new();
-        for (name, target) in zip(&spec.fields.dependencies, &self.links.dependencies[id]) {
-            if target.is_none() && !is_built_in(spec.dialect(), name) {
-                names.push(name.as_str());
+        for (mention, target) in zip(&spec.fields.dependencies, &self.links.dependencies[id]) {
+            if target.is_none() && !is_built_in(spec.dialect(), &mention.name) {
+                names.push(mention.name.as_str());
             }
         }
         names

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::origin::{Scope, stem};
 use super::parse::keys;
 use super::query::fold;
-use super::spec::{Spec, Status};
+use super::spec::{Mention, Spec, Status};
 use super::{Entry, EntryId};
 use crate::tools::specs::{Dialect, Kind, Layout};
 
@@ -153,7 +153,12 @@ fn other_names(spec: &Spec) -> Vec<&str> {
 }
 
 fn standings(entries: &[Entry]) -> Vec<Standing> {
-    let precedence = |id: EntryId| (entries[id].loads == Some(false), entries[id].spec.layer());
+    let precedence = |id: EntryId| {
+        (
+            entries[id].loads == Some(false),
+            entries[id].spec.origin.layer,
+        )
+    };
     let mut standings = Vec::with_capacity(entries.len());
     let mut firsts = HashMap::with_capacity(entries.len());
     let mut holders = HashMap::with_capacity(entries.len());
@@ -211,7 +216,7 @@ impl Links {
         let mut dangling = 0;
         for (id, entry) in entries.iter().enumerate() {
             let fields = &entry.spec.fields;
-            let resolve = |name: &String| names.resolve(entries, name, id);
+            let resolve = |mention: &Mention| names.resolve(entries, &mention.name, id);
             let dependencies: Vec<_> = fields.dependencies.iter().map(resolve).collect();
             let handoffs: Vec<_> = fields.handoffs.iter().map(resolve).collect();
             for &target in dependencies.iter().flatten() {

@@ -38,7 +38,7 @@ pub use query::{Filter, Selection, fold};
 pub use rank::{Evidence, Task};
 pub use scan::{Provenance, Scanned, scan};
 pub use snapshot::Snapshot;
-pub use spec::{Fields, Problem, Severity, Spec, Status};
+pub use spec::{Fields, Mention, Problem, Severity, Spec, Status};
 
 use crate::error::Result;
 use crate::project::RegistrySettings;

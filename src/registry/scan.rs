@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::locate::{Declared, Extent, SIZE_LIMIT, SpecFile, Watch, locate, read_problem};
-use super::parse::{self, Parsed};
+use super::locate::{Extent, SIZE_LIMIT, SpecFile, Watch, locate, read_problem};
+use super::parse::{self, Declaration};
 use super::spec::{Problem, Spec};
 use crate::error::Result;
 use crate::hash;
@@ -52,34 +52,32 @@ pub fn scan(
     known: &[Scanned],
     watch: Option<Watch<'_>>,
 ) -> Result<Vec<Scanned>> {
-    let located = locate(root, &settings.paths, extent, watch)?;
+    let (files, declarations) = locate(root, &settings.paths, extent, watch)?;
     let scanner = Scanner {
-        declared: &located.declared,
+        declarations: &declarations,
         known,
         keep_prose: extent.prose,
     };
-    let mut specs = Vec::with_capacity(located.files.len());
-    let mut has_file = vec![false; located.declared.len()];
-    for result in threads::map(&located.files, |file| scanner.scan_file(file)) {
+    let mut specs = Vec::new();
+    let mut has_file = vec![false; declarations.len()];
+    for result in threads::map(&files, |file| scanner.scan_file(file)) {
         let scanned = result?;
         specs.extend(scanned.specs);
         for index in scanned.declarations {
             has_file[index] = true;
         }
     }
-    for (declared, has_file) in located.declared.iter().zip(has_file) {
+    for (declared, has_file) in declarations.iter().zip(has_file) {
         if !has_file {
             specs.push(scanner.scan_declared(declared));
         }
     }
-    if !located.declared.is_empty() {
-        specs.sort_by(|a, b| a.provenance.path.cmp(&b.provenance.path));
-    }
+    specs.sort_by(|a, b| a.provenance.path.cmp(&b.provenance.path));
     Ok(specs)
 }
 
 struct Scanner<'a> {
-    declared: &'a [Declared],
+    declarations: &'a [Declaration],
     known: &'a [Scanned],
     keep_prose: bool,
 }
@@ -106,7 +104,7 @@ impl Scanner<'_> {
         };
         let mut scanned = ScannedFile::default();
         let mut candidates = Vec::new();
-        for (index, declared) in self.declared.iter().enumerate() {
+        for (index, declared) in self.declarations.iter().enumerate() {
             match &declared.named_file {
                 Some(path) if *path == file.path => scanned.declarations.push(index),
                 None if is_beside(declared, file) => {}
@@ -123,16 +121,12 @@ impl Scanner<'_> {
         let origin = &file.origin;
         let parsed = match content {
             Ok(bytes) => {
-                let declaration = |&index: &usize| &self.declared[index].declaration;
+                let declaration = |&index: &usize| &self.declarations[index];
                 let declarations: Vec<_> = candidates.iter().map(declaration).collect();
                 parse::file(&bytes, origin, &declarations, self.keep_prose)
             }
             Err(_) if origin.is_readme() => Vec::new(),
-            Err(problem) => vec![Parsed::from(Spec::unknown(
-                origin.file_id(),
-                origin,
-                problem,
-            ))],
+            Err(problem) => vec![Spec::unknown(origin.file_id(), origin, problem).into()],
         };
         for parsed in parsed {
             let mut provenance = provenance.clone();
@@ -140,7 +134,7 @@ impl Scanner<'_> {
                 provenance.hash = hash;
             }
             if let Some(index) = parsed.declaration.map(|among| candidates[among]) {
-                provenance.add(&self.declared[index]);
+                provenance.add(&self.declarations[index]);
                 scanned.declarations.push(index);
             }
             scanned.specs.push(Scanned {
@@ -159,10 +153,8 @@ impl Scanner<'_> {
         is_same.then(|| Arc::clone(&known.spec))
     }
 
-    fn scan_declared(&self, declared: &Declared) -> Scanned {
-        let missing_file = declared.named_file.as_deref();
-        let declaration = &declared.declaration;
-        let spec = parse::declared(declaration, &declared.origin, missing_file, self.keep_prose);
+    fn scan_declared(&self, declared: &Declaration) -> Scanned {
+        let spec = parse::declared(declared, self.keep_prose);
         let mut provenance = Provenance {
             path: declared.paths[0].clone(),
             also: Vec::new(),
@@ -182,8 +174,8 @@ impl Scanner<'_> {
 impl Provenance {
     /// Only the declaration's own part of the settings is hashed, so that a change to another part
     /// is no event.
-    fn add(&mut self, declared: &Declared) {
-        let parts = format!("{}{}", self.hash, declared.declaration.metadata.to_json());
+    fn add(&mut self, declared: &Declaration) {
+        let parts = format!("{}{}", self.hash, declared.metadata.to_json());
         self.hash = hash::hex(parts.as_bytes());
         self.also.clone_from(&declared.paths);
         self.modified = self.modified.max(declared.modified);
@@ -191,7 +183,7 @@ impl Provenance {
 }
 
 /// Whether `declared` would be part of the spec in `file`, if their ids are the same.
-fn is_beside(declared: &Declared, file: &SpecFile) -> bool {
+fn is_beside(declared: &Declaration, file: &SpecFile) -> bool {
     declared.origin.dialect == file.origin.dialect && declared.origin.layer == file.origin.layer
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::origin::{Layer, Origin, Scope};
+use super::origin::{Origin, Scope};
 use crate::keyword::keyword_enum;
 use crate::tools::specs::{AIAD, Dialect, Kind};
 
@@ -66,6 +66,24 @@ impl Problem {
     }
 }
 
+/// A name in a spec. In JSON it is the name alone.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Mention {
+    /// As it is written.
+    pub name: String,
+    /// Where, for problems that only show among other files.
+    #[serde(skip)]
+    pub line: usize,
+}
+
+impl Mention {
+    pub(super) fn new(name: &str, line: usize) -> Self {
+        let name = name.into();
+        Self { name, line }
+    }
+}
+
 /// The fields that every dialect is mapped to.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Fields {
@@ -84,11 +102,11 @@ pub struct Fields {
     /// The tools that it may not use.
     pub denied_tools: Vec<String>,
     /// The agents that it needs.
-    pub dependencies: Vec<String>,
+    pub dependencies: Vec<Mention>,
     /// What else it needs, with the prefix as written.
     pub external_dependencies: Vec<String>,
     /// The agents that it may pass work to.
-    pub handoffs: Vec<String>,
+    pub handoffs: Vec<Mention>,
     /// AIAD's doctrine and compliance.
     pub enforcement: Option<Value>,
     /// Every key as written.
@@ -116,18 +134,8 @@ pub struct Spec {
     pub(super) body: String,
     /// The prose itself, if the scan was asked to keep it.
     pub(super) prose: String,
-    pub(super) lines: Lines,
-}
-
-/// Where things are written, for problems that only show among other files.
-#[derive(Default)]
-pub(super) struct Lines {
-    /// The key that gives the id, if one does.
-    pub id: Option<usize>,
-    /// One for each of [`Fields::dependencies`].
-    pub dependencies: Vec<usize>,
-    /// One for each of [`Fields::handoffs`].
-    pub handoffs: Vec<usize>,
+    /// The line of the key that gives the id, if one does.
+    pub(super) id_line: Option<usize>,
 }
 
 impl Spec {
@@ -150,7 +158,7 @@ impl Spec {
             overrides_default_tools: false,
             body: String::new(),
             prose: String::new(),
-            lines: Lines::default(),
+            id_line: None,
         }
     }
 
@@ -178,10 +186,6 @@ impl Spec {
         self.origin.scope
     }
 
-    pub(super) fn layer(&self) -> Layer {
-        self.origin.layer
-    }
-
     /// The problem that keeps tala from reading it, or its tool from loading it.
     pub fn fault(&self) -> Option<&Problem> {
         fault(self.status, &self.problems)
@@ -197,7 +201,7 @@ impl Spec {
         }
         let message = "no `enforcement`, which --strict requires of AIAD specs; add it, or \
                        `doctrine` and `compliance`";
-        let line = self.lines.id.unwrap_or(1);
+        let line = self.id_line.unwrap_or(1);
         Some(Problem::error("missing_enforcement", line, message))
     }
 }

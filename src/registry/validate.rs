@@ -5,7 +5,7 @@ use std::iter::{successors, zip};
 use super::graph::{cycle_through, cycles};
 use super::index::{Links, Names, Standing, sees};
 use super::parse::keys;
-use super::spec::{Problem, Spec, Status};
+use super::spec::{Mention, Problem, Spec, Status};
 use super::{Entry, EntryId, Registry};
 use crate::text;
 use crate::tools::specs::Dialect;
@@ -24,13 +24,13 @@ pub fn settle_ids(entries: &mut [Entry], names: &Names) {
         match standing {
             Standing::DuplicateOf(first) => {
                 let spec = &entries[id].spec;
-                let remedy = match spec.lines.id {
+                let remedy = match spec.id_line {
                     Some(_) => "give one of them another",
                     None => "rename one of the files",
                 };
                 let holder = &entries[first].provenance.path;
                 let message = format!("the id `{}` is taken by {holder}; {remedy}", spec.id);
-                let problem = Problem::error("duplicate_id", spec.lines.id.unwrap_or(1), message);
+                let problem = Problem::error("duplicate_id", spec.id_line.unwrap_or(1), message);
                 entries[id].block(problem);
                 // Which of the two the tool takes is not known.
                 entries[id].loads.take_if(|loads| *loads);
@@ -71,9 +71,9 @@ fn cycle_problem(entries: &[Entry], links: &Links, id: EntryId, members: &[Entry
         let onward = |&from: &EntryId| links.needs[from].iter().copied().find(is_member);
         successors(Some(id), onward).take(CYCLE_EXCERPT).collect()
     };
-    let mut written = zip(&links.dependencies[id], &spec.lines.dependencies);
+    let mut written = zip(&links.dependencies[id], &spec.fields.dependencies);
     let first_step = written.find(|(target, _)| target.as_ref() == way.get(1));
-    let line = first_step.map_or(1, |(_, &line)| line);
+    let line = first_step.map_or(1, |(_, mention)| mention.line);
     let ids: Vec<&str> = way.iter().map(|&id| entries[id].spec.id.as_str()).collect();
     let way = ids.join(" -> ");
     let message = format!("dependency cycle: {way}{rest}; remove one of these dependencies");
@@ -103,8 +103,8 @@ impl Registry {
     fn check_dependencies(&self, id: EntryId, suggestions: &mut usize, found: &mut Vec<Problem>) {
         let entry = &self.entries[id];
         let spec = &entry.spec;
-        let written = zip(&spec.fields.dependencies, &spec.lines.dependencies);
-        for ((name, &line), target) in zip(written, &self.links.dependencies[id]) {
+        let written = &spec.fields.dependencies;
+        for (&Mention { ref name, line }, target) in zip(written, &self.links.dependencies[id]) {
             let message = |what: &str| format!("depends on `{name}`, which {what}");
             let Some(target) = target.map(|target| &self.entries[target]) else {
                 if !is_built_in(spec.dialect(), name) {
@@ -134,8 +134,8 @@ impl Registry {
 
     fn check_handoffs(&self, id: EntryId, suggestions: &mut usize, found: &mut Vec<Problem>) {
         let spec = &self.entries[id].spec;
-        let written = zip(&spec.fields.handoffs, &spec.lines.handoffs);
-        for ((name, &line), target) in zip(written, &self.links.handoffs[id]) {
+        let written = &spec.fields.handoffs;
+        for (&Mention { ref name, line }, target) in zip(written, &self.links.handoffs[id]) {
             let what = match target.map(|target| &self.entries[target]) {
                 None if !is_built_in(spec.dialect(), name) => self.absence(spec, name, suggestions),
                 Some(target) if target.status == Status::Unknown => {

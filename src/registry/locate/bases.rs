@@ -56,7 +56,7 @@ fn is_base(folder: &Path) -> bool {
     let mut is_base = Project::at(folder).is_some_and(|project| project.has_config());
     for dialect in Dialect::all() {
         for source in dialect.sources {
-            if name == super::first_name(source.path) {
+            if name == super::paths::first_name(source.path) {
                 return false;
             }
             is_base = is_base || has(source.path);

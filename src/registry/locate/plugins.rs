@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::locator::{Locator, SpecFile};
+use super::paths::{as_text, resolve};
 use super::walk::SKILL_FILE;
-use super::{Locator, SpecFile, as_text, resolve};
 use crate::error::Result;
 use crate::project::check_name;
 use crate::registry::origin::Origin;
@@ -25,10 +26,10 @@ impl Locator<'_> {
         let Some(market) = self.read_settings(&file, origin)? else {
             return Ok(());
         };
-        let prefix = text(&market, "metadata.pluginRoot").unwrap_or_default();
+        let prefix = market.text_at("metadata.pluginRoot").unwrap_or_default();
         for listing in market.get("plugins").map_or(&[][..], Node::items) {
             // A source that is a map is in some other repository.
-            let Some(source) = text(listing, "source") else {
+            let Some(source) = listing.text_at("source") else {
                 continue;
             };
             let parent = if source.starts_with("./") { "" } else { prefix };
@@ -62,18 +63,20 @@ impl Locator<'_> {
             let Some(settings) = self.read_settings(&file, origin)? else {
                 continue;
             };
-            for (key, switch) in settings.get("enabledPlugins").map_or(&[][..], Node::pairs) {
-                enabled.insert(key.to_string(), switch.flag() == Some(true));
+            for (key, switch) in settings.pairs_at("enabledPlugins") {
+                enabled.insert(key.clone(), switch.flag() == Some(true));
             }
         }
-        for (key, installs) in installed.get("plugins").map_or(&[][..], Node::pairs) {
-            let is_here = |install: &&Node<'_>| {
-                text(install, "projectPath").is_none_or(|path| Path::new(path) == self.root)
+        for (key, installs) in installed.pairs_at("plugins") {
+            let is_here = |install: &&Node| {
+                install
+                    .text_at("projectPath")
+                    .is_none_or(|path| Path::new(path) == self.root)
             };
             let install = installs.items().iter().find(is_here);
-            if enabled.get(key.as_ref()) == Some(&true)
+            if enabled.get(key) == Some(&true)
                 && let Some(install) = install
-                && let Some(folder) = text(install, "installPath")
+                && let Some(folder) = install.text_at("installPath")
             {
                 let name = key.split('@').next().unwrap_or_default();
                 self.search_plugin(Path::new(folder), Some((name, install)), plugins, origin)?;
@@ -87,7 +90,7 @@ impl Locator<'_> {
     fn search_plugin(
         &mut self,
         folder: &Path,
-        listed: Option<(&str, &Node<'static>)>,
+        listed: Option<(&str, &Node)>,
         plugins: &Plugins,
         owner: &Origin,
     ) -> Result<()> {
@@ -131,11 +134,13 @@ impl Locator<'_> {
     /// The name in `plugin`, which is in `file`. Without a good one, the file is added as unknown.
     fn plugin_name<'a>(
         &mut self,
-        plugin: &'a Node<'_>,
+        plugin: &'a Node,
         file: &Path,
         origin: &Origin,
     ) -> Option<&'a str> {
-        let name = text(plugin, "name").filter(|name| check_name("name", name).is_ok());
+        let name = plugin
+            .text_at("name")
+            .filter(|name| check_name("name", name).is_ok());
         if name.is_none() {
             let message = "a plugin has no `name` that is one short line; give it one";
             let problem = Problem::error("missing_name", plugin.line, message);
@@ -147,7 +152,7 @@ impl Locator<'_> {
     fn add_lone_skill(&mut self, file: PathBuf, origin: &Origin) {
         let above = file.ancestors().nth(2).unwrap_or(&file);
         let below = as_text(file.strip_prefix(above).unwrap_or(&file));
-        self.found.files.push(SpecFile {
+        self.files.push(SpecFile {
             path: self.display(&file, origin.scope),
             file,
             origin: Origin {
@@ -159,13 +164,9 @@ impl Locator<'_> {
     }
 }
 
-fn text<'a>(map: &'a Node<'_>, key: &str) -> Option<&'a str> {
-    map.get(key)?.text()
-}
-
 /// Where a plugin has its `agents` or its `skills`: where the manifest says, else in the folder of
 /// that name. Nothing outside the plugin counts.
-fn part_paths(folder: &Path, manifest: &Node<'_>, part: &str) -> Vec<PathBuf> {
+fn part_paths(folder: &Path, manifest: &Node, part: &str) -> Vec<PathBuf> {
     let Some(written) = manifest.get(part) else {
         return vec![folder.join(part)];
     };

@@ -2,36 +2,21 @@
 
 use std::path::Path;
 
-use super::{Locator, SIZE_LIMIT, read_problem, resolve};
+use super::locator::{Locator, SIZE_LIMIT, read_problem};
+use super::paths::resolve;
 use crate::error::Result;
-use crate::os::files::{self, Regular};
+use crate::os::files;
 use crate::registry::origin::Origin;
 use crate::registry::parse::{self, Declaration, Node};
 use crate::time::Timestamp;
 use crate::tools::specs::Layout;
 
-/// A declaration, and where it is.
-pub struct Declared {
-    pub declaration: Declaration,
-    pub origin: Origin,
-    /// The settings files that it is in. The first one wins.
-    pub paths: Vec<String>,
-    pub modified: Timestamp,
-    /// The path of the file that it names.
-    pub named_file: Option<String>,
-}
-
 impl Locator<'_> {
     /// The settings in `file`, if it exists. One that cannot be read is added as an unknown entry,
     /// because specs may be missing on its account.
-    pub(super) fn read_settings(
-        &mut self,
-        file: &Path,
-        origin: &Origin,
-    ) -> Result<Option<Node<'static>>> {
+    pub(super) fn read_settings(&mut self, file: &Path, origin: &Origin) -> Result<Option<Node>> {
         self.watch_way_to(file);
-        let read = Regular::open(file).and_then(|mut opened| opened.read(SIZE_LIMIT));
-        let problem = match read {
+        let problem = match files::read(file, SIZE_LIMIT) {
             Ok(bytes) => match parse::settings(&bytes, &file.to_string_lossy()) {
                 Ok(settings) => return Ok(Some(settings)),
                 Err(problem) => problem,
@@ -57,28 +42,25 @@ impl Locator<'_> {
         let path = self.display(file, origin.scope);
         let modified = file.metadata().and_then(|metadata| metadata.modified());
         let modified = modified.map(Timestamp::from).unwrap_or_default();
-        let earlier = self.found.declared.len();
+        let earlier = self.declarations.len();
         for (id, metadata) in settings.get_exact(key).map_or(&[][..], Node::pairs) {
             // A number or a word there is a setting for all the agents.
             if !metadata.is_map() {
                 continue;
             }
             let named_file = file_key.and_then(|key| metadata.get_exact(key)?.text());
-            let declared = Declared {
-                declaration: Declaration {
-                    id: id.to_string(),
-                    metadata: metadata.clone(),
-                    names_the_file: named_file.is_some(),
-                },
+            let declared = Declaration {
+                id: id.clone(),
+                metadata: metadata.clone(),
                 named_file: named_file.map(|name| self.add_named_file(file, name, &origin)),
                 origin: origin.clone(),
                 paths: vec![path.clone()],
                 modified,
             };
-            let mut others = self.found.declared[..earlier].iter_mut();
-            match others.find(|other| other.declaration.id == *id && other.origin == origin) {
+            let mut others = self.declarations[..earlier].iter_mut();
+            match others.find(|other| other.id == *id && other.origin == origin) {
                 Some(other) => other.override_with(declared),
-                None => self.found.declared.push(declared),
+                None => self.declarations.push(declared),
             }
         }
         Ok(())
@@ -100,10 +82,9 @@ impl Locator<'_> {
     }
 }
 
-impl Declared {
+impl Declaration {
     fn override_with(&mut self, mut later: Self) {
-        let metadata = &mut later.declaration.metadata;
-        metadata.fill_from(&self.declaration.metadata);
+        later.metadata.fill_from(&self.metadata);
         later.paths.append(&mut self.paths);
         later.modified = later.modified.max(self.modified);
         *self = later;

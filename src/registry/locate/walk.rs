@@ -7,7 +7,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Locator, SpecFile, as_text, read_problem};
+use super::locator::{Locator, SpecFile, read_problem};
+use super::paths::as_text;
 use crate::error::Result;
 use crate::os::files;
 use crate::registry::origin::{Origin, has_suffix, stem};
@@ -51,16 +52,16 @@ impl Locator<'_> {
                 break;
             }
         }
-        let start = self.found.files.len();
+        let start = self.files.len();
         let top_path = self.display(top, origin.scope);
         for find in walk.finds {
             let below = as_text(find.file.strip_prefix(top).unwrap_or(&find.file));
             let path = match (top_path.as_str(), below.as_str()) {
                 ("", path) | (path, "") => path.to_owned(),
-                _ => [&top_path, "/", &below].concat(),
+                _ => format!("{top_path}/{below}"),
             };
             let fault = find.error.map(|error| read_problem(&find.file, &error));
-            self.found.files.push(SpecFile {
+            self.files.push(SpecFile {
                 origin: Origin {
                     below: if below.is_empty() {
                         path.clone()
@@ -76,7 +77,7 @@ impl Locator<'_> {
             });
         }
         if origin.dialect.file_id == FileId::DistinctFileName {
-            mark_clashes(&mut self.found.files[start..]);
+            mark_clashes(&mut self.files[start..]);
         }
         Ok(())
     }

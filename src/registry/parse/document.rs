@@ -3,7 +3,7 @@
 use super::block::{self, Block};
 use super::keys::MARKER;
 use super::node::{Content, Node};
-use super::repair::{BareDescription, Repaired, mend_lines};
+use super::repair::{BareDescription, mend_lines};
 use super::text::Text;
 use super::{toml, yaml};
 use crate::registry::origin::{Origin, has_suffix};
@@ -11,7 +11,7 @@ use crate::registry::spec::{Problem, Severity};
 use crate::tools::specs::Yaml;
 
 pub struct Document<'a> {
-    pub root: Node<'a>,
+    pub root: Node,
     /// The text before and after the metadata.
     pub prose: [&'a str; 2],
     pub syntax: Syntax,
@@ -23,19 +23,14 @@ pub struct Document<'a> {
 pub enum Syntax {
     /// There is no frontmatter, or it is not YAML.
     NoYaml,
+    /// It is valid, at least once the dialect's own repairs are made.
     Valid,
-    /// It is valid once the dialect's own repairs are made. The first is on `line`.
-    Tolerated {
-        line: usize,
-    },
     /// Only tala's repairs make it valid. The parser stopped at `line`.
-    Invalid {
-        line: usize,
-    },
+    Invalid { line: usize },
 }
 
 impl<'a> Document<'a> {
-    pub fn new(root: Node<'a>) -> Self {
+    pub fn new(root: Node) -> Self {
         Self {
             root,
             prose: ["", ""],
@@ -97,19 +92,14 @@ fn read_markdown<'a>(text: &'a Text<'_>, origin: &Origin) -> Result<Document<'a>
     let Some(block) = found? else {
         return without_metadata(&text.content, origin);
     };
-    let Some(unnested) = block.unnested() else {
-        return read_block(&block, text, origin);
-    };
+    let unnested = block.unnested();
     let inner = Block {
-        yaml: &unnested,
+        yaml: unnested.as_deref().unwrap_or(block.yaml),
         ..block
     };
-    let document = read_block(&inner, text, origin)?;
     Ok(Document {
-        root: document.root.detached(None),
         prose: block.prose,
-        syntax: document.syntax,
-        warnings: document.warnings,
+        ..read_block(&inner, text, origin)?
     })
 }
 
@@ -129,21 +119,18 @@ fn without_metadata<'a>(text: &'a str, origin: &Origin) -> Result<Document<'a>, 
     Err(Problem::error("no_metadata", 1, message))
 }
 
-fn read_block<'a>(
-    block: &Block<'a>,
+/// Reads the YAML of `block`, with repairs if it needs them. The result has no prose.
+fn read_block(
+    block: &Block<'_>,
     text: &Text<'_>,
     origin: &Origin,
-) -> Result<Document<'a>, Problem> {
-    let error = match yaml::load(block.yaml, block.line) {
-        Ok((root, mut warnings)) => {
-            let description = BareDescription::find(block);
-            warnings.extend(description.and_then(|found| found.comment_warning(block)));
-            return Ok(Document {
-                root,
-                prose: block.prose,
-                syntax: Syntax::Valid,
-                warnings,
-            });
+) -> Result<Document<'static>, Problem> {
+    let description = BareDescription::find(block);
+    let error = match read_yaml(block.yaml, block.line, Vec::new()) {
+        Ok(mut document) => {
+            let warning = description.and_then(|found| found.comment_warning(block));
+            document.warnings.extend(warning);
+            return Ok(document);
         }
         Err(error) if error.code == "invalid_yaml" => error,
         Err(error) => return Err(error),
@@ -152,49 +139,44 @@ fn read_block<'a>(
     let mut syntax = Syntax::Invalid { line: error.line };
     let mut by_lines = None;
     if let Some(repaired) = mend_lines(block, tolerance) {
-        // Such a tool's pattern for a line does not match a carriage return.
+        // A tool that quotes lines does not do so where they end in a carriage return.
         let is_missed = tolerance == Yaml::QuotesLines && text.has_crlf && repaired.has_new_quotes;
-        by_lines = read_repaired(block, repaired).ok();
+        by_lines = read_yaml(&repaired.yaml, block.line, repaired.warnings).ok();
         if by_lines.is_some() && tolerance != Yaml::Refuses && !is_missed {
-            syntax = Syntax::Tolerated { line: error.line };
+            syntax = Syntax::Valid;
         }
     }
     // The lines of a dialogue may pass for keys, but they are meant as part of the description.
-    let description = BareDescription::find(block)
-        .filter(|found| by_lines.is_none() || found.has_dialogue(block));
-    let mut document = match description.and_then(|found| found.quote(block, error.line)) {
-        Some(repaired) => read_quoted_description(block, repaired, tolerance)?,
+    let description = description.filter(|found| by_lines.is_none() || found.has_dialogue(block));
+    let document = match description.and_then(|found| found.quote(block, error.line)) {
+        Some(mut repaired) => {
+            // The other lines may have slips of their own.
+            let quoted = Block {
+                yaml: &repaired.yaml,
+                ..*block
+            };
+            if let Some(further) = mend_lines(&quoted, tolerance) {
+                repaired.yaml = further.yaml;
+                repaired.warnings.extend(further.warnings);
+            }
+            read_yaml(&repaired.yaml, block.line, repaired.warnings)?
+        }
         None => by_lines.ok_or(error)?,
     };
-    document.syntax = syntax;
-    Ok(document)
+    Ok(Document { syntax, ..document })
 }
 
-/// Reads a block whose description has been quoted, and which may have other slips.
-fn read_quoted_description<'a>(
-    block: &Block<'a>,
-    mut repaired: Repaired,
-    tolerance: Yaml,
-) -> Result<Document<'a>, Problem> {
-    let quoted = Block {
-        yaml: &repaired.yaml,
-        ..*block
-    };
-    if let Some(further) = mend_lines(&quoted, tolerance) {
-        repaired.yaml = further.yaml;
-        repaired.warnings.extend(further.warnings);
-    }
-    read_repaired(block, repaired)
-}
-
-fn read_repaired<'a>(block: &Block<'a>, repaired: Repaired) -> Result<Document<'a>, Problem> {
-    let (root, more_warnings) = yaml::load(&repaired.yaml, block.line)?;
-    let mut warnings = repaired.warnings;
+/// Reads `text`, which begins on `line`. `warnings` are those of the repairs that were made to it.
+fn read_yaml(
+    text: &str,
+    line: usize,
+    mut warnings: Vec<Problem>,
+) -> Result<Document<'static>, Problem> {
+    let (root, more_warnings) = yaml::load(text, line)?;
     warnings.extend(more_warnings);
     Ok(Document {
-        root: root.detached(None),
-        prose: block.prose,
         syntax: Syntax::Valid,
         warnings,
+        ..Document::new(root)
     })
 }

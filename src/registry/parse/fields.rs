@@ -3,11 +3,11 @@
 use serde_json::{Map, Value};
 
 use super::keys::{self, Keys};
-use super::lists::{Mention, distinct, first_text, mentions, names, present};
+use super::lists::{distinct, first_mentions, first_text, mentions, names, present};
 use super::node::Node;
 use super::{block, tools};
 use crate::registry::origin::Origin;
-use crate::registry::spec::{Problem, Spec, Status};
+use crate::registry::spec::{Mention, Problem, Spec, Status};
 use crate::tools::specs::{Dialect, Kind};
 
 /// The keys that name an agent in a map that is a dependency.
@@ -15,7 +15,9 @@ const DEPENDENCY_NAME: Keys = &["agent", "id", "name"];
 const AGENT_PREFIXES: Keys = &["agent", "agents", "subagent", "subagents"];
 
 /// Fills in the fields and the status of `spec`. `text` is the whole file.
-pub fn fill(spec: &mut Spec, metadata: &Node<'_>, text: &str, origin: &Origin) {
+pub fn fill(spec: &mut Spec, metadata: &Node, text: &str) {
+    tools::fill(spec, metadata);
+    let origin = &spec.origin;
     let fields = &mut spec.fields;
     if let Some(name) = first_text(metadata, keys::NAME) {
         fields.name = name.name;
@@ -29,37 +31,29 @@ pub fn fill(spec: &mut Spec, metadata: &Node<'_>, text: &str, origin: &Origin) {
         fields.metadata = map;
     }
 
-    let access = tools::read(metadata, origin.dialect.tools);
-    fields.tools = access.allowed;
-    fields.denied_tools = access.denied;
-    spec.overrides_default_tools = access.overrides_defaults;
-
     // What a skill depends on is packages, and it hands off to nobody.
     let is_agent = origin.dialect.kind == Kind::Agent;
     let mut agents = Vec::new();
     let mut external = Vec::new();
     for node in present(metadata, keys::DEPENDENCIES) {
-        for mut mention in mentions(node, DEPENDENCY_NAME, prefixed_names) {
-            match agent_name(&mention.name).filter(|_| is_agent) {
-                Some(name) => {
-                    mention.name = name.to_owned();
-                    agents.push(mention);
-                }
-                None => external.push(mention),
+        for mention in mentions(node, DEPENDENCY_NAME, prefixed_names) {
+            match agent_name(&mention.name) {
+                Some(name) if is_agent => agents.push(Mention::new(name, mention.line)),
+                _ => external.push(mention.name),
             }
         }
     }
-    (fields.dependencies, spec.lines.dependencies) = distinct(agents);
-    (fields.external_dependencies, _) = distinct(external);
+    fields.dependencies = first_mentions(agents);
+    fields.external_dependencies = distinct(external.iter().map(String::as_str));
     if is_agent {
-        (fields.handoffs, spec.lines.handoffs) = distinct(handoffs(metadata));
+        fields.handoffs = first_mentions(handoffs(metadata));
     }
     if is_deprecated(metadata) {
         spec.status = Status::Deprecated;
     }
 }
 
-pub fn missing_description(metadata: &Node<'_>) -> Problem {
+pub fn missing_description(metadata: &Node) -> Problem {
     let code = "missing_description";
     let mut written = present(metadata, keys::DESCRIPTION);
     if let Some(node) = written.find(|node| node.is_list() || node.is_map()) {
@@ -70,13 +64,13 @@ pub fn missing_description(metadata: &Node<'_>) -> Problem {
     Problem::warning(code, metadata.line, message)
 }
 
-fn is_deprecated(metadata: &Node<'_>) -> bool {
-    let status = metadata.get("status").and_then(Node::text);
+fn is_deprecated(metadata: &Node) -> bool {
+    let status = metadata.text_at("status");
     status.is_some_and(|word| word.eq_ignore_ascii_case("deprecated"))
         || metadata.get("deprecated").and_then(Node::flag) == Some(true)
 }
 
-fn domains(metadata: &Node<'_>, origin: &Origin) -> Vec<String> {
+fn domains(metadata: &Node, origin: &Origin) -> Vec<String> {
     for node in present(metadata, keys::DOMAINS) {
         let domains = match node.text() {
             Some(domain) => vec![domain.to_owned()],
@@ -89,7 +83,7 @@ fn domains(metadata: &Node<'_>, origin: &Origin) -> Vec<String> {
     Vec::from_iter(origin.subfolder().map(str::to_owned))
 }
 
-fn authority(metadata: &Node<'_>) -> Option<String> {
+fn authority(metadata: &Node) -> Option<String> {
     let mut first_word = None;
     for word in present(metadata, keys::AUTHORITY).filter_map(Node::text) {
         match word.as_bytes() {
@@ -104,9 +98,9 @@ fn authority(metadata: &Node<'_>) -> Option<String> {
     first_word.map(str::to_owned)
 }
 
-fn capabilities(metadata: &Node<'_>, text: &str, dialect: &'static Dialect) -> Vec<String> {
+fn capabilities(metadata: &Node, text: &str, dialect: &Dialect) -> Vec<String> {
     // A map with `allowed_tools` holds limits, not capabilities.
-    let holds_limits = |node: &Node<'_>| {
+    let holds_limits = |node: &Node| {
         let mut pairs = node.pairs().iter();
         pairs.any(|(key, _)| key.eq_ignore_ascii_case("allowed_tools"))
     };
@@ -117,7 +111,7 @@ fn capabilities(metadata: &Node<'_>, text: &str, dialect: &'static Dialect) -> V
     }
 }
 
-fn enforcement(metadata: &Node<'_>) -> Option<Value> {
+fn enforcement(metadata: &Node) -> Option<Value> {
     let (whole_key, part_keys) = keys::ENFORCEMENT.split_first()?;
     if let Some(whole) = metadata.get(whole_key) {
         return Some(whole.to_json());
@@ -128,11 +122,14 @@ fn enforcement(metadata: &Node<'_>) -> Option<Value> {
             parts.insert(key.into(), part.to_json());
         }
     }
-    (!parts.is_empty()).then(|| parts.into())
+    if parts.is_empty() {
+        return None;
+    }
+    Some(parts.into())
 }
 
 /// Reads `context: [a, b]` as `context:a` and `context:b`.
-fn prefixed_names(map: &Node<'_>) -> Vec<Mention> {
+fn prefixed_names(map: &Node) -> Vec<Mention> {
     let mut found = Vec::new();
     for (prefix, names) in map.pairs() {
         for mut mention in mentions(names, DEPENDENCY_NAME, |_| Vec::new()) {
@@ -155,8 +152,8 @@ fn agent_name(dependency: &str) -> Option<&str> {
     (Dialect::named(prefix)?.kind == Kind::Agent).then_some(dependency)
 }
 
-fn handoffs(metadata: &Node<'_>) -> Vec<Mention> {
-    let lone_handoff = |map: &Node<'_>| Vec::from_iter(first_text(map, &["agent"]));
+fn handoffs(metadata: &Node) -> Vec<Mention> {
+    let lone_handoff = |map: &Node| Vec::from_iter(first_text(map, &["agent"]));
     let mut found = Vec::new();
     for node in present(metadata, keys::HANDOFFS) {
         found.extend(mentions(node, &["agent", "name"], lone_handoff));

@@ -5,12 +5,12 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
-use super::limits::{Budget, Size, too_deep};
+use super::limits::{self, too_deep};
 use super::node::{Content, Node};
 use super::text::LineIndex;
 use crate::registry::spec::Problem;
 
-pub fn load(text: &str) -> Result<Node<'static>, Problem> {
+pub fn load(text: &str) -> Result<Node, Problem> {
     let lines = LineIndex::new(text);
     let options = ParseOptions {
         allow_loose_object_property_names: false,
@@ -28,54 +28,30 @@ pub fn load(text: &str) -> Result<Node<'static>, Problem> {
     let Some(value) = parsed.value else {
         return Ok(Node::empty_map());
     };
-    let mut converter = Converter {
-        lines,
-        budget: Budget::default(),
+    limits::check(convert(&value, 1, &lines))
+}
+
+fn convert(value: &Value<'_>, line: usize, lines: &LineIndex) -> Node {
+    let content = match value {
+        Value::NullKeyword(_) => Content::Null,
+        Value::StringLit(text) => Content::Quoted(text.value.to_string()),
+        Value::NumberLit(number) => Content::Plain(number.value.into()),
+        Value::BooleanLit(flag) => Content::Plain(flag.value.to_string()),
+        Value::Array(array) => {
+            let mut items = Vec::new();
+            for item in &array.elements {
+                items.push(convert(item, lines.line_at(item.start()), lines));
+            }
+            Content::List(items)
+        }
+        Value::Object(object) => {
+            let mut pairs = Vec::new();
+            for property in &object.properties {
+                let value = convert(&property.value, lines.line_at(property.start()), lines);
+                pairs.push((property.name.as_str().into(), value));
+            }
+            Content::Map(pairs)
+        }
     };
-    converter.convert(&value, 0, 1)
-}
-
-struct Converter {
-    lines: LineIndex,
-    budget: Budget,
-}
-
-impl Converter {
-    fn convert(
-        &mut self,
-        value: &Value<'_>,
-        depth: usize,
-        line: usize,
-    ) -> Result<Node<'static>, Problem> {
-        let size = match value {
-            Value::Array(_) | Value::Object(_) => Size::COLLECTION,
-            Value::StringLit(text) => Size::of_scalar(&text.value),
-            _ => Size::of_scalar(""),
-        };
-        self.budget.spend(size, depth, line)?;
-        let content = match value {
-            Value::NullKeyword(_) => Content::Null,
-            Value::StringLit(text) => Content::Quoted(text.value.to_string().into()),
-            Value::NumberLit(number) => Content::Plain(number.value.to_owned().into()),
-            Value::BooleanLit(flag) => Content::Plain(flag.value.to_string().into()),
-            Value::Array(array) => {
-                let mut items = Vec::new();
-                for item in &array.elements {
-                    let line = self.lines.line_at(item.start());
-                    items.push(self.convert(item, depth + 1, line)?);
-                }
-                Content::List(items)
-            }
-            Value::Object(object) => {
-                let mut pairs = Vec::new();
-                for property in &object.properties {
-                    let line = self.lines.line_at(property.start());
-                    let value = self.convert(&property.value, depth + 1, line)?;
-                    pairs.push((property.name.as_str().to_owned().into(), value));
-                }
-                Content::Map(pairs)
-            }
-        };
-        Ok(Node { line, content })
-    }
+    Node { line, content }
 }

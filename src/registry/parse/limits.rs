@@ -1,5 +1,6 @@
 //! The limits on metadata, which are the same in YAML, TOML and JSON.
 
+use super::node::{Content, Node};
 use crate::os::files;
 use crate::registry::spec::Problem;
 
@@ -61,6 +62,26 @@ impl Budget {
         }
         Ok(())
     }
+
+    fn spend_on_tree(&mut self, node: &Node, depth: usize) -> Result<(), Problem> {
+        let size = match &node.content {
+            Content::Null => Size::of_scalar(""),
+            Content::Plain(text) | Content::Quoted(text) => Size::of_scalar(text),
+            Content::List(_) | Content::Map(_) => Size::COLLECTION,
+        };
+        self.spend(size, depth, node.line)?;
+        let values = node.pairs().iter().map(|(_, value)| value);
+        for child in values.chain(node.items()) {
+            self.spend_on_tree(child, depth + 1)?;
+        }
+        Ok(())
+    }
+}
+
+/// `root`, if it is within the limits. YAML cannot wait for this, because its aliases multiply.
+pub fn check(root: Node) -> Result<Node, Problem> {
+    Budget::default().spend_on_tree(&root, 0)?;
+    Ok(root)
 }
 
 pub fn too_deep(line: usize) -> Problem {

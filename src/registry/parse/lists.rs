@@ -4,43 +4,33 @@ use std::collections::HashSet;
 
 use super::keys::Keys;
 use super::node::Node;
-
-/// A name, and the line that it is on.
-pub struct Mention {
-    pub name: String,
-    pub line: usize,
-}
+use crate::registry::spec::Mention;
 
 /// The values of those of `keys` that `map` has.
-pub fn present<'a, 'b>(map: &'a Node<'b>, keys: Keys) -> impl Iterator<Item = &'a Node<'b>> {
+pub fn present(map: &Node, keys: Keys) -> impl Iterator<Item = &Node> {
     keys.iter().filter_map(|key| map.get(key))
 }
 
 /// The text under the first of `keys` that has any.
-pub fn first_text(map: &Node<'_>, keys: Keys) -> Option<Mention> {
+pub fn first_text(map: &Node, keys: Keys) -> Option<Mention> {
     present(map, keys).find_map(text_of)
 }
 
-fn text_of(node: &Node<'_>) -> Option<Mention> {
-    Some(Mention {
-        name: node.text()?.to_owned(),
-        line: node.line,
-    })
+fn text_of(node: &Node) -> Option<Mention> {
+    Some(Mention::new(node.text()?, node.line))
 }
 
 /// The names in a list, a comma string, a list of maps with `name`, or a map of booleans.
-pub fn names(node: &Node<'_>) -> Vec<String> {
-    distinct(mentions(node, &["name", "id"], enabled_keys)).0
+pub fn names(node: &Node) -> Vec<String> {
+    let mentions = mentions(node, &["name", "id"], enabled_keys);
+    distinct(mentions.iter().map(|mention| mention.name.as_str()))
 }
 
-fn enabled_keys(map: &Node<'_>) -> Vec<Mention> {
+fn enabled_keys(map: &Node) -> Vec<Mention> {
     let mut enabled = Vec::new();
     for (key, value) in map.pairs() {
         if value.flag() != Some(false) {
-            enabled.push(Mention {
-                name: key.to_string(),
-                line: value.line,
-            });
+            enabled.push(Mention::new(key, value.line));
         }
     }
     enabled
@@ -48,15 +38,11 @@ fn enabled_keys(map: &Node<'_>) -> Vec<Mention> {
 
 /// The names in `node`. A map in a list is named by one of `keys`. Any other map is left to
 /// `read_map`.
-pub fn mentions(
-    node: &Node<'_>,
-    keys: Keys,
-    read_map: fn(&Node<'_>) -> Vec<Mention>,
-) -> Vec<Mention> {
+pub fn mentions(node: &Node, keys: Keys, read_map: fn(&Node) -> Vec<Mention>) -> Vec<Mention> {
     if node.is_map() {
         return read_map(node);
     }
-    let mut found = Vec::with_capacity(node.items().len());
+    let mut found = Vec::new();
     for item in node.items() {
         match text_of(item).or_else(|| first_text(item, keys)) {
             Some(mention) => found.push(mention),
@@ -64,10 +50,7 @@ pub fn mentions(
         }
     }
     for name in split(node.text().unwrap_or_default(), &[',']) {
-        found.push(Mention {
-            name: name.to_owned(),
-            line: node.line,
-        });
+        found.push(Mention::new(name, node.line));
     }
     found
 }
@@ -88,24 +71,16 @@ pub fn split<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<Item = 
     parts.filter(|name| !name.is_empty())
 }
 
-/// The first mention of each name: the names, and their lines.
-pub fn distinct(mentions: Vec<Mention>) -> (Vec<String>, Vec<usize>) {
-    /// Up to this length, a search of the list is faster than a set.
-    const SHORT: usize = 16;
-    let is_short = mentions.len() <= SHORT;
+/// Each of `names` once, in their order.
+pub fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let mut seen = HashSet::new();
-    let mut names = Vec::with_capacity(mentions.len());
-    let mut lines = Vec::with_capacity(mentions.len());
-    for mention in mentions {
-        let is_new = if is_short {
-            !names.contains(&mention.name)
-        } else {
-            seen.insert(mention.name.clone())
-        };
-        if is_new {
-            names.push(mention.name);
-            lines.push(mention.line);
-        }
-    }
-    (names, lines)
+    let firsts = names.into_iter().filter(|name| seen.insert(*name));
+    firsts.map(String::from).collect()
+}
+
+/// The first mention of each name.
+pub fn first_mentions(mut mentions: Vec<Mention>) -> Vec<Mention> {
+    let mut seen = HashSet::new();
+    mentions.retain(|mention| seen.insert(mention.name.clone()));
+    mentions
 }

@@ -26,6 +26,7 @@ use super::origin::{Origin, has_suffix};
 use super::spec::{Problem, Severity, Spec};
 use crate::hash;
 use crate::project::{NAME_LIMIT, check_name};
+use crate::time::Timestamp;
 use crate::tools::specs::{Unnamed, Yaml};
 use document::Document;
 use text::Text;
@@ -37,9 +38,13 @@ const MOST_DECLARATIONS: usize = 32;
 /// A spec, or a part of one, in a tool's settings file.
 pub struct Declaration {
     pub id: String,
-    pub metadata: Node<'static>,
-    /// Whether it names the file that is being parsed. If not, it belongs to the spec with its id.
-    pub names_the_file: bool,
+    pub metadata: Node,
+    pub origin: Origin,
+    /// The settings files that it is in. The first one wins.
+    pub paths: Vec<String>,
+    pub modified: Timestamp,
+    /// The path of the file with the rest of the spec. Without one, it is the file with its id.
+    pub named_file: Option<String>,
 }
 
 /// One spec of a file.
@@ -62,7 +67,7 @@ impl From<Spec> for Parsed {
 }
 
 /// Reads a settings file or a manifest, which is TOML or JSON by its name.
-pub fn settings(bytes: &[u8], name: &str) -> Result<Node<'static>, Problem> {
+pub fn settings(bytes: &[u8], name: &str) -> Result<Node, Problem> {
     let text = Text::decode(bytes);
     if let Some(problem) = text.encoding_error() {
         return Err(problem);
@@ -100,13 +105,9 @@ pub fn file(
     read.unwrap_or_else(|problem| vec![unreadable(&text, origin, problem).into()])
 }
 
-/// The spec of a declaration that has no file. `missing_file` is one that it names in vain.
-pub fn declared(
-    declaration: &Declaration,
-    origin: &Origin,
-    missing_file: Option<&str>,
-    keep_prose: bool,
-) -> Spec {
+/// The spec of a declaration for which no file was found.
+pub fn declared(declaration: &Declaration, keep_prose: bool) -> Spec {
+    let origin = &declaration.origin;
     let reader = Reader {
         text: None,
         document: &Document::new(Node::empty_map()),
@@ -118,7 +119,7 @@ pub fn declared(
         Ok(spec) => spec,
         Err(problem) => return Spec::unknown(origin.file_id(), origin, problem),
     };
-    if let Some(path) = missing_file
+    if let Some(path) = &declaration.named_file
         && let Some(mut verdict) = Verdict::new(origin)
     {
         let why = format!("there is no file {path}; add it, or correct the path");
@@ -146,7 +147,7 @@ impl Reader<'_> {
         }
         let mut parsed = Vec::new();
         for (index, declaration) in declarations.iter().enumerate() {
-            if !declaration.names_the_file && self.id(root, None)?.0 != declaration.id {
+            if declaration.named_file.is_none() && self.id(root, None)?.0 != declaration.id {
                 continue;
             }
             if parsed.len() == MOST_DECLARATIONS {
@@ -171,7 +172,7 @@ impl Reader<'_> {
         Ok(parsed)
     }
 
-    fn listed(&self, item: &Node<'_>) -> Result<Parsed, Problem> {
+    fn listed(&self, item: &Node) -> Result<Parsed, Problem> {
         // The prose is part of none of them.
         let reader = Reader {
             document: &Document {
@@ -200,7 +201,7 @@ impl Reader<'_> {
     }
 
     /// `declared_id` is the id under which the tool's settings have the spec.
-    fn spec(&self, metadata: &Node<'_>, declared_id: Option<&str>) -> Result<Spec, Problem> {
+    fn spec(&self, metadata: &Node, declared_id: Option<&str>) -> Result<Spec, Problem> {
         let may_be_empty = declared_id.is_some() || self.origin.metadata_is_optional();
         let is_empty = metadata.is_map() || metadata.is_null();
         if metadata.pairs().is_empty() && !(may_be_empty && is_empty) {
@@ -209,10 +210,10 @@ impl Reader<'_> {
         }
         let (id, id_line) = self.id(metadata, declared_id)?;
         let mut spec = Spec::new(id, self.origin);
-        spec.lines.id = id_line;
+        spec.id_line = id_line;
         spec.problems.clone_from(&self.document.warnings);
         let whole_text = self.text.map_or("", |text| &text.content);
-        fields::fill(&mut spec, metadata, whole_text, self.origin);
+        fields::fill(&mut spec, metadata, whole_text);
         self.take_prose(&mut spec, metadata);
 
         let verdict = Verdict::new(self.origin);
@@ -239,12 +240,12 @@ impl Reader<'_> {
     /// The id, and the line of the key that gives it.
     fn id(
         &self,
-        metadata: &Node<'_>,
+        metadata: &Node,
         declared_id: Option<&str>,
     ) -> Result<(String, Option<usize>), Problem> {
         let dialect = self.origin.dialect;
         let mut written = lists::first_text(metadata, dialect.id_keys);
-        // A tool that can do without the key does not see one that has capitals.
+        // A tool that does not need the key ignores `Name`, and takes the id from the file.
         let is_unseen = |key: &&str| metadata.get_exact(key).is_none();
         let has_fallback = dialect.loader.is_some() && dialect.unnamed == Unnamed::TakesFileId;
         if self.text.is_none() || (has_fallback && dialect.id_keys.iter().all(is_unseen)) {
@@ -273,7 +274,7 @@ impl Reader<'_> {
     }
 
     /// Hashes the prose: the text around the metadata, else the value of the dialect's key for it.
-    fn take_prose(&self, spec: &mut Spec, metadata: &Node<'_>) {
+    fn take_prose(&self, spec: &mut Spec, metadata: &Node) {
         let [before, mut after] = self.document.prose.map(str::trim);
         if after.is_empty()
             && let Some(key) = self.origin.dialect.prose_key
@@ -303,10 +304,14 @@ fn written_id<'a>(text: &'a Text<'_>, id_keys: &[&str]) -> Option<&'a str> {
 /// The entry of a file that cannot be read as a spec.
 fn unreadable(text: &Text<'_>, origin: &Origin, mut problem: Problem) -> Spec {
     let dialect = origin.dialect;
-    let code = problem.code.clone();
+    let code = problem.code.as_str();
     let is_invalid_yaml = code == "invalid_yaml";
-    let lacks_metadata = matches!(code.as_str(), "no_metadata" | "missing_name");
-    let written_id = written_id(text, dialect.id_keys).filter(|_| !lacks_metadata);
+    let lacks_metadata = matches!(code, "no_metadata" | "missing_name");
+    let written_id = if lacks_metadata {
+        None
+    } else {
+        written_id(text, dialect.id_keys)
+    };
 
     let mut is_skipped = false;
     let mut loads = None;

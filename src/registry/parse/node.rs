@@ -1,31 +1,30 @@
 //! The tree that YAML, TOML and JSON are all read into. It remembers lines, and keeps scalars as
 //! they were written.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde_json::{Map, Number, Value};
 
 #[derive(Clone)]
-pub struct Node<'a> {
+pub struct Node {
     /// The line in the file. For the value of a key, it is the key's line.
     pub line: usize,
-    pub content: Content<'a>,
+    pub content: Content,
 }
 
 #[derive(Clone)]
-pub enum Content<'a> {
+pub enum Content {
     Null,
     /// An unquoted scalar, which may be a boolean or a number.
-    Plain(Cow<'a, str>),
-    Quoted(Cow<'a, str>),
-    List(Vec<Node<'a>>),
-    Map(Vec<Pair<'a>>),
+    Plain(String),
+    Quoted(String),
+    List(Vec<Node>),
+    Map(Vec<Pair>),
 }
 
-pub type Pair<'a> = (Cow<'a, str>, Node<'a>);
+pub type Pair = (String, Node);
 
-impl<'a> Node<'a> {
+impl Node {
     pub fn empty_map() -> Self {
         Self {
             line: 1,
@@ -49,8 +48,18 @@ impl<'a> Node<'a> {
         Some(value)
     }
 
+    /// The text under `path`.
+    pub fn text_at(&self, path: &str) -> Option<&str> {
+        self.get(path)?.text()
+    }
+
+    /// The keys and values of the map under `path`.
+    pub fn pairs_at(&self, path: &str) -> &[Pair] {
+        self.get(path).map_or(&[], Self::pairs)
+    }
+
     /// The keys and values of a map. Anything else has none.
-    pub fn pairs(&self) -> &[Pair<'a>] {
+    pub fn pairs(&self) -> &[Pair] {
         match &self.content {
             Content::Map(pairs) => pairs,
             _ => &[],
@@ -114,7 +123,7 @@ impl<'a> Node<'a> {
     fn to_json_with(&self, number: fn(&str) -> Option<Number>) -> Value {
         match &self.content {
             Content::Null => Value::Null,
-            Content::Plain(text) => match text.as_ref() {
+            Content::Plain(text) => match text.as_str() {
                 "true" | "True" | "TRUE" => true.into(),
                 "false" | "False" | "FALSE" => false.into(),
                 text if text.starts_with(|c| matches!(c, '0'..='9' | '-' | '.')) => {
@@ -122,54 +131,48 @@ impl<'a> Node<'a> {
                 }
                 text => text.into(),
             },
-            Content::Quoted(text) => text.as_ref().into(),
+            Content::Quoted(text) => text.as_str().into(),
             Content::List(items) => items.iter().map(|item| item.to_json_with(number)).collect(),
             Content::Map(pairs) => {
                 let mut map = Map::new();
                 for (key, value) in pairs {
-                    map.insert(key.to_string(), value.to_json_with(number));
+                    map.insert(key.clone(), value.to_json_with(number));
                 }
                 map.into()
             }
         }
     }
 
-    /// A copy that outlives the text. With `line`, all of it is put on that line.
-    pub fn detached(&self, line: Option<usize>) -> Node<'static> {
-        let own = |text: &str| Cow::Owned(text.to_owned());
-        let content = match &self.content {
-            Content::Null => Content::Null,
-            Content::Plain(text) => Content::Plain(own(text)),
-            Content::Quoted(text) => Content::Quoted(own(text)),
-            Content::List(items) => {
-                Content::List(items.iter().map(|item| item.detached(line)).collect())
-            }
-            Content::Map(pairs) => {
-                let pair = |(key, value): &Pair<'_>| (own(key), value.detached(line));
-                Content::Map(pairs.iter().map(pair).collect())
-            }
-        };
-        Node {
-            line: line.unwrap_or(self.line),
-            content,
-        }
-    }
-
     /// Adds what this map lacks from the map `defaults`, at every depth. What is added comes from
     /// another file, so it is put on this map's own line.
-    pub fn fill_from(&mut self, defaults: &Node<'_>) {
+    pub fn fill_from(&mut self, defaults: &Node) {
         let Content::Map(pairs) = &mut self.content else {
             return;
         };
         let mut indexes = HashMap::new();
         for (index, (key, _)) in pairs.iter().enumerate() {
-            indexes.insert(key.to_string(), index);
+            indexes.insert(key.clone(), index);
         }
         for (key, default) in defaults.pairs() {
-            match indexes.get(key.as_ref()) {
+            match indexes.get(key) {
                 Some(&index) => pairs[index].1.fill_from(default),
-                None => pairs.push((key.to_string().into(), default.detached(Some(self.line)))),
+                None => pairs.push((key.clone(), default.on_line(self.line))),
             }
         }
+    }
+
+    /// A copy with all of it on `line`.
+    fn on_line(&self, line: usize) -> Self {
+        let content = match &self.content {
+            Content::List(items) => {
+                Content::List(items.iter().map(|item| item.on_line(line)).collect())
+            }
+            Content::Map(pairs) => {
+                let pair = |(key, value): &Pair| (key.clone(), value.on_line(line));
+                Content::Map(pairs.iter().map(pair).collect())
+            }
+            scalar => scalar.clone(),
+        };
+        Self { line, content }
     }
 }

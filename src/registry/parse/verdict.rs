@@ -23,7 +23,10 @@ impl Verdict {
     /// `None` if no rules are known. The rules for a tool's own folders do not hold for plugins.
     pub fn new(origin: &Origin) -> Option<Self> {
         let loader = origin.dialect.loader.as_ref()?;
-        origin.plugin.is_none().then_some(Self {
+        if origin.plugin.is_some() {
+            return None;
+        }
+        Some(Self {
             dialect: origin.dialect,
             loader,
             refusals: Vec::new(),
@@ -79,7 +82,9 @@ impl Verdict {
 
     /// Checks the encoding and the syntax.
     pub fn check_text(&mut self, text: &Text<'_>, document: &Document<'_>) {
-        if let Some(line) = text.bad_line.filter(|_| self.loader.needs_valid_utf8) {
+        if self.loader.needs_valid_utf8
+            && let Some(line) = text.bad_line
+        {
             self.refuse(line, "a byte is not UTF-8; save the file as UTF-8");
         }
         let Some((line, why)) = self.syntax_fault(text, document) else {
@@ -129,14 +134,14 @@ impl Verdict {
     }
 
     /// The form of spec that `metadata` has.
-    pub fn schema(&self, metadata: &Node<'_>) -> Option<&'static Schema> {
+    pub fn schema(&self, metadata: &Node) -> Option<&'static Schema> {
         let has = |key: &&str| metadata.get_exact(key).is_some();
         let mut schemas = self.loader.schemas.iter();
         schemas.find(|schema| schema.marks.is_empty() || schema.marks.iter().any(has))
     }
 
     /// Checks the keys and their values. `is_declared` says that the tool's settings name the spec.
-    pub fn check_keys(&mut self, metadata: &Node<'_>, is_declared: bool) {
+    pub fn check_keys(&mut self, metadata: &Node, is_declared: bool) {
         if let Some(key) = self.loader.off_switch
             && let Some(switch) = metadata.get_exact(key)
             && switch.to_json() == true
@@ -155,7 +160,7 @@ impl Verdict {
         }
     }
 
-    fn check_key(&mut self, metadata: &Node<'_>, key: &Key, is_declared: bool) {
+    fn check_key(&mut self, metadata: &Node, key: &Key, is_declared: bool) {
         let name = key.name;
         let Some(value) = metadata.get_exact(name) else {
             if key.need == Need::Optional || (key.need == Need::RequiredAlone && is_declared) {
@@ -182,15 +187,15 @@ impl Verdict {
         }
     }
 
-    fn check_other_keys(&mut self, metadata: &Node<'_>, schema: &Schema) {
+    fn check_other_keys(&mut self, metadata: &Node, schema: &Schema) {
         let mut refused = Vec::new();
         let mut first_line = usize::MAX;
         for (name, value) in metadata.pairs() {
-            if schema.keys.iter().any(|key| key.name == name) {
+            if schema.keys.iter().any(|key| key.name == *name) {
                 continue;
             }
             if let OtherKeys::RefusedAmong(known) = schema.other_keys
-                && !known.contains(&name.as_ref())
+                && !known.contains(&name.as_str())
             {
                 self.is_uncertain = true;
                 continue;

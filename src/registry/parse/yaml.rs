@@ -1,6 +1,5 @@
 //! Reads YAML into a tree. This is the only user of `granit_parser`.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle};
@@ -13,25 +12,25 @@ use crate::text::line_of;
 const MOST_DUPLICATE_WARNINGS: usize = 10;
 
 /// A list or map that has begun and not ended. A map's keys and values alternate in `items`.
-struct OpenCollection<'a> {
+struct OpenCollection {
     line: usize,
     anchor: usize,
-    items: Vec<Node<'a>>,
+    items: Vec<Node>,
     size: Size,
 }
 
 #[derive(Default)]
-struct Builder<'a> {
-    open: Vec<OpenCollection<'a>>,
-    anchors: HashMap<usize, (Node<'a>, Size)>,
+struct Builder {
+    open: Vec<OpenCollection>,
+    anchors: HashMap<usize, (Node, Size)>,
     budget: Budget,
-    root: Option<Node<'a>>,
+    root: Option<Node>,
     warnings: Vec<Problem>,
 }
 
 /// The first document in `text`, which begins on `first_line` of its file, and the warnings about
 /// it.
-pub fn load(text: &str, first_line: usize) -> Result<(Node<'_>, Vec<Problem>), Problem> {
+pub fn load(text: &str, first_line: usize) -> Result<(Node, Vec<Problem>), Problem> {
     if let Some(line) = line_of(text, '\0') {
         let message = "a NUL byte in the metadata; remove it";
         return Err(Problem::error("encoding", first_line + line - 1, message));
@@ -60,8 +59,8 @@ pub fn load(text: &str, first_line: usize) -> Result<(Node<'_>, Vec<Problem>), P
     Ok((nothing, Vec::new()))
 }
 
-impl<'a> Builder<'a> {
-    fn take(&mut self, event: Event<'a>, line: usize) -> Result<(), Problem> {
+impl Builder {
+    fn take(&mut self, event: Event<'_>, line: usize) -> Result<(), Problem> {
         match event {
             Event::Scalar {
                 value,
@@ -74,9 +73,9 @@ impl<'a> Builder<'a> {
                 self.spend(size, line)?;
                 let is_plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
                 let content = match value.as_ref() {
-                    _ if !is_plain => Content::Quoted(value),
+                    _ if !is_plain => Content::Quoted(value.into()),
                     "" | "~" | "null" | "Null" | "NULL" => Content::Null,
-                    _ => Content::Plain(value),
+                    _ => Content::Plain(value.into()),
                 };
                 self.add(Node { line, content }, size, anchor_id)
             }
@@ -126,7 +125,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Puts a finished node in its collection. An `anchor` of 0 is none.
-    fn add(&mut self, node: Node<'a>, size: Size, anchor: usize) -> Result<(), Problem> {
+    fn add(&mut self, node: Node, size: Size, anchor: usize) -> Result<(), Problem> {
         if anchor != 0 {
             self.spend(size, node.line)?;
             self.anchors.insert(anchor, (node.clone(), size));
@@ -143,7 +142,7 @@ impl<'a> Builder<'a> {
 
     /// Makes a map of alternating keys and values. The last value of a key counts, so merged (`<<`)
     /// pairs go first.
-    fn make_map(&mut self, items: Vec<Node<'a>>) -> Content<'a> {
+    fn make_map(&mut self, items: Vec<Node>) -> Content {
         let mut merged = Vec::new();
         let mut pairs = Vec::with_capacity(items.len() / 2);
         let mut items = items.into_iter();
@@ -168,16 +167,15 @@ impl<'a> Builder<'a> {
         Content::Map(pairs)
     }
 
-    fn warn_of_duplicates(&mut self, pairs: &[Pair<'a>]) {
+    fn warn_of_duplicates(&mut self, pairs: &[Pair]) {
         // The keys at the top are looked up in any letter case.
         let is_top = self.open.is_empty();
         let mut seen = HashSet::with_capacity(pairs.len());
         for (key, value) in pairs {
-            let compared = if is_top && key.bytes().any(|byte| byte.is_ascii_uppercase()) {
-                Cow::Owned(key.to_ascii_lowercase())
-            } else {
-                Cow::Borrowed(key.as_ref())
-            };
+            let mut compared = key.clone();
+            if is_top {
+                compared.make_ascii_lowercase();
+            }
             if !seen.insert(compared) && self.warnings.len() < MOST_DUPLICATE_WARNINGS {
                 let message =
                     format!("`{key}` is given twice, and the last one counts; remove the other");

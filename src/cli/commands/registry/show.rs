@@ -9,7 +9,7 @@ use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Count, Handler, Operand};
 use crate::error::Result;
 use crate::health::{Health, Listing, Roster};
-use crate::registry::{Fields, Problem, Provenance};
+use crate::registry::{Fields, Mention};
 use crate::time::Timestamp;
 
 pub static SHOW: Command = Command {
@@ -114,33 +114,28 @@ fn lines(listing: &Listing<'_>) -> Vec<(&'static str, String)> {
         ("capabilities", fields.capabilities.join(", ")),
         ("tools", tools),
         ("denied tools", fields.denied_tools.join(", ")),
-        ("dependencies", fields.dependencies.join(", ")),
+        ("dependencies", names(&fields.dependencies)),
         ("external", fields.external_dependencies.join(", ")),
-        ("handoffs", fields.handoffs.join(", ")),
+        ("handoffs", names(&fields.handoffs)),
         ("enforcement", enforcement.unwrap_or_default()),
     ];
     if let Some(provenance) = listing.provenance {
-        let Provenance {
-            modified,
-            scan,
-            hash,
-            ..
-        } = provenance;
+        let (modified, scan, hash) = (provenance.modified, provenance.scan, &provenance.hash);
         lines.push(("path", provenance.path.clone()));
         lines.push(("also in", provenance.also.join(", ")));
         let history = format!("modified {modified}, scan {scan}, hash {hash}");
         lines.push(("provenance", history));
     }
-    for Problem {
-        line,
-        severity,
-        message,
-        ..
-    } in listing.problems.all()
-    {
+    for problem in listing.problems.all() {
+        let (line, severity, message) = (problem.line, problem.severity, problem.message);
         lines.push(("problem", format!("line {line}: {severity}: {message}")));
     }
     lines
+}
+
+fn names(mentions: &[Mention]) -> String {
+    let names: Vec<&str> = mentions.iter().map(|it| it.name.as_str()).collect();
+    names.join(", ")
 }
 
 fn health(health: Health) -> String {
