@@ -212,14 +212,9 @@ impl<'a> Roster<'a> {
     /// The same for the `wanted` entries alone, and for those whose id one of them has taken.
     pub fn findings_of(&self, wanted: &dyn Fn(&Entry) -> bool, strict: bool) -> Vec<Finding<'a>> {
         let mut findings = Vec::new();
-        for (id, (entry, listing)) in self
-            .registry
-            .entries()
-            .iter()
-            .zip(&self.listings)
-            .enumerate()
-        {
-            if !wanted(entry) && !self.registry.duplicated_by(id).is_some_and(wanted) {
+        let entries = self.registry.entries();
+        for (entry, listing) in entries.iter().zip(&self.listings) {
+            if !wanted(entry) && !entry.duplicate_of.is_some_and(|id| wanted(&entries[id])) {
                 continue;
             }
             let mut problems = listing.problems.all();

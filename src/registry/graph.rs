@@ -1,15 +1,16 @@
-//! Dependencies as a graph: cycles, closures, and the whole of it for drawing.
-//!
-//! Every walk keeps its own stack, so a long chain cannot overflow the thread's.
+//! Dependencies as a graph: closures, trees, and the whole of it for drawing.
 
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::iter::{successors, zip};
+use std::collections::HashSet;
+use std::iter::zip;
 
 use serde::Serialize;
 
+use super::entry::EntryId;
+use super::index::Registry;
+use super::links::{Edges, post_order};
+use super::names::is_built_in;
+use super::query::Selection;
 use super::spec::Status;
-use super::validate::is_built_in;
-use super::{EntryId, Registry, Selection};
 use crate::keyword::keyword_enum;
 use crate::tools::specs::Dialect;
 
@@ -72,9 +73,6 @@ pub struct Graph<'a> {
     /// In the order that they are written.
     pub edges: Vec<Edge>,
 }
-
-/// For each entry, those that it leads to.
-type Edges = [Vec<EntryId>];
 
 impl Registry {
     fn edges(&self, direction: Direction) -> &Edges {
@@ -164,68 +162,4 @@ impl Registry {
         }
         graph
     }
-}
-
-/// The entries that `start` reaches and that were not yet `seen`, each after those that it leads
-/// to.
-fn post_order(edges: &Edges, start: EntryId, seen: &mut [bool]) -> Vec<EntryId> {
-    let mut order = Vec::new();
-    if std::mem::replace(&mut seen[start], true) {
-        return order;
-    }
-    let mut stack = vec![(start, edges[start].iter())];
-    while let Some((entry, targets)) = stack.last_mut() {
-        match targets.find(|&&target| !seen[target]) {
-            Some(&next) => {
-                seen[next] = true;
-                stack.push((next, edges[next].iter()));
-            }
-            None => {
-                order.push(*entry);
-                stack.pop();
-            }
-        }
-    }
-    order
-}
-
-/// The sets of entries that can all reach each other, each sorted. This is Kosaraju's algorithm.
-pub(super) fn cycles(edges: &Edges, reversed: &Edges) -> Vec<Vec<EntryId>> {
-    let mut seen = vec![false; edges.len()];
-    let mut order = Vec::with_capacity(edges.len());
-    for start in 0..edges.len() {
-        order.extend(post_order(edges, start, &mut seen));
-    }
-    seen.fill(false);
-    let mut found = Vec::new();
-    for &start in order.iter().rev() {
-        let mut members = post_order(reversed, start, &mut seen);
-        if members.len() > 1 || (members.len() == 1 && edges[start].contains(&start)) {
-            members.sort();
-            found.push(members);
-        }
-    }
-    found
-}
-
-/// A shortest way from `start` back to it, through the sorted `members`. `start` is at both ends.
-pub(super) fn cycle_through(edges: &Edges, start: EntryId, members: &[EntryId]) -> Vec<EntryId> {
-    let mut came_from = HashMap::new();
-    let mut queue = VecDeque::from([start]);
-    while let Some(entry) = queue.pop_front() {
-        if edges[entry].contains(&start) {
-            let back = successors(Some(entry), |step| came_from.get(step).copied());
-            let mut way: Vec<EntryId> = back.collect();
-            way.reverse();
-            way.push(start);
-            return way;
-        }
-        for &next in &edges[entry] {
-            if members.binary_search(&next).is_ok() && !came_from.contains_key(&next) {
-                came_from.insert(next, entry);
-                queue.push_back(next);
-            }
-        }
-    }
-    Vec::new()
 }

@@ -1,21 +1,14 @@
 //! Questions to a registry: by name, and by what an entry has.
 
-use std::cmp::Reverse;
-
-use super::index::sees;
+use super::entry::{Entry, EntryId};
+use super::index::Registry;
+use super::names::sees;
 use super::origin::Scope;
 use super::spec::{Spec, Status};
-use super::{Entry, EntryId, Registry};
+use super::words::fold;
 use crate::error::{Code, Error, Result};
 use crate::text;
 use crate::tools::specs::{Dialect, Kind};
-
-/// `key` as it is compared: case, and `-`, `_` or space, make no difference.
-pub fn fold(key: &str) -> String {
-    let mut folded = key.to_lowercase();
-    folded.retain(|c| c != '-' && c != '_' && !c.is_whitespace());
-    folded
-}
 
 /// The entries that a command is about. By default, those are the project's agents.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,24 +62,34 @@ pub struct Filter {
 impl Filter {
     /// Whether a running agent that has no spec meets it.
     pub fn admits_orphans(&self) -> bool {
-        let mut statuses = self.statuses.iter();
         self.selection.has_project_agents()
-            && self.capabilities.is_empty()
-            && self.domains.is_empty()
-            && self.authorities.is_empty()
-            && self.tools.is_empty()
+            && !self.asks_for_fields()
             && self.dialects.is_empty()
-            && statuses.all(|&status| status == Status::Orphaned)
+            && self.statuses.iter().all(|&it| it == Status::Orphaned)
     }
 
-    /// Whether `entry` meets the conditions for which there is no index.
-    fn admits(&self, entry: &Entry) -> bool {
-        let spec = &entry.spec;
-        let has_tool = |tool: &String| entry.status.is_indexed() && may_use(spec, tool);
-        self.selection.admits(spec)
-            && self.dialects.iter().all(|&it| it == spec.dialect())
-            && self.statuses.iter().all(|&it| it == entry.status)
-            && self.tools.iter().all(has_tool)
+    fn asks_for_fields(&self) -> bool {
+        let lists = [
+            &self.capabilities,
+            &self.domains,
+            &self.authorities,
+            &self.tools,
+        ];
+        lists.iter().any(|list| !list.is_empty())
+    }
+}
+
+/// Whether each of the [`fold`]ed names in `wanted` is among those `offered`.
+fn has_all(offered: &[String], wanted: &[String]) -> bool {
+    let is_offered = |wanted: &String| offered.iter().any(|name| fold(name) == *wanted);
+    wanted.iter().all(is_offered)
+}
+
+/// Like [`fold`], and `3` stands for `L3`.
+fn fold_authority(authority: &str) -> String {
+    match authority.as_bytes() {
+        [b'0'..=b'9'] => format!("l{authority}"),
+        _ => fold(authority),
     }
 }
 
@@ -124,7 +127,7 @@ impl Registry {
     ) -> Vec<EntryId> {
         let is_agent = |id: EntryId| self.entries[id].spec.kind() == Kind::Agent;
         self.names
-            .candidates(&self.entries, reference, preferred, &is_agent)
+            .candidates(&self.entries, reference, preferred, is_agent)
     }
 
     /// The one entry that `reference` means: an id, a name, a file name, `dialect:id` or a path.
@@ -143,7 +146,8 @@ impl Registry {
         match found[..] {
             [id] => Ok(id),
             [] => {
-                let near = self.ids_near(reference, |spec| selection.admits(spec));
+                let admitted = |spec: &Spec| selection.admits(spec);
+                let near = self.suggester.ids_near(&self.entries, reference, admitted);
                 let message = format!("{reference}: no such spec{}", text::did_you_mean(&near));
                 Err(Error::new(Code::NotFound, message))
             }
@@ -164,7 +168,7 @@ impl Registry {
         }
         let admitted = |id: EntryId| selection.admits(&self.entries[id].spec);
         self.names
-            .candidates(&self.entries, reference, None, &admitted)
+            .candidates(&self.entries, reference, None, admitted)
     }
 
     /// The shortest name that means this entry alone: its id, else `dialect:id`, else its path.
@@ -173,9 +177,9 @@ impl Registry {
         let spec = &entry.spec;
         let is_rival = |&&other: &&EntryId| other != id && sees(spec, &self.entries[other].spec);
         let mut rivals = self.names.with_id(&spec.id).iter().filter(is_rival);
-        if !self.names.holds_its_id(id) && rivals.clone().next().is_some() {
+        if !entry.holds_id && rivals.clone().next().is_some() {
             entry.provenance.path.clone()
-        } else if rivals.any(|&other| self.names.holds_its_id(other)) {
+        } else if rivals.any(|&other| self.entries[other].holds_id) {
             format!("{}:{}", spec.dialect(), spec.id)
         } else {
             spec.id.clone()
@@ -185,29 +189,24 @@ impl Registry {
     /// The entries that meet `filter`, in order of path. Only indexed entries have capabilities and
     /// the like.
     pub fn filter(&self, filter: &Filter) -> Vec<EntryId> {
-        let mut lists: Vec<&[EntryId]> = Vec::new();
-        for capability in &filter.capabilities {
-            lists.push(self.facets.capabilities.get(&fold(capability)));
-        }
-        for domain in &filter.domains {
-            lists.push(self.facets.domains.get(&fold(domain)));
-        }
-        for authority in &filter.authorities {
-            let key = match authority.as_bytes() {
-                [b'0'..=b'9'] => format!("l{authority}"),
-                _ => fold(authority),
-            };
-            lists.push(self.facets.authorities.get(&key));
-        }
-        lists.sort_by_key(|list| Reverse(list.len()));
-        let mut ids = match lists.pop() {
-            Some(shortest) => shortest.to_vec(),
-            None => (0..self.entries.len()).collect(),
+        let capabilities: Vec<_> = filter.capabilities.iter().map(|it| fold(it)).collect();
+        let domains: Vec<_> = filter.domains.iter().map(|it| fold(it)).collect();
+        let authorities: Vec<_> = filter
+            .authorities
+            .iter()
+            .map(|it| fold_authority(it))
+            .collect();
+        let is_met = |&id: &EntryId| {
+            let Entry { spec, status, .. } = &self.entries[id];
+            filter.selection.admits(spec)
+                && filter.dialects.iter().all(|&it| it == spec.dialect())
+                && filter.statuses.iter().all(|it| it == status)
+                && (status.is_indexed() || !filter.asks_for_fields())
+                && has_all(&spec.fields.capabilities, &capabilities)
+                && has_all(&spec.fields.domains, &domains)
+                && has_all(spec.fields.authority.as_slice(), &authorities)
+                && filter.tools.iter().all(|tool| may_use(spec, tool))
         };
-        ids.retain(|id| {
-            lists.iter().all(|list| list.binary_search(id).is_ok())
-                && filter.admits(&self.entries[*id])
-        });
-        ids
+        (0..self.entries.len()).filter(is_met).collect()
     }
 }

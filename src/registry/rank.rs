@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::iter::zip;
 
 use super::spec::Spec;
-use super::words;
+use super::words::{self, fold};
 
 /// How much a word counts in each field: the id and name, the capabilities, the description, and
 /// the prose.
@@ -117,7 +117,7 @@ impl Task {
     pub fn examine(&self, spec: &Spec) -> Evidence {
         let fields = &spec.fields;
         let mut names = with_capitals_split(&spec.id);
-        if !super::fold(&spec.id).ends_with(&super::fold(&fields.name)) {
+        if !fold(&spec.id).ends_with(&fold(&fields.name)) {
             names = format!("{names} {}", with_capitals_split(&fields.name));
         }
         let capabilities = fields.capabilities.join(" ");

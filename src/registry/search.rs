@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::query::fold;
+use super::entry::EntryId;
+use super::index::Registry;
 use super::spec::Spec;
-use super::{EntryId, Registry, words};
+use super::words::{self, fold};
 
 const SAME_WORD: usize = 4;
 const OTHER_FORM: usize = 3;
@@ -21,6 +22,7 @@ struct Wanted {
 impl Registry {
     /// The indexed entries among `ids` that have every word of `query`, the best first.
     pub fn search(&self, ids: Vec<EntryId>, query: &str) -> Vec<EntryId> {
+        // Reading the query takes a stemmer, and `discover` asks in many projects with no specs.
         if ids.is_empty() {
             return ids;
         }
@@ -51,19 +53,17 @@ impl Registry {
 /// description.
 fn score(spec: &Spec, wanted: &[Wanted]) -> Option<usize> {
     let fields = &spec.fields;
-    let name = Some(fields.name.as_str()).filter(|&name| name != spec.id);
+    let name = if fields.name == spec.id {
+        ""
+    } else {
+        &fields.name
+    };
+    let description = fields.description.as_deref().unwrap_or_default();
     let texts = [
         (spec.id.to_lowercase(), 8),
-        (name.unwrap_or_default().to_lowercase(), 6),
+        (name.to_lowercase(), 6),
         (fields.capabilities.join(" ").to_lowercase(), 5),
-        (
-            fields
-                .description
-                .as_deref()
-                .unwrap_or_default()
-                .to_lowercase(),
-            1,
-        ),
+        (description.to_lowercase(), 1),
     ];
     let mut total = 0;
     for wanted in wanted {
@@ -103,8 +103,12 @@ impl Wanted {
         {
             return OTHER_FORM;
         }
-        let beginning = Some(root(&self.word)).filter(|root| root.len() > 4);
-        let is_longer = self.word.len() > 2 && word.starts_with(beginning.unwrap_or(&self.word));
+        // A short root would begin too many words that have nothing to do with it.
+        let beginning = match root(&self.word) {
+            root if root.len() > 4 => root,
+            _ => &self.word,
+        };
+        let is_longer = self.word.len() > 2 && word.starts_with(beginning);
         // Chinese and Japanese put no spaces between words.
         if is_longer || (!self.word.is_ascii() && word.contains(&self.word)) {
             return LONGER_WORD;

@@ -19,7 +19,7 @@ keyword_enum! {
 }
 
 impl Status {
-    /// Whether entries like this are in the indexes.
+    /// Whether entries like this can be found by what they offer, as by a capability or a word.
     pub fn is_indexed(self) -> bool {
         matches!(self, Self::Registered | Self::Deprecated)
     }

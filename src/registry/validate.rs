@@ -1,46 +1,62 @@
-//! The third stage: what is wrong between files.
+//! The third stage: what is wrong between files, and blocks an entry.
 
+use std::collections::HashMap;
 use std::iter::{successors, zip};
 
-use super::graph::{cycle_through, cycles};
-use super::index::{Links, Names, Standing, sees};
-use super::parse::keys;
-use super::spec::{Mention, Problem, Spec, Status};
-use super::{Entry, EntryId, Registry};
-use crate::text;
-use crate::tools::specs::Dialect;
+use super::entry::{Entry, EntryId};
+use super::links::{Links, cycle_through, cycles};
+use super::spec::{Problem, Status};
 
-// Finding each member's shortest cycle, or a near id, is a search. These limits keep the sum of the
-// searches from being quadratic.
+/// Finding a member's shortest cycle is a search, so doing it for all of them is quadratic.
 const LARGEST_CYCLE_IN_FULL: usize = 200;
-const MOST_SUGGESTIONS: usize = 100;
 
 /// How many members of a larger cycle are named.
 const CYCLE_EXCERPT: usize = 8;
 
-/// Blocks the duplicates, and marks the entries that another overrides.
-pub fn settle_ids(entries: &mut [Entry], names: &Names) {
-    for (id, &standing) in names.standings.iter().enumerate() {
-        match standing {
-            Standing::DuplicateOf(first) => {
-                let spec = &entries[id].spec;
-                let remedy = match spec.id_line {
-                    Some(_) => "give one of them another",
-                    None => "rename one of the files",
-                };
-                let holder = &entries[first].provenance.path;
-                let message = format!("the id `{}` is taken by {holder}; {remedy}", spec.id);
-                let problem = Problem::error("duplicate_id", spec.id_line.unwrap_or(1), message);
-                entries[id].block(problem);
-                // Which of the two the tool takes is not known.
-                entries[id].loads.take_if(|loads| *loads);
-            }
-            Standing::Behind(holder) if entries[id].loads == Some(true) => {
-                entries[id].overridden_by = Some(holder);
-                entries[id].loads = Some(false);
-            }
-            _ => {}
+/// Decides which entry holds each id of each dialect: one that its tool loads, and of those, the
+/// one in the nearest layer. A rival that ties with an earlier one is blocked as a duplicate.
+pub fn settle_ids(entries: &mut [Entry]) {
+    let mut rivals_by_id: HashMap<_, Vec<_>> = HashMap::new();
+    for (id, entry) in entries.iter().enumerate() {
+        let spec = &entry.spec;
+        if spec.status != Status::Unknown {
+            let name = (spec.dialect().name, spec.id.clone());
+            let rank = (spec.loads == Some(false), spec.origin.layer);
+            rivals_by_id.entry(name).or_default().push((rank, id));
         }
+    }
+    for mut rivals in rivals_by_id.into_values() {
+        rivals.sort();
+        let (_, holder) = rivals[0];
+        entries[holder].holds_id = true;
+        for tied in rivals.chunk_by(|(a, _), (b, _)| a == b) {
+            let (_, first) = tied[0];
+            if first != holder && entries[first].loads == Some(true) {
+                entries[first].overridden_by = Some(holder);
+                entries[first].loads = Some(false);
+            }
+            for &(_, id) in &tied[1..] {
+                block_duplicate(entries, id, first);
+            }
+        }
+    }
+}
+
+fn block_duplicate(entries: &mut [Entry], id: EntryId, first: EntryId) {
+    let spec = &entries[id].spec;
+    let remedy = match spec.id_line {
+        Some(_) => "give one of them another",
+        None => "rename one of the files",
+    };
+    let path = &entries[first].provenance.path;
+    let message = format!("the id `{}` is taken by {path}; {remedy}", spec.id);
+    let problem = Problem::error("duplicate_id", spec.id_line.unwrap_or(1), message);
+    let entry = &mut entries[id];
+    entry.block(problem);
+    entry.duplicate_of = Some(first);
+    if entry.loads == Some(true) {
+        // Which of the two the tool takes is not known.
+        entry.loads = None;
     }
 }
 
@@ -50,13 +66,6 @@ pub fn block_cycles(entries: &mut [Entry], links: &Links) {
             let problem = cycle_problem(entries, links, id, &members);
             entries[id].block(problem);
         }
-    }
-}
-
-impl Entry {
-    fn block(&mut self, problem: Problem) {
-        self.status = Status::Blocked;
-        self.blocks.push(problem);
     }
 }
 
@@ -78,86 +87,4 @@ fn cycle_problem(entries: &[Entry], links: &Links, id: EntryId, members: &[Entry
     let way = ids.join(" -> ");
     let message = format!("dependency cycle: {way}{rest}; remove one of these dependencies");
     Problem::error("cycle", line, message)
-}
-
-/// Whether the tool of `dialect` provides an agent of this name without a file.
-pub fn is_built_in(dialect: &'static Dialect, name: &str) -> bool {
-    keys::contains(dialect.built_in, name)
-}
-
-impl Registry {
-    /// All of an entry's problems, by line. They are worked out only when they are asked for,
-    /// because a suggestion for a dangling name costs a search of every id.
-    pub fn problems(&self, id: EntryId) -> Vec<Problem> {
-        let entry = &self.entries[id];
-        let mut problems = [entry.spec.problems.as_slice(), &entry.blocks].concat();
-        if self.checks_references {
-            let mut suggestions = MOST_SUGGESTIONS.saturating_sub(self.links.dangling_before[id]);
-            self.check_dependencies(id, &mut suggestions, &mut problems);
-            self.check_handoffs(id, &mut suggestions, &mut problems);
-        }
-        problems.sort_by_key(|problem| problem.line);
-        problems
-    }
-
-    fn check_dependencies(&self, id: EntryId, suggestions: &mut usize, found: &mut Vec<Problem>) {
-        let entry = &self.entries[id];
-        let spec = &entry.spec;
-        let written = &spec.fields.dependencies;
-        for (&Mention { ref name, line }, target) in zip(written, &self.links.dependencies[id]) {
-            let message = |what: &str| format!("depends on `{name}`, which {what}");
-            let Some(target) = target.map(|target| &self.entries[target]) else {
-                if !is_built_in(spec.dialect(), name) {
-                    let what = self.absence(spec, name, suggestions);
-                    found.push(Problem::error("missing_dependency", line, message(&what)));
-                }
-                continue;
-            };
-            let path = &target.provenance.path;
-            found.push(match target.status {
-                Status::Unknown => {
-                    let what = format!("cannot be read; mend {path}");
-                    Problem::error("missing_dependency", line, message(&what))
-                }
-                Status::Blocked if entry.status != Status::Blocked => {
-                    let what = format!("is blocked; mend {path}");
-                    Problem::warning("blocked_dependency", line, message(&what))
-                }
-                Status::Deprecated => {
-                    let what = "is deprecated; replace it";
-                    Problem::warning("deprecated_dependency", line, message(what))
-                }
-                _ => continue,
-            });
-        }
-    }
-
-    fn check_handoffs(&self, id: EntryId, suggestions: &mut usize, found: &mut Vec<Problem>) {
-        let spec = &self.entries[id].spec;
-        let written = &spec.fields.handoffs;
-        for (&Mention { ref name, line }, target) in zip(written, &self.links.handoffs[id]) {
-            let what = match target.map(|target| &self.entries[target]) {
-                None if !is_built_in(spec.dialect(), name) => self.absence(spec, name, suggestions),
-                Some(target) if target.status == Status::Unknown => {
-                    format!("cannot be read; mend {}", target.provenance.path)
-                }
-                _ => continue,
-            };
-            let message = format!("hands off to `{name}`, which {what}");
-            found.push(Problem::warning("dangling_handoff", line, message));
-        }
-    }
-
-    /// Says that `name` in `spec` is no spec, and what to do. It uses up one of the `suggestions`.
-    fn absence(&self, spec: &Spec, name: &str, suggestions: &mut usize) -> String {
-        let mut near = Vec::new();
-        if *suggestions > 0 {
-            *suggestions -= 1;
-            near = self.ids_near(name, |other| other.id != spec.id && sees(spec, other));
-        }
-        if near.is_empty() {
-            return "is no spec here; add that spec, or remove the name".into();
-        }
-        format!("is no spec here{}", text::did_you_mean(&near))
-    }
 }

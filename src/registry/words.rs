@@ -91,6 +91,13 @@ pub const INITIALS: [(&str, &str); 17] = [
 /// A longer word is some hash or encoding, and is not worth stemming.
 const LONGEST_STEMMED: usize = 40;
 
+/// `key` as it is compared: case, and `-`, `_` or space, make no difference.
+pub fn fold(key: &str) -> String {
+    let mut folded = key.to_lowercase();
+    folded.retain(|c| c != '-' && c != '_' && !c.is_whitespace());
+    folded
+}
+
 /// The words of `text`, in their own letter case.
 pub fn split(text: &str) -> impl Iterator<Item = &str> {
     let starts = text.char_indices();
@@ -144,7 +151,10 @@ pub fn term(word: &str) -> String {
 
 /// The other spellings that have `term`.
 pub fn spellings(term: &str) -> Vec<&'static str> {
-    let mut found = Vec::from_iter((term == "dotnet").then_some(".net"));
+    let mut found = Vec::new();
+    if term == "dotnet" {
+        found.push(".net");
+    }
     for (short, long) in SPELLINGS {
         if stem(long) == term {
             found.push(short);

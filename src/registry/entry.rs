@@ -1,0 +1,54 @@
+//! One spec, and what it comes to among the others.
+
+use std::sync::Arc;
+
+use super::scan::{Provenance, Scanned};
+use super::spec::{Problem, Spec, Status};
+
+/// The position of an entry in its registry.
+pub type EntryId = usize;
+
+/// A spec in a registry.
+pub struct Entry {
+    /// What its file says.
+    pub spec: Arc<Spec>,
+    /// Where it came from.
+    pub provenance: Provenance,
+    /// The spec's own status, unless it is blocked.
+    pub status: Status,
+    /// The spec's own `loads`, unless another spec has its id.
+    pub loads: Option<bool>,
+    /// The entry with the same id that its tool takes in its stead.
+    pub overridden_by: Option<EntryId>,
+    /// The earlier entry that has its id, and that its tool has no reason to prefer.
+    pub duplicate_of: Option<EntryId>,
+    /// Whether its id means this entry, within its dialect. An unreadable file holds no id.
+    pub(super) holds_id: bool,
+    /// Why it is blocked.
+    pub(super) blocks: Vec<Problem>,
+}
+
+impl Entry {
+    pub(super) fn new(scanned: Scanned) -> Self {
+        Self {
+            status: scanned.spec.status,
+            loads: scanned.spec.loads,
+            overridden_by: None,
+            duplicate_of: None,
+            holds_id: false,
+            blocks: Vec::new(),
+            spec: scanned.spec,
+            provenance: scanned.provenance,
+        }
+    }
+
+    pub(super) fn block(&mut self, problem: Problem) {
+        self.status = Status::Blocked;
+        self.blocks.push(problem);
+    }
+
+    /// The main reason why it is unknown, blocked, or refused by its tool.
+    pub fn fault(&self) -> Option<&Problem> {
+        self.blocks.first().or(self.spec.fault())
+    }
+}
