@@ -34,8 +34,8 @@ pub struct Snapshot {
     /// The number of the last change that is no longer in `events`.
     #[serde(default)]
     pub forgotten: u64,
-    /// Whether the last scan read some unchanged file otherwise than the one before, as a new
-    /// release may. That is no event, but it is worth saving.
+    /// Whether the last scan got other fields from an unchanged file, as after an upgrade of tala.
+    /// That is not reported as a change, but the snapshot should be saved.
     #[serde(skip)]
     pub has_new_readings: bool,
 }
@@ -71,7 +71,7 @@ impl Snapshot {
         let outline: Outline = serde_json::from_slice(&bytes).ok()?;
         let mut entries = Vec::new();
         for entry in outline.entries {
-            entries.extend(serde_json::from_slice(entry.get().as_bytes()).ok());
+            entries.extend(serde_json::from_str(entry.get()).ok());
         }
         Some(Self {
             scan: outline.scan,
@@ -87,12 +87,6 @@ impl Snapshot {
         self.entries.len()
     }
 
-    fn earlier(&self, scanned: &Scanned) -> Option<&StoredEntry> {
-        let spec = &scanned.spec;
-        let path = scanned.provenance.path.as_str();
-        find(&self.entries, (path, &spec.id, spec.dialect().name))
-    }
-
     /// Gives each of the project's specs the number of the scan that registered its content: an
     /// earlier one, or the next.
     pub fn number(&self, specs: &mut [Scanned]) {
@@ -100,7 +94,9 @@ impl Snapshot {
             if scanned.spec.scope() != Scope::Project {
                 continue;
             }
-            scanned.provenance.scan = match self.earlier(scanned) {
+            let (spec, path) = (&scanned.spec, &scanned.provenance.path);
+            let earlier = find(&self.entries, (path, &spec.id, spec.dialect().name));
+            scanned.provenance.scan = match earlier {
                 Some(old) if old.provenance.hash == scanned.provenance.hash => old.provenance.scan,
                 _ => self.scan + 1,
             };
@@ -111,10 +107,10 @@ impl Snapshot {
     /// own. Removals come first, so a replay by id survives a rename.
     pub fn advance(&mut self, specs: &mut [Scanned]) -> Vec<Event> {
         self.number(specs);
-        let mut entries = Vec::with_capacity(specs.len());
+        let mut entries = Vec::new();
         for scanned in specs.iter() {
             if scanned.spec.scope() == Scope::Project {
-                entries.push(StoredEntry::new(scanned, self.earlier(scanned)));
+                entries.push(StoredEntry::new(scanned));
             }
         }
         put_in_order(&mut entries);
@@ -138,8 +134,7 @@ impl Snapshot {
                 continue;
             };
             if old.provenance.hash == new.provenance.hash {
-                self.has_new_readings |=
-                    !Arc::ptr_eq(&old.spec, &new.spec) && !old.spec.reads_as(&new.spec);
+                self.has_new_readings |= !old.spec.reads_as(&new.spec);
                 continue;
             }
             let changes = changes(&old.spec, &new.spec);

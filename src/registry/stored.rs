@@ -3,8 +3,6 @@
 //! These types are the file format, and are apart from those that the rest of the registry uses.
 //! The fields of a spec are kept as JSON text, so a new one changes nothing here.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
@@ -16,14 +14,11 @@ use crate::tools::specs::Kind;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct StoredEntry {
-    pub spec: Arc<StoredSpec>,
+    pub spec: StoredSpec,
     pub provenance: StoredProvenance,
-    /// What `spec` was made from, if this process made it.
-    #[serde(skip)]
-    source: Option<Arc<Spec>>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct StoredSpec {
     pub id: String,
     pub dialect: String,
@@ -44,25 +39,16 @@ pub struct StoredProvenance {
 }
 
 impl StoredEntry {
-    /// `earlier` is what was stored of the same entry. Its spec is shared if that has not changed.
-    pub fn new(scanned: &Scanned, earlier: Option<&Self>) -> Self {
-        let is_same = |earlier: &&Self| {
-            let source = earlier.source.as_ref();
-            source.is_some_and(|source| Arc::ptr_eq(source, &scanned.spec))
-        };
+    pub fn new(scanned: &Scanned) -> Self {
         let provenance = &scanned.provenance;
         Self {
-            spec: match earlier.filter(is_same) {
-                Some(earlier) => Arc::clone(&earlier.spec),
-                None => Arc::new(StoredSpec::new(&scanned.spec)),
-            },
+            spec: StoredSpec::new(&scanned.spec),
             provenance: StoredProvenance {
                 path: provenance.path.clone(),
                 modified: provenance.modified,
                 scan: provenance.scan,
                 hash: provenance.hash.clone(),
             },
-            source: Some(Arc::clone(&scanned.spec)),
         }
     }
 
@@ -98,7 +84,7 @@ impl StoredSpec {
 
     /// The fields that the release which stored it knew of.
     pub fn fields(&self) -> Map<String, Value> {
-        serde_json::from_slice(self.fields.get().as_bytes()).unwrap_or_default()
+        serde_json::from_str(self.fields.get()).unwrap_or_default()
     }
 
     pub fn fault(&self) -> Option<&Problem> {
