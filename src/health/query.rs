@@ -1,6 +1,6 @@
 //! The filters of `registry list`, which are also the query parameters of its route.
 
-use super::State;
+use super::state::State;
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
 use crate::registry::{Filter, Scope, Selection, fold};
@@ -12,7 +12,7 @@ pub struct Query {
     pub(super) filter: Filter,
     pub(super) states: Vec<State>,
     pub(super) words: Option<String>,
-    narrowed: bool,
+    /// Whether a kind was chosen. If not, a dialect brings its own.
     has_kind: bool,
 }
 
@@ -43,15 +43,8 @@ impl Query {
             return Err(Error::usage(format!("{key}: must not be empty")));
         }
         match key {
-            // These two say what is listed, and so are no condition that can go unmet.
-            "kind" => {
-                self.choose_kind(Choice::parse(key, value)?);
-                return Ok(());
-            }
-            "scope" => {
-                self.choose_scope(Choice::parse(key, value)?);
-                return Ok(());
-            }
+            "kind" => self.choose_kind(Choice::parse(key, value)?),
+            "scope" => self.choose_scope(Choice::parse(key, value)?),
             "capability" => self.filter.capabilities.push(value.into()),
             "domain" => self.filter.domains.push(value.into()),
             "authority" => self.filter.authorities.push(value.into()),
@@ -65,7 +58,6 @@ impl Query {
             "search" => self.words.get_or_insert_default().extend([" ", value]),
             _ => return Err(Error::usage(format!("{key}: no such filter"))),
         }
-        self.narrowed = true;
         Ok(())
     }
 
@@ -92,9 +84,9 @@ impl Query {
         self.filter.selection
     }
 
-    /// Whether it has any condition.
+    /// Whether it has any condition. Kind and scope are none: they only say what is listed.
     pub fn is_narrowed(&self) -> bool {
-        self.narrowed
+        self.filter.is_narrowed() || !self.states.is_empty() || self.words.is_some()
     }
 }
 

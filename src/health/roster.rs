@@ -7,7 +7,9 @@ use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
-use super::{Health, Query, Signals};
+use super::query::Query;
+use super::signals::Signals;
+use super::state::Health;
 use crate::agent::Process;
 use crate::error::{Code, Result};
 use crate::project::RegistrySettings;
@@ -68,11 +70,11 @@ impl Serialize for Problems<'_> {
 
 /// A problem, and whose it is.
 #[derive(Serialize)]
-pub struct Finding<'a> {
+pub struct Finding {
     /// The spec file, or `.` for an orphan.
-    pub path: &'a str,
+    pub path: String,
     /// The entry's id.
-    pub id: &'a str,
+    pub id: String,
     #[serde(flatten)]
     pub problem: Problem,
 }
@@ -148,22 +150,19 @@ impl<'a> Roster<'a> {
             }
         }
 
-        let mut roster = Self {
-            registry,
-            listings: Vec::with_capacity(entries.len()),
-            orphans: Vec::new(),
-        };
-        for id in 0..entries.len() {
+        let of_entry = |id| {
             let health = Health::new(true, is_running[id], last_activity[id], now);
-            let listing = Listing::of_entry(registry, id, health);
-            roster.listings.push(listing);
-        }
-        for (agent, pids) in orphans {
+            Listing::of_entry(registry, id, health)
+        };
+        let of_orphan = |(agent, pids): (&'a str, Vec<String>)| {
             let health = Health::new(false, true, signals.last_sent.get(agent).copied(), now);
-            let listing = Listing::of_orphan(agent, &pids, health);
-            roster.orphans.push(listing);
+            Listing::of_orphan(agent, &pids, health)
+        };
+        Self {
+            registry,
+            listings: (0..entries.len()).map(of_entry).collect(),
+            orphans: orphans.into_iter().map(of_orphan).collect(),
         }
-        roster
     }
 
     /// The listings that meet `query`: by rank if it has words, else by id.
@@ -199,8 +198,8 @@ impl<'a> Roster<'a> {
 
     /// Every problem in `selection`, by path and line. `strict` adds those that only
     /// `check --strict` minds.
-    pub fn findings(&self, selection: Selection, strict: bool) -> Vec<Finding<'a>> {
-        let mut findings = self.findings_of(&|entry| selection.admits(&entry.spec), strict);
+    pub fn findings(&self, selection: Selection, strict: bool) -> Vec<Finding> {
+        let mut findings = self.findings_of(|entry| selection.admits(&entry.spec), strict);
         if selection.has_project_agents() {
             for orphan in &self.orphans {
                 findings.extend(orphan.findings(orphan.problems.all()));
@@ -210,7 +209,7 @@ impl<'a> Roster<'a> {
     }
 
     /// The same for the `wanted` entries alone, and for those whose id one of them has taken.
-    pub fn findings_of(&self, wanted: &dyn Fn(&Entry) -> bool, strict: bool) -> Vec<Finding<'a>> {
+    pub fn findings_of(&self, wanted: impl Fn(&Entry) -> bool, strict: bool) -> Vec<Finding> {
         let mut findings = Vec::new();
         let entries = self.registry.entries();
         for (entry, listing) in entries.iter().zip(&self.listings) {
@@ -267,10 +266,12 @@ impl<'a> Listing<'a> {
         }
     }
 
-    fn findings(&self, problems: Vec<Problem>) -> impl Iterator<Item = Finding<'a>> {
+    fn findings(&self, problems: Vec<Problem>) -> impl Iterator<Item = Finding> {
         let path = self.provenance.map_or(".", |provenance| &provenance.path);
-        let id = self.id;
-        let finding = move |problem| Finding { path, id, problem };
-        problems.into_iter().map(finding)
+        problems.into_iter().map(move |problem| Finding {
+            path: path.into(),
+            id: self.id.into(),
+            problem,
+        })
     }
 }

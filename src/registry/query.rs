@@ -68,6 +68,11 @@ impl Filter {
             && self.statuses.iter().all(|&it| it == Status::Orphaned)
     }
 
+    /// Whether it has any condition besides its selection.
+    pub fn is_narrowed(&self) -> bool {
+        self.asks_for_fields() || !self.dialects.is_empty() || !self.statuses.is_empty()
+    }
+
     fn asks_for_fields(&self) -> bool {
         let lists = [
             &self.capabilities,

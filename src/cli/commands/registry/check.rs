@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
 use super::{PATH, Sources, Workspace, absolute, warn_of_no_specs};
 use crate::cli::commands::cwd;
 use crate::cli::commands::filters::{KIND, SCOPE};
@@ -14,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::health::{Finding, Roster, Signals};
 use crate::keyword::Keyword;
 use crate::project::Project;
-use crate::registry::{Entry, Problem, Selection, Severity, bases_of, display_path, resolve};
+use crate::registry::{Entry, Selection, Severity, bases_of, display_path, resolve};
 
 static STRICT: Flag = Flag::new("strict", "Fail on warnings too.")
     .more("It also requires `enforcement` of AIAD specs.");
@@ -46,71 +44,48 @@ struct Options {
     strict: bool,
 }
 
-/// A finding that outlives its registry. Its path is from the current project.
-#[derive(Serialize)]
-struct Report {
-    path: String,
-    id: String,
-    #[serde(flatten)]
-    problem: Problem,
-}
-
-impl Report {
-    fn new(finding: Finding<'_>, path: String) -> Self {
-        Self {
-            path,
-            id: finding.id.into(),
-            problem: finding.problem,
-        }
-    }
-}
-
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
     let cwd = cwd()?;
     let root = Project::nearest_set_up(&cwd).map_or_else(|| cwd.clone(), |project| project.root);
-    let reports = if options.targets.is_empty() {
+    let findings = if options.targets.is_empty() {
         check_workspace(&options, console)?
     } else {
         check_targets(&options, &cwd, &root, console)?
     };
-    let fails = |report: &Report| options.strict || report.problem.severity == Severity::Error;
+    let fails = |finding: &Finding| options.strict || finding.problem.severity == Severity::Error;
     if console.json {
-        console.document(&reports)?;
+        console.document(&findings)?;
     } else {
-        for report in &reports {
-            if fails(report) || !console.quiet {
-                print(report, &cwd, &root, console)?;
+        for finding in &findings {
+            if fails(finding) || !console.quiet {
+                print(finding, &cwd, &root, console)?;
             }
         }
     }
-    Ok((!reports.iter().any(fails)).into())
+    Ok((!findings.iter().any(fails)).into())
 }
 
-fn check_workspace(options: &Options, console: &Console) -> Result<Vec<Report>> {
+fn check_workspace(options: &Options, console: &Console) -> Result<Vec<Finding>> {
     let selection = options.sources.selection();
     let workspace = Workspace::new(&options.sources.paths, selection, console)?;
     let registry = workspace.registry()?;
     let signals = workspace.processes()?;
-    let mut reports = Vec::new();
-    for finding in Roster::new(&registry, &signals).findings(selection, options.strict) {
-        let path = finding.path.into();
-        reports.push(Report::new(finding, path));
-    }
+    let findings = Roster::new(&registry, &signals).findings(selection, options.strict);
     let mut entries = registry.entries().iter();
-    if reports.is_empty() && !entries.any(|entry| selection.admits(&entry.spec)) {
+    if findings.is_empty() && !entries.any(|entry| selection.admits(&entry.spec)) {
         warn_of_no_specs(&workspace.root, selection, console);
     }
-    Ok(reports)
+    Ok(findings)
 }
 
 /// Checks the specs at or below each target. Each is read among its own neighbours, so that its
-/// references resolve as they do in its own folder.
+/// references resolve as they do in its own folder. The paths in the result are from `root`.
 fn check_targets(
     options: &Options,
     cwd: &Path,
     root: &Path,
     console: &Console,
-) -> Result<Vec<Report>> {
+) -> Result<Vec<Finding>> {
     if !options.sources.paths.is_empty() {
         return Err(Error::usage("--path: does not go with a PATH to check"));
     }
@@ -125,7 +100,7 @@ fn check_targets(
         bases.extend(bases_of(target));
     }
     let mut has_specs = vec![false; targets.len()];
-    let mut reports: Vec<Report> = Vec::new();
+    let mut findings: Vec<Finding> = Vec::new();
     for base in bases {
         let workspace = Workspace::at(&base)?;
         let registry = workspace.registry()?;
@@ -138,14 +113,13 @@ fn check_targets(
             *has_specs = *has_specs || registry.entries().iter().any(|it| is_at(it, target));
         }
         let is_wanted = |entry: &Entry| targets.iter().any(|target| is_at(entry, target));
-        let earlier = reports.len();
+        let earlier = findings.len();
         let signals = Signals::default();
-        for finding in Roster::new(&registry, &signals).findings_of(&is_wanted, options.strict) {
-            let path = display_path(root, &resolve(&workspace.root, finding.path));
-            let report = Report::new(finding, path);
+        for mut finding in Roster::new(&registry, &signals).findings_of(is_wanted, options.strict) {
+            finding.path = display_path(root, &resolve(&workspace.root, &finding.path));
             // The specs at a project's top are also read with each of its packages.
-            if !reports[..earlier].iter().any(|it| it.path == report.path) {
-                reports.push(report);
+            if !findings[..earlier].iter().any(|it| it.path == finding.path) {
+                findings.push(finding);
             }
         }
     }
@@ -154,22 +128,22 @@ fn check_targets(
             warn_of_no_specs(target, selection, console);
         }
     }
-    reports.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(reports)
+    findings.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(findings)
 }
 
-fn print(report: &Report, cwd: &Path, root: &Path, console: &mut Console) -> Result<()> {
+fn print(finding: &Finding, cwd: &Path, root: &Path, console: &mut Console) -> Result<()> {
     // An editor opens the path from the working directory.
-    let file = resolve(root, &report.path);
+    let file = resolve(root, &finding.path);
     let path = match file.strip_prefix(cwd) {
         Ok(below) if below != Path::new("") => below.into(),
         _ => {
             let down = cwd.strip_prefix(root).unwrap_or(Path::new(""));
             let up: PathBuf = down.iter().map(|_| "..").collect();
-            up.join(&report.path)
+            up.join(&finding.path)
         }
     };
-    let problem = &report.problem;
+    let problem = &finding.problem;
     let location = format!("{}:{}:", path.display(), problem.line);
     let location = console.paint(&location, Style::Bold);
     let severity = match problem.severity {

@@ -1,4 +1,4 @@
-//! `tala registry graph`. Whatever a name holds, it stays text in both languages.
+//! `tala registry graph`. Names are escaped, so that none is read as DOT or as Mermaid.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -71,9 +71,12 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
 /// The id, the name if it says more, the authority, and the status if it is not the usual.
 fn label(node: &Node<'_>) -> Vec<String> {
     let mut lines = vec![text::escape(&node.id).into_owned()];
-    let name = Some(node.name).filter(|name| !fold(&node.id).ends_with(&fold(name)));
-    for text in name.into_iter().chain(node.authority) {
-        lines.extend(wrap(&format!("{text:.LONGEST_LABEL$}"), LABEL_WIDTH));
+    let wrapped = |text: &str| wrap(&format!("{text:.LONGEST_LABEL$}"), LABEL_WIDTH);
+    if !fold(&node.id).ends_with(&fold(node.name)) {
+        lines.extend(wrapped(node.name));
+    }
+    if let Some(authority) = node.authority {
+        lines.extend(wrapped(authority));
     }
     if node.status != Status::Registered {
         lines.push(format!("({})", node.status));

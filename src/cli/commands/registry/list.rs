@@ -92,7 +92,7 @@ enum Column {
 
 fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> Result<()> {
     // In a pipe, programs count on the columns that the first release had.
-    let is_fitted = console.is_terminal;
+    let is_terminal = console.is_terminal;
     let mut titles = Vec::new();
     let mut columns = Vec::new();
     for (title, column) in [
@@ -104,8 +104,8 @@ fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> 
         ("DESCRIPTION", Column::Description),
     ] {
         // Where width is short, a column that says nothing gives way to the description.
-        let is_dull = |listing: &&Listing<'_>| column.is_dull(listing, listings[0]);
-        let gives_way = is_fitted && listings.iter().all(is_dull);
+        let is_usual = |listing: &&Listing<'_>| column.is_usual(listing, listings[0]);
+        let gives_way = is_terminal && listings.iter().all(is_usual);
         if !gives_way && (column != Column::Scope || with_scope) {
             titles.push(title);
             columns.push(column);
@@ -113,7 +113,7 @@ fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> 
     }
     let mut table = prose_table(&titles, console);
     for listing in listings {
-        let cell = |column: &Column| column.cell(listing, is_fitted);
+        let cell = |column: &Column| column.cell(listing, is_terminal);
         table.row(columns.iter().map(cell).collect());
     }
     table.print(console)
@@ -121,7 +121,7 @@ fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> 
 
 impl Column {
     /// Whether `listing` has the usual value here. For the dialect, that is the `first` row's.
-    fn is_dull(self, listing: &Listing<'_>, first: &Listing<'_>) -> bool {
+    fn is_usual(self, listing: &Listing<'_>, first: &Listing<'_>) -> bool {
         match self {
             Self::Id | Self::Description => false,
             Self::Dialect => listing.dialect == first.dialect,
@@ -131,32 +131,32 @@ impl Column {
         }
     }
 
-    fn cell(self, listing: &Listing<'_>, is_fitted: bool) -> Cell {
+    fn cell(self, listing: &Listing<'_>, is_terminal: bool) -> Cell {
         let state = listing.health.state;
         match self {
             Self::Id => cell(listing.id),
             Self::Dialect => listing.dialect.map_or_else(|| cell("-"), cell),
             Self::Scope => cell(listing.scope),
-            Self::Status => status_cell(listing, is_fitted),
+            Self::Status => status_cell(listing, is_terminal),
             Self::Health if state == State::Offline => styled(state, Style::Dim),
             Self::Health => styled(state, Style::Green),
             Self::Description => {
-                let fault = listing.problems.fault();
-                let fault = fault.filter(|_| !listing.status.is_indexed());
-                let description = listing.fields.description.as_ref();
-                let text = fault.map(|problem| &problem.message).or(description);
-                cell(one_line(text.map_or("", String::as_str)))
+                let text = match listing.problems.fault() {
+                    Some(fault) if !listing.status.is_indexed() => &fault.message,
+                    _ => listing.fields.description.as_deref().unwrap_or_default(),
+                };
+                cell(one_line(text))
             }
         }
     }
 }
 
-/// Programs read the table that is not fitted, so that one has only the words of the status.
-fn status_cell(listing: &Listing<'_>, is_fitted: bool) -> Cell {
+/// Only a terminal shows `not loaded`, because programs that read a pipe expect a status.
+fn status_cell(listing: &Listing<'_>, is_terminal: bool) -> Cell {
     let status = listing.status;
     match status {
         Status::Unknown | Status::Blocked => styled(status, Style::Red),
-        _ if is_fitted && listing.loads == Some(false) => styled("not loaded", Style::Yellow),
+        _ if is_terminal && listing.loads == Some(false) => styled("not loaded", Style::Yellow),
         Status::Deprecated | Status::Orphaned => styled(status, Style::Yellow),
         Status::Registered => cell(status),
     }

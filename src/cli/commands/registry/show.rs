@@ -95,6 +95,7 @@ fn lines(listing: &Listing<'_>) -> Vec<(&'static str, String)> {
         Some([]) => "none".into(),
         tools => tools.unwrap_or_default().join(", "),
     };
+    let description = fields.description.clone().unwrap_or_default();
     let enforcement = fields.enforcement.as_ref().map(inline);
     let mut lines = vec![
         ("id", listing.id.into()),
@@ -105,10 +106,7 @@ fn lines(listing: &Listing<'_>) -> Vec<(&'static str, String)> {
         ("status", listing.status.to_string()),
         ("loads", loads),
         ("health", health(listing.health)),
-        (
-            "description",
-            fields.description.clone().unwrap_or_default(),
-        ),
+        ("description", description),
         ("domains", fields.domains.join(", ")),
         ("authority", fields.authority.clone().unwrap_or_default()),
         ("capabilities", fields.capabilities.join(", ")),

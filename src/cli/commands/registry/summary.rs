@@ -21,20 +21,15 @@ pub static SUMMARY: Command = Command {
     summary: "Count specs by status, health, domain and authority",
     page: "tala-registry",
     json: true,
-    handler: &Handler::<Options> {
+    handler: &Handler::<Sources> {
         flags: &[
-            (&KIND, |o| &mut o.sources.kind),
-            (&PATH, |o| &mut o.sources.paths),
-            (&SCOPE, |o| &mut o.sources.scope),
+            (&KIND, |o| &mut o.kind),
+            (&PATH, |o| &mut o.paths),
+            (&SCOPE, |o| &mut o.scope),
         ],
         ..Handler::new(run)
     },
 };
-
-#[derive(Default)]
-struct Options {
-    sources: Sources,
-}
 
 type Counts<'a> = BTreeMap<&'a str, usize>;
 
@@ -47,9 +42,9 @@ struct Summary<'a> {
     authority: Counts<'a>,
 }
 
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let query = options.sources.narrow(Query::default());
-    let workspace = Workspace::new(&options.sources.paths, query.selection(), console)?;
+fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
+    let query = sources.narrow(Query::default());
+    let workspace = Workspace::new(&sources.paths, query.selection(), console)?;
     let registry = workspace.registry()?;
     let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
