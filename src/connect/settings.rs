@@ -82,11 +82,8 @@ impl<'a> SettingsFile<'a> {
         }
         match before {
             Some(before) if self.without_handlers(&after)?.as_ref() != Some(&before) => {
-                Undo {
-                    before,
-                    after: hash::hex(after.as_bytes()),
-                }
-                .save(&self.undo_path())?;
+                let after = hash::hex(after.as_bytes());
+                Undo { before, after }.save(&self.undo_path())?;
             }
             _ => _ = std::fs::remove_file(self.undo_path()),
         }
@@ -96,7 +93,7 @@ impl<'a> SettingsFile<'a> {
     pub fn uninstall(&self) -> Result<()> {
         match self.original()? {
             Some(text) => write_text(self.path, &text)?,
-            // The link and its target were there before.
+            // tala makes no links, so the user made this one, and it must not be left dangling.
             None if self.path.is_symlink() => write_text(self.path, NEW_FILE)?,
             None => std::fs::remove_file(self.path).at(self.path)?,
         }
@@ -122,7 +119,7 @@ impl<'a> SettingsFile<'a> {
     fn without_handlers(&self, text: &str) -> Result<Option<String>> {
         let rest = self.edit(text, |json| splice::remove(json, self.is_ours))?;
         let is_empty = rest.split_whitespace().collect::<String>() == NEW_FILE.trim();
-        Ok((!is_empty).then_some(rest))
+        Ok(if is_empty { None } else { Some(rest) })
     }
 
     /// Applies `change` to the JSON after any byte order mark.
@@ -137,11 +134,8 @@ impl<'a> SettingsFile<'a> {
     }
 
     fn refusal(&self, why: &str) -> Error {
-        Error::at(
-            Code::Config,
-            self.path,
-            format!("{why}; it is left as it is"),
-        )
+        let message = format!("{why}; it is left as it is");
+        Error::at(Code::Config, self.path, message)
     }
 
     fn undo_path(&self) -> PathBuf {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use jsonc_parser::ast::{Object, Value as Node};
+use jsonc_parser::ast::{ObjectProp, Value as Node};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 /// Says whether a handler's command is one of tala's.
 pub type IsOurs<'a> = &'a dyn Fn(&str) -> bool;
 
-/// The containers around a value, the innermost first, each with the index that leads to it.
-type Way = Vec<(Container, usize)>;
+/// The objects and arrays around a handler, the innermost first, each with the index of the member
+/// that leads to the handler.
+type Way<'a> = [(&'a Node<'a>, usize); 4];
 
 /// JSON with comments and trailing commas, which is the most that any of the tools reads.
 const SYNTAX: ParseOptions = ParseOptions {
@@ -34,40 +35,10 @@ const SYNTAX: ParseOptions = ParseOptions {
 
 /// A parsed text.
 struct Settings<'a> {
-    root: Object<'a>,
+    /// An object.
+    root: Node<'a>,
     /// Where the commas between members are.
     commas: Vec<usize>,
-}
-
-/// An object or an array, and where each of its members is.
-struct Container {
-    range: Range<usize>,
-    members: Vec<Range<usize>>,
-}
-
-fn range(node: &impl Ranged) -> Range<usize> {
-    node.start()..node.end()
-}
-
-impl Container {
-    fn of(node: &Node<'_>) -> Self {
-        let members = match node {
-            Node::Object(object) => object.properties.iter().map(range).collect(),
-            Node::Array(array) => array.elements.iter().map(range).collect(),
-            _ => Vec::new(),
-        };
-        Self {
-            range: range(node),
-            members,
-        }
-    }
-
-    fn of_object(object: &Object<'_>) -> Self {
-        Self {
-            range: range(object),
-            members: object.properties.iter().map(range).collect(),
-        }
-    }
 }
 
 impl<'a> Settings<'a> {
@@ -78,7 +49,7 @@ impl<'a> Settings<'a> {
         };
         let parsed = parse_to_ast(text, &collect, &SYNTAX)
             .map_err(|error| format!("invalid JSON: {error}"))?;
-        let Some(Node::Object(root)) = parsed.value else {
+        let Some(root @ Node::Object(_)) = parsed.value else {
             return Err("not a JSON object".into());
         };
         let tokens = parsed.tokens.unwrap_or_default().into_iter();
@@ -91,40 +62,34 @@ impl<'a> Settings<'a> {
         })
     }
 
-    fn hooks(&self) -> Result<Option<&Object<'a>>, String> {
+    fn hooks(&self) -> Result<Option<&Node<'a>>, String> {
         match member(&self.root, "hooks")? {
-            None => Ok(None),
-            Some(Node::Object(hooks)) => Ok(Some(hooks)),
+            hooks @ (None | Some(Node::Object(_))) => Ok(hooks),
             Some(_) => Err("`hooks` is not an object".into()),
         }
     }
 
     /// Each handler of tala's, with its event.
-    fn own_handlers(&self, is_ours: IsOurs<'_>) -> Result<Vec<(&str, Way)>, String> {
+    fn own_handlers(&self, is_ours: IsOurs<'_>) -> Result<Vec<(&str, Way<'_>)>, String> {
         let mut found = Vec::new();
         let Some(hooks) = self.hooks()? else {
             return Ok(found);
         };
-        let hooks_index = self
-            .root
-            .properties
-            .iter()
-            .position(|own| own.name.as_str() == "hooks");
-        for (event_index, event) in hooks.properties.iter().enumerate() {
+        let mut keys = properties(&self.root).iter().map(|it| it.name.as_str());
+        let hooks_index = keys.position(|key| key == "hooks").unwrap_or(0);
+        for (event_index, event) in properties(hooks).iter().enumerate() {
             for (group_index, group) in elements(&event.value).iter().enumerate() {
                 let Some(handlers) = group.as_object().and_then(|group| group.get("hooks")) else {
                     continue;
                 };
                 for (index, handler) in elements(&handlers.value).iter().enumerate() {
-                    let command = handler
-                        .as_object()
-                        .and_then(|handler| handler.get_string("command"));
+                    let command = handler.as_object().and_then(|it| it.get_string("command"));
                     if command.is_some_and(|command| is_ours(&command.value)) {
-                        let way = vec![
-                            (Container::of(&handlers.value), index),
-                            (Container::of(&event.value), group_index),
-                            (Container::of_object(hooks), event_index),
-                            (Container::of_object(&self.root), hooks_index.unwrap_or(0)),
+                        let way = [
+                            (&handlers.value, index),
+                            (&event.value, group_index),
+                            (hooks, event_index),
+                            (&self.root, hooks_index),
                         ];
                         found.push((event.name.as_str(), way));
                     }
@@ -139,12 +104,22 @@ fn elements<'a, 'b>(node: &'a Node<'b>) -> &'a [Node<'b>] {
     node.as_array().map_or(&[], |array| &array.elements)
 }
 
-/// The value under `key`. If there are two, parsers differ on which one counts.
-fn member<'a, 'b>(object: &'a Object<'b>, key: &str) -> Result<Option<&'a Node<'b>>, String> {
-    let mut members = object
-        .properties
+fn properties<'a, 'b>(node: &'a Node<'b>) -> &'a [ObjectProp<'b>] {
+    node.as_object().map_or(&[], |object| &object.properties)
+}
+
+/// Where each member of an object or an array is.
+fn member_ranges(container: &Node<'_>) -> Vec<Range<usize>> {
+    let of_object = properties(container).iter().map(|it| it.start()..it.end());
+    let of_array = elements(container).iter().map(|it| it.start()..it.end());
+    of_object.chain(of_array).collect()
+}
+
+/// The value under `key`. Two are an error, because parsers differ on which one counts.
+fn member<'a, 'b>(object: &'a Node<'b>, key: &str) -> Result<Option<&'a Node<'b>>, String> {
+    let mut members = properties(object)
         .iter()
-        .filter(|member| member.name.as_str() == key);
+        .filter(|it| it.name.as_str() == key);
     match (members.next(), members.next()) {
         (first, None) => Ok(first.map(|member| &member.value)),
         _ => Err(format!("`{key}` is given twice")),
@@ -155,16 +130,16 @@ fn member<'a, 'b>(object: &'a Object<'b>, key: &str) -> Result<Option<&'a Node<'
 pub fn own_handlers(text: &str, is_ours: IsOurs<'_>) -> Result<Vec<(String, Value)>, String> {
     let mut handlers = Vec::new();
     for (event, way) in Settings::parse(text)?.own_handlers(is_ours)? {
-        let (container, index) = &way[0];
-        let handler = serde_json::from_slice(&text.as_bytes()[container.members[*index].clone()]);
+        let (list, index) = way[0];
+        let handler = serde_json::from_str(&text[member_ranges(list)[index].clone()]);
         handlers.push((event.into(), handler.unwrap_or_default()));
     }
     Ok(handlers)
 }
 
 pub fn is_true(text: &str, key: &str) -> bool {
-    Settings::parse(text)
-        .is_ok_and(|settings| settings.root.get_boolean(key).is_some_and(|it| it.value))
+    let root = Settings::parse(text).map(|settings| settings.root);
+    matches!(root, Ok(Node::Object(root)) if root.get_boolean(key).is_some_and(|it| it.value))
 }
 
 /// `text` with `handler` in a group of its own, after all that `event` has.
@@ -172,21 +147,12 @@ pub fn add(text: &str, event: &str, handler: &Value) -> Result<String, String> {
     let settings = Settings::parse(text)?;
     let group = json!({"hooks": [handler]});
     let Some(hooks) = settings.hooks()? else {
-        return Ok(append(
-            text,
-            &Container::of_object(&settings.root),
-            Some("hooks"),
-            &json!({event: [group]}),
-        ));
+        let hooks = json!({event: [group]});
+        return Ok(append(text, &settings.root, Some("hooks"), &hooks));
     };
     match member(hooks, event)? {
-        None => Ok(append(
-            text,
-            &Container::of_object(hooks),
-            Some(event),
-            &json!([group]),
-        )),
-        Some(groups @ Node::Array(_)) => Ok(append(text, &Container::of(groups), None, &group)),
+        None => Ok(append(text, hooks, Some(event), &json!([group]))),
+        Some(groups @ Node::Array(_)) => Ok(append(text, groups, None, &group)),
         Some(_) => Err(format!("`hooks.{event}` is not a list")),
     }
 }
@@ -199,11 +165,10 @@ pub fn remove(text: &str, is_ours: IsOurs<'_>) -> Result<String, String> {
         let Some((_, way)) = settings.own_handlers(is_ours)?.pop() else {
             break;
         };
-        let shared = way
-            .iter()
-            .find(|(container, _)| container.members.len() > 1);
-        let (container, index) = shared.unwrap_or(&way[way.len() - 1]);
-        text = cut(&text, container, *index, &settings.commas);
+        let [.., root] = way;
+        let shared = way.into_iter().find(|(it, _)| member_ranges(it).len() > 1);
+        let (container, index) = shared.unwrap_or(root);
+        text = cut(&text, container, index, &settings.commas);
     }
     Ok(text)
 }
@@ -215,15 +180,15 @@ fn indentation(text: &str, position: usize) -> &str {
 }
 
 /// Adds a last member, laid out as the text around it is.
-fn append(text: &str, container: &Container, key: Option<&str>, value: &Value) -> String {
+fn append(text: &str, container: &Node<'_>, key: Option<&str>, value: &Value) -> String {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let indented = text
         .lines()
         .map(|line| indentation(line, 0))
         .find(|own| !own.is_empty());
     let unit = indented.unwrap_or("  ");
-    let outer = indentation(text, container.range.start);
-    let is_on_one_line = !text[container.range.clone()].contains('\n');
+    let outer = indentation(text, container.start());
+    let is_on_one_line = !text[container.start()..container.end()].contains('\n');
     let key = key
         .map(|key| format!("{}: ", json!(key)))
         .unwrap_or_default();
@@ -232,14 +197,11 @@ fn append(text: &str, container: &Container, key: Option<&str>, value: &Value) -
         "{line_start}{key}{}",
         pretty(value, unit).replace('\n', &line_start)
     );
-    let (position, addition) = match container.members.last() {
+    let (position, addition) = match member_ranges(container).last() {
         Some(last) if is_on_one_line => (last.end, format!(", {key}{value}")),
         Some(last) => (last.end, format!(",{laid_out}")),
-        None if is_on_one_line => (
-            container.range.start + 1,
-            format!("{laid_out}{newline}{outer}"),
-        ),
-        None => (container.range.start + 1, laid_out),
+        None if is_on_one_line => (container.start() + 1, format!("{laid_out}{newline}{outer}")),
+        None => (container.start() + 1, laid_out),
     };
     format!("{}{addition}{}", &text[..position], &text[position..])
 }
@@ -253,42 +215,23 @@ fn pretty(value: &Value, unit: &str) -> String {
 }
 
 /// Takes a member out, with the space before it and one comma.
-fn cut(text: &str, container: &Container, index: usize, commas: &[usize]) -> String {
-    let member = &container.members[index];
-    let before = &text[..member.start];
-    let mut start = before.trim_end().len();
-    let gap = match index.checked_sub(1) {
-        Some(previous) => container.members[previous].end..member.start,
-        None => {
-            member.end
-                ..container
-                    .members
-                    .get(1)
-                    .map_or(container.range.end, |next| next.start)
-        }
-    };
-    // The line end before it may be the one that ends a comment.
-    let opening = if index == 0 {
-        container.range.start
+fn cut(text: &str, container: &Node<'_>, index: usize, commas: &[usize]) -> String {
+    let members = member_ranges(container);
+    let member = &members[index];
+    let (previous_end, comma_gap) = if index > 0 {
+        let end = members[index - 1].end;
+        (end, end..member.start)
     } else {
-        gap.start
+        let next_start = members.get(1).map_or(container.end(), |next| next.start);
+        (container.start(), member.end..next_start)
     };
-    if text[opening..start].contains("//") {
+    let comma = commas.iter().find(|comma| comma_gap.contains(comma));
+    let mut start = text[..member.start].trim_end().len();
+    // The space before it stays after a comment, or the comment would swallow what follows.
+    if text[previous_end..start].contains("//") {
         start = member.start;
     }
-    let mut text = text.to_owned();
-    // The later of the two goes first, so that the other's position holds.
-    match commas.iter().find(|comma| gap.contains(comma)) {
-        Some(&comma) if comma >= member.end => {
-            text.remove(comma);
-            text.replace_range(start..member.end, "");
-        }
-        comma => {
-            text.replace_range(start..member.end, "");
-            if let Some(&comma) = comma {
-                text.remove(comma);
-            }
-        }
-    }
-    text
+    let is_cut = |offset: &usize| (start..member.end).contains(offset) || comma == Some(offset);
+    let kept = text.char_indices().filter(|(offset, _)| !is_cut(offset));
+    kept.map(|(_, c)| c).collect()
 }
