@@ -1,7 +1,6 @@
 //! Other people's text: decoding it, and making it safe to show.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 const BOM: char = '\u{FEFF}';
 
@@ -86,14 +85,13 @@ fn escape_where(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str>
     if is_printable_ascii || !text.contains(&needs_escape) {
         return text.into();
     }
-    let mut escaped = String::with_capacity(text.len() + 8);
+    let mut escaped = String::new();
     for c in text.chars() {
-        // Writing to a String cannot fail.
-        let _ = match c {
-            _ if !needs_escape(c) => escaped.write_char(c),
-            '\0'..='\x7F' => write!(escaped, "{}", (c as u8).escape_ascii()),
-            _ => write!(escaped, "{}", c.escape_unicode()),
-        };
+        match c {
+            _ if !needs_escape(c) => escaped.push(c),
+            '\0'..='\x7F' => escaped += &(c as u8).escape_ascii().to_string(),
+            _ => escaped.extend(c.escape_unicode()),
+        }
     }
     escaped.into()
 }

@@ -91,12 +91,8 @@ _tala_listed() {
 pub fn bash(table: &Table) -> String {
     let mut values = String::new();
     let mut words = String::new();
-    for Context {
-        name,
-        words: own,
-        flags,
-    } in contexts(table)
-    {
+    for context in contexts(table) {
+        let (name, flags) = (context.name, context.flags);
         for flag in flags.iter().filter(|flag| flag.value.is_some()) {
             let spellings = flag.spellings().into_iter();
             let patterns: Vec<String> = spellings.map(|flag| format!("'{name}:{flag}'")).collect();
@@ -108,7 +104,7 @@ pub fn bash(table: &Table) -> String {
             };
             values += &format!("        {}) {action} ;;\n", patterns.join(" | "));
         }
-        let mut all: Vec<String> = own.iter().map(|&(word, _)| word.into()).collect();
+        let mut all: Vec<String> = context.words.iter().map(|&(word, _)| word.into()).collect();
         all.extend(flags.iter().flat_map(|flag| flag.spellings()));
         words += &format!("        '{name}:'*) offer=(-W '{}') ;;\n", all.join(" "));
     }

@@ -1,7 +1,7 @@
 //! The description of a command: its words in the manual, its options, and the function that runs
 //! it.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 
 use super::field::Field;
 use super::flag::{COMMON, Completion, Flag, JSON};
@@ -38,7 +38,9 @@ impl Command {
     /// Its own flags, by name.
     pub fn flags(&self) -> Vec<&'static Flag> {
         let mut flags = self.handler.flags();
-        flags.extend(self.json.then_some(&JSON));
+        if self.json {
+            flags.push(&JSON);
+        }
         flags.sort_by_key(|flag| flag.long);
         flags
     }
@@ -127,7 +129,7 @@ pub trait AnyHandler: Sync {
     fn operands(&self) -> Vec<Operand>;
     fn conflicts(&self) -> &'static [[&'static Flag; 2]];
     /// Fills the options. The parser has checked the number of `operands`.
-    fn fill(&self, flags: &[(&'static Flag, &OsStr)], operands: &[&OsStr]) -> Result<Job>;
+    fn fill(&self, flags: &[(&'static Flag, OsString)], operands: &[OsString]) -> Result<Job>;
 }
 
 impl<O: Default> AnyHandler for Handler<O> {
@@ -143,10 +145,10 @@ impl<O: Default> AnyHandler for Handler<O> {
         self.conflicts
     }
 
-    fn fill(&self, flags: &[(&'static Flag, &OsStr)], operands: &[&OsStr]) -> Result<Job> {
+    fn fill(&self, flags: &[(&'static Flag, OsString)], operands: &[OsString]) -> Result<Job> {
         let mut options = O::default();
-        for &(given, value) in flags {
-            if let Some((flag, pick)) = self.flags.iter().find(|&&(flag, _)| flag == given) {
+        for (given, value) in flags {
+            if let Some((flag, pick)) = self.flags.iter().find(|(flag, _)| flag == given) {
                 pick(&mut options).set(&format!("--{}", flag.long), value)?;
             }
         }

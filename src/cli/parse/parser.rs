@@ -1,6 +1,6 @@
 //! Parses a command line against the table of commands.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use lexopt::{Arg, Parser};
@@ -155,10 +155,7 @@ impl CommandLine {
                 return Err(self.misuse(why));
             }
         }
-        let flags = self.flags.iter().map(|(flag, value)| (*flag, &**value));
-        let flags: Vec<(&Flag, &OsStr)> = flags.collect();
-        let operands: Vec<&OsStr> = self.operands.iter().map(|value| &**value).collect();
-        command.handler.fill(&flags, &operands)
+        command.handler.fill(&self.flags, &self.operands)
     }
 
     fn check_operands(&self, command: &Command) -> Result<()> {

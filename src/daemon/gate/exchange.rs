@@ -5,7 +5,6 @@ use std::net::{Shutdown, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use super::LINGER;
 use super::head::{HEAD_LIMIT, Head, Refusal};
 use crate::daemon::socket_path;
 use crate::error::{Code, cause};
@@ -14,6 +13,9 @@ use crate::os::files;
 
 /// How long a client has to send its whole request, and to take each piece of the reply.
 const DEADLINE: Duration = Duration::from_secs(5);
+/// How long the gate waits for the rest of a refused request, and for replies to go out before the
+/// daemon exits.
+pub const LINGER: Duration = Duration::from_secs(1);
 
 /// A request that is safe to pass to tiny_http.
 pub struct CheckedRequest {

@@ -17,13 +17,11 @@ use std::time::{Duration, Instant};
 use crate::error::{Code, Result};
 use crate::os::threads::{lock, wait_until};
 use crate::os::{pool, sys};
+use exchange::LINGER;
 use head::Refusal;
 
 /// When the gate is full, a client that has sent no request for this long is dropped to make room.
 const SLOW_CLIENT: Duration = Duration::from_millis(100);
-/// How long the gate waits for the rest of a refused request, and for replies to go out before the
-/// daemon exits.
-const LINGER: Duration = Duration::from_secs(1);
 
 /// A connection takes its own descriptor, the gate's end of the Unix socket, and two in tiny_http.
 const FILES_PER_CONNECTION: usize = 4;
@@ -91,15 +89,8 @@ impl Gate {
 
     /// Waits briefly for the replies that are being sent.
     pub fn drain(&self) {
-        let deadline = Instant::now() + LINGER;
-        let all_answered =
-            |connections: &Connections| connections.open <= connections.pending.len();
-        drop(wait_until(
-            &self.connections,
-            &self.connection_closed,
-            deadline,
-            all_answered,
-        ));
+        let all_answered = |it: &Connections| it.open <= it.pending.len();
+        drop(self.wait(Instant::now() + LINGER, all_answered));
     }
 
     /// Counts `stream` as a connection, or refuses it if the gate stays full.
@@ -129,30 +120,29 @@ impl Gate {
     /// If the gate is full, waits briefly for a connection to close, and then drops the oldest slow
     /// client. The gate may still be full afterwards.
     fn make_room(&self) -> MutexGuard<'_, Connections> {
-        let oldest_since = match lock(&self.connections).oldest_pending() {
+        let oldest_since = match lock(&self.connections).pending.first() {
             Some(oldest) => oldest.since,
             None => Instant::now(),
         };
-        let connections = self.wait_for_room(oldest_since + SLOW_CLIENT);
+        let has_room = |connections: &Connections| self.has_room(connections);
+        let connections = self.wait(oldest_since + SLOW_CLIENT, has_room);
         if !self.has_room(&connections)
-            && let Some(oldest) = connections.oldest_pending()
+            && let Some(oldest) = connections.pending.first()
             && oldest.since.elapsed() >= SLOW_CLIENT
         {
             let _ = oldest.stream.shutdown(Shutdown::Both);
             drop(connections);
-            return self.wait_for_room(Instant::now() + SLOW_CLIENT);
+            return self.wait(Instant::now() + SLOW_CLIENT, has_room);
         }
         connections
     }
 
-    fn wait_for_room(&self, deadline: Instant) -> MutexGuard<'_, Connections> {
-        let has_room = |connections: &Connections| self.has_room(connections);
-        wait_until(
-            &self.connections,
-            &self.connection_closed,
-            deadline,
-            has_room,
-        )
+    fn wait(
+        &self,
+        until: Instant,
+        ready: impl Fn(&Connections) -> bool,
+    ) -> MutexGuard<'_, Connections> {
+        wait_until(&self.connections, &self.connection_closed, until, ready)
     }
 
     fn has_room(&self, connections: &Connections) -> bool {
@@ -161,10 +151,6 @@ impl Gate {
 }
 
 impl Connections {
-    fn oldest_pending(&self) -> Option<&Pending> {
-        self.pending.first()
-    }
-
     fn remove_pending(&mut self, stream: &Arc<TcpStream>) {
         self.pending
             .retain(|pending| !Arc::ptr_eq(&pending.stream, stream));

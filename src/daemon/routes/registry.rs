@@ -45,7 +45,7 @@ pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Re
     for (key, value) in &request.parameters {
         query.add(key, value)?;
     }
-    // The date is that of the list of the project's agents, so it says nothing of any others.
+    // `Last-Modified` dates the whole list of the project's agents, so other selections get none.
     if query.selection() != Selection::default() {
         let registry = registry(daemon, query.selection())?;
         return Reply::ok(&Roster::new(&registry, &signals(daemon)?).select(&query));
@@ -84,11 +84,8 @@ pub fn problems<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Resul
 }
 
 pub fn events<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    Reply::ok(
-        &daemon
-            .live
-            .events(request.get("since")?, request.deadline()?)?,
-    )
+    let since = request.get("since")?;
+    Reply::ok(&daemon.live.events(since, request.deadline()?)?)
 }
 
 pub fn scan<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {

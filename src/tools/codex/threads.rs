@@ -179,7 +179,10 @@ fn thread_of<'a>(agent: &Instance, all: &[Instance], threads: &'a [Thread]) -> O
     let index = windows
         .iter()
         .position(|window| window.processes == agent.processes)?;
-    took_turns(&windows, &threads).then(|| threads[index])
+    if !took_turns(&windows, &threads) {
+        return None;
+    }
+    Some(threads[index])
 }
 
 /// A window begins a thread as it opens. So windows and threads, both oldest first, are pairs if
@@ -198,12 +201,12 @@ fn took_turns(windows: &[&Instance], threads: &[&Thread]) -> bool {
 }
 
 impl Thread {
-    /// Whether a turn has begun in it since `agent` started, which an older window cannot do once
-    /// it is closed.
+    /// Whether a turn has begun in it since `agent` started. That is how a resumed thread is told
+    /// from one that an earlier window left behind.
     fn is_resumed_by(&self, agent: &Instance) -> bool {
-        let began = |line: Line| {
-            let is_start = line.payload.kind.is_some_and(|kind| kind == "task_started");
-            line.timestamp.filter(|_| is_start)
+        let began = |line: Line| match line.payload.kind.as_deref() {
+            Some("task_started") => line.timestamp,
+            _ => None,
         };
         state::search_backward(&self.rollout, began).is_some_and(|at| agent.was_running_at(at))
     }
