@@ -4,7 +4,7 @@ use super::node::{Content, Node};
 use crate::os::files;
 use crate::registry::spec::Problem;
 
-const DEPTH_LIMIT: usize = 64;
+pub const DEPTH_LIMIT: usize = 64;
 const VALUE_LIMIT: usize = 100_000;
 const TEXT_LIMIT: usize = 4 << 20;
 

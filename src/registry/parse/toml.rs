@@ -2,7 +2,7 @@
 
 use toml::de::{DeTable, DeValue};
 
-use super::limits::{self, too_deep};
+use super::limits::{self, DEPTH_LIMIT, too_deep};
 use super::node::{Content, Node};
 use super::text::LineIndex;
 use crate::registry::spec::Problem;
@@ -18,11 +18,14 @@ pub fn load(text: &str) -> Result<Node, Problem> {
         let message = format!("invalid TOML: {}", error.message());
         Problem::error("invalid_toml", line, message)
     })?;
-    limits::check(convert(&DeValue::Table(table.into_inner()), 1, &lines))
+    let root = DeValue::Table(table.into_inner());
+    limits::check(convert(&root, 1, 0, &lines))
 }
 
-fn convert(value: &DeValue<'_>, line: usize, lines: &LineIndex) -> Node {
+fn convert(value: &DeValue<'_>, line: usize, depth: usize, lines: &LineIndex) -> Node {
     let content = match value {
+        // Dotted keys can nest deep enough to overflow the stack. Such a tree is refused anyway.
+        _ if depth > DEPTH_LIMIT => Content::Null,
         DeValue::String(text) => Content::Quoted(text.to_string()),
         DeValue::Integer(number) => Content::Plain(number.to_string()),
         DeValue::Float(number) => Content::Plain(number.as_str().into()),
@@ -32,14 +35,15 @@ fn convert(value: &DeValue<'_>, line: usize, lines: &LineIndex) -> Node {
             let mut items = Vec::new();
             for item in array.iter() {
                 let line = lines.line_at(item.span().start);
-                items.push(convert(item.get_ref(), line, lines));
+                items.push(convert(item.get_ref(), line, depth + 1, lines));
             }
             Content::List(items)
         }
         DeValue::Table(table) => {
             let mut pairs = Vec::new();
             for (key, value) in table {
-                let value = convert(value.get_ref(), lines.line_at(key.span().start), lines);
+                let line = lines.line_at(key.span().start);
+                let value = convert(value.get_ref(), line, depth + 1, lines);
                 pairs.push((key.get_ref().to_string(), value));
             }
             Content::Map(pairs)
