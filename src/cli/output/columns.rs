@@ -1,5 +1,7 @@
 //! Tables and paragraphs for people. All text in them is escaped.
 
+use std::borrow::Cow;
+
 use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
 use crate::text;
@@ -22,7 +24,10 @@ pub fn cell(text: impl ToString) -> Cell {
 }
 
 pub fn styled(text: impl ToString, style: Style) -> Cell {
-    let text = text::escape(&text.to_string()).into_owned();
+    let mut text = text.to_string();
+    if let Cow::Owned(escaped) = text::escape(&text) {
+        text = escaped;
+    }
     Cell { text, style }
 }
 
@@ -104,7 +109,7 @@ impl Table {
         room: usize,
         console: &mut Console,
     ) -> Result<()> {
-        let mut line = String::new();
+        let mut line = String::with_capacity(2 * room.min(200));
         let mut line_width = 0;
         let mut column_start = 0;
         for (column, cell) in cells.iter().enumerate() {
@@ -116,15 +121,14 @@ impl Table {
                 // An earlier cell that overflowed its column pushes this one to the right.
                 start = start.max(line_width + GAP);
             }
-            let text = if self.fitted && column + 1 == widths.len() {
-                &cut(&cell.text, room.saturating_sub(start))
-            } else {
-                &cell.text
-            };
+            let mut text = Cow::Borrowed(cell.text.as_str());
+            if self.fitted && column + 1 == widths.len() {
+                text = cut(&text, room.saturating_sub(start)).into();
+            }
             if !text.is_empty() {
-                line += &" ".repeat(start - line_width);
-                line += &console.paint(text, cell.style);
-                line_width = start + width(text);
+                line.extend(std::iter::repeat_n(' ', start - line_width));
+                line += &console.paint(&text, cell.style);
+                line_width = start + width(&text);
             }
             column_start += widths[column] + GAP;
         }
@@ -147,7 +151,11 @@ fn char_width(c: char) -> usize {
 }
 
 fn width(text: &str) -> usize {
-    text.chars().map(char_width).sum()
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.chars().map(char_width).sum()
+    }
 }
 
 /// `text`, or as much of it as fits in `room` with an ellipsis.
