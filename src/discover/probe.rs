@@ -6,7 +6,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -75,13 +75,11 @@ impl Target {
 
 /// A name look-up has no timeout of its own, so it runs on a thread that can be abandoned.
 fn look_up(host: String, port: u16, timeout: Duration) -> io::Result<Vec<SocketAddr>> {
-    let resolve = move || (host, port).to_socket_addrs().map(Vec::from_iter);
-    let thread = thread::Builder::new().spawn(resolve)?;
-    let _ = time::poll(timeout, || Ok(thread.is_finished().then_some(())));
-    match thread.is_finished().then(|| thread.join()) {
-        Some(Ok(addresses)) => addresses,
-        _ => Err(io::Error::other("the look-up timed out")),
-    }
+    let (sender, receiver) = mpsc::channel();
+    let resolve = move || sender.send((host, port).to_socket_addrs().map(Vec::from_iter));
+    thread::Builder::new().spawn(resolve)?;
+    let timed_out = |_| io::Error::other("the look-up timed out");
+    receiver.recv_timeout(timeout).map_err(timed_out)?
 }
 
 /// The result of probing one target.

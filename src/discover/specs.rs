@@ -25,7 +25,7 @@ pub struct Match {
 }
 
 /// Keeps the neighbours that have a spec which meets `query`, and gives each its specs. A bad
-/// setting or journal becomes a problem and a warning, and is done without.
+/// setting or journal is reported as a problem and a warning, and the search goes on without it.
 pub fn keep_matching(
     neighbours: &mut Vec<Neighbour>,
     query: &Query,
@@ -34,7 +34,9 @@ pub fn keep_matching(
     let results = threads::map(neighbours, |neighbour| matches(neighbour, query));
     for (neighbour, result) in neighbours.iter_mut().zip(results) {
         let (specs, problems) = result?;
-        neighbour.specs = (!specs.is_empty()).then_some(specs);
+        if !specs.is_empty() {
+            neighbour.specs = Some(specs);
+        }
         for problem in problems {
             if !neighbour.problems.contains(&problem) {
                 warnings.push(problem.clone());

@@ -103,6 +103,7 @@ impl Scanner<'_> {
             },
         };
         let mut scanned = ScannedFile::default();
+        // The declarations that name this file, and those that may turn out to have its id.
         let mut candidates = Vec::new();
         for (index, declared) in self.declarations.iter().enumerate() {
             match &declared.named_file {
@@ -145,7 +146,7 @@ impl Scanner<'_> {
         Ok(scanned)
     }
 
-    /// The spec of an earlier scan, if the file is still the same and in the same setting.
+    /// The spec of an earlier scan, if neither the content nor the origin of the file has changed.
     fn unchanged(&self, file: &SpecFile, hash: &str) -> Option<Arc<Spec>> {
         let by_path = |known: &Scanned| known.provenance.path.cmp(&file.path);
         let known = &self.known[self.known.binary_search_by(by_path).ok()?];

@@ -69,7 +69,10 @@ pub fn mend_lines(block: &Block<'_>, tolerance: Yaml) -> Option<Repaired> {
         has_tabs = true;
     }
     repaired.warnings.truncate(MOST_WARNINGS);
-    (!repaired.warnings.is_empty()).then_some(repaired)
+    if repaired.warnings.is_empty() {
+        return None;
+    }
+    Some(repaired)
 }
 
 fn may_quote(key: &str, value: &str, tolerance: Yaml) -> bool {
