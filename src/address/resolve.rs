@@ -186,8 +186,7 @@ impl Lookup<'_> {
 /// For a worktree, the main checkout that its name stands for.
 fn main_of(project: &Project) -> Option<Project> {
     let main = project.in_main_checkout()?;
-    let has_lost_its_name = !main.has_own_config() && main.store().exists();
-    (has_lost_its_name || main.name().ok() == project.name().ok()).then_some(main)
+    (!main.has_own_config() || main.name().ok() == project.name().ok()).then_some(main)
 }
 
 impl AddressBook {

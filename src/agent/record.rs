@@ -152,8 +152,15 @@ impl Record {
         if self.is_legacy {
             return Ok(Some(self.clone()));
         }
-        let path = self.path.clone();
-        Ok(Self::load(&path)?.map(|record| Self { path, ..record }))
+        let Some(mut record) = Self::load(&self.path)? else {
+            return Ok(None);
+        };
+        record.path.clone_from(&self.path);
+        // It may have been written before its project became a repository.
+        if record.seat.store.is_empty() {
+            record.seat.store.clone_from(&self.seat.store);
+        }
+        Ok(Some(record))
     }
 
     /// Takes its lock, and reads it as it is now.

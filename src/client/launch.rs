@@ -59,7 +59,7 @@ impl Client {
     }
 
     pub(super) fn stop_daemon(&self, daemon: &DaemonFile) -> Result<()> {
-        let lock_path = self.store.file(StateFile::Lock);
+        let lock_path = self.file_of(daemon, StateFile::Lock);
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
         let mut has_asked = false;
         let ended = time::poll(self.patience, || {

@@ -8,6 +8,7 @@ mod launch;
 pub mod peek;
 mod routes;
 
+use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -17,7 +18,7 @@ use serde::de::DeserializeOwned;
 pub use launch::own_program;
 
 use crate::error::{Code, Error, Result};
-use crate::project::{DaemonFile, Store};
+use crate::project::{DaemonFile, StateFile, Store};
 use crate::time;
 
 /// How long a daemon may take to answer, unless the user says otherwise.
@@ -98,6 +99,14 @@ impl Client {
     /// The daemon's file, if it is alive.
     pub fn running(&self) -> Result<Option<DaemonFile>> {
         DaemonFile::of_live_daemon(&self.store)
+    }
+
+    /// A file in the folder that `daemon` serves. An earlier release may have made one of its own.
+    fn file_of(&self, daemon: &DaemonFile, file: StateFile) -> PathBuf {
+        match self.store.rival() {
+            Some(folder) if daemon.is_outdated => folder.join(file.name()),
+            _ => self.store.file(file),
+        }
     }
 
     /// Makes `call`, starting the daemon if need be, until it is answered or patience runs out.

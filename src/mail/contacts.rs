@@ -109,10 +109,16 @@ impl Messenger<'_> {
                 _ => {}
             }
         }
-        if let Some(id) = contact.checkout
-            && let Some(store) = self.find_store(|own| own == id, Some(&path))
-        {
-            if store.root != path && home.is_none_or(|home| home.require_own().is_ok()) {
+        // The first release noted only the path.
+        let is_it = |store: &Store| match contact.checkout {
+            Some(id) => store.id().ok() == Some(id),
+            None => store.root == path,
+        };
+        if let Some(store) = self.find_store(is_it, Some(&path)) {
+            if let Some(id) = contact.checkout
+                && store.root != path
+                && home.is_none_or(|home| home.require_own().is_ok())
+            {
                 // If this fails, the next look searches again.
                 let _ = contacts_path(home).and_then(|file| Contacts::follow(&file, id, &store));
             }

@@ -11,7 +11,7 @@ use crate::address::{AddressBook, Recipient};
 use crate::agent::Me;
 use crate::client::Client;
 use crate::error::Result;
-use crate::project::{CheckoutId, Project, Repository, Store, check_name};
+use crate::project::{Project, Repository, Store, check_name};
 use crate::session::{Checkout, Identity, Message, Party, UnreadQuery};
 
 /// The addresses that have been worded, by the folder of the store that holds the messages.
@@ -154,14 +154,13 @@ impl<'a> Messenger<'a> {
         Ok(self.identity()?.name)
     }
 
-    /// The store whose checkout has an id that `fits`. It is looked for at `last_seen`, then in
+    /// The store that `fits`. It is looked for at `last_seen`, then in
     /// this repository and those on the user's list, and last in all that an address can reach.
     pub(super) fn find_store(
         &self,
-        fits: impl Fn(CheckoutId) -> bool,
+        fits: impl Fn(&Store) -> bool,
         last_seen: Option<&Path>,
     ) -> Option<Store> {
-        let is_it = |store: &Store| store.id().is_ok_and(&fits);
         let real = last_seen.and_then(|path| path.canonicalize().ok());
         let there = real.and_then(|root| Project::at(&root));
         let near = there.iter().chain(&self.book.here.home).map(Project::store);
@@ -171,10 +170,10 @@ impl<'a> Messenger<'a> {
                 return None;
             }
             seen.push(repository.clone());
-            repository.stores().into_iter().find(is_it)
+            repository.stores().into_iter().find(&fits)
         };
         for store in near {
-            if is_it(&store) {
+            if fits(&store) {
                 return Some(store);
             } else if let Some(sibling) = search(store.repository) {
                 return Some(sibling);
@@ -185,7 +184,7 @@ impl<'a> Messenger<'a> {
         }
         let mut all = self.book.projects().ok()?.map(Project::store);
         all.find_map(|store| {
-            if is_it(&store) {
+            if fits(&store) {
                 Some(store)
             } else {
                 search(store.repository)
@@ -222,7 +221,7 @@ impl<'a> Messenger<'a> {
             Checkout::Here => Some(holder.clone()),
             Checkout::Visitor(id) => {
                 let path = party.path.as_ref().map(|path| path.to_path());
-                self.find_store(|own| own == id, path.as_deref())
+                self.find_store(|store| store.id().ok() == Some(id), path.as_deref())
             }
         }
     }

@@ -93,13 +93,13 @@ impl Messenger<'_> {
 
     /// The store that holds the message with this ref. It has to be `expected`, if that is given.
     pub fn holder(&self, reference: &Reference, expected: Option<&Store>) -> Result<Store> {
-        let is_it = |store: &&Store| store.id().is_ok_and(|id| reference.is_in(id));
+        let is_it = |store: &Store| store.id().is_ok_and(|id| reference.is_in(id));
         let sources = self.sources().unwrap_or_default();
         let mut likely = expected
             .into_iter()
             .chain(sources.iter().map(|it| &it.store));
-        let found = likely.find(is_it).cloned();
-        let Some(store) = found.or_else(|| self.find_store(|id| reference.is_in(id), None)) else {
+        let found = likely.find(|store| is_it(store)).cloned();
+        let Some(store) = found.or_else(|| self.find_store(is_it, None)) else {
             let why = format!("message {reference}: no store on this machine is known to hold it");
             return Err(Error::new(Code::NotFound, why));
         };

@@ -50,6 +50,9 @@ pub(super) struct CheckoutFile {
     /// The project's usual address, for when it is gone.
     #[serde(default)]
     address: String,
+    /// Whether the project has ever had a config of its own.
+    #[serde(default)]
+    was_set_up: bool,
     /// The stamps that the store's folder has had. A message is marked with the stamp of its time.
     #[serde(default)]
     marks: Vec<Id>,
@@ -116,6 +119,12 @@ impl Store {
         identity.map(|(_, marks)| marks).unwrap_or_default()
     }
 
+    /// Whether its project has a config of its own, or has had one.
+    pub(super) fn was_set_up(&self) -> bool {
+        self.published_in().is_some()
+            || CheckoutFile::read(&self.folder()).is_some_and(|file| file.was_set_up)
+    }
+
     /// What its project is called. One that is gone goes by its address.
     pub fn project_name(&self) -> Result<String> {
         match &self.project {
@@ -172,6 +181,7 @@ impl Store {
         file.stamp = stamp(self.repository.path())?;
         file.repository = Some(ExactPath::new(self.repository.path()));
         file.marks = marks;
+        file.was_set_up = self.was_set_up();
         if recorded.as_ref() == Some(&file) {
             return Ok(());
         }
@@ -189,6 +199,7 @@ fn describe(project: &Project, id: CheckoutId) -> CheckoutFile {
         worktree: None,
         subfolder: None,
         address: project.usual_address(),
+        was_set_up: false,
         marks: Vec::new(),
     };
     if let Some((checkout, _)) = project.checkout() {

@@ -5,10 +5,10 @@
 //! folder is copied, and only deleted once the copy is in place.
 
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{io, process};
 
 use super::{Project, StateFile, Store};
 use crate::error::{AtPath, Result};
@@ -129,11 +129,15 @@ pub fn link(store: &Store, project: &Project) -> Result<()> {
     match fs::read_link(&path) {
         Ok(present) if present == text => Ok(()),
         Err(error) if error.kind() != io::ErrorKind::NotFound => Ok(()),
-        _ => {
-            let draft = files::draft_path(&files::with_suffix(&path, &process::id().to_string()));
-            let _ = fs::remove_file(&draft);
-            symlink(text, &draft).at(&path)?;
-            fs::rename(&draft, &path).at(&path)
+        present => {
+            if present.is_ok() {
+                let _ = fs::remove_file(&path);
+            }
+            match symlink(text, &path) {
+                // Another command has just made it.
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+                made => made.at(&path),
+            }
         }
     }
 }

@@ -104,11 +104,17 @@ impl Project {
         own.or_else(|| Self::nearest(folder).filter(Self::has_config))
     }
 
-    /// For a project in a linked worktree, the same project in the main checkout.
+    /// For a project in a linked worktree, the same project in the main checkout. One that has no
+    /// config only counts if it goes by the same name, or has had a config on another branch.
     pub fn in_main_checkout(&self) -> Option<Self> {
         let checkout = git::Checkout::around(&self.root)?;
         let root = checkout.main()?.join(checkout.below(&self.root));
-        Self::at(&PathBuf::from_iter(&root))
+        Self::at(&PathBuf::from_iter(&root)).filter(|main| {
+            main.has_own_config()
+                || !self.has_own_config()
+                || main.name().ok() == self.name().ok()
+                || main.store().was_set_up()
+        })
     }
 
     /// `.tala`.

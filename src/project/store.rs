@@ -139,10 +139,12 @@ impl Store {
         Repository::Git(folder.ancestors().nth(3)?.into()).store_at(folder.into())
     }
 
-    /// What tells it from the other stores of its repository.
+    /// What tells it from the other stores of its repository. Outside git there is no other.
     pub fn name(&self) -> &str {
-        let name = self.path.file_name().unwrap_or_default();
-        name.to_str().unwrap_or_default()
+        match (&self.repository, self.path.file_name()) {
+            (Repository::Git(_), Some(name)) => name.to_str().unwrap_or_default(),
+            _ => "",
+        }
     }
 
     /// The store of this name in its repository, which may be itself.
@@ -202,7 +204,7 @@ impl Store {
     }
 
     /// Its project, if that has a `.tala` in which scripts look for the daemon and for this store.
-    fn published_in(&self) -> Option<Project> {
+    pub(super) fn published_in(&self) -> Option<Project> {
         self.present_project().filter(|project| {
             project.has_own_config() || project.state_path().symlink_metadata().is_ok()
         })
