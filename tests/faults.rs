@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 const EPERM: c_int = 1;
+const SIGKILL: c_int = 9;
 const EAGAIN: c_int = 11;
 const EMFILE: c_int = 24;
 const CLOCK_MONOTONIC: c_int = 1;
@@ -24,6 +25,7 @@ type ClockGettime = extern "C" fn(c_int, &mut Timespec) -> c_int;
 
 unsafe extern "C" {
     safe fn fsync(fd: c_int) -> c_int;
+    safe fn raise(signal: c_int) -> c_int;
     safe fn __errno_location() -> *mut c_int;
     fn dlsym(handle: *mut c_void, name: *const c_char) -> Option<ClockGettime>;
 }
@@ -45,7 +47,7 @@ pub extern "C" fn inotify_init1(_: c_int) -> c_int {
     fail(EMFILE)
 }
 
-/// Puts the monotonic clock ten seconds ahead while the file `$CLOCK_JUMP` exists.
+/// Puts the monotonic clock `$JUMP_SECONDS` ahead, or ten, while the file `$CLOCK_JUMP` exists.
 #[unsafe(no_mangle)]
 pub extern "C" fn clock_gettime(clock: c_int, time: &mut Timespec) -> c_int {
     // SAFETY: the name is a C string, and the C library's function has the declared type.
@@ -53,7 +55,8 @@ pub extern "C" fn clock_gettime(clock: c_int, time: &mut Timespec) -> c_int {
     let status = real.expect("the C library has clock_gettime")(clock, time);
     let jumped = env::var_os("CLOCK_JUMP").is_some_and(|path| PathBuf::from(path).exists());
     if clock == CLOCK_MONOTONIC && jumped {
-        time.seconds += 10;
+        let seconds = env::var("JUMP_SECONDS").ok();
+        time.seconds += seconds.and_then(|it| it.parse().ok()).unwrap_or(10);
     }
     status
 }
@@ -90,6 +93,32 @@ pub extern "C" fn pthread_create(
         unsafe { transmute(dlsym(RTLD_NEXT, c"pthread_create".as_ptr())) };
     real(thread, attributes, start, argument)
 }
+
+/// With `$KILL_AT` set, the process is killed before that one of its changes to a folder.
+fn count_change() {
+    static CHANGES: AtomicUsize = AtomicUsize::new(1);
+    let change = CHANGES.fetch_add(1, Ordering::SeqCst);
+    if env::var("KILL_AT").is_ok_and(|at| at == change.to_string()) {
+        raise(SIGKILL);
+    }
+}
+
+/// Defines calls that count as such a change. None has more than three arguments of a word each.
+macro_rules! changes {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $name(a: usize, b: usize, c: usize) -> c_int {
+            count_change();
+            let name = concat!(stringify!($name), "\0");
+            // SAFETY: the name is a C string, and the function ignores the arguments that it lacks.
+            let real: extern "C" fn(usize, usize, usize) -> c_int =
+                unsafe { transmute(dlsym(RTLD_NEXT, name.as_ptr().cast())) };
+            real(a, b, c)
+        }
+    )*};
+}
+
+changes!(rename symlink unlink unlinkat);
 
 fn fail(error: c_int) -> c_int {
     // SAFETY: it points to this thread's errno.

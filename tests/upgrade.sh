@@ -1,24 +1,29 @@
 #!/bin/sh
-# Builds the released commit from this repository's history, and runs tests/upgrade against it.
-# The argument is cargo's target folder, under which the released build is kept.
+# Builds each released commit from this repository's history, and runs tests/upgrade against it.
+# The argument is cargo's target folder, under which the released builds are kept.
 set -eu
 
-release=4558c5f
 cargo=${CARGO:-cargo}
-mkdir -p "$1/release-$release"
-cache=$(cd "$1/release-$release" && pwd)
+mkdir -p "$1"
+target=$(cd "$1" && pwd)
 
-if [ ! -x "$cache/tala" ]; then
-    if ! git cat-file -e "$release^{commit}" 2>/dev/null; then
-        echo "$0: commit $release is not in this clone; try \`git fetch --unshallow\`" >&2
-        exit 2
+# Usage: check COMMIT API_REVISION
+check() {
+    cache=$target/release-$1
+    if [ ! -x "$cache/tala" ]; then
+        if ! git cat-file -e "$1^{commit}" 2>/dev/null; then
+            echo "$0: commit $1 is not in this clone; try \`git fetch --unshallow\`" >&2
+            exit 2
+        fi
+        rm -rf "$cache"
+        mkdir -p "$cache/source"
+        git archive "$1" | tar -x -C "$cache/source"
+        "$cargo" build --locked --manifest-path "$cache/source/Cargo.toml" --target-dir "$cache/target"
+        mv "$cache/target/debug/tala" "$cache/tala"
+        rm -rf "$cache/source" "$cache/target"
     fi
-    rm -rf "$cache/source"
-    mkdir "$cache/source"
-    git archive "$release" | tar -x -C "$cache/source"
-    "$cargo" build --locked --manifest-path "$cache/source/Cargo.toml" --target-dir "$cache/target"
-    mv "$cache/target/debug/tala" "$cache/tala"
-    rm -rf "$cache/source" "$cache/target"
-fi
+    RELEASED_TALA=$cache/tala RELEASED_REVISION=$2 "$cargo" test --locked --test upgrade
+}
 
-RELEASED_TALA=$cache/tala "$cargo" test --locked --test upgrade
+check 4558c5f 1
+check 89ad1d9 2

@@ -4,8 +4,8 @@ use std::mem::discriminant;
 
 use serde_json::Value;
 
-/// The keys whose values differ between any two runs of a daemon.
-const VOLATILE: [&str; 4] = ["instance", "pid", "port", "uptime_seconds"];
+/// The keys whose values differ between any two runs of a daemon, and the one that is meant to rise.
+const VOLATILE: [&str; 5] = ["api_revision", "instance", "pid", "port", "uptime_seconds"];
 
 /// `value` without what differs between two runs of one build, in a workspace at `root`.
 pub fn steady_json(value: &Value, root: &str) -> Value {

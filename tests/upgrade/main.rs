@@ -1,4 +1,4 @@
-//! This build against the released one. `make upgrade-check` builds that, and names it in
+//! This build against a released one. `make upgrade-check` builds each, and names it in
 //! `RELEASED_TALA`.
 //!
 //! The tests compare what commands and routes answer, never stored bytes or pids. So a later build
@@ -8,6 +8,7 @@ mod compare;
 #[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
 #[path = "../suite/fixture/mod.rs"]
 mod fixture;
+mod import;
 mod workspace;
 
 use std::io::Write;
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 use compare::{assert_same_keys, assert_same_values, steady_json, steady_lines};
 use fixture::{Folder, Run, Runs, each, until};
 use workspace::Build::{Current, Released};
-use workspace::{Build, Workspace};
+use workspace::{Build, Workspace, released_revision};
 
 /// Run in this order, in the project `api`, each with `--json`.
 const COMMANDS: &str = "\
@@ -122,9 +123,9 @@ fn outcome(run: &Run) -> Value {
 
 /// Runs every command with `client` against the daemons of `daemon`, and compares each outcome with
 /// that of the release alone.
-fn check_commands(client: Build, daemon: Build) {
-    let reference = Workspace::served_by(Released);
-    let tested = Workspace::served_by(daemon);
+fn check_commands(client: Build, daemon: Build, workspace: fn(Build) -> Workspace) {
+    let reference = workspace(Released);
+    let tested = workspace(daemon);
     for command in COMMANDS.lines().map(str::trim) {
         let arguments = format!("{command} --json");
         let old = outcome(&Released.run(&reference.api, &arguments));
@@ -142,36 +143,44 @@ fn check_commands(client: Build, daemon: Build) {
 
 #[test]
 fn commands_keep_every_value_and_exit_status() {
-    check_commands(Current, Current);
+    check_commands(Current, Current, Workspace::served_by);
+    check_commands(Current, Current, Workspace::outside_git);
 }
 
 #[test]
 fn this_client_works_against_a_released_daemon_that_still_runs() {
-    check_commands(Current, Released);
+    check_commands(Current, Released, Workspace::served_by);
+    check_commands(Current, Released, Workspace::outside_git);
 }
 
+/// In git the release cannot write through the link that `.tala/state` has become.
 #[test]
 fn the_released_client_works_against_this_daemon() {
-    check_commands(Released, Current);
+    check_commands(Released, Current, Workspace::outside_git);
 }
 
 /// Takes out of `new` what this build is meant to print differently for `command`, and the same
 /// out of `old`.
 fn drop_intended_differences(command: &str, old: &mut [String], new: &mut Vec<String>) {
-    if command == "registry show reviewer" {
+    let is_first = released_revision() == 1;
+    if is_first && command == "registry show reviewer" {
         new.retain(|line| !["kind agent", "scope project", "loads yes"].contains(&line.as_str()));
     }
     // A heading ends with the addresses, unless they say no more than the sender's name.
-    for line in new.iter_mut() {
+    for line in new.iter_mut().filter(|_| is_first) {
         if let Some(start) = line.strip_suffix(" (cy@api to everyone)") {
             *line = start.into();
         }
     }
-    // The command that answers a message names that message, and no longer its session.
-    for (lines, flag) in [(old, " -s "), (&mut new[..], " --reply-to ")] {
-        for line in lines.iter_mut().filter(|line| line.starts_with("Reply: ")) {
-            line.truncate(line.find(flag).expect("the flag of a reply"));
-        }
+    // The command that answers a message names it by its ref, and so needs no project or session.
+    for line in old
+        .iter_mut()
+        .chain(new)
+        .filter(|line| line.starts_with("Reply: "))
+    {
+        let flags = line.split(" --").filter(|flag| flag.starts_with("as "));
+        let name = flags.flat_map(|flag| flag.split(' ').nth(1));
+        *line = format!("Reply: tala send {}", name.collect::<String>());
     }
 }
 
@@ -199,9 +208,12 @@ fn commands_print_the_same_text_into_a_pipe() {
 fn a_message_for_one_agent_replaces_a_released_daemon_and_reaches_no_other() {
     let workspace = Workspace::served_by(Released);
     let Workspace { api, web, .. } = &workspace;
-    assert_eq!(Current.json(api, "status")["api_revision"], 1);
+    assert_eq!(
+        Current.json(api, "status")["api_revision"],
+        released_revision()
+    );
     Current.json(web, "send private --to dba@api -s new");
-    assert_eq!(Current.json(api, "status")["api_revision"], 2);
+    assert_eq!(Current.json(api, "status")["api_revision"], 3);
     for build in [Released, Current] {
         let wait = "wait -s new --timeout 0 --as qa";
         build.run(api, wait).fails(3, "no message");
@@ -227,18 +239,18 @@ fn a_released_waiter_carries_on_while_its_daemon_is_replaced() {
 }
 
 #[test]
-fn each_build_lists_an_agent_that_the_other_started() {
-    for (starter, lister) in [(Released, Current), (Current, Released)] {
-        let workspace = Workspace::served_by(starter);
-        let api = &workspace.api;
-        let mut agent = starter.command(api, "run reviewer -- cat").begin();
-        writeln!(agent.stdin(), "0").unwrap();
-        agent.next();
-        let listed = lister.json(api, "ps");
-        assert_eq!(each(&listed, "agent"), json!(["reviewer"]));
-        let table = |build: Build| steady_lines(&build.run(api, "ps").out, workspace.root());
-        assert_eq!(table(Current), table(Released));
-    }
+fn an_agent_that_the_release_started_keeps_its_name_through_the_import() {
+    let workspace = Workspace::served_by(Released);
+    let api = &workspace.api;
+    let mut agent = Released.command(api, "run reviewer -- cat").begin();
+    writeln!(agent.stdin(), "0").unwrap();
+    agent.next();
+    let table = |build: Build| steady_lines(&build.run(api, "ps").out, workspace.root());
+    let released = table(Released);
+    assert_eq!(table(Current), released);
+    Current.run(api, "send --to reviewer@. hello").clean();
+    assert_eq!(table(Current), released);
+    Current.run(api, "run reviewer -- true").warns("reviewer-2");
 }
 
 #[test]

@@ -13,14 +13,23 @@ pub enum Build {
     Current,
 }
 
+/// The `api_revision` of the release.
+pub fn released_revision() -> u32 {
+    let revision = env::var("RELEASED_REVISION").expect("run `make upgrade-check`");
+    revision.parse().unwrap()
+}
+
 impl Build {
+    pub fn program(self) -> String {
+        match self {
+            Self::Released => env::var("RELEASED_TALA").expect("run `make upgrade-check`"),
+            Self::Current => TALA.into(),
+        }
+    }
+
     /// This build in `folder`. The arguments are split at spaces.
     pub fn command(self, folder: &Folder, arguments: &str) -> Command {
-        let program = match self {
-            Self::Released => env::var_os("RELEASED_TALA").expect("run `make upgrade-check`"),
-            Self::Current => TALA.into(),
-        };
-        let mut command = folder.program(program);
+        let mut command = folder.program(self.program());
         command.args(arguments.split(' '));
         command
     }
@@ -39,16 +48,27 @@ impl Build {
 pub struct Workspace {
     pub api: Folder,
     pub web: Folder,
-    world: World,
+    pub world: World,
 }
 
 impl Workspace {
-    /// Has the release store messages, read marks, a close, a key, a contact and a scan. Then
-    /// starts the daemons of `build`.
+    /// `api` is a main checkout, and `web` a worktree of a repository that is out of sight.
     pub fn served_by(build: Build) -> Self {
         let world = World::new();
-        let api = world.folder("api");
-        let web = world.folder("web");
+        let [api, far] = ["api", "far/away"].map(|path| world.checkout(path));
+        let web = world.worktree(&far, "../../web", "b");
+        Self::fill(world, api, web, build)
+    }
+
+    pub fn outside_git(build: Build) -> Self {
+        let world = World::new();
+        let [api, web] = ["api", "web"].map(|path| world.folder(path));
+        Self::fill(world, api, web, build)
+    }
+
+    /// Has the release store messages, read marks, a close, a key, a contact and a scan. Then
+    /// starts the daemons of `build`.
+    fn fill(world: World, api: Folder, web: Folder, build: Build) -> Self {
         world.folder("bare");
         api.spec(
             "reviewer",
