@@ -16,7 +16,7 @@ agents=
 finish() {
     for pid in $agents; do kill "$pid" 2>/dev/null || :; done
     wait
-    for project in api web; do tala -C ~/src/"$project" stop >/dev/null 2>&1 || :; done
+    tala stop --all >/dev/null 2>&1 || :
     cd / && rm -rf "$scratch"
 }
 trap finish EXIT
@@ -45,18 +45,25 @@ start() {
 }
 
 mkdir -p ~/bin ~/src/api ~/src/web
-mkfifo ~/begun ~/never
+mkfifo ~/begun ~/never ~/prompt ~/printed
 cat >~/bin/claude <<'END'
-hook() { echo "{\"session_id\": \"$$\"}" | tala hook "${0##*/}" "$@"; }
+hook() { echo "{\"session_id\": \"$$\"}" | tala hook "${0##*/}" "$@" --everywhere; }
 hook SessionStart
 [ "$STORY" = answers ] || hook UserPromptSubmit
 [ "$STORY" != waits ] || hook PermissionRequest
 echo >~/begun
-if [ "$STORY" = answers ]; then
+case $STORY in
+answers)
     hook Stop --wake 2>~/heard
     eval "$(sed -n 's/TEXT/Yes, if the index is built concurrently./; s/.*needs an answer: //p' ~/heard)"
     hook Stop
-fi
+    ;;
+waits)
+    read -r command <~/prompt
+    hook PostToolUse
+    eval "$command" >~/printed
+    ;;
+esac
 read -r _ <~/never
 END
 cp ~/bin/claude ~/bin/codex
@@ -69,31 +76,37 @@ spec .claude/agents/releaser.md releaser 'Cuts a release.' 'dependencies: [dab]'
 spec .claude/skills/safe-migrate/SKILL.md safe-migrate 'Plans a migration that can be undone.'
 for project in api web; do
     cd ~/src/"$project"
-    tala init >/dev/null
     git init -q -b main
     git add .
     git -c user.name=demo -c user.email=demo@example.invalid commit -q -m start
 done
 
-say 'Two repositories, and a worktree of one. An agent runs in each of the three.'
+say 'Two repositories that never saw tala init, and a worktree. An agent runs in each of the three.'
 cd ~/src/api
-show 'git worktree add -q -b fix-login .claude/worktrees/fix'
+show 'git worktree add -q -b fix-login ../fix'
 start ~/src/api claude answers --agent dba
-start ~/src/api/.claude/worktrees/fix claude works
+start ~/src/fix claude works
 start ~/src/web codex waits
 
 say 'Who is out there? Any real agents of yours are listed too.'
 cd ~/src/web
-show 'tala discover'
+show 'tala discover --all'
 show 'tala ps --all'
 
 say 'Who can do this?'
 show 'tala find review a database migration'
 
-say 'Ask it. The message wakes the idle agent, which answers by the command that it is shown.'
-show 'tala send --to dba@api --wait "Is the new index safe to add?"'
-say 'This is what its model saw.'
+say 'The codex asks it. That wakes the idle agent, which answers by the command that it is shown.'
+question='tala send --to dba@api --wait "Is the new index safe to add?"'
+echo "codex@web$ $question"
+echo "$question" >~/prompt
+cat ~/printed
+say 'This is what the model of dba saw.'
 cat ~/heard
+
+say 'The messages are in the git directory. Nothing was written in a working tree.'
+show 'git status --short --ignored'
+show 'git -C ../api status --short --ignored'
 
 say 'Is anything wrong with the specs?'
 show 'tala -C ../api registry check' || :

@@ -1,14 +1,26 @@
 //! Random work by namesakes in a project, its worktree and a neighbour, against a plain model.
+//! Meanwhile the checkouts are cleaned, removed, copied and moved, and conversations are resumed.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::fixture::hooks::Hooked;
 use crate::fixture::*;
+use crate::ownership::resumed_claude;
 
-/// A checkout's index, and a name. The checkouts all have one name, which `""` stands for.
-type Agent = (usize, &'static str);
+const MAIN: usize = 0;
+const CLONE: usize = 1;
 
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+enum Agent {
+    /// A checkout's index, and a name. The checkouts all have one name, which `""` stands for.
+    Named(usize, &'static str),
+    /// A conversation of a connected claude, in the main checkout or its worktree.
+    Conversation(usize),
+}
+
+#[derive(Clone)]
 struct Stored {
     id: u64,
     /// The checkout whose journal has it.
@@ -25,17 +37,19 @@ struct Model {
     messages: Vec<Stored>,
     /// Who has written in which session of which checkout, pruned or not.
     writers: BTreeSet<(Agent, usize, &'static str)>,
-    last_ids: [u64; 3],
+    last_ids: Vec<u64>,
 }
 
 impl Model {
+    /// What a conversation gets of the messages for everyone depends on the time, and is left out.
     fn is_unread(&self, message: &Stored, reader: Agent) -> bool {
-        let is_visitor = |agent: Agent| agent.0 != message.holder;
-        let is_for_reader = match message.to {
-            Some(to) => to == reader,
-            None if !is_visitor(reader) => true,
-            None if is_visitor(message.sender) && message.sender.1 == reader.1 => false,
-            None => self
+        let is_namesake = |name| matches!(message.sender, Agent::Named(at, own) if at != message.holder && own == name);
+        let is_for_reader = match (message.to, reader) {
+            (Some(to), _) => to == reader,
+            (None, Agent::Conversation(_)) => false,
+            (None, Agent::Named(checkout, _)) if checkout == message.holder => true,
+            (None, Agent::Named(_, name)) if is_namesake(name) => false,
+            (None, _) => self
                 .writers
                 .contains(&(reader, message.holder, message.session)),
         };
@@ -43,13 +57,181 @@ impl Model {
     }
 }
 
-fn as_agent(checkouts: &[Folder], (checkout, name): Agent, line: &str) -> Run {
-    let flag = if name.is_empty() {
-        String::new()
-    } else {
-        format!("--as {name}")
-    };
-    checkouts[checkout].tala(&format!("{line} {flag} -q --json"))
+struct Trial {
+    dice: Dice,
+    model: Model,
+    /// The main checkout, the clone, and then each worktree. All but the last have been removed.
+    checkouts: Vec<Folder>,
+    /// The window that shows each conversation, if one does.
+    windows: [Option<Hooked>; 3],
+    /// The ref of each message, by its text.
+    refs: Vec<(String, String)>,
+    step: usize,
+    world: World,
+}
+
+impl Trial {
+    fn worktree(&self) -> usize {
+        self.checkouts.len() - 1
+    }
+
+    fn any_checkout(&mut self) -> usize {
+        let worktree = self.worktree();
+        self.dice.pick(&[MAIN, CLONE, worktree])
+    }
+
+    fn any_agent(&mut self) -> Agent {
+        match self.dice.below(3) {
+            0 => Agent::Conversation(self.dice.below(3)),
+            _ => Agent::Named(self.any_checkout(), self.dice.pick(&["", "ann", "bob"])),
+        }
+    }
+
+    /// A conversation that has no window is resumed, under whichever name is free.
+    fn run(&mut self, agent: Agent, line: &str) -> Run {
+        match agent {
+            Agent::Named(checkout, "") => self.checkouts[checkout].tala(&format!("{line} --json")),
+            Agent::Named(checkout, name) => {
+                self.checkouts[checkout].tala(&format!("{line} --as {name} --json"))
+            }
+            Agent::Conversation(number) => {
+                let worktree = self.worktree();
+                let checkout = &self.checkouts[self.dice.pick(&[MAIN, worktree])];
+                let resume = || resumed_claude(checkout, &number.to_string());
+                let window = self.windows[number].get_or_insert_with(resume);
+                window.stand_in.sh(&format!("tala {line} --json"))
+            }
+        }
+    }
+
+    fn any_message(&mut self) -> Option<(Stored, String)> {
+        let index = self.dice.below(self.model.messages.len().max(1));
+        let message = self.model.messages.get(index)?.clone();
+        let (_, reference) = self.refs.iter().find(|(text, _)| *text == message.text)?;
+        Some((message, reference.clone()))
+    }
+
+    fn send(&mut self) {
+        let (sender, mut holder) = (self.any_agent(), self.any_checkout());
+        let path = self.checkouts[holder].path.display();
+        let mut session = self.dice.pick(&["x", "y"]);
+        let mut to = self.dice.pick(&[None, Some(Agent::Named(holder, "ann"))]);
+        let mut flags = format!("-s {session} --to {}{path}", to.map_or("", |_| "ann@"));
+        if let Some((question, reference)) = self.any_message()
+            && self.dice.below(2) == 0
+        {
+            (holder, session) = (question.holder, question.session);
+            to = if question.sender == sender {
+                question.to
+            } else {
+                Some(question.sender)
+            };
+            flags = format!("--reply-to {reference}");
+        }
+        let text = format!("m{}", self.step);
+        self.model.last_ids[holder] += 1;
+        let id = self.model.last_ids[holder];
+        let sent = self
+            .run(sender, &format!("send {text} {flags}"))
+            .ok()
+            .json();
+        assert_eq!(sent["id"], id, "step {}", self.step);
+        self.refs
+            .push((text.clone(), sent["ref"].as_str().unwrap().into()));
+        self.model.writers.insert((sender, holder, session));
+        let readers = BTreeSet::new();
+        self.model.messages.push(Stored {
+            id,
+            holder,
+            session,
+            sender,
+            to,
+            text,
+            readers,
+        });
+    }
+
+    fn wait(&mut self) {
+        let agent = self.any_agent();
+        let received = self.run(agent, "wait --timeout 0").json();
+        let received = received.as_array().unwrap();
+        let is_checked = |it: &&Value| matches!(agent, Agent::Named(..)) || !it["to"].is_null();
+        let checked = received.iter().filter(is_checked);
+        let mut texts: Vec<&str> = checked.flat_map(|it| it["content"].as_str()).collect();
+        let unread = self
+            .model
+            .messages
+            .iter()
+            .filter(|it| self.model.is_unread(it, agent));
+        let mut expected: Vec<&str> = unread.map(|message| &*message.text).collect();
+        texts.sort();
+        expected.sort();
+        assert_eq!(texts, expected, "step {}: {agent:?}", self.step);
+        for message in &mut self.model.messages {
+            if received.iter().any(|it| it["content"] == message.text) {
+                message.readers.insert(agent);
+            }
+        }
+    }
+
+    fn prune(&mut self) {
+        let holder = self.any_checkout();
+        if let Some((chosen, reference)) = self.any_message()
+            && self.dice.below(2) == 0
+        {
+            self.checkouts[holder]
+                .tala(&format!("prune --message {reference}"))
+                .ok();
+            self.model
+                .messages
+                .retain(|it| (it.holder, it.id) != (chosen.holder, chosen.id));
+        } else {
+            self.checkouts[holder].tala("prune --older-than 0").ok();
+            self.model
+                .messages
+                .retain(|it| it.holder != holder || it.readers.is_empty());
+        }
+    }
+
+    fn replace_worktree(&mut self) {
+        self.windows = Default::default();
+        let main = &self.checkouts[MAIN];
+        main.git("worktree remove ../fix");
+        let next = self
+            .world
+            .worktree(main, "../fix", &format!("b{}", self.step));
+        self.checkouts.push(next);
+        self.model.last_ids.push(0);
+    }
+
+    /// Copies a repository, and then moves the original: by a rename, or as between two disks.
+    fn copy_and_move(&mut self) {
+        let index = self.dice.pick(&[MAIN, CLONE]);
+        let (old, new) = (
+            self.checkouts[index].path.display(),
+            format!("r{}", self.step),
+        );
+        let top = self.world.folder("");
+        self.windows = Default::default();
+        top.tala("stop --all").ok();
+        top.sh(&format!("cp -r {old} copy && mv {old} {new}")).ok();
+        let copy = self.world.folder("copy");
+        for message in copy
+            .tala("wait --timeout 0 --json")
+            .json()
+            .as_array()
+            .unwrap()
+        {
+            assert_eq!(message["project"].as_str(), copy.path.to_str());
+        }
+        top.sh("tala stop --all && rm -r copy").ok();
+        if self.dice.below(2) == 0 {
+            top.sh(&format!("cp -a {new} far && rm -r {new} && mv far {new}"))
+                .ok();
+        }
+        self.checkouts[index] = self.world.folder(new);
+        self.checkouts[index].git("worktree repair");
+    }
 }
 
 #[test]
@@ -58,100 +240,33 @@ fn every_agent_gets_what_the_model_says() {
     let api = world.repository("api", true);
     let clone = world.folder("clone");
     clone.git("clone -q ../api .");
-    let checkouts = [world.worktree(&api, "../fix", "fix"), api, clone];
-    let mut dice = Dice(21);
-    let mut model = Model::default();
-    for step in 0..300 {
-        let agent: Agent = (dice.below(3), dice.pick(&["", "ann", "bob"]));
-        let holder = dice.below(3);
-        let path = checkouts[holder].path.display();
-        let held = model
-            .messages
-            .iter()
-            .filter(|message| message.holder == holder);
-        let held: Vec<u64> = held.map(|message| message.id).collect();
-        let chosen = (!held.is_empty()).then(|| dice.pick(&held));
-        match dice.below(20) {
-            0 if checkouts[holder].is_running() => checkouts[holder].kill(),
-            1 => drop(checkouts[holder].tala("stop").ok()),
-            2 => {
-                checkouts[holder].tala("prune --older-than 0").ok();
-                model
-                    .messages
-                    .retain(|message| message.holder != holder || message.readers.is_empty());
-            }
-            3 if chosen.is_some() => {
-                checkouts[holder]
-                    .tala(&format!("prune --message {}", chosen.unwrap()))
-                    .ok();
-                model
-                    .messages
-                    .retain(|message| (message.holder, Some(message.id)) != (holder, chosen));
-            }
-            4..11 => check_wait(&mut model, &checkouts, agent, step),
-            roll => {
-                let is_chosen =
-                    |message: &&Stored| (message.holder, Some(message.id)) == (holder, chosen);
-                let question = model
-                    .messages
-                    .iter()
-                    .find(is_chosen)
-                    .filter(|_| roll % 3 == 0);
-                let mut session = dice.pick(&["x", "y"]);
-                let mut to = dice.pick(&[None, Some((holder, "ann"))]);
-                let mut flags = format!("-s {session} --to {}{path}", to.map_or("", |_| "ann@"));
-                if let Some(question) = question {
-                    session = question.session;
-                    to = if question.sender == agent {
-                        question.to
-                    } else {
-                        Some(question.sender)
-                    };
-                    flags = format!("--reply-to {} --to {path}", question.id);
-                }
-                let text = format!("m{step}");
-                model.last_ids[holder] += 1;
-                let id = model.last_ids[holder];
-                let sent = as_agent(&checkouts, agent, &format!("send {text} {flags}"));
-                assert_eq!(sent.ok().json()["id"], id);
-                model.writers.insert((agent, holder, session));
-                model.messages.push(Stored {
-                    id,
-                    holder,
-                    session,
-                    sender: agent,
-                    to,
-                    text,
-                    readers: BTreeSet::new(),
-                });
-            }
-        }
-    }
-}
-
-fn check_wait(model: &mut Model, checkouts: &[Folder], agent: Agent, step: usize) {
-    let unread = model
-        .messages
-        .iter()
-        .filter(|message| model.is_unread(message, agent));
-    let expected: BTreeSet<String> = unread.map(|message| message.text.clone()).collect();
-    let received: Value = each(
-        &as_agent(checkouts, agent, "wait --timeout 0").json(),
-        "content",
-    );
-    assert_eq!(
-        received.as_array().unwrap().len(),
-        expected.len(),
-        "step {step}: {received} {expected:?}"
-    );
-    assert_eq!(
-        serde_json::from_value::<BTreeSet<String>>(received).unwrap(),
-        expected,
-        "step {step}"
-    );
-    for message in &mut model.messages {
-        if expected.contains(&message.text) {
-            message.readers.insert(agent);
+    let fix = world.worktree(&api, "../fix", "fix");
+    let mut trial = Trial {
+        dice: Dice(21),
+        model: Model {
+            last_ids: vec![0; 3],
+            ..Model::default()
+        },
+        checkouts: vec![api, clone, fix],
+        windows: Default::default(),
+        refs: Vec::new(),
+        step: 0,
+        world,
+    };
+    for step in 0..400 {
+        trial.step = step;
+        let index = trial.any_checkout();
+        let checkout = &trial.checkouts[index];
+        match trial.dice.below(50) {
+            0 | 1 => checkout.kill(),
+            2 => drop(checkout.tala("stop").ok()),
+            3 | 4 => checkout.git("clean -qfdx"),
+            5 => trial.replace_worktree(),
+            6 => trial.copy_and_move(),
+            7..10 => trial.windows[step % 3] = None,
+            10..13 => trial.prune(),
+            13..30 => trial.wait(),
+            _ => trial.send(),
         }
     }
 }

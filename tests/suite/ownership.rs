@@ -68,6 +68,111 @@ fn an_answer_goes_to_the_conversation_that_asked_and_to_no_successor() {
 }
 
 #[test]
+fn a_cleared_conversation_is_a_successor_and_a_compacted_one_is_not() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut claude = started_claude(&api, "claude");
+    claude.stand_in.sh("tala send --to dba@. drop?").ok();
+    let mut restart = |session: &str, source: &str| {
+        claude.session = session.into();
+        claude.hook_with("SessionStart", json!({"source": source}));
+        api.tala(&format!("send --as dba --reply-to 1 at-{source}"))
+            .ok();
+        claude.hook("UserPromptSubmit")
+    };
+    assert!(restart("second", "compact").contains("| at-compact"));
+    assert_eq!(restart("third", "clear"), "");
+    let text = restart("second", "resume");
+    assert!(
+        text.contains("| at-clear") && text.contains("| at-resume"),
+        "{text}"
+    );
+    drop(claude);
+    api.tala("send --as dba --reply-to 1 late")
+        .warns("the conversation that asked has ended");
+}
+
+#[test]
+fn an_agent_that_enters_a_worktree_gets_the_answers_that_it_is_owed() {
+    for wrapper in ["", "tala run claude --"] {
+        let world = World::new();
+        let api = world.repository("api", true);
+        let fix = world.worktree(&api, "../fix", "b");
+        let web = world.project("web");
+        let script = format!("exec {wrapper} {}", api.stand_in_words("claude"));
+        let mut claude = api.hooked_by("claude", api.stand_in_by(&script));
+        claude.hook("SessionStart");
+        claude
+            .stand_in
+            .sh("tala send --to dba@. --to web question")
+            .ok();
+        claude.enter(&fix);
+        assert!(
+            claude
+                .hook("PostToolUse")
+                .contains("You are claude@api:fix,")
+        );
+
+        claude.hook("Stop");
+        claude
+            .stand_in
+            .start(&claude.command("Stop --wake", json!({})));
+        until("it has a waiter", || {
+            world.row_of(&claude.stand_in)["reach"] == "now"
+        });
+        web.tala("send --reply-to 1 from-web").clean();
+        claude.stand_in.finish().fails(2, "| from-web");
+        api.tala("send --as dba --reply-to 1 from-dba").clean();
+        assert!(claude.hook("PostToolUse").contains("| from-dba"));
+    }
+}
+
+#[test]
+fn under_tala_run_the_name_is_the_agent() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let start = || {
+        let script = format!("exec tala run lead -- {}", api.stand_in_words("claude"));
+        let mut lead = api.hooked_by("claude", api.stand_in_by(&script));
+        lead.hook("SessionStart");
+        lead
+    };
+    start().stand_in.sh("tala send --to dba@. question").ok();
+    api.tala("send --as dba --reply-to 1 answer").ok();
+    assert!(start().hook("UserPromptSubmit").contains("| answer"));
+}
+
+#[test]
+fn a_window_with_no_prompt_yet_misses_nothing_that_a_closed_one_has_read() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let [mut first, mut second] = [(); 2].map(|()| api.hooked("codex"));
+    api.tala("send --as ann freeze").ok();
+    assert!(first.hook("UserPromptSubmit").contains("| freeze"));
+    drop(first);
+    assert!(second.hook("UserPromptSubmit").contains("| freeze"));
+}
+
+#[test]
+fn an_unconnected_agent_keeps_the_number_that_it_has_asked_under() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let [first, mut second] = [(); 2].map(|()| api.stand_in("claude --agent dba"));
+    assert_eq!(
+        second.sh("tala send --json question").json()["sender"],
+        "dba-2"
+    );
+    drop(first);
+    api.tala("send --reply-to 1 answer").ok();
+    assert!(
+        second
+            .sh("tala wait --timeout 0")
+            .clean()
+            .contains("\nanswer\n")
+    );
+}
+
+#[test]
 fn the_printed_reply_answers_its_question_after_a_move_to_a_worktree() {
     let world = World::new();
     let api = world.repository("api", true);

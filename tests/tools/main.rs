@@ -123,6 +123,45 @@ fn claude_asks_codex_in_another_worktree() {
     );
 }
 
+#[test]
+fn claude_asks_opencode_where_nobody_has_run_init() {
+    let rig = Rig::new();
+    rig.api.git("rm -qr .tala");
+    rig.api.git("commit -q -m no-config");
+    let shop = rig.world.checkout("shop");
+    let opencode = rig.open("opencode", &shop, "opencode");
+    opencode.say("hello");
+    rig.wait_for_state("opencode@shop", "idle", "now");
+    let claude = begin(&rig, "claude", "claude@api", "now");
+    claude.say("RUN(tala send --to opencode@shop --wait 'ANSWER which port')END");
+    let answer = rig.hear("(opencode@shop to claude@api, reply to #1)");
+    assert!(answer.contains("re: which port"));
+    for checkout in [&rig.api, &shop] {
+        assert_eq!(checkout.sh("git status --porcelain --ignored").clean(), "");
+    }
+}
+
+#[test]
+fn a_resumed_claude_gets_its_answer_and_its_successor_does_not() {
+    const SESSION: &str = "7b0e4f7e-52c1-4f0b-9a55-0c6d1a3e9b42";
+    let rig = Rig::new();
+    let asker = begin(
+        &rig,
+        &format!("claude --session-id {SESSION}"),
+        "claude@api",
+        "now",
+    );
+    asker.say("RUN(tala send --to web drop-it?)END");
+    rig.hear("sent #1 to session claude");
+    leaves_nothing_behind(&rig, asker);
+    rig.tala("send --reply-to 1 yes-drop-it").warns("has ended");
+
+    let _successor = begin(&rig, "claude", "claude@api", "now");
+    assert_eq!(rig.row("claude@api")["unread"], 0);
+    let _resumed = rig.open("resumed", &rig.api, &format!("claude --resume {SESSION}"));
+    assert!(rig.hear("| yes-drop-it").contains("You are claude-2@api,"));
+}
+
 /// Two windows of one tool, each with its command and its address.
 fn windows_keep_apart(windows: [(&str, &str); 2]) {
     let rig = Rig::new();
@@ -205,7 +244,7 @@ fn claude_in_its_own_worktree_shows_its_state_with_no_hook() {
 #[test]
 fn codex_shows_its_state_outside_any_project() {
     let rig = Rig::new();
-    rig.api.sh("rm -r .tala").ok();
+    rig.api.sh("rm -r .tala .git").ok();
     let window = rig.open("codex", &rig.api, "codex");
     window.say("hello");
     rig.until("it is idle", || {

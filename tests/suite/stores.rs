@@ -1,0 +1,198 @@
+//! Where state lives: in the git directory, through all that happens to a checkout.
+
+use serde_json::{Value, json};
+
+use crate::addresses::unread;
+use crate::fixture::*;
+use crate::hooks::started_claude;
+
+fn history(project: &Folder) -> Value {
+    each(&project.json("history"), "content")
+}
+
+fn stores(repository: &Folder) -> usize {
+    repository.sh("ls .git/tala/stores").clean().lines().count()
+}
+
+#[test]
+fn messages_survive_cleans_stashes_and_switches_and_need_no_home() {
+    let world = World::new();
+    let api = world.repository("api", false);
+    api.git("branch before-tala");
+    api.git("add .tala");
+    api.git("commit -q -m config");
+    api.tala("send first").ok();
+    assert_eq!(api.sh("git status --porcelain").clean(), "");
+    assert_eq!(
+        api.read(".tala/state/token"),
+        api.read(".git/tala/stores/main/token")
+    );
+    for upheaval in [
+        "clean -qfdx",
+        "stash -q -a",
+        "switch -q before-tala",
+        "clean -qfdx",
+    ] {
+        api.git(upheaval);
+        api.home().sh("rm -rf .local").ok();
+        assert_eq!(history(&api), json!(["first"]), "{upheaval}");
+    }
+    assert_eq!(api.json("send second")["id"], 2);
+    api.git("clone -q . ../clone");
+    assert_eq!(history(&world.folder("clone")), json!([]));
+}
+
+#[test]
+fn a_link_that_came_with_a_clone_is_never_followed() {
+    let world = World::new();
+    let victim = world.project("victim");
+    victim.sh("tala send private && tala stop").ok();
+    let journal = victim.read(".tala/state/journal");
+    for project in [world.repository("api", true), world.project("web")] {
+        project.link(".tala/state", victim.path.join(".tala/state"));
+        assert_eq!(project.tala("status --json").json()["unread"], 0);
+        let sent = project.tala("send hi --json");
+        assert!(sent.err.contains("symbolic link") || sent.json()["id"] == 1);
+    }
+    assert_eq!(victim.read(".tala/state/journal"), journal);
+}
+
+#[test]
+fn a_worktree_keeps_its_store_when_moved_and_its_successor_gets_a_new_one() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    world.worktree(&api, "../fix", "b").tala("send first").ok();
+    api.git("worktree move ../fix ../moved");
+    let moved = world.folder("moved");
+    assert_eq!(history(&moved), json!(["first"]));
+    moved.sh("tala stop && cp -r . ../copy").ok();
+    assert_eq!(history(&world.folder("copy")), json!([]));
+    api.git("worktree remove ../moved");
+    assert_eq!(history(&world.worktree(&api, "../fix", "c")), json!([]));
+}
+
+#[test]
+fn a_project_in_a_subfolder_keeps_its_store_through_a_rename() {
+    let world = World::new();
+    let mono = world.checkout("mono");
+    let [one, two] = ["mono/one", "mono/two"].map(|path| world.project(path));
+    one.sh("tala send first && tala stop").ok();
+    two.tala("send other").ok();
+    mono.sh("mv one uno").ok();
+    let renamed = world.folder("mono/uno");
+    assert_eq!(history(&renamed), json!(["first"]));
+    assert_eq!(renamed.json("send second")["id"], 2);
+    assert_eq!(stores(&mono), 2);
+}
+
+#[test]
+fn a_project_that_becomes_a_repository_keeps_its_messages_and_its_agents() {
+    let world = World::new();
+    let api = world.project("api");
+    let agents = [(); 2].map(|()| started_claude(&api, "claude"));
+    let [first, mut second] = agents;
+    api.tala("send --to claude-2@. before").ok();
+    drop(first);
+    api.git("init -q");
+    api.tala("send --to claude-2@. after").ok();
+    let text = second.hook("PostToolUse");
+    assert!(
+        text.contains("| before") && text.contains("| after"),
+        "{text}"
+    );
+    assert!(api.path.join(".tala/state").is_symlink());
+}
+
+#[test]
+fn a_removed_checkouts_store_goes_after_thirty_days_with_no_unread_answer() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    for name in ["owed", "done"] {
+        let worktree = world.worktree(&api, &format!("../{name}"), name);
+        api.tala(&format!("send --to api:{name} --as {name} question"))
+            .ok();
+        worktree
+            .sh("tala send --reply-to 1 answer && tala stop")
+            .ok();
+        api.git(&format!("worktree remove ../{name}"));
+    }
+    assert_eq!(unread(&api, "--as done"), json!(["answer"]));
+    let after_days = |days: u32| {
+        api.tala("stop --all").ok();
+        api.sh(&format!(
+            "touch -c -d '{days} days ago' .git/tala/stores/*/gone"
+        ))
+        .ok();
+        // A daemon sweeps once it has started, and finishes that before it stops.
+        api.sh("tala start && tala stop").ok();
+        stores(&api)
+    };
+    assert_eq!([0, 29, 31].map(after_days), [3, 3, 2]);
+    assert_eq!(unread(&api, "--as owed"), json!(["answer"]));
+    assert_eq!(after_days(31), 1);
+    assert_eq!(unread(&api, "--as owed"), json!([]));
+}
+
+#[test]
+fn a_question_to_a_worktree_that_goes_takes_its_answer() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, "../fix", "b");
+    let asking = api
+        .command("send --to api:fix --wait --json question")
+        .begin();
+    let question = fix.json("wait")[0]["ref"].take();
+    signal(asking.child.id(), "STOP");
+    fix.tala("stop").ok();
+    api.git("worktree remove ../fix");
+    let successor = world.worktree(&api, "../fix", "c");
+    successor.tala("send other").ok();
+    successor
+        .tala(&format!(
+            "send --reply-to {} answer",
+            question.as_str().unwrap()
+        ))
+        .ok();
+    signal(asking.child.id(), "CONT");
+    assert_eq!(asking.finish().ok().json()["content"], "answer");
+}
+
+#[test]
+fn a_ref_names_one_message_from_anywhere_for_good() {
+    let world = World::new();
+    let api = world.repository("x/y/api", true);
+    let web = world.project("web");
+    let outside = world.folder("outside");
+    let sent = api.json("send question --as ann");
+    let reference = sent["ref"].as_str().unwrap();
+    assert!(reference.starts_with("1-"));
+    assert_eq!(api.get("/api/messages/1")["ref"], reference);
+    web.tala("send other").ok();
+    api.sh("tala stop && mv ../api ../moved").ok();
+    let api = world.folder("x/y/moved");
+    api.tala("start").ok();
+
+    let show = format!("history --message {reference}");
+    assert_eq!(outside.json(&show)[0]["content"], "question");
+    web.tala(&format!("send --reply-to {reference} --to . answer"))
+        .fails(2, "held by api");
+    web.tala(&format!("send --reply-to {reference} answer"))
+        .ok();
+    assert_eq!(unread(&api, "--as ann"), json!(["answer"]));
+    web.tala(&format!("prune --message {reference} --message 1"))
+        .fails(2, "held by api");
+    assert_eq!(
+        web.json(&format!("prune --message {reference}"))["messages"],
+        1
+    );
+    web.tala(&show).fails(1, "none with this id");
+
+    api.sh("tala stop && rm .tala/state/journal && tala send deploy?")
+        .ok();
+    for line in [&show, &format!("send --reply-to {reference} yes")] {
+        api.tala(line).fails(1, "another message has its id");
+    }
+    web.tala("history --message 1-0000000000")
+        .fails(1, "no store");
+    web.tala("history --message 1-x").fails(2, "nor its ref");
+}
