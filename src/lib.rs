@@ -10,42 +10,49 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`cli`] | The commands and their flags. Only it prints or picks an exit code. |
-//! | `connect` | Writes the tools' settings, and handles their hooks. |
-//! | `mail` | Sends and receives as one agent. |
+//! | `connect` | Writes the tools' settings. |
+//! | `hook` | What those settings run: a state machine, and the waiter. |
+//! | `overview` | Agents and projects with their addresses and unread counts. |
+//! | `mail` | Sends, asks and gathers as one agent, and has its one inbox. |
+//! | `address` | What an address means, by one list of rules, and which to print. |
 //! | `daemon` | The gate, the routes, the live registry and the lifecycle. Only it uses tiny_http. |
-//! | `discover` | Walks the neighbours, probes them, resolves addresses, and ranks for `find`. |
+//! | `discover` | Walks the neighbours, probes them, and ranks for `find`. |
 //! | `health` | Joins spec, process and activity. |
 //! | `client` | Calls a daemon, and starts it on demand. Only it uses ureq. |
 //! | `api` | What those two ends agree on. |
 //! | [`registry`] | Parses, indexes and validates specs, and compares scans. |
-//! | `session` | The store of conversations, its journal and the index of that. |
-//! | `agent` | The process table, and the agents in it. |
+//! | `session` | Sessions and messages, their journal, and the rule of what is unread. |
+//! | `agent` | The process table, the record of each agent, and who is speaking. |
 //! | `tools` | Each coding tool as data: processes, state files, hooks and specs. |
-//! | `project` | The files in `.tala`, and those of git. |
+//! | `project` | A checkout, its config, its store, and git's files. |
 //! | `versioned` | JSON files with a format version. |
 //! | `os` | Bounded files, deadlines, threads, and all unsafe code. |
 //! | `error`, `hash`, `keyword`, `text`, `time` | Leaves, named for what they do. |
+//!
+//! Two ideas explain most of it. The repository keeps the messages, in a store for each checkout,
+//! which may vanish at any time. And a connected agent is a conversation, whose name is a label
+//! that a stranger may get next.
 //!
 //! # A discover
 //!
 //! `discover` lists the folders, reads each `config.json` and `daemon.json` through `project`, and
 //! asks each distinct address for `/api/agents`, on a pool that grows only while probes are stuck.
-//! With `--all` it adds the worktrees that git's files name, and the projects in which `agent`
-//! finds an agent. With a spec filter it also reads each project's `registry`.
+//! With `--all` it adds the worktrees that git's files name, and the projects that have a store or
+//! an agent. With a spec filter it also reads each project's `registry`.
 //!
 //! # A send
 //!
-//! `mail` has `discover` resolve the address, and gives the message an idempotency key.
-//! `client` reads `daemon.json`, starts a daemon unless a live one has that file locked, connects,
-//! checks the lock again, and sends the token. In the `daemon`, the gate hands the request to
-//! tiny_http, and a route calls the `session` store. That syncs the journal, updates its index and
-//! wakes the waiters. If the connection breaks, `client` repeats it all with the same key.
+//! `mail` has `address` resolve the address, and gives the message an idempotency key. `client`
+//! reads `daemon.json`, starts a daemon unless a live one has that file locked, connects, checks
+//! the lock again, and sends the token. In the `daemon`, the gate hands the request to tiny_http,
+//! and a route calls `session`. That syncs the journal, updates its index and wakes the waiters. If
+//! the connection breaks, `client` repeats it all with the same key.
 //!
 //! # A hook
 //!
-//! `connect` finds the agent's registration in its project. If the journals look as they did when
-//! it last had nothing, that is all. Otherwise `mail` fetches its unread messages, `connect`
-//! writes them for the tool, and only then are they marked read.
+//! `hook` finds the record of its conversation. If the agent's store looks as it did when it last
+//! had nothing, that is all. Otherwise `mail` fetches its unread messages, `hook` writes them for
+//! the tool, and only then are they marked read.
 
 #![warn(missing_docs)]
 

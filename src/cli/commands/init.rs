@@ -10,7 +10,7 @@ use crate::project::Project;
 
 pub static INIT: Command = Command {
     name: "init",
-    summary: "Make the working directory a project",
+    summary: "Give the working directory a name and a config",
     page: "tala-init",
     json: true,
     handler: &Handler::<Option<Name>> {

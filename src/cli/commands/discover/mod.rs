@@ -21,7 +21,7 @@ const NOTHING_FOUND: &str = "No other tala projects discovered in parent directo
 
 static ALL: Flag = Flag::new(
     "all",
-    "Add worktrees, nested projects, and all where something runs.",
+    "Also list worktrees, nested projects, and projects in use anywhere.",
 )
 .short('a');
 static CHANGES: Flag = Flag::new(
