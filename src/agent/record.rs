@@ -221,6 +221,15 @@ impl Record {
         here.map(|seat| seat.name.as_str())
     }
 
+    /// Adds the seats of an `earlier` record of the same agent to its former ones.
+    pub(super) fn inherit_seats(&mut self, earlier: &Self) {
+        for seat in earlier.former_seats.iter().chain([&earlier.seat]) {
+            if *seat != self.seat && !self.former_seats.contains(seat) {
+                self.former_seats.push(seat.clone());
+            }
+        }
+    }
+
     pub fn waiter_path(&self) -> PathBuf {
         self.path.with_extension("waiter")
     }

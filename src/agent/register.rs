@@ -35,6 +35,38 @@ pub struct Conversation<'a> {
     pub is_compacted: bool,
 }
 
+impl Conversation<'_> {
+    /// Whether it is the one that its process showed `before`.
+    fn continues(&self, before: &Connection) -> bool {
+        before.session == self.session || self.is_compacted
+    }
+
+    /// Its connection through `process`, whose tool is `tool` and had the connection `before`.
+    fn connection(
+        &self,
+        process: &Process,
+        tool: Owner,
+        before: Option<&Connection>,
+    ) -> Connection {
+        let continued = before.filter(|before| self.continues(before));
+        let new_id = conversation_id(self.tool, self.session);
+        Connection {
+            tool: self.tool.into(),
+            process: tool,
+            is_shared: process.is_shared,
+            session: self.session.into(),
+            conversation: continued.map_or(new_id, |before| before.conversation),
+            started_at: match before {
+                Some(before) => before.started_at,
+                None if process.is_shared => Timestamp::now(),
+                None => procfs::exact_start(process.started_at),
+            },
+            turn: continued.map_or(Turn::new(Timestamp::now()), |before| before.turn),
+            quiet: None,
+        }
+    }
+}
+
 /// The right to give names in one checkout.
 pub struct Register<'a> {
     store: &'a Store,
@@ -126,7 +158,7 @@ impl<'a> Register<'a> {
         let own = replaced.first();
         let before = own.and_then(|own| own.connection.as_ref());
         let before = before.filter(|before| before.process == tool);
-        let goes_on = before.is_some_and(|it| it.session == now.session || now.is_compacted);
+        let goes_on = before.is_some_and(|before| now.continues(before));
         if before.is_some() && !goes_on && !now.is_prompted {
             return Ok(None);
         }
@@ -140,37 +172,21 @@ impl<'a> Register<'a> {
         let mut record = self.new_record(run.map_or(&tool, |run| &run.owner).clone(), name)?;
         record.spec.clone_from(&process.agent);
         record.is_run = run.is_some() || process.record.as_ref().is_some_and(|it| it.is_run);
-        let owed = own
-            .filter(|_| goes_on || record.is_run)
-            .into_iter()
-            .chain(&resumed);
-        for seat in owed.flat_map(|it| it.former_seats.iter().chain([&it.seat])) {
-            if *seat != record.seat && !record.former_seats.contains(seat) {
-                record.former_seats.push(seat.clone());
-            }
+        if let Some(own) = own
+            && (goes_on || record.is_run)
+        {
+            record.inherit_seats(own);
         }
-
-        let has_moved = own.is_some() && stays.is_none();
-        let mut connection = Connection {
-            tool: now.tool.into(),
-            process: tool,
-            is_shared: process.is_shared,
-            session: now.session.into(),
-            conversation: conversation_id(now.tool, now.session),
-            started_at: match before {
-                Some(before) if !has_moved => before.started_at,
-                None if !process.is_shared => procfs::exact_start(process.started_at),
-                _ => Timestamp::now(),
-            },
-            turn: Turn::new(Timestamp::now()),
-            quiet: None,
-        };
-        if let Some(before) = before.filter(|_| goes_on) {
-            connection.conversation = before.conversation;
-            connection.turn = before.turn;
-            connection.turn.is_introduced &= !has_moved;
-        } else if let Some(last) = resumed.and_then(|resumed| resumed.connection) {
-            connection.conversation = last.conversation;
+        let mut connection = now.connection(process, tool, before);
+        if own.is_some() && stays.is_none() {
+            connection.started_at = Timestamp::now();
+            connection.turn.is_introduced = false;
+        }
+        if let Some(resumed) = resumed {
+            record.inherit_seats(&resumed);
+            if !goes_on && let Some(last) = resumed.connection {
+                connection.conversation = last.conversation;
+            }
         }
         record.connection = Some(connection);
         self.add(record, replaced).map(Some)

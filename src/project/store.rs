@@ -291,13 +291,27 @@ impl Store {
         }
     }
 
+    /// A project in a subfolder is not gone while another branch is checked out. Nor is a checkout
+    /// that git still knows, which may have been moved by hand or be on a disk that is not mounted.
+    fn is_gone(&self) -> bool {
+        let project = Project {
+            root: self.root.clone(),
+        };
+        if project.root.is_dir() && project.store() == *self {
+            return false;
+        }
+        let has_this_name = |git_dir: PathBuf| {
+            fs::read(git_dir.join(NAME_FILE)).is_ok_and(|name| name == self.name().as_bytes())
+        };
+        let mut git_dirs = files::children(&self.repository.path().join("worktrees"));
+        self.name() != "main" && !git_dirs.any(has_this_name)
+    }
+
     /// Whether its checkout has been gone for [`super::GRACE`], counted from the first time that
     /// this was asked after it went.
     pub fn count_absence(&self) -> Result<bool> {
         let mark = self.file(StateFile::Gone);
-        // A project in a subfolder is not gone while another branch is checked out.
-        let root = self.root.clone();
-        if root.is_dir() && (Project { root }).store() == *self {
+        if !self.is_gone() {
             let _ = fs::remove_file(mark);
             return Ok(false);
         }

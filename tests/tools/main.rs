@@ -153,7 +153,8 @@ fn a_resumed_claude_gets_its_answer_and_its_successor_does_not() {
     );
     asker.say("RUN(tala send --to web drop-it?)END");
     rig.hear("sent #1 to session claude");
-    leaves_nothing_behind(&rig, asker);
+    asker.close();
+    rig.until("it has ended", || rig.row("claude@api").is_null());
     rig.tala("send --reply-to 1 yes-drop-it").warns("has ended");
 
     let _successor = begin(&rig, "claude", "claude@api", "now");
