@@ -87,6 +87,12 @@ impl Error {
         Self::new(Code::Usage, message)
     }
 
+    /// The refusal of a `value` for `what` that is none of the `words` that it takes.
+    pub fn not_one_of(what: &str, value: impl fmt::Display, words: &[&str]) -> Self {
+        let words = words.join(", ");
+        Self::usage(format!("{what}: `{value}` is not one of {words}"))
+    }
+
     /// An error about the file at `path`.
     pub fn at(code: Code, path: &Path, why: impl fmt::Display) -> Self {
         Self::new(code, format!("{}: {why}", path.display()))

@@ -6,8 +6,8 @@ use super::docs::mdoc;
 
 /// Every command, and the page in section 1 that describes it.
 pub fn pages() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let commands = TABLE.commands.iter();
-    commands.map(|command| (command.name, command.page))
+    let topics = TABLE.commands.iter().map(|command| command.topic());
+    topics.map(|topic| (topic.name, topic.page))
 }
 
 /// `source`, the mdoc of the page `name`, with its generated parts made anew.

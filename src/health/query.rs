@@ -26,7 +26,7 @@ impl<T: Keyword> Choice<T> {
         match T::from_word(value) {
             Some(word) => Ok(Self(Some(word))),
             None if value.eq_ignore_ascii_case("all") => Ok(Self(None)),
-            None => Err(not_one_of(key, value, &Self::words())),
+            None => Err(Error::not_one_of(key, value, &Self::words())),
         }
     }
 
@@ -51,7 +51,7 @@ impl Query {
             "tool" => self.filter.tools.push(value.into()),
             "dialect" => match Dialect::named(&fold(value)) {
                 Some(dialect) => self.add_dialect(dialect),
-                None => return Err(not_one_of(key, value, &Dialect::names())),
+                None => return Err(Error::not_one_of(key, value, &Dialect::names())),
             },
             "status" => self.filter.statuses.push(word(key, value)?),
             "health" => self.states.push(word(key, value)?),
@@ -91,10 +91,5 @@ impl Query {
 }
 
 fn word<T: Keyword>(key: &str, value: &str) -> Result<T> {
-    T::from_word(&fold(value)).ok_or_else(|| not_one_of(key, value, &T::words()))
-}
-
-fn not_one_of(key: &str, value: &str, words: &[&str]) -> Error {
-    let words = words.join(", ");
-    Error::usage(format!("{key}: `{value}` is not one of {words}"))
+    T::from_word(&fold(value)).ok_or_else(|| Error::not_one_of(key, value, &T::words()))
 }

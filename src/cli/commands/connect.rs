@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Argument, Command, Completion, Count, Flag, Handler, Operand};
+use crate::cli::parse::{Answer, Argument, Command, Completion, Count, Flag, Operand};
 use crate::connect::{self, Action, Found, Outcome};
 use crate::error::{Code, Error, Result};
 use crate::hook::{self, Call};
@@ -23,29 +23,26 @@ static CHECK: Flag = Flag::new(
     "Say what is in place, and exit 1 if something is not.",
 );
 
-pub static CONNECT: Command = Command {
+pub static CONNECT: Command<ConnectOptions> = Command {
     name: "connect",
     summary: "Set up the coding tools, so that their agents get messages",
     page: "tala-connect",
-    json: true,
-    handler: &Handler::<ConnectOptions> {
-        flags: &[
-            (&CHECK, |o| &mut o.check),
-            (&PRINT, |o| &mut o.print),
-            (&PROJECTS_ONLY, |o| &mut o.projects_only),
-            (&UNDO, |o| &mut o.undo),
-        ],
-        operands: &[(
-            Operand::new("TOOL", Count::Any).completes(Completion::Choices(tool_names)),
-            |o| &mut o.tools,
-        )],
-        conflicts: &[[&CHECK, &PRINT], [&CHECK, &UNDO]],
-        run: connect,
-    },
+    flags: &[
+        (&CHECK, |o| &mut o.check),
+        (&PRINT, |o| &mut o.print),
+        (&PROJECTS_ONLY, |o| &mut o.projects_only),
+        (&UNDO, |o| &mut o.undo),
+    ],
+    operands: &[(
+        Operand::new("TOOL", Count::Any).completes(Completion::Choices(tool_names)),
+        |o| &mut o.tools,
+    )],
+    conflicts: &[[&CHECK, &PRINT], [&CHECK, &UNDO]],
+    ..Command::new(connect)
 };
 
 #[derive(Default)]
-struct ConnectOptions {
+pub struct ConnectOptions {
     tools: Vec<&'static Tool>,
     check: bool,
     print: bool,
@@ -59,15 +56,8 @@ fn tool_names() -> Vec<&'static str> {
 
 impl Argument for &'static Tool {
     fn parse(what: &str, value: &OsStr) -> Result<Self> {
-        connect::connectable()
-            .find(|tool| value == tool.name)
-            .ok_or_else(|| {
-                let known = tool_names().join(", ");
-                Error::usage(format!(
-                    "{what}: `{}` is not one of {known}",
-                    value.display()
-                ))
-            })
+        let tool = connect::connectable().find(|tool| value == tool.name);
+        tool.ok_or_else(|| Error::not_one_of(what, value.display(), &tool_names()))
     }
 }
 
@@ -114,11 +104,11 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
     let mut is_complete = true;
     for outcome in &outcomes {
         is_complete &= outcome.found == Found::InPlace && outcome.switched_off_by.is_none();
-        if let Some(key) = outcome.switched_off_by.filter(|_| action != Action::Undo) {
-            console.warn(format_args!(
-                "{}: `{key}` is true, so no hook runs",
-                outcome.path
-            ));
+        if action != Action::Undo
+            && let Some(key) = outcome.switched_off_by
+        {
+            let path = &outcome.path;
+            console.warn(format_args!("{path}: `{key}` is true, so no hook runs"));
         }
     }
     match failure {
@@ -134,8 +124,10 @@ fn print_outcomes(
     dry_run: bool,
     console: &mut Console,
 ) -> Result<()> {
-    let notes = tool.hooks.iter().flat_map(|hooks| hooks.notes);
-    let notes = notes.filter(|_| action == Action::Connect && !dry_run);
+    let notes = match &tool.hooks {
+        Some(hooks) if action == Action::Connect && !dry_run => hooks.notes,
+        _ => &[],
+    };
     if console.json {
         for note in notes {
             console.warn(format_args!("{tool}: {note}"));
@@ -155,15 +147,11 @@ fn print_outcomes(
             (Action::Undo, _, false) => "removed from",
         };
         console.say(format_args!("{tool}: {what} {}", outcome.path))?;
-        for line in outcome
-            .content
-            .lines()
-            .filter(|_| dry_run && outcome.changed)
-        {
-            console.say(format_args!(
-                "{} {line}",
-                if action == Action::Undo { '-' } else { '+' }
-            ))?;
+        if dry_run && outcome.changed {
+            let sign = if action == Action::Undo { '-' } else { '+' };
+            for line in outcome.content.lines() {
+                console.say(format_args!("{sign} {line}"))?;
+            }
         }
     }
     for note in notes {
@@ -181,22 +169,20 @@ static WAKE: Flag = Flag::new(
     "Wait until the agent is idle and has a message, and wake it.",
 );
 
-pub static HOOK: Command = Command {
+pub static HOOK: Command<hook::Options> = Command {
     name: "hook",
     summary: "Handle an event of a connected tool",
     page: "tala-connect",
     json: false,
-    handler: &Handler::<hook::Options> {
-        flags: &[
-            (&EVERYWHERE, |o| &mut o.everywhere),
-            (&WAKE, |o| &mut o.wake),
-        ],
-        operands: &[
-            (Operand::new("TOOL", Count::One), |o| &mut o.tool),
-            (Operand::new("EVENT", Count::One), |o| &mut o.event),
-        ],
-        ..Handler::new(hook)
-    },
+    flags: &[
+        (&EVERYWHERE, |o| &mut o.everywhere),
+        (&WAKE, |o| &mut o.wake),
+    ],
+    operands: &[
+        (Operand::new("TOOL", Count::One), |o| &mut o.tool),
+        (Operand::new("EVENT", Count::One), |o| &mut o.event),
+    ],
+    ..Command::new(hook)
 };
 
 /// The exit status with which a waiter tells its tool to wake the agent.

@@ -4,48 +4,43 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::cwd;
+use super::{current_store, cwd};
 use crate::address::AddressBook;
 use crate::agent;
 use crate::api::Status;
 use crate::cli::output::columns::{Table, cell};
 use crate::cli::output::console::{Console, complain};
-use crate::cli::parse::{Answer, Command, Flag, Handler};
+use crate::cli::parse::{Answer, Command, Flag};
 use crate::client::{Client, PATIENCE};
 use crate::daemon;
 use crate::error::{Code, Error, Result};
 use crate::mail::{Inbox, Messenger};
 use crate::os::{sys, threads};
-use crate::project::{Project, Store};
+use crate::project::Store;
 use crate::session::Agent;
 
-pub static START: Command = Command {
+pub static START: Command<()> = Command {
     name: "start",
     summary: "Start the daemon in the background",
     page: "tala-daemon",
-    json: true,
-    handler: &Handler::new(start),
+    ..Command::new(start)
 };
 
 static ALL: Flag = Flag::new("all", "Stop every daemon of this user.").short('a');
 
-pub static STOP: Command = Command {
+pub static STOP: Command<bool> = Command {
     name: "stop",
     summary: "Stop the daemon",
     page: "tala-daemon",
-    json: true,
-    handler: &Handler::<bool> {
-        flags: &[(&ALL, |all| all)],
-        ..Handler::new(stop)
-    },
+    flags: &[(&ALL, |all| all)],
+    ..Command::new(stop)
 };
 
-pub static STATUS: Command = Command {
+pub static STATUS: Command<()> = Command {
     name: "status",
     summary: "Report on the daemon and its agents",
     page: "tala-daemon",
-    json: true,
-    handler: &Handler::new(status),
+    ..Command::new(status)
 };
 
 static DETACHED: Flag = Flag::new(
@@ -54,15 +49,12 @@ static DETACHED: Flag = Flag::new(
 )
 .more("This is how other commands start the daemon.");
 
-pub static DAEMON: Command = Command {
+pub static DAEMON: Command<bool> = Command {
     name: "daemon",
     summary: "Run the daemon in the foreground",
     page: "tala-daemon",
-    json: true,
-    handler: &Handler::<bool> {
-        flags: &[(&DETACHED, |detached| detached)],
-        ..Handler::new(serve)
-    },
+    flags: &[(&DETACHED, |detached| detached)],
+    ..Command::new(serve)
 };
 
 /// The JSON of all three reports. Its keys are those of `discover` and of `/api/status`.
@@ -76,10 +68,6 @@ struct Report {
     agents: Vec<Agent>,
     /// Null where the journal cannot be read.
     unread: Option<usize>,
-}
-
-fn client() -> Result<Client> {
-    Ok(Client::new(Project::require(&cwd()?)?.store(), PATIENCE))
 }
 
 impl Report {
@@ -115,7 +103,7 @@ fn unread(store: &Store) -> Result<usize> {
 }
 
 fn start((): (), console: &mut Console) -> Result<Answer> {
-    let client = client()?;
+    let client = Client::new(current_store()?, PATIENCE);
     let state = if client.start()? {
         "started"
     } else {
@@ -153,7 +141,7 @@ fn stop(all: bool, console: &mut Console) -> Result<Answer> {
     if all {
         return stop_all(console);
     }
-    let client = client()?;
+    let client = Client::new(current_store()?, PATIENCE);
     let state = if client.stop()? {
         "stopped"
     } else {
@@ -164,7 +152,7 @@ fn stop(all: bool, console: &mut Console) -> Result<Answer> {
 }
 
 fn status((): (), console: &mut Console) -> Result<Answer> {
-    let client = client()?;
+    let client = Client::new(current_store()?, PATIENCE);
     let report = match client.status() {
         Err(error) if error.code == Code::Unreachable => {
             console.warn(error);
@@ -175,14 +163,8 @@ fn status((): (), console: &mut Console) -> Result<Answer> {
         }
         found => Report::new(&client.store, found?, console),
     };
-    report.print(
-        if report.daemon_running {
-            "running"
-        } else {
-            "stopped"
-        },
-        console,
-    )?;
+    let is_running = report.daemon_running;
+    report.print(if is_running { "running" } else { "stopped" }, console)?;
     if !console.json && !report.agents.is_empty() {
         let mut table = Table::new(&["AGENT", ">MESSAGES", "LAST SEEN"]);
         for agent in &report.agents {
@@ -194,7 +176,7 @@ fn status((): (), console: &mut Console) -> Result<Answer> {
         }
         table.print(console)?;
     }
-    Ok(report.daemon_running.into())
+    Ok(is_running.into())
 }
 
 fn serve(detached: bool, console: &mut Console) -> Result<Answer> {
@@ -205,15 +187,14 @@ fn serve(detached: bool, console: &mut Console) -> Result<Answer> {
     };
     let ready = || {
         if detached {
-            sys::release_stderr().map_err(|error| Error::io("/dev/null", &error))
-        } else {
-            Ok(())
+            sys::release_stderr().map_err(|error| Error::io("/dev/null", &error))?;
         }
+        Ok(())
     };
     // The daemon of a checkout that is gone is started in its store.
     let store = match Store::at(&cwd()?) {
         Some(store) => store,
-        None => Project::require(&cwd()?)?.store(),
+        None => current_store()?,
     };
     daemon::run(store, echo, ready)?;
     Ok(Answer::Yes)

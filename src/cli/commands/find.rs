@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::cwd;
-use super::registry::prose_table;
+use super::{cwd, real_paths};
 use crate::address::AddressBook;
-use crate::cli::output::columns::{cell, one_line, styled};
+use crate::cli::output::columns::{Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Operand};
+use crate::cli::parse::{Answer, Command, Count, Flag, Operand};
 use crate::discover::find::{self, Row};
 use crate::discover::{REACH, Scope};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::health::Choice;
 use crate::registry::Task;
 use crate::text::plural;
@@ -28,25 +27,22 @@ static ROOT: Flag = Flag::new("root", "Only the projects at DIR and below it.")
     .takes_folder()
     .more("It may be repeated. Their worktrees count too, and your own specs do not.");
 
-pub static FIND: Command = Command {
+pub static FIND: Command<Options> = Command {
     name: "find",
     summary: "Find the agents and skills that fit a task, best first",
     page: "tala-find",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&KIND, |o| &mut o.kind),
-            (&LIMIT, |o| &mut o.limit),
-            (&ROOT, |o| &mut o.roots),
-            (&RUNNING, |o| &mut o.running),
-        ],
-        operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| &mut o.words)],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&KIND, |o| &mut o.kind),
+        (&LIMIT, |o| &mut o.limit),
+        (&ROOT, |o| &mut o.roots),
+        (&RUNNING, |o| &mut o.running),
+    ],
+    operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| &mut o.words)],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     words: Vec<String>,
     kind: Option<Choice<Kind>>,
     limit: Option<usize>,
@@ -100,15 +96,14 @@ fn scope(roots: &[PathBuf]) -> Result<Scope> {
             with_self: true,
         });
     }
-    let real = |root: &PathBuf| root.canonicalize().at(root);
     Ok(Scope::Below {
-        roots: roots.iter().map(real).collect::<Result<_>>()?,
+        roots: real_paths(roots)?,
         depth: REACH,
     })
 }
 
 fn print(rows: &[Row], console: &mut Console) -> Result<()> {
-    let mut table = prose_table(&["ID", "KIND", "STATE", "ADDRESS", "DESCRIPTION"], console);
+    let mut table = Table::with_prose(&["ID", "KIND", "STATE", "ADDRESS", "DESCRIPTION"], console);
     for row in rows {
         let state = match row.state {
             None => cell("-"),
@@ -119,7 +114,7 @@ fn print(rows: &[Row], console: &mut Console) -> Result<()> {
             cell(&row.id),
             cell(row.kind),
             state,
-            cell(row.address.as_deref().unwrap_or("-")),
+            or_dash(row.address.as_ref()),
             cell(one_line(row.description.as_deref().unwrap_or_default())),
         ]);
     }

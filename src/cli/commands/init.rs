@@ -4,19 +4,16 @@ use serde_json::json;
 
 use super::cwd;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Handler, Name, Operand};
+use crate::cli::parse::{Answer, Command, Count, Name, Operand};
 use crate::error::{Code, Error, Result};
 use crate::project::Project;
 
-pub static INIT: Command = Command {
+pub static INIT: Command<Option<Name>> = Command {
     name: "init",
     summary: "Give the working directory a name and a config",
     page: "tala-init",
-    json: true,
-    handler: &Handler::<Option<Name>> {
-        operands: &[(Operand::new("NAME", Count::AtMostOne), |name| name)],
-        ..Handler::new(init)
-    },
+    operands: &[(Operand::new("NAME", Count::AtMostOne), |name| name)],
+    ..Command::new(init)
 };
 
 fn init(chosen: Option<Name>, console: &mut Console) -> Result<Answer> {

@@ -16,16 +16,15 @@ mod transcript;
 mod wait;
 
 use std::env;
-use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::docs::shells;
 use super::output::console::Console;
-use super::parse::{Answer, Argument, Command, Completion, Count, Group, Handler, Operand, Table};
+use super::parse::{Answer, Command, Completion, Count, Operand, Table, Topic};
 use crate::address::AddressBook;
 use crate::client::peek;
-use crate::error::{Error, Result};
-use crate::project::Project;
+use crate::error::{AtPath, Error, Result};
+use crate::project::{Project, Store};
 
 pub static TABLE: Table = Table {
     commands: &[
@@ -58,7 +57,7 @@ pub static TABLE: Table = Table {
         &daemon::DAEMON,
         &COMPLETIONS,
     ],
-    group: Group {
+    group: Topic {
         name: "registry",
         summary: "Index, search, graph and check agent specs",
         page: "tala-registry",
@@ -66,74 +65,58 @@ pub static TABLE: Table = Table {
 };
 
 /// This command prints the table itself, so it is defined beside it.
-static COMPLETIONS: Command = Command {
+static COMPLETIONS: Command<String> = Command {
     name: "completions",
     summary: "Print completions for bash, zsh or fish",
     page: "tala",
     json: false,
-    handler: &Handler::<CompletionsOf> {
-        operands: &[(
-            Operand::new("SHELL", Count::One)
-                .completes(Completion::Choices(|| vec!["bash", "zsh", "fish"])),
-            |options| options,
-        )],
-        ..Handler::new(completions)
-    },
+    operands: &[(
+        Operand::new("SHELL", Count::One)
+            .completes(Completion::Choices(|| vec!["bash", "zsh", "fish"])),
+        |shell| shell,
+    )],
+    ..Command::new(completions)
 };
 
-#[derive(Default)]
-enum CompletionsOf {
-    #[default]
-    Bash,
-    Zsh,
-    Fish,
-    /// The scripts ask for these two as they run, as `LIST=ADDRESS`, with any `--to` typed so far.
-    Addresses,
-    Sessions(Option<String>),
+fn completions(word: String, console: &mut Console) -> Result<Answer> {
+    let script = match word.as_str() {
+        "bash" => shells::bash(&TABLE),
+        "zsh" => shells::zsh(&TABLE),
+        "fish" => shells::fish(&TABLE),
+        _ => return print_listed(&word, console),
+    };
+    console.text(&script)?;
+    Ok(Answer::Yes)
 }
 
-impl Argument for CompletionsOf {
-    fn parse(what: &str, value: &OsStr) -> Result<Self> {
-        let word = String::parse(what, value)?;
-        let (list, address) = word.split_once('=').unwrap_or((&word, ""));
-        match word.as_str() {
-            "bash" => Ok(Self::Bash),
-            "zsh" => Ok(Self::Zsh),
-            "fish" => Ok(Self::Fish),
-            _ if list == "addresses" => Ok(Self::Addresses),
-            _ if list == "sessions" => {
-                let address = (!address.is_empty()).then(|| address.into());
-                Ok(Self::Sessions(address))
-            }
-            other => {
-                let why = format!("completions: `{other}` is not bash, zsh or fish");
-                Err(Error::usage(why))
-            }
-        }
-    }
-}
-
-fn completions(wanted: CompletionsOf, console: &mut Console) -> Result<Answer> {
-    let words = match wanted {
-        CompletionsOf::Bash => return script(&shells::bash(&TABLE), console),
-        CompletionsOf::Zsh => return script(&shells::zsh(&TABLE), console),
-        CompletionsOf::Fish => return script(&shells::fish(&TABLE), console),
-        CompletionsOf::Addresses => AddressBook::new(&cwd()?).addresses()?,
-        CompletionsOf::Sessions(None) => peek::session_names(&Project::require(&cwd()?)?.store())?,
-        CompletionsOf::Sessions(Some(address)) => {
+/// The scripts ask for these lists as they run, as `LIST=ADDRESS`, with any `--to` typed so far.
+fn print_listed(word: &str, console: &mut Console) -> Result<Answer> {
+    let listed = match word.split_once('=').unwrap_or((word, "")) {
+        ("addresses", _) => AddressBook::new(&cwd()?).addresses()?,
+        ("sessions", "") => peek::session_names(&current_store()?)?,
+        ("sessions", address) => {
             let recipient = AddressBook::new(&cwd()?).resolve(address.as_ref())?;
             peek::session_names(&recipient.project.store())?
         }
+        _ => {
+            let why = format!("completions: `{word}` is not bash, zsh or fish");
+            return Err(Error::usage(why));
+        }
     };
-    for word in words {
-        console.say(word)?;
+    for line in listed {
+        console.say(line)?;
     }
     Ok(Answer::Yes)
 }
 
-fn script(text: &str, console: &mut Console) -> Result<Answer> {
-    console.text(text)?;
-    Ok(Answer::Yes)
+/// The store of the project that the working directory is in.
+fn current_store() -> Result<Store> {
+    Ok(Project::require(&cwd()?)?.store())
+}
+
+fn real_paths(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let real = |path: &PathBuf| path.canonicalize().at(path);
+    paths.iter().map(real).collect()
 }
 
 /// The working directory, as a real path.

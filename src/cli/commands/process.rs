@@ -6,37 +6,34 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::time::Duration;
 
-use super::cwd;
+use super::{current_store, cwd};
 use crate::address::AddressBook;
 use crate::agent::{self, Process, Register};
-use crate::cli::output::columns::{Cell, Table, cell, styled};
+use crate::cli::output::columns::{Table, cell, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{self, Answer, Argument, Command, Count, Flag, Handler, Name, Operand};
+use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Name, Operand};
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
 use crate::overview::{AgentFilter, AgentRow, Tally};
-use crate::project::Project;
 use crate::time::Timestamp;
 use crate::tools::state::State;
 
-pub static RUN: Command = Command {
+pub static RUN: Command<RunOptions> = Command {
     name: "run",
     summary: "Run a command as an agent",
     page: "tala-run",
     json: false,
-    handler: &Handler::<RunOptions> {
-        operands: &[
-            (Operand::new("ID", Count::One), |o| &mut o.agent),
-            (Operand::new("COMMAND", Count::CommandLine), |o| {
-                &mut o.command
-            }),
-        ],
-        ..Handler::new(run)
-    },
+    operands: &[
+        (Operand::new("ID", Count::One), |o| &mut o.agent),
+        (Operand::new("COMMAND", Count::CommandLine), |o| {
+            &mut o.command
+        }),
+    ],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct RunOptions {
+pub struct RunOptions {
     agent: Name,
     command: Vec<OsString>,
 }
@@ -45,7 +42,7 @@ struct RunOptions {
 fn run(options: RunOptions, console: &mut Console) -> Result<Answer> {
     let Name(spec) = options.agent;
     let program = &options.command[0];
-    let store = Project::require(&cwd()?)?.store();
+    let store = current_store()?;
     let name = Register::open(&store, &agent::scan(Some(&store))?.agents)?.run(&spec)?;
     if name != spec {
         console.warn(format_args!(
@@ -57,11 +54,8 @@ fn run(options: RunOptions, console: &mut Console) -> Result<Answer> {
         .env("TALA_AGENT", name)
         .exec();
     console.fail(&Error::io(program.display(), &error));
-    Ok(Answer::Status(if error.kind() == ErrorKind::NotFound {
-        127
-    } else {
-        126
-    }))
+    let is_missing = error.kind() == ErrorKind::NotFound;
+    Ok(Answer::Status(if is_missing { 127 } else { 126 }))
 }
 
 static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
@@ -78,24 +72,21 @@ static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.
      It prints nothing if all three are zero.",
 );
 
-pub static PS: Command = Command {
+pub static PS: Command<PsOptions> = Command {
     name: "ps",
     summary: "List the running agents, and what they are doing",
     page: "tala-ps",
-    json: true,
-    handler: &Handler::<PsOptions> {
-        flags: &[
-            (&ALL, |o| &mut o.all),
-            (&FOR, |o| &mut o.at_least),
-            (&SHORT, |o| &mut o.short),
-            (&STATE, |o| &mut o.states),
-        ],
-        ..Handler::new(ps)
-    },
+    flags: &[
+        (&ALL, |o| &mut o.all),
+        (&FOR, |o| &mut o.at_least),
+        (&SHORT, |o| &mut o.short),
+        (&STATE, |o| &mut o.states),
+    ],
+    ..Command::new(ps)
 };
 
 #[derive(Default)]
-struct PsOptions {
+pub struct PsOptions {
     all: bool,
     at_least: Option<Duration>,
     short: bool,
@@ -104,7 +95,8 @@ struct PsOptions {
 
 impl Argument for State {
     fn parse(what: &str, value: &OsStr) -> Result<Self> {
-        parse::keyword(what, value)
+        let word = String::parse(what, value)?;
+        Self::from_word(&word).ok_or_else(|| Error::not_one_of(what, word, &Self::words()))
     }
 }
 
@@ -116,13 +108,10 @@ fn ps(options: PsOptions, console: &mut Console) -> Result<Answer> {
         at_least: options.at_least,
     };
     // The whole machine looks the same from a directory that has been deleted.
-    let here = cwd().or_else(|error| {
-        if options.all {
-            Ok("/".into())
-        } else {
-            Err(error)
-        }
-    })?;
+    let here = match cwd() {
+        Err(_) if options.all => "/".into(),
+        here => here?,
+    };
     let book = AddressBook::new(&here);
     let agents = filter.select(&book.here)?;
     let answer = Answer::from(!is_filtered || !agents.is_empty());
@@ -157,10 +146,6 @@ fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
     console.report(tally, parts.join(", "))
 }
 
-fn or_dash(value: Option<impl ToString>) -> Cell {
-    value.map_or_else(|| cell("-"), cell)
-}
-
 fn full_table(rows: &[AgentRow]) -> Table {
     let mut table = Table::new(&[
         "ADDRESS",
@@ -181,13 +166,12 @@ fn full_table(rows: &[AgentRow]) -> Table {
             State::Idle => Style::Plain,
             State::Suspended | State::Unknown => Style::Dim,
         };
-        let below_home = home
-            .as_ref()
-            .and_then(|home| row.directory.strip_prefix(home).ok());
-        let directory = below_home.map_or_else(
-            || row.directory.clone(),
-            |below| Path::new("~").join(below).components().collect(),
-        );
+        let mut directory = row.directory.clone();
+        if let Some(home) = &home
+            && let Ok(below) = row.directory.strip_prefix(home)
+        {
+            directory = Path::new("~").join(below).components().collect();
+        }
         table.row(vec![
             or_dash(row.address.as_ref()),
             or_dash(row.tool),

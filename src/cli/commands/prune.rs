@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::target::{self, with_messenger};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
+use crate::cli::parse::{Answer, Command, Flag, Name};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
 use crate::project::StateFile;
@@ -32,33 +32,30 @@ static DAMAGED: Flag = Flag::new("damaged", "Set the journal's damaged lines asi
     .more("They are added to `journal.damaged` in the store, and all other lines are kept.");
 static DRY_RUN: Flag = Flag::new("dry-run", "Only count what would be deleted.");
 
-pub static PRUNE: Command = Command {
+pub static PRUNE: Command<Options> = Command {
     name: "prune",
     summary: "Delete messages for good",
     page: "tala-prune",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&target::PROJECT, |o| &mut o.to),
-            (&TO, |o| &mut o.to),
-            (&DAMAGED, |o| &mut o.damaged),
-            (&DRY_RUN, |o| &mut o.dry_run),
-            (&MESSAGE, |o| &mut o.messages),
-            (&OLDER_THAN, |o| &mut o.older_than),
-            (&SESSION, |o| &mut o.sessions),
-        ],
-        conflicts: &[
-            [&target::PROJECT, &TO],
-            [&DAMAGED, &MESSAGE],
-            [&DAMAGED, &OLDER_THAN],
-            [&DAMAGED, &SESSION],
-        ],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&target::PROJECT, |o| &mut o.to),
+        (&TO, |o| &mut o.to),
+        (&DAMAGED, |o| &mut o.damaged),
+        (&DRY_RUN, |o| &mut o.dry_run),
+        (&MESSAGE, |o| &mut o.messages),
+        (&OLDER_THAN, |o| &mut o.older_than),
+        (&SESSION, |o| &mut o.sessions),
+    ],
+    conflicts: &[
+        [&target::PROJECT, &TO],
+        [&DAMAGED, &MESSAGE],
+        [&DAMAGED, &OLDER_THAN],
+        [&DAMAGED, &SESSION],
+    ],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     to: Vec<OsString>,
     older_than: Option<Duration>,
     sessions: Vec<Name>,
@@ -68,9 +65,9 @@ struct Options {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct Report {
     #[serde(flatten)]
-    pruned: &'a Pruned,
+    pruned: Pruned,
     dry_run: bool,
 }
 
@@ -113,19 +110,14 @@ fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
         let store = store.map_or_else(|| messenger.store(None), Ok)?;
         let pruned = messenger.prune(&store, &prune)?;
         let aside = store.file(StateFile::Damaged);
-        let mut line = if prune.damaged {
-            let verb = if prune.dry_run { "would set" } else { "set" };
-            format!(
-                "{verb} {} aside",
-                plural(pruned.damaged_lines, "damaged line")
-            )
-        } else {
-            let verb = if prune.dry_run {
-                "would delete"
-            } else {
-                "deleted"
-            };
-            format!("{verb} {}", plural(pruned.messages, "message"))
+        let messages = plural(pruned.messages, "message");
+        let damaged_lines = plural(pruned.damaged_lines, "damaged line");
+        let dry_run = prune.dry_run;
+        let mut line = match (prune.damaged, dry_run) {
+            (true, true) => format!("would set {damaged_lines} aside"),
+            (true, false) => format!("set {damaged_lines} aside"),
+            (false, true) => format!("would delete {messages}"),
+            (false, false) => format!("deleted {messages}"),
         };
         if pruned.sessions > 0 {
             line += " and the session";
@@ -138,13 +130,7 @@ fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
                 aside.display()
             ));
         }
-        console.report(
-            &Report {
-                pruned: &pruned,
-                dry_run: prune.dry_run,
-            },
-            line,
-        )?;
+        console.report(&Report { pruned, dry_run }, line)?;
         Ok(Answer::Yes)
     })
 }

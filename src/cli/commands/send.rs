@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::target::{self, print_warnings, with_messenger};
 use super::transcript;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
+use crate::cli::parse::{Answer, Command, Count, Flag, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
@@ -30,30 +30,27 @@ static TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (defau
     .takes("DURATION")
     .more("Without `--wait`, it limits the wait for the daemon (default 10s).");
 
-pub static SEND: Command = Command {
+pub static SEND: Command<Options> = Command {
     name: "send",
     summary: "Send a message, from TEXT or standard input",
     page: "tala-send",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&target::AS, |o| &mut o.name),
-            (&target::PROJECT, |o| &mut o.to),
-            (&target::SESSION, |o| &mut o.session),
-            (&KEY, |o| &mut o.key),
-            (&REPLY_TO, |o| &mut o.reply_to),
-            (&TIMEOUT, |o| &mut o.timeout),
-            (&TO, |o| &mut o.to),
-            (&WAIT, |o| &mut o.wait),
-        ],
-        operands: &[(Operand::new("TEXT", Count::AtMostOne), |o| &mut o.text)],
-        conflicts: &[[&target::PROJECT, &TO]],
-        run,
-    },
+    flags: &[
+        (&target::AS, |o| &mut o.name),
+        (&target::PROJECT, |o| &mut o.to),
+        (&target::SESSION, |o| &mut o.session),
+        (&KEY, |o| &mut o.key),
+        (&REPLY_TO, |o| &mut o.reply_to),
+        (&TIMEOUT, |o| &mut o.timeout),
+        (&TO, |o| &mut o.to),
+        (&WAIT, |o| &mut o.wait),
+    ],
+    operands: &[(Operand::new("TEXT", Count::AtMostOne), |o| &mut o.text)],
+    conflicts: &[[&target::PROJECT, &TO]],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     name: Option<Name>,
     to: Vec<OsString>,
     session: Option<Name>,
@@ -126,12 +123,8 @@ fn content(operand: Option<OsString>, console: &Console) -> Result<String> {
     String::from_utf8(bytes).map_err(|_| Error::usage("message: not valid UTF-8"))
 }
 
-fn receipt(
-    Sent {
-        target, message, ..
-    }: &Sent,
-    messenger: &Messenger<'_>,
-) -> String {
+fn receipt(sent: &Sent, messenger: &Messenger<'_>) -> String {
+    let (target, message) = (&sent.target, &sent.message);
     let mut line = format!("sent #{} to session {}", message.id, message.session_name);
     if !messenger.is_here(&target.store) {
         line += &format!(" of {}", target.store.root.display());

@@ -2,9 +2,9 @@
 
 use super::target::{self, TargetOptions, with_messenger};
 use super::transcript;
-use crate::cli::output::columns::{Table, cell, styled};
+use crate::cli::output::columns::{Table, cell, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Name, Operand};
+use crate::cli::parse::{Answer, Command, Count, Flag, Name, Operand};
 use crate::client::PATIENCE;
 use crate::error::Result;
 use crate::session::{Page, Reference};
@@ -21,78 +21,59 @@ static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
     .short('n')
     .takes("N");
 
-pub static HISTORY: Command = Command {
+pub static HISTORY: Command<Options> = Command {
     name: "history",
     summary: "Print a session's transcript",
     page: "tala-session",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&target::AS, |o| &mut o.target.name),
-            (&target::PROJECT, |o| &mut o.target.to),
-            (&target::TO, |o| &mut o.target.to),
-            (&target::SESSION, |o| &mut o.session),
-            (&FROM, |o| &mut o.from),
-            (&LIMIT, |o| &mut o.limit),
-            (&MESSAGE, |o| &mut o.message),
-            (&SINCE, |o| &mut o.since),
-        ],
-        conflicts: &[
-            [&target::PROJECT, &target::TO],
-            [&MESSAGE, &target::SESSION],
-            [&MESSAGE, &FROM],
-            [&MESSAGE, &SINCE],
-        ],
-        ..Handler::new(history)
-    },
+    flags: &[
+        (&target::AS, |o| &mut o.target.name),
+        (&target::PROJECT, |o| &mut o.target.to),
+        (&target::TO, |o| &mut o.target.to),
+        (&target::SESSION, |o| &mut o.session),
+        (&FROM, |o| &mut o.from),
+        (&LIMIT, |o| &mut o.limit),
+        (&MESSAGE, |o| &mut o.message),
+        (&SINCE, |o| &mut o.since),
+    ],
+    conflicts: &[
+        [&target::PROJECT, &target::TO],
+        [&MESSAGE, &target::SESSION],
+        [&MESSAGE, &FROM],
+        [&MESSAGE, &SINCE],
+    ],
+    ..Command::new(history)
 };
 
-pub static LIST: Command = Command {
+pub static LIST: Command<Options> = Command {
     name: "list",
     summary: "List the sessions",
     page: "tala-session",
-    json: true,
-    handler: &LIST_HANDLER,
-};
-
-pub static CLOSE: Command = Command {
-    name: "close",
-    summary: "Close a session",
-    page: "tala-session",
-    json: true,
-    handler: &CLOSE_HANDLER,
-};
-
-pub static REOPEN: Command = Command {
-    name: "reopen",
-    summary: "Reopen a closed session",
-    page: "tala-session",
-    json: true,
-    handler: &Handler {
-        run: reopen,
-        ..CLOSE_HANDLER
-    },
-};
-
-/// `close` and `reopen` have the flags of `list`, and an operand.
-const LIST_HANDLER: Handler<Options> = Handler {
     flags: &[
         (&target::AS, |o| &mut o.target.name),
         (&target::PROJECT, |o| &mut o.target.to),
         (&target::TO, |o| &mut o.target.to),
     ],
     conflicts: &[[&target::PROJECT, &target::TO]],
-    ..Handler::new(list)
+    ..Command::new(list)
 };
 
-const CLOSE_HANDLER: Handler<Options> = Handler {
+pub static CLOSE: Command<Options> = Command {
+    name: "close",
+    summary: "Close a session",
     operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
-    run: close,
-    ..LIST_HANDLER
+    run: |options, console| set_closed(options, true, console),
+    ..LIST
+};
+
+pub static REOPEN: Command<Options> = Command {
+    name: "reopen",
+    summary: "Reopen a closed session",
+    run: |options, console| set_closed(options, false, console),
+    ..CLOSE
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     target: TargetOptions,
     session: Option<Name>,
     from: Option<String>,
@@ -143,28 +124,16 @@ fn list(options: Options, console: &mut Console) -> Result<Answer> {
         } else {
             cell("open")
         };
-        let unread = session.unread_count.map_or_else(|| cell("-"), cell);
-        let last = session
-            .last_activity
-            .map_or_else(|| "-".into(), Timestamp::ago);
         table.row(vec![
             cell(&session.name),
             state,
             cell(session.message_count),
-            unread,
-            cell(last),
+            or_dash(session.unread_count),
+            or_dash(session.last_activity.map(Timestamp::ago)),
         ]);
     }
     table.print(console)?;
     Ok(Answer::Yes)
-}
-
-fn close(options: Options, console: &mut Console) -> Result<Answer> {
-    set_closed(options, true, console)
-}
-
-fn reopen(options: Options, console: &mut Console) -> Result<Answer> {
-    set_closed(options, false, console)
 }
 
 fn set_closed(options: Options, closed: bool, console: &mut Console) -> Result<Answer> {

@@ -7,22 +7,15 @@ use crate::text;
 
 /// A heading and the text.
 pub fn print(message: &Message, console: &mut Console) -> Result<()> {
-    let Message {
-        id,
-        sender,
-        from,
-        session_name,
-        timestamp,
-        ..
-    } = message;
-    let mut heading = format!("#{id} from {sender} in {session_name} at {timestamp}");
+    let mut heading = format!(
+        "#{} from {} in {} at {}",
+        message.id, message.sender, message.session_name, message.timestamp
+    );
     // These follow the words that the first release printed, which programs may read.
     let mut details = Vec::new();
-    if from != sender || message.to.is_some() {
-        details.push(format!(
-            "{from} to {}",
-            message.to.as_deref().unwrap_or("everyone")
-        ));
+    if message.from != message.sender || message.to.is_some() {
+        let to = message.to.as_deref().unwrap_or("everyone");
+        details.push(format!("{} to {to}", message.from));
     }
     details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
     if !details.is_empty() {

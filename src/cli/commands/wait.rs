@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::target::{self, TargetOptions, print_warnings, with_messenger};
 use super::transcript;
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Flag, Handler, Name};
+use crate::cli::parse::{Answer, Command, Flag, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Inbox, Received, WaitOptions, Warning};
@@ -29,27 +29,24 @@ static FOLLOW: Flag = Flag::new("follow", "Go on printing messages as they come.
     .short('f')
     .more("With `--json`, each is one line.");
 
-pub static WAIT: Command = Command {
+pub static WAIT: Command<Options> = Command {
     name: "wait",
     summary: "Print unread messages, or wait for one",
     page: "tala-wait",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&target::AS, |o| &mut o.target.name),
-            (&target::PROJECT, |o| &mut o.target.to),
-            (&target::TO, |o| &mut o.target.to),
-            (&FOLLOW, |o| &mut o.follow),
-            (&SESSION, |o| &mut o.session),
-            (&TIMEOUT, |o| &mut o.timeout),
-        ],
-        conflicts: &[[&target::PROJECT, &target::TO]],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&target::AS, |o| &mut o.target.name),
+        (&target::PROJECT, |o| &mut o.target.to),
+        (&target::TO, |o| &mut o.target.to),
+        (&FOLLOW, |o| &mut o.follow),
+        (&SESSION, |o| &mut o.session),
+        (&TIMEOUT, |o| &mut o.timeout),
+    ],
+    conflicts: &[[&target::PROJECT, &target::TO]],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     target: TargetOptions,
     session: Option<Name>,
     follow: bool,
@@ -78,40 +75,34 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     };
     let deadline = Instant::now() + timeout;
     let patience = patience_within(timeout);
-    with_messenger(
-        options.target.name,
-        patience,
-        console,
-        |messenger, console| {
-            let mut inbox = Inbox::to_wait_in(messenger, wait)?;
-            let mut has_printed = false;
-            loop {
-                let has_messages = inbox.wait(deadline, &|| print_warnings(messenger, console))?;
-                has_printed |= has_messages;
-                print(&mut inbox, follows, console)?;
-                if let Err(error) = inbox.acknowledge() {
-                    let warning = Warning::NotMarkedRead(error.message);
-                    // A follower cannot go on, because the same messages would come again at once.
-                    if follows {
-                        return Err(Error::new(error.code, warning.to_string()));
-                    }
-                    console.warn(warning);
+    let name = options.target.name;
+    with_messenger(name, patience, console, |messenger, console| {
+        let mut inbox = Inbox::to_wait_in(messenger, wait)?;
+        let mut has_printed = false;
+        loop {
+            let has_messages = inbox.wait(deadline, &|| print_warnings(messenger, console))?;
+            has_printed |= has_messages;
+            print(&mut inbox, follows, console)?;
+            if let Err(error) = inbox.acknowledge() {
+                let warning = Warning::NotMarkedRead(error.message);
+                // A follower cannot go on, because the same messages would come again at once.
+                if follows {
+                    return Err(Error::new(error.code, warning.to_string()));
                 }
-                if !follows || !has_messages {
-                    break;
-                }
+                console.warn(warning);
             }
-            if has_printed {
-                return Ok(Answer::Yes);
+            if !follows || !has_messages {
+                break;
             }
-            let (reader, timeout) = (
-                messenger.identity()?.name,
-                humantime::format_duration(timeout),
-            );
-            let why = format!("wait: no message for {reader} from anyone else within {timeout}");
-            Err(Error::new(Code::Timeout, why))
-        },
-    )
+        }
+        if has_printed {
+            return Ok(Answer::Yes);
+        }
+        let reader = messenger.identity()?.name;
+        let timeout = humantime::format_duration(timeout);
+        let why = format!("wait: no message for {reader} from anyone else within {timeout}");
+        Err(Error::new(Code::Timeout, why))
+    })
 }
 
 /// Prints what `inbox` has in hand as it is fetched, and returns only once all of it has left the process.

@@ -1,7 +1,7 @@
 //! `--help`.
 
 use crate::cli::output::columns::hanging;
-use crate::cli::parse::{COMMON, Command, Count, Flag, GLOBAL, Table};
+use crate::cli::parse::{AnyCommand, COMMON, Count, Flag, GLOBAL, Table};
 
 const WIDTH: usize = 79;
 const SUMMARY: &str = "Find the coding agents in neighbouring checkouts, and reach them";
@@ -18,7 +18,7 @@ pub fn page(table: &Table, topic: &str) -> String {
     };
     text += " COMMAND [FLAGS]\n\nCommands:\n";
     for next in table.words_after(topic) {
-        text += &hanging(&format!("  {}", next.word), next.summary, 15, WIDTH);
+        text += &hanging(&format!("  {}", next.name), next.summary, 15, WIDTH);
     }
     let (flags, page) = match topic {
         "" => (flag_list(&GLOBAL), "tala"),
@@ -27,9 +27,10 @@ pub fn page(table: &Table, topic: &str) -> String {
     format!("{text}\nFlags:\n{flags}\nEach command has --help. See `man {page}`.\n")
 }
 
-fn command_page(command: &Command) -> String {
-    let mut usage = format!("tala {} [FLAGS]", command.name);
-    for operand in command.handler.operands() {
+fn command_page(command: &dyn AnyCommand) -> String {
+    let topic = command.topic();
+    let mut usage = format!("tala {} [FLAGS]", topic.name);
+    for operand in command.operands() {
         let name = operand.name;
         usage += &match operand.count {
             Count::One => format!(" {name}"),
@@ -40,7 +41,7 @@ fn command_page(command: &Command) -> String {
         };
     }
     let flags = flag_list(&command.all_flags());
-    let Command { summary, page, .. } = command;
+    let (summary, page) = (topic.summary, topic.page);
     format!("{summary}.\n\nUsage: {usage}\n\nFlags:\n{flags}\nSee `man {page}`.\n")
 }
 

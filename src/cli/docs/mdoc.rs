@@ -4,7 +4,7 @@
 //! `commands` or `options`.
 
 use crate::cli::output::columns::wrap;
-use crate::cli::parse::{Command, Count, Flag, GLOBAL, Table};
+use crate::cli::parse::{AnyCommand, Count, Flag, GLOBAL, Table};
 
 const BEGIN: &str = ".\\\" generated: ";
 const END: &str = ".\\\" end";
@@ -12,7 +12,7 @@ const END: &str = ".\\\" end";
 /// `source`, the mdoc of the page `name`, with its generated parts made anew.
 pub fn refresh(table: &Table, name: &str, source: &str) -> String {
     let mut commands = table.commands.to_vec();
-    commands.retain(|command| command.page == name);
+    commands.retain(|command| command.topic().page == name);
     let mut page = String::new();
     let mut lines = source.lines();
     while let Some(line) = lines.next() {
@@ -35,8 +35,8 @@ fn argument(flag: &Flag) -> String {
         .map_or_else(String::new, |value| format!(" Ar {value}"))
 }
 
-fn synopsis(command: &Command) -> String {
-    let mut text = format!(".Nm tala\n.Cm {}\n", command.name);
+fn synopsis(command: &dyn AnyCommand) -> String {
+    let mut text = format!(".Nm tala\n.Cm {}\n", command.topic().name);
     for flag in command.flags() {
         let name = match flag.short {
             Some(short) => short.to_string(),
@@ -44,7 +44,7 @@ fn synopsis(command: &Command) -> String {
         };
         text += &format!(".Op Fl {name}{}\n", argument(flag));
     }
-    for operand in command.handler.operands() {
+    for operand in command.operands() {
         let name = operand.name;
         text += &match operand.count {
             Count::One => format!(".Ar {name}\n"),
@@ -60,7 +60,7 @@ fn synopsis(command: &Command) -> String {
 fn command_list(table: &Table) -> String {
     let mut text = String::from(".Bl -tag -width completions\n");
     for next in table.words_after("") {
-        text += &format!(".It Cm {}\n{}", next.word, next.summary);
+        text += &format!(".It Cm {}\n{}", next.name, next.summary);
         text += &match next.page {
             "tala" => ".\n".into(),
             page => format!(";\nsee\n.Xr {page} 1 .\n"),
@@ -69,7 +69,7 @@ fn command_list(table: &Table) -> String {
     text + ".El\n"
 }
 
-fn distinct_flags(commands: &[&Command]) -> Vec<&'static Flag> {
+fn distinct_flags(commands: &[&dyn AnyCommand]) -> Vec<&'static Flag> {
     let mut flags = Vec::new();
     for flag in commands.iter().flat_map(|command| command.flags()) {
         if !flags.contains(&flag) {
@@ -80,7 +80,7 @@ fn distinct_flags(commands: &[&Command]) -> Vec<&'static Flag> {
 }
 
 /// The list of `flags`. One that only some of the page's `commands` take says which.
-fn option_list(mut flags: Vec<&Flag>, commands: &[&Command]) -> String {
+fn option_list(mut flags: Vec<&Flag>, commands: &[&dyn AnyCommand]) -> String {
     if flags.is_empty() {
         return String::new();
     }
@@ -94,7 +94,7 @@ fn option_list(mut flags: Vec<&Flag>, commands: &[&Command]) -> String {
         let takers: Vec<&str> = commands
             .iter()
             .filter(|command| command.flags().contains(&flag))
-            .filter_map(|command| command.name.rsplit(' ').next())
+            .filter_map(|command| command.topic().name.rsplit(' ').next())
             .collect();
         if takers.len() < commands.len() {
             sentences += &format!(" For `{}`.", takers.join("`, `"));

@@ -19,19 +19,19 @@ fn contexts(table: &Table) -> Vec<Context> {
         let words = table.words_after(name).into_iter();
         contexts.push(Context {
             name,
-            words: words.map(|next| (next.word, next.summary)).collect(),
+            words: words.map(|next| (next.name, next.summary)).collect(),
             flags: flags.to_vec(),
         });
     }
     for command in table.commands {
         let mut words = Vec::new();
-        for operand in command.handler.operands() {
+        for operand in command.operands() {
             if let Completion::Choices(choices) = operand.completion {
                 words.extend(choices().into_iter().map(|word| (word, operand.name)));
             }
         }
         contexts.push(Context {
-            name: command.name,
+            name: command.topic().name,
             words,
             flags: command.all_flags(),
         });

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::cli::output::console::{Console, Style};
+use crate::cli::output::console::{Console, Style, chosen_width};
 use crate::error::Result;
 use crate::text;
 
@@ -23,63 +23,81 @@ pub fn cell(text: impl ToString) -> Cell {
     styled(text, Style::Plain)
 }
 
+/// The cell for a value that may be missing.
+pub fn or_dash(value: Option<impl ToString>) -> Cell {
+    value.map_or_else(|| cell("-"), cell)
+}
+
 pub fn styled(text: impl ToString, style: Style) -> Cell {
-    let mut text = text.to_string();
-    if let Cow::Owned(escaped) = text::escape(&text) {
-        text = escaped;
-    }
+    let text = text::escape(&text.to_string()).into();
     Cell { text, style }
 }
 
-enum Line {
-    Row(Vec<Cell>),
-    Note(String),
+struct Row {
+    cells: Vec<Cell>,
+    /// Indented lines under it.
+    notes: Vec<String>,
 }
 
+#[derive(Default)]
 pub struct Table {
-    lines: Vec<Line>,
+    /// The first has the titles.
+    rows: Vec<Row>,
     right_aligned: Vec<bool>,
+    /// Whether the last column is cut to fit the console.
     fitted: bool,
 }
 
 impl Table {
     /// A title that begins with `>` heads a column that is aligned to the right.
     pub fn new(titles: &[&str]) -> Self {
-        let head = titles
-            .iter()
-            .map(|title| styled(title.trim_start_matches('>'), Style::Bold))
-            .collect();
-        Self {
-            lines: vec![Line::Row(head)],
-            right_aligned: titles.iter().map(|title| title.starts_with('>')).collect(),
-            fitted: false,
+        let mut table = Self::default();
+        let mut head = Vec::new();
+        for title in titles {
+            table.right_aligned.push(title.starts_with('>'));
+            head.push(styled(title.trim_start_matches('>'), Style::Bold));
         }
+        table.row(head);
+        table
     }
 
-    /// Makes the table cut its last column to fit the console.
-    pub fn fitted(self) -> Self {
+    /// A table whose last column is prose. That is cut on a terminal, and in a pipe only if
+    /// `COLUMNS` is set.
+    pub fn with_prose(titles: &[&str], console: &Console) -> Self {
         Self {
-            fitted: true,
-            ..self
+            fitted: console.is_terminal || chosen_width().is_some(),
+            ..Self::new(titles)
         }
     }
 
     pub fn row(&mut self, cells: Vec<Cell>) {
-        self.lines.push(Line::Row(cells));
+        let notes = Vec::new();
+        self.rows.push(Row { cells, notes });
     }
 
     /// An indented line under the last row.
     pub fn note(&mut self, note: String) {
-        self.lines.push(Line::Note(note));
+        if let Some(row) = self.rows.last_mut() {
+            row.notes.push(note);
+        }
+    }
+
+    pub fn remove_column(&mut self, title: &str) {
+        if let Some(column) = self.rows[0].cells.iter().position(|it| it.text == title) {
+            self.right_aligned.remove(column);
+            for row in &mut self.rows {
+                row.cells.remove(column);
+            }
+        }
     }
 
     pub fn print(&self, console: &mut Console) -> Result<()> {
         let room = console.width();
         let widths = self.column_widths(room);
-        for line in &self.lines {
-            match line {
-                Line::Row(cells) => self.print_row(cells, &widths, room, console)?,
-                Line::Note(note) => console.say(format_args!("  {note}"))?,
+        for row in &self.rows {
+            self.print_row(&row.cells, &widths, room, console)?;
+            for note in &row.notes {
+                console.say(format_args!("  {note}"))?;
             }
         }
         Ok(())
@@ -87,9 +105,8 @@ impl Table {
 
     fn column_widths(&self, room: usize) -> Vec<usize> {
         let mut widths = vec![0; self.right_aligned.len()];
-        for line in &self.lines {
-            let Line::Row(cells) = line else { continue };
-            for (widest, cell) in widths.iter_mut().zip(cells) {
+        for row in &self.rows {
+            for (widest, cell) in widths.iter_mut().zip(&row.cells) {
                 *widest = width(&cell.text).max(*widest);
             }
         }
@@ -109,7 +126,7 @@ impl Table {
         room: usize,
         console: &mut Console,
     ) -> Result<()> {
-        let mut line = String::with_capacity(2 * room.min(200));
+        let mut line = String::new();
         let mut line_width = 0;
         let mut column_start = 0;
         for (column, cell) in cells.iter().enumerate() {

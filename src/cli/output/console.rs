@@ -43,6 +43,11 @@ pub fn complain(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// The width that `COLUMNS` asks for.
+pub fn chosen_width() -> Option<usize> {
+    env::var("COLUMNS").ok()?.parse().ok()
+}
+
 impl Console {
     pub fn new(json: bool) -> Self {
         let is_terminal = io::stdout().is_terminal();
@@ -60,10 +65,8 @@ impl Console {
 
     /// The columns that prose should fit in.
     pub fn width(&self) -> usize {
-        let chosen = env::var("COLUMNS")
-            .ok()
-            .and_then(|columns| columns.parse().ok());
-        chosen.or_else(sys::terminal_width).unwrap_or(80).max(40)
+        let width = chosen_width().or_else(sys::terminal_width);
+        width.unwrap_or(80).max(40)
     }
 
     /// One line of anyone's text, escaped and styled.

@@ -23,37 +23,6 @@ impl From<bool> for Answer {
     }
 }
 
-pub struct Command {
-    /// One word, or the group and a word.
-    pub name: &'static str,
-    pub summary: &'static str,
-    /// Its page in section 1 of the manual.
-    pub page: &'static str,
-    /// Whether it takes `--json`.
-    pub json: bool,
-    pub handler: &'static dyn AnyHandler,
-}
-
-impl Command {
-    /// Its own flags, by name.
-    pub fn flags(&self) -> Vec<&'static Flag> {
-        let mut flags = self.handler.flags();
-        if self.json {
-            flags.push(&JSON);
-        }
-        flags.sort_by_key(|flag| flag.long);
-        flags
-    }
-
-    /// Its own flags and the common ones, by name.
-    pub fn all_flags(&self) -> Vec<&'static Flag> {
-        let mut flags = self.flags();
-        flags.extend(COMMON);
-        flags.sort_by_key(|flag| flag.long);
-        flags
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct Operand {
     pub name: &'static str,
@@ -99,8 +68,16 @@ impl Operand {
 /// Picks a field of the options `O`.
 type Pick<O> = fn(&mut O) -> &mut dyn Field;
 
-/// Where a command's arguments go in its options `O`, and what runs with those.
-pub struct Handler<O: 'static> {
+/// A command's words in the manual, where its arguments go in its options `O`, and what runs with
+/// those.
+pub struct Command<O: 'static> {
+    /// One word, or the group and a word.
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// Its page in section 1 of the manual.
+    pub page: &'static str,
+    /// Whether it takes `--json`.
+    pub json: bool,
     pub flags: &'static [(&'static Flag, Pick<O>)],
     pub operands: &'static [(Operand, Pick<O>)],
     /// Pairs of flags that do not go together.
@@ -108,10 +85,14 @@ pub struct Handler<O: 'static> {
     pub run: fn(O, &mut Console) -> Result<Answer>,
 }
 
-impl<O> Handler<O> {
-    /// The handler of a command that takes no arguments.
+impl<O> Command<O> {
+    /// The defaults for a command: it takes `--json`, and no other argument.
     pub const fn new(run: fn(O, &mut Console) -> Result<Answer>) -> Self {
         Self {
+            name: "",
+            summary: "",
+            page: "",
+            json: true,
             flags: &[],
             operands: &[],
             conflicts: &[],
@@ -123,18 +104,41 @@ impl<O> Handler<O> {
 /// A command with its options filled in.
 pub type Job = Box<dyn FnOnce(&mut Console) -> Result<Answer>>;
 
-/// A [`Handler`] of any type of options, so that all commands fit in one table.
-pub trait AnyHandler: Sync {
+/// A [`Command`] with any type of options, so that all commands fit in one table.
+pub trait AnyCommand: Sync {
+    fn topic(&self) -> Topic;
+    /// Its own flags, by name.
     fn flags(&self) -> Vec<&'static Flag>;
     fn operands(&self) -> Vec<Operand>;
     fn conflicts(&self) -> &'static [[&'static Flag; 2]];
     /// Fills the options. The parser has checked the number of `operands`.
     fn fill(&self, flags: &[(&'static Flag, OsString)], operands: &[OsString]) -> Result<Job>;
+
+    /// Its own flags and the common ones, by name.
+    fn all_flags(&self) -> Vec<&'static Flag> {
+        let mut flags = self.flags();
+        flags.extend(COMMON);
+        flags.sort_by_key(|flag| flag.long);
+        flags
+    }
 }
 
-impl<O: Default> AnyHandler for Handler<O> {
+impl<O: Default> AnyCommand for Command<O> {
+    fn topic(&self) -> Topic {
+        Topic {
+            name: self.name,
+            summary: self.summary,
+            page: self.page,
+        }
+    }
+
     fn flags(&self) -> Vec<&'static Flag> {
-        self.flags.iter().map(|&(flag, _)| flag).collect()
+        let mut flags: Vec<_> = self.flags.iter().map(|&(flag, _)| flag).collect();
+        if self.json {
+            flags.push(&JSON);
+        }
+        flags.sort_by_key(|flag| flag.long);
+        flags
     }
 
     fn operands(&self) -> Vec<Operand> {
@@ -161,8 +165,9 @@ impl<O: Default> AnyHandler for Handler<O> {
     }
 }
 
-/// Commands that share their first word.
-pub struct Group {
+/// A command or the group, as the help lists it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Topic {
     pub name: &'static str,
     pub summary: &'static str,
     pub page: &'static str,
@@ -170,43 +175,26 @@ pub struct Group {
 
 /// Every command, in the order of the help.
 pub struct Table {
-    pub commands: &'static [&'static Command],
-    pub group: Group,
-}
-
-/// A word that may come next on a command line.
-#[derive(PartialEq)]
-pub struct NextWord {
-    pub word: &'static str,
-    pub summary: &'static str,
-    pub page: &'static str,
+    pub commands: &'static [&'static dyn AnyCommand],
+    /// The commands that share their first word.
+    pub group: Topic,
 }
 
 impl Table {
-    pub fn find(&self, name: &str) -> Option<&'static Command> {
-        self.commands
-            .iter()
-            .find(|command| command.name == name)
-            .copied()
+    pub fn find(&self, name: &str) -> Option<&'static dyn AnyCommand> {
+        let mut commands = self.commands.iter().copied();
+        commands.find(|command| command.topic().name == name)
     }
 
-    /// The words that may follow `prefix`, which is nothing or the group's name.
-    pub fn words_after(&self, prefix: &str) -> Vec<NextWord> {
+    /// What may follow `prefix`, which is nothing or the group's name. Each is named by one word.
+    pub fn words_after(&self, prefix: &str) -> Vec<Topic> {
         let mut words = Vec::new();
-        for command in self.commands {
-            let (group, word) = command.name.split_once(' ').unwrap_or(("", command.name));
+        for topic in self.commands.iter().map(|command| command.topic()) {
+            let (group, name) = topic.name.split_once(' ').unwrap_or(("", topic.name));
             if group == prefix {
-                words.push(NextWord {
-                    word,
-                    summary: command.summary,
-                    page: command.page,
-                });
+                words.push(Topic { name, ..topic });
             } else if prefix.is_empty() {
-                words.push(NextWord {
-                    word: self.group.name,
-                    summary: self.group.summary,
-                    page: self.group.page,
-                });
+                words.push(self.group);
             }
         }
         words.dedup();

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::keyword::Keyword;
 use crate::project::check_name;
 use crate::time;
 
@@ -102,12 +101,6 @@ impl Argument for Duration {
         let expected = "a duration such as 500ms, 30s or 5m";
         parse_with(what, value, expected, time::parse_duration)
     }
-}
-
-/// Reads one of the words of a keyword enum.
-pub fn keyword<T: Keyword>(what: &str, value: &OsStr) -> Result<T> {
-    let expected = format!("one of {}", T::words().join(", "));
-    parse_with(what, value, &expected, T::from_word)
 }
 
 fn parse_with<T>(

@@ -8,7 +8,7 @@ mod field;
 mod flag;
 mod parser;
 
-pub use command::{Answer, Command, Count, Group, Handler, Operand, Table};
-pub use field::{Argument, Name, keyword};
+pub use command::{Answer, AnyCommand, Command, Count, Operand, Table, Topic};
+pub use field::{Argument, Name};
 pub use flag::{COMMON, Completion, Flag, GLOBAL, JSON};
 pub use parser::{Invocation, parse};

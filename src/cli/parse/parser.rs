@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use lexopt::{Arg, Parser};
 
-use super::command::{Command, Count, Job, Table};
+use super::command::{AnyCommand, Count, Job, Table};
 use super::flag::{DIRECTORY, Flag, GLOBAL, HELP, JSON, QUIET, VERSION};
 use crate::error::{Error, Result};
 use crate::text;
@@ -29,7 +29,7 @@ pub enum Invocation {
 struct CommandLine {
     /// The words that name the command.
     name: String,
-    command: Option<&'static Command>,
+    command: Option<&'static dyn AnyCommand>,
     /// In order. A flag that takes no value has an empty one.
     flags: Vec<(&'static Flag, OsString)>,
     operands: Vec<OsString>,
@@ -78,7 +78,7 @@ impl CommandLine {
     /// Takes `word` as the next part of the command's name.
     fn add_word(&mut self, table: &Table, word: &str) -> Result<()> {
         let known = table.words_after(&self.name);
-        if known.iter().any(|next| next.word == word) {
+        if known.iter().any(|next| next.name == word) {
             self.name = format!("{} {word}", self.name).trim_start().into();
             self.command = table.find(&self.name);
             return Ok(());
@@ -89,8 +89,8 @@ impl CommandLine {
         }
         let in_group = format!("{} {word}", table.group.name);
         let near = match table.find(&in_group) {
-            Some(command) => vec![command.name],
-            None => text::nearest(word, known.iter().map(|next| next.word)),
+            Some(command) => vec![command.topic().name],
+            None => text::nearest(word, known.iter().map(|next| next.name)),
         };
         let why = format!("{word}: no such command{}", text::did_you_mean(&near));
         if near.is_empty() {
@@ -100,7 +100,7 @@ impl CommandLine {
     }
 
     fn add_operand(&mut self, operand: OsString, parser: &mut Parser) {
-        let expected = self.command.map(|command| command.handler.operands());
+        let expected = self.command.map(|command| command.operands());
         let count = expected.and_then(|all| Some(all.get(self.operands.len())?.count));
         self.operands.push(operand);
         if count == Some(Count::CommandLine) {
@@ -130,7 +130,7 @@ impl CommandLine {
     fn unknown_flag(&self, spelled: &str, known: &[&Flag]) -> Error {
         let names = known.iter().map(|flag| flag.long);
         let near = text::nearest(spelled.trim_start_matches('-'), names);
-        let has_operands = |command: &Command| !command.handler.operands().is_empty();
+        let has_operands = |command: &dyn AnyCommand| !command.operands().is_empty();
         let hint = if GLOBAL.iter().any(|flag| is_spelled(flag, spelled)) {
             ", which goes before the command".into()
         } else if let Some(near) = near.first() {
@@ -149,17 +149,17 @@ impl CommandLine {
             return Err(self.misuse("no command given"));
         };
         self.check_operands(command)?;
-        for [one, other] in command.handler.conflicts() {
+        for [one, other] in command.conflicts() {
             if self.has(one) && self.has(other) {
                 let why = format!("--{} and --{} do not go together", one.long, other.long);
                 return Err(self.misuse(why));
             }
         }
-        command.handler.fill(&self.flags, &self.operands)
+        command.fill(&self.flags, &self.operands)
     }
 
-    fn check_operands(&self, command: &Command) -> Result<()> {
-        let expected = command.handler.operands();
+    fn check_operands(&self, command: &dyn AnyCommand) -> Result<()> {
+        let expected = command.operands();
         if let Some(missing) = expected.get(self.operands.len())
             && missing.count.is_required()
         {

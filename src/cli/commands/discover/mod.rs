@@ -6,14 +6,14 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::cwd;
 use super::filters::{self, Filters};
+use super::{cwd, real_paths};
 use crate::address::AddressBook;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Completion, Flag, Handler, JSON};
+use crate::cli::parse::{Answer, Command, Completion, Flag, JSON};
 use crate::discover::changes::ChangeFile;
-use crate::discover::{self, Discovery, REACH, Scope, Surroundings};
-use crate::error::{AtPath, Error, Result};
+use crate::discover::{self, REACH, Scope, Surroundings};
+use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::text::plural;
 
@@ -59,47 +59,44 @@ static SHARED: Flag = Flag::new("shared", "Fall back on the daemon that tala-cli
 static REMOTE: Flag = Flag::new("remote", "Also probe hosts that are not loopback.")
     .more("A `daemon.json` can come with a cloned repository, so this lets its author choose where a request goes.");
 
-pub static DISCOVER: Command = Command {
+pub static DISCOVER: Command<Options> = Command {
     name: "discover",
     summary: "List the projects nearby, their daemons and their agents",
     page: "tala-discover",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&filters::CAPABILITY, |o| &mut o.filters.capabilities),
-            (&filters::DOMAIN, |o| &mut o.filters.domains),
-            (&filters::SEARCH, |o| &mut o.filters.words),
-            (&ALL, |o| &mut o.all),
-            (&CHANGES, |o| &mut o.changes),
-            (&DEPTH, |o| &mut o.depth),
-            (&LEVELS, |o| &mut o.levels),
-            (&LONG, |o| &mut o.long),
-            (&NULL, |o| &mut o.null),
-            (&PATHS, |o| &mut o.paths),
-            (&PROBE_TIMEOUT, |o| &mut o.timeout),
-            (&REMOTE, |o| &mut o.remote),
-            (&ROOT, |o| &mut o.roots),
-            (&RUNNING, |o| &mut o.running),
-            (&SELF, |o| &mut o.with_self),
-            (&SHARED, |o| &mut o.shared),
-        ],
-        conflicts: &[
-            [&JSON, &PATHS],
-            [&JSON, &NULL],
-            [&ROOT, &LEVELS],
-            [&CHANGES, &PATHS],
-            [&CHANGES, &NULL],
-            [&CHANGES, &RUNNING],
-            [&CHANGES, &filters::CAPABILITY],
-            [&CHANGES, &filters::DOMAIN],
-            [&CHANGES, &filters::SEARCH],
-        ],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&filters::CAPABILITY, |o| &mut o.filters.capabilities),
+        (&filters::DOMAIN, |o| &mut o.filters.domains),
+        (&filters::SEARCH, |o| &mut o.filters.words),
+        (&ALL, |o| &mut o.all),
+        (&CHANGES, |o| &mut o.changes),
+        (&DEPTH, |o| &mut o.depth),
+        (&LEVELS, |o| &mut o.levels),
+        (&LONG, |o| &mut o.long),
+        (&NULL, |o| &mut o.null),
+        (&PATHS, |o| &mut o.paths),
+        (&PROBE_TIMEOUT, |o| &mut o.timeout),
+        (&REMOTE, |o| &mut o.remote),
+        (&ROOT, |o| &mut o.roots),
+        (&RUNNING, |o| &mut o.running),
+        (&SELF, |o| &mut o.with_self),
+        (&SHARED, |o| &mut o.shared),
+    ],
+    conflicts: &[
+        [&JSON, &PATHS],
+        [&JSON, &NULL],
+        [&ROOT, &LEVELS],
+        [&CHANGES, &PATHS],
+        [&CHANGES, &NULL],
+        [&CHANGES, &RUNNING],
+        [&CHANGES, &filters::CAPABILITY],
+        [&CHANGES, &filters::DOMAIN],
+        [&CHANGES, &filters::SEARCH],
+    ],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     filters: Filters,
     all: bool,
     changes: Option<PathBuf>,
@@ -125,12 +122,9 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         .as_deref()
         .map(ChangeFile::open)
         .transpose()?;
-    let Discovery {
-        neighbours,
-        total,
-        warnings,
-    } = discover::discover(&book.here, &search)?;
-    for warning in warnings {
+    let discovery = discover::discover(&book.here, &search)?;
+    let neighbours = discovery.neighbours;
+    for warning in discovery.warnings {
         console.warn(warning);
     }
     if let Some(changes) = changes {
@@ -142,10 +136,10 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     } else if console.json {
         print::json(&neighbours, options.long, &book, console)?;
     } else {
-        if total == 0 {
+        if discovery.total == 0 {
             console.say(NOTHING_FOUND)?;
         } else if neighbours.is_empty() {
-            let projects = plural(total, "project");
+            let projects = plural(discovery.total, "project");
             let hint = if options.filters.words.is_empty() {
                 ""
             } else {
@@ -193,8 +187,7 @@ fn search(options: &Options, console: &Console) -> Result<discover::Options> {
 
 fn scope(options: &Options) -> Result<Scope> {
     if !options.roots.is_empty() {
-        let real = |root: &PathBuf| root.canonicalize().at(root);
-        let roots = options.roots.iter().map(real).collect::<Result<_>>()?;
+        let roots = real_paths(&options.roots)?;
         let depth = options.depth.unwrap_or(REACH);
         return Ok(Scope::Below { roots, depth });
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::address::AddressBook;
-use crate::cli::output::columns::{Table, cell, styled};
+use crate::cli::output::columns::{Table, cell, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::discover::changes::Event;
 use crate::discover::{Agent, Match, Neighbour, Probe, Relation};
@@ -123,12 +123,11 @@ pub fn table(
             cell(element.agents.len()),
         ];
         if let Some(long) = &element.long {
-            let branch = long.location.branch.as_deref().unwrap_or("-");
             cells.extend([
                 cell(long.relation),
                 cell(long.probe),
                 cell(&long.location.address),
-                cell(branch),
+                or_dash(long.location.branch.as_ref()),
             ]);
         }
         cells.truncate(columns);
@@ -149,11 +148,10 @@ pub fn table(
 fn add_specs(specs: &[Match], table: &mut Table) {
     let is_mixed = specs.iter().any(|spec| spec.dialect != specs[0].dialect);
     for spec in specs {
-        let dialect = spec
-            .dialect
-            .filter(|_| is_mixed)
-            .map(|dialect| format!("{dialect}:"));
-        let dialect = dialect.unwrap_or_default();
+        let dialect = match spec.dialect {
+            Some(dialect) if is_mixed => format!("{dialect}:"),
+            _ => String::new(),
+        };
         table.note(format!("spec {dialect}{}: {}", spec.id, spec.health.state));
     }
 }
@@ -185,17 +183,11 @@ fn describe(agent: &AgentRow) -> String {
         Some(since) => format!("{} for {}", agent.state, since.elapsed()),
         None => format!("state {}", agent.state),
     });
-    parts.extend(
-        agent
-            .unread
-            .filter(|&count| count > 0)
-            .map(|count| format!("{count} unread")),
-    );
-    format!(
-        "{}: {}",
-        agent.address.as_deref().unwrap_or("-"),
-        parts.join(", ")
-    )
+    if let Some(count @ 1..) = agent.unread {
+        parts.push(format!("{count} unread"));
+    }
+    let address = agent.address.as_deref().unwrap_or("-");
+    format!("{address}: {}", parts.join(", "))
 }
 
 /// Prints `events`, and returns only once they have left the process.
@@ -203,20 +195,16 @@ pub fn events(events: &[Event], console: &mut Console) -> Result<()> {
     for event in events {
         let details = &event.details;
         let mut parts = Vec::from_iter(details.agent.clone().or(details.id.clone()));
-        parts.extend(details.tool.clone().filter(|tool| !parts.contains(tool)));
+        if let Some(tool) = &details.tool
+            && !parts.contains(tool)
+        {
+            parts.push(tool.clone());
+        }
         parts.extend(details.pid.map(|pid| format!("pid {pid}")));
         parts.extend(details.message.clone());
         let colon = if parts.is_empty() { "" } else { ": " };
-        let Event {
-            at,
-            event: kind,
-            project,
-            ..
-        } = event;
-        console.report(
-            event,
-            format_args!("{at} {kind} {project}{colon}{}", parts.join(", ")),
-        )?;
+        let heading = format!("{} {} {}", event.at, event.event, event.project);
+        console.report(event, heading + colon + &parts.join(", "))?;
     }
     console.flush()
 }

@@ -7,7 +7,7 @@ use super::{PATH, Sources, Workspace, absolute, warn_of_no_specs};
 use crate::cli::commands::cwd;
 use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Completion, Count, Flag, Handler, Operand};
+use crate::cli::parse::{Answer, Command, Completion, Count, Flag, Operand};
 use crate::error::{Error, Result};
 use crate::health::{Finding, Roster, Signals};
 use crate::keyword::Keyword;
@@ -17,28 +17,25 @@ use crate::registry::{Entry, Selection, Severity, bases_of, display_path, resolv
 static STRICT: Flag = Flag::new("strict", "Fail on warnings too.")
     .more("It also requires `enforcement` of AIAD specs.");
 
-pub static CHECK: Command = Command {
+pub static CHECK: Command<Options> = Command {
     name: "registry check",
     summary: "Report what is wrong with the specs",
     page: "tala-registry",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&KIND, |o| &mut o.sources.kind),
-            (&PATH, |o| &mut o.sources.paths),
-            (&SCOPE, |o| &mut o.sources.scope),
-            (&STRICT, |o| &mut o.strict),
-        ],
-        operands: &[(
-            Operand::new("PATH", Count::Any).completes(Completion::Files),
-            |o| &mut o.targets,
-        )],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&KIND, |o| &mut o.sources.kind),
+        (&PATH, |o| &mut o.sources.paths),
+        (&SCOPE, |o| &mut o.sources.scope),
+        (&STRICT, |o| &mut o.strict),
+    ],
+    operands: &[(
+        Operand::new("PATH", Count::Any).completes(Completion::Files),
+        |o| &mut o.targets,
+    )],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     sources: Sources,
     targets: Vec<PathBuf>,
     strict: bool,

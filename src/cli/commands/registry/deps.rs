@@ -3,31 +3,28 @@
 use super::{PATH, Sources, Workspace};
 use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Flag, Handler, Operand};
+use crate::cli::parse::{Answer, Command, Count, Flag, Operand};
 use crate::error::Result;
 use crate::registry::{Direction, EntryId, Registry, Status};
 
 static REVERSE: Flag = Flag::new("reverse", "Show all that a change to it affects.").short('r');
 
-pub static DEPS: Command = Command {
+pub static DEPS: Command<Options> = Command {
     name: "registry deps",
     summary: "Show all that a spec needs",
     page: "tala-registry",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&KIND, |o| &mut o.sources.kind),
-            (&PATH, |o| &mut o.sources.paths),
-            (&SCOPE, |o| &mut o.sources.scope),
-            (&REVERSE, |o| &mut o.reverse),
-        ],
-        operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&KIND, |o| &mut o.sources.kind),
+        (&PATH, |o| &mut o.sources.paths),
+        (&SCOPE, |o| &mut o.sources.scope),
+        (&REVERSE, |o| &mut o.reverse),
+    ],
+    operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     id: String,
     sources: Sources,
     reverse: bool,

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::{PATH, Workspace};
-use crate::cli::commands::cwd;
+use crate::cli::commands::{current_store, cwd};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Flag, Handler};
+use crate::cli::parse::{Answer, Command, Flag};
 use crate::client::{Client, PATIENCE};
 use crate::error::Result;
 use crate::os::files;
@@ -19,26 +19,20 @@ use crate::versioned::VersionedFile;
 static SINCE: Flag =
     Flag::new("since", "Begin after the event with this number, not now.").takes("SEQ");
 
-pub static SCAN: Command = Command {
+pub static SCAN: Command<Vec<PathBuf>> = Command {
     name: "registry scan",
     summary: "Print what has changed since the last scan",
     page: "tala-registry",
-    json: true,
-    handler: &Handler::<Vec<PathBuf>> {
-        flags: &[(&PATH, |paths| paths)],
-        ..Handler::new(scan)
-    },
+    flags: &[(&PATH, |paths| paths)],
+    ..Command::new(scan)
 };
 
-pub static WATCH: Command = Command {
+pub static WATCH: Command<Option<u64>> = Command {
     name: "registry watch",
     summary: "Print changes as they happen",
     page: "tala-registry",
-    json: true,
-    handler: &Handler::<Option<u64>> {
-        flags: &[(&SINCE, |since| since)],
-        ..Handler::new(watch)
-    },
+    flags: &[(&SINCE, |since| since)],
+    ..Command::new(watch)
 };
 
 /// How long one scan waits for another.
@@ -70,7 +64,7 @@ fn scan(paths: Vec<PathBuf>, console: &mut Console) -> Result<Answer> {
 }
 
 fn watch(since: Option<u64>, console: &mut Console) -> Result<Answer> {
-    let client = Client::new(Project::require(&cwd()?)?.store(), PATIENCE);
+    let client = Client::new(current_store()?, PATIENCE);
     let mut since = since.map_or_else(|| client.last_event(), Ok)?;
     // Its `scan_complete` tells a script that the watch has begun.
     client.scan()?;

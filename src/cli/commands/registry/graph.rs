@@ -6,7 +6,7 @@ use super::{PATH, Sources, Workspace};
 use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::columns::wrap;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Flag, Handler, JSON};
+use crate::cli::parse::{Answer, Command, Flag, JSON};
 use crate::error::Result;
 use crate::registry::{EdgeKind, Graph, Node, Status, fold};
 use crate::text;
@@ -14,26 +14,23 @@ use crate::text;
 static MERMAID: Flag = Flag::new("mermaid", "Print Mermaid, not DOT.");
 static RANKED: Flag = Flag::new("authority", "Rank the specs by level, `L0` to `L5`.");
 
-pub static GRAPH: Command = Command {
+pub static GRAPH: Command<Options> = Command {
     name: "registry graph",
     summary: "Draw dependencies and handoffs, for Graphviz or Mermaid",
     page: "tala-registry",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&MERMAID, |o| &mut o.mermaid),
-            (&KIND, |o| &mut o.sources.kind),
-            (&PATH, |o| &mut o.sources.paths),
-            (&SCOPE, |o| &mut o.sources.scope),
-            (&RANKED, |o| &mut o.ranked),
-        ],
-        conflicts: &[[&JSON, &MERMAID]],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&MERMAID, |o| &mut o.mermaid),
+        (&KIND, |o| &mut o.sources.kind),
+        (&PATH, |o| &mut o.sources.paths),
+        (&SCOPE, |o| &mut o.sources.scope),
+        (&RANKED, |o| &mut o.ranked),
+    ],
+    conflicts: &[[&JSON, &MERMAID]],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     sources: Sources,
     mermaid: bool,
     ranked: bool,

@@ -1,37 +1,19 @@
 //! `tala registry list` and `search`.
 
-use super::{PATH, Sources, Workspace, prose_table, warn_of_no_specs};
+use super::{PATH, Sources, Workspace, warn_of_no_specs};
 use crate::cli::commands::filters::{self, Filters};
-use crate::cli::output::columns::{Cell, cell, one_line, styled};
+use crate::cli::output::columns::{Cell, Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Count, Handler, Operand};
+use crate::cli::parse::{Answer, Command, Count, Operand};
 use crate::error::Result;
 use crate::health::{Listing, Roster, State};
 use crate::registry::{Scope, Status};
 use crate::text::plural;
 
-pub static LIST: Command = Command {
+pub static LIST: Command<Options> = Command {
     name: "registry list",
     summary: "List the specs, with status and health",
     page: "tala-registry",
-    json: true,
-    handler: &HANDLER,
-};
-
-pub static SEARCH: Command = Command {
-    name: "registry search",
-    summary: "Find the specs that have all these words, best first",
-    page: "tala-registry",
-    json: true,
-    handler: &Handler::<Options> {
-        operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| {
-            &mut o.filters.words
-        })],
-        ..HANDLER
-    },
-};
-
-const HANDLER: Handler<Options> = Handler {
     flags: &[
         (&filters::AUTHORITY, |o| &mut o.filters.authorities),
         (&filters::CAPABILITY, |o| &mut o.filters.capabilities),
@@ -44,11 +26,20 @@ const HANDLER: Handler<Options> = Handler {
         (&filters::TOOL, |o| &mut o.filters.tools),
         (&PATH, |o| &mut o.sources.paths),
     ],
-    ..Handler::new(run)
+    ..Command::new(run)
+};
+
+pub static SEARCH: Command<Options> = Command {
+    name: "registry search",
+    summary: "Find the specs that have all these words, best first",
+    operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| {
+        &mut o.filters.words
+    })],
+    ..LIST
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     filters: Filters,
     sources: Sources,
 }
@@ -80,75 +71,45 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     Ok((!listings.is_empty() || !query.is_narrowed()).into())
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Column {
-    Id,
-    Dialect,
-    Scope,
-    Status,
-    Health,
-    Description,
-}
-
 fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> Result<()> {
-    // In a pipe, programs count on the columns that the first release had.
-    let is_terminal = console.is_terminal;
-    let mut titles = Vec::new();
-    let mut columns = Vec::new();
-    for (title, column) in [
-        ("ID", Column::Id),
-        ("DIALECT", Column::Dialect),
-        ("SCOPE", Column::Scope),
-        ("STATUS", Column::Status),
-        ("HEALTH", Column::Health),
-        ("DESCRIPTION", Column::Description),
-    ] {
-        // Where width is short, a column that says nothing gives way to the description.
-        let is_usual = |listing: &&Listing<'_>| column.is_usual(listing, listings[0]);
-        let gives_way = is_terminal && listings.iter().all(is_usual);
-        if !gives_way && (column != Column::Scope || with_scope) {
-            titles.push(title);
-            columns.push(column);
-        }
-    }
-    let mut table = prose_table(&titles, console);
+    let titles = ["ID", "DIALECT", "SCOPE", "STATUS", "HEALTH", "DESCRIPTION"];
+    let mut table = Table::with_prose(&titles, console);
     for listing in listings {
-        let cell = |column: &Column| column.cell(listing, is_terminal);
-        table.row(columns.iter().map(cell).collect());
+        let health = match listing.health.state {
+            State::Offline => styled(State::Offline, Style::Dim),
+            state => styled(state, Style::Green),
+        };
+        let description = match listing.problems.fault() {
+            Some(fault) if !listing.status.is_indexed() => &fault.message,
+            _ => listing.fields.description.as_deref().unwrap_or_default(),
+        };
+        table.row(vec![
+            cell(listing.id),
+            or_dash(listing.dialect),
+            cell(listing.scope),
+            status_cell(listing, console.is_terminal),
+            health,
+            cell(one_line(description)),
+        ]);
+    }
+    // Where width is short, a column that says nothing gives way to the description. In a pipe,
+    // programs count on the columns that the first release had.
+    let gives_way = |is_usual: &dyn Fn(&&Listing<'_>) -> bool| {
+        console.is_terminal && listings.iter().all(is_usual)
+    };
+    if gives_way(&|it| it.dialect == listings[0].dialect) {
+        table.remove_column("DIALECT");
+    }
+    if !with_scope || gives_way(&|it| it.scope == Scope::Project) {
+        table.remove_column("SCOPE");
+    }
+    if gives_way(&|it| it.status == Status::Registered && it.loads != Some(false)) {
+        table.remove_column("STATUS");
+    }
+    if gives_way(&|it| it.health.state == State::Offline) {
+        table.remove_column("HEALTH");
     }
     table.print(console)
-}
-
-impl Column {
-    /// Whether `listing` has the usual value here. For the dialect, that is the `first` row's.
-    fn is_usual(self, listing: &Listing<'_>, first: &Listing<'_>) -> bool {
-        match self {
-            Self::Id | Self::Description => false,
-            Self::Dialect => listing.dialect == first.dialect,
-            Self::Scope => listing.scope == Scope::Project,
-            Self::Status => listing.status == Status::Registered && listing.loads != Some(false),
-            Self::Health => listing.health.state == State::Offline,
-        }
-    }
-
-    fn cell(self, listing: &Listing<'_>, is_terminal: bool) -> Cell {
-        let state = listing.health.state;
-        match self {
-            Self::Id => cell(listing.id),
-            Self::Dialect => listing.dialect.map_or_else(|| cell("-"), cell),
-            Self::Scope => cell(listing.scope),
-            Self::Status => status_cell(listing, is_terminal),
-            Self::Health if state == State::Offline => styled(state, Style::Dim),
-            Self::Health => styled(state, Style::Green),
-            Self::Description => {
-                let text = match listing.problems.fault() {
-                    Some(fault) if !listing.status.is_indexed() => &fault.message,
-                    _ => listing.fields.description.as_deref().unwrap_or_default(),
-                };
-                cell(one_line(text))
-            }
-        }
-    }
 }
 
 /// Only a terminal shows `not loaded`, because programs that read a pipe expect a status.

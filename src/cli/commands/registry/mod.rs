@@ -8,12 +8,10 @@ pub mod list;
 pub mod show;
 pub mod summary;
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::agent;
 use crate::cli::commands::cwd;
-use crate::cli::output::columns::Table;
 use crate::cli::output::console::Console;
 use crate::cli::parse::Flag;
 use crate::error::{AtPath, Code, Error, Result};
@@ -28,7 +26,7 @@ static PATH: Flag = Flag::new("path", "Read specs from DIR, not from the usual f
 
 /// The options that say which specs a command is about.
 #[derive(Default)]
-struct Sources {
+pub struct Sources {
     paths: Vec<PathBuf>,
     kind: Option<Choice<Kind>>,
     scope: Option<Choice<Scope>>,
@@ -166,19 +164,4 @@ fn warn_of_no_specs(folder: &Path, selection: Selection, console: &Console) {
         "{}: no {kind}specs here; `man tala-spec` says where they go",
         folder.display()
     ));
-}
-
-/// Whether lines must fit a width: on a terminal, and in a pipe only if `COLUMNS` is set.
-fn must_fit(console: &Console) -> bool {
-    console.is_terminal || env::var("COLUMNS").is_ok_and(|text| text.parse::<usize>().is_ok())
-}
-
-/// A table whose last column is prose, which is cut where lines must fit.
-pub fn prose_table(titles: &[&str], console: &Console) -> Table {
-    let table = Table::new(titles);
-    if must_fit(console) {
-        table.fitted()
-    } else {
-        table
-    }
 }

@@ -6,30 +6,27 @@ use super::{PATH, Sources, Workspace};
 use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::columns::hanging;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Handler, Operand};
+use crate::cli::parse::{Answer, Command, Count, Operand};
 use crate::error::Result;
 use crate::health::{Health, Listing, Roster};
 use crate::registry::{Fields, Mention};
 use crate::time::Timestamp;
 
-pub static SHOW: Command = Command {
+pub static SHOW: Command<Options> = Command {
     name: "registry show",
     summary: "Print one entry, whole",
     page: "tala-registry",
-    json: true,
-    handler: &Handler::<Options> {
-        flags: &[
-            (&KIND, |o| &mut o.sources.kind),
-            (&PATH, |o| &mut o.sources.paths),
-            (&SCOPE, |o| &mut o.sources.scope),
-        ],
-        operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&KIND, |o| &mut o.sources.kind),
+        (&PATH, |o| &mut o.sources.paths),
+        (&SCOPE, |o| &mut o.sources.scope),
+    ],
+    operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
+    ..Command::new(run)
 };
 
 #[derive(Default)]
-struct Options {
+pub struct Options {
     id: String,
     sources: Sources,
 }

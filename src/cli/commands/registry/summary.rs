@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{PATH, Sources, Workspace};
 use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Handler};
+use crate::cli::parse::{Answer, Command};
 use crate::error::Result;
 use crate::health::{Query, Roster, State};
 use crate::keyword::Keyword;
@@ -16,19 +16,16 @@ use crate::registry::{Status, fold};
 use crate::text::plural;
 use crate::tools::specs::Kind;
 
-pub static SUMMARY: Command = Command {
+pub static SUMMARY: Command<Sources> = Command {
     name: "registry summary",
     summary: "Count specs by status, health, domain and authority",
     page: "tala-registry",
-    json: true,
-    handler: &Handler::<Sources> {
-        flags: &[
-            (&KIND, |o| &mut o.kind),
-            (&PATH, |o| &mut o.paths),
-            (&SCOPE, |o| &mut o.scope),
-        ],
-        ..Handler::new(run)
-    },
+    flags: &[
+        (&KIND, |o| &mut o.kind),
+        (&PATH, |o| &mut o.paths),
+        (&SCOPE, |o| &mut o.scope),
+    ],
+    ..Command::new(run)
 };
 
 type Counts<'a> = BTreeMap<&'a str, usize>;
