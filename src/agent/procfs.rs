@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::classify;
 use super::table::{Row, Table};
@@ -20,8 +20,6 @@ use crate::time::Timestamp;
 
 /// Enough of a command line to hold an interpreter, its flags and the path of its script.
 const GLANCE: usize = 2048;
-/// The unit in which Linux gives the start of a process.
-pub const TICK: Duration = Duration::from_millis(10);
 const READ_LIMIT: u64 = 1 << 20;
 
 pub fn is_mounted() -> bool {
@@ -166,7 +164,7 @@ fn boot_time() -> u64 {
     BOOT_TIME.get_or_init(read).unwrap_or(0)
 }
 
-/// A row's `started_at`, to within a [`TICK`] before the true start. `/proc` gives the time of the
+/// A row's `started_at`, at most 10 ms before the true start. `/proc` gives the time of the
 /// boot only to the second, which is steady enough to print and too early to compare with messages.
 pub fn exact_start(started_at: Timestamp) -> Timestamp {
     let Some(uptime) = sys::uptime() else {

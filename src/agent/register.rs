@@ -57,7 +57,9 @@ impl Conversation<'_> {
             session: self.session.into(),
             conversation: continued.map_or(new_id, |before| before.conversation),
             started_at: match before {
-                Some(before) => before.started_at,
+                Some(before) if continued.is_some() => before.started_at,
+                // The conversation before it was given all that had come by then.
+                Some(before) => before.turn.since,
                 None if process.is_shared => Timestamp::now(),
                 None => procfs::exact_start(process.started_at),
             },
@@ -253,7 +255,7 @@ impl<'a> Register<'a> {
 
     /// The name that a `resumed` conversation had, if that is free, and else a new one.
     fn choose_name(&self, process: &Process, tool: &str, resumed: Option<&Record>) -> String {
-        let mut taken = self.taken(process.pid);
+        let taken = self.taken(process.pid);
         if let Some(Record { seat, spec, .. }) = resumed
             && seat.store == self.store.name()
             && *spec == process.agent
@@ -261,18 +263,7 @@ impl<'a> Register<'a> {
         {
             return seat.name.clone();
         }
-        if let Some(spec) = &process.agent {
-            return free_name(spec, &taken);
-        }
-        // Some tools run no hook before their first prompt. Under the name of an agent that has
-        // worked beside it, it would miss the messages for everyone that the other has read.
-        let running_for = procfs::exact_start(process.started_at).age(Timestamp::now());
-        for record in &self.ended {
-            if !process.is_shared && files::age(&record.path) + procfs::TICK < running_for {
-                taken.extend(record.names_in(self.store).map(Into::into));
-            }
-        }
-        free_name(tool, &taken)
+        free_name(process.agent.as_deref().unwrap_or(tool), &taken)
     }
 
     /// The names that agents other than the process `pid` have in this checkout.

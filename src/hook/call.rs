@@ -152,10 +152,10 @@ impl<'a> Call<'a> {
     ) -> Result<Option<Agent>> {
         let moment = self.event.moment;
         let is_in_place = matches!(&living[..], [only] if only.seat.store == store.name());
-        let mut recorded = || living.pop().and_then(|record| Agent::new(store, record));
+        let mut recorded = living.pop().and_then(|record| Agent::new(store, record));
         // At a start, the conversation may have been resumed by another process.
         if (is_in_place && moment != Moment::Start) || moment == Moment::End {
-            return Ok(recorded());
+            return Ok(recorded);
         }
         let conversation = self.conversation();
         let Conversation {
@@ -172,7 +172,7 @@ impl<'a> Call<'a> {
         // If the tool has ended meanwhile, the parent that this process has now is no agent.
         let may_be_orphan = self.options.wake || process.pid == INIT || (was_known && !is_prompted);
         if process.is_shared && may_be_orphan {
-            return Ok(recorded());
+            return Ok(recorded);
         }
         // Its shell may have gone to another project. The agent stays where its process is.
         let mut store = store.clone();
@@ -181,6 +181,14 @@ impl<'a> Call<'a> {
             && (process.connection().is_some() || self.may_act_in(&project.root))
         {
             store = project.store();
+        }
+        // It moves only once it has been given what came for it at its old address.
+        if moment != Moment::Start
+            && let Some(agent) = &mut recorded
+            && agent.home != store
+            && agent.has_unread().unwrap_or(false)
+        {
+            return Ok(recorded);
         }
         let record = Register::open(&store, &agents)?.connect(&process, &conversation)?;
         Ok(record.and_then(|record| Agent::new(&store, record)))

@@ -339,3 +339,55 @@ fn an_agent_in_a_container_holds_its_name_until_it_ends() {
     let mut outside = api.hooked("claude");
     assert!(outside.hook("SessionStart").contains("You are claude@api,"));
 }
+
+#[test]
+fn a_message_for_everyone_reaches_one_that_takes_the_name_of_its_first_reader() {
+    for line in ["codex", "claude --agent dba"] {
+        let world = World::new();
+        let api = world.repository("api", true);
+        let fix = world.worktree(&api, "../fix", "b");
+        let [mut first, mut second] = [(); 2].map(|()| api.hooked(line));
+        api.tala("send --as ann freeze").ok();
+        assert!(first.hook("UserPromptSubmit").contains("| freeze"));
+        first.stand_in.sh("tala send leaving").ok();
+        first.enter(&fix);
+        first.hook("PostToolUse");
+
+        let text = second.hook("UserPromptSubmit");
+        assert!(
+            text.contains("| freeze") && text.contains("| leaving"),
+            "{text}"
+        );
+        second.hook("Stop");
+        second.session = "cleared".into();
+        second.hook_with("SessionStart", json!({"source": "clear"}));
+        assert_eq!(second.hook("UserPromptSubmit"), "");
+    }
+}
+
+#[test]
+fn an_agent_moves_only_with_what_came_for_it_before() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, "../fix", "b");
+    let mut claude = started_claude(&api, "claude");
+    api.tala("send --as ann --to claude@. question").ok();
+    claude.enter(&fix);
+    assert!(claude.hook("PostToolUse").contains("| question"));
+    assert!(claude.hook("PostToolUse").contains("claude@api:fix,"));
+}
+
+#[test]
+fn a_resumed_conversation_gets_no_question_that_its_successor_has_asked() {
+    let world = World::new();
+    let [api, web] = ["api", "web"].map(|name| world.repository(name, true));
+    let mut asker = started_claude(&web, "claude");
+    asker.stand_in.sh("tala send --to api first?").ok();
+    let session = asker.session.clone();
+    drop(asker);
+    let mut successor = started_claude(&web, "claude");
+    successor.stand_in.sh("tala send --to api second?").ok();
+    api.tala("send --reply-to 1 yes").ok();
+    let text = resumed_claude(&web, &session).hook("UserPromptSubmit");
+    assert!(text.contains("| yes") && !text.contains("second"), "{text}");
+}

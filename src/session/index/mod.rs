@@ -228,8 +228,9 @@ impl Index {
         let entry = self.entry_of(record);
         let position = self.slots.len() as u32;
         let (sender, conversation) = self.join(entry, message.sender, true);
-        if let Some(conversation) = conversation {
-            self.people.get_mut(conversation).sent.insert(position);
+        match conversation {
+            Some(conversation) => self.people.get_mut(conversation).sent.insert(position),
+            None => self.people.get_mut(sender).seen_by_name.insert(position),
         }
         let to = message.to.map_or(EVERYONE, |to| {
             let conversation = self.people.enrol_conversation(to);
@@ -316,8 +317,10 @@ impl Index {
         }
         let (named, conversation) = self.join(entry, reader, false);
         for position in passed_over.into_iter().chain(marked.iter().copied()) {
-            for reader in conversation.into_iter().chain([named]) {
-                self.people.get_mut(reader).read.insert(position);
+            self.people.get_mut(named).read.insert(position);
+            match conversation {
+                Some(conversation) => self.people.get_mut(conversation).read.insert(position),
+                None => self.people.get_mut(named).seen_by_name.insert(position),
             }
         }
         let session = &mut self.entries[entry as usize];

@@ -19,6 +19,8 @@ pub struct Person {
     /// The messages that were addressed to it.
     pub received: Set,
     pub read: Set,
+    /// What was sent or read under this name by anything but a conversation.
+    pub seen_by_name: Set,
     pub wrote_in: Set,
     /// The sessions that it has read in, or is a member of with no message of its own.
     pub read_in: Set,
@@ -26,8 +28,8 @@ pub struct Person {
     pub first_wrote: Option<u32>,
     /// How many of its messages are in open sessions.
     pub open_count: u64,
-    /// Every name that it has had. Only a project's unnamed agent has more than one.
-    names: Vec<String>,
+    /// Every name that it has had. A conversation or a project's unnamed agent may have several.
+    pub names: Vec<String>,
 }
 
 #[derive(Default)]
@@ -90,17 +92,20 @@ impl People {
 
     /// The person of `agent`'s conversation, if it has one, who is added if need be.
     pub fn enrol_conversation(&mut self, agent: Identity<&str>) -> Option<PersonId> {
-        let id = self
+        let next = self.all.len() as PersonId;
+        let id = *self
             .by_conversation
             .entry(agent.conversation?)
-            .or_insert_with(|| {
-                self.all.push(Person {
-                    identity: agent.owned(),
-                    ..Person::default()
-                });
-                self.all.len() as PersonId - 1
-            });
-        Some(*id)
+            .or_insert(next);
+        if id == next {
+            self.all.push(Person::default());
+        }
+        let person = self.get_mut(id);
+        if !person.names.iter().any(|name| name == agent.name) {
+            person.identity = agent.owned();
+            person.names.push(agent.name.into());
+        }
+        Some(id)
     }
 
     pub fn conversation_of(&self, agent: Identity<&str>) -> Option<PersonId> {

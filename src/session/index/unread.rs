@@ -48,17 +48,21 @@ impl Index {
     /// that look at each message.
     fn for_name(&self, people: &[PersonId], query: &UnreadQuery, first: u32) -> Set {
         let mut unread = self.addressed_to(people, query.session.as_deref(), first);
+        // A connected agent gets each message for everyone of its own time, even if a conversation
+        // that had its name before it has read that. Of the older ones, it gets what nobody has read.
+        let mut of_its_time = Set::default();
         if let Some(started_at) = query.started_at {
-            // Of the messages for everyone that others have read, it gets only those of its time.
             let older = self.slots.partition_point(|slot| slot.at < started_at);
-            let newer = unread.from(older as u32);
+            of_its_time = unread.from(older as u32);
+            of_its_time.keep_only(&self.for_everyone);
             unread.remove_all(&self.read_by_anyone);
-            unread.add_all(&newer);
         }
-        for &id in people {
-            unread.remove_all(&self.people.get(id).sent);
-            unread.remove_all(&self.people.get(id).read);
+        for person in people.iter().map(|&id| self.people.get(id)) {
+            unread.remove_all(&person.sent);
+            unread.remove_all(&person.read);
+            of_its_time.remove_all(&person.seen_by_name);
         }
+        unread.add_all(&of_its_time);
         self.remove_other_sessions(&mut unread, people, query.joined);
         unread
     }
@@ -129,15 +133,20 @@ impl Index {
         unread.remove_all(&doubtful);
     }
 
-    /// For a visitor, the visitors of its name. Their questions share a session by default, and are
-    /// not for each other.
+    /// For a visitor, the visitors of each name that it has had. Their questions share a session by
+    /// default, and are not for each other.
     fn visiting_namesakes(&self, reader: Identity<&str>) -> Vec<PersonId> {
-        let is_visitor =
-            |id: &PersonId| self.people.get(*id).identity.borrowed().visitor().is_some();
-        let named = reader
-            .visitor()
-            .map_or(&[][..], |_| self.people.named(reader.name));
-        named.iter().copied().filter(is_visitor).collect()
+        if reader.visitor().is_none() {
+            return Vec::new();
+        }
+        let mut namesakes = self.people.named(reader.name).to_vec();
+        if let Some(conversation) = self.people.conversation_of(reader) {
+            for name in &self.people.get(conversation).names {
+                namesakes.extend(self.people.named(name));
+            }
+        }
+        namesakes.retain(|&id| self.people.get(id).identity.borrowed().visitor().is_some());
+        namesakes
     }
 
     /// The messages after `question` that may answer it, read or not, each with whether it does so
