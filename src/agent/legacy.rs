@@ -86,6 +86,7 @@ impl OldRecord {
             is_copy: !self.checkout.is_none_or(is_own),
             stamp: Id::default(),
             former_seats: Vec::new(),
+            kept_seats: Vec::new(),
             is_run: self.hooks.is_none(),
             spec: match &self.hooks {
                 Some(hooks) => hooks.spec.clone(),

@@ -9,8 +9,7 @@ use super::record::{Connection, ConversationId, Record};
 use super::register::Register;
 use super::scan::scan;
 use super::{procfs, system};
-use crate::error::{Code, Error, Result};
-use crate::os::sys;
+use crate::error::{Error, Result};
 use crate::project::{Project, Store, check_name, git};
 use crate::text;
 use crate::tools::{TOOLS, Tool};
@@ -20,7 +19,7 @@ use crate::tools::{TOOLS, Tool};
 pub struct Me {
     /// The store of its checkout. Outside a project it has none, and is a bare name.
     pub home: Option<Store>,
-    /// `None` if it goes by its project's name.
+    /// `None` if it goes by its project's name, or outside one by the user's.
     pub name: Option<String>,
     pub record: Option<Record>,
     /// Its process, if that has a name and no record to keep it.
@@ -33,14 +32,10 @@ impl Me {
     /// else the user.
     pub fn find(here: Option<&Project>, chosen: Option<&str>) -> Result<Self> {
         let home = here.map(Project::store);
-        let mut me = match chosen {
-            Some(name) => Self::named(home, Some(name.into())),
-            None => Self::among_ancestors(home)?,
-        };
-        if me.home.is_none() && me.name.is_none() {
-            me.name = Some(login_name()?);
+        match chosen {
+            Some(name) => Ok(Self::named(home, Some(name.into()))),
+            None => Self::among_ancestors(home),
         }
-        Ok(me)
     }
 
     /// The agent that has `record`, whose seat is in `home`.
@@ -99,7 +94,7 @@ impl Me {
             let mut records = known.records.iter();
             if let Some(found) = records.find(|(_, it)| it.owner.is(pid, &table) && !it.is_shared())
             {
-                return Self::under(found, home);
+                return known.under(found, home);
             }
         }
         // A sandbox may hide the ancestors, but not the variable that names the conversation.
@@ -117,25 +112,6 @@ impl Me {
             }
         }
         Ok(Self::named(home, name))
-    }
-
-    /// The agent that runs this in `home`, under a process that has a name and no connection.
-    fn under((store, record): &(Store, Record), home: Option<Store>) -> Result<Self> {
-        let is_in_repository = home
-            .as_ref()
-            .is_some_and(|it| it.repository == store.repository);
-        let name = match name_from_environment()? {
-            None if is_in_repository => Some(record.seat.name.clone()),
-            name => name,
-        };
-        let mut me = Self::named(home, name);
-        if is_in_repository && me.name.as_ref() == Some(&record.seat.name) {
-            me.record = Some(Record {
-                connection: None,
-                ..record.clone()
-            });
-        }
-        Ok(me)
     }
 
     /// The agent for which a server of `tool` runs this. The server may have another's
@@ -179,18 +155,31 @@ impl Me {
         self.record.as_ref()?.conversation()
     }
 
-    /// The other stores and names under which it has written, and may be owed answers.
-    pub fn former_seats(&self) -> Vec<(Store, &str)> {
+    /// The other stores and names under which it has written, and may be owed answers. With each,
+    /// whether the name is still its own.
+    pub fn former_seats(&self) -> Vec<(Store, &str, bool)> {
         let (Some(home), Some(record)) = (&self.home, &self.record) else {
             return Vec::new();
         };
         let mut seats = Vec::new();
         for seat in record.former_seats.iter().chain([&record.seat]) {
-            if seat.store != home.name() || Some(&seat.name) != self.name.as_ref() {
-                seats.extend(home.sibling(&seat.store).map(|it| (it, &*seat.name)));
+            let is_present = seat.store == home.name() && Some(&seat.name) == self.name.as_ref();
+            if !is_present && let Some(store) = home.sibling(&seat.store) {
+                let is_held = record.held_seats().any(|held| held == seat);
+                seats.push((store, seat.name.as_str(), is_held));
             }
         }
         seats
+    }
+
+    /// Whether only `--as` or `TALA_AGENT` names it, in a checkout with no config. Earlier releases
+    /// knew no project there, and scripts count on such a name being the same agent anywhere.
+    pub fn is_only_a_name(&self) -> bool {
+        let project = self.home.as_ref().and_then(|home| home.project.as_ref());
+        self.name.is_some()
+            && self.record.is_none()
+            && self.unrecorded.is_none()
+            && project.is_none_or(|project| !project.has_config())
     }
 }
 
@@ -223,6 +212,28 @@ impl Known {
         ))
     }
 
+    /// The agent that runs this in `home`, under the process of `record`, which has a name and no
+    /// connection. It takes that name to another worktree, unless an agent there has it.
+    fn under(&self, (near, record): &(Store, Record), home: Option<Store>) -> Result<Me> {
+        let own = &record.seat.name;
+        let chosen = name_from_environment()?;
+        let is_renamed = chosen.as_ref().is_some_and(|name| name != own);
+        let here = match &home {
+            Some(here) if here.repository == near.repository && !is_renamed => here,
+            _ => return Ok(Me::named(home, chosen)),
+        };
+        let has_the_name = |(_, other): &(Store, Record)| {
+            other.names_in(here).any(|name| name == own) && other.has_ended().is_ok_and(|it| !it)
+        };
+        let mut home = here.clone();
+        if self.records.iter().any(has_the_name) {
+            home = here.sibling(&record.seat.store).unwrap_or(home);
+        }
+        let mut record = record.clone();
+        record.connection = None;
+        Ok(Me::recorded(home, record))
+    }
+
     fn by_variable(&self, tool: &Tool) -> Option<Me> {
         let session = session_of(tool)?;
         self.connected(|it| it.tool == tool.name && it.session == session)
@@ -243,14 +254,6 @@ fn name_from_environment() -> Result<Option<String>> {
         .map_err(|_| Error::usage("TALA_AGENT: not valid UTF-8"))?;
     check_name("TALA_AGENT", &name)?;
     Ok(Some(name))
-}
-
-fn login_name() -> Result<String> {
-    let variables = ["LOGNAME", "USER"].into_iter().flat_map(env::var);
-    let mut names = variables.chain(std::iter::once_with(sys::user_name).flatten());
-    let why = "sender: unknown outside a project, since this user has no name; give --as NAME";
-    let name = names.find(|name| check_name("user", name).is_ok());
-    name.ok_or_else(|| Error::new(Code::NoProject, why))
 }
 
 /// The process among `agents` that has run this one as a hook of `tool`, for its conversation

@@ -5,7 +5,7 @@
 //! wake the agent holds. A connected agent's key begins with its conversation, so a hook finds it
 //! without reading the others, and a new conversation is a new record.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,6 +22,9 @@ use crate::versioned::VersionedFile;
 
 /// How long one hook waits for another.
 const LOCK_PATIENCE: Duration = Duration::from_millis(700);
+
+/// The subfolder with the records of conversations that have ended.
+pub const ENDED: &str = "ended";
 
 pub type ConversationId = Id;
 
@@ -51,6 +54,9 @@ pub struct Record {
     pub seat: Seat,
     /// Where it has been before, and may be owed answers.
     pub former_seats: Vec<Seat>,
+    /// Those where its answers go to the name, so that it keeps the name: each under `tala run`,
+    /// and the one that an earlier release gave it.
+    pub kept_seats: Vec<Seat>,
     /// The name that it was started under, which its seat's may have a number added to.
     pub spec: Option<String>,
     /// Whether `tala run` started it. Then the name is the agent, whatever the conversation.
@@ -121,6 +127,12 @@ pub fn conversation_id(tool: &str, session: &str) -> ConversationId {
 
 pub fn folder(repository: &Repository) -> PathBuf {
     repository.folder().join(StateFile::Agents.name())
+}
+
+/// Where a conversation's record is kept for a resume, among the records in `folder`.
+pub fn ended_path(folder: &Path, tool: &str, session: &str) -> PathBuf {
+    let id = conversation_id(tool, session);
+    folder.join(ENDED).join(format!("{id}.json"))
 }
 
 impl Record {
@@ -203,21 +215,19 @@ impl Record {
         connection.is_some_and(|own| own.tool == tool && own.session == session)
     }
 
-    /// The conversation that answers to it go to. Without one, they go to its name.
     pub fn conversation(&self) -> Option<ConversationId> {
         let connection = self.connection.as_ref()?;
-        (!self.is_run && !connection.session.is_empty()).then_some(connection.conversation)
+        (!connection.session.is_empty()).then_some(connection.conversation)
+    }
+
+    /// The seats whose names are its own, and so no other agent's.
+    pub fn held_seats(&self) -> impl Iterator<Item = &Seat> {
+        self.kept_seats.iter().chain([&self.seat])
     }
 
     /// The names under which it gets the messages of `store`'s checkout.
     pub fn names_in(&self, store: &Store) -> impl Iterator<Item = &str> {
-        let kept = if self.is_run {
-            &self.former_seats[..]
-        } else {
-            &[]
-        };
-        let seats = kept.iter().chain([&self.seat]);
-        let here = seats.filter(move |seat| seat.store == store.name());
+        let here = self.held_seats().filter(|seat| seat.store == store.name());
         here.map(|seat| seat.name.as_str())
     }
 
@@ -227,6 +237,28 @@ impl Record {
             if *seat != self.seat && !self.former_seats.contains(seat) {
                 self.former_seats.push(seat.clone());
             }
+        }
+    }
+
+    /// Removes it, and keeps a conversation's below `folder` for a resume. What fails is tried
+    /// again by whoever finds it ended.
+    pub(super) fn retire(&self, folder: &Path) {
+        if let Some(Connection { tool, session, .. }) = &self.connection {
+            let _ = files::private_folder(&folder.join(ENDED));
+            let _ = self.save_unsynced(&ended_path(folder, tool, session));
+        }
+        let has_ended = self.has_ended().unwrap_or(false);
+        if has_ended {
+            let _ = fs::remove_file(self.owner.lock_path(self.folder()));
+        }
+        for extension in ["lock", "waiter"] {
+            let _ = fs::remove_file(self.path.with_extension(extension));
+        }
+        if self.is_legacy && self.connection.is_some() && !has_ended {
+            // An earlier release's waiter puts back a record that is missing, and ends at a newer one.
+            let _ = files::replace_unsynced(&self.path, br#"{"version": 2}"#);
+        } else {
+            let _ = fs::remove_file(&self.path);
         }
     }
 

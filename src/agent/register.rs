@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::owner::Owner;
 use super::process::{Process, free_name};
 use super::procfs;
-use super::record::{self, Connection, Record, Seat, Turn, conversation_id};
+use super::record::{self, Connection, ENDED, Record, Seat, Turn, conversation_id, ended_path};
 use super::system;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
@@ -72,6 +72,8 @@ impl Conversation<'_> {
 /// The right to give names in one checkout.
 pub struct Register<'a> {
     store: &'a Store,
+    /// That of the repository's records.
+    folder: PathBuf,
     /// Everything that runs, since some agents have a name and no record.
     agents: &'a [Process],
     living: Vec<Record>,
@@ -87,6 +89,7 @@ impl<'a> Register<'a> {
         let lock = folder.with_file_name(StateFile::AgentsLock.name());
         let mut register = Self {
             store,
+            folder,
             agents,
             living: Vec::new(),
             ended: Vec::new(),
@@ -97,7 +100,7 @@ impl<'a> Register<'a> {
             if !record.has_ended()? || (record.is_legacy && agents.iter().any(is_listed)) {
                 register.living.push(record);
             } else if record.connection.is_none() || files::age(&record.path) > SHELF_LIFE {
-                register.retire(&record);
+                record.retire(&register.folder);
             } else {
                 register.ended.push(record);
             }
@@ -166,9 +169,8 @@ impl<'a> Register<'a> {
         }
         let run = replaced.iter().find(|record| record.is_run);
         let resumed = self.ended_record(now);
-        let stays = own.filter(|own| own.seat.store == self.store.name());
-        let name = match stays {
-            Some(own) => own.seat.name.clone(),
+        let name = match own.and_then(|own| own.names_in(self.store).last()) {
+            Some(held) => held.into(),
             None => self.choose_name(process, now.tool, resumed.as_ref()),
         };
         let mut record = self.new_record(run.map_or(&tool, |run| &run.owner).clone(), name)?;
@@ -178,9 +180,13 @@ impl<'a> Register<'a> {
             && (goes_on || record.is_run)
         {
             record.inherit_seats(own);
+            record.kept_seats.clone_from(&own.kept_seats);
+            if (own.is_run || own.is_legacy) && !own.kept_seats.contains(&own.seat) {
+                record.kept_seats.push(own.seat.clone());
+            }
         }
         let mut connection = now.connection(process, tool, before);
-        if own.is_some() && stays.is_none() {
+        if own.is_some_and(|own| own.seat != record.seat) {
             connection.started_at = Timestamp::now();
             connection.turn.is_introduced = false;
         }
@@ -196,12 +202,12 @@ impl<'a> Register<'a> {
 
     /// Ends the conversation that has `record`, although its process goes on.
     pub fn disconnect(self, record: &Record) {
-        self.retire(record);
+        record.retire(&self.folder);
     }
 
     /// Deletes what conversations that ended long ago have left.
     pub fn tidy(repository: &Repository) {
-        for path in files::children(&ended_folder(repository)) {
+        for path in files::children(&record::folder(repository).join(ENDED)) {
             if files::age(&path) > GRACE {
                 let _ = fs::remove_file(path);
             }
@@ -237,11 +243,11 @@ impl<'a> Register<'a> {
         if process.is_shared && own.len() > 1 {
             self.living.extend(own.drain(1..));
         }
-        // It may have come from another repository.
+        // It may have come from another repository, and may go back there.
         if own.is_empty()
             && let Some(elsewhere) = process.record.as_ref().filter(|it| it.path.exists())
         {
-            let _ = fs::remove_file(&elsewhere.path);
+            elsewhere.retire(elsewhere.folder());
         }
         own
     }
@@ -249,7 +255,7 @@ impl<'a> Register<'a> {
     /// What is left of an earlier run of the conversation.
     fn ended_record(&self, now: &Conversation<'_>) -> Option<Record> {
         let is_it = |record: &&Record| record.is_of_session(now.tool, now.session);
-        let put_away = || Record::load(&self.ended_path(now.tool, now.session)).ok()?;
+        let put_away = || Record::load(&ended_path(&self.folder, now.tool, now.session)).ok()?;
         self.ended.iter().find(is_it).cloned().or_else(put_away)
     }
 
@@ -269,11 +275,12 @@ impl<'a> Register<'a> {
     /// The names that agents other than the process `pid` have in this checkout.
     fn taken(&self, pid: u32) -> Vec<String> {
         let recorded = self.living.iter().flat_map(|it| it.names_in(self.store));
-        let is_unrecorded = |agent: &&Process| {
-            agent.pid != pid && agent.record.is_none() && agent.project == self.store.project
+        // An agent with no connection works under its name in whichever checkout it has gone to.
+        let is_beside = |agent: &&Process| {
+            agent.pid != pid && agent.connection().is_none() && agent.project == self.store.project
         };
-        let unrecorded = self.agents.iter().filter(is_unrecorded);
-        let names = recorded.chain(unrecorded.filter_map(Process::name));
+        let beside = self.agents.iter().filter(is_beside);
+        let names = recorded.chain(beside.filter_map(Process::name));
         names.map(Into::into).collect()
     }
 
@@ -289,6 +296,7 @@ impl<'a> Register<'a> {
                 name,
             },
             former_seats: Vec::new(),
+            kept_seats: Vec::new(),
             spec: None,
             is_run: false,
             connection: None,
@@ -297,13 +305,14 @@ impl<'a> Register<'a> {
 
     /// Stores `record`, in place of the `replaced` ones and of any ended one that had its seat.
     fn add(&self, mut record: Record, replaced: Vec<Record>) -> Result<Record> {
-        let folder = record::folder(&self.store.repository);
         let prefix = match &record.connection {
             Some(it) => conversation_id(&it.tool, &it.session).to_string(),
             None => "named".into(),
         };
-        record.path = folder.join(format!("{prefix}-{}.json", record.owner.key()));
-        record.owner.hold_lock(&folder)?;
+        record.path = self
+            .folder
+            .join(format!("{prefix}-{}.json", record.owner.key()));
+        record.owner.hold_lock(&self.folder)?;
         record.store()?;
         let is_superseded = |ended: &&Record| {
             let connection = record.connection.as_ref();
@@ -315,40 +324,9 @@ impl<'a> Register<'a> {
             .chain(self.ended.iter().filter(is_superseded))
         {
             if old.path != record.path {
-                self.retire(old);
+                old.retire(&self.folder);
             }
         }
         Ok(record)
     }
-
-    /// Removes `record`, and keeps a conversation's for a resume. What fails is tried again by
-    /// whoever finds it ended.
-    fn retire(&self, record: &Record) {
-        if let Some(Connection { tool, session, .. }) = &record.connection {
-            let _ = files::private_folder(&ended_folder(&self.store.repository));
-            let _ = record.save_unsynced(&self.ended_path(tool, session));
-        }
-        let has_ended = record.has_ended().unwrap_or(false);
-        if has_ended {
-            let _ = fs::remove_file(record.owner.lock_path(record.folder()));
-        }
-        for extension in ["lock", "waiter"] {
-            let _ = fs::remove_file(record.path.with_extension(extension));
-        }
-        if record.is_legacy && record.connection.is_some() && !has_ended {
-            // An earlier release's waiter puts back a record that is missing, and ends at a newer one.
-            let _ = files::replace_unsynced(&record.path, br#"{"version": 2}"#);
-        } else {
-            let _ = fs::remove_file(&record.path);
-        }
-    }
-
-    fn ended_path(&self, tool: &str, session: &str) -> PathBuf {
-        let id = conversation_id(tool, session);
-        ended_folder(&self.store.repository).join(format!("{id}.json"))
-    }
-}
-
-fn ended_folder(repository: &Repository) -> PathBuf {
-    record::folder(repository).join("ended")
 }

@@ -54,8 +54,7 @@ pub fn scan(also: Option<&Store>) -> Result<Running> {
     let mut agents = Vec::new();
     for (family, instance) in families.into_iter().zip(instances) {
         let report = reports.remove(&family.pids[0]);
-        let recorded = record_of(&family, &recorded);
-        agents.extend(describe(family, instance, report, recorded, &table));
+        agents.extend(describe(family, instance, report, &recorded, &table));
     }
     name_the_unrecorded(&mut agents);
     Ok(Running { agents, daemons })
@@ -203,9 +202,10 @@ fn describe(
     family: Family,
     instance: Option<Instance>,
     report: Option<Report>,
-    recorded: Option<&Recorded>,
+    all_recorded: &[Recorded],
     table: &Table,
 ) -> Option<Process> {
+    let recorded = record_of(&family, all_recorded);
     let pid = family.pids[0];
     let tool = family.tool.map(|(_, process)| process);
     if report.is_none() && tool.as_ref().is_some_and(|it| it.role == Role::Spare) {
@@ -222,8 +222,11 @@ fn describe(
     if project.is_none() && seated_in.is_some() {
         directory = seated_in.as_ref().map(|project| project.root.clone());
     }
-    // A connected agent is where its mail goes, until a hook finds that it has moved.
-    if project.is_none() || connection.is_some() {
+    // A connected agent is where its mail goes, until a hook finds that it has moved. So is any
+    // other whose name is taken where it works.
+    let name = record.map(|record| &record.seat.name);
+    let has_the_name = |it: &Recorded| it.project == project && Some(&it.record.seat.name) == name;
+    if project.is_none() || connection.is_some() || all_recorded.iter().any(has_the_name) {
         project = seated_in;
     }
 
@@ -239,7 +242,7 @@ fn describe(
         pids: family.pids,
         tool_pid: family.tool_pid.unwrap_or(pid),
         agent: family.name.or(flagged).or(reported).or(spec),
-        name: record.map(|record| record.seat.name.clone()),
+        name: name.cloned(),
         tool: tool.as_ref().map(|process| process.tool),
         is_headless: tool.is_some_and(|process| process.is_headless),
         directory: directory?,

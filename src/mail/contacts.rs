@@ -33,33 +33,34 @@ fn contacts_path(home: Option<&Store>) -> Result<PathBuf> {
 }
 
 impl Messenger<'_> {
-    /// Every source of the speaker's messages, its own store first.
+    /// Every source of the speaker's messages, its own store first. Some may come twice.
     pub(super) fn sources(&self) -> Result<Vec<Source>> {
         let me = self.me()?;
         let identity = self.identity()?;
-        let mut sources = Vec::new();
-        let mut seats = vec![(me.home.clone(), identity.clone())];
-        for (store, name) in me.former_seats() {
-            seats.push((Some(store.clone()), Identity::of(&store, Some(name))?));
+        let mut sources: Vec<Source> = Vec::new();
+        let mut seats = vec![(me.home.clone(), identity.clone(), true)];
+        for (store, name, is_held) in me.former_seats() {
+            let mut seated = Identity::of(&store, Some(name))?;
+            seated.conversation = identity.conversation;
+            seats.push((Some(store), seated, is_held));
         }
-        for (seat, seated) in seats {
-            // A conversation is itself wherever it is. A name is itself only in its checkout.
-            let (home, reader) = match identity.conversation {
-                Some(_) => (&me.home, &identity),
-                None => (&seat, &seated),
+        for (seat, seated, is_held) in &seats {
+            // Where another may have the name now, it reads under the name that it has itself.
+            let (home, reader) = if *is_held {
+                (seat, seated)
+            } else {
+                (&me.home, &identity)
             };
             let home_id = home.as_ref().map(Store::id).transpose()?;
             let own = seat.iter().map(|store| (store.clone(), true));
-            for (store, is_signalled) in own.chain(self.contacts(seat.as_ref(), &seated)) {
-                let reader = match home_id {
+            for (store, is_signalled) in own.chain(self.contacts(seat.as_ref(), seated)) {
+                let mut reader = match home_id {
                     Some(id) if home.as_ref() != Some(&store) => reader.visiting(id),
                     _ => reader.clone(),
                 };
-                if sources
-                    .iter()
-                    .any(|it: &Source| it.store == store && it.query.reader == reader)
-                {
-                    continue;
+                // Only one reader of a store is the conversation, or its answers would come twice.
+                if sources.iter().any(|known| known.store == store) {
+                    reader.conversation = None;
                 }
                 let query = UnreadQuery {
                     reader,

@@ -16,7 +16,7 @@ use crate::client::peek;
 use crate::error::{Error, Result};
 use crate::os::{files, threads};
 use crate::project::{StateFile, Store};
-use crate::session::Message;
+use crate::session::{Identity, Message};
 use crate::time::{self, Timestamp};
 
 /// How often the sources are looked at, if no bell rings.
@@ -117,7 +117,7 @@ impl<'a> Inbox<'a> {
             ..Self::of(messenger)
         };
         if let Some(store) = main {
-            let query = messenger.query(&store)?;
+            let query = messenger.query_for_all(&store)?;
             inbox.add(Source {
                 store,
                 query,
@@ -238,8 +238,11 @@ impl<'a> Inbox<'a> {
     }
 
     fn add(&mut self, mut source: Source) {
-        let is_same =
-            |it: &Source| it.store == source.store && it.query.reader == source.query.reader;
+        let Identity { name, checkout, .. } = &source.query.reader;
+        let is_same = |it: &Source| {
+            let reader = &it.query.reader;
+            it.store == source.store && reader.name == *name && reader.checkout == *checkout
+        };
         if !self.trays.iter().any(|tray| is_same(&tray.source)) {
             source.query.session.clone_from(&self.options.session);
             source.query.only_local = self.only_local;

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
+use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,8 +11,9 @@ use super::warning::Warning;
 use crate::address::{AddressBook, Recipient};
 use crate::agent::Me;
 use crate::client::Client;
-use crate::error::Result;
-use crate::project::{Project, Repository, Store, check_name};
+use crate::error::{Code, Error, Result};
+use crate::os::sys;
+use crate::project::{CheckoutId, Project, Repository, Store, check_name};
 use crate::session::{Checkout, Identity, Message, Party, UnreadQuery};
 
 /// The addresses that have been worded, by the folder of the store that holds the messages.
@@ -63,9 +65,11 @@ impl<'a> Messenger<'a> {
     /// The speaker, as its own store knows it.
     pub fn identity(&self) -> Result<Identity> {
         let me = self.me()?;
-        let mut identity = match &me.home {
-            Some(home) => Identity::of(home, me.name.as_deref())?,
-            None => Identity::bare(me.name.clone().unwrap_or_default()),
+        let mut identity = match (&me.home, &me.name) {
+            (Some(home), name) => Identity::of(home, name.as_deref())?,
+            (None, Some(name)) => Identity::bare(name),
+            // As a bare name, the user `app` would be taken for the project `app`.
+            (None, None) => Identity::bare(login_name()?).visiting(CheckoutId::default()),
         };
         check_name("the name in .tala/config.json", &identity.name)?;
         identity.conversation = me.conversation();
@@ -84,6 +88,15 @@ impl<'a> Messenger<'a> {
             started_at: me.connection().map(|connection| connection.started_at),
             ..UnreadQuery::default()
         })
+    }
+
+    /// The same for a look into `store` alone, where a bare name gets what any namesake has asked.
+    pub(super) fn query_for_all(&self, store: &Store) -> Result<UnreadQuery> {
+        let mut query = self.query(store)?;
+        if self.me()?.is_only_a_name() && !self.is_here(store) {
+            query.reader = Identity::bare(query.reader.name);
+        }
+        Ok(query)
     }
 
     /// Notes `warning`, unless it has been given before.
@@ -225,4 +238,12 @@ impl<'a> Messenger<'a> {
             }
         }
     }
+}
+
+fn login_name() -> Result<String> {
+    let variables = ["LOGNAME", "USER"].into_iter().flat_map(env::var);
+    let mut names = variables.chain(std::iter::once_with(sys::user_name).flatten());
+    let why = "sender: unknown outside a project, since this user has no name; give --as NAME";
+    let name = names.find(|name| check_name("user", name).is_ok());
+    name.ok_or_else(|| Error::new(Code::NoProject, why))
 }

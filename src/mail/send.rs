@@ -107,7 +107,11 @@ impl Messenger<'_> {
         if let Err(error) = self.me()?.keep_name() {
             self.warn(error);
         }
-        let sender = self.identity()?;
+        let mut sender = self.identity()?;
+        // Under `tala run` the name is the agent, so the answer is for whoever has that.
+        if self.me()?.record.as_ref().is_some_and(|it| it.is_run) {
+            sender.conversation = None;
+        }
         let mut draft = Draft {
             sender: sender.name,
             content,

@@ -145,7 +145,7 @@ impl Messenger<'_> {
 
     /// Every session, with the speaker's unread counts if there is a speaker.
     pub fn sessions(&self, store: &Store) -> Result<Vec<Session>> {
-        let query = match self.query(store) {
+        let query = match self.query_for_all(store) {
             Err(error) if error.code == Code::NoProject => None,
             query => Some(query?),
         };

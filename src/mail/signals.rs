@@ -18,7 +18,7 @@ const SIGNALS: [StateFile; 3] = [StateFile::Journal, StateFile::Bell, StateFile:
 const SWEEP_MILLIS: u64 = 60_000;
 
 fn own_stores(me: &Me) -> impl Iterator<Item = Store> {
-    let former = me.former_seats().into_iter().map(|(store, _)| store);
+    let former = me.former_seats().into_iter().map(|(store, ..)| store);
     me.home.clone().into_iter().chain(former)
 }
 

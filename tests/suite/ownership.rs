@@ -391,3 +391,58 @@ fn a_resumed_conversation_gets_no_question_that_its_successor_has_asked() {
     let text = resumed_claude(&web, &session).hook("UserPromptSubmit");
     assert!(text.contains("| yes") && !text.contains("second"), "{text}");
 }
+
+#[test]
+fn a_conversation_that_is_resumed_under_tala_run_gets_its_answer_and_no_more() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut asker = started_claude(&api, "claude");
+    asker.stand_in.sh("tala send --to dba@. drop?").ok();
+    let session = asker.session.clone();
+    drop(asker);
+    api.tala("send --as dba --reply-to 1 yes").ok();
+    api.tala("send --as dba --to claude@. for-the-name").ok();
+
+    let script = format!("exec tala run lead -- {}", api.stand_in_words("claude"));
+    let mut lead = api.hooked_by("claude", api.stand_in_by(&script));
+    lead.session = session;
+    lead.hook_with("SessionStart", json!({"source": "resume"}));
+    let text = lead.hook("UserPromptSubmit");
+    assert_eq!(text.matches("| yes").count(), 1, "{text}");
+    assert!(!text.contains("for-the-name"), "{text}");
+}
+
+#[test]
+fn a_conversation_that_comes_back_from_another_repository_gets_its_answer() {
+    let world = World::new();
+    let [api, web, ops] = ["api", "web", "ops"].map(|name| world.repository(name, true));
+    let mut claude = started_claude(&api, "claude");
+    claude.stand_in.sh("tala send --to ../ops deploy?").ok();
+    claude.enter(&web);
+    claude.hook("PostToolUse");
+    let _successor = started_claude(&api, "claude");
+    ops.tala("send --reply-to 1 yes").ok();
+    claude.enter(&api);
+    assert!(claude.hook("PostToolUse").contains("| yes"));
+}
+
+#[test]
+fn an_unconnected_agent_takes_no_name_twice_into_another_worktree() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let [one, two] = ["one", "two"].map(|name| world.worktree(&api, &format!("../{name}"), name));
+    let run = |folder: &Folder| {
+        let script = format!("exec tala run dba -- {}", folder.stand_in_words("claude"));
+        folder.hooked_by("claude", folder.stand_in_by(&script))
+    };
+    let (mut mover, resident) = (run(&api), run(&one));
+    mover.enter(&one);
+    let sent = mover.stand_in.sh("tala send --json hi").json();
+    assert_eq!(sent["from"], "dba@api");
+    assert_eq!(address(&world, &mover), "dba@api");
+    assert_eq!(address(&world, &resident), "dba@api:one");
+
+    mover.enter(&two);
+    assert_eq!(address(&world, &run(&two)), "dba-2@api:two");
+    assert_eq!(address(&world, &mover), "dba@api:two");
+}

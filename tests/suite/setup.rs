@@ -265,3 +265,25 @@ fn a_person_outside_any_project_asks_under_their_login_name() {
     );
     assert_eq!(outside.sh("ls -A").clean(), "");
 }
+
+#[test]
+fn a_person_reaches_a_project_that_has_their_login_name() {
+    let world = World::new();
+    let (app, outside) = (world.project("app"), world.folder("outside"));
+    let as_app = |line: &str| outside.command(line).env("LOGNAME", "app").run();
+    as_app("send --to ../app open?").clean();
+    assert_eq!(unread(&app, ""), json!(["open?"]));
+    app.tala("send --reply-to 1 yes").clean();
+    assert_eq!(as_app("wait --json").ok().json()[0]["content"], "yes");
+}
+
+#[test]
+fn a_script_asks_under_a_name_in_one_checkout_and_waits_in_another() {
+    let world = World::new();
+    let api = world.project("api");
+    let [one, two] = ["one", "two"].map(|name| world.checkout(name));
+    one.tala("send --to api --as bot question").ok();
+    api.tala("send --reply-to 1 answer").ok();
+    assert_eq!(unread(&two, "--to api --as bot"), json!(["answer"]));
+    assert_eq!(unread(&one, "--as bot"), json!([]));
+}

@@ -139,6 +139,29 @@ fn idle_agents_keep_their_names_and_their_mail_and_are_woken() {
 }
 
 #[test]
+fn an_agent_that_asked_under_the_release_keeps_that_name_when_it_moves() {
+    let world = World::new();
+    let (api, web) = (world.repository("api", true), world.project("web"));
+    let fix = world.worktree(&api, "../fix", "b");
+    let mut claude = api.hooked("claude");
+    if released_revision() < 2 {
+        return;
+    }
+    released_hook(&mut claude, "SessionStart");
+    let ask = format!("{} send --to web question", Released.program());
+    claude.stand_in.sh(&ask).ok();
+    claude.hook("UserPromptSubmit");
+    claude.enter(&fix);
+    assert!(claude.hook("PostToolUse").contains("claude@api:fix,"));
+
+    let mut stranger = api.hooked("claude");
+    assert!(stranger.hook("SessionStart").contains("claude-2@api,"));
+    Current.run(&web, "send --reply-to 1 answer").ok();
+    assert_eq!(stranger.hook("UserPromptSubmit"), "");
+    assert_eq!(claude.hook("PostToolUse").matches("| answer").count(), 1);
+}
+
+#[test]
 fn a_released_waiter_makes_way_once_a_new_hook_has_run() {
     let world = World::new();
     for project in [world.repository("api", true), world.project("web")] {
