@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use super::inbox::not_marked_read;
 use super::messenger::Messenger;
 use super::send::Sent;
-use super::warning::Warning;
 use crate::error::{Code, Error, Result};
 use crate::session::{Identity, Message, UnreadQuery};
 use crate::time;
@@ -101,7 +101,7 @@ impl Messenger<'_> {
                 .mark_read(&query.reader, &[(reply.id, reply.timestamp)])
         });
         if let Err(error) = marked {
-            self.warn(Warning::NotMarkedRead(error.message));
+            self.warn(not_marked_read(error));
         }
     }
 }

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::messenger::Messenger;
-use super::warning::Warning;
 use crate::error::Result;
 use crate::project::{self, Contact, Contacts, ExactPath, Project, Repository, StateFile, Store};
 use crate::session::{Identity, UnreadQuery};
@@ -84,7 +83,7 @@ impl Messenger<'_> {
             return Vec::new();
         }
         let read = contacts_path(home).and_then(|path| Contacts::read(&path));
-        let read = read.inspect_err(|error| self.warn(error.clone()));
+        let read = read.inspect_err(|error| self.warn(error));
         let bell = home.and_then(|home| Some(ExactPath::new(&home.project.as_ref()?.root)));
         let mut stores = Vec::new();
         for contact in read.unwrap_or_default().contacts {
@@ -127,7 +126,10 @@ impl Messenger<'_> {
         }
         let found = path.canonicalize().ok().and_then(|real| Project::at(&real));
         if found.is_none() && is_recent {
-            self.warn(Warning::Gone(path));
+            self.warn(format_args!(
+                "{}: no longer a tala project; if it has moved out of sight, `tala wait --to PATH` gets its replies",
+                path.display()
+            ));
         }
         found.map(|project| project.store())
     }

@@ -2,16 +2,20 @@
 
 use super::messenger::Messenger;
 use super::send::Target;
-use super::warning::{Delay, Warning};
 use crate::agent::Record;
 use crate::project::Store;
 use crate::session::{Identity, Message};
 use crate::tools::state::State;
 
+const TO_SELF: &str = "that is the sender, who never gets its own messages";
+const CHECKOUT_GONE: &str = "its checkout is gone or out of sight, so it may never get the message";
+const CONVERSATION_ENDED: &str =
+    "the conversation that asked has ended, so it gets the answer if it is resumed";
+
 impl Messenger<'_> {
     /// `message` has just been stored, and reaches `target`.
     pub(super) fn warn_of_delay(&self, target: &Target, message: &Message) {
-        let delayed = |address, delay| self.warn(Warning::Delayed { address, delay });
+        let delayed = |address: String, why| self.warn(format_args!("{address}: {why}"));
         let address = || message.to.clone().unwrap_or_default();
         let (store, to) = match &message.to_agent {
             Some(party) => (
@@ -26,7 +30,7 @@ impl Messenger<'_> {
             ),
         };
         let Some(store) = store else {
-            return delayed(address(), Delay::CheckoutGone);
+            return delayed(address(), CHECKOUT_GONE);
         };
         let conversation = to.as_ref().and_then(|to| to.conversation);
         let is_for = |record: &Record| match (conversation, &to) {
@@ -46,11 +50,11 @@ impl Messenger<'_> {
         }
         match &target.agent {
             Some(name) if self.is_speaker(&store, name) => {
-                delayed(self.address(&store, Some(name)), Delay::ToSelf)
+                delayed(self.address(&store, Some(name)), TO_SELF)
             }
             _ if !connected.is_empty() => {}
-            _ if conversation.is_some() => delayed(address(), Delay::ConversationEnded),
-            _ if store.project.is_none() => delayed(address(), Delay::CheckoutGone),
+            _ if conversation.is_some() => delayed(address(), CONVERSATION_ENDED),
+            _ if store.project.is_none() => delayed(address(), CHECKOUT_GONE),
             Some(name) => self.warn_unless_running(&store, name),
             None => {}
         }
@@ -80,13 +84,20 @@ impl Messenger<'_> {
                 running.push(address);
             }
         }
-        let (address, delay) = (self.address(store, Some(name)), Delay::NotRunning(running));
-        self.warn(Warning::Delayed { address, delay });
+        let others = if running.is_empty() {
+            "no agent runs there now".into()
+        } else {
+            format!("running there now: {}", running.join(", "))
+        };
+        self.warn(format_args!(
+            "{}: not running, so it gets the message when it next runs; {others}",
+            self.address(store, Some(name))
+        ));
     }
 }
 
 /// What keeps the connected agent of `record` from seeing `message` at once.
-fn delay_of(record: &Record, message: &Message) -> Option<Delay> {
+fn delay_of(record: &Record, message: &Message) -> Option<&'static str> {
     // A waiter records that it has woken its agent, and only then ends.
     let has_waiter = record.has_waiter();
     let connection = record.reload().ok()??.connection?;
@@ -94,11 +105,11 @@ fn delay_of(record: &Record, message: &Message) -> Option<Delay> {
     if turn.is_notified || turn.since >= message.timestamp {
         None
     } else if turn.is_braked {
-        Some(Delay::Braked)
+        Some("has reached its wake_limit, so it gets the message after its user's next prompt")
     } else if connection.process.is_suspended() {
-        Some(Delay::Suspended)
+        Some("suspended, so it gets the message when it goes on")
     } else if turn.state != State::Working && !has_waiter {
-        Some(Delay::NotWoken)
+        Some("cannot be woken, so it gets the message at its next turn")
     } else {
         None
     }

@@ -225,7 +225,7 @@ impl<'a> Inbox<'a> {
             tray.batch.clear();
             tray.state = State::Unchecked;
         }
-        marked
+        marked.map_err(not_marked_read)
     }
 
     fn find_sources(&mut self) -> Result<()> {
@@ -335,4 +335,9 @@ impl Tray {
         }
         Ok(count)
     }
+}
+
+pub fn not_marked_read(cause: Error) -> Error {
+    let why = format!("not marked read, so it will come again: {cause}");
+    Error::new(cause.code, why)
 }

@@ -7,7 +7,6 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::warning::Warning;
 use crate::address::{AddressBook, Recipient};
 use crate::agent::Me;
 use crate::client::Client;
@@ -26,7 +25,7 @@ pub struct Messenger<'a> {
     me: OnceCell<Me>,
     /// How long a daemon may take to answer.
     patience: Duration,
-    warnings: RefCell<Vec<Warning>>,
+    warnings: RefCell<Vec<String>>,
     /// How many of those the caller has taken.
     reported: Cell<usize>,
     addresses: RefCell<Addresses>,
@@ -100,15 +99,15 @@ impl<'a> Messenger<'a> {
     }
 
     /// Notes `warning`, unless it has been given before.
-    pub(super) fn warn(&self, warning: impl Into<Warning>) {
-        let (warning, mut warnings) = (warning.into(), self.warnings.borrow_mut());
+    pub(super) fn warn(&self, warning: impl ToString) {
+        let (warning, mut warnings) = (warning.to_string(), self.warnings.borrow_mut());
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
     }
 
     /// What has come up since the last call.
-    pub fn take_warnings(&self) -> Vec<Warning> {
+    pub fn take_warnings(&self) -> Vec<String> {
         let warnings = self.warnings.borrow();
         warnings[self.reported.replace(warnings.len())..].to_vec()
     }
@@ -117,11 +116,12 @@ impl<'a> Messenger<'a> {
         let recipient = self.book.resolve(address)?;
         if let Some(main) = AddressBook::passed_over(address, &recipient) {
             let agent = recipient.agent.as_deref();
-            self.warn(Warning::MeansWorktree {
-                address: address.to_string_lossy().into(),
-                worktree: self.book.address(&recipient.project, agent),
-                main: self.book.address(&main, agent),
-            });
+            self.warn(format_args!(
+                "{}: here that means the worktree {}; the main checkout is {}",
+                address.display(),
+                self.book.address(&recipient.project, agent),
+                self.book.address(&main, agent),
+            ));
         }
         Ok(recipient)
     }
@@ -142,10 +142,11 @@ impl<'a> Messenger<'a> {
 
     pub(super) fn client(&self, store: &Store) -> Client {
         if let Some(old) = store.rival() {
-            self.warn(Warning::Rival {
-                old,
-                store: store.folder(),
-            });
+            self.warn(format_args!(
+                "{}: its messages are not read, because {} was there first; move it away",
+                old.display(),
+                store.folder().display()
+            ));
         }
         Client::new(store.clone(), self.patience)
     }

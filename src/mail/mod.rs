@@ -13,7 +13,6 @@ mod send;
 mod sessions;
 mod shell;
 mod signals;
-mod warning;
 
 pub use ask::DEFAULT_TIMEOUT;
 pub use inbox::{Inbox, Received, WaitOptions};
@@ -21,4 +20,3 @@ pub use messenger::Messenger;
 pub use send::{SendOptions, Sent};
 pub use shell::quote;
 pub use signals::{Listener, signals};
-pub use warning::Warning;

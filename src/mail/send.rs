@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::messenger::Messenger;
 use super::sessions::Reader;
 use super::shell::quote;
-use super::warning::Warning;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::project::{ExactPath, Store};
@@ -187,8 +186,8 @@ impl Messenger<'_> {
         let home = self.me()?.home.as_ref();
         let remember = |last_sent| {
             let remembered = self.remember(store, last_sent).inspect_err(|error| {
-                let (cause, command) = (error.message.clone(), self.command("wait", Some(store)));
-                self.warn(Warning::NotRemembered { cause, command });
+                let wait = self.command("wait", Some(store));
+                self.warn(format_args!("{error}; only `{wait}` will get a reply"));
             });
             remembered.is_ok()
         };

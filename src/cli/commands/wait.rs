@@ -11,7 +11,7 @@ use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Flag, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
-use crate::mail::{DEFAULT_TIMEOUT, Inbox, Received, WaitOptions, Warning};
+use crate::mail::{DEFAULT_TIMEOUT, Inbox, Received, WaitOptions};
 use crate::session::Message;
 use crate::time;
 
@@ -84,12 +84,11 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             has_printed |= has_messages;
             print(&mut inbox, follows, console)?;
             if let Err(error) = inbox.acknowledge() {
-                let warning = Warning::NotMarkedRead(error.message);
                 // A follower cannot go on, because the same messages would come again at once.
                 if follows {
-                    return Err(Error::new(error.code, warning.to_string()));
+                    return Err(error);
                 }
-                console.warn(warning);
+                console.warn(error);
             }
             if !follows || !has_messages {
                 break;
