@@ -1,7 +1,7 @@
 //! The projects that an address can mean, and how likely each is to be meant.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 
 use crate::discover::survey::{Survey, Surveyed};
@@ -9,20 +9,18 @@ use crate::discover::{REACH, Surroundings};
 use crate::error::Result;
 use crate::project::Project;
 
-/// Of two projects that fit an address, the one of the earlier rank is meant. So an address keeps
-/// its meaning when something starts in a namesake far away.
+/// Of two projects that fit an address, the one of the earlier rank is meant. So a project nearby
+/// keeps its address when something starts in a namesake, and one with a config comes first.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Rank {
     /// Plain `discover` lists it.
     Listed,
-    /// It is as near and has no config, but tala is used in its repository.
-    Beside,
     /// It is a worktree of one of those.
     Worktree,
     /// It has a config, and is nested here or has something running in it.
     Found,
-    /// It is a checkout nearby in which tala has not been used.
-    Unused,
+    /// It is as near as those that are listed, and has no config.
+    Beside,
     /// It is far away, and known only by its store or by an agent.
     Far,
 }
@@ -57,51 +55,33 @@ impl Places {
         if let Some(home) = here.home.as_ref().filter(|home| home.root != here.cwd) {
             survey.add_around(&home.root, REACH)?;
         }
-        let mut beside = survey.checkouts();
-        beside.extend(here.home.clone());
-        beside.retain(|project| !survey.has(project) && project.store().repository.has_state());
-        survey.add_projects(beside.clone());
-        Ok(Self::new(survey, |found| {
-            if beside.contains(&found.project) {
-                Rank::Beside
-            } else {
-                Rank::Listed
-            }
-        }))
+        Ok(Self::new(survey, |_| Rank::Listed))
     }
 
     /// These, and every other project that can be found.
     pub fn widened(&self, here: &Surroundings) -> Result<Self> {
-        let mut unused = Survey::default();
-        unused.add_projects(self.survey.checkouts());
-        unused.add_projects(here.home.clone());
-        unused.add_worktrees();
+        let mut beside = BTreeSet::from_iter(self.survey.checkouts());
+        beside.extend(here.home.clone());
         let mut widened = self.survey.clone();
         widened.widen(&here.cwd, REACH, here.running()?)?;
         let mut survey = widened.clone();
-        survey.add_projects(unused.projects.iter().map(|found| found.project.clone()));
+        survey.add_projects(beside.iter().cloned());
         survey.add_listed();
-        Ok(Self::new(
-            survey,
-            |Surveyed {
-                 project,
-                 has_config,
-                 ..
-             }| {
-                let main = || project.in_main_checkout();
-                if let Some(index) = self.survey.index_of(project) {
-                    self.places[index].rank
-                } else if main().is_some_and(|main| self.survey.has(&main)) {
-                    Rank::Worktree
-                } else if *has_config && widened.has(project) {
-                    Rank::Found
-                } else if unused.has(project) {
-                    Rank::Unused
-                } else {
-                    Rank::Far
-                }
-            },
-        ))
+        Ok(Self::new(survey, |found| {
+            let project = &found.project;
+            let main = || project.in_main_checkout();
+            if self.survey.has(project) {
+                Rank::Listed
+            } else if main().is_some_and(|main| self.survey.has(&main)) {
+                Rank::Worktree
+            } else if found.has_config && widened.has(project) {
+                Rank::Found
+            } else if beside.contains(project) {
+                Rank::Beside
+            } else {
+                Rank::Far
+            }
+        }))
     }
 
     fn new(survey: Survey, rank: impl Fn(&Surveyed) -> Rank) -> Self {

@@ -57,9 +57,7 @@ impl Lookup<'_> {
 
     /// The projects of this name that plain `discover` lists.
     fn listed(&self, name: &OsStr) -> Result<Vec<Project>> {
-        let mut fits = self.book.near()?.named(name);
-        fits.retain(|place| place.rank == Rank::Listed);
-        Ok(likeliest(fits, Rank::Listed))
+        Ok(likeliest(self.book.near()?.named(name), Rank::Listed))
     }
 
     /// `api`, where plain `discover` lists one other project of that name, even a worktree.
@@ -201,16 +199,21 @@ impl AddressBook {
         }
     }
 
-    /// The main checkout that the user may have had in mind, if `address` is a bare name and has
-    /// been resolved to a worktree.
-    pub fn passed_over(address: &OsStr, recipient: &Recipient) -> Option<Project> {
-        let place = splits(address, b'@')
-            .last()
-            .map_or(address, |(_, place)| place);
-        if *recipient.project.name().ok()? != *place {
+    /// The project that the user may have had in mind instead, if `address` is a bare name: the
+    /// main checkout of a worktree, or a checkout nearby that has lost to a config far away.
+    pub fn passed_over(&self, address: &OsStr, meant: &Project) -> Option<Project> {
+        let name = place_in(address);
+        if *meant.name().ok()? != *name {
             return None;
         }
-        main_of(&recipient.project)
+        if let Some(main) = main_of(meant) {
+            return Some(main);
+        }
+        let namesakes = self.all.get()?.named(name);
+        let is_far = |it: &&Place| it.project == *meant && it.rank == Rank::Found;
+        let is_beside = |it: &&&Place| it.rank == Rank::Beside && main_of(&it.project).is_none();
+        let beside = namesakes.iter().find(is_beside)?;
+        namesakes.iter().any(is_far).then(|| beside.project.clone())
     }
 
     pub(super) fn candidates(&self, address: &OsStr) -> Result<Vec<Recipient>> {
@@ -248,9 +251,7 @@ impl AddressBook {
 
     fn not_found(&self, address: &OsStr) -> Result<Error> {
         let all = self.all()?;
-        let place = splits(address, b'@')
-            .last()
-            .map_or(address, |(_, place)| place);
+        let place = place_in(address);
         let namesakes = splits(place, b':').map(|(name, _)| all.named(name));
         let namesakes = likeliest(namesakes.flatten().collect(), Rank::Worktree);
         let near = text::nearest(&place.to_string_lossy(), all.names());
@@ -290,6 +291,12 @@ fn everyone_in(projects: impl IntoIterator<Item = Project>) -> Vec<Recipient> {
 
 fn is_path(text: &OsStr) -> bool {
     text.as_bytes().contains(&b'/') || text == "." || text == ".."
+}
+
+/// What follows the last `@`, or the whole.
+fn place_in(address: &OsStr) -> &OsStr {
+    let last = splits(address, b'@').last();
+    last.map_or(address, |(_, place)| place)
 }
 
 /// Each way to cut `text` in two at `separator`, from the left.

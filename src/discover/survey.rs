@@ -87,11 +87,16 @@ impl Survey {
         Ok(())
     }
 
-    /// The projects among the folders that were seen to have no config.
+    /// The checkouts among the folders that were seen to have no config, and their worktrees.
     pub fn checkouts(&self) -> Vec<Project> {
-        let has_git = |folder: &&PathBuf| folder.join(".git").exists();
-        let folders = self.plain.iter().filter(has_git);
-        folders.filter_map(|folder| Project::at(folder)).collect()
+        let mut tops = BTreeSet::new();
+        for checkout in self.plain.iter().filter_map(|it| git::Checkout::at(it)) {
+            if !tops.contains(&checkout.top) {
+                tops.extend(checkout.worktrees());
+                tops.insert(checkout.top);
+            }
+        }
+        tops.iter().filter_map(|top| Project::at(top)).collect()
     }
 
     /// Adds every project that has a store, as far as the user's list knows.
@@ -135,11 +140,7 @@ impl Survey {
     }
 
     pub fn has(&self, project: &Project) -> bool {
-        self.index_of(project).is_some()
-    }
-
-    pub fn index_of(&self, project: &Project) -> Option<usize> {
-        self.position(&project.root).ok()
+        self.position(&project.root).is_ok()
     }
 
     fn position(&self, root: &Path) -> std::result::Result<usize, usize> {

@@ -114,14 +114,20 @@ impl<'a> Messenger<'a> {
 
     pub fn resolve(&self, address: &OsStr) -> Result<Recipient> {
         let recipient = self.book.resolve(address)?;
-        if let Some(main) = AddressBook::passed_over(address, &recipient) {
-            let agent = recipient.agent.as_deref();
-            self.warn(format_args!(
-                "{}: here that means the worktree {}; the main checkout is {}",
-                address.display(),
-                self.book.address(&recipient.project, agent),
-                self.book.address(&main, agent),
-            ));
+        let (meant, agent) = (&recipient.project, recipient.agent.as_deref());
+        if let Some(other) = self.book.passed_over(address, meant) {
+            let (given, instead) = (address.display(), self.book.address(&other, agent));
+            if meant.in_main_checkout() == Some(other) {
+                let worktree = self.book.address(meant, agent);
+                self.warn(format_args!(
+                    "{given}: here that means the worktree {worktree}; the main checkout is {instead}"
+                ));
+            } else {
+                let far = meant.root.display();
+                self.warn(format_args!(
+                    "{given}: that means {far}, which has a config; the checkout nearby is {instead}"
+                ));
+            }
         }
         Ok(recipient)
     }
