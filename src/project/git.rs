@@ -1,8 +1,10 @@
 //! Git's own files, for branches and worktrees. Git is never run.
 //!
-//! Nothing here fails. A file that is missing or broken costs the fact that it would have given.
+//! A file that is missing or broken is no error, and costs the fact that it would have given.
 
 use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -34,10 +36,11 @@ impl Checkout {
             });
         }
         // A submodule has such a file too, but no `commondir`.
-        let git_dir = read_path(&dot_git, b"gitdir:", top);
+        let real = |path: Option<PathBuf>| path?.canonicalize().ok();
+        let git_dir = real(read_path(&dot_git, b"gitdir:", top));
         let common_dir = git_dir
             .as_ref()
-            .and_then(|own| read_path(&own.join("commondir"), b"", own));
+            .and_then(|own| real(read_path(&own.join("commondir"), b"", own)));
         Some(Self {
             top: top.into(),
             git_dir,
@@ -68,28 +71,31 @@ impl Checkout {
         Some(common_dir)
     }
 
+    /// That, or `cart` for `cart/.bare`: where the config of a worktree that has none may be.
+    pub fn main_folder(&self) -> Option<&Path> {
+        let main = self.main()?;
+        if main.ends_with(".bare") {
+            return main.parent();
+        }
+        Some(main)
+    }
+
     /// The name of the repository's folder: `cart` for `cart/.git`, `cart/.bare` and `cart.git`.
     pub fn repository_name(&self) -> String {
-        let folder = self.main().unwrap_or(&self.top);
-        let folder = without_bare(folder).unwrap_or(folder);
+        let folder = self.main_folder().unwrap_or(&self.top);
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         name.strip_suffix(".git").unwrap_or(&name).into()
     }
 
-    /// False for `cart`, where that only holds `cart/.bare` and its worktrees.
-    pub fn has_working_tree(&self) -> bool {
-        self.git_dir.as_deref().and_then(without_bare).is_none()
+    /// Whether its top only holds a bare repository, and is no working tree.
+    pub fn is_bare(&self) -> bool {
+        let bare = self.git_dir.as_ref().and_then(|it| setting(it, "bare"));
+        bare.is_some_and(|value| value == "true")
     }
 
     /// For a linked worktree, its own git directory.
     pub fn linked_git_dir(&self) -> Option<&Path> {
         self.common_dir.as_ref().and(self.git_dir.as_deref())
-    }
-
-    /// Whether it is a copy of a linked worktree, and so shares the original's git directory.
-    pub fn is_copy(&self) -> bool {
-        let known = self.linked_git_dir().and_then(linked_top);
-        known.is_some_and(|top| top != self.top)
     }
 
     /// The way from its top to `folder`.
@@ -118,18 +124,41 @@ impl Checkout {
     }
 }
 
-fn without_bare(git_dir: &Path) -> Option<&Path> {
-    if git_dir.ends_with(".bare") {
-        git_dir.parent()
-    } else {
-        None
-    }
+/// The value of `key` in a repository's config, as git itself writes it.
+fn setting(git_dir: &Path, key: &str) -> Option<String> {
+    let config = files::read(&git_dir.join("config"), 1 << 20).ok()?;
+    let config = String::from_utf8_lossy(&config);
+    let mut settings = config.lines().filter_map(|line| line.split_once('='));
+    let (_, value) = settings.find(|(name, _)| name.trim() == key)?;
+    Some(value.trim().into())
 }
 
-/// The top of the linked worktree that has this git directory, if it still exists.
-pub fn linked_top(git_dir: &Path) -> Option<PathBuf> {
+/// The top of the main checkout that has this git directory. A submodule's lies elsewhere.
+pub fn main_top(git_dir: &Path) -> Option<PathBuf> {
+    let way = setting(git_dir, "worktree").unwrap_or("..".into());
+    git_dir.join(way).canonicalize().ok()
+}
+
+/// Keeps what matches `pattern` out of `git status` in all checkouts, on any branch.
+pub fn exclude(common_dir: &Path, pattern: &str) -> io::Result<()> {
+    let path = common_dir.join("info/exclude");
+    let present = fs::read_to_string(&path).unwrap_or_default();
+    if present.lines().any(|line| line == pattern) {
+        return Ok(());
+    }
+    let mut file = File::options().create(true).append(true).open(path)?;
+    file.write_all(format!("\n{pattern}\n").as_bytes())
+}
+
+/// Where git last saw the linked worktree that has this git directory.
+pub fn last_top(git_dir: &Path) -> Option<PathBuf> {
     let dot_git = read_path(&git_dir.join("gitdir"), b"", git_dir)?;
-    let worktree = Checkout::at(dot_git.parent()?)?;
+    dot_git.parent().map(Path::to_owned)
+}
+
+/// The top of that worktree, if it is still there.
+pub fn linked_top(git_dir: &Path) -> Option<PathBuf> {
+    let worktree = Checkout::at(&last_top(git_dir)?.canonicalize().ok()?)?;
     (worktree.git_dir == git_dir.canonicalize().ok()).then_some(worktree.top)
 }
 
@@ -151,12 +180,12 @@ pub fn worktree_hint(top: &Path) -> Hint {
     }
 }
 
-/// The real path that `file` holds after `prefix`. A relative one is from `base`.
+/// The path that `file` holds after `prefix`. A relative one is from `base`.
 fn read_path(file: &Path, prefix: &[u8], base: &Path) -> Option<PathBuf> {
     let content = files::read(file, LIMIT).ok()?;
     let path = content.strip_prefix(prefix)?.trim_ascii();
     if path.is_empty() {
         return None;
     }
-    base.join(OsStr::from_bytes(path)).canonicalize().ok()
+    Some(base.join(OsStr::from_bytes(path)))
 }

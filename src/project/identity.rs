@@ -6,7 +6,7 @@
 //!
 //! A repository that has another stamp than the recorded one has been copied. If the original is
 //! still there, the copy gets new ids. If not, the repository was moved to another disk or restored
-//! from a backup, and keeps them.
+//! from a backup, and keeps them, unless the original turns up after all.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -43,6 +43,8 @@ pub(super) struct CheckoutFile {
     /// The project's top folder.
     pub path: ExactPath,
     repository: Option<ExactPath>,
+    /// The stamp that the repository had before it seemed to have been moved to another disk.
+    moved_from: Option<Id>,
     /// For a linked worktree, git's name for it.
     worktree: Option<ExactPath>,
     /// For a project in a subfolder, the way there from the top of its checkout.
@@ -72,17 +74,17 @@ impl CheckoutFile {
         Self::load(&folder.join(StateFile::Checkout.name())).ok()?
     }
 
-    /// Where its project may be now, given the repository's common git directory.
-    pub fn likely_roots(&self, common_dir: &Path) -> Vec<PathBuf> {
+    /// Where its project is if the repository or the worktree has been moved, by git's files in
+    /// `common_dir`.
+    pub fn moved_root(&self, common_dir: &Path) -> Option<PathBuf> {
         let top = match &self.worktree {
-            Some(name) => git::linked_top(&common_dir.join("worktrees").join(name.to_path())),
-            None => common_dir.parent().map(Path::to_owned),
+            Some(name) => git::linked_top(&common_dir.join("worktrees").join(name.to_path()))?,
+            None => git::main_top(common_dir)?,
         };
-        let moved = match &self.subfolder {
-            Some(subfolder) => top.map(|top| top.join(subfolder.to_path())),
-            None => top,
-        };
-        [self.path.to_path()].into_iter().chain(moved).collect()
+        match &self.subfolder {
+            Some(subfolder) => Some(top.join(subfolder.to_path())),
+            None => Some(top),
+        }
     }
 
     /// Whether the repository that this was written in still exists: where it was, where the list
@@ -99,6 +101,13 @@ impl CheckoutFile {
             }
         }
         places.iter().any(|place| self.is_of(place))
+    }
+
+    /// Whether the repository that it seemed to have been moved from has been used since.
+    fn is_reclaimed(&self) -> bool {
+        let is_in_use =
+            |stamp| Repository::last_seen(stamp).is_some_and(|at| has_stamp(&at, stamp));
+        self.moved_from.is_some_and(is_in_use)
     }
 
     fn is_of(&self, folder: &Path) -> bool {
@@ -144,10 +153,11 @@ impl Store {
     /// Its id and its marks, given what has been `recorded`.
     fn identity(&self, recorded: Option<CheckoutFile>) -> Result<(CheckoutId, Vec<Id>)> {
         let repository = self.repository.path();
+        let is_own = |file: &CheckoutFile| file.is_of(repository) || file.is_of(&self.root);
         let (id, mut marks) = match recorded {
             None => (stamp(&self.root)?, Vec::new()),
-            Some(file) if file.is_of(repository) || file.is_of(&self.root) => (file.id, file.marks),
-            Some(file) if file.has_original() => {
+            Some(file) if is_own(&file) && !file.is_reclaimed() => (file.id, file.marks),
+            Some(file) if file.is_reclaimed() || file.has_original() => {
                 let seed = format!("{} {}", file.id, stamp(repository)?);
                 (Id::of(&seed), Vec::new())
             }
@@ -181,6 +191,11 @@ impl Store {
         file.stamp = stamp(self.repository.path())?;
         file.repository = Some(ExactPath::new(self.repository.path()));
         file.marks = marks;
+        file.moved_from = match &recorded {
+            Some(last) if last.id != id => None,
+            Some(last) if last.stamp == file.stamp || last.is_of(&self.root) => last.moved_from,
+            last => last.as_ref().map(|last| last.stamp),
+        };
         file.was_set_up = self.was_set_up();
         if recorded.as_ref() == Some(&file) {
             return Ok(());
@@ -196,6 +211,7 @@ fn describe(project: &Project, id: CheckoutId) -> CheckoutFile {
         stamp: Id::default(),
         path: ExactPath::new(&project.root),
         repository: None,
+        moved_from: None,
         worktree: None,
         subfolder: None,
         address: project.usual_address(),

@@ -10,7 +10,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Project, StateFile, Store};
+use super::{Project, StateFile, Store, git};
 use crate::error::{AtPath, Result};
 use crate::os::{files, sys};
 
@@ -124,6 +124,10 @@ fn link_text(store: &Store, project: &Project) -> PathBuf {
 pub fn link(store: &Store, project: &Project) -> Result<()> {
     // A config that was written by hand has no .gitignore beside it.
     files::create(&project.folder().join(".gitignore"), "*\n!config.json\n")?;
+    // A branch that lacks the config lacks that file too.
+    for pattern in ["**/.tala/state", "**/.tala/daemon.json"] {
+        let _ = git::exclude(store.repository.path(), pattern);
+    }
     let path = project.state_path();
     let text = link_text(store, project);
     match fs::read_link(&path) {

@@ -83,7 +83,7 @@ impl Project {
 
     /// The project around `folder`, where `checkout` has no config for it.
     fn without_config(folder: &Path, checkout: &git::Checkout) -> Option<Self> {
-        if let Some(main) = checkout.main() {
+        if let Some(main) = checkout.main_folder() {
             for below in checkout.below(folder).ancestors() {
                 if Self::configured(&main.join(below)).is_some() {
                     let root = checkout.top.join(below).components().collect();
@@ -94,7 +94,7 @@ impl Project {
         let root = checkout.top.clone();
         let is_own = files::owner(&root) == Some(sys::user());
         let project = Self { root };
-        (is_own && checkout.has_working_tree() && project.checkout().is_some()).then_some(project)
+        (is_own && !checkout.is_bare() && project.checkout().is_some()).then_some(project)
     }
 
     /// The nearest project that has been set up with `tala init`. That is how far `ps` and
@@ -108,7 +108,7 @@ impl Project {
     /// config only counts if it goes by the same name, or has had a config on another branch.
     pub fn in_main_checkout(&self) -> Option<Self> {
         let checkout = git::Checkout::around(&self.root)?;
-        let root = checkout.main()?.join(checkout.below(&self.root));
+        let root = checkout.main_folder()?.join(checkout.below(&self.root));
         Self::at(&PathBuf::from_iter(&root)).filter(|main| {
             main.has_own_config()
                 || !self.has_own_config()

@@ -29,7 +29,7 @@ pub struct Store {
 
 impl PartialEq for Store {
     fn eq(&self, other: &Self) -> bool {
-        self.path == other.path
+        self.path.as_os_str() == other.path.as_os_str()
     }
 }
 
@@ -60,24 +60,36 @@ impl Project {
 
 /// The name of the store of a project at the top of `checkout`.
 ///
-/// Git gives a removed worktree's name to the next one, so a stamp is added. The result is written
-/// down, because no stamp survives a move to another disk.
+/// Git gives a removed worktree's name to the next one, and a copy shares it, so the stamp of the
+/// worktree is added. The result is written down, because no stamp survives a move to another disk.
 fn store_name(checkout: &git::Checkout) -> String {
     let Some(git_dir) = checkout.linked_git_dir() else {
         return "main".into();
     };
-    let stamped = |folder: &Path| {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        format!("{name:.40}-{}", stamp(folder).unwrap_or_default())
+    let stamped = |top: &Path| {
+        let name = git_dir.file_name().unwrap_or_default().to_string_lossy();
+        format!("{name:.40}-{}", stamp(top).unwrap_or_default())
     };
-    if checkout.is_copy() {
-        return stamped(&checkout.top);
-    }
-    let written = files::read(&git_dir.join(NAME_FILE), 256).unwrap_or_default();
-    match String::from_utf8(written) {
-        Ok(name) if is_store_name(&name) => name,
-        _ => stamped(git_dir),
-    }
+    let own = stamped(&checkout.top);
+    let written = match written_name(git_dir) {
+        Some(written) if written != own => written,
+        _ => return own,
+    };
+    let is_copy = match git::linked_top(git_dir) {
+        Some(top) => top != checkout.top,
+        // The original has been deleted or moved by hand, and this may be what has become of it.
+        None => {
+            let last = git::last_top(git_dir).unwrap_or_default();
+            files::children(last.parent().unwrap_or(&last)).any(|it| stamped(&it) == written)
+                || git_dir.join("../../tala/stores").join(&own).exists()
+        }
+    };
+    if is_copy { own } else { written }
+}
+
+fn written_name(git_dir: &Path) -> Option<String> {
+    let name = String::from_utf8(files::read(&git_dir.join(NAME_FILE), 256).ok()?).ok()?;
+    is_store_name(&name).then_some(name)
 }
 
 fn is_store_name(name: &str) -> bool {
@@ -113,11 +125,12 @@ impl Repository {
             return None;
         }
         let recorded = CheckoutFile::read(&path)?;
-        let mut roots = recorded.likely_roots(self.path()).into_iter();
-        let found = roots.find(|root| {
+        let is_its_root = |root: &PathBuf| {
             let project = Project { root: root.clone() };
             root.is_dir() && project.store().path == path
-        });
+        };
+        let last_seen = Some(recorded.path.to_path()).filter(is_its_root);
+        let found = last_seen.or_else(|| recorded.moved_root(self.path()).filter(is_its_root));
         Some(Store {
             path,
             repository: self.clone(),
@@ -255,7 +268,7 @@ impl Store {
         files::private_folder(&self.repository.stores_folder())?;
         if let Some(checkout) = git::Checkout::around(&project.root)
             && let Some(git_dir) = checkout.linked_git_dir()
-            && !checkout.is_copy()
+            && git::linked_top(git_dir).is_none_or(|top| top == checkout.top)
         {
             files::create(&git_dir.join(NAME_FILE), &store_name(&checkout))?;
         }
@@ -291,20 +304,15 @@ impl Store {
         }
     }
 
-    /// A project in a subfolder is not gone while another branch is checked out. Nor is a checkout
-    /// that git still knows, which may have been moved by hand or be on a disk that is not mounted.
+    /// A project in a subfolder lasts as long as its checkout, since it may be on another branch.
+    /// A worktree that git still knows may have been moved by hand, or be on an unmounted disk.
     fn is_gone(&self) -> bool {
-        let project = Project {
-            root: self.root.clone(),
+        let git_dirs = files::children(&self.repository.path().join("worktrees"));
+        let mut known = git_dirs.filter_map(|git_dir| written_name(&git_dir));
+        let is_in = |checkout: String| {
+            self.name() == checkout || self.name().starts_with(&(checkout + "+"))
         };
-        if project.root.is_dir() && project.store() == *self {
-            return false;
-        }
-        let has_this_name = |git_dir: PathBuf| {
-            fs::read(git_dir.join(NAME_FILE)).is_ok_and(|name| name == self.name().as_bytes())
-        };
-        let mut git_dirs = files::children(&self.repository.path().join("worktrees"));
-        self.name() != "main" && !git_dirs.any(has_this_name)
+        self.project.is_none() && !is_in("main".into()) && !known.any(is_in)
     }
 
     /// Whether its checkout has been gone for [`super::GRACE`], counted from the first time that

@@ -153,8 +153,13 @@ impl Trial {
 
     fn wait(&mut self) {
         let agent = self.any_agent();
-        let received = self.run(agent, "wait --timeout 0").json();
-        let received = received.as_array().unwrap();
+        // Messages in hand do not wait long for a daemon that is slow to start.
+        let mut received = Vec::new();
+        while let Value::Array(batch) = self.run(agent, "wait --timeout 0").json()
+            && !batch.is_empty()
+        {
+            received.extend(batch);
+        }
         let is_checked = |it: &&Value| matches!(agent, Agent::Named(..)) || !it["to"].is_null();
         let checked = received.iter().filter(is_checked);
         let mut texts: Vec<&str> = checked.flat_map(|it| it["content"].as_str()).collect();

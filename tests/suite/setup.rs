@@ -64,7 +64,50 @@ fn a_checkout_is_named_for_its_repository() {
         assert_eq!(checkout.json("send hi")["sender"], name);
         assert_eq!(checkout.json("history").as_array().unwrap().len(), 1);
     }
-    cart.tala("start").fails(2, "not in a tala project");
+    origin.git("clone -q --bare . ../bare/.git");
+    for holder in [cart, world.folder("bare")] {
+        holder.tala("start").fails(2, "not in a tala project");
+    }
+}
+
+#[test]
+fn the_worktrees_of_a_bare_repository_are_reached_and_take_its_folders_config() {
+    let world = World::new();
+    let origin = world.checkout("origin");
+    origin.git("clone -q --bare . ../barrow/.bare");
+    let barrow = world.folder("barrow");
+    barrow.write(".git", "gitdir: ./.bare\n");
+    let one = world.worktree(&barrow, "one", "b");
+    origin.tala("send --to barrow hello").clean();
+    assert_eq!(unread(&one, ""), json!(["hello"]));
+    barrow.tala("init wagon").ok();
+    assert_eq!(one.json("send hi")["from"], "wagon:one");
+}
+
+#[test]
+fn a_config_far_away_keeps_its_address_from_a_checkout_nearby() {
+    let world = World::new();
+    let name = format!("far-{}", std::process::id());
+    let me = world.checkout("me");
+    let near = world.checkout(&name);
+    let send = |text: &str| me.tala(&format!("send --to {name} {text}"));
+    send("first").clean();
+    let far = world.project(&format!("x/y/z/{name}"));
+    far.tala("start").ok();
+    send("second").warns(&format!("the checkout nearby is {name}:main"));
+    assert_eq!(unread(&near, ""), json!(["first"]));
+    assert_eq!(unread(&far, ""), json!(["second"]));
+}
+
+#[test]
+fn init_above_a_checkout_that_is_in_use_says_what_it_hides() {
+    let world = World::new();
+    let shop = world.checkout("code/shop");
+    shop.tala("send before").ok();
+    let code = world.folder("code");
+    code.tala("init").warns("shop: now a part of this project");
+    shop.tala("init").clean();
+    assert_eq!(each(&shop.json("history"), "content"), json!(["before"]));
 }
 
 #[test]
@@ -126,13 +169,13 @@ fn a_folders_name_takes_no_address_that_means_something_else() {
     let world = World::new();
     let me = world.checkout("me");
     let agent = format!("dba-{}", std::process::id());
-    for path in ["till", "me/till", &agent] {
-        world.checkout(path);
+    for path in ["desk", "me/desk", &agent] {
+        world.checkout(path).tala("send in-use").ok();
     }
     let named = world.project("other");
-    named.configure(json!({"name": "till"}));
+    named.configure(json!({"name": "desk"}));
     let _running = named.stand_in(&format!("claude --agent {agent}"));
-    me.tala("send --to till first").clean();
+    me.tala("send --to desk first").clean();
     me.tala(&format!("send --to {agent} second")).clean();
     assert_eq!(
         unread(&named, &format!("--as {agent}")),
@@ -150,10 +193,10 @@ fn a_worktree_with_a_name_of_its_own_keeps_it_and_a_bare_one_warns() {
     shop.tala("send --to ann@lab hello").ok();
     assert_eq!(unread(&trial, "--as ann"), json!(["hello"]));
 
-    let till = world.repository("till", true);
-    world.worktree(&till, "../fix", "b");
-    till.tala("send --to till hello")
-        .warns("means the worktree till:fix; the main checkout is ");
+    let api = world.repository("api", true);
+    world.worktree(&api, "../fix", "b");
+    api.tala("send --to api hello")
+        .warns("means the worktree api:fix; the main checkout is ");
 }
 
 #[test]

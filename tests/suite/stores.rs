@@ -34,6 +34,7 @@ fn messages_survive_cleans_stashes_and_switches_and_need_no_home() {
         "clean -qfdx",
     ] {
         api.git(upheaval);
+        assert_eq!(api.sh("git status --porcelain").clean(), "", "{upheaval}");
         api.home().sh("rm -rf .local").ok();
         assert_eq!(history(&api), json!(["first"]), "{upheaval}");
     }
@@ -67,6 +68,14 @@ fn a_worktree_keeps_its_store_when_moved_and_its_successor_gets_a_new_one() {
     assert_eq!(history(&moved), json!(["first"]));
     moved.sh("tala stop && cp -r . ../copy").ok();
     assert_eq!(history(&world.folder("copy")), json!([]));
+    api.sh("mv ../moved ../by-hand").ok();
+    assert_eq!(history(&world.folder("copy")), json!([]));
+    assert_eq!(history(&world.folder("by-hand")), json!(["first"]));
+    // This is what mv does between two disks.
+    api.sh("tala stop --all && cp -a ../by-hand ../moved2 && rm -r ../by-hand")
+        .ok();
+    assert_eq!(history(&world.folder("moved2")), json!(["first"]));
+    api.sh("mv ../moved2 ../moved").ok();
     api.git("worktree remove ../moved");
     assert_eq!(history(&world.worktree(&api, "../fix", "c")), json!([]));
 }
@@ -195,4 +204,54 @@ fn a_ref_names_one_message_from_anywhere_for_good() {
     web.tala("history --message 1-0000000000")
         .fails(1, "no store");
     web.tala("history --message 1-x").fails(2, "nor its ref");
+}
+
+#[test]
+fn a_subfolders_store_stays_while_another_branch_is_checked_out() {
+    let world = World::new();
+    let mono = world.checkout("mono");
+    mono.git("branch empty");
+    let one = world.project("mono/one");
+    one.git("add .");
+    one.git("commit -qm one");
+    one.sh("tala send first && tala stop").ok();
+    mono.sh("git switch -q empty && rm -rf one").ok();
+    for _ in 0..2 {
+        mono.sh("touch -c -d '40 days ago' .git/tala/stores/*/gone; tala start && tala stop")
+            .ok();
+    }
+    mono.git("switch -q main");
+    assert_eq!(history(&one), json!(["first"]));
+}
+
+#[test]
+fn a_submodules_store_is_found_after_its_superproject_has_moved() {
+    let world = World::new();
+    world.checkout("lib");
+    let top = world.checkout("top");
+    top.git("submodule -q add ../lib vendored");
+    let vendored = world.folder("top/vendored");
+    vendored.tala("send --to ../../lib question").ok();
+    let lib = world.folder("lib");
+    lib.sh("tala stop --all && mv ../top ../moved").ok();
+    let moved = world.folder("moved/vendored");
+    moved.sh("tala start").ok();
+    lib.tala("send --reply-to 1 answer").clean();
+    assert_eq!(unread(&moved, ""), json!(["answer"]));
+}
+
+#[test]
+fn a_copy_gives_the_identity_back_once_a_far_moved_original_is_used() {
+    let world = World::new();
+    let web = world.project("web");
+    let app = world.repository("app", true);
+    app.sh("tala send --to web question").ok();
+    web.sh("cp -r ../app ../copy && mkdir ../old && mv ../app ../old/main")
+        .ok();
+    let (copy, original) = (world.folder("copy"), world.folder("old/main"));
+    copy.tala("send hi").ok();
+    original.tala("send hi").ok();
+    web.tala("send --reply-to 1 answer").ok();
+    assert_eq!(unread(&copy, ""), json!([]));
+    assert_eq!(unread(&original, ""), json!(["answer"]));
 }

@@ -6,7 +6,7 @@ use super::cwd;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Count, Name, Operand};
 use crate::error::{Code, Error, Result};
-use crate::project::Project;
+use crate::project::{Project, Repository, Store};
 
 pub static INIT: Command<Option<Name>> = Command {
     name: "init",
@@ -24,11 +24,21 @@ fn init(chosen: Option<Name>, console: &mut Console) -> Result<Answer> {
     // A worktree that takes its main checkout's name keeps it.
     let inherited = Project::at(&project.root).and_then(|project| project.name().ok());
     let inherited = inherited.unwrap_or(folder.into());
+    let stores = Repository::listed().into_iter().flat_map(|it| it.stores());
+    let in_use: Vec<Store> = stores.filter(|it| it.project.is_some()).collect();
     let created = project.init(chosen.as_deref().unwrap_or(&inherited))?;
     let name = project.name()?;
     if chosen.is_some_and(|chosen| chosen != name) {
         let why = format!("already names this project {name}; edit it to change that");
         return Err(Error::at(Code::Conflict, &project.config_path(), why));
+    }
+    for store in in_use {
+        if store.present_project().is_none() {
+            console.warn(format_args!(
+                "{}: now a part of this project, so its own messages are not read; run `tala init` there too",
+                store.root.display()
+            ));
+        }
     }
     let root = project.root.to_string_lossy();
     let verb = if created { "is now" } else { "is already" };
