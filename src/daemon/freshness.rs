@@ -7,6 +7,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::reply::Reply;
 use crate::error::Result;
 use crate::hash::hash;
 use crate::os::threads::lock;
@@ -23,13 +24,6 @@ struct Version {
     shares_date: bool,
     /// When any body was last served, in seconds since 1970.
     last_served: u64,
-}
-
-/// A body, its `Last-Modified`, and whether the client has it already.
-pub struct Dated {
-    pub body: Vec<u8>,
-    pub last_modified: String,
-    pub unchanged: bool,
 }
 
 fn seconds(time: SystemTime) -> u64 {
@@ -49,25 +43,24 @@ impl Freshness {
         Self(Mutex::new(version))
     }
 
-    /// Calls `render` and dates the body. It does both under the lock, so that bodies are dated in
-    /// the order in which they were made.
+    /// Calls `render` and dates the body, which gets a 304 if the client has it. It does both under
+    /// the lock, so that bodies are dated in the order in which they were made.
     pub fn serve(
         &self,
         if_modified_since: Option<&str>,
         render: impl FnOnce() -> Result<Vec<u8>>,
-    ) -> Result<Dated> {
+    ) -> Result<Reply> {
         let mut version = lock(&self.0);
         let body = render()?;
         let known = if_modified_since
             .and_then(|date| httpdate::parse_http_date(date).ok())
             .map(seconds);
         let unchanged = version.serve(hash(&body), seconds(SystemTime::now()), known);
-        let last_modified =
-            httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(version.since));
-        Ok(Dated {
+        let date = UNIX_EPOCH + Duration::from_secs(version.since);
+        Ok(Reply {
+            status: if unchanged { 304 } else { 200 },
+            last_modified: Some(httpdate::fmt_http_date(date)),
             body,
-            last_modified,
-            unchanged,
         })
     }
 }

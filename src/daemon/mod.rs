@@ -11,6 +11,7 @@ mod gate;
 mod live_registry;
 mod lock;
 mod log;
+mod reply;
 mod routes;
 mod supervisor;
 mod sweep;

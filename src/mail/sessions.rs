@@ -131,7 +131,7 @@ impl Messenger<'_> {
         let id = session.session_id;
         let messages = match &reader {
             Reader::Daemon(client) => client.history(id, page)?,
-            Reader::Journal(sessions) => sessions.history(id, page)?.collect::<Result<_>>()?,
+            Reader::Journal(sessions) => sessions.history(id, page)?,
         };
         Ok(messages
             .into_iter()

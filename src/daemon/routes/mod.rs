@@ -1,17 +1,16 @@
 //! The table of routes: who may use each, and which function answers it.
 
 mod registry;
-mod reply;
 mod request;
 mod sessions;
 
 use tiny_http::{Method, Request};
 
+use super::reply::{Reply, to_json};
 use super::{Daemon, Notice, access};
 use crate::api::{self, Status};
 use crate::error::{Code, Error, Result};
 use crate::project::API_REVISION;
-use reply::Reply;
 use request::RouteRequest;
 
 const API_VERSION: u32 = 1;
@@ -19,7 +18,7 @@ const API_VERSION: u32 = 1;
 /// Prompts ask these, which is no more reason for the daemon to stay than a probe is.
 const GLANCES: [&str; 2] = ["/api/unread/count", "/api/activity"];
 
-type Handler = for<'a> fn(&'a Daemon, &mut RouteRequest<'a>) -> Result<Reply<'a>>;
+type Handler = fn(&Daemon, &mut RouteRequest) -> Result<Reply>;
 
 /// A `*` stands for an id, which may hold slashes if it comes last.
 const ROUTES: [(Method, &str, Handler); 22] = [
@@ -61,7 +60,7 @@ pub fn answer(daemon: &Daemon, mut request: Request) {
     reply.send(request);
 }
 
-fn route<'a>(daemon: &'a Daemon, request: &mut Request) -> Result<Reply<'a>> {
+fn route(daemon: &Daemon, request: &mut Request) -> Result<Reply> {
     let mut has_token = false;
     for header in request.headers() {
         let name = header.field.as_str().as_str();
@@ -118,13 +117,13 @@ fn fit<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
     (!id.is_empty()).then_some(id)
 }
 
-fn agents<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+fn agents(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let known = request.if_modified_since.as_deref();
-    let render = || reply::to_json(&daemon.sessions.agents());
-    Ok(Reply::dated(daemon.agents_freshness.serve(known, render)?))
+    let render = || to_json(&daemon.sessions.agents());
+    daemon.agents_freshness.serve(known, render)
 }
 
-fn status<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+fn status(daemon: &Daemon, _: &mut RouteRequest) -> Result<Reply> {
     Reply::ok(&Status {
         pid: std::process::id(),
         port: daemon.port,
@@ -136,7 +135,7 @@ fn status<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>>
     })
 }
 
-fn stop<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+fn stop(daemon: &Daemon, _: &mut RouteRequest) -> Result<Reply> {
     daemon.notify(Notice::Stop("asked to".into()));
     Reply::ok(&serde_json::json!({"stopping": true}))
 }

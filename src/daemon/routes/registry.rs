@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use super::reply::to_json;
-use super::{Reply, RouteRequest};
+use super::request::RouteRequest;
 use crate::agent;
 use crate::daemon::Daemon;
+use crate::daemon::reply::{Reply, to_json};
 use crate::error::Result;
 use crate::health::{Query, Roster, Signals};
 use crate::registry::{Registry, Selection};
@@ -30,7 +30,7 @@ fn signals(daemon: &Daemon) -> Result<Signals> {
 }
 
 /// What the parameters `kind` and `scope` select.
-fn selection(request: &RouteRequest<'_>) -> Result<Selection> {
+fn selection(request: &RouteRequest) -> Result<Selection> {
     let mut query = Query::default();
     for (key, value) in &request.parameters {
         if key == "kind" || key == "scope" {
@@ -40,7 +40,7 @@ fn selection(request: &RouteRequest<'_>) -> Result<Selection> {
     Ok(query.selection())
 }
 
-pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn list(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let mut query = Query::default();
     for (key, value) in &request.parameters {
         query.add(key, value)?;
@@ -61,33 +61,33 @@ pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Re
         to_json(&roster.select(&Query::default()))
     };
     let since = request.if_modified_since.as_deref();
-    let mut dated = daemon.specs_freshness.serve(since, render)?;
-    dated.body = filtered.unwrap_or(dated.body);
-    Ok(Reply::dated(dated))
+    let mut reply = daemon.specs_freshness.serve(since, render)?;
+    reply.body = filtered.unwrap_or(reply.body);
+    Ok(reply)
 }
 
-pub fn show<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn show(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let selection = selection(request)?;
     let registry = registry(daemon, selection)?;
     Reply::ok(Roster::new(&registry, &signals(daemon)?).find(&request.id, selection)?)
 }
 
-pub fn graph<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn graph(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let selection = selection(request)?;
     Reply::ok(&registry(daemon, selection)?.graph(selection))
 }
 
-pub fn problems<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn problems(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let selection = selection(request)?;
     let registry = registry(daemon, selection)?;
     Reply::ok(&Roster::new(&registry, &signals(daemon)?).findings(selection, false))
 }
 
-pub fn events<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn events(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let since = request.get("since")?;
     Reply::ok(&daemon.live.events(since, request.deadline()?)?)
 }
 
-pub fn scan<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn scan(daemon: &Daemon, _: &mut RouteRequest) -> Result<Reply> {
     Reply::ok(&daemon.live.scan()?)
 }

@@ -53,9 +53,8 @@ impl<'a> RouteRequest<'a> {
         }
     }
 
-    pub fn body<T: DeserializeOwned>(&mut self) -> Result<T> {
-        serde_json::from_slice(&std::mem::take(&mut self.body))
-            .map_err(|error| Error::usage(format!("body: {error}")))
+    pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).map_err(|error| Error::usage(format!("body: {error}")))
     }
 
     /// When a long poll must end, going by its `timeout`. A request that may wait is counted as a

@@ -1,19 +1,20 @@
 //! The routes for sessions and messages.
 
-use super::{Reply, RouteRequest};
+use super::request::RouteRequest;
 use crate::api::{Count, NewSession, Receipt};
+use crate::daemon::reply::Reply;
 use crate::daemon::{Daemon, Notice};
 use crate::error::{Code, Error, Result};
 use crate::project::check_name;
 use crate::session::{Identity, Page, SessionId, UnreadQuery};
 
-fn session_id(request: &RouteRequest<'_>) -> Result<SessionId> {
+fn session_id(request: &RouteRequest) -> Result<SessionId> {
     let missing = || Error::new(Code::NotFound, format!("{}: no such session", request.id));
     SessionId::parse(&request.id).ok_or_else(missing)
 }
 
 /// The inbox that the query describes. `api::inbox_query` writes it.
-fn inbox(daemon: &Daemon, request: &RouteRequest<'_>) -> Result<UnreadQuery> {
+fn inbox(daemon: &Daemon, request: &RouteRequest) -> Result<UnreadQuery> {
     let flag = |key| Ok(request.get(key)?.unwrap_or(false));
     let from = request.get::<String>("from")?;
     Ok(UnreadQuery {
@@ -36,7 +37,7 @@ fn inbox(daemon: &Daemon, request: &RouteRequest<'_>) -> Result<UnreadQuery> {
     })
 }
 
-pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn list(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     if let Some(name) = request.get::<String>("name")? {
         return Reply::ok(&Vec::from_iter(daemon.sessions.named(&name)));
     }
@@ -45,25 +46,24 @@ pub fn list<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Re
     Reply::ok(&daemon.sessions.sessions(has_reader.then_some(&inbox)))
 }
 
-pub fn create<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let (session, is_new) = daemon
-        .sessions
-        .create(&request.body::<NewSession>()?.name)?;
+pub fn create(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
+    let NewSession { name } = request.body()?;
+    let (session, is_new) = daemon.sessions.create(&name)?;
     if is_new {
         daemon.notify(Notice::Session);
     }
     Reply::made(&session, is_new)
 }
 
-pub fn close<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn close(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     set_closed(daemon, session_id(request)?, true)
 }
 
-pub fn reopen<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn reopen(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     set_closed(daemon, session_id(request)?, false)
 }
 
-fn set_closed(daemon: &Daemon, id: SessionId, closed: bool) -> Result<Reply<'_>> {
+fn set_closed(daemon: &Daemon, id: SessionId, closed: bool) -> Result<Reply> {
     let (session, has_changed) = daemon.sessions.set_closed(id, closed)?;
     if has_changed {
         daemon.notify(Notice::Session);
@@ -71,36 +71,33 @@ fn set_closed(daemon: &Daemon, id: SessionId, closed: bool) -> Result<Reply<'_>>
     Reply::ok(&session)
 }
 
-pub fn send<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let (message, is_new) = daemon
-        .sessions
-        .send(session_id(request)?, &request.body()?)?;
+pub fn send(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
+    let id = session_id(request)?;
+    let (message, is_new) = daemon.sessions.send(id, &request.body()?)?;
     Reply::made(&message, is_new)
 }
 
-pub fn message<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn message(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let missing = |_| Error::new(Code::NotFound, format!("{}: no such message", request.id));
-    Reply::ok(
-        &daemon
-            .sessions
-            .message(request.id.parse().map_err(missing)?)?,
-    )
+    let id = request.id.parse().map_err(missing)?;
+    Reply::ok(&daemon.sessions.message(id)?)
 }
 
-pub fn history<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn history(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let page = Page {
         since: request.get("since")?.unwrap_or(0),
         from: request.get("from")?,
         limit: request.get("limit")?,
     };
-    Reply::array(daemon.sessions.history(session_id(request)?, &page)?)
+    Reply::ok(&daemon.sessions.history(session_id(request)?, &page)?)
 }
 
 /// For `/api/read`, which has no session in its path, and for `/api/sessions/ID/read`.
-pub fn mark_read<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
-    let only = (!request.id.is_empty())
-        .then(|| session_id(request))
-        .transpose()?;
+pub fn mark_read(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
+    let only = match request.id.as_str() {
+        "" => None,
+        _ => Some(session_id(request)?),
+    };
     let receipt: Receipt = request.body()?;
     let reader = Identity {
         name: receipt.reader.clone(),
@@ -114,22 +111,22 @@ pub fn mark_read<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Resu
     Reply::ok(&receipt)
 }
 
-pub fn unread<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn unread(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let inbox = inbox(daemon, request)?;
     Reply::ok(&daemon.sessions.wait(inbox, request.deadline()?)?)
 }
 
-pub fn unread_count<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn unread_count(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let inbox = inbox(daemon, request)?;
     check_name("reader", &inbox.reader.name)?;
     let count = daemon.sessions.unread_count(&inbox);
     Reply::ok(&Count { count })
 }
 
-pub fn activity<'a>(daemon: &'a Daemon, _: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn activity(daemon: &Daemon, _: &mut RouteRequest) -> Result<Reply> {
     Reply::ok(&daemon.sessions.last_sent())
 }
 
-pub fn prune<'a>(daemon: &'a Daemon, request: &mut RouteRequest<'a>) -> Result<Reply<'a>> {
+pub fn prune(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     Reply::ok(&daemon.sessions.prune(&request.body()?)?)
 }

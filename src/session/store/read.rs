@@ -61,25 +61,16 @@ impl SessionStore {
         Ok(self.load(id)?.message)
     }
 
-    /// Messages of a session, oldest first, each read from the disk as it is asked for.
-    pub fn history(
-        &self,
-        id: SessionId,
-        page: &Page,
-    ) -> Result<impl Iterator<Item = Result<Message>> + use<'_>> {
+    /// Messages of a session, oldest first.
+    pub fn history(&self, id: SessionId, page: &Page) -> Result<Vec<Message>> {
         self.session(id)?;
         let view = lock(&self.view);
         let slots = view.index.page(id, page);
         let file = Arc::clone(&view.file);
         drop(view);
         let loader = self.loader(file);
-        // Once a reply has begun it can no longer be an error, so damage is looked for first.
-        for slot in &slots {
-            JournalRecord::decode(&loader.line(slot)?).ok_or_else(|| loader.damaged(slot))?;
-        }
-        Ok(slots
-            .into_iter()
-            .map(move |slot| Ok(loader.load(slot)?.message)))
+        let load = |slot| Ok(loader.load(slot)?.message);
+        slots.into_iter().map(load).collect()
     }
 
     /// How many messages `query` has, counting one whose write is in progress.
