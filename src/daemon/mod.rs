@@ -20,7 +20,6 @@ mod watcher;
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
@@ -34,19 +33,13 @@ use crate::project::{DaemonFile, Project, SHORT_IDLE_TIMEOUT, StateFile, Store};
 use crate::session::{Pruned, SessionStore};
 
 use freshness::Freshness;
-use gate::Gate;
+use gate::{Gate, socket_path};
 use live_registry::LiveRegistry;
 use lock::DaemonLock;
 use log::Log;
 use supervisor::Supervisor;
 use usage::Usage;
 use watcher::Watcher;
-
-/// The socket, from the daemon's working directory, which is the state folder. A socket's path may
-/// have only about 100 bytes, and a project's may be longer.
-fn socket_path() -> &'static Path {
-    Path::new(StateFile::Socket.name())
-}
 
 /// Why the main thread is woken.
 enum Notice {

@@ -3,13 +3,14 @@
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::head::{HEAD_LIMIT, Head, Refusal};
-use crate::daemon::socket_path;
+use super::head::{HEAD_LIMIT, Refusal, Request};
 use crate::error::{Code, cause};
 use crate::os::deadline::DeadlineStream;
 use crate::os::files;
+use crate::project::StateFile;
 
 /// How long a client has to send its whole request, and to take each piece of the reply.
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -17,68 +18,47 @@ const DEADLINE: Duration = Duration::from_secs(5);
 /// daemon exits.
 pub const LINGER: Duration = Duration::from_secs(1);
 
-/// A request that is safe to pass to tiny_http.
-pub struct CheckedRequest {
-    pub bytes: Vec<u8>,
-    /// False if the client declared a body that was not read.
-    pub is_whole: bool,
+/// The socket, from the daemon's working directory, which is the state folder. A socket's path may
+/// have only about 100 bytes, and a project's may be longer.
+pub fn socket_path() -> &'static Path {
+    Path::new(StateFile::Socket.name())
 }
 
 /// Reads one request. The body is read only if the client has the token, since no open route takes
 /// a body.
-pub fn read_request(stream: &TcpStream, token: &str) -> Result<CheckedRequest, Refusal> {
-    let mut client = DeadlineStream(stream, Instant::now() + DEADLINE);
-    let mut received = Vec::new();
-    let head_length = read_head(&mut client, &mut received)?;
-    let (head, body_start) = received.split_at(head_length);
-    let head = Head::parse(head, token)?;
-    if !head.has_token {
-        return Ok(CheckedRequest {
-            bytes: head.with_body(&[]),
-            is_whole: head.body_length == 0,
-        });
+pub fn read_request(stream: &TcpStream, token: &str) -> Result<Request, Refusal> {
+    let mut client = BufReader::new(DeadlineStream(stream, Instant::now() + DEADLINE));
+    let mut request = Request::parse_head(&read_head(&mut client)?, token)?;
+    if !request.has_token {
+        return Ok(request);
     }
-    if head.expects_continue {
-        client
-            .write_all(b"HTTP/1.1 100 Continue\r\n\r\n")
-            .map_err(cut_short)?;
+    if request.expects_continue {
+        let interim = b"HTTP/1.1 100 Continue\r\n\r\n";
+        client.get_mut().write_all(interim).map_err(cut_short)?;
     }
-    let mut body = Vec::new();
-    body_start
-        .chain(client)
-        .take(head.body_length as u64)
-        .read_to_end(&mut body)
-        .map_err(cut_short)?;
-    if body.len() < head.body_length {
+    let mut body = client.take(request.declared_length as u64);
+    body.read_to_end(&mut request.body).map_err(cut_short)?;
+    if !request.is_whole() {
         return Err(ended_early());
     }
-    Ok(CheckedRequest {
-        bytes: head.with_body(&body),
-        is_whole: true,
-    })
+    Ok(request)
 }
 
-/// Reads into `received` until that holds a whole head, and returns the length of the head. The
-/// start of the body may follow it.
-fn read_head(client: &mut impl Read, received: &mut Vec<u8>) -> Result<usize, Refusal> {
-    let mut piece = [0; 2048];
-    loop {
-        let searched = received.len();
-        let length = client.read(&mut piece).map_err(cut_short)?;
-        if length == 0 {
-            return Err(ended_early());
-        }
-        received.extend_from_slice(&piece[..length]);
-        match Head::end(received, searched) {
-            Some(end) if end <= HEAD_LIMIT => return Ok(end),
-            None if received.len() < HEAD_LIMIT => {}
-            _ => {
-                let limit = files::size(HEAD_LIMIT);
-                let why = format!("the head is larger than the limit of {limit}");
-                return Err(Refusal::new(431, Code::TooLarge, &why));
-            }
+/// Reads as far as the blank line that ends the head.
+fn read_head(client: impl BufRead) -> Result<Vec<u8>, Refusal> {
+    let mut client = client.take(HEAD_LIMIT as u64);
+    let mut head = Vec::new();
+    while client.read_until(b'\n', &mut head).map_err(cut_short)? > 0 {
+        if head.ends_with(b"\n\r\n") || head.ends_with(b"\n\n") {
+            return Ok(head);
         }
     }
+    if head.len() < HEAD_LIMIT {
+        return Err(ended_early());
+    }
+    let limit = files::size(HEAD_LIMIT);
+    let why = format!("the head is larger than the limit of {limit}");
+    Err(Refusal::new(431, Code::TooLarge, &why))
 }
 
 /// The refusal for a request that `error` kept from arriving whole.
@@ -96,15 +76,15 @@ fn ended_early() -> Refusal {
 
 /// Passes `request` to tiny_http, and copies the reply to `client`. Once the reply has begun, a
 /// failure can no longer be reported, and only ends the copy.
-pub fn relay(request: Vec<u8>, client: &TcpStream) -> Result<(), Refusal> {
+pub fn relay(request: Request, client: &TcpStream) -> Result<(), Refusal> {
     let unreachable = |error: io::Error| {
         let why = format!("state/socket: {}", cause(&error));
         Refusal::new(503, Code::Unavailable, &why)
     };
     let mut server = UnixStream::connect(socket_path()).map_err(unreachable)?;
-    server.write_all(&request).map_err(unreachable)?;
-    // The request may be large, and the reply to a long poll may be far off.
-    drop(request);
+    server
+        .write_all(&request.into_bytes())
+        .map_err(unreachable)?;
 
     let mut server = BufReader::new(server);
     let mut piece = Vec::new();

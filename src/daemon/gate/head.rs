@@ -1,7 +1,5 @@
 //! Checks the head of a request, and rewrites it in a form that tiny_http handles safely.
 
-use std::fmt::Write;
-
 use crate::daemon::access;
 use crate::error::{Code, Error};
 use crate::os::files;
@@ -35,25 +33,20 @@ impl Refusal {
     }
 }
 
-/// A head that has been checked.
-pub struct Head {
+/// A request that is safe to pass to tiny_http.
+#[derive(Default)]
+pub struct Request {
     /// The request line and the forwarded headers.
-    text: String,
-    /// The declared length of the body.
-    pub body_length: usize,
+    head: String,
+    pub body: Vec<u8>,
+    pub declared_length: usize,
     pub expects_continue: bool,
     pub has_token: bool,
 }
 
-impl Head {
-    /// The offset just past the blank line that ends the head, if `bytes` has one at or after
-    /// `from`.
-    pub fn end(bytes: &[u8], from: usize) -> Option<usize> {
-        (from..=bytes.len())
-            .find(|&end| bytes[..end].ends_with(b"\n\r\n") || bytes[..end].ends_with(b"\n\n"))
-    }
-
-    pub fn parse(bytes: &[u8], token: &str) -> Result<Self, Refusal> {
+impl Request {
+    /// The request that has this head, as yet without its body.
+    pub fn parse_head(bytes: &[u8], token: &str) -> Result<Self, Refusal> {
         let text = match str::from_utf8(bytes) {
             Ok(text) if text.lines().all(is_printable) => text,
             _ => return Err(Refusal::malformed("the head must be printable ASCII")),
@@ -62,13 +55,11 @@ impl Head {
         let request_line = lines.next().unwrap_or_default();
         check_request_line(request_line)?;
         let is_http_1_1 = request_line.ends_with("HTTP/1.1");
-        let mut head = Self {
-            text: format!("{request_line}\r\n"),
-            body_length: 0,
-            expects_continue: false,
-            has_token: false,
+        let mut request = Self {
+            head: format!("{request_line}\r\n"),
+            ..Self::default()
         };
-        let mut declared_length = None;
+        let mut earlier_length = None;
         for line in lines {
             let (name, value) = split_header(line)?;
             let name_is = |other: &str| name.eq_ignore_ascii_case(other);
@@ -76,30 +67,33 @@ impl Head {
                 let why = "Transfer-Encoding is refused; send a Content-Length";
                 return Err(Refusal::new(411, Code::Usage, why));
             } else if name_is("Content-Length") {
-                if declared_length.is_some_and(|earlier| earlier != value) {
+                if earlier_length.is_some_and(|earlier| earlier != value) {
                     return Err(Refusal::malformed("two Content-Length headers disagree"));
                 }
-                declared_length = Some(value);
-                head.body_length = parse_length(value)?;
+                earlier_length = Some(value);
+                request.declared_length = parse_length(value)?;
             } else if name_is("Expect") {
-                head.expects_continue = is_http_1_1 && value.eq_ignore_ascii_case("100-continue");
+                request.expects_continue =
+                    is_http_1_1 && value.eq_ignore_ascii_case("100-continue");
             } else if FORWARDED.into_iter().any(name_is) {
-                head.has_token |= access::bears_token(name, value, token);
-                let _ = write!(head.text, "{name}: {value}\r\n");
+                request.has_token |= access::bears_token(name, value, token);
+                request.head += &format!("{name}: {value}\r\n");
             }
         }
-        Ok(head)
+        Ok(request)
+    }
+
+    /// False if the client declared a body that has not been read.
+    pub fn is_whole(&self) -> bool {
+        self.body.len() == self.declared_length
     }
 
     /// The whole request for tiny_http. It says `Connection: close`, because tiny_http can leave a
     /// keep-alive connection unserved.
-    pub fn with_body(&self, body: &[u8]) -> Vec<u8> {
-        let length = body.len();
-        let head = format!(
-            "{}Content-Length: {length}\r\nConnection: close\r\n\r\n",
-            self.text
-        );
-        [head.as_bytes(), body].concat()
+    pub fn into_bytes(self) -> Vec<u8> {
+        let length = self.body.len();
+        let head = self.head + &format!("Content-Length: {length}\r\nConnection: close\r\n\r\n");
+        [head.into_bytes(), self.body].concat()
     }
 }
 

@@ -18,6 +18,7 @@ use crate::error::{Code, Result};
 use crate::os::threads::{lock, wait_until};
 use crate::os::{pool, sys};
 use exchange::LINGER;
+pub use exchange::socket_path;
 use head::Refusal;
 
 /// When the gate is full, a client that has sent no request for this long is dropped to make room.
@@ -165,12 +166,13 @@ impl Connection {
             Ok(request) => request,
             Err(refusal) => return self.refuse(&refusal),
         };
-        if request.is_whole {
+        let is_whole = request.is_whole();
+        if is_whole {
             lock(&self.gate.connections).remove_pending(&self.stream);
         }
-        match exchange::relay(request.bytes, stream) {
+        match exchange::relay(request, stream) {
             Err(refusal) => self.refuse(&refusal),
-            Ok(()) if !request.is_whole => exchange::discard_input(stream),
+            Ok(()) if !is_whole => exchange::discard_input(stream),
             Ok(()) => {}
         }
     }
