@@ -10,8 +10,8 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use ureq::config::Config;
-use ureq::http::{self, Uri};
-use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::http;
+use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
 };
@@ -60,7 +60,7 @@ pub fn exchange(
     request: &Request<'_>,
     deadline: Instant,
 ) -> Result<Reply, Failure> {
-    let agent = agent_for(stream, address, deadline);
+    let agent = agent_for(stream, deadline);
     match send(&agent, address, request) {
         Ok(reply) if reply.body.len() > request.limit => Err(Failure::Broken(format!(
             "the reply is larger than the limit of {}",
@@ -74,7 +74,7 @@ pub fn exchange(
 }
 
 /// A ureq agent that can use only `stream`.
-fn agent_for(stream: TcpStream, address: SocketAddr, deadline: Instant) -> ureq::Agent {
+fn agent_for(stream: TcpStream, deadline: Instant) -> ureq::Agent {
     let config = Config::builder()
         .proxy(None)
         .max_redirects(0)
@@ -91,7 +91,8 @@ fn agent_for(stream: TcpStream, address: SocketAddr, deadline: Instant) -> ureq:
         buffers: LazyBuffers::new(BUFFER, BUFFER),
     };
     let connector = OpenConnection(Mutex::new(Some(transport)));
-    ureq::Agent::with_parts(config, connector, FixedAddress(address))
+    // The resolver only parses the address. It would start a thread if `config` had a timeout.
+    ureq::Agent::with_parts(config, connector, DefaultResolver::default())
 }
 
 /// Sends `request`. It reads one byte more than the limit, so that a longer reply can be told.
@@ -122,23 +123,6 @@ fn send(
         .take(most_bytes)
         .read_to_end(&mut body)?;
     Ok(Reply { status, body })
-}
-
-/// A resolver that gives one address, and looks nothing up.
-#[derive(Debug)]
-struct FixedAddress(SocketAddr);
-
-impl Resolver for FixedAddress {
-    fn resolve(
-        &self,
-        _: &Uri,
-        _: &Config,
-        _: NextTimeout,
-    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let mut addresses = self.empty();
-        addresses.push(self.0);
-        Ok(addresses)
-    }
 }
 
 /// A connector that hands over the connection that is already open.
