@@ -21,11 +21,17 @@ impl Client {
         daemon: &DaemonFile,
         call: &Call,
     ) -> Result<T> {
-        let reply = self.exchange(daemon, call)?;
-        serde_json::from_slice(&reply.body).map_err(|error| self.garbled(&reply, &error))
+        let Reply { status, body } = self.exchange(daemon, call)?;
+        let garbled = |error| {
+            let why = format!("status {status} with a garbled body: {error}");
+            self.failure(Code::Unavailable, why)
+        };
+        if !(200..300).contains(&status) {
+            return Err(serde_json::from_slice(&body).map_err(garbled)?);
+        }
+        serde_json::from_slice(&body).map_err(garbled)
     }
 
-    /// The reply to `call`, if its status is one of success.
     fn exchange(&self, daemon: &DaemonFile, call: &Call) -> Result<Reply> {
         let poll = call
             .until
@@ -48,21 +54,10 @@ impl Client {
             body: &call.body,
             limit: usize::MAX,
         };
-        let reply = match http::exchange(stream, address, &request, deadline) {
-            Ok(reply) => reply,
-            Err(Failure::Timeout) => return Err(self.hung(daemon)),
-            Err(Failure::Broken(why)) => return Err(self.failure(Code::Unavailable, why)),
-        };
-        if (200..300).contains(&reply.status) {
-            return Ok(reply);
-        }
-        let refusal = serde_json::from_slice(&reply.body);
-        Err(refusal.unwrap_or_else(|error| self.garbled(&reply, &error)))
-    }
-
-    fn garbled(&self, reply: &Reply, error: &serde_json::Error) -> Error {
-        let why = format!("status {} with a garbled body: {error}", reply.status);
-        self.failure(Code::Unavailable, why)
+        http::exchange(stream, address, &request, deadline).map_err(|failure| match failure {
+            Failure::Timeout => self.hung(daemon),
+            Failure::Broken(why) => self.failure(Code::Unavailable, why),
+        })
     }
 
     /// The token, if `call` needs it. It is called once connected, and makes sure that the
@@ -105,12 +100,5 @@ impl Client {
         let limit = humantime::format_duration(self.patience);
         let why = format!("timed out after {limit}; its process{pid} is alive but does not answer");
         self.failure(Code::Unresponsive, why)
-    }
-
-    pub(super) fn failure(&self, code: Code, why: impl std::fmt::Display) -> Error {
-        Error::new(
-            code,
-            format!("daemon of {}: {why}", self.store.root.display()),
-        )
     }
 }

@@ -24,15 +24,6 @@ use crate::time;
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
 impl Client {
-    /// Makes sure that the daemon runs and answers, and says whether it had to be started.
-    pub fn start(&self) -> Result<bool> {
-        if self.status()?.is_some() {
-            return Ok(false);
-        }
-        self.call::<IgnoredAny>(&Call::get("/api/status".into()))?;
-        Ok(true)
-    }
-
     /// The daemon's status and agents, if it runs. It starts nothing.
     pub fn status(&self) -> Result<Option<(Status, Vec<Agent>)>> {
         let Some(record) = self.running()? else {

@@ -13,6 +13,15 @@ use crate::session::{
 use crate::time::Timestamp;
 
 impl Client {
+    /// Makes sure that the daemon runs and answers, and says whether it had to be started.
+    pub fn start(&self) -> Result<bool> {
+        if self.status()?.is_some() {
+            return Ok(false);
+        }
+        self.call::<IgnoredAny>(&Call::get("/api/status".into()))?;
+        Ok(true)
+    }
+
     /// Every session, with the unread counts of `inbox`.
     pub fn sessions(&self, inbox: Option<&UnreadQuery>) -> Result<Vec<Session>> {
         let query = inbox.map(api::inbox_query).unwrap_or_default();

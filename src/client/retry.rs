@@ -1,0 +1,66 @@
+//! Every request is safe to repeat, so one that meets a crash or a restart is simply made again.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::{Call, Client};
+use crate::error::{Code, Result};
+use crate::project::DaemonFile;
+use crate::time;
+
+/// How long a waiter leaves the restart of its daemon to whoever stopped it.
+const GRACE: Duration = Duration::from_secs(1);
+
+impl Client {
+    /// Makes `call`, starting the daemon if need be, until it is answered or patience runs out.
+    pub(super) fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T> {
+        let mut first_failure = None;
+        let mut is_excused = false;
+        loop {
+            let daemon = self.daemon_for(call);
+            let error = match daemon.and_then(|daemon| self.attempt(&daemon, call)) {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            let is_polling = call.until.and_then(time::left).is_some();
+            // A client that was suspended wakes past its deadline, through no fault of the daemon.
+            if error.code == Code::Unresponsive && (is_polling || !is_excused) && self.answers() {
+                is_excused = true;
+                continue;
+            }
+            let waited = first_failure.map_or(Duration::ZERO, |at: Instant| at.elapsed());
+            if error.code != Code::Unavailable || (waited > self.patience && !is_polling) {
+                return Err(error);
+            }
+            first_failure.get_or_insert_with(Instant::now);
+            // Each pause about doubles the time that has been waited.
+            thread::sleep(waited.clamp(Duration::from_millis(2), Duration::from_millis(250)));
+        }
+    }
+
+    /// A running daemon that can answer `call`.
+    fn daemon_for(&self, call: &Call) -> Result<DaemonFile> {
+        let grace = call.until.map_or(Duration::ZERO, |_| GRACE);
+        if let Some(daemon) = time::poll(grace, || self.running())? {
+            if !daemon.is_outdated {
+                return Ok(daemon);
+            }
+            let replacing = "; it is of an earlier release, and has to make way";
+            self.stop_daemon(&daemon)
+                .map_err(|error| error.and(replacing))?;
+        }
+        let daemon = self.launch()?;
+        if daemon.is_outdated {
+            let why = "an earlier release keeps starting it; end that program's `tala wait`, or upgrade it";
+            return Err(self.failure(Code::Unavailable, why));
+        }
+        Ok(daemon)
+    }
+
+    fn answers(&self) -> bool {
+        let hasty = Self::new(self.store.clone(), self.patience.min(GRACE));
+        hasty.status().is_ok_and(|status| status.is_some())
+    }
+}
