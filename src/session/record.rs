@@ -63,6 +63,17 @@ pub struct StoredMessage<'a> {
     pub json: &'a [u8],
 }
 
+impl<'a> Change<'a> {
+    /// The record of this change to `session`, dated now.
+    pub fn record(self, session: SessionId) -> JournalRecord<'a> {
+        JournalRecord {
+            at: Timestamp::now(),
+            session,
+            change: self,
+        }
+    }
+}
+
 impl<'a> JournalRecord<'a> {
     /// The line, with its newline.
     pub fn encode(&self) -> Vec<u8> {

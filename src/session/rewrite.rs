@@ -11,12 +11,11 @@ use std::path::Path;
 use super::index::Index;
 use super::journal::Journal;
 use super::lines::{self, Line, Span};
-use super::record::{Change, JournalRecord};
+use super::record::Change;
 use super::{Identity, Pruned, SessionId};
 use crate::error::{AtPath, Error, Result};
 use crate::os::files;
 use crate::project::{StateFile, Store};
-use crate::time::Timestamp;
 
 /// No record is shorter, so damage of some length can have swallowed only so many ids.
 const SHORTEST_RECORD: usize = 32;
@@ -33,12 +32,6 @@ pub struct Edit {
     pub introduce: Option<Identity>,
 }
 
-pub struct Rewritten {
-    pub journal: Journal,
-    pub index: Index,
-    pub pruned: Pruned,
-}
-
 /// The new journal, and its index so far.
 struct Draft<'a> {
     out: BufWriter<&'a File>,
@@ -53,23 +46,21 @@ struct Draft<'a> {
     pruned: Pruned,
 }
 
-/// Replaces `store`'s journal, which is open as `old`. The caller must be its only writer.
-pub fn rewrite(store: &Store, old: &File, edit: &Edit) -> Result<Rewritten> {
+/// Replaces `store`'s `journal`, and returns the index of the new one. The caller must be its only
+/// writer.
+pub fn rewrite(store: &Store, journal: &mut Journal, edit: &Edit) -> Result<(Index, Pruned)> {
     let path = store.file(StateFile::Journal);
     let draft_path = files::draft_path(&path);
     let _ = fs::remove_file(&draft_path);
     let file = files::open_private(&draft_path)?;
-    let written = write_draft(store, old, &file, edit).and_then(|written| {
+    let written = write_draft(store, &journal.file, &file, edit).and_then(|written| {
         fs::rename(&draft_path, &path).at(&path)?;
         files::sync_parent(&path).at(&path)?;
         Ok(written)
     });
-    let (index, pruned) = written.inspect_err(|_| drop(fs::remove_file(&draft_path)))?;
-    Ok(Rewritten {
-        journal: Journal::adopt(file, &path)?,
-        index,
-        pruned,
-    })
+    let written = written.inspect_err(|_| drop(fs::remove_file(&draft_path)))?;
+    *journal = Journal::adopt(file, &path)?;
+    Ok(written)
 }
 
 fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(Index, Pruned)> {
@@ -88,13 +79,7 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
     draft.write_line(lines::header(lines::VERSION).trim_end().as_bytes())?;
     lines::read(old, &path, |line| draft.take(&line, edit))?;
     if let Some(agent) = &edit.introduce {
-        draft.add(
-            SessionId(0),
-            Change::Member {
-                agent: agent.borrowed(),
-                wrote: false,
-            },
-        )?;
+        draft.note_member(SessionId(0), agent.borrowed(), false)?;
     }
     let last_message = draft.last_message;
     draft.add(SessionId(draft.last_session), Change::Used { last_message })?;
@@ -111,19 +96,14 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
 }
 
 fn unwritten(path: &Path, error: &std::io::Error) -> Error {
-    let mut error = Error::io(path.display(), error);
-    error.message += "; it could not be rewritten, and is as it was";
-    error
+    Error::io(path.display(), error).and("; it could not be rewritten, and is as it was")
 }
 
 impl Draft<'_> {
     fn take(&mut self, line: &Line<'_>, edit: &Edit) -> Result<()> {
-        let Some(record) = line
-            .record
-            .as_ref()
-            .filter(|record| self.index.can_apply(record))
-        else {
-            return self.set_aside(line, edit);
+        let record = match &line.record {
+            Some(record) if self.index.can_apply(record) => record,
+            _ => return self.set_aside(line, edit),
         };
         let session = record.session;
         self.last_session = self.last_session.max(session.0);
@@ -131,6 +111,7 @@ impl Draft<'_> {
             self.last_message = self.last_message.max(message.id);
         }
         let is_dropped = edit.drop_session == Some(session);
+        let is_pruned = |id: &u64| edit.drop_messages.contains(id);
         match &record.change {
             Change::Used { last_message } => {
                 self.last_message = self.last_message.max(*last_message)
@@ -138,25 +119,17 @@ impl Draft<'_> {
             Change::Message(_) if is_dropped => self.pruned.messages += 1,
             Change::Create { .. } if is_dropped => self.pruned.sessions += 1,
             _ if is_dropped => {}
-            Change::Message(message) if edit.drop_messages.contains(&message.id) => {
+            Change::Message(message) if is_pruned(&message.id) => {
                 self.pruned.messages += 1;
                 self.note_member(session, message.sender, true)?;
             }
-            Change::Read { reader, ids }
-                if ids.iter().any(|id| edit.drop_messages.contains(id)) =>
-            {
+            &Change::Read { reader, ref ids } if ids.iter().any(is_pruned) => {
                 let mut ids = ids.clone();
-                ids.retain(|id| !edit.drop_messages.contains(id));
+                ids.retain(|id| !is_pruned(id));
                 if ids.is_empty() {
-                    self.note_member(session, *reader, false)?;
+                    self.note_member(session, reader, false)?;
                 } else {
-                    self.add(
-                        session,
-                        Change::Read {
-                            reader: *reader,
-                            ids,
-                        },
-                    )?;
+                    self.add(session, Change::Read { reader, ids })?;
                 }
             }
             // The line is copied as it is, with whatever a later release has put in it.
@@ -195,11 +168,7 @@ impl Draft<'_> {
     }
 
     fn add(&mut self, session: SessionId, change: Change<'_>) -> Result<()> {
-        let record = JournalRecord {
-            at: Timestamp::now(),
-            session,
-            change,
-        };
+        let record = change.record(session);
         let line = record.encode();
         let span = self.write_line(&line[..line.len() - 1])?;
         self.index.apply(&record, span);

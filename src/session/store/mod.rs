@@ -7,7 +7,7 @@ mod prune;
 mod read;
 mod send;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::ErrorKind;
 use std::panic::{self, AssertUnwindSafe};
@@ -33,9 +33,8 @@ pub const BATCH: usize = 1000;
 pub struct SessionStore {
     store: Store,
     checkout: CheckoutId,
-    /// Held from checking a change until it is applied, and taken before `view`. `None` once
-    /// stopped, and where the sessions are only read.
-    journal: Mutex<Option<Journal>>,
+    /// Held from checking a change until it is applied, and taken before `view`.
+    journal: Mutex<Journal>,
     view: Mutex<View>,
     arrived: Condvar,
 }
@@ -45,15 +44,10 @@ struct View {
     index: Index,
     /// The file that the index points into. A reader may keep it through a rewrite.
     file: Arc<File>,
+    /// Whether writes are refused, as they always are where the sessions are only read.
     stopped: bool,
     /// The latest queries that were counted, whose results the summary is to have.
     asked: Vec<UnreadQuery>,
-}
-
-/// The right to write.
-struct Writer<'a> {
-    sessions: &'a SessionStore,
-    journal: MutexGuard<'a, Option<Journal>>,
 }
 
 impl SessionStore {
@@ -74,16 +68,13 @@ impl SessionStore {
                 ..Edit::default()
             };
             drop(index);
-            let rewritten = rewrite::rewrite(store, &journal.file, &edit)?;
-            journal = rewritten.journal;
-            index = rewritten.index;
+            (index, _) = rewrite::rewrite(store, &mut journal, &edit)?;
             old_version.map(|version| format!("migrated from format {version}"))
         } else {
             let empty = was_empty.then(|| "the file was there, and empty".into());
             journal.mend_ending(&ending)?.or(empty)
         };
-        let file = Arc::clone(&journal.file);
-        Ok((Self::new(store, Some(journal), index, file), mended))
+        Ok((Self::new(store, journal, index), mended))
     }
 
     /// The sessions as the journal has them now, for a look that needs no daemon and writes
@@ -104,14 +95,16 @@ impl SessionStore {
             }
             _ => File::open("/dev/null").at(&path)?,
         };
-        Ok(Self::new(store, None, index, Arc::new(file)))
+        let sessions = Self::new(store, Journal::adopt(file, &path)?, index);
+        lock(&sessions.view).stopped = true;
+        Ok(sessions)
     }
 
-    fn new(store: &Store, journal: Option<Journal>, index: Index, file: Arc<File>) -> Self {
+    fn new(store: &Store, journal: Journal, index: Index) -> Self {
         let view = View {
             index,
-            file,
-            stopped: journal.is_none(),
+            file: Arc::clone(&journal.file),
+            stopped: false,
             asked: Vec::new(),
         };
         Self {
@@ -128,21 +121,19 @@ impl SessionStore {
     /// It does not wait for a write in progress, which checks that itself.
     pub fn is_intact(&self) -> bool {
         let journal = self.journal.try_lock();
-        journal.map_or(true, |journal| {
-            journal.as_ref().is_none_or(Journal::is_intact)
-        })
+        journal.map_or(true, |journal| journal.is_intact())
     }
 
     /// Lets a write in progress finish, refuses later ones, and releases every waiter. With
     /// `summarize`, it leaves a summary for those who look while no daemon runs.
     pub fn stop(&self, summarize: bool) -> Result<()> {
-        let journal = lock(&self.journal).take();
-        lock(&self.view).stopped = true;
+        let journal = lock(&self.journal);
+        let mut view = lock(&self.view);
+        view.stopped = true;
         self.arrived.notify_all();
-        let Some(journal) = journal.filter(|journal| summarize && journal.is_intact()) else {
+        if !summarize || !journal.is_intact() {
             return Ok(());
-        };
-        let view = lock(&self.view);
+        }
         let mut summary = view
             .index
             .summary(Identity::of(&self.store, None).ok(), &view.asked);
@@ -189,7 +180,7 @@ impl SessionStore {
     /// The session of this name or id, and whether it had to be made.
     pub fn create(&self, name: &str) -> Result<(Session, bool)> {
         check_name("session name", name)?;
-        let mut writer = self.writer()?;
+        let mut journal = self.writer()?;
         if let Some(session) = self.named(name) {
             return Ok((session, false));
         }
@@ -198,13 +189,13 @@ impl SessionStore {
             return Err(Error::new(Code::NotFound, why));
         }
         let id = lock(&self.view).index.next_session();
-        writer.commit(vec![(id, Change::Create { name })])?;
+        self.commit(&mut journal, &[Change::Create { name }.record(id)])?;
         Ok((self.session(id)?, true))
     }
 
     /// Closes or reopens a session, and says whether that changed it.
     pub fn set_closed(&self, id: SessionId, closed: bool) -> Result<(Session, bool)> {
-        let mut writer = self.writer()?;
+        let mut journal = self.writer()?;
         let changes = self.session(id)?.closed != closed;
         if changes {
             let change = if closed {
@@ -212,7 +203,7 @@ impl SessionStore {
             } else {
                 Change::Reopen
             };
-            writer.commit(vec![(id, change)])?;
+            self.commit(&mut journal, &[change.record(id)])?;
         }
         Ok((self.session(id)?, changes))
     }
@@ -235,63 +226,47 @@ impl SessionStore {
                 format!("ids: more than the limit of {BATCH}"),
             ));
         }
-        let mut writer = self.writer()?;
-        only.map(|id| self.session(id)).transpose()?;
-        let mut marked = Vec::new();
+        let mut journal = self.writer()?;
+        if let Some(id) = only {
+            self.session(id)?;
+        }
+        let mut marked: BTreeMap<SessionId, Vec<u64>> = BTreeMap::new();
         let view = lock(&self.view);
         for (slot, session) in ids.iter().filter_map(|&id| view.index.message(id)) {
             if only.is_none_or(|only| only == session) && until.is_none_or(|until| slot.at <= until)
             {
-                marked.push((session, slot.id));
+                marked.entry(session).or_default().push(slot.id);
             }
         }
         drop(view);
-        marked.sort_by_key(|&(session, _)| session);
         let reader = reader.borrowed();
-        let mut changes = Vec::new();
-        for in_session in marked.chunk_by(|a, b| a.0 == b.0) {
-            let ids = in_session.iter().map(|&(_, id)| id).collect();
-            changes.push((in_session[0].0, Change::Read { reader, ids }));
+        let mut records = Vec::new();
+        for (session, ids) in marked {
+            records.push(Change::Read { reader, ids }.record(session));
         }
-        writer.commit(changes)
+        self.commit(&mut journal, &records)
     }
 
-    fn writer(&self) -> Result<Writer<'_>> {
-        let mut writer = Writer {
-            sessions: self,
-            journal: lock(&self.journal),
-        };
-        if writer.journal()?.is_shared() {
+    /// The journal, and with its lock the right to write.
+    fn writer(&self) -> Result<MutexGuard<'_, Journal>> {
+        let mut journal = lock(&self.journal);
+        if lock(&self.view).stopped {
+            return Err(Error::new(Code::Unavailable, "daemon: stopping"));
+        }
+        if journal.is_shared() {
             // The copy that shares the file must not get what is written from now on.
-            writer.rewrite(&Edit::default())?;
+            self.rewrite(&mut journal, &Edit::default())?;
         }
-        Ok(writer)
-    }
-}
-
-impl Writer<'_> {
-    fn journal(&mut self) -> Result<&mut Journal> {
-        self.journal
-            .as_mut()
-            .ok_or_else(|| Error::new(Code::Unavailable, "daemon: stopping"))
+        Ok(journal)
     }
 
-    fn commit(&mut self, changes: Vec<(SessionId, Change<'_>)>) -> Result<()> {
-        if changes.is_empty() {
+    fn commit(&self, journal: &mut Journal, records: &[JournalRecord<'_>]) -> Result<()> {
+        if records.is_empty() {
             return Ok(());
         }
-        let at = Timestamp::now();
-        let records: Vec<_> = changes
-            .into_iter()
-            .map(|(session, change)| JournalRecord {
-                at,
-                session,
-                change,
-            })
-            .collect();
-        let spans = self.journal()?.append(&records)?;
+        let spans = journal.append(records)?;
         exit_on_panic(|| {
-            let index = &mut lock(&self.sessions.view).index;
+            let index = &mut lock(&self.view).index;
             for (record, span) in records.iter().zip(spans) {
                 index.apply(record, span);
             }
@@ -299,16 +274,13 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn rewrite(&mut self, edit: &Edit) -> Result<Pruned> {
-        let sessions = self.sessions;
-        let journal = self.journal()?;
+    fn rewrite(&self, journal: &mut Journal, edit: &Edit) -> Result<Pruned> {
         journal.require_intact()?;
-        let rewritten = rewrite::rewrite(&sessions.store, &journal.file, edit)?;
-        *journal = rewritten.journal;
-        let mut view = lock(&sessions.view);
-        view.index = rewritten.index;
+        let (index, pruned) = rewrite::rewrite(&self.store, journal, edit)?;
+        let mut view = lock(&self.view);
+        view.index = index;
         view.file = Arc::clone(&journal.file);
-        Ok(rewritten.pruned)
+        Ok(pruned)
     }
 }
 

@@ -10,18 +10,19 @@ use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
 use crate::project::{StateFile, Store};
 use crate::session::index::Index;
+use crate::session::journal::Journal;
 use crate::session::rewrite::{self, Edit};
 use crate::session::{Prune, Pruned};
 use crate::time::Timestamp;
 
 impl SessionStore {
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
-        let mut writer = self.writer()?;
+        let mut journal = self.writer()?;
         let (edit, planned) = self.plan_prune(prune)?;
         if prune.dry_run || planned.messages + planned.sessions + planned.damaged_lines == 0 {
             return Ok(planned);
         }
-        writer.rewrite(&edit)
+        self.rewrite(&mut journal, &edit)
     }
 
     /// What `prune` would delete in `store`. It needs no daemon, and writes nothing.
@@ -62,12 +63,14 @@ impl SessionStore {
 
     /// Sets aside the damage that keeps `store`'s store from opening. The caller holds its lock.
     pub fn repair(store: &Store) -> Result<Pruned> {
-        let file = files::open_private(&store.file(StateFile::Journal))?;
+        let path = store.file(StateFile::Journal);
+        let mut journal = Journal::adopt(files::open_private(&path)?, &path)?;
         let edit = Edit {
             set_damage_aside: true,
             ..Edit::default()
         };
-        Ok(rewrite::rewrite(store, &file, &edit)?.pruned)
+        let (_, pruned) = rewrite::rewrite(store, &mut journal, &edit)?;
+        Ok(pruned)
     }
 }
 

@@ -25,7 +25,7 @@ impl SessionStore {
             conversation: draft.conversation,
         };
         let json = to_json(&draft.content)?;
-        let mut writer = self.writer()?;
+        let mut journal = self.writer()?;
         let session = self.session(session_id)?;
         let to = self.recipient(session_id, sender, draft)?;
         if let Some(earlier) = self.earlier_try(session_id, sender, to.as_ref(), draft)? {
@@ -43,16 +43,10 @@ impl SessionStore {
         let news = visitor.filter(|&(id, visitor)| view.index.visitor(id) != Some(visitor));
         drop(view);
         let path = to_json(&news.map(|(_, visitor)| &visitor.path))?;
-        let mut changes = Vec::new();
+        let mut records = Vec::new();
         if let Some((id, visitor)) = news {
-            changes.push((
-                SessionId(0),
-                Change::Visitor {
-                    id,
-                    place: &visitor.place,
-                    path: &path,
-                },
-            ));
+            let (place, path) = (&visitor.place, &path);
+            records.push(Change::Visitor { id, place, path }.record(SessionId(0)));
         }
         let to = to.as_ref().map(Identity::borrowed);
         let key = draft.idempotency_key.as_deref().unwrap_or_default();
@@ -65,10 +59,10 @@ impl SessionStore {
             mark,
             json: &json,
         };
-        changes.push((session_id, Change::Message(message)));
-        writer.commit(changes)?;
+        records.push(Change::Message(message).record(session_id));
+        self.commit(&mut journal, &records)?;
         let message = self.message(id);
-        drop(writer);
+        drop(journal);
         self.arrived.notify_all();
         self.ring_visitors(session_id, to);
         Ok((message?, true))
