@@ -47,17 +47,17 @@ impl SessionStore {
         let session = edit.drop_session.and_then(|id| view.index.session(id));
         let file = Arc::clone(&view.file);
         drop(view);
-        let planned = Pruned {
-            messages: session
-                .as_ref()
-                .map_or(edit.drop_messages.len(), |session| session.message_count),
-            sessions: usize::from(session.is_some()),
-            damaged_lines: if prune.damaged {
-                rewrite::count_damage(&self.store, &file)?
-            } else {
-                0
-            },
+        let mut planned = Pruned {
+            messages: edit.drop_messages.len(),
+            ..Pruned::default()
         };
+        if let Some(session) = session {
+            planned.messages = session.message_count;
+            planned.sessions = 1;
+        }
+        if prune.damaged {
+            planned.damaged_lines = rewrite::count_damage(&self.store, &file)?;
+        }
         Ok((edit, planned))
     }
 

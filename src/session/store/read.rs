@@ -2,18 +2,18 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
-use super::{BATCH, SessionStore, no_message};
+use super::{BATCH, SessionStore, View, no_message};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
 use crate::project::{StateFile, check_name};
 use crate::session::index::Slot;
+use crate::session::lines::{self, Span};
 use crate::session::record::{Change, JournalRecord};
 use crate::session::{
     Checkout, Identity, MESSAGE_LIMIT, Message, Page, Party, Reference, SessionId, UnreadQuery,
-    lines,
 };
 
 /// How many queries are remembered for the summary.
@@ -37,7 +37,10 @@ pub struct Loaded {
 }
 
 impl SessionStore {
-    pub(super) fn loader(&self, file: Arc<File>) -> Loader<'_> {
+    /// A loader for the slots that were taken from `view`, whose lock is released before any I/O.
+    pub(super) fn loader(&self, view: MutexGuard<'_, View>) -> Loader<'_> {
+        let file = Arc::clone(&view.file);
+        drop(view);
         let place = self
             .store
             .project_name()
@@ -52,9 +55,7 @@ impl SessionStore {
     pub(super) fn load(&self, id: u64) -> Result<Loaded> {
         let view = lock(&self.view);
         let (slot, _) = view.index.message(id).ok_or_else(|| no_message(id))?;
-        let file = Arc::clone(&view.file);
-        drop(view);
-        self.loader(file).load(slot)
+        self.loader(view).load(slot)
     }
 
     pub fn message(&self, id: u64) -> Result<Message> {
@@ -66,9 +67,7 @@ impl SessionStore {
         self.session(id)?;
         let view = lock(&self.view);
         let slots = view.index.page(id, page);
-        let file = Arc::clone(&view.file);
-        drop(view);
-        let loader = self.loader(file);
+        let loader = self.loader(view);
         let load = |slot| Ok(loader.load(slot)?.message);
         slots.into_iter().map(load).collect()
     }
@@ -88,9 +87,7 @@ impl SessionStore {
     pub fn wait(&self, mut query: UnreadQuery, deadline: Instant) -> Result<Vec<Message>> {
         check_name("reader", &query.reader.name)?;
         if let Some(question) = query.after {
-            return self
-                .wait_for_answer(query, question, deadline)
-                .map(Vec::from_iter);
+            return self.wait_for_answer(query, question, deadline);
         }
         let mut slots = Vec::new();
         let view = wait_until(&self.view, &self.arrived, deadline, |view| {
@@ -99,9 +96,7 @@ impl SessionStore {
             query.since = query.since.max(view.index.last_message());
             !slots.is_empty() || view.stopped
         });
-        let file = Arc::clone(&view.file);
-        drop(view);
-        let loader = self.loader(file);
+        let loader = self.loader(view);
         let mut messages = Vec::new();
         let mut size = 0;
         for slot in slots {
@@ -119,7 +114,7 @@ impl SessionStore {
         mut query: UnreadQuery,
         question: u64,
         deadline: Instant,
-    ) -> Result<Option<Message>> {
+    ) -> Result<Vec<Message>> {
         let stored = lock(&self.view).index.message(question);
         let last_id = lock(&self.view).index.last_message();
         let is_replaced =
@@ -140,19 +135,17 @@ impl SessionStore {
                 query.since = query.since.max(looked_at);
                 !candidates.is_empty() || view.stopped
             });
-            let file = Arc::clone(&view.file);
-            drop(view);
             if candidates.is_empty() {
-                return Ok(None);
+                return Ok(Vec::new());
             }
-            let loader = self.loader(file);
+            let loader = self.loader(view);
             for (slot, is_from_the_asked) in candidates {
                 let message = loader.load(slot)?.message;
                 if message
                     .reply_to
                     .map_or(is_from_the_asked, |id| id == question)
                 {
-                    return Ok(Some(message));
+                    return Ok(vec![message]);
                 }
             }
         }
@@ -162,14 +155,20 @@ impl SessionStore {
 impl Loader<'_> {
     /// The message at `slot`, checked against its checksum again.
     pub fn load(&self, slot: Slot) -> Result<Loaded> {
-        let line = self.line(&slot)?;
+        let Span { offset, length } = slot.span();
+        let path = || self.sessions.store.file(StateFile::Journal);
+        let damaged = || lines::damaged(&path(), format!("message {} (byte {offset})", slot.id));
+        let mut line = vec![0; length as usize];
+        if let Err(error) = self.file.read_exact_at(&mut line, offset) {
+            return Err(error).at(&path());
+        }
         let Some(JournalRecord {
             at,
             session,
             change: Change::Message(stored),
         }) = JournalRecord::decode(&line)
         else {
-            return Err(self.damaged(&slot));
+            return Err(damaged());
         };
         let (from, from_agent) = self.address(stored.sender);
         let (to, to_agent) = stored.to.map(|to| self.address(to)).unzip();
@@ -183,7 +182,7 @@ impl Loader<'_> {
                 .session(session)
                 .map_or_else(|_| session.to_string(), |session| session.name),
             sender: stored.sender.name.into(),
-            content: serde_json::from_slice(stored.json).map_err(|_| self.damaged(&slot))?,
+            content: serde_json::from_slice(stored.json).map_err(|_| damaged())?,
             timestamp: at,
             from,
             to,
@@ -197,23 +196,6 @@ impl Loader<'_> {
             sender: stored.sender.owned(),
             to: stored.to.map(|to| to.owned()),
         })
-    }
-
-    fn line(&self, slot: &Slot) -> Result<Vec<u8>> {
-        let span = slot.span();
-        let mut line = vec![0; span.length as usize];
-        if let Err(error) = self.file.read_exact_at(&mut line, span.offset) {
-            return Err(error).at(&self.sessions.store.file(StateFile::Journal));
-        }
-        Ok(line)
-    }
-
-    fn damaged(&self, slot: &Slot) -> Error {
-        let path = self.sessions.store.file(StateFile::Journal);
-        lines::damaged(
-            &path,
-            format_args!("message {} (byte {})", slot.id, slot.span().offset),
-        )
     }
 
     /// The address of `agent`, and unless it is a bare name, who it is.
@@ -231,13 +213,10 @@ impl Loader<'_> {
         } else {
             format!("{}@{place}", agent.name)
         };
-        let path = visitor.map(|visitor| visitor.path);
-        (
-            address,
-            Some(Party {
-                identity: agent.owned(),
-                path,
-            }),
-        )
+        let party = Party {
+            identity: agent.owned(),
+            path: visitor.map(|visitor| visitor.path),
+        };
+        (address, Some(party))
     }
 }

@@ -1,7 +1,5 @@
 //! Storing a message.
 
-use std::sync::Arc;
-
 use super::SessionStore;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::lock;
@@ -76,11 +74,8 @@ impl SessionStore {
         draft: &Draft,
     ) -> Result<Option<Identity>> {
         let Some(id) = draft.reply_to else {
-            return draft
-                .to
-                .as_deref()
-                .map(|name| Identity::of(&self.store, Some(name)))
-                .transpose();
+            let named = |name| Identity::of(&self.store, Some(name));
+            return draft.to.as_deref().map(named).transpose();
         };
         let question = self.load(id)?;
         let conflict = |why: String| Error::new(Code::Conflict, format!("message {id}: {why}"));
@@ -122,10 +117,12 @@ impl SessionStore {
         };
         let view = lock(&self.view);
         let slots = view.index.keyed(session, sender, key);
-        let file = Arc::clone(&view.file);
-        drop(view);
+        if slots.is_empty() {
+            return Ok(None);
+        }
+        let loader = self.loader(view);
         for slot in slots {
-            let earlier = self.loader(Arc::clone(&file)).load(slot)?;
+            let earlier = loader.load(slot)?;
             if earlier.key != *key || earlier.to.as_ref() != to {
                 continue;
             }
