@@ -52,7 +52,6 @@ struct Scanner {
     watcher: Arc<Watcher>,
     /// What was wrong at the last scan, so that it is logged once.
     complaints: Vec<String>,
-    stopped: bool,
     log: Arc<Log>,
 }
 
@@ -66,7 +65,6 @@ impl LiveRegistry {
         let mut scanner = Scanner {
             store: store.clone(),
             reserved: 0,
-            stopped: false,
             settings: settings(store),
             snapshot,
             known: Vec::new(),
@@ -91,7 +89,7 @@ impl LiveRegistry {
     /// Scans now, and returns the events.
     pub fn scan(&self) -> Result<Feed> {
         let mut scanner = lock(&self.scanner);
-        if scanner.stopped {
+        if lock(&self.published).stopped {
             return Err(Error::new(Code::Unavailable, "daemon: stopping"));
         }
         let (published, events) = scanner.scan()?;
@@ -152,11 +150,10 @@ impl LiveRegistry {
     /// used.
     pub fn stop(&self, save: bool) {
         let mut scanner = lock(&self.scanner);
-        scanner.stopped = true;
         lock(&self.published).stopped = true;
         self.changed.notify_all();
         if save && let Err(error) = scanner.save(0) {
-            scanner.log.line(format_args!("{error}"));
+            scanner.log.line(&error);
         }
     }
 }
@@ -217,7 +214,7 @@ impl Scanner {
     fn complain(&mut self, complaints: Vec<String>) {
         for complaint in &complaints {
             if !self.complaints.contains(complaint) {
-                self.log.line(format_args!("{complaint}"));
+                self.log.line(complaint);
             }
         }
         self.complaints = complaints;

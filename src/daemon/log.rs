@@ -1,7 +1,7 @@
 //! The daemon's log, `state/log`. A full log is renamed to `log.1`, so the two files together never
 //! take more than twice the limit.
 
-use std::fmt::Arguments;
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -31,12 +31,9 @@ impl Log {
 
     /// Adds a line. Errors are ignored: there is nowhere to report them, and the daemon can serve
     /// without its log.
-    pub fn line(&self, message: Arguments<'_>) {
-        let line = format!(
-            "{} {}\n",
-            Timestamp::now(),
-            text::escape(&message.to_string())
-        );
+    pub fn line(&self, message: impl Display) {
+        let message = message.to_string();
+        let line = format!("{} {}\n", Timestamp::now(), text::escape(&message));
         (self.echo)(&line);
         let mut file = threads::lock(&self.file);
         let size = file.metadata().map(|metadata| metadata.len());

@@ -13,6 +13,7 @@ mod lock;
 mod log;
 mod reply;
 mod routes;
+mod shared;
 mod supervisor;
 mod sweep;
 mod usage;
@@ -22,14 +23,14 @@ use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, RwLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{env, fs};
 
 use crate::client;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::sys::{self, StopSignals};
 use crate::os::{files, pool, threads};
-use crate::project::{DaemonFile, Project, SHORT_IDLE_TIMEOUT, StateFile, Store};
+use crate::project::{DaemonFile, StateFile, Store};
 use crate::session::{Pruned, SessionStore};
 
 use freshness::Freshness;
@@ -37,43 +38,10 @@ use gate::{Gate, socket_path};
 use live_registry::LiveRegistry;
 use lock::DaemonLock;
 use log::Log;
+use shared::{Daemon, Notice};
 use supervisor::Supervisor;
 use usage::Usage;
 use watcher::Watcher;
-
-/// Why the main thread is woken.
-enum Notice {
-    /// Files may have changed.
-    Look,
-    /// A session has opened or closed, which is a good time to scan the specs, but no urgent one.
-    Session,
-    /// With the reason, for the log.
-    Stop(String),
-}
-
-/// What every thread shares.
-struct Daemon {
-    store: Store,
-    port: u16,
-    instance: String,
-    token: String,
-    began: Instant,
-    sessions: SessionStore,
-    live: LiveRegistry,
-    usage: Usage,
-    watcher: Arc<Watcher>,
-    agents_freshness: Freshness,
-    specs_freshness: Freshness,
-    notices: Sender<Notice>,
-    log: Arc<Log>,
-}
-
-impl Daemon {
-    fn notify(&self, notice: Notice) {
-        // Nobody listens once the daemon has begun to stop.
-        let _ = self.notices.send(notice);
-    }
-}
 
 /// Serves `store` until it is stopped, falls idle or is deleted. The process should then exit,
 /// which frees its lock.
@@ -83,7 +51,7 @@ impl Daemon {
 pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> Result<()> {
     let signals = StopSignals::block();
     exit_without_threads();
-    let idle_timeout = idle_timeout(&store)?;
+    let idle_timeout = supervisor::idle_timeout(&store)?;
     store
         .prepare()
         .map_err(|error| explain_confinement(&store, error))?;
@@ -98,10 +66,8 @@ pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> 
     log.line(format_args!("started: pid {pid}, port {}", daemon.port));
 
     if let Some(rival) = daemon.store.rival() {
-        log.line(format_args!(
-            "{}: not read, and left as it is",
-            rival.display()
-        ));
+        let rival = rival.display();
+        log.line(format_args!("{rival}: not read, and left as it is"));
     }
 
     let mut supervisor = Supervisor {
@@ -115,7 +81,7 @@ pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> 
     let tidy = supervisor.has_own_files();
     lock.withdraw(tidy);
     if let Err(error) = daemon.sessions.stop(tidy) {
-        log.line(format_args!("{error}"));
+        log.line(&error);
     }
     daemon.live.stop(tidy);
     gate.drain();
@@ -132,12 +98,6 @@ pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> 
 pub fn repair(store: &Store) -> Result<Pruned> {
     let _lock = DaemonLock::take(store)?;
     SessionStore::repair(store)
-}
-
-/// How long the daemon of `store` stays without being used.
-fn idle_timeout(store: &Store) -> Result<Duration> {
-    let project = store.project.as_ref();
-    project.map_or(Ok(SHORT_IDLE_TIMEOUT), Project::idle_timeout)
 }
 
 /// A sandbox that makes a project read-only is the likely cause, and has a remedy.
@@ -186,7 +146,8 @@ fn start(
     if let Some(how) = mended {
         log.line(format_args!("journal: {how}"));
     }
-    let watcher = Watcher::start(notices.clone(), Arc::clone(log));
+    let sender = notices.clone();
+    let watcher = Watcher::start(move || drop(sender.send(Notice::Look)), Arc::clone(log));
     let live = LiveRegistry::start(&store, Arc::clone(&watcher), Arc::clone(log))?;
 
     let listening = |error: io::Error| match error.kind() {

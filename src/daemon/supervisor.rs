@@ -6,10 +6,10 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use super::lock::DaemonLock;
+use super::shared::{Daemon, Notice};
 use super::sweep::sweep;
-use super::{Daemon, Notice};
-use crate::error::Code;
-use crate::project::StateFile;
+use crate::error::{Code, Result};
+use crate::project::{Project, SHORT_IDLE_TIMEOUT, StateFile, Store};
 use crate::time;
 
 /// Without one of these, the daemon is of no use and makes way for another.
@@ -31,6 +31,12 @@ const SESSION_SCAN_PAUSE: u32 = 20;
 
 /// How long a missing `daemon.json` is left missing, in case all of `.tala` is being removed.
 const REMOVAL: Duration = Duration::from_millis(500);
+
+/// How long the daemon of `store` stays without being used.
+pub fn idle_timeout(store: &Store) -> Result<Duration> {
+    let project = store.project.as_ref();
+    project.map_or(Ok(SHORT_IDLE_TIMEOUT), Project::idle_timeout)
+}
 
 pub struct Supervisor<'a> {
     pub daemon: &'a Daemon,
@@ -75,7 +81,7 @@ impl Supervisor<'_> {
                 return reason;
             }
             // A broken config is reported by the scan, and the last good value stays.
-            if let Ok(idle_timeout) = super::idle_timeout(&daemon.store) {
+            if let Ok(idle_timeout) = idle_timeout(&daemon.store) {
                 self.idle_timeout = idle_timeout;
             }
             let began = Instant::now();

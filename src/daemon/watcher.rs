@@ -8,11 +8,9 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::Notice;
 use super::log::Log;
 use crate::error::cause;
 use crate::os::sys::Inotify;
@@ -38,7 +36,7 @@ enum Term {
 }
 
 pub struct Watcher {
-    inotify: Option<Inotify>,
+    inotify: io::Result<Inotify>,
     interests: Mutex<HashMap<Interest, Term>>,
     /// Whether notices cannot be relied on.
     polls: AtomicBool,
@@ -46,25 +44,20 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Starts the thread that reads notices. Without inotify, the log says so and the daemon polls.
-    pub fn start(notices: Sender<Notice>, log: Arc<Log>) -> Arc<Self> {
-        let (inotify, mut failure) = match Inotify::new() {
-            Ok(inotify) => (Some(inotify), None),
-            Err(error) => (None, Some(error)),
-        };
+    /// Starts the thread that reads notices and calls `look`. Without inotify, the log says so and
+    /// the daemon polls.
+    pub fn start(look: impl Fn() + Send + 'static, log: Arc<Log>) -> Arc<Self> {
         let watcher = Arc::new(Self {
-            inotify,
+            inotify: Inotify::new(),
             interests: Mutex::default(),
             polls: AtomicBool::new(false),
             log,
         });
-        if failure.is_none() {
-            let shared = Arc::clone(&watcher);
-            let spawned = threads::spawn(move || shared.forward(&notices));
-            failure = spawned.err().map(io::Error::other);
-        }
-        if let Some(error) = failure {
-            watcher.fall_back_on_polling(&error);
+        let shared = Arc::clone(&watcher);
+        if let Err(error) = &watcher.inotify {
+            watcher.fall_back_on_polling(error);
+        } else if let Err(error) = threads::spawn(move || shared.forward(look)) {
+            watcher.fall_back_on_polling(&io::Error::other(error));
         }
         watcher
     }
@@ -93,7 +86,7 @@ impl Watcher {
 
     /// Ends the watches that have not been asked for since the last sweep.
     pub fn sweep(&self) {
-        let Some(inotify) = &self.inotify else { return };
+        let Ok(inotify) = &self.inotify else { return };
         let mut interests = lock(&self.interests);
         let mut unwanted: HashSet<i32> = interests.keys().map(|&(watch, _)| watch).collect();
         interests.retain(|_, term| *term != Term::Lapsing);
@@ -109,7 +102,7 @@ impl Watcher {
     }
 
     fn add(&self, folder: &Path, name: Option<&OsStr>, with_content: bool, term: Term) {
-        let Some(inotify) = &self.inotify else { return };
+        let Ok(inotify) = &self.inotify else { return };
         // The lock comes first, so that no notice is judged before its interest is known.
         let mut interests = lock(&self.interests);
         match inotify.add(folder, with_content) {
@@ -121,16 +114,13 @@ impl Watcher {
                     *known = term;
                 }
             }
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::StorageFull | ErrorKind::OutOfMemory
-                ) =>
-            {
-                self.fall_back_on_polling(&error);
-            }
-            // The folder has gone, and the watch on its parent will say when it is back.
-            Err(_) => {}
+            Err(error) => match error.kind() {
+                ErrorKind::StorageFull | ErrorKind::OutOfMemory => {
+                    self.fall_back_on_polling(&error)
+                }
+                // The folder has gone, and the watch on its parent will say when it is back.
+                _ => {}
+            },
         }
     }
 
@@ -143,16 +133,16 @@ impl Watcher {
         }
     }
 
-    fn forward(&self, notices: &Sender<Notice>) {
-        let Some(inotify) = &self.inotify else { return };
+    fn forward(&self, look: impl Fn()) {
+        let Ok(inotify) = &self.inotify else { return };
         loop {
             let mut matters = false;
             let read = inotify.read(|watch, name| matters = matters || self.matters(watch, name));
             if let Err(error) = read {
                 return self.fall_back_on_polling(&error);
             }
-            if matters && notices.send(Notice::Look).is_err() {
-                return;
+            if matters {
+                look();
             }
         }
     }

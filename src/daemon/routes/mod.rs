@@ -6,8 +6,9 @@ mod sessions;
 
 use tiny_http::{Method, Request};
 
+use super::access;
 use super::reply::{Reply, to_json};
-use super::{Daemon, Notice, access};
+use super::shared::{Daemon, Notice};
 use crate::api::{self, Status};
 use crate::error::{Code, Error, Result};
 use crate::project::API_REVISION;
@@ -50,7 +51,7 @@ const ROUTES: [(Method, &str, Handler); 22] = [
 pub fn answer(daemon: &Daemon, mut request: Request) {
     let reply = route(daemon, &mut request).unwrap_or_else(|error| {
         if matches!(error.code, Code::Io | Code::Corrupt) {
-            daemon.log.line(format_args!("{error}"));
+            daemon.log.line(&error);
         }
         if error.code == Code::Unavailable && !daemon.sessions.is_intact() {
             daemon.notify(Notice::Look);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::request::RouteRequest;
 use crate::agent;
-use crate::daemon::Daemon;
 use crate::daemon::reply::{Reply, to_json};
+use crate::daemon::shared::Daemon;
 use crate::error::Result;
 use crate::health::{Query, Roster, Signals};
 use crate::registry::{Registry, Selection};
@@ -24,7 +24,7 @@ fn signals(daemon: &Daemon) -> Result<Signals> {
         last_sent: daemon.sessions.last_sent(),
     };
     if let Err(error) = signals.read_contacts(&daemon.store) {
-        daemon.log.line(format_args!("{error}"));
+        daemon.log.line(&error);
     }
     Ok(signals)
 }

@@ -3,7 +3,7 @@
 use super::request::RouteRequest;
 use crate::api::{Count, NewSession, Receipt};
 use crate::daemon::reply::Reply;
-use crate::daemon::{Daemon, Notice};
+use crate::daemon::shared::{Daemon, Notice};
 use crate::error::{Code, Error, Result};
 use crate::project::check_name;
 use crate::session::{Identity, Page, SessionId, UnreadQuery};
