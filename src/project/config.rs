@@ -15,6 +15,8 @@ pub const DEFAULT_WAKE_LIMIT: u64 = 20;
 pub const SHORT_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(86_400);
 
+const MILLIS: &str = "a whole number of milliseconds above 0";
+
 /// How specs are found, checked and reported.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RegistrySettings {
@@ -87,7 +89,7 @@ impl ConfigFile {
     /// How long the daemon stays without being used.
     pub(super) fn idle_timeout(&self) -> Result<Duration, String> {
         let expected = "a number of seconds, or 0 for never";
-        match self.keys().get("idle_timeout", expected, duration)? {
+        match self.get("idle_timeout", expected, duration)? {
             None => Ok(DEFAULT_IDLE_TIMEOUT),
             Some(Duration::ZERO) => Ok(time::FOREVER),
             Some(timeout) => Ok(timeout),
@@ -96,69 +98,65 @@ impl ConfigFile {
 
     /// How often an agent may be woken with no prompt from its user; 0 for no limit.
     pub(super) fn wake_limit(&self) -> Result<u64, String> {
-        let limit = self.keys().get(
-            "wake_limit",
-            "a whole number, or 0 for no limit",
-            whole_number,
-        )?;
+        let expected = "a whole number, or 0 for no limit";
+        let limit = self.get("wake_limit", expected, whole_number)?;
         Ok(limit.unwrap_or(DEFAULT_WAKE_LIMIT))
     }
 
     /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied.
     pub(super) fn registry_settings(&self) -> Result<RegistrySettings, String> {
-        let keys = Keys {
-            prefix: "registry.",
-            object: self.keys().get("registry", "an object", Value::as_object)?,
-        };
-        registry(&keys)
+        const BOOLEAN: &str = "true or false";
+        const FOLDERS: &str = "a folder or a list of folders";
+        const TEXT: &str = "a string that is not empty";
+        self.get("registry", "an object", |value| value.as_object().map(drop))?;
+        let interval = self.get("registry.scan_interval_ms", MILLIS, |value| {
+            interval(whole_number(value)?)
+        })?;
+        let interval = overriding_interval()?.or(interval);
+        let paths = self.get("registry.specification_path", FOLDERS, folders)?;
+        let validate = self.get(
+            "registry.validate_cross_references",
+            BOOLEAN,
+            Value::as_bool,
+        )?;
+        let emit = self.get("registry.emit_change_telemetry", BOOLEAN, Value::as_bool)?;
+        let prefix = self.get("registry.telemetry_prefix", TEXT, trimmed_text)?;
+        let default = RegistrySettings::default();
+        Ok(RegistrySettings {
+            scan_interval: interval.unwrap_or(default.scan_interval),
+            paths: paths.unwrap_or(default.paths),
+            validate_cross_references: validate.unwrap_or(default.validate_cross_references),
+            emit_change_telemetry: emit.unwrap_or(default.emit_change_telemetry),
+            telemetry_prefix: prefix.unwrap_or(default.telemetry_prefix),
+        })
     }
 
-    fn keys(&self) -> Keys<'_> {
-        Keys {
-            prefix: "",
-            object: Some(&self.0),
+    /// Reads the value of `key`, such as `a` or `a.b`, if it is set. If `read` rejects it, the error
+    /// says that it must be `expected`.
+    fn get<T>(
+        &self,
+        key: &str,
+        expected: &str,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Option<T>, String> {
+        let value = match key.split_once('.') {
+            Some((outer, inner)) => self.0.get(outer).and_then(|object| object.get(inner)),
+            None => self.0.get(key),
+        };
+        match value {
+            None | Some(Value::Null) => Ok(None),
+            Some(value) => read(value)
+                .map(Some)
+                .ok_or_else(|| format!("{key}: must be {expected}")),
         }
     }
 }
 
-fn registry(keys: &Keys<'_>) -> Result<RegistrySettings, String> {
-    const BOOLEAN: &str = "true or false";
-    let mut settings = RegistrySettings::default();
-    if let Some(interval) = scan_interval(keys)? {
-        settings.scan_interval = interval;
-    }
-    if let Some(paths) = keys.get(
-        "specification_path",
-        "a folder or a list of folders",
-        folders,
-    )? {
-        settings.paths = paths;
-    }
-    if let Some(validate) = keys.get("validate_cross_references", BOOLEAN, Value::as_bool)? {
-        settings.validate_cross_references = validate;
-    }
-    if let Some(emit) = keys.get("emit_change_telemetry", BOOLEAN, Value::as_bool)? {
-        settings.emit_change_telemetry = emit;
-    }
-    if let Some(prefix) = keys.get(
-        "telemetry_prefix",
-        "a string that is not empty",
-        trimmed_text,
-    )? {
-        settings.telemetry_prefix = prefix;
-    }
-    Ok(settings)
-}
-
-/// The scan interval from `TALA_SCAN_INTERVAL_MS`, or else from the config. Both must be valid.
-fn scan_interval(keys: &Keys<'_>) -> Result<Option<Duration>, String> {
-    const MILLIS: &str = "a whole number of milliseconds above 0";
-    let configured = keys.get("scan_interval_ms", MILLIS, |value| {
-        interval(whole_number(value)?)
-    })?;
+/// The scan interval from `TALA_SCAN_INTERVAL_MS`, if that is set.
+fn overriding_interval() -> Result<Option<Duration>, String> {
     let variable = std::env::var_os("TALA_SCAN_INTERVAL_MS").unwrap_or_default();
     if variable.is_empty() {
-        return Ok(configured);
+        return Ok(None);
     }
     let millis = variable.to_str().and_then(|text| text.parse().ok());
     match millis.and_then(interval) {
@@ -197,28 +195,4 @@ fn trimmed_text(value: &Value) -> Option<String> {
         .map(str::trim)
         .filter(|text| !text.is_empty())
         .map(str::to_owned)
-}
-
-/// One object of the config. `prefix` comes before the names of its keys in errors.
-struct Keys<'a> {
-    prefix: &'static str,
-    object: Option<&'a Map<String, Value>>,
-}
-
-impl<'a> Keys<'a> {
-    /// Reads the value of `key`, if it is set. If `read` rejects it, the error says that it must be
-    /// `expected`.
-    fn get<T>(
-        &self,
-        key: &str,
-        expected: &str,
-        read: impl Fn(&'a Value) -> Option<T>,
-    ) -> Result<Option<T>, String> {
-        match self.object.and_then(|object| object.get(key)) {
-            None | Some(Value::Null) => Ok(None),
-            Some(value) => read(value)
-                .map(Some)
-                .ok_or_else(|| format!("{}{key}: must be {expected}", self.prefix)),
-        }
-    }
 }
