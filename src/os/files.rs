@@ -255,15 +255,14 @@ pub fn try_lock(file: &File) -> io::Result<bool> {
     was_free(file.try_lock())
 }
 
-/// Takes a shared lock on `file`, unless someone holds the exclusive one.
-pub fn try_lock_shared(file: &File) -> io::Result<bool> {
-    was_free(file.try_lock_shared())
+/// Whether someone holds the exclusive lock on `file`. If not, `file` takes a shared one.
+pub fn is_held(file: &File) -> io::Result<bool> {
+    Ok(!was_free(file.try_lock_shared())?)
 }
 
 /// Whether someone holds the exclusive lock on the file at `path`.
 pub fn is_locked(path: &Path) -> bool {
-    let tried = Regular::open(path).and_then(|opened| try_lock_shared(&opened.file));
-    tried.is_ok_and(|free| !free)
+    Regular::open(path).is_ok_and(|opened| is_held(&opened.file).unwrap_or(false))
 }
 
 fn was_free(tried: std::result::Result<(), TryLockError>) -> io::Result<bool> {
@@ -290,26 +289,37 @@ pub fn lock(path: &Path, patience: Duration) -> Result<File> {
 ///
 /// The file is locked before it appears, and stays so until the returned handle is dropped.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<File> {
-    let draft = draft_path(path);
-    let _ = fs::remove_file(&draft);
-    let write = || {
-        let mut file = OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(mode)
-            .open(&draft)?;
+    let file = replace_through(&draft_path(path), path, mode, |file| {
         file.lock()?;
         file.write_all(bytes)?;
-        file.sync_data()?;
-        fs::rename(&draft, path)?;
-        sync_parent(path)?;
-        Ok(file)
-    };
-    let written = write();
-    if written.is_err() {
-        let _ = fs::remove_file(&draft);
+        file.sync_data()
+    })?;
+    sync_parent(path).at(path)?;
+    Ok(file)
+}
+
+/// Puts `bytes` at `path` whole, without waiting for the disk. Of several writers, the last wins.
+pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> Result<()> {
+    let draft = draft_path(&with_suffix(path, &format!(".{}", std::process::id())));
+    replace_through(&draft, path, 0o600, |file| file.write_all(bytes)).map(drop)
+}
+
+/// Has `write` fill a new file at `draft`, and renames that to `path`. A failure leaves no draft.
+fn replace_through(
+    draft: &Path,
+    path: &Path,
+    mode: u32,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<File> {
+    let _ = fs::remove_file(draft);
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true).mode(mode);
+    let mut file = options.open(draft).at(path)?;
+    if let Err(error) = write(&mut file).and_then(|()| fs::rename(draft, path)) {
+        let _ = fs::remove_file(draft);
+        return Err(error).at(path);
     }
-    written.at(path)
+    Ok(file)
 }
 
 /// Syncs the folder that holds `path`, so that the name survives a power cut.
@@ -333,23 +343,6 @@ pub fn random_hex() -> Result<String> {
         .and_then(|mut file| file.read_exact(&mut bytes))
         .at(source)?;
     Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
-}
-
-/// Puts `bytes` at `path` whole, without waiting for the disk. Of several writers, the last wins.
-pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> Result<()> {
-    let draft = draft_path(&with_suffix(path, &format!(".{}", std::process::id())));
-    let _ = fs::remove_file(&draft);
-    let written = OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(&draft)
-        .and_then(|mut file| file.write_all(bytes))
-        .and_then(|()| fs::rename(&draft, path));
-    if written.is_err() {
-        let _ = fs::remove_file(&draft);
-    }
-    written.at(path)
 }
 
 /// Where the next content of `path` is written before it takes its place.

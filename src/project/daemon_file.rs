@@ -109,7 +109,7 @@ impl DaemonFile {
 
     /// Whether its writer holds the lock at this moment.
     pub fn is_held(&self) -> io::Result<bool> {
-        files::try_lock_shared(&self.file).map(|free| !free)
+        files::is_held(&self.file)
     }
 
     /// The address, if it is on this machine's loopback interface.
