@@ -67,12 +67,8 @@ pub fn user_name() -> Option<String> {
             buffer.len(),
             &raw mut found,
         );
-        Some(
-            CStr::from_ptr(found.as_ref()?.pw_name)
-                .to_str()
-                .ok()?
-                .into(),
-        )
+        let name = CStr::from_ptr(found.as_ref()?.pw_name);
+        name.to_str().ok().map(String::from)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Helpers on top of `std::thread` and `std::sync`.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Instant;
@@ -65,15 +64,12 @@ fn map_batches<T: Sync, U: Send>(
     workers: usize,
     work: impl Fn(&T) -> U + Sync,
 ) -> Vec<U> {
-    let batches: Vec<Mutex<Vec<U>>> = items.chunks(size).map(|_| Mutex::default()).collect();
-    let next = AtomicUsize::new(0);
+    let mut mapped: Vec<Vec<U>> = items.chunks(size).map(|_| Vec::new()).collect();
+    let batches = Mutex::new(items.chunks(size).zip(&mut mapped));
+    let next_batch = || lock(&batches).next();
     let take_batches = || {
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(batch) = items.chunks(size).nth(index) else {
-                return;
-            };
-            lock(&batches[index]).extend(batch.iter().map(&work));
+        while let Some((batch, results)) = next_batch() {
+            results.extend(batch.iter().map(&work));
         }
     };
     // This thread only waits. A new thread often starts on its parent's core, and would wait
@@ -88,11 +84,7 @@ fn map_batches<T: Sync, U: Send>(
     });
     // If there were no workers, all of the work is done here.
     take_batches();
-    let mut mapped = Vec::with_capacity(items.len());
-    for batch in &batches {
-        mapped.append(&mut lock(batch));
-    }
-    mapped
+    mapped.into_iter().flatten().collect()
 }
 
 /// How many threads are worth starting for this many items. Each should get at least two batches.
