@@ -5,8 +5,6 @@
 //! so a replay never has to parse it. Unknown kinds and attributes are passed over, which leaves
 //! room for later ones. A line of format 1 is a line of format 2 with no attributes.
 
-use std::fmt::Write;
-
 use super::{Identity, SessionId};
 use crate::hash::{Id, hash, hex};
 use crate::project::CheckoutId;
@@ -77,52 +75,32 @@ impl<'a> Change<'a> {
 impl<'a> JournalRecord<'a> {
     /// The line, with its newline.
     pub fn encode(&self) -> Vec<u8> {
-        let mut fields = Writer(String::new());
         let mut tail: &[u8] = b"";
-        let kind = match &self.change {
-            Change::Create { name } => {
-                fields.add(name);
-                "create"
-            }
+        let (kind, fields) = match &self.change {
+            Change::Create { name } => ("create", format!("\t{name}")),
             Change::Message(message) => {
-                fields.add_message(message);
                 tail = message.json;
-                "message"
+                ("message", message_fields(message))
             }
-            Change::Close => "close",
-            Change::Reopen => "reopen",
+            Change::Close => ("close", String::new()),
+            Change::Reopen => ("reopen", String::new()),
             Change::Read { reader, ids } => {
                 let ids: Vec<String> = ids.iter().map(u64::to_string).collect();
-                fields
-                    .add(reader.name)
-                    .add(ids.join(","))
-                    .add_agent("", reader);
-                "read"
+                let fields = format!("\t{}\t{}", reader.name, ids.join(","));
+                ("read", fields + &attributes("", reader))
             }
             Change::Member { agent, wrote } => {
-                fields
-                    .add(agent.name)
-                    .add(u8::from(*wrote))
-                    .add_agent("", agent);
-                "member"
+                let fields = format!("\t{}\t{}", agent.name, u8::from(*wrote));
+                ("member", fields + &attributes("", agent))
             }
             Change::Visitor { id, place, path } => {
-                fields.add(id).add(place).add("");
                 tail = path;
-                "visitor"
+                ("visitor", format!("\t{id}\t{place}\t"))
             }
-            Change::Used { last_message } => {
-                fields.add(last_message);
-                "used"
-            }
-            Change::Unknown => "unknown",
+            Change::Used { last_message } => ("used", format!("\t{last_message}")),
+            Change::Unknown => ("unknown", String::new()),
         };
-        let head = format!(
-            "{kind}\t{}\t{}{}",
-            self.at.millis(),
-            self.session.0,
-            fields.0
-        );
+        let head = format!("{kind}\t{}\t{}{fields}", self.at.millis(), self.session.0);
         let body = [head.as_bytes(), tail].concat();
         [hex(&body).as_bytes(), b"\t", &body, b"\n"].concat()
     }
@@ -176,43 +154,33 @@ impl<'a> JournalRecord<'a> {
     }
 }
 
-/// The fields of a line, each after a tab.
-struct Writer(String);
-
-impl Writer {
-    fn add(&mut self, field: impl std::fmt::Display) -> &mut Self {
-        let _ = write!(self.0, "\t{field}");
-        self
+/// The checkout of `agent`, with a `*` if the agent is unnamed, and its conversation.
+fn attributes(prefix: &str, agent: &Identity<&str>) -> String {
+    let mut fields = String::new();
+    if let Some(checkout) = agent.checkout {
+        let star = if agent.unnamed { "*" } else { "" };
+        fields += &format!("\t{prefix}in={checkout}{star}");
     }
-
-    /// The checkout of `agent`, with a `*` if the agent is unnamed, and its conversation.
-    fn add_agent(&mut self, prefix: &str, agent: &Identity<&str>) {
-        if let Some(checkout) = agent.checkout {
-            let star = if agent.unnamed { "*" } else { "" };
-            self.add(format_args!("{prefix}in={checkout}{star}"));
-        }
-        if let Some(conversation) = agent.conversation {
-            self.add(format_args!("{prefix}conv={conversation}"));
-        }
+    if let Some(conversation) = agent.conversation {
+        fields += &format!("\t{prefix}conv={conversation}");
     }
+    fields
+}
 
-    fn add_message(&mut self, message: &StoredMessage<'_>) {
-        self.add(message.id)
-            .add(message.sender.name)
-            .add(message.key);
-        self.add_agent("", &message.sender);
-        if let Some(to) = &message.to {
-            self.add(format_args!("to={}", to.name))
-                .add_agent("to_", to);
-        }
-        if let Some(id) = message.reply_to {
-            self.add(format_args!("re={id}"));
-        }
-        if let Some(mark) = message.mark {
-            self.add(format_args!("home={mark}"));
-        }
-        self.add("");
+/// All that comes between a message's session and its text.
+fn message_fields(message: &StoredMessage<'_>) -> String {
+    let mut fields = format!("\t{}\t{}\t{}", message.id, message.sender.name, message.key);
+    fields += &attributes("", &message.sender);
+    if let Some(to) = &message.to {
+        fields += &format!("\tto={}{}", to.name, attributes("to_", to));
     }
+    if let Some(id) = message.reply_to {
+        fields += &format!("\tre={id}");
+    }
+    if let Some(mark) = message.mark {
+        fields += &format!("\thome={mark}");
+    }
+    fields + "\t"
 }
 
 /// What is left of a line.
