@@ -33,20 +33,16 @@ const WANTED_FILES: u16 = 4096;
 pub struct Gate {
     token: String,
     capacity: usize,
-    connections: Mutex<Connections>,
+    /// Oldest first.
+    clients: Mutex<Vec<Client>>,
     connection_closed: Condvar,
 }
 
-#[derive(Default)]
-struct Connections {
-    open: usize,
-    /// The connections that have not yet sent a whole, acceptable request, oldest first.
-    pending: Vec<Pending>,
-}
-
-struct Pending {
-    since: Instant,
+struct Client {
     stream: Arc<TcpStream>,
+    since: Instant,
+    /// Whether it has yet to send a whole, acceptable request.
+    is_pending: bool,
 }
 
 /// An admitted connection. It counts towards the gate's capacity until it is dropped.
@@ -61,7 +57,7 @@ impl Gate {
         Arc::new(Self {
             token,
             capacity: (files / FILES_PER_CONNECTION).max(2),
-            connections: Mutex::default(),
+            clients: Mutex::default(),
             connection_closed: Condvar::new(),
         })
     }
@@ -90,15 +86,15 @@ impl Gate {
 
     /// Waits briefly for the replies that are being sent.
     pub fn drain(&self) {
-        let all_answered = |it: &Connections| it.open <= it.pending.len();
+        let all_answered = |clients: &Vec<Client>| clients.iter().all(|client| client.is_pending);
         drop(self.wait(Instant::now() + LINGER, all_answered));
     }
 
     /// Counts `stream` as a connection, or refuses it if the gate stays full.
     fn admit(self: &Arc<Self>, stream: Arc<TcpStream>) -> Option<Connection> {
-        let mut connections = self.make_room();
-        if !self.has_room(&connections) {
-            drop(connections);
+        let mut clients = self.make_room();
+        if clients.len() >= self.capacity {
+            drop(clients);
             let why = format!(
                 "the daemon is at its limit of {} connections; try again",
                 self.capacity
@@ -106,12 +102,11 @@ impl Gate {
             exchange::refuse(&stream, &Refusal::new(503, Code::Unavailable, &why));
             return None;
         }
-        let pending = Pending {
-            since: Instant::now(),
+        clients.push(Client {
             stream: Arc::clone(&stream),
-        };
-        connections.open += 1;
-        connections.pending.push(pending);
+            since: Instant::now(),
+            is_pending: true,
+        });
         Some(Connection {
             gate: Arc::clone(self),
             stream,
@@ -120,41 +115,30 @@ impl Gate {
 
     /// If the gate is full, waits briefly for a connection to close, and then drops the oldest slow
     /// client. The gate may still be full afterwards.
-    fn make_room(&self) -> MutexGuard<'_, Connections> {
-        let oldest_since = match lock(&self.connections).pending.first() {
+    fn make_room(&self) -> MutexGuard<'_, Vec<Client>> {
+        let oldest_since = match lock(&self.clients).iter().find(|client| client.is_pending) {
             Some(oldest) => oldest.since,
             None => Instant::now(),
         };
-        let has_room = |connections: &Connections| self.has_room(connections);
-        let connections = self.wait(oldest_since + SLOW_CLIENT, has_room);
-        if !self.has_room(&connections)
-            && let Some(oldest) = connections.pending.first()
+        let has_room = |clients: &Vec<Client>| clients.len() < self.capacity;
+        let clients = self.wait(oldest_since + SLOW_CLIENT, has_room);
+        if !has_room(&clients)
+            && let Some(oldest) = clients.iter().find(|client| client.is_pending)
             && oldest.since.elapsed() >= SLOW_CLIENT
         {
             let _ = oldest.stream.shutdown(Shutdown::Both);
-            drop(connections);
+            drop(clients);
             return self.wait(Instant::now() + SLOW_CLIENT, has_room);
         }
-        connections
+        clients
     }
 
     fn wait(
         &self,
         until: Instant,
-        ready: impl Fn(&Connections) -> bool,
-    ) -> MutexGuard<'_, Connections> {
-        wait_until(&self.connections, &self.connection_closed, until, ready)
-    }
-
-    fn has_room(&self, connections: &Connections) -> bool {
-        connections.open < self.capacity
-    }
-}
-
-impl Connections {
-    fn remove_pending(&mut self, stream: &Arc<TcpStream>) {
-        self.pending
-            .retain(|pending| !Arc::ptr_eq(&pending.stream, stream));
+        ready: impl Fn(&Vec<Client>) -> bool,
+    ) -> MutexGuard<'_, Vec<Client>> {
+        wait_until(&self.clients, &self.connection_closed, until, ready)
     }
 }
 
@@ -168,7 +152,11 @@ impl Connection {
         };
         let is_whole = request.is_whole();
         if is_whole {
-            lock(&self.gate.connections).remove_pending(&self.stream);
+            for client in lock(&self.gate.clients).iter_mut() {
+                if Arc::ptr_eq(&client.stream, &self.stream) {
+                    client.is_pending = false;
+                }
+            }
         }
         match exchange::relay(request, stream) {
             Err(refusal) => self.refuse(&refusal),
@@ -185,9 +173,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let mut connections = lock(&self.gate.connections);
-        connections.open -= 1;
-        connections.remove_pending(&self.stream);
+        lock(&self.gate.clients).retain(|client| !Arc::ptr_eq(&client.stream, &self.stream));
         self.gate.connection_closed.notify_all();
     }
 }
