@@ -149,6 +149,14 @@ pub fn poll<T>(
     }
 }
 
+/// The same for a condition. Says whether it came to hold.
+pub fn poll_until(
+    patience: Duration,
+    mut holds: impl FnMut() -> error::Result<bool>,
+) -> error::Result<bool> {
+    Ok(poll(patience, || Ok(holds()?.then_some(())))?.is_some())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

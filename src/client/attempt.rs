@@ -65,26 +65,27 @@ impl Client {
     fn token(&self, daemon: &DaemonFile, call: &Call) -> Result<Option<String>> {
         let path = self.file_of(daemon, StateFile::Token);
         // It is read before the check below, so that it is this daemon's and not its successor's.
-        let read = (!OPEN_ROUTES.contains(&call.path.as_str())).then(|| files::read(&path, 256));
+        let read = files::read(&path, 256);
         // A daemon lets go of its file before its port. If it holds the file now, it took the
         // connection.
         if !daemon.is_held().at(&self.store.daemon_file_path())? {
             return Err(self.failure(Code::Unavailable, "it has stopped"));
         }
-        match read.transpose() {
-            // The daemon is about to notice, and to make way for another.
-            Err(error) if files::is_absent(&error) => {
-                Err(self.failure(Code::Unavailable, "its token is gone"))
-            }
-            read => Ok(read
-                .at(&path)?
-                .map(|token| String::from_utf8_lossy(&token).trim().into())),
+        if OPEN_ROUTES.contains(&call.path.as_str()) {
+            return Ok(None);
         }
+        if read.as_ref().is_err_and(files::is_absent) {
+            // The daemon is about to notice, and to make way for another.
+            return Err(self.failure(Code::Unavailable, "its token is gone"));
+        }
+        Ok(Some(
+            String::from_utf8_lossy(&read.at(&path)?).trim().into(),
+        ))
     }
 
     fn not_connected(&self, daemon: &DaemonFile, error: &io::Error) -> Error {
-        let has_ended = || Ok(daemon.is_held().is_ok_and(|held| !held).then_some(()));
-        let stays_alive = || time::poll(ENDING, has_ended).is_ok_and(|ended| ended.is_none());
+        let has_ended = || Ok(daemon.is_held().is_ok_and(|held| !held));
+        let stays_alive = || matches!(time::poll_until(ENDING, has_ended), Ok(false));
         match error.kind() {
             ErrorKind::TimedOut => self.hung(daemon),
             ErrorKind::PermissionDenied | ErrorKind::NetworkUnreachable => unreachable(&self.store),

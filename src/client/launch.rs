@@ -53,11 +53,10 @@ impl Client {
         let lock_path = self.file_of(daemon, StateFile::Lock);
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
         let mut has_asked = false;
-        let ended = time::poll(self.patience, || {
+        let has_ended = time::poll_until(self.patience, || {
             if !daemon.is_held().at(&self.store.daemon_file_path())? {
                 // Another client may have started the next daemon already, which keeps the lock.
-                let has_ended = files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some();
-                return Ok(has_ended.then_some(()));
+                return Ok(files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some());
             }
             if !has_asked {
                 match self.attempt::<IgnoredAny>(daemon, &Call::post("/api/stop".into(), &())?) {
@@ -66,10 +65,13 @@ impl Client {
                     Ok(_) => has_asked = true,
                 }
             }
-            Ok(None)
+            Ok(false)
         })?;
-        let why = "timed out waiting for the daemon to end";
-        ended.ok_or_else(|| Error::at(Code::Unresponsive, &self.store.root, why))
+        if !has_ended {
+            let why = "timed out waiting for the daemon to end";
+            return Err(Error::at(Code::Unresponsive, &self.store.root, why));
+        }
+        Ok(())
     }
 
     /// Starts a daemon, or loses the race to another client's, and returns the record of whichever

@@ -30,11 +30,11 @@ impl DaemonLock {
     pub fn take(store: &Store) -> Result<Self> {
         let path = store.file(StateFile::Lock);
         let lock = open_unshared(store)?;
-        let taken = time::poll(PATIENCE, || {
+        let taken = time::poll_until(PATIENCE, || {
             refuse_running(store)?;
-            Ok(files::try_lock(&lock).at(&path)?.then_some(()))
+            files::try_lock(&lock).at(&path)
         })?;
-        if taken.is_none() {
+        if !taken {
             let why = "timed out: a daemon holds this lock and does not answer";
             return Err(Error::at(Code::Unresponsive, &path, why));
         }

@@ -147,7 +147,7 @@ impl Supervisor<'_> {
     fn tend_own_files(&mut self) -> Option<String> {
         if !self.daemon.store.daemon_file_path().exists() {
             // It may only be the first of many to go.
-            let _ = time::poll(REMOVAL, || Ok((!self.has_own_files()).then_some(())));
+            let _ = time::poll_until(REMOVAL, || Ok(!self.has_own_files()));
         }
         if !self.has_own_files() {
             return Some(

@@ -276,8 +276,7 @@ fn was_free(tried: std::result::Result<(), TryLockError>) -> io::Result<bool> {
 /// Waits up to `patience` for the lock at `path`, which lasts as long as the returned file.
 pub fn lock(path: &Path, patience: Duration) -> Result<File> {
     let file = open_private(path)?;
-    let locked = time::poll(patience, || Ok(try_lock(&file).at(path)?.then_some(())))?;
-    if locked.is_none() {
+    if !time::poll_until(patience, || try_lock(&file).at(path))? {
         let why = "timed out: another tala holds this lock";
         return Err(Error::at(Code::Timeout, path, why));
     }

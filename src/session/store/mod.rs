@@ -70,9 +70,11 @@ impl SessionStore {
             drop(index);
             (index, _) = rewrite::rewrite(store, &mut journal, &edit)?;
             old_version.map(|version| format!("migrated from format {version}"))
+        } else if was_empty {
+            journal.mend_ending(&ending)?;
+            Some("the file was there, and empty".into())
         } else {
-            let empty = was_empty.then(|| "the file was there, and empty".into());
-            journal.mend_ending(&ending)?.or(empty)
+            journal.mend_ending(&ending)?
         };
         Ok((Self::new(store, journal, index), mended))
     }

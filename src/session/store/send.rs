@@ -37,15 +37,16 @@ impl SessionStore {
         let view = lock(&self.view);
         let id = view.index.last_message() + 1;
         let mark = view.index.mark();
-        let visitor = sender.visitor().zip(draft.visitor.as_ref());
-        let news = visitor.filter(|&(id, visitor)| view.index.visitor(id) != Some(visitor));
-        drop(view);
-        let path = to_json(&news.map(|(_, visitor)| &visitor.path))?;
+        let path = to_json(&draft.visitor.as_ref().map(|visitor| &visitor.path))?;
         let mut records = Vec::new();
-        if let Some((id, visitor)) = news {
+        if let Some(id) = sender.visitor()
+            && let Some(visitor) = &draft.visitor
+            && view.index.visitor(id) != Some(visitor)
+        {
             let (place, path) = (&visitor.place, &path);
             records.push(Change::Visitor { id, place, path }.record(SessionId(0)));
         }
+        drop(view);
         let to = to.as_ref().map(Identity::borrowed);
         let key = draft.idempotency_key.as_deref().unwrap_or_default();
         let message = StoredMessage {
