@@ -80,9 +80,7 @@ pub fn escape_body(text: &str) -> Cow<'_, str> {
 }
 
 fn escape_where(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
-    // Most text is printable ASCII, which is quickest to check by bytes.
-    let is_printable_ascii = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-    if is_printable_ascii || !text.contains(&needs_escape) {
+    if !text.contains(&needs_escape) {
         return text.into();
     }
     let mut escaped = String::new();

@@ -48,16 +48,10 @@ impl Regular {
         if self.metadata.len() > limit as u64 {
             return Err(too_large());
         }
-        let expected = self.metadata.len() as usize;
-        // Asking for one byte too many finds the end without a second system call.
-        let mut bytes = vec![0; expected + 1];
-        let got = self.file.read(&mut bytes)?;
-        bytes.truncate(got);
-        if got != expected {
-            (&self.file)
-                .take((limit + 1 - got) as u64)
-                .read_to_end(&mut bytes)?;
-        }
+        let mut bytes = Vec::with_capacity(self.metadata.len() as usize + 1);
+        // The file may have grown since it was opened.
+        let mut bounded = (&self.file).take(limit as u64 + 1);
+        bounded.read_to_end(&mut bytes)?;
         if bytes.len() > limit {
             return Err(too_large());
         }
