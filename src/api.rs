@@ -21,11 +21,8 @@ pub const LONGEST_POLL: Duration = Duration::from_secs(30);
 /// The body of `GET /api/status`.
 #[derive(Deserialize, Serialize)]
 pub struct Status {
-    /// The daemon's process.
     pub pid: u32,
-    /// Where it listens.
     pub port: u16,
-    /// How long it has run.
     pub uptime_seconds: u64,
     /// How many sessions are open.
     pub session_count: usize,
@@ -41,16 +38,13 @@ pub struct Status {
 /// The body of `POST /api/sessions`.
 #[derive(Deserialize, Serialize)]
 pub struct NewSession {
-    /// Its name.
     pub name: String,
 }
 
 /// The body of `POST /api/sessions/ID/read`.
 #[derive(Deserialize, Serialize)]
 pub struct Receipt {
-    /// Who has read them.
     pub reader: String,
-    /// The messages.
     pub ids: Vec<u64>,
     /// The reader's checkout. Without it, the reader is a bare name.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -37,7 +37,6 @@ fn hash_stripes(stripes: &[[[u8; 8]; 4]]) -> u64 {
     sum
 }
 
-/// The hash of `bytes`.
 pub fn hash(bytes: &[u8]) -> u64 {
     let (words, mut tail) = bytes.as_chunks::<8>();
     let (stripes, words) = words.as_chunks::<4>();

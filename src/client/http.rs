@@ -23,7 +23,6 @@ use crate::os::{files, threads};
 /// ureq's default is 128 KiB each way, which adds up over hundreds of probes.
 const BUFFER: usize = 16 << 10;
 
-/// An HTTP request.
 pub struct Request<'a> {
     /// `GET`, `POST` or `DELETE`.
     pub method: &'a str,
@@ -41,7 +40,6 @@ pub struct Request<'a> {
 pub struct Reply {
     /// The HTTP status, whatever it is.
     pub status: u16,
-    /// The body.
     pub body: Vec<u8>,
 }
 

@@ -40,7 +40,6 @@ impl Client {
         self.call(&Call::post("/api/sessions".into(), &session)?)
     }
 
-    /// Closes or reopens a session.
     pub fn set_closed(&self, id: SessionId, closed: bool) -> Result<Session> {
         if !closed {
             return self.call(&Call::post(format!("/api/sessions/{id}/reopen"), &())?);

@@ -19,7 +19,6 @@ const SMALL_FILE: usize = 512;
 
 /// A regular file, open for reading.
 pub struct Regular {
-    /// The handle.
     pub file: File,
     /// What the file was like when it was opened.
     pub metadata: Metadata,

@@ -14,7 +14,6 @@ use super::sys::{c_string, checked};
 /// The size of `inotify_event` without its name: a watch, a mask, a cookie and the name's length.
 const EVENT_HEAD: usize = 16;
 
-/// An inotify instance.
 pub struct Inotify(File);
 
 impl Inotify {

@@ -55,7 +55,6 @@ impl ConfigFile {
         Self::parse(&files::read(path, Self::LIMIT).map_err(|error| cause(&error))?)
     }
 
-    /// Reads a config from its bytes.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         parse_object(bytes).map(Self)
     }
@@ -73,7 +72,6 @@ impl ConfigFile {
         self.0.contains_key("name")
     }
 
-    /// The project's name.
     pub fn name(&self) -> Result<String, String> {
         match self.0.get("name") {
             None | Some(Value::Null) => Err(r#"no "name"; add one, as in {"name": "web"}"#.into()),

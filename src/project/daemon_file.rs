@@ -42,7 +42,6 @@ pub enum Writer {
 pub struct DaemonFile {
     /// The host as written, or `127.0.0.1`.
     pub host: String,
-    /// The port.
     pub port: u16,
     /// The pid as written, for people to read.
     pub pid: Option<u64>,

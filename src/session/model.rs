@@ -75,11 +75,9 @@ pub struct Session {
     pub name: String,
     /// Whether it refuses messages.
     pub closed: bool,
-    /// When it was made.
     pub created_at: Timestamp,
     /// The time of its last message.
     pub last_activity: Option<Timestamp>,
-    /// How many messages it holds.
     pub message_count: usize,
     /// How many of them the reader who asked has yet to read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -94,13 +92,9 @@ pub struct Message {
     /// What names it on this machine for good.
     #[serde(rename = "ref")]
     pub reference: String,
-    /// The session that holds it.
     pub session_id: SessionId,
-    /// That session's name.
     pub session_name: String,
-    /// Who sent it.
     pub sender: String,
-    /// The text.
     pub content: String,
     /// When the daemon took it.
     pub timestamp: Timestamp,
@@ -138,9 +132,7 @@ pub struct Visitor {
 /// A message to be stored.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Draft {
-    /// Who sends it.
     pub sender: String,
-    /// The text.
     pub content: String,
     /// A second draft with this key, sender and session is a retry of the first.
     pub idempotency_key: Option<String>,
@@ -201,9 +193,7 @@ pub struct Prune {
     /// The messages of this session. With no other condition, the session goes too.
     pub session: Option<String>,
     pub messages: Vec<u64>,
-    /// Whether to set damaged lines aside.
     pub damaged: bool,
-    /// Whether only to count.
     pub dry_run: bool,
 }
 
@@ -218,11 +208,9 @@ pub struct Pruned {
 /// One sender's totals over the open sessions.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Agent {
-    /// The sender's name.
     pub sender: String,
     /// The time of its latest message.
     pub last_seen: Timestamp,
-    /// How many it sent.
     pub message_count: u64,
 }
 
