@@ -150,8 +150,8 @@ fn add_facts(neighbour: &Neighbour, facts: &mut Vec<Fact>) -> Result<()> {
         });
     };
     add(EventKind::ProjectAdded, String::new(), Details::default());
-    if neighbour.probe.is_running() {
-        let pid = neighbour.daemon_pid;
+    if neighbour.daemon.answer.probe.is_running() {
+        let pid = neighbour.daemon.pid;
         let key = pid.unwrap_or_default().to_string();
         add(
             EventKind::DaemonStarted,

@@ -1,143 +1,103 @@
 //! How each project's daemon is: by its `daemon.json` where that settles it, else by a probe.
 
-use std::collections::HashMap;
-use std::io;
 use std::path::Path;
+use std::time::Duration;
 
-use super::probe::{self, Answer, Target};
+use super::probe::{self, Answer, Probe, Target};
 use super::survey::Surveyed;
 use super::walk::trouble;
-use super::{Options, Probe};
 use crate::client;
 use crate::error::Result;
 use crate::os::threads;
 use crate::project::{DaemonFile, Project, Writer};
 use crate::time;
 
-/// A daemon, and what is wrong with the way to it.
-pub struct DaemonState {
+/// What is known of one project's daemon.
+#[derive(Clone, Default)]
+pub struct Daemon {
     pub answer: Answer,
     /// As written in `daemon.json`.
     pub pid: Option<u64>,
+    /// What is wrong with the way to it.
     pub problem: Option<String>,
+    /// Where to ask, unless its file settles the answer.
+    target: Option<Target>,
+    /// Whether a daemon of ours had that file locked.
+    is_ours: bool,
 }
 
-/// What a `daemon.json` says.
-#[derive(Clone)]
-enum Verdict {
-    Settled(Probe, Option<String>),
-    Ask {
-        target: Target,
-        pid: Option<u64>,
-        is_ours: bool,
-    },
-}
-
-/// The state of each project's daemon, in order. Each distinct address is asked once.
-pub fn states(projects: &[Surveyed], options: &Options) -> Result<Vec<DaemonState>> {
-    let verdicts = verdicts(projects, options)?;
-    let mut targets = Vec::new();
-    let mut indexes = HashMap::new();
-    for verdict in &verdicts {
-        if let Verdict::Ask { target, .. } = verdict {
-            indexes.entry(target.clone()).or_insert_with(|| {
-                targets.push(target.clone());
-                targets.len() - 1
-            });
-        }
+/// The daemon of each project, in order. `shared` is the `daemon.json` of those that have none.
+pub fn look_for(
+    projects: &[Surveyed],
+    shared: Option<&Path>,
+    remote: bool,
+    timeout: Duration,
+) -> Result<Vec<Daemon>> {
+    let mut without_file = Daemon::default();
+    if let Some(path) = shared {
+        without_file = read(path, remote)?.unwrap_or_default();
     }
-    let answers = probe::probe_all(&targets, options.timeout)?;
-    let mut states = Vec::with_capacity(projects.len());
-    let mut refused = Vec::new();
-    for (index, verdict) in verdicts.into_iter().enumerate() {
-        states.push(match verdict {
-            Verdict::Settled(probe, problem) => DaemonState {
-                answer: Answer::failed(probe, None),
-                pid: None,
-                problem,
-            },
-            Verdict::Ask {
-                target,
-                pid,
-                is_ours,
-            } => {
-                let answer = answers[indexes[&target]].clone();
-                if is_ours && answer.probe == Probe::Refused {
-                    refused.push(index);
-                }
-                DaemonState {
-                    answer,
-                    pid,
-                    problem: None,
-                }
-            }
-        });
-    }
-    // A daemon that holds its lock and takes no connection is either just ending, or out of reach.
-    time::poll(client::ENDING, || {
-        refused.retain(|&index| is_alive(&projects[index].project));
-        Ok(refused.is_empty().then_some(()))
-    })?;
-    for index in refused {
-        states[index].answer.probe = Probe::Unreachable;
-        states[index].problem = Some(client::unreachable(&projects[index].project.store()).message);
-    }
-    Ok(states)
-}
-
-fn is_alive(project: &Project) -> bool {
-    DaemonFile::of_live_daemon(&project.store()).is_ok_and(|file| file.is_some())
-}
-
-fn verdicts(projects: &[Surveyed], options: &Options) -> Result<Vec<Verdict>> {
-    let mut without_file = Verdict::Settled(Probe::Absent, None);
-    if let Some(path) = &options.shared
-        && let Some(read) = DaemonFile::read(path).transpose()
-    {
-        without_file = judge(read, path, options)?;
-    }
-    let mut verdicts = vec![without_file; projects.len()];
+    let mut daemons = vec![without_file; projects.len()];
     let mut indexes = Vec::from_iter(0..projects.len());
     indexes.retain(|&index| !projects[index].lacks_daemon_file);
-    let judge_file = |&index: &usize| {
-        let project = &projects[index].project;
-        let path = if project.has_own_config() {
-            project.daemon_file_path()
-        } else {
-            project.store().daemon_file_path()
-        };
-        let read = DaemonFile::read(&path).transpose()?;
-        Some(judge(read, &path, options))
-    };
-    for (&index, verdict) in indexes.iter().zip(threads::map(&indexes, judge_file)) {
-        if let Some(verdict) = verdict {
-            verdicts[index] = verdict?;
+    let read_own = |&index: &usize| read_own(&projects[index].project, remote);
+    for (&index, own) in indexes.iter().zip(threads::map(&indexes, read_own)) {
+        if let Some(own) = own? {
+            daemons[index] = own;
         }
     }
-    Ok(verdicts)
+
+    let targets = daemons.iter().filter_map(|daemon| daemon.target.clone());
+    let answers = probe::probe_all(targets.collect(), timeout)?;
+    let mut refused = Vec::new();
+    for (daemon, found) in daemons.iter_mut().zip(projects) {
+        if let Some(target) = &daemon.target {
+            daemon.answer = answers[target].clone();
+        }
+        if daemon.is_ours && daemon.answer.probe == Probe::Refused {
+            refused.push((daemon, found.project.store()));
+        }
+    }
+
+    // A daemon that holds its lock and takes no connection is either just ending, or out of reach.
+    time::poll(client::ENDING, || {
+        refused.retain(|(_, store)| matches!(DaemonFile::of_live_daemon(store), Ok(Some(_))));
+        Ok(refused.is_empty().then_some(()))
+    })?;
+    for (daemon, store) in refused {
+        daemon.answer.probe = Probe::Unreachable;
+        daemon.problem = Some(client::unreachable(&store).message);
+    }
+    Ok(daemons)
 }
 
-/// Judges what was `read` from the file at `path`.
-fn judge(read: io::Result<DaemonFile>, path: &Path, options: &Options) -> Result<Verdict> {
-    let file = match read {
-        Ok(file) if file.writer == Writer::Dead => return Ok(Verdict::Settled(Probe::Stale, None)),
-        Ok(file) => file,
-        Err(error) => {
-            let problem = trouble(path, &error)?;
-            return Ok(Verdict::Settled(Probe::Invalid, Some(problem)));
+fn read_own(project: &Project, remote: bool) -> Result<Option<Daemon>> {
+    if project.has_own_config() {
+        return read(&project.daemon_file_path(), remote);
+    }
+    read(&project.store().daemon_file_path(), remote)
+}
+
+/// What the `daemon.json` at `path` says, if there is one.
+fn read(path: &Path, remote: bool) -> Result<Option<Daemon>> {
+    let mut daemon = Daemon::default();
+    match DaemonFile::read(path) {
+        Ok(None) => return Ok(None),
+        Ok(Some(file)) if file.writer == Writer::Dead => daemon.answer.probe = Probe::Stale,
+        Ok(Some(file)) => {
+            daemon.pid = file.pid;
+            daemon.is_ours = file.writer == Writer::Alive;
+            daemon.target = Target::new(&file.host, file.port, remote);
+            if daemon.target.is_none() {
+                let why = format!("host {} is not loopback; --remote probes it", file.host);
+                daemon.answer.probe = Probe::Remote;
+                daemon.problem = Some(format!("{}: {why}", path.display()));
+            }
         }
-    };
-    let Some(target) = Target::new(&file.host, file.port, options.remote) else {
-        let problem = format!(
-            "{}: host {} is not loopback; --remote probes it",
-            path.display(),
-            file.host
-        );
-        return Ok(Verdict::Settled(Probe::Remote, Some(problem)));
-    };
-    Ok(Verdict::Ask {
-        target,
-        pid: file.pid,
-        is_ours: file.writer == Writer::Alive,
-    })
+        Err(error) => {
+            daemon.answer.probe = Probe::Invalid;
+            daemon.problem = Some(trouble(path, &error)?);
+        }
+    }
+    Ok(Some(daemon))
 }

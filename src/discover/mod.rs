@@ -17,10 +17,9 @@ pub mod survey;
 mod walk;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-pub use probe::Agent;
+pub use probe::{Agent, Probe};
 pub use specs::Match;
 pub use surroundings::Surroundings;
 
@@ -29,6 +28,7 @@ use crate::error::Result;
 use crate::health::Query;
 use crate::keyword::keyword_enum;
 use crate::project::Project;
+use daemons::Daemon;
 use survey::{Survey, Surveyed};
 
 keyword_enum! {
@@ -38,31 +38,6 @@ keyword_enum! {
         Parent = "parent",
         Sibling = "sibling",
         Descendant = "descendant",
-    }
-}
-
-keyword_enum! {
-    /// What looking for a project's daemon came to.
-    Probe {
-        Absent = "absent",
-        Refused = "refused",
-        Invalid = "invalid",
-        Stale = "stale",
-        Remote = "remote",
-        Ok = "ok",
-        Error = "error",
-        Unresponsive = "unresponsive",
-        Unreachable = "unreachable",
-    }
-}
-
-impl Probe {
-    /// Whether the daemon counts as running: its port accepted, or it holds its lock.
-    pub fn is_running(self) -> bool {
-        matches!(
-            self,
-            Self::Ok | Self::Error | Self::Unresponsive | Self::Unreachable
-        )
     }
 }
 
@@ -112,14 +87,9 @@ pub struct Neighbour {
     /// Its name, if its config gives one.
     pub name: Option<String>,
     pub relation: Relation,
-    pub probe: Probe,
-    pub daemon_pid: Option<u64>,
-    /// What the daemon answered.
-    pub agents: Arc<[Agent]>,
+    pub daemon: Daemon,
     /// What is wrong with its files, each as `path: cause`.
     pub problems: Vec<String>,
-    /// Why its daemon runs and lists no agents.
-    pub silence: Option<String>,
     pub processes: Vec<Process>,
     /// The specs that meet the query, if there is one.
     pub specs: Option<Vec<Match>>,
@@ -142,11 +112,12 @@ pub fn discover(here: &Surroundings, options: &Options) -> Result<Discovery> {
         ..
     } = survey(here, &options.scope, options.all)?;
     let total = projects.len();
-    let daemons = daemons::states(&projects, options)?;
+    let shared = options.shared.as_deref();
+    let daemons = daemons::look_for(&projects, shared, options.remote, options.timeout)?;
     let mut neighbours = Vec::with_capacity(total);
     for (Surveyed { project, name, .. }, daemon) in projects.into_iter().zip(daemons) {
         let mut problems = Vec::from_iter(name.as_ref().err().cloned());
-        problems.extend(daemon.problem);
+        problems.extend(daemon.problem.clone());
         warnings.extend_from_slice(&problems);
         if options.only_running && !daemon.answer.probe.is_running() {
             continue;
@@ -155,11 +126,8 @@ pub fn discover(here: &Surroundings, options: &Options) -> Result<Discovery> {
             relation: relation(&project, &here.cwd, &options.scope),
             project,
             name: name.ok(),
-            probe: daemon.answer.probe,
-            daemon_pid: daemon.pid,
-            agents: daemon.answer.agents,
+            daemon,
             problems,
-            silence: daemon.answer.silence,
             processes: Vec::new(),
             specs: None,
         });

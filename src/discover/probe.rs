@@ -3,6 +3,7 @@
 //! A few threads are fastest while daemons answer. But hung daemons need a thread each, or their
 //! timeouts add up. So the pool starts small, and grows only while probes are stuck.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::net::{Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -12,9 +13,9 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::Probe;
 use crate::client::http::{self, Failure, Request};
 use crate::error::{Error, Result, cause};
+use crate::keyword::keyword_enum;
 use crate::os::{files, sys};
 use crate::project::DaemonFile;
 use crate::time::{self, Timestamp};
@@ -27,10 +28,36 @@ const SPARE_FILES: usize = 16;
 /// A probe that has lasted this long is stuck.
 const TICK: Duration = Duration::from_millis(10);
 
+keyword_enum! {
+    /// What looking for a project's daemon came to.
+    #[derive(Default)]
+    Probe {
+        #[default]
+        Absent = "absent",
+        Refused = "refused",
+        Invalid = "invalid",
+        Stale = "stale",
+        Remote = "remote",
+        Ok = "ok",
+        Error = "error",
+        Unresponsive = "unresponsive",
+        Unreachable = "unreachable",
+    }
+}
+
+impl Probe {
+    /// Whether the daemon counts as running: its port accepted, or it holds its lock.
+    pub fn is_running(self) -> bool {
+        matches!(
+            self,
+            Self::Ok | Self::Error | Self::Unresponsive | Self::Unreachable
+        )
+    }
+}
+
 /// An element of `/api/agents`, from our daemon or another program's.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Agent {
-    /// Its name.
     pub sender: String,
     /// When it last sent a message: the daemon's own text if that was in UTC, and else converted.
     pub last_seen: String,
@@ -83,7 +110,7 @@ fn look_up(host: String, port: u16, timeout: Duration) -> io::Result<Vec<SocketA
 }
 
 /// The result of probing one target.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Answer {
     pub probe: Probe,
     pub agents: Arc<[Agent]>,
@@ -92,7 +119,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn failed(probe: Probe, why: Option<String>) -> Self {
+    fn failed(probe: Probe, why: Option<String>) -> Self {
         Self {
             probe,
             agents: Arc::default(),
@@ -110,20 +137,24 @@ impl Answer {
     }
 }
 
-/// An answer for each target, in order.
-pub fn probe_all(targets: &[Target], timeout: Duration) -> Result<Vec<Answer>> {
+/// An answer for each target. One that is given twice is asked once.
+pub fn probe_all(mut targets: Vec<Target>, timeout: Duration) -> Result<HashMap<Target, Answer>> {
+    let mut seen = HashSet::new();
+    targets.retain(|target| seen.insert(target.clone()));
     let slots: Vec<OnceLock<Answer>> = targets.iter().map(|_| OnceLock::new()).collect();
     if targets.len() > 1 {
-        probe_in_pool(targets, &slots, timeout);
+        probe_in_pool(&targets, &slots, timeout);
     }
-    let mut answers = Vec::with_capacity(targets.len());
-    for (target, slot) in targets.iter().zip(slots) {
+    let mut answers = HashMap::new();
+    for (target, slot) in targets.into_iter().zip(slots) {
         let answer = match slot.into_inner() {
             Some(answer) => answer,
             // What the pool left unanswered is probed here, with every descriptor free again.
-            None => probe(target, timeout).map_err(|error| Error::io("probing daemons", &error))?,
+            None => {
+                probe(&target, timeout).map_err(|error| Error::io("probing daemons", &error))?
+            }
         };
-        answers.push(answer);
+        answers.insert(target, answer);
     }
     Ok(answers)
 }

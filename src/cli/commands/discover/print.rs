@@ -46,22 +46,19 @@ impl<'a> Element<'a> {
                 "{project}: the path is not UTF-8; -0 prints it exactly"
             ));
         }
+        let answer = &neighbour.daemon.answer;
         let long = long.then(|| Long {
             relation: neighbour.relation,
-            probe: neighbour.probe,
-            problems: neighbour
-                .problems
-                .iter()
-                .chain(&neighbour.silence)
-                .collect(),
+            probe: answer.probe,
+            problems: neighbour.problems.iter().chain(&answer.silence).collect(),
             processes: AgentRow::all(&neighbour.processes, book),
             location: Location::of(&neighbour.project, book),
         });
         Self {
             project,
             agent_name: neighbour.name.as_deref().unwrap_or("unknown"),
-            daemon_running: neighbour.probe.is_running(),
-            agents: &neighbour.agents,
+            daemon_running: answer.probe.is_running(),
+            agents: &answer.agents,
             long,
             specs: neighbour.specs.as_deref(),
         }
