@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Neighbour, specs};
+use super::neighbours::Neighbour;
+use super::specs;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::keyword::keyword_enum;
 use crate::os::files;

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Scope, Surroundings, specs, survey};
+use super::specs;
+use super::surroundings::Surroundings;
+use super::survey::Survey;
+use super::walk::Scope;
 use crate::agent::Process;
 use crate::error::Result;
 use crate::health::entries_of;
@@ -68,7 +71,7 @@ struct Candidate<'a> {
 type Wording<'a> = &'a dyn Fn(&Project, Option<&str>) -> String;
 
 pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Result<Ranking> {
-    let mut survey = survey(here, &options.scope, true)?;
+    let mut survey = Survey::of(here, &options.scope, true)?;
     let is_upward = matches!(options.scope, Scope::Upward { .. });
     if is_upward {
         survey.add_projects(here.home.clone());

@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::Neighbour;
+use crate::agent::Process;
 use crate::error::Result;
 use crate::health::{Health, Listing, Query, Roster, Signals};
-use crate::os::threads;
 use crate::project::{Project, RegistrySettings};
 use crate::registry::{Filter, Registry, Severity, Status};
 use crate::tools::specs::Dialect;
@@ -24,30 +23,6 @@ pub struct Match {
     pub path: Option<String>,
 }
 
-/// Keeps the neighbours that have a spec which meets `query`, and gives each its specs. A bad
-/// setting or journal is reported as a problem and a warning, and the search goes on without it.
-pub fn keep_matching(
-    neighbours: &mut Vec<Neighbour>,
-    query: &Query,
-    warnings: &mut Vec<String>,
-) -> Result<()> {
-    let results = threads::map(neighbours, |neighbour| matches(neighbour, query));
-    for (neighbour, result) in neighbours.iter_mut().zip(results) {
-        let (specs, problems) = result?;
-        if !specs.is_empty() {
-            neighbour.specs = Some(specs);
-        }
-        for problem in problems {
-            if !neighbour.problems.contains(&problem) {
-                warnings.push(problem.clone());
-                neighbour.problems.push(problem);
-            }
-        }
-    }
-    neighbours.retain(|neighbour| neighbour.specs.is_some());
-    Ok(())
-}
-
 /// The project's settings, or else the default ones and a new problem.
 pub fn settings(project: &Project, problems: &mut Vec<String>) -> RegistrySettings {
     project.registry_settings().unwrap_or_else(|error| {
@@ -56,9 +31,12 @@ pub fn settings(project: &Project, problems: &mut Vec<String>) -> RegistrySettin
     })
 }
 
-/// The specs of `neighbour` that meet `query`, and the problems met in looking.
-fn matches(neighbour: &Neighbour, query: &Query) -> Result<(Vec<Match>, Vec<String>)> {
-    let project = &neighbour.project;
+/// The specs of `project` that meet `query`, and the problems met in looking.
+pub fn matches(
+    project: &Project,
+    processes: &[Process],
+    query: &Query,
+) -> Result<(Vec<Match>, Vec<String>)> {
     let mut problems = Vec::new();
     let registry = Registry::read(&project.root, &settings(project, &mut problems))?;
     // Asking twice is cheaper than reading the activity of every project that has no match.
@@ -66,7 +44,7 @@ fn matches(neighbour: &Neighbour, query: &Query) -> Result<(Vec<Match>, Vec<Stri
     if Roster::new(&registry, &signals).select(query).is_empty() {
         return Ok((Vec::new(), problems));
     }
-    signals.processes.clone_from(&neighbour.processes);
+    signals.processes = processes.to_vec();
     if let Err(error) = signals.read_activity(project) {
         problems.push(error.message);
     }

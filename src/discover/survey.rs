@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::walk::{self, is_private, trouble};
-use super::{REACH, Scope};
-use crate::agent::Running;
+use super::surroundings::Surroundings;
+use super::walk::{self, REACH, Scope, is_private, trouble};
+use crate::agent::{Process, Running};
 use crate::error::Result;
 use crate::os::{files, threads};
 use crate::project::{self, ConfigFile, Project, Repository, git};
@@ -44,12 +44,33 @@ enum Folder {
 }
 
 impl Survey {
-    /// An empty one that will look for each `daemon.json` too.
-    pub fn with_daemons() -> Self {
-        Self {
+    /// The projects in `scope`, and with `all`, those that `--all` adds.
+    pub fn of(here: &Surroundings, scope: &Scope, all: bool) -> Result<Self> {
+        let mut survey = Self {
             looks_for_daemons: true,
             ..Self::default()
+        };
+        survey.add_scope(&here.cwd, scope)?;
+        if !all {
+            return Ok(survey);
         }
+        let running = here.running()?;
+        survey.add_projects(survey.checkouts());
+        match *scope {
+            Scope::Upward { levels, .. } => {
+                survey.widen(&here.cwd, levels, running)?;
+                survey.add_listed();
+            }
+            Scope::Below { .. } => survey.add_worktrees(),
+        }
+        // A checkout with no config is only worth a row once it has been used.
+        survey.projects.retain(|found| {
+            let is_its_agent = |agent: &Process| agent.project.as_ref() == Some(&found.project);
+            found.has_config
+                || found.project.store().exists()
+                || running.agents.iter().any(is_its_agent)
+        });
+        Ok(survey)
     }
 
     /// Adds what is around the top of the current project, as plain `discover` would see it there.
@@ -107,17 +128,14 @@ impl Survey {
 
     /// Adds every worktree of each project, and the main checkout of each worktree.
     pub fn add_worktrees(&mut self) {
-        let roots: Vec<&Path> = self
-            .projects
-            .iter()
-            .map(|found| &*found.project.root)
-            .collect();
-        let kinds = threads::map(&roots, |root| git::worktree_hint(root));
+        let hint = |found: &Surveyed| git::worktree_hint(&found.project.root);
+        let hints = threads::map(&self.projects, hint);
         let mut above: HashMap<&Path, Option<git::Checkout>> = HashMap::new();
         let mut seen = HashSet::new();
         let mut others = BTreeSet::new();
-        for (root, kind) in roots.into_iter().zip(kinds) {
-            let checkout = match (kind, root.parent()) {
+        for (found, hint) in self.projects.iter().zip(hints) {
+            let root = &found.project.root;
+            let checkout = match (hint, root.parent()) {
                 (git::Hint::MayHaveWorktrees, _) => git::Checkout::at(root),
                 (git::Hint::NoCheckout, Some(parent)) => above
                     .entry(parent)
@@ -129,11 +147,9 @@ impl Survey {
             // The project may be a subfolder of its repository.
             let below = checkout.below(root);
             if seen.insert((checkout.repository().map(Path::to_owned), below)) {
-                let roots = checkout
-                    .worktrees()
-                    .into_iter()
-                    .map(|top| top.join(below).components().collect());
-                others.extend(roots.filter_map(|root: PathBuf| Project::at(&root)));
+                for top in checkout.worktrees() {
+                    others.extend(Project::at(&PathBuf::from_iter(&top.join(below))));
+                }
             }
         }
         self.add_projects(others);
@@ -149,7 +165,7 @@ impl Survey {
     }
 
     /// Adds the projects with a config of their own in `scope`, seen from the real path `from`.
-    pub fn add_scope(&mut self, from: &Path, scope: &Scope) -> Result<()> {
+    fn add_scope(&mut self, from: &Path, scope: &Scope) -> Result<()> {
         let mut folders = walk::folders(from, scope, &mut self.warnings)?;
         if self.projects.is_empty() {
             return self.add_folders(&folders);
@@ -189,6 +205,16 @@ impl Survey {
             }
         }
     }
+}
+
+/// How many projects `--all` would add to `scope`, other than the current one.
+pub fn count_beyond(here: &Surroundings, scope: &Scope) -> Result<usize> {
+    let count = |all: bool| -> Result<usize> {
+        let mut projects = Survey::of(here, scope, all)?.projects;
+        projects.retain(|found| Some(&found.project) != here.home.as_ref());
+        Ok(projects.len())
+    };
+    Ok(count(true)?.saturating_sub(count(false)?))
 }
 
 fn inspect(folder: &Path, looks_for_daemon: bool) -> Result<Folder> {

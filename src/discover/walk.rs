@@ -6,9 +6,19 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::Scope;
 use crate::error::{Error, Result};
 use crate::os::{files, sys};
+
+/// How far a [`Scope`] reaches unless the user says otherwise.
+pub const REACH: usize = 3;
+
+/// Where to look.
+pub enum Scope {
+    /// So many directories above the working one, their children, and perhaps that one itself.
+    Upward { levels: usize, with_self: bool },
+    /// The directories with these real paths, and so many levels below them.
+    Below { roots: Vec<PathBuf>, depth: usize },
+}
 
 /// The real path of each folder in `scope`, without repeats, sorted by bytes.
 pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {

@@ -12,7 +12,7 @@ use crate::address::AddressBook;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Completion, Flag, JSON};
 use crate::discover::changes::ChangeFile;
-use crate::discover::{self, REACH, Scope, Surroundings};
+use crate::discover::{self, REACH, Scope, Surroundings, survey};
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::text::plural;
@@ -158,7 +158,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
 }
 
 fn mention_all(here: &Surroundings, scope: &Scope, console: &mut Console) -> Result<()> {
-    let more = discover::count_beyond(here, scope)?;
+    let more = survey::count_beyond(here, scope)?;
     if more == 0 {
         return Ok(());
     }
