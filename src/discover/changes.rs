@@ -3,7 +3,7 @@
 //! A run boils its projects down to a set of facts, such as "this agent runs here". A fact that is
 //! new makes one event, and a fact that is gone makes its opposite.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,11 +11,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::neighbours::Neighbour;
-use super::specs;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::keyword::keyword_enum;
 use crate::os::files;
-use crate::project::ExactPath;
+use crate::project::{ExactPath, Project};
+use crate::registry::{Filter, Registry, Severity};
 use crate::time::Timestamp;
 use crate::tools::state::State;
 use crate::versioned::VersionedFile;
@@ -112,7 +112,7 @@ impl ChangeFile {
         // Such as one from mktemp.
         if path
             .metadata()
-            .is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
+            .is_ok_and(|it| it.is_file() && it.len() == 0)
         {
             return Ok(Snapshot::default());
         }
@@ -133,96 +133,107 @@ impl ChangeFile {
     ) -> Result<()> {
         let mut now = Snapshot::default();
         for neighbour in neighbours {
-            add_facts(neighbour, &mut now.discovered)?;
+            now.add_running(neighbour);
+            now.add_broken_specs(&neighbour.project)?;
         }
         print(&events(&self.before, &now))?;
         now.save(&self.path)
     }
 }
 
-fn add_facts(neighbour: &Neighbour, facts: &mut Vec<Fact>) -> Result<()> {
-    let mut add = |kind, key, details| {
-        let project = ExactPath::new(&neighbour.project.root);
-        facts.push(Fact {
-            project,
+impl Snapshot {
+    fn add(&mut self, project: &Project, kind: EventKind, key: String, details: Details) {
+        self.discovered.push(Fact {
+            project: ExactPath::new(&project.root),
             kind,
             key,
             details,
         });
-    };
-    add(EventKind::ProjectAdded, String::new(), Details::default());
-    if neighbour.daemon.answer.probe.is_running() {
-        let pid = neighbour.daemon.pid;
-        let key = pid.unwrap_or_default().to_string();
-        add(
-            EventKind::DaemonStarted,
-            key,
-            Details {
-                pid,
-                ..Details::default()
-            },
-        );
     }
-    for agent in &neighbour.processes {
-        let details = Details {
-            pid: Some(agent.pid.into()),
-            agent: agent.name().map(Into::into),
-            tool: agent.tool.map(|tool| tool.name.into()),
-            ..Details::default()
-        };
-        let key = format!("{} {}", agent.pid, agent.birth);
-        if agent.state == State::Waiting {
-            let since = agent.since.unwrap_or_default();
-            add(
-                EventKind::AgentWaiting,
-                format!("{key} {since}"),
-                details.clone(),
-            );
-        }
-        add(EventKind::AgentStarted, key, details);
-    }
-    for broken in specs::broken(&neighbour.project)? {
-        let details = Details {
-            id: Some(broken.id),
-            message: Some(broken.message),
-            ..Details::default()
-        };
-        add(EventKind::SpecBroken, broken.path, details);
-    }
-    Ok(())
-}
 
-fn events(before: &Snapshot, now: &Snapshot) -> Vec<Event> {
-    fn index(snapshot: &Snapshot) -> BTreeMap<(&ExactPath, EventKind, &str), &Fact> {
+    /// Adds the project itself, its daemon and its agents.
+    fn add_running(&mut self, neighbour: &Neighbour) {
+        let mut add = |kind, key, details| self.add(&neighbour.project, kind, key, details);
+        add(EventKind::ProjectAdded, String::new(), Details::default());
+        if neighbour.daemon.answer.probe.is_running() {
+            let details = Details {
+                pid: neighbour.daemon.pid,
+                ..Details::default()
+            };
+            let key = details.pid.unwrap_or_default().to_string();
+            add(EventKind::DaemonStarted, key, details);
+        }
+        for agent in &neighbour.processes {
+            let details = Details {
+                pid: Some(agent.pid.into()),
+                agent: agent.name().map(Into::into),
+                tool: agent.tool.map(|tool| tool.name.into()),
+                ..Details::default()
+            };
+            let key = format!("{} {}", agent.pid, agent.birth);
+            if agent.state == State::Waiting {
+                let key = format!("{key} {}", agent.since.unwrap_or_default());
+                add(EventKind::AgentWaiting, key, details.clone());
+            }
+            add(EventKind::AgentStarted, key, details);
+        }
+    }
+
+    /// Adds each file with an agent that has an error, cannot be read, or is refused by its tool.
+    fn add_broken_specs(&mut self, project: &Project) -> Result<()> {
+        let settings = project.registry_settings().unwrap_or_default();
+        let registry = Registry::read(&project.root, &settings)?;
+        let mut paths = HashSet::new();
+        for id in registry.filter(&Filter::default()) {
+            let entry = &registry.entries()[id];
+            let path = &entry.provenance.path;
+            let problems = registry.problems(id);
+            let error = problems.iter().find(|it| it.severity == Severity::Error);
+            if let Some(problem) = error.or(entry.fault())
+                && paths.insert(path)
+            {
+                let details = Details {
+                    id: Some(entry.spec.id.clone()),
+                    message: Some(format!("{path}:{}: {}", problem.line, problem.message)),
+                    ..Details::default()
+                };
+                self.add(project, EventKind::SpecBroken, path.clone(), details);
+            }
+        }
+        Ok(())
+    }
+
+    fn index(&self) -> BTreeMap<(&ExactPath, EventKind, &str), &Details> {
         let mut facts = BTreeMap::new();
-        for fact in &snapshot.discovered {
-            facts.insert((&fact.project, fact.kind, &*fact.key), fact);
+        for fact in &self.discovered {
+            facts.insert((&fact.project, fact.kind, &*fact.key), &fact.details);
         }
         facts
     }
-    let old = index(before);
-    let new = index(now);
+}
+
+fn events(before: &Snapshot, now: &Snapshot) -> Vec<Event> {
+    let (old, new) = (before.index(), now.index());
     let mut changes = Vec::new();
-    for (_, fact) in old.iter().filter(|(key, _)| !new.contains_key(key)) {
-        let project_remains = new.contains_key(&(&fact.project, EventKind::ProjectAdded, ""));
-        let opposite = match fact.kind {
+    for (key @ &(project, kind, _), &details) in &old {
+        let project_remains = new.contains_key(&(project, EventKind::ProjectAdded, ""));
+        let opposite = match kind {
             EventKind::ProjectAdded => EventKind::ProjectRemoved,
             EventKind::DaemonStarted => EventKind::DaemonStopped,
             EventKind::AgentStarted => EventKind::AgentExited,
             EventKind::SpecBroken if project_remains => EventKind::SpecFixed,
             _ => continue,
         };
-        changes.push((
-            &fact.project,
-            opposite,
-            Details {
-                message: None,
-                ..fact.details.clone()
-            },
-        ));
+        if !new.contains_key(key) {
+            let mut details = details.clone();
+            details.message = None;
+            changes.push((project, opposite, details));
+        }
     }
-    for (_, fact) in new.iter().filter(|(key, _)| !old.contains_key(key)) {
-        changes.push((&fact.project, fact.kind, fact.details.clone()));
+    for (key @ &(project, kind, _), &details) in &new {
+        if !old.contains_key(key) {
+            changes.push((project, kind, details.clone()));
+        }
     }
     changes.sort_by_key(|&(project, kind, _)| (project, kind));
     let at = Timestamp::now();

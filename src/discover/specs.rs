@@ -6,7 +6,7 @@ use crate::agent::Process;
 use crate::error::Result;
 use crate::health::{Health, Listing, Query, Roster, Signals};
 use crate::project::{Project, RegistrySettings};
-use crate::registry::{Filter, Registry, Severity, Status};
+use crate::registry::{Registry, Status};
 use crate::tools::specs::Dialect;
 
 /// A spec that met the query. The fields are an entry's.
@@ -67,35 +67,4 @@ impl Match {
             path: listing.provenance.map(|provenance| provenance.path.clone()),
         }
     }
-}
-
-/// A spec that has an error, that cannot be read, or that its tool refuses.
-pub struct Broken {
-    pub id: String,
-    pub path: String,
-    /// The first such problem, as `path:line: message`.
-    pub message: String,
-}
-
-/// The project's broken agents, one for each file.
-pub fn broken(project: &Project) -> Result<Vec<Broken>> {
-    let settings = project.registry_settings().unwrap_or_default();
-    let registry = Registry::read(&project.root, &settings)?;
-    let mut broken: Vec<Broken> = Vec::new();
-    for id in registry.filter(&Filter::default()) {
-        let entry = &registry.entries()[id];
-        let path = &entry.provenance.path;
-        let problems = registry.problems(id);
-        let error = problems.iter().find(|it| it.severity == Severity::Error);
-        if let Some(problem) = error.or(entry.fault())
-            && broken.last().is_none_or(|last| last.path != *path)
-        {
-            broken.push(Broken {
-                id: entry.spec.id.clone(),
-                path: path.clone(),
-                message: format!("{path}:{}: {}", problem.line, problem.message),
-            });
-        }
-    }
-    Ok(broken)
 }
