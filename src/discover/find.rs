@@ -63,8 +63,6 @@ struct Candidate<'a> {
     project: Option<&'a Project>,
     /// An agent that runs as this spec.
     process: Option<&'a Process>,
-    /// That of its [`Family`], once it is known to fit.
-    distance: (usize, bool),
 }
 
 /// Words the address of a project, or of an agent of that name in it.
@@ -76,17 +74,15 @@ pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Res
     if is_upward {
         survey.add_projects(here.home.clone());
     }
-    let projects: Vec<Project> = survey.projects.into_iter().map(|it| it.project).collect();
-    let running = here.running()?;
     let reader = Reader {
         task: &options.task,
-        cwd: here.cwd.clone(),
-        home: here.home.clone(),
-        agents: &running.agents,
+        cwd: &here.cwd,
+        home: here.home.as_ref(),
+        agents: &here.running()?.agents,
     };
     let mut warnings = survey.warnings;
     let mut candidates = Vec::new();
-    let projects: Vec<&Project> = projects.iter().collect();
+    let projects: Vec<&Project> = survey.projects.iter().map(|it| &it.project).collect();
     for result in threads::map_large(&projects, |project| reader.read_project(project)) {
         let (found, problems) = result?;
         candidates.extend(found);
@@ -120,8 +116,8 @@ pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Res
 
 struct Reader<'a> {
     task: &'a Task,
-    cwd: PathBuf,
-    home: Option<Project>,
+    cwd: &'a Path,
+    home: Option<&'a Project>,
     agents: &'a [Process],
 }
 
@@ -132,12 +128,12 @@ impl<'a> Reader<'a> {
         let settings = specs::settings(project, &mut problems);
         let is_here = |agent: &&Process| agent.project.as_ref() == Some(project);
         let agents: Vec<&Process> = self.agents.iter().filter(is_here).collect();
-        let cwd = (self.home.as_ref() == Some(project)).then_some(&self.cwd);
+        let mut folders: Vec<&Path> = agents.iter().map(|agent| &*agent.directory).collect();
+        if self.home == Some(project) {
+            folders.insert(0, self.cwd);
+        }
         let mut bases = Vec::new();
-        for folder in cwd
-            .into_iter()
-            .chain(agents.iter().map(|agent| &agent.directory))
-        {
+        for folder in folders {
             for base in bases_above(folder, Some(project)) {
                 if base != project.root && !bases.contains(&base) {
                     bases.push(base);
@@ -158,15 +154,15 @@ impl<'a> Reader<'a> {
 
     /// Adds the user's specs, and those of a working directory that is in no project.
     fn add_those_of_no_project(&self, candidates: &mut Vec<Candidate<'a>>) -> Result<()> {
-        let registry = match &self.home {
+        let registry = match self.home {
             Some(home) => Registry::read_user(&home.root, true)?,
             None => {
                 let extent = Extent {
-                    bases: Some(bases_above(&self.cwd, None)),
+                    bases: Some(bases_above(self.cwd, None)),
                     user: true,
                     prose: true,
                 };
-                Registry::read_extent(&self.cwd, &RegistrySettings::default(), &extent)?
+                Registry::read_extent(self.cwd, &RegistrySettings::default(), &extent)?
             }
         };
         let has_own_spec = |agent: &Process| {
@@ -209,7 +205,6 @@ impl<'a> Reader<'a> {
             hash: entry.provenance.hash.clone(),
             project,
             process: processes.get(id).copied(),
-            distance: (0, false),
         })
     }
 }
@@ -245,17 +240,18 @@ impl Family {
     fn of(project: &Project, cwd: &Path) -> Self {
         let root = &project.root;
         let checkout = git::Checkout::around(root);
-        let in_repository = |checkout: &git::Checkout| {
-            let below = root.strip_prefix(&checkout.top).ok()?;
-            Some(checkout.repository()?.join(below))
-        };
-        let repository = checkout.as_ref().and_then(in_repository);
+        let mut repository = root.clone();
+        if let Some(checkout) = &checkout
+            && let Some(shared) = checkout.repository()
+        {
+            repository = shared.join(checkout.below(root));
+        }
         let pairs = root.components().zip(cwd.components());
         let shared = pairs.take_while(|(a, b)| a == b).count();
         let steps = root.components().count() + cwd.components().count() - 2 * shared;
         let is_linked = checkout.is_some_and(|checkout| checkout.main().is_some());
         Self {
-            repository: repository.unwrap_or_else(|| root.clone()),
+            repository,
             name: project.name().ok(),
             distance: (steps, is_linked),
         }
@@ -265,22 +261,18 @@ impl Family {
 /// Keeps one of each spec that is in several checkouts, or is written for several tools: the one
 /// that runs, else the nearest. The result is in that order.
 fn without_copies<'a>(mut candidates: Vec<Candidate<'a>>, cwd: &Path) -> Vec<Candidate<'a>> {
-    let mut families: HashMap<Option<&Path>, Family> = HashMap::new();
-    let root = |candidate: &Candidate<'a>| candidate.project.map(|project| &*project.root);
-    for candidate in &candidates {
-        let family = || candidate.project.map(|project| Family::of(project, cwd));
-        let entry = families.entry(root(candidate));
-        entry.or_insert_with(|| family().unwrap_or_default());
-    }
-    for candidate in &mut candidates {
-        candidate.distance = families[&root(candidate)].distance;
+    let mut families = HashMap::from([(None, Family::default())]);
+    for project in candidates.iter().filter_map(|candidate| candidate.project) {
+        families
+            .entry(Some(project))
+            .or_insert_with(|| Family::of(project, cwd));
     }
     candidates.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
-    candidates.sort_by_key(|it| (it.process.is_none(), it.distance));
+    candidates.sort_by_cached_key(|it| (it.process.is_none(), families[&it.project].distance));
     let mut in_repositories = HashSet::new();
     let mut in_clones = HashSet::new();
     candidates.retain(|candidate| {
-        let family = &families[&root(candidate)];
+        let family = &families[&candidate.project];
         let spec = (candidate.row.kind, candidate.row.id.clone());
         let is_new_to_clones =
             in_clones.insert((&family.name, spec.clone(), candidate.hash.clone()));
