@@ -1,11 +1,9 @@
-//! Agents and projects as `ps` and `discover` show them: with their branch, their address and
-//! their unread messages.
+//! Agents as `ps` and `discover` show them: with their branch, address and unread messages.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::address::AddressBook;
 use crate::agent::{Me, Process, Reach};
@@ -24,8 +22,7 @@ pub struct AgentRow {
     pub tool: Option<&'static Tool>,
     pub started_at: Timestamp,
     /// Its project, else the top of its repository, else where it works.
-    #[serde(serialize_with = "lossy")]
-    pub directory: PathBuf,
+    pub directory: String,
     /// The path of its project.
     pub project: Option<String>,
     pub branch: Option<String>,
@@ -36,15 +33,8 @@ pub struct AgentRow {
     pub reach: Option<Reach>,
 }
 
-/// How a project is addressed, and where it stands in its repository.
-#[derive(Serialize)]
-pub struct Location {
-    pub address: String,
-    pub branch: Option<String>,
-    pub worktree_of: Option<String>,
-}
-
 /// Which agents to list.
+#[derive(Default)]
 pub struct AgentFilter {
     /// Those of the whole machine, and not only of the current project.
     pub all: bool,
@@ -55,19 +45,12 @@ pub struct AgentFilter {
 }
 
 /// The counts that fit in a prompt.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub struct Tally {
     pub agents: usize,
     pub working: usize,
     pub waiting: usize,
     pub unread: usize,
-}
-
-fn lossy<S: Serializer>(
-    path: &std::path::Path,
-    serializer: S,
-) -> std::result::Result<S::Ok, S::Error> {
-    serializer.serialize_str(&path.to_string_lossy())
 }
 
 impl AgentFilter {
@@ -76,7 +59,7 @@ impl AgentFilter {
         let scope = Project::nearest_set_up(&here.cwd).or(here.home.clone());
         let root = scope.as_ref().map_or(&here.cwd, |project| &project.root);
         let now = Timestamp::now();
-        let is_wanted = |agent: &&Process| {
+        let is_wanted = |agent: &Process| {
             let is_in_scope = if self.all {
                 agent.is_own
             } else {
@@ -87,13 +70,9 @@ impl AgentFilter {
                 && (self.states.is_empty() || self.states.contains(&agent.state))
                 && self.at_least.is_none_or(has_lasted)
         };
-        Ok(here
-            .running()?
-            .agents
-            .iter()
-            .filter(is_wanted)
-            .cloned()
-            .collect())
+        let mut agents = here.running()?.agents.clone();
+        agents.retain(is_wanted);
+        Ok(agents)
     }
 }
 
@@ -113,7 +92,7 @@ impl AgentRow {
             agent: agent.name().map(Into::into),
             tool: agent.tool,
             started_at: agent.started_at,
-            directory: top.unwrap_or(&agent.directory).clone(),
+            directory: top.unwrap_or(&agent.directory).to_string_lossy().into(),
             project: project.map(|project| project.root.to_string_lossy().into()),
             branch: checkout.as_ref().and_then(git::Checkout::branch),
             address: project.map(|project| book.address(project, agent.name())),
@@ -121,18 +100,6 @@ impl AgentRow {
             state: agent.state,
             since: agent.since,
             reach: agent.reach(),
-        }
-    }
-}
-
-impl Location {
-    pub fn of(project: &Project, book: &AddressBook) -> Self {
-        let checkout = git::Checkout::around(&project.root);
-        let main = checkout.as_ref().and_then(git::Checkout::main);
-        Self {
-            address: book.address(project, None),
-            branch: checkout.as_ref().and_then(git::Checkout::branch),
-            worktree_of: main.map(|main| main.to_string_lossy().into()),
         }
     }
 }

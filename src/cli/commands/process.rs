@@ -3,8 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use super::{current_store, cwd};
 use crate::address::AddressBook;
@@ -77,20 +76,18 @@ pub static PS: Command<PsOptions> = Command {
     summary: "List the running agents, and what they are doing",
     page: "tala-ps",
     flags: &[
-        (&ALL, |o| &mut o.all),
-        (&FOR, |o| &mut o.at_least),
+        (&ALL, |o| &mut o.filter.all),
+        (&FOR, |o| &mut o.filter.at_least),
         (&SHORT, |o| &mut o.short),
-        (&STATE, |o| &mut o.states),
+        (&STATE, |o| &mut o.filter.states),
     ],
     ..Command::new(ps)
 };
 
 #[derive(Default)]
 pub struct PsOptions {
-    all: bool,
-    at_least: Option<Duration>,
+    filter: AgentFilter,
     short: bool,
-    states: Vec<State>,
 }
 
 impl Argument for State {
@@ -101,15 +98,11 @@ impl Argument for State {
 }
 
 fn ps(options: PsOptions, console: &mut Console) -> Result<Answer> {
-    let is_filtered = !options.states.is_empty() || options.at_least.is_some();
-    let filter = AgentFilter {
-        all: options.all,
-        states: options.states,
-        at_least: options.at_least,
-    };
+    let filter = options.filter;
+    let is_filtered = !filter.states.is_empty() || filter.at_least.is_some();
     // The whole machine looks the same from a directory that has been deleted.
     let here = match cwd() {
-        Err(_) if options.all => "/".into(),
+        Err(_) if filter.all => "/".into(),
         here => here?,
     };
     let book = AddressBook::new(&here);
@@ -121,7 +114,7 @@ fn ps(options: PsOptions, console: &mut Console) -> Result<Answer> {
         console.document(&AgentRow::all(&agents, &book))?;
     } else if is_filtered && agents.is_empty() {
         // Cron sends mail for any output.
-    } else if options.all || is_filtered || console.is_terminal {
+    } else if filter.all || is_filtered || console.is_terminal {
         full_table(&AgentRow::all(&agents, &book)).print(console)?;
     } else {
         released_table(&agents).print(console)?;
@@ -166,9 +159,9 @@ fn full_table(rows: &[AgentRow]) -> Table {
             State::Idle => Style::Plain,
             State::Suspended | State::Unknown => Style::Dim,
         };
-        let mut directory = row.directory.clone();
+        let mut directory = PathBuf::from(&row.directory);
         if let Some(home) = &home
-            && let Ok(below) = row.directory.strip_prefix(home)
+            && let Ok(below) = directory.strip_prefix(&*home.to_string_lossy())
         {
             directory = Path::new("~").join(below).components().collect();
         }

@@ -12,7 +12,8 @@ use crate::cli::output::console::{Console, Style};
 use crate::discover::changes::Event;
 use crate::discover::{Agent, Match, Neighbour, Probe, Relation};
 use crate::error::Result;
-use crate::overview::{AgentRow, Location};
+use crate::overview::AgentRow;
+use crate::project::git::Checkout;
 use crate::text::plural;
 
 /// An element of the JSON.
@@ -34,8 +35,26 @@ struct Long<'a> {
     probe: Probe,
     problems: Vec<&'a String>,
     processes: Vec<AgentRow>,
-    #[serde(flatten)]
-    location: Location,
+    address: String,
+    branch: Option<String>,
+    worktree_of: Option<String>,
+}
+
+impl<'a> Long<'a> {
+    fn new(neighbour: &'a Neighbour, book: &AddressBook) -> Self {
+        let answer = &neighbour.daemon.answer;
+        let checkout = Checkout::around(&neighbour.project.root);
+        let main = checkout.as_ref().and_then(Checkout::main);
+        Self {
+            relation: neighbour.relation,
+            probe: answer.probe,
+            problems: neighbour.problems.iter().chain(&answer.silence).collect(),
+            processes: AgentRow::all(&neighbour.processes, book),
+            address: book.address(&neighbour.project, None),
+            branch: checkout.as_ref().and_then(Checkout::branch),
+            worktree_of: main.map(|main| main.to_string_lossy().into()),
+        }
+    }
 }
 
 impl<'a> Element<'a> {
@@ -46,20 +65,12 @@ impl<'a> Element<'a> {
                 "{project}: the path is not UTF-8; -0 prints it exactly"
             ));
         }
-        let answer = &neighbour.daemon.answer;
-        let long = long.then(|| Long {
-            relation: neighbour.relation,
-            probe: answer.probe,
-            problems: neighbour.problems.iter().chain(&answer.silence).collect(),
-            processes: AgentRow::all(&neighbour.processes, book),
-            location: Location::of(&neighbour.project, book),
-        });
         Self {
             project,
             agent_name: neighbour.name.as_deref().unwrap_or("unknown"),
-            daemon_running: answer.probe.is_running(),
-            agents: &answer.agents,
-            long,
+            daemon_running: neighbour.daemon.answer.probe.is_running(),
+            agents: &neighbour.daemon.answer.agents,
+            long: long.then(|| Long::new(neighbour, book)),
             specs: neighbour.specs.as_deref(),
         }
     }
@@ -123,8 +134,8 @@ pub fn table(
             cells.extend([
                 cell(long.relation),
                 cell(long.probe),
-                cell(&long.location.address),
-                or_dash(long.location.branch.as_ref()),
+                cell(&long.address),
+                or_dash(long.branch.as_ref()),
             ]);
         }
         cells.truncate(columns);
