@@ -98,35 +98,26 @@ pub fn apply(
     };
     let no_home = || Error::usage(format!("{tool}: its folder is unknown; set HOME"));
     let folder = tool.folder.path().ok_or_else(no_home)?;
-    let setup = Setup {
+    let mut setup = Setup {
         tool,
         hooks,
         folder,
         program: own_path()?,
         action,
         everywhere,
+        dry_run: true,
     };
-    let apply_all = |dry_run| {
-        hooks
-            .files
-            .iter()
-            .map(|file| setup.apply(file, dry_run))
-            .collect()
-    };
-    let planned: Result<Vec<Outcome>> = apply_all(true);
-    let planned = planned?;
+    let mut planned = setup.apply()?;
     // To keep to projects is a choice, and no fault for a check to report.
-    if action == Action::Check
-        && everywhere
-        && planned.iter().any(|file| file.found == Found::Outdated)
-    {
-        return apply(tool, action, false, dry_run);
+    if action == Action::Check && planned.iter().any(|file| file.found == Found::Outdated) {
+        setup.everywhere = false;
+        planned = setup.apply()?;
     }
-    if dry_run {
-        Ok(planned)
-    } else {
-        apply_all(false)
+    if dry_run || action == Action::Check {
+        return Ok(planned);
     }
+    setup.dry_run = false;
+    setup.apply()
 }
 
 struct Setup {
@@ -136,22 +127,17 @@ struct Setup {
     program: PathBuf,
     action: Action,
     everywhere: bool,
+    dry_run: bool,
 }
 
 impl Setup {
-    fn apply(&self, file: &SetupFile, dry_run: bool) -> Result<Outcome> {
-        match *file {
-            SetupFile::Settings(name) => self.edit_settings(&self.folder.join(name), dry_run),
-            SetupFile::CommandList(name) => self.keep_file(name, self.command_list(), dry_run),
-            SetupFile::Text(name, text) => {
-                let program = json!(self.program.to_string_lossy()).to_string();
-                let mut text = text.replace("\"__TALA__\"", &program);
-                if self.everywhere {
-                    text = text.replace("...words]", &format!("...words, \"{EVERYWHERE}\"]"));
-                }
-                self.keep_file(name, text, dry_run)
-            }
-        }
+    fn apply(&self) -> Result<Vec<Outcome>> {
+        let apply = |file: &SetupFile| match *file {
+            SetupFile::Settings(name) => self.edit_settings(&self.folder.join(name)),
+            SetupFile::CommandList(name) => self.keep_file(name, self.command_list()),
+            SetupFile::Text(name, template) => self.keep_file(name, self.fill_in(template)),
+        };
+        self.hooks.files.iter().map(apply).collect()
     }
 
     fn outcome(&self, path: &Path, found: Found, content: String) -> Outcome {
@@ -170,7 +156,7 @@ impl Setup {
         }
     }
 
-    fn edit_settings(&self, path: &Path, dry_run: bool) -> Result<Outcome> {
+    fn edit_settings(&self, path: &Path) -> Result<Outcome> {
         let is_ours = |command: &str| self.is_own_command(command);
         let file = SettingsFile::read(path, &is_ours)?;
         let wanted = self.handlers();
@@ -190,15 +176,15 @@ impl Setup {
             ..self.outcome(path, found, lines.collect())
         };
         match self.action {
-            Action::Connect if outcome.changed => file.install(&wanted, dry_run)?,
-            Action::Undo if outcome.changed && !dry_run => file.uninstall()?,
+            Action::Connect if outcome.changed => file.install(&wanted, self.dry_run)?,
+            Action::Undo if outcome.changed && !self.dry_run => file.uninstall()?,
             _ => {}
         }
         Ok(outcome)
     }
 
     /// Writes or removes a file that is all tala's.
-    fn keep_file(&self, name: &str, content: String, dry_run: bool) -> Result<Outcome> {
+    fn keep_file(&self, name: &str, content: String) -> Result<Outcome> {
         let path = self.folder.join(name);
         let is_ours =
             |text: &str| text.contains("Written by `tala connect`") || text.contains(COMMAND_END);
@@ -206,18 +192,18 @@ impl Setup {
             Some(text) if text == content => Found::InPlace,
             Some(text) if is_ours(&text) => Found::Outdated,
             Some(_) if self.action == Action::Connect => {
-                return Err(Error::at(
-                    Code::Conflict,
-                    &path,
-                    "not written by tala; move it away",
-                ));
+                let why = "not written by tala; move it away";
+                return Err(Error::at(Code::Conflict, &path, why));
             }
             _ => Found::Missing,
         };
         let outcome = self.outcome(&path, found, content);
-        if outcome.changed && !dry_run && self.action == Action::Connect {
+        if !outcome.changed || self.dry_run {
+            return Ok(outcome);
+        }
+        if self.action == Action::Connect {
             write_text(&path, &outcome.content)?;
-        } else if outcome.changed && !dry_run {
+        } else {
             fs::remove_file(&path).at(&path)?;
             // It goes only if it is empty.
             let _ = path.parent().map(fs::remove_dir);
@@ -234,10 +220,6 @@ impl Setup {
         words
     }
 
-    fn command(&self, event: &str) -> String {
-        self.hook(event) + COMMAND_END
-    }
-
     /// Whether `command` is one that a tala has written, wherever that was installed.
     fn is_own_command(&self, command: &str) -> bool {
         let Some((program, rest)) = command.rsplit_once(&format!(" hook {} ", self.tool)) else {
@@ -250,12 +232,8 @@ impl Setup {
         let event = rest
             .strip_suffix(COMMAND_END)
             .or(rest.strip_suffix(" --wake"));
-        is_tala
-            && self
-                .hooks
-                .events
-                .iter()
-                .any(|known| Some(known.name) == event)
+        let mut events = self.hooks.events.iter();
+        is_tala && events.any(|known| Some(known.name) == event)
     }
 
     /// The handlers for a settings file, each with its event.
@@ -264,10 +242,8 @@ impl Setup {
         let tool_runs_waiter = matches!(self.hooks.wake, Some(Wake::WithMessages { .. }));
         for event in self.hooks.events.iter().filter(|event| event.is_installed) {
             let name = event.name;
-            handlers.push((
-                name.into(),
-                json!({"type": "command", "command": self.command(name)}),
-            ));
+            let handler = json!({"type": "command", "command": self.hook(name) + COMMAND_END});
+            handlers.push((name.into(), handler));
             if tool_runs_waiter && matches!(event.moment, Moment::Start | Moment::Stop) {
                 let program = quote(&self.program);
                 let command = format!("test ! -x {program} || exec {} --wake", self.hook(name));
@@ -278,10 +254,19 @@ impl Setup {
         handlers
     }
 
+    fn fill_in(&self, template: &str) -> String {
+        let program = json!(self.program.to_string_lossy()).to_string();
+        let text = template.replace("\"__TALA__\"", &program);
+        if !self.everywhere {
+            return text;
+        }
+        text.replace("...words]", &format!("...words, \"{EVERYWHERE}\"]"))
+    }
+
     fn command_list(&self) -> String {
         let mut hooks = Map::new();
         for event in self.hooks.events.iter().filter(|event| event.is_installed) {
-            let handler = json!({"type": "command", "bash": self.command(event.name)});
+            let handler = json!({"type": "command", "bash": self.hook(event.name) + COMMAND_END});
             hooks.insert(event.name.into(), json!([handler]));
         }
         format!("{:#}\n", json!({"version": 1, "hooks": hooks}))
@@ -302,11 +287,10 @@ fn read_text(path: &Path) -> Result<Option<String>> {
 fn write_text(path: &Path, text: &str) -> Result<()> {
     let real = path.canonicalize().unwrap_or_else(|_| path.into());
     real.parent().map(fs::create_dir_all).transpose().at(path)?;
-    let permissions = real.metadata().ok().map(|metadata| metadata.permissions());
-    let mode = permissions.as_ref().map_or(0o644, PermissionsExt::mode);
-    let file = files::replace(&real, text.as_bytes(), mode)?;
+    let Ok(old) = real.metadata() else {
+        return files::replace(&real, text.as_bytes(), 0o644).map(drop);
+    };
+    let file = files::replace(&real, text.as_bytes(), old.permissions().mode())?;
     // The umask has narrowed the mode of the new file.
-    permissions
-        .map_or(Ok(()), |permissions| file.set_permissions(permissions))
-        .at(path)
+    file.set_permissions(old.permissions()).at(path)
 }
