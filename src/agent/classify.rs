@@ -10,7 +10,6 @@ use crate::tools::{Processes, TOOLS, Tool};
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 
 /// A process that belongs to a coding tool.
-#[derive(Debug)]
 pub struct ToolProcess {
     pub tool: &'static Tool,
     pub role: Role,
@@ -34,19 +33,13 @@ pub enum Role {
     SharedServer,
 }
 
-/// Whether this command line is that of any process of a coding tool.
-pub fn is_tool(arguments: &[&str]) -> bool {
-    identify(&words(arguments)).is_some()
-}
-
 pub fn is_shell(arguments: &[String]) -> bool {
     let program = arguments.first().map(|program| file_name(program));
     program.is_some_and(|name| SHELLS.contains(&name.trim_start_matches('-')))
 }
 
-pub fn classify(arguments: &[String]) -> Option<ToolProcess> {
-    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    let words = words(&arguments);
+pub fn classify(arguments: &[impl AsRef<str>]) -> Option<ToolProcess> {
+    let words = words(arguments);
     let (tool, arguments) = identify(&words)?;
     let own = arguments.split(|&word| word == "--").next()?;
     let rules = &tool.processes;
@@ -60,12 +53,7 @@ pub fn classify(arguments: &[String]) -> Option<ToolProcess> {
     };
     let role = if rules.shared_servers.iter().any(has) {
         Role::SharedServer
-    } else if rules
-        .helpers
-        .iter()
-        .chain(&["--help", "--version"])
-        .any(has)
-    {
+    } else if rules.helpers.iter().any(has) || has(&"--help") || has(&"--version") {
         Role::Helper
     } else if rules.spare.iter().any(has) {
         Role::Spare
@@ -91,13 +79,14 @@ pub fn classify(arguments: &[String]) -> Option<ToolProcess> {
 }
 
 /// A program that sets its title may put several words where its name was.
-fn words<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
-    match arguments {
-        [title, rest @ ..] if !title.contains('/') => {
-            title.split(' ').chain(rest.iter().copied()).collect()
-        }
-        _ => arguments.to_vec(),
+fn words(arguments: &[impl AsRef<str>]) -> Vec<&str> {
+    let mut words: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
+    if let Some(&title) = words.first()
+        && !title.contains('/')
+    {
+        words.splice(..1, title.split(' '));
     }
+    words
 }
 
 /// The tool that `words` run, and its arguments.
@@ -123,16 +112,11 @@ fn file_name(path: &str) -> &str {
 }
 
 fn is_program(rules: &Processes, path: &str) -> bool {
-    let name = file_name(path);
     let fits = |pattern: &str, name: &str| match pattern.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix),
         None => name == pattern,
     };
     rules.programs.iter().any(|pattern| {
-        // Most patterns are ruled out by their last name, and most processes by every pattern.
-        if !pattern.ends_with('*') && !pattern.ends_with(name) {
-            return false;
-        }
         let mut names = path.rsplit('/');
         pattern
             .rsplit('/')
@@ -173,10 +157,8 @@ fn operands<'a>(mut words: &'a [&'a str], valued: &[&str]) -> &'a [&'a str] {
 fn value<'a>(arguments: &[&'a str], flag: &str) -> Option<&'a str> {
     for (index, word) in arguments.iter().enumerate() {
         if *word == flag {
-            return arguments
-                .get(index + 1)
-                .copied()
-                .filter(|next| !next.starts_with('-'));
+            let next = arguments.get(index + 1).copied();
+            return next.filter(|next| !next.starts_with('-'));
         }
         if let Some(rest) = word.strip_prefix(flag)
             && (rest.starts_with('=') || !flag.starts_with("--"))

@@ -17,6 +17,17 @@ pub struct Family {
     pub tool_pid: Option<u32>,
 }
 
+impl Family {
+    fn new(pid: u32, name: Option<String>) -> Self {
+        Self {
+            pids: vec![pid],
+            name,
+            tool: None,
+            tool_pid: None,
+        }
+    }
+}
+
 /// The agents in `table`, by pid. `named` has the names of the processes that `tala run` started.
 ///
 /// `together` says whether two processes work in one project.
@@ -28,19 +39,9 @@ pub fn families(
     let mut families = BTreeMap::new();
     for (&pid, name) in named {
         let outer = table.ancestors(pid).find(|outer| named.contains_key(outer));
-        if !outer
-            .is_some_and(|outer| outer != pid && named[&outer] == *name && together(outer, pid))
-        {
-            let name = Some(name.clone());
-            families.insert(
-                pid,
-                Family {
-                    pids: vec![pid],
-                    name,
-                    tool: None,
-                    tool_pid: None,
-                },
-            );
+        let is_same_agent = |outer| outer != pid && named[&outer] == *name && together(outer, pid);
+        if !outer.is_some_and(is_same_agent) {
+            families.insert(pid, Family::new(pid, Some(name.clone())));
         }
     }
     let mut tools = Vec::new();
@@ -61,19 +62,17 @@ pub fn families(
         let above = table
             .ancestors(pid)
             .find(|pid| heads.contains_key(pid) || families.contains_key(pid));
-        let outer_head = above.and_then(|above| heads.get(&above).copied().unwrap_or(Some(above)));
-        let outer = outer_head.filter(|_| !families.contains_key(&pid));
         let is_child = above == Some(table.rows[&pid].parent);
-        let joined =
-            outer.filter(|&head| joins(&families[&head], &process, is_child, together(head, pid)));
-        let head = joined.unwrap_or(pid);
+        let mut head = pid;
+        if !families.contains_key(&pid)
+            && let Some(above) = above
+            && let Some(outer) = heads.get(&above).copied().unwrap_or(Some(above))
+            && joins(&families[&outer], &process, is_child, together(outer, pid))
+        {
+            head = outer;
+        }
         heads.insert(pid, Some(head));
-        let family = families.entry(head).or_insert(Family {
-            pids: vec![pid],
-            name: None,
-            tool: None,
-            tool_pid: None,
-        });
+        let family = families.entry(head).or_insert(Family::new(pid, None));
         let is_relaunch =
             |(_, outer): &(u32, ToolProcess)| is_child && outer.arguments == process.arguments;
         if family.tool.as_ref().is_none_or(is_relaunch) {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use super::classify;
+use super::classify::classify;
 use super::table::{Row, Table};
 use crate::error::{AtPath, Result};
 use crate::os::{files, sys, threads};
@@ -76,7 +76,7 @@ fn glance(pid: u32) -> Result<Option<(PathBuf, bool)>> {
     let length = unless_gone(read, &path)?;
     let text = String::from_utf8_lossy(&start[..length]);
     let arguments: Vec<&str> = text.split_terminator('\0').collect();
-    Ok(Some((cwd, classify::is_tool(&arguments))))
+    Ok(Some((cwd, classify(&arguments).is_some())))
 }
 
 fn cwd(pid: u32) -> Option<PathBuf> {

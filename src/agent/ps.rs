@@ -8,24 +8,23 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use super::classify;
+use super::classify::classify;
 use super::table::{Row, Table};
 use crate::error::{Error, Result};
 
 pub fn read(with_directories: bool) -> Result<Table> {
     let columns = "-A -ww -o pid= -o ppid= -o uid= -o stat= -o lstart= -o args=";
-    let mut table = Table {
-        rows: output("ps", columns)?
-            .lines()
-            .filter_map(parse_row)
-            .collect(),
-        ..Table::default()
-    };
+    let mut table = Table::default();
+    let listing = output("ps", columns)?;
+    table.rows.extend(listing.lines().filter_map(parse_row));
+    if !with_directories {
+        return Ok(table);
+    }
     let mut pids = Vec::new();
-    for (pid, row) in table.rows.iter().filter(|_| with_directories) {
+    for (pid, row) in &table.rows {
         let arguments: Vec<&str> = row.arguments.iter().map(String::as_str).collect();
         let is_daemon = matches!(arguments[..], [program, .., "daemon"] | [program, "daemon", ..] if program.ends_with("tala"));
-        if is_daemon || classify::is_tool(&arguments) {
+        if is_daemon || classify(&arguments).is_some() {
             pids.push(pid.to_string());
         }
     }
