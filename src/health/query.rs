@@ -30,7 +30,6 @@ impl<T: Keyword> Choice<T> {
         }
     }
 
-    /// Every value that it can have.
     pub fn words() -> Vec<&'static str> {
         [T::words(), vec!["all"]].concat()
     }

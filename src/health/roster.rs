@@ -117,7 +117,6 @@ fn is_defined_where_it_works(process: &Process, root: &Path) -> bool {
 }
 
 impl<'a> Roster<'a> {
-    /// Joins `registry` and `signals`.
     pub fn new(registry: &'a Registry, signals: &'a Signals) -> Self {
         let entries = registry.entries();
         let now = Timestamp::now();

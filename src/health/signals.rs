@@ -15,7 +15,6 @@ const CLOCK_ERROR: Duration = Duration::from_secs(60);
 /// The processes and the activity in one project.
 #[derive(Default)]
 pub struct Signals {
-    /// Who is running.
     pub processes: Vec<Process>,
     /// When each sender last wrote.
     pub last_sent: HashMap<String, Timestamp>,

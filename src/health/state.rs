@@ -10,7 +10,6 @@ use crate::time::Timestamp;
 const RECENT: Duration = Duration::from_secs(5 * 60);
 
 keyword_enum! {
-    /// What the three signals come to.
     State {
         Active = "active",
         Idle = "idle",
@@ -23,7 +22,6 @@ keyword_enum! {
 /// The signals for one agent.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Health {
-    /// Their sum.
     pub state: State,
     /// Whether it has a spec file.
     pub spec: bool,

@@ -8,11 +8,9 @@ use super::spec::{Problem, Spec, Status};
 /// The position of an entry in its registry.
 pub type EntryId = usize;
 
-/// A spec in a registry.
 pub struct Entry {
     /// What its file says.
     pub spec: Arc<Spec>,
-    /// Where it came from.
     pub provenance: Provenance,
     /// The spec's own status, unless it is blocked.
     pub status: Status,

@@ -2,8 +2,6 @@
 //!
 //! The daemon stores its recent events, so a field that is added here must have a default.
 
-#![allow(missing_docs, reason = "the manual defines the fields")]
-
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};

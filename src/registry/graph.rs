@@ -25,7 +25,6 @@ pub enum Direction {
 
 /// A line of a tree of dependencies.
 pub struct Step {
-    /// The entry.
     pub entry: EntryId,
     /// 0 for the root.
     pub depth: usize,
@@ -34,7 +33,6 @@ pub struct Step {
 }
 
 keyword_enum! {
-    /// Whether an edge is hard or soft.
     EdgeKind {
         Dependency = "dependency",
         Handoff = "handoff",
@@ -43,7 +41,6 @@ keyword_enum! {
 
 /// An entry in a [`Graph`].
 #[derive(Serialize)]
-#[allow(missing_docs, reason = "the fields are an entry's")]
 pub struct Node<'a> {
     /// Its label, which no other node has.
     pub id: String,
@@ -61,7 +58,6 @@ pub struct Edge {
     pub from: String,
     /// The id of the node that it names.
     pub to: String,
-    /// Hard or soft.
     pub kind: EdgeKind,
 }
 

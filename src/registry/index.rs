@@ -23,7 +23,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Indexes and validates the result of a [`scan`] of `root`.
+    /// Indexes and validates the result of a `scan` of `root`.
     pub fn new(root: &Path, specs: Vec<Scanned>, settings: &RegistrySettings) -> Self {
         let mut entries: Vec<Entry> = specs.into_iter().map(Entry::new).collect();
         validate::settle_ids(&mut entries);
@@ -61,13 +61,11 @@ impl Registry {
         Self::read_extent(root, &RegistrySettings::default(), &extent)
     }
 
-    /// The top of the project.
-    pub fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         &self.root
     }
 
-    /// Every entry.
-    pub fn entries(&self) -> &[Entry] {
+    pub(crate) fn entries(&self) -> &[Entry] {
         &self.entries
     }
 }

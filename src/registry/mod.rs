@@ -2,11 +2,11 @@
 //!
 //! The files are the truth, and three stages lead from them to a [`Registry`]:
 //!
-//! 1. [`scan`] has `locate` find the files, hashes them, and has `parse` read those that changed.
+//! 1. `scan` has `locate` find the files, hashes them, and has `parse` read those that changed.
 //! 2. `index` builds the table of `names`, and resolves references into `links`.
 //! 3. `validate` blocks duplicates and cycles, and `problems` adds the dangling references.
 //!
-//! A [`Snapshot`] remembers one scan, to turn the next into events. A [`Task`] ranks entries
+//! A `Snapshot` remembers one scan, to turn the next into events. A `Task` ranks entries
 //! against a request in plain words.
 
 mod diff;
@@ -31,15 +31,19 @@ mod suggest;
 mod validate;
 mod words;
 
-pub use entry::{Entry, EntryId};
-pub use event::{Condition, Event, EventKind, Subject};
-pub use graph::{Direction, Edge, EdgeKind, Graph, Node, Step};
+// The benchmarks use these.
+pub use graph::Direction;
 pub use index::Registry;
-pub use locate::{Extent, Watch, bases_above, bases_of, display_path, resolve};
-pub use origin::Scope;
-pub use query::{Filter, Selection};
-pub use rank::{Evidence, Task};
-pub use scan::{Provenance, Scanned, scan};
-pub use snapshot::Snapshot;
-pub use spec::{Fields, Mention, Problem, Severity, Spec, Status};
-pub use words::fold;
+pub use query::Filter;
+
+pub(crate) use entry::{Entry, EntryId};
+pub(crate) use event::{Condition, Event, EventKind, Subject};
+pub(crate) use graph::{EdgeKind, Graph, Node};
+pub(crate) use locate::{Extent, bases_above, bases_of, display_path, resolve};
+pub(crate) use origin::Scope;
+pub(crate) use query::Selection;
+pub(crate) use rank::{Evidence, Task};
+pub(crate) use scan::{Provenance, Scanned, scan};
+pub(crate) use snapshot::Snapshot;
+pub(crate) use spec::{Fields, Mention, Problem, Severity, Status};
+pub(crate) use words::fold;

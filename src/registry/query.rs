@@ -29,7 +29,6 @@ impl Default for Selection {
 }
 
 impl Selection {
-    /// Whether `spec` is one of them.
     pub fn admits(self, spec: &Spec) -> bool {
         self.kind.is_none_or(|kind| kind == spec.kind())
             && self.scope.is_none_or(|scope| scope == spec.scope())

@@ -52,7 +52,6 @@ pub struct Evidence {
 }
 
 impl Task {
-    /// Reads a request.
     pub fn new(request: &str) -> Self {
         let mut task = Self {
             terms: Vec::new(),

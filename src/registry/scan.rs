@@ -32,12 +32,10 @@ pub struct Provenance {
     pub hash: String,
 }
 
-/// A spec and its provenance.
 #[derive(Clone)]
 pub struct Scanned {
     /// Shared between the scans that found the same content.
     pub spec: Arc<Spec>,
-    /// Where it came from.
     pub provenance: Provenance,
 }
 

@@ -82,7 +82,6 @@ impl Snapshot {
         })
     }
 
-    /// How many entries the last scan found.
     pub fn count(&self) -> usize {
         self.entries.len()
     }

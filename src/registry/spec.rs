@@ -8,7 +8,6 @@ use crate::keyword::keyword_enum;
 use crate::tools::specs::{AIAD, Dialect, Kind};
 
 keyword_enum! {
-    /// Where an entry stands.
     Status {
         Registered = "registered",
         Deprecated = "deprecated",
@@ -36,7 +35,6 @@ keyword_enum! {
 /// Something for a spec's owner to mend.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Problem {
-    /// How bad it is.
     pub severity: Severity,
     /// Its kind, for programs.
     pub code: String,
@@ -47,7 +45,6 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// An error on `line`.
     pub fn error(code: &str, line: usize, message: impl Into<String>) -> Self {
         Self {
             severity: Severity::Error,
@@ -57,7 +54,6 @@ impl Problem {
         }
     }
 
-    /// A warning on `line`.
     pub fn warning(code: &str, line: usize, message: impl Into<String>) -> Self {
         Self {
             severity: Severity::Warning,
@@ -70,7 +66,6 @@ impl Problem {
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
 pub struct Mention {
-    /// As it is written.
     pub name: String,
     /// Where, for problems that only show among other files.
     #[serde(skip)]
@@ -87,19 +82,14 @@ impl Mention {
 /// The fields that every dialect is mapped to.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Fields {
-    /// What people call it.
     pub name: String,
-    /// What it is for.
     pub description: Option<String>,
-    /// The areas that it works in.
     pub domains: Vec<String>,
     /// `L0` to `L5`, or a word.
     pub authority: Option<String>,
-    /// What it says it can do.
     pub capabilities: Vec<String>,
     /// The tools that it may use; `None` where it has no list of them.
     pub tools: Option<Vec<String>>,
-    /// The tools that it may not use.
     pub denied_tools: Vec<String>,
     /// The agents that it needs.
     pub dependencies: Vec<Mention>,
@@ -171,17 +161,14 @@ impl Spec {
         }
     }
 
-    /// Whose conventions it follows.
     pub fn dialect(&self) -> &'static Dialect {
         self.origin.dialect
     }
 
-    /// Whether it is an agent or a skill.
     pub fn kind(&self) -> Kind {
         self.origin.dialect.kind
     }
 
-    /// Whose it is.
     pub fn scope(&self) -> Scope {
         self.origin.scope
     }
