@@ -7,13 +7,13 @@ use crate::registry::{Filter, Scope, Selection, fold};
 use crate::tools::specs::{Dialect, Kind};
 
 /// Conditions that a listing must all meet.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Query {
     pub(super) filter: Filter,
     pub(super) states: Vec<State>,
-    pub(super) words: Option<String>,
+    pub words: Option<String>,
     /// Whether a kind was chosen. If not, a dialect brings its own.
-    has_kind: bool,
+    pub has_kind: bool,
 }
 
 /// The value of `--kind` or `--scope`: one of the words of `T`, or `all`.

@@ -46,7 +46,7 @@ impl Selection {
 }
 
 /// Conditions that an entry must all meet.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[allow(missing_docs, reason = "each field holds the values of a flag")]
 pub struct Filter {
     pub selection: Selection,

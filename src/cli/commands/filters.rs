@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use crate::cli::parse::{Argument, Flag};
+use crate::cli::parse::{Argument, Field, Flag};
 use crate::error::Result;
 use crate::health::{Choice, Query, State};
 use crate::keyword::Keyword;
@@ -36,35 +36,23 @@ impl<T: Keyword> Argument for Choice<T> {
     }
 }
 
-#[derive(Default)]
-pub struct Filters {
-    pub capabilities: Vec<String>,
-    pub domains: Vec<String>,
-    pub authorities: Vec<String>,
-    pub tools: Vec<String>,
-    pub dialects: Vec<String>,
-    pub statuses: Vec<String>,
-    pub states: Vec<String>,
-    pub words: Vec<String>,
+/// The flags above, and the words of `registry search`, each add a condition.
+impl Field for Query {
+    fn set(&mut self, what: &str, value: &OsStr) -> Result<()> {
+        match what.trim_start_matches("--") {
+            "kind" => self.choose_kind(Argument::parse(what, value)?),
+            "scope" => self.choose_scope(Argument::parse(what, value)?),
+            "WORDS" => self.add("search", &String::parse(what, value)?)?,
+            key => self.add(key, &String::parse(what, value)?)?,
+        }
+        Ok(())
+    }
 }
 
-impl Filters {
-    pub fn query(&self) -> Result<Query> {
-        let mut query = Query::default();
-        for (parameter, values) in [
-            ("authority", &self.authorities),
-            ("capability", &self.capabilities),
-            ("dialect", &self.dialects),
-            ("domain", &self.domains),
-            ("health", &self.states),
-            ("search", &self.words),
-            ("status", &self.statuses),
-            ("tool", &self.tools),
-        ] {
-            for value in values {
-                query.add(parameter, value)?;
-            }
-        }
-        Ok(query)
+/// What to add to the warning that nothing meets `query`.
+pub fn hint(query: &Query) -> &'static str {
+    match query.words {
+        Some(_) => "; `tala find` needs no word to match",
+        None => "",
     }
 }

@@ -9,6 +9,6 @@ mod flag;
 mod parser;
 
 pub use command::{Answer, AnyCommand, Command, Count, Operand, Table, Topic};
-pub use field::{Argument, Name};
+pub use field::{Argument, Field, Name};
 pub use flag::{COMMON, Completion, Flag, GLOBAL, JSON};
 pub use parser::{Invocation, parse};

@@ -6,7 +6,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::filters::{self, Filters};
+use super::filters;
 use super::{cwd, real_paths};
 use crate::address::AddressBook;
 use crate::cli::output::console::Console;
@@ -14,6 +14,7 @@ use crate::cli::parse::{Answer, Command, Completion, Flag, JSON};
 use crate::discover::changes::ChangeFile;
 use crate::discover::{self, REACH, Scope, Surroundings, survey};
 use crate::error::{Error, Result};
+use crate::health::Query;
 use crate::project::Project;
 use crate::text::plural;
 
@@ -64,9 +65,9 @@ pub static DISCOVER: Command<Options> = Command {
     summary: "List the projects nearby, their daemons and their agents",
     page: "tala-discover",
     flags: &[
-        (&filters::CAPABILITY, |o| &mut o.filters.capabilities),
-        (&filters::DOMAIN, |o| &mut o.filters.domains),
-        (&filters::SEARCH, |o| &mut o.filters.words),
+        (&filters::CAPABILITY, |o| &mut o.query),
+        (&filters::DOMAIN, |o| &mut o.query),
+        (&filters::SEARCH, |o| &mut o.query),
         (&ALL, |o| &mut o.all),
         (&CHANGES, |o| &mut o.changes),
         (&DEPTH, |o| &mut o.depth),
@@ -97,7 +98,7 @@ pub static DISCOVER: Command<Options> = Command {
 
 #[derive(Default)]
 pub struct Options {
-    filters: Filters,
+    query: Query,
     all: bool,
     changes: Option<PathBuf>,
     depth: Option<usize>,
@@ -117,11 +118,8 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     let search = search(&options, console)?;
     let book = AddressBook::new(&cwd()?);
     // The turn comes first, so that two runs report in the order in which they looked.
-    let changes = options
-        .changes
-        .as_deref()
-        .map(ChangeFile::open)
-        .transpose()?;
+    let changes = options.changes.as_deref().map(ChangeFile::open);
+    let changes = changes.transpose()?;
     let discovery = discover::discover(&book.here, &search)?;
     let neighbours = discovery.neighbours;
     for warning in discovery.warnings {
@@ -140,11 +138,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             console.say(NOTHING_FOUND)?;
         } else if neighbours.is_empty() {
             let projects = plural(discovery.total, "project");
-            let hint = if options.filters.words.is_empty() {
-                ""
-            } else {
-                "; `tala find` needs no word to match"
-            };
+            let hint = filters::hint(&search.query);
             console.warn(format_args!("discover: no match among {projects}{hint}"));
         } else {
             print::table(&neighbours, options.long, &book, console)?;
@@ -180,7 +174,7 @@ fn search(options: &Options, console: &Console) -> Result<discover::Options> {
         shared: options.shared.then(shared_daemon_file).transpose()?,
         remote: options.remote,
         only_running: options.running,
-        query: options.filters.query()?,
+        query: options.query.clone(),
         with_processes: options.changes.is_some() || (shows_agents && !prints_paths),
     })
 }

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::health::{Finding, Roster, Signals};
 use crate::keyword::Keyword;
 use crate::project::Project;
-use crate::registry::{Entry, Selection, Severity, bases_of, display_path, resolve};
+use crate::registry::{Entry, Severity, bases_of, display_path, resolve};
 
 static STRICT: Flag = Flag::new("strict", "Fail on warnings too.")
     .more("It also requires `enforcement` of AIAD specs.");
@@ -22,9 +22,9 @@ pub static CHECK: Command<Options> = Command {
     summary: "Report what is wrong with the specs",
     page: "tala-registry",
     flags: &[
-        (&KIND, |o| &mut o.sources.kind),
+        (&KIND, |o| &mut o.sources.query),
         (&PATH, |o| &mut o.sources.paths),
-        (&SCOPE, |o| &mut o.sources.scope),
+        (&SCOPE, |o| &mut o.sources.query),
         (&STRICT, |o| &mut o.strict),
     ],
     operands: &[(
@@ -63,8 +63,8 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
 }
 
 fn check_workspace(options: &Options, console: &Console) -> Result<Vec<Finding>> {
-    let selection = options.sources.selection();
-    let workspace = Workspace::new(&options.sources.paths, selection, console)?;
+    let selection = options.sources.query.selection();
+    let workspace = Workspace::new(&options.sources, console)?;
     let registry = workspace.registry()?;
     let signals = workspace.processes()?;
     let findings = Roster::new(&registry, &signals).findings(selection, options.strict);
@@ -86,10 +86,12 @@ fn check_targets(
     if !options.sources.paths.is_empty() {
         return Err(Error::usage("--path: does not go with a PATH to check"));
     }
-    let selection = Selection {
-        kind: options.sources.kind.and_then(|kind| kind.0),
-        scope: None,
-    };
+    // A path says which specs are meant, so they are of any kind unless one was chosen.
+    let mut selection = options.sources.query.selection();
+    selection.scope = None;
+    if !options.sources.query.has_kind {
+        selection.kind = None;
+    }
     let targets = options.targets.iter().map(|path| absolute(cwd, path));
     let targets: Vec<PathBuf> = targets.collect::<Result<_>>()?;
     let mut bases = BTreeSet::new();

@@ -14,9 +14,9 @@ pub static DEPS: Command<Options> = Command {
     summary: "Show all that a spec needs",
     page: "tala-registry",
     flags: &[
-        (&KIND, |o| &mut o.sources.kind),
+        (&KIND, |o| &mut o.sources.query),
         (&PATH, |o| &mut o.sources.paths),
-        (&SCOPE, |o| &mut o.sources.scope),
+        (&SCOPE, |o| &mut o.sources.query),
         (&REVERSE, |o| &mut o.reverse),
     ],
     operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
@@ -34,8 +34,8 @@ pub struct Options {
 const DEEPEST_INDENT: usize = 16;
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let selection = options.sources.selection();
-    let registry = Workspace::new(&options.sources.paths, selection, console)?.registry()?;
+    let selection = options.sources.query.selection();
+    let registry = Workspace::new(&options.sources, console)?.registry()?;
     let start = registry.find_in(&options.id, selection)?;
     let direction = if options.reverse {
         Direction::NeededBy

@@ -1,10 +1,9 @@
 //! `tala registry scan` and `watch`. Each has its own snapshot, so the daemon takes no event away
 //! from a cron job.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::{PATH, Workspace};
+use super::{PATH, Sources, Workspace};
 use crate::cli::commands::{current_store, cwd};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Flag};
@@ -12,18 +11,18 @@ use crate::client::{Client, PATIENCE};
 use crate::error::Result;
 use crate::os::files;
 use crate::project::{Project, StateFile};
-use crate::registry::{self, Condition, Event, EventKind, Extent, Selection, Snapshot, Subject};
+use crate::registry::{self, Condition, Event, EventKind, Extent, Snapshot, Subject};
 use crate::time;
 use crate::versioned::VersionedFile;
 
 static SINCE: Flag =
     Flag::new("since", "Begin after the event with this number, not now.").takes("SEQ");
 
-pub static SCAN: Command<Vec<PathBuf>> = Command {
+pub static SCAN: Command<Sources> = Command {
     name: "registry scan",
     summary: "Print what has changed since the last scan",
     page: "tala-registry",
-    flags: &[(&PATH, |paths| paths)],
+    flags: &[(&PATH, |o| &mut o.paths)],
     ..Command::new(scan)
 };
 
@@ -40,9 +39,9 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
 /// It prints before it saves, and holds the lock over both: a scan that is cut short repeats
 /// events, and loses none.
-fn scan(paths: Vec<PathBuf>, console: &mut Console) -> Result<Answer> {
+fn scan(sources: Sources, console: &mut Console) -> Result<Answer> {
     let project = Project::require(&cwd()?)?;
-    let settings = Workspace::new(&paths, Selection::default(), console)?.settings;
+    let settings = Workspace::new(&sources, console)?.settings;
     project.store().prepare()?;
     let _lock = files::lock(&project.store().file(StateFile::ScanLock), LOCK_PATIENCE)?;
     let path = project.store().file(StateFile::Scan);

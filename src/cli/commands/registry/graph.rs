@@ -20,9 +20,9 @@ pub static GRAPH: Command<Options> = Command {
     page: "tala-registry",
     flags: &[
         (&MERMAID, |o| &mut o.mermaid),
-        (&KIND, |o| &mut o.sources.kind),
+        (&KIND, |o| &mut o.sources.query),
         (&PATH, |o| &mut o.sources.paths),
-        (&SCOPE, |o| &mut o.sources.scope),
+        (&SCOPE, |o| &mut o.sources.query),
         (&RANKED, |o| &mut o.ranked),
     ],
     conflicts: &[[&JSON, &MERMAID]],
@@ -43,8 +43,8 @@ const LONGEST_LABEL: usize = 4 * LABEL_WIDTH;
 type Ranks<'a> = BTreeMap<&'a str, Vec<usize>>;
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let selection = options.sources.selection();
-    let registry = Workspace::new(&options.sources.paths, selection, console)?.registry()?;
+    let selection = options.sources.query.selection();
+    let registry = Workspace::new(&options.sources, console)?.registry()?;
     let graph = registry.graph(selection);
     let mut ranks = Ranks::new();
     for (index, node) in graph.nodes.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! `tala registry list` and `search`.
 
 use super::{PATH, Sources, Workspace, warn_of_no_specs};
-use crate::cli::commands::filters::{self, Filters};
+use crate::cli::commands::filters;
 use crate::cli::output::columns::{Cell, Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Count, Operand};
@@ -10,48 +10,40 @@ use crate::health::{Listing, Roster, State};
 use crate::registry::{Scope, Status};
 use crate::text::plural;
 
-pub static LIST: Command<Options> = Command {
+pub static LIST: Command<Sources> = Command {
     name: "registry list",
     summary: "List the specs, with status and health",
     page: "tala-registry",
     flags: &[
-        (&filters::AUTHORITY, |o| &mut o.filters.authorities),
-        (&filters::CAPABILITY, |o| &mut o.filters.capabilities),
-        (&filters::DIALECT, |o| &mut o.filters.dialects),
-        (&filters::DOMAIN, |o| &mut o.filters.domains),
-        (&filters::HEALTH, |o| &mut o.filters.states),
-        (&filters::KIND, |o| &mut o.sources.kind),
-        (&filters::SCOPE, |o| &mut o.sources.scope),
-        (&filters::STATUS, |o| &mut o.filters.statuses),
-        (&filters::TOOL, |o| &mut o.filters.tools),
-        (&PATH, |o| &mut o.sources.paths),
+        (&filters::AUTHORITY, |o| &mut o.query),
+        (&filters::CAPABILITY, |o| &mut o.query),
+        (&filters::DIALECT, |o| &mut o.query),
+        (&filters::DOMAIN, |o| &mut o.query),
+        (&filters::HEALTH, |o| &mut o.query),
+        (&filters::KIND, |o| &mut o.query),
+        (&filters::SCOPE, |o| &mut o.query),
+        (&filters::STATUS, |o| &mut o.query),
+        (&filters::TOOL, |o| &mut o.query),
+        (&PATH, |o| &mut o.paths),
     ],
     ..Command::new(run)
 };
 
-pub static SEARCH: Command<Options> = Command {
+pub static SEARCH: Command<Sources> = Command {
     name: "registry search",
     summary: "Find the specs that have all these words, best first",
-    operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| {
-        &mut o.filters.words
-    })],
+    operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| &mut o.query)],
     ..LIST
 };
 
-#[derive(Default)]
-pub struct Options {
-    filters: Filters,
-    sources: Sources,
-}
-
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let query = options.sources.narrow(options.filters.query()?);
+fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
+    let query = &sources.query;
     let selection = query.selection();
-    let workspace = Workspace::new(&options.sources.paths, selection, console)?;
+    let workspace = Workspace::new(&sources, console)?;
     let registry = workspace.numbered_registry(console)?;
     let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
-    let listings = roster.select(&query);
+    let listings = roster.select(query);
     let entries = registry.entries().iter();
     let total = entries.filter(|it| selection.admits(&it.spec)).count();
     if console.json {
@@ -62,10 +54,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         warn_of_no_specs(&workspace.root, selection, console);
     } else {
         let specs = plural(total, "spec");
-        let hint = match options.filters.words[..] {
-            [] => "",
-            _ => "; `tala find` needs no word to match",
-        };
+        let hint = filters::hint(query);
         console.warn(format_args!("registry: no match among {specs}{hint}"));
     }
     Ok((!listings.is_empty() || !query.is_narrowed()).into())

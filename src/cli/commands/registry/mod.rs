@@ -15,10 +15,9 @@ use crate::cli::commands::cwd;
 use crate::cli::output::console::Console;
 use crate::cli::parse::Flag;
 use crate::error::{AtPath, Code, Error, Result};
-use crate::health::{Choice, Query, Signals};
+use crate::health::{Query, Signals};
 use crate::project::{Project, RegistrySettings, StateFile};
-use crate::registry::{self, Extent, Registry, Scope, Selection, Snapshot, bases_above};
-use crate::tools::specs::Kind;
+use crate::registry::{self, Extent, Registry, Selection, Snapshot, bases_above};
 
 static PATH: Flag = Flag::new("path", "Read specs from DIR, not from the usual folders.")
     .takes_folder()
@@ -28,24 +27,7 @@ static PATH: Flag = Flag::new("path", "Read specs from DIR, not from the usual f
 #[derive(Default)]
 pub struct Sources {
     paths: Vec<PathBuf>,
-    kind: Option<Choice<Kind>>,
-    scope: Option<Choice<Scope>>,
-}
-
-impl Sources {
-    fn narrow(&self, mut query: Query) -> Query {
-        if let Some(kind) = self.kind {
-            query.choose_kind(kind);
-        }
-        if let Some(scope) = self.scope {
-            query.choose_scope(scope);
-        }
-        query
-    }
-
-    fn selection(&self) -> Selection {
-        self.narrow(Query::default()).selection()
-    }
+    query: Query,
 }
 
 /// Where the specs are read: the nearest project with a config, else the working directory.
@@ -58,13 +40,13 @@ struct Workspace {
 }
 
 impl Workspace {
-    /// The workspace of the working directory. `paths` are the values of `--path`.
-    fn new(paths: &[PathBuf], selection: Selection, console: &Console) -> Result<Self> {
+    /// The workspace of the working directory.
+    fn new(sources: &Sources, console: &Console) -> Result<Self> {
         let cwd = cwd()?;
         let mut workspace = Self::at(&cwd)?;
-        workspace.extent.user = selection.needs_user();
-        if !paths.is_empty() {
-            let folders = paths.iter().map(|path| spec_folder(&cwd, path));
+        workspace.extent.user = sources.query.selection().needs_user();
+        if !sources.paths.is_empty() {
+            let folders = sources.paths.iter().map(|path| spec_folder(&cwd, path));
             workspace.settings.paths = folders.collect::<Result<_>>()?;
         }
         for path in &workspace.settings.paths {

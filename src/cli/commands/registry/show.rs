@@ -17,9 +17,9 @@ pub static SHOW: Command<Options> = Command {
     summary: "Print one entry, whole",
     page: "tala-registry",
     flags: &[
-        (&KIND, |o| &mut o.sources.kind),
+        (&KIND, |o| &mut o.sources.query),
         (&PATH, |o| &mut o.sources.paths),
-        (&SCOPE, |o| &mut o.sources.scope),
+        (&SCOPE, |o| &mut o.sources.query),
     ],
     operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
     ..Command::new(run)
@@ -34,8 +34,8 @@ pub struct Options {
 const INDENT: usize = 16;
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let selection = options.sources.selection();
-    let workspace = Workspace::new(&options.sources.paths, selection, console)?;
+    let selection = options.sources.query.selection();
+    let workspace = Workspace::new(&options.sources, console)?;
     let registry = workspace.numbered_registry(console)?;
     let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);

@@ -10,7 +10,7 @@ use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command};
 use crate::error::Result;
-use crate::health::{Query, Roster, State};
+use crate::health::{Roster, State};
 use crate::keyword::Keyword;
 use crate::registry::{Status, fold};
 use crate::text::plural;
@@ -21,9 +21,9 @@ pub static SUMMARY: Command<Sources> = Command {
     summary: "Count specs by status, health, domain and authority",
     page: "tala-registry",
     flags: &[
-        (&KIND, |o| &mut o.kind),
+        (&KIND, |o| &mut o.query),
         (&PATH, |o| &mut o.paths),
-        (&SCOPE, |o| &mut o.scope),
+        (&SCOPE, |o| &mut o.query),
     ],
     ..Command::new(run)
 };
@@ -40,12 +40,11 @@ struct Summary<'a> {
 }
 
 fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
-    let query = sources.narrow(Query::default());
-    let workspace = Workspace::new(&sources.paths, query.selection(), console)?;
+    let workspace = Workspace::new(&sources, console)?;
     let registry = workspace.registry()?;
     let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
-    let listings = roster.select(&query);
+    let listings = roster.select(&sources.query);
     let mut status = Tally::starting_with(Status::words());
     let mut health = Tally::starting_with(State::words());
     let mut domain = Tally::default();
@@ -73,7 +72,7 @@ fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
     if console.json {
         console.document(&summary)?;
     } else {
-        let noun = query.selection().kind.map_or("spec", Kind::word);
+        let noun = sources.query.selection().kind.map_or("spec", Kind::word);
         print(summary, noun, console)?;
     }
     Ok(Answer::Yes)
