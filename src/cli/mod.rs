@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use crate::error::{AtPath, Code, Result};
 use commands::TABLE;
 use output::console::Console;
-use parse::{Answer, Invocation};
+use parse::{Answer, HELP, JSON, QUIET, VERSION};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -42,22 +42,20 @@ pub fn main() -> ExitCode {
 }
 
 fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
-    match parse::parse(&TABLE, arguments)? {
-        Invocation::Help(topic) => console.text(&docs::help::page(&TABLE, &topic))?,
-        Invocation::Version => console.say(concat!("tala ", env!("CARGO_PKG_VERSION")))?,
-        Invocation::Run {
-            job,
-            directories,
-            json,
-            quiet,
-        } => {
-            console.json = json;
-            console.quiet = quiet;
-            for directory in directories {
-                env::set_current_dir(&directory).at(&directory)?;
-            }
-            return job(console);
-        }
+    let line = parse::parse(&TABLE, arguments)?;
+    if line.has(&HELP) {
+        console.text(&docs::help::page(&TABLE, &line.name))?;
+        return Ok(Answer::Yes);
     }
-    Ok(Answer::Yes)
+    if line.has(&VERSION) {
+        console.say(concat!("tala ", env!("CARGO_PKG_VERSION")))?;
+        return Ok(Answer::Yes);
+    }
+    let job = line.job()?;
+    console.json = line.has(&JSON);
+    console.quiet = line.has(&QUIET);
+    for directory in line.directories() {
+        env::set_current_dir(directory).at(directory)?;
+    }
+    job(console)
 }

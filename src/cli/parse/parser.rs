@@ -1,41 +1,27 @@
 //! Parses a command line against the table of commands.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::Path;
 
 use lexopt::{Arg, Parser};
 
 use super::command::{AnyCommand, Count, Job, Table};
-use super::flag::{DIRECTORY, Flag, GLOBAL, HELP, JSON, QUIET, VERSION};
+use super::flag::{DIRECTORY, Flag, GLOBAL, HELP, JSON};
 use crate::error::{Error, Result};
 use crate::text;
 
-/// What a command line asks for.
-pub enum Invocation {
-    /// With the command or group, if one was named.
-    Help(String),
-    Version,
-    Run {
-        job: Job,
-        /// The values of `-C`, each relative to the one before.
-        directories: Vec<PathBuf>,
-        json: bool,
-        quiet: bool,
-    },
-}
-
 /// A command line, as far as it has been read.
 #[derive(Default)]
-struct CommandLine {
+pub struct CommandLine {
     /// The words that name the command.
-    name: String,
+    pub name: String,
     command: Option<&'static dyn AnyCommand>,
     /// In order. A flag that takes no value has an empty one.
     flags: Vec<(&'static Flag, OsString)>,
     operands: Vec<OsString>,
 }
 
-pub fn parse(table: &Table, arguments: Vec<OsString>) -> Result<Invocation> {
+pub fn parse(table: &Table, arguments: Vec<OsString>) -> Result<CommandLine> {
     let mut parser = Parser::from_args(arguments);
     let mut line = CommandLine::default();
     while let Some(arg) = parser.next().map_err(|error| line.misuse(error))? {
@@ -47,24 +33,18 @@ pub fn parse(table: &Table, arguments: Vec<OsString>) -> Result<Invocation> {
             Arg::Value(word) => line.add_word(table, &word.to_string_lossy())?,
         }
     }
-    if line.has(&HELP) {
-        return Ok(Invocation::Help(line.name));
-    }
-    if line.has(&VERSION) {
-        return Ok(Invocation::Version);
-    }
-    let directories = line.flags.iter().filter(|(flag, _)| **flag == DIRECTORY);
-    Ok(Invocation::Run {
-        job: line.job()?,
-        directories: directories.map(|(_, value)| value.into()).collect(),
-        json: line.has(&JSON),
-        quiet: line.has(&QUIET),
-    })
+    Ok(line)
 }
 
 impl CommandLine {
-    fn has(&self, wanted: &Flag) -> bool {
+    pub fn has(&self, wanted: &Flag) -> bool {
         self.flags.iter().any(|(flag, _)| *flag == wanted)
+    }
+
+    /// The values of `-C`, each relative to the one before.
+    pub fn directories(&self) -> impl Iterator<Item = &Path> {
+        let given = self.flags.iter().filter(|(flag, _)| **flag == DIRECTORY);
+        given.map(|(_, value)| Path::new(value))
     }
 
     /// A usage error, with where to read more.
@@ -144,7 +124,7 @@ impl CommandLine {
     }
 
     /// Checks the whole line, and fills the command's options from it.
-    fn job(&self) -> Result<Job> {
+    pub fn job(&self) -> Result<Job> {
         let Some(command) = self.command else {
             return Err(self.misuse("no command given"));
         };
