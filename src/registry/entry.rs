@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::scan::{Provenance, Scanned};
 use super::spec::{Problem, Spec, Status};
+use super::words::letter_pairs;
 
 /// The position of an entry in its registry.
 pub type EntryId = usize;
@@ -24,6 +25,8 @@ pub struct Entry {
     pub(super) holds_id: bool,
     /// Why it is blocked.
     pub(super) blocks: Vec<Problem>,
+    /// Those of its id, for suggestions.
+    pub(super) letter_pairs: u128,
 }
 
 impl Entry {
@@ -35,6 +38,7 @@ impl Entry {
             duplicate_of: None,
             holds_id: false,
             blocks: Vec::new(),
+            letter_pairs: letter_pairs(&scanned.spec.id),
             spec: scanned.spec,
             provenance: scanned.provenance,
         }

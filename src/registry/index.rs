@@ -7,7 +7,6 @@ use super::links::Links;
 use super::locate::Extent;
 use super::names::Names;
 use super::scan::{Scanned, scan};
-use super::suggest::Suggester;
 use super::validate;
 use crate::error::Result;
 use crate::project::RegistrySettings;
@@ -18,7 +17,6 @@ pub struct Registry {
     pub(super) entries: Vec<Entry>,
     pub(super) names: Names,
     pub(super) links: Links,
-    pub(super) suggester: Suggester,
     pub(super) checks_references: bool,
 }
 
@@ -32,7 +30,6 @@ impl Registry {
         validate::block_cycles(&mut entries, &links);
         Self {
             root: root.into(),
-            suggester: Suggester::new(&entries),
             entries,
             names,
             links,

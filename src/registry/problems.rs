@@ -80,7 +80,7 @@ impl Registry {
         if *suggestions > 0 {
             *suggestions -= 1;
             let may_be_meant = |other: &Spec| other.id != spec.id && sees(spec, other);
-            near = self.suggester.ids_near(&self.entries, name, may_be_meant);
+            near = self.ids_near(name, may_be_meant);
         }
         if near.is_empty() {
             return "is no spec here; add that spec, or remove the name".into();

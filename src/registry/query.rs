@@ -151,7 +151,7 @@ impl Registry {
             [id] => Ok(id),
             [] => {
                 let admitted = |spec: &Spec| selection.admits(spec);
-                let near = self.suggester.ids_near(&self.entries, reference, admitted);
+                let near = self.ids_near(reference, admitted);
                 let message = format!("{reference}: no such spec{}", text::did_you_mean(&near));
                 Err(Error::new(Code::NotFound, message))
             }

@@ -3,30 +3,20 @@
 //! An edit distance to each of thousands of ids is slow, so only those that share the most pairs of
 //! letters with the name are measured.
 
-use super::entry::Entry;
+use super::index::Registry;
 use super::spec::Spec;
+use super::words::letter_pairs;
 use crate::text;
 
 const SHORTLIST: usize = 48;
 
-/// The [`letter_pairs`] of each entry's id.
-pub struct Suggester(Vec<u128>);
-
-impl Suggester {
-    pub fn new(entries: &[Entry]) -> Self {
-        Self(entries.iter().map(|it| letter_pairs(&it.spec.id)).collect())
-    }
-
+impl Registry {
     /// Up to three ids, of specs that are `wanted`, that `name` may be a slip for.
-    pub fn ids_near<'a>(
-        &self,
-        entries: &'a [Entry],
-        name: &str,
-        wanted: impl Fn(&Spec) -> bool,
-    ) -> Vec<&'a str> {
+    pub(super) fn ids_near(&self, name: &str, wanted: impl Fn(&Spec) -> bool) -> Vec<&str> {
         let pairs = letter_pairs(name);
         let mut shortlist: Vec<(u32, &str)> = Vec::new();
-        for (entry, other) in entries.iter().zip(&self.0) {
+        for entry in &self.entries {
+            let other = entry.letter_pairs;
             // What the id lacks counts double, because an id that holds the name is a good guess.
             let distance = 2 * (pairs & !other).count_ones() + (other & !pairs).count_ones();
             let index = shortlist.partition_point(|&(nearer, _)| nearer <= distance);
@@ -37,15 +27,4 @@ impl Suggester {
         }
         text::nearest(name, shortlist.into_iter().map(|(_, id)| id))
     }
-}
-
-/// A bit for each pair of neighbouring letters in `name`.
-fn letter_pairs(name: &str) -> u128 {
-    let mut bits = 0;
-    let mut previous = 0;
-    for byte in name.to_lowercase().bytes().chain([0]) {
-        bits |= 1 << ((37 * previous + u32::from(byte)) % 127);
-        previous = byte.into();
-    }
-    bits
 }

@@ -98,6 +98,17 @@ pub fn fold(key: &str) -> String {
     folded
 }
 
+/// A bit for each pair of neighbouring letters in `name`.
+pub fn letter_pairs(name: &str) -> u128 {
+    let mut bits = 0;
+    let mut previous = 0;
+    for byte in name.to_lowercase().bytes().chain([0]) {
+        bits |= 1 << ((37 * previous + u32::from(byte)) % 127);
+        previous = byte.into();
+    }
+    bits
+}
+
 /// The words of `text`, in their own letter case.
 pub fn split(text: &str) -> impl Iterator<Item = &str> {
     let starts = text.char_indices();
