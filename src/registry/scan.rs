@@ -59,9 +59,9 @@ pub fn scan(
     let mut specs = Vec::new();
     let mut has_file = vec![false; declarations.len()];
     for result in threads::map(&files, |file| scanner.scan_file(file)) {
-        let scanned = result?;
-        specs.extend(scanned.specs);
-        for index in scanned.declarations {
+        let (found, used) = result?;
+        specs.extend(found);
+        for index in used {
             has_file[index] = true;
         }
     }
@@ -80,15 +80,9 @@ struct Scanner<'a> {
     keep_prose: bool,
 }
 
-#[derive(Default)]
-struct ScannedFile {
-    specs: Vec<Scanned>,
-    /// The declarations that belong to this file, by index.
-    declarations: Vec<usize>,
-}
-
 impl Scanner<'_> {
-    fn scan_file(&self, file: &SpecFile) -> Result<ScannedFile> {
+    /// The specs in `file`, and the indexes of the declarations that belong to it.
+    fn scan_file(&self, file: &SpecFile) -> Result<(Vec<Scanned>, Vec<usize>)> {
         let (content, modified) = read(file)?;
         let provenance = Provenance {
             path: file.path.clone(),
@@ -100,12 +94,12 @@ impl Scanner<'_> {
                 Err(problem) => hash::hex(problem.message.as_bytes()),
             },
         };
-        let mut scanned = ScannedFile::default();
+        let mut used = Vec::new();
         // The declarations that name this file, and those that may turn out to have its id.
         let mut candidates = Vec::new();
         for (index, declared) in self.declarations.iter().enumerate() {
             match &declared.named_file {
-                Some(path) if *path == file.path => scanned.declarations.push(index),
+                Some(path) if *path == file.path => used.push(index),
                 None if is_beside(declared, file) => {}
                 _ => continue,
             }
@@ -114,8 +108,7 @@ impl Scanner<'_> {
         if candidates.is_empty()
             && let Some(spec) = self.unchanged(file, &provenance.hash)
         {
-            scanned.specs.push(Scanned { spec, provenance });
-            return Ok(scanned);
+            return Ok((vec![Scanned { spec, provenance }], used));
         }
         let origin = &file.origin;
         let parsed = match content {
@@ -127,6 +120,7 @@ impl Scanner<'_> {
             Err(_) if origin.is_readme() => Vec::new(),
             Err(problem) => vec![Spec::unknown(origin.file_id(), origin, problem).into()],
         };
+        let mut specs = Vec::new();
         for parsed in parsed {
             let mut provenance = provenance.clone();
             if let Some(hash) = parsed.own_hash {
@@ -134,14 +128,14 @@ impl Scanner<'_> {
             }
             if let Some(index) = parsed.declaration.map(|among| candidates[among]) {
                 provenance.add(&self.declarations[index]);
-                scanned.declarations.push(index);
+                used.push(index);
             }
-            scanned.specs.push(Scanned {
+            specs.push(Scanned {
                 spec: Arc::new(parsed.spec),
                 provenance,
             });
         }
-        Ok(scanned)
+        Ok((specs, used))
     }
 
     /// The spec of an earlier scan, if neither the content nor the origin of the file has changed.

@@ -12,6 +12,7 @@ use super::paths::as_text;
 use crate::error::Result;
 use crate::os::files;
 use crate::registry::origin::{Origin, has_suffix, stem};
+use crate::registry::spec::Problem;
 use crate::tools::specs::{FileId, Layout};
 
 /// A link into some huge tree must not turn a scan into a crawl of the disk.
@@ -22,16 +23,11 @@ pub const SKILL_FILE: &str = "SKILL.md";
 /// The state of one walk.
 struct Walk<'a> {
     top: &'a Path,
+    /// `top` as an entry shows it.
+    top_path: String,
     origin: &'a Origin,
     /// Links wait at the back, so a folder that has a real path here is listed under that.
     queue: VecDeque<PathBuf>,
-    finds: Vec<Find>,
-}
-
-struct Find {
-    file: PathBuf,
-    is_link: bool,
-    error: Option<io::Error>,
 }
 
 impl Locator<'_> {
@@ -39,42 +35,21 @@ impl Locator<'_> {
         self.watch_way_to(top);
         let mut walk = Walk {
             top,
+            top_path: self.display(top, origin.scope),
             origin,
             queue: VecDeque::from([top.to_owned()]),
-            finds: Vec::new(),
         };
+        let start = self.files.len();
         while let Some(folder) = walk.queue.pop_front() {
-            match self.list(&folder, &mut walk) {
-                Err(error) if !files::is_absent(&error) => walk.add(folder, false, Some(error)),
-                _ => {}
+            if let Err(error) = self.list(&folder, &mut walk)
+                && !files::is_absent(&error)
+            {
+                let fault = read_problem(&folder, &error)?;
+                self.files.push(walk.spec_file(folder, false, Some(fault)));
             }
             if self.names > NAME_LIMIT {
                 break;
             }
-        }
-        let start = self.files.len();
-        let top_path = self.display(top, origin.scope);
-        for find in walk.finds {
-            let below = as_text(find.file.strip_prefix(top).unwrap_or(&find.file));
-            let path = match (top_path.as_str(), below.as_str()) {
-                ("", path) | (path, "") => path.to_owned(),
-                _ => format!("{top_path}/{below}"),
-            };
-            let fault = find.error.map(|error| read_problem(&find.file, &error));
-            self.files.push(SpecFile {
-                origin: Origin {
-                    below: if below.is_empty() {
-                        path.clone()
-                    } else {
-                        below
-                    },
-                    is_link: find.is_link,
-                    ..origin.clone()
-                },
-                path,
-                file: find.file,
-                fault: fault.transpose()?,
-            });
         }
         if origin.dialect.file_id == FileId::DistinctFileName {
             mark_clashes(&mut self.files[start..]);
@@ -115,14 +90,16 @@ impl Locator<'_> {
                         if path.extension().is_none()
                             && error.raw_os_error() != Some(libc::ELOOP) =>
                     {
-                        walk.add(path, true, Some(error));
+                        let fault = read_problem(&path, &error).map_err(|_| error)?;
+                        self.files.push(walk.spec_file(path, true, Some(fault)));
                         continue;
                     }
                     _ => {}
                 }
             }
             if is_spec_name(&name, walk.origin.layout) {
-                walk.add(path, file_type.is_symlink(), None);
+                let is_link = file_type.is_symlink();
+                self.files.push(walk.spec_file(path, is_link, None));
             }
         }
         Ok(())
@@ -171,12 +148,25 @@ impl Locator<'_> {
 }
 
 impl Walk<'_> {
-    fn add(&mut self, file: PathBuf, is_link: bool, error: Option<io::Error>) {
-        self.finds.push(Find {
+    fn spec_file(&self, file: PathBuf, is_link: bool, fault: Option<Problem>) -> SpecFile {
+        let below = as_text(file.strip_prefix(self.top).unwrap_or(&file));
+        let path = match (self.top_path.as_str(), below.as_str()) {
+            ("", path) | (path, "") => path.to_owned(),
+            (top, below) => format!("{top}/{below}"),
+        };
+        let mut origin = self.origin.clone();
+        origin.below = if below.is_empty() {
+            path.clone()
+        } else {
+            below
+        };
+        origin.is_link = is_link;
+        SpecFile {
             file,
-            is_link,
-            error,
-        });
+            path,
+            origin,
+            fault,
+        }
     }
 }
 
