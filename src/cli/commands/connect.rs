@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Argument, Command, Completion, Count, Flag, Operand};
+use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Operand};
 use crate::connect::{self, Action, Found, Outcome};
 use crate::error::{Code, Error, Result};
 use crate::hook::{self, Call};
@@ -33,10 +33,9 @@ pub static CONNECT: Command<ConnectOptions> = Command {
         (&PROJECTS_ONLY, |o| &mut o.projects_only),
         (&UNDO, |o| &mut o.undo),
     ],
-    operands: &[(
-        Operand::new("TOOL", Count::Any).completes(Completion::Choices(tool_names)),
-        |o| &mut o.tools,
-    )],
+    operands: &[(Operand::new("TOOL", Count::Any).one_of(tool_names), |o| {
+        &mut o.tools
+    })],
     conflicts: &[[&CHECK, &PRINT], [&CHECK, &UNDO]],
     ..Command::new(connect)
 };

@@ -20,7 +20,7 @@ use std::path::PathBuf;
 
 use super::docs::shells;
 use super::output::console::Console;
-use super::parse::{Answer, Command, Completion, Count, Operand, Table, Topic};
+use super::parse::{Answer, Command, Count, Operand, Table, Topic};
 use crate::address::AddressBook;
 use crate::client::peek;
 use crate::error::{AtPath, Error, Result};
@@ -71,8 +71,7 @@ static COMPLETIONS: Command<String> = Command {
     page: "tala",
     json: false,
     operands: &[(
-        Operand::new("SHELL", Count::One)
-            .completes(Completion::Choices(|| vec!["bash", "zsh", "fish"])),
+        Operand::new("SHELL", Count::One).one_of(|| vec!["bash", "zsh", "fish"]),
         |shell| shell,
     )],
     ..Command::new(completions)

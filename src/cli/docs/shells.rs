@@ -26,9 +26,8 @@ fn contexts(table: &Table) -> Vec<Context> {
     for command in table.commands {
         let mut words = Vec::new();
         for operand in command.operands() {
-            if let Completion::Choices(choices) = operand.completion {
-                words.extend(choices().into_iter().map(|word| (word, operand.name)));
-            }
+            let choices = (operand.choices)();
+            words.extend(choices.into_iter().map(|word| (word, operand.name)));
         }
         contexts.push(Context {
             name: command.topic().name,

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 
 use super::field::Field;
-use super::flag::{COMMON, Completion, Flag, JSON};
+use super::flag::{COMMON, Flag, JSON};
 use crate::cli::output::console::Console;
 use crate::error::Result;
 
@@ -27,7 +27,8 @@ impl From<bool> for Answer {
 pub struct Operand {
     pub name: &'static str,
     pub count: Count,
-    pub completion: Completion,
+    /// The words that a shell offers for it. With none, it offers files.
+    pub choices: fn() -> Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,12 +56,12 @@ impl Operand {
         Self {
             name,
             count,
-            completion: Completion::Nothing,
+            choices: Vec::new,
         }
     }
 
-    pub const fn completes(mut self, completion: Completion) -> Self {
-        self.completion = completion;
+    pub const fn one_of(mut self, choices: fn() -> Vec<&'static str>) -> Self {
+        self.choices = choices;
         self
     }
 }

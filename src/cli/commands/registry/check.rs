@@ -7,7 +7,7 @@ use super::{PATH, Sources, Workspace, absolute, warn_of_no_specs};
 use crate::cli::commands::cwd;
 use crate::cli::commands::filters::{KIND, SCOPE};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Completion, Count, Flag, Operand};
+use crate::cli::parse::{Answer, Command, Count, Flag, Operand};
 use crate::error::{Error, Result};
 use crate::health::{Finding, Roster, Signals};
 use crate::keyword::Keyword;
@@ -27,10 +27,7 @@ pub static CHECK: Command<Options> = Command {
         (&SCOPE, |o| &mut o.sources.query),
         (&STRICT, |o| &mut o.strict),
     ],
-    operands: &[(
-        Operand::new("PATH", Count::Any).completes(Completion::Files),
-        |o| &mut o.targets,
-    )],
+    operands: &[(Operand::new("PATH", Count::Any), |o| &mut o.targets)],
     ..Command::new(run)
 };
 
