@@ -26,7 +26,7 @@ impl Inotify {
     }
 
     /// Watches for names that come and go in `folder`, and if `with_content`, also for writes to
-    /// its files. Returns the number of the watch.
+    /// its files. A folder has one watch, which only widens. Returns its number.
     pub fn add(&self, folder: &Path, with_content: bool) -> io::Result<i32> {
         let names = libc::IN_CREATE
             | libc::IN_DELETE
@@ -38,7 +38,7 @@ impl Inotify {
         } else {
             0
         };
-        let mask = names | content | libc::IN_ONLYDIR;
+        let mask = names | content | libc::IN_ONLYDIR | libc::IN_MASK_ADD;
         let path = c_string(folder)?;
         // SAFETY: `path` is a live C string.
         checked(unsafe { libc::inotify_add_watch(self.0.as_raw_fd(), path.as_ptr(), mask) })

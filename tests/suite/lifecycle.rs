@@ -143,6 +143,21 @@ fn it_leaves_when_idle_and_probes_do_not_keep_it() {
 }
 
 #[test]
+fn a_config_that_is_edited_in_place_counts_at_once() {
+    let world = World::new();
+    let web = world.project("web");
+    web.configure(json!({"registry": {"scan_interval_ms": 3_600_000}}));
+    // The daemon deletes this stale entry once all its watches are in place.
+    let (home, entry) = (web.home(), ".local/state/tala/repositories/gone");
+    home.write(entry, "/gone");
+    home.sh(&format!("touch -t 200001010000 {entry}")).ok();
+    web.tala("start").ok();
+    until("it watches", || !home.path.join(entry).exists());
+    web.configure(json!({"idle_timeout": 0.1}));
+    until("it has left", || !web.is_locked(LOCK));
+}
+
+#[test]
 fn it_leaves_when_its_files_go_and_does_not_get_in_the_way_of_their_removal() {
     let world = World::new();
     let removals = [
