@@ -240,6 +240,15 @@ impl Record {
         }
     }
 
+    /// The same where that agent is still running, so that it keeps the names which it needs.
+    pub(super) fn carry_on_from(&mut self, earlier: &Self) {
+        self.inherit_seats(earlier);
+        self.kept_seats.clone_from(&earlier.kept_seats);
+        if (earlier.is_run || earlier.is_legacy) && !self.kept_seats.contains(&earlier.seat) {
+            self.kept_seats.push(earlier.seat.clone());
+        }
+    }
+
     /// Removes it, and keeps a conversation's below `folder` for a resume. What fails is tried
     /// again by whoever finds it ended.
     pub(super) fn retire(&self, folder: &Path) {

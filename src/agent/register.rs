@@ -164,31 +164,31 @@ impl<'a> Register<'a> {
         let before = own.and_then(|own| own.connection.as_ref());
         let before = before.filter(|before| before.process == tool);
         let goes_on = before.is_some_and(|before| now.continues(before));
-        if before.is_some() && !goes_on && !now.is_prompted {
+        let is_subagent = before.is_some() && !goes_on && !now.is_prompted;
+        if is_subagent {
             return Ok(None);
         }
-        let run = replaced.iter().find(|record| record.is_run);
+
         let resumed = self.ended_record(now);
         let name = match own.and_then(|own| own.names_in(self.store).last()) {
             Some(held) => held.into(),
             None => self.choose_name(process, now.tool, resumed.as_ref()),
         };
+        let run = replaced.iter().find(|record| record.is_run);
         let mut record = self.new_record(run.map_or(&tool, |run| &run.owner).clone(), name)?;
         record.spec.clone_from(&process.agent);
         record.is_run = run.is_some() || process.record.as_ref().is_some_and(|it| it.is_run);
-        if let Some(own) = own
-            && (goes_on || record.is_run)
-        {
-            record.inherit_seats(own);
-            record.kept_seats.clone_from(&own.kept_seats);
-            if (own.is_run || own.is_legacy) && !own.kept_seats.contains(&own.seat) {
-                record.kept_seats.push(own.seat.clone());
-            }
-        }
+
         let mut connection = now.connection(process, tool, before);
-        if own.is_some_and(|own| own.seat != record.seat) {
-            connection.started_at = Timestamp::now();
-            connection.turn.is_introduced = false;
+        if let Some(own) = own {
+            if goes_on || record.is_run {
+                record.carry_on_from(own);
+            }
+            let has_moved = own.seat != record.seat;
+            if has_moved {
+                connection.started_at = Timestamp::now();
+                connection.turn.is_introduced = false;
+            }
         }
         if let Some(resumed) = resumed {
             record.inherit_seats(&resumed);

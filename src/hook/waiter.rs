@@ -117,24 +117,20 @@ fn find_again(record: &Record) -> Result<Option<Agent>> {
     let (Ok(folder), Some(name)) = (env::current_dir(), record.path.file_name()) else {
         return Ok(None);
     };
-    let path = folder.join(name);
-    let record = Record {
-        path,
-        ..record.clone()
-    }
-    .reload()?;
-    let Some(mut record) = record.filter(|record| record.live_connection().is_some()) else {
+    let mut moved = record.clone();
+    moved.path = folder.join(name);
+    let (Some(mut record), Some(parent)) = (moved.reload()?, folder.parent()) else {
         return Ok(None);
     };
-    let above = |levels| folder.ancestors().nth(levels).unwrap_or(&folder);
-    let home = match Store::at(above(1)) {
-        Some(store) => Some(store),
-        None => Repository::Git(above(2).into()).store(&record.seat.store),
-    };
-    Ok(home.and_then(|home| {
-        record.seat.store = home.name().into();
-        Agent::new(&home, record)
-    }))
+    // Records are in a store outside git, and beside the stores in a git directory.
+    let in_git = || Repository::Git(parent.parent()?.into()).store(&record.seat.store);
+    match Store::at(parent).or_else(in_git) {
+        Some(home) if record.live_connection().is_some() => {
+            record.seat.store = home.name().into();
+            Ok(Agent::new(&home, record))
+        }
+        _ => Ok(None),
+    }
 }
 
 fn process_of(agent: &Agent) -> Result<Option<Process>> {
