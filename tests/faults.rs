@@ -1,7 +1,7 @@
 //! Faults for the suite to preload into tala on Linux. The suite builds this file by itself, as a
 //! shared library.
 
-use std::ffi::{c_char, c_int, c_long, c_void};
+use std::ffi::{CStr, c_char, c_int, c_long, c_void};
 use std::mem::transmute;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -39,6 +39,35 @@ pub extern "C" fn fdatasync(fd: c_int) -> c_int {
         thread::sleep(Duration::from_millis(2));
     }
     fsync(fd)
+}
+
+/// While the file `$STEP` exists, each look at the daemon's socket creates `$STEP.entered`, and
+/// stalls until that is removed.
+///
+/// # Safety
+///
+/// As for the C library's function.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn statx(
+    folder: c_int,
+    path: *const c_char,
+    flags: c_int,
+    mask: c_int,
+    status: usize,
+) -> c_int {
+    let step = env::var_os("STEP").map(PathBuf::from).unwrap_or_default();
+    // SAFETY: a path that is not null is a C string.
+    if !path.is_null() && unsafe { CStr::from_ptr(path) } == c"socket" && step.exists() {
+        let entered = step.with_extension("entered");
+        let _ = fs::write(&entered, "");
+        while step.exists() && entered.exists() {
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+    // SAFETY: the name is a C string, and the C library's function has the type of this one.
+    let real: extern "C" fn(c_int, *const c_char, c_int, c_int, usize) -> c_int =
+        unsafe { transmute(dlsym(RTLD_NEXT, c"statx".as_ptr())) };
+    real(folder, path, flags, mask, status)
 }
 
 /// Fails as it does for a user who has too many instances.

@@ -54,24 +54,18 @@ impl DaemonLock {
             && self.store.daemon_file_path() == self.record_path
     }
 
-    /// Writes `daemon.json`, unless ours is there and intact.
+    /// Writes `daemon.json`.
     pub fn publish(&mut self, port: u16, instance: &str) -> Result<()> {
-        if self.is_published() && !self.is_overwritten(port) {
-            return Ok(());
-        }
         refuse_stranger(&self.store, Some(port))?;
         let record = DaemonFile::publish(&self.record_path, port, instance, self.started_at)?;
         self.record = Some(record);
         Ok(())
     }
 
-    /// Whether `daemon.json` can be read, and no longer leads to this daemon's `port`.
-    fn is_overwritten(&self, port: u16) -> bool {
-        match DaemonFile::of_live_daemon(&self.store) {
-            Ok(Some(live)) => live.port != port,
-            Ok(None) => true,
-            Err(_) => false,
-        }
+    /// Whether `daemon.json` is ours, and still has this `port` as far as it can be read.
+    pub fn leads_to(&self, port: u16) -> bool {
+        let has_port = |live: Option<DaemonFile>| live.is_some_and(|live| live.port == port);
+        self.is_published() && DaemonFile::of_live_daemon(&self.store).map_or(true, has_port)
     }
 
     /// Unlocks `daemon.json`, and with `remove`, first removes it if it is ours.

@@ -145,8 +145,9 @@ impl Supervisor<'_> {
 
     /// Puts `daemon.json` right if need be. Returns the reason to stop, if there is one.
     fn tend_own_files(&mut self) -> Option<String> {
-        if !self.daemon.store.daemon_file_path().exists() {
-            // It may only be the first of many to go.
+        let is_findable = self.lock.leads_to(self.daemon.port);
+        if !is_findable {
+            // It may only be the first of many files to go.
             let _ = time::poll_until(REMOVAL, || Ok(!self.has_own_files()));
         }
         if !self.has_own_files() {
@@ -154,6 +155,9 @@ impl Supervisor<'_> {
                 "its checkout, its .tala or a file that it needs was changed, deleted or moved"
                     .into(),
             );
+        }
+        if is_findable {
+            return None;
         }
         let published = self.lock.publish(self.daemon.port, &self.daemon.instance);
         published.err().map(|error| error.message)

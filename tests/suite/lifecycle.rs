@@ -207,6 +207,29 @@ fn it_mends_its_record() {
     assert_eq!(web.record(), record);
 }
 
+/// `git worktree remove` and `rm -r` fail if a file comes back while they work.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_record_that_goes_during_a_look_is_not_written_back_by_that_look() {
+    let world = World::new();
+    let web = world.project("web");
+    web.configure(json!({"registry": {"scan_interval_ms": 50}}));
+    let mut start = web.command("start");
+    start.env("LD_PRELOAD", process::faults());
+    start.env("STEP", web.path.join("step")).run().ok();
+    let exists = |path| web.path.join(path).exists();
+
+    web.write("step", "");
+    until("it looks", || exists("step.entered"));
+    web.remove(".tala/daemon.json");
+    web.remove("step.entered");
+    until("it looks again", || exists("step.entered"));
+    let came_back = exists(".tala/daemon.json");
+    web.remove("step");
+    assert!(!came_back);
+    until("its record is mended", || exists(".tala/daemon.json"));
+}
+
 #[test]
 fn its_log_is_bounded() {
     let world = World::new();
