@@ -8,6 +8,7 @@ use crate::fixture::*;
 
 const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/v1");
 const VERSION_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/v2");
+const VERSION_3: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/v3");
 
 /// Where the pairs of projects were when they were written.
 const ORIGIN: &str = "/srv/tala-fixture";
@@ -227,6 +228,37 @@ fn the_file_of_changes_of_version_2_carries_on() {
     );
     assert_eq!(events[1]["id"], "broken");
     assert_eq!(events[2]["agent"], "claude");
+}
+
+/// A conversation in `api` has asked its worktree and `web`, and ended. The worktree is gone, and
+/// both repositories have been moved.
+#[test]
+fn the_git_directories_of_version_3_keep_a_conversations_answers() {
+    let world = World::new();
+    let [api, web] = ["api", "web"].map(|name| {
+        let checkout = world.checkout(name);
+        let stored = format!("{VERSION_3}/{name}/tala");
+        let mut copy = checkout.program("cp");
+        copy.args(["-R", &stored, ".git"]).run().ok();
+        checkout
+    });
+    let contents = |folder: &Folder, line| each(&folder.json(line), "content");
+    assert_eq!(contents(&api, "history"), json!(["before the agents"]));
+    assert_eq!(
+        contents(&web, "history -s claude"),
+        json!(["Is it deployed?", "Since Monday."])
+    );
+
+    let resume = |session: &str| {
+        let mut claude = api.hooked("claude");
+        claude.session = session.into();
+        claude.hook_with("SessionStart --everywhere", json!({"source": "resume"}));
+        claude.hook("UserPromptSubmit --everywhere")
+    };
+    assert_eq!(resume("other"), "");
+    let text = resume("asker");
+    let quoted: Vec<_> = text.lines().filter(|it| it.starts_with("| ")).collect();
+    assert_eq!(quoted, ["| Not yet.", "| Since Monday."]);
 }
 
 #[test]
