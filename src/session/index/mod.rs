@@ -71,6 +71,8 @@ pub struct Index {
     marks: Vec<Id>,
     /// The messages that answer another.
     answers: Set,
+    /// The messages that a conversation has sent.
+    from_conversations: Set,
     open_sessions: usize,
     last_message: u64,
     last_session: u64,
@@ -228,9 +230,9 @@ impl Index {
         let entry = self.entry_of(record);
         let position = self.slots.len() as u32;
         let (sender, conversation) = self.join(entry, message.sender, true);
-        match conversation {
-            Some(conversation) => self.people.get_mut(conversation).sent.insert(position),
-            None => self.people.get_mut(sender).seen_by_name.insert(position),
+        if let Some(conversation) = conversation {
+            self.people.get_mut(conversation).sent.insert(position);
+            self.from_conversations.insert(position);
         }
         let to = message.to.map_or(EVERYONE, |to| {
             let conversation = self.people.enrol_conversation(to);
@@ -320,7 +322,7 @@ impl Index {
             self.people.get_mut(named).read.insert(position);
             match conversation {
                 Some(conversation) => self.people.get_mut(conversation).read.insert(position),
-                None => self.people.get_mut(named).seen_by_name.insert(position),
+                None => self.people.get_mut(named).read_by_name.insert(position),
             }
         }
         let session = &mut self.entries[entry as usize];

@@ -19,8 +19,8 @@ pub struct Person {
     /// The messages that were addressed to it.
     pub received: Set,
     pub read: Set,
-    /// What was sent or read under this name by anything but a conversation.
-    pub seen_by_name: Set,
+    /// What was read under this name by anything but a conversation.
+    pub read_by_name: Set,
     pub wrote_in: Set,
     /// The sessions that it has read in, or is a member of with no message of its own.
     pub read_in: Set,

@@ -48,23 +48,35 @@ impl Index {
     /// that look at each message.
     fn for_name(&self, people: &[PersonId], query: &UnreadQuery, first: u32) -> Set {
         let mut unread = self.addressed_to(people, query.session.as_deref(), first);
-        // A connected agent gets each message for everyone of its own time, even if a conversation
-        // that had its name before it has read that. Of the older ones, it gets what nobody has read.
         let mut of_its_time = Set::default();
         if let Some(started_at) = query.started_at {
-            let older = self.slots.partition_point(|slot| slot.at < started_at);
-            of_its_time = unread.from(older as u32);
-            of_its_time.keep_only(&self.for_everyone);
+            of_its_time = self.of_its_time(&unread, people, started_at);
+            // Of the older messages, a connected agent gets what nobody has read.
             unread.remove_all(&self.read_by_anyone);
         }
         for person in people.iter().map(|&id| self.people.get(id)) {
             unread.remove_all(&person.sent);
             unread.remove_all(&person.read);
-            of_its_time.remove_all(&person.seen_by_name);
         }
         unread.add_all(&of_its_time);
         self.remove_other_sessions(&mut unread, people, query.joined);
         unread
+    }
+
+    /// Those of `messages` that are for everyone, and came after a connected agent had started. It
+    /// gets them even if a conversation that had its name before it has sent or read them.
+    fn of_its_time(&self, messages: &Set, people: &[PersonId], started_at: Timestamp) -> Set {
+        let first = self.slots.partition_point(|slot| slot.at < started_at) as u32;
+        let mut messages = messages.from(first);
+        messages.keep_only(&self.for_everyone);
+        for person in people.iter().map(|&id| self.people.get(id)) {
+            let mut sent_by_name = messages.clone();
+            sent_by_name.keep_only(&person.sent);
+            sent_by_name.remove_all(&self.from_conversations);
+            messages.remove_all(&sent_by_name);
+            messages.remove_all(&person.read_by_name);
+        }
+        messages
     }
 
     /// The answers to the conversation `id`. Away from its own checkout, those include what has been
