@@ -249,7 +249,7 @@ impl Family {
         let pairs = root.components().zip(cwd.components());
         let shared = pairs.take_while(|(a, b)| a == b).count();
         let steps = root.components().count() + cwd.components().count() - 2 * shared;
-        let is_linked = checkout.is_some_and(|checkout| checkout.main().is_some());
+        let is_linked = checkout.is_some_and(|checkout| checkout.linked_git_dir().is_some());
         Self {
             repository,
             name: project.name().ok(),

@@ -4,7 +4,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -53,44 +53,61 @@ impl Checkout {
         folder.ancestors().find_map(Self::at)
     }
 
-    /// `None` on a detached `HEAD`.
+    /// `None` on a detached `HEAD`, unless a rebase has detached it.
     pub fn branch(&self) -> Option<String> {
-        let head = files::read(&self.git_dir.as_ref()?.join("HEAD"), LIMIT).ok()?;
-        let reference = head.strip_prefix(b"ref:")?.trim_ascii();
-        let branch = str::from_utf8(reference.strip_prefix(b"refs/heads/")?).ok()?;
-        // A repository that keeps its references in a reftable has only this stand-in there.
-        (!branch.is_empty() && branch != ".invalid").then(|| branch.into())
+        let git_dir = self.git_dir.as_ref()?;
+        let read = |name: &str| files::read(&git_dir.join(name), LIMIT).ok();
+        let head = read("HEAD")?;
+        let reference = match head.strip_prefix(b"ref:").map(<[u8]>::trim_ascii) {
+            // A repository that keeps its references in a reftable has only this stand-in there.
+            Some(b"refs/heads/.invalid") => reftable_head(&git_dir.join("reftable")),
+            reference => reference.map(Vec::from),
+        };
+        let reference = reference
+            .or_else(|| read("rebase-merge/head-name"))
+            .or_else(|| read("rebase-apply/head-name"))?;
+        let branch = str::from_utf8(reference.trim_ascii().strip_prefix(b"refs/heads/")?).ok()?;
+        (!branch.is_empty()).then(|| branch.into())
     }
 
     /// For a linked worktree, its main checkout, or the repository itself if that is bare.
-    pub fn main(&self) -> Option<&Path> {
+    pub fn main(&self) -> Option<PathBuf> {
         let common_dir = self.common_dir.as_deref()?;
         if common_dir.ends_with(".git") {
-            return common_dir.parent();
+            return common_dir.parent().map(Into::into);
         }
-        Some(common_dir)
+        if !is_bare(common_dir) {
+            // With `--separate-git-dir`, git does not note where the main checkout is.
+            let above = self.top.ancestors().map(PathBuf::from);
+            let beside = self.top.parent().into_iter().flat_map(files::children);
+            let places = main_top(common_dir).into_iter().chain(above).chain(beside);
+            let mut checkouts = places.filter_map(|top| Self::at(&top.canonicalize().ok()?));
+            if let Some(main) = checkouts.find(|it| it.git_dir == self.common_dir) {
+                return Some(main.top);
+            }
+        }
+        Some(common_dir.into())
     }
 
     /// That, or `cart` for `cart/.bare`: where the config of a worktree that has none may be.
-    pub fn main_folder(&self) -> Option<&Path> {
+    pub fn main_folder(&self) -> Option<PathBuf> {
         let main = self.main()?;
         if main.ends_with(".bare") {
-            return main.parent();
+            return main.parent().map(Into::into);
         }
         Some(main)
     }
 
     /// The name of the repository's folder: `cart` for `cart/.git`, `cart/.bare` and `cart.git`.
     pub fn repository_name(&self) -> String {
-        let folder = self.main_folder().unwrap_or(&self.top);
+        let folder = self.main_folder().unwrap_or_else(|| self.top.clone());
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         name.strip_suffix(".git").unwrap_or(&name).into()
     }
 
     /// Whether its top only holds a bare repository, and is no working tree.
     pub fn is_bare(&self) -> bool {
-        let bare = self.git_dir.as_ref().and_then(|it| setting(it, "bare"));
-        bare.is_some_and(|value| value == "true")
+        self.git_dir.as_deref().is_some_and(is_bare)
     }
 
     /// For a linked worktree, its own git directory.
@@ -114,7 +131,7 @@ impl Checkout {
 
     /// The tops of the repository's main checkout and of its linked worktrees that still exist.
     pub fn worktrees(&self) -> Vec<PathBuf> {
-        let mut tops = Vec::from_iter(self.main().map(Path::to_owned));
+        let mut tops = Vec::from_iter(self.main());
         let Some(repository) = self.repository() else {
             return tops;
         };
@@ -122,6 +139,48 @@ impl Checkout {
         tops.extend(git_dirs.filter_map(|git_dir| linked_top(&git_dir)));
         tops
     }
+}
+
+/// The reference that `HEAD` names, by the newest of the tables in `folder` that has it.
+fn reftable_head(folder: &Path) -> Option<Vec<u8>> {
+    // A record begins with the length of the prefix that it shares with the last, and then the
+    // length of its name times eight, plus its kind. Kind 3 is a symbolic reference.
+    let is_head = |bytes: &[u8]| bytes[0] == 0 && bytes[1] / 8 == 4 && bytes.ends_with(b"HEAD");
+    let list = String::from_utf8(files::read(&folder.join("tables.list"), LIMIT).ok()?).ok()?;
+    for name in list.lines().rev() {
+        // The names are sorted, so `HEAD` is among the first.
+        let mut table = Vec::new();
+        let file = files::Regular::open(&folder.join(name)).ok()?.file;
+        file.take(LIMIT as u64).read_to_end(&mut table).ok()?;
+        let Some(start) = table.windows(6).position(is_head) else {
+            continue;
+        };
+        if table[start + 1] % 8 != 3 {
+            return None;
+        }
+        let mut rest = table[start + 6..].iter().copied();
+        let _update_index = varint(&mut rest)?;
+        let length = varint(&mut rest)?;
+        return Some(rest.take(length).collect());
+    }
+    None
+}
+
+/// Reads a number in git's encoding, in which a set top bit means that another byte follows.
+fn varint(bytes: &mut impl Iterator<Item = u8>) -> Option<usize> {
+    let mut number = 0usize;
+    loop {
+        let byte = bytes.next()?;
+        number += usize::from(byte & 0x7f);
+        if byte < 0x80 {
+            return Some(number);
+        }
+        number = number.checked_add(1)?.checked_mul(128)?;
+    }
+}
+
+fn is_bare(git_dir: &Path) -> bool {
+    setting(git_dir, "bare").is_some_and(|value| value == "true")
 }
 
 /// The value of `key` in a repository's config, as git itself writes it.

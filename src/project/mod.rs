@@ -70,7 +70,7 @@ impl Project {
                 return Some(project);
             }
             if let Some(checkout) = git::Checkout::at(above) {
-                let is_worktree = checkout.main().is_some();
+                let is_worktree = checkout.linked_git_dir().is_some();
                 innermost.get_or_insert(checkout);
                 // A worktree is no part of a project that it lies in.
                 if is_worktree {

@@ -239,3 +239,57 @@ fn a_daemon_that_is_out_of_reach_is_running_and_commands_say_why_they_fail() {
         true
     );
 }
+
+#[test]
+fn the_branch_is_shown_during_a_rebase() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    api.git("switch -q -c topic");
+    api.git("commit -q --allow-empty -m second");
+    let stopped = "git -c user.name=t -c user.email=t@example.invalid rebase -q -x false main";
+    api.sh(stopped).fails(1, "execution failed");
+    assert!(!api.read(".git/HEAD").contains("topic"));
+    assert_eq!(found(&world, &api, "--all")[0][2], "topic");
+}
+
+#[test]
+fn the_branch_is_read_from_a_reftable() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    // The first bytes of tables that git 2.47 wrote. Older gits cannot make them.
+    let header = b"REFT\x01\0\x10\0\0\0\0\0\0\0\0\x01\0\0\0\0\0\0\0\x04r\0\0\x7f";
+    let tables: [(&[u8], Value); 3] = [
+        (
+            b"\0\x23HEAD\x03\x10refs/heads/topic\0\x80\x01refs",
+            json!("topic"),
+        ),
+        (b"\0\x80\x01refs/heads/topic\x002\x12", json!("topic")),
+        (b"\0\x21HEAD\x002\x12", Value::Null),
+    ];
+    api.write(".git/HEAD", "ref: refs/heads/.invalid\n");
+    let mut list = String::new();
+    for (number, (records, branch)) in tables.into_iter().enumerate() {
+        api.write(
+            &format!(".git/reftable/{number}.ref"),
+            [header, records].concat(),
+        );
+        list += &format!("{number}.ref\n");
+        api.write(".git/reftable/tables.list", &list);
+        assert_eq!(found(&world, &api, "--all")[0][2], branch);
+    }
+}
+
+#[test]
+fn a_main_checkout_with_a_separate_git_directory_has_the_bare_name() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    api.git("init -q --separate-git-dir ../../home/api.git");
+    world.worktree(&api, "../fix", "fix");
+    assert_eq!(
+        found(&world, &world.folder("elsewhere"), "--all"),
+        json!([
+            ["c/api", "api", "main", false],
+            ["c/fix", "api:fix", "fix", true]
+        ])
+    );
+}
