@@ -202,6 +202,7 @@ mod tests {
             ("/nix/store/x/bin/.claude-unwrapped -p agents", "claude"),
             ("/nix/store/x/bin/codex-unwrapped -C sandbox", "codex"),
             ("/lib/opencode-ai/bin/opencode.exe run x", "opencode"),
+            ("/nix/store/x/bin/.opencode-wrapped", "opencode"),
             ("cursor-agent", "cursor"),
             (
                 "/h/bin/agent --use-system-ca /h/share/cursor-agent/versions/1/index.js",
@@ -250,6 +251,11 @@ mod tests {
             "codex agents",
             "codex sandbox -- sleep 9",
             "codex-linux-sandbox --sandbox-policy-cwd /x",
+            "claude ultrareview",
+            "claude respawn 8cfafd7a",
+            "gemini models",
+            "copilot workflow list",
+            "codex archive 01a2",
             "agent claude",
             "",
         ] {

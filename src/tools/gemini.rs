@@ -39,6 +39,7 @@ pub static TOOL: Tool = Tool {
             "hooks",
             "hook",
             "gemma",
+            "models",
         ],
         headless: &["-p", "--prompt"],
         ..Processes::named(&["gemini", "gemini.js", "gemini-cli/dist/index.js"])

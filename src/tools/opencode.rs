@@ -46,7 +46,13 @@ pub static TOOL: Tool = Tool {
         ],
         headless: &["run"],
         agent_flag: Some("--agent"),
-        ..Processes::named(&["opencode", "opencode.js", "opencode.exe", ".opencode"])
+        ..Processes::named(&[
+            "opencode",
+            "opencode.js",
+            "opencode.exe",
+            ".opencode",
+            ".opencode-wrapped",
+        ])
     },
     read_state: None,
     session_variable: None,
