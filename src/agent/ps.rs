@@ -3,6 +3,7 @@
 //!
 //! `ps` joins arguments with spaces, so a program whose path holds one is missed.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -12,14 +13,23 @@ use super::classify::classify;
 use super::table::{Row, Table};
 use crate::error::{Error, Result};
 
-pub fn read(with_directories: bool) -> Result<Table> {
-    let columns = "-A -ww -o pid= -o ppid= -o uid= -o stat= -o lstart= -o args=";
-    let mut table = Table::default();
-    let listing = output("ps", columns)?;
-    table.rows.extend(listing.lines().filter_map(parse_row));
-    if !with_directories {
-        return Ok(table);
-    }
+/// The processes that `selection` picks, in the words of `ps`.
+fn rows(selection: &str) -> Result<BTreeMap<u32, Row>> {
+    let columns = "-ww -o pid= -o ppid= -o uid= -o stat= -o lstart= -o args=";
+    let listing = output("ps", &format!("{selection} {columns}"))?;
+    Ok(listing.lines().filter_map(parse_row).collect())
+}
+
+/// The process `pid`, if it is alive.
+pub fn read_one(pid: u32) -> Result<Option<Row>> {
+    Ok(rows(&format!("-p {pid}"))?.remove(&pid))
+}
+
+pub fn read_all() -> Result<Table> {
+    let mut table = Table {
+        rows: rows("-A")?,
+        ..Table::default()
+    };
     let mut pids = Vec::new();
     for (pid, row) in &table.rows {
         let arguments: Vec<&str> = row.arguments.iter().map(String::as_str).collect();
@@ -135,10 +145,8 @@ mod tests {
 
     #[test]
     fn the_real_ps_lists_this_process_and_its_parent() {
-        let table = read(false).unwrap();
-        assert_eq!(
-            table.rows[&std::process::id()].parent,
-            std::os::unix::process::parent_id()
-        );
+        let (pid, parent) = (std::process::id(), std::os::unix::process::parent_id());
+        assert_eq!(rows("-A").unwrap()[&pid].parent, parent);
+        assert_eq!(read_one(pid).unwrap().unwrap().parent, parent);
     }
 }

@@ -9,14 +9,14 @@ pub fn tools() -> Result<Table> {
     if procfs::is_mounted() {
         procfs::read_tools()
     } else {
-        ps::read(true)
+        ps::read_all()
     }
 }
 
 /// At least this process and its ancestors.
 pub fn ancestors() -> Result<Table> {
     if !procfs::is_mounted() {
-        return ps::read(true);
+        return ps::read_all();
     }
     let mut table = Table::default();
     procfs::load(&mut table, std::process::id())?;
@@ -28,13 +28,12 @@ pub fn birth(pid: u32) -> Result<Option<String>> {
     if procfs::is_mounted() {
         return Ok(procfs::read_status(pid)?.map(|status| status.birth()));
     }
-    Ok(ps::read(false)?.rows.remove(&pid).map(|row| row.birth))
+    Ok(ps::read_one(pid)?.map(|row| row.birth))
 }
 
 pub fn is_suspended(pid: u32) -> Result<bool> {
     if procfs::is_mounted() {
         return Ok(procfs::read_status(pid)?.is_some_and(|status| status.is_suspended));
     }
-    let row = ps::read(false)?.rows.remove(&pid);
-    Ok(row.is_some_and(|row| row.is_suspended))
+    Ok(ps::read_one(pid)?.is_some_and(|row| row.is_suspended))
 }
