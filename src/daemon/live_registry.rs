@@ -7,13 +7,12 @@
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use super::log::Log;
 use super::watcher::Watcher;
 
 use crate::api::Feed;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
-use crate::project::{RegistrySettings, StateFile, Store};
+use crate::project::{Log, RegistrySettings, StateFile, Store};
 use crate::registry::{self, Event, EventKind, Extent, Registry, Scanned, Snapshot};
 use crate::versioned::VersionedFile;
 

@@ -6,10 +6,9 @@ use std::time::Instant;
 
 use super::freshness::Freshness;
 use super::live_registry::LiveRegistry;
-use super::log::Log;
 use super::usage::Usage;
 use super::watcher::Watcher;
-use crate::project::Store;
+use crate::project::{Log, Store};
 use crate::session::SessionStore;
 
 /// Why the main thread is woken.

@@ -2,11 +2,10 @@
 
 use std::fs;
 
-use super::log::Log;
 use crate::agent::Register;
 use crate::error::{AtPath, Result};
 use crate::os::files;
-use crate::project::{Repository, StateFile, Store};
+use crate::project::{Log, Repository, StateFile, Store};
 use crate::session::SessionStore;
 
 /// Deletes each such store beside `own` that holds no unread answer.

@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::log::Log;
 use crate::error::cause;
 use crate::os::sys::Inotify;
 use crate::os::threads::{self, lock};
+use crate::project::Log;
 
 /// The longest time between looks without inotify.
 const POLL_PERIOD: Duration = Duration::from_secs(1);

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
+use super::hooks::{Event, Hooks, Moment, SetupFile, Wake};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Report, State};
@@ -150,16 +150,13 @@ const HOOKS: Hooks = Hooks {
         Event::understood("Notification", Moment::Notification),
         Event::understood("SessionEnd", Moment::End),
     ],
-    output: Output::Nested,
     continue_word: Some("block"),
     wake: Some(Wake::WithMessages { is_one_shot }),
-    forgets_each_turn: false,
-    subagent_call: None,
     directory_variable: Some("CLAUDE_PROJECT_DIR"),
     foreign_variables: &["COPILOT_PROJECT_DIR"],
     files: &[SetupFile::Settings("settings.json")],
     off_switch: Some("disableAllHooks"),
-    notes: &[],
+    ..Hooks::DEFAULT
 };
 
 /// `claude -p` is unattended. So is a job of `claude --bg`, but that waits for further prompts.

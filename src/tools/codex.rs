@@ -3,7 +3,7 @@
 mod threads;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
+use super::hooks::{Event, Hooks, Moment, SetupFile, Wake};
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Source, Tools};
 use super::state::State;
@@ -136,7 +136,6 @@ const HOOKS: Hooks = Hooks {
         Event::installed("Stop", Moment::Stop),
         Event::installed("SessionEnd", Moment::End),
     ],
-    output: Output::Nested,
     continue_word: Some("block"),
     wake: Some(Wake::ByCommand(&[
         "queue",
@@ -145,19 +144,15 @@ const HOOKS: Hooks = Hooks {
         "--message",
         "{notice}",
     ])),
-    forgets_each_turn: false,
-    subagent_call: None,
-    directory_variable: None,
-    foreign_variables: &[],
     files: &[
         SetupFile::Settings("hooks.json"),
         SetupFile::Text("rules/tala.rules", RULES),
     ],
-    off_switch: None,
     notes: &[
         "tala send, wait, history, ps and find may now run outside the sandbox; nothing else may",
         "at its next start it asks you to review the new hooks, and runs them once you trust them",
     ],
+    ..Hooks::DEFAULT
 };
 
 /// Its sandbox refuses sockets and hides other processes.

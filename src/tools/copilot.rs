@@ -123,14 +123,10 @@ const HOOKS: Hooks = Hooks {
     ],
     output: Output::Flat,
     continue_word: Some("block"),
-    wake: None,
-    forgets_each_turn: false,
-    subagent_call: None,
     directory_variable: Some("COPILOT_PROJECT_DIR"),
-    foreign_variables: &[],
     files: &[SetupFile::CommandList("hooks/tala.json")],
-    off_switch: None,
     notes: &["it cannot be woken, so it gets a message at its next turn"],
+    ..Hooks::DEFAULT
 };
 
 /// Entries outlive a kill, so only the latest are looked at.

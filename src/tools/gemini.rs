@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Output, SetupFile};
+use super::hooks::{Event, Hooks, Moment, SetupFile};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of};
 use super::specs::{Dialect, Layout, Source, Unnamed, Yaml};
 use super::tool::{Processes, Tool};
@@ -143,14 +143,10 @@ const HOOKS: Hooks = Hooks {
         Event::installed("AfterAgent", Moment::Stop),
         Event::understood("SessionEnd", Moment::End),
     ],
-    output: Output::Nested,
     continue_word: Some("deny"),
-    wake: None,
-    forgets_each_turn: false,
     subagent_call: Some("invoke_agent"),
     directory_variable: Some("GEMINI_PROJECT_DIR"),
-    foreign_variables: &[],
     files: &[SetupFile::Settings("settings.json")],
-    off_switch: None,
     notes: &["it cannot be woken, so it gets a message at its next turn"],
+    ..Hooks::DEFAULT
 };

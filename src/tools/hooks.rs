@@ -24,6 +24,22 @@ pub struct Hooks {
     pub notes: &'static [&'static str],
 }
 
+impl Hooks {
+    pub(super) const DEFAULT: Self = Self {
+        events: &[],
+        output: Output::Nested,
+        continue_word: None,
+        wake: None,
+        forgets_each_turn: false,
+        subagent_call: None,
+        directory_variable: None,
+        foreign_variables: &[],
+        files: &[],
+        off_switch: None,
+        notes: &[],
+    };
+}
+
 pub struct Event {
     /// The tool's own name for it.
     pub name: &'static str,

@@ -157,16 +157,11 @@ const HOOKS: Hooks = Hooks {
         Event::installed("session.idle", Moment::Stop),
     ],
     output: Output::Flat,
-    continue_word: None,
     wake: Some(Wake::WithNotice),
     forgets_each_turn: true,
-    subagent_call: None,
-    directory_variable: None,
-    foreign_variables: &[],
     files: &[SetupFile::Text(
         "plugins/tala.js",
         include_str!("opencode.js"),
     )],
-    off_switch: None,
-    notes: &[],
+    ..Hooks::DEFAULT
 };

@@ -1,4 +1,4 @@
-//! The daemon's log, `state/log`. A full log is renamed to `log.1`, so the two files together never
+//! A store's log. A full log is renamed to `log.1`, so the two files together never
 //! take more than twice the limit.
 
 use std::fmt::Display;
