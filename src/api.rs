@@ -71,6 +71,7 @@ fn first_revision() -> u32 {
 /// The query string that describes `inbox`.
 pub fn inbox_query(inbox: &UnreadQuery) -> String {
     let flag = |is_set: bool| is_set.then(|| "true".into());
+    let list = |all: &[Checkout]| Vec::from_iter(all.iter().map(Checkout::to_string)).join(",");
     query(&[
         ("reader", Some(inbox.reader.name.clone())),
         ("checkout", inbox.reader.checkout.map(String::from)),
@@ -78,6 +79,7 @@ pub fn inbox_query(inbox: &UnreadQuery) -> String {
         ("conversation", inbox.reader.conversation.map(String::from)),
         ("born", inbox.started_at.map(|time| time.to_string())),
         ("native", flag(inbox.only_local)),
+        ("only_from", inbox.only_from.as_deref().map(list)),
         ("session", inbox.session.clone()),
         ("joined", flag(inbox.joined)),
         ("since", Some(inbox.since.to_string())),

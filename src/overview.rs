@@ -87,6 +87,7 @@ impl AgentRow {
         let top = project
             .map(|project| &project.root)
             .or(checkout.as_ref().map(|checkout| &checkout.top));
+        let sender = book.here.home.as_ref().map(|home| home.store().repository);
         Self {
             pid: agent.pid,
             agent: agent.name().map(Into::into),
@@ -99,7 +100,7 @@ impl AgentRow {
             unread: unread(agent, book),
             state: agent.state,
             since: agent.since,
-            reach: agent.reach(),
+            reach: agent.reach(sender.as_ref()),
         }
     }
 }

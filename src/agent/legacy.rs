@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::owner::Owner;
-use super::record::{Connection, Record, Seat, Turn, conversation_id};
+use super::record::{Connection, Record, Seat, ToolPaths, Turn, conversation_id};
 use crate::hash::Id;
 use crate::project::{self, StateFile, Store};
 use crate::time::Timestamp;
@@ -104,6 +104,8 @@ impl OldRecord {
                 session: hooks.session,
                 started_at: hooks.born,
                 turn: hooks.turn,
+                paths: ToolPaths::default(),
+                woken_with: Vec::new(),
                 quiet: None,
             }),
             owner: self.owner,

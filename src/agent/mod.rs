@@ -3,6 +3,7 @@
 //! `system` reads the process `table` once. `classify` and `merge` are pure functions that turn it
 //! into agents, and `scan` adds what each one's `record` and its tool's own files say. `register`
 //! writes the records and gives the names, and `me` says which agent this process works for.
+//! `reach` says what a message to one will do.
 //! Arguments hold prompts, so they never leave this module.
 
 mod classify;
@@ -13,6 +14,7 @@ mod owner;
 mod process;
 mod procfs;
 mod ps;
+mod reach;
 mod record;
 mod register;
 mod scan;
@@ -20,7 +22,8 @@ mod system;
 mod table;
 
 pub use me::{Me, hook_process};
-pub use process::{Process, Reach, Running};
-pub use record::{Connection, ConversationId, Record, Turn};
+pub use process::{Process, Running};
+pub use reach::{Obstacle, Reach};
+pub use record::{Connection, ConversationId, Quiet, Record, ToolPaths, Turn};
 pub use register::{Conversation, Register};
 pub use scan::{own_daemons, processes_in, scan};

@@ -4,24 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::record::{Connection, Record};
 use super::table::Row;
-use crate::keyword::keyword_enum;
 use crate::os::sys;
 use crate::project::Project;
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::state::{Instance, State};
-
-keyword_enum! {
-    /// What a message to an agent does.
-    Reach {
-        /// It wakes the agent.
-        Now = "now",
-        /// The agent gets it at its next step.
-        Turn = "turn",
-        /// The agent gets it only by running `tala wait`.
-        Poll = "poll",
-    }
-}
 
 #[derive(Clone)]
 pub struct Process {
@@ -97,20 +84,6 @@ impl Process {
 
     pub fn connection(&self) -> Option<&Connection> {
         self.record.as_ref()?.connection.as_ref()
-    }
-
-    pub fn reach(&self) -> Option<Reach> {
-        let Some(connection) = self.connection() else {
-            return self.project.as_ref().map(|_| Reach::Poll);
-        };
-        let can_be_woken = !connection.turn.is_braked
-            && self.state != State::Suspended
-            && self.record.as_ref().is_some_and(Record::has_waiter);
-        Some(if can_be_woken {
-            Reach::Now
-        } else {
-            Reach::Turn
-        })
     }
 
     /// Whether it works at or below `root`, and in no other project with a config that lies there.

@@ -15,7 +15,7 @@ use super::owner::Owner;
 use crate::error::{Code, Error, Result};
 use crate::hash::Id;
 use crate::os::files;
-use crate::project::{self, Repository, StateFile, Store};
+use crate::project::{self, Accept, ExactPath, Repository, StateFile, Store};
 use crate::time::Timestamp;
 use crate::tools::state::State;
 use crate::versioned::VersionedFile;
@@ -78,8 +78,29 @@ pub struct Connection {
     /// When the agent came to its checkout. What others had read by then is not for it.
     pub started_at: Timestamp,
     pub turn: Turn,
-    /// How its stores looked when it last had nothing unread.
-    pub quiet: Option<String>,
+    #[serde(default)]
+    pub paths: ToolPaths,
+    /// The refs of the messages that a wake has carried. They are unread until that has arrived.
+    #[serde(default)]
+    pub woken_with: Vec<String>,
+    /// How things stood when it last had nothing to be handed.
+    #[serde(rename = "quiet_at")]
+    pub quiet: Option<Quiet>,
+}
+
+/// Where its tool keeps things, which only a hook can tell.
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+pub struct ToolPaths {
+    pub folder: Option<ExactPath>,
+    pub started_in: Option<ExactPath>,
+    pub transcript: Option<ExactPath>,
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Quiet {
+    /// How its stores looked.
+    pub signals: String,
+    pub accept: Accept,
 }
 
 /// What a connected agent is doing. The hook's state machine changes it.
@@ -93,8 +114,11 @@ pub struct Turn {
     pub wakes: u64,
     /// Whether that was too often, so that it is left alone.
     pub is_braked: bool,
-    /// Whether a notice has been sent to wake it, and has not yet arrived.
+    /// Whether a wake is on its way to it.
     pub is_notified: bool,
+    /// Whether its user has ended its turn, in a tool that then waits for their next prompt.
+    #[serde(default)]
+    pub is_interrupted: bool,
     /// How many subagents it runs whose hooks cannot be told from its own.
     #[serde(default)]
     pub subagents: u64,
@@ -110,6 +134,7 @@ impl Turn {
             wakes: 0,
             is_braked: false,
             is_notified: false,
+            is_interrupted: false,
             subagents: 0,
         }
     }

@@ -64,6 +64,10 @@ impl Conversation<'_> {
                 None => procfs::exact_start(process.started_at),
             },
             turn: continued.map_or(Turn::new(Timestamp::now()), |before| before.turn),
+            paths: before.map(|it| it.paths.clone()).unwrap_or_default(),
+            woken_with: continued
+                .map(|it| it.woken_with.clone())
+                .unwrap_or_default(),
             quiet: None,
         }
     }

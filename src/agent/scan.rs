@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::classify::Role;
 use super::merge::{self, Family};
@@ -172,6 +172,8 @@ fn instance(family: &Family, recorded: Option<&Recorded>, table: &Table) -> Opti
         is_headless: process.is_headless,
         in_new_worktree: process.in_new_worktree,
         session: connection.map(|connection| connection.session.clone()),
+        folder: connection.and_then(|it| Some(it.paths.folder.as_ref()?.to_path())),
+        transcript: connection.and_then(|it| Some(it.paths.transcript.as_ref()?.to_path())),
     })
 }
 
@@ -181,20 +183,25 @@ fn read_reports(
     families: &[Family],
     instances: &[Option<Instance>],
 ) -> Vec<(u32, Report)> {
-    let mut own = Vec::new();
-    for (family, instance) in families.iter().zip(instances) {
-        if family.tool.as_ref().is_some_and(|(_, it)| it.tool == tool) {
-            own.extend(instance.clone());
-        }
-    }
-    let (Some(read), Some(folder), false) = (tool.read_state, tool.folder.path(), own.is_empty())
-    else {
+    let Some(read) = tool.read_state else {
         return Vec::new();
     };
-    let reports = own.iter().zip(read(&folder, &own));
+    let mut by_folder: HashMap<PathBuf, Vec<Instance>> = HashMap::new();
+    for (family, instance) in families.iter().zip(instances) {
+        if family.tool.as_ref().is_some_and(|(_, it)| it.tool == tool)
+            && let Some(instance) = instance
+            && let Some(folder) = instance.folder.clone().or_else(|| tool.folder.path())
+        {
+            by_folder.entry(folder).or_default().push(instance.clone());
+        }
+    }
+    let mut reports = Vec::new();
+    for (folder, own) in by_folder {
+        for (instance, report) in own.iter().zip(read(&folder, &own)) {
+            reports.extend(report.map(|report| (instance.processes[0].0, report)));
+        }
+    }
     reports
-        .filter_map(|(instance, report)| Some((instance.processes[0].0, report?)))
-        .collect()
 }
 
 /// `family` as an agent, unless it is an idle spare or cannot be placed.

@@ -23,14 +23,20 @@ const PATIENCE: Duration = Duration::from_millis(300);
 
 /// How many messages `query` selects in `store`.
 pub fn unread(store: &Store, query: &UnreadQuery) -> Result<usize> {
-    if is_long(store) {
-        let path = format!("/api/unread/count{}", api::inbox_query(query));
-        let asked = ask(store, path).map(|Count { count }| count);
-        if let Some(count) = asked.or_else(|| Summary::of(store)?.unread(query)) {
-            return Ok(count);
-        }
+    match unread_at_once(store, query)? {
+        Some(count) => Ok(count),
+        None => Ok(SessionStore::read(store)?.unread_count(query)),
     }
-    Ok(SessionStore::read(store)?.unread_count(query))
+}
+
+/// The same, unless that takes the replay of a long journal.
+pub fn unread_at_once(store: &Store, query: &UnreadQuery) -> Result<Option<usize>> {
+    if !is_long(store) {
+        return Ok(Some(SessionStore::read(store)?.unread_count(query)));
+    }
+    let path = format!("/api/unread/count{}", api::inbox_query(query));
+    let asked = ask(store, path).map(|Count { count }| count);
+    Ok(asked.or_else(|| Summary::of(store)?.unread(query)))
 }
 
 /// When each of `store`'s agents last wrote in it.

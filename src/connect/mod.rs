@@ -242,13 +242,26 @@ impl Setup {
         let tool_runs_waiter = matches!(self.hooks.wake, Some(Wake::WithMessages { .. }));
         for event in self.hooks.events.iter().filter(|event| event.is_installed) {
             let name = event.name;
-            let handler = json!({"type": "command", "command": self.hook(name) + COMMAND_END});
-            handlers.push((name.into(), handler));
-            if tool_runs_waiter && matches!(event.moment, Moment::Start | Moment::Stop) {
+            let mut add = |mut handler: Value, is_waiter| {
+                for &(key, value) in (self.hooks.entry_keys)(name, is_waiter) {
+                    handler[key] = value.into();
+                }
+                handlers.push((name.into(), handler));
+            };
+            add(
+                json!({"type": "command", "command": self.hook(name) + COMMAND_END}),
+                false,
+            );
+            // No event follows an Escape, so a turn needs a waiter from its prompt on.
+            if tool_runs_waiter
+                && matches!(event.moment, Moment::Start | Moment::Prompt | Moment::Stop)
+            {
                 let program = quote(&self.program);
                 let command = format!("test ! -x {program} || exec {} --wake", self.hook(name));
-                let waiter = json!({"type": "command", "command": command, "asyncRewake": true, "timeout": WAITER_SECONDS});
-                handlers.push((name.into(), waiter));
+                add(
+                    json!({"type": "command", "command": command, "asyncRewake": true, "timeout": WAITER_SECONDS}),
+                    true,
+                );
             }
         }
         handlers

@@ -9,9 +9,9 @@ use serde_json::value::RawValue;
 
 use super::agent::Agent;
 use super::{frame, machine};
-use crate::agent::{self, Conversation, Record, Register};
+use crate::agent::{self, Conversation, Record, Register, ToolPaths};
 use crate::error::{Error, Result};
-use crate::project::{Project, Store};
+use crate::project::{ExactPath, Project, Store};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::hooks::{Event, Hooks, Moment};
@@ -43,7 +43,12 @@ struct Input {
     /// It is set in a subagent.
     #[serde(alias = "agentId")]
     agent_id: Option<Value>,
+    #[serde(alias = "transcriptPath")]
+    transcript_path: Option<PathBuf>,
+    #[serde(alias = "toolName")]
     tool_name: Option<String>,
+    #[serde(alias = "toolInput")]
+    tool_input: Option<Box<RawValue>>,
     /// Why a conversation starts.
     source: Option<String>,
     /// As JSON, because a tool may cut a prompt in the middle of a character.
@@ -57,7 +62,9 @@ pub struct Call<'a> {
     pub(super) tool: &'static Tool,
     pub(super) hooks: &'static Hooks,
     pub(super) event: &'static Event,
-    options: &'a Options,
+    /// What the event means this time.
+    pub(super) moment: Moment,
+    pub(super) options: &'a Options,
     input: Input,
 }
 
@@ -73,12 +80,14 @@ impl<'a> Call<'a> {
             let why = format!("hook: tala uses no event `{event}` of {tool}");
             return Err(Error::usage(why));
         };
+        let moment = (hooks.reinterpret)(event.moment, input);
         let input = serde_json::from_slice(input)
             .map_err(|error| Error::usage(format!("hook: standard input: {error}")))?;
         Ok(Self {
             tool,
             hooks,
             event,
+            moment,
             options,
             input,
         })
@@ -89,10 +98,11 @@ impl<'a> Call<'a> {
         let input = &self.input;
         let kind = input.notification_type.as_deref().unwrap_or_default();
         machine::Event {
-            moment: self.event.moment,
+            moment: self.moment,
             at: Timestamp::now(),
             is_restart: self.conversation().is_restarted,
             is_from_tala: frame::is_from_tala(input.prompt.as_deref().map_or("", RawValue::get)),
+            is_in_subagent: self.is_in_subagent(),
             is_subagent_call: input.tool_name.is_some()
                 && input.tool_name.as_deref() == self.hooks.subagent_call,
             asks_permission: kind.to_lowercase().contains("permission"),
@@ -100,12 +110,51 @@ impl<'a> Call<'a> {
         }
     }
 
+    pub(super) fn is_in_subagent(&self) -> bool {
+        self.input.agent_id.is_some()
+    }
+
+    /// The command line, if the event is about a call of the tool's shell.
+    pub(super) fn shell_command(&self) -> Option<String> {
+        if !self.input.tool_name.as_ref()?.eq_ignore_ascii_case("bash") {
+            return None;
+        }
+        let arguments: Value = serde_json::from_str(self.input.tool_input.as_ref()?.get()).ok()?;
+        arguments["command"].as_str().map(Into::into)
+    }
+
+    /// Where the agent works.
+    pub(super) fn directory(&self) -> Option<PathBuf> {
+        self.input.cwd.clone().or_else(|| env::current_dir().ok())
+    }
+
+    fn started_in(&self) -> Option<PathBuf> {
+        env::var_os(self.hooks.directory_variable?).map(Into::into)
+    }
+
+    pub(super) fn paths(&self) -> ToolPaths {
+        ToolPaths {
+            folder: self.tool.folder.path().as_deref().map(ExactPath::new),
+            started_in: self.started_in().as_deref().map(ExactPath::new),
+            transcript: self.input.transcript_path.as_deref().map(ExactPath::new),
+        }
+    }
+
+    /// Where others borrow the tool's hooks: whether its own variable names this conversation, if
+    /// that is set. A borrower has none, or that of the agent which has started it.
+    fn is_vouched_for(&self) -> Option<bool> {
+        if !self.hooks.is_borrowed {
+            return Some(true);
+        }
+        Some(env::var_os(self.tool.session_variable?)? == *self.input.session_id)
+    }
+
     pub(super) fn conversation(&self) -> Conversation<'_> {
         let source = self.input.source.as_deref();
         Conversation {
             tool: self.tool.name,
             session: &self.input.session_id,
-            is_prompted: matches!(self.event.moment, Moment::Start | Moment::Prompt),
+            is_prompted: matches!(self.moment, Moment::Start | Moment::Prompt),
             is_restarted: matches!(source, Some("clear" | "compact" | "resume")),
             is_compacted: source == Some("compact"),
         }
@@ -115,12 +164,10 @@ impl<'a> Call<'a> {
     /// outside a project, or for something else.
     pub(super) fn agent(&self) -> Result<Option<Agent>> {
         let is_set = |name| env::var_os(name).is_some();
-        if self.hooks.foreign_variables.iter().any(is_set) || self.input.agent_id.is_some() {
+        if self.hooks.foreign_variables.iter().any(is_set) || self.is_vouched_for() == Some(false) {
             return Ok(None);
         }
-        let working = self.input.cwd.clone().or_else(|| env::current_dir().ok());
-        let started = self.hooks.directory_variable.and_then(env::var_os);
-        let directories = working.into_iter().chain(started.map(PathBuf::from));
+        let directories = self.directory().into_iter().chain(self.started_in());
         for directory in directories.flat_map(|directory| directory.canonicalize()) {
             let Some(store) = Project::nearest(&directory).map(|project| project.store()) else {
                 continue;
@@ -150,11 +197,14 @@ impl<'a> Call<'a> {
         mut living: Vec<Record>,
         was_known: bool,
     ) -> Result<Option<Agent>> {
-        let moment = self.event.moment;
+        let moment = self.moment;
         let is_in_place = matches!(&living[..], [only] if only.seat.store == store.name());
         let mut recorded = living.pop().and_then(|record| Agent::new(store, record));
         // At a start, the conversation may have been resumed by another process.
-        if (is_in_place && moment != Moment::Start) || moment == Moment::End {
+        if (is_in_place && moment != Moment::Start)
+            || moment == Moment::End
+            || self.is_in_subagent()
+        {
             return Ok(recorded);
         }
         let conversation = self.conversation();
@@ -174,6 +224,10 @@ impl<'a> Call<'a> {
         if process.is_shared && may_be_orphan {
             return Ok(recorded);
         }
+        // A server has no agent before it has a conversation, and a borrower never has one.
+        if process.is_shared && (session.is_empty() || self.is_vouched_for().is_none()) {
+            return Ok(None);
+        }
         // Its shell may have gone to another project. The agent stays where its process is.
         let mut store = store.clone();
         if !process.is_shared
@@ -186,7 +240,7 @@ impl<'a> Call<'a> {
         if moment != Moment::Start
             && let Some(agent) = &mut recorded
             && agent.home != store
-            && agent.has_unread().unwrap_or(false)
+            && agent.has_unread(super::PATIENCE).unwrap_or(false)
         {
             return Ok(recorded);
         }

@@ -18,6 +18,55 @@ pub const NOTICE: &str = "[tala] Another agent has sent you a message, which com
 const TEXT_LIMIT: usize = 4000;
 /// Another message is added only to less than so many bytes. Claude shows 10,000 characters.
 pub const ROOM: usize = 4000;
+/// The most characters of a message that the user is shown.
+const EXCERPT_LIMIT: usize = 200;
+
+/// What a hook hands over.
+#[derive(Clone, Default)]
+pub struct Parcel {
+    pub for_model: String,
+    /// A line for each message, so that the user sees who has asked for what.
+    pub for_user: String,
+    /// The refs of its messages.
+    pub refs: Vec<String>,
+}
+
+impl Parcel {
+    pub fn notice() -> Self {
+        Self {
+            for_model: NOTICE.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn of(message: &Message, messenger: &Messenger<'_>) -> Self {
+        let words = Vec::from_iter(message.content.split_whitespace().take(EXCERPT_LIMIT));
+        let mut excerpt = text::escape(&words.join(" ")).into_owned();
+        if let Some((end, _)) = excerpt.char_indices().nth(EXCERPT_LIMIT) {
+            excerpt.replace_range(end.., "...");
+        }
+        Self {
+            for_model: framed(message, messenger),
+            for_user: format!(
+                "tala: #{} from {}: {excerpt}\n",
+                message.id,
+                sender(message)
+            ),
+            refs: vec![message.reference.clone()],
+        }
+    }
+
+    pub fn and(mut self, more: Self) -> Self {
+        self.for_model += &more.for_model;
+        self.for_user += &more.for_user;
+        self.refs.extend(more.refs);
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.for_model.is_empty() && self.for_user.is_empty()
+    }
+}
 
 /// Whether `prompt` is one that tala has caused, and not its user's.
 pub fn is_from_tala(prompt: &str) -> bool {
@@ -35,13 +84,16 @@ pub fn introduction(address: &str) -> String {
     )
 }
 
-pub fn message(message: &Message, messenger: &Messenger<'_>) -> String {
-    let id = message.id;
-    let from = if text::is_plain(&message.from) {
+fn sender(message: &Message) -> &str {
+    if text::is_plain(&message.from) {
         &message.from
     } else {
         "another agent"
-    };
+    }
+}
+
+fn framed(message: &Message, messenger: &Messenger<'_>) -> String {
+    let (id, from) = (message.id, sender(message));
     let reply = message
         .reply_to
         .map(|id| format!(", in reply to your #{id}"));

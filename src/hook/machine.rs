@@ -14,6 +14,8 @@ pub struct Event {
     pub is_restart: bool,
     /// At a prompt: tala has caused it, and not the user.
     pub is_from_tala: bool,
+    /// It comes from a subagent, which is handed nothing.
+    pub is_in_subagent: bool,
     /// At a call or a step: the call runs a subagent.
     pub is_subagent_call: bool,
     /// At a notification: the tool asks its user for permission.
@@ -23,63 +25,86 @@ pub struct Event {
 }
 
 /// What the hook has to do.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Duty {
-    Nothing,
-    /// Add to what the model is about to see.
-    AddContext {
-        introduction: bool,
-        messages: bool,
-    },
-    /// Keep the turn from ending, if there are messages.
-    Prolong,
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Duty {
+    /// Mark read what the last wake carried, since the event shows that it has arrived.
+    pub confirms_wake: bool,
+    /// Tell the agent its address.
+    pub introduces: bool,
+    pub messages: Option<Delivery>,
 }
+
+/// What becomes of unread messages.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Delivery {
+    /// They are added to what the model is about to see.
+    Add,
+    /// They keep the turn from ending.
+    Prolong,
+    /// They stay unread, for this reason.
+    Skip(&'static str),
+}
+
+const BRAKED: Delivery = Delivery::Skip("it has reached its wake_limit");
+const IN_SUBAGENT: Delivery = Delivery::Skip("the step is a subagent's");
 
 /// The turn after `event`, and what is to be done about it.
 pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
-    let add_context = |turn: Turn, messages| Duty::AddContext {
-        introduction: match hooks.forgets_each_turn {
-            true => event.moment == Moment::Prompt,
-            false => !turn.is_introduced,
-        },
-        messages,
-    };
-    let mut duty = Duty::Nothing;
+    let mut duty = Duty::default();
     match event.moment {
+        Moment::Step if event.is_in_subagent => duty.messages = Some(IN_SUBAGENT),
+        _ if event.is_in_subagent => {}
         // The state stays: a compaction comes within a turn, and one tool starts after its prompt.
         Moment::Start => {
             turn.is_introduced &= !event.is_restart;
-            duty = add_context(turn, false);
+            duty.introduces = !turn.is_introduced;
         }
         Moment::Prompt => {
-            enter(&mut turn, State::Working, event.at);
+            let was_notified = enter(&mut turn, State::Working, event.at);
+            duty.confirms_wake = was_notified && event.is_from_tala;
             if !event.is_from_tala {
                 turn.wakes = 0;
                 turn.is_braked = false;
             }
-            // The wake that reached the limit still gets its messages.
-            duty = add_context(turn, !turn.is_braked || turn.is_notified);
-            turn.is_notified = false;
             // A call that was refused or escaped has reported no result.
             turn.subagents = 0;
+            duty.introduces = !turn.is_introduced;
+            // The wake that reached the limit still gets its messages.
+            let is_braked = turn.is_braked && !was_notified;
+            duty.messages = Some(if is_braked { BRAKED } else { Delivery::Add });
         }
         Moment::Call => turn.subagents += u64::from(event.is_subagent_call),
         Moment::Step => {
-            enter(&mut turn, State::Working, event.at);
+            duty.confirms_wake = enter(&mut turn, State::Working, event.at);
             turn.subagents = turn.subagents.saturating_sub(event.is_subagent_call.into());
-            if turn.subagents == 0 {
-                duty = add_context(turn, !turn.is_braked);
-            }
+            duty.introduces = !turn.is_introduced && turn.subagents == 0;
+            duty.messages = Some(match turn {
+                Turn { subagents: 1.., .. } => IN_SUBAGENT,
+                Turn {
+                    is_braked: true, ..
+                } => BRAKED,
+                _ => Delivery::Add,
+            });
         }
         Moment::Stop => {
-            enter(&mut turn, State::Idle, event.at);
+            duty.confirms_wake = enter(&mut turn, State::Idle, event.at);
             turn.subagents = 0;
-            if hooks.continue_word.is_some() && !event.is_prolonged && !turn.is_braked {
-                duty = Duty::Prolong;
+            if turn.is_braked {
+                duty.messages = Some(BRAKED);
+            } else if hooks.prolong.is_some() && !event.is_prolonged {
+                duty.messages = Some(Delivery::Prolong);
+            } else if hooks.wake.is_none() {
+                duty.messages = Some(Delivery::Skip("its turn has been prolonged once already"));
             }
         }
-        Moment::Notification if event.asks_permission => enter(&mut turn, State::Waiting, event.at),
-        Moment::Becomes(state) => enter(&mut turn, state, event.at),
+        Moment::Interrupt => {
+            enter(&mut turn, State::Idle, event.at);
+            turn.is_interrupted = true;
+        }
+        Moment::Notification if event.asks_permission => {
+            _ = enter(&mut turn, State::Waiting, event.at);
+        }
+        Moment::Becomes(state) => _ = enter(&mut turn, state, event.at),
         Moment::Notification | Moment::End => {}
     }
     (turn, duty)
@@ -88,9 +113,10 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
 /// How an agent was given a turn that its user did not ask for.
 #[derive(Clone, Copy)]
 pub enum WokenBy {
-    Messages,
-    /// The messages come with the prompt that the notice becomes.
-    Notice,
+    /// A hook has kept its turn from ending.
+    Prolonging,
+    /// A prompt is on its way, and the event for that will show that it has arrived.
+    Prompt,
 }
 
 /// The turn after such a wake, of which `limit` in a row put the brake on. 0 is no limit.
@@ -99,22 +125,25 @@ pub fn woken(mut turn: Turn, by: WokenBy, limit: u64, at: Timestamp) -> Turn {
     turn.is_braked = limit > 0 && turn.wakes >= limit;
     turn.since = at;
     match by {
-        WokenBy::Messages => turn.state = State::Working,
-        WokenBy::Notice => turn.is_notified = true,
+        WokenBy::Prolonging => turn.state = State::Working,
+        WokenBy::Prompt => turn.is_notified = true,
     }
     turn
 }
 
 /// Whether a waiter may wake the agent, once that is idle.
 pub fn may_wake(turn: Turn) -> bool {
-    !turn.is_braked && !turn.is_notified
+    !turn.is_braked && !turn.is_notified && !turn.is_interrupted
 }
 
-fn enter(turn: &mut Turn, state: State, at: Timestamp) {
+/// Says whether a wake was on its way until now.
+fn enter(turn: &mut Turn, state: State, at: Timestamp) -> bool {
     if turn.state != state {
         turn.state = state;
         turn.since = at;
     }
+    turn.is_interrupted = false;
+    std::mem::take(&mut turn.is_notified)
 }
 
 #[cfg(test)]
@@ -123,21 +152,13 @@ mod tests {
     use super::*;
     use crate::tools::Tool;
 
-    const MESSAGES: Duty = Duty::AddContext {
-        introduction: false,
-        messages: true,
-    };
-    const SILENCE: Duty = Duty::AddContext {
-        introduction: false,
-        messages: false,
-    };
-
     fn event(moment: Moment) -> Event {
         Event {
             moment,
             at: Timestamp::from_millis(7),
             is_restart: false,
             is_from_tala: false,
+            is_in_subagent: false,
             is_subagent_call: false,
             asks_permission: false,
             is_prolonged: false,
@@ -159,16 +180,30 @@ mod tests {
         )
     }
 
+    fn delivery(turn: Turn, event: Event, tool: &str) -> Option<Delivery> {
+        after(turn, event, tool).1.messages
+    }
+
+    fn notice() -> Event {
+        Event {
+            is_from_tala: true,
+            ..event(Prompt)
+        }
+    }
+
     #[test]
     fn a_restart_introduces_again_and_hands_over_nothing() {
-        assert_eq!(after(introduced(), event(Start), "claude").1, SILENCE);
+        assert_eq!(
+            after(introduced(), event(Start), "claude").1,
+            Duty::default()
+        );
         let restart = Event {
             is_restart: true,
             ..event(Start)
         };
-        let expected = Duty::AddContext {
-            introduction: true,
-            messages: false,
+        let expected = Duty {
+            introduces: true,
+            ..Duty::default()
         };
         assert_eq!(after(introduced(), restart, "claude").1, expected);
     }
@@ -177,8 +212,8 @@ mod tests {
     fn a_second_step_changes_nothing() {
         let (working, duty) = after(introduced(), event(Step), "claude");
         assert_eq!(
-            (working.state, working.since.millis(), duty),
-            (State::Working, 7, MESSAGES)
+            (working.state, working.since.millis(), duty.messages),
+            (State::Working, 7, Some(Delivery::Add))
         );
         let later = Event {
             at: Timestamp::from_millis(9),
@@ -189,32 +224,38 @@ mod tests {
 
     #[test]
     fn a_turn_is_prolonged_once_and_only_where_the_tool_can() {
-        assert_eq!(after(introduced(), event(Stop), "claude").1, Duty::Prolong);
+        assert_eq!(
+            delivery(introduced(), event(Stop), "claude"),
+            Some(Delivery::Prolong)
+        );
         let again = Event {
             is_prolonged: true,
             ..event(Stop)
         };
-        assert_eq!(after(introduced(), again, "claude").1, Duty::Nothing);
-        assert_eq!(
-            after(introduced(), event(Stop), "opencode").1,
-            Duty::Nothing
-        );
+        assert_eq!(delivery(introduced(), again, "claude"), None);
+        assert_eq!(delivery(introduced(), event(Stop), "opencode"), None);
     }
 
     #[test]
     fn the_brake_spares_the_last_wake_and_yields_only_to_the_user() {
-        let braked = woken(introduced(), WokenBy::Notice, 1, Timestamp::default());
+        let braked = woken(introduced(), WokenBy::Prompt, 1, Timestamp::default());
         assert!(!may_wake(braked));
-        let notice = Event {
-            is_from_tala: true,
-            ..event(Prompt)
-        };
-        let (turn, duty) = after(braked, notice, "codex");
-        assert_eq!(duty, MESSAGES);
-        assert_eq!(after(turn, notice, "codex").1, SILENCE);
-        assert_eq!(after(turn, event(Step), "codex").1, SILENCE);
-        assert_eq!(after(turn, event(Stop), "codex").1, Duty::Nothing);
+        let (turn, duty) = after(braked, notice(), "codex");
+        assert_eq!(duty.messages, Some(Delivery::Add));
+        for event in [notice(), event(Step), event(Stop)] {
+            assert_eq!(delivery(turn, event, "codex"), Some(BRAKED));
+        }
         assert!(may_wake(after(turn, event(Prompt), "codex").0));
+    }
+
+    #[test]
+    fn a_wake_has_arrived_unless_the_user_has_prompted_instead() {
+        let waking = woken(introduced(), WokenBy::Prompt, 0, Timestamp::default());
+        for event in [notice(), event(Step), event(Stop)] {
+            let (turn, duty) = after(waking, event, "claude");
+            assert!(duty.confirms_wake && !after(turn, event, "claude").1.confirms_wake);
+        }
+        assert!(!after(waking, event(Prompt), "claude").1.confirms_wake);
     }
 
     #[test]
@@ -224,8 +265,11 @@ mod tests {
             ..event(moment)
         };
         let (turn, _) = after(introduced(), of_subagent(Call), "gemini");
-        assert_eq!(after(turn, event(Step), "gemini").1, Duty::Nothing);
-        assert_eq!(after(turn, of_subagent(Step), "gemini").1, MESSAGES);
+        assert_eq!(delivery(turn, event(Step), "gemini"), Some(IN_SUBAGENT));
+        assert_eq!(
+            delivery(turn, of_subagent(Step), "gemini"),
+            Some(Delivery::Add)
+        );
         assert_eq!(after(turn, event(Stop), "gemini").0.subagents, 0);
     }
 }

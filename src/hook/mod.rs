@@ -1,29 +1,31 @@
 //! What happens when a coding tool calls `tala hook`.
 //!
 //! A `call` finds its `agent`, and the state `machine` says what the event means for that. At a
-//! moment when the model will see them, unread messages are handed over in a `frame`. They are
-//! marked read only after they have been written, so a failure repeats a message and loses none.
-//! `waiter` wakes an agent that is idle.
+//! moment when the model will see them, unread messages are put in a `frame`, and given to the tool
+//! as its `output`. They are marked read only after that, so a failure repeats a message and loses
+//! none. `waiter` wakes an agent that is idle. No tool shows a hook's errors, so they go to the `log`.
 
 mod agent;
 mod call;
 mod frame;
+mod log;
 mod machine;
+mod output;
+mod permission;
 mod waiter;
 
 use std::time::Duration;
 
-use serde_json::json;
-
-pub use call::{Call, Options};
-pub use waiter::wait_to_wake;
+pub use call::Options;
+pub use log::latest_problem;
 
 use crate::agent::Register;
 use crate::error::Result;
-use crate::tools::hooks::{Moment, Output};
+use crate::tools::hooks::{Moment, Prolong};
 use agent::Agent;
-use call::Write;
-use machine::{Duty, WokenBy};
+use call::{Call, Write};
+use frame::Parcel;
+use machine::{Delivery, Duty, WokenBy};
 
 /// A hook ends within this time, whatever happens.
 pub const TIME_LIMIT: Duration = Duration::from_millis(850);
@@ -31,8 +33,22 @@ pub const TIME_LIMIT: Duration = Duration::from_millis(850);
 /// How long a daemon may take to answer it.
 const PATIENCE: Duration = Duration::from_millis(400);
 
-/// Does what the event calls for, and gives `write` the tool's JSON if there is any.
-pub fn run(call: &Call<'_>, write: Write<'_>) -> Result<()> {
+/// Handles the event whose JSON is `input`, and gives `write` what the tool is to read. Says
+/// whether that wakes the agent, as only a waiter's does.
+pub fn run(options: &Options, input: &[u8], write: Write<'_>) -> Result<bool> {
+    log::begin(options);
+    let call = Call::new(options, input).inspect_err(|error| log::failure(None, error))?;
+    let done = match options.wake {
+        true => waiter::wait_to_wake(&call, write),
+        false => handle(&call, write).map(|()| false),
+    };
+    done.inspect_err(|error| log::failure(call.directory(), error))
+}
+
+fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
+    if let Some(verdict) = permission::verdict(call) {
+        return write(&format!("{verdict}\n"));
+    }
     let Some(mut agent) = call.agent()? else {
         return Ok(());
     };
@@ -48,68 +64,78 @@ pub fn run(call: &Call<'_>, write: Write<'_>) -> Result<()> {
     }
     let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
     // Most calls change nothing and have nothing to say. They take no lock and write no file.
-    if turn != agent.connection.turn || has_work(duty, &agent) {
+    let has_work = duty.introduces || (duty.messages.is_some() && !agent.is_quiet());
+    if turn != agent.connection.turn || has_work {
+        log::if_time_runs_out(&agent.home);
         let _lock = agent.lock()?;
         let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
         agent.connection.turn = turn;
+        if !event.is_in_subagent {
+            agent.connection.paths = call.paths();
+        }
+        // The state is stored first, in case the time runs out.
+        agent.store();
         let done = carry_out(duty, call, &mut agent, write);
-        agent.store()?;
+        agent.store();
         done?;
     }
-    if event.moment == Moment::Stop {
+    // A turn that fails has no stop, so a waiter has to be there from its start.
+    if matches!(event.moment, Moment::Prompt | Moment::Stop) && !event.is_in_subagent {
         waiter::start_if_needed(call, &agent)?;
     }
     Ok(())
 }
 
-fn has_work(duty: Duty, agent: &Agent) -> bool {
-    match duty {
-        Duty::Nothing => false,
-        Duty::AddContext {
-            introduction,
-            messages,
-        } => introduction || (messages && !agent.is_quiet()),
-        Duty::Prolong => !agent.is_quiet(),
-    }
-}
-
 fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<()> {
-    match duty {
-        Duty::Nothing => {}
-        Duty::AddContext {
-            introduction,
-            messages,
-        } => {
-            let mut add_context = |agent: &mut Agent, messages: &str| {
-                let mut text = if introduction {
-                    agent.introduction()
-                } else {
-                    String::new()
-                };
-                text += messages;
-                let output = match call.hooks.output {
-                    Output::Nested => {
-                        json!({"hookSpecificOutput": {"hookEventName": call.event.name, "additionalContext": text}})
-                    }
-                    Output::Flat => json!({"additionalContext": text}),
-                };
-                write(&format!("{output}\n"))?;
-                agent.connection.turn.is_introduced = true;
-                Ok(())
-            };
-            let has_written = messages && agent.hand_over(PATIENCE, &mut add_context)?;
-            if introduction && !has_written {
-                add_context(agent, "")?;
+    let mut opening = Parcel::default();
+    if duty.confirms_wake {
+        let arrived = agent.confirm_wake(PATIENCE)?;
+        if call.moment == Moment::Prompt {
+            opening.for_user = arrived.for_user;
+        }
+    }
+    if duty.introduces {
+        opening.for_model = agent.introduction();
+    }
+    let mut add_context = |agent: &mut Agent, messages: Parcel| {
+        let parcel = opening.clone().and(messages);
+        write(&output::context(call, &parcel))?;
+        agent.connection.turn.is_introduced |= duty.introduces;
+        Ok(())
+    };
+    let has_written = match duty.messages {
+        None => false,
+        Some(Delivery::Add) => agent.hand_over(PATIENCE, &mut add_context)?,
+        Some(Delivery::Prolong) => return prolong(call, agent, write),
+        Some(Delivery::Skip(reason)) => {
+            if agent.has_unread(PATIENCE)? {
+                agent.log_skipped(reason);
             }
+            false
         }
-        Duty::Prolong => {
-            agent.hand_over(PATIENCE, |agent, messages| {
-                let output = json!({"decision": call.hooks.continue_word, "reason": messages});
-                write(&format!("{output}\n"))?;
-                agent.count_wake(WokenBy::Messages);
-                Ok(())
-            })?;
-        }
+    };
+    if !has_written && !opening.is_empty() {
+        add_context(agent, Parcel::default())?;
     }
     Ok(())
+}
+
+/// Keeps the turn from ending, if there are messages.
+fn prolong(call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<()> {
+    if let Some(Prolong::Notice(word)) = call.hooks.prolong {
+        if agent.has_unread(PATIENCE)? {
+            write(&output::decision(word, &Parcel::notice()))?;
+            agent.count_wake(WokenBy::Prompt);
+        }
+        return Ok(());
+    }
+    let show = |agent: &mut Agent, parcel: Parcel| {
+        write(&match call.hooks.prolong {
+            Some(Prolong::Decision(word)) => output::decision(word, &parcel),
+            _ => output::context(call, &parcel),
+        })?;
+        agent.count_wake(WokenBy::Prolonging);
+        Ok(())
+    };
+    agent.hand_over(PATIENCE, show).map(drop)
 }

@@ -1,4 +1,4 @@
-//! `tala hook --wake`: waits beside an idle agent, and wakes it when it has a message.
+//! `tala hook --wake`: waits beside an agent, and wakes it when it is idle and has a message.
 //!
 //! It watches files and holds no connection, so it needs no daemon while nothing comes, and a
 //! restart of one means nothing to it. A record has one waiter, which ends when the agent or its
@@ -13,6 +13,7 @@ use std::{env, fs};
 
 use serde_json::json;
 
+use super::TIME_LIMIT;
 use super::agent::Agent;
 use super::call::{Call, Write};
 use super::frame;
@@ -23,7 +24,7 @@ use crate::error::{AtPath, Code, Error, Result};
 use crate::mail::Listener;
 use crate::os::{files, sys};
 use crate::project::{Repository, Store};
-use crate::time;
+use crate::time::{self, Timestamp};
 use crate::tools::hooks::{Moment, Wake};
 use crate::tools::state::State;
 
@@ -38,7 +39,7 @@ enum Next {
     /// It has written the text that the tool is woken with when it exits.
     WakeByExit,
     /// The tool cannot be woken. With no waiter, senders are told so.
-    GiveUp,
+    GiveUp(Error),
 }
 
 /// Starts a waiter in the background, for a tool that does not run one itself.
@@ -68,11 +69,13 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
     let Some(wake) = &call.hooks.wake else {
         return Ok(false);
     };
-    if matches!(wake, Wake::WithMessages { is_one_shot } if is_one_shot()) {
+    if call.is_in_subagent() || matches!(wake, Wake::WithMessages { is_one_shot } if is_one_shot())
+    {
         return Ok(false);
     }
+    let began = Timestamp::now();
     // Only the ordinary hook, which runs beside this one, records a server's conversation.
-    let is_start = call.event.moment == Moment::Start;
+    let is_start = call.moment == Moment::Start;
     let patience = if is_start {
         LOOK_PERIOD
     } else {
@@ -81,13 +84,14 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
     let Some(mut agent) = time::poll(patience, || call.agent())? else {
         return Ok(false);
     };
-    if process_of(&agent)?.is_some_and(|process| process.is_headless) {
-        return Ok(false);
-    }
     let _lock = match files::lock(&agent.record.waiter_path(), LOCK_PATIENCE) {
         Err(error) if error.code == Code::Timeout => return Ok(false),
         lock => lock?,
     };
+    if process_of(&agent)?.is_some_and(|process| process.is_headless) {
+        return Ok(false);
+    }
+    follow_ordinary_hook(call, &mut agent, began)?;
     // The working directory goes along if the repository is moved.
     env::set_current_dir(agent.record.folder()).at(agent.record.folder())?;
     let (sender, changes) = mpsc::sync_channel(1);
@@ -98,18 +102,42 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
         listener.watch(&agent.me());
         match try_to_wake(call, wake, &mut agent, write) {
             Ok(Next::WakeByExit) => return Ok(true),
-            Ok(Next::GiveUp) => {
-                let _lock = agent.lock()?;
-                agent.connection.turn.is_notified = false;
-                agent.store()?;
+            Ok(Next::GiveUp(error)) => {
+                agent.log(error);
+                forget_wake(&mut agent)?;
                 break;
             }
-            // A failure leaves the message unread, for the next look.
-            Ok(Next::Wait) | Err(_) => {}
+            Ok(Next::Wait) => {}
+            // The message stays unread, for the next look.
+            Err(error) => agent.log(error),
         }
         let _ = changes.recv_timeout(LOOK_PERIOD);
     }
     Ok(false)
+}
+
+/// Lets the ordinary hook for the same event go first, or the agent would still seem idle at its
+/// prompt. A wake that is still on its way after that was lost with the last waiter.
+fn follow_ordinary_hook(call: &Call<'_>, agent: &mut Agent, began: Timestamp) -> Result<()> {
+    let has_gone_first = time::poll_until(TIME_LIMIT, || {
+        let Some(connection) = agent.record.reload()?.and_then(|it| it.connection) else {
+            return Ok(true);
+        };
+        let turn = connection.turn;
+        let seems_idle = turn.state == State::Idle && turn.since < began;
+        Ok(!(turn.is_notified || (call.moment == Moment::Prompt && seems_idle)))
+    })?;
+    if has_gone_first {
+        return Ok(());
+    }
+    forget_wake(agent)
+}
+
+fn forget_wake(agent: &mut Agent) -> Result<()> {
+    let _lock = agent.lock()?;
+    agent.connection.turn.is_notified = false;
+    agent.store();
+    Ok(())
 }
 
 /// The agent of `record` as it is now, if it goes on. The working directory is the record's folder.
@@ -144,7 +172,7 @@ fn is_idle(agent: &mut Agent) -> Result<bool> {
     if turn.state == State::Idle {
         return Ok(true);
     }
-    if !agent.has_unread()? {
+    if !agent.has_unread(PATIENCE)? {
         return Ok(false);
     }
     let process = process_of(agent)?;
@@ -165,30 +193,22 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
     if agent.connection.turn != turn {
         return Ok(Next::Wait);
     }
-    if let Wake::WithMessages { .. } = wake {
-        let has_written = agent.hand_over(PATIENCE, |agent, messages| {
-            write(messages)?;
-            agent.count_wake(WokenBy::Messages);
-            Ok(())
-        })?;
-        agent.store()?;
-        return Ok(if has_written {
-            Next::WakeByExit
-        } else {
-            Next::Wait
-        });
-    }
-    if !agent.has_unread()? {
-        agent.store()?;
+    let parcel = agent.unread(PATIENCE)?;
+    if parcel.is_empty() {
+        agent.store();
         return Ok(Next::Wait);
     }
-    agent.count_wake(WokenBy::Notice);
-    agent.store()?;
-    // The prompt that the notice becomes runs a hook, which needs the lock.
+    if let Wake::WithMessages { .. } = wake {
+        agent.connection.woken_with = parcel.refs;
+    }
+    agent.count_wake(WokenBy::Prompt);
+    agent.store();
+    // The prompt that the wake becomes runs a hook, which needs the lock.
     drop(lock);
     match wake {
         Wake::ByCommand(arguments) => Ok(queue_notice(call, arguments, agent)),
-        _ => write(frame::NOTICE).map(|()| Next::WakeByExit),
+        Wake::WithMessages { .. } => write(&parcel.for_model).map(|()| Next::WakeByExit),
+        Wake::WithNotice => write(frame::NOTICE).map(|()| Next::WakeByExit),
     }
 }
 
@@ -213,8 +233,10 @@ fn queue_notice(call: &Call<'_>, arguments: &[&str], agent: &Agent) -> Next {
     {
         status = fs::read_link(format!("/proc/{pid}/exe")).and_then(|program| run(&program));
     }
+    let what = format!("waking it with `{} {}`", call.tool, arguments[0]);
     match status {
         Ok(status) if status.success() => Next::Wait,
-        _ => Next::GiveUp,
+        Ok(status) => Next::GiveUp(Error::new(Code::Io, format!("{what}: {status}"))),
+        Err(error) => Next::GiveUp(Error::io(what, &error)),
     }
 }

@@ -2,9 +2,10 @@
 
 use super::messenger::Messenger;
 use super::send::Target;
-use crate::agent::Record;
+use crate::agent::{Obstacle, Process, Record};
 use crate::project::Store;
 use crate::session::{Identity, Message};
+use crate::tools::Tool;
 use crate::tools::state::State;
 
 const TO_SELF: &str = "that is the sender, who never gets its own messages";
@@ -15,7 +16,7 @@ const CONVERSATION_ENDED: &str =
 impl Messenger<'_> {
     /// `message` has just been stored, and reaches `target`.
     pub(super) fn warn_of_delay(&self, target: &Target, message: &Message) {
-        let delayed = |address: String, why| self.warn(format_args!("{address}: {why}"));
+        let delayed = |address: String, why: &str| self.warn(format_args!("{address}: {why}"));
         let address = || message.to.clone().unwrap_or_default();
         let (store, to) = match &message.to_agent {
             Some(party) => (
@@ -43,10 +44,17 @@ impl Messenger<'_> {
         for record in &connected {
             if let Some(home) = store.sibling(&record.seat.store)
                 && !self.is_speaker(&home, &record.seat.name)
-                && let Some(delay) = delay_of(record, message)
+                && let Some(obstacle) = self.obstacle(record, &home, message)
             {
-                delayed(self.address(&home, Some(&record.seat.name)), delay);
+                delayed(
+                    self.address(&home, Some(&record.seat.name)),
+                    &consequence(obstacle),
+                );
             }
+        }
+        // Whoever has asked knows to look for the answer.
+        if message.reply_to.is_none() {
+            self.warn_of_unconnected(&store, to.as_ref());
         }
         match &target.agent {
             Some(name) if self.is_speaker(&store, name) => {
@@ -57,6 +65,69 @@ impl Messenger<'_> {
             _ if store.project.is_none() => delayed(address(), CHECKOUT_GONE),
             Some(name) => self.warn_unless_running(&store, name),
             None => {}
+        }
+    }
+
+    /// What keeps the connected agent of `record` from seeing `message` at once.
+    fn obstacle(&self, record: &Record, home: &Store, message: &Message) -> Option<Obstacle> {
+        let recipient = message.to_agent.as_ref().map(|to| &to.identity);
+        let is_answer = message.reply_to.is_some()
+            && recipient.is_some_and(|to| to.conversation.is_some() || record.is_run);
+        let sender = self.me().ok()?.home.as_ref().map(|own| &own.repository);
+        if !is_answer && let Some(refusal) = record.refusal(home, sender) {
+            return Some(refusal);
+        }
+        let state = self.state_of(record);
+        let obstacle = record.obstacle(state)?;
+        let connection = record.reload().ok()??.connection?;
+        let turn = connection.turn;
+        // A turn is prolonged once, so a tool that is never woken may miss what comes after that.
+        let is_woken = Tool::named(&connection.tool)?
+            .hooks
+            .as_ref()?
+            .wake
+            .is_some();
+        let has_next_step = state == State::Working && (is_woken || turn.wakes == 0);
+        let has_it = turn.wakes > 0 && turn.since >= message.timestamp;
+        match obstacle {
+            Obstacle::NoWaiter if has_next_step || has_it => None,
+            Obstacle::Braked if turn.is_notified || has_it => None,
+            _ => Some(obstacle),
+        }
+    }
+
+    /// The state that `ps` shows for the agent of `record`, or if it is not listed, that of its hooks.
+    pub(super) fn state_of(&self, record: &Record) -> State {
+        let is_it = |it: &&Process| it.record.as_ref().is_some_and(|it| it.path == record.path);
+        match (self.running_agents().iter().find(is_it), &record.connection) {
+            (Some(listed), _) => listed.state,
+            (None, Some(connection)) if connection.process.is_suspended() => State::Suspended,
+            (None, Some(connection)) => connection.turn.state,
+            (None, None) => State::Unknown,
+        }
+    }
+
+    fn running_agents(&self) -> &[Process] {
+        self.book.here.running().map_or(&[], |it| &it.agents)
+    }
+
+    /// Warns of the agents of `store` that have no hooks: those that are `to`, or else all.
+    fn warn_of_unconnected(&self, store: &Store, to: Option<&Identity>) {
+        let own_name = store.project_name().unwrap_or_default();
+        for agent in self.running_agents() {
+            let name = agent.name().unwrap_or(&own_name);
+            if agent.project.is_some()
+                && agent.project == store.project
+                && agent.connection().is_none()
+                && to.is_none_or(|to| to.name == name)
+                && !self.is_speaker(store, name)
+            {
+                let address = self.address(store, agent.name());
+                self.warn(format_args!(
+                    "{address}: {}",
+                    consequence(Obstacle::NotConnected)
+                ));
+            }
         }
     }
 
@@ -96,21 +167,15 @@ impl Messenger<'_> {
     }
 }
 
-/// What keeps the connected agent of `record` from seeing `message` at once.
-fn delay_of(record: &Record, message: &Message) -> Option<&'static str> {
-    // A waiter records that it has woken its agent, and only then ends.
-    let has_waiter = record.has_waiter();
-    let connection = record.reload().ok()??.connection?;
-    let turn = connection.turn;
-    if turn.is_notified || turn.since >= message.timestamp {
-        None
-    } else if turn.is_braked {
-        Some("has reached its wake_limit, so it gets the message after its user's next prompt")
-    } else if connection.process.is_suspended() {
-        Some("suspended, so it gets the message when it goes on")
-    } else if turn.state != State::Working && !has_waiter {
-        Some("cannot be woken, so it gets the message at its next turn")
-    } else {
-        None
-    }
+fn consequence(obstacle: Obstacle) -> String {
+    let (cause, when) = match &obstacle {
+        Obstacle::NotConnected => ("not connected", "when it runs `tala wait`"),
+        Obstacle::Refused(setting) => (setting.as_str(), "only if it runs `tala wait`"),
+        Obstacle::Braked => ("has reached its wake_limit", "after its user's next prompt"),
+        Obstacle::Suspended => ("suspended", "when it goes on"),
+        Obstacle::Waiting => ("waits for its user", "once they have answered"),
+        Obstacle::Interrupted => ("interrupted by its user", "with their next prompt"),
+        Obstacle::NoWaiter => ("cannot be woken", "at its next turn"),
+    };
+    format!("{cause}, so it gets the message {when}")
 }

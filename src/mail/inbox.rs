@@ -1,7 +1,7 @@
 //! An agent's unread messages, from all its sources. `wait`, the hooks and `ps` all use it.
 //!
-//! A source is only asked once its journal shows a message for this agent, so its daemon is not
-//! started for nothing. Each request runs on a thread of its own, so that a hung daemon holds up no
+//! A source is only asked if its journal shows a message for this agent, or is too long to look
+//! through, so its daemon is not started for nothing. Each request runs on a thread of its own, so that a hung daemon holds up no
 //! other. Only a batch from each is in memory at a time, however many are unread.
 
 use std::collections::VecDeque;
@@ -15,8 +15,8 @@ use super::signals::Listener;
 use crate::client::peek;
 use crate::error::{Error, Result};
 use crate::os::{files, threads};
-use crate::project::{StateFile, Store};
-use crate::session::{Identity, Message};
+use crate::project::{Accept, StateFile, Store};
+use crate::session::{Checkout, Identity, Message};
 use crate::time::{self, Timestamp};
 
 /// How often the sources are looked at, if no bell rings.
@@ -49,6 +49,7 @@ pub struct Inbox<'a> {
     has_main: bool,
     /// Whether to leave out messages that may have come with a clone.
     only_local: bool,
+    accept: Accept,
     trays: Vec<Tray>,
     listener: Option<Listener>,
     events: Receiver<Event>,
@@ -93,11 +94,17 @@ impl<'a> Inbox<'a> {
             options: WaitOptions::default(),
             has_main: false,
             only_local: messenger.me().is_ok_and(|me| me.connection().is_some()),
+            accept: Accept::All,
             trays: Vec::new(),
             listener: None,
             events,
             sender,
         }
+    }
+
+    /// The part of it that a hook may hand over.
+    pub fn accepting(self, accept: Accept) -> Self {
+        Self { accept, ..self }
     }
 
     /// The inbox of `tala wait`.
@@ -133,7 +140,8 @@ impl<'a> Inbox<'a> {
         let home = self.messenger.me()?.home.as_ref();
         let mut total = 0;
         for index in 0..self.trays.len() {
-            match self.trays[index].peek() {
+            let Source { store, query, .. } = &self.trays[index].source;
+            match peek::unread(store, query) {
                 Ok(count) => total += count,
                 Err(error) if Some(&self.trays[index].source.store) == home => return Err(error),
                 Err(error) => self.fail(index, error),
@@ -194,6 +202,13 @@ impl<'a> Inbox<'a> {
         }
     }
 
+    /// Puts back all that it has fetched but the messages with these refs.
+    pub fn keep_only(&mut self, refs: &[String]) {
+        for tray in &mut self.trays {
+            tray.batch.retain(|it| refs.contains(&it.reference));
+        }
+    }
+
     /// The next message, which [`Inbox::acknowledge`] will mark read.
     pub fn take(&mut self) -> Option<Received> {
         // The trays are merged by time and not sorted, so that a clock that was set back cannot
@@ -246,6 +261,7 @@ impl<'a> Inbox<'a> {
         if !self.trays.iter().any(|tray| is_same(&tray.source)) {
             source.query.session.clone_from(&self.options.session);
             source.query.only_local = self.only_local;
+            source.query.only_from = self.accepted_in(&source.store);
             self.trays.push(Tray {
                 source,
                 state: State::Unchecked,
@@ -253,6 +269,21 @@ impl<'a> Inbox<'a> {
                 taken: Vec::new(),
             });
         }
+    }
+
+    /// The checkouts whose messages it takes, as `store` knows them. `None` is all.
+    fn accepted_in(&self, store: &Store) -> Option<Vec<Checkout>> {
+        let home = self.messenger.me().ok().and_then(|me| me.home.as_ref());
+        let accepted = match (self.accept, home) {
+            (Accept::All, _) => return None,
+            (Accept::Repository, Some(home)) => home.repository.stores(),
+            _ => Vec::new(),
+        };
+        let checkout = |own: &Store| match own == store {
+            true => Some(Checkout::Here),
+            false => own.id().ok().map(Checkout::Visitor),
+        };
+        Some(accepted.iter().filter_map(checkout).collect())
     }
 
     /// Asks each source but the main one whose journal has something new for this agent.
@@ -269,7 +300,7 @@ impl<'a> Inbox<'a> {
                 continue;
             }
             match self.trays[index].peek() {
-                Ok(0) => {}
+                Ok(Some(0)) => {}
                 Ok(_) => self.ask(index, None)?,
                 Err(error) => self.fail(index, error),
             }
@@ -326,11 +357,11 @@ impl Tray {
         }
     }
 
-    /// How many messages its source has, by a look that starts no daemon.
-    fn peek(&mut self) -> Result<usize> {
+    /// How many messages its source has, if a quick look tells. It starts no daemon.
+    fn peek(&mut self) -> Result<Option<usize>> {
         let before = self.fingerprint();
-        let count = peek::unread(&self.source.store, &self.source.query)?;
-        if count == 0 {
+        let count = peek::unread_at_once(&self.source.store, &self.source.query)?;
+        if count == Some(0) {
             self.state = State::Empty(before);
         }
         Ok(count)
@@ -338,6 +369,6 @@ impl Tray {
 }
 
 pub fn not_marked_read(cause: Error) -> Error {
-    let why = format!("not marked read, so it will come again: {cause}");
+    let why = format!("not marked read, so it may come again: {cause}");
     Error::new(cause.code, why)
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{NAME_LIMIT, parse_object, whole_number};
 use crate::error::cause;
+use crate::keyword::{Keyword, keyword_enum};
 use crate::os::files;
 use crate::{text, time};
 
@@ -16,6 +17,16 @@ pub const SHORT_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 const MILLIS: &str = "a whole number of milliseconds above 0";
+
+keyword_enum! {
+    /// Whose messages hooks hand over in a project. Answers always come.
+    Accept {
+        All = "all",
+        /// Only those from the checkouts of its own repository.
+        Repository = "repository",
+        None = "none",
+    }
+}
 
 /// How specs are found, checked and reported.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,6 +110,12 @@ impl ConfigFile {
         let expected = "a whole number, or 0 for no limit";
         let limit = self.get("wake_limit", expected, whole_number)?;
         Ok(limit.unwrap_or(DEFAULT_WAKE_LIMIT))
+    }
+
+    pub(super) fn accept(&self) -> Result<Accept, String> {
+        let read = |value: &Value| Accept::from_word(value.as_str()?);
+        let accept = self.get("accept", "all, repository or none", read)?;
+        Ok(accept.unwrap_or(Accept::All))
     }
 
     /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied.

@@ -19,7 +19,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
-pub use config::{ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings, SHORT_IDLE_TIMEOUT};
+pub use config::{Accept, ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings, SHORT_IDLE_TIMEOUT};
 pub use contacts::{Contact, Contacts};
 pub use daemon_file::{API_REVISION, DaemonFile, Writer};
 pub use identity::{CheckoutId, has_stamp, stamp};
@@ -237,6 +237,10 @@ impl Project {
     /// How often an agent may be woken with no prompt from its user; 0 for no limit.
     pub fn wake_limit(&self) -> Result<u64> {
         self.with_config(ConfigFile::wake_limit)
+    }
+
+    pub fn accept(&self) -> Result<Accept> {
+        self.with_config(ConfigFile::accept)
     }
 
     /// The settings under `registry`, all of which must be valid.

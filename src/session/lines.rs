@@ -18,7 +18,7 @@ pub const VERSION: u64 = 2;
 const LINE_LIMIT: usize = ESCAPED_LIMIT + (64 << 10);
 
 /// Where a record is in the file, less its newline.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Span {
     pub offset: u64,
     pub length: u32,

@@ -158,6 +158,9 @@ pub struct UnreadQuery {
     pub started_at: Option<Timestamp>,
     /// Only those that were first stored in this checkout, and so did not come with a clone.
     pub only_local: bool,
+    /// Only answers, and what the agents of these checkouts have sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_from: Option<Vec<Checkout>>,
     /// Only those in the session of this name.
     pub session: Option<String>,
     /// Only those that are addressed to the reader, or are in sessions that it wrote in.

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, SetupFile, Wake};
+use super::hooks::{self, Event, Hooks, Moment, Prolong, SetupFile, Wake};
+use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Report, State};
@@ -144,20 +145,55 @@ const HOOKS: Hooks = Hooks {
     events: &[
         Event::installed("SessionStart", Moment::Start),
         Event::installed("UserPromptSubmit", Moment::Prompt),
+        Event::installed("PreToolUse", Moment::Call),
         Event::installed("PostToolUse", Moment::Step),
+        Event::installed("PostToolUseFailure", Moment::Step),
         Event::installed("Stop", Moment::Stop),
+        Event::installed("StopFailure", Moment::Becomes(State::Idle)),
         Event::understood("PermissionRequest", Moment::Becomes(State::Waiting)),
         Event::understood("Notification", Moment::Notification),
         Event::understood("SessionEnd", Moment::End),
     ],
-    continue_word: Some("block"),
+    reinterpret: hooks::idle_if_interrupted,
+    prolong: Some(Prolong::Context),
     wake: Some(Wake::WithMessages { is_one_shot }),
     directory_variable: Some("CLAUDE_PROJECT_DIR"),
     foreign_variables: &["COPILOT_PROJECT_DIR"],
+    is_borrowed: true,
+    refusal,
     files: &[SetupFile::Settings("settings.json")],
+    entry_keys,
     off_switch: Some("disableAllHooks"),
     ..Hooks::DEFAULT
 };
+
+fn entry_keys(event: &str, is_waiter: bool) -> &'static [(&'static str, &'static str)] {
+    match event {
+        // Without these, the user and the model are told of an error in a hook.
+        _ if is_waiter => &[
+            ("rewakeSummary", "Word from another agent"),
+            ("rewakeMessage", "From tala:"),
+        ],
+        // That hook only keeps a subagent from taking its parent's messages.
+        "PreToolUse" => &[("if", "Bash(tala wait*)")],
+        _ => &[],
+    }
+}
+
+/// A project's settings may only be stricter than the user's, so any of them can refuse.
+fn refusal(folder: &Path, directory: &Path) -> Option<String> {
+    let files = [
+        folder.join("settings.json"),
+        directory.join(".claude/settings.json"),
+        directory.join(".claude/settings.local.json"),
+    ];
+    files.iter().find_map(
+        |path| match settings::read(path)["crossSessionInbound"].as_str()? {
+            value @ ("hold" | "refuse") => Some(format!("its `crossSessionInbound` is {value}")),
+            _ => None,
+        },
+    )
+}
 
 /// `claude -p` is unattended. So is a job of `claude --bg`, but that waits for further prompts.
 fn is_one_shot() -> bool {

@@ -3,7 +3,7 @@
 mod threads;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, SetupFile, Wake};
+use super::hooks::{Event, Hooks, Moment, Prolong, SetupFile, Wake};
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Source, Tools};
 use super::state::State;
@@ -134,9 +134,10 @@ const HOOKS: Hooks = Hooks {
         Event::installed("PostToolUse", Moment::Step),
         Event::installed("PermissionRequest", Moment::Becomes(State::Waiting)),
         Event::installed("Stop", Moment::Stop),
+        Event::installed("Interrupt", Moment::Interrupt),
         Event::installed("SessionEnd", Moment::End),
     ],
-    continue_word: Some("block"),
+    prolong: Some(Prolong::Decision("block")),
     wake: Some(Wake::ByCommand(&[
         "queue",
         "--thread",

@@ -1,13 +1,14 @@
 //! GitHub Copilot CLI.
 
 use std::collections::HashMap;
+use std::env;
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Output, SetupFile};
+use super::hooks::{Event, Hooks, Moment, Output, Prolong, SetupFile};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of, is_map_of};
 use super::specs::{Dialect, FileId, Layout, Source, Yaml};
 use super::state::{self, Instance, Report, State};
@@ -117,17 +118,27 @@ const HOOKS: Hooks = Hooks {
         Event::installed("sessionStart", Moment::Start),
         Event::installed("userPromptSubmitted", Moment::Prompt),
         Event::installed("postToolUse", Moment::Step),
+        Event::installed("postToolUseFailure", Moment::Step),
         Event::installed("agentStop", Moment::Stop),
         Event::understood("notification", Moment::Notification),
         Event::understood("sessionEnd", Moment::End),
     ],
-    output: Output::Flat,
-    continue_word: Some("block"),
+    output: Output::Flat { shows_progress },
+    prolong: Some(Prolong::Notice("block")),
     directory_variable: Some("COPILOT_PROJECT_DIR"),
     files: &[SetupFile::CommandList("hooks/tala.json")],
     notes: &["it cannot be woken, so it gets a message at its next turn"],
     ..Hooks::DEFAULT
 };
+
+/// An older release may take a second line of output for broken JSON.
+fn shows_progress() -> bool {
+    let version = env::var("COPILOT_CLI_BINARY_VERSION").unwrap_or_default();
+    let numbers = version
+        .split(['.', '-'])
+        .map_while(|it| it.parse::<u32>().ok());
+    numbers.ge([1, 0, 102])
+}
 
 /// Entries outlive a kill, so only the latest are looked at.
 const MOST_SESSIONS: usize = 200;

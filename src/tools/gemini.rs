@@ -1,12 +1,17 @@
 //! Gemini CLI.
 
+use std::path::Path;
+
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, SetupFile};
+use super::hooks::{Event, Hooks, Moment, Prolong, SetupFile};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of};
 use super::specs::{Dialect, Layout, Source, Unnamed, Yaml};
+use super::state::{self, Instance, Report, State};
 use super::tool::{Processes, Tool};
+use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
     name: "gemini",
@@ -44,7 +49,7 @@ pub static TOOL: Tool = Tool {
         headless: &["-p", "--prompt"],
         ..Processes::named(&["gemini", "gemini.js", "gemini-cli/dist/index.js"])
     },
-    read_state: None,
+    read_state: Some(read_state),
     session_variable: None,
     find_opener: None,
     hooks: Some(HOOKS),
@@ -143,10 +148,44 @@ const HOOKS: Hooks = Hooks {
         Event::installed("AfterAgent", Moment::Stop),
         Event::understood("SessionEnd", Moment::End),
     ],
-    continue_word: Some("deny"),
+    reinterpret,
+    prolong: Some(Prolong::Decision("deny")),
     subagent_call: Some("invoke_agent"),
     directory_variable: Some("GEMINI_PROJECT_DIR"),
     files: &[SetupFile::Settings("settings.json")],
+    // Without a name, its status line shows the whole command.
+    entry_keys: |_, _| &[("name", "tala")],
     notes: &["it cannot be woken, so it gets a message at its next turn"],
     ..Hooks::DEFAULT
 };
+
+/// It reports a call that its user has escaped like any other, and drops what is added to that.
+fn reinterpret(moment: Moment, input: &[u8]) -> Moment {
+    let input: Value = serde_json::from_slice(input).unwrap_or_default();
+    let result = input["tool_response"]["llmContent"].as_str();
+    if result.is_some_and(|text| text.contains("Command was cancelled by user")) {
+        return Moment::Becomes(State::Idle);
+    }
+    moment
+}
+
+/// A line of a transcript.
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    #[serde(default)]
+    content: Value,
+    timestamp: Option<Timestamp>,
+}
+
+/// No hook reports an Escape or a refused call, so the transcript is read for those alone.
+fn read_state(_: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
+    let report = |agent: &Instance| {
+        let is_event = |entry: Entry| entry.kind.is_some().then_some(entry);
+        let last = state::search_backward(agent.transcript.as_ref()?, is_event)?;
+        let is_cancelled = last.kind? == "info" && last.content == "Request cancelled.";
+        is_cancelled.then(|| Report::new(State::Idle, last.timestamp))
+    };
+    agents.iter().map(report).collect()
+}

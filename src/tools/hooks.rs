@@ -1,23 +1,33 @@
 //! How a tool's hooks are described: what its events mean, what it accepts in answer, how it is
 //! woken, and which files set all that up.
 
+use std::path::Path;
+
+use serde::Deserialize;
+
 use super::state::State;
 
 pub struct Hooks {
     pub events: &'static [Event],
+    /// Given the usual meaning of an event and its JSON, says what this one means.
+    pub reinterpret: fn(Moment, &[u8]) -> Moment,
     pub output: Output,
-    /// The `decision` that makes it go on at the end of a turn, with the `reason` as its input.
-    pub continue_word: Option<&'static str>,
+    pub prolong: Option<Prolong>,
     pub wake: Option<Wake>,
-    /// Whether what a hook adds lasts for one turn only, so that an agent is introduced at each.
-    pub forgets_each_turn: bool,
     /// The tool call that runs a subagent, if the subagent's own hooks look like its parent's.
     pub subagent_call: Option<&'static str>,
     /// The variable with the directory that the tool was started in.
     pub directory_variable: Option<&'static str>,
     /// Variables that are set when another tool runs this one's hooks.
     pub foreign_variables: &'static [&'static str],
+    /// Whether yet other programs run them. Only the tool's own hooks have its `session_variable`.
+    pub is_borrowed: bool,
+    /// Given its folder and the directory that it was started in, names the setting by which its
+    /// user takes no messages from other agents.
+    pub refusal: fn(&Path, &Path) -> Option<String>,
     pub files: &'static [SetupFile],
+    /// More keys for the entry of an event in its settings, or for that of the event's waiter.
+    pub entry_keys: fn(event: &str, is_waiter: bool) -> &'static [(&'static str, &'static str)],
     /// The key in its settings that keeps every hook from running.
     pub off_switch: Option<&'static str>,
     /// What its user should know after `tala connect`.
@@ -27,14 +37,17 @@ pub struct Hooks {
 impl Hooks {
     pub(super) const DEFAULT: Self = Self {
         events: &[],
+        reinterpret: |moment, _| moment,
         output: Output::Nested,
-        continue_word: None,
+        prolong: None,
         wake: None,
-        forgets_each_turn: false,
         subagent_call: None,
         directory_variable: None,
         foreign_variables: &[],
+        is_borrowed: false,
+        refusal: |_, _| None,
         files: &[],
+        entry_keys: |_, _| &[],
         off_switch: None,
         notes: &[],
     };
@@ -62,6 +75,8 @@ pub enum Moment {
     Step,
     /// The model has ended its turn.
     Stop,
+    /// The user has ended the turn, and the tool cannot be woken until their next prompt.
+    Interrupt,
     /// The tool tells its user something, which may be that it needs permission.
     Notification,
     /// Nothing can be added, and the agent is now in this state.
@@ -69,12 +84,25 @@ pub enum Moment {
     End,
 }
 
-/// The form in which a hook adds text to the model's context.
+/// The form in which a hook adds text to the model's context. The user sees `systemMessage`.
 pub enum Output {
     /// `{"hookSpecificOutput": {"hookEventName": EVENT, "additionalContext": TEXT}}`.
     Nested,
     /// `{"additionalContext": TEXT}`.
-    Flat,
+    Flat {
+        /// Whether the user sees only a line of `{"type": "progress", "message": TEXT}` before it.
+        shows_progress: fn() -> bool,
+    },
+}
+
+/// How a hook keeps a turn from ending.
+pub enum Prolong {
+    /// It adds to the context, as at a step.
+    Context,
+    /// It gives this `decision`, with the messages as the `reason`.
+    Decision(&'static str),
+    /// The same with only a fixed notice, because the reason becomes the user's own prompt.
+    Notice(&'static str),
 }
 
 /// How an idle agent is woken. In each case a `tala hook --wake` waits for its messages.
@@ -117,5 +145,18 @@ impl Event {
             moment,
             is_installed: false,
         }
+    }
+}
+
+/// For a tool that reports a call which its user has escaped as a failed one. No model sees what
+/// is added to that.
+pub(super) fn idle_if_interrupted(moment: Moment, input: &[u8]) -> Moment {
+    #[derive(Deserialize)]
+    struct Failure {
+        is_interrupt: bool,
+    }
+    match serde_json::from_slice(input) {
+        Ok(Failure { is_interrupt: true }) => Moment::Becomes(State::Idle),
+        _ => moment,
     }
 }

@@ -13,6 +13,7 @@ mod folder;
 mod gemini;
 pub mod hooks;
 mod opencode;
+mod settings;
 pub mod specs;
 pub mod state;
 mod tool;

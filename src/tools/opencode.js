@@ -7,9 +7,12 @@ const TALA = "__TALA__";
 
 /**
  * @typedef {{ sessionID: string, agent?: string, model?: object }} Prompt
- * @typedef {{ sessionID?: string, status?: { type: string }, info?: Session }} Properties
+ * @typedef {{ sessionID?: string, info?: Session }} Properties
  * @typedef {{ id: string, parentID?: string }} Session
- * @typedef {{ session: { promptAsync(request: object): Promise<unknown> } }} Client
+ * @typedef {{ additionalContext?: string, systemMessage?: string }} Output
+ * @typedef {{ id?: string, text?: string, [key: string]: unknown }} Part
+ * @typedef {(request: object) => Promise<unknown>} Call
+ * @typedef {{ session: { promptAsync: Call }, tui: { showToast: Call } }} Client
  */
 
 /** @param {{ client: Client, directory: string }} context */
@@ -43,15 +46,15 @@ export const Tala = async ({ client, directory }) => {
   /**
    * @param {string} event
    * @param {object} [more]
-   * @returns {Promise<string>} What the hook has for the model.
+   * @returns {Promise<Output>} What the hook has for the model and for the user.
    */
   const hook = (event, more) => {
-    const text = queue
+    const output = queue
       .then(() => run([event], more))
-      .then(({ out }) => JSON.parse(out).additionalContext)
-      .catch(() => "");
-    queue = text;
-    return text;
+      .then(({ out }) => JSON.parse(out))
+      .catch(() => ({}));
+    queue = output;
+    return output;
   };
 
   const waitToWake = async () => {
@@ -72,13 +75,18 @@ export const Tala = async ({ client, directory }) => {
   return {
     /**
      * @param {Prompt} input
-     * @param {{ message: { system?: string }, parts: { text?: string }[] }} output
+     * @param {{ message: { id: string }, parts: Part[] }} output
      */
     "chat.message": async (input, { message, parts }) => {
       if (subagents.has(input.sessionID)) return;
       last = input;
-      const text = await hook("chat.message", { prompt: parts[0]?.text });
-      if (text) message.system = [message.system, text].filter(Boolean).join("\n\n");
+      const output = await hook("chat.message", { prompt: parts[0]?.text });
+      // Parts are kept in the order of their ids.
+      const id = parts.at(-1)?.id ?? `prt_${message.id}`;
+      const part = { sessionID: input.sessionID, messageID: message.id, type: "text" };
+      // The model gets a synthetic part and the user does not. With an ignored one it is the reverse.
+      if (output.additionalContext) parts.push({ ...part, id: `${id}a`, text: output.additionalContext, synthetic: true });
+      if (output.systemMessage) parts.push({ ...part, id: `${id}b`, text: output.systemMessage, ignored: true });
     },
     /**
      * @param {Prompt} input
@@ -86,8 +94,9 @@ export const Tala = async ({ client, directory }) => {
      */
     "tool.execute.after": async (input, result) => {
       if (input.sessionID !== last.sessionID || typeof result?.output !== "string") return;
-      const text = await hook("tool.execute.after");
-      if (text) result.output += `\n\n${text}`;
+      const output = await hook("tool.execute.after");
+      if (output.additionalContext) result.output += `\n\n${output.additionalContext}`;
+      if (output.systemMessage) client.tui.showToast({ body: { message: output.systemMessage, variant: "info" } }).catch(() => {});
     },
     /** @param {{ event: { type: string, properties: Properties } }} input */
     event: async ({ event: { type, properties } }) => {

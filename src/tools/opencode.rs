@@ -156,9 +156,10 @@ const HOOKS: Hooks = Hooks {
         Event::installed("question.rejected", Moment::Becomes(State::Working)),
         Event::installed("session.idle", Moment::Stop),
     ],
-    output: Output::Flat,
+    output: Output::Flat {
+        shows_progress: || false,
+    },
     wake: Some(Wake::WithNotice),
-    forgets_each_turn: true,
     files: &[SetupFile::Text(
         "plugins/tala.js",
         include_str!("opencode.js"),

@@ -50,6 +50,10 @@ pub struct Instance {
     pub in_new_worktree: bool,
     /// Its conversation, if a hook has told.
     pub session: Option<String>,
+    /// Its tool's folder, if a hook has told. It may have been started with one of its own.
+    pub folder: Option<PathBuf>,
+    /// The file with its conversation, if a hook has told.
+    pub transcript: Option<PathBuf>,
 }
 
 impl Instance {

@@ -41,7 +41,7 @@ fn connect_twice_is_once_and_undo_gives_the_same_bytes_back() {
         let connected = home.read(SETTINGS);
         assert_eq!(
             connected.matches("tala hook claude ").count(),
-            6,
+            10,
             "{connected}"
         );
         let mut rest = connected.chars();
@@ -234,7 +234,7 @@ fn the_hooks_run_as_written_and_are_harmless_once_tala_is_gone() {
     );
     home.tala("connect claude").clean();
     let mended = home.read(SETTINGS);
-    assert!(mended.matches(" hook claude ").count() == 6 && !mended.contains("here/tala"));
+    assert!(mended.matches(" hook claude ").count() == 10 && !mended.contains("here/tala"));
 }
 
 #[test]

@@ -20,16 +20,19 @@ pub fn address(world: &World, agent: &Hooked) -> Value {
 #[test]
 fn each_tool_gets_a_message_once_in_its_own_form() {
     let tools = [
-        ("claude", "UserPromptSubmit PostToolUse Stop", "block"),
-        ("codex", "UserPromptSubmit PostToolUse Stop", "block"),
-        ("gemini", "BeforeAgent AfterTool AfterAgent", "deny"),
+        (
+            "claude",
+            "UserPromptSubmit PostToolUse PostToolUseFailure Stop",
+        ),
+        ("codex", "UserPromptSubmit PostToolUse Stop"),
+        ("gemini", "BeforeAgent AfterTool AfterAgent"),
         (
             "copilot",
-            "userPromptSubmitted postToolUse agentStop",
-            "block",
+            "userPromptSubmitted postToolUse postToolUseFailure",
         ),
+        ("opencode", "chat.message tool.execute.after"),
     ];
-    for (tool, events, decision) in tools {
+    for (tool, events) in tools {
         let events: Vec<&str> = events.split(' ').collect();
         let world = World::new();
         let api = world.project("api");
@@ -49,17 +52,23 @@ fn each_tool_gets_a_message_once_in_its_own_form() {
                  | hello\n\
                  [tala] If it needs an answer: tala send --reply-to {reference} 'TEXT'\n"
             );
-            let expected = match (id, tool) {
-                (3, _) => json!({"decision": decision, "reason": text}),
-                (_, "copilot") => json!({"additionalContext": text}),
+            let mut expected = match (tool, *event) {
+                ("codex", "Stop") => json!({"decision": "block", "reason": text}),
+                (_, "AfterAgent") => json!({"decision": "deny", "reason": text}),
+                ("copilot" | "opencode", _) => json!({"additionalContext": text}),
                 _ => {
                     json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
                 }
             };
+            expected["systemMessage"] = format!("tala: #{id} from web: hello").into();
             assert_eq!(agent.hook_with(event, json!({})), expected);
             assert_eq!(agent.hook_with(event, json!({})), Value::Null);
         }
-        assert_eq!(world.row_of(&agent.stand_in)["state"], "idle");
+        let has_stopped = ["Stop", "AfterAgent"].contains(events.last().unwrap());
+        assert_eq!(
+            world.row_of(&agent.stand_in)["state"] == "idle",
+            has_stopped
+        );
     }
 }
 

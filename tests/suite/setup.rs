@@ -175,7 +175,7 @@ fn a_folders_name_takes_no_address_that_means_something_else() {
     let named = world.project("other");
     named.configure(json!({"name": "desk"}));
     let _running = named.stand_in(&format!("claude --agent {agent}"));
-    me.tala("send --to desk first").clean();
+    me.tala("send --to desk first").warns("not connected").out;
     me.tala(&format!("send --to {agent} second")).clean();
     assert_eq!(
         unread(&named, &format!("--as {agent}")),

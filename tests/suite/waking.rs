@@ -7,12 +7,12 @@ use crate::fixture::tools::now_millis;
 use crate::fixture::*;
 use crate::hooks::started_claude;
 
-fn wait_for_reach(world: &World, agent: &Hooked, reach: &str) {
+pub fn wait_for_reach(world: &World, agent: &Hooked, reach: &str) {
     until(reach, || world.row_of(&agent.stand_in)["reach"] == reach);
 }
 
 /// Ends the agent's turn, and starts its waiter as the tool would.
-fn go_idle(world: &World, agent: &mut Hooked, event: &str) {
+pub fn go_idle(world: &World, agent: &mut Hooked, event: &str) {
     agent.hook_with(event, json!({"stop_hook_active": true}));
     let waiter = agent.command(&format!("{event} --wake"), json!({}));
     agent.stand_in.start(&waiter);
@@ -36,10 +36,13 @@ fn claude_is_woken_again_and_again_whatever_the_daemon_does() {
         assert!(!api.is_running());
         web.tala(&format!("send --to claude@api round-{round}"))
             .clean();
-        claude
-            .stand_in
-            .finish()
-            .fails(2, &format!("| round-{round}\n"));
+        let wake = claude.stand_in.finish();
+        let prompt = wake.fails(2, &format!("| round-{round}\n")).err;
+        assert_eq!(world.row_of(&claude.stand_in)["unread"], 1);
+        assert_eq!(
+            claude.hook_with("UserPromptSubmit", json!({"prompt": prompt})),
+            json!({"systemMessage": format!("tala: #{} from web: round-{round}", round + 1)})
+        );
         let row = world.row_of(&claude.stand_in);
         assert_eq!(
             [&row["state"], &row["unread"]],

@@ -3,12 +3,14 @@
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 
+use super::cwd;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Operand};
 use crate::connect::{self, Action, Found, Outcome};
 use crate::error::{Code, Error, Result};
-use crate::hook::{self, Call};
+use crate::hook;
 use crate::os::sys;
+use crate::project::Project;
 use crate::tools::Tool;
 
 static PRINT: Flag = Flag::new("print", "Show the changes, and make none.");
@@ -84,6 +86,9 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
             Ok(own) => {
                 print_outcomes(tool, &own, action, options.print, console)?;
                 outcomes.extend(own);
+                if action == Action::Check {
+                    print_latest_problem(tool, console)?;
+                }
             }
             // One tool's broken settings do not keep the others from being connected.
             Err(error) => {
@@ -159,6 +164,20 @@ fn print_outcomes(
     Ok(())
 }
 
+fn print_latest_problem(tool: &Tool, console: &mut Console) -> Result<()> {
+    let here = cwd().ok().and_then(|cwd| Project::nearest(&cwd));
+    let Some(problem) = hook::latest_problem(tool, here.as_ref()) else {
+        return Ok(());
+    };
+    let (ago, log) = (problem.at.ago(), problem.log.display());
+    let line = format!("{tool}: latest problem, {ago} in {log}: {}", problem.text);
+    if console.json {
+        console.warn(line);
+        return Ok(());
+    }
+    console.say(line)
+}
+
 static EVERYWHERE: Flag = Flag::new(
     "everywhere",
     "Act also in a git checkout that has no config.",
@@ -202,12 +221,10 @@ fn try_hook(options: &hook::Options) -> Result<Answer> {
     let mut input = Vec::new();
     let read = io::stdin().read_to_end(&mut input);
     read.map_err(|error| Error::io("standard input", &error))?;
-    let call = Call::new(options, &input)?;
-    if !options.wake {
-        hook::run(&call, &mut |text| write_now(io::stdout(), text))?;
-        return Ok(Answer::Yes);
-    }
-    let has_woken = hook::wait_to_wake(&call, &mut |text| write_now(io::stderr(), text))?;
+    let has_woken = hook::run(options, &input, &mut |text| match options.wake {
+        true => write_now(io::stderr(), text),
+        false => write_now(io::stdout(), text),
+    })?;
     Ok(Answer::Status(if has_woken { WAKE_STATUS } else { 0 }))
 }
 

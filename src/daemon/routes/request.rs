@@ -47,10 +47,17 @@ impl<'a> RouteRequest<'a> {
         let Some((_, value)) = self.parameters.iter().rfind(|(name, _)| name == key) else {
             return Ok(None);
         };
-        match value.parse() {
-            Ok(parsed) => Ok(Some(parsed)),
-            Err(_) => Err(Error::usage(format!("{key}: `{value}` is no valid value"))),
-        }
+        parse(key, value).map(Some)
+    }
+
+    /// The same for values between commas.
+    pub fn list<T: FromStr>(&self, key: &str) -> Result<Option<Vec<T>>> {
+        let parse_all = |list: String| {
+            list.split_terminator(',')
+                .map(|it| parse(key, it))
+                .collect()
+        };
+        self.get(key)?.map(parse_all).transpose()
     }
 
     pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
@@ -72,6 +79,11 @@ impl<'a> RouteRequest<'a> {
         }
         Ok(Instant::now() + timeout.min(LONGEST_POLL))
     }
+}
+
+fn parse<T: FromStr>(key: &str, value: &str) -> Result<T> {
+    let invalid = |_| Error::usage(format!("{key}: `{value}` is no valid value"));
+    value.parse().map_err(invalid)
 }
 
 /// The decoded keys and values in the query of `url`.

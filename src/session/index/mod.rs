@@ -69,7 +69,7 @@ pub struct Index {
     foreign: Set,
     /// The marks of the messages that are not foreign.
     marks: Vec<Id>,
-    /// The messages that answer another.
+    /// The replies that go to the sender of a message. A reply to one's own only adds to it.
     answers: Set,
     /// The messages that a conversation has sent.
     from_conversations: Set,
@@ -263,8 +263,10 @@ impl Index {
         } else {
             self.people.get_mut(to).received.insert(position);
         }
-        if message.reply_to.is_some() {
-            self.answers.insert(position);
+        if let Some(id) = message.reply_to {
+            let adds_to = |it: u32| self.slots[it as usize].to == to && !self.answers.contains(it);
+            let is_answer = !self.position(id).is_some_and(adds_to);
+            self.answers.set(position, is_answer);
         }
         if !message.mark.is_some_and(|mark| self.marks.contains(&mark)) {
             self.foreign.insert(position);

@@ -39,6 +39,17 @@ impl Index {
             sent.keep_only(&self.for_everyone);
             unread.remove_all(&sent);
         }
+        if let Some(checkouts) = &query.only_from {
+            let is_accepted = |&position: &u32| {
+                let sender = &self
+                    .people
+                    .get(self.slots[position as usize].sender)
+                    .identity;
+                self.answers.contains(position)
+                    || sender.checkout.is_some_and(|it| checkouts.contains(&it))
+            };
+            unread = unread.iter().filter(is_accepted).collect();
+        }
         unread
     }
 

@@ -15,7 +15,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use super::index::Index;
 use super::journal::Journal;
-use super::lines;
+use super::lines::{self, Span};
 use super::record::{Change, JournalRecord};
 use super::rewrite::{self, Edit};
 use super::{Agent, Identity, Pruned, Session, SessionId, UnreadQuery};
@@ -246,7 +246,14 @@ impl SessionStore {
         for (session, ids) in marked {
             records.push(Change::Read { reader, ids }.record(session));
         }
-        self.commit(&mut journal, &records)
+        self.commit(&mut journal, &records).inspect_err(|_| {
+            // On a full disk, the marks still hold until this daemon stops. Otherwise an agent
+            // would get the same message at every step.
+            let index = &mut lock(&self.view).index;
+            for record in &records {
+                index.apply(record, Span::default());
+            }
+        })
     }
 
     /// The journal, and with its lock the right to write.

@@ -1,0 +1,112 @@
+//! What a message to an agent does. `ps` shows that, and `send` warns by it.
+
+use std::time::Duration;
+
+use super::process::Process;
+use super::record::{Connection, Record};
+use crate::keyword::keyword_enum;
+use crate::project::{Accept, Project, Repository, Store};
+use crate::time::Timestamp;
+use crate::tools::Tool;
+use crate::tools::state::State;
+
+/// A wake that has not arrived after so long is taken to be lost.
+const WAKE_PATIENCE: Duration = Duration::from_secs(5);
+
+keyword_enum! {
+    /// What a message to an agent does.
+    Reach {
+        /// It wakes the agent.
+        Now = "now",
+        /// The agent gets it at its next step.
+        Turn = "turn",
+        /// The agent gets it only by running `tala wait`.
+        Poll = "poll",
+    }
+}
+
+/// What keeps a message from waking an agent.
+pub enum Obstacle {
+    NotConnected,
+    /// With the setting that says so.
+    Refused(String),
+    Braked,
+    Suspended,
+    /// It waits for its user.
+    Waiting,
+    Interrupted,
+    NoWaiter,
+}
+
+impl Connection {
+    /// What hooks may hand over to it in the checkout of `home`, and the setting that says so.
+    pub fn consent(&self, home: &Store) -> (Accept, String) {
+        if let Some(hooks) = Tool::named(&self.tool).and_then(|tool| tool.hooks.as_ref())
+            && let Some(folder) = &self.paths.folder
+        {
+            let started_in = self.paths.started_in.as_ref().map(|it| it.to_path());
+            let directory = started_in.as_ref().unwrap_or(&home.root);
+            if let Some(setting) = (hooks.refusal)(&folder.to_path(), directory) {
+                return (Accept::None, setting);
+            }
+        }
+        match home
+            .project
+            .as_ref()
+            .map_or(Ok(Accept::All), Project::accept)
+        {
+            Ok(accept) => (accept, format!("its project's `accept` is {accept}")),
+            // A user who mistypes it has meant to keep something out.
+            Err(error) => (Accept::None, error.message),
+        }
+    }
+}
+
+impl Record {
+    /// The obstacle to a message from the repository `sender`, if the agent does not accept that.
+    pub fn refusal(&self, home: &Store, sender: Option<&Repository>) -> Option<Obstacle> {
+        match self.connection.as_ref()?.consent(home) {
+            (Accept::All, _) => None,
+            (Accept::Repository, _) if sender == Some(&home.repository) => None,
+            (_, setting) => Some(Obstacle::Refused(setting)),
+        }
+    }
+
+    /// The obstacle to a message that the agent accepts, while it is in `state`.
+    pub fn obstacle(&self, state: State) -> Option<Obstacle> {
+        let Some(connection) = &self.connection else {
+            return Some(Obstacle::NotConnected);
+        };
+        // A waiter notes its wake and only then ends, so the record is read after the lock.
+        let has_waiter = self.has_waiter();
+        let current = self.reload().ok().flatten().and_then(|it| it.connection);
+        let turn = current.map_or(connection.turn, |it| it.turn);
+        let is_waking = turn.is_notified && turn.since.age(Timestamp::now()) < WAKE_PATIENCE;
+        match state {
+            State::Suspended => Some(Obstacle::Suspended),
+            _ if turn.is_braked => Some(Obstacle::Braked),
+            State::Waiting => Some(Obstacle::Waiting),
+            _ if turn.is_interrupted => Some(Obstacle::Interrupted),
+            _ if has_waiter || is_waking => None,
+            _ => Some(Obstacle::NoWaiter),
+        }
+    }
+}
+
+impl Process {
+    /// What a message from the repository `sender` does. `None` outside a project.
+    pub fn reach(&self, sender: Option<&Repository>) -> Option<Reach> {
+        let home = self.project.as_ref().map(Project::store);
+        let Some(record) = self.record.as_ref().filter(|it| it.connection.is_some()) else {
+            return home.map(|_| Reach::Poll);
+        };
+        if home.is_some_and(|home| record.refusal(&home, sender).is_some()) {
+            return Some(Reach::Poll);
+        }
+        Some(
+            record
+                .obstacle(self.state)
+                .map_or(Reach::Now, |_| Reach::Turn),
+        )
+    }
+}

@@ -1,0 +1,21 @@
+//! Reading a tool's own settings.
+
+use std::path::Path;
+
+use jsonc_parser::{ParseOptions, parse_to_serde_value};
+use serde_json::Value;
+
+use super::state::READ_LIMIT;
+use crate::os::files;
+use crate::text;
+
+/// The text of the file at `path`. It is empty if that cannot be read.
+pub fn read_text(path: &Path) -> String {
+    let bytes = files::read(path, READ_LIMIT).unwrap_or_default();
+    text::decode(&bytes).unwrap_or_default().into()
+}
+
+/// The JSON at `path`, which may have comments. It is null if that cannot be read.
+pub fn read(path: &Path) -> Value {
+    parse_to_serde_value(&read_text(path), &ParseOptions::default()).unwrap_or_default()
+}

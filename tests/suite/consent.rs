@@ -1,0 +1,101 @@
+//! A user says whose messages their agent is handed.
+
+use serde_json::json;
+
+use crate::addresses::unread;
+use crate::fixture::*;
+use crate::hooks::started_claude;
+use crate::waking::go_idle;
+
+#[test]
+fn a_project_that_accepts_none_still_gets_its_answers() {
+    let world = World::new();
+    let api = world.project("api");
+    let web = world.project("web");
+    api.configure(json!({"accept": "none"}));
+    let mut claude = started_claude(&api, "claude");
+    web.tala("send --to claude@api held")
+        .warns("`accept` is none");
+    web.tala("send --to api --reply-to 1 held-too")
+        .warns("`accept` is none");
+    web.tala("send --to api for-all").warns("`accept` is none");
+    for event in ["UserPromptSubmit", "PostToolUse", "Stop"] {
+        assert_eq!(claude.hook(event), "");
+    }
+    let row = world.row_of(&claude.stand_in);
+    assert_eq!([&row["reach"], &row["unread"]], [&json!("poll"), &json!(3)]);
+    let log = api.read(".tala/state/log");
+    assert!(log.contains("not handed over: its project's `accept` is none"));
+
+    claude.stand_in.sh("tala send --to web question").ok();
+    claude
+        .stand_in
+        .start(&claude.command("Stop --wake", json!({})));
+    web.tala("send --reply-to 1 answer").ok();
+    let wake = claude.stand_in.finish().fails(2, "| answer");
+    assert!(!wake.err.contains("held"));
+    assert_eq!(claude.hook("PostToolUse"), "");
+
+    api.configure(json!({"accept": "all"}));
+    assert!(claude.hook("PostToolUse").contains("| held"));
+}
+
+#[test]
+fn a_project_may_accept_only_its_own_repository() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, "../fix", "fix");
+    let namesake = world.repository("other/api", true);
+    api.configure(json!({"accept": "repository"}));
+    let mut claude = started_claude(&api, "claude");
+    claude.hook("UserPromptSubmit");
+    let to = format!("send --to claude@{}", api.path.display());
+    for stranger in [&namesake, &world.folder("outside")] {
+        stranger
+            .tala(&format!("{to} --as dba stranger"))
+            .warns("`accept` is repository");
+    }
+    fix.tala(&format!("{to} sibling")).clean();
+    api.tala(&format!("{to} own")).clean();
+    let text = claude.hook("PostToolUse");
+    assert!(text.contains("| sibling") && text.contains("| own") && !text.contains("stranger"));
+    assert_eq!(world.row_of(&claude.stand_in)["reach"], "poll");
+    assert_eq!(api.json("ps")[0]["reach"], "turn");
+    assert_eq!(unread(&api, "--as claude"), json!(["stranger", "stranger"]));
+}
+
+#[test]
+fn a_mistyped_accept_lets_nothing_in_and_says_why() {
+    let world = World::new();
+    let api = world.project("api");
+    api.configure(json!({"accept": "repo"}));
+    let mut claude = started_claude(&api, "claude");
+    api.tala("send --to claude@. hello")
+        .warns("accept: must be all, repository or none");
+    assert_eq!(claude.hook("PostToolUse"), "");
+}
+
+#[test]
+fn claude_gets_nothing_where_any_of_its_settings_refuses() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut claude = started_claude(&api, "claude");
+    let (user, project) = (api.home(), api.clone());
+    for (folder, file, value) in [
+        (&user, ".claude/settings.json", "refuse"),
+        (&project, ".claude/settings.json", "hold"),
+        (&project, ".claude/settings.local.json", "refuse"),
+    ] {
+        let setting = |value| json!({"crossSessionInbound": value}).to_string();
+        folder.write(file, setting(value));
+        api.tala("send --to claude@. hello")
+            .warns(&format!("`crossSessionInbound` is {value}"));
+        assert_eq!(claude.hook("PostToolUse"), "");
+        assert_eq!(world.row_of(&claude.stand_in)["reach"], "poll");
+        folder.write(file, setting("accept"));
+        assert!(claude.hook("PostToolUse").contains("| hello"));
+    }
+    go_idle(&world, &mut claude, "Stop");
+    api.tala("send --to claude@. hello").clean();
+    claude.stand_in.finish().fails(2, "| hello");
+}
