@@ -1,41 +1,45 @@
 //! Setting a tool up for this user, seeing whether it is, and taking that out again.
 
+mod entries;
+mod file;
+mod program;
 mod settings;
 mod splice;
 
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
 
-use crate::client;
+pub use program::Program;
+
 use crate::error::{AtPath, Code, Error, Result};
 use crate::keyword::keyword_enum;
-use crate::mail::quote;
-use crate::os::files;
-use crate::tools::hooks::{Hooks, Moment, SetupFile, Wake};
+use crate::time;
+use crate::tools::hooks::{ALLOWED, Permission, SetupFile};
 use crate::tools::{TOOLS, Tool};
+use entries::Entries;
 use settings::SettingsFile;
 
-const SIZE_LIMIT: usize = 16 << 20;
-
-/// With it, a command succeeds in silence where tala has been moved or removed.
-const COMMAND_END: &str = " 2>/dev/null || true";
-
-/// With it, a hook acts also in a checkout that has no config.
-const EVERYWHERE: &str = "--everywhere";
-
-/// A waiter is ended at its timeout, and then nothing wakes. This is 23 days, which is about the
-/// most that a JavaScript timer holds.
-const WAITER_SECONDS: u64 = 2_000_000;
+/// How long it tries again while a tool keeps saving a file.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Connect,
     Undo,
     Check,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub action: Action,
+    /// Whether hooks are to act also in a checkout that has no config.
+    pub everywhere: bool,
+    /// Whether agents may run tala with no prompt. Once they may, only an undo takes that back.
+    pub allow: bool,
+    pub dry_run: bool,
 }
 
 keyword_enum! {
@@ -58,8 +62,18 @@ pub struct Outcome {
     pub changed: bool,
     /// What tala has in it once connected.
     pub content: String,
-    /// The setting in it that keeps every hook from running.
+    /// The setting that keeps every hook of its tool from running.
     pub switched_off_by: Option<&'static str>,
+}
+
+/// What has become of one tool.
+#[derive(Default)]
+pub struct Report {
+    pub files: Vec<Outcome>,
+    /// What its user should know.
+    pub notes: Vec<String>,
+    /// What its user should do something about.
+    pub warnings: Vec<String>,
 }
 
 /// The tools that can be connected.
@@ -69,75 +83,134 @@ pub fn connectable() -> impl Iterator<Item = &'static Tool> {
 
 /// Whether `tool` has a folder for this user, or a program on the `PATH`.
 pub fn is_installed(tool: &Tool) -> bool {
-    tool.folder.path().is_some_and(|folder| folder.is_dir()) || on_path(tool.name).is_some()
+    tool.folder.path().is_some_and(|folder| folder.is_dir())
+        || program::on_path(tool.name).is_some()
 }
 
-pub fn on_path(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    let mut programs = env::split_paths(&path).map(|folder| folder.join(name));
-    programs.find(|program| program.is_absolute() && program.is_file())
-}
-
-/// The path that the tools are to run tala by. A link on the `PATH` outlasts an upgrade.
-pub fn own_path() -> Result<PathBuf> {
-    let own =
-        client::own_program().map_err(|error| Error::io("finding tala's own path", &error))?;
-    let link = on_path("tala").filter(|link| link.canonicalize().is_ok_and(|real| real == own));
-    Ok(link.unwrap_or(own))
-}
-
-/// Does `action` to each of `tool`'s files. If any is refused, none is changed.
-pub fn apply(
-    tool: &'static Tool,
-    action: Action,
-    everywhere: bool,
-    dry_run: bool,
-) -> Result<Vec<Outcome>> {
+/// Does the action to each of `tool`'s files. If any is refused, none is changed.
+pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
     let Some(hooks) = &tool.hooks else {
-        return Ok(Vec::new());
+        return Ok(Report::default());
     };
     let no_home = || Error::usage(format!("{tool}: its folder is unknown; set HOME"));
     let folder = tool.folder.path().ok_or_else(no_home)?;
+    let Options {
+        action, everywhere, ..
+    } = options;
+    let writes = !options.dry_run && action != Action::Check;
+    if writes && action == Action::Connect {
+        file::make_folder(&folder).at(&folder)?;
+    }
+    let _lock = (writes && folder.is_dir())
+        .then(|| file::lock(&folder))
+        .transpose()?;
     let mut setup = Setup {
-        tool,
-        hooks,
+        entries: Entries {
+            tool,
+            hooks,
+            program: Program::find()?,
+            everywhere,
+            allow: false,
+        },
         folder,
-        program: own_path()?,
         action,
-        everywhere,
         dry_run: true,
     };
-    let mut planned = setup.apply()?;
+    setup.entries.allow = setup.allows(options.allow)?;
+    let mut report = setup.apply()?;
     // To keep to projects is a choice, and no fault for a check to report.
-    if action == Action::Check && planned.iter().any(|file| file.found == Found::Outdated) {
-        setup.everywhere = false;
-        planned = setup.apply()?;
+    if action == Action::Check
+        && report
+            .files
+            .iter()
+            .any(|file| file.found == Found::Outdated)
+    {
+        setup.entries.everywhere = false;
+        report = setup.apply()?;
     }
-    if dry_run || action == Action::Check {
-        return Ok(planned);
+    if writes {
+        setup.dry_run = false;
+        report = setup.apply()?;
     }
-    setup.dry_run = false;
-    setup.apply()
+    setup.comment_on(&mut report);
+    Ok(report)
 }
 
 struct Setup {
-    tool: &'static Tool,
-    hooks: &'static Hooks,
+    entries: Entries,
     folder: PathBuf,
-    program: PathBuf,
     action: Action,
-    everywhere: bool,
     dry_run: bool,
 }
 
 impl Setup {
-    fn apply(&self) -> Result<Vec<Outcome>> {
-        let apply = |file: &SetupFile| match *file {
-            SetupFile::Settings(name) => self.edit_settings(&self.folder.join(name)),
-            SetupFile::CommandList(name) => self.keep_file(name, self.command_list()),
-            SetupFile::Text(name, template) => self.keep_file(name, self.fill_in(template)),
+    /// Whether the entries have permissions: the user has `asked` for them, now or before.
+    fn allows(&self, asked: bool) -> Result<bool> {
+        let hooks = self.entries.hooks;
+        let (SetupFile::Settings(name) | SetupFile::CommandList(name) | SetupFile::Text(name, _)) =
+            hooks.files[0];
+        let read = |name| Ok(file::read(&self.folder.join(name))?.unwrap_or_default());
+        Ok(match hooks.permission {
+            Permission::Always => false,
+            Permission::File(own, _) if Entries::is_own_file(&read(own)?) => true,
+            _ => asked || self.entries.was_allowed(&read(name)?),
+        })
+    }
+
+    fn apply(&self) -> Result<Report> {
+        let (entries, mut report) = (&self.entries, Report::default());
+        let policy = match entries.hooks.permission {
+            Permission::File(name, text) if entries.allow => Some(SetupFile::Text(name, text)),
+            _ => None,
         };
-        self.hooks.files.iter().map(apply).collect()
+        for file in entries.hooks.files.iter().chain(&policy) {
+            let outcome = time::poll(PATIENCE, || match *file {
+                SetupFile::Settings(name) => self.edit_settings(name, &mut report.warnings),
+                SetupFile::CommandList(name) => self.keep_file(name, entries.command_list()),
+                SetupFile::Text(name, template) => self.keep_file(name, entries.fill_in(template)),
+            })?;
+            let why = "another program keeps saving a file here; try again";
+            report
+                .files
+                .push(outcome.ok_or_else(|| Error::at(Code::Conflict, &self.folder, why))?);
+        }
+        Ok(report)
+    }
+
+    fn comment_on(&self, report: &mut Report) {
+        let Entries { hooks, allow, .. } = self.entries;
+        if self.action != Action::Undo
+            && let Some(switch) = (hooks.off_switch)(&self.folder)
+        {
+            let (path, setting, problem) = (
+                self.folder.join(switch.file),
+                switch.setting,
+                switch.problem,
+            );
+            report.warnings.push(format!(
+                "{}: `{setting}` {problem}, so no hook runs",
+                path.display()
+            ));
+            for file in &mut report.files {
+                file.switched_off_by = Some(setting);
+            }
+        }
+        if self.action != Action::Connect || self.dry_run {
+            return;
+        }
+        report
+            .notes
+            .extend(hooks.notes.iter().map(|&note| note.into()));
+        let commands = ALLOWED.join(", ");
+        match hooks.permission {
+            Permission::Always => {}
+            _ if allow => report.notes.push(format!(
+                "allowed with no prompt, and where the tool can, outside its sandbox: tala {commands}; nothing else"
+            )),
+            _ => report.notes.push(
+                "a woken agent may wait for your permission to answer; `tala connect --allow` gives that once and for all".into(),
+            ),
+        }
     }
 
     fn outcome(&self, path: &Path, found: Found, content: String) -> Outcome {
@@ -147,7 +220,7 @@ impl Setup {
             Action::Check => false,
         };
         Outcome {
-            tool: self.tool,
+            tool: self.entries.tool,
             path: path.to_string_lossy().into(),
             found,
             changed,
@@ -156,41 +229,37 @@ impl Setup {
         }
     }
 
-    fn edit_settings(&self, path: &Path) -> Result<Outcome> {
-        let is_ours = |command: &str| self.is_own_command(command);
-        let file = SettingsFile::read(path, &is_ours)?;
-        let wanted = self.handlers();
-        let present = file.handlers()?;
-        let found = if present.is_empty() {
-            Found::Missing
-        } else if present.len() == wanted.len() && wanted.iter().all(|one| present.contains(one)) {
-            Found::InPlace
-        } else {
-            Found::Outdated
-        };
-        let lines = wanted
-            .iter()
-            .map(|(event, handler)| format!("hooks.{event}: {handler}\n"));
-        let outcome = Outcome {
-            switched_off_by: self.hooks.off_switch.filter(|key| file.is_true(key)),
-            ..self.outcome(path, found, lines.collect())
-        };
-        match self.action {
-            Action::Connect if outcome.changed => file.install(&wanted, self.dry_run)?,
-            Action::Undo if outcome.changed && !self.dry_run => file.uninstall()?,
-            _ => {}
+    /// `None` if the file has been saved meanwhile.
+    fn edit_settings(&self, name: &str, warnings: &mut Vec<String>) -> Result<Option<Outcome>> {
+        let path = self.folder.join(name);
+        let file = SettingsFile::read(&path, &self.entries)?;
+        let outcome = self.outcome(&path, file.found()?, file.content());
+        if !outcome.changed {
+            return Ok(Some(outcome));
         }
-        Ok(outcome)
+        let edit = match self.action {
+            Action::Connect => file.install()?,
+            _ => file.uninstall()?,
+        };
+        if !self.dry_run && !file.save(&edit)? {
+            return Ok(None);
+        }
+        if self.entries.hooks.trusts_by_place && file.moves_other_hooks(&edit) {
+            warnings.push(format!(
+                "{}: a hook of yours moves up in it, and needs review at {}'s next start before it runs again",
+                outcome.path, outcome.tool
+            ));
+        }
+        Ok(Some(outcome))
     }
 
-    /// Writes or removes a file that is all tala's.
-    fn keep_file(&self, name: &str, content: String) -> Result<Outcome> {
+    /// The same for a file that is all tala's, which it writes or removes.
+    fn keep_file(&self, name: &str, content: String) -> Result<Option<Outcome>> {
         let path = self.folder.join(name);
-        let is_ours =
-            |text: &str| text.contains("Written by `tala connect`") || text.contains(COMMAND_END);
-        let found = match read_text(&path)? {
-            Some(text) if text == content => Found::InPlace,
-            Some(text) if is_ours(&text) => Found::Outdated,
+        let old = file::read(&path)?;
+        let found = match &old {
+            Some(text) if *text == content => Found::InPlace,
+            Some(text) if Entries::is_own_file(text) => Found::Outdated,
             Some(_) if self.action == Action::Connect => {
                 let why = "not written by tala; move it away";
                 return Err(Error::at(Code::Conflict, &path, why));
@@ -198,112 +267,13 @@ impl Setup {
             _ => Found::Missing,
         };
         let outcome = self.outcome(&path, found, content);
+        let new = (self.action == Action::Connect).then_some(outcome.content.as_str());
         if !outcome.changed || self.dry_run {
-            return Ok(outcome);
+            return Ok(Some(outcome));
         }
-        if self.action == Action::Connect {
-            write_text(&path, &outcome.content)?;
-        } else {
-            fs::remove_file(&path).at(&path)?;
-            // It goes only if it is empty.
-            let _ = path.parent().map(fs::remove_dir);
-        }
-        Ok(outcome)
+        let is_changed = file::change(&path, old.as_deref(), new)?;
+        // The folder goes only if it is empty.
+        let _ = path.parent().map(fs::remove_dir);
+        Ok(is_changed.then_some(outcome))
     }
-
-    /// The words that run the hook for `event`.
-    fn hook(&self, event: &str) -> String {
-        let mut words = format!("{} hook {} {event}", quote(&self.program), self.tool);
-        if self.everywhere {
-            words += &format!(" {EVERYWHERE}");
-        }
-        words
-    }
-
-    /// Whether `command` is one that a tala has written, wherever that was installed.
-    fn is_own_command(&self, command: &str) -> bool {
-        let Some((program, rest)) = command.rsplit_once(&format!(" hook {} ", self.tool)) else {
-            return false;
-        };
-        let name = program.rsplit('/').next().unwrap_or(program);
-        let is_tala =
-            name.trim_end_matches('\'') == "tala" || program.ends_with(&quote(&self.program));
-        let rest = rest.replace(&format!(" {EVERYWHERE}"), "");
-        let event = rest
-            .strip_suffix(COMMAND_END)
-            .or(rest.strip_suffix(" --wake"));
-        let mut events = self.hooks.events.iter();
-        is_tala && events.any(|known| Some(known.name) == event)
-    }
-
-    /// The handlers for a settings file, each with its event.
-    fn handlers(&self) -> Vec<(String, Value)> {
-        let mut handlers = Vec::new();
-        let tool_runs_waiter = matches!(self.hooks.wake, Some(Wake::WithMessages { .. }));
-        for event in self.hooks.events.iter().filter(|event| event.is_installed) {
-            let name = event.name;
-            let mut add = |mut handler: Value, is_waiter| {
-                for &(key, value) in (self.hooks.entry_keys)(name, is_waiter) {
-                    handler[key] = value.into();
-                }
-                handlers.push((name.into(), handler));
-            };
-            add(
-                json!({"type": "command", "command": self.hook(name) + COMMAND_END}),
-                false,
-            );
-            // No event follows an Escape, so a turn needs a waiter from its prompt on.
-            if tool_runs_waiter
-                && matches!(event.moment, Moment::Start | Moment::Prompt | Moment::Stop)
-            {
-                let program = quote(&self.program);
-                let command = format!("test ! -x {program} || exec {} --wake", self.hook(name));
-                add(
-                    json!({"type": "command", "command": command, "asyncRewake": true, "timeout": WAITER_SECONDS}),
-                    true,
-                );
-            }
-        }
-        handlers
-    }
-
-    fn fill_in(&self, template: &str) -> String {
-        let program = json!(self.program.to_string_lossy()).to_string();
-        let text = template.replace("\"__TALA__\"", &program);
-        if !self.everywhere {
-            return text;
-        }
-        text.replace("...words]", &format!("...words, \"{EVERYWHERE}\"]"))
-    }
-
-    fn command_list(&self) -> String {
-        let mut hooks = Map::new();
-        for event in self.hooks.events.iter().filter(|event| event.is_installed) {
-            let handler = json!({"type": "command", "bash": self.hook(event.name) + COMMAND_END});
-            hooks.insert(event.name.into(), json!([handler]));
-        }
-        format!("{:#}\n", json!({"version": 1, "hooks": hooks}))
-    }
-}
-
-/// `None` if there is no file.
-fn read_text(path: &Path) -> Result<Option<String>> {
-    match files::read(path, SIZE_LIMIT) {
-        Err(error) if files::is_absent(&error) => Ok(None),
-        read => String::from_utf8(read.at(path)?)
-            .map(Some)
-            .map_err(|_| Error::at(Code::Config, path, "not UTF-8; it is left as it is")),
-    }
-}
-
-/// Replaces the file that `path` leads to, so that a link stays a link, and keeps its mode.
-fn write_text(path: &Path, text: &str) -> Result<()> {
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    real.parent().map(fs::create_dir_all).transpose().at(path)?;
-    let Ok(old) = real.metadata() else {
-        return files::replace(&real, text.as_bytes(), 0o644).map(drop);
-    };
-    let file = files::replace(&real, text.as_bytes(), old.permissions().mode())?;
-    // The umask has narrowed the mode of the new file.
-    file.set_permissions(old.permissions()).at(path)
 }

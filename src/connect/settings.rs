@@ -1,15 +1,17 @@
 //! A settings file that is the user's own, and in which tala has entries.
 //!
 //! Taking the entries out gives the old bytes back, except where they went into an empty object or
-//! list. Only then is the old text kept in a file beside it, until `--undo`.
+//! list, or the user had one of the rules already. Only then is the old text kept in a file beside
+//! it, until `--undo`.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::splice::{self, IsOurs};
-use super::{read_text, write_text};
+use super::entries::{Entries, Rule};
+use super::{Found, file, program, splice};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::hash;
 use crate::os::files;
@@ -33,72 +35,131 @@ impl VersionedFile for Undo {
 
 pub struct SettingsFile<'a> {
     path: &'a Path,
-    is_ours: IsOurs<'a>,
+    entries: &'a Entries,
     /// `None` if there is no file.
     text: Option<String>,
+    undo: Option<Undo>,
+}
+
+/// What a settings file and the file beside it are to be. `None` is no file.
+pub struct Edit {
+    text: Option<String>,
+    undo: Option<Undo>,
 }
 
 impl<'a> SettingsFile<'a> {
-    pub fn read(path: &'a Path, is_ours: IsOurs<'a>) -> Result<Self> {
+    pub fn read(path: &'a Path, entries: &'a Entries) -> Result<Self> {
         Ok(Self {
             path,
-            is_ours,
-            text: read_text(path)?,
+            entries,
+            text: file::read(path)?,
+            undo: Undo::load(&undo_path(path)).unwrap_or(None),
         })
     }
 
-    /// Its text after any byte order mark.
-    fn json(&self) -> &str {
-        let text = self.text.as_deref().unwrap_or_default();
-        text.trim_start_matches(BOM)
+    pub fn found(&self) -> Result<Found> {
+        let (present, wanted) = (self.own_handlers()?, self.entries.handlers());
+        let spelled_alike = |(event, mut handler): (String, Value)| {
+            let command = handler["command"].as_str().unwrap_or_default();
+            handler["command"] = program::normalized(command).into();
+            (event, handler)
+        };
+        let present: Vec<_> = present.into_iter().map(spelled_alike).collect();
+        let has_all = present.len() == wanted.len()
+            && wanted
+                .into_iter()
+                .all(|it| present.contains(&spelled_alike(it)))
+            && self
+                .entries
+                .rules()
+                .iter()
+                .all(|rule| has_rule(self.text.as_deref(), rule));
+        Ok(match (present.is_empty(), has_all) {
+            (true, _) => Found::Missing,
+            (_, true) => Found::InPlace,
+            _ => Found::Outdated,
+        })
+    }
+
+    /// What tala has in it once connected.
+    pub fn content(&self) -> String {
+        let mut lines = String::new();
+        for (event, handler) in self.entries.handlers() {
+            lines += &format!("hooks.{event}: {handler}\n");
+        }
+        for (keys, entry) in self.entries.rules() {
+            lines += &format!("{}: {}\n", keys.join("."), Value::from(entry));
+        }
+        lines
+    }
+
+    pub fn install(&self) -> Result<Edit> {
+        let before = self.original()?;
+        let mut after = self.text.clone().unwrap_or_default();
+        if json(Some(&after)).trim().is_empty() {
+            after += NEW_FILE;
+        }
+        let is_ours = |command: &str| self.entries.is_own_command(command);
+        let handlers = self.entries.handlers();
+        after = self.edit(&after, |json| {
+            splice::set_handlers(json, &is_ours, handlers)
+        })?;
+        for rule in self.entries.rules() {
+            if !has_rule(Some(&after), &rule) {
+                after = self.edit(&after, |json| splice::add(json, rule.0, rule.1.into()))?;
+            }
+        }
+        let restored = self.without(&after, self.entries.rules())?;
+        let undo = before.filter(|before| restored.as_ref() != Some(before));
+        Ok(Edit {
+            undo: undo.map(|before| Undo {
+                before,
+                after: hash::hex(after.as_bytes()),
+            }),
+            text: Some(after),
+        })
+    }
+
+    pub fn uninstall(&self) -> Result<Edit> {
+        let text = self.original()?;
+        Ok(Edit { text, undo: None })
+    }
+
+    /// Says whether it has made `edit`. It has not if the file has been saved since it was read.
+    pub fn save(&self, edit: &Edit) -> Result<bool> {
+        let undo_path = undo_path(self.path);
+        if let Some(undo) = &edit.undo {
+            undo.save(&undo_path)?;
+            file::hand_down(&undo_path).at(&undo_path)?;
+        }
+        let change = |new| file::change(self.path, self.text.as_deref(), new);
+        let is_saved = match &edit.text {
+            Some(text) => change(Some(text))?,
+            // tala makes no links and mounts nothing, so there the user wants a file to stay.
+            None if file::is_linked(self.path) => change(Some(NEW_FILE))?,
+            None => change(None).or_else(|_| change(Some(NEW_FILE)))?,
+        };
+        if is_saved && edit.undo.is_none() {
+            let _ = fs::remove_file(undo_path);
+        }
+        Ok(is_saved)
+    }
+
+    /// Whether `edit` changes the place of a handler that is not tala's.
+    pub fn moves_other_hooks(&self, edit: &Edit) -> bool {
+        let is_ours = |command: &str| self.entries.is_own_command(command);
+        let places = |text: &Option<String>| splice::other_places(json(text.as_deref()), &is_ours);
+        places(&self.text) != places(&edit.text)
     }
 
     /// The handlers of tala's that it has, each with its event.
-    pub fn handlers(&self) -> Result<Vec<(String, Value)>> {
-        let json = self.json();
+    fn own_handlers(&self) -> Result<Vec<(String, Value)>> {
+        let json = json(self.text.as_deref());
         if json.trim().is_empty() {
             return Ok(Vec::new());
         }
-        splice::own_handlers(json, self.is_ours).map_err(|why| self.refusal(&why))
-    }
-
-    /// Whether it sets `key` to true at its top.
-    pub fn is_true(&self, key: &str) -> bool {
-        splice::is_true(self.json(), key)
-    }
-
-    /// Makes `handlers` the only ones of tala's, or with `dry_run` only sees that it could.
-    pub fn install(&self, handlers: &[(String, Value)], dry_run: bool) -> Result<()> {
-        let before = self.original()?;
-        let mut after = before.clone().unwrap_or_default();
-        if after.trim_start_matches(BOM).trim().is_empty() {
-            after += NEW_FILE;
-        }
-        for (event, handler) in handlers {
-            after = self.edit(&after, |json| splice::add(json, event, handler))?;
-        }
-        if dry_run {
-            return Ok(());
-        }
-        match before {
-            Some(before) if self.without_handlers(&after)?.as_ref() != Some(&before) => {
-                let after = hash::hex(after.as_bytes());
-                Undo { before, after }.save(&self.undo_path())?;
-            }
-            _ => _ = std::fs::remove_file(self.undo_path()),
-        }
-        write_text(self.path, &after)
-    }
-
-    pub fn uninstall(&self) -> Result<()> {
-        match self.original()? {
-            Some(text) => write_text(self.path, &text)?,
-            // tala makes no links, so the user made this one, and it must not be left dangling.
-            None if self.path.is_symlink() => write_text(self.path, NEW_FILE)?,
-            None => std::fs::remove_file(self.path).at(self.path)?,
-        }
-        let _ = std::fs::remove_file(self.undo_path());
-        Ok(())
+        let is_ours = |command: &str| self.entries.is_own_command(command);
+        splice::own_handlers(json, &is_ours).map_err(|why| self.refusal(&why))
     }
 
     /// What it would be had tala never been connected.
@@ -106,18 +167,32 @@ impl<'a> SettingsFile<'a> {
         let Some(text) = &self.text else {
             return Ok(None);
         };
-        if self.handlers()?.is_empty() {
+        if self.own_handlers()?.is_empty() {
             return Ok(Some(text.clone()));
         }
-        match Undo::load(&self.undo_path()) {
-            Ok(Some(undo)) if undo.after == hash::hex(text.as_bytes()) => Ok(Some(undo.before)),
-            _ => self.without_handlers(text),
+        let before = self.undo.as_ref().map(|undo| undo.before.as_str());
+        if self
+            .undo
+            .as_ref()
+            .is_some_and(|it| it.after == hash::hex(text.as_bytes()))
+        {
+            return Ok(before.map(Into::into));
         }
+        let mut added = self.entries.rules();
+        added.retain(|rule| self.entries.was_allowed(text) && !has_rule(before, rule));
+        self.without(text, added)
     }
 
-    /// `None` if nothing else is in it.
-    fn without_handlers(&self, text: &str) -> Result<Option<String>> {
-        let rest = self.edit(text, |json| splice::remove(json, self.is_ours))?;
+    /// `text` without tala's handlers and without `rules`. `None` if nothing else is in it.
+    fn without(&self, text: &str, rules: Vec<Rule>) -> Result<Option<String>> {
+        let is_ours = |command: &str| self.entries.is_own_command(command);
+        let mut rest = text.to_owned();
+        for (keys, entry) in rules.into_iter().rev() {
+            rest = self.edit(&rest, |json| splice::remove(json, keys, &entry))?;
+        }
+        rest = self.edit(&rest, |json| {
+            splice::set_handlers(json, &is_ours, Vec::new())
+        })?;
         let is_empty = rest.split_whitespace().collect::<String>() == NEW_FILE.trim();
         Ok(if is_empty { None } else { Some(rest) })
     }
@@ -128,7 +203,7 @@ impl<'a> SettingsFile<'a> {
         text: &str,
         change: impl FnOnce(&str) -> std::result::Result<String, String>,
     ) -> Result<String> {
-        let json = text.trim_start_matches(BOM);
+        let json = json(Some(text));
         let changed = change(json).map_err(|why| self.refusal(&why))?;
         Ok(format!("{}{changed}", &text[..text.len() - json.len()]))
     }
@@ -137,8 +212,17 @@ impl<'a> SettingsFile<'a> {
         let message = format!("{why}; it is left as it is");
         Error::at(Code::Config, self.path, message)
     }
+}
 
-    fn undo_path(&self) -> PathBuf {
-        files::with_suffix(self.path, ".tala-undo")
-    }
+/// The text of a file after any byte order mark.
+fn json(text: Option<&str>) -> &str {
+    text.unwrap_or_default().trim_start_matches(BOM)
+}
+
+fn has_rule(text: Option<&str>, (keys, entry): &Rule) -> bool {
+    splice::has(json(text), keys, entry)
+}
+
+fn undo_path(settings: &Path) -> PathBuf {
+    files::with_suffix(settings, ".tala-undo")
 }

@@ -1,4 +1,4 @@
-//! Adds hooks to a tool's JSON settings and takes them out, and leaves every other byte alone.
+//! Adds entries to a tool's JSON settings and takes them out, and leaves every other byte alone.
 //!
 //! The settings have `"hooks": {EVENT: [{"hooks": [HANDLER, ...]}, ...]}`. An edit is a splice of
 //! the text at places that the parser gives. Errors are causes alone; the caller adds the path.
@@ -15,9 +15,16 @@ use serde_json::{Value, json};
 /// Says whether a handler's command is one of tala's.
 pub type IsOurs<'a> = &'a dyn Fn(&str) -> bool;
 
-/// The objects and arrays around a handler, the innermost first, each with the index of the member
-/// that leads to the handler.
-type Way<'a> = [(&'a Node<'a>, usize); 4];
+/// The objects and arrays around a value, the outermost first, each with the index of the member
+/// that leads to the value.
+type Way<'a> = Vec<(&'a Node<'a>, usize)>;
+
+/// One of the handlers under `hooks`.
+struct Handler<'a> {
+    event: &'a str,
+    is_ours: bool,
+    way: Way<'a>,
+}
 
 /// JSON with comments and trailing commas, which is the most that any of the tools reads.
 const SYNTAX: ParseOptions = ParseOptions {
@@ -62,41 +69,86 @@ impl<'a> Settings<'a> {
         })
     }
 
-    fn hooks(&self) -> Result<Option<&Node<'a>>, String> {
-        match member(&self.root, "hooks")? {
-            hooks @ (None | Some(Node::Object(_))) => Ok(hooks),
-            Some(_) => Err("`hooks` is not an object".into()),
+    /// Follows `keys` as far as they lead. Returns the way there, and the value that it ends at.
+    fn follow(&self, keys: &[&str]) -> Result<(Way<'_>, &Node<'a>), String> {
+        let (mut way, mut node) = (Way::new(), &self.root);
+        for key in keys {
+            if node.as_object().is_none() {
+                return Err(format!(
+                    "`{}` is not an object",
+                    keys[..way.len()].join(".")
+                ));
+            }
+            let members = properties(node).iter().enumerate();
+            let mut named = members.filter(|(_, it)| it.name.as_str() == *key);
+            let Some((index, member)) = named.next() else {
+                break;
+            };
+            // Parsers differ on which of two counts.
+            if named.next().is_some() {
+                return Err(format!("`{key}` is given twice"));
+            }
+            way.push((node, index));
+            node = &member.value;
         }
+        Ok((way, node))
     }
 
-    /// Each handler of tala's, with its event.
-    fn own_handlers(&self, is_ours: IsOurs<'_>) -> Result<Vec<(&str, Way<'_>)>, String> {
+    /// The way to `entry` in the list at `keys`.
+    fn find(&self, keys: &[&str], entry: &str) -> Option<Way<'_>> {
+        let (mut way, list) = self.follow(keys).ok()?;
+        let is_it = |it: &Node<'_>| it.as_string_lit().is_some_and(|it| it.value == entry);
+        way.push((list, elements(list).iter().rposition(is_it)?));
+        (way.len() > keys.len()).then_some(way)
+    }
+
+    fn handlers(&self, is_ours: IsOurs<'_>) -> Result<Vec<Handler<'_>>, String> {
         let mut found = Vec::new();
-        let Some(hooks) = self.hooks()? else {
-            return Ok(found);
+        let (to_hooks, hooks) = self.follow(&["hooks"])?;
+        let events = if to_hooks.is_empty() {
+            &[]
+        } else {
+            properties(hooks)
         };
-        let mut keys = properties(&self.root).iter().map(|it| it.name.as_str());
-        let hooks_index = keys.position(|key| key == "hooks").unwrap_or(0);
-        for (event_index, event) in properties(hooks).iter().enumerate() {
+        for (event_index, event) in events.iter().enumerate() {
             for (group_index, group) in elements(&event.value).iter().enumerate() {
                 let Some(handlers) = group.as_object().and_then(|group| group.get("hooks")) else {
                     continue;
                 };
                 for (index, handler) in elements(&handlers.value).iter().enumerate() {
                     let command = handler.as_object().and_then(|it| it.get_string("command"));
-                    if command.is_some_and(|command| is_ours(&command.value)) {
-                        let way = [
-                            (&handlers.value, index),
-                            (&event.value, group_index),
-                            (hooks, event_index),
-                            (&self.root, hooks_index),
-                        ];
-                        found.push((event.name.as_str(), way));
-                    }
+                    let rest = [
+                        (hooks, event_index),
+                        (&event.value, group_index),
+                        (&handlers.value, index),
+                    ];
+                    found.push(Handler {
+                        event: event.name.as_str(),
+                        is_ours: command.is_some_and(|command| is_ours(&command.value)),
+                        way: [&to_hooks[..], &rest].concat(),
+                    });
                 }
             }
         }
         Ok(found)
+    }
+
+    /// `text` without the value at the end of `way`, and without the containers that held nothing else.
+    fn without(&self, text: &str, way: &Way<'_>) -> String {
+        let shared = way.iter().rfind(|(it, _)| member_ranges(it).len() > 1);
+        let (container, index) = shared.unwrap_or(&way[0]);
+        cut(text, container, *index, &self.commas)
+    }
+}
+
+impl Handler<'_> {
+    fn range(&self) -> Range<usize> {
+        let (list, index) = self.way[self.way.len() - 1];
+        member_ranges(list)[index].clone()
+    }
+
+    fn value(&self, text: &str) -> Value {
+        serde_json::from_str(&text[self.range()]).unwrap_or_else(|_| json!({}))
     }
 }
 
@@ -115,62 +167,84 @@ fn member_ranges(container: &Node<'_>) -> Vec<Range<usize>> {
     of_object.chain(of_array).collect()
 }
 
-/// The value under `key`. Two are an error, because parsers differ on which one counts.
-fn member<'a, 'b>(object: &'a Node<'b>, key: &str) -> Result<Option<&'a Node<'b>>, String> {
-    let mut members = properties(object)
-        .iter()
-        .filter(|it| it.name.as_str() == key);
-    match (members.next(), members.next()) {
-        (first, None) => Ok(first.map(|member| &member.value)),
-        _ => Err(format!("`{key}` is given twice")),
-    }
-}
-
 /// Each handler of tala's in `text`, with its event.
 pub fn own_handlers(text: &str, is_ours: IsOurs<'_>) -> Result<Vec<(String, Value)>, String> {
-    let mut handlers = Vec::new();
-    for (event, way) in Settings::parse(text)?.own_handlers(is_ours)? {
-        let (list, index) = way[0];
-        let handler = serde_json::from_str(&text[member_ranges(list)[index].clone()]);
-        handlers.push((event.into(), handler.unwrap_or_default()));
-    }
-    Ok(handlers)
-}
-
-pub fn is_true(text: &str, key: &str) -> bool {
-    let root = Settings::parse(text).map(|settings| settings.root);
-    matches!(root, Ok(Node::Object(root)) if root.get_boolean(key).is_some_and(|it| it.value))
-}
-
-/// `text` with `handler` in a group of its own, after all that `event` has.
-pub fn add(text: &str, event: &str, handler: &Value) -> Result<String, String> {
     let settings = Settings::parse(text)?;
-    let group = json!({"hooks": [handler]});
-    let Some(hooks) = settings.hooks()? else {
-        let hooks = json!({event: [group]});
-        return Ok(append(text, &settings.root, Some("hooks"), &hooks));
-    };
-    match member(hooks, event)? {
-        None => Ok(append(text, hooks, Some(event), &json!([group]))),
-        Some(groups @ Node::Array(_)) => Ok(append(text, groups, None, &group)),
-        Some(_) => Err(format!("`hooks.{event}` is not a list")),
-    }
+    let own = settings
+        .handlers(is_ours)?
+        .into_iter()
+        .filter(|it| it.is_ours);
+    Ok(own.map(|it| (it.event.into(), it.value(text))).collect())
 }
 
-/// `text` without tala's handlers, and without the containers that held nothing else.
-pub fn remove(text: &str, is_ours: IsOurs<'_>) -> Result<String, String> {
+/// For each other handler, the index of its group and its index in that.
+pub fn other_places(text: &str, is_ours: IsOurs<'_>) -> Vec<(usize, usize)> {
+    let Ok(settings) = Settings::parse(text) else {
+        return Vec::new();
+    };
+    let handlers = settings.handlers(is_ours).unwrap_or_default();
+    let others = handlers.iter().filter(|it| !it.is_ours);
+    others.map(|it| (it.way[2].1, it.way[3].1)).collect()
+}
+
+/// `text` with `wanted` as tala's handlers. Each takes the place of an old one for its event, so
+/// that no other moves, or else gets a group of its own after all that the event has.
+pub fn set_handlers(
+    text: &str,
+    is_ours: IsOurs<'_>,
+    mut wanted: Vec<(String, Value)>,
+) -> Result<String, String> {
     let mut text = text.to_owned();
+    let mut replaced = 0;
     loop {
         let settings = Settings::parse(&text)?;
-        let Some((_, way)) = settings.own_handlers(is_ours)?.pop() else {
+        let handlers = settings.handlers(is_ours)?;
+        let Some(old) = handlers.iter().filter(|it| it.is_ours).nth(replaced) else {
             break;
         };
-        let [.., root] = way;
-        let shared = way.into_iter().find(|(it, _)| member_ranges(it).len() > 1);
-        let (container, index) = shared.unwrap_or(root);
-        text = cut(&text, container, index, &settings.commas);
+        let Some(index) = wanted.iter().position(|(event, _)| event == old.event) else {
+            text = settings.without(&text, &old.way);
+            continue;
+        };
+        let ((_, new), range) = (wanted.remove(index), old.range());
+        if new != old.value(&text) {
+            let laid_out = lay_out(&text, &new, indentation(&text, range.start));
+            text.replace_range(range, &laid_out);
+        }
+        replaced += 1;
+    }
+    for (event, handler) in wanted {
+        text = add(&text, &["hooks", &event], json!({"hooks": [handler]}))?;
     }
     Ok(text)
+}
+
+/// Whether the list at `keys` has `entry`.
+pub fn has(text: &str, keys: &[&str], entry: &str) -> bool {
+    Settings::parse(text).is_ok_and(|settings| settings.find(keys, entry).is_some())
+}
+
+/// `text` with `value` at the end of the list at `keys`, which is made if need be.
+pub fn add(text: &str, keys: &[&str], value: Value) -> Result<String, String> {
+    let settings = Settings::parse(text)?;
+    let (way, node) = settings.follow(keys)?;
+    match &keys[way.len()..] {
+        [] if node.as_array().is_some() => Ok(append(text, node, None, &value)),
+        [] => Err(format!("`{}` is not a list", keys.join("."))),
+        [key, inner @ ..] => {
+            let nested = inner
+                .iter()
+                .rfold(json!([value]), |value, key| json!({*key: value}));
+            Ok(append(text, node, Some(key), &nested))
+        }
+    }
+}
+
+/// `text` without `entry` in the list at `keys`.
+pub fn remove(text: &str, keys: &[&str], entry: &str) -> Result<String, String> {
+    let settings = Settings::parse(text)?;
+    let way = settings.find(keys, entry);
+    Ok(way.map_or(text.into(), |way| settings.without(text, &way)))
 }
 
 /// The spaces and tabs that begin the line of `position`.
@@ -181,22 +255,14 @@ fn indentation(text: &str, position: usize) -> &str {
 
 /// Adds a last member, laid out as the text around it is.
 fn append(text: &str, container: &Node<'_>, key: Option<&str>, value: &Value) -> String {
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let indented = text
-        .lines()
-        .map(|line| indentation(line, 0))
-        .find(|own| !own.is_empty());
-    let unit = indented.unwrap_or("  ");
+    let (newline, unit) = style(text);
     let outer = indentation(text, container.start());
     let is_on_one_line = !text[container.start()..container.end()].contains('\n');
     let key = key
         .map(|key| format!("{}: ", json!(key)))
         .unwrap_or_default();
-    let line_start = format!("{newline}{outer}{unit}");
-    let laid_out = format!(
-        "{line_start}{key}{}",
-        pretty(value, unit).replace('\n', &line_start)
-    );
+    let inner = format!("{outer}{unit}");
+    let laid_out = format!("{newline}{inner}{key}{}", lay_out(text, value, &inner));
     let (position, addition) = match member_ranges(container).last() {
         Some(last) if is_on_one_line => (last.end, format!(", {key}{value}")),
         Some(last) => (last.end, format!(",{laid_out}")),
@@ -206,12 +272,25 @@ fn append(text: &str, container: &Node<'_>, key: Option<&str>, value: &Value) ->
     format!("{}{addition}{}", &text[..position], &text[position..])
 }
 
-fn pretty(value: &Value, unit: &str) -> String {
+/// How `text` ends its lines, and its step of indentation.
+fn style(text: &str) -> (&'static str, &str) {
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut indentations = text.lines().map(|line| indentation(line, 0));
+    (
+        newline,
+        indentations.find(|it| !it.is_empty()).unwrap_or("  "),
+    )
+}
+
+/// `value` in the style of `text`, with `indentation` before each line but the first.
+fn lay_out(text: &str, value: &Value, indentation: &str) -> String {
+    let (newline, unit) = style(text);
     let formatter = serde_json::ser::PrettyFormatter::with_indent(unit.as_bytes());
     let mut serializer = serde_json::Serializer::with_formatter(Vec::new(), formatter);
     // Writing a value to memory cannot fail.
     let _ = value.serialize(&mut serializer);
-    String::from_utf8_lossy(&serializer.into_inner()).into()
+    String::from_utf8_lossy(&serializer.into_inner())
+        .replace('\n', &format!("{newline}{indentation}"))
 }
 
 /// Takes a member out, with the space before it and one comma.

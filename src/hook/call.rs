@@ -27,6 +27,8 @@ pub type Write<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 pub struct Options {
     pub tool: String,
     pub event: String,
+    /// Whether it lets an agent's own tala commands run with no prompt.
+    pub allow: bool,
     /// Whether it may act in a checkout that has no config.
     pub everywhere: bool,
     /// Whether it waits to wake the agent.

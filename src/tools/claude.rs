@@ -4,9 +4,10 @@ use std::env;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{self, Event, Hooks, Moment, Prolong, SetupFile, Wake};
+use super::hooks::{self, Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
 use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
@@ -163,7 +164,11 @@ const HOOKS: Hooks = Hooks {
     refusal,
     files: &[SetupFile::Settings("settings.json")],
     entry_keys,
-    off_switch: Some("disableAllHooks"),
+    off_switch,
+    permission: Permission::Lists(&[
+        (&["permissions", "allow"], "Bash(tala {} *)"),
+        (&["sandbox", "excludedCommands"], "tala {} *"),
+    ]),
     ..Hooks::DEFAULT
 };
 
@@ -178,6 +183,38 @@ fn entry_keys(event: &str, is_waiter: bool) -> &'static [(&'static str, &'static
         "PreToolUse" => &[("if", "Bash(tala wait*)")],
         _ => &[],
     }
+}
+
+/// One fault in the file makes it pass over every hook there.
+fn off_switch(folder: &Path) -> Option<OffSwitch> {
+    let file = "settings.json";
+    let text = settings::read_text(&folder.join(file));
+    let strict = serde_json::from_str::<Value>(&text);
+    let events = strict.iter().filter_map(|it| it["hooks"].as_object());
+    let lists = events
+        .flat_map(|it| it.values())
+        .filter_map(Value::as_array);
+    let entries: Vec<&Value> = lists.flatten().collect();
+    let (setting, problem) = if strict.is_err() && !text.trim().is_empty() {
+        (
+            "syntax",
+            "is not plain JSON, with no comment or trailing comma",
+        )
+    } else if entries.iter().any(|it| it["matcher"].is_object()) {
+        (
+            "matcher",
+            "is an object in one entry, where it must be text",
+        )
+    } else if entries.iter().any(|it| !it["hooks"].is_array()) {
+        ("hooks", "has an entry with no `hooks` list of its own")
+    } else {
+        return settings::all_hooks_disabled(folder);
+    };
+    Some(OffSwitch {
+        file,
+        setting,
+        problem,
+    })
 }
 
 /// A project's settings may only be stricter than the user's, so any of them can refuse.

@@ -2,8 +2,13 @@
 
 mod threads;
 
+use std::path::Path;
+
+use toml::de::DeTable;
+
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Prolong, SetupFile, Wake};
+use super::hooks::{Event, Hooks, Moment, OffSwitch, Prolong, SetupFile, Wake};
+use super::settings;
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Source, Tools};
 use super::state::State;
@@ -149,12 +154,31 @@ const HOOKS: Hooks = Hooks {
         SetupFile::Settings("hooks.json"),
         SetupFile::Text("rules/tala.rules", RULES),
     ],
+    trusts_by_place: true,
+    off_switch,
     notes: &[
         "tala send, wait, history, ps and find may now run outside the sandbox; nothing else may",
         "at its next start it asks you to review the new hooks, and runs them once you trust them",
     ],
     ..Hooks::DEFAULT
 };
+
+fn off_switch(folder: &Path) -> Option<OffSwitch> {
+    let file = "config.toml";
+    let text = settings::read_text(&folder.join(file));
+    let config = DeTable::parse(&text).ok()?.into_inner();
+    let is_on = config
+        .get("features")?
+        .get_ref()
+        .get("hooks")?
+        .get_ref()
+        .as_bool()?;
+    (!is_on).then_some(OffSwitch {
+        file,
+        setting: "features.hooks",
+        problem: "is false",
+    })
+}
 
 /// Its sandbox refuses sockets and hides other processes.
 const RULES: &str = r#"# Written by `tala connect`; `tala connect --undo codex` removes it.

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Output, Prolong, SetupFile};
+use super::hooks::{Event, Hooks, Moment, Output, Permission, Prolong, SetupFile};
+use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of, is_map_of};
 use super::specs::{Dialect, FileId, Layout, Source, Yaml};
 use super::state::{self, Instance, Report, State};
@@ -120,6 +121,7 @@ const HOOKS: Hooks = Hooks {
         Event::installed("postToolUse", Moment::Step),
         Event::installed("postToolUseFailure", Moment::Step),
         Event::installed("agentStop", Moment::Stop),
+        Event::understood("permissionRequest", Moment::Call),
         Event::understood("notification", Moment::Notification),
         Event::understood("sessionEnd", Moment::End),
     ],
@@ -127,6 +129,8 @@ const HOOKS: Hooks = Hooks {
     prolong: Some(Prolong::Notice("block")),
     directory_variable: Some("COPILOT_PROJECT_DIR"),
     files: &[SetupFile::CommandList("hooks/tala.json")],
+    off_switch: settings::all_hooks_disabled,
+    permission: Permission::Hook("permissionRequest"),
     notes: &["it cannot be woken, so it gets a message at its next turn"],
     ..Hooks::DEFAULT
 };

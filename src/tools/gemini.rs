@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Prolong, SetupFile};
+use super::hooks::{Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile};
+use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of};
 use super::specs::{Dialect, Layout, Source, Unnamed, Yaml};
 use super::state::{self, Instance, Report, State};
@@ -155,9 +156,37 @@ const HOOKS: Hooks = Hooks {
     files: &[SetupFile::Settings("settings.json")],
     // Without a name, its status line shows the whole command.
     entry_keys: |_, _| &[("name", "tala")],
+    off_switch,
+    permission: Permission::File("policies/tala.toml", POLICY),
     notes: &["it cannot be woken, so it gets a message at its next turn"],
     ..Hooks::DEFAULT
 };
+
+const POLICY: &str = r#"# Written by `tala connect`; `tala connect --undo gemini` removes it.
+[[rule]]
+toolName = "run_shell_command"
+commandPrefix = ["tala send", "tala wait", "tala history", "tala ps", "tala find"]
+decision = "allow"
+priority = 100
+"#;
+
+fn off_switch(folder: &Path) -> Option<OffSwitch> {
+    let file = "settings.json";
+    let config = &settings::read(&folder.join(file))["hooksConfig"];
+    let mut disabled = config["disabled"].as_array().into_iter().flatten();
+    let (setting, problem) = if config["enabled"] == false {
+        ("hooksConfig.enabled", "is false")
+    } else if disabled.any(|name| name == "tala") {
+        ("hooksConfig.disabled", "lists tala")
+    } else {
+        return None;
+    };
+    Some(OffSwitch {
+        file,
+        setting,
+        problem,
+    })
+}
 
 /// It reports a call that its user has escaped like any other, and drops what is added to that.
 fn reinterpret(moment: Moment, input: &[u8]) -> Moment {

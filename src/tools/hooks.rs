@@ -28,8 +28,11 @@ pub struct Hooks {
     pub files: &'static [SetupFile],
     /// More keys for the entry of an event in its settings, or for that of the event's waiter.
     pub entry_keys: fn(event: &str, is_waiter: bool) -> &'static [(&'static str, &'static str)],
-    /// The key in its settings that keeps every hook from running.
-    pub off_switch: Option<&'static str>,
+    /// Whether it trusts a hook by its place in the settings, and so switches off one that moves.
+    pub trusts_by_place: bool,
+    /// Given its folder, finds what keeps every hook from running.
+    pub off_switch: fn(&Path) -> Option<OffSwitch>,
+    pub permission: Permission,
     /// What its user should know after `tala connect`.
     pub notes: &'static [&'static str],
 }
@@ -48,7 +51,9 @@ impl Hooks {
         refusal: |_, _| None,
         files: &[],
         entry_keys: |_, _| &[],
-        off_switch: None,
+        trusts_by_place: false,
+        off_switch: |_| None,
+        permission: Permission::Always,
         notes: &[],
     };
 }
@@ -128,6 +133,31 @@ pub enum SetupFile {
     /// A file of tala's own with this text, in which `__TALA__` stands for the program's path as a
     /// JSON string. The flags of its hooks are added to a list that ends with `...words]`.
     Text(&'static str, &'static str),
+}
+
+/// Something in a tool's settings under which no hook runs.
+pub struct OffSwitch {
+    /// By its path in the tool's folder.
+    pub file: &'static str,
+    pub setting: &'static str,
+    /// What is wrong with that, as in `is true`.
+    pub problem: &'static str,
+}
+
+/// The subcommands that `tala connect --allow` lets an agent run.
+pub const ALLOWED: [&str; 5] = ["send", "wait", "history", "ps", "find"];
+
+/// How those come to run with no prompt.
+pub enum Permission {
+    /// They do so once the tool is connected.
+    Always,
+    /// By entries in lists of its settings. Each list has the keys that lead to it, and the form of
+    /// an entry, in which `{}` stands for the subcommand.
+    Lists(&'static [(&'static [&'static str], &'static str)]),
+    /// By a file of tala's own, with this path and text.
+    File(&'static str, &'static str),
+    /// By the hook for this event, which prints `{"behavior": "allow"}`.
+    Hook(&'static str),
 }
 
 impl Event {

@@ -7,12 +7,12 @@ const TALA = "__TALA__";
 
 /**
  * @typedef {{ sessionID: string, agent?: string, model?: object }} Prompt
- * @typedef {{ sessionID?: string, info?: Session }} Properties
+ * @typedef {{ id?: string, sessionID?: string, info?: Session, permission?: string, metadata?: object }} Properties
  * @typedef {{ id: string, parentID?: string }} Session
- * @typedef {{ additionalContext?: string, systemMessage?: string }} Output
+ * @typedef {{ additionalContext?: string, systemMessage?: string, behavior?: string }} Output
  * @typedef {{ id?: string, text?: string, [key: string]: unknown }} Part
  * @typedef {(request: object) => Promise<unknown>} Call
- * @typedef {{ session: { promptAsync: Call }, tui: { showToast: Call } }} Client
+ * @typedef {{ session: { promptAsync: Call }, tui: { showToast: Call }, postSessionIdPermissionsPermissionId: Call }} Client
  */
 
 /** @param {{ client: Client, directory: string }} context */
@@ -103,7 +103,11 @@ export const Tala = async ({ client, directory }) => {
       if (type === "session.created" && properties.info?.parentID) {
         subagents.add(properties.info.id);
       } else if (/^(permission|question)\.(asked|replied|rejected)$/.test(type)) {
-        await hook(type);
+        const output = await hook(type, { tool_name: properties.permission, tool_input: properties.metadata });
+        if (output.behavior === "allow") {
+          const path = { id: properties.sessionID, permissionID: properties.id };
+          await client.postSessionIdPermissionsPermissionId({ path, body: { response: "once" } });
+        }
       } else if (type === "session.idle" && properties.sessionID === last.sessionID) {
         await hook(type);
         waitToWake().catch(() => {});

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Output, SetupFile, Wake};
+use super::hooks::{Event, Hooks, Moment, Output, Permission, SetupFile, Wake};
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_map_of, is_one_of};
 use super::specs::{Dialect, FileId, Layout, Source, Tools, Yaml};
 use super::state::State;
@@ -164,5 +164,6 @@ const HOOKS: Hooks = Hooks {
         "plugins/tala.js",
         include_str!("opencode.js"),
     )],
+    permission: Permission::Hook("permission.asked"),
     ..Hooks::DEFAULT
 };

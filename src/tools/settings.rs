@@ -5,6 +5,7 @@ use std::path::Path;
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use serde_json::Value;
 
+use super::hooks::OffSwitch;
 use super::state::READ_LIMIT;
 use crate::os::files;
 use crate::text;
@@ -18,4 +19,14 @@ pub fn read_text(path: &Path) -> String {
 /// The JSON at `path`, which may have comments. It is null if that cannot be read.
 pub fn read(path: &Path) -> Value {
     parse_to_serde_value(&read_text(path), &ParseOptions::default()).unwrap_or_default()
+}
+
+/// The switch that several tools have in the `settings.json` of their `folder`.
+pub fn all_hooks_disabled(folder: &Path) -> Option<OffSwitch> {
+    let switch = OffSwitch {
+        file: "settings.json",
+        setting: "disableAllHooks",
+        problem: "is true",
+    };
+    (read(&folder.join(switch.file))[switch.setting] == true).then_some(switch)
 }

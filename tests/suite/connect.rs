@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use crate::fixture::*;
 
-const SETTINGS: &str = ".claude/settings.json";
+pub const SETTINGS: &str = ".claude/settings.json";
 const ALL: &str = "claude codex gemini copilot opencode";
 
-fn files_in(folder: &Folder) -> String {
+pub fn files_in(folder: &Folder) -> String {
     folder.sh("find . -type f | LC_ALL=C sort").out
 }
 
@@ -27,17 +27,26 @@ fn connect_twice_is_once_and_undo_gives_the_same_bytes_back() {
         "{\n  \"model\": \"x\",\n}\n".into(),
         "{\n  // nothing yet\n}\n".into(),
         "{\n  \"hooks\": {}\n}\n".into(),
+        r#"{"permissions": {"allow": [], "deny": ["Read"]}, "sandbox": {}}"#.into(),
+        r#"{"permissions": {"allow": ["Bash(tala ps *)", "Read"]}}"#.into(),
         "{\n  \"hooks\": {\"Stop\": []},\n  \"z\": 1\n}\n".into(),
         format!(
             "{{\n    \"hooks\": {{\n        \"Stop\": [\n            {theirs}\n        ]\n    }}\n}}\n"
         ),
     ];
-    for text in texts {
+    for (text, flag) in texts
+        .iter()
+        .flat_map(|text| [(text, ""), (text, "--allow")])
+    {
         let world = World::new();
         let home = world.folder("anywhere").home();
-        home.write(SETTINGS, &text);
+        home.write(SETTINGS, text);
+        home.sh(&format!("touch -t 202001010000 {SETTINGS}")).ok();
         home.tala("connect --check claude").fails(1, "");
-        home.tala("connect claude").clean();
+        // Claude itself reads only plain JSON.
+        let is_plain = !text.contains("//") && !text.contains(",\n}");
+        let warning = home.tala(&format!("connect claude {flag}")).ok().err;
+        assert_eq!(warning.is_empty(), is_plain, "{warning}");
         let connected = home.read(SETTINGS);
         assert_eq!(
             connected.matches("tala hook claude ").count(),
@@ -52,12 +61,12 @@ fn connect_twice_is_once_and_undo_gives_the_same_bytes_back() {
         if text.contains('\r') {
             assert!(!connected.replace("\r\n", "").contains('\n'));
         }
-        home.tala("connect --check claude").clean();
-        assert!(home.tala("connect claude").clean().contains("already in"));
+        assert_eq!(home.tala("connect --check claude").code == 0, is_plain);
+        assert!(home.tala("connect claude").ok().out.contains("already in"));
         assert_eq!(home.read(SETTINGS), connected);
 
         home.tala("connect --undo claude").clean();
-        assert_eq!(home.read(SETTINGS), text);
+        assert_eq!(home.read(SETTINGS), *text);
         assert_eq!(files_in(&home), "./.claude/settings.json\n");
     }
 }
@@ -133,12 +142,64 @@ fn what_cannot_be_parsed_is_left_alone_and_the_other_tools_are_connected() {
 
 #[test]
 fn hooks_that_are_switched_off_fail_the_check() {
-    let world = World::new();
-    let home = world.folder("anywhere").home();
-    home.write(SETTINGS, r#"{"disableAllHooks": true}"#);
-    home.tala("connect claude")
-        .warns("`disableAllHooks` is true");
-    home.tala("connect --check claude").fails(1, "no hook runs");
+    let entry = |entry: &str| format!(r#"{{"hooks": {{"PreToolUse": [{entry}]}}}}"#);
+    let cases = [
+        (
+            "claude/settings.json",
+            r#"{"disableAllHooks": true}"#,
+            "`disableAllHooks` is true",
+        ),
+        (
+            "claude/settings.json",
+            "{} // mine",
+            "no comment or trailing comma",
+        ),
+        (
+            "claude/settings.json",
+            r#"{"a": 1,}"#,
+            "no comment or trailing comma",
+        ),
+        (
+            "claude/settings.json",
+            &entry(r#"{"matcher": {}, "hooks": []}"#),
+            "`matcher` is an object",
+        ),
+        (
+            "claude/settings.json",
+            &entry(r#"{"command": "lint"}"#),
+            "no `hooks` list",
+        ),
+        (
+            "gemini/settings.json",
+            r#"{"hooksConfig": {"enabled": false,}}"#,
+            "`hooksConfig.enabled` is false",
+        ),
+        (
+            "gemini/settings.json",
+            r#"{"hooksConfig": {"disabled": ["tala"]}}"#,
+            "lists tala",
+        ),
+        (
+            "codex/config.toml",
+            "[features]\nhooks = false",
+            "`features.hooks` is false",
+        ),
+        (
+            "codex/config.toml",
+            "\u{FEFF}features.hooks = false\r\n",
+            "`features.hooks` is false",
+        ),
+    ];
+    for (path, text, cause) in cases {
+        let world = World::new();
+        let home = world.folder("anywhere").home();
+        let tool = path.split('/').next().unwrap();
+        home.write(&format!(".{path}"), text);
+        home.tala(&format!("connect {tool}")).warns(cause);
+        let check = home.tala(&format!("connect --check {tool}"));
+        let said = check.fails(1, cause).fails(1, "no hook runs").out;
+        assert!(said.contains("switched off") && !said.contains("in place"));
+    }
 }
 
 #[test]
@@ -248,4 +309,76 @@ fn a_tool_that_cannot_be_connected_is_named_as_such() {
         .env("PATH", "")
         .run()
         .fails(1, "found no coding tool");
+}
+
+#[test]
+fn a_path_below_the_home_directory_works_in_another_and_is_known_however_it_is_spelled() {
+    let world = World::new();
+    let home = world.folder("anywhere").home();
+    home.sh(&format!("mkdir -p .local/bin && cp {TALA} .local/bin"))
+        .ok();
+    let tala = |words: &str| home.sh(&format!("PATH=~/.local/bin:$PATH; tala {words}"));
+    tala(&format!("connect {ALL}")).clean();
+    let spelled_out = home.sh(r#"grep -rl "$HOME" .claude .codex .gemini .copilot .config"#);
+    assert_eq!(spelled_out.out, "");
+    let written = home.read(SETTINGS);
+    let own = r#"\"$HOME/.local/bin/tala\""#;
+    assert!(written.contains(&format!("{own} hook claude Stop")));
+
+    let is_same = [
+        ("~/.local/bin/tala", true),
+        ("${HOME}/.local/bin/tala", true),
+    ];
+    let is_other = [(r#"\"/Users/me/bin/tala\""#, false), ("tala", false)];
+    for (spelling, is_in_place) in is_same.into_iter().chain(is_other) {
+        let respelled = written.replace(own, spelling);
+        home.write(SETTINGS, &respelled);
+        tala("connect claude").clean();
+        let expected = if is_in_place { &respelled } else { &written };
+        assert_eq!(home.read(SETTINGS), *expected);
+        home.write(SETTINGS, &respelled);
+        tala("connect --undo claude").clean();
+        assert!(!home.path.join(SETTINGS).exists());
+    }
+}
+
+#[test]
+fn a_version_managers_shim_is_preferred_to_the_file_behind_it() {
+    let world = World::new();
+    let home = world.folder("anywhere").home();
+    let bin = ".asdf/installs/tala/0.1.0/bin";
+    home.sh(&format!("mkdir -p {bin} && cp {TALA} {bin}")).ok();
+    home.write(
+        ".asdf/shims/tala",
+        format!("#!/bin/sh\nexec ~/{bin}/tala \"$@\"\n"),
+    );
+    chmod(&home.path.join(".asdf/shims/tala"), 0o755);
+    for folder in [".asdf/shims", bin] {
+        home.sh(&format!("PATH=~/{folder}:$PATH; tala connect claude"))
+            .clean();
+        let written = home.read(SETTINGS);
+        assert!(written.contains("$HOME/.asdf/shims/tala") && !written.contains("0.1.0"));
+    }
+}
+
+#[test]
+fn the_users_own_codex_hook_keeps_its_place_or_they_are_told() {
+    let world = World::new();
+    let home = world.folder("anywhere").home();
+    let hooks = || serde_json::from_str::<Value>(&home.read(".codex/hooks.json")).unwrap();
+    home.tala("connect --projects-only codex").clean();
+    let mut edited = hooks();
+    let theirs = json!({"hooks": [{"type": "command", "command": "lint"}]});
+    edited["hooks"]["Stop"]
+        .as_array_mut()
+        .unwrap()
+        .push(theirs.clone());
+    home.write(".codex/hooks.json", edited.to_string());
+    assert!(home.tala("connect codex").clean().contains("wrote to"));
+    assert_eq!(hooks()["hooks"]["Stop"][1], theirs);
+    home.tala("connect --undo codex").warns("needs review");
+
+    home.tala("connect codex").clean();
+    home.tala("connect --undo codex").clean();
+    assert_eq!(hooks(), json!({"hooks": {"Stop": [theirs]}}));
 }

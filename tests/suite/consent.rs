@@ -1,8 +1,9 @@
-//! A user says whose messages their agent is handed.
+//! A user says whose messages their agent is handed, and whether it may answer unasked.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::addresses::unread;
+use crate::connect::{SETTINGS, files_in};
 use crate::fixture::*;
 use crate::hooks::started_claude;
 use crate::waking::go_idle;
@@ -98,4 +99,77 @@ fn claude_gets_nothing_where_any_of_its_settings_refuses() {
     go_idle(&world, &mut claude, "Stop");
     api.tala("send --to claude@. hello").clean();
     claude.stand_in.finish().fails(2, "| hello");
+}
+
+#[test]
+fn allow_adds_five_commands_and_holds_until_it_is_undone() {
+    let world = World::new();
+    let home = world.folder("anywhere").home();
+    let settings = || serde_json::from_str::<Value>(&home.read(SETTINGS)).unwrap();
+    let tools = "claude gemini copilot opencode";
+    home.write(
+        SETTINGS,
+        r#"{"permissions": {"allow": ["Bash(tala ps *)"]}}"#,
+    );
+    let said = home.tala(&format!("connect {tools}")).clean();
+    assert_eq!(said.matches("may wait for your permission").count(), 4);
+    home.tala("connect --check --allow claude").fails(1, "");
+
+    for flag in ["--allow", ""] {
+        let said = home.tala(&format!("connect {flag} {tools}")).clean();
+        assert_eq!(
+            said.matches("tala send, wait, history, ps, find; nothing else")
+                .count(),
+            4
+        );
+        home.tala(&format!("connect --check {flag} {tools}"))
+            .clean();
+    }
+    let commands = ["send", "wait", "history", "ps", "find"].map(|it| format!("tala {it} *"));
+    assert_eq!(settings()["sandbox"], json!({"excludedCommands": commands}));
+    let rules = ["ps", "send", "wait", "history", "find"].map(|it| format!("Bash(tala {it} *)"));
+    assert_eq!(settings()["permissions"], json!({"allow": rules}));
+    assert!(
+        home.read(".gemini/policies/tala.toml")
+            .contains("\"tala send\"")
+    );
+    assert!(
+        home.read(".copilot/hooks/tala.json")
+            .contains("permissionRequest --allow")
+    );
+
+    let mut edited = settings();
+    edited["model"] = "x".into();
+    home.write(SETTINGS, edited.to_string());
+    home.tala("connect --undo").clean();
+    assert_eq!(
+        settings(),
+        json!({"model": "x", "permissions": {"allow": ["Bash(tala ps *)"]}})
+    );
+    assert_eq!(files_in(&home), "./.claude/settings.json\n");
+}
+
+#[test]
+fn a_permission_hook_allows_one_plain_command_of_the_shell() {
+    let world = World::new();
+    let api = world.project("api");
+    for (tool, event) in [
+        ("copilot", "permissionRequest"),
+        ("opencode", "permission.asked"),
+    ] {
+        let mut agent = api.hooked(tool);
+        for (flag, name, command, is_allowed) in [
+            ("--allow", "bash", "tala send --reply-to 1 'yes; no'", true),
+            ("--allow", "bash", "tala send x; rm y", false),
+            ("--allow", "deploy", "tala send x", false),
+            ("", "bash", "tala send x", false),
+        ] {
+            let request = json!({"toolName": name, "toolInput": {"command": command}});
+            let expected = is_allowed.then(|| json!({"behavior": "allow"}));
+            assert_eq!(
+                agent.hook_with(&format!("{event} {flag}"), request),
+                json!(expected)
+            );
+        }
+    }
 }

@@ -29,6 +29,7 @@ mod prune;
 mod references;
 mod registry;
 mod scan;
+mod settings;
 mod setup;
 mod sources;
 mod specs;

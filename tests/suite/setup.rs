@@ -175,8 +175,9 @@ fn a_folders_name_takes_no_address_that_means_something_else() {
     let named = world.project("other");
     named.configure(json!({"name": "desk"}));
     let _running = named.stand_in(&format!("claude --agent {agent}"));
-    me.tala("send --to desk first").warns("not connected").out;
-    me.tala(&format!("send --to {agent} second")).clean();
+    me.tala("send --to desk first").warns("not connected");
+    me.tala(&format!("send --to {agent} second"))
+        .warns("not connected");
     assert_eq!(
         unread(&named, &format!("--as {agent}")),
         json!(["first", "second"])

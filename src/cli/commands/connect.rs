@@ -6,13 +6,18 @@ use std::io::{self, Read, Write};
 use super::cwd;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Operand};
-use crate::connect::{self, Action, Found, Outcome};
+use crate::connect::{self, Action, Found, Outcome, Program, Report};
 use crate::error::{Code, Error, Result};
 use crate::hook;
 use crate::os::sys;
 use crate::project::Project;
 use crate::tools::Tool;
 
+static ALLOW: Flag = Flag::new(
+    "allow",
+    "Let agents run send, wait, history, ps and find with no prompt.",
+)
+.more("It holds until `--undo`.");
 static PRINT: Flag = Flag::new("print", "Show the changes, and make none.");
 static UNDO: Flag = Flag::new("undo", "Take the changes out again.");
 static PROJECTS_ONLY: Flag = Flag::new(
@@ -30,6 +35,7 @@ pub static CONNECT: Command<ConnectOptions> = Command {
     summary: "Set up the coding tools, so that their agents get messages",
     page: "tala-connect",
     flags: &[
+        (&ALLOW, |o| &mut o.allow),
         (&CHECK, |o| &mut o.check),
         (&PRINT, |o| &mut o.print),
         (&PROJECTS_ONLY, |o| &mut o.projects_only),
@@ -45,6 +51,7 @@ pub static CONNECT: Command<ConnectOptions> = Command {
 #[derive(Default)]
 pub struct ConnectOptions {
     tools: Vec<&'static Tool>,
+    allow: bool,
     check: bool,
     print: bool,
     projects_only: bool,
@@ -79,13 +86,19 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
         );
         return Err(Error::new(Code::NotFound, why));
     }
+    let options = connect::Options {
+        action,
+        everywhere: !options.projects_only,
+        allow: options.allow,
+        dry_run: options.print,
+    };
     let mut outcomes = Vec::new();
     let mut failure = None;
     for tool in tools {
-        match connect::apply(tool, action, !options.projects_only, options.print) {
-            Ok(own) => {
-                print_outcomes(tool, &own, action, options.print, console)?;
-                outcomes.extend(own);
+        match connect::apply(tool, options) {
+            Ok(report) => {
+                print_report(tool, &report, options, console)?;
+                outcomes.extend(report.files);
                 if action == Action::Check {
                     print_latest_problem(tool, console)?;
                 }
@@ -101,45 +114,58 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
     if console.json {
         console.document(&outcomes)?;
     }
-    if action != Action::Undo && connect::on_path("tala") != Some(connect::own_path()?) {
+    if action != Action::Undo && !Program::find()?.is_on_path() {
         console
             .warn("connect: this tala is not the one on the PATH, by which agents send and answer");
     }
-    let mut is_complete = true;
-    for outcome in &outcomes {
-        is_complete &= outcome.found == Found::InPlace && outcome.switched_off_by.is_none();
-        if action != Action::Undo
-            && let Some(key) = outcome.switched_off_by
-        {
-            let path = &outcome.path;
-            console.warn(format_args!("{path}: `{key}` is true, so no hook runs"));
-        }
-    }
+    let works = |it: &Outcome| it.found == Found::InPlace && it.switched_off_by.is_none();
+    let is_complete = outcomes.iter().all(works);
     match failure {
         Some(error) => Err(error),
         None => Ok(Answer::from(action != Action::Check || is_complete)),
     }
 }
 
-fn print_outcomes(
+fn print_report(
     tool: &Tool,
-    outcomes: &[Outcome],
-    action: Action,
-    dry_run: bool,
+    report: &Report,
+    options: connect::Options,
     console: &mut Console,
 ) -> Result<()> {
-    let notes = match &tool.hooks {
-        Some(hooks) if action == Action::Connect && !dry_run => hooks.notes,
-        _ => &[],
-    };
+    if !console.json {
+        print_files(tool, &report.files, options, console)?;
+    }
+    for note in &report.notes {
+        print_note(tool, note, console)?;
+    }
+    for warning in &report.warnings {
+        console.warn(warning);
+    }
+    Ok(())
+}
+
+fn print_note(tool: &Tool, note: &str, console: &mut Console) -> Result<()> {
     if console.json {
-        for note in notes {
-            console.warn(format_args!("{tool}: {note}"));
-        }
+        console.warn(format_args!("{tool}: {note}"));
         return Ok(());
     }
-    for outcome in outcomes {
+    console.say(format_args!("{tool}: {note}"))
+}
+
+fn print_files(
+    tool: &Tool,
+    files: &[Outcome],
+    options: connect::Options,
+    console: &mut Console,
+) -> Result<()> {
+    let connect::Options {
+        action, dry_run, ..
+    } = options;
+    for outcome in files {
         let what = match (action, outcome.found, dry_run) {
+            (Action::Check, Found::InPlace, _) if outcome.switched_off_by.is_some() => {
+                "switched off in"
+            }
             (Action::Check, Found::InPlace, _) => "in place in",
             (Action::Check, Found::Outdated, _) => "out of date in",
             (Action::Check, Found::Missing, _) => "missing from",
@@ -158,9 +184,6 @@ fn print_outcomes(
             }
         }
     }
-    for note in notes {
-        console.say(format_args!("{tool}: {note}"))?;
-    }
     Ok(())
 }
 
@@ -170,12 +193,11 @@ fn print_latest_problem(tool: &Tool, console: &mut Console) -> Result<()> {
         return Ok(());
     };
     let (ago, log) = (problem.at.ago(), problem.log.display());
-    let line = format!("{tool}: latest problem, {ago} in {log}: {}", problem.text);
-    if console.json {
-        console.warn(line);
-        return Ok(());
-    }
-    console.say(line)
+    print_note(
+        tool,
+        &format!("latest problem, {ago} in {log}: {}", problem.text),
+        console,
+    )
 }
 
 static EVERYWHERE: Flag = Flag::new(
@@ -193,6 +215,7 @@ pub static HOOK: Command<hook::Options> = Command {
     page: "tala-connect",
     json: false,
     flags: &[
+        (&ALLOW, |o| &mut o.allow),
         (&EVERYWHERE, |o| &mut o.everywhere),
         (&WAKE, |o| &mut o.wake),
     ],
