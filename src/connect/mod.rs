@@ -78,7 +78,7 @@ pub struct Report {
 
 /// The tools that can be connected.
 pub fn connectable() -> impl Iterator<Item = &'static Tool> {
-    TOOLS.into_iter().filter(|tool| tool.hooks.is_some())
+    TOOLS.iter().copied().filter(|tool| tool.hooks.is_some())
 }
 
 /// Whether `tool` has a folder for this user, or a program on the `PATH`.

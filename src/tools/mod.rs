@@ -13,6 +13,7 @@ mod folder;
 mod gemini;
 pub mod hooks;
 mod opencode;
+mod qwen;
 mod settings;
 pub mod specs;
 pub mod state;
@@ -23,12 +24,13 @@ use std::sync::LazyLock;
 use specs::Dialect;
 pub use tool::{Processes, Tool};
 
-pub static TOOLS: [&Tool; 7] = [
+pub static TOOLS: &[&Tool] = &[
     &claude::TOOL,
     &codex::TOOL,
     &gemini::TOOL,
     &copilot::TOOL,
     &opencode::TOOL,
+    &qwen::TOOL,
     &cursor::TOOL,
     &aider::TOOL,
 ];
@@ -43,7 +45,7 @@ static DIALECTS: LazyLock<Vec<&Dialect>> = LazyLock::new(|| {
 
 impl Tool {
     pub fn named(name: &str) -> Option<&'static Self> {
-        TOOLS.into_iter().find(|tool| tool.name == name)
+        TOOLS.iter().copied().find(|tool| tool.name == name)
     }
 }
 

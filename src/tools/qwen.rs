@@ -1,0 +1,88 @@
+//! Qwen Code.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::folder::UserFolder;
+use super::hooks::{self, Event, Hooks, Moment, Permission, Prolong, SetupFile};
+use super::settings;
+use super::state::State;
+use super::tool::{Processes, Tool};
+
+pub static TOOL: Tool = Tool {
+    name: "qwen",
+    folder: UserFolder {
+        variables: &[("QWEN_HOME", "")],
+        default: ".qwen",
+    },
+    processes: Processes {
+        valued_flags: &[
+            "-m",
+            "--model",
+            "--approval-mode",
+            "-p",
+            "--prompt",
+            "-i",
+            "--prompt-interactive",
+            "-r",
+            "--resume",
+        ],
+        helpers: &[
+            "auth",
+            "board",
+            "channel",
+            "extensions",
+            "hooks",
+            "mcp",
+            "review",
+            "sandbox",
+            "serve",
+            "sessions",
+            "update",
+        ],
+        headless: &["-p", "--prompt"],
+        ..Processes::named(&["qwen", "qwen-code/cli.js", "qwen-code/cli-entry.js"])
+    },
+    read_state: None,
+    session_variable: Some("QWEN_CODE_SESSION_ID"),
+    find_opener: None,
+    hooks: Some(HOOKS),
+    dialect: None,
+};
+
+const HOOKS: Hooks = Hooks {
+    events: &[
+        Event::installed("SessionStart", Moment::Start),
+        Event::installed("UserPromptSubmit", Moment::Prompt),
+        Event::installed("PostToolUse", Moment::Step),
+        Event::installed("Notification", Moment::Notification),
+        Event::installed("Stop", Moment::Stop),
+        Event::understood("PostToolUseFailure", Moment::Step),
+        Event::understood("SessionEnd", Moment::End),
+    ],
+    reinterpret,
+    prolong: Some(Prolong::Decision("block")),
+    directory_variable: Some("QWEN_PROJECT_DIR"),
+    files: &[SetupFile::Settings("settings.json")],
+    off_switch: settings::all_hooks_disabled,
+    permission: Permission::Lists(&[(&["permissions", "allow"], "Bash(tala {} *)")]),
+    notes: &["it cannot be woken, so it gets a message at its next turn"],
+    ..Hooks::DEFAULT
+};
+
+#[derive(Default, Deserialize)]
+struct Input {
+    submitted_prompt: Option<IgnoredAny>,
+    notification_type: Option<String>,
+}
+
+fn reinterpret(moment: Moment, json: &[u8]) -> Moment {
+    let input: Input = serde_json::from_slice(json).unwrap_or_default();
+    match (moment, input.notification_type.as_deref()) {
+        // It reports a prompt after each tool result too. Only its user's may release the brake.
+        (Moment::Prompt, _) if input.submitted_prompt.is_none() => Moment::Step,
+        // This is all that follows an Escape.
+        (_, Some("idle_prompt")) => Moment::Becomes(State::Idle),
+        _ => hooks::idle_if_interrupted(moment, json),
+    }
+}
