@@ -31,6 +31,11 @@ pub struct Owner {
     namespace: Option<String>,
 }
 
+/// Whether this process is in the first pid namespace, from which every process can be seen.
+pub fn is_on_host() -> bool {
+    procfs::namespace() == Some(HOST_NAMESPACE)
+}
+
 impl Owner {
     /// The process `pid`, if it is alive.
     pub fn new(pid: u32) -> Result<Option<Self>> {

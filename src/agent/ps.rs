@@ -5,13 +5,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use super::classify::classify;
+use super::sandbox_remedy;
 use super::table::{Row, Table};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// The processes that `selection` picks, in the words of `ps`.
 fn rows(selection: &str) -> Result<BTreeMap<u32, Row>> {
@@ -58,7 +60,16 @@ fn output(program: &str, arguments: &str) -> Result<String> {
         .env("LC_ALL", "C")
         .env("TZ", "UTC0")
         .output()
-        .map_err(|error| Error::io(program, &error))?;
+        .map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => {
+                let why = format!(
+                    "{program}: a sandbox keeps it from running; {}",
+                    sandbox_remedy()
+                );
+                Error::new(Code::Unreachable, why)
+            }
+            _ => Error::io(program, &error),
+        })?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 

@@ -9,7 +9,7 @@ use super::merge::{self, Family};
 use super::process::{Process, Running, free_name};
 use super::record::{Record, Turn};
 use super::table::Table;
-use super::{legacy, procfs, system};
+use super::{legacy, procfs, sandbox, system};
 use crate::error::Result;
 use crate::project::{Project, Repository, Store, check_name, git};
 use crate::tools::state::{Instance, Report, State};
@@ -102,12 +102,14 @@ fn read_records(projects: &BTreeSet<Project>, table: &mut Table) -> Result<Vec<R
         records.extend(left.map(|record| (&store.repository, record)));
     }
     let mut recorded = Vec::new();
+    let mut has_hidden = false;
     for (repository, mut record) in records {
         // An earlier release held no lock, so only a search tells whether its agent is in a sandbox.
         if record.is_copy || (!record.is_legacy && record.has_ended()?) {
             continue;
         }
         let Some(pid) = record.owner.locate(table)? else {
+            has_hidden |= !record.owner.is_in_this_namespace() && !record.has_ended()?;
             continue;
         };
         if record.is_run {
@@ -122,6 +124,7 @@ fn read_records(projects: &BTreeSet<Project>, table: &mut Table) -> Result<Vec<R
             project: store.and_then(|store| store.project),
         });
     }
+    sandbox::note_view(table, has_hidden);
     Ok(recorded)
 }
 

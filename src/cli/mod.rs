@@ -12,6 +12,7 @@ use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use crate::agent;
 use crate::error::{AtPath, Code, Result};
 use commands::TABLE;
 use output::console::Console;
@@ -25,6 +26,9 @@ pub fn main() -> ExitCode {
     let mut console = Console::new(flags.any(|word| word == "--json"));
     let answered = run(arguments, &mut console);
     let flushed = console.flush();
+    if let Some(blindness) = agent::take_blindness() {
+        console.warn(blindness);
+    }
     ExitCode::from(match answered.and_then(|answer| flushed.map(|()| answer)) {
         Ok(Answer::Yes) => 0,
         Ok(Answer::No) => 1,

@@ -17,6 +17,7 @@ use serde::Serialize;
 
 pub use launch::own_program;
 
+use crate::agent::sandbox_remedy;
 use crate::error::{Code, Error, Result};
 use crate::project::{DaemonFile, StateFile, Store};
 
@@ -34,8 +35,12 @@ pub const ENDING: Duration = Duration::from_millis(400);
 
 /// The error for a daemon that this process is kept from.
 pub fn unreachable(store: &Store) -> Error {
-    let why = "out of reach, most likely because this command runs in a sandbox or container with no loopback network; run it outside, or under Codex, run `tala connect codex` once and then use tala by itself, with no pipe";
-    failure(store, Code::Unreachable, why)
+    let why = "out of reach, most likely because this command runs in a sandbox or container";
+    failure(
+        store,
+        Code::Unreachable,
+        format!("{why}; {}", sandbox_remedy()),
+    )
 }
 
 fn failure(store: &Store, code: Code, why: impl Display) -> Error {

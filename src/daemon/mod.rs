@@ -54,7 +54,7 @@ pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> 
         .prepare()
         .map_err(|error| explain_confinement(&store, error))?;
     let state = store.folder();
-    let mut lock = DaemonLock::take(&store)?;
+    let mut lock = DaemonLock::take(&store).map_err(|error| explain_confinement(&store, error))?;
     env::set_current_dir(&state).at(&state)?;
     let log = Arc::new(Log::open(store.file(StateFile::Log), echo)?);
     let (sender, notices) = mpsc::channel();
@@ -100,7 +100,8 @@ pub fn repair(store: &Store) -> Result<Pruned> {
 
 /// A sandbox that makes a project read-only is the likely cause, and has a remedy.
 fn explain_confinement(store: &Store, error: Error) -> Error {
-    if sys::is_read_only(&store.root) || sys::is_read_only(store.repository.path()) {
+    let is_read_only = sys::is_read_only(&store.root) || sys::is_read_only(store.repository.path());
+    if error.code == Code::Io && is_read_only {
         client::unreachable(store)
     } else {
         error

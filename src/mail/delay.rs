@@ -2,7 +2,7 @@
 
 use super::messenger::Messenger;
 use super::send::Target;
-use crate::agent::{Obstacle, Process, Record};
+use crate::agent::{self, Obstacle, Process, Record};
 use crate::project::Store;
 use crate::session::{Identity, Message};
 use crate::tools::Tool;
@@ -140,6 +140,9 @@ impl Messenger<'_> {
         let Ok(machine) = self.book.here.running() else {
             return;
         };
+        if let Some(blindness) = agent::take_blindness() {
+            return self.warn(blindness);
+        }
         let own_name = store.project_name().unwrap_or_default();
         let mut running = Vec::new();
         for agent in machine

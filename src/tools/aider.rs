@@ -12,6 +12,7 @@ pub static TOOL: Tool = Tool {
     processes: Processes::named(&["aider"]),
     read_state: None,
     session_variable: None,
+    sandbox: None,
     find_opener: None,
     hooks: None,
     dialect: None,

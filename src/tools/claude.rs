@@ -12,7 +12,7 @@ use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Report, State};
-use super::tool::{Processes, Tool};
+use super::tool::{Processes, Sandbox, Tool};
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -90,6 +90,10 @@ pub static TOOL: Tool = Tool {
     },
     read_state: Some(read_state),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
+    sandbox: Some(Sandbox {
+        variables: &["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "SANDBOX_RUNTIME"],
+        remedy: "run `tala connect --allow claude` once, outside it, and then use tala by itself, with no pipe",
+    }),
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),

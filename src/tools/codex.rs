@@ -12,7 +12,7 @@ use super::settings;
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Source, Tools};
 use super::state::State;
-use super::tool::{Processes, Tool};
+use super::tool::{Processes, Sandbox, Tool};
 
 pub static TOOL: Tool = Tool {
     name: "codex",
@@ -75,6 +75,14 @@ pub static TOOL: Tool = Tool {
     },
     read_state: Some(threads::read_state),
     session_variable: Some("CODEX_THREAD_ID"),
+    sandbox: Some(Sandbox {
+        variables: &[
+            "CODEX_THREAD_ID",
+            "CODEX_SANDBOX",
+            "CODEX_SANDBOX_NETWORK_DISABLED",
+        ],
+        remedy: "run `tala connect codex` once, outside it, and then use tala by itself, with no pipe, `<` or `$(...)`",
+    }),
     find_opener: Some(threads::find_opener),
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),

@@ -13,7 +13,7 @@ use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of, is_map_of};
 use super::specs::{Dialect, FileId, Layout, Source, Yaml};
 use super::state::{self, Instance, Report, State};
-use super::tool::{Processes, Tool};
+use super::tool::{Processes, Sandbox, Tool};
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -65,6 +65,10 @@ pub static TOOL: Tool = Tool {
     },
     read_state: Some(read_state),
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
+    sandbox: Some(Sandbox {
+        variables: &["COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"],
+        remedy: "switch its sandbox off with `/sandbox`",
+    }),
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),

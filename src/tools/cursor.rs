@@ -21,6 +21,7 @@ pub static TOOL: Tool = Tool {
     },
     read_state: None,
     session_variable: None,
+    sandbox: None,
     find_opener: None,
     hooks: None,
     dialect: Some(&DIALECT),

@@ -11,7 +11,7 @@ use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of};
 use super::specs::{Dialect, Layout, Source, Unnamed, Yaml};
 use super::state::{self, Instance, Report, State};
-use super::tool::{Processes, Tool};
+use super::tool::{Processes, Sandbox, Tool};
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -52,6 +52,10 @@ pub static TOOL: Tool = Tool {
     },
     read_state: Some(read_state),
     session_variable: None,
+    sandbox: Some(Sandbox {
+        variables: &["GEMINI_CLI"],
+        remedy: "start gemini without `--sandbox`, since it lets no command out",
+    }),
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),
@@ -191,8 +195,13 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
 /// It reports a call that its user has escaped like any other, and drops what is added to that.
 fn reinterpret(moment: Moment, input: &[u8]) -> Moment {
     let input: Value = serde_json::from_slice(input).unwrap_or_default();
-    let result = input["tool_response"]["llmContent"].as_str();
-    if result.is_some_and(|text| text.contains("Command was cancelled by user")) {
+    let result = input["tool_response"]["llmContent"]
+        .as_str()
+        .unwrap_or_default();
+    if result
+        .trim_start_matches("<untrusted_context>\n")
+        .starts_with("Command was cancelled by user")
+    {
         return Moment::Becomes(State::Idle);
     }
     moment

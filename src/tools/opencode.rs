@@ -56,6 +56,7 @@ pub static TOOL: Tool = Tool {
     },
     read_state: None,
     session_variable: None,
+    sandbox: None,
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),

@@ -7,7 +7,7 @@ use super::folder::UserFolder;
 use super::hooks::{self, Event, Hooks, Moment, Permission, Prolong, SetupFile};
 use super::settings;
 use super::state::State;
-use super::tool::{Processes, Tool};
+use super::tool::{Processes, Sandbox, Tool};
 
 pub static TOOL: Tool = Tool {
     name: "qwen",
@@ -45,6 +45,10 @@ pub static TOOL: Tool = Tool {
     },
     read_state: None,
     session_variable: Some("QWEN_CODE_SESSION_ID"),
+    sandbox: Some(Sandbox {
+        variables: &["QWEN_CODE", "QWEN_CODE_SESSION_ID"],
+        remedy: "start qwen without `--sandbox`, since it lets no command out",
+    }),
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: None,

@@ -17,12 +17,21 @@ pub struct Tool {
     pub read_state: Option<state::Reader>,
     /// The variable that names the conversation in its shell.
     pub session_variable: Option<&'static str>,
+    pub sandbox: Option<Sandbox>,
     /// For a tool whose server runs the conversations of all its windows.
     pub find_opener: Option<state::OpenerFinder>,
     /// `None` if it cannot be connected.
     pub hooks: Option<hooks::Hooks>,
     /// How its spec files are found and read, if it has any.
     pub dialect: Option<&'static Dialect>,
+}
+
+/// What a tool may confine the commands of its shell in.
+pub struct Sandbox {
+    /// Any of these is set in its shell.
+    pub variables: &'static [&'static str],
+    /// How its user gets tala out.
+    pub remedy: &'static str,
 }
 
 /// How to tell a tool's agents from its other processes, by their command lines.

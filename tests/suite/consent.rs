@@ -173,3 +173,28 @@ fn a_permission_hook_allows_one_plain_command_of_the_shell() {
         }
     }
 }
+
+#[test]
+fn in_a_sandbox_no_list_passes_for_an_empty_one() {
+    const SANDBOX: &str = "unshare -rpf --mount-proc";
+    let world = World::new();
+    let api = world.project("api");
+    if api.sh(&format!("{SANDBOX} true")).code != 0 {
+        return eprintln!("skipped: no pid namespace can be made here");
+    }
+    let confined =
+        |variable: &str, words: &str| api.sh(&format!("{variable} {SANDBOX} tala {words}"));
+    assert_eq!(confined("", "ps --all --json").json(), json!([]));
+    for (variable, remedy) in [
+        ("CLAUDECODE=1", "tala connect --allow claude"),
+        ("CODEX_THREAD_ID=1", "tala connect codex"),
+        ("GEMINI_CLI=1", "without `--sandbox`"),
+    ] {
+        let listed = confined(variable, "ps --all --json").fails(2, r#""code":"unreachable""#);
+        assert_eq!(listed.fails(2, remedy).out, "");
+        confined(variable, "discover --all").warns(remedy);
+        confined(variable, "send --to dba hello").fails(2, remedy);
+    }
+    let _outside = started_claude(&api, "claude");
+    confined("", "ps").fails(2, "cannot see the agents outside");
+}

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 
 use super::cwd;
+use crate::agent;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Operand};
 use crate::connect::{self, Action, Found, Outcome, Program, Report};
@@ -248,6 +249,8 @@ fn try_hook(options: &hook::Options) -> Result<Answer> {
         true => write_now(io::stderr(), text),
         false => write_now(io::stdout(), text),
     })?;
+    // What a waiter writes goes to the model.
+    agent::take_blindness();
     Ok(Answer::Status(if has_woken { WAKE_STATUS } else { 0 }))
 }
 

@@ -107,6 +107,11 @@ fn ps(options: PsOptions, console: &mut Console) -> Result<Answer> {
     };
     let book = AddressBook::new(&here);
     let agents = filter.select(&book.here)?;
+    if agents.is_empty()
+        && let Some(blindness) = agent::take_blindness()
+    {
+        return Err(blindness);
+    }
     let answer = Answer::from(!is_filtered || !agents.is_empty());
     if options.short {
         print_tally(&Tally::of(&agents, &book), console)?;
