@@ -24,7 +24,7 @@ inside() {
     echo 'user:x:1000:1000::/home:/bin/bash' >/opt/passwd
     mount --bind /opt/passwd /etc/passwd
     mkdir /usr/local/bin
-    for program in tala conda/bin/node conda/bin/bwrap conda/bin/rg; do
+    for program in tala conda/bin/node conda/bin/bwrap conda/bin/rg conda/bin/socat; do
         ln -s "/opt/tools/$program" /usr/local/bin
     done
     export PATH=/opt/tools/npm/node_modules/.bin:/usr/local/bin:/usr/bin:/bin
@@ -45,14 +45,14 @@ tools=$(cd "$1" && pwd)
 shift
 
 # Their install scripts run only inside.
-pinned='@anthropic-ai/claude-code@2.1.328 @openai/codex@0.169.0 @google/gemini-cli@0.61.0
-@github/copilot@1.0.102 opencode-ai@1.18.33'
+pinned='@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+@github/copilot@1.0.102 opencode-ai@1.19.5 @qwen-code/qwen-code@0.24.4'
 if [ "$(cat "$tools/pinned" 2>/dev/null)" != "$pinned" ]; then
     echo "$pinned" | xargs npm install --prefix "$tools/npm" --ignore-scripts --no-audit --no-fund
     echo "$pinned" >"$tools/pinned"
 fi
-if [ ! -x "$tools/conda/bin/node" ]; then
-    micromamba create -y -q -r "$tools/mamba" -p "$tools/conda" -c conda-forge nodejs=24 bubblewrap ripgrep
+if [ ! -x "$tools/conda/bin/socat" ]; then
+    micromamba create -y -q -r "$tools/mamba" -p "$tools/conda" -c conda-forge nodejs=24 bubblewrap ripgrep socat
 fi
 
 "${CARGO:-cargo}" test --locked --test tools --no-run --message-format json-render-diagnostics >"$tools/build.json"

@@ -1,5 +1,7 @@
 //! `make tools-check`: the real coding tools, connected, against a scripted model.
 
+mod awkward;
+mod consent;
 #[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
 #[path = "../suite/fixture/mod.rs"]
 mod fixture;
@@ -106,6 +108,11 @@ fn gemini_gets_its_messages() {
 #[test]
 fn copilot_gets_its_messages() {
     story_of_a_tool_that_is_not_woken("copilot --allow-all-tools", "copilot@api");
+}
+
+#[test]
+fn qwen_gets_its_messages() {
+    story_of_a_tool_that_is_not_woken("qwen --yolo", "qwen@api");
 }
 
 #[test]
@@ -231,12 +238,7 @@ fn claude_in_its_own_worktree_shows_its_state_with_no_hook() {
     rig.wait_for_state("api:fix", "idle", "poll");
     window.say("RUN(until [ -e ~/go ]; do sleep 0.1; done)END");
     rig.wait_for_state("api:fix", "waiting", "poll");
-    window.wait_for("1. Yes");
-    // It ignores a key that comes just after the question.
-    rig.until("it has its answer", || {
-        window.press("Enter");
-        !window.screen().contains("1. Yes")
-    });
+    window.answer("1. Yes", "Enter");
     rig.wait_for_state("api:fix", "working", "poll");
     rig.api.home().write("go", "");
     rig.wait_for_state("api:fix", "idle", "poll");

@@ -2,10 +2,11 @@
 //!
 //! It acts on what is new since its own last turn. `RUN(command)END` there makes it run the command,
 //! and a message from tala with the word `ANSWER` makes it reply by the command that it is shown.
-//! Otherwise it says "done". It shows what reaches a model, not what a real one would do.
+//! `HANG_NOW` makes it wait until it is resumed, and `FAIL_NOW` makes the request fail. Otherwise it says "done".
+//! It shows what reaches a model, not what a real one would do.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 use serde_json::{Value, json};
@@ -13,8 +14,20 @@ use tiny_http::{Header, Request, Response, Server};
 
 pub struct Model {
     pub url: String,
-    /// The text that was new in each request.
-    heard: Arc<Mutex<Vec<String>>>,
+    log: Arc<Log>,
+}
+
+#[derive(Default)]
+struct Log {
+    heard: Mutex<Vec<Heard>>,
+    is_resumed: OnceLock<()>,
+}
+
+struct Heard {
+    /// The text that was new in the request.
+    new: String,
+    /// All of it, as JSON.
+    whole: String,
 }
 
 /// A call of the tool's shell.
@@ -28,28 +41,54 @@ impl Model {
     pub fn start() -> Self {
         let server = Server::http("127.0.0.1:0").unwrap();
         let url = format!("http://{}", server.server_addr());
-        let heard = Arc::<Mutex<Vec<String>>>::default();
-        let log = Arc::clone(&heard);
+        let log = Arc::<Log>::default();
+        let shared = Arc::clone(&log);
         thread::spawn(move || {
             for request in server.incoming_requests() {
-                serve(request, &log);
+                let log = Arc::clone(&shared);
+                thread::spawn(move || serve(request, &log));
             }
         });
-        Self { url, heard }
+        Self { url, log }
+    }
+
+    pub fn resume(&self) {
+        self.log.is_resumed.get_or_init(|| ());
     }
 
     /// The first request in which `text` was new.
     pub fn request_with(&self, text: &str) -> Option<String> {
-        let heard = self.heard.lock().unwrap();
-        heard.iter().find(|new| new.contains(text)).cloned()
+        let heard = self.log.heard.lock().unwrap();
+        let found = heard.iter().find(|it| it.new.contains(text));
+        found.map(|it| it.new.clone())
+    }
+
+    /// Whether a request in which `text` was new also held the `earlier` one.
+    pub fn remembers(&self, earlier: &str, text: &str) -> bool {
+        let heard = self.log.heard.lock().unwrap();
+        heard
+            .iter()
+            .any(|it| it.new.contains(text) && it.whole.contains(earlier))
     }
 }
 
-fn serve(mut request: Request, heard: &Mutex<Vec<String>>) {
+fn serve(mut request: Request, log: &Log) {
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
     let new = new_text(&body);
     let call = shell_call(&body, &new);
-    heard.lock().unwrap().push(new);
+    // A turn that has failed is sent again with the next one.
+    let last_word = |word: &str| new.rfind(word) > new.rfind("GO ON");
+    let (hangs, fails) = (last_word("HANG_NOW"), last_word("FAIL_NOW"));
+    let whole = body.to_string();
+    log.heard.lock().unwrap().push(Heard { new, whole });
+    if hangs {
+        log.is_resumed.wait();
+    } else if fails {
+        let error = json!({"type": "error", "error": {"type": "invalid_request_error", "message": "refused"}});
+        return drop(
+            request.respond(Response::from_string(error.to_string()).with_status_code(400)),
+        );
+    }
     let path = request.url().split('?').next().unwrap_or_default();
     let events = match path.rsplit(['/', ':']).next().unwrap_or_default() {
         "messages" => anthropic(call),

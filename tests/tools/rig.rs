@@ -27,8 +27,13 @@ pub struct Window<'a> {
 }
 
 impl Rig {
-    /// Every tool is connected in it.
+    /// Every tool is connected in it, and claude may run any command.
     pub fn new() -> Self {
+        Self::with("connect", json!({"permissions": {"allow": ["Bash"]}}))
+    }
+
+    /// `connect` are the words that connect the tools, once claude has these `settings`.
+    pub fn with(connect: &str, settings: Value) -> Self {
         assert!(env::var_os("ISOLATED").is_some(), "run `make tools-check`");
         let world = World::new();
         let rig = Self {
@@ -38,7 +43,10 @@ impl Rig {
             world,
         };
         rig.write_settings();
-        rig.tala("connect").ok();
+        rig.api
+            .home()
+            .write(".claude/settings.json", settings.to_string());
+        rig.tala(connect).ok();
         rig
     }
 
@@ -55,10 +63,6 @@ impl Rig {
                 "customApiKeyResponses": {"approved": ["key"]},
                 "projects": {api: {"hasTrustDialogAccepted": true}},
             }),
-        );
-        write(
-            ".claude/settings.json",
-            json!({"permissions": {"defaultMode": "manual", "allow": ["Bash"]}}),
         );
         home.write(
             ".codex/config.toml",
@@ -78,6 +82,13 @@ impl Rig {
                 "security": {"auth": {"selectedType": "gemini-api-key"}},
                 "model": {"name": "gemini-2.5-flash"},
                 "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+            }),
+        );
+        write(
+            ".qwen/settings.json",
+            json!({
+                "security": {"auth": {"selectedType": "openai"}},
+                "general": {"enableAutoUpdate": false},
             }),
         );
         write(".gemini/trustedFolders.json", json!({root: "TRUST_FOLDER"}));
@@ -105,7 +116,10 @@ impl Rig {
         let mut command = folder.program(program);
         command.env("PATH", env::var("PATH").unwrap());
         command.env("COPILOT_PROVIDER_BASE_URL", format!("{url}/v1"));
+        command.env("OPENAI_BASE_URL", format!("{url}/v1"));
         command.envs([
+            ("OPENAI_API_KEY", "key"),
+            ("OPENAI_MODEL", "m"),
             ("LANG", "C.UTF-8"),
             ("SHELL", "/bin/bash"),
             ("ANTHROPIC_BASE_URL", url),
@@ -143,6 +157,8 @@ impl Rig {
     /// Starts `command` in `folder`, and waits until the tool takes a prompt.
     pub fn open<'a>(&'a self, name: &'a str, folder: &Folder, command: &str) -> Window<'a> {
         let folder = folder.path.to_str().unwrap();
+        // Its default mode needs its maker's server.
+        let command = &command.replacen("claude", "claude --permission-mode manual", 1);
         let size = ["-x", "200", "-y", "50"];
         self.tmux(
             &[
@@ -265,6 +281,19 @@ impl Window<'_> {
 
     pub fn press(&self, key: &str) {
         self.tmux("send-keys", &[key]).ok();
+    }
+
+    /// Presses `key` until `text` is gone. A tool ignores a key that comes just after its question.
+    pub fn answer(&self, text: &str, key: &str) {
+        self.wait_for(text);
+        self.rig.until("it has its answer", || {
+            thread::sleep(Duration::from_millis(700));
+            let is_asking = self.screen().contains(text);
+            if is_asking {
+                self.press(key);
+            }
+            !is_asking
+        });
     }
 
     /// Types `prompt` and submits it.
