@@ -58,12 +58,6 @@ pub struct Receipt {
     pub until: Option<Timestamp>,
 }
 
-/// The body of `GET /api/unread/count`.
-#[derive(Deserialize, Serialize)]
-pub struct Count {
-    pub count: usize,
-}
-
 fn first_revision() -> u32 {
     1
 }

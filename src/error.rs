@@ -34,6 +34,10 @@ pub enum Code {
     TooOld,
     /// What was waited for did not come in time.
     Timeout,
+    /// Nobody is left to answer the question.
+    Ended,
+    /// The agent that was asked waits, directly or through others, for the one that asks.
+    Deadlock,
     /// The daemon is alive, and did not answer in time.
     Unresponsive,
     /// A setting has a bad value.

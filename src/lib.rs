@@ -13,7 +13,7 @@
 //! | `connect` | Writes the tools' settings. |
 //! | `hook` | What those settings run: a state machine, and the waiter. |
 //! | `overview` | Agents with their addresses and unread counts. |
-//! | `mail` | Sends, asks and gathers as one agent, and has its one inbox. |
+//! | `mail` | Sends, asks and gathers as one agent. It has its one inbox, and a question's status. |
 //! | `address` | What an address means, by one list of rules, and which to print. |
 //! | `daemon` | The gate, the routes, the live registry and the lifecycle. Only it uses tiny_http. |
 //! | `discover` | Walks the neighbours, probes them, and ranks for `find`. |
@@ -21,7 +21,7 @@
 //! | `client` | Calls a daemon, and starts it on demand. Only it uses ureq. |
 //! | `api` | What those two ends agree on. |
 //! | [`registry`] | Parses, indexes and validates specs, and compares scans. |
-//! | `session` | Sessions and messages, their journal, and the rule of what is unread. |
+//! | `session` | Sessions and messages, their journal, and the rules of what is unread or answered. |
 //! | `agent` | The process table, the record of each agent, and who is speaking. |
 //! | `tools` | Each coding tool as data: processes, state files, hooks and specs. |
 //! | `project` | A checkout, its config, its store, and git's files. |
@@ -51,7 +51,7 @@
 //! # A hook
 //!
 //! `hook` finds the record of its conversation. If the agent's store looks as it did when it last
-//! had nothing, that is all. Otherwise `mail` fetches its unread messages, `hook` writes them for
+//! had nothing, and those it has asked still run, that is all. Otherwise `mail` fetches its unread messages, `hook` writes them for
 //! the tool, and only then are they marked read.
 
 #![warn(missing_docs)]

@@ -94,6 +94,16 @@ fn escape_where(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str>
     escaped.into()
 }
 
+/// The beginning of `text` as one safe line, cut after `limit` characters.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let words = Vec::from_iter(text.split_whitespace().take(limit));
+    let mut line = escape(&words.join(" ")).into_owned();
+    if let Some((end, _)) = line.char_indices().nth(limit) {
+        line.replace_range(end.., "...");
+    }
+    line
+}
+
 /// `1 file`, `2 files`.
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -40,6 +40,16 @@ impl AddressBook {
         Ok(self.all()?.iter().map(|place| &place.project))
     }
 
+    /// The current project, and those that plain `discover` walks past, with a config or without.
+    pub fn neighbours(&self) -> Result<Vec<Project>> {
+        let near = self.near()?;
+        let listed = near.iter().map(|place| place.project.clone());
+        Ok(listed
+            .chain(near.checkouts())
+            .chain(self.here.home.clone())
+            .collect())
+    }
+
     fn near(&self) -> Result<&Places> {
         if let Some(near) = self.near.get() {
             return Ok(near);

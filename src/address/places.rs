@@ -109,6 +109,11 @@ impl Places {
         self.places.iter()
     }
 
+    /// The git checkouts among them that have no config.
+    pub fn checkouts(&self) -> Vec<Project> {
+        self.survey.checkouts()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.by_name.keys().map(String::as_str)
     }

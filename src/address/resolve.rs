@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::AddressBook;
 use super::places::{Place, Rank, likeliest};
+use crate::agent::Process;
 use crate::error::{Code, Error, Result};
 use crate::project::{Project, check_name};
 use crate::text;
@@ -199,6 +200,59 @@ impl AddressBook {
         }
     }
 
+    /// For `api:*`, each checkout of `api` in which an agent runs that is not the sender. For
+    /// `dba@api:*`, the agent `dba` in each. `None` for any other address.
+    pub fn every_checkout(
+        &self,
+        address: &OsStr,
+        is_sender: impl Fn(&Process) -> bool,
+    ) -> Result<Option<Vec<Recipient>>> {
+        let Some(base) = address
+            .as_bytes()
+            .strip_suffix(b":*")
+            .map(OsStr::from_bytes)
+        else {
+            return Ok(None);
+        };
+        let place = place_in(base);
+        let agent = splits(base, b'@')
+            .last()
+            .map(|(agent, _)| agent.to_string_lossy().into_owned());
+        let mut meant = likeliest(self.all()?.named(place), Rank::Worktree);
+        if meant.is_empty() {
+            meant.push(self.resolve(place)?.project);
+        }
+        let is_checkout = |project: &Project| {
+            let is_of = |it: &Project| it.store().repository == project.store().repository;
+            meant
+                .iter()
+                .any(|it| is_of(it) && it.name().ok() == project.name().ok())
+        };
+        let mut projects = BTreeSet::new();
+        for process in &self.here.running()?.agents {
+            if let Some(project) = &process.project
+                && process.is_own
+                && (agent.is_none() || process.name() == agent.as_deref())
+                && is_checkout(project)
+                && !is_sender(process)
+            {
+                projects.insert(project.clone());
+            }
+        }
+        if projects.is_empty() {
+            let why = format!(
+                "{}: no such agent runs in any checkout, apart from the sender",
+                address.display()
+            );
+            return Err(Error::new(Code::NoProject, why));
+        }
+        let recipient = |project| Recipient {
+            project,
+            agent: agent.clone(),
+        };
+        Ok(Some(projects.into_iter().map(recipient).collect()))
+    }
+
     /// The project that the user may have had in mind instead, if `address` is a bare name: the
     /// main checkout of a worktree, or a checkout nearby that has lost to a config far away.
     pub fn passed_over(&self, address: &OsStr, meant: &Project) -> Option<Project> {
@@ -255,7 +309,9 @@ impl AddressBook {
         let namesakes = splits(place, b':').map(|(name, _)| all.named(name));
         let namesakes = likeliest(namesakes.flatten().collect(), Rank::Worktree);
         let near = text::nearest(&place.to_string_lossy(), all.names());
-        let why = if !namesakes.is_empty() {
+        let why = if place.as_bytes().ends_with(b":*") {
+            "stands for several checkouts, and only `tala send` takes that".into()
+        } else if !namesakes.is_empty() {
             let known: Vec<String> = namesakes
                 .iter()
                 .map(|project| self.address(project, None))

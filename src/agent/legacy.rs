@@ -106,6 +106,7 @@ impl OldRecord {
                 turn: hooks.turn,
                 paths: ToolPaths::default(),
                 woken_with: Vec::new(),
+                reminded_of: Vec::new(),
                 quiet: None,
             }),
             owner: self.owner,

@@ -25,7 +25,7 @@ mod table;
 pub use me::{Me, hook_process};
 pub use process::{Process, Running};
 pub use reach::{Obstacle, Reach};
-pub use record::{Connection, ConversationId, Quiet, Record, ToolPaths, Turn};
+pub use record::{Connection, ConversationId, Lifeline, Quiet, Record, ToolPaths, Turn};
 pub use register::{Conversation, Register};
 pub use sandbox::{sandbox_remedy, take_blindness};
 pub use scan::{own_daemons, processes_in, scan};

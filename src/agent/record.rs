@@ -83,6 +83,9 @@ pub struct Connection {
     /// The refs of the messages that a wake has carried. They are unread until that has arrived.
     #[serde(default)]
     pub woken_with: Vec<String>,
+    /// The refs of the questions that it has been reminded of.
+    #[serde(default)]
+    pub reminded_of: Vec<String>,
     /// How things stood when it last had nothing to be handed.
     #[serde(rename = "quiet_at")]
     pub quiet: Option<Quiet>,
@@ -101,6 +104,47 @@ pub struct Quiet {
     /// How its stores looked.
     pub signals: String,
     pub accept: Accept,
+    /// What the answers to its open questions depend on.
+    #[serde(default)]
+    pub lifelines: Vec<Lifeline>,
+    /// Whether it has got a question that it has neither answered nor been reminded of.
+    #[serde(default)]
+    pub owes: bool,
+}
+
+/// A checkout, or the record of an agent, without which a question ends.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Lifeline {
+    path: ExactPath,
+    /// The process of that agent.
+    owner: Option<Owner>,
+}
+
+impl Lifeline {
+    pub fn checkout(root: &Path) -> Self {
+        Self {
+            path: ExactPath::new(root),
+            owner: None,
+        }
+    }
+
+    pub fn agent(record: &Record) -> Self {
+        Self {
+            path: ExactPath::new(&record.path),
+            owner: record.tool_process().cloned(),
+        }
+    }
+
+    /// It takes a few system calls, and reads no record.
+    pub fn holds(&self) -> bool {
+        let path = self.path.to_path();
+        let has_ended = |owner: &Owner| owner.has_ended(path.parent().unwrap_or(&path));
+        path.exists()
+            && self
+                .owner
+                .as_ref()
+                .is_none_or(|it| has_ended(it).is_ok_and(|ended| !ended))
+    }
 }
 
 /// What a connected agent is doing. The hook's state machine changes it.
@@ -222,13 +266,19 @@ impl Record {
 
     /// Its connection, unless its tool has ended. What `tala run` started may outlive that.
     pub fn live_connection(&self) -> Option<&Connection> {
+        let has_ended = self.tool_process()?.has_ended(self.folder());
+        let is_live = !self.is_copy && has_ended.is_ok_and(|ended| !ended);
+        is_live.then_some(self.connection.as_ref()?)
+    }
+
+    /// The process of its connection. From another pid namespace, only its owner's end can be seen.
+    fn tool_process(&self) -> Option<&Owner> {
         let connection = self.connection.as_ref()?;
-        let has_ended = if self.owner.is_in_this_namespace() {
-            connection.process.has_ended(self.folder())
+        Some(if self.owner.is_in_this_namespace() {
+            &connection.process
         } else {
-            self.owner.has_ended(self.folder())
-        };
-        (!self.is_copy && has_ended.is_ok_and(|ended| !ended)).then_some(connection)
+            &self.owner
+        })
     }
 
     pub fn is_shared(&self) -> bool {
@@ -285,7 +335,7 @@ impl Record {
         if has_ended {
             let _ = fs::remove_file(self.owner.lock_path(self.folder()));
         }
-        for extension in ["lock", "waiter"] {
+        for extension in ["lock", "waiter", "asking"] {
             let _ = fs::remove_file(self.path.with_extension(extension));
         }
         if self.is_legacy && self.connection.is_some() && !has_ended {
@@ -298,6 +348,11 @@ impl Record {
 
     pub fn waiter_path(&self) -> PathBuf {
         self.path.with_extension("waiter")
+    }
+
+    /// The file that its command holds while that waits for answers.
+    pub fn asking_path(&self) -> PathBuf {
+        self.path.with_extension("asking")
     }
 
     pub fn has_waiter(&self) -> bool {

@@ -68,6 +68,9 @@ impl Conversation<'_> {
             woken_with: continued
                 .map(|it| it.woken_with.clone())
                 .unwrap_or_default(),
+            reminded_of: continued
+                .map(|it| it.reminded_of.clone())
+                .unwrap_or_default(),
             quiet: None,
         }
     }

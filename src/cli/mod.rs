@@ -38,7 +38,7 @@ pub fn main() -> ExitCode {
             console.fail(&error);
             match error.code {
                 Code::NotFound => 1,
-                Code::Timeout | Code::Unresponsive => 3,
+                Code::Timeout | Code::Ended | Code::Deadlock | Code::Unresponsive => 3,
                 _ => 2,
             }
         }

@@ -9,10 +9,10 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use super::{Call, Client};
-use crate::api::{self, Count};
+use crate::api;
 use crate::error::Result;
 use crate::project::{StateFile, Store};
-use crate::session::{Session, SessionStore, Summary, UnreadQuery};
+use crate::session::{Glance, Question, Session, SessionStore, Summary, UnreadQuery};
 use crate::time::Timestamp;
 
 /// Replaying a journal of this size costs less than a request.
@@ -21,22 +21,29 @@ const SMALL_JOURNAL: u64 = 128 << 10;
 /// A prompt must not wait long for a daemon that hangs.
 const PATIENCE: Duration = Duration::from_millis(300);
 
-/// How many messages `query` selects in `store`.
-pub fn unread(store: &Store, query: &UnreadQuery) -> Result<usize> {
-    match unread_at_once(store, query)? {
-        Some(count) => Ok(count),
-        None => Ok(SessionStore::read(store)?.unread_count(query)),
+/// What `query` selects in `store`.
+pub fn glance(store: &Store, query: &UnreadQuery) -> Result<Glance> {
+    match glance_at_once(store, query)? {
+        Some(glance) => Ok(glance),
+        None => Ok(SessionStore::read(store)?.glance(query)),
     }
 }
 
 /// The same, unless that takes the replay of a long journal.
-pub fn unread_at_once(store: &Store, query: &UnreadQuery) -> Result<Option<usize>> {
+pub fn glance_at_once(store: &Store, query: &UnreadQuery) -> Result<Option<Glance>> {
     if !is_long(store) {
-        return Ok(Some(SessionStore::read(store)?.unread_count(query)));
+        return Ok(Some(SessionStore::read(store)?.glance(query)));
     }
     let path = format!("/api/unread/count{}", api::inbox_query(query));
-    let asked = ask(store, path).map(|Count { count }| count);
-    Ok(asked.or_else(|| Summary::of(store)?.unread(query)))
+    Ok(ask(store, path).or_else(|| Summary::of(store)?.glance(query)))
+}
+
+/// The questions that `query` selects in `store`, unless that takes the replay of a long journal.
+pub fn questions_at_once(store: &Store, query: &UnreadQuery) -> Result<Option<Vec<Question>>> {
+    match ask(store, format!("/api/questions{}", api::inbox_query(query))) {
+        None if !is_long(store) => SessionStore::read(store)?.questions(query).map(Some),
+        asked => Ok(asked),
+    }
 }
 
 /// When each of `store`'s agents last wrote in it.

@@ -4,11 +4,12 @@ use std::time::Instant;
 
 use serde::de::IgnoredAny;
 
-use super::{Call, Client};
+use super::{Call, Client, peek};
 use crate::api::{self, Feed, NewSession, Receipt, query};
 use crate::error::Result;
+use crate::os::files;
 use crate::session::{
-    BATCH, Draft, Identity, Message, Page, Prune, Pruned, Session, SessionId, UnreadQuery,
+    BATCH, Draft, Identity, Message, Page, Prune, Pruned, Question, Session, SessionId, UnreadQuery,
 };
 use crate::time::Timestamp;
 
@@ -76,6 +77,17 @@ impl Client {
         self.call(&call)
     }
 
+    /// The questions that `query` selects. It starts the daemon only for a long journal.
+    pub fn questions(&self, query: &UnreadQuery) -> Result<Vec<Question>> {
+        match peek::questions_at_once(&self.store, query)? {
+            Some(questions) => Ok(questions),
+            None => self.call(&Call::get(format!(
+                "/api/questions{}",
+                api::inbox_query(query)
+            ))),
+        }
+    }
+
     /// Notes that `reader` has seen the messages with these ids and times.
     pub fn mark_read(&self, reader: &Identity, messages: &[(u64, Timestamp)]) -> Result<()> {
         for batch in messages.chunks(BATCH) {
@@ -93,7 +105,15 @@ impl Client {
     }
 
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
-        self.call(&Call::post("/api/prune".into(), prune)?)
+        // With a key, a retry after a crash gets the counts of the try that did the work.
+        let key = Some(files::random_hex()?);
+        self.call(&Call::post(
+            "/api/prune".into(),
+            &Prune {
+                key,
+                ..prune.clone()
+            },
+        )?)
     }
 
     /// Has the daemon scan the specs now.

@@ -7,13 +7,17 @@ use std::time::Duration;
 use super::frame::{self, Parcel};
 use super::log;
 use super::machine::{self, WokenBy};
+use super::news::News;
 use crate::address::AddressBook;
-use crate::agent::{Connection, Me, Quiet, Record};
+use crate::agent::{Connection, Lifeline, Me, Quiet, Record};
 use crate::error::Result;
 use crate::mail::{self, Inbox, Messenger};
 use crate::project::{Accept, DEFAULT_WAKE_LIMIT, Store};
 use crate::text;
 use crate::time::Timestamp;
+
+/// A record remembers so many of the latest reminders.
+const MOST_REMINDERS: usize = 200;
 
 pub struct Agent {
     /// The store of its seat.
@@ -82,12 +86,24 @@ impl Agent {
 
     /// Whether nothing has happened since it last had no message to be handed.
     pub fn is_quiet(&self) -> bool {
-        let Some(Quiet { signals, accept }) = &self.connection.quiet else {
+        let Some(quiet) = &self.connection.quiet else {
             return false;
         };
         // Only where messages were held back can a change of the settings release any.
-        *signals == mail::signals(&self.me())
-            && (*accept == Accept::All || *accept == self.connection.consent(&self.home).0)
+        quiet.signals == mail::signals(&self.me())
+            && (quiet.accept == Accept::All
+                || quiet.accept == self.connection.consent(&self.home).0)
+            && quiet.lifelines.iter().all(Lifeline::holds)
+    }
+
+    /// Whether it may be due a reminder.
+    pub fn may_owe(&self) -> bool {
+        !self.is_quiet()
+            || self
+                .connection
+                .quiet
+                .as_ref()
+                .is_some_and(|quiet| quiet.owes)
     }
 
     pub fn introduction(&self) -> String {
@@ -103,59 +119,68 @@ impl Agent {
         frame::introduction(shown.as_deref().unwrap_or("an agent of this checkout"))
     }
 
-    /// Fetches the unread messages that it accepts, and runs `look` on them, unless there are known
-    /// to be none.
-    fn look<T: Default>(
+    /// Fetches what there is for it, and runs `look` on that.
+    fn look<T>(
         &mut self,
         patience: Duration,
-        look: impl FnOnce(&mut Self, &mut Inbox<'_>) -> Result<T>,
+        look: impl FnOnce(&mut Self, &mut News<'_>) -> Result<T>,
     ) -> Result<T> {
-        if self.is_quiet() {
-            return Ok(T::default());
-        }
         let signals = mail::signals(&self.me());
         let (accept, setting) = self.connection.consent(&self.home);
         let book = AddressBook::new(&self.home.root);
         let messenger = Messenger::of(self.me(), &book, patience);
-        let mut inbox = Inbox::of(&messenger).accepting(accept);
-        let found = inbox.fetch().and_then(|()| look(self, &mut inbox));
+        self.connection.quiet = None;
+        let found = News::fetch(Inbox::of(&messenger).accepting(accept)).and_then(|mut news| {
+            let found = look(self, &mut news)?;
+            if news.is_settled {
+                self.connection.quiet = Some(Quiet {
+                    signals,
+                    accept,
+                    lifelines: news.lifelines(),
+                    owes: !news.reminders(&self.connection.reminded_of).is_empty(),
+                });
+                if accept != Accept::All && Inbox::of(&messenger).count()? > 0 {
+                    self.log_skipped(&setting);
+                }
+            }
+            Ok(found)
+        });
         for warning in messenger.take_warnings() {
             self.log(warning);
-        }
-        self.connection.quiet = None;
-        if found.is_ok() && inbox.stays_empty() {
-            self.connection.quiet = Some(Quiet { signals, accept });
-            if accept != Accept::All && Inbox::of(&messenger).count()? > 0 {
-                self.log_skipped(&setting);
-            }
         }
         found
     }
 
-    pub fn has_unread(&mut self, patience: Duration) -> Result<bool> {
-        self.look(patience, |_, inbox| Ok(inbox.take().is_some()))
-    }
-
-    /// As many of its unread messages as fit. They stay unread.
+    /// As much of its news as fits. It stays unread.
     pub fn unread(&mut self, patience: Duration) -> Result<Parcel> {
-        self.look(patience, |_, inbox| Ok(pack(inbox)))
+        if self.is_quiet() {
+            return Ok(Parcel::default());
+        }
+        self.look(patience, |_, news| Ok(news.pack()))
     }
 
-    /// Gives `show` those, and says whether there were any. They are marked read only once that has
+    pub fn has_unread(&mut self, patience: Duration) -> Result<bool> {
+        Ok(!self.unread(patience)?.is_empty())
+    }
+
+    /// Gives `show` that, and says whether there was any. It is marked read only once that has
     /// succeeded.
     pub fn hand_over(
         &mut self,
         patience: Duration,
         show: impl FnOnce(&mut Self, Parcel) -> Result<()>,
     ) -> Result<bool> {
-        self.look(patience, |agent, inbox| {
-            let parcel = pack(inbox);
+        if self.is_quiet() {
+            return Ok(false);
+        }
+        self.look(patience, |agent, news| {
+            let parcel = news.pack();
             if parcel.is_empty() {
                 return Ok(false);
             }
             show(agent, parcel)?;
             agent.store();
-            agent.acknowledge(inbox);
+            agent.acknowledge(news);
             Ok(true)
         })
     }
@@ -166,28 +191,31 @@ impl Agent {
         if refs.is_empty() {
             return Ok(Parcel::default());
         }
-        self.look(patience, |agent, inbox| {
-            inbox.keep_only(&refs);
-            let parcel = pack(inbox);
-            agent.acknowledge(inbox);
+        self.look(patience, |agent, news| {
+            news.keep_only(&refs);
+            let parcel = news.pack();
+            agent.acknowledge(news);
             Ok(parcel)
         })
     }
 
-    fn acknowledge(&self, inbox: &mut Inbox<'_>) {
-        if let Err(error) = inbox.acknowledge() {
+    /// The reminders that it is due. They count as given.
+    pub fn take_reminders(&mut self, patience: Duration) -> Result<Parcel> {
+        if !self.may_owe() {
+            return Ok(Parcel::default());
+        }
+        self.look(patience, |agent, news| {
+            let reminded_of = &mut agent.connection.reminded_of;
+            let reminders = news.reminders(reminded_of);
+            reminded_of.extend(reminders.refs.clone());
+            reminded_of.drain(..reminded_of.len().saturating_sub(MOST_REMINDERS));
+            Ok(reminders)
+        })
+    }
+
+    fn acknowledge(&self, news: &mut News<'_>) {
+        if let Err(error) = news.acknowledge() {
             self.log(error);
         }
     }
-}
-
-/// Takes as many messages from `inbox` as fit.
-fn pack(inbox: &mut Inbox<'_>) -> Parcel {
-    let mut parcel = Parcel::default();
-    while parcel.for_model.len() < frame::ROOM
-        && let Some(received) = inbox.take()
-    {
-        parcel = parcel.and(Parcel::of(&received.message, inbox.messenger));
-    }
-    parcel
 }

@@ -32,6 +32,8 @@ pub struct Duty {
     /// Tell the agent its address.
     pub introduces: bool,
     pub messages: Option<Delivery>,
+    /// If no message keeps the turn from ending, a reminder of an unanswered question may.
+    pub reminds: bool,
 }
 
 /// What becomes of unread messages.
@@ -89,6 +91,7 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
         Moment::Stop => {
             duty.confirms_wake = enter(&mut turn, State::Idle, event.at);
             turn.subagents = 0;
+            duty.reminds = hooks.prolong.is_some() && !turn.is_braked;
             if turn.is_braked {
                 duty.messages = Some(BRAKED);
             } else if hooks.prolong.is_some() && !event.is_prolonged {

@@ -1,8 +1,8 @@
 //! What happens when a coding tool calls `tala hook`.
 //!
 //! A `call` finds its `agent`, and the state `machine` says what the event means for that. At a
-//! moment when the model will see them, unread messages are put in a `frame`, and given to the tool
-//! as its `output`. They are marked read only after that, so a failure repeats a message and loses
+//! moment when the model will see them, the agent's `news` is put in a `frame`, and given to the tool
+//! as its `output`. Messages are marked read only after that, so a failure repeats a message and loses
 //! none. `waiter` wakes an agent that is idle. No tool shows a hook's errors, so they go to the `log`.
 
 mod agent;
@@ -10,6 +10,7 @@ mod call;
 mod frame;
 mod log;
 mod machine;
+mod news;
 mod output;
 mod permission;
 mod waiter;
@@ -64,7 +65,9 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
     }
     let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
     // Most calls change nothing and have nothing to say. They take no lock and write no file.
-    let has_work = duty.introduces || (duty.messages.is_some() && !agent.is_quiet());
+    let has_work = duty.introduces
+        || (duty.reminds && agent.may_owe())
+        || (duty.messages.is_some() && !agent.is_quiet());
     if turn != agent.connection.turn || has_work {
         log::if_time_runs_out(&agent.home);
         let _lock = agent.lock()?;
@@ -97,16 +100,19 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
     if duty.introduces {
         opening.for_model = agent.introduction();
     }
-    let mut add_context = |agent: &mut Agent, messages: Parcel| {
-        let parcel = opening.clone().and(messages);
+    let add_context = |agent: &mut Agent, messages: Parcel, write: Write<'_>| {
+        let mut parcel = opening.clone();
+        parcel.add(messages);
         write(&output::context(call, &parcel))?;
         agent.connection.turn.is_introduced |= duty.introduces;
         Ok(())
     };
     let has_written = match duty.messages {
         None => false,
-        Some(Delivery::Add) => agent.hand_over(PATIENCE, &mut add_context)?,
-        Some(Delivery::Prolong) => return prolong(call, agent, write),
+        Some(Delivery::Add) => {
+            agent.hand_over(PATIENCE, |agent, news| add_context(agent, news, write))?
+        }
+        Some(Delivery::Prolong) => prolong_for_messages(call, agent, write)?,
         Some(Delivery::Skip(reason)) => {
             if agent.has_unread(PATIENCE)? {
                 agent.log_skipped(reason);
@@ -115,27 +121,35 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
         }
     };
     if !has_written && !opening.is_empty() {
-        add_context(agent, Parcel::default())?;
+        add_context(agent, Parcel::default(), write)?;
+    } else if !has_written && duty.reminds {
+        let reminders = agent.take_reminders(PATIENCE)?;
+        if !reminders.is_empty() {
+            prolong(call, agent, &reminders, write)?;
+        }
     }
     Ok(())
 }
 
-/// Keeps the turn from ending, if there are messages.
-fn prolong(call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<()> {
-    if let Some(Prolong::Notice(word)) = call.hooks.prolong {
-        if agent.has_unread(PATIENCE)? {
-            write(&output::decision(word, &Parcel::notice()))?;
-            agent.count_wake(WokenBy::Prompt);
-        }
-        return Ok(());
+/// Keeps the turn from ending if there are messages, and says whether it did.
+fn prolong_for_messages(call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<bool> {
+    if !matches!(call.hooks.prolong, Some(Prolong::Notice(_))) {
+        return agent.hand_over(PATIENCE, |agent, news| prolong(call, agent, &news, write));
     }
-    let show = |agent: &mut Agent, parcel: Parcel| {
-        write(&match call.hooks.prolong {
-            Some(Prolong::Decision(word)) => output::decision(word, &parcel),
-            _ => output::context(call, &parcel),
-        })?;
-        agent.count_wake(WokenBy::Prolonging);
-        Ok(())
+    let has_unread = agent.has_unread(PATIENCE)?;
+    if has_unread {
+        prolong(call, agent, &Parcel::notice(), write)?;
+    }
+    Ok(has_unread)
+}
+
+fn prolong(call: &Call<'_>, agent: &mut Agent, parcel: &Parcel, write: Write<'_>) -> Result<()> {
+    let (output, by) = match call.hooks.prolong {
+        Some(Prolong::Notice(word)) => (output::decision(word, parcel), WokenBy::Prompt),
+        Some(Prolong::Decision(word)) => (output::decision(word, parcel), WokenBy::Prolonging),
+        _ => (output::context(call, parcel), WokenBy::Prolonging),
     };
-    agent.hand_over(PATIENCE, show).map(drop)
+    write(&output)?;
+    agent.count_wake(by);
+    Ok(())
 }

@@ -16,7 +16,7 @@ use serde_json::json;
 use super::TIME_LIMIT;
 use super::agent::Agent;
 use super::call::{Call, Write};
-use super::frame;
+use super::frame::{self, Parcel};
 use super::machine::{self, WokenBy};
 use crate::agent::{self, Process, Record};
 use crate::client::{self, PATIENCE};
@@ -182,8 +182,10 @@ fn is_idle(agent: &mut Agent) -> Result<bool> {
 /// Wakes the agent if it is idle and has a message. One that works gets it from its next hook.
 fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>) -> Result<Next> {
     let turn = agent.connection.turn;
+    // Where no hook can keep a turn from ending, a reminder has to begin a new one.
+    let may_remind = call.hooks.prolong.is_none() && agent.may_owe();
     if !machine::may_wake(turn)
-        || agent.is_quiet()
+        || (agent.is_quiet() && !may_remind)
         || !is_idle(agent)?
         || agent.connection.process.is_suspended()
     {
@@ -193,13 +195,16 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
     if agent.connection.turn != turn {
         return Ok(Next::Wait);
     }
-    let parcel = agent.unread(PATIENCE)?;
+    let mut parcel = agent.unread(PATIENCE)?;
+    match wake {
+        _ if parcel.is_empty() && may_remind => parcel = agent.take_reminders(PATIENCE)?,
+        _ if parcel.is_empty() => {}
+        Wake::WithMessages { .. } => agent.connection.woken_with.clone_from(&parcel.refs),
+        Wake::WithNotice | Wake::ByCommand(_) => parcel = Parcel::notice(),
+    }
     if parcel.is_empty() {
         agent.store();
         return Ok(Next::Wait);
-    }
-    if let Wake::WithMessages { .. } = wake {
-        agent.connection.woken_with = parcel.refs;
     }
     agent.count_wake(WokenBy::Prompt);
     agent.store();
@@ -207,8 +212,7 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
     drop(lock);
     match wake {
         Wake::ByCommand(arguments) => Ok(queue_notice(call, arguments, agent)),
-        Wake::WithMessages { .. } => write(&parcel.for_model).map(|()| Next::WakeByExit),
-        Wake::WithNotice => write(frame::NOTICE).map(|()| Next::WakeByExit),
+        _ => write(&parcel.for_model).map(|()| Next::WakeByExit),
     }
 }
 

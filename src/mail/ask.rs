@@ -1,115 +1,205 @@
-//! Waiting for the answers to what has been sent. An answer is marked read once it has been shown.
+//! Waiting for the answers to questions.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
-use super::inbox::not_marked_read;
+use serde::{Deserialize, Serialize};
+
+use super::inbox::{Inbox, WaitOptions};
 use super::messenger::Messenger;
-use super::send::Sent;
+use super::ring::Waiting;
+use super::send::{Sent, Target};
+use super::status::{Connected, Standing, Status};
 use crate::error::{Code, Error, Result};
-use crate::session::{Identity, Message, UnreadQuery};
-use crate::time;
+use crate::project::Store;
+use crate::session::{Identity, Message, Question, UnreadQuery};
+use crate::time::{self, Timestamp};
 
 /// How long to wait for a message, unless the user says otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Puts an answer where the user sees it, and returns once that is done.
-type Show<'a> = &'a mut dyn FnMut(&Message) -> Result<()>;
+/// No daemon sees an agent exit, so a wait looks this often whether its questions have ended.
+const LOOK_PERIOD: Duration = Duration::from_millis(500);
 
-impl Messenger<'_> {
-    /// Waits for the answer to one message.
-    pub fn ask(&self, sent: &Sent, timeout: Duration, show: Show<'_>) -> Result<()> {
-        let answered = self.answer(sent, Instant::now() + timeout);
-        let reply = match answered.and_then(|reply| reply.ok_or_else(|| no_reply("", timeout))) {
-            Ok(reply) => reply,
-            Err(error) if error.code == Code::Conflict => return Err(error),
-            Err(error) => {
-                let (id, wait) = (
-                    sent.message.id,
-                    self.command("wait", self.me()?.home.as_ref()),
-                );
-                let hint =
-                    format!("; the message was stored as #{id}, and `{wait}` gets a later reply");
-                return Err(error.and(hint));
-            }
-        };
-        show(&reply)?;
-        self.mark_read(sent, &reply);
-        Ok(())
-    }
+/// What names a question in its store, or one agent's part in it.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Asked {
+    id: u64,
+    at: Timestamp,
+    named: Option<String>,
+}
 
-    /// Fills in each `reply` that comes in time. [`Messenger::conclude`] has to follow.
-    ///
-    /// A reply stays in its journal, so asking for one after another costs no more than the slowest.
-    pub fn gather(&self, sent: &mut [Sent], timeout: Duration, show: Show<'_>) -> Result<()> {
-        let deadline = Instant::now() + timeout;
-        for sent in sent {
-            match self.answer(sent, deadline) {
-                Ok(Some(reply)) => show(sent.reply.insert(reply))?,
-                Ok(None) => {}
-                Err(error) => self.warn(error),
-            }
-        }
-        Ok(())
-    }
-
-    /// Marks the gathered replies read, and fails if any is missing.
-    pub fn conclude(&self, sent: &[Sent], timeout: Duration) -> Result<()> {
-        let mut silent = Vec::new();
-        for sent in sent {
-            match &sent.reply {
-                Some(reply) => self.mark_read(sent, reply),
-                None => silent.push(sent.to.as_str()),
-            }
-        }
-        if silent.is_empty() {
-            return Ok(());
-        }
-        let error = no_reply(&format!(" from {}", silent.join(", ")), timeout);
-        Err(error.and("; the message was stored, and `tala wait` gets later replies"))
-    }
-
-    /// The answer to `sent`, or `None` once `deadline` has passed.
-    fn answer(&self, sent: &Sent, deadline: Instant) -> Result<Option<Message>> {
-        let Sent {
-            target, message, ..
-        } = sent;
-        let mut query = UnreadQuery {
-            session: Some(message.session_name.clone()),
-            after: Some(message.id),
-            asked_at: Some(message.timestamp),
-            ..self.query(&target.store)?
-        };
-        // Where it shares a message that went to everyone, only its own answer will do.
-        if message.to.is_none() {
-            query.from = target.agent.as_ref().map(Identity::bare);
-        }
-        let client = self.client(&target.store);
-        loop {
-            if let Some(answer) = client.inbox(&query, Some(deadline))?.pop() {
-                return Ok(Some(self.localize(answer, &target.store)));
-            }
-            if time::left(deadline).is_none() {
-                return Ok(None);
-            }
-        }
-    }
-
-    fn mark_read(&self, sent: &Sent, reply: &Message) {
-        let store = &sent.target.store;
-        let marked = self.query(store).and_then(|query| {
-            self.client(store)
-                .mark_read(&query.reader, &[(reply.id, reply.timestamp)])
-        });
-        if let Err(error) = marked {
-            self.warn(not_marked_read(error));
+impl Asked {
+    pub(super) fn of(sent: &Sent) -> Self {
+        Self {
+            id: sent.message.id,
+            at: sent.message.timestamp,
+            // Where it shares a message that went to everyone, only its own answer will do.
+            named: sent
+                .target
+                .agent
+                .clone()
+                .filter(|_| sent.message.to.is_none()),
         }
     }
 }
 
-fn no_reply(from: &str, timeout: Duration) -> Error {
-    let timeout = humantime::format_duration(timeout);
-    Error::new(
-        Code::Timeout,
-        format!("send: no reply{from} within {timeout}"),
-    )
+/// What a wait has come to. [`Messenger::conclude`] has to follow, once that has been shown.
+pub struct Gathered {
+    /// For each question, what the last look at it showed.
+    pub(super) found: Vec<Result<Standing>>,
+    /// If the speaker is part of a ring, the question that it holds up.
+    pub(super) ring: Option<Standing>,
+    pub(super) timeout: Duration,
+}
+
+fn is_pending(found: &Result<Standing>) -> bool {
+    match found {
+        Ok(standing) => standing.is_open(),
+        // A daemon may come back.
+        Err(error) => matches!(error.code, Code::Unresponsive | Code::Unavailable),
+    }
+}
+
+impl Messenger<'_> {
+    /// The speaker's questions that are open, or whose answer or end it has not seen, in the order
+    /// asked.
+    pub fn outstanding(&self, options: WaitOptions) -> Result<Vec<Sent>> {
+        let mut all = Inbox::to_wait_in(self, options)?.questions()?;
+        all.retain(|it| it.question.is_own && (it.is_open() || !it.question.is_settled));
+        all.sort_by_key(|it| it.question.message.timestamp);
+        let as_sent = |standing: Standing| Sent {
+            to: self.recipient(&standing),
+            message: self.localize(standing.question.message, &standing.store),
+            reply: None,
+            status: Some(standing.status),
+            target: Target {
+                store: standing.store,
+                agent: standing.question.named,
+            },
+        };
+        Ok(all.into_iter().map(as_sent).collect())
+    }
+
+    /// Waits until each of `sent` is answered or has ended, and fills in its reply and status. It
+    /// gives `show` each reply in turn.
+    pub fn gather(
+        &self,
+        sent: &mut [Sent],
+        timeout: Duration,
+        mut show: impl FnMut(&Message) -> Result<()>,
+    ) -> Result<Gathered> {
+        let deadline = Instant::now() + timeout;
+        let waiting = Waiting::begin(self, sent);
+        let mut connected = Connected::default();
+        let mut found = Vec::from_iter(sent.iter().map(|it| self.look_at(it, &mut connected)));
+        let mut ring = None;
+        for index in 0..sent.len() {
+            while is_pending(&found[index]) && ring.is_none() {
+                if let Some(waiting) = &waiting {
+                    ring = found
+                        .iter()
+                        .flatten()
+                        .find_map(|it| waiting.ring_through(it));
+                }
+                if ring.is_some() || time::left(deadline).is_none() {
+                    break;
+                }
+                let until = deadline.min(Instant::now() + LOOK_PERIOD);
+                self.look_again(&sent[index..], &mut found[index..], until);
+            }
+            let sent = &mut sent[index];
+            if let Ok(Standing {
+                question,
+                status,
+                store,
+                ..
+            }) = &found[index]
+            {
+                sent.status = Some(*status);
+                sent.reply = question.reply.clone().map(|it| self.localize(it, store));
+            }
+            sent.reply.iter().try_for_each(&mut show)?;
+        }
+        Ok(Gathered {
+            found,
+            ring,
+            timeout,
+        })
+    }
+
+    /// Sleeps `until` then, or until the first of `sent` is answered, and updates what was `found`.
+    fn look_again(&self, sent: &[Sent], found: &mut [Result<Standing>], until: Instant) {
+        let slept = self.sleep_until_answered(&sent[0], until);
+        let mut connected = Connected::default();
+        for (sent, found) in sent.iter().zip(&mut *found) {
+            if is_pending(found) {
+                *found = self.look_at(sent, &mut connected);
+            }
+        }
+        if is_pending(&found[0]) {
+            thread::sleep(time::left(until).unwrap_or_default());
+            if let Err(error) = slept {
+                found[0] = Err(error);
+            }
+        }
+    }
+
+    fn look_at(&self, sent: &Sent, connected: &mut Connected) -> Result<Standing> {
+        let (store, asked) = (&sent.target.store, Asked::of(sent));
+        match self.standing(store, &asked, connected) {
+            // Its journal has been deleted with its checkout.
+            Err(_) if !store.root.exists() && !store.exists() => Ok(Standing {
+                store: store.clone(),
+                question: Question {
+                    message: sent.message.clone(),
+                    named: asked.named,
+                    readers: Vec::new(),
+                    reply: None,
+                    is_settled: false,
+                    is_own: true,
+                },
+                status: Status::Ended,
+                asked: None,
+                holders: Vec::new(),
+            }),
+            found => found,
+        }
+    }
+
+    /// How the question `asked` of `store` stands now.
+    pub(super) fn standing(
+        &self,
+        store: &Store,
+        asked: &Asked,
+        connected: &mut Connected,
+    ) -> Result<Standing> {
+        let query = UnreadQuery {
+            after: Some(asked.id),
+            asked_at: Some(asked.at),
+            from: asked.named.as_ref().map(Identity::bare),
+            ..UnreadQuery::default()
+        };
+        let garbled = || Error::new(Code::Unavailable, "daemon: it sent no question");
+        let question = self
+            .client(store)
+            .questions(&query)?
+            .pop()
+            .ok_or_else(garbled)?;
+        Ok(self.assess(question, store, connected))
+    }
+
+    fn sleep_until_answered(&self, sent: &Sent, until: Instant) -> Result<()> {
+        let asked = Asked::of(sent);
+        let query = UnreadQuery {
+            session: Some(sent.message.session_name.clone()),
+            after: Some(asked.id),
+            asked_at: Some(asked.at),
+            from: asked.named.as_ref().map(Identity::bare),
+            ..self.query(&sent.target.store)?
+        };
+        self.client(&sent.target.store)
+            .inbox(&query, Some(until))
+            .map(drop)
+    }
 }

@@ -34,13 +34,10 @@ impl Messenger<'_> {
             return delayed(address(), CHECKOUT_GONE);
         };
         let conversation = to.as_ref().and_then(|to| to.conversation);
-        let is_for = |record: &Record| match (conversation, &to) {
-            (Some(_), _) => record.conversation() == conversation,
-            (None, Some(to)) => record.names_in(&store).any(|name| name == to.name),
-            (None, None) => record.seat.store == store.name(),
-        };
         let mut connected = Record::around(&store);
-        connected.retain(|record| is_for(record) && record.live_connection().is_some());
+        connected.retain(|record| {
+            is_recipient(record, &store, to.as_ref()) && record.live_connection().is_some()
+        });
         for record in &connected {
             if let Some(home) = store.sibling(&record.seat.store)
                 && !self.is_speaker(&home, &record.seat.name)
@@ -54,7 +51,12 @@ impl Messenger<'_> {
         }
         // Whoever has asked knows to look for the answer.
         if message.reply_to.is_none() {
-            self.warn_of_unconnected(&store, to.as_ref());
+            for agent in self.unconnected(&store, to.as_ref()) {
+                delayed(
+                    self.address(&store, agent.name()),
+                    &consequence(Obstacle::NotConnected),
+                );
+            }
         }
         match &target.agent {
             Some(name) if self.is_speaker(&store, name) => {
@@ -107,31 +109,25 @@ impl Messenger<'_> {
         }
     }
 
-    fn running_agents(&self) -> &[Process] {
+    pub(super) fn running_agents(&self) -> &[Process] {
         self.book.here.running().map_or(&[], |it| &it.agents)
     }
 
-    /// Warns of the agents of `store` that have no hooks: those that are `to`, or else all.
-    fn warn_of_unconnected(&self, store: &Store, to: Option<&Identity>) {
+    /// The agents of `store` that have no hooks and are not the speaker: those that are `to`, or all.
+    pub(super) fn unconnected(&self, store: &Store, to: Option<&Identity>) -> Vec<&Process> {
         let own_name = store.project_name().unwrap_or_default();
-        for agent in self.running_agents() {
+        let is_it = |agent: &&Process| {
             let name = agent.name().unwrap_or(&own_name);
-            if agent.project.is_some()
+            agent.project.is_some()
                 && agent.project == store.project
                 && agent.connection().is_none()
                 && to.is_none_or(|to| to.name == name)
                 && !self.is_speaker(store, name)
-            {
-                let address = self.address(store, agent.name());
-                self.warn(format_args!(
-                    "{address}: {}",
-                    consequence(Obstacle::NotConnected)
-                ));
-            }
-        }
+        };
+        self.running_agents().iter().filter(is_it).collect()
     }
 
-    fn is_speaker(&self, store: &Store, name: &str) -> bool {
+    pub(super) fn is_speaker(&self, store: &Store, name: &str) -> bool {
         self.me().is_ok_and(|me| me.home.as_ref() == Some(store))
             && self.identity().is_ok_and(|own| own.name == name)
     }
@@ -167,6 +163,15 @@ impl Messenger<'_> {
             "{}: not running, so it gets the message when it next runs; {others}",
             self.address(store, Some(name))
         ));
+    }
+}
+
+/// Whether a message in the checkout of `store`, for `to` or else for everyone, is for this agent.
+pub fn is_recipient(record: &Record, store: &Store, to: Option<&Identity>) -> bool {
+    match to {
+        Some(to) if to.conversation.is_some() => record.conversation() == to.conversation,
+        Some(to) => record.names_in(store).any(|name| name == to.name),
+        None => record.seat.store == store.name(),
     }
 }
 

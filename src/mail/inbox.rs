@@ -12,11 +12,12 @@ use std::time::{Duration, Instant};
 use super::contacts::Source;
 use super::messenger::Messenger;
 use super::signals::Listener;
+use super::status::{Connected, Standing};
 use crate::client::peek;
 use crate::error::{Error, Result};
 use crate::os::{files, threads};
 use crate::project::{Accept, StateFile, Store};
-use crate::session::{Checkout, Identity, Message};
+use crate::session::{Checkout, Identity, Message, QUESTION_LIFE};
 use crate::time::{self, Timestamp};
 
 /// How often the sources are looked at, if no bell rings.
@@ -63,6 +64,8 @@ struct Tray {
     batch: VecDeque<Message>,
     /// The id and the time of each message that has been taken.
     taken: Vec<(u64, Timestamp)>,
+    /// Whether a glance has shown that no question there concerns the agent.
+    has_no_questions: bool,
 }
 
 #[derive(PartialEq)]
@@ -141,8 +144,8 @@ impl<'a> Inbox<'a> {
         let mut total = 0;
         for index in 0..self.trays.len() {
             let Source { store, query, .. } = &self.trays[index].source;
-            match peek::unread(store, query) {
-                Ok(count) => total += count,
+            match peek::glance(store, query) {
+                Ok(glance) => total += glance.count,
                 Err(error) if Some(&self.trays[index].source.store) == home => return Err(error),
                 Err(error) => self.fail(index, error),
             }
@@ -200,6 +203,40 @@ impl<'a> Inbox<'a> {
                 first_came.get_or_insert_with(Instant::now);
             }
         }
+    }
+
+    /// The questions that the speaker has a stake in: its own that are not settled, and those that
+    /// it has got and that have no answer. Only a command fails if a store does.
+    pub fn questions(&mut self) -> Result<Vec<Standing>> {
+        self.find_sources()?;
+        let mut connected = Connected::default();
+        let mut all: Vec<Standing> = Vec::new();
+        for index in 0..self.trays.len() {
+            let tray = &mut self.trays[index];
+            if tray.state == State::Unchecked {
+                let _ = tray.peek();
+            }
+            let Source { store, query, .. } = &tray.source;
+            if tray.has_no_questions {
+                continue;
+            }
+            match self.messenger.client(store).questions(query) {
+                Ok(questions) => {
+                    for question in questions {
+                        let is_same = |it: &Standing| {
+                            it.question.message.reference == question.message.reference
+                                && it.question.named == question.named
+                        };
+                        if !all.iter().any(is_same) {
+                            all.push(self.messenger.assess(question, store, &mut connected));
+                        }
+                    }
+                }
+                Err(error) if self.has_main => return Err(error),
+                Err(error) => self.fail(index, error),
+            }
+        }
+        Ok(all)
     }
 
     /// Puts back all that it has fetched but the messages with these refs.
@@ -267,6 +304,7 @@ impl<'a> Inbox<'a> {
                 state: State::Unchecked,
                 batch: VecDeque::new(),
                 taken: Vec::new(),
+                has_no_questions: false,
             });
         }
     }
@@ -360,11 +398,16 @@ impl Tray {
     /// How many messages its source has, if a quick look tells. It starts no daemon.
     fn peek(&mut self) -> Result<Option<usize>> {
         let before = self.fingerprint();
-        let count = peek::unread_at_once(&self.source.store, &self.source.query)?;
-        if count == Some(0) {
+        let Some(glance) = peek::glance_at_once(&self.source.store, &self.source.query)? else {
+            return Ok(None);
+        };
+        // An old question counts only if its answer is unread.
+        let is_old = |at: Timestamp| at.age(Timestamp::now()) >= QUESTION_LIFE && glance.count == 0;
+        self.has_no_questions = glance.last_question.is_none_or(is_old);
+        if glance.count == 0 {
             self.state = State::Empty(before);
         }
-        Ok(count)
+        Ok(Some(glance.count))
     }
 }
 

@@ -158,11 +158,11 @@ impl<'a> Messenger<'a> {
     }
 
     /// The address of `agent` in the checkout of `store`, or the one that it had if that is gone.
-    pub(super) fn address(&self, store: &Store, agent: Option<&str>) -> String {
+    pub fn address(&self, store: &Store, agent: Option<&str>) -> String {
         match (&store.project, agent) {
-            (Some(project), _) => self.book.address(project, agent),
-            (None, Some(agent)) => format!("{agent}@{}", store.usual_address()),
-            (None, None) => store.usual_address(),
+            (Some(project), _) if project.root.exists() => self.book.address(project, agent),
+            (_, Some(agent)) => format!("{agent}@{}", store.usual_address()),
+            (_, None) => store.usual_address(),
         }
     }
 
@@ -213,19 +213,18 @@ impl<'a> Messenger<'a> {
     }
 
     /// Words the addresses of `message`, which `holder` holds, so that they work from here.
-    pub(super) fn localize(&self, mut message: Message, holder: &Store) -> Message {
+    pub fn localize(&self, mut message: Message, holder: &Store) -> Message {
         let address_of = |party: Option<Party>| self.address_of(&party?, holder);
         message.from = address_of(message.from_agent.take()).unwrap_or(message.from);
         message.to = address_of(message.to_agent.take()).or(message.to);
         message
     }
 
-    /// `None` if its checkout is gone.
+    /// `None` if its store cannot be found.
     fn address_of(&self, party: &Party, holder: &Store) -> Option<String> {
         let word = || {
             let Identity { name, unnamed, .. } = &party.identity;
-            let project = self.store_of(party, holder)?.project?;
-            Some(self.book.address(&project, (!unnamed).then_some(name)))
+            Some(self.address(&self.store_of(party, holder)?, (!unnamed).then_some(name)))
         };
         let key = (holder.folder(), party.identity.clone());
         self.addresses

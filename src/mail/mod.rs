@@ -1,22 +1,29 @@
 //! Sending and receiving, as one agent: typed options in, messages and warnings out.
 //!
 //! A [`Messenger`] knows who is speaking, and how to word addresses from where it runs. `send`
-//! stores messages, and `ask` waits for their answers. The `inbox` has an agent's unread messages,
+//! stores messages, and `ask` waits for their answers, by the `status` of each, unless that would close a `ring`.
+//! The `inbox` has an agent's unread messages,
 //! from its own store and from its `contacts`. `sessions` has the rest. Nothing here prints.
 
 mod ask;
+mod chronicle;
 mod contacts;
 mod delay;
 mod inbox;
 mod messenger;
+mod reasons;
+mod ring;
 mod send;
 mod sessions;
 mod shell;
 mod signals;
+mod status;
 
 pub use ask::DEFAULT_TIMEOUT;
+pub use chronicle::{Chronicle, Entry, Selection};
 pub use inbox::{Inbox, Received, WaitOptions};
 pub use messenger::Messenger;
 pub use send::{SendOptions, Sent};
 pub use shell::quote;
 pub use signals::{Listener, signals};
+pub use status::{Standing, Status};

@@ -1,5 +1,6 @@
 //! Sending a message to one address or several.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use serde::Serialize;
@@ -7,9 +8,11 @@ use serde::Serialize;
 use super::messenger::Messenger;
 use super::sessions::Reader;
 use super::shell::quote;
+use super::status::Status;
+use crate::agent::Process;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::project::{ExactPath, Store};
+use crate::project::{ExactPath, Project, Store};
 use crate::session::{Draft, Message, Reference, Session, Visitor};
 
 pub struct SendOptions {
@@ -18,6 +21,7 @@ pub struct SendOptions {
     pub session: Option<String>,
     pub key: Option<String>,
     pub reply_to: Option<Reference>,
+    pub is_question: bool,
     /// Whether the `from` of what was sent will be shown. Wording it takes a look at every
     /// neighbour.
     pub shows_sender: bool,
@@ -39,6 +43,8 @@ pub struct Sent {
     pub to: String,
     pub message: Message,
     pub reply: Option<Message>,
+    /// `None` unless it is a question.
+    pub status: Option<Status>,
 }
 
 /// Where a message is to go. Every address is resolved before any text is read or sent.
@@ -46,9 +52,26 @@ pub struct Plan {
     options: SendOptions,
     /// One for each address, in the order given.
     targets: Vec<Target>,
+    is_for_several: bool,
 }
 
 impl Plan {
+    /// Whether the result is a list, as it is for a pattern that fits only one checkout.
+    pub fn is_for_several(&self) -> bool {
+        self.is_for_several
+    }
+
+    /// The agents that are named beside `target`, if that is everyone in their project.
+    fn named_beside(&self, target: &Target) -> Vec<String> {
+        let sharing = self
+            .targets
+            .iter()
+            .filter(|it| *it != target && self.stored_for(it) == *target);
+        Vec::from_iter(BTreeSet::from_iter(
+            sharing.filter_map(|it| it.agent.clone()),
+        ))
+    }
+
     /// Whom the message is stored for that reaches `target`. One for everyone in a project also
     /// reaches each agent there.
     fn stored_for(&self, target: &Target) -> Target {
@@ -65,14 +88,32 @@ impl Plan {
 }
 
 impl Messenger<'_> {
-    pub fn plan(&self, options: SendOptions) -> Result<Plan> {
+    pub fn plan(&self, mut options: SendOptions) -> Result<Plan> {
         let mut targets = Vec::new();
-        for address in &options.to {
-            let recipient = self.resolve(address)?;
-            targets.push(Target {
+        let mut is_for_several = options.to.len() > 1;
+        for address in std::mem::take(&mut options.to) {
+            let recipients = match self
+                .book
+                .every_checkout(&address, |it| self.is_own_process(it))?
+            {
+                Some(all) => {
+                    is_for_several = true;
+                    options.to.extend(
+                        all.iter()
+                            .map(|it| self.book.address(&it.project, it.agent.as_deref()).into()),
+                    );
+                    all
+                }
+                None => {
+                    let recipient = self.resolve(&address)?;
+                    options.to.push(address);
+                    vec![recipient]
+                }
+            };
+            targets.extend(recipients.into_iter().map(|recipient| Target {
                 store: recipient.project.store(),
                 agent: recipient.agent,
-            });
+            }));
         }
         let store = match &options.reply_to {
             Some(_) if targets.len() > 1 => {
@@ -90,7 +131,23 @@ impl Messenger<'_> {
             targets.push(Target { store, agent: None });
         }
         self.identity()?;
-        Ok(Plan { options, targets })
+        Ok(Plan {
+            options,
+            targets,
+            is_for_several,
+        })
+    }
+
+    fn is_own_process(&self, agent: &Process) -> bool {
+        let Some(store) = agent.project.as_ref().map(Project::store) else {
+            return false;
+        };
+        self.is_speaker(
+            &store,
+            agent
+                .name()
+                .unwrap_or(&store.project_name().unwrap_or_default()),
+        )
     }
 
     /// Stores `content` once for each recipient, and returns it for each address of the plan.
@@ -126,9 +183,12 @@ impl Messenger<'_> {
             visitor: None,
             to: None,
             reply_to: plan.options.reply_to.as_ref().map(|question| question.id),
+            question: plan.options.is_question,
+            named: Vec::new(),
         };
         let mut stored: Vec<(Target, Message)> = Vec::new();
         for (target, session) in stops {
+            draft.named = plan.named_beside(&target);
             match self.deliver(&target, &session, &mut draft) {
                 Ok(message) => stored.push((target, message)),
                 Err(error) => {
@@ -153,6 +213,7 @@ impl Messenger<'_> {
                 message: self.localize(message, &target.store),
                 target: target.clone(),
                 reply: None,
+                status: plan.options.is_question.then_some(Status::Unread),
             });
         }
         Ok(sent)

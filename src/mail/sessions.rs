@@ -65,6 +65,23 @@ impl Reader {
     }
 }
 
+/// What to say where the default session `name` is not among `sessions`.
+fn no_default(name: &str, mut sessions: Vec<Session>) -> String {
+    const MOST_NAMES: usize = 10;
+    sessions.sort_by_key(|session| std::cmp::Reverse(session.last_activity));
+    let mut names = Vec::from_iter(sessions.iter().take(MOST_NAMES).map(|it| it.name.as_str()));
+    if sessions.len() > MOST_NAMES {
+        names.push("...");
+    }
+    let here = match &names[..] {
+        [] => "a conversation begun with --to is in that project".into(),
+        _ => format!("give -s one of {}", names.join(", ")),
+    };
+    format!(
+        "{name}: no such session; {here}; `tala history --all` shows every session of every project"
+    )
+}
+
 impl Messenger<'_> {
     /// Starting a daemon imports a store, or makes one. A command that only reads does neither, and
     /// leaves an earlier release's daemon alone.
@@ -122,7 +139,10 @@ impl Messenger<'_> {
             None => match reader.session(&self.default_session(store)?) {
                 // The default session is only made by its first message.
                 Err(error) if error.code == Code::NotFound => {
-                    self.warn(error.and("; a conversation begun with --to is in that project"));
+                    self.warn(no_default(
+                        &self.default_session(store)?,
+                        reader.sessions(None)?,
+                    ));
                     return Ok(Vec::new());
                 }
                 found => found?,

@@ -145,8 +145,8 @@ impl Store {
     /// What its project is most often called, or was when it went.
     pub fn usual_address(&self) -> String {
         match &self.project {
-            Some(project) => project.usual_address(),
-            None => CheckoutFile::read(&self.path).map_or_else(String::new, |file| file.address),
+            Some(project) if project.root.exists() => project.usual_address(),
+            _ => CheckoutFile::read(&self.path).map_or_else(String::new, |file| file.address),
         }
     }
 

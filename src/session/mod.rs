@@ -14,12 +14,13 @@ mod reference;
 mod rewrite;
 mod store;
 mod summary;
+mod tail;
 
 pub use identity::{Checkout, Identity};
 pub use model::{
-    Agent, Draft, ESCAPED_LIMIT, MESSAGE_LIMIT, Message, Page, Party, Prune, Pruned, Session,
-    SessionId, UnreadQuery, Visitor, check_content,
+    Agent, Draft, ESCAPED_LIMIT, Glance, MESSAGE_LIMIT, Message, Page, Party, Prune, Pruned,
+    QUESTION_LIFE, Question, Session, SessionId, UnreadQuery, Visitor, check_content,
 };
 pub use reference::Reference;
-pub use store::{BATCH, SessionStore};
+pub use store::{BATCH, Loader, SessionStore};
 pub use summary::Summary;

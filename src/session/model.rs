@@ -1,6 +1,7 @@
 //! Sessions and messages, as the routes and the command line have them.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,9 @@ pub const MESSAGE_LIMIT: usize = 1 << 20;
 
 /// The most bytes that this text takes in JSON, which spells a control character in six.
 pub const ESCAPED_LIMIT: usize = 6 * MESSAGE_LIMIT;
+
+/// A question is open for so long at most.
+pub const QUESTION_LIFE: Duration = Duration::from_secs(86_400);
 
 /// Refuses a message that is blank or too long.
 pub fn check_content(content: &[u8]) -> Result<()> {
@@ -104,6 +108,9 @@ pub struct Message {
     pub to: Option<String>,
     /// The id of the message that it answers.
     pub reply_to: Option<u64>,
+    /// Whether its sender expects an answer.
+    #[serde(default)]
+    pub question: bool,
     /// Who `from` is, so that a client can word the address for its own place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from_agent: Option<Party>,
@@ -148,6 +155,44 @@ pub struct Draft {
     pub to: Option<String>,
     /// The message that it answers. It then goes to the sender of that one.
     pub reply_to: Option<u64>,
+    #[serde(default)]
+    pub question: bool,
+    /// For a message to everyone, the agents of this project that it is for in particular.
+    #[serde(default)]
+    pub named: Vec<String>,
+}
+
+/// What a journal knows of a question, or of one named agent's part in a question to everyone.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Question {
+    pub message: Message,
+    /// That agent, whose answer alone will do.
+    pub named: Option<String>,
+    /// Those who have got it.
+    pub readers: Vec<Party>,
+    pub reply: Option<Message>,
+    /// Whether its sender has read the reply, or with none, has been told that it has ended.
+    pub is_settled: bool,
+    /// Whether the agent who asks about it has sent it. Otherwise that agent has got it.
+    pub is_own: bool,
+}
+
+impl Question {
+    /// The one agent that it is for, if there is one.
+    pub fn recipient(&self) -> Option<Identity> {
+        let to = self.message.to_agent.as_ref().map(|it| it.identity.clone());
+        to.or_else(|| self.named.clone().map(Identity::bare))
+    }
+}
+
+/// What a look at an agent's messages in one store shows.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Glance {
+    /// How many are unread.
+    pub count: usize,
+    /// When anyone last asked a question there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_question: Option<Timestamp>,
 }
 
 /// Which messages a reader is waiting for. Its own are never among them.
@@ -188,7 +233,7 @@ impl UnreadQuery {
 }
 
 /// What to delete. A message must meet every condition that is given.
-#[derive(Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Prune {
     /// Messages that have been read, and were stored so many seconds ago or earlier.
@@ -198,10 +243,12 @@ pub struct Prune {
     pub messages: Vec<u64>,
     pub damaged: bool,
     pub dry_run: bool,
+    /// A second prune with this key is a retry, and gets the counts of the first.
+    pub key: Option<String>,
 }
 
 /// How much a prune has deleted, or would.
-#[derive(Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub struct Pruned {
     pub messages: usize,
     pub sessions: usize,

@@ -5,10 +5,13 @@
 //! so a replay never has to parse it. Unknown kinds and attributes are passed over, which leaves
 //! room for later ones. A line of format 1 is a line of format 2 with no attributes.
 
-use super::{Identity, SessionId};
+use super::{Identity, Pruned, SessionId};
 use crate::hash::{Id, hash, hex};
 use crate::project::CheckoutId;
 use crate::time::Timestamp;
+
+/// It is a control character, so no name has it.
+pub const NAME_SEPARATOR: &str = "\x1f";
 
 pub struct JournalRecord<'a> {
     pub at: Timestamp,
@@ -42,6 +45,8 @@ pub enum Change<'a> {
     /// The ids up to this message and up to the record's session have been used.
     Used {
         last_message: u64,
+        /// The key of the prune that has written this journal, and what that deleted.
+        prune: Option<(&'a str, Pruned)>,
     },
     /// A kind from a later release.
     Unknown,
@@ -55,6 +60,9 @@ pub struct StoredMessage<'a> {
     pub key: &'a str,
     pub to: Option<Identity<&'a str>>,
     pub reply_to: Option<u64>,
+    pub is_question: bool,
+    /// For a message to everyone, the agents that its sender has also named, between separators.
+    pub named: &'a str,
     /// The stamp of the store's folder that it was first stored in.
     pub mark: Option<Id>,
     /// The text, as a JSON string.
@@ -97,7 +105,24 @@ impl<'a> JournalRecord<'a> {
                 tail = path;
                 ("visitor", format!("\t{id}\t{place}\t"))
             }
-            Change::Used { last_message } => ("used", format!("\t{last_message}")),
+            Change::Used {
+                last_message,
+                prune,
+            } => {
+                let mut fields = format!("\t{last_message}");
+                if let Some((
+                    key,
+                    Pruned {
+                        messages,
+                        sessions,
+                        damaged_lines,
+                    },
+                )) = prune
+                {
+                    fields += &format!("\tpruned={messages},{sessions},{damaged_lines},{key}");
+                }
+                ("used", fields)
+            }
             Change::Unknown => ("unknown", String::new()),
         };
         let head = format!("{kind}\t{}\t{}{fields}", self.at.millis(), self.session.0);
@@ -143,6 +168,7 @@ impl<'a> JournalRecord<'a> {
             },
             b"used" => Change::Used {
                 last_message: fields.number()?,
+                prune: fields.prune(),
             },
             _ => Change::Unknown,
         };
@@ -176,6 +202,12 @@ fn message_fields(message: &StoredMessage<'_>) -> String {
     }
     if let Some(id) = message.reply_to {
         fields += &format!("\tre={id}");
+    }
+    if message.is_question {
+        fields += "\task=1";
+    }
+    if !message.named.is_empty() {
+        fields += &format!("\tfor={}", message.named);
     }
     if let Some(mark) = message.mark {
         fields += &format!("\thome={mark}");
@@ -227,6 +259,18 @@ impl<'a> Reader<'a> {
         Some(agent)
     }
 
+    fn prune(&mut self) -> Option<(&'a str, Pruned)> {
+        let (_, value) = self.attribute().filter(|(name, _)| *name == "pruned")?;
+        let mut parts = value.splitn(4, ',');
+        let mut count = || parts.next()?.parse().ok();
+        let pruned = Pruned {
+            messages: count()?,
+            sessions: count()?,
+            damaged_lines: count()?,
+        };
+        Some((parts.next()?, pruned))
+    }
+
     fn message(&mut self) -> Option<StoredMessage<'a>> {
         let mut message = StoredMessage {
             id: self.number()?,
@@ -241,6 +285,8 @@ impl<'a> Reader<'a> {
                     set_attribute(message.to.get_or_insert_default(), &attribute[3..], value)?
                 }
                 "re" => message.reply_to = Some(value.parse().ok()?),
+                "ask" => message.is_question = true,
+                "for" => message.named = value,
                 "home" => message.mark = value.parse().ok(),
                 _ => set_attribute(&mut message.sender, attribute, value)?,
             }

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::index::Index;
 use super::journal::Journal;
@@ -28,6 +28,8 @@ pub struct Edit {
     pub drop_session: Option<SessionId>,
     /// Whether damaged lines go to a file of their own. Otherwise they fail the rewrite.
     pub set_damage_aside: bool,
+    /// That of the prune, which is noted with its counts.
+    pub key: Option<String>,
     /// An agent to make known, so that what a bare name did stays its own after a rename.
     pub introduce: Option<Identity>,
 }
@@ -42,8 +44,49 @@ struct Draft<'a> {
     members: HashSet<(SessionId, Identity, bool)>,
     last_message: u64,
     last_session: u64,
-    damage: Vec<u8>,
+    aside: Aside,
     pruned: Pruned,
+}
+
+/// The file that damaged lines are added to, as they are met. Unless it is kept, it is put back as
+/// it was.
+struct Aside {
+    path: PathBuf,
+    /// With the length that it had.
+    open: Option<(BufWriter<File>, u64)>,
+}
+
+impl Aside {
+    fn add(&mut self, line: &[u8]) -> Result<()> {
+        let (out, _) = match &mut self.open {
+            Some(open) => open,
+            None => {
+                let file = files::open_private(&self.path)?;
+                let length = file.metadata().at(&self.path)?.len();
+                self.open.insert((BufWriter::new(file), length))
+            }
+        };
+        let written = out.write_all(line).and_then(|()| out.write_all(b"\n"));
+        written.at(&self.path)
+    }
+
+    fn keep(&mut self) -> Result<()> {
+        if let Some((out, _)) = &mut self.open {
+            out.flush()
+                .and_then(|()| out.get_ref().sync_data())
+                .at(&self.path)?;
+        }
+        self.open = None;
+        Ok(())
+    }
+}
+
+impl Drop for Aside {
+    fn drop(&mut self) {
+        if let Some((out, length)) = self.open.take() {
+            let _ = out.into_parts().0.set_len(length);
+        }
+    }
 }
 
 /// Replaces `store`'s `journal`, and returns the index of the new one. The caller must be its only
@@ -73,7 +116,10 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
         members: HashSet::new(),
         last_message: 0,
         last_session: 0,
-        damage: Vec::new(),
+        aside: Aside {
+            path: store.file(StateFile::Damaged),
+            open: None,
+        },
         pruned: Pruned::default(),
     };
     draft.write_line(lines::header(lines::VERSION).trim_end().as_bytes())?;
@@ -82,16 +128,17 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
         draft.note_member(SessionId(0), agent.borrowed(), false)?;
     }
     let last_message = draft.last_message;
-    draft.add(SessionId(draft.last_session), Change::Used { last_message })?;
+    let prune = edit.key.as_deref().map(|key| (key, draft.pruned));
+    draft.add(
+        SessionId(draft.last_session),
+        Change::Used {
+            last_message,
+            prune,
+        },
+    )?;
     let synced = draft.out.flush().and_then(|()| file.sync_data());
     synced.map_err(|error| unwritten(&path, &error))?;
-    if !draft.damage.is_empty() {
-        let aside = store.file(StateFile::Damaged);
-        let mut file = files::open_private(&aside)?;
-        file.write_all(&draft.damage)
-            .and_then(|()| file.sync_data())
-            .at(&aside)?;
-    }
+    draft.aside.keep()?;
     Ok((draft.index, draft.pruned))
 }
 
@@ -113,7 +160,7 @@ impl Draft<'_> {
         let is_dropped = edit.drop_session == Some(session);
         let is_pruned = |id: &u64| edit.drop_messages.contains(id);
         match &record.change {
-            Change::Used { last_message } => {
+            Change::Used { last_message, .. } => {
                 self.last_message = self.last_message.max(*last_message)
             }
             Change::Message(_) if is_dropped => self.pruned.messages += 1,
@@ -145,7 +192,7 @@ impl Draft<'_> {
         if !edit.set_damage_aside {
             return Err(line.damaged(self.path));
         }
-        self.damage.extend([line.bytes, b"\n"].concat());
+        self.aside.add(line.bytes)?;
         self.pruned.damaged_lines += 1;
         if line.number > 1 {
             let swallowed = line.bytes.len().div_ceil(SHORTEST_RECORD) as u64;

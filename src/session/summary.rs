@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::model::UnreadQuery;
+use super::model::{Glance, UnreadQuery};
 use crate::agent::ConversationId;
 use crate::hash::Id;
 use crate::os::files;
@@ -25,6 +25,7 @@ pub struct Summary {
     pub(super) names: HashSet<String>,
     pub(super) conversations: HashSet<ConversationId>,
     pub(super) latest: Timestamp,
+    pub(super) last_question: Option<Timestamp>,
     /// The number of unread messages, by the key of a query.
     pub(super) counts: HashMap<Id, usize>,
 }
@@ -43,8 +44,11 @@ impl Summary {
     }
 
     /// The result of `query`, if that was kept.
-    pub fn unread(&self, query: &UnreadQuery) -> Option<usize> {
-        self.counts.get(&self.key(query)).copied()
+    pub fn glance(&self, query: &UnreadQuery) -> Option<Glance> {
+        Some(Glance {
+            count: *self.counts.get(&self.key(query))?,
+            last_question: self.last_question,
+        })
     }
 
     /// The same for all queries that differ only in what the journal has never heard of.

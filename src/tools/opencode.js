@@ -7,7 +7,8 @@ const TALA = "__TALA__";
 
 /**
  * @typedef {{ sessionID: string, agent?: string, model?: object }} Prompt
- * @typedef {{ id?: string, sessionID?: string, info?: Session, permission?: string, metadata?: object }} Properties
+ * @typedef {{ id?: string, permission?: string, metadata?: object }} Request
+ * @typedef {Request & { sessionID?: string, info?: Session, error?: Error }} Properties
  * @typedef {{ id: string, parentID?: string }} Session
  * @typedef {{ additionalContext?: string, systemMessage?: string, behavior?: string }} Output
  * @typedef {{ id?: string, text?: string, [key: string]: unknown }} Part
@@ -24,6 +25,8 @@ export const Tala = async ({ client, directory }) => {
   /** @type {Promise<unknown>} Hooks take turns, so that states are recorded in order. */
   let queue = Promise.resolve();
   let isWaiting = false;
+  /** Whether the user has ended the last turn, which a reminder must not undo. */
+  let wasEscaped = false;
 
   /**
    * @param {string[]} words
@@ -63,10 +66,11 @@ export const Tala = async ({ client, directory }) => {
     const { sessionID, agent, model } = last;
     const { code, err } = await run(["session.idle", "--wake"]);
     isWaiting = false;
-    if (code === 2 && err.startsWith("[tala]")) {
+    const isUnwanted = wasEscaped && err.startsWith("[tala] You have not answered");
+    if (code === 2 && err.startsWith("[tala]") && !isUnwanted) {
       const body = { agent, model, parts: [{ type: "text", text: err }] };
       await client.session.promptAsync({ path: { id: sessionID }, body });
-    } else if (sessionID !== last.sessionID) {
+    } else if (sessionID !== last.sessionID || isUnwanted) {
       await waitToWake();
     }
   };
@@ -80,13 +84,15 @@ export const Tala = async ({ client, directory }) => {
     "chat.message": async (input, { message, parts }) => {
       if (subagents.has(input.sessionID)) return;
       last = input;
-      const output = await hook("chat.message", { prompt: parts[0]?.text });
+      wasEscaped = false;
+      const prompt = parts[0]?.text;
+      const { additionalContext: forModel, systemMessage: forUser } = await hook("chat.message", { prompt });
       // Parts are kept in the order of their ids.
       const id = parts.at(-1)?.id ?? `prt_${message.id}`;
       const part = { sessionID: input.sessionID, messageID: message.id, type: "text" };
       // The model gets a synthetic part and the user does not. With an ignored one it is the reverse.
-      if (output.additionalContext) parts.push({ ...part, id: `${id}a`, text: output.additionalContext, synthetic: true });
-      if (output.systemMessage) parts.push({ ...part, id: `${id}b`, text: output.systemMessage, ignored: true });
+      if (forModel) parts.push({ ...part, id: `${id}a`, text: forModel, synthetic: true });
+      if (forUser) parts.push({ ...part, id: `${id}b`, text: forUser, ignored: true });
     },
     /**
      * @param {Prompt} input
@@ -94,14 +100,16 @@ export const Tala = async ({ client, directory }) => {
      */
     "tool.execute.after": async (input, result) => {
       if (input.sessionID !== last.sessionID || typeof result?.output !== "string") return;
-      const output = await hook("tool.execute.after");
-      if (output.additionalContext) result.output += `\n\n${output.additionalContext}`;
-      if (output.systemMessage) client.tui.showToast({ body: { message: output.systemMessage, variant: "info" } }).catch(() => {});
+      const { additionalContext: forModel, systemMessage: message } = await hook("tool.execute.after");
+      if (forModel) result.output += `\n\n${forModel}`;
+      if (message) client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
     },
     /** @param {{ event: { type: string, properties: Properties } }} input */
     event: async ({ event: { type, properties } }) => {
       if (type === "session.created" && properties.info?.parentID) {
         subagents.add(properties.info.id);
+      } else if (type === "session.error" && properties.sessionID === last.sessionID) {
+        wasEscaped = properties.error?.name === "MessageAbortedError";
       } else if (/^(permission|question)\.(asked|replied|rejected)$/.test(type)) {
         const output = await hook(type, { tool_name: properties.permission, tool_input: properties.metadata });
         if (output.behavior === "allow") {

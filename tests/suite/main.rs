@@ -6,6 +6,7 @@ mod access;
 mod addresses;
 mod agents;
 mod changes;
+mod chronicle;
 mod command_line;
 mod connect;
 mod consent;
@@ -16,6 +17,9 @@ mod durability;
 mod find;
 mod formats;
 mod gate;
+#[allow(dead_code, reason = "the program uses the rest")]
+#[path = "../../src/hash.rs"]
+mod hash;
 mod health;
 mod hooks;
 mod lifecycle;
@@ -26,6 +30,7 @@ mod model;
 mod ownership;
 mod probe;
 mod prune;
+mod questions;
 mod references;
 mod registry;
 mod scan;

@@ -124,3 +124,88 @@ fn what_would_prune_more_or_less_than_it_says_is_refused() {
         .fails(2, "once at most");
     assert!(api.tala("history").ok().out.contains("hello"));
 }
+
+#[test]
+fn a_question_stays_until_its_answer_has_been_read() {
+    let world = World::new();
+    let api = world.project("api");
+    let pruned = || api.json("prune --older-than 0")["messages"].clone();
+    let asking = api
+        .command("send --as lead --to dba@. --wait ready?")
+        .begin();
+    api.tala("wait --as dba").ok();
+    assert_eq!(pruned(), 0);
+    api.tala("send --as bystander all-green").ok();
+    signal(asking.child.id(), "STOP");
+    api.tala("send --as dba --reply-to 1 no").ok();
+    assert_eq!(pruned(), 0);
+    signal(asking.child.id(), "CONT");
+    assert!(asking.finish().ok().out.ends_with("\nno\n"));
+    assert_eq!(pruned(), 2);
+}
+
+#[test]
+fn a_question_that_is_deleted_ends_its_wait_with_an_error() {
+    let world = World::new();
+    let api = world.project("api");
+    for words in ["--message 1", "--session general"] {
+        let asking = api
+            .command("send --as lead --to dba@. --wait ready?")
+            .begin();
+        api.tala("wait --as dba").ok();
+        api.tala(&format!("prune {words}")).ok();
+        assert_eq!(asking.finish().fails(2, "deleted by `tala prune`").out, "");
+    }
+}
+
+#[test]
+fn a_message_for_everyone_stays_until_each_named_agent_has_read_it() {
+    let world = World::new();
+    let api = world.project("api");
+    world
+        .project("web")
+        .tala("send --to api --to dba@api --to qa@api hello")
+        .ok();
+    for (reader, count) in [("other", 0), ("dba", 0), ("qa", 1)] {
+        api.tala(&format!("wait --as {reader}")).ok();
+        api.tala("stop").ok();
+        assert_eq!(api.json("prune --older-than 0")["messages"], count);
+    }
+}
+
+#[test]
+fn a_prune_that_is_repeated_after_a_crash_gives_its_first_counts() {
+    let world = World::new();
+    let api = world.project("api");
+    api.tala("send first").ok();
+    api.tala("send second").ok();
+    for _ in 0..2 {
+        let pruned = api
+            .call(
+                "POST /api/prune",
+                json!({"session": "general", "key": "k,1"}),
+            )
+            .json();
+        assert_eq!(
+            pruned,
+            json!({"messages": 2, "sessions": 1, "damaged_lines": 0})
+        );
+        api.kill();
+        api.tala("start").ok();
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn damage_is_set_aside_without_being_held_in_memory() {
+    let world = World::new();
+    let api = world.project("api");
+    api.tala("send hello").ok();
+    api.tala("stop").ok();
+    api.sh("truncate -s 96M .tala/state/journal && echo >>.tala/state/journal")
+        .ok();
+    api.sh("ulimit -d 64000; tala prune --damaged").clean();
+    let aside = api.path.join(".tala/state/journal.damaged");
+    assert!(aside.metadata().unwrap().len() > 95 << 20);
+    assert_eq!(each(&api.json("history"), "content"), json!(["hello"]));
+}

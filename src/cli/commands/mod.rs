@@ -5,6 +5,7 @@ mod daemon;
 mod discover;
 mod filters;
 mod find;
+mod history;
 mod init;
 mod process;
 mod prune;
@@ -33,7 +34,7 @@ pub static TABLE: Table = Table {
         &init::INIT,
         &send::SEND,
         &wait::WAIT,
-        &session::HISTORY,
+        &history::HISTORY,
         &session::LIST,
         &session::CLOSE,
         &session::REOPEN,

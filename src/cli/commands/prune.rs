@@ -19,7 +19,7 @@ static TO: Flag = Flag::new("to", "Prune the project at this address.")
     .completes(target::ADDRESSES);
 static OLDER_THAN: Flag = Flag::new("older-than", "Delete messages this old that have been read.")
     .takes("DURATION")
-    .more("A message for one agent stays until that agent has read it, and one for everyone until anyone has.");
+    .more("A message stays until each agent that it names has read it, and one for everyone until anyone has. A question stays while it is open, or its answer unread.");
 static SESSION: Flag = Flag::new("session", "Delete this session and its messages.")
     .short('s')
     .takes("NAME")
@@ -84,6 +84,7 @@ fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
         messages: options.messages.iter().map(|message| message.id).collect(),
         damaged: options.damaged,
         dry_run: options.dry_run,
+        key: None,
     };
     if prune.older_than.is_none()
         && prune.session.is_none()

@@ -12,7 +12,7 @@ use crate::cli::parse::{Answer, Command, Count, Flag, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
-use crate::session::{MESSAGE_LIMIT, Message, Reference, check_content};
+use crate::session::{MESSAGE_LIMIT, Reference, check_content};
 
 static TO: Flag = Flag::new("to", "Send to this address.")
     .takes("ADDRESS")
@@ -25,7 +25,13 @@ static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.").
     "A key belongs to one sender and recipient in one session, and lasts as long as its message. \
      Using it again for other text is an error.",
 );
-static WAIT: Flag = Flag::new("wait", "Wait for the reply, and print that.").short('w');
+static ASK: Flag = Flag::new("ask", "Ask a question, and return at once.")
+    .more("`tala wait --replies` gathers the answers.");
+static WAIT: Flag = Flag::new(
+    "wait",
+    "Ask a question, wait for the reply, and print that.",
+)
+.short('w');
 static TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (default 60s).")
     .takes("DURATION")
     .more("Without `--wait`, it limits the wait for the daemon (default 10s).");
@@ -38,6 +44,7 @@ pub static SEND: Command<Options> = Command {
         (&target::AS, |o| &mut o.name),
         (&target::PROJECT, |o| &mut o.to),
         (&target::SESSION, |o| &mut o.session),
+        (&ASK, |o| &mut o.ask),
         (&KEY, |o| &mut o.key),
         (&REPLY_TO, |o| &mut o.reply_to),
         (&TIMEOUT, |o| &mut o.timeout),
@@ -45,7 +52,7 @@ pub static SEND: Command<Options> = Command {
         (&WAIT, |o| &mut o.wait),
     ],
     operands: &[(Operand::new("TEXT", Count::AtMostOne), |o| &mut o.text)],
-    conflicts: &[[&target::PROJECT, &TO]],
+    conflicts: &[[&target::PROJECT, &TO], [&ASK, &WAIT]],
     ..Command::new(run)
 };
 
@@ -56,6 +63,7 @@ pub struct Options {
     session: Option<Name>,
     key: Option<Name>,
     reply_to: Option<Reference>,
+    ask: bool,
     wait: bool,
     timeout: Option<Duration>,
     text: Option<OsString>,
@@ -75,31 +83,21 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             session: options.session.map(|name| name.0),
             key: options.key.map(|key| key.0),
             reply_to: options.reply_to,
+            is_question: options.ask || options.wait,
             shows_sender: console.json,
         })?;
         let mut sent = messenger.send(&plan, content(options.text, console)?)?;
         print_warnings(messenger, console);
-        match (&sent[..], timeout) {
-            ([one], None) => console.report(&one.message, receipt(one, messenger))?,
-            ([one], Some(timeout)) => messenger.ask(one, timeout, &mut |reply| {
-                if console.json {
-                    console.document(reply)?;
-                }
-                show(reply, console)
-            })?,
-            (several, None) if console.json => console.document(&several)?,
-            (several, None) => {
-                for sent in several {
-                    console.say(receipt(sent, messenger))?;
-                }
+        let is_array = plan.is_for_several();
+        match timeout {
+            Some(timeout) => {
+                transcript::gather("send", &mut sent, timeout, is_array, messenger, console)?
             }
-            (_, Some(timeout)) => {
-                messenger.gather(&mut sent, timeout, &mut |reply| show(reply, console))?;
-                if console.json {
-                    console.document(&sent)?;
-                    console.flush()?;
+            None if console.json && is_array => console.document(&sent)?,
+            None => {
+                for sent in &sent {
+                    console.report(&sent.message, receipt(sent, messenger))?;
                 }
-                messenger.conclude(&sent, timeout)?;
             }
         }
         Ok(Answer::Yes)
@@ -133,12 +131,4 @@ fn receipt(sent: &Sent, messenger: &Messenger<'_>) -> String {
         line += &format!(", for {to}");
     }
     line
-}
-
-/// Prints `reply` unless the output is JSON, and returns once all output has left the process.
-fn show(reply: &Message, console: &mut Console) -> Result<()> {
-    if !console.json {
-        transcript::print(reply, console)?;
-    }
-    console.flush()
 }

@@ -29,6 +29,11 @@ static FOLLOW: Flag = Flag::new("follow", "Go on printing messages as they come.
     .short('f')
     .more("With `--json`, each is one line.");
 
+static REPLIES: Flag = Flag::new(
+    "replies",
+    "Wait until each open question of this agent is answered or has ended.",
+);
+
 pub static WAIT: Command<Options> = Command {
     name: "wait",
     summary: "Print unread messages, or wait for one",
@@ -38,10 +43,11 @@ pub static WAIT: Command<Options> = Command {
         (&target::PROJECT, |o| &mut o.target.to),
         (&target::TO, |o| &mut o.target.to),
         (&FOLLOW, |o| &mut o.follow),
+        (&REPLIES, |o| &mut o.replies),
         (&SESSION, |o| &mut o.session),
         (&TIMEOUT, |o| &mut o.timeout),
     ],
-    conflicts: &[[&target::PROJECT, &target::TO]],
+    conflicts: &[[&target::PROJECT, &target::TO], [&FOLLOW, &REPLIES]],
     ..Command::new(run)
 };
 
@@ -50,6 +56,7 @@ pub struct Options {
     target: TargetOptions,
     session: Option<Name>,
     follow: bool,
+    replies: bool,
     timeout: Option<Duration>,
 }
 
@@ -77,6 +84,11 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     let patience = patience_within(timeout);
     let name = options.target.name;
     with_messenger(name, patience, console, |messenger, console| {
+        if options.replies {
+            let mut asked = messenger.outstanding(wait)?;
+            transcript::gather("wait", &mut asked, timeout, true, messenger, console)?;
+            return Ok(Answer::Yes);
+        }
         let mut inbox = Inbox::to_wait_in(messenger, wait)?;
         let mut has_printed = false;
         loop {

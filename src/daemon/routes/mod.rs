@@ -17,12 +17,12 @@ use request::RouteRequest;
 const API_VERSION: u32 = 1;
 
 /// Prompts ask these, which is no more reason for the daemon to stay than a probe is.
-const GLANCES: [&str; 2] = ["/api/unread/count", "/api/activity"];
+const GLANCES: [&str; 3] = ["/api/unread/count", "/api/questions", "/api/activity"];
 
 type Handler = fn(&Daemon, &mut RouteRequest) -> Result<Reply>;
 
 /// A `*` stands for an id, which may hold slashes if it comes last.
-const ROUTES: [(Method, &str, Handler); 22] = [
+const ROUTES: [(Method, &str, Handler); 23] = [
     (Method::Get, "/api/agents", agents),
     (Method::Get, "/api/status", status),
     (Method::Post, "/api/stop", stop),
@@ -36,6 +36,7 @@ const ROUTES: [(Method, &str, Handler); 22] = [
     (Method::Get, "/api/messages/*", sessions::message),
     (Method::Get, "/api/unread", sessions::unread),
     (Method::Get, "/api/unread/count", sessions::unread_count),
+    (Method::Get, "/api/questions", sessions::questions),
     (Method::Post, "/api/read", sessions::mark_read),
     (Method::Get, "/api/activity", sessions::activity),
     (Method::Post, "/api/prune", sessions::prune),

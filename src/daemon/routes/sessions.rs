@@ -1,7 +1,7 @@
 //! The routes for sessions and messages.
 
 use super::request::RouteRequest;
-use crate::api::{Count, NewSession, Receipt};
+use crate::api::{NewSession, Receipt};
 use crate::daemon::reply::Reply;
 use crate::daemon::shared::{Daemon, Notice};
 use crate::error::{Code, Error, Result};
@@ -120,8 +120,11 @@ pub fn unread(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
 pub fn unread_count(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let inbox = inbox(daemon, request)?;
     check_name("reader", &inbox.reader.name)?;
-    let count = daemon.sessions.unread_count(&inbox);
-    Reply::ok(&Count { count })
+    Reply::ok(&daemon.sessions.glance(&inbox))
+}
+
+pub fn questions(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
+    Reply::ok(&daemon.sessions.questions(&inbox(daemon, request)?)?)
 }
 
 pub fn activity(daemon: &Daemon, _: &mut RouteRequest) -> Result<Reply> {

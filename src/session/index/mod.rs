@@ -4,6 +4,7 @@
 //! project's messages, and most questions are answered by combining sets of positions.
 
 mod people;
+mod questions;
 mod set;
 #[cfg(test)]
 mod tests;
@@ -14,13 +15,15 @@ use std::fs::File;
 use std::path::Path;
 
 use super::lines::{self, Ending, Span};
-use super::record::{Change, JournalRecord, StoredMessage};
-use super::{Agent, Identity, Page, Session, SessionId, Visitor};
+use super::record::{Change, JournalRecord, NAME_SEPARATOR, StoredMessage};
+use super::{Agent, Identity, Page, Pruned, Session, SessionId, Visitor};
 use crate::error::Result;
 use crate::hash::{Id, hash};
 use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
 use people::{People, Person, PersonId};
+use questions::Asked;
+pub use questions::Part;
 use set::Set;
 
 /// The `to` of a message for everyone.
@@ -71,6 +74,13 @@ pub struct Index {
     marks: Vec<Id>,
     /// The replies that go to the sender of a message. A reply to one's own only adds to it.
     answers: Set,
+    /// The position of each reply, and the id of the message that it replies to.
+    replies: Vec<(u32, u64)>,
+    questions: BTreeMap<u32, Asked>,
+    /// The agents that a message for everyone names in particular.
+    named: HashMap<u32, Vec<String>>,
+    /// The key of the prune that has written the journal, and what that deleted.
+    pub last_prune: Option<(String, Pruned)>,
     /// The messages that a conversation has sent.
     from_conversations: Set,
     open_sessions: usize,
@@ -159,8 +169,12 @@ impl Index {
                     self.visitors.insert(*id, Visitor { place, path });
                 }
             }
-            Change::Used { last_message } => {
-                self.last_message = self.last_message.max(*last_message)
+            Change::Used {
+                last_message,
+                prune,
+            } => {
+                self.last_message = self.last_message.max(*last_message);
+                self.last_prune = prune.map(|(key, pruned)| (key.into(), pruned));
             }
             Change::Unknown => {}
         }
@@ -267,6 +281,14 @@ impl Index {
             let adds_to = |it: u32| self.slots[it as usize].to == to && !self.answers.contains(it);
             let is_answer = !self.position(id).is_some_and(adds_to);
             self.answers.set(position, is_answer);
+            self.replies.push((position, id));
+        }
+        if message.is_question {
+            self.add_question(position, sender, conversation);
+        }
+        if !message.named.is_empty() {
+            let names = message.named.split(NAME_SEPARATOR).map(Into::into);
+            self.named.insert(position, names.collect());
         }
         if !message.mark.is_some_and(|mark| self.marks.contains(&mark)) {
             self.foreign.insert(position);
@@ -302,13 +324,14 @@ impl Index {
     }
 
     fn mark_read(&mut self, entry: u32, reader: Identity<&str>, ids: &[u64]) {
-        let session = &self.entries[entry as usize];
         let is_here = |position: &u32| self.slots[*position as usize].entry == entry;
-        let marked: Vec<u32> = ids
+        let mut marked: Vec<u32> = ids
             .iter()
             .filter_map(|&id| self.position(id))
             .filter(is_here)
             .collect();
+        marked.retain(|&position| !self.note_told(position, reader));
+        let session = &self.entries[entry as usize];
         let first_unread = self.position_after(session.last_read);
         let mut passed_over = Vec::new();
         if session.closed && !self.has_taken_part(&self.people.aliases_of(reader), entry) {
@@ -356,6 +379,10 @@ impl Index {
 
     fn entry(&self, id: SessionId) -> Option<&SessionEntry> {
         Some(&self.entries[*self.by_id.get(&id)? as usize])
+    }
+
+    pub fn slots_after(&self, id: u64) -> &[Slot] {
+        &self.slots[self.position_after(id) as usize..]
     }
 
     pub fn last_message(&self) -> u64 {

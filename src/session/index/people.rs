@@ -55,6 +55,12 @@ impl People {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Those of them that are of this checkout, or bare names.
+    pub fn local(&self, name: &str) -> impl Iterator<Item = PersonId> {
+        let is_local = |&id: &PersonId| self.get(id).identity.borrowed().visitor().is_none();
+        self.named(name).iter().copied().filter(is_local)
+    }
+
     /// The person with exactly this identity.
     fn find(&self, agent: Identity<&str>) -> Option<PersonId> {
         if let Some(checkout) = agent.checkout.filter(|_| agent.unnamed) {

@@ -66,7 +66,7 @@ fn unread_in(index: &Index, query: &UnreadQuery) -> Vec<u64> {
         .map(|slot| slot.id)
         .collect();
     for asked in [&[][..], std::slice::from_ref(query)] {
-        let kept = index.summary(None, asked).unread(query);
+        let kept = index.summary(None, asked).glance(query).map(|it| it.count);
         assert!(kept == Some(ids.len()) || (kept.is_none() && asked.is_empty()));
     }
     ids
@@ -171,7 +171,14 @@ fn a_conversation_gets_its_answers_under_any_name_and_a_successor_none() {
 #[test]
 fn ids_only_rise_even_past_those_that_were_pruned() {
     let mut index = Index::default();
-    apply(&mut index, 7, Change::Used { last_message: 9 });
+    apply(
+        &mut index,
+        7,
+        Change::Used {
+            last_message: 9,
+            prune: None,
+        },
+    );
     assert_eq!(
         (index.last_message(), index.next_session()),
         (9, SessionId(8))

@@ -22,7 +22,7 @@ impl Index {
     }
 
     /// The rule. An agent gets what is for its name, and what is for its conversation.
-    fn unread_set(&self, query: &UnreadQuery) -> Set {
+    pub(super) fn unread_set(&self, query: &UnreadQuery) -> Set {
         let reader = query.reader.borrowed();
         let first = self.position_after(query.since);
         let mut unread = self.for_name(&self.people.aliases_of(reader), query, first);
@@ -158,7 +158,7 @@ impl Index {
 
     /// For a visitor, the visitors of each name that it has had. Their questions share a session by
     /// default, and are not for each other.
-    fn visiting_namesakes(&self, reader: Identity<&str>) -> Vec<PersonId> {
+    pub(super) fn visiting_namesakes(&self, reader: Identity<&str>) -> Vec<PersonId> {
         if reader.visitor().is_none() {
             return Vec::new();
         }
@@ -170,62 +170,6 @@ impl Index {
         }
         namesakes.retain(|&id| self.people.get(id).identity.borrowed().visitor().is_some());
         namesakes
-    }
-
-    /// The messages after `question` that may answer it, read or not, each with whether it does so
-    /// even if it has no `reply_to`.
-    pub fn possible_answers(
-        &self,
-        query: &UnreadQuery,
-        question: u64,
-        most: usize,
-    ) -> Vec<(Slot, bool)> {
-        let people = self.people.aliases_of(query.reader.borrowed());
-        let conversation = self.people.conversation_of(query.reader.borrowed());
-        let namesakes = self.visiting_namesakes(query.reader.borrowed());
-        let asked = self
-            .message(question)
-            .map(|(slot, _)| slot.to)
-            .filter(|&to| to != EVERYONE);
-        let asked = asked.map(|to| {
-            self.people
-                .aliases_of(self.people.get(to).identity.borrowed())
-        });
-        let from = query
-            .from
-            .as_ref()
-            .map(|agent| self.people.aliases_of(agent.borrowed()));
-        let first = self.position_after(question.max(query.since));
-        let later: Box<dyn Iterator<Item = u32>> = match &query.session {
-            Some(name) => {
-                let session = self.named(name).and_then(|id| self.entry(id));
-                Box::new(
-                    session
-                        .into_iter()
-                        .flat_map(|session| session.positions(first)),
-                )
-            }
-            None => Box::new(first..self.slots.len() as u32),
-        };
-        let mut answers = Vec::new();
-        for slot in later.map(|position| self.slots[position as usize]) {
-            let is_for_reader = match slot.to {
-                EVERYONE => !namesakes.contains(&slot.sender),
-                to => people.contains(&to) || conversation == Some(to),
-            };
-            let is_from = |senders: &Option<Vec<PersonId>>| {
-                senders
-                    .as_ref()
-                    .is_none_or(|senders| senders.contains(&slot.sender))
-            };
-            if is_for_reader && !people.contains(&slot.sender) && is_from(&from) {
-                answers.push((slot, is_from(&asked)));
-            }
-            if answers.len() == most {
-                break;
-            }
-        }
-        answers
     }
 
     /// Every session, oldest first, with the unread counts of `query` if there is one.
@@ -247,21 +191,27 @@ impl Index {
         self.by_id.values().map(describe).collect()
     }
 
-    /// The ids of the messages from before `time` that have been read, in one session or in all.
-    pub fn read_before(
-        &self,
-        time: Timestamp,
-        only: Option<SessionId>,
-    ) -> impl Iterator<Item = u64> {
-        let slots = self
-            .read_by_anyone
-            .iter()
-            .map(|position| (position, &self.slots[position as usize]));
-        let is_in_session =
-            move |slot: &Slot| only.is_none_or(|id| self.entries[slot.entry as usize].id == id);
-        let old = slots.filter(move |(_, slot)| slot.at <= time && is_in_session(slot));
-        old.filter(|&(position, slot)| slot.to == EVERYONE || self.has_read(slot.to, position))
-            .map(|(_, slot)| slot.id)
+    /// The ids of the messages from before `time` that nobody is owed any more, in one session or in
+    /// all.
+    pub fn read_before(&self, time: Timestamp, only: Option<SessionId>) -> Vec<u64> {
+        let mut read = self.read_by_anyone.clone();
+        read.remove_all(&self.unsettled());
+        let is_old = |slot: &Slot| {
+            slot.at <= time && only.is_none_or(|id| self.entries[slot.entry as usize].id == id)
+        };
+        let mut ids = Vec::new();
+        for position in read.iter() {
+            let slot = &self.slots[position as usize];
+            let mut named = self.named.get(&position).into_iter().flatten();
+            let has_read = |id| self.has_read(id, position);
+            if is_old(slot)
+                && (slot.to == EVERYONE || has_read(slot.to))
+                && named.all(|name| self.people.local(name).any(has_read))
+            {
+                ids.push(slot.id);
+            }
+        }
+        ids
     }
 
     pub fn has_unread_answer(&self) -> bool {
@@ -270,7 +220,7 @@ impl Index {
         unread.len() > 0
     }
 
-    fn has_read(&self, person: PersonId, position: u32) -> bool {
+    pub(super) fn has_read(&self, person: PersonId, position: u32) -> bool {
         let identity = self.people.get(person).identity.borrowed();
         let people = match identity.conversation {
             Some(_) => vec![person],
@@ -286,6 +236,7 @@ impl Index {
     pub fn summary(&self, own: Option<Identity>, asked: &[UnreadQuery]) -> Summary {
         let mut summary = Summary {
             last_sent: self.last_sent(),
+            last_question: self.last_question(),
             names: self.people.by_name.keys().cloned().collect(),
             conversations: self.people.by_conversation.keys().copied().collect(),
             latest: self

@@ -18,13 +18,16 @@ use super::journal::Journal;
 use super::lines::{self, Span};
 use super::record::{Change, JournalRecord};
 use super::rewrite::{self, Edit};
-use super::{Agent, Identity, Pruned, Session, SessionId, UnreadQuery};
+use super::tail;
+use super::{Agent, Identity, Page, Pruned, Session, SessionId, UnreadQuery};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
 use crate::project::{CheckoutId, StateFile, Store, check_name};
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
+
+pub use read::Loader;
 
 /// The most messages in one answer to a waiter, and in one request to mark them read.
 pub const BATCH: usize = 1000;
@@ -82,12 +85,20 @@ impl SessionStore {
     /// The sessions as the journal has them now, for a look that needs no daemon and writes
     /// nothing. Another user's journal is private, and counts as none.
     pub fn read(store: &Store) -> Result<Self> {
+        Self::read_end(store, &Page::default())
+    }
+
+    /// The same, but it may leave out all that comes before the messages of `page`. What it knows of
+    /// those messages, and of their answers, is complete.
+    pub fn read_end(store: &Store, page: &Page) -> Result<Self> {
         let path = store.file(StateFile::Journal);
         let mut index = Index::default();
         let file = match Regular::open(&path) {
             Ok(Regular { file, .. }) if store.exists() => {
                 index = Index::new(store);
-                index.replay(&file, &path)?;
+                if !tail::replay(&mut index, &file, page).at(&path)? {
+                    index.replay(&file, &path)?;
+                }
                 file
             }
             Err(error)
@@ -151,6 +162,10 @@ impl SessionStore {
     /// When each of the project's agents last wrote, in any session.
     pub fn last_sent(&self) -> HashMap<String, Timestamp> {
         lock(&self.view).index.last_sent()
+    }
+
+    pub fn last_message(&self) -> u64 {
+        lock(&self.view).index.last_message()
     }
 
     pub fn has_unread_answer(&self) -> bool {
@@ -240,6 +255,12 @@ impl SessionStore {
                 marked.entry(session).or_default().push(slot.id);
             }
         }
+        // Whoever has asked a question now knows whose end to watch for.
+        let askers = marked
+            .values()
+            .flatten()
+            .filter_map(|&id| view.index.asker(id));
+        let askers: Vec<CheckoutId> = askers.filter_map(|asker| asker.visitor()).collect();
         drop(view);
         let reader = reader.borrowed();
         let mut records = Vec::new();
@@ -253,7 +274,10 @@ impl SessionStore {
             for record in &records {
                 index.apply(record, Span::default());
             }
-        })
+        })?;
+        drop(journal);
+        self.ring(&askers);
+        Ok(())
     }
 
     /// The journal, and with its lock the right to write.
@@ -289,6 +313,8 @@ impl SessionStore {
         let mut view = lock(&self.view);
         view.index = index;
         view.file = Arc::clone(&journal.file);
+        // A question that is waited on may be gone.
+        self.arrived.notify_all();
         Ok(pruned)
     }
 }

@@ -8,7 +8,7 @@ use super::{SessionStore, no_message, no_session};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
-use crate::project::{StateFile, Store};
+use crate::project::{StateFile, Store, check_name};
 use crate::session::index::Index;
 use crate::session::journal::Journal;
 use crate::session::rewrite::{self, Edit};
@@ -18,6 +18,11 @@ use crate::time::Timestamp;
 impl SessionStore {
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
         let mut journal = self.writer()?;
+        if let Some((key, pruned)) = &lock(&self.view).index.last_prune
+            && prune.key.as_ref() == Some(key)
+        {
+            return Ok(*pruned);
+        }
         let (edit, planned) = self.plan_prune(prune)?;
         if prune.dry_run || planned.messages + planned.sessions + planned.damaged_lines == 0 {
             return Ok(planned);
@@ -75,8 +80,14 @@ impl SessionStore {
 }
 
 fn plan(prune: &Prune, index: &Index) -> Result<Edit> {
+    prune
+        .key
+        .as_deref()
+        .map(|key| check_name("key", key))
+        .transpose()?;
     let mut edit = Edit {
         set_damage_aside: prune.damaged,
+        key: prune.key.clone(),
         ..Edit::default()
     };
     let find_session = |name: &String| index.named(name).ok_or_else(|| no_session(name));
@@ -94,7 +105,7 @@ fn plan(prune: &Prune, index: &Index) -> Result<Edit> {
                 .map_err(|_| Error::usage("older_than: must be a number of seconds"))?;
             let millis = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
             let cutoff = Timestamp::from_millis(Timestamp::now().millis().saturating_sub(millis));
-            let old = index.read_before(cutoff, session);
+            let old = index.read_before(cutoff, session).into_iter();
             edit.drop_messages = old
                 .filter(|id| named.is_empty() || named.contains(id))
                 .collect();

@@ -1,5 +1,6 @@
 //! Reading messages: from the index to their place, and from the journal to their text.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, MutexGuard};
@@ -9,12 +10,14 @@ use super::{BATCH, SessionStore, View, no_message};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
 use crate::project::{StateFile, check_name};
-use crate::session::index::Slot;
+use crate::session::index::{Index, Part, Slot};
 use crate::session::lines::{self, Span};
 use crate::session::record::{Change, JournalRecord};
 use crate::session::{
-    Checkout, Identity, MESSAGE_LIMIT, Message, Page, Party, Reference, SessionId, UnreadQuery,
+    Checkout, Glance, Identity, MESSAGE_LIMIT, Message, Page, Party, Question, Reference,
+    SessionId, UnreadQuery,
 };
+use crate::time::Timestamp;
 
 /// How many queries are remembered for the summary.
 const MOST_ASKED: usize = 500;
@@ -25,7 +28,7 @@ pub struct Loader<'a> {
     /// The file that the slots point into.
     file: Arc<File>,
     /// The project's name, as a part of addresses.
-    place: String,
+    place: OnceCell<String>,
 }
 
 /// A message, and what only the store needs of it.
@@ -41,14 +44,10 @@ impl SessionStore {
     pub(super) fn loader(&self, view: MutexGuard<'_, View>) -> Loader<'_> {
         let file = Arc::clone(&view.file);
         drop(view);
-        let place = self
-            .store
-            .project_name()
-            .unwrap_or_else(|_| self.store.root.display().to_string());
         Loader {
             sessions: self,
             file,
-            place,
+            place: OnceCell::new(),
         }
     }
 
@@ -56,6 +55,16 @@ impl SessionStore {
         let view = lock(&self.view);
         let (slot, _) = view.index.message(id).ok_or_else(|| no_message(id))?;
         self.loader(view).load(slot)
+    }
+
+    /// The time and the id of each message after the one with the id `since`, and what loads them.
+    pub fn timeline(&self, since: u64) -> (Vec<(Timestamp, u64)>, Loader<'_>) {
+        let view = lock(&self.view);
+        let slots = view.index.slots_after(since).iter();
+        (
+            slots.map(|slot| (slot.at, slot.id)).collect(),
+            self.loader(view),
+        )
     }
 
     pub fn message(&self, id: u64) -> Result<Message> {
@@ -72,14 +81,39 @@ impl SessionStore {
         slots.into_iter().map(load).collect()
     }
 
-    /// How many messages `query` has, counting one whose write is in progress.
-    pub fn unread_count(&self, query: &UnreadQuery) -> usize {
+    /// What `query` has, counting a message whose write is in progress.
+    pub fn glance(&self, query: &UnreadQuery) -> Glance {
         let _journal = lock(&self.journal);
         let mut view = lock(&self.view);
         view.asked.retain(|asked| asked != query);
         view.asked.truncate(MOST_ASKED);
         view.asked.insert(0, query.clone());
-        view.index.unread_count(query)
+        Glance {
+            count: view.index.unread_count(query),
+            last_question: view.index.last_question(),
+        }
+    }
+
+    /// The questions that the reader of `query` has a stake in, or with `after`, that one.
+    pub fn questions(&self, query: &UnreadQuery) -> Result<Vec<Question>> {
+        let view = lock(&self.view);
+        let parts = match query.after {
+            Some(id) => {
+                require_question(&view.index, id, query)?;
+                let named = query.from.as_ref().map(|it| it.name.as_str());
+                vec![
+                    view.index
+                        .part_of(id, named)
+                        .ok_or_else(|| no_message(id))?,
+                ]
+            }
+            None => view.index.parts_for(query),
+        };
+        let loader = self.loader(view);
+        parts
+            .into_iter()
+            .map(|part| loader.question(part))
+            .collect()
     }
 
     /// Sleeps until `query` has messages, `deadline` comes or the store stops. Returns a batch of
@@ -115,44 +149,66 @@ impl SessionStore {
         question: u64,
         deadline: Instant,
     ) -> Result<Vec<Message>> {
-        let stored = lock(&self.view).index.message(question);
-        let last_id = lock(&self.view).index.last_message();
-        let is_replaced =
-            |asked_at| stored.map_or(last_id < question, |(slot, _)| slot.at != asked_at);
-        if query.asked_at.is_some_and(is_replaced) {
-            let why = format!(
-                "message {question}: deleted with the project's journal, so no reply can come"
-            );
-            return Err(Error::new(Code::Conflict, why));
-        }
-        loop {
-            let mut candidates = Vec::new();
-            let view = wait_until(&self.view, &self.arrived, deadline, |view| {
-                candidates = view.index.possible_answers(&query, question, BATCH);
-                let looked_at = candidates
-                    .last()
-                    .map_or(view.index.last_message(), |(slot, _)| slot.id);
-                query.since = query.since.max(looked_at);
-                !candidates.is_empty() || view.stopped
-            });
-            if candidates.is_empty() {
-                return Ok(Vec::new());
-            }
-            let loader = self.loader(view);
-            for (slot, is_from_the_asked) in candidates {
-                let message = loader.load(slot)?.message;
-                if message
-                    .reply_to
-                    .map_or(is_from_the_asked, |id| id == question)
-                {
-                    return Ok(vec![message]);
-                }
-            }
-        }
+        let mut answer = Ok(None);
+        let view = wait_until(&self.view, &self.arrived, deadline, |view| {
+            let index = &view.index;
+            answer = require_question(index, question, &query)
+                .map(|()| index.answer_to(question, &query));
+            query.since = query.since.max(index.last_message());
+            !matches!(answer, Ok(None)) || view.stopped
+        });
+        let loader = self.loader(view);
+        let load = |slot| Ok(loader.load(slot)?.message);
+        answer?.into_iter().map(load).collect()
     }
 }
 
+/// Fails if the message `id`, which was stored at the time that `query` gives, has been deleted.
+fn require_question(index: &Index, id: u64, query: &UnreadQuery) -> Result<()> {
+    let cause = match (index.message(id), query.asked_at) {
+        (_, None) => return Ok(()),
+        (Some((slot, _)), Some(asked_at)) if slot.at == asked_at => return Ok(()),
+        (None, _) if id <= index.last_message() => "deleted by `tala prune`",
+        _ => "deleted with the project's journal",
+    };
+    let why = format!("message {id}: {cause}, so no reply can come");
+    Err(Error::new(Code::Conflict, why))
+}
+
 impl Loader<'_> {
+    pub fn message(&self, id: u64) -> Result<Message> {
+        let found = lock(&self.sessions.view).index.message(id);
+        Ok(self.load(found.ok_or_else(|| no_message(id))?.0)?.message)
+    }
+
+    /// The parts of the question with this id.
+    pub fn questions(&self, id: u64) -> Result<Vec<Question>> {
+        let parts = lock(&self.sessions.view).index.parts_of(id);
+        parts.into_iter().map(|part| self.question(part)).collect()
+    }
+
+    fn question(&self, part: Part) -> Result<Question> {
+        let party = |identity: Identity| {
+            let known = self.address(identity.borrowed()).1;
+            known.unwrap_or(Party {
+                identity,
+                path: None,
+            })
+        };
+        Ok(Question {
+            message: self.load(part.question)?.message,
+            named: part.named,
+            readers: part.readers.into_iter().map(party).collect(),
+            reply: part
+                .reply
+                .map(|it| self.load(it))
+                .transpose()?
+                .map(|it| it.message),
+            is_settled: part.is_settled,
+            is_own: part.is_own,
+        })
+    }
+
     /// The message at `slot`, checked against its checksum again.
     pub fn load(&self, slot: Slot) -> Result<Loaded> {
         let Span { offset, length } = slot.span();
@@ -187,6 +243,7 @@ impl Loader<'_> {
             from,
             to,
             reply_to: stored.reply_to,
+            question: stored.is_question,
             from_agent,
             to_agent: to_agent.flatten(),
         };
@@ -204,7 +261,12 @@ impl Loader<'_> {
             .visitor()
             .and_then(|id| lock(&self.sessions.view).index.visitor(id).cloned());
         let place = match (agent.checkout, &visitor) {
-            (Some(Checkout::Here), _) => &self.place,
+            (Some(Checkout::Here), _) => self.place.get_or_init(|| {
+                let store = &self.sessions.store;
+                store
+                    .project_name()
+                    .unwrap_or_else(|_| store.root.display().to_string())
+            }),
             (_, Some(visitor)) => &visitor.place,
             _ => return (agent.name.into(), None),
         };

@@ -4,12 +4,14 @@ use super::SessionStore;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::lock;
 use crate::project::{CheckoutId, Project, check_name};
-use crate::session::record::{Change, StoredMessage};
+use crate::session::record::{Change, NAME_SEPARATOR, StoredMessage};
 use crate::session::{Draft, Identity, Message, SessionId, check_content};
 use crate::text;
 
 /// The most bytes in a visitor's address or path.
 const PLACE_LIMIT: usize = 16 << 10;
+/// So many names of the longest kind fit in a line of the journal.
+const MOST_NAMED: usize = 200;
 
 impl SessionStore {
     /// Stores a message, or finds the one that an earlier try with its key stored. Says whether it
@@ -49,12 +51,15 @@ impl SessionStore {
         drop(view);
         let to = to.as_ref().map(Identity::borrowed);
         let key = draft.idempotency_key.as_deref().unwrap_or_default();
+        let named = draft.named.join(NAME_SEPARATOR);
         let message = StoredMessage {
             id,
             sender,
             key,
             to,
             reply_to: draft.reply_to,
+            is_question: draft.question,
+            named: if to.is_none() { &named } else { "" },
             mark,
             json: &json,
         };
@@ -148,8 +153,13 @@ impl SessionStore {
             Some(to) => Vec::from_iter(to.visitor()),
             None => view.index.visitors_of(session).to_vec(),
         };
+        drop(view);
+        self.ring(&ids);
+    }
 
-        let visitors = ids.iter().filter_map(|&id| view.index.visitor(id));
+    pub(super) fn ring(&self, checkouts: &[CheckoutId]) {
+        let view = lock(&self.view);
+        let visitors = checkouts.iter().filter_map(|&id| view.index.visitor(id));
         let roots: Vec<_> = visitors.map(|visitor| visitor.path.to_path()).collect();
         drop(view);
         for root in roots {
@@ -164,8 +174,12 @@ fn check(draft: &Draft) -> Result<()> {
     if let Some(key) = &draft.idempotency_key {
         check_name("idempotency key", key)?;
     }
-    if let Some(name) = &draft.to {
+    for name in draft.to.iter().chain(&draft.named) {
         check_name("to", name)?;
+    }
+    if draft.named.len() > MOST_NAMED {
+        let why = format!("named: more than the limit of {MOST_NAMED} agents");
+        return Err(Error::new(Code::TooLarge, why));
     }
     if let Some(visitor) = &draft.visitor
         && (visitor.place.contains(text::is_control) || to_json(visitor)?.len() > PLACE_LIMIT)

@@ -1,0 +1,205 @@
+//! `tala history`.
+
+use std::borrow::Cow;
+use std::thread;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::target::{self, TargetOptions, with_messenger};
+use super::transcript;
+use crate::cli::output::console::Console;
+use crate::cli::parse::{Answer, Command, Flag, Name};
+use crate::client::PATIENCE;
+use crate::error::{Error, Result};
+use crate::mail::{Chronicle, Entry, Messenger, Selection, Status};
+use crate::session::{Message, Page, Reference};
+
+/// How often `--follow` looks at the journals.
+const LOOK_PERIOD: Duration = Duration::from_millis(500);
+
+static ALL: Flag = Flag::new(
+    "all",
+    "Print every session of every project in reach, by time.",
+)
+.short('a');
+static SINCE: Flag = Flag::new("since", "Only messages after the one with this id.").takes("ID");
+static FROM: Flag = Flag::new("from", "Only messages from this sender.")
+    .takes("NAME")
+    .more("With `--all` it may also be an address, as that prints it.");
+static MESSAGE: Flag = Flag::new(
+    "message",
+    "Only the message with this id or ref, in any session.",
+)
+.takes("ID");
+static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
+    .short('n')
+    .takes("N");
+static FOLLOW: Flag = Flag::new(
+    "follow",
+    "With --all, go on printing messages as they come.",
+)
+.short('f')
+.more("With `--json`, each is one line.");
+static UNANSWERED: Flag = Flag::new(
+    "unanswered",
+    "With --all, only questions that have no answer.",
+);
+
+pub static HISTORY: Command<Options> = Command {
+    name: "history",
+    summary: "Print a session's transcript, or everyone's",
+    page: "tala-session",
+    flags: &[
+        (&target::AS, |o| &mut o.target.name),
+        (&target::PROJECT, |o| &mut o.target.to),
+        (&target::TO, |o| &mut o.target.to),
+        (&target::SESSION, |o| &mut o.session),
+        (&ALL, |o| &mut o.all),
+        (&FOLLOW, |o| &mut o.follow),
+        (&FROM, |o| &mut o.from),
+        (&LIMIT, |o| &mut o.limit),
+        (&MESSAGE, |o| &mut o.message),
+        (&SINCE, |o| &mut o.since),
+        (&UNANSWERED, |o| &mut o.unanswered),
+    ],
+    conflicts: &[
+        [&target::PROJECT, &target::TO],
+        [&MESSAGE, &target::SESSION],
+        [&MESSAGE, &FROM],
+        [&MESSAGE, &SINCE],
+        [&ALL, &MESSAGE],
+        [&ALL, &SINCE],
+    ],
+    ..Command::new(run)
+};
+
+#[derive(Default)]
+pub struct Options {
+    target: TargetOptions,
+    session: Option<Name>,
+    all: bool,
+    follow: bool,
+    unanswered: bool,
+    from: Option<String>,
+    limit: Option<usize>,
+    message: Option<Reference>,
+    since: Option<u64>,
+}
+
+/// An element of the JSON of `--all`.
+#[derive(Serialize)]
+struct Element<'a> {
+    #[serde(flatten)]
+    message: &'a Message,
+    project: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+}
+
+fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
+    if !options.all && (options.follow || options.unanswered) {
+        return Err(Error::usage(
+            "history: --follow and --unanswered need --all",
+        ));
+    }
+    let print = if options.all {
+        print_all
+    } else {
+        print_session
+    };
+    let name = options.target.name.take();
+    with_messenger(name, PATIENCE, console, |messenger, console| {
+        print(options, messenger, console)
+    })
+}
+
+fn print_session(
+    options: Options,
+    messenger: &Messenger<'_>,
+    console: &mut Console,
+) -> Result<Answer> {
+    let page = Page {
+        since: options.since.unwrap_or(0),
+        from: options.from,
+        limit: options.limit,
+    };
+    let session = options.session.map(|name| name.0);
+    let to = options.target.to.as_deref();
+    let messages = match &options.message {
+        Some(wanted) => vec![messenger.message(&messenger.store_with(wanted, to)?, wanted)?],
+        None => messenger.history(&messenger.store(to)?, session.as_deref(), &page)?,
+    };
+    if console.json {
+        console.document(&messages)?;
+    } else {
+        for message in &messages {
+            transcript::print(message, console)?;
+        }
+    }
+    Ok((!messages.is_empty() || page.from.is_none()).into())
+}
+
+fn print_all(options: Options, messenger: &Messenger<'_>, console: &mut Console) -> Result<Answer> {
+    let must_match = options.from.is_some();
+    let store = options
+        .target
+        .to
+        .map(|address| messenger.store(Some(&address)));
+    let selection = Selection {
+        store: store.transpose()?,
+        session: options.session.map(|name| name.0),
+        from: options.from,
+        unanswered: options.unanswered,
+        limit: options.limit,
+    };
+    let mut chronicle = Chronicle::new(messenger.book, selection)?;
+    if options.follow {
+        return follow(chronicle, console);
+    }
+    let mut count = 0;
+    chronicle.read_on(messenger, |entry| {
+        count += 1;
+        if !console.json {
+            return print_entry(&entry, messenger, console);
+        }
+        console.text(if count == 1 { "[" } else { "," })?;
+        console.value(&element(&entry))
+    })?;
+    if console.json {
+        console.text(if count == 0 { "[]\n" } else { "]\n" })?;
+    }
+    Ok(match chronicle.has_gap {
+        true => Answer::Status(2),
+        false => Answer::from(count > 0 || !must_match),
+    })
+}
+
+fn follow(mut chronicle: Chronicle, console: &mut Console) -> Result<Answer> {
+    loop {
+        // Worktrees come and go, so each look words its addresses afresh.
+        with_messenger(None, PATIENCE, console, |messenger, console| {
+            chronicle.read_on(messenger, |entry| match console.json {
+                true => console.document(&element(&entry)),
+                false => print_entry(&entry, messenger, console),
+            })
+        })?;
+        console.flush()?;
+        thread::sleep(LOOK_PERIOD);
+    }
+}
+
+fn element<'a>(entry: &'a Entry<'_>) -> Element<'a> {
+    Element {
+        message: &entry.message,
+        project: entry.store.root.to_string_lossy(),
+        status: entry.status,
+    }
+}
+
+fn print_entry(entry: &Entry<'_>, messenger: &Messenger<'_>, console: &mut Console) -> Result<()> {
+    let everyone = || messenger.address(entry.store, None);
+    let to = entry.message.to.clone().unwrap_or_else(everyone);
+    let heading = transcript::heading(&entry.message, &to, entry.status);
+    transcript::print_under(&heading, &entry.message, console)
+}

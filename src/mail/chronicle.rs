@@ -1,0 +1,216 @@
+//! `tala history --all`: the messages of every store in reach, by time. It reads the journals
+//! themselves, so it starts no daemon and marks nothing.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use super::messenger::Messenger;
+use super::status::{Connected, Status};
+use crate::address::AddressBook;
+use crate::error::Result;
+use crate::os::{files, sys, threads};
+use crate::project::{Project, Repository, StateFile, Store};
+use crate::session::{Loader, Message, Page, SessionStore};
+
+/// Every journal is open while its messages are printed.
+const OPEN_FILES: u16 = 8192;
+
+/// Which messages to show.
+#[derive(Default)]
+pub struct Selection {
+    /// Only those of this store.
+    pub store: Option<Store>,
+    pub session: Option<String>,
+    /// A sender's name or address.
+    pub from: Option<String>,
+    /// Only questions that have no answer.
+    pub unanswered: bool,
+    /// Only the last so many of those that are there at first.
+    pub limit: Option<usize>,
+}
+
+pub struct Entry<'a> {
+    pub message: Message,
+    pub store: &'a Store,
+    /// `None` unless it is a question.
+    pub status: Option<Status>,
+}
+
+pub struct Chronicle {
+    selection: Selection,
+    /// The stores around the working directory, which may be missing from the user's list.
+    near: Vec<Store>,
+    /// For the folder of each store, how its journal looked at the last read, and its last id then.
+    seen: HashMap<PathBuf, (String, u64)>,
+    /// Whether a store had to be left out.
+    pub has_gap: bool,
+}
+
+impl Chronicle {
+    pub fn new(book: &AddressBook, selection: Selection) -> Result<Self> {
+        sys::raise_file_limit(OPEN_FILES);
+        let near = threads::map_large(&book.neighbours()?, Project::store);
+        Ok(Self {
+            selection,
+            near,
+            seen: HashMap::new(),
+            has_gap: false,
+        })
+    }
+
+    /// Gives `show` each message that has come since the last call, oldest first.
+    pub fn read_on(
+        &mut self,
+        messenger: &Messenger<'_>,
+        mut show: impl FnMut(Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let limit = self.selection.limit.take();
+        let journals = self.changed_journals(messenger, limit);
+        let (mut timeline, mut loaders) = (Vec::new(), Vec::new());
+        for (index, (store, sessions, since)) in journals.iter().enumerate() {
+            let (messages, loader) = sessions.timeline(*since);
+            self.seen.entry(store.folder()).or_default().1 =
+                messages.last().map_or(*since, |&(_, id)| id);
+            timeline.extend(messages.into_iter().map(|(at, id)| (at, index, id)));
+            loaders.push(loader);
+        }
+        timeline.sort_unstable();
+        let mut connected = Connected::default();
+        let load = |(_, index, id): (_, usize, u64)| {
+            self.entry(
+                messenger,
+                &journals[index].0,
+                &loaders[index],
+                id,
+                &mut connected,
+            )
+            .transpose()
+        };
+        let Some(limit) = limit else {
+            return timeline
+                .into_iter()
+                .filter_map(load)
+                .try_for_each(|entry| show(entry?));
+        };
+        let last: Result<Vec<_>> = timeline
+            .into_iter()
+            .rev()
+            .filter_map(load)
+            .take(limit)
+            .collect();
+        last?.into_iter().rev().try_for_each(show)
+    }
+
+    /// Each store whose journal has changed, what that holds, and the last id that has been seen.
+    fn changed_journals(
+        &mut self,
+        messenger: &Messenger<'_>,
+        limit: Option<usize>,
+    ) -> Vec<(Store, SessionStore, u64)> {
+        let Selection {
+            session,
+            from,
+            unanswered,
+            ..
+        } = &self.selection;
+        let is_filtered = session.is_some() || from.is_some() || *unanswered;
+        let mut changed = Vec::new();
+        for store in self.stores() {
+            let now = files::fingerprint_at(&store.file(StateFile::Journal));
+            let (before, since) = self.seen.entry(store.folder()).or_default();
+            if *before != now {
+                *before = now;
+                changed.push((store, *since));
+            }
+        }
+        let read = |(store, since): &(Store, u64)| {
+            let limit = limit.filter(|_| !is_filtered);
+            SessionStore::read_end(
+                store,
+                &Page {
+                    since: *since,
+                    limit,
+                    from: None,
+                },
+            )
+        };
+        let mut journals = Vec::new();
+        for (sessions, (store, since)) in
+            threads::map_large(&changed, read).into_iter().zip(changed)
+        {
+            match sessions {
+                // A journal that was erased begins its ids again.
+                Ok(sessions) if sessions.last_message() < since => {
+                    journals.push((store, sessions, 0))
+                }
+                Ok(sessions) => journals.push((store, sessions, since)),
+                Err(error) => {
+                    self.has_gap = true;
+                    messenger.warn(error);
+                }
+            }
+        }
+        journals
+    }
+
+    /// This user's stores in the repositories that are on their list or nearby.
+    fn stores(&self) -> Vec<Store> {
+        if let Some(store) = &self.selection.store {
+            return vec![store.clone()];
+        }
+        let mut repositories = BTreeSet::from_iter(Repository::listed());
+        repositories.extend(self.near.iter().map(|store| store.repository.clone()));
+        let mut stores =
+            threads::map_large(&Vec::from_iter(repositories), Repository::stores).concat();
+        // One that an earlier release has left in `.tala` is not among its repository's yet.
+        stores.extend(
+            self.near
+                .iter()
+                .filter(|it| it.former_folder().is_some())
+                .cloned(),
+        );
+        stores.retain(|store| store.require_own().is_ok());
+        stores
+    }
+
+    /// The message with this id, if it is selected.
+    fn entry<'s>(
+        &self,
+        messenger: &Messenger<'_>,
+        store: &'s Store,
+        loader: &Loader<'_>,
+        id: u64,
+        connected: &mut Connected,
+    ) -> Result<Option<Entry<'s>>> {
+        let Selection {
+            session,
+            from,
+            unanswered,
+            ..
+        } = &self.selection;
+        let message = messenger.localize(loader.message(id)?, store);
+        if session
+            .as_ref()
+            .is_some_and(|name| *name != message.session_name)
+            || from
+                .as_ref()
+                .is_some_and(|from| ![&message.sender, &message.from].contains(&from))
+        {
+            return Ok(None);
+        }
+        let mut status = None;
+        if message.question {
+            let parts = loader.questions(id)?.into_iter();
+            // It is as far as the part of it that is furthest from an answer.
+            status = parts
+                .map(|it| messenger.assess(it, store, connected).status)
+                .min();
+        }
+        let is_selected = !unanswered || status.is_some_and(|it| it != Status::Answered);
+        Ok(is_selected.then_some(Entry {
+            message,
+            store,
+            status,
+        }))
+    }
+}

@@ -1,0 +1,174 @@
+//! What has become of a question. That follows from its journal and from who runs, and is not stored.
+
+use std::collections::BTreeMap;
+
+use super::inbox::not_marked_read;
+use super::messenger::Messenger;
+use crate::agent::{Lifeline, Record};
+use crate::keyword::keyword_enum;
+use crate::project::{Repository, Store};
+use crate::session::{Identity, Party, Question};
+
+keyword_enum! {
+    Status {
+        /// Nobody has got it.
+        Unread = "unread",
+        /// It was handed over, and is not answered.
+        Read = "read",
+        /// Nobody is left to answer it. A later answer still arrives.
+        Ended = "ended",
+        Answered = "answered",
+    }
+}
+
+/// A question, and how it stands.
+pub struct Standing {
+    /// The store that holds it.
+    pub store: Store,
+    pub question: Question,
+    pub status: Status,
+    /// The store of the checkout that was asked, unless that is gone.
+    pub asked: Option<Store>,
+    /// The records of the connected agents that have got it, and still run.
+    pub holders: Vec<Record>,
+}
+
+/// The connected agents of each repository, as of the first time that it was asked for.
+#[derive(Default)]
+pub struct Connected(BTreeMap<Repository, Vec<Record>>);
+
+impl Connected {
+    /// Those of the repository of `store`.
+    pub fn around(&mut self, store: &Store) -> &[Record] {
+        self.0.entry(store.repository.clone()).or_insert_with(|| {
+            let mut records = Record::around(store);
+            records.retain(|record| record.live_connection().is_some());
+            records
+        })
+    }
+}
+
+impl Messenger<'_> {
+    /// How `question`, which `store` holds, stands.
+    pub(super) fn assess(
+        &self,
+        question: Question,
+        store: &Store,
+        connected: &mut Connected,
+    ) -> Standing {
+        let mut standing = Standing {
+            store: store.clone(),
+            status: Status::Answered,
+            asked: None,
+            holders: Vec::new(),
+            question,
+        };
+        let Question {
+            message,
+            readers,
+            reply,
+            ..
+        } = &standing.question;
+        if reply.is_some() {
+            return standing;
+        }
+        let asked = match &message.to_agent {
+            Some(party) => self.store_of(party, store),
+            None => Some(store.clone()),
+        };
+        // A sender outside any project has no checkout to lose.
+        let is_outside = message
+            .to_agent
+            .as_ref()
+            .is_some_and(|it| it.path.is_none() && asked.is_none());
+        // The checkout may have been moved since `store` was found.
+        let current = |it: Store| {
+            it.repository
+                .store(it.name())
+                .or_else(|| self.find_moved(&it))
+        };
+        standing.asked = asked.and_then(current).filter(|it| it.project.is_some());
+        let conversations = Vec::from_iter(
+            readers
+                .iter()
+                .filter(|it| it.identity.conversation.is_some()),
+        );
+        standing.holders = self.records_of(&conversations, store, connected);
+        if standing.holders.is_empty() && !conversations.is_empty() {
+            // A record is replaced as its agent moves, and a listing can miss both the old and the new.
+            standing.holders = self.records_of(&conversations, store, &mut Connected::default());
+        }
+        let have_exited = !conversations.is_empty() && standing.holders.is_empty();
+        standing.status = if have_exited || (standing.asked.is_none() && !is_outside) {
+            Status::Ended
+        } else if readers.is_empty() {
+            Status::Unread
+        } else {
+            Status::Read
+        };
+        standing
+    }
+
+    fn find_moved(&self, store: &Store) -> Option<Store> {
+        let id = store.id().ok()?;
+        self.find_store(|other| other.id().ok() == Some(id), None)
+    }
+
+    fn records_of(
+        &self,
+        agents: &[&Party],
+        holder: &Store,
+        connected: &mut Connected,
+    ) -> Vec<Record> {
+        let mut record_of = |agent: &Party| {
+            let records = connected.around(&self.store_of(agent, holder)?);
+            records
+                .iter()
+                .find(|it| it.conversation() == agent.identity.conversation)
+                .cloned()
+        };
+        agents.iter().filter_map(|agent| record_of(agent)).collect()
+    }
+
+    /// Notes that the sender of a question has seen its answer, or with none, knows of its end.
+    pub fn settle(&self, standing: &Standing) {
+        let Question { message, reply, .. } = &standing.question;
+        let sender = message.from_agent.as_ref().map(|it| it.identity.clone());
+        let sender = sender.unwrap_or_else(|| Identity::bare(&message.sender));
+        let seen = reply.as_ref().unwrap_or(message);
+        if standing.store.exists()
+            && let Err(error) = self
+                .client(&standing.store)
+                .mark_read(&sender, &[(seen.id, seen.timestamp)])
+        {
+            self.warn(not_marked_read(error));
+        }
+    }
+
+    /// The address of whoever `standing` is for.
+    pub fn recipient(&self, standing: &Standing) -> String {
+        let Question { message, named, .. } = &standing.question;
+        let to = self.localize(message.clone(), &standing.store).to;
+        to.unwrap_or_else(|| self.address(&standing.store, named.as_deref()))
+    }
+}
+
+impl Standing {
+    pub fn is_open(&self) -> bool {
+        matches!(self.status, Status::Unread | Status::Read)
+    }
+
+    /// Why it has ended, to follow the address of its recipient.
+    pub fn cause_of_end(&self) -> &'static str {
+        match self.asked {
+            Some(_) => "has exited without answering",
+            None => "cannot answer, because its checkout is gone",
+        }
+    }
+
+    /// While these hold, it does not end.
+    pub fn lifelines(&self) -> impl Iterator<Item = Lifeline> {
+        let checkout = self.asked.iter().map(|it| Lifeline::checkout(&it.root));
+        checkout.chain(self.holders.iter().map(Lifeline::agent))
+    }
+}

@@ -1,0 +1,400 @@
+//! Every question ends, in an answer or in a reason.
+
+use serde_json::{Value, json};
+
+use crate::fixture::hooks::Hooked;
+use crate::fixture::tools::now_millis;
+use crate::fixture::*;
+use crate::hooks::started_claude;
+use crate::waking::go_idle;
+
+/// The `status` of each question that `from` can see, in the order asked.
+pub fn statuses(from: &Folder) -> Value {
+    let all = from.json("history --all");
+    let questions = all.as_array().unwrap().iter();
+    questions
+        .filter_map(|it| it.get("status"))
+        .cloned()
+        .collect()
+}
+
+/// A claude in a new worktree of `api`, which is at work.
+fn worker(world: &World, api: &Folder, name: &str) -> Hooked {
+    let mut worker = started_claude(&world.worktree(api, &format!("../{name}"), name), "claude");
+    worker.hook("UserPromptSubmit");
+    worker
+}
+
+/// Hands `agent` its next question, and returns the command that answers it.
+fn get_question(agent: &mut Hooked) -> String {
+    let mut text = String::new();
+    until("it has a question", || {
+        text = agent.hook("PostToolUse");
+        text.contains("Its sender expects an answer")
+    });
+    text.rsplit_once("If it needs an answer: ")
+        .unwrap()
+        .1
+        .into()
+}
+
+fn answer(agent: &mut Hooked, command: &str, text: &str) {
+    agent.stand_in.sh(&command.replace("TEXT", text)).ok();
+}
+
+#[test]
+fn a_lead_hands_out_work_and_each_question_ends() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut lead = started_claude(&api, "claude --agent lead");
+    lead.hook("UserPromptSubmit");
+    let mut workers = ["w1", "w2", "w3", "w4"].map(|name| worker(&world, &api, name));
+    for n in 1..=4 {
+        lead.stand_in
+            .sh(&format!("tala send --ask --to api:w{n} task-{n}"))
+            .clean();
+    }
+    assert_eq!(
+        statuses(&api),
+        json!(["unread", "unread", "unread", "unread"])
+    );
+    let commands = workers.each_mut().map(get_question);
+    let [mut quick, mut slow, prompted, killed] = workers;
+    answer(&mut quick, &commands[0], "done-1");
+    prompted
+        .stand_in
+        .write_claude_state("waiting", now_millis());
+    drop(killed);
+
+    let gathered = lead.stand_in.sh("tala wait --replies --timeout 0.1 --json");
+    let gathered = gathered
+        .fails(3, r#""code":"timeout""#)
+        .fails(3, "claude@api:w2 has got it, and is working")
+        .fails(3, "claude@api:w3 has got it, and is waiting")
+        .fails(3, "api:w4 has exited without answering");
+    let gathered: Value = serde_json::from_str(&gathered.out).unwrap();
+    assert_eq!(
+        each(&gathered, "to"),
+        json!(["api:w1", "api:w2", "api:w3", "api:w4"])
+    );
+    assert_eq!(
+        each(&gathered, "status"),
+        json!(["answered", "read", "read", "ended"])
+    );
+    assert_eq!(gathered[0]["reply"]["content"], "done-1");
+    assert_eq!(lead.hook("PostToolUse"), "");
+
+    lead.stand_in.start("tala wait --replies");
+    answer(&mut slow, &commands[1], "done-2");
+    for n in 1..=4 {
+        api.git(&format!("worktree remove --force ../w{n}"));
+    }
+    let rest = lead
+        .stand_in
+        .finish()
+        .fails(3, "api:w3 cannot answer, because its checkout is gone");
+    assert!(rest.out.contains("done-2") && !rest.out.contains("done-1"));
+    assert_eq!(
+        lead.stand_in.sh("tala wait --replies --json").json(),
+        json!([])
+    );
+
+    api.tala("stop --all").ok();
+    let story = world.folder("anywhere").json("history --all");
+    assert_eq!(
+        each(&story, "content"),
+        json!(["task-1", "task-2", "task-3", "task-4", "done-1", "done-2"])
+    );
+    assert_eq!(
+        [&story[4]["from"], &story[4]["to"]],
+        ["claude@api:w1", "lead@api"]
+    );
+    assert_eq!(
+        statuses(&api),
+        json!(["answered", "answered", "ended", "ended"])
+    );
+    assert_eq!(
+        each(&api.json("history --all --unanswered"), "content"),
+        json!(["task-3", "task-4"])
+    );
+    assert_eq!(api.json("stop --all"), json!([]));
+}
+
+#[test]
+fn a_wait_ends_with_the_agent_that_got_its_question_and_not_before() {
+    let world = World::new();
+    let api = world.project("api");
+    let web = world.project("web");
+    drop(started_claude(&api, "claude"));
+    let asking = web
+        .command("send --to claude@api --wait --json hello")
+        .begin();
+    until("it has been asked", || statuses(&web) == json!(["unread"]));
+    let mut claude = started_claude(&api, "claude");
+    let command = get_question(&mut claude);
+    drop(claude);
+    let ended = asking.finish().fails(3, r#""code":"ended""#);
+    assert_eq!(
+        ended
+            .fails(3, "claude@api has exited without answering")
+            .out,
+        ""
+    );
+
+    api.sh(&command.replace("TEXT", "late")).ok();
+    assert_eq!(
+        each(&web.json("wait --replies"), "status"),
+        json!(["answered"])
+    );
+}
+
+#[test]
+fn a_wait_ends_when_its_project_is_deleted() {
+    let world = World::new();
+    let api = world.checkout("api");
+    let web = world.project("web");
+    let asking = web.command("send --to ../api --wait hello").begin();
+    until("it has been asked", || statuses(&web) == json!(["unread"]));
+    api.sh("mv ../api ../../trash && rm -rf ../../trash").ok();
+    asking.finish().fails(3, "its checkout is gone");
+}
+
+#[test]
+fn a_question_to_everyone_ends_with_the_last_who_got_it() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut agents = [(); 2].map(|()| started_claude(&api, "claude"));
+    api.tala("send --ask hello").ok();
+    for agent in &mut agents {
+        get_question(agent);
+    }
+    for (agent, status) in agents.into_iter().zip(["read", "ended"]) {
+        drop(agent);
+        assert_eq!(statuses(&api), json!([status]));
+    }
+}
+
+#[test]
+fn a_timeout_says_who_has_the_question() {
+    let world = World::new();
+    let api = world.project("api");
+    let _dba = api.stand_in("claude --agent dba");
+    let asked = api.tala("send --to dba@. --to qa@. --wait --timeout 0 hello");
+    asked
+        .fails(3, "no reply from dba@., qa@. within 0s")
+        .fails(3, "dba@api has not got it, and is unknown")
+        .fails(3, "qa@api has not got it, and is not running");
+}
+
+#[test]
+fn one_of_a_ring_gives_way_and_is_told_what_it_was_asked() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut ring = ["w1", "w2", "w3"].map(|name| worker(&world, &api, name));
+    for (asked, agent) in (2..).zip(&mut ring[..2]) {
+        agent.stand_in.start(&format!(
+            "tala send --wait --to api:w{asked} from-w{}",
+            asked - 1
+        ));
+        until("it waits", || {
+            api.sh("cat .git/tala/agents/*.asking").out.lines().count() == asked - 1
+        });
+    }
+    let [first, second, last] = &mut ring;
+    let gave_way = last
+        .stand_in
+        .sh("tala send --wait --json --to claude@api:w1 from-w3");
+    gave_way
+        .fails(3, r#""code":"deadlock""#)
+        .fails(3, "claude@api:w2 is waiting for your answer")
+        .fails(3, "from-w2");
+
+    let command = get_question(last);
+    answer(last, &command, "to-w2");
+    for (agent, expected, reply) in [(second, "to-w2", "to-w1"), (first, "to-w1", "to-w3")] {
+        assert!(agent.stand_in.finish().ok().out.contains(expected));
+        let command = get_question(agent);
+        answer(agent, &command, reply);
+    }
+    assert!(
+        last.stand_in
+            .sh("tala wait --replies")
+            .clean()
+            .contains("to-w3")
+    );
+}
+
+#[test]
+fn two_that_ask_each_other_at_once_do_not_take_the_question_for_the_answer() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut agents = [(); 2].map(|()| started_claude(&api, "claude"));
+    for (agent, other) in agents.iter_mut().zip(["claude-2", "claude"]) {
+        agent.stand_in.start(&format!(
+            "tala send --wait --to {other}@. which?; s=$?; touch $$.done; exit $s"
+        ));
+    }
+    until("one gives way", || api.sh("ls *.done").code == 0);
+    assert_eq!(statuses(&api), json!(["unread", "unread"]));
+    for id in [1, 2] {
+        api.tala(&format!("send --reply-to {id} that")).ok();
+    }
+    let mut codes = agents.map(|agent| agent.stand_in.finish().code);
+    codes.sort_unstable();
+    assert_eq!(codes, [0, 3]);
+}
+
+#[test]
+fn an_agent_that_has_read_a_question_may_answer_with_one() {
+    let world = World::new();
+    let api = world.project("api");
+    let asking = api.command("send --as a --to b@. --wait ping").begin();
+    api.tala("wait --as b").ok();
+    api.tala("send --as b --to a@. --ask pong?").ok();
+    assert!(asking.finish().ok().out.contains("pong?"));
+}
+
+#[test]
+fn an_idle_asker_is_woken_once_when_its_question_ends() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut lead = started_claude(&api, "claude");
+    let [mut dying, _removed] = ["w1", "w2"].map(|name| worker(&world, &api, name));
+    lead.stand_in
+        .sh("tala send --to api:w1 no-question; tala send --ask --to 'api:*' task")
+        .ok();
+    go_idle(&world, &mut lead, "Stop");
+    get_question(&mut dying);
+    drop(dying);
+    let wake = lead
+        .stand_in
+        .finish()
+        .fails(2, "[tala] Your question #2 has ended: api:w1 has exited");
+    let shown = lead.hook_with("UserPromptSubmit", json!({"prompt": wake.err}));
+    assert_eq!(
+        shown,
+        json!({"systemMessage": "tala: question #2 has ended: api:w1 has exited without answering"})
+    );
+    assert_eq!(lead.hook("PostToolUse"), "");
+
+    api.git("worktree remove --force ../w2");
+    let text = lead.hook("PostToolUse");
+    assert!(
+        text.contains("#1 has ended: api:w2 cannot answer") && !text.contains("w1"),
+        "{text}"
+    );
+    assert_eq!([lead.hook("PostToolUse"), lead.hook("Stop")], ["", ""]);
+    assert_eq!(statuses(&api), json!(["ended", "ended"]));
+}
+
+#[test]
+fn an_agent_that_would_forget_is_reminded_once() {
+    for (tool, prompt, stop) in [
+        ("claude", "UserPromptSubmit", "Stop"),
+        ("codex", "UserPromptSubmit", "Stop"),
+        ("gemini", "BeforeAgent", "AfterAgent"),
+        ("copilot", "userPromptSubmitted", "agentStop"),
+    ] {
+        let world = World::new();
+        let api = world.project("api");
+        let mut agent = api.hooked(tool);
+        api.json("send no-question");
+        api.json("send --ask answered");
+        let reference = api.json("send --ask secret")["ref"].clone();
+        assert!(agent.hook(prompt).contains("| secret"));
+        agent.stand_in.sh("tala send --reply-to 2 yes").ok();
+        let output = agent
+            .hook_with(stop, json!({"stop_hook_active": true}))
+            .to_string();
+        let command = format!("tala send --reply-to {}", reference.as_str().unwrap());
+        assert!(
+            output.contains(&command) && !output.contains("secret"),
+            "{output}"
+        );
+        assert_eq!(output.matches("You have not answered").count(), 1);
+        assert_eq!(agent.hook(stop), "");
+    }
+}
+
+#[test]
+fn a_reminder_counts_as_a_wake_and_begins_a_turn_in_opencode() {
+    let world = World::new();
+    let api = world.project("api");
+    api.configure(json!({"wake_limit": 1}));
+    let mut opencode = api.hooked("opencode");
+    api.json("send --ask hello");
+    opencode.hook("chat.message");
+    opencode.hook("session.idle");
+    let waiter = opencode.command("session.idle --wake", json!({}));
+    opencode
+        .stand_in
+        .sh(&waiter)
+        .fails(2, "[tala] You have not answered question #1 from api");
+    opencode.hook_with(
+        "chat.message",
+        json!({"prompt": "[tala] You have not answered question #1"}),
+    );
+    api.tala("send more").warns("wake_limit");
+}
+
+#[test]
+fn a_star_is_every_checkout_in_which_another_agent_runs() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut lead = started_claude(&api, "claude");
+    world.worktree(&api, "../empty", "empty");
+    lead.stand_in
+        .sh("tala send --to 'api:*' hello")
+        .fails(2, "no such agent runs");
+
+    let _first = worker(&world, &api, "w1");
+    let sent = lead
+        .stand_in
+        .sh("tala send --json --to 'api:*' hello")
+        .json();
+    assert_eq!(each(&sent, "to"), json!(["api:w1"]));
+    let _dba = world
+        .worktree(&api, "../w2", "w2")
+        .stand_in("claude --agent dba");
+    let web = world.project("web");
+    assert_eq!(
+        each(&web.json("send --to api:* hello"), "to"),
+        json!(["api", "api:w1", "api:w2"])
+    );
+    assert_eq!(
+        each(&web.json("send --to dba@api:* hello"), "to"),
+        json!(["dba@api:w2"])
+    );
+    web.tala("history --to api:*")
+        .fails(2, "only `tala send` takes that");
+}
+
+#[test]
+fn only_ask_and_wait_make_a_question_and_it_is_open_for_a_day() {
+    let world = World::new();
+    let api = world.project("api");
+    assert_eq!(api.json("send plain")["question"], false);
+    assert_eq!(api.json("send --ask open")["question"], true);
+    api.tala("send --ask --wait both").fails(2, "--ask");
+    api.tala("wait --replies --timeout 0").fails(3, "no reply");
+    api.tala("stop").ok();
+    backdate(&api, 86_400_000);
+    assert_eq!(api.json("wait --replies --timeout 0"), json!([]));
+    api.tala("send --as dba --reply-to 2 late").ok();
+    assert_eq!(api.json("wait --replies")[0]["reply"]["content"], "late");
+}
+
+/// Makes every record of `project`'s journal so much older.
+fn backdate(project: &Folder, millis: u64) {
+    let journal = project.read(".tala/state/journal");
+    let (header, records) = journal.split_once('\n').unwrap();
+    let mut older = format!("{header}\n");
+    for line in records.lines() {
+        let [_, kind, at, rest] = line.splitn(4, '\t').collect::<Vec<_>>()[..] else {
+            panic!("{line}");
+        };
+        let body = format!("{kind}\t{}\t{rest}", at.parse::<u64>().unwrap() - millis);
+        older += &format!("{}\t{body}\n", crate::hash::hex(body.as_bytes()));
+    }
+    project.write(".tala/state/journal", older);
+}
