@@ -43,6 +43,17 @@ impl Agent {
         self.tool.sh(&hook).clean()
     }
 
+    /// Ends its turn, and returns its waiter.
+    pub fn go_idle(&mut self) -> Background {
+        assert_eq!(self.hook("Stop"), "");
+        let mut waiter = self.project.command("hook claude Stop --wake").begin();
+        let input = self.project.read(&self.input);
+        waiter.stdin().write_all(input.as_bytes()).unwrap();
+        drop(waiter.child.stdin.take());
+        until("it waits", || self.project.json("ps")[0]["reach"] == "now");
+        waiter
+    }
+
     /// Times the hook that follows a tool call, which must say nothing. A registered agent is known
     /// by its session, so no shell has to stand between the clock and the hook.
     pub fn silent_hook(&self) -> impl FnMut() -> f64 + use<> {
@@ -104,12 +115,7 @@ fn wake(what: &str, agent: &mut Agent) {
     let mut send = process(project.command("send --as colleague ping"));
     let mut times = Vec::new();
     for _ in 0..31 {
-        assert_eq!(agent.hook("Stop"), "");
-        let mut waiter = project.command("hook claude Stop --wake").begin();
-        let input = project.read(&agent.input);
-        waiter.stdin().write_all(input.as_bytes()).unwrap();
-        drop(waiter.child.stdin.take());
-        until("it waits", || project.json("ps")[0]["reach"] == "now");
+        let mut waiter = agent.go_idle();
         // Nothing shows when it has finished its first look, and gone to sleep.
         thread::sleep(Duration::from_millis(100));
         times.push(time(|| {

@@ -16,11 +16,13 @@ mod hook;
 mod journal;
 mod measure;
 mod ps;
+mod questions;
 mod registry;
 
 fn main() {
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("hook", hook::run),
+        ("questions", questions::run),
         ("hcom", hcom::run),
         ("ps", ps::run),
         ("discover", discover::run),

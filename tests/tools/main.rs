@@ -6,6 +6,7 @@ mod consent;
 #[path = "../suite/fixture/mod.rs"]
 mod fixture;
 mod model;
+mod questions;
 mod rig;
 
 use fixture::{Runs, each};

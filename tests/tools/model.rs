@@ -1,7 +1,8 @@
 //! A scripted model behind the four APIs that the tools speak.
 //!
 //! It acts on what is new since its own last turn. `RUN(command)END` there makes it run the command,
-//! and a message from tala with the word `ANSWER` makes it reply by the command that it is shown.
+//! and a message from tala with the word `ANSWER` or a reminder makes it reply by the command that it
+//! is shown.
 //! `HANG_NOW` makes it wait until it is resumed, and `FAIL_NOW` makes the request fail. Otherwise it says "done".
 //! It shows what reaches a model, not what a real one would do.
 
@@ -150,6 +151,9 @@ fn gather(value: &Value, text: &mut String) {
 }
 
 fn command_in(new: &str) -> Option<String> {
+    if let Some((_, rest)) = new.rsplit_once("To answer: ") {
+        return Some(rest.lines().next()?.replace("TEXT", "sorry, here it is"));
+    }
     if let Some((_, rest)) = new.rsplit_once("RUN(") {
         return Some(rest.split_once(")END")?.0.into());
     }

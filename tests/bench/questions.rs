@@ -1,0 +1,123 @@
+//! How soon a death is noticed, what open questions cost a hook, and `history --all`.
+
+use std::thread;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::fixture::*;
+use crate::hook::Agent;
+use crate::journal::History;
+use crate::measure::Target::AtMost;
+use crate::measure::{compare, figure, process, time};
+
+pub fn run() {
+    deaths();
+    open_questions();
+    whole_story();
+}
+
+/// A new agent in `project`, which has been handed a question.
+fn holder_of_a_question(project: &Folder) -> Agent {
+    let mut agent = Agent::start(project);
+    until("it has a question", || {
+        agent.hook("PostToolUse").contains("expects an answer")
+    });
+    agent
+}
+
+/// The worst of several deaths, at moments that are spread over a second.
+fn deaths() {
+    let world = World::new();
+    let home = world.project("home");
+    home.configure(json!({"wake_limit": 0}));
+    let work = world.project("work");
+    let mut lead = Agent::start(&home);
+    let (mut wait, mut wake) = (0f64, 0f64);
+    for round in 0..11 {
+        let noticed = |mut process: Background, code, cause| {
+            let worker = holder_of_a_question(&work);
+            thread::sleep(Duration::from_millis(100 + 90 * round));
+            let millis = time(|| {
+                drop(worker);
+                process.child.wait().unwrap();
+            });
+            process.finish().fails(code, cause);
+            millis
+        };
+        let asking = home.command("send --to claude@work --wait task").begin();
+        wait = wait.max(noticed(asking, 3, "has exited"));
+        lead.tool.sh("tala send --to claude@work --ask task").ok();
+        wake = wake.max(noticed(lead.go_idle(), 2, "has ended"));
+    }
+    figure(
+        "a death ends a wait, at worst",
+        wait,
+        " ms",
+        AtMost(2000.0),
+        "",
+    );
+    figure(
+        "a death wakes an idle asker, at worst",
+        wake,
+        " ms",
+        AtMost(2000.0),
+        "",
+    );
+}
+
+fn open_questions() {
+    let world = World::new();
+    let home = world.repository("home", true);
+    let mut lead = Agent::start(&home);
+    let mut workers = Vec::new();
+    for n in 0..20 {
+        let worktree = world.worktree(&home, &format!("../w{n}"), &format!("w{n}"));
+        lead.tool
+            .sh(&format!("tala send --to home:w{n} --ask task"))
+            .ok();
+        workers.push(holder_of_a_question(&worktree));
+    }
+    let version = process(home.command("--version"));
+    let what = "hook, nothing to say, 20 open questions / --version";
+    compare(what, 1001, AtMost(2.0), lead.silent_hook(), version);
+    workers.pop();
+    assert!(lead.hook("PostToolUse").contains("has ended"));
+}
+
+fn whole_story() {
+    let world = World::new();
+    let here = world.repository("home", true);
+    let mut cat = here.program("cat");
+    for n in 0..50 {
+        let project = match n % 5 {
+            0 => world.repository(&format!("p{n}"), true),
+            _ => world.worktree(
+                &world.folder(format!("p{}", n - n % 5)),
+                &format!("../p{n}"),
+                &format!("b{n}"),
+            ),
+        };
+        let history = History {
+            messages: 2000,
+            sessions: 10,
+            senders: 4,
+            is_read: true,
+        };
+        history.write(&project);
+        project.tala("stop").ok();
+        cat.arg(project.path.join(".tala/state/journal"));
+    }
+    assert_eq!(
+        here.json("history --all -n 50").as_array().unwrap().len(),
+        50
+    );
+    let all = process(here.command("history --all -n 50"));
+    compare(
+        "history --all -n 50, 50 stores / cat",
+        101,
+        AtMost(3.0),
+        all,
+        process(cat),
+    );
+}
