@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::begin;
 use crate::fixture::each;
-use crate::rig::Rig;
+use crate::rig::{Rig, Window};
 
 fn statuses(rig: &Rig) -> Vec<Value> {
     let all = each(&rig.tala("history --all --json").json(), "status");
@@ -62,7 +62,7 @@ fn every_question_of_a_lead_ends() {
     rig.api.home().write("go", "");
     rig.hear("| sorry, here it is");
 
-    windows.into_iter().for_each(|window| window.close());
+    windows.into_iter().take(3).for_each(Window::close);
     for number in 1..=4 {
         rig.api
             .git(&format!("worktree remove --force ../w{number}"));
@@ -87,7 +87,8 @@ fn each_tool_is_reminded_of_a_question_and_answers() {
         if tool != "claude" {
             window.say("hello");
         }
-        let answers = rig.tala("wait --replies --timeout 60 --json").json();
+        rig.until("it has answered", || statuses(&rig) == ["answered"]);
+        let answers = rig.tala("wait --replies --json").json();
         assert_eq!(
             answers[0]["reply"]["content"], "sorry, here it is",
             "{tool}"
@@ -106,7 +107,7 @@ fn a_reminder_does_not_undo_an_escape_in_opencode() {
         rig.row("opencode@api")["state"] == "idle"
     });
     rig.until("the reminder has been dropped", || {
-        let (_, record) = &rig.api.agent_records()[0];
+        let record = rig.api.sh("cat .git/tala/agents/*.json").json();
         let connection = &record["connection"];
         connection["reminded_of"] != json!([]) && connection["turn"]["is_notified"] == false
     });
