@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::AddressBook;
 use super::places::{Place, Rank, likeliest};
-use crate::agent::Process;
+use crate::agent::{self, Process};
 use crate::error::{Code, Error, Result};
 use crate::project::{Project, check_name};
 use crate::text;
@@ -244,7 +244,7 @@ impl AddressBook {
                 "{}: no such agent runs in any checkout, apart from the sender",
                 address.display()
             );
-            return Err(Error::new(Code::NoProject, why));
+            return Err(agent::take_blindness().unwrap_or(Error::new(Code::NoProject, why)));
         }
         let recipient = |project| Recipient {
             project,

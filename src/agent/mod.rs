@@ -24,7 +24,7 @@ mod table;
 
 pub use me::{Me, hook_process};
 pub use process::{Process, Running};
-pub use reach::{Obstacle, Reach};
+pub use reach::{Obstacle, Reach, WAKE_PATIENCE};
 pub use record::{Connection, ConversationId, Lifeline, Quiet, Record, ToolPaths, Turn};
 pub use register::{Conversation, Register};
 pub use sandbox::{sandbox_remedy, take_blindness};

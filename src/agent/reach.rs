@@ -11,7 +11,7 @@ use crate::tools::Tool;
 use crate::tools::state::State;
 
 /// A wake that has not arrived after so long is taken to be lost.
-const WAKE_PATIENCE: Duration = Duration::from_secs(5);
+pub const WAKE_PATIENCE: Duration = Duration::from_secs(3);
 
 keyword_enum! {
     /// What a message to an agent does.
@@ -87,7 +87,8 @@ impl Record {
             _ if turn.is_braked => Some(Obstacle::Braked),
             State::Waiting => Some(Obstacle::Waiting),
             _ if turn.is_interrupted => Some(Obstacle::Interrupted),
-            _ if has_waiter || is_waking => None,
+            // No waiter tries again while it takes a wake to be on its way.
+            _ if is_waking || (has_waiter && !turn.is_notified) => None,
             _ => Some(Obstacle::NoWaiter),
         }
     }

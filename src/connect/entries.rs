@@ -55,11 +55,15 @@ impl Entries {
         let rest = rest
             .strip_suffix(COMMAND_END)
             .or(rest.strip_suffix(" --wake"));
+        let guarded = program
+            .strip_prefix("test ! -x ")
+            .and_then(|it| it.split_once(" || exec "));
+        let program = guarded.map_or(program, |(_, program)| program);
         let words = rest.unwrap_or_default().split(' ');
         let words: Vec<&str> = words
             .filter(|it| ![ALLOW, EVERYWHERE].contains(it))
             .collect();
-        self.program.ends(program) && self.hooks.events.iter().any(|it| words == [it.name])
+        self.program.is_spelled(program) && self.hooks.events.iter().any(|it| words == [it.name])
     }
 
     /// Whether a tala has written all of the file with this `text`.
@@ -72,6 +76,13 @@ impl Entries {
         let is_marked =
             |it: &Event| text.contains(&format!(" hook {} {} {ALLOW}", self.tool, it.name));
         self.hooks.events.iter().any(is_marked) || text.contains(&format!("...words, \"{ALLOW}\""))
+    }
+
+    /// Whether `text` has entries that act only in folders with a config.
+    pub fn kept_to_projects(&self, text: &str) -> bool {
+        let has_entries =
+            text.contains(&format!(" hook {} ", self.tool)) || Self::is_own_file(text);
+        has_entries && !text.contains(EVERYWHERE)
     }
 
     /// The handlers for a settings file, each with its event.
@@ -98,11 +109,20 @@ impl Entries {
         handlers
     }
 
-    /// What `--allow` adds to the lists of a settings file.
+    /// Its entries for the lists of a settings file.
     pub fn rules(&self) -> Vec<Rule> {
+        if self.allow {
+            self.possible_rules()
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Those that `--allow` would add.
+    pub fn possible_rules(&self) -> Vec<Rule> {
         let mut rules = Vec::new();
-        if let (true, Permission::Lists(lists)) = (self.allow, &self.hooks.permission) {
-            for (keys, form) in *lists {
+        if let Permission::Lists(lists) = self.hooks.permission {
+            for (keys, form) in lists {
                 rules.extend(ALLOWED.map(|command| (*keys, form.replace("{}", command))));
             }
         }

@@ -16,9 +16,6 @@ use crate::time;
 const SIZE_LIMIT: usize = 16 << 20;
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
-/// A program empties a file as it begins to save it. One that stays empty for so long really is.
-const SAVE_TIME: Duration = Duration::from_secs(2);
-
 /// Keeps other talas from changing the files in `folder`, until the result is dropped.
 pub fn lock(folder: &Path) -> Result<File> {
     let file = File::open(folder).at(folder)?;
@@ -33,12 +30,12 @@ pub fn lock(folder: &Path) -> Result<File> {
 /// `None` if there is no file.
 pub fn read(path: &Path) -> Result<Option<String>> {
     let mut content = None;
-    time::poll_until(SAVE_TIME, || {
+    time::poll_until(files::SAVE_TIME, || {
         content = match files::read(path, SIZE_LIMIT) {
             Err(error) if files::is_absent(&error) => None,
             read => Some(read.at(path)?),
         };
-        Ok(content != Some(Vec::new()) || files::age(path) > SAVE_TIME)
+        Ok(content != Some(Vec::new()) || !files::may_be_half_saved(path))
     })?;
     let text = content.map(String::from_utf8).transpose();
     text.map_err(|_| Error::at(Code::Config, path, "not UTF-8; it is left as it is"))

@@ -119,18 +119,26 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
     setup.entries.allow = setup.allows(options.allow)?;
     let mut report = setup.apply()?;
     // To keep to projects is a choice, and no fault for a check to report.
-    if action == Action::Check
-        && report
-            .files
-            .iter()
-            .any(|file| file.found == Found::Outdated)
-    {
+    if action == Action::Check {
         setup.entries.everywhere = false;
-        report = setup.apply()?;
+        for (file, narrow) in report.files.iter_mut().zip(setup.apply()?.files) {
+            if file.found == Found::Outdated {
+                *file = narrow;
+            }
+        }
     }
+    let widens = action == Action::Connect
+        && everywhere
+        && setup.entries.kept_to_projects(&setup.read_main()?);
     if writes {
         setup.dry_run = false;
         report = setup.apply()?;
+        if widens {
+            report.notes.push(
+                "its hooks now act in every git checkout; --projects-only keeps them to projects"
+                    .into(),
+            );
+        }
     }
     setup.comment_on(&mut report);
     Ok(report)
@@ -144,16 +152,23 @@ struct Setup {
 }
 
 impl Setup {
+    fn read(&self, name: &str) -> Result<String> {
+        Ok(file::read(&self.folder.join(name))?.unwrap_or_default())
+    }
+
+    /// The text of the file with its hooks.
+    fn read_main(&self) -> Result<String> {
+        let (SetupFile::Settings(name) | SetupFile::CommandList(name) | SetupFile::Text(name, _)) =
+            self.entries.hooks.files[0];
+        self.read(name)
+    }
+
     /// Whether the entries have permissions: the user has `asked` for them, now or before.
     fn allows(&self, asked: bool) -> Result<bool> {
-        let hooks = self.entries.hooks;
-        let (SetupFile::Settings(name) | SetupFile::CommandList(name) | SetupFile::Text(name, _)) =
-            hooks.files[0];
-        let read = |name| Ok(file::read(&self.folder.join(name))?.unwrap_or_default());
-        Ok(match hooks.permission {
+        Ok(match self.entries.hooks.permission {
             Permission::Always => false,
-            Permission::File(own, _) if Entries::is_own_file(&read(own)?) => true,
-            _ => asked || self.entries.was_allowed(&read(name)?),
+            Permission::File(own, _) if Entries::is_own_file(&self.read(own)?) => true,
+            _ => asked || self.entries.was_allowed(&self.read_main()?),
         })
     }
 
@@ -182,14 +197,11 @@ impl Setup {
         if self.action != Action::Undo
             && let Some(switch) = (hooks.off_switch)(&self.folder)
         {
-            let (path, setting, problem) = (
-                self.folder.join(switch.file),
-                switch.setting,
-                switch.problem,
-            );
+            let (path, setting) = (self.folder.join(switch.file), switch.setting);
             report.warnings.push(format!(
-                "{}: `{setting}` {problem}, so no hook runs",
-                path.display()
+                "{}: {}, so no hook runs",
+                path.display(),
+                switch.cause
             ));
             for file in &mut report.files {
                 file.switched_off_by = Some(setting);
@@ -234,6 +246,12 @@ impl Setup {
         let path = self.folder.join(name);
         let file = SettingsFile::read(&path, &self.entries)?;
         let outcome = self.outcome(&path, file.found()?, file.content());
+        if self.action == Action::Undo && file.has_orphaned_rules() {
+            warnings.push(format!(
+                "{}: it still lets tala run with no prompt, by rules that may be your own; remove them by hand if they are not",
+                outcome.path
+            ));
+        }
         if !outcome.changed {
             return Ok(Some(outcome));
         }

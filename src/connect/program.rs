@@ -1,6 +1,7 @@
 //! The path by which the tools run tala.
 
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -8,6 +9,7 @@ use serde_json::json;
 use crate::client;
 use crate::error::{Error, Result};
 use crate::mail::quote;
+use crate::os::files;
 
 pub struct Program {
     /// This very file.
@@ -27,9 +29,21 @@ impl Program {
         let real =
             client::own_program().map_err(|error| Error::io("finding tala's own path", &error))?;
         // A version manager keeps `shims/tala` beside its versions, as in `installs/tala/1.2/bin`.
-        let mut shims = real.ancestors().map(|folder| folder.join("shims/tala"));
+        let holds_versions = |it: &&Path| {
+            ["installs", "versions", "tools"]
+                .iter()
+                .any(|name| it.ends_with(name))
+        };
+        let mut shims = real
+            .ancestors()
+            .filter(holds_versions)
+            .map(|it| it.with_file_name("shims/tala"));
+        let is_usable = |shim: &PathBuf| {
+            files::owner(shim) == files::owner(&real)
+                && shim.metadata().is_ok_and(|it| it.mode() & 0o111 != 0)
+        };
         let link = on_path("tala").filter(|link| link.canonicalize().is_ok_and(|it| it == real));
-        let path = shims.find(|shim| shim.is_file()).or(link);
+        let path = shims.find(is_usable).or(link);
         let path = path.unwrap_or_else(|| real.clone());
         Ok(Self { real, path })
     }
@@ -64,12 +78,30 @@ impl Program {
         }
     }
 
-    /// Whether the shell `words` end with the path of a tala, however that is spelled.
-    pub fn ends(&self, words: &str) -> bool {
-        let name = words.rsplit(['/', ' ']).next().unwrap_or(words);
-        let name = name.trim_matches(['"', '\'']);
-        name == "tala" || self.path.file_name().is_some_and(|own| own == name)
+    /// Whether `word` is one word of the shell, and the path of a tala however that is spelled.
+    pub fn is_spelled(&self, word: &str) -> bool {
+        let name = word.trim_end_matches(['"', '\'', ')', '}']);
+        let name = name.rsplit(['/', ' ', '"', '\'']).next().unwrap_or(name);
+        word == self.for_shell()
+            || (is_one_word(word) && (name == "tala" || word == quote(&self.path)))
     }
+}
+
+fn is_one_word(text: &str) -> bool {
+    let mut closer = None;
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match (closer, c) {
+            (Some(end), _) if c == end => closer = None,
+            (Some(_), _) => {}
+            (None, '\\') => _ = chars.next(),
+            (None, '"' | '\'') => closer = Some(c),
+            (None, '(') => closer = Some(')'),
+            (None, ' ' | '\t' | '\n' | ';' | '|' | '&') => return false,
+            (None, _) => {}
+        }
+    }
+    true
 }
 
 /// `command`, with one spelling for the home directory.

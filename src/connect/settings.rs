@@ -81,6 +81,14 @@ impl<'a> SettingsFile<'a> {
         })
     }
 
+    /// Whether it has all the rules of `--allow`, and not the hooks that mark those as tala's.
+    pub fn has_orphaned_rules(&self) -> bool {
+        let (text, rules) = (self.text.as_deref(), self.entries.possible_rules());
+        !rules.is_empty()
+            && !self.entries.was_allowed(json(text))
+            && rules.iter().all(|rule| has_rule(text, rule))
+    }
+
     /// What tala has in it once connected.
     pub fn content(&self) -> String {
         let mut lines = String::new();

@@ -47,15 +47,17 @@ impl Agent {
         Ok(lock)
     }
 
-    /// Stores the changes, if there are any. The caller holds the lock. A failure is only logged,
-    /// because an agent on a full disk should still get its messages.
-    pub fn store(&mut self) {
-        if self.record.connection.as_ref() != Some(&self.connection) {
-            self.record.connection = Some(self.connection.clone());
-            if let Err(error) = self.record.store() {
-                self.log(error);
-            }
+    /// Stores the changes, if there are any, and says whether that went well. The caller holds the
+    /// lock. A failure is only logged, because an agent on a full disk should still get its messages.
+    pub fn store(&mut self) -> bool {
+        if self.record.connection.as_ref() == Some(&self.connection) {
+            return true;
         }
+        self.record.connection = Some(self.connection.clone());
+        self.record
+            .store()
+            .inspect_err(|error| self.log(error))
+            .is_ok()
     }
 
     pub fn log(&self, text: impl Display) {

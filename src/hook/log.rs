@@ -60,7 +60,7 @@ pub fn if_time_runs_out(store: &Store) {
         thread::sleep(TIME_LIMIT - Duration::from_millis(150));
         line(
             &store,
-            "out of time, because a daemon is starting or does not answer",
+            "out of time, as when a daemon is starting or does not answer",
         );
     });
 }

@@ -107,7 +107,12 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
         Moment::Notification if event.asks_permission => {
             _ = enter(&mut turn, State::Waiting, event.at);
         }
-        Moment::Becomes(state) => _ = enter(&mut turn, state, event.at),
+        Moment::Becomes(state) => {
+            enter(&mut turn, state, event.at);
+            if state == State::Idle && hooks.wake.is_none() {
+                duty.messages = Some(Delivery::Skip("its turn is over, and it cannot be woken"));
+            }
+        }
         Moment::Notification | Moment::End => {}
     }
     (turn, duty)

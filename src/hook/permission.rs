@@ -17,9 +17,18 @@ pub fn verdict(call: &Call<'_>) -> Option<Value> {
     }
     // A subagent's shell looks like its parent's, so only this hook can tell them apart.
     let command = call.shell_command()?;
-    let words: Vec<&str> = command.split_whitespace().collect();
-    let takes_mail = words.windows(2).any(|pair| pair == ["tala", "wait"])
-        && !words.iter().any(|word| word.starts_with("--as"));
+    let takes_mail = |part: &str| {
+        let words: Vec<&str> = part.split([' ', '\t', '=']).collect();
+        part.trim_start().starts_with("tala ")
+            && words.contains(&"wait")
+            && !words
+                .iter()
+                .any(|word| ["send", "--as", "--help"].contains(word))
+    };
+    let takes_mail = command
+        .split([';', '|', '&', '\n', '(', ')'])
+        .any(takes_mail)
+        && call.agent().ok()?.is_some();
     takes_mail.then(|| {
         json!({"hookSpecificOutput": {
             "hookEventName": call.event.name,

@@ -18,7 +18,7 @@ use super::agent::Agent;
 use super::call::{Call, Write};
 use super::frame::{self, Parcel};
 use super::machine::{self, WokenBy};
-use crate::agent::{self, Process, Record};
+use crate::agent::{self, Process, Record, WAKE_PATIENCE};
 use crate::client::{self, PATIENCE};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::mail::Listener;
@@ -119,12 +119,13 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
 /// Lets the ordinary hook for the same event go first, or the agent would still seem idle at its
 /// prompt. A wake that is still on its way after that was lost with the last waiter.
 fn follow_ordinary_hook(call: &Call<'_>, agent: &mut Agent, began: Timestamp) -> Result<()> {
-    let has_gone_first = time::poll_until(TIME_LIMIT, || {
+    let has_gone_first = time::poll_until(WAKE_PATIENCE, || {
         let Some(connection) = agent.record.reload()?.and_then(|it| it.connection) else {
             return Ok(true);
         };
         let turn = connection.turn;
-        let seems_idle = turn.state == State::Idle && turn.since < began;
+        let may_still_run = began.age(Timestamp::now()) < TIME_LIMIT;
+        let seems_idle = turn.state == State::Idle && turn.since < began && may_still_run;
         Ok(!(turn.is_notified || (call.moment == Moment::Prompt && seems_idle)))
     })?;
     if has_gone_first {
@@ -207,11 +208,17 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
         return Ok(Next::Wait);
     }
     agent.count_wake(WokenBy::Prompt);
-    agent.store();
+    let is_noted = agent.store();
     // The prompt that the wake becomes runs a hook, which needs the lock.
     drop(lock);
     match wake {
-        Wake::ByCommand(arguments) => Ok(queue_notice(call, arguments, agent)),
+        Wake::ByCommand(arguments) => Ok(match queue_notice(call, arguments, agent) {
+            // The next look would not know of this wake, and would queue another.
+            Next::Wait if !is_noted => {
+                Next::GiveUp(Error::new(Code::Io, "its wake could not be noted"))
+            }
+            next => next,
+        }),
         _ => write(&parcel.for_model).map(|()| Next::WakeByExit),
     }
 }

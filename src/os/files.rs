@@ -17,6 +17,9 @@ const SAFE_OPEN: i32 = libc::O_NONBLOCK | libc::O_NOCTTY;
 /// A file shorter than this is read with one system call.
 const SMALL_FILE: usize = 512;
 
+/// A program empties a file as it begins to save it, and has finished within so long.
+pub const SAVE_TIME: Duration = Duration::from_secs(2);
+
 /// A regular file, open for reading.
 pub struct Regular {
     pub file: File,
@@ -148,6 +151,12 @@ pub fn owner(path: &Path) -> Option<u32> {
 pub fn age(path: &Path) -> Duration {
     let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
     modified.map_or(Duration::ZERO, |time| time.elapsed().unwrap_or_default())
+}
+
+/// Whether the file at `path` was written so lately that another program may not have finished.
+pub fn may_be_half_saved(path: &Path) -> bool {
+    let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SAVE_TIME))
 }
 
 /// Sets the time of the private file at `path` to the present, and creates it if need be.

@@ -8,6 +8,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::identity::CheckoutFile;
 use crate::os::files;
 
 /// The most bytes in a file that holds one path or one reference.
@@ -77,10 +78,16 @@ impl Checkout {
             return common_dir.parent().map(Into::into);
         }
         if !is_bare(common_dir) {
-            // With `--separate-git-dir`, git does not note where the main checkout is.
+            // With `--separate-git-dir`, git does not note where the main checkout is. Its store does.
             let above = self.top.ancestors().map(PathBuf::from);
             let beside = self.top.parent().into_iter().flat_map(files::children);
-            let places = main_top(common_dir).into_iter().chain(above).chain(beside);
+            let noted = CheckoutFile::read(&common_dir.join("tala/stores/main"))
+                .map(|it| it.path.to_path());
+            let places = noted
+                .into_iter()
+                .chain(main_top(common_dir))
+                .chain(above)
+                .chain(beside);
             let mut checkouts = places.filter_map(|top| Self::at(&top.canonicalize().ok()?));
             if let Some(main) = checkouts.find(|it| it.git_dir == self.common_dir) {
                 return Some(main.top);

@@ -13,6 +13,7 @@ use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Report, State};
 use super::tool::{Processes, Sandbox, Tool};
+use crate::os::files;
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -199,41 +200,42 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
         .flat_map(|it| it.values())
         .filter_map(Value::as_array);
     let entries: Vec<&Value> = lists.flatten().collect();
-    let (setting, problem) = if strict.is_err() && !text.trim().is_empty() {
+    let (setting, cause) = if strict.is_err() && !text.trim().is_empty() {
         (
             "syntax",
-            "is not plain JSON, with no comment or trailing comma",
+            "it has a comment or a trailing comma, which claude does not read",
         )
     } else if entries.iter().any(|it| it["matcher"].is_object()) {
-        (
-            "matcher",
-            "is an object in one entry, where it must be text",
-        )
+        ("matcher", "one entry's `matcher` is an object")
     } else if entries.iter().any(|it| !it["hooks"].is_array()) {
-        ("hooks", "has an entry with no `hooks` list of its own")
+        ("hooks", "one entry has no `hooks` list")
     } else {
         return settings::all_hooks_disabled(folder);
     };
     Some(OffSwitch {
         file,
         setting,
-        problem,
+        cause,
     })
 }
 
 /// A project's settings may only be stricter than the user's, so any of them can refuse.
 fn refusal(folder: &Path, directory: &Path) -> Option<String> {
-    let files = [
-        folder.join("settings.json"),
-        directory.join(".claude/settings.json"),
-        directory.join(".claude/settings.local.json"),
-    ];
-    files.iter().find_map(
-        |path| match settings::read(path)["crossSessionInbound"].as_str()? {
-            value @ ("hold" | "refuse") => Some(format!("its `crossSessionInbound` is {value}")),
+    let refusal = |path: &Path| {
+        let settings = settings::read(path);
+        match settings["crossSessionInbound"].as_str() {
+            Some(value @ ("hold" | "refuse")) => {
+                Some(format!("its `crossSessionInbound` is {value}"))
+            }
+            _ if settings.is_null() && files::may_be_half_saved(path) => {
+                Some("its settings are being saved".into())
+            }
             _ => None,
-        },
-    )
+        }
+    };
+    refusal(&folder.join("settings.json"))
+        .or_else(|| refusal(&directory.join(".claude/settings.json")))
+        .or_else(|| refusal(&directory.join(".claude/settings.local.json")))
 }
 
 /// `claude -p` is unattended. So is a job of `claude --bg`, but that waits for further prompts.

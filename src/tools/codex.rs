@@ -184,7 +184,7 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
     (!is_on).then_some(OffSwitch {
         file,
         setting: "features.hooks",
-        problem: "is false",
+        cause: "`features.hooks` is false",
     })
 }
 

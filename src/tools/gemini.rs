@@ -178,17 +178,17 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
     let file = "settings.json";
     let config = &settings::read(&folder.join(file))["hooksConfig"];
     let mut disabled = config["disabled"].as_array().into_iter().flatten();
-    let (setting, problem) = if config["enabled"] == false {
-        ("hooksConfig.enabled", "is false")
+    let (setting, cause) = if config["enabled"] == false {
+        ("hooksConfig.enabled", "`hooksConfig.enabled` is false")
     } else if disabled.any(|name| name == "tala") {
-        ("hooksConfig.disabled", "lists tala")
+        ("hooksConfig.disabled", "`hooksConfig.disabled` lists tala")
     } else {
         return None;
     };
     Some(OffSwitch {
         file,
         setting,
-        problem,
+        cause,
     })
 }
 

@@ -140,8 +140,8 @@ pub struct OffSwitch {
     /// By its path in the tool's folder.
     pub file: &'static str,
     pub setting: &'static str,
-    /// What is wrong with that, as in `is true`.
-    pub problem: &'static str,
+    /// That in words.
+    pub cause: &'static str,
 }
 
 /// The subcommands that `tala connect --allow` lets an agent run.

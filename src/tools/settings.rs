@@ -26,7 +26,7 @@ pub fn all_hooks_disabled(folder: &Path) -> Option<OffSwitch> {
     let switch = OffSwitch {
         file: "settings.json",
         setting: "disableAllHooks",
-        problem: "is true",
+        cause: "`disableAllHooks` is true",
     };
     (read(&folder.join(switch.file))[switch.setting] == true).then_some(switch)
 }

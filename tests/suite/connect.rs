@@ -15,7 +15,8 @@ pub fn files_in(folder: &Folder) -> String {
 
 #[test]
 fn connect_twice_is_once_and_undo_gives_the_same_bytes_back() {
-    let theirs = r#"{"hooks": [{"command": "lint hook claude Stop 2>/dev/null || true"}]}"#;
+    let theirs = r#"{"hooks": [{"command": "lint hook claude Stop 2>/dev/null || true"},
+        {"command": "beep; tala hook claude Stop 2>/dev/null || true"}]}"#;
     let texts = [
         String::new(),
         "{}".into(),
@@ -49,7 +50,7 @@ fn connect_twice_is_once_and_undo_gives_the_same_bytes_back() {
         assert_eq!(warning.is_empty(), is_plain, "{warning}");
         let connected = home.read(SETTINGS);
         assert_eq!(
-            connected.matches("tala hook claude ").count(),
+            connected.matches("/tala hook claude ").count(),
             10,
             "{connected}"
         );
@@ -152,12 +153,12 @@ fn hooks_that_are_switched_off_fail_the_check() {
         (
             "claude/settings.json",
             "{} // mine",
-            "no comment or trailing comma",
+            "a comment or a trailing comma",
         ),
         (
             "claude/settings.json",
             r#"{"a": 1,}"#,
-            "no comment or trailing comma",
+            "a comment or a trailing comma",
         ),
         (
             "claude/settings.json",
@@ -329,7 +330,11 @@ fn a_path_below_the_home_directory_works_in_another_and_is_known_however_it_is_s
         ("~/.local/bin/tala", true),
         ("${HOME}/.local/bin/tala", true),
     ];
-    let is_other = [(r#"\"/Users/me/bin/tala\""#, false), ("tala", false)];
+    let is_other = [
+        (r#"\"/Users/me/bin/tala\""#, false),
+        ("tala", false),
+        ("$(command -v tala)", false),
+    ];
     for (spelling, is_in_place) in is_same.into_iter().chain(is_other) {
         let respelled = written.replace(own, spelling);
         home.write(SETTINGS, &respelled);
@@ -374,7 +379,11 @@ fn the_users_own_codex_hook_keeps_its_place_or_they_are_told() {
         .unwrap()
         .push(theirs.clone());
     home.write(".codex/hooks.json", edited.to_string());
-    assert!(home.tala("connect codex").clean().contains("wrote to"));
+    assert!(
+        home.tala("connect codex")
+            .clean()
+            .contains("now act in every git checkout")
+    );
     assert_eq!(hooks()["hooks"]["Stop"][1], theirs);
     home.tala("connect --undo codex").warns("needs review");
 

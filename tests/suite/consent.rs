@@ -93,6 +93,8 @@ fn claude_gets_nothing_where_any_of_its_settings_refuses() {
             .warns(&format!("`crossSessionInbound` is {value}"));
         assert_eq!(claude.hook("PostToolUse"), "");
         assert_eq!(world.row_of(&claude.stand_in)["reach"], "poll");
+        folder.write(file, "");
+        assert_eq!(claude.hook("PostToolUse"), "");
         folder.write(file, setting("accept"));
         assert!(claude.hook("PostToolUse").contains("| hello"));
     }
@@ -147,6 +149,18 @@ fn allow_adds_five_commands_and_holds_until_it_is_undone() {
         json!({"model": "x", "permissions": {"allow": ["Bash(tala ps *)"]}})
     );
     assert_eq!(files_in(&home), "./.claude/settings.json\n");
+}
+
+#[test]
+fn rules_that_have_lost_their_hooks_are_named_by_an_undo() {
+    let world = World::new();
+    let home = world.folder("anywhere").home();
+    home.tala("connect --allow claude").clean();
+    let mut settings: Value = serde_json::from_str(&home.read(SETTINGS)).unwrap();
+    settings["hooks"] = json!({});
+    home.write(SETTINGS, settings.to_string());
+    home.tala("connect --undo claude")
+        .warns("still lets tala run with no prompt");
 }
 
 #[test]

@@ -129,6 +129,12 @@ fn codex_is_left_alone_from_an_escape_until_its_next_prompt() {
     assert!(codex.hook("UserPromptSubmit").contains("| hello"));
     assert_eq!(world.row_of(&codex.stand_in)["reach"], "now");
     assert!(!api.path.join("queued").exists());
+
+    // Where no hook has reported the Escape, the notice is queued and never arrives.
+    codex.hook("Stop");
+    api.tala("send --to codex@. again").clean();
+    wait_for_reach(&world, &codex, "turn");
+    api.tala("send --to codex@. more").warns("cannot be woken");
 }
 
 #[test]
@@ -227,6 +233,11 @@ fn a_subagent_may_not_wait_for_the_messages_of_its_parent() {
     let mut claude = started_claude(&api, "claude");
     for (agent, command, decision) in [
         (json!("a1"), "tala wait --timeout 0", json!("deny")),
+        (
+            json!("a1"),
+            "cd x && tala wait|cat; tala send --ask x",
+            json!("deny"),
+        ),
         (json!("a1"), "tala wait --as helper", Value::Null),
         (json!("a1"), "tala send --wait hello", Value::Null),
         (Value::Null, "tala wait", Value::Null),

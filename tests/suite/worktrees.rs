@@ -280,6 +280,19 @@ fn the_branch_is_read_from_a_reftable() {
 }
 
 #[test]
+fn a_far_main_checkout_with_a_separate_git_directory_is_known_by_its_store() {
+    let world = World::new();
+    let api = world.repository("far/and/away/api", true);
+    api.git(&format!(
+        "init -q --separate-git-dir {}/api.git",
+        world.home.display()
+    ));
+    let fix = world.worktree(&api, "../../../../fix", "fix");
+    api.tala("send hello").ok();
+    assert_eq!(fix.json("send --to api hello")["id"], 2);
+}
+
+#[test]
 fn a_main_checkout_with_a_separate_git_directory_has_the_bare_name() {
     let world = World::new();
     let api = world.repository("api", true);
