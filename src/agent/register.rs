@@ -201,6 +201,7 @@ impl<'a> Register<'a> {
             record.inherit_seats(&resumed);
             if !goes_on && let Some(last) = resumed.connection {
                 connection.conversation = last.conversation;
+                connection.reminded_of = last.reminded_of;
             }
         }
         record.connection = Some(connection);

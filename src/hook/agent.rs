@@ -134,7 +134,7 @@ impl Agent {
         self.connection.quiet = None;
         let found = News::fetch(Inbox::of(&messenger).accepting(accept)).and_then(|mut news| {
             let found = look(self, &mut news)?;
-            if news.is_settled {
+            if news.is_quiet {
                 self.connection.quiet = Some(Quiet {
                     signals,
                     accept,

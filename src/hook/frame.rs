@@ -77,7 +77,7 @@ impl Parcel {
         let command = messenger.reply_command(&message);
         Self {
             for_model: format!(
-                "{OWED}{id} from {from}, who waits for that. If you will not do it, say so. To answer: {command}\n"
+                "{OWED}{id} from {from}. If you will not do it, say so. To answer: {command}\n"
             ),
             for_user: format!("tala: question #{id} from {from} has no answer yet\n"),
             refs: vec![message.reference],

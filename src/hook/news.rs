@@ -15,7 +15,7 @@ pub struct News<'a> {
     owed: Vec<Standing>,
     /// Whether there was nothing to hand over, and will be nothing until a signal changes or a
     /// lifeline breaks.
-    pub is_settled: bool,
+    pub is_quiet: bool,
 }
 
 impl<'a> News<'a> {
@@ -31,13 +31,13 @@ impl<'a> News<'a> {
                 Status::Unread | Status::Read => open.push(standing),
             }
         }
-        let is_settled = inbox.stays_empty() && ended.is_empty();
+        let is_quiet = inbox.stays_empty() && ended.is_empty();
         Ok(Self {
             inbox,
             open,
             ended,
             owed,
-            is_settled,
+            is_quiet,
         })
     }
 

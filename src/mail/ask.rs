@@ -145,7 +145,7 @@ impl Messenger<'_> {
         }
     }
 
-    fn look_at(&self, sent: &Sent, connected: &mut Connected) -> Result<Standing> {
+    pub(super) fn look_at(&self, sent: &Sent, connected: &mut Connected) -> Result<Standing> {
         let (store, asked) = (&sent.target.store, Asked::of(sent));
         match self.standing(store, &asked, connected) {
             // Its journal has been deleted with its checkout.
@@ -160,7 +160,7 @@ impl Messenger<'_> {
                     is_own: true,
                 },
                 status: Status::Ended,
-                asked: None,
+                checkout: None,
                 holders: Vec::new(),
             }),
             found => found,

@@ -2,6 +2,7 @@
 //! themselves, so it starts no daemon and marks nothing.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::messenger::Messenger;
@@ -18,8 +19,9 @@ const OPEN_FILES: u16 = 8192;
 /// Which messages to show.
 #[derive(Default)]
 pub struct Selection {
-    /// Only those of this store.
-    pub store: Option<Store>,
+    /// Only those of the checkout that has, or had, this address.
+    pub address: Option<OsString>,
+    /// Its name or id.
     pub session: Option<String>,
     /// A sender's name or address.
     pub from: Option<String>,
@@ -40,6 +42,8 @@ pub struct Chronicle {
     selection: Selection,
     /// The stores around the working directory, which may be missing from the user's list.
     near: Vec<Store>,
+    /// The stores of the address that is selected.
+    only: Option<Vec<Store>>,
     /// For the folder of each store, how its journal looked at the last read, and its last id then.
     seen: HashMap<PathBuf, (String, u64)>,
     /// Whether a store had to be left out.
@@ -50,12 +54,24 @@ impl Chronicle {
     pub fn new(book: &AddressBook, selection: Selection) -> Result<Self> {
         sys::raise_file_limit(OPEN_FILES);
         let near = threads::map_large(&book.neighbours()?, Project::store);
-        Ok(Self {
+        let mut chronicle = Self {
             selection,
             near,
+            only: None,
             seen: HashMap::new(),
             has_gap: false,
-        })
+        };
+        if let Some(address) = &chronicle.selection.address {
+            let mut stores = chronicle.stores();
+            stores.retain(|store| store.project.is_none() && *store.usual_address() == **address);
+            match book.resolve(address) {
+                Ok(recipient) => stores.push(recipient.project.store()),
+                Err(error) if stores.is_empty() => return Err(error),
+                Err(_) => {}
+            }
+            chronicle.only = Some(stores);
+        }
+        Ok(chronicle)
     }
 
     /// Gives `show` each message that has come since the last call, oldest first.
@@ -155,8 +171,8 @@ impl Chronicle {
 
     /// This user's stores in the repositories that are on their list or nearby.
     fn stores(&self) -> Vec<Store> {
-        if let Some(store) = &self.selection.store {
-            return vec![store.clone()];
+        if let Some(stores) = &self.only {
+            return stores.clone();
         }
         let mut repositories = BTreeSet::from_iter(Repository::listed());
         repositories.extend(self.near.iter().map(|store| store.repository.clone()));
@@ -191,7 +207,7 @@ impl Chronicle {
         let message = messenger.localize(loader.message(id)?, store);
         if session
             .as_ref()
-            .is_some_and(|name| *name != message.session_name)
+            .is_some_and(|it| *it != message.session_name && *it != message.session_id.to_string())
             || from
                 .as_ref()
                 .is_some_and(|from| ![&message.sender, &message.from].contains(&from))

@@ -43,7 +43,8 @@ impl Messenger<'_> {
                 }
             }
             _ => {
-                let silent = Vec::from_iter(missing.iter().map(|(sent, _)| sent.to.as_str()));
+                let mut silent = Vec::from_iter(missing.iter().map(|(sent, _)| sent.to.as_str()));
+                silent.dedup();
                 let later = "the message was stored, and `tala wait` gets later replies";
                 (format!(" from {}", silent.join(", ")), later.into())
             }
@@ -51,7 +52,15 @@ impl Messenger<'_> {
         // The states are those of now, and not of when the wait began.
         let book = AddressBook::new(&self.book.here.cwd);
         let now = Messenger::of(self.me()?.clone(), &book, Duration::ZERO);
-        let reasons = Vec::from_iter(missing.iter().flat_map(|(_, found)| now.reasons(found)));
+        let explain = |(one, found): &(&Sent, &Result<Standing>)| {
+            let reasons = now.reasons(found).join("; ");
+            if sent.len() > 1 {
+                format!("#{}: {reasons}", one.message.id)
+            } else {
+                reasons
+            }
+        };
+        let reasons = Vec::from_iter(missing.iter().map(explain));
         let mut why = format!("{command}: no reply{recipients}");
         let failure = gathered.found.iter().find_map(|it| it.as_ref().err());
         let mut code = failure.map_or(Code::Ended, |error| error.code);
@@ -89,7 +98,7 @@ impl Messenger<'_> {
             format!("{address} {got}, and is {state}")
         };
         let mut lines = Vec::new();
-        if let Some(store) = &standing.asked {
+        if let Some(store) = &standing.checkout {
             let own_name = store.project_name().unwrap_or_default();
             let has_got = |name: &str| question.readers.iter().any(|it| it.identity.name == name);
             for record in Connected::default().around(store) {
@@ -130,7 +139,7 @@ impl Messenger<'_> {
             asked.id,
             text::excerpt(&asked.content, QUOTE_LIMIT),
             self.reply_command(&asked),
-            self.command("wait", None),
+            self.command("wait", self.me().ok().and_then(|me| me.home.as_ref())),
         );
         Error::new(Code::Deadlock, why)
     }

@@ -20,6 +20,7 @@ use crate::agent::Record;
 use crate::os::files;
 use crate::project::{ExactPath, Store};
 use crate::time::Timestamp;
+use crate::tools::state::State;
 use crate::versioned::VersionedFile;
 
 /// Another agent that looks at the file holds it for a moment.
@@ -79,6 +80,9 @@ impl<'a> Waiting<'a> {
 
     /// If the answer to `own` can come only after this wait has ended, a question that it holds up.
     pub fn ring_through(&self, own: &Standing) -> Option<Standing> {
+        if has_gone_on(&self.record.reload().ok()??, self.since) {
+            return None;
+        }
         let mut search = Search::default();
         self.is_held_up(own, self.record, &mut search)
             .then_some(search.owed)?
@@ -88,10 +92,21 @@ impl<'a> Waiting<'a> {
     fn is_held_up(&self, standing: &Standing, asker: &Record, search: &mut Search) -> bool {
         let mut answerers = answerers(standing, &mut search.connected);
         answerers.retain(|record| record.path != asker.path);
-        !answerers.is_empty()
-            && answerers
+        if answerers.is_empty()
+            || !answerers
                 .iter()
                 .all(|it| self.waits_for_speaker(it, search))
+        {
+            return false;
+        }
+        // An agent with no hooks may answer at any time, for all that can be seen.
+        let (question, to) = (&standing.question, standing.question.recipient());
+        let has_no_other = |store| self.messenger.unconnected(store, to.as_ref()).is_empty();
+        question
+            .readers
+            .iter()
+            .all(|it| it.identity.conversation.is_some())
+            && standing.checkout.iter().all(has_no_other)
     }
 
     fn waits_for_speaker(&self, agent: &Record, search: &mut Search) -> bool {
@@ -101,7 +116,9 @@ impl<'a> Waiting<'a> {
         let Some(asking) = read(&agent.asking_path()) else {
             return false;
         };
-        if (asking.since, &agent.path) > (self.since, &self.record.path) {
+        if has_gone_on(agent, asking.since)
+            || (asking.since, &agent.path) > (self.since, &self.record.path)
+        {
             return false;
         }
         search.visited.push(agent.path.clone());
@@ -130,13 +147,21 @@ impl<'a> Waiting<'a> {
     }
 }
 
+/// Whether `agent` has ended its turn since it began to wait, which so runs in the background.
+fn has_gone_on(agent: &Record, since: Timestamp) -> bool {
+    agent
+        .connection
+        .as_ref()
+        .is_some_and(|it| it.turn.since > since && it.turn.state == State::Idle)
+}
+
 fn read(path: &Path) -> Option<Asking> {
     files::is_locked(path).then(|| Asking::load(path).ok()?)?
 }
 
 /// The connected agents that have got an open question, or that it is for.
 fn answerers(standing: &Standing, connected: &mut Connected) -> Vec<Record> {
-    let (Some(store), Status::Unread | Status::Read) = (&standing.asked, standing.status) else {
+    let (Some(store), Status::Unread | Status::Read) = (&standing.checkout, standing.status) else {
         return Vec::new();
     };
     let to = standing.question.recipient();

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::messenger::Messenger;
 use super::sessions::Reader;
 use super::shell::quote;
-use super::status::Status;
+use super::status::{Connected, Status};
 use crate::agent::Process;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
@@ -184,6 +184,7 @@ impl Messenger<'_> {
             to: None,
             reply_to: plan.options.reply_to.as_ref().map(|question| question.id),
             question: plan.options.is_question,
+            connected: self.me()?.connection().is_some(),
             named: Vec::new(),
         };
         let mut stored: Vec<(Target, Message)> = Vec::new();
@@ -215,6 +216,15 @@ impl Messenger<'_> {
                 reply: None,
                 status: plan.options.is_question.then_some(Status::Unread),
             });
+        }
+        // With a key it may be a retry, of a message that is older than this command.
+        if plan.options.is_question && plan.options.key.is_some() {
+            for sent in &mut sent {
+                sent.status = Some(self.look_at(sent, &mut Connected::default())?.status);
+                if !sent.message.question {
+                    self.warn(format_args!("message {}: first sent as no question, so `tala wait --replies` leaves it out", sent.message.id));
+                }
+            }
         }
         Ok(sent)
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::inbox::not_marked_read;
 use super::messenger::Messenger;
-use crate::agent::{Lifeline, Record};
+use crate::agent::{ConversationId, Lifeline, Record};
 use crate::keyword::keyword_enum;
 use crate::project::{Repository, Store};
-use crate::session::{Identity, Party, Question};
+use crate::session::{Identity, Question};
 
 keyword_enum! {
     Status {
@@ -28,24 +28,44 @@ pub struct Standing {
     pub question: Question,
     pub status: Status,
     /// The store of the checkout that was asked, unless that is gone.
-    pub asked: Option<Store>,
+    pub checkout: Option<Store>,
     /// The records of the connected agents that have got it, and still run.
     pub holders: Vec<Record>,
 }
 
-/// The connected agents of each repository, as of the first time that it was asked for.
+/// The connected agents that run, as of the first time that they were asked for.
 #[derive(Default)]
-pub struct Connected(BTreeMap<Repository, Vec<Record>>);
+pub struct Connected {
+    by_repository: BTreeMap<Repository, Vec<Record>>,
+    all: Option<Vec<Record>>,
+}
 
 impl Connected {
     /// Those of the repository of `store`.
     pub fn around(&mut self, store: &Store) -> &[Record] {
-        self.0.entry(store.repository.clone()).or_insert_with(|| {
-            let mut records = Record::around(store);
-            records.retain(|record| record.live_connection().is_some());
-            records
-        })
+        let records = self.by_repository.entry(store.repository.clone());
+        records.or_insert_with(|| living(Record::around(store)))
     }
+
+    /// The agent that is this `conversation`, and was last known near `store`.
+    fn find(&mut self, conversation: ConversationId, store: Option<Store>) -> Option<Record> {
+        let is_it = |record: &&Record| record.conversation() == Some(conversation);
+        if let Some(near) = store.and_then(|it| self.around(&it).iter().find(is_it).cloned()) {
+            return Some(near);
+        }
+        // It may have gone to another repository, or have been moving while its own was listed.
+        let everywhere = || living(Repository::listed().iter().flat_map(Record::all).collect());
+        self.all
+            .get_or_insert_with(everywhere)
+            .iter()
+            .find(is_it)
+            .cloned()
+    }
+}
+
+fn living(mut records: Vec<Record>) -> Vec<Record> {
+    records.retain(|record| record.live_connection().is_some());
+    records
 }
 
 impl Messenger<'_> {
@@ -59,7 +79,7 @@ impl Messenger<'_> {
         let mut standing = Standing {
             store: store.clone(),
             status: Status::Answered,
-            asked: None,
+            checkout: None,
             holders: Vec::new(),
             question,
         };
@@ -87,19 +107,18 @@ impl Messenger<'_> {
                 .store(it.name())
                 .or_else(|| self.find_moved(&it))
         };
-        standing.asked = asked.and_then(current).filter(|it| it.project.is_some());
-        let conversations = Vec::from_iter(
-            readers
-                .iter()
-                .filter(|it| it.identity.conversation.is_some()),
-        );
-        standing.holders = self.records_of(&conversations, store, connected);
-        if standing.holders.is_empty() && !conversations.is_empty() {
-            // A record is replaced as its agent moves, and a listing can miss both the old and the new.
-            standing.holders = self.records_of(&conversations, store, &mut Connected::default());
+        standing.checkout = asked.and_then(current).filter(|it| it.project.is_some());
+        let mut has_been_held = false;
+        for reader in readers {
+            if let Some(conversation) = reader.identity.conversation {
+                has_been_held = true;
+                standing
+                    .holders
+                    .extend(connected.find(conversation, self.store_of(reader, store)));
+            }
         }
-        let have_exited = !conversations.is_empty() && standing.holders.is_empty();
-        standing.status = if have_exited || (standing.asked.is_none() && !is_outside) {
+        let have_exited = has_been_held && standing.holders.is_empty();
+        standing.status = if have_exited || (standing.checkout.is_none() && !is_outside) {
             Status::Ended
         } else if readers.is_empty() {
             Status::Unread
@@ -112,22 +131,6 @@ impl Messenger<'_> {
     fn find_moved(&self, store: &Store) -> Option<Store> {
         let id = store.id().ok()?;
         self.find_store(|other| other.id().ok() == Some(id), None)
-    }
-
-    fn records_of(
-        &self,
-        agents: &[&Party],
-        holder: &Store,
-        connected: &mut Connected,
-    ) -> Vec<Record> {
-        let mut record_of = |agent: &Party| {
-            let records = connected.around(&self.store_of(agent, holder)?);
-            records
-                .iter()
-                .find(|it| it.conversation() == agent.identity.conversation)
-                .cloned()
-        };
-        agents.iter().filter_map(|agent| record_of(agent)).collect()
     }
 
     /// Notes that the sender of a question has seen its answer, or with none, knows of its end.
@@ -160,7 +163,7 @@ impl Standing {
 
     /// Why it has ended, to follow the address of its recipient.
     pub fn cause_of_end(&self) -> &'static str {
-        match self.asked {
+        match self.checkout {
             Some(_) => "has exited without answering",
             None => "cannot answer, because its checkout is gone",
         }
@@ -168,7 +171,7 @@ impl Standing {
 
     /// While these hold, it does not end.
     pub fn lifelines(&self) -> impl Iterator<Item = Lifeline> {
-        let checkout = self.asked.iter().map(|it| Lifeline::checkout(&it.root));
+        let checkout = self.checkout.iter().map(|it| Lifeline::checkout(&it.root));
         checkout.chain(self.holders.iter().map(Lifeline::agent))
     }
 }

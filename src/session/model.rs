@@ -157,6 +157,9 @@ pub struct Draft {
     pub reply_to: Option<u64>,
     #[serde(default)]
     pub question: bool,
+    /// Whether hooks hand the sender its messages, so that its read marks show all that it has seen.
+    #[serde(default)]
+    pub connected: bool,
     /// For a message to everyone, the agents of this project that it is for in particular.
     #[serde(default)]
     pub named: Vec<String>,

@@ -61,6 +61,8 @@ pub struct StoredMessage<'a> {
     pub to: Option<Identity<&'a str>>,
     pub reply_to: Option<u64>,
     pub is_question: bool,
+    /// For a question, whether its sender is a connected agent.
+    pub is_connected: bool,
     /// For a message to everyone, the agents that its sender has also named, between separators.
     pub named: &'a str,
     /// The stamp of the store's folder that it was first stored in.
@@ -204,7 +206,11 @@ fn message_fields(message: &StoredMessage<'_>) -> String {
         fields += &format!("\tre={id}");
     }
     if message.is_question {
-        fields += "\task=1";
+        fields += if message.is_connected {
+            "\task=connected"
+        } else {
+            "\task=1"
+        };
     }
     if !message.named.is_empty() {
         fields += &format!("\tfor={}", message.named);
@@ -285,7 +291,7 @@ impl<'a> Reader<'a> {
                     set_attribute(message.to.get_or_insert_default(), &attribute[3..], value)?
                 }
                 "re" => message.reply_to = Some(value.parse().ok()?),
-                "ask" => message.is_question = true,
+                "ask" => (message.is_question, message.is_connected) = (true, value == "connected"),
                 "for" => message.named = value,
                 "home" => message.mark = value.parse().ok(),
                 _ => set_attribute(&mut message.sender, attribute, value)?,

@@ -28,6 +28,7 @@ fn it_merges_every_session_of_every_project_and_starts_no_daemon() {
         ("--from api -n 1", json!(["first"])),
         ("--from dba@api", json!(["third"])),
         ("-s review", json!(["second"])),
+        ("--to . -s sess_1 -n 1", json!(["third"])),
         ("--to . --unanswered", json!(["third"])),
     ] {
         assert_eq!(
@@ -36,6 +37,7 @@ fn it_merges_every_session_of_every_project_and_starts_no_daemon() {
         );
     }
     api.tala("history --all --from nobody").fails(1, "");
+    api.tala("history --all -s nothing").fails(1, "");
     api.tala("history --unanswered").fails(2, "need --all");
     let text = api.tala("history --all -n 1").clean();
     assert!(

@@ -145,6 +145,18 @@ fn a_question_stays_until_its_answer_has_been_read() {
 }
 
 #[test]
+fn an_answer_stays_as_long_as_its_question() {
+    let world = World::new();
+    let api = world.project("api");
+    api.tala("send --as lead --to dba@. --ask drop-it?").ok();
+    api.tala("send --as dba --reply-to 1 no").ok();
+    api.tala("wait --as lead --replies").ok();
+    assert_eq!(api.json("prune --older-than 0")["messages"], 0);
+    api.tala("wait --as dba").ok();
+    assert_eq!(api.json("prune --older-than 0")["messages"], 2);
+}
+
+#[test]
 fn a_question_that_is_deleted_ends_its_wait_with_an_error() {
     let world = World::new();
     let api = world.project("api");

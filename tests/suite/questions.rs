@@ -117,6 +117,10 @@ fn a_lead_hands_out_work_and_each_question_ends() {
         each(&api.json("history --all --unanswered"), "content"),
         json!(["task-3", "task-4"])
     );
+    assert_eq!(
+        each(&api.json("history --all --to api:w1"), "content"),
+        json!(["task-1", "done-1"])
+    );
     assert_eq!(api.json("stop --all"), json!([]));
 }
 
@@ -245,13 +249,74 @@ fn two_that_ask_each_other_at_once_do_not_take_the_question_for_the_answer() {
 }
 
 #[test]
-fn an_agent_that_has_read_a_question_may_answer_with_one() {
+fn a_question_is_an_answer_unless_its_connected_sender_had_not_read_the_first() {
     let world = World::new();
     let api = world.project("api");
-    let asking = api.command("send --as a --to b@. --wait ping").begin();
-    api.tala("wait --as b").ok();
+    api.tala("send --as a --to b@. --ask ping").ok();
     api.tala("send --as b --to a@. --ask pong?").ok();
-    assert!(asking.finish().ok().out.contains("pong?"));
+    assert_eq!(statuses(&api)[0], "answered");
+
+    let mut claude = started_claude(&api, "claude");
+    api.tala("send --as a --to claude@. --ask drop-it?").ok();
+    api.tala("send -s other --to claude@. later").ok();
+    claude
+        .stand_in
+        .sh("tala wait -s other; tala send --to a@. --ask which-port?")
+        .ok();
+    get_question(&mut claude);
+    assert_eq!(statuses(&api)[2], "read");
+    claude
+        .stand_in
+        .sh("tala send --to a@. --ask which-table?")
+        .ok();
+    assert_eq!(statuses(&api)[2], "answered");
+}
+
+#[test]
+fn there_is_no_ring_through_a_wait_in_the_background_or_where_another_can_answer() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let [mut lead, mut other] = ["w1", "w2"].map(|name| worker(&world, &api, name));
+    let in_background = "tala send --wait --to api:w2 task >/dev/null 2>&1 &";
+    lead.stand_in
+        .sh(&format!(
+            "CLAUDE_CODE_SESSION_ID={} {in_background}",
+            lead.session
+        ))
+        .ok();
+    until("it waits", || {
+        !api.sh("cat .git/tala/agents/*.asking").out.is_empty()
+    });
+    let mut ask = || {
+        other
+            .stand_in
+            .sh("tala send --wait --timeout 0 --json --to api:w1 what?")
+    };
+    ask().fails(3, r#""code":"deadlock""#);
+    let unconnected = world.folder("w1").stand_in("codex");
+    ask().fails(3, r#""code":"timeout""#);
+    drop(unconnected);
+    lead.hook_with("Stop", json!({"stop_hook_active": true}));
+    ask().fails(3, r#""code":"timeout""#);
+    world.folder("w2").tala("send --reply-to 1 done").ok();
+    until("its wait has ended", || {
+        let files = api.sh("ls .git/tala/agents/*.asking").out;
+        !files.lines().any(|path| api.is_locked(path))
+    });
+}
+
+#[test]
+fn a_question_lasts_while_its_holder_works_in_another_repository() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut worker = worker(&world, &api, "w1");
+    api.tala("send --to api:w1 --ask task").ok();
+    get_question(&mut worker);
+    worker.enter(&world.repository("web", true));
+    assert!(worker.hook("PostToolUse").contains("You are claude@web"));
+    assert_eq!(statuses(&api), json!(["read"]));
+    drop(worker);
+    assert_eq!(statuses(&api), json!(["ended"]));
 }
 
 #[test]
@@ -380,8 +445,28 @@ fn only_ask_and_wait_make_a_question_and_it_is_open_for_a_day() {
     api.tala("stop").ok();
     backdate(&api, 86_400_000);
     assert_eq!(api.json("wait --replies --timeout 0"), json!([]));
+    api.tala("wait --as dba").ok();
     api.tala("send --as dba --reply-to 2 late").ok();
+    assert_eq!(api.json("prune --older-than 0")["messages"], 1);
     assert_eq!(api.json("wait --replies")[0]["reply"]["content"], "late");
+}
+
+#[test]
+fn a_retry_shows_how_its_question_stands() {
+    let world = World::new();
+    let api = world.project("api");
+    let retry = || {
+        each(
+            &api.json("send --key k --to a@. --to b@. --ask hello"),
+            "status",
+        )
+    };
+    assert_eq!(retry(), json!(["unread", "unread"]));
+    api.tala("send --as a --reply-to 1 yes").ok();
+    assert_eq!(retry(), json!(["answered", "unread"]));
+    api.tala("send --key plain hello").clean();
+    api.tala("send --key plain --ask hello")
+        .warns("first sent as no question");
 }
 
 /// Makes every record of `project`'s journal so much older.

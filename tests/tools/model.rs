@@ -152,7 +152,8 @@ fn gather(value: &Value, text: &mut String) {
 
 fn command_in(new: &str) -> Option<String> {
     if let Some((_, rest)) = new.rsplit_once("To answer: ") {
-        return Some(rest.lines().next()?.replace("TEXT", "sorry, here it is"));
+        let command: Vec<&str> = rest.split(' ').take(4).collect();
+        return Some(command.join(" ") + " 'sorry, here it is'");
     }
     if let Some((_, rest)) = new.rsplit_once("RUN(") {
         return Some(rest.split_once(")END")?.0.into());

@@ -141,13 +141,9 @@ fn print_session(
 }
 
 fn print_all(options: Options, messenger: &Messenger<'_>, console: &mut Console) -> Result<Answer> {
-    let must_match = options.from.is_some();
-    let store = options
-        .target
-        .to
-        .map(|address| messenger.store(Some(&address)));
+    let must_match = options.from.is_some() || options.session.is_some();
     let selection = Selection {
-        store: store.transpose()?,
+        address: options.target.to,
         session: options.session.map(|name| name.0),
         from: options.from,
         unanswered: options.unanswered,

@@ -22,8 +22,8 @@ use crate::hash::{Id, hash};
 use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
 use people::{People, Person, PersonId};
-use questions::Asked;
 pub use questions::Part;
+use questions::QuestionEntry;
 use set::Set;
 
 /// The `to` of a message for everyone.
@@ -76,7 +76,7 @@ pub struct Index {
     answers: Set,
     /// The position of each reply, and the id of the message that it replies to.
     replies: Vec<(u32, u64)>,
-    questions: BTreeMap<u32, Asked>,
+    questions: BTreeMap<u32, QuestionEntry>,
     /// The agents that a message for everyone names in particular.
     named: HashMap<u32, Vec<String>>,
     /// The key of the prune that has written the journal, and what that deleted.
@@ -284,7 +284,8 @@ impl Index {
             self.replies.push((position, id));
         }
         if message.is_question {
-            self.add_question(position, sender, conversation);
+            let entry = QuestionEntry::new(conversation, message.is_connected);
+            self.questions.insert(position, entry);
         }
         if !message.named.is_empty() {
             let names = message.named.split(NAME_SEPARATOR).map(Into::into);
@@ -353,6 +354,9 @@ impl Index {
         let session = &mut self.entries[entry as usize];
         for position in marked {
             self.read_by_anyone.insert(position);
+            if let Some(question) = self.questions.get_mut(&position) {
+                question.note_read(named, self.slots.len() as u32);
+            }
             session.last_read = session.last_read.max(self.slots[position as usize].id);
         }
         if session.closed {

@@ -7,12 +7,30 @@ use crate::session::{Identity, QUESTION_LIFE, UnreadQuery};
 use crate::time::Timestamp;
 
 /// What is kept of a message that is a question.
-pub struct Asked {
+pub struct QuestionEntry {
     conversation: Option<PersonId>,
-    /// The position of the latest message that its sender had read by then.
-    seen: Option<u32>,
+    is_connected: bool,
+    /// Each name that has read it, and how many messages there were then.
+    read_by: Vec<(PersonId, u32)>,
     /// Whether its sender has been told that it has ended. It notes that by marking it read.
     is_told: bool,
+}
+
+impl QuestionEntry {
+    pub fn new(conversation: Option<PersonId>, is_connected: bool) -> Self {
+        Self {
+            conversation,
+            is_connected,
+            read_by: Vec::new(),
+            is_told: false,
+        }
+    }
+
+    pub fn note_read(&mut self, reader: PersonId, messages: u32) {
+        if self.read_by.iter().all(|&(known, _)| known != reader) {
+            self.read_by.push((reader, messages));
+        }
+    }
 }
 
 /// A question, or one named agent's part in a question to everyone.
@@ -26,20 +44,6 @@ pub struct Part {
 }
 
 impl Index {
-    pub(super) fn add_question(
-        &mut self,
-        position: u32,
-        sender: PersonId,
-        conversation: Option<PersonId>,
-    ) {
-        let asked = Asked {
-            conversation,
-            seen: self.people.get(sender).read.last(),
-            is_told: false,
-        };
-        self.questions.insert(position, asked);
-    }
-
     /// If the message at `position` is a question of `reader`'s own, notes that it has been told
     /// of its end, and says so.
     pub(super) fn note_told(&mut self, position: u32, reader: Identity<&str>) -> bool {
@@ -147,18 +151,29 @@ impl Index {
             if !is_for_asker || people.contains(&sender) || !is_from(&from) {
                 return false;
             }
-            // Two agents that ask each other at once have not answered. Scripts that take turns
-            // with everyone may have read the history instead.
-            let has_crossed =
-                |it: &Asked| it.seen < asked_at && (it.conversation.is_some() || to != EVERYONE);
             match self
                 .replies
                 .binary_search_by_key(position, |&(reply, _)| reply)
             {
                 Ok(index) => self.replies[index].1 == question,
-                Err(_) => is_from(&asked) && !self.questions.get(position).is_some_and(has_crossed),
+                Err(_) => {
+                    is_from(&asked) && !asked_at.is_some_and(|it| self.has_crossed(*position, it))
+                }
             }
         })
+    }
+
+    /// Whether the message at `later` is a question that was asked without knowledge of the one at
+    /// `earlier`. Only of a connected agent can that be told: another may have read the history.
+    fn has_crossed(&self, later: u32, earlier: u32) -> bool {
+        let (Some(own), Some(other)) = (self.questions.get(&later), self.questions.get(&earlier))
+        else {
+            return false;
+        };
+        let sender = self.slots[later as usize].sender;
+        let had_read =
+            |&(reader, messages): &(PersonId, u32)| reader == sender && messages <= later;
+        own.is_connected && !other.read_by.iter().any(had_read)
     }
 
     /// The answer to the question at `position`, from the agent `named` or else from anyone.
@@ -263,23 +278,23 @@ impl Index {
         parts
     }
 
-    /// The recent questions that are not settled, with their answers so far.
-    pub(super) fn unsettled(&self) -> Set {
-        let mut unsettled = Set::default();
-        for &position in self.questions.keys().filter(|&&it| self.is_recent(it)) {
+    /// Takes out of `doomed` each question that is open or has an unread answer, and the answers to
+    /// every question that stays. Without its answer, a question would be open again.
+    pub(super) fn spare_what_is_owed(&self, doomed: &mut Set) {
+        for &position in self.questions.keys() {
             let answers = Vec::from_iter(
                 self.names_at(position)
                     .map(|it| self.answer_at(position, it)),
             );
-            if !answers
-                .iter()
-                .all(|&answer| self.is_settled(position, answer))
-            {
+            let is_owed = |answer: &Option<u32>| {
+                !self.is_settled(position, *answer)
+                    && (answer.is_some() || self.is_recent(position))
+            };
+            if answers.iter().any(is_owed) || !doomed.contains(position) {
                 for position in answers.into_iter().flatten().chain([position]) {
-                    unsettled.insert(position);
+                    doomed.remove(position);
                 }
             }
         }
-        unsettled
     }
 }

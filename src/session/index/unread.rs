@@ -194,13 +194,11 @@ impl Index {
     /// The ids of the messages from before `time` that nobody is owed any more, in one session or in
     /// all.
     pub fn read_before(&self, time: Timestamp, only: Option<SessionId>) -> Vec<u64> {
-        let mut read = self.read_by_anyone.clone();
-        read.remove_all(&self.unsettled());
         let is_old = |slot: &Slot| {
             slot.at <= time && only.is_none_or(|id| self.entries[slot.entry as usize].id == id)
         };
-        let mut ids = Vec::new();
-        for position in read.iter() {
+        let mut doomed = Set::default();
+        for position in self.read_by_anyone.iter() {
             let slot = &self.slots[position as usize];
             let mut named = self.named.get(&position).into_iter().flatten();
             let has_read = |id| self.has_read(id, position);
@@ -208,10 +206,11 @@ impl Index {
                 && (slot.to == EVERYONE || has_read(slot.to))
                 && named.all(|name| self.people.local(name).any(has_read))
             {
-                ids.push(slot.id);
+                doomed.insert(position);
             }
         }
-        ids
+        self.spare_what_is_owed(&mut doomed);
+        doomed.iter().map(|it| self.slots[it as usize].id).collect()
     }
 
     pub fn has_unread_answer(&self) -> bool {

@@ -59,6 +59,7 @@ impl SessionStore {
             to,
             reply_to: draft.reply_to,
             is_question: draft.question,
+            is_connected: draft.connected,
             named: if to.is_none() { &named } else { "" },
             mark,
             json: &json,
