@@ -51,8 +51,8 @@
 //! # A hook
 //!
 //! `hook` finds the record of its conversation. If the agent's store looks as it did when it last
-//! had nothing, and those it has asked still run, that is all. Otherwise `mail` fetches its unread messages, `hook` writes them for
-//! the tool, and only then are they marked read.
+//! had nothing, and those it has asked still run, that is all. Otherwise `mail` fetches its unread
+//! messages, `hook` writes them for the tool, and only then are they marked read.
 
 #![warn(missing_docs)]
 

@@ -339,7 +339,8 @@ impl Record {
             let _ = fs::remove_file(self.path.with_extension(extension));
         }
         if self.is_legacy && self.connection.is_some() && !has_ended {
-            // An earlier release's waiter puts back a record that is missing, and ends at a newer one.
+            // An earlier release's waiter puts back a record that is missing, and ends at a newer
+            // one.
             let _ = files::replace_unsynced(&self.path, br#"{"version": 2}"#);
         } else {
             let _ = fs::remove_file(&self.path);

@@ -133,7 +133,8 @@ impl<'a> Settings<'a> {
         Ok(found)
     }
 
-    /// `text` without the value at the end of `way`, and without the containers that held nothing else.
+    /// `text` without the value at the end of `way`, and without the containers that held nothing
+    /// else.
     fn without(&self, text: &str, way: &Way<'_>) -> String {
         let shared = way.iter().rfind(|(it, _)| member_ranges(it).len() > 1);
         let (container, index) = shared.unwrap_or(&way[0]);

@@ -1,9 +1,10 @@
 //! What happens when a coding tool calls `tala hook`.
 //!
 //! A `call` finds its `agent`, and the state `machine` says what the event means for that. At a
-//! moment when the model will see them, the agent's `news` is put in a `frame`, and given to the tool
-//! as its `output`. Messages are marked read only after that, so a failure repeats a message and loses
-//! none. `waiter` wakes an agent that is idle. No tool shows a hook's errors, so they go to the `log`.
+//! moment when the model will see it, the agent's `news` is put in a `frame`, and given to the tool
+//! as its `output`. Messages are marked read only after that, so a failure repeats one and loses
+//! none. `waiter` wakes an agent that is idle, and `permission` has a word on its shell commands.
+//! No tool shows a hook's errors, so they go to the `log`.
 
 mod agent;
 mod call;

@@ -98,7 +98,8 @@ impl Messenger<'_> {
         }
     }
 
-    /// The state that `ps` shows for the agent of `record`, or if it is not listed, that of its hooks.
+    /// The state that `ps` shows for the agent of `record`, or if it is not listed, that of its
+    /// hooks.
     pub(super) fn state_of(&self, record: &Record) -> State {
         let is_it = |it: &&Process| it.record.as_ref().is_some_and(|it| it.path == record.path);
         match (self.running_agents().iter().find(is_it), &record.connection) {

@@ -1,8 +1,9 @@
 //! An agent's unread messages, from all its sources. `wait`, the hooks and `ps` all use it.
 //!
 //! A source is only asked if its journal shows a message for this agent, or is too long to look
-//! through, so its daemon is not started for nothing. Each request runs on a thread of its own, so that a hung daemon holds up no
-//! other. Only a batch from each is in memory at a time, however many are unread.
+//! through, so its daemon is not started for nothing. Each request runs on a thread of its own, so
+//! that a hung daemon holds up no other. Only a batch from each is in memory at a time, however
+//! many are unread.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;

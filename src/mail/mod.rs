@@ -1,9 +1,10 @@
 //! Sending and receiving, as one agent: typed options in, messages and warnings out.
 //!
 //! A [`Messenger`] knows who is speaking, and how to word addresses from where it runs. `send`
-//! stores messages, and `ask` waits for their answers, by the `status` of each, unless that would close a `ring`.
-//! The `inbox` has an agent's unread messages,
-//! from its own store and from its `contacts`. `sessions` has the rest. Nothing here prints.
+//! stores messages, and tells of any `delay`. `ask` waits for their answers by the `status` of each,
+//! gives way in a `ring`, and ends with `reasons` for those that are missing. The `inbox` has an
+//! agent's unread messages, from its own store and from its `contacts`. The `chronicle` has
+//! everyone's, and `sessions` has the rest. Nothing here prints.
 
 mod ask;
 mod chronicle;

@@ -84,8 +84,10 @@ impl<'a> Waiting<'a> {
             return None;
         }
         let mut search = Search::default();
-        self.is_held_up(own, self.record, &mut search)
-            .then_some(search.owed)?
+        if !self.is_held_up(own, self.record, &mut search) {
+            return None;
+        }
+        search.owed
     }
 
     /// Whether all who could answer the question of `asker` wait, in the end, for the speaker.
@@ -156,7 +158,10 @@ fn has_gone_on(agent: &Record, since: Timestamp) -> bool {
 }
 
 fn read(path: &Path) -> Option<Asking> {
-    files::is_locked(path).then(|| Asking::load(path).ok()?)?
+    if !files::is_locked(path) {
+        return None;
+    }
+    Asking::load(path).ok()?
 }
 
 /// The connected agents that have got an open question, or that it is for.

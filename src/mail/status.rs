@@ -10,6 +10,7 @@ use crate::project::{Repository, Store};
 use crate::session::{Identity, Question};
 
 keyword_enum! {
+    /// In the order of how far a question has come.
     Status {
         /// Nobody has got it.
         Unread = "unread",

@@ -78,7 +78,8 @@ impl Checkout {
             return common_dir.parent().map(Into::into);
         }
         if !is_bare(common_dir) {
-            // With `--separate-git-dir`, git does not note where the main checkout is. Its store does.
+            // With `--separate-git-dir`, git does not note where the main checkout is. Its store
+            // does.
             let above = self.top.ancestors().map(PathBuf::from);
             let beside = self.top.parent().into_iter().flat_map(files::children);
             let noted = CheckoutFile::read(&common_dir.join("tala/stores/main"))

@@ -1,5 +1,5 @@
-//! A store's log, which its daemon and its hooks write. A full log is renamed to `log.1`, so the two files together never
-//! take more than twice the limit.
+//! A store's log, which its daemon and its hooks write. A full log is renamed to `log.1`, so the
+//! two files together never take more than twice the limit.
 
 use std::fmt::Display;
 use std::fs::{self, File};

@@ -38,7 +38,8 @@ fn a_save_by_the_tool_at_the_same_moment_is_kept() {
     for round in 0..20 {
         let mut connect = home.command("connect claude").begin();
         let mut saves = 0;
-        // It saves for as long as tala has not, so that one save falls between its read and its write.
+        // It saves for as long as tala has not, so that one save falls between its read and its
+        // write.
         while connect.child.try_wait().unwrap().is_none() && saves < round * 50 {
             saves += 1;
             home.write("saved", json!({"saves": saves}).to_string());

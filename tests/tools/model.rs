@@ -3,8 +3,8 @@
 //! It acts on what is new since its own last turn. `RUN(command)END` there makes it run the command,
 //! and a message from tala with the word `ANSWER` or a reminder makes it reply by the command that it
 //! is shown.
-//! `HANG_NOW` makes it wait until it is resumed, and `FAIL_NOW` makes the request fail. Otherwise it says "done".
-//! It shows what reaches a model, not what a real one would do.
+//! `HANG_NOW` makes it wait until it is resumed, and `FAIL_NOW` makes the request fail. Otherwise
+//! it says "done". It shows what reaches a model, not what a real one would do.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};

@@ -213,7 +213,7 @@ fn a_message_for_one_agent_replaces_a_released_daemon_and_reaches_no_other() {
         released_revision()
     );
     Current.json(web, "send private --to dba@api -s new");
-    assert_eq!(Current.json(api, "status")["api_revision"], 3);
+    assert_eq!(Current.json(api, "status")["api_revision"], 4);
     for build in [Released, Current] {
         let wait = "wait -s new --timeout 0 --as qa";
         build.run(api, wait).fails(3, "no message");
@@ -248,7 +248,9 @@ fn an_agent_that_the_release_started_keeps_its_name_through_the_import() {
     let table = |build: Build| steady_lines(&build.run(api, "ps").out, workspace.root());
     let released = table(Released);
     assert_eq!(table(Current), released);
-    Current.run(api, "send --to reviewer@. hello").clean();
+    Current
+        .run(api, "send --to reviewer@. hello")
+        .warns("not connected");
     assert_eq!(table(Current), released);
     Current.run(api, "run reviewer -- true").warns("reviewer-2");
 }

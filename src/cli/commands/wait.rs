@@ -116,7 +116,8 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     })
 }
 
-/// Prints what `inbox` has in hand as it is fetched, and returns only once all of it has left the process.
+/// Prints what `inbox` has in hand as it is fetched, and returns only once all of it has left the
+/// process.
 fn print(inbox: &mut Inbox<'_>, follows: bool, console: &mut Console) -> Result<()> {
     let is_array = console.json && !follows;
     let mut separator = "";
