@@ -61,7 +61,7 @@ const HOOKS: Hooks = Hooks {
         Event::installed("PostToolUse", Moment::Step),
         Event::installed("Notification", Moment::Notification),
         Event::installed("Stop", Moment::Stop),
-        Event::understood("PostToolUseFailure", Moment::Step),
+        Event::installed("PostToolUseFailure", Moment::Step),
         Event::understood("SessionEnd", Moment::End),
     ],
     reinterpret,
