@@ -1,7 +1,7 @@
 //! `tala history --all`: the messages of every store in reach, by time. It reads the journals
 //! themselves, so it starts no daemon and marks nothing.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ use super::status::{Connected, Status};
 use crate::address::AddressBook;
 use crate::error::Result;
 use crate::os::{files, sys, threads};
-use crate::project::{Project, Repository, StateFile, Store};
+use crate::project::{Repository, StateFile, Store};
 use crate::session::{Loader, Message, Page, SessionStore};
 
 /// Every journal is open while its messages are printed.
@@ -40,10 +40,7 @@ pub struct Entry<'a> {
 
 pub struct Chronicle {
     selection: Selection,
-    /// The stores around the working directory, which may be missing from the user's list.
-    near: Vec<Store>,
-    /// The stores of the address that is selected.
-    only: Option<Vec<Store>>,
+    stores: Vec<Store>,
     /// For the folder of each store, how its journal looked at the last read, and its last id then.
     seen: HashMap<PathBuf, (String, u64)>,
     /// Whether a store had to be left out.
@@ -53,25 +50,40 @@ pub struct Chronicle {
 impl Chronicle {
     pub fn new(book: &AddressBook, selection: Selection) -> Result<Self> {
         sys::raise_file_limit(OPEN_FILES);
-        let near = threads::map_large(&book.neighbours()?, Project::store);
-        let mut chronicle = Self {
-            selection,
-            near,
-            only: None,
-            seen: HashMap::new(),
-            has_gap: false,
-        };
-        if let Some(address) = &chronicle.selection.address {
-            let mut stores = chronicle.stores();
+        let mut stores = listed_stores();
+        // The user's list may have been lost, and has no store that an earlier release has left.
+        for project in book.neighbours()? {
+            if !stores.iter().any(|store| store.root == project.root) {
+                let store = project.store();
+                let siblings = store.repository.stores();
+                add_new(
+                    &mut stores,
+                    siblings.into_iter().chain([store]).filter(Store::exists),
+                );
+            }
+        }
+        if let Some(address) = &selection.address {
             stores.retain(|store| store.project.is_none() && *store.usual_address() == **address);
             match book.resolve(address) {
                 Ok(recipient) => stores.push(recipient.project.store()),
                 Err(error) if stores.is_empty() => return Err(error),
                 Err(_) => {}
             }
-            chronicle.only = Some(stores);
         }
-        Ok(chronicle)
+        Ok(Self {
+            selection,
+            stores,
+            seen: HashMap::new(),
+            has_gap: false,
+        })
+    }
+
+    /// Adds the stores that are new, and notes which checkouts have gone or moved.
+    pub fn refresh(&mut self) {
+        if self.selection.address.is_none() {
+            let earlier = std::mem::replace(&mut self.stores, listed_stores());
+            add_new(&mut self.stores, earlier.into_iter());
+        }
     }
 
     /// Gives `show` each message that has come since the last call, oldest first.
@@ -131,12 +143,12 @@ impl Chronicle {
         } = &self.selection;
         let is_filtered = session.is_some() || from.is_some() || *unanswered;
         let mut changed = Vec::new();
-        for store in self.stores() {
+        for store in self.stores.iter().filter(|it| it.require_own().is_ok()) {
             let now = files::fingerprint_at(&store.file(StateFile::Journal));
             let (before, since) = self.seen.entry(store.folder()).or_default();
             if *before != now {
                 *before = now;
-                changed.push((store, *since));
+                changed.push((store.clone(), *since));
             }
         }
         let read = |(store, since): &(Store, u64)| {
@@ -167,26 +179,6 @@ impl Chronicle {
             }
         }
         journals
-    }
-
-    /// This user's stores in the repositories that are on their list or nearby.
-    fn stores(&self) -> Vec<Store> {
-        if let Some(stores) = &self.only {
-            return stores.clone();
-        }
-        let mut repositories = BTreeSet::from_iter(Repository::listed());
-        repositories.extend(self.near.iter().map(|store| store.repository.clone()));
-        let mut stores =
-            threads::map_large(&Vec::from_iter(repositories), Repository::stores).concat();
-        // One that an earlier release has left in `.tala` is not among its repository's yet.
-        stores.extend(
-            self.near
-                .iter()
-                .filter(|it| it.former_folder().is_some())
-                .cloned(),
-        );
-        stores.retain(|store| store.require_own().is_ok());
-        stores
     }
 
     /// The message with this id, if it is selected.
@@ -228,5 +220,20 @@ impl Chronicle {
             store,
             status,
         }))
+    }
+}
+
+fn listed_stores() -> Vec<Store> {
+    let mut stores = Vec::new();
+    let listed = threads::map_large(&Repository::listed(), Repository::stores);
+    add_new(&mut stores, listed.into_iter().flatten());
+    stores
+}
+
+fn add_new(stores: &mut Vec<Store>, more: impl Iterator<Item = Store>) {
+    for store in more {
+        if !stores.contains(&store) {
+            stores.push(store);
+        }
     }
 }

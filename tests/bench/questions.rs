@@ -14,7 +14,8 @@ use crate::measure::{compare, figure, process, time};
 pub fn run() {
     deaths();
     open_questions();
-    whole_story();
+    whole_story(1);
+    whole_story(5);
 }
 
 /// A new agent in `project`, which has been handed a question.
@@ -85,15 +86,16 @@ fn open_questions() {
     assert!(lead.hook("PostToolUse").contains("has ended"));
 }
 
-fn whole_story() {
+/// Over 50 stores, with so many `checkouts` in each repository.
+fn whole_story(checkouts: usize) {
     let world = World::new();
     let here = world.repository("home", true);
     let mut cat = here.program("cat");
     for n in 0..50 {
-        let project = match n % 5 {
+        let project = match n % checkouts {
             0 => world.repository(&format!("p{n}"), true),
             _ => world.worktree(
-                &world.folder(format!("p{}", n - n % 5)),
+                &world.folder(format!("p{}", n - n % checkouts)),
                 &format!("../p{n}"),
                 &format!("b{n}"),
             ),
@@ -114,7 +116,7 @@ fn whole_story() {
     );
     let all = process(here.command("history --all -n 50"));
     compare(
-        "history --all -n 50, 50 stores / cat",
+        &format!("history --all -n 50, {} repositories / cat", 50 / checkouts),
         101,
         AtMost(3.0),
         all,

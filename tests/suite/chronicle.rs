@@ -45,6 +45,11 @@ fn it_merges_every_session_of_every_project_and_starts_no_daemon() {
         "{text}"
     );
     assert!(text.ends_with("Z (question, unread)\nthird\n"), "{text}");
+    api.sh("rm -r ~/.local/state/tala").ok();
+    assert_eq!(
+        each(&api.json("history --all"), "content"),
+        json!(["first", "third"])
+    );
     assert!(!api.is_running());
     assert_eq!(unread(&api, ""), json!(["third"]));
 }

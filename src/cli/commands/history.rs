@@ -182,6 +182,7 @@ fn follow(mut chronicle: Chronicle, console: &mut Console) -> Result<Answer> {
         })?;
         console.flush()?;
         thread::sleep(LOOK_PERIOD);
+        chronicle.refresh();
     }
 }
 
