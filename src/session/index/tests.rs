@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use super::set::Set;
 use super::*;
+use crate::session::record::{Change, JournalRecord, StoredMessage};
 use crate::session::{Checkout, UnreadQuery};
 
 const HERE: Option<Checkout> = Some(Checkout::Here);

@@ -1,0 +1,257 @@
+//! What each record of the journal does to the index.
+
+use std::fs::File;
+use std::path::Path;
+
+use super::people::PersonId;
+use super::questions::QuestionEntry;
+use super::{EVERYONE, Index, SessionEntry, Slot, digest};
+use crate::error::Result;
+use crate::session::lines::{self, Ending, Span};
+use crate::session::record::{Change, JournalRecord, NAME_SEPARATOR, StoredMessage};
+use crate::session::{Identity, Visitor};
+
+impl Index {
+    /// Applies every record of the journal in `file`, and fails at the first that is damaged.
+    pub fn replay(&mut self, file: &File, path: &Path) -> Result<Ending> {
+        lines::read(file, path, |line| match &line.record {
+            Some(record) if line.number > 1 && self.can_apply(record) => {
+                self.apply(record, line.span);
+                Ok(())
+            }
+            _ => Err(line.damaged(path)),
+        })
+    }
+
+    /// Whether `record` can follow those before it.
+    pub fn can_apply(&self, record: &JournalRecord<'_>) -> bool {
+        !matches!(record.change, Change::Message(message) if message.id <= self.last_message)
+    }
+
+    /// Applies a record that is in the journal at `span`.
+    pub fn apply(&mut self, record: &JournalRecord<'_>, span: Span) {
+        self.last_session = self.last_session.max(record.session.0);
+        match &record.change {
+            Change::Message(message) => self.add_message(record, message, span),
+            Change::Create { .. } => _ = self.entry_of(record),
+            Change::Close | Change::Reopen => {
+                let entry = self.entry_of(record);
+                self.set_closed(entry, matches!(record.change, Change::Close));
+            }
+            Change::Read { reader, ids } => {
+                let entry = self.entry_of(record);
+                self.mark_read(entry, *reader, ids);
+            }
+            Change::Member { agent, .. } if record.session.0 == 0 => _ = self.people.enrol(*agent),
+            Change::Member { agent, wrote } => {
+                let entry = self.entry_of(record);
+                self.join(entry, *agent, *wrote);
+            }
+            Change::Visitor { id, place, path } => {
+                if let Ok(path) = serde_json::from_slice(path) {
+                    let place = (*place).into();
+                    self.visitors.insert(*id, Visitor { place, path });
+                }
+            }
+            Change::Used {
+                last_message,
+                prune,
+            } => {
+                self.last_message = self.last_message.max(*last_message);
+                self.last_prune = prune.map(|(key, pruned)| (key.into(), pruned));
+            }
+            Change::Unknown => {}
+        }
+    }
+
+    /// The session that `record` is about, which is added if it is new.
+    fn entry_of(&mut self, record: &JournalRecord<'_>) -> u32 {
+        let id = record.session;
+        // Until a session is pruned, the ids count the entries.
+        let guess = id.0.saturating_sub(1) as usize;
+        if self
+            .entries
+            .get(guess)
+            .is_some_and(|session| session.id == id)
+        {
+            return guess as u32;
+        }
+        if let Some(&known) = self.by_id.get(&id) {
+            return known;
+        }
+        // Only a lost line leaves a session without its name. Its messages are still worth having.
+        let name: Box<str> = match record.change {
+            Change::Create { name } => name.into(),
+            _ => id.to_string().into(),
+        };
+        let index = self.entries.len() as u32;
+        self.by_id.insert(id, index);
+        self.by_name.insert(name.clone(), index);
+        self.entries.push(SessionEntry {
+            id,
+            name,
+            created_at: record.at,
+            closed: false,
+            last_read: 0,
+            messages: Vec::new(),
+            visitors: Vec::new(),
+        });
+        self.open_sessions += 1;
+        index
+    }
+
+    /// Gives `agent` a part in a session. Returns the person of its name, and that of its
+    /// conversation if it has one.
+    fn join(
+        &mut self,
+        entry: u32,
+        agent: Identity<&str>,
+        wrote: bool,
+    ) -> (PersonId, Option<PersonId>) {
+        let named = self.people.enrol(agent);
+        let conversation = self.people.enrol_conversation(agent);
+        if wrote {
+            // What is said there from now on may be for this conversation, but not for a successor.
+            let writer = self.people.get_mut(conversation.unwrap_or(named));
+            writer.wrote_in.insert(entry);
+            writer.first_wrote.get_or_insert(self.slots.len() as u32);
+            let visitors = &mut self.entries[entry as usize].visitors;
+            visitors.extend(agent.visitor().filter(|id| !visitors.contains(id)));
+        }
+        if !wrote || conversation.is_some() {
+            self.people.get_mut(named).read_in.insert(entry);
+        }
+        (named, conversation)
+    }
+
+    fn add_message(&mut self, record: &JournalRecord<'_>, message: &StoredMessage<'_>, span: Span) {
+        let entry = self.entry_of(record);
+        let position = self.slots.len() as u32;
+        let (sender, conversation) = self.join(entry, message.sender, true);
+        if let Some(conversation) = conversation {
+            self.people.get_mut(conversation).sent.insert(position);
+            self.from_conversations.insert(position);
+        }
+        let to = message.to.map_or(EVERYONE, |to| {
+            let conversation = self.people.enrol_conversation(to);
+            conversation.unwrap_or_else(|| self.people.enrol(to))
+        });
+        let Span { offset, length } = span;
+        self.slots.push(Slot {
+            id: message.id,
+            at: record.at,
+            offset,
+            length,
+            entry,
+            sender,
+            to,
+        });
+        self.last_message = message.id;
+        let session = &mut self.entries[entry as usize];
+        session.messages.push((position, digest(message.key)));
+        let person = self.people.get_mut(sender);
+        person.sent.insert(position);
+        if session.closed {
+            self.closed.insert(position);
+        } else {
+            person.open_count += 1;
+        }
+        if to == EVERYONE {
+            self.for_everyone.insert(position);
+        } else {
+            self.people.get_mut(to).received.insert(position);
+        }
+        if let Some(id) = message.reply_to {
+            let adds_to = |it: u32| self.slots[it as usize].to == to && !self.answers.contains(it);
+            let is_answer = !self.position(id).is_some_and(adds_to);
+            self.answers.set(position, is_answer);
+            self.replies.push((position, id));
+        }
+        if message.is_question {
+            let entry = QuestionEntry::new(conversation, message.is_connected);
+            self.questions.insert(position, entry);
+        }
+        if !message.named.is_empty() {
+            let names = message.named.split(NAME_SEPARATOR).map(Into::into);
+            self.named.insert(position, names.collect());
+        }
+        if !message.mark.is_some_and(|mark| self.marks.contains(&mark)) {
+            self.foreign.insert(position);
+        }
+    }
+
+    fn set_closed(&mut self, entry: u32, closed: bool) {
+        let session = &mut self.entries[entry as usize];
+        if session.closed == closed {
+            return;
+        }
+        session.closed = closed;
+        let step = if closed { -1 } else { 1 };
+        self.open_sessions = self.open_sessions.saturating_add_signed(step);
+        for position in session.positions(0) {
+            self.closed.set(position, closed);
+            let sender = self.people.get_mut(self.slots[position as usize].sender);
+            sender.open_count = sender.open_count.saturating_add_signed(step as i64);
+        }
+        self.update_finished(entry, 0);
+    }
+
+    /// A closed session still delivers, so that a message followed by a close arrives. But a
+    /// newcomer does not get what is older than the last message that anyone has read there.
+    fn update_finished(&mut self, entry: u32, first: u32) {
+        let session = &self.entries[entry as usize];
+        for position in session.positions(first) {
+            let slot = &self.slots[position as usize];
+            let is_finished = session.closed && slot.id <= session.last_read;
+            self.finished
+                .set(position, slot.to == EVERYONE && is_finished);
+        }
+    }
+
+    fn mark_read(&mut self, entry: u32, reader: Identity<&str>, ids: &[u64]) {
+        let is_here = |position: &u32| self.slots[*position as usize].entry == entry;
+        let mut marked: Vec<u32> = ids
+            .iter()
+            .filter_map(|&id| self.position(id))
+            .filter(is_here)
+            .collect();
+        marked.retain(|&position| !self.note_told(position, reader));
+        let session = &self.entries[entry as usize];
+        let first_unread = self.position_after(session.last_read);
+        let mut passed_over = Vec::new();
+        if session.closed && !self.has_taken_part(&self.people.aliases_of(reader), entry) {
+            // Mark these read, or joining the closed session would deliver its old broadcasts.
+            let older = session
+                .positions(0)
+                .take_while(|&position| position < first_unread);
+            passed_over
+                .extend(older.filter(|&position| self.slots[position as usize].to == EVERYONE));
+        }
+        let (named, conversation) = self.join(entry, reader, false);
+        for position in passed_over.into_iter().chain(marked.iter().copied()) {
+            self.people.get_mut(named).read.insert(position);
+            match conversation {
+                Some(conversation) => self.people.get_mut(conversation).read.insert(position),
+                None => self.people.get_mut(named).read_by_name.insert(position),
+            }
+        }
+        let session = &mut self.entries[entry as usize];
+        for position in marked {
+            self.read_by_anyone.insert(position);
+            if let Some(question) = self.questions.get_mut(&position) {
+                question.note_read(named, self.slots.len() as u32);
+            }
+            session.last_read = session.last_read.max(self.slots[position as usize].id);
+        }
+        if session.closed {
+            self.update_finished(entry, first_unread);
+        }
+    }
+
+    fn has_taken_part(&self, people: &[PersonId], entry: u32) -> bool {
+        people.iter().any(|&id| {
+            let person = self.people.get(id);
+            person.wrote_in.contains(entry) || person.read_in.contains(entry)
+        })
+    }
+}
