@@ -86,6 +86,7 @@ impl Client {
         self.store.require_own()?;
         let report = spawn(&folder).map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => failure(Code::Unresponsive, "timed out starting the daemon"),
+            ErrorKind::PermissionDenied if UnixStream::pair().is_err() => unreachable(&self.store),
             // A program that may not be run gives EACCES, and a call that a sandbox forbids, EPERM.
             _ if error.raw_os_error() == Some(libc::EPERM) => unreachable(&self.store),
             _ => Error::io("starting the daemon", &error),
