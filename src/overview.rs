@@ -10,7 +10,7 @@ use crate::agent::{Me, Process, Reach};
 use crate::discover::Surroundings;
 use crate::error::Result;
 use crate::mail::{Inbox, Messenger};
-use crate::project::{Project, git};
+use crate::project::{Project, Repository, git};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::state::State;
@@ -78,16 +78,19 @@ impl AgentFilter {
 
 impl AgentRow {
     pub fn all(agents: &[Process], book: &AddressBook) -> Vec<Self> {
-        agents.iter().map(|agent| Self::new(agent, book)).collect()
+        let sender = book.here.home.as_ref().map(|home| home.store().repository);
+        agents
+            .iter()
+            .map(|agent| Self::new(agent, book, sender.as_ref()))
+            .collect()
     }
 
-    fn new(agent: &Process, book: &AddressBook) -> Self {
+    fn new(agent: &Process, book: &AddressBook, sender: Option<&Repository>) -> Self {
         let checkout = git::Checkout::around(&agent.directory);
         let project = agent.project.as_ref();
         let top = project
             .map(|project| &project.root)
             .or(checkout.as_ref().map(|checkout| &checkout.top));
-        let sender = book.here.home.as_ref().map(|home| home.store().repository);
         Self {
             pid: agent.pid,
             agent: agent.name().map(Into::into),
@@ -100,7 +103,7 @@ impl AgentRow {
             unread: unread(agent, book),
             state: agent.state,
             since: agent.since,
-            reach: agent.reach(sender.as_ref()),
+            reach: agent.reach(sender),
         }
     }
 }

@@ -82,6 +82,12 @@ impl Process {
         self.name.as_deref()
     }
 
+    /// The name that it sends and receives under: its own, or else its project's.
+    pub fn mail_name(&self) -> String {
+        let of_project = || self.project.as_ref()?.name().ok();
+        self.name.clone().or_else(of_project).unwrap_or_default()
+    }
+
     pub fn connection(&self) -> Option<&Connection> {
         self.record.as_ref()?.connection.as_ref()
     }

@@ -8,6 +8,7 @@ use crate::keyword::keyword_enum;
 use crate::project::{Accept, Project, Repository, Store};
 use crate::time::Timestamp;
 use crate::tools::Tool;
+use crate::tools::hooks::Hooks;
 use crate::tools::state::State;
 
 /// A wake that has not arrived after so long is taken to be lost.
@@ -39,9 +40,13 @@ pub enum Obstacle {
 }
 
 impl Connection {
+    pub fn hooks(&self) -> Option<&'static Hooks> {
+        Tool::named(&self.tool)?.hooks.as_ref()
+    }
+
     /// What hooks may hand over to it in the checkout of `home`, and the setting that says so.
     pub fn consent(&self, home: &Store) -> (Accept, String) {
-        if let Some(hooks) = Tool::named(&self.tool).and_then(|tool| tool.hooks.as_ref())
+        if let Some(hooks) = self.hooks()
             && let Some(folder) = &self.paths.folder
         {
             let started_in = self.paths.started_in.as_ref().map(|it| it.to_path());

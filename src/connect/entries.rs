@@ -36,9 +36,10 @@ impl Entries {
     }
 
     fn events(&self) -> impl Iterator<Item = &'static Event> {
-        let allows = |name| matches!(self.hooks.permission, Permission::Hook(own) if own == name);
         let events = self.hooks.events.iter();
-        events.filter(move |event| event.is_installed || (self.allow && allows(event.name)))
+        events.filter(move |event| {
+            event.is_installed || (self.allow && self.hooks.permission.is_given_at(event))
+        })
     }
 
     /// The words that run the hook for `event`.

@@ -107,10 +107,9 @@ impl<'a> SettingsFile<'a> {
         if json(Some(&after)).trim().is_empty() {
             after += NEW_FILE;
         }
-        let is_ours = |command: &str| self.entries.is_own_command(command);
         let handlers = self.entries.handlers();
         after = self.edit(&after, |json| {
-            splice::set_handlers(json, &is_ours, handlers)
+            splice::set_handlers(json, &self.is_ours(), handlers)
         })?;
         for rule in self.entries.rules() {
             if !has_rule(Some(&after), &rule) {
@@ -155,9 +154,13 @@ impl<'a> SettingsFile<'a> {
 
     /// Whether `edit` changes the place of a handler that is not tala's.
     pub fn moves_other_hooks(&self, edit: &Edit) -> bool {
-        let is_ours = |command: &str| self.entries.is_own_command(command);
-        let places = |text: &Option<String>| splice::other_places(json(text.as_deref()), &is_ours);
+        let places =
+            |text: &Option<String>| splice::other_places(json(text.as_deref()), &self.is_ours());
         places(&self.text) != places(&edit.text)
+    }
+
+    fn is_ours(&self) -> impl Fn(&str) -> bool {
+        |command| self.entries.is_own_command(command)
     }
 
     /// The handlers of tala's that it has, each with its event.
@@ -166,8 +169,7 @@ impl<'a> SettingsFile<'a> {
         if json.trim().is_empty() {
             return Ok(Vec::new());
         }
-        let is_ours = |command: &str| self.entries.is_own_command(command);
-        splice::own_handlers(json, &is_ours).map_err(|why| self.refusal(&why))
+        splice::own_handlers(json, &self.is_ours()).map_err(|why| self.refusal(&why))
     }
 
     /// What it would be had tala never been connected.
@@ -193,13 +195,12 @@ impl<'a> SettingsFile<'a> {
 
     /// `text` without tala's handlers and without `rules`. `None` if nothing else is in it.
     fn without(&self, text: &str, rules: Vec<Rule>) -> Result<Option<String>> {
-        let is_ours = |command: &str| self.entries.is_own_command(command);
         let mut rest = text.to_owned();
         for (keys, entry) in rules.into_iter().rev() {
             rest = self.edit(&rest, |json| splice::remove(json, keys, &entry))?;
         }
         rest = self.edit(&rest, |json| {
-            splice::set_handlers(json, &is_ours, Vec::new())
+            splice::set_handlers(json, &self.is_ours(), Vec::new())
         })?;
         let is_empty = rest.split_whitespace().collect::<String>() == NEW_FILE.trim();
         Ok(if is_empty { None } else { Some(rest) })

@@ -3,12 +3,11 @@
 use serde_json::{Value, json};
 
 use super::call::Call;
-use crate::tools::hooks::{ALLOWED, Moment, Permission};
+use crate::tools::hooks::{ALLOWED, Moment};
 
 /// The JSON that allows or denies the command, if tala has a word on it.
 pub fn verdict(call: &Call<'_>) -> Option<Value> {
-    let is_asked =
-        matches!(call.hooks.permission, Permission::Hook(name) if name == call.event.name);
+    let is_asked = call.hooks.permission.is_given_at(call.event);
     if is_asked && call.options.allow {
         return is_allowed(&call.shell_command()?).then(|| json!({"behavior": "allow"}));
     }

@@ -30,6 +30,16 @@ pub struct Asked {
 }
 
 impl Asked {
+    /// `query`, narrowed to it.
+    fn narrow(&self, query: UnreadQuery) -> UnreadQuery {
+        UnreadQuery {
+            after: Some(self.id),
+            asked_at: Some(self.at),
+            from: self.named.as_ref().map(Identity::bare),
+            ..query
+        }
+    }
+
     pub(super) fn of(sent: &Sent) -> Self {
         Self {
             id: sent.message.id,
@@ -174,12 +184,7 @@ impl Messenger<'_> {
         asked: &Asked,
         connected: &mut Connected,
     ) -> Result<Standing> {
-        let query = UnreadQuery {
-            after: Some(asked.id),
-            asked_at: Some(asked.at),
-            from: asked.named.as_ref().map(Identity::bare),
-            ..UnreadQuery::default()
-        };
+        let query = asked.narrow(UnreadQuery::default());
         let garbled = || Error::new(Code::Unavailable, "daemon: it sent no question");
         let question = self
             .client(store)
@@ -190,14 +195,8 @@ impl Messenger<'_> {
     }
 
     fn sleep_until_answered(&self, sent: &Sent, until: Instant) -> Result<()> {
-        let asked = Asked::of(sent);
-        let query = UnreadQuery {
-            session: Some(sent.message.session_name.clone()),
-            after: Some(asked.id),
-            asked_at: Some(asked.at),
-            from: asked.named.as_ref().map(Identity::bare),
-            ..self.query(&sent.target.store)?
-        };
+        let mut query = Asked::of(sent).narrow(self.query(&sent.target.store)?);
+        query.session = Some(sent.message.session_name.clone());
         self.client(&sent.target.store)
             .inbox(&query, Some(until))
             .map(drop)

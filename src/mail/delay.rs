@@ -5,7 +5,6 @@ use super::send::Target;
 use crate::agent::{self, Obstacle, Process, Record};
 use crate::project::Store;
 use crate::session::{Identity, Message};
-use crate::tools::Tool;
 use crate::tools::state::State;
 
 const TO_SELF: &str = "that is the sender, who never gets its own messages";
@@ -84,11 +83,7 @@ impl Messenger<'_> {
         let connection = record.reload().ok()??.connection?;
         let turn = connection.turn;
         // A turn is prolonged once, so a tool that is never woken may miss what comes after that.
-        let is_woken = Tool::named(&connection.tool)?
-            .hooks
-            .as_ref()?
-            .wake
-            .is_some();
+        let is_woken = connection.hooks()?.wake.is_some();
         let has_next_step = state == State::Working && (is_woken || turn.wakes == 0);
         let has_it = turn.wakes > 0 && turn.since >= message.timestamp;
         match obstacle {
@@ -116,14 +111,12 @@ impl Messenger<'_> {
 
     /// The agents of `store` that have no hooks and are not the speaker: those that are `to`, or all.
     pub(super) fn unconnected(&self, store: &Store, to: Option<&Identity>) -> Vec<&Process> {
-        let own_name = store.project_name().unwrap_or_default();
         let is_it = |agent: &&Process| {
-            let name = agent.name().unwrap_or(&own_name);
             agent.project.is_some()
                 && agent.project == store.project
                 && agent.connection().is_none()
-                && to.is_none_or(|to| to.name == name)
-                && !self.is_speaker(store, name)
+                && to.is_none_or(|to| to.name == agent.mail_name())
+                && !self.is_own_process(agent)
         };
         self.running_agents().iter().filter(is_it).collect()
     }
@@ -133,6 +126,11 @@ impl Messenger<'_> {
             && self.identity().is_ok_and(|own| own.name == name)
     }
 
+    pub(super) fn is_own_process(&self, agent: &Process) -> bool {
+        let project = agent.project.as_ref();
+        project.is_some_and(|it| self.is_speaker(&it.store(), &agent.mail_name()))
+    }
+
     fn warn_unless_running(&self, store: &Store, name: &str) {
         let Ok(machine) = self.book.here.running() else {
             return;
@@ -140,14 +138,13 @@ impl Messenger<'_> {
         if let Some(blindness) = agent::take_blindness() {
             return self.warn(blindness);
         }
-        let own_name = store.project_name().unwrap_or_default();
         let mut running = Vec::new();
         for agent in machine
             .agents
             .iter()
             .filter(|it| it.project == store.project)
         {
-            if agent.name().unwrap_or(&own_name) == name {
+            if agent.mail_name() == name {
                 return;
             }
             let address = self.address(store, agent.name());

@@ -51,7 +51,8 @@ pub struct Inbox<'a> {
     has_main: bool,
     /// Whether to leave out messages that may have come with a clone.
     only_local: bool,
-    accept: Accept,
+    /// The stores of the checkouts whose messages it takes. `None` is all.
+    accepted: Option<Vec<Store>>,
     trays: Vec<Tray>,
     listener: Option<Listener>,
     events: Receiver<Event>,
@@ -98,7 +99,7 @@ impl<'a> Inbox<'a> {
             options: WaitOptions::default(),
             has_main: false,
             only_local: messenger.me().is_ok_and(|me| me.connection().is_some()),
-            accept: Accept::All,
+            accepted: None,
             trays: Vec::new(),
             listener: None,
             events,
@@ -108,7 +109,13 @@ impl<'a> Inbox<'a> {
 
     /// The part of it that a hook may hand over.
     pub fn accepting(self, accept: Accept) -> Self {
-        Self { accept, ..self }
+        let home = self.messenger.me().ok().and_then(|me| me.home.as_ref());
+        let accepted = match (accept, home) {
+            (Accept::All, _) => None,
+            (Accept::Repository, Some(home)) => Some(home.repository.stores()),
+            _ => Some(Vec::new()),
+        };
+        Self { accepted, ..self }
     }
 
     /// The inbox of `tala wait`.
@@ -312,12 +319,7 @@ impl<'a> Inbox<'a> {
 
     /// The checkouts whose messages it takes, as `store` knows them. `None` is all.
     fn accepted_in(&self, store: &Store) -> Option<Vec<Checkout>> {
-        let home = self.messenger.me().ok().and_then(|me| me.home.as_ref());
-        let accepted = match (self.accept, home) {
-            (Accept::All, _) => return None,
-            (Accept::Repository, Some(home)) => home.repository.stores(),
-            _ => Vec::new(),
-        };
+        let accepted = self.accepted.as_ref()?;
         let checkout = |own: &Store| match own == store {
             true => Some(Checkout::Here),
             false => own.id().ok().map(Checkout::Visitor),

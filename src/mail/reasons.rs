@@ -99,7 +99,6 @@ impl Messenger<'_> {
         };
         let mut lines = Vec::new();
         if let Some(store) = &standing.checkout {
-            let own_name = store.project_name().unwrap_or_default();
             let has_got = |name: &str| question.readers.iter().any(|it| it.identity.name == name);
             for record in Connected::default().around(store) {
                 let is_holder = standing.holders.iter().any(|it| it.path == record.path);
@@ -112,7 +111,7 @@ impl Messenger<'_> {
                 }
             }
             for agent in self.unconnected(store, to.as_ref()) {
-                let has_got = has_got(agent.name().unwrap_or(&own_name));
+                let has_got = has_got(&agent.mail_name());
                 lines.push(says(
                     self.address(store, agent.name()),
                     has_got,

@@ -9,10 +9,9 @@ use super::messenger::Messenger;
 use super::sessions::Reader;
 use super::shell::quote;
 use super::status::{Connected, Status};
-use crate::agent::Process;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::project::{ExactPath, Project, Store};
+use crate::project::{ExactPath, Store};
 use crate::session::{Draft, Message, Reference, Session, Visitor};
 
 pub struct SendOptions {
@@ -136,18 +135,6 @@ impl Messenger<'_> {
             targets,
             is_for_several,
         })
-    }
-
-    fn is_own_process(&self, agent: &Process) -> bool {
-        let Some(store) = agent.project.as_ref().map(Project::store) else {
-            return false;
-        };
-        self.is_speaker(
-            &store,
-            agent
-                .name()
-                .unwrap_or(&store.project_name().unwrap_or_default()),
-        )
     }
 
     /// Stores `content` once for each recipient, and returns it for each address of the plan.

@@ -194,6 +194,9 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
 
 /// It reports a call that its user has escaped like any other, and drops what is added to that.
 fn reinterpret(moment: Moment, input: &[u8]) -> Moment {
+    if moment != Moment::Step {
+        return moment;
+    }
     let input: Value = serde_json::from_slice(input).unwrap_or_default();
     let result = input["tool_response"]["llmContent"]
         .as_str()

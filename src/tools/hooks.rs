@@ -160,6 +160,12 @@ pub enum Permission {
     Hook(&'static str),
 }
 
+impl Permission {
+    pub fn is_given_at(&self, event: &Event) -> bool {
+        matches!(self, Self::Hook(name) if *name == event.name)
+    }
+}
+
 impl Event {
     pub const fn installed(name: &'static str, moment: Moment) -> Self {
         Self {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::fixture::tools::now_millis;
 use crate::fixture::*;
 use crate::hooks::started_claude;
-use crate::waking::{go_idle, wait_for_reach};
+use crate::waking::{codex_with_a_queue, go_idle, wait_for_reach};
 
 const LOG: &str = ".tala/state/log";
 
@@ -115,10 +115,7 @@ fn an_escape_in_gemini_is_read_from_its_transcript() {
 fn codex_is_left_alone_from_an_escape_until_its_next_prompt() {
     let world = World::new();
     let api = world.project("api");
-    api.write("bin/codex", "#!/bin/sh\necho \"$*\" >>queued\n");
-    chmod(&api.path.join("bin/codex"), 0o755);
-    let script = format!("PATH=$PWD/bin:$PATH exec {}", api.stand_in_words("codex"));
-    let mut codex = api.hooked_by("codex", api.stand_in_by(&script));
+    let mut codex = codex_with_a_queue(&api);
     codex.hook("UserPromptSubmit");
     wait_for_reach(&world, &codex, "now");
     codex.hook("Interrupt");

@@ -19,6 +19,17 @@ pub fn go_idle(world: &World, agent: &mut Hooked, event: &str) {
     wait_for_reach(world, agent, "now");
 }
 
+/// A codex whose `queue` adds its words to the file `queued`, and fails once there is `broken`.
+pub fn codex_with_a_queue(api: &Folder) -> Hooked {
+    api.write(
+        "bin/codex",
+        "#!/bin/sh\necho \"$*\" >>queued; test ! -e broken\n",
+    );
+    chmod(&api.path.join("bin/codex"), 0o755);
+    let script = format!("PATH=$PWD/bin:$PATH exec {}", api.stand_in_words("codex"));
+    api.hooked_by("codex", api.stand_in_by(&script))
+}
+
 /// Whether any waiter of `project`'s agents runs.
 fn has_waiter(project: &Folder) -> bool {
     let waiters = project.sh("ls .tala/state/agents/*.waiter").out;
@@ -189,13 +200,7 @@ fn opencode_is_prompted_with_a_fixed_notice_alone() {
 fn codex_is_woken_through_its_queue_until_that_fails() {
     let world = World::new();
     let api = world.project("api");
-    api.write(
-        "bin/codex",
-        "#!/bin/sh\necho \"$*\" >>queued; test ! -e broken\n",
-    );
-    chmod(&api.path.join("bin/codex"), 0o755);
-    let script = format!("PATH=$PWD/bin:$PATH exec {}", api.stand_in_words("codex"));
-    let mut codex = api.hooked_by("codex", api.stand_in_by(&script));
+    let mut codex = codex_with_a_queue(&api);
     codex.hook("UserPromptSubmit");
     codex.hook("Stop");
     wait_for_reach(&world, &codex, "now");

@@ -1,19 +1,16 @@
 //! `tala history`.
 
-use std::borrow::Cow;
 use std::thread;
 use std::time::Duration;
 
-use serde::Serialize;
-
 use super::target::{self, TargetOptions, with_messenger};
-use super::transcript;
+use super::transcript::{self, Element};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Flag, Name};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
-use crate::mail::{Chronicle, Entry, Messenger, Selection, Status};
-use crate::session::{Message, Page, Reference};
+use crate::mail::{Chronicle, Entry, Messenger, Selection};
+use crate::session::{Page, Reference};
 
 /// How often `--follow` looks at the journals.
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
@@ -85,16 +82,6 @@ pub struct Options {
     limit: Option<usize>,
     message: Option<Reference>,
     since: Option<u64>,
-}
-
-/// An element of the JSON of `--all`.
-#[derive(Serialize)]
-struct Element<'a> {
-    #[serde(flatten)]
-    message: &'a Message,
-    project: Cow<'a, str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status>,
 }
 
 fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
@@ -187,11 +174,7 @@ fn follow(mut chronicle: Chronicle, console: &mut Console) -> Result<Answer> {
 }
 
 fn element<'a>(entry: &'a Entry<'_>) -> Element<'a> {
-    Element {
-        message: &entry.message,
-        project: entry.store.root.to_string_lossy(),
-        status: entry.status,
-    }
+    Element::new(&entry.message, entry.store, entry.status)
 }
 
 fn print_entry(entry: &Entry<'_>, messenger: &Messenger<'_>, console: &mut Console) -> Result<()> {

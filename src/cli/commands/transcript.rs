@@ -1,12 +1,36 @@
 //! Messages, as people and agents read them.
 
+use std::borrow::Cow;
 use std::time::Duration;
+
+use serde::Serialize;
 
 use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
 use crate::mail::{Messenger, Sent, Status};
+use crate::project::Store;
 use crate::session::Message;
 use crate::text;
+
+/// An element of the JSON of a command that reads several stores.
+#[derive(Serialize)]
+pub struct Element<'a> {
+    #[serde(flatten)]
+    message: &'a Message,
+    project: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+}
+
+impl<'a> Element<'a> {
+    pub fn new(message: &'a Message, store: &'a Store, status: Option<Status>) -> Self {
+        Self {
+            message,
+            project: store.root.to_string_lossy(),
+            status,
+        }
+    }
+}
 
 /// A heading and the text.
 pub fn print(message: &Message, console: &mut Console) -> Result<()> {

@@ -1,18 +1,14 @@
 //! `tala wait`.
 
-use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
 use super::target::{self, TargetOptions, print_warnings, with_messenger};
-use super::transcript;
+use super::transcript::{self, Element};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Flag, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Inbox, Received, WaitOptions};
-use crate::session::Message;
 use crate::time;
 
 static SESSION: Flag = Flag::new("session", "Only messages in sessions of this name.")
@@ -58,14 +54,6 @@ pub struct Options {
     follow: bool,
     replies: bool,
     timeout: Option<Duration>,
-}
-
-/// An element of the JSON: a message, and the project to answer it in.
-#[derive(Serialize)]
-struct Element<'a> {
-    #[serde(flatten)]
-    message: &'a Message,
-    project: Cow<'a, str>,
 }
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
@@ -123,10 +111,7 @@ fn print(inbox: &mut Inbox<'_>, follows: bool, console: &mut Console) -> Result<
     let mut separator = "";
     console.text(if is_array { "[" } else { "" })?;
     while let Some(Received { message, store }) = inbox.take() {
-        let element = Element {
-            message: &message,
-            project: store.root.to_string_lossy(),
-        };
+        let element = Element::new(&message, &store, None);
         if is_array {
             console.text(separator)?;
             console.value(&element)?;

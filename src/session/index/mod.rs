@@ -226,11 +226,11 @@ impl Index {
     /// When each of this project's agents last wrote here. A visitor of the same name is another.
     pub fn last_sent(&self) -> HashMap<String, Timestamp> {
         let mut last_sent = HashMap::new();
-        for (name, people) in &self.people.by_name {
+        for name in self.people.by_name.keys() {
             let mut last = None;
-            for &id in people {
+            for id in self.people.local(name) {
                 let Person { identity, sent, .. } = self.people.get(id);
-                if identity.name == *name && identity.borrowed().visitor().is_none() {
+                if identity.name == *name {
                     last = last.max(sent.last());
                 }
             }
