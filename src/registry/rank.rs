@@ -58,7 +58,7 @@ impl Task {
             beginnings: [0; 256],
         };
         let request = request.to_lowercase();
-        let all: Vec<&str> = words::split(&request).collect();
+        let all: Vec<&str> = words::split(&request).flat_map(words::pieces).collect();
         for word in &all {
             task.add(word, 1.0);
         }

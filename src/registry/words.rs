@@ -116,15 +116,19 @@ pub fn split(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The word that begins at the byte `start` of `text`, if one does. `C++`, `C#` and `.NET` are
-/// words.
+/// words, and so is a whole run of a script without spaces.
 pub fn word_at(text: &str, start: usize) -> Option<&str> {
     let (before, rest) = text.split_at_checked(start)?;
     if let Some(after_dot) = rest.strip_prefix('.') {
         let is_dotnet = letters(after_dot).eq_ignore_ascii_case("net");
         return is_dotnet.then(|| &rest[..".net".len()]);
     }
+    if rest.starts_with(is_unspaced) {
+        let mut runs = rest.split(|c| !is_unspaced(c));
+        return runs.next().filter(|_| !before.ends_with(is_unspaced));
+    }
     // Generated descriptions spell their newlines out.
-    if before.ends_with(char::is_alphanumeric) && !before.ends_with("\\n") {
+    if before.ends_with(is_letter) && !before.ends_with("\\n") {
         return None;
     }
     let word = letters(rest);
@@ -140,8 +144,41 @@ pub fn word_at(text: &str, start: usize) -> Option<&str> {
 
 /// The letters and digits that `text` begins with.
 fn letters(text: &str) -> &str {
-    let end = text.find(|c: char| !c.is_alphanumeric());
+    let end = text.find(|c| !is_letter(c));
     &text[..end.unwrap_or(text.len())]
+}
+
+fn is_letter(c: char) -> bool {
+    c.is_alphanumeric() && !is_unspaced(c)
+}
+
+/// Whether `c` is a letter or a mark of a script that does not set its words apart. Korean counts,
+/// since it joins particles to them.
+fn is_unspaced(c: char) -> bool {
+    matches!(u32::from(c),
+        0x0E01..=0x0EFF // Thai and Lao
+        | 0x0F40..=0x0FBC // Tibetan
+        | 0x1000..=0x1049 | 0x1050..=0x109F // Myanmar
+        | 0x1780..=0x17D3 // Khmer
+        | 0x1950..=0x19DF | 0x1A20..=0x1A7F // Tai
+        | 0x1B00..=0x1B4C | 0xA980..=0xA9C0 // Balinese and Javanese
+        | 0x3005..=0x3007 | 0x3041..=0x30FA | 0x30FC..=0x312F | 0xFF66..=0xFF9F // kana and bopomofo
+        | 0x3400..=0x9FFF | 0xF900..=0xFAFF | 0x20000..=0x323AF // Han
+        | 0xA000..=0xA48F // Yi
+        | 0xAC00..=0xD7A3 // Hangul
+    )
+}
+
+/// What to look for in a text, for a `word` of a task. Only a dictionary could cut a run without
+/// spaces into its words, so each pair of neighbouring characters stands for one.
+pub fn pieces(word: &str) -> Vec<&str> {
+    let mut bounds = Vec::from_iter(word.char_indices().map(|(start, _)| start));
+    if !word.starts_with(is_unspaced) || bounds.len() == 1 {
+        return vec![word];
+    }
+    bounds.push(word.len());
+    let pairs = bounds.windows(3).map(|pair| &word[pair[0]..pair[2]]);
+    pairs.collect()
 }
 
 /// `word` is in lower case.

@@ -111,6 +111,36 @@ fn words_are_matched_by_their_forms_and_short_forms() {
 }
 
 #[test]
+fn a_sentence_without_spaces_is_matched_by_its_parts() {
+    let world = World::new();
+    let here = world.project("here");
+    let cases = [
+        (
+            "zh",
+            "审查数据库迁移脚本，检查索引和锁。",
+            "帮我审查这次数据库迁移",
+        ),
+        (
+            "ja",
+            "失敗したテストの原因を調査します。",
+            "テストが失敗する原因を調べて",
+        ),
+        ("th", "แปลเอกสารเป็นภาษาอังกฤษ", "ช่วยแปลเอกสารนี้"),
+        ("ko", "배포를 자동화합니다", "배포가 느려요"),
+        ("latin-in-spec", "管理Kubernetes集群", "k8s"),
+        ("latin-in-task", "Tunes PostgreSQL.", "优化postgres性能"),
+        ("one", "修复锁的问题", "修"),
+    ];
+    for (id, description, _) in cases {
+        spec(&here, id, description, "");
+    }
+    for (id, _, task) in cases {
+        assert_eq!(ids(&here, task), json!([id]), "{task}");
+    }
+    find(&here, "今天天气很好").fails(1, "nothing fits");
+}
+
+#[test]
 fn a_word_counts_for_most_in_the_id_and_for_least_in_the_prose() {
     let world = World::new();
     let web = world.project("web");
