@@ -381,3 +381,17 @@ fn check_takes_files_and_folders() {
         .tala("registry check")
         .warns("no agent specs here");
 }
+
+#[test]
+fn where_there_are_only_skills_the_list_says_how_to_see_them() {
+    let world = World::new();
+    let here = world.project("here");
+    here.write(".claude/skills/tidy/SKILL.md", spec_text("tidy", ""));
+    let hint = "`tala registry list --kind skill` lists them";
+    assert_eq!(here.tala("registry list").warns(hint).out, "");
+    assert!(
+        here.tala("registry list --kind skill")
+            .clean()
+            .contains("tidy")
+    );
+}

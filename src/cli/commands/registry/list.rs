@@ -7,8 +7,9 @@ use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Count, Operand};
 use crate::error::Result;
 use crate::health::{Listing, Roster, State};
-use crate::registry::{Scope, Status};
+use crate::registry::{Entry, Scope, Selection, Status};
 use crate::text::plural;
+use crate::tools::specs::Kind;
 
 pub static LIST: Command<Sources> = Command {
     name: "registry list",
@@ -46,10 +47,20 @@ fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
     let listings = roster.select(query);
     let entries = registry.entries().iter();
     let total = entries.filter(|it| selection.admits(&it.spec)).count();
+    let skills = Selection {
+        kind: Some(Kind::Skill),
+        ..selection
+    };
+    let is_skill = |entry: &Entry| skills.admits(&entry.spec);
     if console.json {
         console.document(&listings)?;
     } else if !listings.is_empty() {
         print(&listings, selection.needs_user(), console)?;
+    } else if total == 0 && registry.entries().iter().any(is_skill) {
+        let root = workspace.root.display();
+        console.warn(format_args!(
+            "{root}: no agent specs here, only skills; `tala registry list --kind skill` lists them"
+        ));
     } else if total == 0 {
         warn_of_no_specs(&workspace.root, selection, console);
     } else {
