@@ -39,7 +39,7 @@ keyword_enum! {
 }
 
 /// What an event is about, beyond its project.
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 pub struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u64>,
@@ -212,27 +212,55 @@ impl Snapshot {
     }
 }
 
+/// What has become of one thing between two looks.
+pub enum Change<'a, V> {
+    Gone(&'a V),
+    Came(&'a V),
+    /// With what it is now.
+    Differs(&'a V),
+}
+
+/// Compares two looks at things that have keys. Those that are gone come first.
+pub fn compare<'a, K: Ord, V: PartialEq>(
+    before: &'a BTreeMap<K, V>,
+    now: &'a BTreeMap<K, V>,
+) -> Vec<(&'a K, Change<'a, V>)> {
+    let mut changes = Vec::new();
+    for (key, old) in before {
+        if !now.contains_key(key) {
+            changes.push((key, Change::Gone(old)));
+        }
+    }
+    for (key, new) in now {
+        match before.get(key) {
+            None => changes.push((key, Change::Came(new))),
+            Some(old) if old != new => changes.push((key, Change::Differs(new))),
+            Some(_) => {}
+        }
+    }
+    changes
+}
+
 fn events(before: &Snapshot, now: &Snapshot) -> Vec<Event> {
     let (old, new) = (before.index(), now.index());
     let mut changes = Vec::new();
-    for (key @ &(project, kind, _), &details) in &old {
-        let project_remains = new.contains_key(&(project, EventKind::ProjectAdded, ""));
-        let opposite = match kind {
-            EventKind::ProjectAdded => EventKind::ProjectRemoved,
-            EventKind::DaemonStarted => EventKind::DaemonStopped,
-            EventKind::AgentStarted => EventKind::AgentExited,
-            EventKind::SpecBroken if project_remains => EventKind::SpecFixed,
-            _ => continue,
-        };
-        if !new.contains_key(key) {
-            let mut details = details.clone();
-            details.message = None;
-            changes.push((project, opposite, details));
-        }
-    }
-    for (key @ &(project, kind, _), &details) in &new {
-        if !old.contains_key(key) {
-            changes.push((project, kind, details.clone()));
+    for (&(project, kind, _), change) in compare(&old, &new) {
+        match change {
+            Change::Came(&details) => changes.push((project, kind, details.clone())),
+            Change::Gone(&details) => {
+                let project_remains = new.contains_key(&(project, EventKind::ProjectAdded, ""));
+                let opposite = match kind {
+                    EventKind::ProjectAdded => EventKind::ProjectRemoved,
+                    EventKind::DaemonStarted => EventKind::DaemonStopped,
+                    EventKind::AgentStarted => EventKind::AgentExited,
+                    EventKind::SpecBroken if project_remains => EventKind::SpecFixed,
+                    _ => continue,
+                };
+                let mut details = details.clone();
+                details.message = None;
+                changes.push((project, opposite, details));
+            }
+            Change::Differs(_) => {}
         }
     }
     changes.sort_by_key(|&(project, kind, _)| (project, kind));

@@ -7,9 +7,10 @@ mod filters;
 mod find;
 mod history;
 mod init;
-mod process;
 mod prune;
+mod ps;
 mod registry;
+mod run;
 mod send;
 mod session;
 mod target;
@@ -48,8 +49,8 @@ pub static TABLE: Table = Table {
         &registry::summary::SUMMARY,
         &registry::events::SCAN,
         &registry::events::WATCH,
-        &process::RUN,
-        &process::PS,
+        &run::RUN,
+        &ps::PS,
         &connect::CONNECT,
         &connect::HOOK,
         &daemon::START,

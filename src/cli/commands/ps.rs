@@ -1,61 +1,19 @@
-//! `tala run` and `tala ps`.
+//! `tala ps`.
 
-use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
-use std::os::unix::process::CommandExt;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{current_store, cwd};
+use super::cwd;
 use crate::address::AddressBook;
-use crate::agent::{self, Process, Register};
+use crate::agent::{self, Process};
 use crate::cli::output::columns::{Table, cell, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Name, Operand};
+use crate::cli::parse::{Answer, Argument, Command, Flag};
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
 use crate::overview::{AgentFilter, AgentRow, Tally};
 use crate::time::Timestamp;
 use crate::tools::state::State;
-
-pub static RUN: Command<RunOptions> = Command {
-    name: "run",
-    summary: "Run a command as an agent",
-    page: "tala-run",
-    json: false,
-    operands: &[
-        (Operand::new("ID", Count::One), |o| &mut o.agent),
-        (Operand::new("COMMAND", Count::CommandLine), |o| {
-            &mut o.command
-        }),
-    ],
-    ..Command::new(run)
-};
-
-#[derive(Default)]
-pub struct RunOptions {
-    agent: Name,
-    command: Vec<OsString>,
-}
-
-/// The command replaces tala, so its terminal, its signals and its exit status are its own.
-fn run(options: RunOptions, console: &mut Console) -> Result<Answer> {
-    let Name(spec) = options.agent;
-    let program = &options.command[0];
-    let store = current_store()?;
-    let name = Register::open(&store, &agent::scan(Some(&store))?.agents)?.run(&spec)?;
-    if name != spec {
-        console.warn(format_args!(
-            "{spec}: another agent here has that name, so this one is {name}"
-        ));
-    }
-    let error = std::process::Command::new(program)
-        .args(&options.command[1..])
-        .env("TALA_AGENT", name)
-        .exec();
-    console.fail(&Error::io(program.display(), &error));
-    let is_missing = error.kind() == ErrorKind::NotFound;
-    Ok(Answer::Status(if is_missing { 127 } else { 126 }))
-}
 
 static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
 static STATE: Flag = Flag::new("state", "Only agents in this state.")
@@ -71,7 +29,7 @@ static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.
      It prints nothing if all three are zero.",
 );
 
-pub static PS: Command<PsOptions> = Command {
+pub static PS: Command<Options> = Command {
     name: "ps",
     summary: "List the running agents, and what they are doing",
     page: "tala-ps",
@@ -85,7 +43,7 @@ pub static PS: Command<PsOptions> = Command {
 };
 
 #[derive(Default)]
-pub struct PsOptions {
+pub struct Options {
     filter: AgentFilter,
     short: bool,
 }
@@ -97,7 +55,7 @@ impl Argument for State {
     }
 }
 
-fn ps(options: PsOptions, console: &mut Console) -> Result<Answer> {
+fn ps(options: Options, console: &mut Console) -> Result<Answer> {
     let filter = options.filter;
     let is_filtered = !filter.states.is_empty() || filter.at_least.is_some();
     // The whole machine looks the same from a directory that has been deleted.
