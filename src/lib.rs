@@ -12,7 +12,7 @@
 //! | [`cli`] | The commands and their flags. Only it prints or picks an exit code. |
 //! | `connect` | Writes the tools' settings. |
 //! | `hook` | What those settings run: a state machine, and the waiter. |
-//! | `overview` | Agents with their addresses and unread counts. |
+//! | `overview` | Agents with their addresses, unread counts and details, once or as they change. |
 //! | `mail` | Sends, asks and gathers as one agent. It has its one inbox, and a question's status. |
 //! | `address` | What an address means, by one list of rules, and which to print. |
 //! | `daemon` | The gate, the routes, the live registry and the lifecycle. Only it uses tiny_http. |

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::AddressBook;
 use super::places::{Place, Rank, likeliest};
-use crate::agent::{self, Process};
+use crate::agent::Process;
 use crate::error::{Code, Error, Result};
 use crate::project::{Project, check_name};
 use crate::text;
@@ -201,7 +201,7 @@ impl AddressBook {
     }
 
     /// For `api:*`, each checkout of `api` in which an agent runs that is not the sender. For
-    /// `dba@api:*`, the agent `dba` in each. `None` for any other address.
+    /// `dba@api:*`, the agent `dba` in each. There may be none. `None` for any other address.
     pub fn every_checkout(
         &self,
         address: &OsStr,
@@ -238,13 +238,6 @@ impl AddressBook {
             {
                 projects.insert(project.clone());
             }
-        }
-        if projects.is_empty() {
-            let why = format!(
-                "{}: no such agent runs in any checkout, apart from the sender",
-                address.display()
-            );
-            return Err(agent::take_blindness().unwrap_or(Error::new(Code::NoProject, why)));
         }
         let recipient = |project| Recipient {
             project,
@@ -310,7 +303,7 @@ impl AddressBook {
         let namesakes = likeliest(namesakes.flatten().collect(), Rank::Worktree);
         let near = text::nearest(&place.to_string_lossy(), all.names());
         let why = if place.as_bytes().ends_with(b":*") {
-            "stands for several checkouts, and only `tala send` takes that".into()
+            "stands for several checkouts, and only `tala send` and `tala ps` take that".into()
         } else if !namesakes.is_empty() {
             let known: Vec<String> = namesakes
                 .iter()

@@ -13,6 +13,7 @@ use super::record::{Connection, Record, Seat, ToolPaths, Turn, conversation_id};
 use crate::hash::Id;
 use crate::project::{self, StateFile, Store};
 use crate::time::Timestamp;
+use crate::tools::state::Labels;
 use crate::versioned::VersionedFile;
 
 /// Either of the two files.
@@ -105,6 +106,8 @@ impl OldRecord {
                 started_at: hooks.born,
                 turn: hooks.turn,
                 paths: ToolPaths::default(),
+                labels: Labels::default(),
+                edits_bell: String::new(),
                 woken_with: Vec::new(),
                 reminded_of: Vec::new(),
                 quiet: None,

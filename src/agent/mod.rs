@@ -3,10 +3,12 @@
 //! `system` reads the process `table` once. `classify` and `merge` are pure functions that turn it
 //! into agents, and `scan` adds what each one's `record` and its tool's own files say. `register`
 //! writes the records and gives the names, and `me` says which agent this process works for.
-//! `reach` says what a message to one will do.
+//! `reach` says what a message to one will do, `edits` which files it has changed, and `tmux` where
+//! it is. The `pulse` tells when another scan would find something new.
 //! Arguments hold prompts, so they never leave this module.
 
 mod classify;
+mod edits;
 mod legacy;
 mod me;
 mod merge;
@@ -14,6 +16,7 @@ mod owner;
 mod process;
 mod procfs;
 mod ps;
+mod pulse;
 mod reach;
 mod record;
 mod register;
@@ -21,11 +24,14 @@ mod sandbox;
 mod scan;
 mod system;
 mod table;
+pub mod tmux;
 
+pub use edits::Edits;
 pub use me::{Me, hook_process};
 pub use process::{Process, Running};
+pub use pulse::Pulse;
 pub use reach::{Obstacle, Reach, WAKE_PATIENCE};
 pub use record::{Connection, ConversationId, Lifeline, Quiet, Record, ToolPaths, Turn};
 pub use register::{Conversation, Register};
 pub use sandbox::{sandbox_remedy, take_blindness};
-pub use scan::{own_daemons, processes_in, scan};
+pub use scan::{ancestors, own_daemons, processes_in, scan};

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use super::edits::Edits;
 use super::record::{Connection, Record};
 use super::table::Row;
 use crate::os::sys;
 use crate::project::Project;
 use crate::time::Timestamp;
 use crate::tools::Tool;
-use crate::tools::state::{Instance, State};
+use crate::tools::state::{Instance, Labels, State, StateFiles};
 
 #[derive(Clone)]
 pub struct Process {
@@ -31,6 +32,8 @@ pub struct Process {
     pub tool: Option<&'static Tool>,
     pub is_headless: bool,
     pub started_at: Timestamp,
+    /// The path of its terminal.
+    pub tty: Option<String>,
     /// Where it works.
     pub directory: PathBuf,
     pub project: Option<Project>,
@@ -68,6 +71,7 @@ impl Process {
             tool: None,
             is_headless: false,
             started_at: row.started_at,
+            tty: row.tty.clone(),
             directory: PathBuf::new(),
             project: None,
             state: State::Unknown,
@@ -76,6 +80,11 @@ impl Process {
             record: None,
             instance: None,
         }
+    }
+
+    /// Whether `other` is the same agent, as another look shows it.
+    pub fn is(&self, other: &Self) -> bool {
+        self.pid == other.pid && self.birth == other.birth
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -90,6 +99,35 @@ impl Process {
 
     pub fn connection(&self) -> Option<&Connection> {
         self.record.as_ref()?.connection.as_ref()
+    }
+
+    /// What its tool's files say, and else its hooks.
+    pub fn labels(&self) -> Labels {
+        let of_files = self.in_state_files(|files| files.labels);
+        let of_hooks = self.connection().map(|it| it.labels.clone());
+        let mut labels = of_files
+            .unwrap_or_default()
+            .or(of_hooks.unwrap_or_default());
+        labels.waiting_for.take_if(|_| self.state != State::Waiting);
+        labels
+    }
+
+    /// Runs the function of its tool's state files that `pick` gives.
+    pub(super) fn in_state_files<T>(
+        &self,
+        pick: impl Fn(&StateFiles) -> fn(&Path, &Instance) -> T,
+    ) -> Option<T> {
+        let tool = self.tool?;
+        let instance = Instance {
+            session: self.session.clone(),
+            ..self.instance.clone()?
+        };
+        let folder = instance.folder.clone().or_else(|| tool.folder.path())?;
+        Some(pick(tool.state_files.as_ref()?)(&folder, &instance))
+    }
+
+    pub fn edits(&self) -> Option<Edits> {
+        Edits::of(self.record.as_ref()?)
     }
 
     /// Whether it works at or below `root`, and in no other project with a config that lies there.

@@ -50,10 +50,14 @@ pub fn inner_pid(pid: u32) -> Option<u32> {
     pids.split_whitespace().last()?.parse().ok()
 }
 
-pub fn read_tools() -> Result<Table> {
+pub fn pids() -> Result<Vec<u32>> {
     let entries = fs::read_dir("/proc").at(Path::new("/proc"))?.flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let pids: Vec<u32> = pids.collect();
+    Ok(pids.collect())
+}
+
+pub fn read_tools() -> Result<Table> {
+    let pids = pids()?;
     let mut table = Table::default();
     for (&pid, glanced) in pids.iter().zip(threads::map(&pids, |&pid| glance(pid))) {
         let Some((cwd, is_tool)) = glanced? else {
@@ -110,6 +114,7 @@ fn read_row(pid: u32) -> Result<Option<Row>> {
         birth: status.birth(),
         started_at: Timestamp::from_millis(boot_time() * 1000 + since_boot),
         is_suspended: status.is_suspended,
+        tty: status.tty(),
         cwd: cwd(pid),
         arguments: arguments.split_terminator('\0').map(Into::into).collect(),
     }))
@@ -120,12 +125,26 @@ pub struct Status {
     parent: u32,
     /// From the boot to its start.
     ticks: u64,
+    /// The device number of its terminal.
+    terminal: u64,
     pub is_suspended: bool,
 }
 
 impl Status {
     pub fn birth(&self) -> String {
         format!("{}/{}", boot_id(), self.ticks)
+    }
+
+    fn tty(&self) -> Option<String> {
+        const CONSOLES: u64 = 4;
+        const PSEUDO_TERMINALS: u64 = 136;
+        let major = (self.terminal >> 8) & 0xFFF;
+        let minor = (self.terminal & 0xFF) | ((self.terminal >> 20) << 8);
+        match major {
+            PSEUDO_TERMINALS => Some(format!("/dev/pts/{minor}")),
+            CONSOLES if minor < 64 => Some(format!("/dev/tty{minor}")),
+            _ => None,
+        }
     }
 }
 
@@ -149,6 +168,7 @@ fn parse_status(stat: &str) -> Option<Status> {
     Some(Status {
         parent: number(1)?.try_into().ok()?,
         ticks: number(19)?,
+        terminal: number(4).unwrap_or(0),
         is_suspended: state == "T",
     })
 }

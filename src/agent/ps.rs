@@ -17,7 +17,7 @@ use crate::error::{Code, Error, Result};
 
 /// The processes that `selection` picks, in the words of `ps`.
 fn rows(selection: &str) -> Result<BTreeMap<u32, Row>> {
-    let columns = "-ww -o pid= -o ppid= -o uid= -o stat= -o lstart= -o args=";
+    let columns = "-ww -o pid= -o ppid= -o uid= -o stat= -o tty= -o lstart= -o args=";
     let listing = output("ps", &format!("{selection} {columns}"))?;
     Ok(listing.lines().filter_map(parse_row).collect())
 }
@@ -76,7 +76,18 @@ fn output(program: &str, arguments: &str) -> Result<String> {
 fn parse_row(line: &str) -> Option<(u32, Row)> {
     let words: Vec<&str> = line.split_whitespace().collect();
     let (head, arguments) = words.split_first_chunk()?;
-    let [pid, parent, user, state, weekday, month, day, clock, year] = head;
+    let [
+        pid,
+        parent,
+        user,
+        state,
+        tty,
+        weekday,
+        month,
+        day,
+        clock,
+        year,
+    ] = head;
     if state.starts_with('Z') {
         return None;
     }
@@ -88,6 +99,7 @@ fn parse_row(line: &str) -> Option<(u32, Row)> {
         started_at: httpdate::parse_http_date(&birth).ok()?.into(),
         birth,
         is_suspended: state.starts_with('T'),
+        tty: (!tty.starts_with(['?', '-'])).then(|| format!("/dev/{tty}")),
         cwd: None,
         arguments: arguments.iter().map(|&word| word.into()).collect(),
     };
@@ -135,8 +147,8 @@ mod tests {
     #[test]
     fn listings_become_rows() {
         let listing = [
-            "  41     1   501 T+   Sat Dec  5 08:00:01 2026 claude --agent rev",
-            "  42    41   501 Z    Sat Dec  5 08:00:02 2026 (sh)",
+            "  41     1   501 T+   ttys003 Sat Dec  5 08:00:01 2026 claude --agent rev",
+            "  42    41   501 Z    ??      Sat Dec  5 08:00:02 2026 (sh)",
         ];
         let mut table = Table {
             rows: listing.into_iter().filter_map(parse_row).collect(),
@@ -151,6 +163,7 @@ mod tests {
         assert_eq!(row.started_at.to_string(), "2026-12-05T08:00:01.000Z");
         assert_eq!(row.arguments, ["claude", "--agent", "rev"]);
         assert_eq!(row.cwd, Some("/src/my café".into()));
+        assert_eq!(row.tty.as_deref(), Some("/dev/ttys003"));
         assert!(row.is_suspended && row.user == 501);
     }
 

@@ -17,7 +17,7 @@ use crate::hash::Id;
 use crate::os::files;
 use crate::project::{self, Accept, ExactPath, Repository, StateFile, Store};
 use crate::time::Timestamp;
-use crate::tools::state::State;
+use crate::tools::state::{Labels, State};
 use crate::versioned::VersionedFile;
 
 /// How long one hook waits for another.
@@ -80,6 +80,11 @@ pub struct Connection {
     pub turn: Turn,
     #[serde(default)]
     pub paths: ToolPaths,
+    #[serde(default)]
+    pub labels: Labels,
+    /// How the bell of its edits looked when it was last told of shared files.
+    #[serde(default)]
+    pub edits_bell: String,
     /// The refs of the messages that a wake has carried. They are unread until that has arrived.
     #[serde(default)]
     pub woken_with: Vec<String>,
@@ -354,6 +359,11 @@ impl Record {
     /// The file that its command holds while that waits for answers.
     pub fn asking_path(&self) -> PathBuf {
         self.path.with_extension("asking")
+    }
+
+    /// Whether a hook of its agent is changing it, or handing over messages.
+    pub fn is_in_use(&self) -> bool {
+        files::is_locked(&self.path.with_extension("lock"))
     }
 
     pub fn has_waiter(&self) -> bool {

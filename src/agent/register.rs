@@ -65,6 +65,8 @@ impl Conversation<'_> {
             },
             turn: continued.map_or(Turn::new(Timestamp::now()), |before| before.turn),
             paths: before.map(|it| it.paths.clone()).unwrap_or_default(),
+            labels: continued.map(|it| it.labels.clone()).unwrap_or_default(),
+            edits_bell: String::new(),
             woken_with: continued
                 .map(|it| it.woken_with.clone())
                 .unwrap_or_default(),

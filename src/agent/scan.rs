@@ -68,6 +68,11 @@ pub fn processes_in(root: &Path) -> Result<Vec<Process>> {
     Ok(agents)
 }
 
+/// The pids of the processes above this one.
+pub fn ancestors() -> Result<Vec<u32>> {
+    Ok(system::ancestors()?.ancestors(std::process::id()).collect())
+}
+
 /// The stores that this user's daemons may be serving. One that was started with another `HOME`,
 /// as by a test suite, counts as another user's.
 pub fn own_daemons() -> Result<Vec<Store>> {
@@ -186,7 +191,7 @@ fn read_reports(
     families: &[Family],
     instances: &[Option<Instance>],
 ) -> Vec<(u32, Report)> {
-    let Some(read) = tool.read_state else {
+    let Some(files) = &tool.state_files else {
         return Vec::new();
     };
     let mut by_folder: HashMap<PathBuf, Vec<Instance>> = HashMap::new();
@@ -200,7 +205,7 @@ fn read_reports(
     }
     let mut reports = Vec::new();
     for (folder, own) in by_folder {
-        for (instance, report) in own.iter().zip(read(&folder, &own)) {
+        for (instance, report) in own.iter().zip((files.read)(&folder, &own)) {
             reports.extend(report.map(|report| (instance.processes[0].0, report)));
         }
     }
@@ -210,7 +215,7 @@ fn read_reports(
 /// `family` as an agent, unless it is an idle spare or cannot be placed.
 fn describe(
     family: Family,
-    instance: Option<Instance>,
+    mut instance: Option<Instance>,
     report: Option<Report>,
     all_recorded: &[Recorded],
     table: &Table,
@@ -245,6 +250,9 @@ fn describe(
         Some(turn) if knows_better(turn, &report) => (turn.state, Some(turn.since)),
         _ => (report.state, report.since),
     };
+    if let Some(instance) = &mut instance {
+        instance.transcript = report.transcript.or(instance.transcript.take());
+    }
     let flagged = tool.as_ref().and_then(|process| process.agent.clone());
     let reported = report.agent.filter(|it| check_name("agent", it).is_ok());
     let spec = record.and_then(|record| record.spec.clone());

@@ -15,6 +15,8 @@ pub struct Row {
     pub birth: String,
     pub started_at: Timestamp,
     pub is_suspended: bool,
+    /// The path of its terminal.
+    pub tty: Option<String>,
     pub cwd: Option<PathBuf>,
     pub arguments: Vec<String>,
 }

@@ -15,6 +15,7 @@ use crate::project::{ExactPath, Project, Store};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::hooks::{Event, Hooks, Moment};
+use crate::tools::state::{Labels, State};
 
 /// The process that adopts those whose parent has ended.
 const INIT: u32 = 1;
@@ -68,10 +69,12 @@ pub struct Call<'a> {
     pub(super) moment: Moment,
     pub(super) options: &'a Options,
     input: Input,
+    /// All that the tool has said.
+    json: &'a [u8],
 }
 
 impl<'a> Call<'a> {
-    pub fn new(options: &'a Options, input: &[u8]) -> Result<Self> {
+    pub fn new(options: &'a Options, json: &'a [u8]) -> Result<Self> {
         let Options { tool, event, .. } = options;
         let found = Tool::named(tool).and_then(|tool| Some((tool, tool.hooks.as_ref()?)));
         let Some((tool, hooks)) = found else {
@@ -82,8 +85,8 @@ impl<'a> Call<'a> {
             let why = format!("hook: tala uses no event `{event}` of {tool}");
             return Err(Error::usage(why));
         };
-        let moment = (hooks.reinterpret)(event.moment, input);
-        let input = serde_json::from_slice(input)
+        let moment = (hooks.reinterpret)(event.moment, json);
+        let input = serde_json::from_slice(json)
             .map_err(|error| Error::usage(format!("hook: standard input: {error}")))?;
         Ok(Self {
             tool,
@@ -92,13 +95,13 @@ impl<'a> Call<'a> {
             moment,
             options,
             input,
+            json,
         })
     }
 
     /// It as the state machine sees it.
     pub(super) fn happening(&self) -> machine::Event {
         let input = &self.input;
-        let kind = input.notification_type.as_deref().unwrap_or_default();
         machine::Event {
             moment: self.moment,
             at: Timestamp::now(),
@@ -107,9 +110,14 @@ impl<'a> Call<'a> {
             is_in_subagent: self.is_in_subagent(),
             is_subagent_call: input.tool_name.is_some()
                 && input.tool_name.as_deref() == self.hooks.subagent_call,
-            asks_permission: kind.to_lowercase().contains("permission"),
+            asks_permission: self.asks_permission(),
             is_prolonged: input.stop_hook_active,
         }
+    }
+
+    fn asks_permission(&self) -> bool {
+        let kind = self.input.notification_type.as_ref();
+        kind.is_some_and(|kind| kind.to_lowercase().contains("permission"))
     }
 
     pub(super) fn is_in_subagent(&self) -> bool {
@@ -123,6 +131,36 @@ impl<'a> Call<'a> {
         }
         let arguments: Value = serde_json::from_str(self.input.tool_input.as_ref()?.get()).ok()?;
         arguments["command"].as_str().map(Into::into)
+    }
+
+    /// All that the tool has said, if the event is the result of a call that edits files.
+    pub(super) fn edit(&self) -> Option<&[u8]> {
+        let name = self.input.tool_name.as_deref()?;
+        let has_run = self.moment == Moment::Step && !self.event.name.ends_with("Failure");
+        (has_run && self.hooks.edit_calls.contains(&name)).then_some(self.json)
+    }
+
+    /// The labels that `agent` has after it.
+    pub(super) fn labels(&self, agent: &Agent) -> Labels {
+        let asks = self.asks_permission() || self.moment == Moment::Becomes(State::Waiting);
+        let mut labels = Labels::default();
+        if asks || self.moment == Moment::Notification {
+            let json: Value = serde_json::from_slice(self.json).unwrap_or_default();
+            labels.title = json["info"]["title"].as_str().map(Into::into);
+            // A notification's message may quote the command, and its title does not.
+            let headings = ["/title", "/details/title", "/notification_type"];
+            let event = match &self.input.tool_name {
+                Some(call) => format!("{}: {call}", self.event.name),
+                None => self.event.name.into(),
+            };
+            let heading = headings.iter().find_map(|it| json.pointer(it)?.as_str());
+            labels.waiting_for = asks.then(|| heading.map_or(event, Into::into));
+        }
+        // A server's variables are those of the window that has started it.
+        if self.tool.find_opener.is_none() && !agent.connection.is_shared {
+            labels.pane = env::var("TMUX_PANE").ok();
+        }
+        labels.or(agent.connection.labels.clone())
     }
 
     /// Where the agent works.

@@ -23,6 +23,9 @@ const TEXT_LIMIT: usize = 4000;
 pub const ROOM: usize = 4000;
 /// The most characters of a message that the user is shown.
 const EXCERPT_LIMIT: usize = 200;
+/// The most shared files that are named at once, and the most characters of each.
+const MOST_FILES: usize = 5;
+const PATH_LIMIT: usize = 120;
 
 /// What a hook hands over.
 #[derive(Clone, Default)]
@@ -81,6 +84,29 @@ impl Parcel {
             ),
             for_user: format!("tala: question #{id} from {from} has no answer yet\n"),
             refs: vec![message.reference],
+        }
+    }
+
+    /// Word that the agent at `address` has edited `files` too.
+    pub fn of_overlap(address: &str, is_in_same_checkout: bool, files: &[String]) -> Self {
+        let (who, count) = (plain(address), text::plural(files.len(), "file"));
+        let place = match is_in_same_checkout {
+            true => "in the same checkout, so you may overwrite each other's work",
+            false => "in another checkout, so your changes may conflict at a merge",
+        };
+        let named = files.iter().take(MOST_FILES);
+        let mut paths: Vec<String> = named.map(|it| text::excerpt(it, PATH_LIMIT)).collect();
+        if files.len() > MOST_FILES {
+            paths.push("...".into());
+        }
+        Self {
+            for_model: format!(
+                "{MARK} {who} has also edited {count} that you have edited. It works {place}. \
+                 Nothing is blocked. The paths are in the lines that begin with \"|\".\n{}",
+                quote(&paths.join("\n"))
+            ),
+            for_user: format!("tala: {who} has also edited {}\n", paths.join(", ")),
+            refs: Vec::new(),
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Duty {
     pub confirms_wake: bool,
     /// Tell the agent its address.
     pub introduces: bool,
+    /// Tell it of the files that another has edited too.
+    pub tells_of_edits: bool,
     pub messages: Option<Delivery>,
     /// If no message keeps the turn from ending, a reminder of an unanswered question may.
     pub reminds: bool,
@@ -71,6 +73,7 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
             // A call that was refused or escaped has reported no result.
             turn.subagents = 0;
             duty.introduces = !turn.is_introduced;
+            duty.tells_of_edits = true;
             // The wake that reached the limit still gets its messages.
             let is_braked = turn.is_braked && !was_notified;
             duty.messages = Some(if is_braked { BRAKED } else { Delivery::Add });
@@ -80,6 +83,7 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
             duty.confirms_wake = enter(&mut turn, State::Working, event.at);
             turn.subagents = turn.subagents.saturating_sub(event.is_subagent_call.into());
             duty.introduces = !turn.is_introduced && turn.subagents == 0;
+            duty.tells_of_edits = turn.subagents == 0;
             duty.messages = Some(match turn {
                 Turn { subagents: 1.., .. } => IN_SUBAGENT,
                 Turn {

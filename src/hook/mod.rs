@@ -4,10 +4,12 @@
 //! moment when the model will see it, the agent's `news` is put in a `frame`, and given to the tool
 //! as its `output`. Messages are marked read only after that, so a failure repeats one and loses
 //! none. `waiter` wakes an agent that is idle, and `permission` has a word on its shell commands.
+//! `edits` notes the files that it changes, and tells it of those that others have changed too.
 //! No tool shows a hook's errors, so they go to the `log`.
 
 mod agent;
 mod call;
+mod edits;
 mod frame;
 mod log;
 mod machine;
@@ -26,6 +28,7 @@ use crate::error::Result;
 use crate::tools::hooks::{Moment, Prolong};
 use agent::Agent;
 use call::{Call, Write};
+use edits::Overlaps;
 use frame::Parcel;
 use machine::{Delivery, Duty, WokenBy};
 
@@ -64,16 +67,19 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         Register::open(&agent.home, &[])?.disconnect(&agent.record);
         return Ok(());
     }
+    edits::note(call, &agent);
     let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
     // Most calls change nothing and have nothing to say. They take no lock and write no file.
     let has_work = duty.introduces
         || (duty.reminds && agent.may_owe())
+        || (duty.tells_of_edits && edits::has_rung(&agent))
         || (duty.messages.is_some() && !agent.is_quiet());
-    if turn != agent.connection.turn || has_work {
+    if turn != agent.connection.turn || call.labels(&agent) != agent.connection.labels || has_work {
         log::if_time_runs_out(&agent.home);
         let _lock = agent.lock()?;
         let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
         agent.connection.turn = turn;
+        agent.connection.labels = call.labels(&agent);
         if !event.is_in_subagent {
             agent.connection.paths = call.paths();
         }
@@ -100,6 +106,11 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
     }
     if duty.introduces {
         opening.for_model = agent.introduction();
+    }
+    let mut overlaps = Overlaps::default();
+    if duty.tells_of_edits && edits::has_rung(agent) {
+        overlaps = Overlaps::of(agent);
+        opening.add(overlaps.parcel.clone());
     }
     let add_context = |agent: &mut Agent, messages: Parcel, write: Write<'_>| {
         let mut parcel = opening.clone();
@@ -129,7 +140,7 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
             prolong(call, agent, &reminders, write)?;
         }
     }
-    Ok(())
+    overlaps.note_told(agent)
 }
 
 /// Keeps the turn from ending if there are messages, and says whether it did.

@@ -9,6 +9,7 @@ use super::messenger::Messenger;
 use super::sessions::Reader;
 use super::shell::quote;
 use super::status::{Connected, Status};
+use crate::agent;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::project::{ExactPath, Store};
@@ -95,6 +96,11 @@ impl Messenger<'_> {
                 .book
                 .every_checkout(&address, |it| self.is_own_process(it))?
             {
+                Some(all) if all.is_empty() => {
+                    let why = "no such agent runs in any checkout, apart from the sender";
+                    let why = format!("{}: {why}", address.display());
+                    return Err(agent::take_blindness().unwrap_or(Error::new(Code::NoProject, why)));
+                }
                 Some(all) => {
                     is_for_several = true;
                     options.to.extend(

@@ -1,6 +1,7 @@
-//! What tala needs from the operating system: bounded files, streams with deadlines, threads, and
-//! the calls that std does not offer.
+//! What tala needs from the operating system: bounded files, streams and child processes with
+//! deadlines, threads, and the calls that std does not offer.
 
+pub mod child;
 pub mod deadline;
 pub mod files;
 #[cfg_attr(not(target_os = "linux"), path = "no_inotify.rs")]

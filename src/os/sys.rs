@@ -173,6 +173,42 @@ pub fn detach(command: &mut Command) {
     }
 }
 
+/// On Linux, makes `command` lead a session of its own, and end when the thread that starts it does.
+/// Elsewhere it stays in this process's group, so that a Ctrl-C ends both.
+pub fn tether(command: &mut Command) {
+    // SAFETY: between fork and exec, the closure makes only async-signal-safe calls.
+    unsafe {
+        command.pre_exec(|| {
+            #[cfg(target_os = "linux")]
+            checked(libc::setsid())
+                .and(checked(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL)))?;
+            Ok(())
+        });
+    }
+}
+
+/// Kills the group that the child `pid` leads, if it leads one.
+pub fn kill_group(pid: u32) {
+    // SAFETY: it takes plain integers.
+    unsafe { libc::killpg(pid as libc::pid_t, libc::SIGKILL) };
+}
+
+/// Sleeps for `period`, and says whether standard output may still have a reader.
+pub fn sleep_while_read(period: Duration) -> bool {
+    let mut output = libc::pollfd {
+        fd: libc::STDOUT_FILENO,
+        events: 0,
+        revents: 0,
+    };
+    // SAFETY: `output` is one valid pollfd.
+    unsafe { libc::poll(&raw mut output, 1, period.as_millis() as libc::c_int) };
+    // macOS cannot poll a terminal, and says so at once.
+    if output.revents & libc::POLLNVAL != 0 {
+        std::thread::sleep(period);
+    }
+    output.revents & (libc::POLLERR | libc::POLLHUP) == 0
+}
+
 /// Ends this process with status 0 after `limit`, whatever it is doing then.
 ///
 /// A thread that slept would do the same, and would add a fifth to the time of a short command.

@@ -1,21 +1,29 @@
 //! Agents as `ps` and `discover` show them: with their branch, address and unread messages.
+//!
+//! A `filter` picks them, `details` adds what `--long` shows, and a `watch` looks again and again.
+
+mod details;
+mod filter;
+mod watch;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
+pub use filter::AgentFilter;
+pub use watch::{Event, Follower, TICK, wait_until};
+
 use crate::address::AddressBook;
 use crate::agent::{Me, Process, Reach};
-use crate::discover::Surroundings;
-use crate::error::Result;
 use crate::mail::{Inbox, Messenger};
-use crate::project::{Project, Repository, git};
+use crate::project::{Repository, git};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::state::State;
+use details::Details;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct AgentRow {
     pub pid: u32,
     pub agent: Option<String>,
@@ -31,17 +39,8 @@ pub struct AgentRow {
     pub state: State,
     pub since: Option<Timestamp>,
     pub reach: Option<Reach>,
-}
-
-/// Which agents to list.
-#[derive(Default)]
-pub struct AgentFilter {
-    /// Those of the whole machine, and not only of the current project.
-    pub all: bool,
-    /// Any of these, if there are any.
-    pub states: Vec<State>,
-    /// Those that have been in their state for at least so long.
-    pub at_least: Option<Duration>,
+    #[serde(flatten)]
+    pub details: Option<Details>,
 }
 
 /// The counts that fit in a prompt.
@@ -53,29 +52,6 @@ pub struct Tally {
     pub unread: usize,
 }
 
-impl AgentFilter {
-    /// The running agents that meet it, by pid.
-    pub fn select(&self, here: &Surroundings) -> Result<Vec<Process>> {
-        let scope = Project::nearest_set_up(&here.cwd).or(here.home.clone());
-        let root = scope.as_ref().map_or(&here.cwd, |project| &project.root);
-        let now = Timestamp::now();
-        let is_wanted = |agent: &Process| {
-            let is_in_scope = if self.all {
-                agent.is_own
-            } else {
-                agent.is_in(root)
-            };
-            let has_lasted = |least| agent.since.is_some_and(|since| since.age(now) >= least);
-            is_in_scope
-                && (self.states.is_empty() || self.states.contains(&agent.state))
-                && self.at_least.is_none_or(has_lasted)
-        };
-        let mut agents = here.running()?.agents.clone();
-        agents.retain(is_wanted);
-        Ok(agents)
-    }
-}
-
 impl AgentRow {
     pub fn all(agents: &[Process], book: &AddressBook) -> Vec<Self> {
         let sender = book.here.home.as_ref().map(|home| home.store().repository);
@@ -83,6 +59,17 @@ impl AgentRow {
             .iter()
             .map(|agent| Self::new(agent, book, sender.as_ref()))
             .collect()
+    }
+
+    /// The same, and if `is_long`, with their details.
+    pub fn listed(agents: &[Process], book: &AddressBook, is_long: bool) -> Vec<Self> {
+        let mut rows = Self::all(agents, book);
+        if is_long {
+            for (row, details) in rows.iter_mut().zip(Details::all(agents, book)) {
+                row.details = Some(details);
+            }
+        }
+        rows
     }
 
     fn new(agent: &Process, book: &AddressBook, sender: Option<&Repository>) -> Self {
@@ -104,6 +91,7 @@ impl AgentRow {
             state: agent.state,
             since: agent.since,
             reach: agent.reach(sender),
+            details: None,
         }
     }
 }

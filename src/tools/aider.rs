@@ -10,7 +10,7 @@ pub static TOOL: Tool = Tool {
         default: ".aider",
     },
     processes: Processes::named(&["aider"]),
-    read_state: None,
+    state_files: None,
     session_variable: None,
     sandbox: None,
     find_opener: None,

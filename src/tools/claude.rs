@@ -1,17 +1,18 @@
 //! Claude Code.
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::folder::UserFolder;
 use super::hooks::{self, Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
 use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
-use super::state::{self, Instance, Report, State};
+use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
 use crate::os::files;
 use crate::time::Timestamp;
@@ -89,7 +90,14 @@ pub static TOOL: Tool = Tool {
             "claude-code/cli.js",
         ])
     },
-    read_state: Some(read_state),
+    state_files: Some(StateFiles {
+        read: read_state,
+        labels,
+        sources: |folder, agent| {
+            let pids = agent.processes.iter().map(|(pid, _)| *pid);
+            pids.map(|pid| session_path(folder, pid)).collect()
+        },
+    }),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     sandbox: Some(Sandbox {
         variables: &["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "SANDBOX_RUNTIME"],
@@ -163,6 +171,7 @@ const HOOKS: Hooks = Hooks {
     reinterpret: hooks::idle_if_interrupted,
     prolong: Some(Prolong::Context),
     wake: Some(Wake::WithMessages { is_one_shot }),
+    edit_calls: &["Edit", "MultiEdit", "NotebookEdit", "Write"],
     directory_variable: Some("CLAUDE_PROJECT_DIR"),
     foreign_variables: &["COPILOT_PROJECT_DIR"],
     is_borrowed: true,
@@ -254,14 +263,25 @@ struct SessionFile {
     status_updated_at: Option<u64>,
     agent: Option<String>,
     session_id: Option<String>,
+    name: Option<Box<RawValue>>,
+    waiting_for: Option<Box<RawValue>>,
+    tmux: Option<Box<RawValue>>,
+}
+
+fn session_path(folder: &Path, pid: u32) -> PathBuf {
+    folder.join(format!("sessions/{pid}.json"))
+}
+
+fn session_file(folder: &Path, agent: &Instance) -> Option<SessionFile> {
+    agent.processes.iter().find_map(|(pid, start)| {
+        let file: SessionFile = state::read_json(&session_path(folder, *pid))?;
+        (file.proc_start == *start).then_some(file)
+    })
 }
 
 fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
-    let report = |(pid, start): &(u32, String)| {
-        let file: SessionFile = state::read_json(&folder.join(format!("sessions/{pid}.json")))?;
-        if file.proc_start != *start {
-            return None;
-        }
+    let report = |agent| {
+        let file = session_file(folder, agent)?;
         let state = match file.status.as_deref() {
             Some("busy") => State::Working,
             // With `shell`, the turn is over and a command that it started still runs.
@@ -275,8 +295,15 @@ fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
             ..Report::new(state, file.status_updated_at.map(Timestamp::from_millis))
         })
     };
-    let agents = agents.iter();
-    agents
-        .map(|agent| agent.processes.iter().find_map(report))
-        .collect()
+    agents.iter().map(report).collect()
+}
+
+fn labels(folder: &Path, agent: &Instance) -> Labels {
+    // A name may be cut in the middle of a character, which must not cost the state.
+    let text = |raw: Option<Box<RawValue>>| serde_json::from_str(raw?.get()).ok();
+    session_file(folder, agent).map_or_else(Labels::default, |file| Labels {
+        title: text(file.name),
+        waiting_for: text(file.waiting_for),
+        pane: text(file.tmux),
+    })
 }

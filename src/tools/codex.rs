@@ -11,7 +11,7 @@ use super::hooks::{Event, Hooks, Moment, OffSwitch, Prolong, SetupFile, Wake};
 use super::settings;
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Schema, Shape};
 use super::specs::{Dialect, Layout, Source, Tools};
-use super::state::State;
+use super::state::{State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
 
 pub static TOOL: Tool = Tool {
@@ -73,7 +73,11 @@ pub static TOOL: Tool = Tool {
             "codex-aarch64-*",
         ])
     },
-    read_state: Some(threads::read_state),
+    state_files: Some(StateFiles {
+        read: threads::read_state,
+        labels: threads::labels,
+        sources: threads::sources,
+    }),
     session_variable: Some("CODEX_THREAD_ID"),
     sandbox: Some(Sandbox {
         variables: &[
@@ -158,6 +162,7 @@ const HOOKS: Hooks = Hooks {
         "--message",
         "{notice}",
     ])),
+    edit_calls: &["apply_patch"],
     files: &[
         SetupFile::Settings("hooks.json"),
         SetupFile::Text("rules/tala.rules", RULES),

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use granit_parser::{Event as Token, Parser};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use super::hooks::{Event, Hooks, Moment, Output, Permission, Prolong, SetupFile}
 use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of, is_map_of};
 use super::specs::{Dialect, FileId, Layout, Source, Yaml};
-use super::state::{self, Instance, Report, State};
+use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
 use crate::time::Timestamp;
 
@@ -63,7 +64,11 @@ pub static TOOL: Tool = Tool {
             "@github/copilot/npm-loader.js",
         ])
     },
-    read_state: Some(read_state),
+    state_files: Some(StateFiles {
+        read: read_state,
+        labels,
+        sources,
+    }),
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
     sandbox: Some(Sandbox {
         variables: &["COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"],
@@ -131,6 +136,7 @@ const HOOKS: Hooks = Hooks {
     ],
     output: Output::Flat { shows_progress },
     prolong: Some(Prolong::Notice("block")),
+    edit_calls: &["apply_patch", "create", "edit"],
     directory_variable: Some("COPILOT_PROJECT_DIR"),
     files: &[SetupFile::CommandList("hooks/tala.json")],
     off_switch: settings::all_hooks_disabled,
@@ -147,6 +153,11 @@ fn shows_progress() -> bool {
         .map_while(|it| it.parse::<u32>().ok());
     numbers.ge([1, 0, 102])
 }
+
+const OPEN_SESSIONS: &str = "open-sessions-state.json";
+/// Two files in a session's folder.
+const EVENTS: &str = "events.jsonl";
+const WORKSPACE: &str = "workspace.yaml";
 
 /// Entries outlive a kill, so only the latest are looked at.
 const MOST_SESSIONS: usize = 200;
@@ -168,16 +179,19 @@ struct LoggedEvent {
     timestamp: Option<Timestamp>,
 }
 
+fn session_folder(folder: &Path, id: &str) -> PathBuf {
+    folder.join("session-state").join(id)
+}
+
 fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
-    let open: Option<HashMap<String, OpenSession>> =
-        state::read_json(&folder.join("open-sessions-state.json"));
+    let open: Option<HashMap<String, OpenSession>> = state::read_json(&folder.join(OPEN_SESSIONS));
     let mut open = Vec::from_iter(open.unwrap_or_default());
     open.sort_by_key(|(_, session)| std::cmp::Reverse(session.refreshed_at));
     open.truncate(MOST_SESSIONS);
     let report = |agent: &Instance| {
         let mut reports = Vec::new();
         for (id, session) in &open {
-            let folder = folder.join("session-state").join(id);
+            let folder = session_folder(folder, id);
             if holds(agent, &folder) {
                 reports.push(session_report(id, session, &folder));
             }
@@ -199,7 +213,7 @@ fn holds(agent: &Instance, folder: &Path) -> bool {
 }
 
 fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
-    let events = folder.join("events.jsonl");
+    let events = folder.join(EVENTS);
     let at_work = Report::new(State::Working, Some(session.refreshed_at));
     let decide = |event: LoggedEvent| match event.kind.split_once('.')? {
         ("permission", "requested") => Some(Report::new(State::Waiting, event.timestamp)),
@@ -219,4 +233,44 @@ fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
         session: Some(id.into()),
         ..report
     }
+}
+
+fn labels(folder: &Path, agent: &Instance) -> Labels {
+    let Some(id) = &agent.session else {
+        return Labels::default();
+    };
+    let folder = session_folder(folder, id);
+    let reason = |event: Value| {
+        let name = event["type"]
+            .as_str()
+            .filter(|&it| it == "permission.requested")?;
+        let kind = event["data"]["permissionRequest"]["kind"].as_str();
+        Some(kind.map_or(name.into(), |kind| format!("{name}: {kind}")))
+    };
+    Labels {
+        title: name_in(&settings::read_text(&folder.join(WORKSPACE))),
+        waiting_for: state::search_backward(&folder.join(EVENTS), reason),
+        pane: None,
+    }
+}
+
+/// The value of `name` in a flat map.
+fn name_in(yaml: &str) -> Option<String> {
+    let tokens = Parser::new_from_str(yaml).map_while(Result::ok);
+    let mut scalars = tokens.filter_map(|(token, _)| match token {
+        Token::Scalar { value, .. } => Some(value),
+        _ => None,
+    });
+    while scalars.next()? != "name" {
+        scalars.next();
+    }
+    scalars.next().map(Into::into)
+}
+
+fn sources(folder: &Path, agent: &Instance) -> Vec<PathBuf> {
+    let mut sources = vec![folder.join(OPEN_SESSIONS)];
+    if let Some(id) = &agent.session {
+        sources.extend([EVENTS, WORKSPACE].map(|name| session_folder(folder, id).join(name)));
+    }
+    sources
 }

@@ -19,7 +19,7 @@ pub static TOOL: Tool = Tool {
             "cursor-agent/versions/*/index.js",
         ])
     },
-    read_state: None,
+    state_files: None,
     session_variable: None,
     sandbox: None,
     find_opener: None,

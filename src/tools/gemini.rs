@@ -10,7 +10,7 @@ use super::hooks::{Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFi
 use super::settings;
 use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of};
 use super::specs::{Dialect, Layout, Source, Unnamed, Yaml};
-use super::state::{self, Instance, Report, State};
+use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
 use crate::time::Timestamp;
 
@@ -50,7 +50,11 @@ pub static TOOL: Tool = Tool {
         headless: &["-p", "--prompt"],
         ..Processes::named(&["gemini", "gemini.js", "gemini-cli/dist/index.js"])
     },
-    read_state: Some(read_state),
+    state_files: Some(StateFiles {
+        read: read_state,
+        labels: |_, _| Labels::default(),
+        sources: |_, agent| Vec::from_iter(agent.transcript.clone()),
+    }),
     session_variable: None,
     sandbox: Some(Sandbox {
         variables: &["GEMINI_CLI"],
@@ -156,6 +160,7 @@ const HOOKS: Hooks = Hooks {
     reinterpret,
     prolong: Some(Prolong::Decision("deny")),
     subagent_call: Some("invoke_agent"),
+    edit_calls: &["replace", "write_file"],
     directory_variable: Some("GEMINI_PROJECT_DIR"),
     files: &[SetupFile::Settings("settings.json")],
     // Without a name, its status line shows the whole command.

@@ -16,6 +16,8 @@ pub struct Hooks {
     pub wake: Option<Wake>,
     /// The tool call that runs a subagent, if the subagent's own hooks look like its parent's.
     pub subagent_call: Option<&'static str>,
+    /// The tool calls that change the files which their arguments name.
+    pub edit_calls: &'static [&'static str],
     /// The variable with the directory that the tool was started in.
     pub directory_variable: Option<&'static str>,
     /// Variables that are set when another tool runs this one's hooks.
@@ -45,6 +47,7 @@ impl Hooks {
         prolong: None,
         wake: None,
         subagent_call: None,
+        edit_calls: &[],
         directory_variable: None,
         foreign_variables: &[],
         is_borrowed: false,

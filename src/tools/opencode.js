@@ -6,10 +6,10 @@ import { spawn } from "node:child_process";
 const TALA = "__TALA__";
 
 /**
- * @typedef {{ sessionID: string, agent?: string, model?: object }} Prompt
+ * @typedef {{ sessionID: string, agent?: string, model?: object, tool?: string, args?: object }} Prompt
  * @typedef {{ id?: string, permission?: string, metadata?: object }} Request
  * @typedef {Request & { sessionID?: string, info?: Session, error?: Error }} Properties
- * @typedef {{ id: string, parentID?: string }} Session
+ * @typedef {{ id: string, parentID?: string, title?: string }} Session
  * @typedef {{ additionalContext?: string, systemMessage?: string, behavior?: string }} Output
  * @typedef {{ id?: string, text?: string, [key: string]: unknown }} Part
  * @typedef {(request: object) => Promise<unknown>} Call
@@ -27,6 +27,8 @@ export const Tala = async ({ client, directory }) => {
   let isWaiting = false;
   /** Whether the user has ended the last turn, which a reminder must not undo. */
   let wasEscaped = false;
+  /** @type {Session | undefined} The last session whose title tala was given. */
+  let titled;
 
   /**
    * @param {string[]} words
@@ -99,8 +101,10 @@ export const Tala = async ({ client, directory }) => {
      * @param {{ output?: string }} result
      */
     "tool.execute.after": async (input, result) => {
+      const call = { tool_name: input.tool, args: input.args };
+      if (subagents.has(input.sessionID)) await hook("tool.execute.after", { ...call, agent_id: input.sessionID });
       if (input.sessionID !== last.sessionID || typeof result?.output !== "string") return;
-      const { additionalContext: forModel, systemMessage: message } = await hook("tool.execute.after");
+      const { additionalContext: forModel, systemMessage: message } = await hook("tool.execute.after", call);
       if (forModel) result.output += `\n\n${forModel}`;
       if (message) client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
     },
@@ -108,6 +112,11 @@ export const Tala = async ({ client, directory }) => {
     event: async ({ event: { type, properties } }) => {
       if (type === "session.created" && properties.info?.parentID) {
         subagents.add(properties.info.id);
+      } else if (type === "session.updated" && properties.info?.id === last.sessionID) {
+        const { id, title } = properties.info;
+        if (titled?.id === id && titled.title === title) return;
+        titled = properties.info;
+        await hook(type, { info: { title } });
       } else if (type === "session.error" && properties.sessionID === last.sessionID) {
         wasEscaped = properties.error?.name === "MessageAbortedError";
       } else if (/^(permission|question)\.(asked|replied|rejected)$/.test(type)) {

@@ -54,7 +54,7 @@ pub static TOOL: Tool = Tool {
             ".opencode-wrapped",
         ])
     },
-    read_state: None,
+    state_files: None,
     session_variable: None,
     sandbox: None,
     find_opener: None,
@@ -155,12 +155,14 @@ const HOOKS: Hooks = Hooks {
         Event::installed("question.asked", Moment::Becomes(State::Waiting)),
         Event::installed("question.replied", Moment::Becomes(State::Working)),
         Event::installed("question.rejected", Moment::Becomes(State::Working)),
+        Event::installed("session.updated", Moment::Notification),
         Event::installed("session.idle", Moment::Stop),
     ],
     output: Output::Flat {
         shows_progress: || false,
     },
     wake: Some(Wake::WithNotice),
+    edit_calls: &["apply_patch", "edit", "multiedit", "patch", "write"],
     files: &[SetupFile::Text(
         "plugins/tala.js",
         include_str!("opencode.js"),

@@ -43,7 +43,7 @@ pub static TOOL: Tool = Tool {
         headless: &["-p", "--prompt"],
         ..Processes::named(&["qwen", "qwen-code/cli.js", "qwen-code/cli-entry.js"])
     },
-    read_state: None,
+    state_files: None,
     session_variable: Some("QWEN_CODE_SESSION_ID"),
     sandbox: Some(Sandbox {
         variables: &["QWEN_CODE", "QWEN_CODE_SESSION_ID"],
@@ -66,6 +66,7 @@ const HOOKS: Hooks = Hooks {
     ],
     reinterpret,
     prolong: Some(Prolong::Decision("block")),
+    edit_calls: &["edit", "write_file"],
     directory_variable: Some("QWEN_PROJECT_DIR"),
     files: &[SetupFile::Settings("settings.json")],
     off_switch: settings::all_hooks_disabled,

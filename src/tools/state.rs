@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::keyword::keyword_enum;
 use crate::os::files::{self, Regular};
@@ -15,6 +16,9 @@ use crate::time::Timestamp;
 
 /// The most bytes that are read of any one file.
 pub const READ_LIMIT: usize = 1 << 20;
+
+/// The most characters that are kept of a label.
+const LABEL_LIMIT: usize = 200;
 
 /// The system gives the start of a process to the second, and a file's time to some milliseconds.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
@@ -31,8 +35,14 @@ keyword_enum! {
     }
 }
 
-/// Given the tool's folder and all its running agents, gives a report for each, in their order.
-pub type Reader = fn(&Path, &[Instance]) -> Vec<Option<Report>>;
+/// Each function takes the tool's folder first.
+pub struct StateFiles {
+    /// Given all the tool's running agents, gives a report for each, in their order.
+    pub read: fn(&Path, &[Instance]) -> Vec<Option<Report>>,
+    pub labels: fn(&Path, &Instance) -> Labels,
+    /// The files and folders of which one changes when an agent's report or labels do.
+    pub sources: fn(&Path, &Instance) -> Vec<PathBuf>,
+}
 
 /// Given the tool's folder, a conversation, its directory and all the tool's running agents, gives
 /// the index of the one that began that conversation as it opened.
@@ -76,6 +86,8 @@ pub struct Report {
     pub agent: Option<String>,
     /// The tool's id for the conversation.
     pub session: Option<String>,
+    /// The file with that conversation.
+    pub transcript: Option<PathBuf>,
 }
 
 impl Report {
@@ -87,6 +99,33 @@ impl Report {
             directory: None,
             agent: None,
             session: None,
+            transcript: None,
+        }
+    }
+}
+
+/// What a tool says of an agent for people to read. A title may come from a prompt.
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+pub struct Labels {
+    pub title: Option<String>,
+    /// Why it last waited for its user.
+    pub waiting_for: Option<String>,
+    /// Its pane in tmux.
+    pub pane: Option<String>,
+}
+
+impl Labels {
+    /// These, with the `others` for any that is missing or blank, each cut to a line's length.
+    pub fn or(self, others: Self) -> Self {
+        let either = |own: Option<String>, other: Option<String>| {
+            let mut texts = own.into_iter().chain(other);
+            let text = texts.find(|text| !text.trim().is_empty())?;
+            Some(text.chars().take(LABEL_LIMIT).collect())
+        };
+        Self {
+            title: either(self.title, others.title),
+            waiting_for: either(self.waiting_for, others.waiting_for),
+            pane: either(self.pane, others.pane),
         }
     }
 }

@@ -13,8 +13,8 @@ pub struct Tool {
     pub name: &'static str,
     pub folder: UserFolder,
     pub processes: Processes,
-    /// Reads the files in which it records what it is doing, if it has any.
-    pub read_state: Option<state::Reader>,
+    /// The files in which it records what it is doing, if it has any.
+    pub state_files: Option<state::StateFiles>,
     /// The variable that names the conversation in its shell.
     pub session_variable: Option<&'static str>,
     pub sandbox: Option<Sandbox>,

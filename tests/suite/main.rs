@@ -14,7 +14,9 @@ mod conversation;
 mod delivery;
 mod discover;
 mod durability;
+mod edits;
 mod find;
+mod following;
 mod formats;
 mod gate;
 #[allow(dead_code, reason = "the program uses the rest")]
@@ -22,6 +24,7 @@ mod gate;
 mod hash;
 mod health;
 mod hooks;
+mod labels;
 mod lifecycle;
 mod live;
 mod loading;

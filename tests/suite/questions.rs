@@ -431,7 +431,7 @@ fn a_star_is_every_checkout_in_which_another_agent_runs() {
         json!(["dba@api:w2"])
     );
     web.tala("history --to api:*")
-        .fails(2, "only `tala send` takes that");
+        .fails(2, "only `tala send` and `tala ps` take that");
 }
 
 #[test]

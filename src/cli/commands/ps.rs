@@ -2,17 +2,19 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::cwd;
 use crate::address::AddressBook;
 use crate::agent::{self, Process};
-use crate::cli::output::columns::{Table, cell, or_dash, styled};
+use crate::cli::output::columns::{Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Argument, Command, Flag};
+use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Operand};
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
-use crate::overview::{AgentFilter, AgentRow, Tally};
-use crate::time::Timestamp;
+use crate::os::sys;
+use crate::overview::{self, AgentFilter, AgentRow, Event, Follower, TICK, Tally};
+use crate::time::{self, Timestamp};
 use crate::tools::state::State;
 
 static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
@@ -29,16 +31,36 @@ static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.
      It prints nothing if all three are zero.",
 );
 
+static LONG: Flag =
+    Flag::new("long", "Also show titles, reasons, panes and edited files.").short('l');
+static FOLLOW: Flag = Flag::new(
+    "follow",
+    "Print a line for each agent, and then for each change.",
+);
+static UNTIL: Flag = Flag::new("until", "Wait until every listed agent is in this state.")
+    .one_of(State::words)
+    .more("It may be repeated, and then any of the states will do.");
+static TIMEOUT: Flag =
+    Flag::new("timeout", "Give up on `--until` after this long.").takes("DURATION");
+
 pub static PS: Command<Options> = Command {
     name: "ps",
     summary: "List the running agents, and what they are doing",
     page: "tala-ps",
     flags: &[
         (&ALL, |o| &mut o.filter.all),
+        (&FOLLOW, |o| &mut o.follow),
         (&FOR, |o| &mut o.filter.at_least),
+        (&LONG, |o| &mut o.long),
         (&SHORT, |o| &mut o.short),
         (&STATE, |o| &mut o.filter.states),
+        (&TIMEOUT, |o| &mut o.timeout),
+        (&UNTIL, |o| &mut o.until),
     ],
+    operands: &[(Operand::new("ADDRESS", Count::Any), |o| {
+        &mut o.filter.addresses
+    })],
+    conflicts: &[[&SHORT, &LONG], [&SHORT, &FOLLOW], [&FOLLOW, &UNTIL]],
     ..Command::new(ps)
 };
 
@@ -46,6 +68,10 @@ pub static PS: Command<Options> = Command {
 pub struct Options {
     filter: AgentFilter,
     short: bool,
+    long: bool,
+    follow: bool,
+    until: Vec<State>,
+    timeout: Option<Duration>,
 }
 
 impl Argument for State {
@@ -56,33 +82,94 @@ impl Argument for State {
 }
 
 fn ps(options: Options, console: &mut Console) -> Result<Answer> {
-    let filter = options.filter;
-    let is_filtered = !filter.states.is_empty() || filter.at_least.is_some();
+    if options.timeout.is_some() && options.until.is_empty() {
+        return Err(Error::usage("--timeout: needs --until"));
+    }
+    let filter = &options.filter;
     // The whole machine looks the same from a directory that has been deleted.
     let here = match cwd() {
         Err(_) if filter.all => "/".into(),
         here => here?,
     };
+    if options.follow {
+        return follow(Follower::new(filter, &here, options.long), console);
+    }
+    if !options.until.is_empty() {
+        let deadline = Instant::now() + options.timeout.unwrap_or(time::FOREVER);
+        let show = |agents: &_, book: &_| print(agents, book, &options, console);
+        return overview::wait_until(&options.until, filter, &here, deadline, show);
+    }
     let book = AddressBook::new(&here);
-    let agents = filter.select(&book.here)?;
+    let agents = filter.select(&book)?;
     if agents.is_empty()
         && let Some(blindness) = agent::take_blindness()
     {
         return Err(blindness);
     }
-    let answer = Answer::from(!is_filtered || !agents.is_empty());
+    print(&agents, &book, &options, console)
+}
+
+fn print(
+    agents: &[Process],
+    book: &AddressBook,
+    options: &Options,
+    console: &mut Console,
+) -> Result<Answer> {
+    let filter = &options.filter;
+    let is_filtered =
+        filter.is_about_state() || !filter.addresses.is_empty() || !options.until.is_empty();
+    let rows = || AgentRow::listed(agents, book, options.long);
     if options.short {
-        print_tally(&Tally::of(&agents, &book), console)?;
+        print_tally(&Tally::of(agents, book), console)?;
     } else if console.json {
-        console.document(&AgentRow::all(&agents, &book))?;
+        console.document(&rows())?;
     } else if is_filtered && agents.is_empty() {
         // Cron sends mail for any output.
-    } else if filter.all || is_filtered || console.is_terminal {
-        full_table(&AgentRow::all(&agents, &book)).print(console)?;
+    } else if filter.all || is_filtered || options.long || console.is_terminal {
+        full_table(&rows(), options.long).print(console)?;
     } else {
-        released_table(&agents).print(console)?;
+        released_table(agents).print(console)?;
     }
-    Ok(answer)
+    Ok(Answer::from(!is_filtered || !agents.is_empty()))
+}
+
+fn follow(mut follower: Follower<'_>, console: &mut Console) -> Result<Answer> {
+    let mut events = follower.events()?;
+    if let Some(blindness) = agent::take_blindness() {
+        console.warn(blindness);
+    }
+    loop {
+        for event in &events {
+            console.report(event, describe(event))?;
+        }
+        console.flush()?;
+        if !sys::sleep_while_read(TICK) {
+            return Ok(Answer::Yes);
+        }
+        events = follower.events()?;
+    }
+}
+
+/// Such as `2026-01-02T03:04:05.678Z changed dba@api 4121 claude waiting (permission prompt) Title`.
+fn describe(Event { at, event, row }: &Event) -> String {
+    let address = row.address.as_deref().unwrap_or("-");
+    let tool = row.tool.map_or("-", |tool| tool.name);
+    let mut line = format!("{at} {event} {address} {} {tool} {}", row.pid, row.state);
+    if let Some(details) = &row.details {
+        line.extend(
+            details
+                .waiting_for
+                .iter()
+                .map(|reason| format!(" ({reason})")),
+        );
+        line.extend(
+            details
+                .title
+                .iter()
+                .map(|title| format!(" {}", one_line(title))),
+        );
+    }
+    line
 }
 
 fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
@@ -102,8 +189,8 @@ fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
     console.report(tally, parts.join(", "))
 }
 
-fn full_table(rows: &[AgentRow]) -> Table {
-    let mut table = Table::new(&[
+fn full_table(rows: &[AgentRow], is_long: bool) -> Table {
+    let mut titles = vec![
         "ADDRESS",
         "TOOL",
         "STATE",
@@ -112,7 +199,11 @@ fn full_table(rows: &[AgentRow]) -> Table {
         "BRANCH",
         ">PID",
         "DIRECTORY",
-    ]);
+    ];
+    if is_long {
+        titles.extend(["TTY", "PANE", ">FILES", "OVERLAPS", "WAITING_FOR", "TITLE"]);
+    }
+    let mut table = Table::new(&titles);
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let home = home.filter(|home| home.parent().is_some());
     for row in rows {
@@ -128,7 +219,7 @@ fn full_table(rows: &[AgentRow]) -> Table {
         {
             directory = Path::new("~").join(below).components().collect();
         }
-        table.row(vec![
+        let mut cells = vec![
             or_dash(row.address.as_ref()),
             or_dash(row.tool),
             styled(row.state, style),
@@ -137,7 +228,19 @@ fn full_table(rows: &[AgentRow]) -> Table {
             or_dash(row.branch.as_ref()),
             cell(row.pid),
             cell(directory.display()),
-        ]);
+        ];
+        if let Some(details) = &row.details {
+            let others: Vec<&str> = details.overlaps.iter().map(|it| &*it.address).collect();
+            cells.extend([
+                or_dash(details.tty.as_ref()),
+                or_dash(details.pane.as_ref()),
+                cell(details.files.len()),
+                or_dash((!others.is_empty()).then(|| others.join(","))),
+                or_dash(details.waiting_for.as_ref()),
+                or_dash(details.title.as_deref().map(one_line)),
+            ]);
+        }
+        table.row(cells);
     }
     table
 }

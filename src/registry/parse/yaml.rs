@@ -1,4 +1,4 @@
-//! Reads YAML into a tree. This is the only user of `granit_parser`.
+//! Reads YAML into a tree.
 
 use std::collections::{HashMap, HashSet};
 

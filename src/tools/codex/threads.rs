@@ -13,7 +13,12 @@ use serde::Deserialize;
 use crate::os::files::Regular;
 use crate::project::git;
 use crate::time::Timestamp;
-use crate::tools::state::{self, Instance, READ_LIMIT, Report, State};
+use crate::tools::state::{self, Instance, Labels, READ_LIMIT, Report, State};
+
+/// It gains a line whenever a thread is named.
+const INDEX: &str = "session_index.jsonl";
+/// It has a file for each thread that Codex has loaded.
+const LOCKS: &str = "thread-writer-locks";
 
 const DAY_MILLIS: u64 = 86_400_000;
 /// A window that has been open for longer is only matched to the threads of its last days.
@@ -60,10 +65,30 @@ pub fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
         Some(Report {
             directory: Some(thread.directory.clone()),
             session: thread.id.clone(),
+            transcript: Some(thread.rollout.clone()),
             ..activity(thread).unwrap_or(Report::new(State::Unknown, None))
         })
     };
     agents.iter().map(report).collect()
+}
+
+pub fn labels(folder: &Path, agent: &Instance) -> Labels {
+    #[derive(Deserialize)]
+    struct Named {
+        id: Option<String>,
+        thread_name: Option<String>,
+    }
+    let is_own = |line: &Named| line.id.is_some() && line.id == agent.session;
+    let name = |line: Named| is_own(&line).then_some(line.thread_name)?;
+    Labels {
+        title: state::search_backward(&folder.join(INDEX), name),
+        ..Labels::default()
+    }
+}
+
+pub fn sources(folder: &Path, agent: &Instance) -> Vec<PathBuf> {
+    let shared = [INDEX, LOCKS].map(|name| folder.join(name));
+    agent.transcript.iter().cloned().chain(shared).collect()
 }
 
 /// The threads that have been written to since `agent` started. Only the folders of its days are
@@ -95,7 +120,7 @@ fn threads_written_during(agent: &Instance, folder: &Path) -> Vec<Thread> {
 
 /// When each thread that Codex has loaded was created.
 fn loaded_threads(folder: &Path) -> Vec<Timestamp> {
-    let locks = fs::read_dir(folder.join("thread-writer-locks"));
+    let locks = fs::read_dir(folder.join(LOCKS));
     let locks = locks.into_iter().flatten().flatten();
     locks
         .filter_map(|lock| creation_time(lock.file_name().to_str()?))

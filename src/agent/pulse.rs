@@ -1,0 +1,96 @@
+//! Tells in a few system calls for each agent whether a scan might find something new.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::process::Process;
+use super::{procfs, record};
+use crate::os::{files, sys};
+use crate::project::StateFile;
+
+/// How often the machine's pids are listed.
+const CENSUS_PERIOD: Duration = Duration::from_secs(2);
+
+/// Some changes leave no sign, as when a shell that has long been open runs `exec claude`.
+const LONGEST_QUIET: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub struct Pulse {
+    sources: BTreeSet<PathBuf>,
+    pids: Vec<u32>,
+    /// How all those looked at the last beat.
+    signs: Option<Signs>,
+    /// The last two lists of pids. A new process so gives a second beat, when it has run `exec`.
+    censuses: [Vec<u32>; 2],
+    last_census: Option<Instant>,
+    last_beat: Option<Instant>,
+}
+
+/// The fingerprint of each source, and for each process that runs, whether it is suspended.
+type Signs = (Vec<String>, Vec<Option<bool>>);
+
+impl Pulse {
+    /// From now on it is that of `agents`. If it was not, it beats once more, since they may have
+    /// changed while they were scanned.
+    pub fn attach(&mut self, agents: &[Process]) {
+        self.pids = agents.iter().map(|agent| agent.tool_pid).collect();
+        self.sources.clear();
+        for agent in agents {
+            let of_tool = agent.in_state_files(|files| files.sources);
+            self.sources.extend(of_tool.unwrap_or_default());
+            self.sources
+                .extend(agent.record.as_ref().map(|it| it.path.clone()));
+            self.sources
+                .extend(agent.edits().map(|it| it.path().into()));
+            if let Some(store) = agent.project.as_ref().map(|project| project.store()) {
+                self.sources.insert(record::folder(&store.repository));
+                self.sources
+                    .extend([StateFile::Journal, StateFile::Bell].map(|it| store.file(it)));
+            }
+        }
+    }
+
+    /// Whether anything may have changed since it last said so. The first time, it has.
+    pub fn beats(&mut self) -> bool {
+        let fingerprints = self.sources.iter().map(|path| files::fingerprint_at(path));
+        let signs = (
+            fingerprints.collect(),
+            self.pids.iter().map(vital_sign).collect(),
+        );
+        let beats = self.has_new_census()
+            || self.signs.as_ref() != Some(&signs)
+            || is_due(self.last_beat, LONGEST_QUIET);
+        if beats {
+            self.signs = Some(signs);
+            self.last_beat = Some(Instant::now());
+        }
+        beats
+    }
+
+    fn has_new_census(&mut self) -> bool {
+        if !is_due(self.last_census, CENSUS_PERIOD) {
+            return false;
+        }
+        self.last_census = Some(Instant::now());
+        if !procfs::is_mounted() {
+            return true;
+        }
+        let pids = procfs::pids().unwrap_or_default();
+        let is_new = self.censuses.iter().any(|earlier| *earlier != pids);
+        self.censuses = [std::mem::take(&mut self.censuses[1]), pids];
+        is_new
+    }
+}
+
+fn is_due(last: Option<Instant>, period: Duration) -> bool {
+    last.is_none_or(|last| last.elapsed() >= period)
+}
+
+/// Without `/proc`, only a scan tells that a process is suspended.
+fn vital_sign(&pid: &u32) -> Option<bool> {
+    if !procfs::is_mounted() {
+        return (!sys::is_unused_pid(pid.into())).then_some(false);
+    }
+    Some(procfs::read_status(pid).ok()??.is_suspended)
+}

@@ -1,0 +1,153 @@
+//! Notes the files that an agent edits, and finds those that another has edited too.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::agent::Agent;
+use super::call::Call;
+use super::frame::Parcel;
+use crate::address::AddressBook;
+use crate::agent::{Edits, Record};
+use crate::error::Result;
+use crate::project::{Store, git};
+
+/// What comes before a path in a patch.
+const PATCH_MARKS: [&str; 4] = [
+    "*** Add File: ",
+    "*** Update File: ",
+    "*** Delete File: ",
+    "*** Move to: ",
+];
+
+/// Another agent is added to a notice only while that has fewer bytes.
+const ROOM: usize = 600;
+
+/// What the tools say of an edit.
+#[derive(Deserialize)]
+struct Edit {
+    #[serde(alias = "toolArgs", alias = "args")]
+    tool_input: Value,
+    #[serde(default)]
+    tool_response: Value,
+}
+
+impl Edit {
+    fn paths(self) -> Vec<PathBuf> {
+        if !self.tool_response["error"].is_null() {
+            return Vec::new();
+        }
+        // The arguments may be JSON in a string, or a patch alone.
+        let inner = self
+            .tool_input
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok());
+        let arguments: Value = inner.unwrap_or(self.tool_input);
+        let text = |key| arguments[key].as_str();
+        let named = ["file_path", "filePath", "notebook_path", "path"]
+            .into_iter()
+            .find_map(text);
+        let patch = ["command", "input", "patchText"].into_iter().find_map(text);
+        let lines = patch.or(arguments.as_str()).unwrap_or_default().lines();
+        let patched =
+            lines.filter_map(|line| PATCH_MARKS.iter().find_map(|it| line.strip_prefix(it)));
+        named
+            .into_iter()
+            .chain(patched.map(str::trim))
+            .map(Into::into)
+            .collect()
+    }
+}
+
+/// Notes what `call` has edited. A failure is only logged, so that it costs no message.
+pub fn note(call: &Call<'_>, agent: &Agent) {
+    let edit = call.edit().map(serde_json::from_slice::<Edit>);
+    let (Some(Ok(edit)), Some(edits)) = (edit, Edits::of(&agent.record)) else {
+        return;
+    };
+    let directory = call.directory().unwrap_or_default();
+    let from_top = |path| from_top(&directory.join(path), &agent.home);
+    let paths: Vec<String> = edit.paths().into_iter().filter_map(from_top).collect();
+    if let Err(error) = edits.add(&paths) {
+        agent.log(error);
+    }
+}
+
+/// `path` from the top of its checkout, if that is one of the repository of `home`.
+fn from_top(path: &Path, home: &Store) -> Option<String> {
+    // The edit may have deleted it.
+    let (known, real) = path
+        .ancestors()
+        .find_map(|it| Some((it, it.canonicalize().ok()?)))?;
+    let path = real.join(path.strip_prefix(known).ok()?);
+    let top = match git::Checkout::around(&home.root) {
+        Some(own) => {
+            git::Checkout::around(path.parent()?)
+                .filter(|it| it.is_of_same_repository(&own))?
+                .top
+        }
+        None => home.root.clone(),
+    };
+    let below = path.strip_prefix(top).ok()?.components().as_path();
+    Some(below.to_string_lossy().into())
+}
+
+/// Whether `agent` may share a file of which it has not been told.
+pub fn has_rung(agent: &Agent) -> bool {
+    Edits::of(&agent.record).is_some_and(|edits| edits.bell() != agent.connection.edits_bell)
+}
+
+/// The shared files of which an agent is about to be told.
+#[derive(Default)]
+pub struct Overlaps {
+    /// How its bell looked before they were found. `None` if there are more than fit.
+    bell: Option<String>,
+    others: Vec<(Edits, Vec<String>)>,
+    pub parcel: Parcel,
+}
+
+impl Overlaps {
+    pub fn of(agent: &Agent) -> Self {
+        let mut overlaps = Self::default();
+        let Some(own) = Edits::of(&agent.record) else {
+            return overlaps;
+        };
+        overlaps.bell = Some(own.bell());
+        let book = AddressBook::new(&agent.home.root);
+        let top = |store: &Store| git::Checkout::around(&store.root).map(|it| it.top);
+        for record in Record::all(&agent.home.repository) {
+            if let Some(other) = Edits::of(&record).filter(|other| *other != own)
+                && record.live_connection().is_some()
+                && let files = own.untold(&other)
+                && !files.is_empty()
+                && let Some(home) = agent.home.sibling(&record.seat.store)
+                && let Some(project) = &home.project
+            {
+                if overlaps.parcel.for_model.len() >= ROOM {
+                    overlaps.bell = None;
+                    break;
+                }
+                let address = book.address(project, Some(&record.seat.name));
+                let is_beside = top(&home) == top(&agent.home);
+                overlaps
+                    .parcel
+                    .add(Parcel::of_overlap(&address, is_beside, &files));
+                overlaps.others.push((other, files));
+            }
+        }
+        overlaps
+    }
+
+    pub fn note_told(self, agent: &mut Agent) -> Result<()> {
+        if let Some(own) = Edits::of(&agent.record) {
+            for (other, files) in &self.others {
+                own.note_told(other, files)?;
+            }
+        }
+        if let Some(bell) = self.bell {
+            agent.connection.edits_bell = bell;
+        }
+        Ok(())
+    }
+}

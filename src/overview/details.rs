@@ -1,0 +1,69 @@
+//! What `ps --long` adds to an agent's row.
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::address::AddressBook;
+use crate::agent::{Process, tmux};
+
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub struct Details {
+    pub title: Option<String>,
+    pub waiting_for: Option<String>,
+    pub tty: Option<String>,
+    pub pane: Option<String>,
+    pub files: BTreeSet<String>,
+    pub overlaps: Vec<Overlap>,
+}
+
+/// Another agent of the repository, and the files that both have edited.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Overlap {
+    pub address: String,
+    pub files: BTreeSet<String>,
+}
+
+impl Details {
+    pub fn all(agents: &[Process], book: &AddressBook) -> Vec<Self> {
+        let mut editors = Vec::new();
+        for other in book
+            .here
+            .running()
+            .iter()
+            .flat_map(|running| &running.agents)
+        {
+            if let (Some(edits), Some(project)) = (other.edits(), &other.project) {
+                editors.push((other, project, edits.files(), edits));
+            }
+        }
+        let panes = LazyCell::new(tmux::panes);
+        let mut all = Vec::new();
+        for agent in agents {
+            let labels = agent.labels();
+            let pane = agent.tty.as_ref().and_then(|tty| panes.get(tty).cloned());
+            let mut details = Self {
+                title: labels.title,
+                waiting_for: labels.waiting_for,
+                tty: agent.tty.clone(),
+                pane: pane.or(labels.pane),
+                ..Self::default()
+            };
+            if let Some((.., files, own)) = editors.iter().find(|it| it.0.pid == agent.pid) {
+                details.files.clone_from(files);
+                for (other, project, theirs, edits) in &editors {
+                    if edits != own && edits.is_in_repository_of(own) && !files.is_disjoint(theirs)
+                    {
+                        details.overlaps.push(Overlap {
+                            address: book.address(project, other.name()),
+                            files: files & theirs,
+                        });
+                    }
+                }
+            }
+            all.push(details);
+        }
+        all
+    }
+}

@@ -1,0 +1,78 @@
+//! Which agents `ps` lists.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use crate::address::{AddressBook, Recipient};
+use crate::agent::Process;
+use crate::error::Result;
+use crate::project::Project;
+use crate::time::Timestamp;
+use crate::tools::state::State;
+
+#[derive(Default)]
+pub struct AgentFilter {
+    /// Those of the whole machine, and not only of the current project.
+    pub all: bool,
+    /// Those at any of these, wherever that is, if there are any.
+    pub addresses: Vec<OsString>,
+    /// Any of these, if there are any.
+    pub states: Vec<State>,
+    /// Those that have been in their state for at least so long.
+    pub at_least: Option<Duration>,
+}
+
+impl AgentFilter {
+    /// The running agents that meet it, by pid.
+    pub fn select(&self, book: &AddressBook) -> Result<Vec<Process>> {
+        let mut agents = self.in_scope(book)?;
+        agents.retain(|agent| self.admits_state_of(agent));
+        Ok(agents)
+    }
+
+    pub fn is_about_state(&self) -> bool {
+        !self.states.is_empty() || self.at_least.is_some()
+    }
+
+    pub(super) fn admits_state_of(&self, agent: &Process) -> bool {
+        let has_lasted = |least| {
+            agent
+                .since
+                .is_some_and(|it| it.age(Timestamp::now()) >= least)
+        };
+        (self.states.is_empty() || self.states.contains(&agent.state))
+            && self.at_least.is_none_or(has_lasted)
+    }
+
+    /// Those that meet it, whatever their state.
+    pub(super) fn in_scope(&self, book: &AddressBook) -> Result<Vec<Process>> {
+        let mut meant = Vec::new();
+        for address in &self.addresses {
+            match book.every_checkout(address, |_| false)? {
+                Some(all) => meant.extend(all),
+                None => meant.push(book.resolve(address)?),
+            }
+        }
+        let here = &book.here;
+        let scope = Project::nearest_set_up(&here.cwd).or(here.home.clone());
+        let root = scope.as_ref().map_or(&here.cwd, |project| &project.root);
+        let mut agents = here.running()?.agents.clone();
+        agents.retain(|agent| match self.addresses[..] {
+            [] if self.all => agent.is_own,
+            [] => agent.is_in(root),
+            _ => meant.iter().any(|recipient| is_at(agent, recipient)),
+        });
+        Ok(agents)
+    }
+}
+
+fn is_at(
+    agent: &Process,
+    Recipient {
+        project,
+        agent: name,
+    }: &Recipient,
+) -> bool {
+    agent.project.as_ref() == Some(project)
+        && name.as_ref().is_none_or(|it| *it == agent.mail_name())
+}

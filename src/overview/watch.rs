@@ -1,0 +1,238 @@
+//! Looks at the agents again whenever their pulse beats, for `ps --follow` and `ps --until`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::{AgentFilter, AgentRow};
+use crate::address::AddressBook;
+use crate::agent::{self, Me, Obstacle, Process, Pulse, WAKE_PATIENCE};
+use crate::discover::changes::{Change, compare};
+use crate::error::{Code, Error, Result};
+use crate::keyword::keyword_enum;
+use crate::mail::{Inbox, Messenger};
+use crate::time::{self, Timestamp};
+use crate::tools::hooks::Wake;
+use crate::tools::state::State;
+
+/// How often the pulse is taken.
+pub const TICK: Duration = Duration::from_millis(150);
+
+keyword_enum! {
+    EventKind {
+        Present = "present",
+        Started = "started",
+        Changed = "changed",
+        Exited = "exited",
+    }
+}
+
+/// A line of `ps --follow`.
+#[derive(Serialize)]
+pub struct Event {
+    pub at: Timestamp,
+    pub event: EventKind,
+    #[serde(flatten)]
+    pub row: AgentRow,
+}
+
+/// An agent as one look has shown it. Two are equal if no line is due between them.
+struct Sighting {
+    row: AgentRow,
+    /// Whether its state meets the filter.
+    is_wanted: bool,
+    /// Whether only a new state is a change, so that a notifier hears of each once.
+    is_about_state: bool,
+}
+
+impl PartialEq for Sighting {
+    fn eq(&self, other: &Self) -> bool {
+        let (a, b) = (&self.row, &other.row);
+        // A turn between two looks leaves a later `since`.
+        (self.is_wanted, a.state, a.since) == (other.is_wanted, b.state, b.since)
+            && (self.is_about_state
+                || (&a.address, &a.branch, a.unread, &a.details)
+                    == (&b.address, &b.branch, b.unread, &b.details))
+    }
+}
+
+pub struct Follower<'a> {
+    filter: &'a AgentFilter,
+    cwd: &'a Path,
+    is_long: bool,
+    pulse: Pulse,
+    agents: Vec<Process>,
+    /// By pid and birth. `None` before the first look.
+    sightings: Option<BTreeMap<(u32, String), Sighting>>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(filter: &'a AgentFilter, cwd: &'a Path, is_long: bool) -> Self {
+        Self {
+            filter,
+            cwd,
+            is_long,
+            pulse: Pulse::default(),
+            agents: Vec::new(),
+            sightings: None,
+        }
+    }
+
+    /// What has happened since the last call, which should be a [`TICK`] ago.
+    pub fn events(&mut self) -> Result<Vec<Event>> {
+        if !self.pulse.beats() && !self.has_one_lasted() {
+            return Ok(Vec::new());
+        }
+        let book = AddressBook::new(self.cwd);
+        self.look(&book)?;
+        let mut now = BTreeMap::new();
+        for (agent, row) in
+            self.agents
+                .iter()
+                .zip(AgentRow::listed(&self.agents, &book, self.is_long))
+        {
+            let sighting = Sighting {
+                row,
+                is_wanted: self.filter.admits_state_of(agent),
+                is_about_state: self.filter.is_about_state(),
+            };
+            now.insert((agent.pid, agent.birth.clone()), sighting);
+        }
+        let (at, mut events) = (Timestamp::now(), Vec::new());
+        for (_, change) in compare(self.sightings.as_ref().unwrap_or(&BTreeMap::new()), &now) {
+            let (event, sighting) = match change {
+                Change::Came(new) if self.sightings.is_none() => (EventKind::Present, new),
+                Change::Came(new) => (EventKind::Started, new),
+                Change::Differs(new) => (EventKind::Changed, new),
+                Change::Gone(old) => (EventKind::Exited, old),
+            };
+            if sighting.is_wanted {
+                let row = sighting.row.clone();
+                events.push(Event { at, event, row });
+            }
+        }
+        self.sightings = Some(now);
+        Ok(events)
+    }
+
+    /// An agent that has been in scope is followed wherever it goes.
+    fn look(&mut self, book: &AddressBook) -> Result<()> {
+        let mut wanted = match self.filter.in_scope(book) {
+            // A worktree that an address names may have been removed.
+            Err(_) if self.sightings.is_some() => Vec::new(),
+            in_scope => in_scope?,
+        };
+        wanted.append(&mut self.agents);
+        self.agents.clone_from(&book.here.running()?.agents);
+        self.agents
+            .retain(|agent| wanted.iter().any(|it| it.is(agent)));
+        self.pulse.attach(&self.agents);
+        Ok(())
+    }
+
+    /// Whether the passing of time alone has made one meet `--for`.
+    fn has_one_lasted(&self) -> bool {
+        let sightings = self.sightings.iter().flat_map(BTreeMap::values);
+        let mut pairs = self.agents.iter().zip(sightings);
+        pairs.any(|(agent, last)| !last.is_wanted && self.filter.admits_state_of(agent))
+    }
+}
+
+/// Waits until each agent that `filter` picks now is in one of `states`, and gives `show` those.
+pub fn wait_until<T>(
+    states: &[State],
+    filter: &AgentFilter,
+    cwd: &Path,
+    deadline: Instant,
+    show: impl FnOnce(&[Process], &AddressBook) -> Result<T>,
+) -> Result<T> {
+    let mut agents = filter.select(&AddressBook::new(cwd))?;
+    // The agent whose command this is cannot finish before it does.
+    let above = agent::ancestors()?;
+    agents.retain(|agent| !above.contains(&agent.tool_pid));
+    if agents.is_empty() {
+        let none = Error::new(Code::NotFound, "ps: there is no agent to wait for");
+        return Err(agent::take_blindness().unwrap_or(none));
+    }
+    let mut pulse = Pulse::default();
+    // A look reads the state before the mail, and an agent may be woken in between.
+    let mut is_second_opinion = false;
+    loop {
+        let book = AddressBook::new(cwd);
+        for agent in &mut agents {
+            let mut running = book.here.running()?.agents.iter();
+            let exited = || {
+                Error::new(
+                    Code::NotFound,
+                    format!("{}: has exited", name(agent, &book)),
+                )
+            };
+            *agent = running.find(|it| it.is(agent)).ok_or_else(exited)?.clone();
+        }
+        let is_late = |it: &&Process| !states.contains(&it.state) || is_about_to_work(it, &book);
+        let late: Vec<&Process> = agents.iter().filter(is_late).collect();
+        if late.is_empty() && is_second_opinion {
+            return show(&agents, &book);
+        }
+        is_second_opinion = late.is_empty();
+        pulse.attach(&agents);
+        // The end of a hook or of a waiter leaves no sign.
+        let is_brief = late.iter().any(|agent| states.contains(&agent.state));
+        while !late.is_empty() {
+            let Some(left) = time::left(deadline) else {
+                return Err(timeout(&late, states, &book));
+            };
+            thread::sleep(left.min(TICK));
+            if pulse.beats() || is_brief {
+                break;
+            }
+        }
+    }
+}
+
+/// Whether `agent` is idle, with a message that will have it work again.
+fn is_about_to_work(agent: &Process, book: &AddressBook) -> bool {
+    let (State::Idle, Some(record), Some(connection), Some(project)) = (
+        agent.state,
+        &agent.record,
+        agent.connection(),
+        &agent.project,
+    ) else {
+        return false;
+    };
+    let wake = connection.hooks().and_then(|hooks| hooks.wake.as_ref());
+    let has_just_stopped = connection.turn.since.age(Timestamp::now()) < WAKE_PATIENCE;
+    let may_be_woken = match record.obstacle(agent.state) {
+        None => true,
+        // Such a tool starts its waiter only after the turn.
+        Some(Obstacle::NoWaiter) if matches!(wake, Some(Wake::WithNotice)) => has_just_stopped,
+        // The hook at the end of its turn may yet prolong that.
+        Some(_) => record.is_in_use(),
+    };
+    let messenger = Messenger::of(Me::of(agent), book, Duration::ZERO);
+    let (accept, _) = connection.consent(&project.store());
+    may_be_woken
+        && Inbox::of(&messenger)
+            .accepting(accept)
+            .count()
+            .is_ok_and(|count| count > 0)
+}
+
+fn timeout(late: &[&Process], states: &[State], book: &AddressBook) -> Error {
+    let describe = |agent: &&Process| match states.contains(&agent.state) {
+        true => format!("{} has a message that will wake it", name(agent, book)),
+        false => format!("{} is {}", name(agent, book), agent.state),
+    };
+    let late: Vec<String> = late.iter().map(describe).collect();
+    Error::new(Code::Timeout, format!("ps: timed out; {}", late.join(", ")))
+}
+
+fn name(agent: &Process, book: &AddressBook) -> String {
+    match &agent.project {
+        Some(project) => book.address(project, agent.name()),
+        None => format!("process {}", agent.pid),
+    }
+}
