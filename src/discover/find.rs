@@ -16,10 +16,13 @@ use crate::keyword::Keyword;
 use crate::os::threads;
 use crate::project::{Project, RegistrySettings, git};
 use crate::registry::{self, Entry, Evidence, Extent, Registry, Task, bases_above};
-use crate::tools::specs::Kind;
+use crate::tools::specs::{Kind, Source};
 
 /// What the score of a running agent is multiplied by, so that it leads among near equals.
 const RUNNING_BONUS: f64 = 1.15;
+
+/// The scope of a running agent that has no spec.
+const RUNNING: &str = "running";
 
 pub struct Options {
     pub task: Task,
@@ -31,18 +34,19 @@ pub struct Options {
     pub limit: usize,
 }
 
-/// A spec that fits the task. tala-find(1) defines the fields.
+/// A spec or an agent that fits the task. tala-find(1) defines the fields.
 #[derive(Serialize)]
 pub struct Row {
     pub id: String,
     pub kind: Kind,
-    pub scope: registry::Scope,
+    pub scope: &'static str,
     pub description: Option<String>,
     pub score: f64,
     pub project: Option<String>,
     pub path: String,
     pub address: Option<String>,
     pub state: Option<&'static str>,
+    pub start: Option<Vec<String>>,
 }
 
 pub struct Ranking {
@@ -53,7 +57,7 @@ pub struct Ranking {
     pub warnings: Vec<String>,
 }
 
-/// A spec that its tool loads, or may load.
+/// A spec that its tool loads, or may load, or a running agent that has none.
 struct Candidate<'a> {
     /// It has no score and no address yet.
     row: Row,
@@ -93,6 +97,21 @@ pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Res
     }
 
     let total = candidates.len();
+    if options.only_running {
+        let is_below = |agent: &Process| {
+            agent
+                .project
+                .as_ref()
+                .is_some_and(|it| projects.contains(&it))
+        };
+        for agent in reader
+            .agents
+            .iter()
+            .filter(|it| it.is_own && (is_upward || is_below(it)))
+        {
+            reader.add_work_of(agent, &mut candidates);
+        }
+    }
     let evidence: Vec<&Evidence> = candidates.iter().map(|it| &it.evidence).collect();
     let scores = options.task.scores(&evidence);
     for (candidate, score) in candidates.iter_mut().zip(scores) {
@@ -148,7 +167,7 @@ impl<'a> Reader<'a> {
         };
         let registry = Registry::read_extent(&project.root, &settings, &extent)?;
         let mut candidates = self.candidates(&registry, Some(project), &agents);
-        candidates.retain(|candidate| candidate.row.scope == registry::Scope::Project);
+        candidates.retain(|candidate| candidate.row.scope == registry::Scope::Project.word());
         Ok((candidates, problems))
     }
 
@@ -175,6 +194,45 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Counts what `agent` is working on for its spec, or else for a row of its own.
+    fn add_work_of(&self, agent: &'a Process, candidates: &mut Vec<Candidate<'a>>) {
+        let title = agent.labels().title;
+        let branch = git::Checkout::around(&agent.directory).and_then(|it| it.branch());
+        let files = agent
+            .edits()
+            .map(|edits| Vec::from_iter(edits.files()).join(" "));
+        let [first, second, third] =
+            [&title, &branch, &files].map(|it| it.as_deref().unwrap_or_default());
+        let evidence = self.task.examine_texts([first, second, third, ""]);
+        let is_its_spec =
+            |it: &&mut Candidate<'_>| it.process.is_some_and(|process| process.is(agent));
+        if let Some(spec) = candidates.iter_mut().find(is_its_spec) {
+            return spec.evidence.add(&evidence);
+        }
+        candidates.push(Candidate {
+            row: Row {
+                id: agent
+                    .name()
+                    .or(agent.tool.map(|it| it.name))
+                    .unwrap_or_default()
+                    .into(),
+                kind: Kind::Agent,
+                scope: RUNNING,
+                description: title,
+                score: 0.0,
+                project: None,
+                path: agent.directory.to_string_lossy().into(),
+                address: None,
+                state: None,
+                start: None,
+            },
+            evidence,
+            hash: String::new(),
+            project: None,
+            process: Some(agent),
+        });
+    }
+
     fn candidates(
         &self,
         registry: &Registry,
@@ -193,13 +251,17 @@ impl<'a> Reader<'a> {
             row: Row {
                 id: entry.spec.id.clone(),
                 kind: entry.spec.kind(),
-                scope: entry.spec.scope(),
+                scope: entry.spec.scope().word(),
                 description: entry.spec.fields.description.clone(),
                 score: 0.0,
                 project: None,
                 path: entry.provenance.path.clone(),
                 address: None,
                 state: None,
+                start: entry
+                    .spec
+                    .start()
+                    .filter(|_| !processes.contains_key(id) && is_at_top(entry)),
             },
             evidence: self.task.examine(&entry.spec),
             hash: entry.provenance.hash.clone(),
@@ -207,6 +269,13 @@ impl<'a> Reader<'a> {
             process: processes.get(id).copied(),
         })
     }
+}
+
+/// Whether a tool that is started at the top of the project loads `entry`.
+fn is_at_top(entry: &Entry) -> bool {
+    let is_source = |source: &Source| entry.provenance.path.starts_with(source.path);
+    entry.spec.scope() != registry::Scope::Project
+        || entry.spec.dialect().sources.iter().any(is_source)
 }
 
 impl Candidate<'_> {
@@ -272,6 +341,9 @@ fn without_copies<'a>(mut candidates: Vec<Candidate<'a>>, cwd: &Path) -> Vec<Can
     let mut in_repositories = HashSet::new();
     let mut in_clones = HashSet::new();
     candidates.retain(|candidate| {
+        if candidate.row.scope == RUNNING {
+            return true;
+        }
         let family = &families[&candidate.project];
         let spec = (candidate.row.kind, candidate.row.id.clone());
         let is_new_to_clones =

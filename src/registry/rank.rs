@@ -121,11 +121,15 @@ impl Task {
         }
         let capabilities = fields.capabilities.join(" ");
         let description = fields.description.as_deref().unwrap_or_default();
+        self.examine_texts([&names, &capabilities, description, &spec.prose])
+    }
+
+    /// The same for any texts, of which the first counts for most.
+    pub fn examine_texts(&self, texts: [&str; FIELDS]) -> Evidence {
         let mut evidence = Evidence {
             counts: vec![[0; FIELDS]; self.terms.len()],
             lengths: [0; FIELDS],
         };
-        let texts: [&str; FIELDS] = [&names, &capabilities, description, &spec.prose];
         let mut stemmed = Vec::new();
         for (field, text) in texts.into_iter().enumerate() {
             evidence.lengths[field] = text.len();
@@ -233,6 +237,16 @@ impl Task {
 }
 
 impl Evidence {
+    /// Takes in the texts of `more`, field by field.
+    pub fn add(&mut self, more: &Self) {
+        for field in 0..FIELDS {
+            self.lengths[field] += more.lengths[field];
+            for (own, theirs) in zip(&mut self.counts, &more.counts) {
+                own[field] += theirs[field];
+            }
+        }
+    }
+
     fn presence(&self, term: usize) -> f64 {
         match self.counts[term] {
             [0, 0, 0, 0] => 0.0,

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::origin::{Origin, Scope};
 use crate::keyword::keyword_enum;
+use crate::tools::TOOLS;
 use crate::tools::specs::{AIAD, Dialect, Kind};
 
 keyword_enum! {
@@ -171,6 +172,20 @@ impl Spec {
 
     pub fn scope(&self) -> Scope {
         self.origin.scope
+    }
+
+    /// The arguments that start its tool as this agent, if it has such a flag.
+    pub fn start(&self) -> Option<Vec<String>> {
+        let tool = TOOLS
+            .iter()
+            .find(|tool| tool.dialect == Some(self.dialect()))?;
+        let is_only_a_helper = self
+            .fields
+            .metadata
+            .get("mode")
+            .is_some_and(|it| it == "subagent");
+        let arguments = [tool.name, tool.processes.agent_flag?, &self.id];
+        (!is_only_a_helper && !self.id.starts_with('-')).then(|| arguments.map(Into::into).into())
     }
 
     /// The problem that keeps tala from reading it, or its tool from loading it.

@@ -66,6 +66,7 @@ fn a_task_leads_to_an_address_that_send_accepts() {
         "id": "dba", "kind": "agent", "scope": "project", "score": null,
         "description": "Tunes PostgreSQL queries.", "project": crm.path,
         "path": ".claude/agents/dba.md", "address": "dba@crm", "state": "unknown",
+        "start": null,
     });
     assert_eq!(found, json!([expected]));
     assert_eq!(ids(&web, "slow query --running"), json!(["dba"]));
@@ -210,4 +211,72 @@ fn it_covers_the_users_own_and_leaves_out_what_is_not_loaded() {
     let found = rows_in(&world, &bare, "brass");
     assert_eq!(each(&found, "id"), json!(["local"]));
     assert_eq!(found[0]["address"], Value::Null);
+}
+
+#[test]
+fn a_running_agent_is_found_by_its_title_its_branch_and_its_files() {
+    let world = World::new();
+    let inn = world.repository("inn", true);
+    let fix = world.worktree(&inn, "../inn-fix", "fix/checkout-total");
+    spec(&inn, "dba", "Tunes queries.", "");
+    let (mut titled, _other) = (inn.working_claude(), fix.stand_in("aider"));
+    let dba = inn.stand_in("claude --agent dba");
+    titled
+        .stand_in
+        .write_claude_file(json!({"status": "busy", "name": "Mend the login bug"}));
+    dba.write_claude_file(json!({"status": "busy", "name": "Speed up invoices"}));
+    titled.edit("src/parser.rs");
+
+    let mut found = rows(&inn, "--running who is on the login bug");
+    assert!(found[0]["score"].take().is_f64());
+    let expected = json!({
+        "id": "claude", "kind": "agent", "scope": "running", "score": null,
+        "description": "Mend the login bug", "project": inn.path, "path": inn.path,
+        "address": "claude@inn", "state": "working", "start": null,
+    });
+    assert_eq!(found, json!([expected]));
+    assert_eq!(ids(&inn, "--running parser"), json!(["claude"]));
+    assert_eq!(ids(&inn, "--running checkout totals"), json!(["aider"]));
+    assert_eq!(
+        each(&rows(&inn, "--running invoices"), "scope"),
+        json!(["project"])
+    );
+    find(&inn, "login bug").fails(1, "nothing fits");
+    find(&inn, "login bug --running --kind skill").fails(1, "no running agent fits");
+}
+
+#[test]
+fn an_agent_that_is_not_running_says_how_to_start_it() {
+    let world = World::new();
+    let here = world.project("here");
+    let text =
+        |more: &str| format!("---\nname: it\ndescription: Polishes brass.\n{more}\n---\nWork.\n");
+    for (path, more, start) in [
+        (
+            ".claude/agents/a.md",
+            "",
+            json!(["claude", "--agent", "it"]),
+        ),
+        (
+            ".github/agents/a.agent.md",
+            "",
+            json!(["copilot", "--agent", "a"]),
+        ),
+        (
+            ".opencode/agents/it.md",
+            "",
+            json!(["opencode", "--agent", "it"]),
+        ),
+        (".opencode/agents/it.md", "mode: subagent", json!(null)),
+        (".gemini/agents/a.md", "", json!(null)),
+        (".claude/skills/it/SKILL.md", "", json!(null)),
+    ] {
+        here.write(path, text(more));
+        assert_eq!(
+            each(&rows(&here, "brass"), "start"),
+            json!([start]),
+            "{path}"
+        );
+        here.remove(path);
+    }
 }

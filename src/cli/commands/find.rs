@@ -20,7 +20,10 @@ const DEFAULT_LIMIT: usize = 5;
 static LIMIT: Flag = Flag::new("limit", "Print at most N (default 5).")
     .short('n')
     .takes("N");
-static RUNNING: Flag = Flag::new("running", "Only agents that are running.");
+static RUNNING: Flag = Flag::new(
+    "running",
+    "Only agents that are running, with a spec or without.",
+);
 static KIND: Flag =
     Flag::new("kind", "Which kind of spec (default all).").one_of(Choice::<Kind>::words);
 static ROOT: Flag = Flag::new("root", "Only the projects at DIR and below it.")
@@ -77,14 +80,11 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         print(&ranking.rows, console)?;
     } else if search.task.is_empty() {
         console.warn("find: these words are too common; say what the task is about");
+    } else if options.running {
+        console.warn("find: no running agent fits");
     } else {
-        let what = if options.running {
-            "no running agent"
-        } else {
-            "nothing"
-        };
         let specs = plural(ranking.total, "spec");
-        console.warn(format_args!("find: {what} fits, among {specs}"));
+        console.warn(format_args!("find: nothing fits, among {specs}"));
     }
     Ok((!ranking.rows.is_empty()).into())
 }
