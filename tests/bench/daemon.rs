@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::fixture::*;
 use crate::measure::Target::*;
-use crate::measure::{Target, compare, figure, process, skipped, time};
+use crate::measure::{Target, compare, figure, process, resident_megabytes, skipped, time};
 
 const SENDERS: usize = 4;
 const SESSIONS: usize = 10;
@@ -36,12 +36,10 @@ fn fill(project: &Folder, count: usize) {
 }
 
 pub fn memory(what: &str, project: &Folder, target: Target) {
-    let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", project.pid())) else {
-        return skipped(what, "no /proc");
-    };
-    let (_, rest) = status.split_once("VmRSS:").unwrap();
-    let kibibytes: f64 = rest.split_whitespace().next().unwrap().parse().unwrap();
-    figure(what, kibibytes * 1024.0 / 1e6, " MB", target, "");
+    match resident_megabytes(project.pid()) {
+        Some(megabytes) => figure(what, megabytes, " MB", target, ""),
+        None => skipped(what, "no /proc"),
+    }
 }
 
 pub fn run() {

@@ -16,7 +16,7 @@ use crate::measure::{compare, figure, median, process, time};
 /// A stand-in for Claude Code, whose hooks have registered it.
 pub struct Agent {
     pub tool: StandIn,
-    project: Folder,
+    pub project: Folder,
     /// The file with the JSON that its hooks get.
     input: String,
 }
@@ -41,6 +41,25 @@ impl Agent {
     pub fn hook(&mut self, event: &str) -> String {
         let hook = format!("tala hook claude {event} <{}", self.input);
         self.tool.sh(&hook).clean()
+    }
+
+    /// The JSON of the hook that follows an edit of the file at `path`.
+    fn edit_input(&self, path: &str) -> String {
+        let session = format!("session-{}", self.tool.pid());
+        let call = json!({
+            "session_id": session, "cwd": self.project.path,
+            "tool_name": "Edit", "tool_input": {"file_path": self.project.path.join(path)},
+        });
+        call.to_string()
+    }
+
+    pub fn edit(&self, paths: impl Iterator<Item = String>) {
+        for path in paths {
+            self.project
+                .command("hook claude PostToolUse")
+                .feed(self.edit_input(&path))
+                .ok();
+        }
     }
 
     /// Ends its turn, and returns its waiter.
@@ -86,6 +105,7 @@ pub fn silent(mut command: Command, folder: &Folder, input: &str) -> impl FnMut(
 
 pub fn run() {
     let world = World::new();
+    edits(&world);
     let project = world.project("home");
     project.configure(json!({"wake_limit": 0}));
     let mut agent = Agent::start(&project);
@@ -102,6 +122,51 @@ pub fn run() {
     assert_eq!(contacts.matches(r#""agent":"claude""#).count(), 200);
     nothing_to_say("hook, nothing to say, 200 contacts / --version", &agent);
     wake("the same wake, 200 contacts", &mut agent);
+}
+
+/// Each timed edit is of a new file, which has to be looked for among those of all the others.
+fn edits(world: &World) {
+    let project = world.repository("edited", true);
+    let agents: Vec<Agent> = (0..10).map(|_| Agent::start(&project)).collect();
+    let mut count = 0;
+    for (recorded, what) in [
+        (0, "hook after an edit"),
+        (1000, "the same, 1,000 files recorded"),
+    ] {
+        for (number, agent) in agents.iter().enumerate() {
+            agent
+                .edit((0..recorded / 10).map(|file| format!("src/module-{number}/file-{file}.rs")));
+        }
+        project.write("src/lib.rs", "");
+        let mut hook = silent(
+            project.command("hook claude PostToolUse"),
+            &project,
+            "edit.json",
+        );
+        let after_an_edit = || {
+            count += 1;
+            project.write(
+                "edit.json",
+                agents[0].edit_input(&format!("src/new-{count}.rs")),
+            );
+            hook()
+        };
+        agents[0].edit(std::iter::once("src/lib.rs".into()));
+        compare(
+            &format!("{what} / a silent one"),
+            201,
+            AtMost(3.0),
+            after_an_edit,
+            agents[0].silent_hook(),
+        );
+    }
+    let files = each(&project.json("ps --long"), "files");
+    let counts = files
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it.as_array().unwrap().len());
+    assert_eq!(counts.sum::<usize>(), 1001 + count);
 }
 
 fn nothing_to_say(what: &str, agent: &Agent) {

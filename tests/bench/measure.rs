@@ -70,3 +70,10 @@ pub fn figure(what: &str, value: f64, unit: &str, target: Target, detail: &str) 
 pub fn skipped(what: &str, why: &str) {
     println!("{what:52} skipped: {why}");
 }
+
+pub fn resident_megabytes(pid: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let (_, rest) = status.split_once("VmRSS:")?;
+    let kibibytes: f64 = rest.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1024.0 / 1e6)
+}

@@ -3,6 +3,7 @@
 //! It acts on what is new since its own last turn. `RUN(command)END` there makes it run the command,
 //! and a message from tala with the word `ANSWER` or a reminder makes it reply by the command that it
 //! is shown.
+//! `EDIT(path)END` makes it write that file with the tool's own call.
 //! `HANG_NOW` makes it wait until it is resumed, and `FAIL_NOW` makes the request fail. Otherwise
 //! it says "done". It shows what reaches a model, not what a real one would do.
 
@@ -31,7 +32,7 @@ struct Heard {
     whole: String,
 }
 
-/// A call of the tool's shell.
+/// A call of one of the tool's own tools.
 struct Call {
     id: String,
     name: String,
@@ -76,7 +77,7 @@ impl Model {
 fn serve(mut request: Request, log: &Log) {
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
     let new = new_text(&body);
-    let call = shell_call(&body, &new);
+    let call = call_for(&body, &new);
     // A turn that has failed is sent again with the next one.
     let last_word = |word: &str| new.rfind(word) > new.rfind("GO ON");
     let (hangs, fails) = (last_word("HANG_NOW"), last_word("FAIL_NOW"));
@@ -125,7 +126,7 @@ fn new_text(body: &Value) -> String {
     let mut system = String::new();
     for turn in turns.into_iter().flatten() {
         match turn["role"].as_str().or(turn["type"].as_str()) {
-            Some("assistant" | "model" | "function_call") => text.clear(),
+            Some("assistant" | "model" | "function_call" | "custom_tool_call") => text.clear(),
             Some("system") if body["system"].is_null() => gather(turn, &mut system),
             _ => gather(turn, &mut text),
         }
@@ -172,12 +173,26 @@ fn answer_to(words: &str) -> String {
     }
 }
 
-fn shell_call(body: &Value, new: &str) -> Option<Call> {
+/// The first of the calls that would do what `new` asks, among those that the tool offers.
+fn call_for(body: &Value, new: &str) -> Option<Call> {
     static CALLS: AtomicUsize = AtomicUsize::new(0);
-    let command = command_in(new)?;
+    let calls = match new.rsplit_once("EDIT(") {
+        Some((_, rest)) => edit_calls(rest.split_once(")END")?.0),
+        None => shell_calls(&command_in(new)?),
+    };
     let offered = body["tools"].to_string();
+    let is_offered = |(name, _): &(&str, Value)| offered.contains(&format!(r#""name":"{name}""#));
+    let (name, arguments) = calls.into_iter().find(is_offered)?;
+    Some(Call {
+        id: format!("call_{}", CALLS.fetch_add(1, Ordering::Relaxed)),
+        name: name.into(),
+        arguments,
+    })
+}
+
+fn shell_calls(command: &str) -> Vec<(&'static str, Value)> {
     let described = json!({"command": command, "description": "a step"});
-    let shells = [
+    vec![
         ("Bash", described.clone()),
         ("bash", described),
         ("run_shell_command", json!({"command": command})),
@@ -185,15 +200,18 @@ fn shell_call(body: &Value, new: &str) -> Option<Call> {
             "exec_command",
             json!({"cmd": command, "yield_time_ms": 30_000}),
         ),
-    ];
-    let mut shells = shells.into_iter();
-    let (name, arguments) =
-        shells.find(|(name, _)| offered.contains(&format!(r#""name":"{name}""#)))?;
-    Some(Call {
-        id: format!("call_{}", CALLS.fetch_add(1, Ordering::Relaxed)),
-        name: name.into(),
-        arguments,
-    })
+    ]
+}
+
+fn edit_calls(path: &str) -> Vec<(&'static str, Value)> {
+    let patch = format!("*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch\n");
+    vec![
+        ("Write", json!({"file_path": path, "content": "new"})),
+        ("write_file", json!({"file_path": path, "content": "new"})),
+        ("write", json!({"filePath": path, "content": "new"})),
+        ("create", json!({"path": path, "file_text": "new"})),
+        ("apply_patch", patch.into()),
+    ]
 }
 
 fn anthropic(call: Option<Call>) -> Vec<Value> {
@@ -230,6 +248,9 @@ fn anthropic(call: Option<Call>) -> Vec<Value> {
 
 fn openai_responses(call: Option<Call>) -> Vec<Value> {
     let item = match call {
+        Some(call) if call.arguments.is_string() => json!({
+            "type": "custom_tool_call", "call_id": call.id, "name": call.name, "input": call.arguments,
+        }),
         Some(Call {
             id,
             name,

@@ -69,6 +69,7 @@ impl Rig {
             format!(
                 "model = 'mock'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\
              [model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\nwire_api = 'responses'\n\
+             [notice.model_migrations]\n'gpt-5.5' = 'gpt-6-sol'\n\
              [projects.'{api}']\ntrust_level = 'trusted'\n"
             ),
         );
@@ -191,9 +192,11 @@ impl Rig {
         window
     }
 
-    /// The row of `tala ps --all` with this address, or null.
+    /// The row of `tala ps --all --long` with this address, or null.
     pub fn row(&self, address: &str) -> Value {
-        let rows = self.tala("ps --all --json").json();
+        let mut ps = self.program(&self.web, "tala");
+        ps.env("TMUX", self.world.home.join("tmux"));
+        let rows = ps.args(["ps", "--all", "--long", "--json"]).run().json();
         let mut rows = rows.as_array().unwrap().iter();
         let row = rows.find(|row| row["address"] == address);
         row.cloned().unwrap_or_default()
@@ -265,6 +268,14 @@ impl Window<'_> {
         let target = format!("{}:", self.name);
         self.rig
             .tmux(&[&[command, "-t", &target], arguments].concat())
+    }
+
+    /// What tmux has for `format` in its pane.
+    pub fn describe(&self, format: &str) -> String {
+        self.tmux("display-message", &["-p", format])
+            .out
+            .trim()
+            .into()
     }
 
     pub fn screen(&self) -> String {
