@@ -12,6 +12,7 @@
 //! | [`cli`] | The commands and their flags. Only it prints or picks an exit code. |
 //! | `connect` | Writes the tools' settings. |
 //! | `hook` | What those settings run: a state machine, and the waiter. |
+//! | `remote` | Other machines: runs their tala through ssh, and copies their answers here. |
 //! | `overview` | Agents with their addresses, unread counts and details, once or as they change. |
 //! | `mail` | Sends, asks and gathers as one agent. It has its one inbox, and a question's status. |
 //! | `address` | What an address means, by one list of rules, and which to print. |
@@ -48,6 +49,8 @@
 //! and a route calls `session`. That syncs the journal, updates its index and wakes the waiters. If
 //! the connection breaks, `client` repeats it all with the same key.
 //!
+//! For another machine, `remote` has that machine's tala do all this, and keeps a copy here.
+//!
 //! # A hook
 //!
 //! `hook` finds the record of its conversation. If the agent's store looks as it did when it last
@@ -74,6 +77,7 @@ mod os;
 mod overview;
 mod project;
 pub mod registry;
+mod remote;
 mod session;
 mod text;
 mod time;

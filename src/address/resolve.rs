@@ -304,6 +304,8 @@ impl AddressBook {
         let near = text::nearest(&place.to_string_lossy(), all.names());
         let why = if place.as_bytes().ends_with(b":*") {
             "stands for several checkouts, and only `tala send` and `tala ps` take that".into()
+        } else if address.to_string_lossy().contains("::") {
+            "no such project, and no such machine in the hosts file; see tala(5)".into()
         } else if !namesakes.is_empty() {
             let known: Vec<String> = namesakes
                 .iter()

@@ -4,6 +4,7 @@ use std::env;
 use std::path::Path;
 
 use super::classify::{Role, classify, is_shell};
+use super::guest::Guest;
 use super::process::Process;
 use super::record::{Connection, ConversationId, Record};
 use super::register::Register;
@@ -31,6 +32,9 @@ impl Me {
     /// connected one, else by `$TALA_AGENT`, else by its tool's `--agent`, else the project's own,
     /// else the user.
     pub fn find(here: Option<&Project>, chosen: Option<&str>) -> Result<Self> {
+        if Guest::current().is_some() {
+            return Ok(Self::default());
+        }
         let home = here.map(Project::store);
         match chosen {
             Some(name) => Ok(Self::named(home, Some(name.into()))),

@@ -2,13 +2,15 @@
 //!
 //! `system` reads the process `table` once. `classify` and `merge` are pure functions that turn it
 //! into agents, and `scan` adds what each one's `record` and its tool's own files say. `register`
-//! writes the records and gives the names, and `me` says which agent this process works for.
+//! writes the records and gives the names, and `me` says which agent this process works for,
+//! unless that is a `guest`.
 //! `reach` says what a message to one will do, `edits` which files it has changed, and `tmux` where
 //! it is. The `pulse` tells when another scan would find something new.
 //! Arguments hold prompts, so they never leave this module.
 
 mod classify;
 mod edits;
+mod guest;
 mod legacy;
 mod me;
 mod merge;
@@ -27,6 +29,7 @@ mod table;
 pub mod tmux;
 
 pub use edits::Edits;
+pub use guest::Guest;
 pub use me::{Me, hook_process};
 pub use process::{Process, Running};
 pub use pulse::Pulse;

@@ -12,8 +12,9 @@ use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use crate::agent;
-use crate::error::{AtPath, Code, Result};
+use crate::agent::{self, Guest};
+use crate::error::{AtPath, Code, Error, Result};
+use crate::remote;
 use commands::TABLE;
 use output::console::Console;
 use parse::{Answer, HELP, JSON, QUIET, VERSION};
@@ -56,10 +57,23 @@ fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
         return Ok(Answer::Yes);
     }
     let job = line.job()?;
+    if let Some(json) = line.values("guest").pop() {
+        let guest = serde_json::from_slice::<Guest>(json.as_encoded_bytes());
+        guest
+            .map_err(|error| Error::usage(format!("--guest: {error}")))?
+            .make_current();
+        console.text(&remote::greeting())?;
+        console.flush()?;
+    }
     console.json = line.has(&JSON);
     console.quiet = line.has(&QUIET);
-    for directory in line.directories() {
-        env::set_current_dir(directory).at(directory)?;
+    for directory in line.values("directory") {
+        env::set_current_dir(directory).at(directory.as_ref())?;
+    }
+    if Guest::current().is_none()
+        && let Some(answer) = commands::hosts::run(&line, console)?
+    {
+        return Ok(answer);
     }
     job(console)
 }

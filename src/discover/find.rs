@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::specs;
 use super::surroundings::Surroundings;
@@ -35,17 +35,17 @@ pub struct Options {
 }
 
 /// A spec or an agent that fits the task. tala-find(1) defines the fields.
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Row {
     pub id: String,
     pub kind: Kind,
-    pub scope: &'static str,
+    pub scope: String,
     pub description: Option<String>,
     pub score: f64,
     pub project: Option<String>,
     pub path: String,
     pub address: Option<String>,
-    pub state: Option<&'static str>,
+    pub state: Option<String>,
     pub start: Option<Vec<String>>,
 }
 
@@ -217,7 +217,7 @@ impl<'a> Reader<'a> {
                     .unwrap_or_default()
                     .into(),
                 kind: Kind::Agent,
-                scope: RUNNING,
+                scope: RUNNING.into(),
                 description: title,
                 score: 0.0,
                 project: None,
@@ -251,7 +251,7 @@ impl<'a> Reader<'a> {
             row: Row {
                 id: entry.spec.id.clone(),
                 kind: entry.spec.kind(),
-                scope: entry.spec.scope().word(),
+                scope: entry.spec.scope().to_string(),
                 description: entry.spec.fields.description.clone(),
                 score: 0.0,
                 project: None,
@@ -287,8 +287,8 @@ impl Candidate<'_> {
             row.address = Some(address(project, self.process.and_then(Process::name)));
         }
         row.state = match self.process {
-            Some(process) => Some(process.state.word()),
-            None => (row.kind == Kind::Agent).then_some("offline"),
+            Some(process) => Some(process.state.to_string()),
+            None => (row.kind == Kind::Agent).then(|| "offline".into()),
         };
         row
     }

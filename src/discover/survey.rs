@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::surroundings::Surroundings;
 use super::walk::{self, REACH, Scope, is_private, trouble};
-use crate::agent::{Process, Running};
+use crate::agent::{Guest, Process, Running};
 use crate::error::Result;
 use crate::os::{files, threads};
 use crate::project::{self, ConfigFile, Project, Repository, git};
@@ -70,6 +70,9 @@ impl Survey {
                 || found.project.store().exists()
                 || running.agents.iter().any(is_its_agent)
         });
+        if let Ok(outside) = Project::outside() {
+            survey.projects.retain(|found| found.project != outside);
+        }
         Ok(survey)
     }
 
@@ -99,6 +102,18 @@ impl Survey {
             self.add_scope(cwd, &nested)?;
             others.extend(main);
             others.insert(home);
+        }
+        // ssh begins in the home directory, and the projects are below that.
+        if Guest::current().is_some() {
+            let roots = vec![cwd.into()];
+            self.add_scope(
+                cwd,
+                &Scope::Below {
+                    roots,
+                    depth: REACH,
+                },
+            )?;
+            others.extend(self.checkouts());
         }
         let agents = running.agents.iter().filter(|agent| agent.is_own);
         others.extend(agents.filter_map(|agent| agent.project.clone()));

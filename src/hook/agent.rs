@@ -13,6 +13,7 @@ use crate::agent::{Connection, Lifeline, Me, Quiet, Record};
 use crate::error::Result;
 use crate::mail::{self, Inbox, Messenger};
 use crate::project::{Accept, DEFAULT_WAKE_LIMIT, Store};
+use crate::remote::courier;
 use crate::text;
 use crate::time::Timestamp;
 
@@ -132,6 +133,9 @@ impl Agent {
         let book = AddressBook::new(&self.home.root);
         let messenger = Messenger::of(self.me(), &book, patience);
         self.connection.quiet = None;
+        if let Err(error) = courier::resume(&self.me()) {
+            self.log(error);
+        }
         let found = News::fetch(Inbox::of(&messenger).accepting(accept)).and_then(|mut news| {
             let found = look(self, &mut news)?;
             if news.is_quiet {

@@ -22,11 +22,11 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
 
 /// What names a question in its store, or one agent's part in it.
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Asked {
-    id: u64,
-    at: Timestamp,
-    named: Option<String>,
+    pub id: u64,
+    pub at: Timestamp,
+    pub named: Option<String>,
 }
 
 impl Asked {
@@ -40,7 +40,7 @@ impl Asked {
         }
     }
 
-    pub(super) fn of(sent: &Sent) -> Self {
+    pub fn of(sent: &Sent) -> Self {
         Self {
             id: sent.message.id,
             at: sent.message.timestamp,
@@ -155,7 +155,7 @@ impl Messenger<'_> {
         }
     }
 
-    pub(super) fn look_at(&self, sent: &Sent, connected: &mut Connected) -> Result<Standing> {
+    pub fn look_at(&self, sent: &Sent, connected: &mut Connected) -> Result<Standing> {
         let (store, asked) = (&sent.target.store, Asked::of(sent));
         match self.standing(store, &asked, connected) {
             // Its journal has been deleted with its checkout.
@@ -178,7 +178,7 @@ impl Messenger<'_> {
     }
 
     /// How the question `asked` of `store` stands now.
-    pub(super) fn standing(
+    pub fn standing(
         &self,
         store: &Store,
         asked: &Asked,

@@ -36,6 +36,8 @@ pub struct Entry<'a> {
     pub store: &'a Store,
     /// `None` unless it is a question.
     pub status: Option<Status>,
+    /// Whether the message itself is on another machine.
+    pub is_copy: bool,
 }
 
 pub struct Chronicle {
@@ -196,7 +198,9 @@ impl Chronicle {
             unanswered,
             ..
         } = &self.selection;
-        let message = messenger.localize(loader.message(id)?, store);
+        let message = loader.message(id)?;
+        let is_copy = message.is_copy();
+        let message = messenger.localize(message, store);
         if session
             .as_ref()
             .is_some_and(|it| *it != message.session_name && *it != message.session_id.to_string())
@@ -219,6 +223,7 @@ impl Chronicle {
             message,
             store,
             status,
+            is_copy,
         }))
     }
 }

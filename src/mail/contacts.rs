@@ -135,7 +135,7 @@ impl Messenger<'_> {
     }
 
     /// Notes `store` as a contact of the speaker. Without a time, it keeps the one that is there.
-    pub(super) fn remember(&self, store: &Store, last_sent: Option<Timestamp>) -> Result<()> {
+    pub fn remember(&self, store: &Store, last_sent: Option<Timestamp>) -> Result<()> {
         let home = self.me()?.home.as_ref();
         home.map_or_else(project::prepare_user_folder, Store::prepare)?;
         let Identity { name, unnamed, .. } = self.identity()?;

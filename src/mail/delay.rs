@@ -4,11 +4,13 @@ use super::messenger::Messenger;
 use super::send::Target;
 use crate::agent::{self, Obstacle, Process, Record};
 use crate::project::Store;
-use crate::session::{Identity, Message};
+use crate::session::{Identity, Message, QUESTION_LIFE, Question, UnreadQuery};
 use crate::tools::state::State;
 
 const TO_SELF: &str = "that is the sender, who never gets its own messages";
 const CHECKOUT_GONE: &str = "its checkout is gone or out of sight, so it may never get the message";
+const ELSEWHERE: &str =
+    "on another machine, with no open question for this, so it gets it when it runs `tala wait`";
 const CONVERSATION_ENDED: &str =
     "the conversation that asked has ended, so it gets the answer if it is resumed";
 
@@ -18,6 +20,12 @@ impl Messenger<'_> {
         let delayed = |address: String, why: &str| self.warn(format_args!("{address}: {why}"));
         let address = || message.to.clone().unwrap_or_default();
         let (store, to) = match &message.to_agent {
+            Some(party) if party.is_remote() => {
+                if !self.is_awaited(message, &target.store) {
+                    delayed(address(), ELSEWHERE);
+                }
+                return;
+            }
             Some(party) => (
                 self.store_of(party, &target.store),
                 Some(party.identity.clone()),
@@ -67,6 +75,26 @@ impl Messenger<'_> {
             Some(name) => self.warn_unless_running(&store, name),
             None => {}
         }
+    }
+
+    /// Whether `message`, which `store` holds, is the answer to an open question.
+    fn is_awaited(&self, message: &Message, store: &Store) -> bool {
+        let query = UnreadQuery {
+            after: message.reply_to,
+            ..UnreadQuery::default()
+        };
+        let questions = self.client(store).questions(&query).unwrap_or_default();
+        questions.iter().any(
+            |Question {
+                 message: asked,
+                 reply,
+                 ..
+             }| {
+                asked.question
+                    && asked.timestamp.age(message.timestamp) < QUESTION_LIFE
+                    && reply.as_ref().is_some_and(|reply| reply.id == message.id)
+            },
+        )
     }
 
     /// What keeps the connected agent of `record` from seeing `message` at once.

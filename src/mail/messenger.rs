@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::address::{AddressBook, Recipient};
-use crate::agent::Me;
+use crate::agent::{Guest, Me};
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::os::sys;
 use crate::project::{CheckoutId, Project, Repository, Store, check_name};
-use crate::session::{Checkout, Identity, Message, Party, UnreadQuery};
+use crate::session::{Checkout, Identity, Location, Message, Party, UnreadQuery};
 
 /// The addresses that have been worded, by the folder of the store that holds the messages.
 type Addresses = HashMap<(PathBuf, Identity), Option<String>>;
@@ -63,6 +63,9 @@ impl<'a> Messenger<'a> {
 
     /// The speaker, as its own store knows it.
     pub fn identity(&self) -> Result<Identity> {
+        if let Some(guest) = Guest::current() {
+            return Ok(guest.into());
+        }
         let me = self.me()?;
         let mut identity = match (&me.home, &me.name) {
             (Some(home), name) => Identity::of(home, name.as_deref())?,
@@ -76,7 +79,7 @@ impl<'a> Messenger<'a> {
     }
 
     /// All the speaker's unread messages in `store`, whether or not it has a part in their sessions.
-    pub(super) fn query(&self, store: &Store) -> Result<UnreadQuery> {
+    pub fn query(&self, store: &Store) -> Result<UnreadQuery> {
         let me = self.me()?;
         let mut reader = self.identity()?;
         if let Some(home) = me.home.as_ref().filter(|&home| home != store) {
@@ -99,7 +102,7 @@ impl<'a> Messenger<'a> {
     }
 
     /// Notes `warning`, unless it has been given before.
-    pub(super) fn warn(&self, warning: impl ToString) {
+    pub fn warn(&self, warning: impl ToString) {
         let (warning, mut warnings) = (warning.to_string(), self.warnings.borrow_mut());
         if !warnings.contains(&warning) {
             warnings.push(warning);
@@ -146,7 +149,7 @@ impl<'a> Messenger<'a> {
         store.project.is_some() && store.project == self.book.here.home
     }
 
-    pub(super) fn client(&self, store: &Store) -> Client {
+    pub fn client(&self, store: &Store) -> Client {
         if let Some(old) = store.rival() {
             self.warn(format_args!(
                 "{}: its messages are not read, because {} was there first; move it away",
@@ -176,7 +179,7 @@ impl<'a> Messenger<'a> {
 
     /// The store that `fits`. It is looked for at `last_seen`, then in
     /// this repository and those on the user's list, and last in all that an address can reach.
-    pub(super) fn find_store(
+    pub fn find_store(
         &self,
         fits: impl Fn(&Store) -> bool,
         last_seen: Option<&Path>,
@@ -238,8 +241,9 @@ impl<'a> Messenger<'a> {
     pub(super) fn store_of(&self, party: &Party, holder: &Store) -> Option<Store> {
         match party.identity.checkout? {
             Checkout::Here => Some(holder.clone()),
+            Checkout::Visitor(_) if party.is_remote() => None,
             Checkout::Visitor(id) => {
-                let path = party.path.as_ref().map(|path| path.to_path());
+                let path = party.path.as_ref().and_then(Location::local);
                 self.find_store(|store| store.id().ok() == Some(id), path.as_deref())
             }
         }

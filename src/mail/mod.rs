@@ -20,11 +20,11 @@ mod shell;
 mod signals;
 mod status;
 
-pub use ask::DEFAULT_TIMEOUT;
+pub use ask::{Asked, DEFAULT_TIMEOUT};
 pub use chronicle::{Chronicle, Entry, Selection};
 pub use inbox::{Inbox, Received, WaitOptions};
 pub use messenger::Messenger;
-pub use send::{SendOptions, Sent};
+pub use send::{SendOptions, Sent, Target};
 pub use shell::quote;
 pub use signals::{Listener, signals};
-pub use status::{Standing, Status};
+pub use status::{Connected, Standing, Status};

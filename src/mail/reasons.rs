@@ -10,6 +10,7 @@ use super::status::{Connected, Standing, Status};
 use crate::address::AddressBook;
 use crate::error::{Code, Error, Result};
 use crate::keyword::Keyword;
+use crate::session::Party;
 use crate::text;
 
 /// The most characters of a question that an error quotes.
@@ -97,6 +98,18 @@ impl Messenger<'_> {
             };
             format!("{address} {got}, and is {state}")
         };
+        if question
+            .message
+            .to_agent
+            .as_ref()
+            .is_some_and(Party::is_remote)
+        {
+            let got = match standing.status {
+                Status::Read => "has got it",
+                _ => "is not known to have got it",
+            };
+            return vec![format!("{} {got}", self.recipient(standing))];
+        }
         let mut lines = Vec::new();
         if let Some(store) = &standing.checkout {
             let has_got = |name: &str| question.readers.iter().any(|it| it.identity.name == name);

@@ -9,12 +9,13 @@ use super::messenger::Messenger;
 use super::sessions::Reader;
 use super::shell::quote;
 use super::status::{Connected, Status};
-use crate::agent;
+use crate::agent::{self, Guest};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::project::{ExactPath, Store};
-use crate::session::{Draft, Message, Reference, Session, Visitor};
+use crate::session::{Draft, Identity, Location, Message, Reference, Session, Visitor};
 
+#[derive(Clone)]
 pub struct SendOptions {
     /// With none, it goes to everyone in the current project.
     pub to: Vec<OsString>,
@@ -156,11 +157,7 @@ impl Messenger<'_> {
         if let Err(error) = self.me()?.keep_name() {
             self.warn(error);
         }
-        let mut sender = self.identity()?;
-        // Under `tala run` the name is the agent, so the answer is for whoever has that.
-        if self.me()?.record.as_ref().is_some_and(|it| it.is_run) {
-            sender.conversation = None;
-        }
+        let sender = self.sender()?;
         let mut draft = Draft {
             sender: sender.name,
             content,
@@ -170,15 +167,12 @@ impl Messenger<'_> {
                     .clone()
                     .map_or_else(files::random_hex, Ok)?,
             ),
-            checkout: None,
             unnamed: sender.unnamed,
             conversation: sender.conversation,
-            visitor: None,
-            to: None,
             reply_to: plan.options.reply_to.as_ref().map(|question| question.id),
             question: plan.options.is_question,
             connected: self.me()?.connection().is_some(),
-            named: Vec::new(),
+            ..Draft::default()
         };
         let mut stored: Vec<(Target, Message)> = Vec::new();
         for (target, session) in stops {
@@ -222,13 +216,36 @@ impl Messenger<'_> {
         Ok(sent)
     }
 
+    /// The speaker, as whom an answer is to reach it.
+    pub fn sender(&self) -> Result<Identity> {
+        let mut sender = self.identity()?;
+        // Under `tala run` the name is the agent, so the answer is for whoever has that.
+        if self.me()?.record.as_ref().is_some_and(|it| it.is_run) {
+            sender.conversation = None;
+        }
+        Ok(sender)
+    }
+
     /// The session that the message goes to in `store`, made if it is new.
     fn open_session(&self, store: &Store, options: &SendOptions) -> Result<Session> {
         let client = self.client(store);
         let reader = Reader::Daemon(client.clone());
-        let session = match (&options.reply_to, &options.session) {
+        let question = options
+            .reply_to
+            .as_ref()
+            .map(|it| reader.message(it))
+            .transpose()?;
+        let session = match (question, &options.session) {
+            (Some(question), _) if question.is_copy() => {
+                let why =
+                    "on a machine that is no longer listed, or too old to be answered from here";
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("message {}: {why}", question.id),
+                ));
+            }
             (Some(_), Some(name)) => reader.session(name)?,
-            (Some(question), None) => reader.session(&reader.message(question)?.session_name)?,
+            (Some(question), None) => reader.session(&question.session_name)?,
             (None, Some(name)) => client.create(name)?,
             (None, None) => client.create(&self.default_session(store)?)?,
         };
@@ -256,13 +273,20 @@ impl Messenger<'_> {
             remembered.is_ok()
         };
         // The contact comes first, so that no crash leaves a reply where `wait` does not look.
-        let is_remembered = home != Some(store) && remember(None);
+        let is_remembered = home != Some(store) && Guest::current().is_none() && remember(None);
         draft.to.clone_from(&target.agent);
         draft.checkout = self.query(store)?.reader.checkout;
         draft.visitor = home.filter(|&home| home != store).map(|home| Visitor {
             place: home.usual_address(),
-            path: ExactPath::new(&home.root),
+            path: Location::Local(ExactPath::new(&home.root)),
         });
+        if let Some(Guest { host, place, .. }) = Guest::current().cloned() {
+            let path = Location::Remote {
+                host,
+                is_guest: true,
+            };
+            draft.visitor = Some(Visitor { place, path });
+        }
         let message = self.client(store).send(session.session_id, draft)?;
         if is_remembered {
             remember(Some(message.timestamp));

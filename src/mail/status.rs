@@ -97,11 +97,11 @@ impl Messenger<'_> {
             Some(party) => self.store_of(party, store),
             None => Some(store.clone()),
         };
-        // A sender outside any project has no checkout to lose.
+        // A sender outside any project has no checkout to lose, and another machine's is not seen.
         let is_outside = message
             .to_agent
             .as_ref()
-            .is_some_and(|it| it.path.is_none() && asked.is_none());
+            .is_some_and(|it| (it.path.is_none() && asked.is_none()) || it.is_remote());
         // The checkout may have been moved since `store` was found.
         let current = |it: Store| {
             it.repository
@@ -110,7 +110,8 @@ impl Messenger<'_> {
         };
         standing.checkout = asked.and_then(current).filter(|it| it.project.is_some());
         let mut has_been_held = false;
-        for reader in readers {
+        // Nothing here shows whether a guest still runs.
+        for reader in readers.iter().filter(|reader| !reader.is_guest()) {
             if let Some(conversation) = reader.identity.conversation {
                 has_been_held = true;
                 standing
@@ -166,6 +167,9 @@ impl Standing {
     pub fn cause_of_end(&self) -> &'static str {
         match self.checkout {
             Some(_) => "has exited without answering",
+            None if self.question.message.is_copy() => {
+                "has exited without answering, or its checkout is gone"
+            }
             None => "cannot answer, because its checkout is gone",
         }
     }

@@ -72,6 +72,15 @@ pub fn user_name() -> Option<String> {
     }
 }
 
+/// The name of this machine, without its domain.
+pub fn host_name() -> String {
+    let mut buffer = [0_u8; 256];
+    // SAFETY: the length is the buffer's.
+    unsafe { libc::gethostname(buffer.as_mut_ptr().cast(), buffer.len()) };
+    let name = buffer.split(|byte| b"\0.".contains(byte)).next();
+    String::from_utf8_lossy(name.unwrap_or_default()).into()
+}
+
 /// The time since the boot, on the clock by which `/proc` dates processes.
 pub fn uptime() -> Option<Duration> {
     #[cfg(target_os = "linux")]

@@ -3,12 +3,12 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::address::AddressBook;
 use crate::agent::{Process, tmux};
 
-#[derive(Clone, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 pub struct Details {
     pub title: Option<String>,
     pub waiting_for: Option<String>,
@@ -19,7 +19,7 @@ pub struct Details {
 }
 
 /// Another agent of the repository, and the files that both have edited.
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Overlap {
     pub address: String,
     pub files: BTreeSet<String>,

@@ -9,7 +9,7 @@ mod watch;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use filter::AgentFilter;
 pub use watch::{Event, Follower, TICK, wait_until};
@@ -19,15 +19,17 @@ use crate::agent::{Me, Process, Reach};
 use crate::mail::{Inbox, Messenger};
 use crate::project::{Repository, git};
 use crate::time::Timestamp;
-use crate::tools::Tool;
 use crate::tools::state::State;
 use details::Details;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct AgentRow {
+    /// Only another machine's rows have one.
+    #[serde(skip_serializing)]
+    pub host: Option<String>,
     pub pid: u32,
     pub agent: Option<String>,
-    pub tool: Option<&'static Tool>,
+    pub tool: Option<String>,
     pub started_at: Timestamp,
     /// Its project, else the top of its repository, else where it works.
     pub directory: String,
@@ -79,9 +81,10 @@ impl AgentRow {
             .map(|project| &project.root)
             .or(checkout.as_ref().map(|checkout| &checkout.top));
         Self {
+            host: None,
             pid: agent.pid,
             agent: agent.name().map(Into::into),
-            tool: agent.tool,
+            tool: agent.tool.map(ToString::to_string),
             started_at: agent.started_at,
             directory: top.unwrap_or(&agent.directory).to_string_lossy().into(),
             project: project.map(|project| project.root.to_string_lossy().into()),
@@ -97,6 +100,18 @@ impl AgentRow {
 }
 
 impl Tally {
+    pub fn of_rows(rows: &[AgentRow]) -> Self {
+        let count = |state| rows.iter().filter(|row| row.state == state).count();
+        let mailboxes: HashMap<_, _> = rows.iter().map(|row| (&row.address, row.unread)).collect();
+        Self {
+            agents: rows.len(),
+            working: count(State::Working),
+            waiting: count(State::Waiting),
+            unread: mailboxes.into_values().flatten().sum(),
+        }
+    }
+
+    /// The same without the work of wording addresses.
     pub fn of(agents: &[Process], book: &AddressBook) -> Self {
         let count = |state| agents.iter().filter(|agent| agent.state == state).count();
         // Agents with no name of their own share their project's messages.

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::thread;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{AgentFilter, AgentRow};
 use crate::address::AddressBook;
@@ -14,6 +13,7 @@ use crate::discover::changes::{Change, compare};
 use crate::error::{Code, Error, Result};
 use crate::keyword::keyword_enum;
 use crate::mail::{Inbox, Messenger};
+use crate::os::sys;
 use crate::time::{self, Timestamp};
 use crate::tools::hooks::Wake;
 use crate::tools::state::State;
@@ -31,7 +31,7 @@ keyword_enum! {
 }
 
 /// A line of `ps --follow`.
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Event {
     pub at: Timestamp,
     pub event: EventKind,
@@ -185,7 +185,9 @@ pub fn wait_until<T>(
             let Some(left) = time::left(deadline) else {
                 return Err(timeout(&late, states, &book));
             };
-            thread::sleep(left.min(TICK));
+            if !sys::sleep_while_read(left.min(TICK)) {
+                return Err(Error::new(Code::Io, "standard output: closed"));
+            }
             if pulse.beats() || is_brief {
                 break;
             }

@@ -14,6 +14,8 @@ pub enum StateFile {
     Damaged,
     Log,
     Contacts,
+    /// The folder with a ledger for each other machine that has been written to.
+    Hosts,
     /// What the last `tala registry scan` found.
     Scan,
     ScanLock,
@@ -45,6 +47,7 @@ impl StateFile {
             Self::Damaged => "journal.damaged",
             Self::Log => "log",
             Self::Contacts => "contacts.json",
+            Self::Hosts => "hosts",
             Self::Scan => "scan.json",
             Self::ScanLock => "scan.lock",
             Self::Feed => "feed.json",

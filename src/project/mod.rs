@@ -160,6 +160,13 @@ impl Project {
         keeps_it.then_some((checkout, common_dir))
     }
 
+    /// The one that keeps the copies of what a sender outside any project sends to other machines.
+    pub fn outside() -> Result<Self> {
+        let folder = user_folder()?;
+        let root = folder.canonicalize().unwrap_or(folder).join("outside");
+        Ok(Self { root })
+    }
+
     /// Gives this folder a config with `name`, and says whether it did: one that is there stays.
     pub fn init(&self, name: &str) -> Result<bool> {
         check_name("name", name)?;

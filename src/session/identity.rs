@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::ConversationId;
+use crate::agent::{ConversationId, Guest};
 use crate::error::Result;
 use crate::project::{CheckoutId, Store};
 use crate::tools::Tool;
@@ -71,6 +71,17 @@ impl Identity {
             checkout: self.checkout,
             unnamed: self.unnamed,
             conversation: self.conversation,
+        }
+    }
+}
+
+impl From<&Guest> for Identity {
+    fn from(guest: &Guest) -> Self {
+        Self {
+            name: guest.name.clone(),
+            checkout: Some(Checkout::Visitor(guest.checkout)),
+            unnamed: guest.unnamed,
+            conversation: guest.conversation,
         }
     }
 }

@@ -18,8 +18,8 @@ mod tail;
 
 pub use identity::{Checkout, Identity};
 pub use model::{
-    Agent, Draft, ESCAPED_LIMIT, Glance, MESSAGE_LIMIT, Message, Page, Party, Prune, Pruned,
-    QUESTION_LIFE, Question, Session, SessionId, UnreadQuery, Visitor, check_content,
+    Agent, Draft, ESCAPED_LIMIT, Glance, Location, MESSAGE_LIMIT, Message, Page, Party, Prune,
+    Pruned, QUESTION_LIFE, Question, Session, SessionId, UnreadQuery, Visitor, check_content,
 };
 pub use reference::Reference;
 pub use store::{BATCH, Loader, SessionStore};

@@ -1,6 +1,7 @@
 //! Sessions and messages, as the routes and the command line have them.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -119,13 +120,55 @@ pub struct Message {
     pub to_agent: Option<Party>,
 }
 
+impl Message {
+    /// Whether the message itself is on another machine. It must not have been localized.
+    pub fn is_copy(&self) -> bool {
+        let mut parties = self.from_agent.iter().chain(&self.to_agent);
+        parties.any(|party| party.is_remote() && !party.is_guest())
+    }
+}
+
 /// The sender or the recipient of a message.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Party {
     #[serde(flatten)]
     pub identity: Identity,
     /// For a visitor, where its checkout was last seen.
-    pub path: Option<ExactPath>,
+    pub path: Option<Location>,
+}
+
+impl Party {
+    /// Whether it is on another machine.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.path, Some(Location::Remote { .. }))
+    }
+
+    /// Whether it has come here from another machine, through ssh.
+    pub fn is_guest(&self) -> bool {
+        matches!(self.path, Some(Location::Remote { is_guest: true, .. }))
+    }
+}
+
+/// Where a checkout is.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Location {
+    Local(ExactPath),
+    Remote {
+        host: String,
+        /// Whether its agents have come here. Otherwise ours have gone there, and this journal has
+        /// only copies of the messages.
+        is_guest: bool,
+    },
+}
+
+impl Location {
+    pub fn local(&self) -> Option<PathBuf> {
+        match self {
+            Self::Local(path) => Some(path.to_path()),
+            Self::Remote { .. } => None,
+        }
+    }
 }
 
 /// Another checkout, as its agents last described it.
@@ -133,11 +176,11 @@ pub struct Party {
 pub struct Visitor {
     /// Its address.
     pub place: String,
-    pub path: ExactPath,
+    pub path: Location,
 }
 
 /// A message to be stored.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Draft {
     pub sender: String,
     pub content: String,
@@ -153,6 +196,10 @@ pub struct Draft {
     pub visitor: Option<Visitor>,
     /// The name of the one agent of this project that it is for.
     pub to: Option<String>,
+    /// For the copy of a message on another machine, exactly whom it is for.
+    pub to_agent: Option<Identity>,
+    /// Like `visitor`, for the checkout of that one.
+    pub to_visitor: Option<Visitor>,
     /// The message that it answers. It then goes to the sender of that one.
     pub reply_to: Option<u64>,
     #[serde(default)]

@@ -31,6 +31,11 @@ impl Reference {
         self.tag.is_none()
     }
 
+    /// What the refs of one store have in common.
+    pub fn store_tag(self) -> Option<String> {
+        Some(self.tag?[..CHECKOUT_DIGITS].into())
+    }
+
     /// Whether it is a ref of a message in the checkout with this id.
     pub fn is_in(&self, checkout: CheckoutId) -> bool {
         let tag = self.tag.as_ref();

@@ -18,7 +18,7 @@ use crate::time::Timestamp;
 pub const READ_LIMIT: usize = 1 << 20;
 
 /// The most characters that are kept of a label.
-const LABEL_LIMIT: usize = 200;
+pub const LABEL_LIMIT: usize = 200;
 
 /// The system gives the start of a process to the second, and a file's time to some milliseconds.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);

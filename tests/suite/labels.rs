@@ -149,12 +149,8 @@ fn a_pane_is_the_one_that_tmux_has_for_its_terminal() {
         "{row}"
     );
     let pane = |script: &str| {
-        here.write("bin/tmux", format!("#!/bin/sh\n{script}\n"));
-        chmod(&here.path.join("bin/tmux"), 0o755);
-        here.sh("PATH=$PWD/bin:$PATH tala ps --long --json")
-            .ok()
-            .json()[0]["pane"]
-            .clone()
+        here.home().script("path/tmux", script);
+        here.json("ps --long")[0]["pane"].clone()
     };
     assert_eq!(pane(&format!("echo /dev/other %1; echo {tty} %7")), "%7");
     assert_eq!(pane("sleep 600"), json!(null));

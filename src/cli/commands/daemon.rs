@@ -17,6 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::mail::{Inbox, Messenger};
 use crate::os::{sys, threads};
 use crate::project::Store;
+use crate::remote::courier;
 use crate::session::Agent;
 
 pub static START: Command<()> = Command {
@@ -117,6 +118,7 @@ fn start((): (), console: &mut Console) -> Result<Answer> {
 fn stop_all(console: &mut Console) -> Result<Answer> {
     let stop = |store: &Store| Client::new(store.clone(), PATIENCE).stop();
     let stores = agent::own_daemons()?;
+    stores.iter().for_each(courier::stop);
     let mut reports = Vec::new();
     let mut failure = None;
     for (store, stopped) in stores.iter().zip(threads::map(&stores, stop)) {
@@ -142,6 +144,7 @@ fn stop(all: bool, console: &mut Console) -> Result<Answer> {
         return stop_all(console);
     }
     let client = Client::new(current_store()?, PATIENCE);
+    courier::stop(&client.store);
     let state = if client.stop()? {
         "stopped"
     } else {

@@ -15,7 +15,7 @@ use crate::registry::Task;
 use crate::text::plural;
 use crate::tools::specs::Kind;
 
-const DEFAULT_LIMIT: usize = 5;
+pub const DEFAULT_LIMIT: usize = 5;
 
 static LIMIT: Flag = Flag::new("limit", "Print at most N (default 5).")
     .short('n')
@@ -34,6 +34,7 @@ pub static FIND: Command<Options> = Command {
     name: "find",
     summary: "Find the agents and skills that fit a task, best first",
     page: "tala-find",
+    hosts: true,
     flags: &[
         (&KIND, |o| &mut o.kind),
         (&LIMIT, |o| &mut o.limit),
@@ -102,10 +103,10 @@ fn scope(roots: &[PathBuf]) -> Result<Scope> {
     })
 }
 
-fn print(rows: &[Row], console: &mut Console) -> Result<()> {
+pub fn print(rows: &[Row], console: &mut Console) -> Result<()> {
     let mut table = Table::with_prose(&["ID", "KIND", "STATE", "ADDRESS", "DESCRIPTION"], console);
     for row in rows {
-        let state = match row.state {
+        let state = match row.state.as_deref() {
             None => cell("-"),
             Some("offline") => styled("offline", Style::Dim),
             Some(state) => styled(state, Style::Green),

@@ -1,6 +1,5 @@
 //! `tala history`.
 
-use std::thread;
 use std::time::Duration;
 
 use super::target::{self, TargetOptions, with_messenger};
@@ -47,6 +46,7 @@ pub static HISTORY: Command<Options> = Command {
     name: "history",
     summary: "Print a session's transcript, or everyone's",
     page: "tala-session",
+    hosts: true,
     flags: &[
         (&target::AS, |o| &mut o.target.name),
         (&target::PROJECT, |o| &mut o.target.to),
@@ -167,14 +167,17 @@ fn follow(mut chronicle: Chronicle, console: &mut Console) -> Result<Answer> {
                 false => print_entry(&entry, messenger, console),
             })
         })?;
-        console.flush()?;
-        thread::sleep(LOOK_PERIOD);
+        if !console.pause(LOOK_PERIOD)? {
+            return Ok(Answer::Yes);
+        }
         chronicle.refresh();
     }
 }
 
 fn element<'a>(entry: &'a Entry<'_>) -> Element<'a> {
-    Element::new(&entry.message, entry.store, entry.status)
+    let mut element = Element::new(&entry.message, entry.store, entry.status);
+    element.copy = entry.is_copy;
+    element
 }
 
 fn print_entry(entry: &Entry<'_>, messenger: &Messenger<'_>, console: &mut Console) -> Result<()> {

@@ -6,6 +6,7 @@ mod discover;
 mod filters;
 mod find;
 mod history;
+pub mod hosts;
 mod init;
 mod prune;
 mod ps;
@@ -27,6 +28,7 @@ use crate::address::AddressBook;
 use crate::client::peek;
 use crate::error::{AtPath, Error, Result};
 use crate::project::{Project, Store};
+use crate::remote::Hosts;
 
 pub static TABLE: Table = Table {
     commands: &[
@@ -94,6 +96,13 @@ fn completions(word: String, console: &mut Console) -> Result<Answer> {
 fn print_listed(word: &str, console: &mut Console) -> Result<Answer> {
     let listed = match word.split_once('=').unwrap_or((word, "")) {
         ("addresses", _) => AddressBook::new(&cwd()?).addresses()?,
+        ("hosts", _) => Vec::from_iter(
+            Hosts::read()?
+                .all
+                .into_iter()
+                .map(|it| it.name)
+                .chain(["all".into()]),
+        ),
         ("sessions", "") => peek::session_names(&current_store()?)?,
         ("sessions", address) => {
             let recipient = AddressBook::new(&cwd()?).resolve(address.as_ref())?;

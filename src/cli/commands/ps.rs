@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::cwd;
+use super::hosts::on_host;
 use crate::address::AddressBook;
 use crate::agent::{self, Process};
 use crate::cli::output::columns::{Table, cell, one_line, or_dash, styled};
@@ -12,7 +13,6 @@ use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Operand};
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
-use crate::os::sys;
 use crate::overview::{self, AgentFilter, AgentRow, Event, Follower, TICK, Tally};
 use crate::time::{self, Timestamp};
 use crate::tools::state::State;
@@ -40,13 +40,18 @@ static FOLLOW: Flag = Flag::new(
 static UNTIL: Flag = Flag::new("until", "Wait until every listed agent is in this state.")
     .one_of(State::words)
     .more("It may be repeated, and then any of the states will do.");
-static TIMEOUT: Flag =
-    Flag::new("timeout", "Give up on `--until` after this long.").takes("DURATION");
+static TIMEOUT: Flag = Flag::new(
+    "timeout",
+    "Give up on `--until` or on a host after this long.",
+)
+.takes("DURATION")
+.more("The default is never for `--until`, and 10s for a host.");
 
 pub static PS: Command<Options> = Command {
     name: "ps",
     summary: "List the running agents, and what they are doing",
     page: "tala-ps",
+    hosts: true,
     flags: &[
         (&ALL, |o| &mut o.filter.all),
         (&FOLLOW, |o| &mut o.follow),
@@ -83,7 +88,7 @@ impl Argument for State {
 
 fn ps(options: Options, console: &mut Console) -> Result<Answer> {
     if options.timeout.is_some() && options.until.is_empty() {
-        return Err(Error::usage("--timeout: needs --until"));
+        return Err(Error::usage("--timeout: needs --until or --host"));
     }
     let filter = &options.filter;
     // The whole machine looks the same from a directory that has been deleted.
@@ -142,8 +147,7 @@ fn follow(mut follower: Follower<'_>, console: &mut Console) -> Result<Answer> {
         for event in &events {
             console.report(event, describe(event))?;
         }
-        console.flush()?;
-        if !sys::sleep_while_read(TICK) {
+        if !console.pause(TICK)? {
             return Ok(Answer::Yes);
         }
         events = follower.events()?;
@@ -151,9 +155,9 @@ fn follow(mut follower: Follower<'_>, console: &mut Console) -> Result<Answer> {
 }
 
 /// Such as `2026-01-02T03:04:05.678Z changed dba@api 4121 claude waiting (permission prompt) Title`.
-fn describe(Event { at, event, row }: &Event) -> String {
+pub fn describe(Event { at, event, row }: &Event) -> String {
     let address = row.address.as_deref().unwrap_or("-");
-    let tool = row.tool.map_or("-", |tool| tool.name);
+    let tool = row.tool.as_deref().unwrap_or("-");
     let mut line = format!("{at} {event} {address} {} {tool} {}", row.pid, row.state);
     if let Some(details) = &row.details {
         line.extend(
@@ -172,7 +176,7 @@ fn describe(Event { at, event, row }: &Event) -> String {
     line
 }
 
-fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
+pub fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
     let mut parts = Vec::new();
     for (count, word) in [
         (tally.working, "working"),
@@ -189,7 +193,7 @@ fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
     console.report(tally, parts.join(", "))
 }
 
-fn full_table(rows: &[AgentRow], is_long: bool) -> Table {
+pub fn full_table(rows: &[AgentRow], is_long: bool) -> Table {
     let mut titles = vec![
         "ADDRESS",
         "TOOL",
@@ -214,20 +218,20 @@ fn full_table(rows: &[AgentRow], is_long: bool) -> Table {
             State::Suspended | State::Unknown => Style::Dim,
         };
         let mut directory = PathBuf::from(&row.directory);
-        if let Some(home) = &home
+        if let (Some(home), None) = (&home, &row.host)
             && let Ok(below) = directory.strip_prefix(&*home.to_string_lossy())
         {
             directory = Path::new("~").join(below).components().collect();
         }
         let mut cells = vec![
             or_dash(row.address.as_ref()),
-            or_dash(row.tool),
+            or_dash(row.tool.as_ref()),
             styled(row.state, style),
             or_dash(row.since.map(Timestamp::elapsed)),
             or_dash(row.unread),
             or_dash(row.branch.as_ref()),
             cell(row.pid),
-            cell(directory.display()),
+            cell(on_host(row.host.as_deref(), directory.display())),
         ];
         if let Some(details) = &row.details {
             let others: Vec<&str> = details.overlaps.iter().map(|it| &*it.address).collect();

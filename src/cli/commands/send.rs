@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use super::target::{self, print_warnings, with_messenger};
 use super::transcript;
+use crate::agent::Guest;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, Count, Flag, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
+use crate::remote::{self, send::Receipt};
 use crate::session::{MESSAGE_LIMIT, Reference, check_content};
 
 static TO: Flag = Flag::new("to", "Send to this address.")
@@ -78,21 +80,49 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         .wait
         .then(|| options.timeout.unwrap_or(DEFAULT_TIMEOUT));
     with_messenger(options.name, patience, console, |messenger, console| {
-        let plan = messenger.plan(SendOptions {
-            to: options.to,
+        let mut wanted = SendOptions {
+            to: options.to.clone(),
             session: options.session.map(|name| name.0),
             key: options.key.map(|key| key.0),
             reply_to: options.reply_to,
             is_question: options.ask || options.wait,
             shows_sender: console.json,
-        })?;
-        let mut sent = messenger.send(&plan, content(options.text, console)?)?;
+        };
+        let errands = remote::send::errands(&mut wanted, messenger)?;
+        let (mut sent, is_array) = if errands.is_empty() {
+            let plan = messenger.plan(wanted)?;
+            (
+                messenger.send(&plan, content(options.text, console)?)?,
+                plan.is_for_several(),
+            )
+        } else {
+            let limit = options
+                .timeout
+                .filter(|it| !it.is_zero())
+                .map_or(patience, |it| it.min(patience));
+            let content = || content(options.text, console);
+            let mut sent = remote::send::send(&errands, wanted, content, limit, messenger)?;
+            sent.sort_by_key(|it| {
+                options
+                    .to
+                    .iter()
+                    .position(|to| *to == *it.to)
+                    .unwrap_or(usize::MAX)
+            });
+            let is_pattern = |to: &OsString| to.as_encoded_bytes().ends_with(b":*");
+            (
+                sent,
+                options.to.len() > 1 || options.to.iter().any(is_pattern),
+            )
+        };
         print_warnings(messenger, console);
-        let is_array = plan.is_for_several();
         match timeout {
             Some(timeout) => {
                 transcript::gather("send", &mut sent, timeout, is_array, messenger, console)?
             }
+            None if Guest::current().is_some() => console.document(&Vec::from_iter(
+                sent.iter().map(|it| Receipt::new(it, messenger)),
+            ))?,
             None if console.json && is_array => console.document(&sent)?,
             None => {
                 for sent in &sent {

@@ -20,6 +20,8 @@ pub struct Element<'a> {
     project: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub copy: bool,
 }
 
 impl<'a> Element<'a> {
@@ -28,6 +30,7 @@ impl<'a> Element<'a> {
             message,
             project: store.root.to_string_lossy(),
             status,
+            copy: false,
         }
     }
 }

@@ -1,14 +1,19 @@
 //! `tala wait`.
 
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use super::target::{self, TargetOptions, print_warnings, with_messenger};
 use super::transcript::{self, Element};
+use crate::agent::Guest;
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, Flag, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
-use crate::mail::{DEFAULT_TIMEOUT, Inbox, Received, WaitOptions};
+use crate::mail::{DEFAULT_TIMEOUT, Inbox, Messenger, Received, WaitOptions};
+use crate::os::threads;
+use crate::remote::{Hosts, courier, lookout};
 use crate::time;
 
 static SESSION: Flag = Flag::new("session", "Only messages in sessions of this name.")
@@ -30,6 +35,15 @@ static REPLIES: Flag = Flag::new(
     "Wait until each open question of this agent is answered or has ended.",
 );
 
+static COURIER: Flag = Flag::new(
+    "courier",
+    "Fetch this host's answers; tala runs this by itself.",
+)
+.takes("HOST");
+
+/// How often a wait asks a host from which no courier fetches.
+const FETCH_PERIOD: Duration = Duration::from_secs(10);
+
 pub static WAIT: Command<Options> = Command {
     name: "wait",
     summary: "Print unread messages, or wait for one",
@@ -38,6 +52,7 @@ pub static WAIT: Command<Options> = Command {
         (&target::AS, |o| &mut o.target.name),
         (&target::PROJECT, |o| &mut o.target.to),
         (&target::TO, |o| &mut o.target.to),
+        (&COURIER, |o| &mut o.courier),
         (&FOLLOW, |o| &mut o.follow),
         (&REPLIES, |o| &mut o.replies),
         (&SESSION, |o| &mut o.session),
@@ -51,19 +66,23 @@ pub static WAIT: Command<Options> = Command {
 pub struct Options {
     target: TargetOptions,
     session: Option<Name>,
+    courier: Option<String>,
     follow: bool,
     replies: bool,
     timeout: Option<Duration>,
 }
 
 fn run(options: Options, console: &mut Console) -> Result<Answer> {
+    if let Some(host) = &options.courier {
+        return courier::run(host).map(|()| Answer::Yes);
+    }
     let follows = options.follow;
     let timeout = options.timeout.unwrap_or(if follows {
         time::FOREVER
     } else {
         DEFAULT_TIMEOUT
     });
-    let wait = WaitOptions {
+    let mut wait = WaitOptions {
         only: options.target.to,
         session: options.session.map(|name| name.0),
         drains: !follows,
@@ -72,6 +91,14 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     let patience = patience_within(timeout);
     let name = options.target.name;
     with_messenger(name, patience, console, |messenger, console| {
+        if Guest::current().is_some() {
+            let input =
+                io::read_to_string(io::stdin()).map_err(|it| Error::io("standard input", &it))?;
+            let findings =
+                lookout::look(messenger, &input, deadline, |period| console.pause(period))?;
+            return console.document(&findings).map(|()| Answer::Yes);
+        }
+        fetch_from_hosts(&mut wait, patience, messenger)?;
         if options.replies {
             let mut asked = messenger.outstanding(wait)?;
             transcript::gather("wait", &mut asked, timeout, true, messenger, console)?;
@@ -102,6 +129,54 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         let why = format!("wait: no message for {reader} from anyone else within {timeout}");
         Err(Error::new(Code::Timeout, why))
     })
+}
+
+/// Fetches what other machines have for the speaker, now and for as long as the process runs. If
+/// `wait` is for a project on one of them, it becomes one for the copies of that.
+fn fetch_from_hosts(
+    wait: &mut WaitOptions,
+    patience: Duration,
+    messenger: &Messenger<'_>,
+) -> Result<()> {
+    let me = messenger.me()?;
+    let links = match wait.only.as_deref().map(Hosts::split).transpose()? {
+        None => courier::expected(me, &messenger.identity()?.name)
+            .inspect_err(|it| messenger.warn(it))
+            .unwrap_or_default(),
+        Some(None) => Vec::new(),
+        Some(Some((host, address))) => {
+            let (link, session) = courier::towards(me, &host, &address.to_string_lossy())?;
+            wait.only = None;
+            wait.session.get_or_insert(session);
+            vec![link]
+        }
+    };
+    if links.is_empty() {
+        return Ok(());
+    }
+    let (sender, first_fetches) = mpsc::channel();
+    for link in links {
+        let first = sender.clone();
+        threads::spawn(move || {
+            let _ = first.send(link.fetch(patience));
+            drop(first);
+            loop {
+                thread::sleep(FETCH_PERIOD);
+                if !link.has_courier() {
+                    let _ = link.fetch(patience);
+                }
+            }
+        })?;
+    }
+    drop(sender);
+    for fetched in first_fetches {
+        for warning in fetched
+            .unwrap_or_else(|error| vec![error.and("; its messages have not been fetched").message])
+        {
+            messenger.warn(warning);
+        }
+    }
+    courier::resume(me)
 }
 
 /// Prints what `inbox` has in hand as it is fetched, and returns only once all of it has left the

@@ -4,11 +4,14 @@ use std::borrow::Cow;
 use std::env;
 use std::fmt::{Arguments, Display};
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Stdout, Write};
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::os::sys;
+use crate::remote::HEARTBEAT;
 use crate::text;
 
 /// How a piece of text looks on a terminal. The numbers are its SGR codes.
@@ -28,6 +31,7 @@ pub struct Console {
     pub quiet: bool,
     pub is_terminal: bool,
     colour: bool,
+    last_heartbeat: Option<Instant>,
 }
 
 /// Turns the result of a write to standard output into one of tala's.
@@ -60,6 +64,7 @@ impl Console {
             quiet: false,
             is_terminal,
             colour: is_terminal && !colour_is_off,
+            last_heartbeat: None,
         }
     }
 
@@ -118,6 +123,21 @@ impl Console {
 
     pub fn flush(&mut self) -> Result<()> {
         written(self.out.flush())
+    }
+
+    /// Flushes, sleeps for `period`, and says whether the output may still have a reader. For another
+    /// machine's tala, it adds heartbeats, of which the first ends what there was to say at once.
+    pub fn pause(&mut self, period: Duration) -> Result<bool> {
+        if Guest::current().is_some()
+            && self
+                .last_heartbeat
+                .is_none_or(|last| last.elapsed() >= HEARTBEAT)
+        {
+            self.last_heartbeat = Some(Instant::now());
+            self.text("\n")?;
+        }
+        self.flush()?;
+        Ok(sys::sleep_while_read(period))
     }
 
     /// Prints a warning on standard error, unless `-q` was given.

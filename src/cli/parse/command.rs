@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 
 use super::field::Field;
-use super::flag::{COMMON, Flag, JSON};
+use super::flag::{COMMON, Flag, HOST, HOST_TIMEOUT, JSON};
 use crate::cli::output::console::Console;
 use crate::error::Result;
 
@@ -79,6 +79,8 @@ pub struct Command<O: 'static> {
     pub page: &'static str,
     /// Whether it takes `--json`.
     pub json: bool,
+    /// Whether it takes `--host`, which `cli::hosts` carries out.
+    pub hosts: bool,
     pub flags: &'static [(&'static Flag, Pick<O>)],
     pub operands: &'static [(Operand, Pick<O>)],
     /// Pairs of flags that do not go together.
@@ -94,6 +96,7 @@ impl<O> Command<O> {
             summary: "",
             page: "",
             json: true,
+            hosts: false,
             flags: &[],
             operands: &[],
             conflicts: &[],
@@ -138,7 +141,12 @@ impl<O: Default> AnyCommand for Command<O> {
         if self.json {
             flags.push(&JSON);
         }
+        if self.hosts {
+            flags.extend([&HOST, &HOST_TIMEOUT]);
+        }
         flags.sort_by_key(|flag| flag.long);
+        // Its own `--timeout` stays.
+        flags.dedup_by_key(|flag| flag.long);
         flags
     }
 

@@ -101,8 +101,22 @@ pub static QUIET: Flag = Flag::new("quiet", "Print no warnings.")
     .short('q')
     .more("Errors are still printed.");
 pub static JSON: Flag = Flag::new("json", "Print JSON.");
+pub static GUEST: Flag = Flag::new(
+    "guest",
+    "Act for another machine's tala, which passes this.",
+)
+.takes("JSON");
+pub static HOST: Flag = Flag::new(
+    "host",
+    "Ask another machine; `all` is this one and every listed one.",
+)
+.takes("NAME")
+.completes(Completion::Listed("hosts"))
+.more("It may be repeated.");
+pub static HOST_TIMEOUT: Flag =
+    Flag::new("timeout", "Limit the wait for each host (default 10s).").takes("DURATION");
 
 /// Flags that come before the command.
-pub static GLOBAL: [&Flag; 4] = [&DIRECTORY, &HELP, &QUIET, &VERSION];
+pub static GLOBAL: [&Flag; 5] = [&DIRECTORY, &GUEST, &HELP, &QUIET, &VERSION];
 /// Flags that every command takes.
 pub static COMMON: [&Flag; 2] = [&HELP, &QUIET];

@@ -10,5 +10,5 @@ mod parser;
 
 pub use command::{Answer, AnyCommand, Command, Count, Operand, Table, Topic};
 pub use field::{Argument, Field, Name};
-pub use flag::{COMMON, Completion, Flag, GLOBAL, HELP, JSON, QUIET, VERSION};
-pub use parser::parse;
+pub use flag::{COMMON, Completion, Flag, GLOBAL, HELP, HOST, JSON, QUIET, VERSION};
+pub use parser::{CommandLine, parse};

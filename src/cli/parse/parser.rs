@@ -1,12 +1,11 @@
 //! Parses a command line against the table of commands.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
 
 use lexopt::{Arg, Parser};
 
 use super::command::{AnyCommand, Count, Job, Table};
-use super::flag::{DIRECTORY, Flag, GLOBAL, HELP, JSON};
+use super::flag::{Flag, GLOBAL, HELP, JSON};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -18,7 +17,7 @@ pub struct CommandLine {
     command: Option<&'static dyn AnyCommand>,
     /// In order. A flag that takes no value has an empty one.
     flags: Vec<(&'static Flag, OsString)>,
-    operands: Vec<OsString>,
+    pub operands: Vec<OsString>,
 }
 
 pub fn parse(table: &Table, arguments: Vec<OsString>) -> Result<CommandLine> {
@@ -41,10 +40,27 @@ impl CommandLine {
         self.flags.iter().any(|(flag, _)| *flag == wanted)
     }
 
-    /// The values of `-C`, each relative to the one before.
-    pub fn directories(&self) -> impl Iterator<Item = &Path> {
-        let given = self.flags.iter().filter(|(flag, _)| **flag == DIRECTORY);
-        given.map(|(_, value)| Path::new(value))
+    /// The values of the flag with this long name, in order.
+    pub fn values(&self, long: &str) -> Vec<&OsStr> {
+        let given = self.flags.iter().filter(|(flag, _)| flag.long == long);
+        given.map(|(_, value)| value.as_os_str()).collect()
+    }
+
+    /// The words that give another tala its command and its flags, `except` those so named.
+    pub fn words(&self, except: &[&str]) -> Vec<OsString> {
+        let mut words: Vec<OsString> = self.name.split(' ').map(Into::into).collect();
+        for (flag, value) in &self.flags {
+            if !GLOBAL.contains(flag) && !except.contains(&flag.long) {
+                let mut word = OsString::from(format!("--{}", flag.long));
+                word.extend(
+                    flag.value
+                        .iter()
+                        .flat_map(|_| ["=".as_ref(), value.as_os_str()]),
+                );
+                words.push(word);
+            }
+        }
+        words
     }
 
     /// A usage error, with where to read more.

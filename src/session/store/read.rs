@@ -14,7 +14,7 @@ use crate::session::index::{Index, Part, Slot};
 use crate::session::lines::{self, Span};
 use crate::session::record::{Change, JournalRecord};
 use crate::session::{
-    Checkout, Glance, Identity, MESSAGE_LIMIT, Message, Page, Party, Question, Reference,
+    Checkout, Glance, Identity, Location, MESSAGE_LIMIT, Message, Page, Party, Question, Reference,
     SessionId, UnreadQuery,
 };
 use crate::time::Timestamp;
@@ -270,11 +270,14 @@ impl Loader<'_> {
             (_, Some(visitor)) => &visitor.place,
             _ => return (agent.name.into(), None),
         };
-        let address = if agent.unnamed {
+        let mut address = if agent.unnamed {
             place.clone()
         } else {
             format!("{}@{place}", agent.name)
         };
+        if let Some(Location::Remote { host, .. }) = visitor.as_ref().map(|it| &it.path) {
+            address = format!("{host}::{address}");
+        }
         let party = Party {
             identity: agent.owned(),
             path: visitor.map(|visitor| visitor.path),

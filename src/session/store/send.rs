@@ -27,7 +27,8 @@ impl SessionStore {
         let json = to_json(&draft.content)?;
         let mut journal = self.writer()?;
         let session = self.session(session_id)?;
-        let to = self.recipient(session_id, sender, draft)?;
+        let usual = self.recipient(session_id, sender, draft)?;
+        let to = draft.to_agent.clone().or(usual);
         if let Some(earlier) = self.earlier_try(session_id, sender, to.as_ref(), draft)? {
             return Ok((earlier, false));
         }
@@ -39,16 +40,23 @@ impl SessionStore {
         let view = lock(&self.view);
         let id = view.index.last_message() + 1;
         let mark = view.index.mark();
-        let path = to_json(&draft.visitor.as_ref().map(|visitor| &visitor.path))?;
-        let mut records = Vec::new();
-        if let Some(id) = sender.visitor()
-            && let Some(visitor) = &draft.visitor
-            && view.index.visitor(id) != Some(visitor)
-        {
-            let (place, path) = (&visitor.place, &path);
-            records.push(Change::Visitor { id, place, path }.record(SessionId(0)));
+        let mut unknown = Vec::new();
+        let to_checkout = to.as_ref().and_then(|to| to.borrowed().visitor());
+        for (id, visitor) in [
+            (sender.visitor(), &draft.visitor),
+            (to_checkout, &draft.to_visitor),
+        ] {
+            if let (Some(id), Some(visitor)) = (id, visitor)
+                && view.index.visitor(id) != Some(visitor)
+            {
+                unknown.push((id, &visitor.place, to_json(&visitor.path)?));
+            }
         }
         drop(view);
+        let mut records = Vec::new();
+        for &(id, place, ref path) in &unknown {
+            records.push(Change::Visitor { id, place, path }.record(SessionId(0)));
+        }
         let to = to.as_ref().map(Identity::borrowed);
         let key = draft.idempotency_key.as_deref().unwrap_or_default();
         let named = draft.named.join(NAME_SEPARATOR);
@@ -161,7 +169,9 @@ impl SessionStore {
     pub(super) fn ring(&self, checkouts: &[CheckoutId]) {
         let view = lock(&self.view);
         let visitors = checkouts.iter().filter_map(|&id| view.index.visitor(id));
-        let roots: Vec<_> = visitors.map(|visitor| visitor.path.to_path()).collect();
+        let roots: Vec<_> = visitors
+            .filter_map(|visitor| visitor.path.local())
+            .collect();
         drop(view);
         for root in roots {
             Project { root }.store().ring_bell();
@@ -175,19 +185,20 @@ fn check(draft: &Draft) -> Result<()> {
     if let Some(key) = &draft.idempotency_key {
         check_name("idempotency key", key)?;
     }
-    for name in draft.to.iter().chain(&draft.named) {
+    let exact = draft.to_agent.iter().map(|to| &to.name);
+    for name in draft.to.iter().chain(&draft.named).chain(exact) {
         check_name("to", name)?;
     }
     if draft.named.len() > MOST_NAMED {
         let why = format!("named: more than the limit of {MOST_NAMED} agents");
         return Err(Error::new(Code::TooLarge, why));
     }
-    if let Some(visitor) = &draft.visitor
-        && (visitor.place.contains(text::is_control) || to_json(visitor)?.len() > PLACE_LIMIT)
-    {
-        return Err(Error::usage(
-            "visitor: too long, or its place is not one plain line",
-        ));
+    for visitor in draft.visitor.iter().chain(&draft.to_visitor) {
+        if visitor.place.contains(text::is_control) || to_json(visitor)?.len() > PLACE_LIMIT {
+            return Err(Error::usage(
+                "visitor: too long, or its place is not one plain line",
+            ));
+        }
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! `tala discover`.
 
-mod print;
+pub mod print;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use super::filters;
 use super::{cwd, real_paths};
 use crate::address::AddressBook;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Completion, Flag, JSON};
+use crate::cli::parse::{Answer, Command, Completion, Flag, HOST, JSON};
 use crate::discover::changes::ChangeFile;
 use crate::discover::{self, REACH, Scope, Surroundings, survey};
 use crate::error::{Error, Result};
@@ -18,7 +18,7 @@ use crate::health::Query;
 use crate::project::Project;
 use crate::text::plural;
 
-const NOTHING_FOUND: &str = "No other tala projects discovered in parent directories.";
+pub const NOTHING_FOUND: &str = "No other tala projects discovered in parent directories.";
 
 static ALL: Flag = Flag::new(
     "all",
@@ -48,7 +48,7 @@ static ROOT: Flag = Flag::new("root", "Look at DIR and below it, not upward.")
 static DEPTH: Flag = Flag::new("depth", "Look N levels below each root (default 3).").takes("N");
 static PROBE_TIMEOUT: Flag = Flag::new("timeout", "Limit each probe (default 1s).")
     .takes("DURATION")
-    .more("Probes overlap, so many hung daemons cost about one timeout in all.");
+    .more("Probes overlap, so many hung daemons cost about one timeout in all. With `--host`, it limits the wait for each host (default 10s).");
 static RUNNING: Flag = Flag::new("running", "Only projects whose daemon runs.");
 static PATHS: Flag = Flag::new("paths", "Print only the paths, one to a line.")
     .more("In a pipe they are exact bytes, but for a path with a newline, which is escaped and warned of.");
@@ -64,6 +64,7 @@ pub static DISCOVER: Command<Options> = Command {
     name: "discover",
     summary: "List the projects nearby, their daemons and their agents",
     page: "tala-discover",
+    hosts: true,
     flags: &[
         (&filters::CAPABILITY, |o| &mut o.query),
         (&filters::DOMAIN, |o| &mut o.query),
@@ -86,6 +87,9 @@ pub static DISCOVER: Command<Options> = Command {
         [&JSON, &PATHS],
         [&JSON, &NULL],
         [&ROOT, &LEVELS],
+        [&HOST, &CHANGES],
+        [&HOST, &PATHS],
+        [&HOST, &NULL],
         [&CHANGES, &PATHS],
         [&CHANGES, &NULL],
         [&CHANGES, &RUNNING],

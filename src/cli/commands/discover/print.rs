@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
 use crate::address::AddressBook;
-use crate::cli::output::columns::{Table, cell, or_dash, styled};
+use crate::cli::commands::hosts::on_host;
+use crate::cli::output::columns::{Cell, Table, cell, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::discover::changes::Event;
 use crate::discover::{Agent, Match, Neighbour, Probe, Relation};
@@ -119,15 +121,10 @@ pub fn table(
     let mut table = Table::new(&titles[..columns]);
     for neighbour in neighbours {
         let element = Element::new(neighbour, long, book, console);
-        let daemon = if element.daemon_running {
-            styled("running", Style::Green)
-        } else {
-            styled("stopped", Style::Dim)
-        };
         let mut cells = vec![
             cell(&element.project),
             cell(element.agent_name),
-            daemon,
+            daemon_cell(element.daemon_running),
             cell(element.agents.len()),
         ];
         if let Some(long) = &element.long {
@@ -153,6 +150,41 @@ pub fn table(
     table.print(console)
 }
 
+/// What the table of several machines shows of an element.
+#[derive(Deserialize)]
+pub struct Brief {
+    host: Option<String>,
+    project: String,
+    agent_name: String,
+    daemon_running: bool,
+    agents: Vec<IgnoredAny>,
+    #[serde(default)]
+    processes: Vec<AgentRow>,
+}
+
+pub fn brief_table(rows: &[Brief], console: &mut Console) -> Result<()> {
+    let mut table = Table::new(&["PROJECT", "AGENT", "DAEMON", ">ACTIVE"]);
+    for row in rows {
+        table.row(vec![
+            cell(on_host(row.host.as_deref(), &row.project)),
+            cell(&row.agent_name),
+            daemon_cell(row.daemon_running),
+            cell(row.agents.len()),
+        ]);
+        for agent in &row.processes {
+            table.note(describe(agent));
+        }
+    }
+    table.print(console)
+}
+
+fn daemon_cell(is_running: bool) -> Cell {
+    match is_running {
+        true => styled("running", Style::Green),
+        false => styled("stopped", Style::Dim),
+    }
+}
+
 fn add_specs(specs: &[Match], table: &mut Table) {
     let is_mixed = specs.iter().any(|spec| spec.dialect != specs[0].dialect);
     for spec in specs {
@@ -175,7 +207,7 @@ fn add_details(senders: &[Agent], long: &Long<'_>, table: &mut Table) {
     }
     for process in &long.processes {
         let mut parts = Vec::from_iter(process.agent.clone());
-        parts.extend(process.tool.map(ToString::to_string));
+        parts.extend(process.tool.clone());
         parts.push(format!("started {}", process.started_at.ago()));
         table.note(format!("process {}: {}", process.pid, parts.join(", ")));
     }
@@ -186,7 +218,7 @@ fn add_details(senders: &[Agent], long: &Long<'_>, table: &mut Table) {
 
 /// Such as `dba@api: claude, waiting for 12m, 1 unread`.
 fn describe(agent: &AgentRow) -> String {
-    let mut parts = Vec::from_iter(agent.tool.map(ToString::to_string));
+    let mut parts = Vec::from_iter(agent.tool.clone());
     parts.push(match agent.since {
         Some(since) => format!("{} for {}", agent.state, since.elapsed()),
         None => format!("state {}", agent.state),

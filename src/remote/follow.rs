@@ -1,0 +1,204 @@
+//! Follows a machine's stream of lines, and mends that where the link has been lost.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::SyncSender;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::rows::{Request, qualify};
+use super::ssh::Call;
+use crate::agent::Guest;
+use crate::discover::changes::{Change, compare};
+use crate::error::{Error, Result};
+use crate::time::Timestamp;
+
+/// The pause after a failure. It doubles with each, up to the longest.
+pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(500);
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub enum Item {
+    Row(Value),
+    Warning(String),
+    /// The command itself is wrong, so that no other try would help.
+    Failure(Error),
+}
+
+#[derive(Clone, Copy)]
+pub enum Stream {
+    /// Of `ps`. Under a filter on the state, an agent that is no longer listed may still run.
+    Agents { is_complete: bool },
+    /// Of `history`.
+    Messages,
+}
+
+struct Follower<'a> {
+    request: Request,
+    stream: Stream,
+    out: &'a SyncSender<Item>,
+    /// When the first call began, or the time of the last message, by the host's clock.
+    shown_until: Option<String>,
+    /// The last line of each agent that runs.
+    agents: BTreeMap<String, Agent>,
+    /// Why the link is down.
+    trouble: Option<String>,
+}
+
+/// A line of `ps`. Two are equal if no line is due between them.
+#[derive(Clone)]
+struct Agent(Value);
+
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        let keys = [
+            "state", "since", "address", "branch", "unread", "title", "files", "overlaps",
+        ];
+        keys.iter().all(|key| self.0[key] == other.0[key])
+    }
+}
+
+/// Sends `out` each line of `request`, for as long as this process runs.
+pub fn follow(request: Request, stream: Stream, out: &SyncSender<Item>) {
+    let mut follower = Follower {
+        request,
+        stream,
+        out,
+        shown_until: None,
+        agents: BTreeMap::new(),
+        trouble: None,
+    };
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let began = Instant::now();
+        let why = match follower.connect() {
+            Ok(error) => return follower.send(Item::Failure(error)),
+            Err(error) => error.message,
+        };
+        if follower.trouble.replace(why.clone()).is_none() {
+            follower.send(Item::Warning(format!(
+                "{why}; it is lost, and will be tried again"
+            )));
+        }
+        if began.elapsed() > LONGEST_PAUSE {
+            pause = FIRST_PAUSE;
+        }
+        thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(2 * pause);
+    }
+}
+
+impl Follower<'_> {
+    fn send(&self, item: Item) {
+        let _ = self.out.send(item);
+    }
+
+    /// Follows until the link breaks. If tala refuses the first call, its error is the `Ok`.
+    fn connect(&mut self) -> Result<Error> {
+        let Request {
+            host,
+            mut words,
+            timeout,
+        } = self.request.clone();
+        let missed_after = self.shown_until.clone();
+        if missed_after.is_some() {
+            words.retain(|word| !word.as_encoded_bytes().starts_with(b"--limit="));
+        }
+        let silence = if host.is_some() {
+            timeout
+        } else {
+            crate::time::FOREVER
+        };
+        let mut call = Call::start(
+            host.as_ref(),
+            &Guest::default(),
+            &words,
+            Vec::new(),
+            silence,
+        )?;
+        // The agents that are there after a break, until the first heartbeat says that those are all.
+        let mut present = missed_after.is_some().then(BTreeMap::new);
+        while let Some(line) = call.line()? {
+            self.shown_until.get_or_insert(call.began.to_string());
+            if let (Some(_), Some(host)) = (self.trouble.take(), &host) {
+                self.send(Item::Warning(format!("{}: connected again", host.name)));
+            }
+            for warning in call.take_warnings() {
+                self.send(Item::Warning(warning));
+            }
+            let Ok(mut row @ Value::Object(_)) = serde_json::from_str(&line) else {
+                present
+                    .take()
+                    .into_iter()
+                    .for_each(|now| self.catch_up(now));
+                continue;
+            };
+            qualify(&mut row, host.as_ref());
+            match (self.stream, &mut present) {
+                (Stream::Messages, _) => self.show_message(row, missed_after.as_deref()),
+                (_, Some(present)) => _ = present.insert(key(&row), Agent(row)),
+                (_, None) => self.show_agent(row),
+            }
+        }
+        let ended = || Error::usage("the command has ended");
+        let error = call
+            .finish(Instant::now() + timeout)?
+            .status
+            .err()
+            .unwrap_or_else(ended);
+        if self.shown_until.is_none() {
+            Ok(error)
+        } else {
+            Err(error)
+        }
+    }
+
+    fn show_message(&mut self, row: Value, missed_after: Option<&str>) {
+        let at = row["timestamp"].as_str();
+        if at > missed_after {
+            self.shown_until = self.shown_until.take().max(at.map(Into::into));
+            self.send(Item::Row(row));
+        }
+    }
+
+    fn show_agent(&mut self, row: Value) {
+        if row["event"] == "exited" {
+            self.agents.remove(&key(&row));
+        } else {
+            self.agents.insert(key(&row), Agent(row.clone()));
+        }
+        self.send(Item::Row(row));
+    }
+
+    /// Shows what has changed while the link was down.
+    fn catch_up(&mut self, now: BTreeMap<String, Agent>) {
+        let is_complete = matches!(self.stream, Stream::Agents { is_complete: true });
+        for (_, change) in compare(&self.agents, &now) {
+            let (event, Agent(row)) = match change {
+                Change::Came(new) if is_complete => ("started", new),
+                Change::Differs(new) if is_complete => ("changed", new),
+                Change::Gone(old) if is_complete => ("exited", old),
+                Change::Came(new) | Change::Differs(new) if !self.has_shown_state_of(new) => {
+                    ("changed", new)
+                }
+                _ => continue,
+            };
+            let mut row = row.clone();
+            row["event"] = event.into();
+            row["at"] = Timestamp::now().to_string().into();
+            self.send(Item::Row(row));
+        }
+        self.agents = now;
+    }
+
+    fn has_shown_state_of(&self, Agent(row): &Agent) -> bool {
+        let last = self.agents.get(&key(row));
+        last.is_some_and(|Agent(last)| {
+            last["state"] == row["state"] && last["since"] == row["since"]
+        })
+    }
+}
+
+fn key(agent: &Value) -> String {
+    format!("{} {}", agent["pid"], agent["started_at"])
+}

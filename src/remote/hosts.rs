@@ -1,0 +1,118 @@
+//! The user's list of other machines. Nothing else can name one.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use crate::error::{AtPath, Code, Error, Result};
+use crate::mail::quote;
+use crate::os::{files, sys};
+use crate::text;
+
+const FILE_LIMIT: usize = 1 << 20;
+
+#[derive(Clone, PartialEq)]
+pub struct Host {
+    /// Its ssh destination.
+    pub name: String,
+    /// The path of its tala.
+    program: Option<String>,
+}
+
+pub struct Hosts {
+    path: PathBuf,
+    pub all: Vec<Host>,
+}
+
+impl Hosts {
+    /// Reads `${XDG_CONFIG_HOME:-~/.config}/tala/hosts`. Without that file there are none.
+    pub fn read() -> Result<Self> {
+        let chosen = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+        let usual = || Some(env::home_dir()?.join(".config"));
+        let folder = chosen.filter(|it| it.is_absolute()).or_else(usual);
+        let path = folder.unwrap_or("/".into()).join("tala/hosts");
+        let bytes = match files::read(&path, FILE_LIMIT) {
+            Err(error) if files::is_absent(&error) => Vec::new(),
+            read => read.at(&path)?,
+        };
+        let mut all: Vec<Host> = Vec::new();
+        // A comment may be in any encoding.
+        let text = text::decode(&bytes).unwrap_or_else(Into::into);
+        for (number, line) in (1..).zip(text.lines()) {
+            let wrong =
+                |why| Error::new(Code::Config, format!("{}:{number}: {why}", path.display()));
+            if let Some(host) = Host::parse(line).map_err(wrong)?
+                && all.iter().all(|known| known.name != host.name)
+            {
+                all.push(host);
+            }
+        }
+        Ok(Self { path, all })
+    }
+
+    pub fn named(&self, name: &str) -> Result<&Host> {
+        self.all
+            .iter()
+            .find(|host| host.name == name)
+            .ok_or_else(|| {
+                let near = text::nearest(name, self.all.iter().map(|host| &*host.name));
+                let (path, hint) = (self.path.display(), text::did_you_mean(&near));
+                Error::usage(format!("{name}: not listed in {path}{hint}"))
+            })
+    }
+
+    /// For `HOST::ADDRESS`, the host and the address there. `None` if it is of this machine.
+    pub fn split(address: &OsStr) -> Result<Option<(Host, OsString)>> {
+        if !address.to_string_lossy().contains("::") {
+            return Ok(None);
+        }
+        Ok(Self::read()?.all.into_iter().find_map(|host| {
+            let rest = address.as_bytes().strip_prefix(host.name.as_bytes())?;
+            Some((host, OsStr::from_bytes(rest.strip_prefix(b"::")?).into()))
+        }))
+    }
+}
+
+impl Host {
+    fn parse(line: &str) -> std::result::Result<Option<Self>, &'static str> {
+        let line = line.split('#').next().unwrap_or_default().trim();
+        let (name, program) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let program = program.trim().trim_matches(['"', '\'']);
+        let is_plain = |c: char| c.is_alphanumeric() || "-_.@:/[]%+".contains(c);
+        match name {
+            "" => Ok(None),
+            "all" => {
+                Err("`all` stands for every host; give this one another name in ~/.ssh/config")
+            }
+            _ if name.starts_with('-') || !name.chars().all(is_plain) => {
+                Err("not an ssh destination")
+            }
+            _ if program.contains(text::is_escaped) => Err("a control character in the path"),
+            _ if program.starts_with('-') => {
+                Err("only the path of tala may follow the host; options belong in ~/.ssh/config")
+            }
+            _ => Ok(Some(Self {
+                name: name.into(),
+                program: (!program.is_empty()).then(|| program.into()),
+            })),
+        }
+    }
+
+    /// Its tala, as a word for its shell.
+    pub(super) fn program(&self) -> String {
+        let program = self.program.as_deref().unwrap_or("tala");
+        match program.strip_prefix("~/") {
+            Some(below) => format!("~/{}", quote(below)),
+            None => quote(program),
+        }
+    }
+
+    /// An `address` that it has printed, as one that works here.
+    pub fn qualify(&self, address: &str) -> String {
+        match address.strip_prefix(&format!("{}::", sys::host_name())) {
+            Some(own) => own.into(),
+            None => format!("{}::{address}", self.name),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Which messages of a store are copies, of which on one host.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::hash::{self, Id};
+use crate::keyword::keyword_enum;
+use crate::mail::Asked;
+use crate::os::files;
+use crate::project::{GRACE, StateFile, Store};
+use crate::session::{Identity, Location, Message, QUESTION_LIFE, Reference, Visitor};
+use crate::text;
+use crate::time::Timestamp;
+use crate::versioned::VersionedFile;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Beyond so many entries, the oldest that need nothing more are forgotten.
+const MOST_ENTRIES: usize = 2000;
+
+/// The most characters that are kept of a name or a place that a host has given.
+const NAME_LIMIT: usize = 60;
+
+keyword_enum! {
+    /// What is left to do about a message.
+    Stage {
+        /// A question that nobody there has got.
+        Unread = "unread",
+        /// A question that has no answer.
+        Read = "read",
+        /// One from there, which has yet to be marked read there.
+        Fetched = "fetched",
+        Done = "done",
+    }
+}
+
+/// A message on a host. A list of these is what a lookout is given.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Original {
+    #[serde(rename = "ref")]
+    pub reference: String,
+    #[serde(flatten)]
+    pub asked: Asked,
+    /// The agent of this machine that it is from or for, as the host knows that.
+    pub guest: Identity,
+    pub stage: Stage,
+}
+
+impl Original {
+    pub fn is_question(&self) -> bool {
+        matches!(self.stage, Stage::Unread | Stage::Read)
+    }
+
+    /// Whether the two are of one guest, in one store.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        let store = |it: &Self| it.reference.parse().ok().and_then(Reference::store_tag);
+        self.guest == other.guest && store(self) == store(other)
+    }
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Entry {
+    pub original: Original,
+    /// The id, the ref, the time and the session of its copy.
+    pub id: u64,
+    #[serde(rename = "ref")]
+    pub reference: String,
+    pub at: Timestamp,
+    pub session: String,
+    /// The agent of this machine, as this store knows it.
+    pub own: Identity,
+    /// The agent on the host.
+    pub other: Peer,
+}
+
+impl Entry {
+    pub fn new(original: Original, copy: &Message, own: Identity, other: Peer) -> Self {
+        Self {
+            original,
+            id: copy.id,
+            reference: copy.reference.clone(),
+            at: copy.timestamp,
+            session: copy.session_name.clone(),
+            own,
+            other,
+        }
+    }
+}
+
+/// An agent on a host, or everyone in a project there.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Peer {
+    pub name: Option<String>,
+    /// The address of its checkout on the host.
+    pub place: String,
+}
+
+impl Peer {
+    /// The one whose address on its host is `address`.
+    pub fn at(address: &str) -> Self {
+        let (name, place) = match address.split_once('@') {
+            Some((name, place)) if !name.trim().is_empty() && !name.contains(['/', ':']) => {
+                (Some(name), place)
+            }
+            _ => (None, address),
+        };
+        Self {
+            name: name.map(|name| text::excerpt(name, NAME_LIMIT)),
+            place: text::excerpt(place, 1000),
+        }
+    }
+
+    /// It as a visitor of this machine's stores. No name that `host` gives can pass for a local one.
+    pub fn on(&self, host: &str) -> (Identity, Visitor) {
+        let name = self
+            .name
+            .clone()
+            .unwrap_or_else(|| text::excerpt(&self.place, NAME_LIMIT));
+        let identity = Identity {
+            unnamed: self.name.is_none(),
+            ..Identity::bare(name).visiting(Id::of(&format!("{host}::{}", self.place)))
+        };
+        let path = Location::Remote {
+            host: host.into(),
+            is_guest: false,
+        };
+        (
+            identity,
+            Visitor {
+                place: self.place.clone(),
+                path,
+            },
+        )
+    }
+}
+
+/// `hosts/HASH.json` in a store.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Ledger {
+    pub host: String,
+    /// The oldest first.
+    pub entries: Vec<Entry>,
+}
+
+impl VersionedFile for Ledger {
+    const VERSION: u64 = 1;
+    const LIMIT: usize = 64 << 20;
+}
+
+impl Ledger {
+    /// Its file, or with another `extension`, one that belongs to it.
+    pub fn path(store: &Store, host: &str, extension: &str) -> PathBuf {
+        let name = format!("{}.{extension}", hash::hex(host.as_bytes()));
+        store.file(StateFile::Hosts).join(name)
+    }
+
+    pub fn all(store: &Store) -> Vec<Self> {
+        let all = Self::load_all(&store.file(StateFile::Hosts), "");
+        all.into_iter().map(|(_, ledger)| ledger).collect()
+    }
+
+    pub fn read(store: &Store, host: &str) -> Result<Self> {
+        let mut ledger = Self::load(&Self::path(store, host, "json"))?.unwrap_or_default();
+        ledger.host = host.into();
+        Ok(ledger)
+    }
+
+    /// Runs `edit` on it under its lock, and keeps what that has changed, even if it then fails.
+    pub fn change<T>(
+        store: &Store,
+        host: &str,
+        edit: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        files::private_folder(&store.file(StateFile::Hosts))?;
+        let _lock = files::lock(&Self::path(store, host, "lock"), LOCK_PATIENCE)?;
+        let mut ledger = Self::read(store, host)?;
+        let before = ledger.entries.clone();
+        let result = edit(&mut ledger);
+        if ledger.entries != before {
+            ledger.forget_the_old();
+            ledger.save(&Self::path(store, host, "json"))?;
+        }
+        result
+    }
+
+    fn forget_the_old(&mut self) {
+        let (now, mut later) = (Timestamp::now(), self.entries.len());
+        self.entries.retain(|entry| {
+            later -= 1;
+            entry.at.age(now) < GRACE
+                && (later < MOST_ENTRIES || entry.original.stage != Stage::Done)
+        });
+    }
+
+    /// For how long its newest question that has not ended stays open.
+    pub fn open_for(&self) -> Option<Duration> {
+        let newest = self.entries.iter().rfind(|it| it.original.is_question())?;
+        QUESTION_LIFE.checked_sub(newest.at.age(Timestamp::now()))
+    }
+
+    /// Those for a lookout: all that are not done, and the first of each guest in each store.
+    pub fn pending(&self) -> Vec<Entry> {
+        let mut pending: Vec<Entry> = Vec::new();
+        for entry in &self.entries {
+            let is_beside = |known: &Entry| known.original.is_beside(&entry.original);
+            if entry.original.stage != Stage::Done || !pending.iter().any(is_beside) {
+                pending.push(entry.clone());
+            }
+        }
+        pending
+    }
+}

@@ -1,0 +1,73 @@
+//! Asks several machines for a list, side by side.
+
+use std::ffi::OsString;
+use std::thread;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::hosts::Host;
+use super::ssh::{Call, Output};
+use crate::agent::Guest;
+use crate::error::{Error, Result};
+use crate::tools::state::LABEL_LIMIT;
+
+/// A command for one machine.
+#[derive(Clone)]
+pub struct Request {
+    /// `None` is this machine.
+    pub host: Option<Host>,
+    pub words: Vec<OsString>,
+    pub timeout: Duration,
+}
+
+/// What each of `requests` has printed, in their order.
+pub fn ask_all(requests: &[Request]) -> Vec<Result<Output>> {
+    let ask = |it: &Request| {
+        Call::run(
+            it.host.as_ref(),
+            &Guest::default(),
+            &it.words,
+            Vec::new(),
+            it.timeout,
+        )
+    };
+    thread::scope(|scope| {
+        let start = |request| thread::Builder::new().spawn_scoped(scope, move || ask(request));
+        let threads: Vec<_> = requests.iter().map(start).collect();
+        let mut outputs = Vec::new();
+        for thread in threads {
+            outputs.push(match thread {
+                Ok(thread) => thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(error) => Err(Error::io("starting a thread", &error)),
+            });
+        }
+        outputs
+    })
+}
+
+/// Gives a `row` that `host` has printed its `host`, and addresses that work here.
+pub fn qualify(row: &mut Value, host: Option<&Host>) {
+    let Some(row) = row.as_object_mut() else {
+        return;
+    };
+    for (key, value) in row.iter_mut() {
+        match (key.as_str(), value, host) {
+            ("address" | "from" | "to", Value::String(address), Some(host)) => {
+                *address = host.qualify(address)
+            }
+            ("title" | "waiting_for", Value::String(text), _) => {
+                *text = text.chars().take(LABEL_LIMIT).collect()
+            }
+            ("overlaps" | "processes", Value::Array(inner), _) => {
+                for row in inner {
+                    qualify(row, host);
+                }
+            }
+            _ => {}
+        }
+    }
+    row.insert("host".into(), host.map(|host| host.name.clone()).into());
+}

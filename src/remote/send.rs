@@ -1,0 +1,341 @@
+//! Sending to other machines.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::courier::{Link, stores_of};
+use super::hosts::{Host, Hosts};
+use super::ledger::{Entry, Ledger, Original, Peer, Stage};
+use super::ssh::Call;
+use crate::agent::Guest;
+use crate::error::{Error, Result};
+use crate::hash::Id;
+use crate::mail::{Asked, Connected, Messenger, SendOptions, Sent, Target, quote};
+use crate::os::{files, sys};
+use crate::project::{self, Project, Store};
+use crate::session::{Draft, Identity, Reference};
+use crate::text;
+
+/// What a guest's `send` prints for each recipient.
+#[derive(Deserialize, Serialize)]
+pub struct Receipt {
+    /// The address, as it was given.
+    to: String,
+    /// The same, as the host words it.
+    address: String,
+    #[serde(rename = "ref")]
+    reference: String,
+    #[serde(flatten)]
+    asked: Asked,
+}
+
+impl Receipt {
+    pub fn new(sent: &Sent, messenger: &Messenger<'_>) -> Self {
+        let meant = || messenger.address(&sent.target.store, sent.target.agent.as_deref());
+        Self {
+            to: sent.to.clone(),
+            address: sent.message.to.clone().unwrap_or_else(meant),
+            reference: sent.message.reference.clone(),
+            asked: Asked::of(sent),
+        }
+    }
+}
+
+/// The part of a `send` that is for one host.
+pub struct Errand {
+    host: Host,
+    /// The addresses there.
+    to: Vec<OsString>,
+    /// The copy that it answers, and the store with that.
+    answered: Option<(Entry, Store)>,
+}
+
+/// Takes out of `options` what is for other machines.
+pub fn errands(options: &mut SendOptions, messenger: &Messenger<'_>) -> Result<Vec<Errand>> {
+    let mut errands: Vec<Errand> = Vec::new();
+    if Guest::current().is_some() {
+        return Ok(errands);
+    }
+    let count = options.to.len();
+    for address in std::mem::take(&mut options.to) {
+        match Hosts::split(&address)? {
+            None => options.to.push(address),
+            Some((host, there)) => match errands.iter_mut().find(|it| it.host == host) {
+                Some(errand) => errand.to.push(there),
+                None => errands.push(Errand {
+                    host,
+                    to: vec![there],
+                    answered: None,
+                }),
+            },
+        }
+    }
+    match &options.reply_to {
+        Some(_) if count > 1 && !errands.is_empty() => Err(Error::usage(
+            "--reply-to: a message is in one project, so give --to once at most",
+        )),
+        // With `--to`, a bare id is that of a message there.
+        Some(question) if count == 0 || !question.is_bare() => {
+            Ok(reply_to_copy(question, messenger)?.map_or(errands, |errand| vec![errand]))
+        }
+        _ => Ok(errands),
+    }
+}
+
+fn reply_to_copy(wanted: &Reference, messenger: &Messenger<'_>) -> Result<Option<Errand>> {
+    let mut stores = stores_of(messenger.me()?);
+    if wanted.is_bare() {
+        stores.truncate(1);
+    } else if Hosts::read().is_ok_and(|hosts| !hosts.all.is_empty()) {
+        stores.extend(messenger.holder(wanted, None));
+    }
+    let is_it = |entry: &Entry| match wanted.is_bare() {
+        true => entry.id == wanted.id,
+        false => entry.reference == wanted.to_string(),
+    };
+    for store in stores {
+        for ledger in Ledger::all(&store) {
+            if let Some(entry) = ledger.entries.into_iter().rfind(is_it) {
+                let host = Hosts::read()?.named(&ledger.host)?.clone();
+                return Ok(Some(Errand {
+                    host,
+                    to: Vec::new(),
+                    answered: Some((entry, store)),
+                }));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Sends `content` on `errands`, and then to the addresses of this machine in `options`. Those are
+/// resolved before the text is read.
+pub fn send(
+    errands: &[Errand],
+    mut options: SendOptions,
+    content: impl FnOnce() -> Result<String>,
+    timeout: Duration,
+    messenger: &Messenger<'_>,
+) -> Result<Vec<Sent>> {
+    let key = options.key.take().map_or_else(files::random_hex, Ok)?;
+    options.key = Some(key.clone());
+    let is_mixed = !options.to.is_empty() && options.reply_to.is_none();
+    let plan = is_mixed
+        .then(|| messenger.plan(options.clone()))
+        .transpose()?;
+    let content = content()?;
+    let elsewhere = errands
+        .iter()
+        .map(|it| it.run(&options, &content, timeout, messenger));
+    let mut sent: Vec<Sent> = Vec::new();
+    for result in elsewhere.chain(
+        plan.iter()
+            .map(|plan| messenger.send(plan, content.clone())),
+    ) {
+        match result {
+            Ok(more) => sent.extend(more),
+            Err(error) if sent.is_empty() => return Err(error),
+            Err(error) => {
+                let reached = Vec::from_iter(sent.iter().map(|it| &*it.to)).join(", ");
+                return Err(error.and(format!(
+                    "; it was sent to {reached}, and a retry with --key {} does not send it there again",
+                    quote(key)
+                )));
+            }
+        }
+    }
+    Ok(sent)
+}
+
+/// The speaker, as other machines know it.
+pub fn guest(messenger: &Messenger<'_>) -> Result<Guest> {
+    let Identity {
+        name,
+        unnamed,
+        conversation,
+        ..
+    } = messenger.sender()?;
+    let (host, home) = (sys::host_name(), &messenger.me()?.home);
+    let id = home.as_ref().map(Store::id).transpose()?;
+    Ok(Guest {
+        // The host may be this machine itself, where the checkout is known by its own id.
+        checkout: Id::of(&id.map_or(host.clone(), |id| format!("guest {id}"))),
+        place: home.as_ref().map_or(name.clone(), Store::usual_address),
+        unnamed: unnamed || home.is_none(),
+        host,
+        name,
+        conversation,
+    })
+}
+
+/// The store that keeps the speaker's copies.
+fn store_for_copies(messenger: &Messenger<'_>) -> Result<Store> {
+    if let Some(home) = &messenger.me()?.home {
+        home.prepare()?;
+        return Ok(home.clone());
+    }
+    project::prepare_user_folder()?;
+    let outside = Project::outside()?;
+    files::private_folder(&outside.root)?;
+    outside.init("outside")?;
+    let store = outside.store();
+    store.prepare()?;
+    messenger.remember(&store, None)?;
+    Ok(store)
+}
+
+impl Errand {
+    /// Stores `content` on its host, and returns the copies. `options` must have a key.
+    fn run(
+        &self,
+        options: &SendOptions,
+        content: &str,
+        timeout: Duration,
+        messenger: &Messenger<'_>,
+    ) -> Result<Vec<Sent>> {
+        if let Err(error) = messenger.me()?.keep_name() {
+            messenger.warn(error);
+        }
+        let store = store_for_copies(messenger)?;
+        let guest = guest(messenger)?;
+        let retry = format!(
+            "retry with --key {}",
+            quote(options.key.as_deref().unwrap_or_default())
+        );
+        let unsure =
+            |error: Error| error.and(format!("; the message may not have been sent, so {retry}"));
+        let output = Call::run(
+            Some(&self.host),
+            &guest,
+            &self.words(options),
+            content.into(),
+            timeout,
+        )
+        .map_err(unsure)?;
+        for warning in &output.warnings {
+            messenger.warn(warning);
+        }
+        output.status.clone()?;
+        let receipts: Vec<Receipt> = output.json().map_err(unsure)?;
+        let link = Link {
+            store,
+            host: self.host.clone(),
+        };
+        let kept = Ledger::change(&link.store, &self.host.name, |ledger| {
+            let keep = |receipt| self.keep(receipt, options, content, &link, ledger, messenger);
+            receipts
+                .into_iter()
+                .map(keep)
+                .collect::<Result<Vec<Sent>>>()
+        });
+        let sent = kept.map_err(|error| {
+            error.and(format!(
+                "; the message was sent, but its answer is fetched only after a {retry}"
+            ))
+        })?;
+        if options.is_question {
+            link.start_courier()?;
+        }
+        Ok(sent)
+    }
+
+    fn words(&self, options: &SendOptions) -> Vec<OsString> {
+        let mut words: Vec<OsString> = vec!["send".into(), "--json".into()];
+        let original = self
+            .answered
+            .as_ref()
+            .map(|(entry, _)| entry.original.reference.clone());
+        let reply_to = original.or(options.reply_to.as_ref().map(Reference::to_string));
+        for (flag, value) in [
+            ("--key", &options.key),
+            ("--session", &options.session),
+            ("--reply-to", &reply_to),
+        ] {
+            words.extend(value.iter().map(|value| format!("{flag}={value}").into()));
+        }
+        words.extend(options.is_question.then(|| "--ask".into()));
+        words.extend(
+            self.to
+                .iter()
+                .flat_map(|address| ["--to".into(), address.clone()]),
+        );
+        words
+    }
+
+    /// Stores the copy of the message that has `receipt`, and enters it in `ledger`.
+    fn keep(
+        &self,
+        receipt: Receipt,
+        options: &SendOptions,
+        content: &str,
+        link: &Link,
+        ledger: &mut Ledger,
+        messenger: &Messenger<'_>,
+    ) -> Result<Sent> {
+        let (host, store) = (&self.host.name, &link.store);
+        let other = Peer::at(&receipt.address);
+        let (to_agent, to_visitor) = other.on(host);
+        let own = Identity {
+            conversation: messenger.sender()?.conversation,
+            ..messenger.query(store)?.reader
+        };
+        let answered = self
+            .answered
+            .as_ref()
+            .filter(|(_, holder)| holder == store)
+            .map(|(entry, _)| entry);
+        let usual = || text::excerpt(&format!("{host}::{}", other.place), 60);
+        let session = answered
+            .map(|it| it.session.clone())
+            .or(options.session.clone())
+            .unwrap_or_else(usual);
+        let draft = Draft {
+            sender: own.name.clone(),
+            content: content.into(),
+            idempotency_key: Some(Id::of(&receipt.reference).to_string()),
+            checkout: own.checkout,
+            unnamed: own.unnamed,
+            conversation: own.conversation,
+            to_agent: Some(to_agent),
+            to_visitor: Some(to_visitor),
+            reply_to: answered.map(|entry| entry.id),
+            question: options.is_question,
+            connected: messenger.me()?.connection().is_some(),
+            ..Draft::default()
+        };
+        let copy = link.store_copy(&session, draft)?;
+        if ledger
+            .entries
+            .iter()
+            .all(|known| known.reference != copy.reference)
+        {
+            let original = Original {
+                reference: receipt.reference,
+                asked: receipt.asked,
+                guest: (&guest(messenger)?).into(),
+                stage: if options.is_question {
+                    Stage::Unread
+                } else {
+                    Stage::Done
+                },
+            };
+            ledger.entries.push(Entry::new(original, &copy, own, other));
+        }
+        let mut sent = Sent {
+            target: Target {
+                store: store.clone(),
+                agent: None,
+            },
+            to: format!("{host}::{}", receipt.to),
+            message: messenger.localize(copy, store),
+            reply: None,
+            status: None,
+        };
+        if options.is_question {
+            sent.status = Some(messenger.look_at(&sent, &mut Connected::default())?.status);
+        }
+        Ok(sent)
+    }
+}

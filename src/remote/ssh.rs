@@ -1,0 +1,280 @@
+//! One run of another machine's tala, and why it fails.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::hosts::Host;
+use crate::agent::Guest;
+use crate::client;
+use crate::error::{Code, Error, Result};
+use crate::mail::quote;
+use crate::os::child::Child;
+use crate::text;
+use crate::time::{self, Timestamp};
+
+/// A guest's command that has nothing to say prints an empty line this often.
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// A guest's output begins with this and the time, so that what a shell prints can be told from it.
+const GREETING: &str = "tala: here at ";
+
+/// The most characters that are quoted of a line from a host.
+const QUOTE_LIMIT: usize = 1000;
+
+/// It asks nothing, forwards nothing, and leaves no master behind, though it uses one that is there.
+const OPTIONS: [&str; 8] = [
+    "-T",
+    "-x",
+    "-oBatchMode=yes",
+    "-oClearAllForwardings=yes",
+    "-oControlMaster=no",
+    "-oForwardAgent=no",
+    "-oRemoteCommand=none",
+    "-oServerAliveInterval=10",
+];
+
+pub fn greeting() -> String {
+    format!("\n{GREETING}{}\n", Timestamp::now())
+}
+
+/// A tala that runs for this one.
+pub struct Call {
+    /// What its errors and warnings begin with.
+    prefix: String,
+    child: Child,
+    /// How long it may be silent.
+    timeout: Duration,
+    /// When it began, by its own clock.
+    pub began: Timestamp,
+    warnings: Vec<String>,
+}
+
+/// All that one has printed.
+pub struct Output {
+    prefix: String,
+    pub lines: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Its exit status, or the error that it has reported in JSON.
+    pub status: Result<u8>,
+}
+
+impl Call {
+    /// Starts tala on `host` for `guest`, or with none, here. It returns once tala runs.
+    pub fn start(
+        host: Option<&Host>,
+        guest: &Guest,
+        words: &[OsString],
+        input: Vec<u8>,
+        timeout: Duration,
+    ) -> Result<Self> {
+        let deadline = Instant::now() + timeout;
+        let prefix = host.map_or(String::new(), |host| format!("{}: ", host.name));
+        let started = command(host, guest, words).and_then(|mut it| Child::start(&mut it, input));
+        let program = if host.is_some() { "ssh" } else { "tala" };
+        let mut call = Self {
+            child: started.map_err(|error| Error::io(format!("{prefix}{program}"), &error))?,
+            prefix,
+            timeout,
+            began: Timestamp::now(),
+            warnings: Vec::new(),
+        };
+        if host.is_some() {
+            call.await_greeting(deadline)?;
+        }
+        Ok(call)
+    }
+
+    /// Runs it to its end, all within `timeout`.
+    pub fn run(
+        host: Option<&Host>,
+        guest: &Guest,
+        words: &[OsString],
+        input: Vec<u8>,
+        timeout: Duration,
+    ) -> Result<Output> {
+        let deadline = Instant::now() + timeout;
+        Self::start(host, guest, words, input, timeout)?.finish(deadline)
+    }
+
+    fn await_greeting(&mut self, deadline: Instant) -> Result<()> {
+        let mut banner = None;
+        let error = loop {
+            let line = match self.line_by(deadline) {
+                Ok(Some(line)) => line,
+                Ok(None) => break self.explain_end(deadline),
+                Err(error) => break error,
+            };
+            if let Some(began) = line.strip_prefix(GREETING).and_then(time::parse_timestamp) {
+                self.began = began;
+                let warn = |it| {
+                    format!(
+                        "{}its shell prints a banner, which is ignored: {it}",
+                        self.prefix
+                    )
+                };
+                self.warnings.extend(banner.map(warn));
+                return Ok(());
+            } else if !line.is_empty() {
+                banner.get_or_insert_with(|| text::excerpt(&line, 100));
+            }
+        };
+        Err(error.and(banner.map_or(String::new(), |it| {
+            format!("; it has printed a banner: {it}")
+        })))
+    }
+
+    /// Why it has ended before tala began.
+    fn explain_end(&mut self, deadline: Instant) -> Error {
+        let status = match self.child.wait(deadline) {
+            Ok(status) => status.code(),
+            Err(error) => return self.failure(&error),
+        };
+        let complaints = self.child.take_complaints();
+        let has = |words| complaints.iter().any(|line| line.contains(words));
+        let cause = match status {
+            Some(255) if has("Permission denied") => {
+                "wants a password or another key, and tala never asks for one"
+            }
+            Some(255) if has("Host key verification") => {
+                "its host key is not known, so run ssh once by hand"
+            }
+            Some(255) | None => "cannot be reached",
+            Some(126 | 127) => {
+                "has no tala that runs; install one, or give its path in the hosts file"
+            }
+            _ if has("tala: ") || has("--guest") || has("\"usage\"") => {
+                "its tala is older than this one; upgrade it"
+            }
+            _ => "runs something other than this tala",
+        };
+        self.with_last_words(cause, &complaints)
+    }
+
+    fn with_last_words(&self, cause: &str, complaints: &[String]) -> Error {
+        let last = complaints.iter().rfind(|line| !line.is_empty());
+        let said = last.map_or(String::new(), |it| {
+            format!(" ({})", text::excerpt(it, QUOTE_LIMIT))
+        });
+        Error::new(Code::Unavailable, format!("{}{cause}{said}", self.prefix))
+    }
+
+    fn failure(&self, error: &io::Error) -> Error {
+        let timeout = humantime::format_duration(self.timeout);
+        match error.kind() {
+            ErrorKind::TimedOut => Error::new(
+                Code::Unresponsive,
+                format!("{}timed out, with no answer within {timeout}", self.prefix),
+            ),
+            _ => Error::new(
+                Code::TooLarge,
+                format!("{}has printed {error}", self.prefix),
+            ),
+        }
+    }
+
+    fn line_by(&mut self, deadline: Instant) -> Result<Option<String>> {
+        self.child
+            .line(deadline)
+            .map_err(|error| self.failure(&error))
+    }
+
+    /// The next line of a command that goes on, which may be a heartbeat. `None` at its end.
+    pub fn line(&mut self) -> Result<Option<String>> {
+        self.line_by(Instant::now() + 2 * HEARTBEAT + self.timeout)
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        let complaints = self.child.take_complaints();
+        self.warnings_among(&complaints)
+    }
+
+    fn warnings_among(&mut self, complaints: &[String]) -> Vec<String> {
+        let own = complaints.iter().filter_map(|it| it.strip_prefix("tala: "));
+        let quoted = own.map(|it| format!("{}{}", self.prefix, text::excerpt(it, QUOTE_LIMIT)));
+        self.warnings.drain(..).chain(quoted).collect()
+    }
+
+    /// Like `finish`, for a command that may take long. It gives up if that `is_unwanted` at a heartbeat.
+    pub fn finish_unless(mut self, is_unwanted: &dyn Fn() -> bool) -> Result<Option<Output>> {
+        let mut first = self.line()?;
+        while first.as_ref().is_some_and(String::is_empty) {
+            if is_unwanted() {
+                return Ok(None);
+            }
+            first = self.line()?;
+        }
+        let deadline = Instant::now() + self.timeout;
+        let mut output = self.finish(deadline)?;
+        output.lines.splice(..0, first);
+        Ok(Some(output))
+    }
+
+    /// Reads the rest of its output. It fails if the link breaks.
+    pub fn finish(mut self, deadline: Instant) -> Result<Output> {
+        const OUTPUT_LIMIT: usize = 64 << 20;
+        let (mut lines, mut length) = (Vec::new(), 0);
+        while let Some(line) = self.line_by(deadline)? {
+            length += size_of::<String>() + line.len();
+            if length > OUTPUT_LIMIT {
+                return Err(self.failure(&io::Error::other("too much")));
+            }
+            lines.push(line);
+        }
+        let status = self
+            .child
+            .wait(deadline)
+            .map_err(|error| self.failure(&error))?;
+        let complaints = self.child.take_complaints();
+        let Some(status @ 0..=3) = status.code() else {
+            return Err(self.with_last_words("the link has broken", &complaints));
+        };
+        let error = complaints
+            .iter()
+            .find_map(|it| serde_json::from_str(it).ok());
+        let prefixed = |Error { code, message }| {
+            Err(Error::new(
+                code,
+                format!("{}{}", self.prefix, text::excerpt(&message, QUOTE_LIMIT)),
+            ))
+        };
+        Ok(Output {
+            status: error.map_or(Ok(status as u8), prefixed),
+            warnings: self.warnings_among(&complaints),
+            prefix: self.prefix,
+            lines,
+        })
+    }
+}
+
+impl Output {
+    /// The JSON that it has printed, unless it has failed. A shell may have added lines after that.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        self.status.clone()?;
+        let line = self.lines.iter().find(|line| !line.is_empty());
+        serde_json::from_str(line.map_or("", String::as_str)).map_err(|error| {
+            let why = text::excerpt(&error.to_string(), QUOTE_LIMIT);
+            Error::new(
+                Code::Corrupt,
+                format!("{}its answer is not understood: {why}", self.prefix),
+            )
+        })
+    }
+}
+
+fn command(host: Option<&Host>, guest: &Guest, words: &[OsString]) -> io::Result<Command> {
+    let Some(host) = host else {
+        let mut tala = Command::new(client::own_program()?);
+        tala.args(words);
+        return Ok(tala);
+    };
+    let guest = quote(serde_json::to_string(guest)?);
+    let words: Vec<String> = words.iter().map(quote).collect();
+    let line = format!("{} --guest {guest} {}", host.program(), words.join(" "));
+    let mut ssh = Command::new("ssh");
+    ssh.args(OPTIONS).args(["--", &host.name, &line]);
+    Ok(ssh)
+}
