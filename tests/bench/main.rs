@@ -13,18 +13,23 @@ mod hash;
 mod hcom;
 mod history;
 mod hook;
+mod hosts;
 mod journal;
 mod measure;
 mod ps;
 mod questions;
 mod registry;
+#[allow(dead_code, reason = "`make ssh-check` uses the rest")]
+#[path = "../ssh/server.rs"]
+mod server;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("hook", hook::run),
         ("questions", questions::run),
         ("hcom", hcom::run),
         ("ps", ps::run),
+        ("hosts", hosts::run),
         ("discover", discover::run),
         ("daemon", daemon::run),
         ("history", history::run),
