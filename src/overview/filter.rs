@@ -1,11 +1,11 @@
 //! Which agents `ps` lists.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use crate::address::{AddressBook, Recipient};
 use crate::agent::Process;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::time::Timestamp;
 use crate::tools::state::State;
@@ -25,7 +25,7 @@ pub struct AgentFilter {
 impl AgentFilter {
     /// The running agents that meet it, by pid.
     pub fn select(&self, book: &AddressBook) -> Result<Vec<Process>> {
-        let mut agents = self.in_scope(book)?;
+        let mut agents = self.in_scope(book, Err)?;
         agents.retain(|agent| self.admits_state_of(agent));
         Ok(agents)
     }
@@ -44,14 +44,15 @@ impl AgentFilter {
             && self.at_least.is_none_or(has_lasted)
     }
 
-    /// Those that meet it, whatever their state.
-    pub(super) fn in_scope(&self, book: &AddressBook) -> Result<Vec<Process>> {
-        let mut meant = Vec::new();
+    /// Those that meet it, whatever their state. `on_error` decides about an address that means nothing.
+    pub(super) fn in_scope(
+        &self,
+        book: &AddressBook,
+        on_error: impl Fn(Error) -> Result<Vec<Process>>,
+    ) -> Result<Vec<Process>> {
+        let mut addressed = Vec::new();
         for address in &self.addresses {
-            match book.every_checkout(address, |_| false)? {
-                Some(all) => meant.extend(all),
-                None => meant.push(book.resolve(address)?),
-            }
+            addressed.extend(agents_at(address, book).or_else(&on_error)?);
         }
         let here = &book.here;
         let scope = Project::nearest_set_up(&here.cwd).or(here.home.clone());
@@ -60,19 +61,34 @@ impl AgentFilter {
         agents.retain(|agent| match self.addresses[..] {
             [] if self.all => agent.is_own,
             [] => agent.is_in(root),
-            _ => meant.iter().any(|recipient| is_at(agent, recipient)),
+            _ => addressed.iter().any(|it| it.is(agent)),
         });
         Ok(agents)
     }
 }
 
-fn is_at(
-    agent: &Process,
-    Recipient {
-        project,
-        agent: name,
-    }: &Recipient,
-) -> bool {
-    agent.project.as_ref() == Some(project)
-        && name.as_ref().is_none_or(|it| *it == agent.mail_name())
+pub(super) fn agents_at(address: &OsStr, book: &AddressBook) -> Result<Vec<Process>> {
+    let meant = match book.every_checkout(address, |_| false)? {
+        Some(all) => all,
+        None => vec![book.resolve(address)?],
+    };
+    let is_meant = |agent: &&Process| {
+        meant.iter().any(
+            |Recipient {
+                 project,
+                 agent: name,
+             }| {
+                agent.project.as_ref() == Some(project)
+                    && name.as_ref().is_none_or(|it| *it == agent.mail_name())
+            },
+        )
+    };
+    Ok(book
+        .here
+        .running()?
+        .agents
+        .iter()
+        .filter(is_meant)
+        .cloned()
+        .collect())
 }

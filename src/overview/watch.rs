@@ -1,11 +1,13 @@
 //! Looks at the agents again whenever their pulse beats, for `ps --follow` and `ps --until`.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::agents_at;
 use super::{AgentFilter, AgentRow};
 use crate::address::AddressBook;
 use crate::agent::{self, Me, Obstacle, Process, Pulse, WAKE_PATIENCE};
@@ -120,11 +122,10 @@ impl<'a> Follower<'a> {
 
     /// An agent that has been in scope is followed wherever it goes.
     fn look(&mut self, book: &AddressBook) -> Result<()> {
-        let mut wanted = match self.filter.in_scope(book) {
-            // A worktree that an address names may have been removed.
-            Err(_) if self.sightings.is_some() => Vec::new(),
-            in_scope => in_scope?,
-        };
+        // A worktree that an address names may be removed.
+        let is_first = self.sightings.is_none();
+        let on_error = |error| if is_first { Err(error) } else { Ok(Vec::new()) };
+        let mut wanted = self.filter.in_scope(book, on_error)?;
         wanted.append(&mut self.agents);
         self.agents.clone_from(&book.here.running()?.agents);
         self.agents
@@ -149,14 +150,7 @@ pub fn wait_until<T>(
     deadline: Instant,
     show: impl FnOnce(&[Process], &AddressBook) -> Result<T>,
 ) -> Result<T> {
-    let mut agents = filter.select(&AddressBook::new(cwd))?;
-    // The agent whose command this is cannot finish before it does.
-    let above = agent::ancestors()?;
-    agents.retain(|agent| !above.contains(&agent.tool_pid));
-    if agents.is_empty() {
-        let none = Error::new(Code::NotFound, "ps: there is no agent to wait for");
-        return Err(agent::take_blindness().unwrap_or(none));
-    }
+    let mut agents = awaited(filter, &AddressBook::new(cwd))?;
     let mut pulse = Pulse::default();
     // A look reads the state before the mail, and an agent may be woken in between.
     let mut is_second_opinion = false;
@@ -195,6 +189,27 @@ pub fn wait_until<T>(
     }
 }
 
+/// Those that `filter` picks. It fails if there is none, or none at one of its addresses.
+fn awaited(filter: &AgentFilter, book: &AddressBook) -> Result<Vec<Process>> {
+    let none = |what: &OsStr| {
+        let why = format!("{}: there is no agent to wait for", what.display());
+        Err(agent::take_blindness().unwrap_or(Error::new(Code::NotFound, why)))
+    };
+    for address in &filter.addresses {
+        if agents_at(address, book)?.is_empty() {
+            return none(address);
+        }
+    }
+    let mut agents = filter.select(book)?;
+    // The agent whose command this is cannot finish before it does.
+    let above = agent::ancestors()?;
+    agents.retain(|agent| !above.contains(&agent.tool_pid));
+    if agents.is_empty() {
+        return none("ps".as_ref());
+    }
+    Ok(agents)
+}
+
 /// Whether `agent` is idle, with a message that will have it work again.
 fn is_about_to_work(agent: &Process, book: &AddressBook) -> bool {
     let (State::Idle, Some(record), Some(connection), Some(project)) = (
@@ -206,11 +221,16 @@ fn is_about_to_work(agent: &Process, book: &AddressBook) -> bool {
         return false;
     };
     let wake = connection.hooks().and_then(|hooks| hooks.wake.as_ref());
-    let has_just_stopped = connection.turn.since.age(Timestamp::now()) < WAKE_PATIENCE;
+    let turn = connection.turn;
+    let has_just_changed = turn.since.age(Timestamp::now()) < WAKE_PATIENCE;
+    // A hook may hand over the message before the tool's own file says that it works.
+    if has_just_changed && turn.state == State::Working && Some(turn.since) > agent.since {
+        return true;
+    }
     let may_be_woken = match record.obstacle(agent.state) {
         None => true,
         // Such a tool starts its waiter only after the turn.
-        Some(Obstacle::NoWaiter) if matches!(wake, Some(Wake::WithNotice)) => has_just_stopped,
+        Some(Obstacle::NoWaiter) if matches!(wake, Some(Wake::WithNotice)) => has_just_changed,
         // The hook at the end of its turn may yet prolong that.
         Some(_) => record.is_in_use(),
     };

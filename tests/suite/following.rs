@@ -132,6 +132,8 @@ fn until_waits_for_every_agent_but_the_caller() {
         .fails(1, "no agent to wait for");
     let [mut one, mut two] = [(); 2].map(|()| here.working_claude());
     here.tala("ps --until working").ok();
+    here.tala("ps --until working . dba@.")
+        .fails(1, "dba@.: there is no agent");
     one.hook("Stop");
     here.tala("ps --until idle --timeout 0")
         .fails(3, "timed out; claude-2@here is working");
@@ -167,4 +169,31 @@ fn an_agent_that_a_message_will_wake_is_not_yet_idle() {
     here.configure(json!({}));
     drop(waiter);
     here.tala("ps --until idle --timeout 0").ok();
+
+    // Its hook has handed the message over, and its own file is behind.
+    claude.stand_in.write_claude_state("idle", 1);
+    assert!(claude.hook("UserPromptSubmit").contains("| work"));
+    let waiting = here.command("ps --until idle --json").begin();
+    claude.stand_in.write_claude_state("busy", 2);
+    claude.hook("Stop");
+    claude.stand_in.write_claude_state("idle", 3);
+    assert_eq!(
+        waiting.finish().ok().json()[0]["since"],
+        "1970-01-01T00:00:00.003Z"
+    );
+}
+
+#[test]
+fn an_address_that_comes_to_mean_nothing_costs_no_other() {
+    let world = World::new();
+    let quay = world.repository("quay", true);
+    let fix = world.worktree(&quay, "../quay-fix", "fix");
+    let first = fix.working_claude();
+    let follower = quay.command("ps --follow --json quay:fix .").begin();
+    expect(&follower, "present", "working");
+    drop(first);
+    expect(&follower, "exited", "working");
+    quay.git("worktree remove --force ../quay-fix");
+    let _second = quay.command("run helper -- cat").begin();
+    assert_eq!(expect(&follower, "started", "unknown")["agent"], "helper");
 }
