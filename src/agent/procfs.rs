@@ -83,6 +83,10 @@ fn glance(pid: u32) -> Result<Option<(PathBuf, bool)>> {
     Ok(Some((cwd, classify(&arguments).is_some())))
 }
 
+pub fn is_tool(pid: u32) -> bool {
+    matches!(glance(pid), Ok(Some((_, true))))
+}
+
 fn cwd(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }

@@ -1,13 +1,14 @@
 //! Tells in a few system calls for each agent whether a scan might find something new.
 
 use std::collections::BTreeSet;
+use std::mem;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::process::Process;
 use super::{procfs, record};
 use crate::os::{files, sys};
-use crate::project::StateFile;
+use crate::project::{Repository, StateFile};
 
 /// How often the machine's pids are listed.
 const CENSUS_PERIOD: Duration = Duration::from_secs(2);
@@ -21,8 +22,10 @@ pub struct Pulse {
     pids: Vec<u32>,
     /// How all those looked at the last beat.
     signs: Option<Signs>,
-    /// The last two lists of pids. A new process so gives a second beat, when it has run `exec`.
-    censuses: [Vec<u32>; 2],
+    /// The last two lists of pids. A new process is so looked at twice, in case it has yet to `exec`.
+    censuses: [BTreeSet<u32>; 2],
+    /// How the folders of records looked at the last census.
+    registers: Vec<String>,
     last_census: Option<Instant>,
     last_beat: Option<Instant>,
 }
@@ -58,7 +61,7 @@ impl Pulse {
             fingerprints.collect(),
             self.pids.iter().map(vital_sign).collect(),
         );
-        let beats = self.has_new_census()
+        let beats = self.may_have_newcomer()
             || self.signs.as_ref() != Some(&signs)
             || is_due(self.last_beat, LONGEST_QUIET);
         if beats {
@@ -68,7 +71,8 @@ impl Pulse {
         beats
     }
 
-    fn has_new_census(&mut self) -> bool {
+    /// Whether a coding tool has started, or `tala run` may have.
+    fn may_have_newcomer(&mut self) -> bool {
         if !is_due(self.last_census, CENSUS_PERIOD) {
             return false;
         }
@@ -76,10 +80,16 @@ impl Pulse {
         if !procfs::is_mounted() {
             return true;
         }
-        let pids = procfs::pids().unwrap_or_default();
-        let is_new = self.censuses.iter().any(|earlier| *earlier != pids);
-        self.censuses = [std::mem::take(&mut self.censuses[1]), pids];
-        is_new
+        let pids = BTreeSet::from_iter(procfs::pids().unwrap_or_default());
+        let has_new_tool = pids
+            .difference(&self.censuses[0])
+            .any(|&pid| procfs::is_tool(pid));
+        self.censuses = [mem::take(&mut self.censuses[1]), pids];
+        let listed = Repository::listed().into_iter();
+        let registers = listed
+            .map(|it| files::fingerprint_at(&record::folder(&it)))
+            .collect();
+        mem::replace(&mut self.registers, registers) != self.registers || has_new_tool
     }
 }
 

@@ -80,7 +80,8 @@ fn follow(me: &Folder, agents: &[Agent]) {
     let pid = follower.child.id();
     thread::sleep(Duration::from_secs(6));
     let before = cpu_millis(pid);
-    let passed = time(|| thread::sleep(Duration::from_secs(60)));
+    // Other processes come and go meanwhile, as on any desktop.
+    let passed = time(|| drop(me.sh("for second in $(seq 59); do sleep 1; done").ok()));
     let share = 100.0 * (cpu_millis(pid) - before) / passed;
     figure(
         "--follow, a core while nothing happens",
