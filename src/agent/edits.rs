@@ -86,6 +86,8 @@ impl Edits {
     }
 
     pub fn note_told(&self, other: &Self, paths: &[String]) -> Result<()> {
+        // Where this conversation has been resumed, the other last looked while it did not run.
+        files::touch(&other.path.with_extension("bell"))?;
         let entries: Vec<String> = paths.iter().map(|path| other.with_id(path)).collect();
         append(&self.path.with_extension("told"), &entries)
     }

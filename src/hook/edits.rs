@@ -35,7 +35,13 @@ struct Edit {
 
 impl Edit {
     fn paths(self) -> Vec<PathBuf> {
-        if !self.tool_response["error"].is_null() {
+        let exit_code = self
+            .tool_response
+            .as_str()
+            .and_then(|it| it.strip_prefix("Exit code: "));
+        if !self.tool_response["error"].is_null()
+            || exit_code.is_some_and(|it| !it.starts_with('0'))
+        {
             return Vec::new();
         }
         // The arguments may be JSON in a string, or a patch alone.
@@ -82,10 +88,10 @@ fn from_top(path: &Path, home: &Store) -> Option<String> {
         .find_map(|it| Some((it, it.canonicalize().ok()?)))?;
     let path = real.join(path.strip_prefix(known).ok()?);
     let top = match git::Checkout::around(&home.root) {
+        // The nearest checkout may be a submodule's.
         Some(own) => {
-            git::Checkout::around(path.parent()?)
-                .filter(|it| it.is_of_same_repository(&own))?
-                .top
+            let mut checkouts = path.ancestors().filter_map(git::Checkout::at);
+            checkouts.find(|it| it.is_of_same_repository(&own))?.top
         }
         None => home.root.clone(),
     };

@@ -20,13 +20,23 @@ fn each_tool_names_its_edits_in_its_own_way() {
     let top = world.repository("top", true);
     top.write("src/kept", "");
     top.link("alias", "src");
+    world.checkout("top/src/inner");
     let src = world.folder("top/src");
     let at = |name: &str| src.path.join(name);
     let patch = "*** Begin Patch\n*** Add File: a\n+*** Add File: no\n*** Update File: ../b\n\
                  *** Move to: c\n*** Delete File: gone/d\n*** End Patch";
     let call = |name: &str, input: Value| json!({"tool_name": name, "tool_input": input});
     let copilot = |name: &str, input: Value| json!({"toolName": name, "toolArgs": input});
+    let mut failed = call("apply_patch", json!({"command": patch}));
+    failed["tool_response"] = "Exit code: 1\nOutput:".into();
     let cases = [
+        ("codex", "PostToolUse", failed, json!([])),
+        (
+            "claude",
+            "PostToolUse",
+            call("Write", json!({"file_path": at("inner/a")})),
+            json!(["src/inner/a"]),
+        ),
         (
             "claude",
             "PostToolUse",
@@ -187,4 +197,19 @@ fn an_edit_counts_for_a_day_and_the_list_stays_bounded() {
         json!(["again", "early", "last"])
     );
     assert!(here.read(&list).len() < 200);
+}
+
+#[test]
+fn both_are_told_when_one_of_them_is_resumed() {
+    let world = World::new();
+    let here = world.project("here");
+    let [mut stays, mut leaves] = [(); 2].map(|()| here.working_claude());
+    leaves.edit("x");
+    let session = leaves.session.clone();
+    drop(leaves);
+    assert_eq!(stays.edit("x"), "");
+    let mut resumed = here.hooked("claude");
+    resumed.session = session;
+    assert!(resumed.hook("UserPromptSubmit").contains("has also edited"));
+    assert!(stays.hook("PostToolUse").contains("has also edited"));
 }
