@@ -140,8 +140,8 @@ impl<'a> Call<'a> {
         (has_run && self.hooks.edit_calls.contains(&name)).then_some(self.json)
     }
 
-    /// The labels that `agent` has after it.
-    pub(super) fn labels(&self, agent: &Agent) -> Labels {
+    /// The labels that `agent` has after it, when it is in `state`.
+    pub(super) fn labels(&self, agent: &Agent, state: State) -> Labels {
         let asks = self.asks_permission() || self.moment == Moment::Becomes(State::Waiting);
         let mut labels = Labels::default();
         if asks || self.moment == Moment::Notification {
@@ -160,7 +160,9 @@ impl<'a> Call<'a> {
         if self.tool.find_opener.is_none() && !agent.connection.is_shared {
             labels.pane = env::var("TMUX_PANE").ok();
         }
-        labels.or(agent.connection.labels.clone())
+        labels = labels.or(agent.connection.labels.clone());
+        labels.waiting_for.take_if(|_| state != State::Waiting);
+        labels
     }
 
     /// Where the agent works.

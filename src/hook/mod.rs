@@ -74,12 +74,15 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         || (duty.reminds && agent.may_owe())
         || (duty.tells_of_edits && edits::has_rung(&agent))
         || (duty.messages.is_some() && !agent.is_quiet());
-    if turn != agent.connection.turn || call.labels(&agent) != agent.connection.labels || has_work {
+    if turn != agent.connection.turn
+        || call.labels(&agent, turn.state) != agent.connection.labels
+        || has_work
+    {
         log::if_time_runs_out(&agent.home);
         let _lock = agent.lock()?;
         let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
         agent.connection.turn = turn;
-        agent.connection.labels = call.labels(&agent);
+        agent.connection.labels = call.labels(&agent, turn.state);
         if !event.is_in_subagent {
             agent.connection.paths = call.paths();
         }

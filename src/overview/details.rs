@@ -43,11 +43,14 @@ impl Details {
         for agent in agents {
             let labels = agent.labels();
             let pane = agent.tty.as_ref().and_then(|tty| panes.get(tty).cloned());
+            // Each tmux server counts its panes from 0, so another's id would lead to the wrong one.
+            let is_taken =
+                |told: &String| panes.values().any(|id| told.rsplit('.').next() == Some(id));
             let mut details = Self {
                 title: labels.title,
                 waiting_for: labels.waiting_for,
                 tty: agent.tty.clone(),
-                pane: pane.or(labels.pane),
+                pane: pane.or_else(|| labels.pane.filter(|told| !is_taken(told))),
                 ..Self::default()
             };
             if let Some((.., files, own)) = editors.iter().find(|it| it.0.pid == agent.pid) {

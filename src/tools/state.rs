@@ -108,7 +108,7 @@ impl Report {
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 pub struct Labels {
     pub title: Option<String>,
-    /// Why it last waited for its user.
+    /// Why it waits for its user.
     pub waiting_for: Option<String>,
     /// Its pane in tmux.
     pub pane: Option<String>,

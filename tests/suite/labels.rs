@@ -141,7 +141,7 @@ fn a_pane_is_the_one_that_tmux_has_for_its_terminal() {
     let world = World::new();
     let here = world.project("here");
     let words = here.stand_in_words("aider");
-    let _terminal = here.stand_in_by(&format!("exec script -qc 'exec {words}' /dev/null"));
+    let terminal = here.stand_in_by(&format!("exec script -qc 'exec {words}' /dev/null"));
     let row = &here.json("ps --long")[0];
     let tty = row["tty"].as_str().unwrap();
     assert!(
@@ -154,4 +154,28 @@ fn a_pane_is_the_one_that_tmux_has_for_its_terminal() {
     };
     assert_eq!(pane(&format!("echo /dev/other %1; echo {tty} %7")), "%7");
     assert_eq!(pane("sleep 600"), json!(null));
+
+    drop(terminal);
+    let mut claude = world.project("other").hooked("claude");
+    let hook = claude.command("SessionStart", json!({}));
+    claude
+        .stand_in
+        .sh(&format!("export TMUX_PANE=%1; {hook}"))
+        .ok();
+    for (listed, pane) in [("%2", json!("%1")), ("%1", json!(null))] {
+        here.home()
+            .script("path/tmux", &format!("echo /dev/other {listed}"));
+        assert_eq!(here.json("ps --long ../other")[0]["pane"], pane);
+    }
+}
+
+#[test]
+fn a_reason_ends_with_its_wait() {
+    let world = World::new();
+    let here = world.project("here");
+    let mut claude = here.working_claude();
+    claude.hook("PermissionRequest");
+    claude.hook("PostToolUse");
+    claude.stand_in.write_claude_state("waiting", now_millis());
+    assert_eq!(here.json("ps --long")[0]["waiting_for"], json!(null));
 }
