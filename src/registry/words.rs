@@ -178,7 +178,11 @@ pub fn pieces(word: &str) -> Vec<&str> {
     }
     bounds.push(word.len());
     let pairs = bounds.windows(3).map(|pair| &word[pair[0]..pair[2]]);
-    pairs.collect()
+    // Among other letters, hiragana spell endings and particles, which say nothing.
+    let is_hiragana = |text: &str| text.chars().all(|c| ('ぁ'..='ゟ').contains(&c));
+    pairs
+        .filter(|pair| is_hiragana(word) || !is_hiragana(pair))
+        .collect()
 }
 
 /// `word` is in lower case.

@@ -138,7 +138,9 @@ fn a_sentence_without_spaces_is_matched_by_its_parts() {
     for (id, _, task) in cases {
         assert_eq!(ids(&here, task), json!([id]), "{task}");
     }
-    find(&here, "今天天气很好").fails(1, "nothing fits");
+    for unrelated in ["今天天气很好", "メールを送信します"] {
+        find(&here, unrelated).fails(1, "nothing fits");
+    }
 }
 
 #[test]
