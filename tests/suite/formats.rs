@@ -262,6 +262,21 @@ fn the_git_directories_of_version_3_keep_a_conversations_answers() {
 }
 
 #[test]
+fn version_3_keeps_guests_and_the_copies_of_what_went_to_a_host() {
+    let world = World::new();
+    let [api, web] = restore_pair(&world, &format!("{VERSION_3}/hosts"));
+    let senders =
+        |folder: &Folder, session| each(&folder.json(&format!("history -s {session}")), "from");
+    assert_eq!(senders(&api, "web"), json!(["laptop::web", "dba@api"]));
+    assert_eq!(
+        senders(&web, "builder::api"),
+        json!(["web", "builder::dba@api"])
+    );
+    web.tala("send --reply-to 2 thanks")
+        .fails(2, "builder: not listed");
+}
+
+#[test]
 fn a_newer_format_is_refused_by_name_and_kept() {
     for (file, content, command, known) in [
         ("journal", "tala-journal 3\nanything", "send hi", 2),
