@@ -1,38 +1,25 @@
-//! Fetches from a host what it has for the agents of a store, and copies that into the store.
-//!
-//! While a question is open, one `tala wait --courier` does so for each store and host, over one
-//! ssh. Whoever else fetches meanwhile does no harm, since the ledger's lock lets each message in once.
+//! When to fetch. While a question is open, one `tala wait --courier` does so for each store and
+//! host, over one ssh.
 
-use std::fmt::Display;
 use std::fs;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{env, thread};
 
 use super::follow::{FIRST_PAUSE, LONGEST_PAUSE};
 use super::hosts::{Host, Hosts};
-use super::ledger::{Entry, Ledger, Original, Peer, Stage};
-use super::lookout::Finding;
-use super::ssh::Call;
-use crate::agent::{Guest, Me};
-use crate::client::{self, Client, PATIENCE};
+use super::ledger::{Entry, Ledger, Peer};
+use super::link::Link;
+use crate::agent::Me;
+use crate::client::{self, PATIENCE};
 use crate::error::{AtPath, Code, Error, Result};
-use crate::hash::Id;
-use crate::mail::{Asked, Status};
 use crate::os::{files, sys};
-use crate::project::{Log, Project, StateFile, Store};
-use crate::session::{Draft, Message, QUESTION_LIFE};
+use crate::project::{Project, Store};
+use crate::session::QUESTION_LIFE;
 use crate::time::Timestamp;
 
 /// The extension of the file that a courier holds. It ends when that is removed.
 const HOLD: &str = "courier";
-
-/// A store, and a host that its agents have written to.
-#[derive(Clone)]
-pub struct Link {
-    pub(super) store: Store,
-    pub host: Host,
-}
 
 /// The stores that may have copies of the messages of `me`.
 pub(super) fn stores_of(me: &Me) -> Vec<Store> {
@@ -162,20 +149,6 @@ pub fn run(host: &str) -> Result<()> {
 }
 
 impl Link {
-    fn file(&self, extension: &str) -> std::path::PathBuf {
-        Ledger::path(&self.store, &self.host.name, extension)
-    }
-
-    fn ledger(&self) -> Result<Ledger> {
-        Ledger::read(&self.store, &self.host.name)
-    }
-
-    fn log(&self, text: impl Display) {
-        if let Ok(log) = Log::open(self.store.file(StateFile::Log), |_| {}) {
-            log.line(format_args!("courier: {text}"));
-        }
-    }
-
     pub fn has_courier(&self) -> bool {
         files::is_locked(&self.file(HOLD))
     }
@@ -195,204 +168,5 @@ impl Link {
             command.status().map(drop)
         };
         start().map_err(|error| Error::io("starting a courier", &error))
-    }
-
-    /// Copies all that is there now, and returns the host's warnings.
-    pub fn fetch(&self, timeout: Duration) -> Result<Vec<String>> {
-        let deadline = Instant::now() + timeout;
-        let mut warnings = self.round(Duration::ZERO, timeout, &|| false)?;
-        // Another round marks read what has come, and brings the next batch.
-        while self
-            .ledger()?
-            .entries
-            .iter()
-            .any(|it| it.original.stage == Stage::Fetched)
-            && let Some(left) = crate::time::left(deadline)
-            && let Ok(more) = self.round(Duration::ZERO, left, &|| false)
-        {
-            warnings.extend(more);
-        }
-        Ok(warnings)
-    }
-
-    /// Has the host look out for up to `patience`, and copies what it finds. It gives up once what it
-    /// has asked for `is_stale`.
-    fn round(
-        &self,
-        patience: Duration,
-        timeout: Duration,
-        is_stale: &dyn Fn() -> bool,
-    ) -> Result<Vec<String>> {
-        let began = Instant::now();
-        let pending = self.ledger()?.pending();
-        let originals: Vec<&Original> = pending.iter().map(|entry| &entry.original).collect();
-        let input =
-            serde_json::to_vec(&originals).map_err(|error| Error::usage(error.to_string()))?;
-        let words = [
-            "wait",
-            "--json",
-            &format!("--timeout={}ms", patience.as_millis()),
-        ]
-        .map(Into::into);
-        let call = Call::start(Some(&self.host), &Guest::default(), &words, input, timeout)?;
-        let output = match patience.is_zero() {
-            true => call.finish(began + timeout)?,
-            false => match call.finish_unless(is_stale)? {
-                Some(output) => output,
-                None => return Ok(Vec::new()),
-            },
-        };
-        let findings: Vec<Finding> = output.json()?;
-        Ledger::change(&self.store, &self.host.name, |ledger| {
-            self.take_in(&pending, findings, ledger)
-        })?;
-        Ok(output.warnings)
-    }
-
-    fn take_in(
-        &self,
-        pending: &[Entry],
-        findings: Vec<Finding>,
-        ledger: &mut Ledger,
-    ) -> Result<()> {
-        let is_sent = |entry: &Entry| pending.iter().any(|it| it.reference == entry.reference);
-        for entry in ledger
-            .entries
-            .iter_mut()
-            .filter(|it| it.original.stage == Stage::Fetched && is_sent(it))
-        {
-            entry.original.stage = Stage::Done;
-        }
-        let answers: Vec<&Finding> = findings.iter().filter(|it| it.status.is_some()).collect();
-        for finding in &findings {
-            let is_it = |entry: &Entry| {
-                pending
-                    .get(finding.index)
-                    .is_some_and(|it| it.reference == entry.reference)
-            };
-            let Some(index) = ledger.entries.iter().position(is_it) else {
-                continue;
-            };
-            if let Some(message) = &finding.message {
-                // An answer is copied in its turn among the unread, as the reply to its question.
-                let answered = answers.iter().filter(|it| {
-                    it.message
-                        .as_ref()
-                        .is_some_and(|it| it.reference == message.reference)
-                });
-                let questions: Vec<&Entry> =
-                    answered.filter_map(|it| pending.get(it.index)).collect();
-                self.copy_in(message, &ledger.entries[index].clone(), &questions, ledger)?;
-            }
-            if let Some(status) = finding
-                .status
-                .filter(|_| ledger.entries[index].original.is_question())
-            {
-                self.note(status, &mut ledger.entries[index])?;
-            }
-        }
-        for entry in &mut ledger.entries {
-            if entry.original.is_question() && entry.at.age(Timestamp::now()) >= QUESTION_LIFE {
-                entry.original.stage = Stage::Done;
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives the copy of a question the `status` of its original.
-    fn note(&self, status: Status, question: &mut Entry) -> Result<()> {
-        let (mut reader, _) = question.other.on(&self.host.name);
-        // A question has ended when it was read by a conversation that does not run, as this never does.
-        reader.conversation = (status == Status::Ended).then(|| Id::of("ended on another machine"));
-        let client = Client::new(self.store.clone(), PATIENCE);
-        client.mark_read(&reader, &[(question.id, question.at)])?;
-        question.original.stage = if status == Status::Read {
-            Stage::Read
-        } else {
-            Stage::Done
-        };
-        Ok(())
-    }
-
-    /// Stores `message`, which is for the same agent as `beside` and answers `questions`, unless it has
-    /// been stored before.
-    fn copy_in(
-        &self,
-        message: &Message,
-        beside: &Entry,
-        questions: &[&Entry],
-        ledger: &mut Ledger,
-    ) -> Result<()> {
-        let mut known = ledger
-            .entries
-            .iter()
-            .filter(|it| it.original.is_beside(&beside.original));
-        if known
-            .clone()
-            .any(|it| it.original.reference == message.reference)
-        {
-            return Ok(());
-        }
-        let session = known.clone().next_back().unwrap_or(beside).session.clone();
-        let replied_to = known
-            .find(|it| Some(it.original.asked.id) == message.reply_to)
-            .cloned();
-        let mut targets: Vec<Option<&Entry>> = questions.iter().copied().map(Some).collect();
-        if targets.is_empty() {
-            targets.push(replied_to.as_ref());
-        }
-        let mut entries = Vec::new();
-        for target in targets {
-            let other = Peer::at(&message.from);
-            let (sender, visitor) = other.on(&self.host.name);
-            let draft = Draft {
-                sender: sender.name,
-                content: message.content.clone(),
-                idempotency_key: Some(format!(
-                    "{} {}",
-                    Id::of(&message.reference),
-                    target.map_or(0, |it| it.id)
-                )),
-                checkout: sender.checkout,
-                unnamed: sender.unnamed,
-                visitor: Some(visitor),
-                to_agent: Some(beside.own.clone()),
-                reply_to: target.map(|it| it.id),
-                question: message.question,
-                ..Draft::default()
-            };
-            let copy = self.store_copy(target.map_or(&session, |it| &it.session), draft)?;
-            let original = Original {
-                reference: message.reference.clone(),
-                asked: Asked {
-                    id: message.id,
-                    at: message.timestamp,
-                    named: None,
-                },
-                guest: beside.original.guest.clone(),
-                stage: Stage::Fetched,
-            };
-            entries.push(Entry::new(original, &copy, beside.own.clone(), other));
-        }
-        ledger.entries.append(&mut entries);
-        Ok(())
-    }
-
-    /// Stores a copy, also where its session has been closed, or what it replies to deleted.
-    pub(super) fn store_copy(&self, session: &str, mut draft: Draft) -> Result<Message> {
-        let client = Client::new(self.store.clone(), PATIENCE);
-        let session = client.create(session)?;
-        if session.closed {
-            client.set_closed(session.session_id, false)?;
-        }
-        match client.send(session.session_id, &draft) {
-            Err(error)
-                if matches!(error.code, Code::NotFound | Code::Conflict)
-                    && draft.reply_to.take().is_some() =>
-            {
-                client.send(session.session_id, &draft)
-            }
-            stored => stored,
-        }
     }
 }

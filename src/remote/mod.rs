@@ -4,14 +4,15 @@
 //! for a stream.
 //!
 //! `send` stores a message on its host, and a copy in the sender's own store. The `ledger` pairs the
-//! two. While a question is open, a `courier` has the host keep a `lookout`, and copies each answer
-//! beside its question. So `wait`, the hooks and the waiter find it as they would any other, and
+//! two. While a question is open, a `courier` has the host keep a `lookout`, and their `link` copies
+//! each answer beside its question. So `wait`, the hooks and the waiter find it as they would any other, and
 //! none of them knows of ssh.
 
 pub mod courier;
 mod follow;
 mod hosts;
 mod ledger;
+mod link;
 pub mod lookout;
 mod rows;
 pub mod send;

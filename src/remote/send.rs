@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::courier::{Link, stores_of};
+use super::courier::stores_of;
 use super::hosts::{Host, Hosts};
 use super::ledger::{Entry, Ledger, Original, Peer, Stage};
+use super::link::Link;
 use super::ssh::Call;
 use crate::agent::Guest;
 use crate::error::{Error, Result};

@@ -1,8 +1,5 @@
-//! `--host`, and the address of another machine in any command but `send` and `wait`.
-//!
-//! The command line goes on to each machine's tala, and their JSON is printed as one.
+//! Prints what several machines answer, as one answer.
 
-use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -10,149 +7,26 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::target::with_messenger;
-use super::{discover, find, ps, transcript};
+use super::{has, last};
+use crate::cli::commands::target::with_messenger;
+use crate::cli::commands::{discover, find, ps, transcript};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Argument, CommandLine, Name};
+use crate::cli::parse::{Answer, CommandLine, Name};
 use crate::client::PATIENCE;
 use crate::error::{Code, Error, Result};
 use crate::mail::Status;
 use crate::os::threads;
 use crate::overview::{AgentRow, Event, TICK, Tally};
-use crate::remote::{self, Call, Host, Hosts, Item, Request, Stream};
+use crate::remote::{self, Call, Item, Request, Stream};
 use crate::session::Message;
-use crate::time;
 
 /// `path`, as an address if it is on another machine.
 pub fn on_host(host: Option<&str>, path: impl Display) -> String {
     host.map_or_else(|| path.to_string(), |host| format!("{host}::{path}"))
 }
 
-/// Carries out `line`, unless it is for this machine alone.
-pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> {
-    let is_list = match &*line.name {
-        "ps" | "find" | "discover" => true,
-        "history" if has(line, "all") => true,
-        "history" if has(line, "host") => return Err(Error::usage("history: --host needs --all")),
-        "history" | "list" | "close" | "reopen" | "prune" => false,
-        _ => return Ok(None),
-    };
-    let machines = machines(line)?;
-    if !has(line, "host") && machines.iter().all(|(host, _)| host.is_none()) {
-        return Ok(None);
-    }
-    let timeout = last(line, "timeout")?;
-    if timeout.is_some_and(|it: Duration| it.is_zero()) && !has(line, "until") {
-        return Err(Error::usage("--timeout: must be more than 0"));
-    }
-    let request = |(host, addresses)| request(line, host, addresses, is_list, timeout);
-    let requests: Vec<Request> = machines.into_iter().map(request).collect();
-    match &requests[..] {
-        [only] if !is_list => forward(only, line, console),
-        [_, _, ..] if !is_list || has(line, "until") => Err(Error::usage(format!(
-            "{}: this works on one machine at a time",
-            line.name
-        ))),
-        _ if has(line, "follow") => follow(requests, line, console),
-        _ => list(&requests, line, console),
-    }
-    .map(Some)
-}
-
-fn has(line: &CommandLine, flag: &str) -> bool {
-    !line.values(flag).is_empty()
-}
-
-fn last<T: Argument>(line: &CommandLine, flag: &str) -> Result<Option<T>> {
-    let value = line.values(flag).pop();
-    value
-        .map(|value| T::parse(&format!("--{flag}"), value))
-        .transpose()
-}
-
-/// A machine, where `None` is this one, and the addresses that are meant there.
-type Machine = (Option<Host>, Vec<OsString>);
-
-/// An address that names no host is for each machine that `--host` names, or else for this one.
-fn machines(line: &CommandLine) -> Result<Vec<Machine>> {
-    let mut named = Vec::new();
-    for name in line.values("host") {
-        let hosts = Hosts::read()?;
-        match &*name.to_string_lossy() {
-            "all" => named.extend([None].into_iter().chain(hosts.all.into_iter().map(Some))),
-            name => named.push(Some(hosts.named(name)?.clone())),
-        }
-    }
-    if named.is_empty() {
-        named.push(None);
-    }
-    let addresses: Vec<&OsStr> = match &*line.name {
-        "ps" => line.operands.iter().map(AsRef::as_ref).collect(),
-        _ => [line.values("to"), line.values("project")].concat(),
-    };
-    let mut machines: Vec<Machine> = Vec::new();
-    let mut add = |host: Option<Host>, address: Option<OsString>| match machines
-        .iter_mut()
-        .find(|(known, _)| *known == host)
-    {
-        Some((_, there)) => there.extend(address),
-        None => machines.push((host, Vec::from_iter(address))),
-    };
-    if addresses.is_empty() {
-        named.iter().for_each(|host| add(host.clone(), None));
-    }
-    for address in addresses {
-        match Hosts::split(address)? {
-            Some((host, there)) => add(Some(host), Some(there)),
-            None => named
-                .iter()
-                .for_each(|host| add(host.clone(), Some(address.into()))),
-        }
-    }
-    Ok(machines)
-}
-
-fn request(
-    line: &CommandLine,
-    host: Option<Host>,
-    addresses: Vec<OsString>,
-    is_list: bool,
-    timeout: Option<Duration>,
-) -> Request {
-    let mut words = line.words(&["as", "host", "project", "short", "timeout", "to"]);
-    let mut limit = timeout.unwrap_or(PATIENCE);
-    if is_list || line.name == "history" {
-        words.push("--json".into());
-    }
-    let mut operands = line.operands.clone();
-    match &*line.name {
-        "ps" => {
-            words.push("--all".into());
-            operands = addresses;
-            if has(line, "until") {
-                words.extend(timeout.map(|it| format!("--timeout={}ms", it.as_millis()).into()));
-                limit = timeout.map_or(time::FOREVER, |it| it + PATIENCE);
-            }
-        }
-        "discover" => {
-            // Nothing lies beside a home directory.
-            words.extend((host.is_some() && !has(line, "root")).then(|| "--all".into()));
-            let probe = Duration::from_secs(1).min(limit / 2);
-            words.push(format!("--timeout={}us", probe.as_micros().max(1)).into());
-        }
-        _ => words.extend(addresses.into_iter().flat_map(|it| ["--to".into(), it])),
-    }
-    words.push("--".into());
-    words.extend(operands);
-    Request {
-        host,
-        words,
-        timeout: limit,
-    }
-}
-
 /// Has one host carry out a command on its sessions.
-fn forward(request: &Request, line: &CommandLine, console: &mut Console) -> Result<Answer> {
+pub fn forward(request: &Request, line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let name = last::<Name>(line, "as")?;
     let guest = with_messenger(name, PATIENCE, console, |messenger, _| {
         remote::send::guest(messenger)
@@ -226,7 +100,7 @@ fn check(name: &str, rows: &[Value]) -> Result<()> {
     })
 }
 
-fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> Result<Answer> {
+pub fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let (mut rows, mut has_gap, mut has_match) = (Vec::new(), false, false);
     for (request, output) in requests.iter().zip(remote::ask_all(requests)) {
         let answer = output.and_then(|output| {
@@ -284,7 +158,7 @@ fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> Resu
     })
 }
 
-fn follow(requests: Vec<Request>, line: &CommandLine, console: &mut Console) -> Result<Answer> {
+pub fn follow(requests: Vec<Request>, line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let stream = match &*line.name {
         "ps" => Stream::Agents {
             is_complete: !has(line, "state") && !has(line, "for"),

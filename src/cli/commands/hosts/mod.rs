@@ -1,0 +1,140 @@
+//! `--host`, and the address of another machine in any command but `send` and `wait`.
+//!
+//! The command line goes on to each machine's tala, and their JSON is printed as one.
+
+mod print;
+
+use std::ffi::{OsStr, OsString};
+use std::time::Duration;
+
+pub use print::on_host;
+
+use crate::cli::output::console::Console;
+use crate::cli::parse::{Answer, Argument, CommandLine};
+use crate::client::PATIENCE;
+use crate::error::{Error, Result};
+use crate::remote::{Host, Hosts, Request};
+use crate::time;
+
+/// Carries out `line`, unless it is for this machine alone.
+pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> {
+    let is_list = match &*line.name {
+        "ps" | "find" | "discover" => true,
+        "history" if has(line, "all") => true,
+        "history" if has(line, "host") => return Err(Error::usage("history: --host needs --all")),
+        "history" | "list" | "close" | "reopen" | "prune" => false,
+        _ => return Ok(None),
+    };
+    let machines = machines(line)?;
+    if !has(line, "host") && machines.iter().all(|(host, _)| host.is_none()) {
+        return Ok(None);
+    }
+    let timeout = last(line, "timeout")?;
+    if timeout.is_some_and(|it: Duration| it.is_zero()) && !has(line, "until") {
+        return Err(Error::usage("--timeout: must be more than 0"));
+    }
+    let request = |(host, addresses)| request(line, host, addresses, is_list, timeout);
+    let requests: Vec<Request> = machines.into_iter().map(request).collect();
+    match &requests[..] {
+        [only] if !is_list => print::forward(only, line, console),
+        [_, _, ..] if !is_list || has(line, "until") => Err(Error::usage(format!(
+            "{}: this works on one machine at a time",
+            line.name
+        ))),
+        _ if has(line, "follow") => print::follow(requests, line, console),
+        _ => print::list(&requests, line, console),
+    }
+    .map(Some)
+}
+
+fn has(line: &CommandLine, flag: &str) -> bool {
+    !line.values(flag).is_empty()
+}
+
+fn last<T: Argument>(line: &CommandLine, flag: &str) -> Result<Option<T>> {
+    let value = line.values(flag).pop();
+    value
+        .map(|value| T::parse(&format!("--{flag}"), value))
+        .transpose()
+}
+
+/// A machine, where `None` is this one, and the addresses that are meant there.
+type Machine = (Option<Host>, Vec<OsString>);
+
+/// An address that names no host is for each machine that `--host` names, or else for this one.
+fn machines(line: &CommandLine) -> Result<Vec<Machine>> {
+    let mut named = Vec::new();
+    for name in line.values("host") {
+        let hosts = Hosts::read()?;
+        match &*name.to_string_lossy() {
+            "all" => named.extend([None].into_iter().chain(hosts.all.into_iter().map(Some))),
+            name => named.push(Some(hosts.named(name)?.clone())),
+        }
+    }
+    if named.is_empty() {
+        named.push(None);
+    }
+    let addresses: Vec<&OsStr> = match &*line.name {
+        "ps" => line.operands.iter().map(AsRef::as_ref).collect(),
+        _ => [line.values("to"), line.values("project")].concat(),
+    };
+    let mut machines: Vec<Machine> = Vec::new();
+    let mut add = |host: Option<Host>, address: Option<OsString>| match machines
+        .iter_mut()
+        .find(|(known, _)| *known == host)
+    {
+        Some((_, there)) => there.extend(address),
+        None => machines.push((host, Vec::from_iter(address))),
+    };
+    if addresses.is_empty() {
+        named.iter().for_each(|host| add(host.clone(), None));
+    }
+    for address in addresses {
+        match Hosts::split(address)? {
+            Some((host, there)) => add(Some(host), Some(there)),
+            None => named
+                .iter()
+                .for_each(|host| add(host.clone(), Some(address.into()))),
+        }
+    }
+    Ok(machines)
+}
+
+fn request(
+    line: &CommandLine,
+    host: Option<Host>,
+    addresses: Vec<OsString>,
+    is_list: bool,
+    timeout: Option<Duration>,
+) -> Request {
+    let mut words = line.words(&["as", "host", "project", "short", "timeout", "to"]);
+    let mut limit = timeout.unwrap_or(PATIENCE);
+    if is_list || line.name == "history" {
+        words.push("--json".into());
+    }
+    let mut operands = line.operands.clone();
+    match &*line.name {
+        "ps" => {
+            words.push("--all".into());
+            operands = addresses;
+            if has(line, "until") {
+                words.extend(timeout.map(|it| format!("--timeout={}ms", it.as_millis()).into()));
+                limit = timeout.map_or(time::FOREVER, |it| it + PATIENCE);
+            }
+        }
+        "discover" => {
+            // Nothing lies beside a home directory.
+            words.extend((host.is_some() && !has(line, "root")).then(|| "--all".into()));
+            let probe = Duration::from_secs(1).min(limit / 2);
+            words.push(format!("--timeout={}us", probe.as_micros().max(1)).into());
+        }
+        _ => words.extend(addresses.into_iter().flat_map(|it| ["--to".into(), it])),
+    }
+    words.push("--".into());
+    words.extend(operands);
+    Request {
+        host,
+        words,
+        timeout: limit,
+    }
+}
