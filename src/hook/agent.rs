@@ -76,6 +76,12 @@ impl Agent {
         Me::recorded(self.home.clone(), self.record.clone())
     }
 
+    pub fn resume_couriers(&self) {
+        if let Err(error) = courier::resume(&self.me()) {
+            self.log(error);
+        }
+    }
+
     /// Counts a turn that its user did not ask for.
     pub fn count_wake(&mut self, by: WokenBy) {
         let limit = self
@@ -133,9 +139,7 @@ impl Agent {
         let book = AddressBook::new(&self.home.root);
         let messenger = Messenger::of(self.me(), &book, patience);
         self.connection.quiet = None;
-        if let Err(error) = courier::resume(&self.me()) {
-            self.log(error);
-        }
+        self.resume_couriers();
         let found = News::fetch(Inbox::of(&messenger).accepting(accept)).and_then(|mut news| {
             let found = look(self, &mut news)?;
             if news.is_quiet {

@@ -8,7 +8,7 @@ use std::io::Write as _;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::json;
@@ -24,6 +24,7 @@ use crate::error::{AtPath, Code, Error, Result};
 use crate::mail::Listener;
 use crate::os::{files, sys};
 use crate::project::{Repository, Store};
+use crate::remote::courier;
 use crate::time::{self, Timestamp};
 use crate::tools::hooks::{Moment, Wake};
 use crate::tools::state::State;
@@ -97,8 +98,13 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
     let (sender, changes) = mpsc::sync_channel(1);
     let ring = sender.clone();
     let listener = Listener::start(move || _ = ring.try_send(()));
+    let mut resumed = Instant::now();
     while let Some(current) = find_again(&agent.record)? {
         agent = current;
+        if resumed.elapsed() > courier::RESUME_PERIOD {
+            resumed = Instant::now();
+            agent.resume_couriers();
+        }
         listener.watch(&agent.me());
         match try_to_wake(call, wake, &mut agent, write) {
             Ok(Next::WakeByExit) => return Ok(true),

@@ -10,7 +10,7 @@ use crate::tools::state::State;
 const TO_SELF: &str = "that is the sender, who never gets its own messages";
 const CHECKOUT_GONE: &str = "its checkout is gone or out of sight, so it may never get the message";
 const ELSEWHERE: &str =
-    "on another machine, with no open question for this, so it gets it when it runs `tala wait`";
+    "on another machine, with no open question for this, so it gets it only when it next looks";
 const CONVERSATION_ENDED: &str =
     "the conversation that asked has ended, so it gets the answer if it is resumed";
 

@@ -3,23 +3,30 @@
 
 use std::fs;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 use std::{env, thread};
 
 use super::follow::{FIRST_PAUSE, LONGEST_PAUSE};
-use super::hosts::{Host, Hosts};
+use super::hosts::Host;
 use super::ledger::{Entry, Ledger, Peer};
 use super::link::Link;
 use crate::agent::Me;
 use crate::client::{self, PATIENCE};
 use crate::error::{AtPath, Code, Error, Result};
-use crate::os::{files, sys};
-use crate::project::{Project, Store};
+use crate::os::{files, sys, threads};
+use crate::project::{Log, Project, StateFile, Store};
 use crate::session::QUESTION_LIFE;
 use crate::time::Timestamp;
 
-/// The extension of the file that a courier holds. It ends when that is removed.
-const HOLD: &str = "courier";
+/// The extension of the file that a courier holds. It ends when that is removed. The file dates
+/// from the last look for late answers.
+pub(super) const HOLD: &str = "courier";
+
+/// How often whoever waits sees to it that the couriers run.
+pub const RESUME_PERIOD: Duration = Duration::from_secs(2);
+/// With no open question, how often `tala wait` fetches, and the least time between two couriers.
+const FETCH_PERIOD: Duration = Duration::from_secs(10);
+const SHORTEST_GAP: Duration = Duration::from_secs(10);
 
 /// The stores that may have copies of the messages of `me`.
 pub(super) fn stores_of(me: &Me) -> Vec<Store> {
@@ -33,37 +40,35 @@ pub(super) fn stores_of(me: &Me) -> Vec<Store> {
         .collect()
 }
 
-/// The links of `me` whose ledgers fit, as far as their hosts are still listed.
-fn links(me: &Me, fits: impl Fn(&Ledger) -> bool) -> Result<Vec<Link>> {
+/// The links of `me` whose ledgers fit. One whose host is no longer listed is an error.
+fn links(me: &Me, fits: impl Fn(&Store, &Ledger) -> bool) -> Vec<Result<Link>> {
     let mut links = Vec::new();
     for store in stores_of(me) {
-        for ledger in Ledger::all(&store).into_iter().filter(&fits) {
-            if let Ok(host) = Hosts::read()?.named(&ledger.host).cloned() {
-                links.push(Link {
-                    store: store.clone(),
-                    host,
-                });
-            }
+        for ledger in Ledger::all(&store).iter().filter(|it| fits(&store, it)) {
+            links.push(Link::new(&store, &ledger.host));
         }
     }
-    Ok(links)
+    links
 }
 
 /// The links from which `me` may expect something: those that it has used in the last day, and those
 /// with a question that has not been seen to end.
-pub fn expected(me: &Me, name: &str) -> Result<Vec<Link>> {
+pub fn expected(me: &Me, name: &str) -> Vec<Result<Link>> {
     let is_due = |entry: &Entry| {
         let is_own = entry.own.name == name
             || (entry.own.conversation.is_some() && entry.own.conversation == me.conversation());
         is_own && (entry.original.is_question() || entry.at.age(Timestamp::now()) < QUESTION_LIFE)
     };
-    links(me, |ledger| ledger.entries.iter().any(is_due))
+    links(me, |_, ledger| ledger.entries.iter().any(is_due))
 }
 
 /// The link of `me` to `host`, and the session that has the copies of its messages to `address` there.
 pub fn towards(me: &Me, host: &Host, address: &str) -> Result<(Link, String)> {
     let place = Peer::at(address).place;
-    for link in links(me, |ledger| ledger.host == host.name)? {
+    for link in links(me, |_, ledger| ledger.host == host.name)
+        .into_iter()
+        .flatten()
+    {
         let entries = link.ledger()?.entries;
         let is_it = |entry: &&Entry| {
             entry.other.place == place || entry.other.name.as_deref() == Some(address)
@@ -81,10 +86,57 @@ pub fn towards(me: &Me, host: &Host, address: &str) -> Result<(Link, String)> {
 }
 
 /// Starts each courier that `me` needs and that does not run, as after a reboot. It waits for none.
+///
+/// For a day after the last message, a courier with no open question looks once for late answers,
+/// ever more rarely.
 pub fn resume(me: &Me) -> Result<()> {
-    links(me, |ledger| ledger.open_for().is_some())?
-        .iter()
-        .try_for_each(Link::start_courier)
+    let is_due = |store: &Store, ledger: &Ledger| {
+        let silence = ledger.entries.last().map(|it| it.at.age(Timestamp::now()));
+        let last_look = files::age(&Ledger::path(store, &ledger.host, HOLD));
+        let is_time =
+            |silence| silence < QUESTION_LIFE && last_look > SHORTEST_GAP.max(silence / 10);
+        ledger.open_for().is_some() || silence.is_some_and(is_time)
+    };
+    let started = links(me, is_due)
+        .into_iter()
+        .map(|link| link?.start_courier());
+    started.fold(Ok(()), Result::and)
+}
+
+/// Has a thread [`resume`] for as long as this process runs.
+pub fn keep_running(me: &Me) -> Result<()> {
+    let me = me.clone();
+    // The first time is not left to the thread, since the process may end at once.
+    let _ = resume(&me);
+    threads::spawn(move || {
+        loop {
+            thread::sleep(RESUME_PERIOD);
+            let _ = resume(&me);
+        }
+    })
+}
+
+/// Has a thread fetch from `link`, now and for as long as this process runs. `first` gets the warnings
+/// of the first time, and is then dropped.
+pub fn keep_fetching(
+    link: Link,
+    timeout: Duration,
+    first: impl FnOnce(Vec<String>) + Send + 'static,
+) -> Result<()> {
+    threads::spawn(move || {
+        let failed = |error| vec![not_fetched(error)];
+        first(link.fetch(timeout).unwrap_or_else(failed));
+        loop {
+            thread::sleep(FETCH_PERIOD);
+            if !link.has_courier() {
+                let _ = link.fetch(timeout);
+            }
+        }
+    })
+}
+
+pub fn not_fetched(cause: Error) -> String {
+    cause.and("; its messages have not been fetched").message
 }
 
 /// Has the couriers of `store` end.
@@ -96,17 +148,26 @@ pub fn stop(store: &Store) {
 
 /// Is the courier for `host` of the store in the working directory, until no question is open.
 pub fn run(host: &str) -> Result<()> {
+    carry(host).inspect_err(|error| current_store().iter().for_each(|store| log(store, error)))
+}
+
+/// The working directory goes along if the repository is moved.
+fn current_store() -> Result<Store> {
+    let folder = env::current_dir().at(".".as_ref())?;
+    Store::at(&folder).ok_or_else(|| Error::at(Code::NoProject, &folder, "not a store"))
+}
+
+fn log(store: &Store, error: &Error) {
+    if let Ok(log) = Log::open(store.file(StateFile::Log), |_| {}) {
+        log.line(format_args!("courier: {error}"));
+    }
+}
+
+fn carry(host: &str) -> Result<()> {
     let mut hold = None;
     let (mut pause, mut trouble) = (FIRST_PAUSE, None);
     loop {
-        // The repository may be moved, and the host taken off the list.
-        let folder = env::current_dir().at(".".as_ref())?;
-        let store =
-            Store::at(&folder).ok_or_else(|| Error::at(Code::NoProject, &folder, "not a store"))?;
-        let link = Link {
-            store,
-            host: Hosts::read()?.named(host)?.clone(),
-        };
+        let link = Link::new(&current_store()?, host)?;
         let path = link.file(HOLD);
         let held = match hold
             .take()
@@ -122,8 +183,20 @@ pub fn run(host: &str) -> Result<()> {
         let is_stale =
             || files::fingerprint_at(&link.file("json")) != before || !files::names(&path, &held);
         let open_for = link.ledger()?.open_for();
+        let called = Instant::now();
         let fetched = link.round(open_for.unwrap_or_default(), PATIENCE, &is_stale);
+        if called.elapsed() > LONGEST_PAUSE {
+            pause = FIRST_PAUSE;
+        }
+        let cause = fetched.as_ref().err().map(|error| error.message.clone());
+        if let Err(error) = fetched
+            && cause != trouble
+        {
+            log(&link.store, &error);
+        }
+        trouble = cause;
         if open_for.is_none() {
+            held.set_modified(SystemTime::now()).at(&path)?;
             // A question that is asked now finds either no courier, or one that looks once more.
             drop(held);
             if link.ledger()?.open_for().is_none() {
@@ -131,25 +204,22 @@ pub fn run(host: &str) -> Result<()> {
             }
             continue;
         }
-        match fetched {
-            Ok(_) => (pause, trouble) = (FIRST_PAUSE, None),
-            Err(error) => {
-                if trouble.replace(error.message.clone()).as_ref() != Some(&error.message) {
-                    link.log(error);
-                }
-                let began = Instant::now();
-                while began.elapsed() < pause && !is_stale() {
-                    thread::sleep(FIRST_PAUSE);
-                }
-                pause = LONGEST_PAUSE.min(2 * pause);
-            }
+        // Only what has changed the ledger is worth another call at once.
+        let began = Instant::now();
+        while began.elapsed() < pause && !is_stale() {
+            thread::sleep(FIRST_PAUSE);
         }
+        pause = if is_stale() {
+            FIRST_PAUSE
+        } else {
+            LONGEST_PAUSE.min(2 * pause)
+        };
         hold = Some(held);
     }
 }
 
 impl Link {
-    pub fn has_courier(&self) -> bool {
+    fn has_courier(&self) -> bool {
         files::is_locked(&self.file(HOLD))
     }
 

@@ -186,6 +186,17 @@ impl Ledger {
         result
     }
 
+    /// Adds `entry`, unless its copy has one.
+    pub fn add(&mut self, entry: Entry) {
+        if self
+            .entries
+            .iter()
+            .all(|known| known.reference != entry.reference)
+        {
+            self.entries.push(entry);
+        }
+    }
+
     fn forget_the_old(&mut self) {
         let (now, mut later) = (Timestamp::now(), self.entries.len());
         self.entries.retain(|entry| {

@@ -2,20 +2,21 @@
 //!
 //! Several may fetch at once, since the ledger's lock lets each message in only once.
 
-use std::fmt::Display;
+use std::fs::File;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::hosts::Host;
+use super::hosts::{Host, Hosts};
 use super::ledger::{Entry, Ledger, Original, Peer, Stage};
 use super::lookout::Finding;
 use super::ssh::Call;
 use crate::agent::Guest;
 use crate::client::{Client, PATIENCE};
-use crate::error::{Code, Error, Result};
+use crate::error::{AtPath, Code, Error, Result};
 use crate::hash::Id;
 use crate::mail::{Asked, Status};
-use crate::project::{Log, StateFile, Store};
+use crate::os::files;
+use crate::project::{StateFile, Store};
 use crate::session::{Draft, Message, QUESTION_LIFE};
 use crate::time::{self, Timestamp};
 
@@ -27,6 +28,24 @@ pub struct Link {
 }
 
 impl Link {
+    pub(super) fn new(store: &Store, host: &str) -> Result<Self> {
+        let host = Hosts::read()?.named(host)?.clone();
+        Ok(Self {
+            store: store.clone(),
+            host,
+        })
+    }
+
+    /// While the returned file lasts, nothing that is fetched is copied. An answer may be quicker
+    /// than the copy of its question.
+    pub(super) fn hold_back(&self) -> Result<File> {
+        files::private_folder(&self.store.file(StateFile::Hosts))?;
+        let path = self.file("sending");
+        let file = files::open_private(&path)?;
+        file.lock_shared().at(&path)?;
+        Ok(file)
+    }
+
     pub(super) fn file(&self, extension: &str) -> PathBuf {
         Ledger::path(&self.store, &self.host.name, extension)
     }
@@ -35,26 +54,20 @@ impl Link {
         Ledger::read(&self.store, &self.host.name)
     }
 
-    pub(super) fn log(&self, text: impl Display) {
-        if let Ok(log) = Log::open(self.store.file(StateFile::Log), |_| {}) {
-            log.line(format_args!("courier: {text}"));
-        }
-    }
-
     /// Copies all that is there now, and returns the host's warnings.
-    pub fn fetch(&self, timeout: Duration) -> Result<Vec<String>> {
+    pub(super) fn fetch(&self, timeout: Duration) -> Result<Vec<String>> {
         let deadline = Instant::now() + timeout;
-        let mut warnings = self.round(Duration::ZERO, timeout, &|| false)?;
+        let mut asked = self.ledger()?.pending();
+        let warnings = self.round(Duration::ZERO, timeout, &|| false)?;
         // Another round marks read what has come, and brings the next batch.
-        while self
-            .ledger()?
-            .entries
-            .iter()
-            .any(|it| it.original.stage == Stage::Fetched)
+        while let now = self.ledger()?.pending()
+            && now
+                .iter()
+                .any(|it| it.original.stage != Stage::Done && !asked.contains(it))
             && let Some(left) = time::left(deadline)
-            && let Ok(more) = self.round(Duration::ZERO, left, &|| false)
+            && self.round(Duration::ZERO, left, &|| false).is_ok()
         {
-            warnings.extend(more);
+            asked = now;
         }
         Ok(warnings)
     }
@@ -87,7 +100,15 @@ impl Link {
             },
         };
         let findings: Vec<Finding> = output.json()?;
+        drop(files::lock(&self.file("sending"), timeout));
         Ledger::change(&self.store, &self.host.name, |ledger| {
+            // What it has found may answer a question that it was not told of.
+            let is_new = |it: &Entry| {
+                it.original.is_question() && pending.iter().all(|known| known.id != it.id)
+            };
+            if ledger.entries.iter().any(is_new) {
+                return Ok(());
+            }
             self.take_in(&pending, findings, ledger)
         })?;
         Ok(output.warnings)
@@ -159,7 +180,7 @@ impl Link {
     }
 
     /// Stores `message`, which is for the same agent as `beside` and answers `questions`, unless it has
-    /// been stored before.
+    /// been stored before. Its key sees to that where the ledger does not.
     fn copy_in(
         &self,
         message: &Message,
@@ -171,10 +192,10 @@ impl Link {
             .entries
             .iter()
             .filter(|it| it.original.is_beside(&beside.original));
-        if known
+        let is_known = known
             .clone()
-            .any(|it| it.original.reference == message.reference)
-        {
+            .any(|it| it.original.reference == message.reference);
+        if is_known && questions.is_empty() {
             return Ok(());
         }
         let session = known.clone().next_back().unwrap_or(beside).session.clone();
@@ -185,7 +206,6 @@ impl Link {
         if targets.is_empty() {
             targets.push(replied_to.as_ref());
         }
-        let mut entries = Vec::new();
         for target in targets {
             let other = Peer::at(&message.from);
             let (sender, visitor) = other.on(&self.host.name);
@@ -216,9 +236,8 @@ impl Link {
                 guest: beside.original.guest.clone(),
                 stage: Stage::Fetched,
             };
-            entries.push(Entry::new(original, &copy, beside.own.clone(), other));
+            ledger.add(Entry::new(original, &copy, beside.own.clone(), other));
         }
-        ledger.entries.append(&mut entries);
         Ok(())
     }
 

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::courier::stores_of;
+use super::courier::{HOLD, stores_of};
 use super::hosts::{Host, Hosts};
 use super::ledger::{Entry, Ledger, Original, Peer, Stage};
 use super::link::Link;
 use super::ssh::Call;
 use crate::agent::Guest;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::hash::Id;
 use crate::mail::{Asked, Connected, Messenger, SendOptions, Sent, Target, quote};
 use crate::os::{files, sys};
@@ -77,15 +77,31 @@ pub fn errands(options: &mut SendOptions, messenger: &Messenger<'_>) -> Result<V
         Some(_) if count > 1 && !errands.is_empty() => Err(Error::usage(
             "--reply-to: a message is in one project, so give --to once at most",
         )),
-        // With `--to`, a bare id is that of a message there.
-        Some(question) if count == 0 || !question.is_bare() => {
-            Ok(reply_to_copy(question, messenger)?.map_or(errands, |errand| vec![errand]))
+        Some(question) if question.is_bare() && count > 0 => {
+            errands
+                .iter()
+                .try_for_each(|it| on_host(question, &it.host, messenger).map(drop))?;
+            Ok(errands)
         }
-        _ => Ok(errands),
+        Some(question) => {
+            let Some((host, entry, store)) = find_copy(question, messenger)? else {
+                return Ok(errands);
+            };
+            Ok(vec![Errand {
+                host: Hosts::read()?.named(&host)?.clone(),
+                to: Vec::new(),
+                answered: Some((entry, store)),
+            }])
+        }
+        None => Ok(errands),
     }
 }
 
-fn reply_to_copy(wanted: &Reference, messenger: &Messenger<'_>) -> Result<Option<Errand>> {
+/// The host, the entry and the store of the copy that `wanted` names, or whose original it names.
+fn find_copy(
+    wanted: &Reference,
+    messenger: &Messenger<'_>,
+) -> Result<Option<(String, Entry, Store)>> {
     let mut stores = stores_of(messenger.me()?);
     if wanted.is_bare() {
         stores.truncate(1);
@@ -94,21 +110,31 @@ fn reply_to_copy(wanted: &Reference, messenger: &Messenger<'_>) -> Result<Option
     }
     let is_it = |entry: &Entry| match wanted.is_bare() {
         true => entry.id == wanted.id,
-        false => entry.reference == wanted.to_string(),
+        false => [&entry.reference, &entry.original.reference].contains(&&wanted.to_string()),
     };
     for store in stores {
         for ledger in Ledger::all(&store) {
             if let Some(entry) = ledger.entries.into_iter().rfind(is_it) {
-                let host = Hosts::read()?.named(&ledger.host)?.clone();
-                return Ok(Some(Errand {
-                    host,
-                    to: Vec::new(),
-                    answered: Some((entry, store)),
-                }));
+                return Ok(Some((ledger.host, entry, store)));
             }
         }
     }
     Ok(None)
+}
+
+/// What `wanted` is called on `host`. A bare id that could mean two messages is refused.
+pub fn on_host(wanted: &Reference, host: &Host, messenger: &Messenger<'_>) -> Result<String> {
+    match find_copy(wanted, messenger)?.filter(|(name, ..)| *name == host.name) {
+        Some((_, entry, _)) if !wanted.is_bare() => Ok(entry.original.reference),
+        Some((name, entry, _)) if entry.original.asked.id != wanted.id => {
+            let why = format!(
+                "message {wanted}: ambiguous, since {name} counts its own; give a ref, as {} for the #{wanted} that was printed here",
+                entry.reference
+            );
+            Err(Error::new(Code::Ambiguous, why))
+        }
+        _ => Ok(wanted.to_string()),
+    }
 }
 
 /// Sends `content` on `errands`, and then to the addresses of this machine in `options`. Those are
@@ -150,24 +176,25 @@ pub fn send(
     Ok(sent)
 }
 
-/// The speaker, as other machines know it.
-pub fn guest(messenger: &Messenger<'_>) -> Result<Guest> {
+/// The speaker, as `host` knows it.
+pub fn guest(host: &Host, messenger: &Messenger<'_>) -> Result<Guest> {
     let Identity {
         name,
         unnamed,
         conversation,
         ..
     } = messenger.sender()?;
-    let (host, home) = (sys::host_name(), &messenger.me()?.home);
+    let home = &messenger.me()?.home;
     let id = home.as_ref().map(Store::id).transpose()?;
+    // A machine that is listed under two names must not give an answer to both.
+    let there = |own: String| Id::of(&format!("{own} {}", host.name));
     Ok(Guest {
-        // The host may be this machine itself, where the checkout is known by its own id.
-        checkout: Id::of(&id.map_or(host.clone(), |id| format!("guest {id}"))),
+        host: sys::host_name(),
+        checkout: there(id.map_or_else(sys::host_name, |id| id.to_string())),
         place: home.as_ref().map_or(name.clone(), Store::usual_address),
         unnamed: unnamed || home.is_none(),
-        host,
         name,
-        conversation,
+        conversation: conversation.map(|id| there(id.to_string())),
     })
 }
 
@@ -199,8 +226,9 @@ impl Errand {
         if let Err(error) = messenger.me()?.keep_name() {
             messenger.warn(error);
         }
-        let store = store_for_copies(messenger)?;
-        let guest = guest(messenger)?;
+        let link = Link::new(&store_for_copies(messenger)?, &self.host.name)?;
+        let _answers = link.hold_back()?;
+        let guest = guest(&self.host, messenger)?;
         let retry = format!(
             "retry with --key {}",
             quote(options.key.as_deref().unwrap_or_default())
@@ -220,10 +248,6 @@ impl Errand {
         }
         output.status.clone()?;
         let receipts: Vec<Receipt> = output.json().map_err(unsure)?;
-        let link = Link {
-            store,
-            host: self.host.clone(),
-        };
         let kept = Ledger::change(&link.store, &self.host.name, |ledger| {
             let keep = |receipt| self.keep(receipt, options, content, &link, ledger, messenger);
             receipts
@@ -236,6 +260,7 @@ impl Errand {
                 "; the message was sent, but its answer is fetched only after a {retry}"
             ))
         })?;
+        files::touch(&link.file(HOLD))?;
         if options.is_question {
             link.start_courier()?;
         }
@@ -307,23 +332,17 @@ impl Errand {
             ..Draft::default()
         };
         let copy = link.store_copy(&session, draft)?;
-        if ledger
-            .entries
-            .iter()
-            .all(|known| known.reference != copy.reference)
-        {
-            let original = Original {
-                reference: receipt.reference,
-                asked: receipt.asked,
-                guest: (&guest(messenger)?).into(),
-                stage: if options.is_question {
-                    Stage::Unread
-                } else {
-                    Stage::Done
-                },
-            };
-            ledger.entries.push(Entry::new(original, &copy, own, other));
-        }
+        let original = Original {
+            reference: receipt.reference,
+            asked: receipt.asked,
+            guest: (&guest(&self.host, messenger)?).into(),
+            stage: if options.is_question {
+                Stage::Unread
+            } else {
+                Stage::Done
+            },
+        };
+        ledger.add(Entry::new(original, &copy, own, other));
         let mut sent = Sent {
             target: Target {
                 store: store.clone(),

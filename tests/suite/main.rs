@@ -24,7 +24,9 @@ mod gate;
 mod hash;
 mod health;
 mod hooks;
+#[cfg(target_os = "linux")]
 mod hosts;
+#[cfg(target_os = "linux")]
 mod labels;
 mod lifecycle;
 mod live;
@@ -37,6 +39,7 @@ mod prune;
 mod questions;
 mod references;
 mod registry;
+#[cfg(target_os = "linux")]
 mod remote_mail;
 mod scan;
 mod settings;

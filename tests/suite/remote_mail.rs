@@ -114,7 +114,8 @@ fn a_retry_stores_nothing_twice_and_a_late_answer_comes_once() {
     web.tala("wait --replies --timeout 0")
         .fails(3, "builder::dba@depot has got it");
 
-    pair.here.kill_couriers();
+    pair.here.end_couriers();
+    pair.await_quiet();
     pair.set_profile("exit 255");
     pair.answer(&question, "because").ok();
     let silent = web
@@ -129,7 +130,7 @@ fn a_retry_stores_nothing_twice_and_a_late_answer_comes_once() {
     );
     pair.await_quiet();
     pair.answer(&question, "also")
-        .warns("gets it when it runs `tala wait`");
+        .warns("gets it only when it next looks");
     assert_eq!(
         each(&web.json("wait --to builder::depot --timeout 0"), "content"),
         json!(["also"])
@@ -217,7 +218,7 @@ fn a_hook_starts_a_courier_that_has_died_and_stop_ends_it() {
         .sh("tala send --to builder::dba@wharf --ask why")
         .ok();
     until("it looks out", || {
-        !pair.there.processes("--guest").is_empty()
+        !pair.there.processes("--guest {").is_empty()
     });
     pair.web.tala("stop").ok();
     pair.await_quiet();
@@ -301,4 +302,114 @@ fn a_person_outside_any_project_gets_the_answer() {
             .out
             .contains("outside")
     );
+}
+
+#[test]
+fn a_waiter_starts_a_dead_courier_and_looks_for_a_late_answer() {
+    let pair = pair("dune");
+    let mut lead = pair.web.working_claude();
+    lead.stand_in
+        .sh("tala send --to builder::dba@dune --ask why")
+        .ok();
+    let question = pair.received();
+    for text in ["soon", "late"] {
+        lead.hook("Stop");
+        let wake = lead.command("Stop --wake", json!({}));
+        let waiter = pair.web.program("sh").args(["-c", &wake]).begin();
+        until("it can be woken", || {
+            pair.web.json("ps")[0]["reach"] == "now"
+        });
+        pair.here.end_couriers();
+        pair.answer(&question, text).ok();
+        pair.web
+            .sh("touch -t 200001010000 .git/tala/stores/main/hosts/*.courier")
+            .ok();
+        let woken = waiter.finish().fails(2, &format!("| {text}")).err;
+        lead.hook_with("UserPromptSubmit", json!({"prompt": woken}));
+        pair.await_quiet();
+    }
+}
+
+#[test]
+fn an_answer_that_is_quicker_than_the_copy_of_its_question_still_answers_it() {
+    let pair = pair("race");
+    pair.web.json("send --to builder::nobody@race --ask first");
+    until("it looks out", || {
+        !pair.there.processes("--guest {").is_empty()
+    });
+    // The sender hears nothing until the lookout has seen the answer and ended.
+    pair.set_profile(&format!(
+        "mkdir once && trap 'cd src/race; {TALA} send -q --as dba -s web quick; until [ -e ~/go ]; do sleep 0.01; done' EXIT"
+    ));
+    let asking = pair
+        .web
+        .command("send --to builder::race --wait --json second")
+        .begin();
+    until("the lookout has ended", || {
+        pair.api.tala("history -s web").out.contains("quick")
+            && pair.there.processes("wait --json").is_empty()
+    });
+    pair.api.home().write("go", "");
+    assert_eq!(asking.finish().ok().json()["content"], "quick");
+    assert_eq!(
+        each(&pair.web.json("history -s builder::race"), "content"),
+        json!(["first", "second", "quick"])
+    );
+}
+
+#[test]
+fn a_host_that_hangs_or_is_gone_holds_up_no_local_message() {
+    let pair = pair("bog");
+    let web = &pair.web;
+    web.json("send --to builder::bog hello");
+    pair.set_profile("read nothing; exec sleep 603");
+    for words in ["wait", "wait --timeout 0"] {
+        web.json("send --as colleague local");
+        assert!(web.tala(words).clean().contains("local"));
+    }
+    web.tala("wait --timeout 200ms")
+        .fails(3, "builder: timed out, with no answer within 200ms");
+    web.home().write(".config/tala/hosts", "");
+    web.tala("wait --timeout 0").fails(3, "builder: not listed");
+}
+
+#[test]
+fn an_id_never_leads_to_another_message_on_the_host() {
+    let pair = pair("maze");
+    let web = &pair.web;
+    pair.api.json("send --as stranger unrelated");
+    let copy = web.json("send --to builder::dba@maze mine");
+    for words in [
+        "send --reply-to 1 more",
+        "history --message 1",
+        "prune --message 1",
+    ] {
+        web.tala(&format!("{words} --to builder::maze"))
+            .fails(2, "message 1: ambiguous");
+    }
+    let copy = copy["ref"].as_str().unwrap();
+    let original = web.json(&format!("history --to builder::maze --message {copy}"))[0].clone();
+    assert_eq!(
+        [&original["id"], &original["content"]],
+        [&json!(2), &json!("mine")]
+    );
+    let more = web.json(&format!(
+        "send --reply-to {} more",
+        original["ref"].as_str().unwrap()
+    ));
+    assert_eq!(more["to"], "builder::dba@maze");
+}
+
+#[test]
+fn a_machine_with_two_names_gives_each_answer_once() {
+    let pair = pair("twin");
+    let mut lead = pair.web.working_claude();
+    let hosts = format!("builder {TALA}\nbuilder.local {TALA}");
+    pair.web.home().write(".config/tala/hosts", hosts);
+    lead.stand_in
+        .sh("tala send --to builder::dba@twin one; tala send --to builder.local::x@twin two")
+        .ok();
+    pair.answer(&pair.received(), "yes").ok();
+    let got = lead.stand_in.sh("tala wait --timeout 0 --json").ok().json();
+    assert_eq!(each(&got, "from"), json!(["builder::dba@twin"]));
 }

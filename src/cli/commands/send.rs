@@ -118,6 +118,9 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         print_warnings(messenger, console);
         match timeout {
             Some(timeout) => {
+                if !errands.is_empty() {
+                    remote::courier::keep_running(messenger.me()?)?;
+                }
                 transcript::gather("send", &mut sent, timeout, is_array, messenger, console)?
             }
             None if Guest::current().is_some() => console.document(&Vec::from_iter(

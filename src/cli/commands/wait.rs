@@ -1,8 +1,8 @@
 //! `tala wait`.
 
-use std::sync::mpsc;
+use std::io;
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use super::target::{self, TargetOptions, print_warnings, with_messenger};
 use super::transcript::{self, Element};
@@ -12,7 +12,6 @@ use crate::cli::parse::{Answer, Command, Flag, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Inbox, Messenger, Received, WaitOptions};
-use crate::os::threads;
 use crate::remote::{Hosts, courier, lookout};
 use crate::time;
 
@@ -40,9 +39,6 @@ static COURIER: Flag = Flag::new(
     "Fetch this host's answers; tala runs this by itself.",
 )
 .takes("HOST");
-
-/// How often a wait asks a host from which no courier fetches.
-const FETCH_PERIOD: Duration = Duration::from_secs(10);
 
 pub static WAIT: Command<Options> = Command {
     name: "wait",
@@ -98,11 +94,25 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
                 lookout::look(messenger, &input, deadline, |period| console.pause(period))?;
             return console.document(&findings).map(|()| Answer::Yes);
         }
-        fetch_from_hosts(&mut wait, patience, messenger)?;
+        let limit = if timeout.is_zero() {
+            patience
+        } else {
+            timeout.min(patience)
+        };
+        let fetches = fetch_from_hosts(&mut wait, limit, messenger, console)?;
+        let await_fetches = || fetches.iter().flat_map(Receiver::iter).for_each(drop);
+        // Only a check waits for them at first, and not if it has messages in hand.
+        let has_some = || Inbox::of(messenger).count().is_ok_and(|count| count > 0);
+        if fetches.is_some() && timeout.is_zero() && (options.replies || !has_some()) {
+            await_fetches();
+        }
         if options.replies {
             let mut asked = messenger.outstanding(wait)?;
-            transcript::gather("wait", &mut asked, timeout, true, messenger, console)?;
-            return Ok(Answer::Yes);
+            let gathered =
+                transcript::gather("wait", &mut asked, timeout, true, messenger, console);
+            return gathered
+                .map(|()| Answer::Yes)
+                .inspect_err(|_| await_fetches());
         }
         let mut inbox = Inbox::to_wait_in(messenger, wait)?;
         let mut has_printed = false;
@@ -124,6 +134,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         if has_printed {
             return Ok(Answer::Yes);
         }
+        await_fetches();
         let reader = messenger.identity()?.name;
         let timeout = humantime::format_duration(timeout);
         let why = format!("wait: no message for {reader} from anyone else within {timeout}");
@@ -131,52 +142,42 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     })
 }
 
-/// Fetches what other machines have for the speaker, now and for as long as the process runs. If
-/// `wait` is for a project on one of them, it becomes one for the copies of that.
+/// Has what other machines have for the speaker fetched from now on. The channel, if there are any,
+/// closes once each has been tried. A `wait` for a project there becomes one for its copies.
 fn fetch_from_hosts(
     wait: &mut WaitOptions,
-    patience: Duration,
+    timeout: Duration,
     messenger: &Messenger<'_>,
-) -> Result<()> {
+    console: &Console,
+) -> Result<Option<Receiver<()>>> {
     let me = messenger.me()?;
     let links = match wait.only.as_deref().map(Hosts::split).transpose()? {
-        None => courier::expected(me, &messenger.identity()?.name)
-            .inspect_err(|it| messenger.warn(it))
-            .unwrap_or_default(),
+        None => courier::expected(me, &messenger.identity()?.name),
         Some(None) => Vec::new(),
         Some(Some((host, address))) => {
             let (link, session) = courier::towards(me, &host, &address.to_string_lossy())?;
             wait.only = None;
             wait.session.get_or_insert(session);
-            vec![link]
+            vec![Ok(link)]
         }
     };
     if links.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
-    let (sender, first_fetches) = mpsc::channel();
+    let (untried, tried) = mpsc::channel();
     for link in links {
-        let first = sender.clone();
-        threads::spawn(move || {
-            let _ = first.send(link.fetch(patience));
-            drop(first);
-            loop {
-                thread::sleep(FETCH_PERIOD);
-                if !link.has_courier() {
-                    let _ = link.fetch(patience);
-                }
-            }
-        })?;
-    }
-    drop(sender);
-    for fetched in first_fetches {
-        for warning in fetched
-            .unwrap_or_else(|error| vec![error.and("; its messages have not been fetched").message])
-        {
-            messenger.warn(warning);
+        let (mut errors, untried) = (Console::new(false), untried.clone());
+        errors.quiet = console.quiet;
+        match link {
+            Err(error) => console.warn(courier::not_fetched(error)),
+            Ok(link) => courier::keep_fetching(link, timeout, move |warnings| {
+                warnings.iter().for_each(|warning| errors.warn(warning));
+                drop(untried);
+            })?,
         }
     }
-    courier::resume(me)
+    courier::keep_running(me)?;
+    Ok(Some(tried))
 }
 
 /// Prints what `inbox` has in hand as it is fetched, and returns only once all of it has left the

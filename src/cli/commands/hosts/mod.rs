@@ -107,7 +107,7 @@ fn request(
     is_list: bool,
     timeout: Option<Duration>,
 ) -> Request {
-    let mut words = line.words(&["as", "host", "project", "short", "timeout", "to"]);
+    let mut words = line.words(&["as", "host", "message", "project", "short", "timeout", "to"]);
     let mut limit = timeout.unwrap_or(PATIENCE);
     if is_list || line.name == "history" {
         words.push("--json".into());

@@ -8,17 +8,18 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{has, last};
+use crate::agent::Guest;
 use crate::cli::commands::target::with_messenger;
 use crate::cli::commands::{discover, find, ps, transcript};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, CommandLine, Name};
+use crate::cli::parse::{Answer, Argument, CommandLine, Name};
 use crate::client::PATIENCE;
 use crate::error::{Code, Error, Result};
 use crate::mail::Status;
 use crate::os::threads;
 use crate::overview::{AgentRow, Event, TICK, Tally};
 use crate::remote::{self, Call, Item, Request, Stream};
-use crate::session::Message;
+use crate::session::{Message, Reference};
 
 /// `path`, as an address if it is on another machine.
 pub fn on_host(host: Option<&str>, path: impl Display) -> String {
@@ -28,11 +29,20 @@ pub fn on_host(host: Option<&str>, path: impl Display) -> String {
 /// Has one host carry out a command on its sessions.
 pub fn forward(request: &Request, line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let name = last::<Name>(line, "as")?;
-    let guest = with_messenger(name, PATIENCE, console, |messenger, _| {
-        remote::send::guest(messenger)
-    })?;
     let host = request.host.as_ref();
-    let output = Call::run(host, &guest, &request.words, Vec::new(), request.timeout)?;
+    let mut words = request.words.clone();
+    let guest = with_messenger(name, PATIENCE, console, |messenger, _| {
+        let Some(host) = host else {
+            return Ok(Guest::default());
+        };
+        for value in line.values("message") {
+            let there =
+                remote::send::on_host(&Reference::parse("--message", value)?, host, messenger)?;
+            words.insert(1, format!("--message={there}").into());
+        }
+        remote::send::guest(host, messenger)
+    })?;
+    let output = Call::run(host, &guest, &words, Vec::new(), request.timeout)?;
     let status = output.status.clone()?;
     for warning in &output.warnings {
         match status {
