@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -154,6 +154,16 @@ impl Status {
 
 pub fn read_status(pid: u32) -> Result<Option<Status>> {
     Ok(parse_status(&read_text(&format!("/proc/{pid}/stat"))?))
+}
+
+pub fn open_status(pid: u32) -> Option<File> {
+    File::open(format!("/proc/{pid}/stat")).ok()
+}
+
+pub fn reread_status(file: &File) -> Option<Status> {
+    let mut bytes = [0; 2048];
+    let length = file.read_at(&mut bytes, 0).ok()?;
+    parse_status(&String::from_utf8_lossy(&bytes[..length]))
 }
 
 fn parse_status(stat: &str) -> Option<Status> {

@@ -1,6 +1,7 @@
 //! Tells in a few system calls for each agent whether a scan might find something new.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::mem;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,12 +15,13 @@ use crate::project::{Repository, StateFile};
 const CENSUS_PERIOD: Duration = Duration::from_secs(2);
 
 /// Some changes leave no sign, as when a shell that has long been open runs `exec claude`.
-const LONGEST_QUIET: Duration = Duration::from_secs(15);
+const LONGEST_QUIET: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Pulse {
     sources: BTreeSet<PathBuf>,
-    pids: Vec<u32>,
+    /// Each process, and on Linux its status, which costs half as much to read while it stays open.
+    processes: Vec<(u32, Option<File>)>,
     /// How all those looked at the last beat.
     signs: Option<Signs>,
     /// The last two lists of pids. A new process is so looked at twice, in case it has yet to `exec`.
@@ -36,17 +38,17 @@ type Signs = (Vec<String>, Vec<Option<bool>>);
 impl Pulse {
     /// From now on it is that of `agents`. If it was not, it beats once more, since they may have
     /// changed while they were scanned.
-    pub fn attach(&mut self, agents: &[Process]) {
-        self.pids = agents.iter().map(|agent| agent.tool_pid).collect();
+    pub fn attach(&mut self, agents: &[Process], with_edits: bool) {
+        let open = |agent: &Process| (agent.tool_pid, procfs::open_status(agent.tool_pid));
+        self.processes = agents.iter().map(open).collect();
         self.sources.clear();
         for agent in agents {
             let of_tool = agent.in_state_files(|files| files.sources);
             self.sources.extend(of_tool.unwrap_or_default());
-            self.sources
-                .extend(agent.record.as_ref().map(|it| it.path.clone()));
-            self.sources
-                .extend(agent.edits().map(|it| it.path().into()));
+            let edits = agent.edits().filter(|_| with_edits);
+            self.sources.extend(edits.map(|it| it.path().into()));
             if let Some(store) = agent.project.as_ref().map(|project| project.store()) {
+                // A record is replaced, and never written in place, so its folder changes too.
                 self.sources.insert(record::folder(&store.repository));
                 self.sources
                     .extend([StateFile::Journal, StateFile::Bell].map(|it| store.file(it)));
@@ -59,7 +61,7 @@ impl Pulse {
         let fingerprints = self.sources.iter().map(|path| files::fingerprint_at(path));
         let signs = (
             fingerprints.collect(),
-            self.pids.iter().map(vital_sign).collect(),
+            self.processes.iter().map(vital_sign).collect(),
         );
         let beats = self.may_have_newcomer()
             || self.signs.as_ref() != Some(&signs)
@@ -98,9 +100,9 @@ fn is_due(last: Option<Instant>, period: Duration) -> bool {
 }
 
 /// Without `/proc`, only a scan tells that a process is suspended.
-fn vital_sign(&pid: &u32) -> Option<bool> {
-    if !procfs::is_mounted() {
-        return (!sys::is_unused_pid(pid.into())).then_some(false);
+fn vital_sign((pid, status): &(u32, Option<File>)) -> Option<bool> {
+    match status {
+        Some(file) => Some(procfs::reread_status(file)?.is_suspended),
+        None => (!sys::is_unused_pid((*pid).into())).then_some(false),
     }
-    Some(procfs::read_status(pid).ok()??.is_suspended)
 }

@@ -21,7 +21,7 @@ use crate::tools::hooks::Wake;
 use crate::tools::state::State;
 
 /// How often the pulse is taken.
-pub const TICK: Duration = Duration::from_millis(150);
+pub const TICK: Duration = Duration::from_millis(170);
 
 keyword_enum! {
     EventKind {
@@ -130,7 +130,7 @@ impl<'a> Follower<'a> {
         self.agents.clone_from(&book.here.running()?.agents);
         self.agents
             .retain(|agent| wanted.iter().any(|it| it.is(agent)));
-        self.pulse.attach(&self.agents);
+        self.pulse.attach(&self.agents, self.is_long);
         Ok(())
     }
 
@@ -172,7 +172,7 @@ pub fn wait_until<T>(
             return show(&agents, &book);
         }
         is_second_opinion = late.is_empty();
-        pulse.attach(&agents);
+        pulse.attach(&agents, false);
         // The end of a hook or of a waiter leaves no sign.
         let is_brief = late.iter().any(|agent| states.contains(&agent.state));
         while !late.is_empty() {

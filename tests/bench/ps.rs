@@ -128,9 +128,15 @@ fn follow(me: &Folder, agents: &[Agent]) {
     for minute in 0..60 {
         let _new = project.stand_in("aider");
         let (status, state) = [("busy", "working"), ("idle", "idle")][minute % 2];
-        for agent in agents {
-            agent.tool.write_claude_state(status, now_millis());
-            await_line(agent.tool.pid(), "state", state);
+        for group in agents.chunks(6) {
+            let mut unseen: Vec<u32> = group.iter().map(|agent| agent.tool.pid()).collect();
+            for agent in group {
+                agent.tool.write_claude_state(status, now_millis());
+            }
+            while !unseen.is_empty() {
+                let line = follower.next();
+                unseen.retain(|&pid| line["pid"] != pid || line["state"] != state);
+            }
         }
         sizes.push(resident_megabytes(pid).unwrap());
     }
