@@ -97,10 +97,11 @@ pub fn resume(me: &Me) -> Result<()> {
             |silence| silence < QUESTION_LIFE && last_look > SHORTEST_GAP.max(silence / 10);
         ledger.open_for().is_some() || silence.is_some_and(is_time)
     };
-    let started = links(me, is_due)
-        .into_iter()
-        .map(|link| link?.start_courier());
-    started.fold(Ok(()), Result::and)
+    let mut started = Ok(());
+    for link in links(me, is_due) {
+        started = started.and(link.and_then(|link| link.start_courier()));
+    }
+    started
 }
 
 /// Has a thread [`resume`] for as long as this process runs.

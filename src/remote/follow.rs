@@ -99,6 +99,7 @@ impl Follower<'_> {
             host,
             mut words,
             timeout,
+            ..
         } = self.request.clone();
         let missed_after = self.shown_until.clone();
         if missed_after.is_some() {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -19,18 +19,22 @@ pub struct Request {
     pub host: Option<Host>,
     pub words: Vec<OsString>,
     pub timeout: Duration,
+    /// How long the command itself may wait, beyond that.
+    pub wait: Duration,
 }
 
 /// What each of `requests` has printed, in their order.
 pub fn ask_all(requests: &[Request]) -> Vec<Result<Output>> {
     let ask = |it: &Request| {
-        Call::run(
+        let deadline = Instant::now() + it.timeout + it.wait;
+        Call::start(
             it.host.as_ref(),
             &Guest::default(),
             &it.words,
             Vec::new(),
             it.timeout,
-        )
+        )?
+        .finish(deadline)
     };
     thread::scope(|scope| {
         let start = |request| thread::Builder::new().spawn_scoped(scope, move || ask(request));

@@ -133,6 +133,8 @@ fn a_host_that_fails_is_named_and_the_others_are_shown() {
         shell.write("profile", hang);
         web.tala("ps --host builder --timeout 200ms")
             .fails(2, "builder: timed out");
+        web.tala("ps builder::x --until idle --timeout 200ms")
+            .fails(3, "no answer within 200ms");
         until("nothing is left", || there.processes(hang).is_empty());
     }
 }

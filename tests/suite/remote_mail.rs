@@ -85,6 +85,12 @@ fn a_question_is_stored_there_and_its_answer_is_fetched() {
         json!(["lead@web", "builder::dba@vault"])
     );
     assert_eq!(all[0]["status"], "answered");
+    for (from, id) in [("lead@web", 1), ("builder::dba@vault", 2), ("dba", 2)] {
+        let picked = web.json(&format!("history --all --host all -n 1 --from {from}"));
+        assert_eq!(each(&picked, "id"), json!([id]));
+    }
+    web.tala("history --all --host all --from dba@vault")
+        .fails(1, "");
     assert_eq!(api.json("prune --older-than 0")["messages"], 2);
 }
 

@@ -102,18 +102,10 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
                 .map_or(patience, |it| it.min(patience));
             let content = || content(options.text, console);
             let mut sent = remote::send::send(&errands, wanted, content, limit, messenger)?;
-            sent.sort_by_key(|it| {
-                options
-                    .to
-                    .iter()
-                    .position(|to| *to == *it.to)
-                    .unwrap_or(usize::MAX)
-            });
+            let to = &options.to;
+            sent.sort_by_key(|it| to.iter().position(|to| *to == *it.to).unwrap_or(to.len()));
             let is_pattern = |to: &OsString| to.as_encoded_bytes().ends_with(b":*");
-            (
-                sent,
-                options.to.len() > 1 || options.to.iter().any(is_pattern),
-            )
+            (sent, to.len() > 1 || to.iter().any(is_pattern))
         };
         print_warnings(messenger, console);
         match timeout {

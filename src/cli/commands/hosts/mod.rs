@@ -107,8 +107,14 @@ fn request(
     is_list: bool,
     timeout: Option<Duration>,
 ) -> Request {
-    let mut words = line.words(&["as", "host", "message", "project", "short", "timeout", "to"]);
-    let mut limit = timeout.unwrap_or(PATIENCE);
+    let mut kept_here = vec!["as", "host", "message", "project", "short", "timeout", "to"];
+    // Each machine words a sender's address in its own way, so the rows are picked here.
+    if is_list && has(line, "from") {
+        kept_here.extend(["from", "limit"]);
+    }
+    let mut words = line.words(&kept_here);
+    let mut limit = timeout.filter(|it| !it.is_zero()).unwrap_or(PATIENCE);
+    let mut wait = Duration::ZERO;
     if is_list || line.name == "history" {
         words.push("--json".into());
     }
@@ -119,7 +125,8 @@ fn request(
             operands = addresses;
             if has(line, "until") {
                 words.extend(timeout.map(|it| format!("--timeout={}ms", it.as_millis()).into()));
-                limit = timeout.map_or(time::FOREVER, |it| it + PATIENCE);
+                wait = timeout.unwrap_or(time::FOREVER);
+                limit = limit.min(PATIENCE);
             }
         }
         "discover" => {
@@ -136,5 +143,6 @@ fn request(
         host,
         words,
         timeout: limit,
+        wait,
     }
 }

@@ -1,5 +1,6 @@
 //! Prints what several machines answer, as one answer.
 
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -87,6 +88,16 @@ impl Entry {
     }
 }
 
+/// Whether `row` is no copy of a message, and meets any `--from`.
+fn is_shown(row: &Value, line: &CommandLine) -> bool {
+    let is_from = |wanted: &OsStr| {
+        ["sender", "from"]
+            .iter()
+            .any(|key| row[key].as_str() == wanted.to_str())
+    };
+    row["copy"] != true && line.values("from").pop().is_none_or(is_from)
+}
+
 fn typed<'a, T: Deserialize<'a>>(json: &'a Value) -> Result<T> {
     T::deserialize(json).map_err(|error| {
         let host = json["host"].as_str().or(json[0]["host"].as_str());
@@ -140,7 +151,8 @@ pub fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> 
         rows.sort_by(|a, b| score(b).total_cmp(&score(a)));
         rows.truncate(limit.unwrap_or(find::DEFAULT_LIMIT));
     } else if line.name == "history" {
-        rows.retain(|row| row["copy"] != true);
+        rows.retain(|row| is_shown(row, line));
+        has_match &= !rows.is_empty() || !has(line, "from");
         rows.sort_by(|a, b| a["timestamp"].as_str().cmp(&b["timestamp"].as_str()));
         rows.drain(..rows.len().saturating_sub(limit.unwrap_or(usize::MAX)));
     }
@@ -183,7 +195,7 @@ pub fn follow(requests: Vec<Request>, line: &CommandLine, console: &mut Console)
     drop(sender);
     while console.pause(Duration::ZERO)? {
         match items.recv_timeout(TICK) {
-            Ok(Item::Row(row)) if row["copy"] == true => {}
+            Ok(Item::Row(row)) if !is_shown(&row, line) => {}
             Ok(Item::Row(row)) if console.json => console.document(&row)?,
             Ok(Item::Row(row)) => match stream {
                 Stream::Agents { .. } => console.say(ps::describe(&typed::<Event>(&row)?))?,
