@@ -39,7 +39,7 @@ impl Hosts {
         let mut all: Vec<Host> = Vec::new();
         // A comment may be in any encoding.
         let text = text::decode(&bytes).unwrap_or_else(Into::into);
-        for (number, line) in (1..).zip(text.lines()) {
+        for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             let wrong =
                 |why| Error::new(Code::Config, format!("{}:{number}: {why}", path.display()));
             if let Some(host) = Host::parse(line).map_err(wrong)?

@@ -32,7 +32,11 @@ fn only_a_listed_host_is_called() {
 
     there.folder(&there.home).link("my bin/tala", TALA);
     let text = "# mine\r\n\r\n  builder\t~/my bin/tala  # fast\r\nbuilder\r\n";
-    for bytes in [format!("\u{FEFF}{text}").into_bytes(), utf16(text)] {
+    for bytes in [
+        format!("\u{FEFF}{text}").into_bytes(),
+        utf16(text),
+        text.replace('\n', "").into_bytes(),
+    ] {
         home.write(".config/tala/hosts", bytes);
         assert_eq!(
             web.tala("discover --host builder --root . --json").clean(),
