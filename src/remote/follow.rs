@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::rows::{Request, qualify};
-use super::ssh::Call;
+use super::ssh::{Call, Output};
 use crate::agent::Guest;
 use crate::discover::changes::{Change, compare};
 use crate::error::{Error, Result};
-use crate::time::Timestamp;
+use crate::time::{FOREVER, Timestamp};
 
 /// The pause after a failure. It doubles with each, up to the longest.
 pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -37,12 +37,11 @@ struct Follower<'a> {
     request: Request,
     stream: Stream,
     out: &'a SyncSender<Item>,
-    /// When the first call began, or the time of the last message, by the host's clock.
+    /// The time of the last message, or else of the first call that was answered, by the host's clock.
     shown_until: Option<String>,
     /// The last line of each agent that runs.
     agents: BTreeMap<String, Agent>,
-    /// Why the link is down.
-    trouble: Option<String>,
+    is_lost: bool,
 }
 
 /// A line of `ps`. Two are equal if no line is due between them.
@@ -66,16 +65,19 @@ pub fn follow(request: Request, stream: Stream, out: &SyncSender<Item>) {
         out,
         shown_until: None,
         agents: BTreeMap::new(),
-        trouble: None,
+        is_lost: false,
     };
     let mut pause = FIRST_PAUSE;
     loop {
         let began = Instant::now();
-        let why = match follower.connect() {
-            Ok(error) => return follower.send(Item::Failure(error)),
-            Err(error) => error.message,
+        let why = match follower.connect().map(|ended| ended.status) {
+            Ok(Err(refusal)) if follower.shown_until.is_none() => {
+                return follower.send(Item::Failure(refusal));
+            }
+            Ok(Err(error)) | Err(error) => error.message,
+            Ok(Ok(_)) => format!("{}: its tala has ended", follower.name()),
         };
-        if follower.trouble.replace(why.clone()).is_none() {
+        if !std::mem::replace(&mut follower.is_lost, true) {
             follower.send(Item::Warning(format!(
                 "{why}; it is lost, and will be tried again"
             )));
@@ -93,8 +95,15 @@ impl Follower<'_> {
         let _ = self.out.send(item);
     }
 
-    /// Follows until the link breaks. If tala refuses the first call, its error is the `Ok`.
-    fn connect(&mut self) -> Result<Error> {
+    fn name(&self) -> &str {
+        self.request
+            .host
+            .as_ref()
+            .map_or("this machine", |host| &host.name)
+    }
+
+    /// Follows until the link breaks or the command ends.
+    fn connect(&mut self) -> Result<Output> {
         let Request {
             host,
             mut words,
@@ -105,11 +114,7 @@ impl Follower<'_> {
         if missed_after.is_some() {
             words.retain(|word| !word.as_encoded_bytes().starts_with(b"--limit="));
         }
-        let silence = if host.is_some() {
-            timeout
-        } else {
-            crate::time::FOREVER
-        };
+        let silence = if host.is_some() { timeout } else { FOREVER };
         let mut call = Call::start(
             host.as_ref(),
             &Guest::default(),
@@ -118,20 +123,22 @@ impl Follower<'_> {
             silence,
         )?;
         // The agents that are there after a break, until the first heartbeat says that those are all.
-        let mut present = missed_after.is_some().then(BTreeMap::new);
+        let mut present = (missed_after.is_some() || !self.agents.is_empty()).then(BTreeMap::new);
         while let Some(line) = call.line()? {
-            self.shown_until.get_or_insert(call.began.to_string());
-            if let (Some(_), Some(host)) = (self.trouble.take(), &host) {
-                self.send(Item::Warning(format!("{}: connected again", host.name)));
+            if std::mem::take(&mut self.is_lost) {
+                self.send(Item::Warning(format!("{}: connected again", self.name())));
             }
             for warning in call.take_warnings() {
                 self.send(Item::Warning(warning));
             }
+            if line.is_empty() {
+                self.shown_until.get_or_insert(call.began.to_string());
+                if let Some(now) = present.take() {
+                    self.catch_up(now);
+                }
+            }
+            // A break may leave half a line.
             let Ok(mut row @ Value::Object(_)) = serde_json::from_str(&line) else {
-                present
-                    .take()
-                    .into_iter()
-                    .for_each(|now| self.catch_up(now));
                 continue;
             };
             qualify(&mut row, host.as_ref());
@@ -141,17 +148,7 @@ impl Follower<'_> {
                 (_, None) => self.show_agent(row),
             }
         }
-        let ended = || Error::usage("the command has ended");
-        let error = call
-            .finish(Instant::now() + timeout)?
-            .status
-            .err()
-            .unwrap_or_else(ended);
-        if self.shown_until.is_none() {
-            Ok(error)
-        } else {
-            Err(error)
-        }
+        call.finish(Instant::now() + timeout)
     }
 
     fn show_message(&mut self, row: Value, missed_after: Option<&str>) {

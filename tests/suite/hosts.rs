@@ -196,3 +196,25 @@ fn a_follower_says_when_a_host_is_lost_and_catches_up() {
         there.processes("--guest").is_empty()
     });
 }
+
+#[test]
+fn half_a_line_is_not_the_end_of_a_list() {
+    let (here, there) = (World::new(), World::new());
+    let web = here.project("web");
+    here.add_host(&there);
+    let row = |pid: u32| format!(r#"echo '{{"event": "present", "pid": {pid}}}'"#);
+    let (one, two, new) = (row(1), row(2), row(3));
+    let calls = format!(
+        "echo 'tala: here at 2026-01-01T00:00:00Z'; {one}
+        mkdir first && {{ {two}; echo; exit 255; }}
+        mkdir second && {{ printf '{{\"ev'; exit 255; }}
+        {two}; {new}; echo; exit 255"
+    );
+    there.folder(&there.home).write("profile", calls);
+    let follower = web.command("ps --follow --json --host builder").begin();
+    let lines = json!([follower.next(), follower.next(), follower.next()]);
+    assert_eq!(
+        each(&lines, "event"),
+        json!(["present", "present", "started"])
+    );
+}
