@@ -79,8 +79,9 @@ enum State {
     /// Its daemon has been asked to answer when something comes.
     Polling,
     InHand,
-    /// It had nothing when its journal had this fingerprint.
-    Empty(String),
+    /// It had nothing when its journal had this fingerprint. With none, only its daemon has said so,
+    /// which may have been syncing a message that was in the journal already.
+    Empty(Option<String>),
     FailedAt(Instant),
 }
 
@@ -163,7 +164,8 @@ impl<'a> Inbox<'a> {
 
     /// Whether it was empty at the last look, and stays so until the speaker's signals change.
     pub fn stays_empty(&self) -> bool {
-        let is_settled = |it: &Tray| it.source.is_signalled && matches!(it.state, State::Empty(_));
+        let is_settled =
+            |it: &Tray| it.source.is_signalled && matches!(it.state, State::Empty(Some(_)));
         self.trays.iter().all(is_settled)
     }
 
@@ -369,7 +371,7 @@ impl<'a> Inbox<'a> {
             Err(error) if index == 0 && self.has_main => return Err(error),
             Err(error) => self.fail(index, error),
             // With no fingerprint, it is looked at again.
-            Ok(batch) if batch.is_empty() => self.trays[index].state = State::Empty(String::new()),
+            Ok(batch) if batch.is_empty() => self.trays[index].state = State::Empty(None),
             Ok(batch) => {
                 self.trays[index].batch = batch.into();
                 self.trays[index].state = State::InHand;
@@ -392,7 +394,7 @@ impl Tray {
     fn is_due(&self) -> bool {
         match &self.state {
             State::Unchecked => true,
-            State::Empty(then) => *then != self.fingerprint(),
+            State::Empty(then) => *then != Some(self.fingerprint()),
             State::FailedAt(failed) => failed.elapsed() >= RETRY_PERIOD,
             State::Fetching | State::Polling | State::InHand => false,
         }
@@ -408,7 +410,7 @@ impl Tray {
         let is_old = |at: Timestamp| at.age(Timestamp::now()) >= QUESTION_LIFE && glance.count == 0;
         self.has_no_questions = glance.last_question.is_none_or(is_old);
         if glance.count == 0 {
-            self.state = State::Empty(before);
+            self.state = State::Empty(Some(before));
         }
         Ok(Some(glance.count))
     }

@@ -18,7 +18,8 @@ use crate::session::{Message, Reference, UnreadQuery};
 
 const TICK: Duration = Duration::from_millis(50);
 
-/// How soon it looks again after a store has failed, or a bell was missed.
+/// A daemon tells of a message only once that is synced, which changes no file. So it looks again
+/// soon after a change, and then ever more rarely, up to this period.
 const LONGEST_QUIET: Duration = Duration::from_secs(10);
 
 /// What is new about one of the messages, which are counted from 0.
@@ -60,6 +61,7 @@ pub fn look(
     }
     let journal = |store: &Store| files::fingerprint_at(&store.file(StateFile::Journal));
     let journals = || Vec::from_iter(stores.iter().flatten().map(journal));
+    let mut quiet = TICK;
     loop {
         let (began, before) = (Instant::now(), journals());
         let (mut findings, mut lifelines) = (Vec::new(), Vec::new());
@@ -94,10 +96,11 @@ pub fn look(
             if !findings.is_empty() || Instant::now() >= deadline || !pause(TICK)? {
                 return Ok(findings);
             }
-            if journals() != before
-                || !lifelines.iter().all(Lifeline::holds)
-                || began.elapsed() > LONGEST_QUIET
-            {
+            if journals() != before || !lifelines.iter().all(Lifeline::holds) {
+                quiet = TICK;
+                break;
+            } else if began.elapsed() > quiet {
+                quiet = LONGEST_QUIET.min(2 * quiet);
                 break;
             }
         }

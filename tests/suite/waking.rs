@@ -282,3 +282,23 @@ fn a_limit_of_zero_is_no_brake() {
         assert!(claude.hook("Stop").contains("| hello"));
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_look_while_a_message_is_being_synced_does_not_hide_it_from_the_next() {
+    let world = World::new();
+    let web = world.project("web");
+    let mut start = web.command("send --as other --to nobody@. first");
+    start.env("LD_PRELOAD", process::faults());
+    start.env("STALL", web.path.join("stall")).run().ok();
+    let mut claude = web.working_claude();
+    web.write("stall", "");
+    let sending = web.command("send --as other --to claude@. slow").begin();
+    until("the sync has begun", || {
+        web.path.join("stall.entered").exists()
+    });
+    assert_eq!(claude.hook("PostToolUse"), "");
+    web.remove("stall");
+    sending.finish().ok();
+    assert!(claude.hook("PostToolUse").contains("| slow"));
+}
