@@ -226,7 +226,8 @@ fn ps_and_registry_list_what_they_would_without_these_projects() {
 #[test]
 fn hooks_act_without_a_config_only_if_connect_says_so() {
     let world = World::new();
-    let shop = world.checkout("shop");
+    // A running agent is seen from the whole machine, so no other test has this name.
+    let shop = world.checkout("kiosk");
     let mut claude = shop.hooked("claude");
     let mut start = |flags: &str| {
         shop.tala(&format!("connect claude {flags}")).ok();
@@ -242,7 +243,7 @@ fn hooks_act_without_a_config_only_if_connect_says_so() {
     };
     assert_eq!(start("--projects-only"), "");
     assert!(!shop.path.join(".git/tala").exists());
-    assert!(start("").contains("You are claude@shop,"));
+    assert!(start("").contains("You are claude@kiosk,"));
     shop.tala("connect claude --check --projects-only")
         .fails(1, "");
     shop.tala("connect claude --undo").ok();
