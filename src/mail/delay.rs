@@ -4,7 +4,7 @@ use super::messenger::Messenger;
 use super::send::Target;
 use crate::agent::{self, Obstacle, Process, Record};
 use crate::project::Store;
-use crate::session::{Identity, Message, QUESTION_LIFE, Question, UnreadQuery};
+use crate::session::{Identity, Message, QUESTION_LIFE, UnreadQuery};
 use crate::tools::state::State;
 
 const TO_SELF: &str = "that is the sender, who never gets its own messages";
@@ -84,17 +84,14 @@ impl Messenger<'_> {
             ..UnreadQuery::default()
         };
         let questions = self.client(store).questions(&query).unwrap_or_default();
-        questions.iter().any(
-            |Question {
-                 message: asked,
-                 reply,
-                 ..
-             }| {
-                asked.question
-                    && asked.timestamp.age(message.timestamp) < QUESTION_LIFE
-                    && reply.as_ref().is_some_and(|reply| reply.id == message.id)
-            },
-        )
+        questions.iter().any(|it| {
+            it.message.question
+                && it.message.timestamp.age(message.timestamp) < QUESTION_LIFE
+                && it
+                    .reply
+                    .as_ref()
+                    .is_some_and(|reply| reply.id == message.id)
+        })
     }
 
     /// What keeps the connected agent of `record` from seeing `message` at once.

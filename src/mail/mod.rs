@@ -24,7 +24,7 @@ pub use ask::{Asked, DEFAULT_TIMEOUT};
 pub use chronicle::{Chronicle, Entry, Selection};
 pub use inbox::{Inbox, Received, WaitOptions};
 pub use messenger::Messenger;
-pub use send::{SendOptions, Sent, Target};
+pub use send::{REPLY_TO_SEVERAL, SendOptions, Sent, Target};
 pub use shell::quote;
 pub use signals::{Listener, signals};
 pub use status::{Connected, Standing, Status};

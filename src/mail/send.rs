@@ -15,6 +15,9 @@ use crate::os::files;
 use crate::project::{ExactPath, Store};
 use crate::session::{Draft, Identity, Location, Message, Reference, Session, Visitor};
 
+pub const REPLY_TO_SEVERAL: &str =
+    "--reply-to: a message is in one project, so give --to once at most";
+
 #[derive(Clone)]
 pub struct SendOptions {
     /// With none, it goes to everyone in the current project.
@@ -122,10 +125,7 @@ impl Messenger<'_> {
             }));
         }
         let store = match &options.reply_to {
-            Some(_) if targets.len() > 1 => {
-                let why = "--reply-to: a message is in one project, so give --to once at most";
-                return Err(Error::usage(why));
-            }
+            Some(_) if targets.len() > 1 => return Err(Error::usage(REPLY_TO_SEVERAL)),
             Some(question) if !question.is_bare() => {
                 Some(self.holder(question, targets.first().map(|target| &target.store))?)
             }

@@ -72,23 +72,11 @@ pub(super) fn agents_at(address: &OsStr, book: &AddressBook) -> Result<Vec<Proce
         Some(all) => all,
         None => vec![book.resolve(address)?],
     };
-    let is_meant = |agent: &&Process| {
-        meant.iter().any(
-            |Recipient {
-                 project,
-                 agent: name,
-             }| {
-                agent.project.as_ref() == Some(project)
-                    && name.as_ref().is_none_or(|it| *it == agent.mail_name())
-            },
-        )
+    let is_at = |agent: &Process, at: &Recipient| {
+        agent.project.as_ref() == Some(&at.project)
+            && at.agent.as_ref().is_none_or(|it| *it == agent.mail_name())
     };
-    Ok(book
-        .here
-        .running()?
-        .agents
-        .iter()
-        .filter(is_meant)
-        .cloned()
-        .collect())
+    let is_meant = |agent: &&Process| meant.iter().any(|at| is_at(agent, at));
+    let running = &book.here.running()?.agents;
+    Ok(running.iter().filter(is_meant).cloned().collect())
 }

@@ -43,20 +43,10 @@ pub fn look(
     let originals: Vec<Original> = serde_json::from_str(input)
         .map_err(|error| Error::usage(format!("standard input: {error}")))?;
     let stores = find_stores(messenger, &originals);
-    for (
-        Original {
-            guest,
-            asked,
-            stage,
-            ..
-        },
-        store,
-    ) in originals.iter().zip(&stores)
-    {
-        if let (Stage::Fetched, Some(store)) = (stage, store) {
-            messenger
-                .client(store)
-                .mark_read(guest, &[(asked.id, asked.at)])?;
+    for (original, store) in originals.iter().zip(&stores) {
+        if let (Stage::Fetched, Some(store)) = (original.stage, store) {
+            let read = [(original.asked.id, original.asked.at)];
+            messenger.client(store).mark_read(&original.guest, &read)?;
         }
     }
     let journal = |store: &Store| files::fingerprint_at(&store.file(StateFile::Journal));

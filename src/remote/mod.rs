@@ -5,8 +5,8 @@
 //!
 //! `send` stores a message on its host, and a copy in the sender's own store. The `ledger` pairs the
 //! two. While a question is open, a `courier` has the host keep a `lookout`, and their `link` copies
-//! each answer beside its question. So `wait`, the hooks and the waiter find it as they would any other, and
-//! none of them knows of ssh.
+//! each answer beside its question. So `wait`, the hooks and the waiter find it as they would any
+//! other, and only have to see to it that the courier runs.
 
 pub mod courier;
 mod follow;

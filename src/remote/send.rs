@@ -13,7 +13,9 @@ use super::ssh::Call;
 use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::hash::Id;
-use crate::mail::{Asked, Connected, Messenger, SendOptions, Sent, Target, quote};
+use crate::mail::{
+    Asked, Connected, Messenger, REPLY_TO_SEVERAL, SendOptions, Sent, Target, quote,
+};
 use crate::os::{files, sys};
 use crate::project::{self, Project, Store};
 use crate::session::{Draft, Identity, Reference};
@@ -74,9 +76,7 @@ pub fn errands(options: &mut SendOptions, messenger: &Messenger<'_>) -> Result<V
         }
     }
     match &options.reply_to {
-        Some(_) if count > 1 && !errands.is_empty() => Err(Error::usage(
-            "--reply-to: a message is in one project, so give --to once at most",
-        )),
+        Some(_) if count > 1 && !errands.is_empty() => Err(Error::usage(REPLY_TO_SEVERAL)),
         Some(question) if question.is_bare() && count > 0 => {
             errands
                 .iter()
@@ -236,7 +236,7 @@ impl Errand {
         let unsure =
             |error: Error| error.and(format!("; the message may not have been sent, so {retry}"));
         let output = Call::run(
-            Some(&self.host),
+            &self.host,
             &guest,
             &self.words(options),
             content.into(),

@@ -90,14 +90,14 @@ impl Call {
 
     /// Runs it to its end, all within `timeout`.
     pub fn run(
-        host: Option<&Host>,
+        host: &Host,
         guest: &Guest,
         words: &[OsString],
         input: Vec<u8>,
         timeout: Duration,
     ) -> Result<Output> {
         let deadline = Instant::now() + timeout;
-        Self::start(host, guest, words, input, timeout)?.finish(deadline)
+        Self::start(Some(host), guest, words, input, timeout)?.finish(deadline)
     }
 
     fn await_greeting(&mut self, deadline: Instant) -> Result<()> {

@@ -240,16 +240,19 @@ fn labels(folder: &Path, agent: &Instance) -> Labels {
         return Labels::default();
     };
     let folder = session_folder(folder, id);
-    let reason = |event: Value| {
-        let name = event["type"]
-            .as_str()
-            .filter(|&it| it == "permission.requested")?;
-        let kind = event["data"]["permissionRequest"]["kind"].as_str();
-        Some(kind.map_or(name.into(), |kind| format!("{name}: {kind}")))
+    // A request from before the model's last words is not what it waits for.
+    let reason = |event: Value| match event["type"].as_str()? {
+        name @ "permission.requested" => {
+            let kind = event["data"]["permissionRequest"]["kind"].as_str();
+            Some(Some(
+                kind.map_or(name.into(), |kind| format!("{name}: {kind}")),
+            ))
+        }
+        name => name.starts_with("assistant.").then_some(None),
     };
     Labels {
         title: name_in(&settings::read_text(&folder.join(WORKSPACE))),
-        waiting_for: state::search_backward(&folder.join(EVENTS), reason),
+        waiting_for: state::search_backward(&folder.join(EVENTS), reason).flatten(),
         pane: None,
     }
 }

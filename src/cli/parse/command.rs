@@ -79,7 +79,7 @@ pub struct Command<O: 'static> {
     pub page: &'static str,
     /// Whether it takes `--json`.
     pub json: bool,
-    /// Whether it takes `--host`, which `cli::hosts` carries out.
+    /// Whether it takes `--host`, which `commands::hosts` carries out.
     pub hosts: bool,
     pub flags: &'static [(&'static Flag, Pick<O>)],
     pub operands: &'static [(Operand, Pick<O>)],

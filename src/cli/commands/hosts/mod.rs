@@ -36,7 +36,11 @@ pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> 
     let request = |(host, addresses)| request(line, host, addresses, is_list, timeout);
     let requests: Vec<Request> = machines.into_iter().map(request).collect();
     match &requests[..] {
-        [only] if !is_list => print::forward(only, line, console),
+        [
+            only @ Request {
+                host: Some(host), ..
+            },
+        ] if !is_list => print::forward(host, only, line, console),
         [_, _, ..] if !is_list || has(line, "until") => Err(Error::usage(format!(
             "{}: this works on one machine at a time",
             line.name

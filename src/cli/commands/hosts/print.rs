@@ -9,7 +9,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{has, last};
-use crate::agent::Guest;
 use crate::cli::commands::target::with_messenger;
 use crate::cli::commands::{discover, find, ps, transcript};
 use crate::cli::output::console::Console;
@@ -19,7 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::mail::Status;
 use crate::os::threads;
 use crate::overview::{AgentRow, Event, TICK, Tally};
-use crate::remote::{self, Call, Item, Request, Stream};
+use crate::remote::{self, Call, Host, Item, Request, Stream};
 use crate::session::{Message, Reference};
 
 /// `path`, as an address if it is on another machine.
@@ -28,14 +27,15 @@ pub fn on_host(host: Option<&str>, path: impl Display) -> String {
 }
 
 /// Has one host carry out a command on its sessions.
-pub fn forward(request: &Request, line: &CommandLine, console: &mut Console) -> Result<Answer> {
+pub fn forward(
+    host: &Host,
+    request: &Request,
+    line: &CommandLine,
+    console: &mut Console,
+) -> Result<Answer> {
     let name = last::<Name>(line, "as")?;
-    let host = request.host.as_ref();
     let mut words = request.words.clone();
     let guest = with_messenger(name, PATIENCE, console, |messenger, _| {
-        let Some(host) = host else {
-            return Ok(Guest::default());
-        };
         for value in line.values("message") {
             let there =
                 remote::send::on_host(&Reference::parse("--message", value)?, host, messenger)?;
@@ -53,7 +53,8 @@ pub fn forward(request: &Request, line: &CommandLine, console: &mut Console) -> 
     }
     if line.name == "history" {
         let mut rows: Vec<Value> = output.json()?;
-        rows.iter_mut().for_each(|row| remote::qualify(row, host));
+        rows.iter_mut()
+            .for_each(|row| remote::qualify(row, Some(host)));
         if console.json {
             console.document(&rows)?;
         } else {
