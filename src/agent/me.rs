@@ -9,7 +9,7 @@ use super::process::Process;
 use super::record::{Connection, ConversationId, Record};
 use super::register::Register;
 use super::scan::scan;
-use super::{procfs, system};
+use super::system;
 use crate::error::{Error, Result};
 use crate::project::{Project, Store, check_name, git};
 use crate::text;
@@ -333,5 +333,5 @@ fn window_of<'a>(
     });
     windows
         .into_iter()
-        .max_by_key(|agent| procfs::last_input(agent.pid))
+        .max_by_key(|agent| system::last_input(agent.pid))
 }

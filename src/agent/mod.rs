@@ -1,6 +1,7 @@
 //! Which agents are running, where, under which names, and what they are doing.
 //!
-//! `system` reads the process `table` once. `classify` and `merge` are pure functions that turn it
+//! `system` reads the process `table`: it is `procfs.rs` on Linux, and `ps.rs` elsewhere.
+//! `classify` and `merge` are pure functions that turn the table
 //! into agents, and `scan` adds what each one's `record` and its tool's own files say. `register`
 //! writes the records and gives the names, and `me` says which agent this process works for,
 //! unless that is a `guest`.
@@ -16,14 +17,20 @@ mod me;
 mod merge;
 mod owner;
 mod process;
-mod procfs;
-mod ps;
 mod pulse;
 mod reach;
 mod record;
 mod register;
 mod sandbox;
 mod scan;
+#[cfg_attr(
+    all(target_os = "linux", not(feature = "portable")),
+    path = "procfs.rs"
+)]
+#[cfg_attr(
+    not(all(target_os = "linux", not(feature = "portable"))),
+    path = "ps.rs"
+)]
 mod system;
 mod table;
 pub mod tmux;

@@ -9,8 +9,8 @@ use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use super::system;
 use super::table::Table;
-use super::{procfs, system};
 use crate::error::{AtPath, Error, Result};
 use crate::hash;
 use crate::os::{files, sys};
@@ -33,7 +33,7 @@ pub struct Owner {
 
 /// Whether this process is in the first pid namespace, from which every process can be seen.
 pub fn is_on_host() -> bool {
-    procfs::namespace() == Some(HOST_NAMESPACE)
+    system::namespace() == Some(HOST_NAMESPACE)
 }
 
 impl Owner {
@@ -42,13 +42,13 @@ impl Owner {
         Ok(system::birth(pid)?.map(|birth| Self {
             pid,
             birth,
-            namespace: procfs::namespace().map(Into::into),
+            namespace: system::namespace().map(Into::into),
         }))
     }
 
     /// Whether its pid means the same process here.
     pub fn is_in_this_namespace(&self) -> bool {
-        self.namespace.is_none() || self.namespace.as_deref() == procfs::namespace()
+        self.namespace.is_none() || self.namespace.as_deref() == system::namespace()
     }
 
     fn is_in_container(&self) -> bool {
@@ -91,7 +91,7 @@ impl Owner {
     /// Whether it has ended. Its record is in `folder`.
     pub fn has_ended(&self, folder: &Path) -> Result<bool> {
         let boot = self.birth.split_once('/').map(|(boot, _)| boot);
-        if boot.is_some_and(|boot| boot != procfs::boot_id()) {
+        if boot.is_some_and(|boot| boot != system::boot_id()) {
             return Ok(true);
         }
         if self.is_in_this_namespace() {
@@ -114,16 +114,16 @@ impl Owner {
     /// Its pid in `table`, if it is alive and can be seen. It is added to the table.
     pub fn locate(&self, table: &mut Table) -> Result<Option<u32>> {
         if self.is_in_this_namespace() {
-            procfs::load(table, self.pid)?;
+            system::load(table, self.pid)?;
             return Ok(self.is(self.pid, table).then_some(self.pid));
         }
         // A process in a sandbox has another pid out here, and the same birth.
         let pids: Vec<u32> = table.directories.values().flatten().copied().collect();
         for pid in pids {
             if system::birth(pid)?.as_ref() == Some(&self.birth)
-                && procfs::inner_pid(pid) == Some(self.pid)
+                && system::inner_pid(pid) == Some(self.pid)
             {
-                procfs::load(table, pid)?;
+                system::load(table, pid)?;
                 return Ok(table.rows.contains_key(&pid).then_some(pid));
             }
         }

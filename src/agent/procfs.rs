@@ -3,9 +3,11 @@
 //! Most processes cost one `readlink` and one short read. Only those of the coding tools, and their
 //! ancestors, are read in full.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::mem;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -21,11 +23,6 @@ use crate::time::Timestamp;
 /// Enough of a command line to hold an interpreter, its flags and the path of its script.
 const GLANCE: usize = 2048;
 const READ_LIMIT: u64 = 1 << 20;
-
-pub fn is_mounted() -> bool {
-    static MOUNTED: OnceLock<bool> = OnceLock::new();
-    *MOUNTED.get_or_init(|| Path::new("/proc/self/stat").exists())
-}
 
 /// What tells this process's pid namespace from the others.
 pub fn namespace() -> Option<&'static str> {
@@ -50,13 +47,14 @@ pub fn inner_pid(pid: u32) -> Option<u32> {
     pids.split_whitespace().last()?.parse().ok()
 }
 
-pub fn pids() -> Result<Vec<u32>> {
+fn pids() -> Result<Vec<u32>> {
     let entries = fs::read_dir("/proc").at(Path::new("/proc"))?.flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     Ok(pids.collect())
 }
 
-pub fn read_tools() -> Result<Table> {
+/// The processes of the coding tools and their ancestors, and where every process works.
+pub fn tools() -> Result<Table> {
     let pids = pids()?;
     let mut table = Table::default();
     for (&pid, glanced) in pids.iter().zip(threads::map(&pids, |&pid| glance(pid))) {
@@ -71,6 +69,22 @@ pub fn read_tools() -> Result<Table> {
     Ok(table)
 }
 
+/// This process and its ancestors.
+pub fn ancestors() -> Result<Table> {
+    let mut table = Table::default();
+    load(&mut table, std::process::id())?;
+    Ok(table)
+}
+
+/// The birth of the process `pid`, if it is alive.
+pub fn birth(pid: u32) -> Result<Option<String>> {
+    Ok(read_status(pid)?.map(|status| status.birth()))
+}
+
+pub fn is_suspended(pid: u32) -> Result<bool> {
+    Ok(read_status(pid)?.is_some_and(|status| status.is_suspended))
+}
+
 /// Where a process works, and whether it belongs to a coding tool. Another user's does not say.
 fn glance(pid: u32) -> Result<Option<(PathBuf, bool)>> {
     let Some(cwd) = cwd(pid) else { return Ok(None) };
@@ -83,8 +97,19 @@ fn glance(pid: u32) -> Result<Option<(PathBuf, bool)>> {
     Ok(Some((cwd, classify(&arguments).is_some())))
 }
 
-pub fn is_tool(pid: u32) -> bool {
-    matches!(glance(pid), Ok(Some((_, true))))
+/// The last two lists of pids. A new process is so looked at twice, in case it has yet to `exec`.
+#[derive(Default)]
+pub struct Census([BTreeSet<u32>; 2]);
+
+impl Census {
+    /// Whether a coding tool may have started since the last call.
+    pub fn has_new_tool(&mut self) -> bool {
+        let pids = BTreeSet::from_iter(pids().unwrap_or_default());
+        let is_tool = |&pid| matches!(glance(pid), Ok(Some((_, true))));
+        let has_new_tool = pids.difference(&self.0[0]).any(is_tool);
+        self.0 = [mem::take(&mut self.0[1]), pids];
+        has_new_tool
+    }
 }
 
 fn cwd(pid: u32) -> Option<PathBuf> {
@@ -125,17 +150,17 @@ fn read_row(pid: u32) -> Result<Option<Row>> {
 }
 
 /// What `/proc/PID/stat` says of a process that is alive.
-pub struct Status {
+struct Status {
     parent: u32,
     /// From the boot to its start.
     ticks: u64,
     /// The device number of its terminal.
     terminal: u64,
-    pub is_suspended: bool,
+    is_suspended: bool,
 }
 
 impl Status {
-    pub fn birth(&self) -> String {
+    fn birth(&self) -> String {
         format!("{}/{}", boot_id(), self.ticks)
     }
 
@@ -152,18 +177,24 @@ impl Status {
     }
 }
 
-pub fn read_status(pid: u32) -> Result<Option<Status>> {
+fn read_status(pid: u32) -> Result<Option<Status>> {
     Ok(parse_status(&read_text(&format!("/proc/{pid}/stat"))?))
 }
 
-pub fn open_status(pid: u32) -> Option<File> {
-    File::open(format!("/proc/{pid}/stat")).ok()
-}
+/// The status of a process, which costs half as much to read while its file stays open.
+pub struct Monitor(Option<File>);
 
-pub fn reread_status(file: &File) -> Option<Status> {
-    let mut bytes = [0; 2048];
-    let length = file.read_at(&mut bytes, 0).ok()?;
-    parse_status(&String::from_utf8_lossy(&bytes[..length]))
+impl Monitor {
+    pub fn new(pid: u32) -> Self {
+        Self(File::open(format!("/proc/{pid}/stat")).ok())
+    }
+
+    /// `None` once the process has ended.
+    pub fn is_suspended(&self) -> Option<bool> {
+        let mut bytes = [0; 2048];
+        let length = self.0.as_ref()?.read_at(&mut bytes, 0).ok()?;
+        Some(parse_status(&String::from_utf8_lossy(&bytes[..length]))?.is_suspended)
+    }
 }
 
 fn parse_status(stat: &str) -> Option<Status> {

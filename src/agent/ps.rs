@@ -9,11 +9,14 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use super::classify::classify;
 use super::sandbox_remedy;
 use super::table::{Row, Table};
 use crate::error::{Code, Error, Result};
+use crate::os::sys;
+use crate::time::Timestamp;
 
 /// The processes that `selection` picks, in the words of `ps`.
 fn rows(selection: &str) -> Result<BTreeMap<u32, Row>> {
@@ -22,12 +25,25 @@ fn rows(selection: &str) -> Result<BTreeMap<u32, Row>> {
     Ok(listing.lines().filter_map(parse_row).collect())
 }
 
-/// The process `pid`, if it is alive.
-pub fn read_one(pid: u32) -> Result<Option<Row>> {
+fn read_one(pid: u32) -> Result<Option<Row>> {
     Ok(rows(&format!("-p {pid}"))?.remove(&pid))
 }
 
-pub fn read_all() -> Result<Table> {
+/// The birth of the process `pid`, if it is alive.
+pub fn birth(pid: u32) -> Result<Option<String>> {
+    Ok(read_one(pid)?.map(|row| row.birth))
+}
+
+pub fn is_suspended(pid: u32) -> Result<bool> {
+    Ok(read_one(pid)?.is_some_and(|row| row.is_suspended))
+}
+
+pub fn ancestors() -> Result<Table> {
+    tools()
+}
+
+/// Every process, and where the coding tools and the daemons work.
+pub fn tools() -> Result<Table> {
     let mut table = Table {
         rows: rows("-A")?,
         ..Table::default()
@@ -46,6 +62,61 @@ pub fn read_all() -> Result<Table> {
         add_directories(&mut table, &listing.unwrap_or_default());
     }
     Ok(table)
+}
+
+/// A table that `ps` has listed already has every process that is wanted.
+pub fn load(_: &mut Table, _: u32) -> Result<()> {
+    Ok(())
+}
+
+/// Only a scan can tell whether a coding tool has started.
+#[derive(Default)]
+pub struct Census {}
+
+impl Census {
+    pub fn has_new_tool(&mut self) -> bool {
+        true
+    }
+}
+
+pub struct Monitor(u32);
+
+impl Monitor {
+    pub fn new(pid: u32) -> Self {
+        Self(pid)
+    }
+
+    /// `None` once the process has ended. Only a scan tells that it is suspended.
+    pub fn is_suspended(&self) -> Option<bool> {
+        (!sys::is_unused_pid(self.0.into())).then_some(false)
+    }
+}
+
+/// Only Linux has pid namespaces.
+pub fn namespace() -> Option<&'static str> {
+    None
+}
+
+pub fn inner_pid(_: u32) -> Option<u32> {
+    None
+}
+
+/// A birth is a date here, which needs nothing to tell the boots apart.
+pub fn boot_id() -> &'static str {
+    ""
+}
+
+/// `ps` gives a start only to the second.
+pub fn exact_start(started_at: Timestamp) -> Timestamp {
+    started_at
+}
+
+pub fn variable(_: u32, _: &str) -> Option<OsString> {
+    None
+}
+
+pub fn last_input(_: u32) -> Option<SystemTime> {
+    None
 }
 
 fn output(program: &str, arguments: &str) -> Result<String> {

@@ -1,14 +1,14 @@
 //! Tells in a few system calls for each agent whether a scan might find something new.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::mem;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::process::Process;
-use super::{procfs, record};
-use crate::os::{files, sys};
+use super::record;
+use super::system::{Census, Monitor};
+use crate::os::files;
 use crate::project::{Repository, StateFile};
 
 /// How often the machine's pids are listed.
@@ -20,12 +20,10 @@ const LONGEST_QUIET: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Pulse {
     sources: BTreeSet<PathBuf>,
-    /// Each process, and on Linux its status, which costs half as much to read while it stays open.
-    processes: Vec<(u32, Option<File>)>,
+    processes: Vec<Monitor>,
     /// How all those looked at the last beat.
     signs: Option<Signs>,
-    /// The last two lists of pids. A new process is so looked at twice, in case it has yet to `exec`.
-    censuses: [BTreeSet<u32>; 2],
+    census: Census,
     /// How the folders of records looked at the last census.
     registers: Vec<String>,
     last_census: Option<Instant>,
@@ -39,8 +37,7 @@ impl Pulse {
     /// From now on it is that of `agents`. If it was not, it beats once more, since they may have
     /// changed while they were scanned.
     pub fn attach(&mut self, agents: &[Process], with_edits: bool) {
-        let open = |agent: &Process| (agent.tool_pid, procfs::open_status(agent.tool_pid));
-        self.processes = agents.iter().map(open).collect();
+        self.processes = agents.iter().map(|it| Monitor::new(it.tool_pid)).collect();
         self.sources.clear();
         for agent in agents {
             let of_tool = agent.in_state_files(|files| files.sources);
@@ -61,7 +58,7 @@ impl Pulse {
         let fingerprints = self.sources.iter().map(|path| files::fingerprint_at(path));
         let signs = (
             fingerprints.collect(),
-            self.processes.iter().map(vital_sign).collect(),
+            self.processes.iter().map(Monitor::is_suspended).collect(),
         );
         let beats = self.may_have_newcomer()
             || self.signs.as_ref() != Some(&signs)
@@ -79,14 +76,7 @@ impl Pulse {
             return false;
         }
         self.last_census = Some(Instant::now());
-        if !procfs::is_mounted() {
-            return true;
-        }
-        let pids = BTreeSet::from_iter(procfs::pids().unwrap_or_default());
-        let has_new_tool = pids
-            .difference(&self.censuses[0])
-            .any(|&pid| procfs::is_tool(pid));
-        self.censuses = [mem::take(&mut self.censuses[1]), pids];
+        let has_new_tool = self.census.has_new_tool();
         let listed = Repository::listed().into_iter();
         let registers = listed
             .map(|it| files::fingerprint_at(&record::folder(&it)))
@@ -97,12 +87,4 @@ impl Pulse {
 
 fn is_due(last: Option<Instant>, period: Duration) -> bool {
     last.is_none_or(|last| last.elapsed() >= period)
-}
-
-/// Without `/proc`, only a scan tells that a process is suspended.
-fn vital_sign((pid, status): &(u32, Option<File>)) -> Option<bool> {
-    match status {
-        Some(file) => Some(procfs::reread_status(file)?.is_suspended),
-        None => (!sys::is_unused_pid((*pid).into())).then_some(false),
-    }
 }

@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use super::owner::Owner;
 use super::process::{Process, free_name};
-use super::procfs;
 use super::record::{self, Connection, ENDED, Record, Seat, Turn, conversation_id, ended_path};
 use super::system;
 use crate::error::{Code, Error, Result};
@@ -61,7 +60,7 @@ impl Conversation<'_> {
                 // The conversation before it was given all that had come by then.
                 Some(before) => before.turn.since,
                 None if process.is_shared => Timestamp::now(),
-                None => procfs::exact_start(process.started_at),
+                None => system::exact_start(process.started_at),
             },
             turn: continued.map_or(Turn::new(Timestamp::now()), |before| before.turn),
             paths: before.map(|it| it.paths.clone()).unwrap_or_default(),

@@ -9,7 +9,7 @@ use super::merge::{self, Family};
 use super::process::{Process, Running, free_name};
 use super::record::{Record, Turn};
 use super::table::Table;
-use super::{legacy, procfs, sandbox, system};
+use super::{legacy, sandbox, system};
 use crate::error::Result;
 use crate::project::{Project, Repository, Store, check_name, git};
 use crate::tools::state::{Instance, Report, State};
@@ -79,7 +79,7 @@ pub fn own_daemons() -> Result<Vec<Store>> {
     let listed = Repository::listed().into_iter();
     let mut stores: Vec<Store> = listed.flat_map(|repository| repository.stores()).collect();
     let home = env::var_os("HOME");
-    let is_own = |&pid: &u32| procfs::variable(pid, "HOME").is_none_or(|own| Some(own) == home);
+    let is_own = |&pid: &u32| system::variable(pid, "HOME").is_none_or(|own| Some(own) == home);
     for (directory, pids) in system::tools()?.directories {
         if let Some(store) = Store::at(&directory)
             && !stores.contains(&store)

@@ -4,7 +4,10 @@
 pub mod child;
 pub mod deadline;
 pub mod files;
-#[cfg_attr(not(target_os = "linux"), path = "no_inotify.rs")]
+#[cfg_attr(
+    not(all(target_os = "linux", not(feature = "portable"))),
+    path = "no_inotify.rs"
+)]
 mod inotify;
 pub mod pool;
 pub mod sys;

@@ -82,19 +82,15 @@ pub fn host_name() -> String {
 }
 
 /// The time since the boot, on the clock by which `/proc` dates processes.
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 pub fn uptime() -> Option<Duration> {
-    #[cfg(target_os = "linux")]
-    {
-        let mut time = MaybeUninit::uninit();
-        // SAFETY: on success, it has written one timespec.
-        let time = unsafe {
-            checked(libc::clock_gettime(libc::CLOCK_BOOTTIME, time.as_mut_ptr())).ok()?;
-            time.assume_init()
-        };
-        Some(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
-    }
-    #[cfg(not(target_os = "linux"))]
-    None
+    let mut time = MaybeUninit::uninit();
+    // SAFETY: on success, it has written one timespec.
+    let time = unsafe {
+        checked(libc::clock_gettime(libc::CLOCK_BOOTTIME, time.as_mut_ptr())).ok()?;
+        time.assume_init()
+    };
+    Some(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
 /// Whether no process has this pid, as far as this pid namespace can tell.
@@ -108,6 +104,7 @@ pub fn is_unused_pid(pid: u64) -> bool {
 }
 
 /// The clock ticks in a second, the unit of start times in `/proc`.
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 pub fn ticks_per_second() -> u64 {
     // SAFETY: it takes a plain integer.
     let ticks = unsafe { libc::sysconf(libc::_SC_CLK_TCK) };
