@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::error::cause;
-use crate::os::sys::Inotify;
+use crate::os::sys::{Inotify, Share};
 use crate::os::threads::{self, lock};
 use crate::project::Log;
 
@@ -48,7 +48,7 @@ impl Watcher {
     /// the daemon polls.
     pub fn start(look: impl Fn() + Send + 'static, log: Arc<Log>) -> Arc<Self> {
         let watcher = Arc::new(Self {
-            inotify: Inotify::new(),
+            inotify: Inotify::new(Share::Daemons),
             interests: Mutex::default(),
             polls: AtomicBool::new(false),
             log,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::agent::Me;
 use crate::hash;
-use crate::os::sys::Inotify;
+use crate::os::sys::{Inotify, Share};
 use crate::os::{files, threads};
 use crate::project::{StateFile, Store};
 use crate::time::Timestamp;
@@ -42,7 +42,7 @@ pub struct Listener(Option<Arc<Inotify>>);
 impl Listener {
     /// From now on, another thread calls `on_change`.
     pub fn start(on_change: impl Fn() + Send + 'static) -> Self {
-        let Ok(inotify) = Inotify::new().map(Arc::new) else {
+        let Ok(inotify) = Inotify::new(Share::Waiters).map(Arc::new) else {
             return Self(None);
         };
         let shared = Arc::clone(&inotify);

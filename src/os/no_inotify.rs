@@ -4,11 +4,13 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 
+use super::sys::Share;
+
 /// This type has no values: `new` always fails, and the caller then polls.
 pub enum Inotify {}
 
 impl Inotify {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(_: Share) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

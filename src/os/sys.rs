@@ -16,6 +16,14 @@ use std::time::Duration;
 
 pub use super::inotify::Inotify;
 
+/// Who asks for inotify. Linux gives a user 128 instances by default, and their editor needs some
+/// too. So each kind has a share, and no number of daemons slows down a wake.
+#[derive(Clone, Copy)]
+pub enum Share {
+    Daemons,
+    Waiters,
+}
+
 /// Turns the status of a C call into a result.
 pub(super) fn checked(status: libc::c_int) -> io::Result<libc::c_int> {
     if status < 0 {

@@ -328,3 +328,34 @@ fn it_follows_settings_files_plugins_and_skills() {
     let ids = each(&web.get("/api/registry/specs"), "id");
     assert_eq!(ids, json!(["a", "p", "renamed:b", "scout", "sub--p"]));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[cfg_attr(feature = "portable", ignore = "it needs inotify")]
+fn daemons_leave_inotify_to_waiters_and_other_programs() {
+    let world = World::new();
+    let projects = Vec::from_iter((0..18).map(|n| world.project(&format!("p{n}"))));
+    let has_inotify = |pid: u32| {
+        let open = projects[0].sh(&format!("ls -l /proc/{pid}/fd")).out;
+        open.contains("anon_inode:inotify")
+    };
+    for project in &projects {
+        project.tala("start").ok();
+    }
+    let (first, last) = (&projects[0], &projects[17]);
+    let watching = projects.iter().filter(|it| has_inotify(it.pid()));
+    assert_eq!(watching.count(), 16);
+    assert!(last.read(".tala/state/log").contains("16 daemons have it"));
+    last.spec("a", "");
+    catches_up(last);
+
+    let claude = last.working_claude();
+    let waiter = claude.command("Stop --wake", json!({}));
+    let waiter = last.program("sh").args(["-c", &waiter]).begin();
+    until("it has inotify", || has_inotify(waiter.child.id()));
+
+    first.kill();
+    last.tala("stop").ok();
+    last.tala("start").ok();
+    assert!(has_inotify(last.pid()));
+}
