@@ -154,3 +154,52 @@ fn fail(error: c_int) -> c_int {
     unsafe { *__errno_location() = error };
     -1
 }
+
+/// Creates the file `$LISTED`, to show that every process has been listed.
+fn note_listing() {
+    // Between a fork and its exec, the variables are already those of the next program.
+    let variables = fs::read_to_string("/proc/self/environ").unwrap_or_default();
+    if let Some(path) = variables
+        .split('\0')
+        .find_map(|it| it.strip_prefix("LISTED="))
+    {
+        let _ = fs::write(path, "");
+    }
+}
+
+/// Notes a listing of `/proc`.
+///
+/// # Safety
+///
+/// As for the C library's function.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opendir(path: *const c_char) -> *mut c_void {
+    // SAFETY: the names are C strings, and the C library's function has the type of this one.
+    unsafe {
+        if CStr::from_ptr(path) == c"/proc" {
+            note_listing();
+        }
+        let real: extern "C" fn(*const c_char) -> *mut c_void =
+            transmute(dlsym(RTLD_NEXT, c"opendir".as_ptr()));
+        real(path)
+    }
+}
+
+/// Notes a run of `ps -A`.
+///
+/// # Safety
+///
+/// As for the C library's function.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn execvp(program: *const c_char, words: *const *const c_char) -> c_int {
+    // SAFETY: `words` are C strings up to a null, of which the first is the program's name. The C
+    // library's function has the type of this one.
+    unsafe {
+        if CStr::from_ptr(program) == c"ps" && CStr::from_ptr(*words.add(1)) == c"-A" {
+            note_listing();
+        }
+        let real: extern "C" fn(*const c_char, *const *const c_char) -> c_int =
+            transmute(dlsym(RTLD_NEXT, c"execvp".as_ptr()));
+        real(program, words)
+    }
+}

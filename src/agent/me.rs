@@ -1,11 +1,11 @@
 //! Who am I? Which agent this process works for: the one in whose shell, or as whose hook, it runs.
 
-use std::env;
 use std::path::Path;
+use std::{env, fs};
 
 use super::classify::{Role, classify, is_shell};
 use super::guest::Guest;
-use super::process::Process;
+use super::process::{Process, Running};
 use super::record::{Connection, ConversationId, Record};
 use super::register::Register;
 use super::scan::scan;
@@ -72,8 +72,8 @@ impl Me {
     }
 
     fn among_ancestors(home: Option<Store>) -> Result<Self> {
-        let table = system::ancestors()?;
         let own = std::process::id();
+        let table = system::lineage(&[own])?;
         let mut known = Known::default();
         known.add(home.clone());
         // The nearest tool, and whether its `--agent` names it in this project.
@@ -106,14 +106,13 @@ impl Me {
             return Ok(me);
         }
         let name = name_from_environment()?;
-        if let (None, Some((pid, true))) = (&name, nearest) {
-            let agents = scan(home.as_ref())?.agents;
-            if let Some(agent) = agents.iter().find(|agent| agent.pids.contains(&pid)) {
-                return Ok(Self {
-                    home,
-                    ..Self::of(agent)
-                });
-            }
+        if let (None, Some((pid, true))) = (&name, nearest)
+            && let Some(agent) = scan(home.as_ref())?.agent_of(pid)
+        {
+            return Ok(Self {
+                home,
+                ..Self::of(agent)
+            });
         }
         Ok(Self::named(home, name))
     }
@@ -130,10 +129,10 @@ impl Me {
             return Ok(me);
         }
         let here = env::current_dir().unwrap_or_default();
-        let agents = scan(home.as_ref())?.agents;
+        let running = scan(home.as_ref())?;
         let agent = match below {
-            Some(pid) => agents.iter().find(|agent| agent.pids.contains(&pid)),
-            None => session_of(tool).and_then(|it| window_of(tool, &it, &here, &agents)),
+            Some(pid) => running.agent_of(pid),
+            None => session_of(tool).and_then(|it| window_of(tool, &it, &here, &running.agents)),
         };
         match agent {
             Some(agent) if agent.connection().is_some() => Ok(Self::of(agent)),
@@ -260,7 +259,7 @@ fn name_from_environment() -> Result<Option<String>> {
     Ok(Some(name))
 }
 
-/// The process among `agents` that has run this one as a hook of `tool`, for its conversation
+/// The `running` agent that has run this one as a hook of `tool`, for its conversation
 /// `session` in `directory`; or else the server that has. `None` if it is to get no messages, as
 /// one that an agent has started for its own ends.
 ///
@@ -270,28 +269,24 @@ pub fn hook_process(
     session: &str,
     directory: &Path,
     is_prompted: bool,
-    agents: &[Process],
-) -> Result<Option<Process>> {
-    let table = system::ancestors()?;
-    let Some(parent) = table
-        .ancestors(std::process::id())
-        .find(|pid| {
-            let arguments = &table.rows[pid].arguments;
-            !is_shell(arguments) || classify(arguments).is_some()
-        })
-        .or(table.ancestors(std::process::id()).next())
-    else {
-        return Ok(None);
+    running: &Running,
+) -> Option<Process> {
+    let table = &running.table;
+    let above = || table.ancestors(std::process::id());
+    let is_no_mere_shell = |pid: &u32| {
+        let arguments = &table.rows[pid].arguments;
+        !is_shell(arguments) || classify(arguments).is_some()
     };
-    let listed = agents.iter().find(|agent| agent.pids.contains(&parent));
+    let parent = above().find(is_no_mere_shell).or(above().next())?;
+    let listed = running.agent_of(parent);
     let agent = match classify(&table.rows[&parent].arguments) {
         // One tool may run the hooks in another's settings.
-        Some(process) if process.tool != tool => return Ok(None),
-        Some(process) if process.role == Role::Agent => return Ok(listed.cloned()),
+        Some(process) if process.tool != tool => return None,
+        Some(process) if process.role == Role::Agent => return listed.cloned(),
         Some(process) if process.role == Role::Spare => listed,
         // A server goes on with the conversation of a window that has been closed.
-        Some(_) if !is_prompted => return Ok(None),
-        Some(_) => window_of(tool, session, directory, agents),
+        Some(_) if !is_prompted => return None,
+        Some(_) => window_of(tool, session, directory, &running.agents),
         None => None,
     };
     let server = || Process {
@@ -302,7 +297,7 @@ pub fn hook_process(
             .filter(|it| text::is_plain(it)),
         ..Process::new(parent, &table.rows[&parent])
     };
-    Ok(Some(agent.cloned().unwrap_or_else(server)))
+    Some(agent.cloned().unwrap_or_else(server))
 }
 
 /// The agent of `tool` that shows the conversation `session`, which a server runs in `directory`.
@@ -331,7 +326,6 @@ fn window_of<'a>(
     windows.retain(|agent| {
         !agent.is_headless && agent.project == project && top(&agent.directory) == top(directory)
     });
-    windows
-        .into_iter()
-        .max_by_key(|agent| system::last_input(agent.pid))
+    let last_input = |agent: &&Process| fs::metadata(agent.tty.as_ref()?).ok()?.accessed().ok();
+    windows.into_iter().max_by_key(last_input)
 }

@@ -44,4 +44,4 @@ pub use reach::{Obstacle, Reach, WAKE_PATIENCE};
 pub use record::{Connection, ConversationId, Lifeline, Quiet, Record, ToolPaths, Turn};
 pub use register::{Conversation, Register};
 pub use sandbox::{sandbox_remedy, take_blindness};
-pub use scan::{ancestors, own_daemons, processes_in, scan};
+pub use scan::{ancestors, own_daemons, processes_in, scan, scan_above};

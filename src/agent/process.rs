@@ -1,10 +1,13 @@
 //! A running agent, as one look at the machine shows it.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
+use super::classify::classify;
 use super::edits::Edits;
 use super::record::{Connection, Record};
-use super::table::Row;
+use super::system;
+use super::table::{Row, Table};
 use crate::os::sys;
 use crate::project::Project;
 use crate::time::Timestamp;
@@ -54,6 +57,27 @@ pub struct Running {
     pub agents: Vec<Process>,
     /// The projects in whose store a process works, as a daemon does.
     pub daemons: Vec<Project>,
+    /// It has this process and its ancestors too.
+    pub(super) table: Table,
+}
+
+impl Running {
+    /// The agent that the process `pid` is a part of.
+    pub fn agent_of(&self, pid: u32) -> Option<&Process> {
+        self.agents.iter().find(|agent| agent.pids.contains(&pid))
+    }
+
+    /// The command that runs the tool of the process `pid` again, with no arguments yet.
+    pub fn command_of(&self, pid: u32) -> Option<Command> {
+        let arguments = &self.table.rows.get(&pid)?.arguments;
+        let script_end = arguments
+            .len()
+            .saturating_sub(classify(arguments)?.arguments.len());
+        let mut command = Command::new(system::program(pid)?);
+        // The program may be an interpreter.
+        command.args(arguments.get(1..script_end).unwrap_or_default());
+        Some(command)
+    }
 }
 
 impl Process {

@@ -4,11 +4,10 @@
 //! ancestors, are read in full.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::mem;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -53,10 +52,10 @@ fn pids() -> Result<Vec<u32>> {
     Ok(pids.collect())
 }
 
-/// The processes of the coding tools and their ancestors, and where every process works.
+/// This process, those of the coding tools, and their ancestors; and where every process works.
 pub fn tools() -> Result<Table> {
     let pids = pids()?;
-    let mut table = Table::default();
+    let mut table = lineage(&[std::process::id()])?;
     for (&pid, glanced) in pids.iter().zip(threads::map(&pids, |&pid| glance(pid))) {
         let Some((cwd, is_tool)) = glanced? else {
             continue;
@@ -69,10 +68,12 @@ pub fn tools() -> Result<Table> {
     Ok(table)
 }
 
-/// This process and its ancestors.
-pub fn ancestors() -> Result<Table> {
+/// The processes `pids` and their ancestors.
+pub fn lineage(pids: &[u32]) -> Result<Table> {
     let mut table = Table::default();
-    load(&mut table, std::process::id())?;
+    for &pid in pids {
+        load(&mut table, pid)?;
+    }
     Ok(table)
 }
 
@@ -239,12 +240,19 @@ pub fn exact_start(started_at: Timestamp) -> Timestamp {
     Timestamp::from_millis(started_at.millis() + boot.saturating_sub(boot_time() * 1000))
 }
 
-/// The value that the process `pid` was given for a variable, if that can be read.
-pub fn variable(pid: u32, name: &str) -> Option<OsString> {
-    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+/// Whether the daemon `pid` still runs, and was given this `HOME` or none.
+pub fn has_home(pid: u32, home: &OsStr) -> bool {
+    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
     let mut entries = environment.split(|&byte| byte == 0);
-    let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-    value.map(|value| OsString::from_vec(value.into()))
+    match entries.find_map(|entry| entry.strip_prefix(b"HOME=")) {
+        Some(own) => own == home.as_encoded_bytes(),
+        None => matches!(read_status(pid), Ok(Some(_))),
+    }
+}
+
+/// The file that the process `pid` runs.
+pub fn program(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
 }
 
 /// A file in `/proc`; nothing if its process has gone.
@@ -261,12 +269,4 @@ fn unless_gone(read: io::Result<usize>, path: &str) -> Result<usize> {
         Err(error) if files::is_exhausted(&error) => Err(error).at(Path::new(path)),
         read => Ok(read.unwrap_or(0)),
     }
-}
-
-/// When the terminal of the process `pid` was last read, to within some seconds.
-pub fn last_input(pid: u32) -> Option<SystemTime> {
-    fs::metadata(format!("/proc/{pid}/fd/0"))
-        .ok()?
-        .accessed()
-        .ok()
 }

@@ -1,67 +1,131 @@
 //! The process table where there is no `/proc`: `ps` for the processes, and `lsof` for where they
-//! work.
+//! work. It has the functions of `procfs.rs`.
 //!
 //! `ps` joins arguments with spaces, so a program whose path holds one is missed.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::SystemTime;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use super::classify::classify;
 use super::sandbox_remedy;
 use super::table::{Row, Table};
 use crate::error::{Code, Error, Result};
-use crate::os::sys;
+use crate::os::{sys, threads};
 use crate::time::Timestamp;
+
+/// For so long after `ps` has listed a pid, it is taken for the same process if it is in use. A
+/// waiter would otherwise run `ps` twice a second.
+const MEMORY: Duration = Duration::from_secs(5);
+
+/// When each pid was last listed, and its birth then.
+static LISTED: Mutex<BTreeMap<u32, (Instant, String)>> = Mutex::new(BTreeMap::new());
 
 /// The processes that `selection` picks, in the words of `ps`.
 fn rows(selection: &str) -> Result<BTreeMap<u32, Row>> {
     let columns = "-ww -o pid= -o ppid= -o uid= -o stat= -o tty= -o lstart= -o args=";
     let listing = output("ps", &format!("{selection} {columns}"))?;
-    Ok(listing.lines().filter_map(parse_row).collect())
+    let rows = BTreeMap::from_iter(listing.lines().filter_map(parse_row));
+    let mut listed = threads::lock(&LISTED);
+    listed.retain(|_, (at, _)| at.elapsed() < MEMORY);
+    for (&pid, row) in &rows {
+        listed.insert(pid, (Instant::now(), row.birth.clone()));
+    }
+    Ok(rows)
 }
 
-fn read_one(pid: u32) -> Result<Option<Row>> {
+fn read_row(pid: u32) -> Result<Option<Row>> {
     Ok(rows(&format!("-p {pid}"))?.remove(&pid))
 }
 
 /// The birth of the process `pid`, if it is alive.
 pub fn birth(pid: u32) -> Result<Option<String>> {
-    Ok(read_one(pid)?.map(|row| row.birth))
+    if sys::is_unused_pid(pid.into()) {
+        return Ok(None);
+    }
+    let listed = threads::lock(&LISTED).get(&pid).cloned();
+    match listed {
+        Some((at, birth)) if at.elapsed() < MEMORY => Ok(Some(birth)),
+        _ => Ok(read_row(pid)?.map(|row| row.birth)),
+    }
 }
 
 pub fn is_suspended(pid: u32) -> Result<bool> {
-    Ok(read_one(pid)?.is_some_and(|row| row.is_suspended))
+    Ok(read_row(pid)?.is_some_and(|row| row.is_suspended))
 }
 
-pub fn ancestors() -> Result<Table> {
-    tools()
-}
-
-/// Every process, and where the coding tools and the daemons work.
+/// Every process.
 pub fn tools() -> Result<Table> {
-    let mut table = Table {
-        rows: rows("-A")?,
-        ..Table::default()
-    };
+    Ok(with_directories(rows("-A")?))
+}
+
+/// The processes `pids` and their ancestors.
+pub fn lineage(pids: &[u32]) -> Result<Table> {
+    let mut found = BTreeMap::new();
+    let mut wanted = pids.to_vec();
+    while !wanted.is_empty() {
+        let generation = rows(&format!("-p {}", list(&wanted)))?;
+        wanted = generation.values().map(|row| row.parent).collect();
+        found.extend(generation);
+        wanted.retain(|pid| *pid != 0 && !found.contains_key(pid));
+    }
+    Ok(with_directories(found))
+}
+
+/// The table of `rows`, with where the coding tools and the daemons among them work.
+fn with_directories(rows: BTreeMap<u32, Row>) -> Table {
     let mut pids = Vec::new();
-    for (pid, row) in &table.rows {
+    for (&pid, row) in &rows {
         let arguments: Vec<&str> = row.arguments.iter().map(String::as_str).collect();
         let is_daemon = matches!(arguments[..], [program, .., "daemon"] | [program, "daemon", ..] if program.ends_with("tala"));
         if is_daemon || classify(&arguments).is_some() {
-            pids.push(pid.to_string());
+            pids.push(pid);
         }
     }
+    let mut table = Table {
+        rows,
+        ..Table::default()
+    };
     if !pids.is_empty() {
-        // Without lsof no tool can be placed in a project, but those under `tala run` still can.
-        let listing = output("lsof", &format!("-w -a -d cwd -Fpn -p {}", pids.join(",")));
-        add_directories(&mut table, &listing.unwrap_or_default());
+        add_directories(&mut table, &lsof("cwd", &pids));
     }
-    Ok(table)
+    table
+}
+
+/// The file that the process `pid` runs.
+pub fn program(pid: u32) -> Option<PathBuf> {
+    let listing = lsof("txt", &[pid]);
+    listing
+        .lines()
+        .find_map(|line| line.strip_prefix('n'))
+        .map(unescape)
+}
+
+/// Whether the daemon `pid` still runs, and was given this `HOME` or none.
+pub fn has_home(pid: u32, home: &OsStr) -> bool {
+    // With `e`, the variables follow the arguments. A process that is ending shows neither.
+    let listing = output("ps", &format!("eww -o args= -p {pid}")).unwrap_or_default();
+    let words = listing.replace('\n', " ");
+    if words.contains(" HOME=") {
+        return words.contains(&format!(" HOME={} ", home.display()));
+    }
+    words.contains(" daemon ")
+}
+
+/// Lists one file of each of `pids`, and looks at no mount and no host name, which can take seconds.
+/// Without lsof no tool can be placed in a project, but those under `tala run` still can.
+fn lsof(file: &str, pids: &[u32]) -> String {
+    let arguments = format!("-b -n -P -w -a -d {file} -Fpn -p {}", list(pids));
+    output("lsof", &arguments).unwrap_or_default()
+}
+
+fn list(pids: &[u32]) -> String {
+    Vec::from_iter(pids.iter().map(u32::to_string)).join(",")
 }
 
 /// A table that `ps` has listed already has every process that is wanted.
@@ -109,14 +173,6 @@ pub fn boot_id() -> &'static str {
 /// `ps` gives a start only to the second.
 pub fn exact_start(started_at: Timestamp) -> Timestamp {
     started_at
-}
-
-pub fn variable(_: u32, _: &str) -> Option<OsString> {
-    None
-}
-
-pub fn last_input(_: u32) -> Option<SystemTime> {
-    None
 }
 
 fn output(program: &str, arguments: &str) -> Result<String> {
@@ -242,6 +298,6 @@ mod tests {
     fn the_real_ps_lists_this_process_and_its_parent() {
         let (pid, parent) = (std::process::id(), std::os::unix::process::parent_id());
         assert_eq!(rows("-A").unwrap()[&pid].parent, parent);
-        assert_eq!(read_one(pid).unwrap().unwrap().parent, parent);
+        assert_eq!(read_row(pid).unwrap().unwrap().parent, parent);
     }
 }

@@ -118,8 +118,8 @@ impl<'a> Register<'a> {
 
     /// Makes this process the agent `spec`, for `tala run`. Returns the name that it gets.
     pub fn run(mut self, spec: &str) -> Result<String> {
-        let table = system::ancestors()?;
         let pid = std::process::id();
+        let table = system::lineage(&[pid])?;
         let is_above = |owner: &Owner| table.ancestors(pid).any(|it| owner.is(it, &table));
         let is_same = |it: &&Record| {
             it.is_run && it.spec.as_deref() == Some(spec) && it.seat.store == self.store.name()

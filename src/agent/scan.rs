@@ -22,13 +22,29 @@ struct Recorded {
     project: Option<Project>,
 }
 
+/// Whether a record may be that of a process which the scan is for.
+type Wanted = fn(&Record, &Table) -> bool;
+
 /// Finds every agent. Records are read wherever any process works, in the repositories on the
 /// user's list, and around `also`.
 pub fn scan(also: Option<&Store>) -> Result<Running> {
-    let mut table = system::tools()?;
+    agents_in(system::tools()?, also, |_, _| true)
+}
+
+/// Finds only the agents above this process and above the process `pid`. It lists no other process,
+/// so it suits what runs often.
+pub fn scan_above(pid: u32, also: &Store) -> Result<Running> {
+    let table = system::lineage(&[pid, std::process::id()])?;
+    agents_in(table, Some(also), |record, table| {
+        table.rows.contains_key(&record.owner.pid)
+    })
+}
+
+fn agents_in(mut table: Table, also: Option<&Store>, is_wanted: Wanted) -> Result<Running> {
     let mut projects = BTreeSet::from_iter(also.and_then(|store| store.project.clone()));
     let mut daemons = Vec::new();
-    for directory in table.directories.keys() {
+    let of_rows = table.rows.values().filter_map(|row| row.cwd.as_ref());
+    for directory in BTreeSet::from_iter(table.directories.keys().chain(of_rows)) {
         daemons.extend(Store::at(directory).and_then(|store| store.project));
         if let Some(project) = Project::nearest(directory) {
             // A tool that an earlier release started in the main checkout may be in a worktree now.
@@ -36,7 +52,7 @@ pub fn scan(also: Option<&Store>) -> Result<Running> {
             projects.insert(project);
         }
     }
-    let recorded = read_records(&projects, &mut table)?;
+    let recorded = read_records(&projects, &mut table, is_wanted)?;
     let mut named = HashMap::new();
     for Recorded { pid, record, .. } in recorded.iter().filter(|it| it.record.is_run) {
         named.extend(record.spec.clone().map(|spec| (*pid, spec)));
@@ -57,7 +73,11 @@ pub fn scan(also: Option<&Store>) -> Result<Running> {
         agents.extend(describe(family, instance, report, &recorded, &table));
     }
     name_the_unrecorded(&mut agents);
-    Ok(Running { agents, daemons })
+    Ok(Running {
+        agents,
+        daemons,
+        table,
+    })
 }
 
 /// The agents running in `root`.
@@ -70,7 +90,8 @@ pub fn processes_in(root: &Path) -> Result<Vec<Process>> {
 
 /// The pids of the processes above this one.
 pub fn ancestors() -> Result<Vec<u32>> {
-    Ok(system::ancestors()?.ancestors(std::process::id()).collect())
+    let own = std::process::id();
+    Ok(system::lineage(&[own])?.ancestors(own).collect())
 }
 
 /// The stores that this user's daemons may be serving. One that was started with another `HOME`,
@@ -78,8 +99,8 @@ pub fn ancestors() -> Result<Vec<u32>> {
 pub fn own_daemons() -> Result<Vec<Store>> {
     let listed = Repository::listed().into_iter();
     let mut stores: Vec<Store> = listed.flat_map(|repository| repository.stores()).collect();
-    let home = env::var_os("HOME");
-    let is_own = |&pid: &u32| system::variable(pid, "HOME").is_none_or(|own| Some(own) == home);
+    let home = env::var_os("HOME").unwrap_or_default();
+    let is_own = |&pid: &u32| system::has_home(pid, &home);
     for (directory, pids) in system::tools()?.directories {
         if let Some(store) = Store::at(&directory)
             && !stores.contains(&store)
@@ -93,7 +114,11 @@ pub fn own_daemons() -> Result<Vec<Store>> {
     Ok(stores)
 }
 
-fn read_records(projects: &BTreeSet<Project>, table: &mut Table) -> Result<Vec<Recorded>> {
+fn read_records(
+    projects: &BTreeSet<Project>,
+    table: &mut Table,
+    is_wanted: Wanted,
+) -> Result<Vec<Recorded>> {
     let stores: Vec<Store> = projects.iter().map(Project::store).collect();
     let mut repositories = BTreeSet::from_iter(Repository::listed());
     repositories.extend(stores.iter().map(|store| store.repository.clone()));
@@ -106,6 +131,7 @@ fn read_records(projects: &BTreeSet<Project>, table: &mut Table) -> Result<Vec<R
         let left = legacy::left_in(store).into_iter();
         records.extend(left.map(|record| (&store.repository, record)));
     }
+    records.retain(|(_, record)| is_wanted(record, table));
     let mut recorded = Vec::new();
     let mut has_hidden = false;
     for (repository, mut record) in records {

@@ -1,7 +1,7 @@
-//! One call of a hook: what the tool has said, and which agent that is about.
+//! One call of a hook: what the tool has said.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,16 +9,13 @@ use serde_json::value::RawValue;
 
 use super::agent::Agent;
 use super::{frame, machine};
-use crate::agent::{self, Conversation, Record, Register, ToolPaths};
+use crate::agent::{Conversation, ToolPaths};
 use crate::error::{Error, Result};
-use crate::project::{ExactPath, Project, Store};
+use crate::project::ExactPath;
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::hooks::{Event, Hooks, Moment};
 use crate::tools::state::{Labels, State};
-
-/// The process that adopts those whose parent has ended.
-const INIT: u32 = 1;
 
 /// Writes text where the tool reads it, and returns once that is done.
 pub type Write<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
@@ -170,7 +167,7 @@ impl<'a> Call<'a> {
         self.input.cwd.clone().or_else(|| env::current_dir().ok())
     }
 
-    fn started_in(&self) -> Option<PathBuf> {
+    pub(super) fn started_in(&self) -> Option<PathBuf> {
         env::var_os(self.hooks.directory_variable?).map(Into::into)
     }
 
@@ -182,15 +179,6 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Where others borrow the tool's hooks: whether its own variable names this conversation, if
-    /// that is set. A borrower has none, or that of the agent which has started it.
-    fn is_vouched_for(&self) -> Option<bool> {
-        if !self.hooks.is_borrowed {
-            return Some(true);
-        }
-        Some(env::var_os(self.tool.session_variable?)? == *self.input.session_id)
-    }
-
     pub(super) fn conversation(&self) -> Conversation<'_> {
         let source = self.input.source.as_deref();
         Conversation {
@@ -200,93 +188,5 @@ impl<'a> Call<'a> {
             is_restarted: matches!(source, Some("clear" | "compact" | "resume")),
             is_compacted: source == Some("compact"),
         }
-    }
-
-    /// The agent that it is for, which is recorded if it is new or has moved. `None` if it is
-    /// outside a project, or for something else.
-    pub(super) fn agent(&self) -> Result<Option<Agent>> {
-        let is_set = |name| env::var_os(name).is_some();
-        if self.hooks.foreign_variables.iter().any(is_set) || self.is_vouched_for() == Some(false) {
-            return Ok(None);
-        }
-        let directories = self.directory().into_iter().chain(self.started_in());
-        for directory in directories.flat_map(|directory| directory.canonicalize()) {
-            let Some(store) = Project::nearest(&directory).map(|project| project.store()) else {
-                continue;
-            };
-            let known =
-                Record::of_session(&store.repository, self.tool.name, &self.input.session_id);
-            let was_known = !known.is_empty();
-            let is_live = |record: &Record| record.live_connection().is_some();
-            let living: Vec<Record> = known.into_iter().filter(is_live).collect();
-            // An agent keeps its hooks when its checkout goes to a branch without the config.
-            if !living.is_empty() || self.may_act_in(&directory) {
-                return self.agent_near(&store, &directory, living, was_known);
-            }
-        }
-        Ok(None)
-    }
-
-    fn may_act_in(&self, directory: &Path) -> bool {
-        self.options.everywhere || Project::nearest_set_up(directory).is_some()
-    }
-
-    /// `living` are the records of its conversation whose tool runs.
-    fn agent_near(
-        &self,
-        store: &Store,
-        directory: &Path,
-        mut living: Vec<Record>,
-        was_known: bool,
-    ) -> Result<Option<Agent>> {
-        let moment = self.moment;
-        let is_in_place = matches!(&living[..], [only] if only.seat.store == store.name());
-        let mut recorded = living.pop().and_then(|record| Agent::new(store, record));
-        // At a start, the conversation may have been resumed by another process.
-        if (is_in_place && moment != Moment::Start)
-            || moment == Moment::End
-            || self.is_in_subagent()
-        {
-            return Ok(recorded);
-        }
-        let conversation = self.conversation();
-        let Conversation {
-            session,
-            is_prompted,
-            ..
-        } = conversation;
-        let agents = agent::scan(Some(store))?.agents;
-        let Some(process) =
-            agent::hook_process(self.tool, session, directory, is_prompted, &agents)?
-        else {
-            return Ok(None);
-        };
-        // If the tool has ended meanwhile, the parent that this process has now is no agent.
-        let may_be_orphan = self.options.wake || process.pid == INIT || (was_known && !is_prompted);
-        if process.is_shared && may_be_orphan {
-            return Ok(recorded);
-        }
-        // A server has no agent before it has a conversation, and a borrower never has one.
-        if process.is_shared && (session.is_empty() || self.is_vouched_for().is_none()) {
-            return Ok(None);
-        }
-        // Its shell may have gone to another project. The agent stays where its process is.
-        let mut store = store.clone();
-        if !process.is_shared
-            && let Some(project) = Project::nearest(&process.directory)
-            && (process.connection().is_some() || self.may_act_in(&project.root))
-        {
-            store = project.store();
-        }
-        // It moves only once it has been given what came for it at its old address.
-        if moment != Moment::Start
-            && let Some(agent) = &mut recorded
-            && agent.home != store
-            && agent.has_unread(super::PATIENCE).unwrap_or(false)
-        {
-            return Ok(recorded);
-        }
-        let record = Register::open(&store, &agents)?.connect(&process, &conversation)?;
-        Ok(record.and_then(|record| Agent::new(&store, record)))
     }
 }

@@ -1,6 +1,6 @@
 //! What happens when a coding tool calls `tala hook`.
 //!
-//! A `call` finds its `agent`, and the state `machine` says what the event means for that. At a
+//! `identify` finds the `agent` of a `call`, and the state `machine` says what the event means for that. At a
 //! moment when the model will see it, the agent's `news` is put in a `frame`, and given to the tool
 //! as its `output`. Messages are marked read only after that, so a failure repeats one and loses
 //! none. `waiter` wakes an agent that is idle, and `permission` has a word on its shell commands.
@@ -11,6 +11,7 @@ mod agent;
 mod call;
 mod edits;
 mod frame;
+mod identify;
 mod log;
 mod machine;
 mod news;

@@ -4,12 +4,11 @@
 //! restart of one means nothing to it. A record has one waiter, which ends when the agent or its
 //! conversation does.
 
+use std::env;
 use std::io::Write as _;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use serde_json::json;
 
@@ -85,6 +84,8 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
     let Some(mut agent) = time::poll(patience, || call.agent())? else {
         return Ok(false);
     };
+    // The working directory goes along if the repository is moved.
+    env::set_current_dir(agent.record.folder()).at(agent.record.folder())?;
     let _lock = match files::lock(&agent.record.waiter_path(), LOCK_PATIENCE) {
         Err(error) if error.code == Code::Timeout => return Ok(false),
         lock => lock?,
@@ -93,8 +94,6 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
         return Ok(false);
     }
     follow_ordinary_hook(call, &mut agent, began)?;
-    // The working directory goes along if the repository is moved.
-    env::set_current_dir(agent.record.folder()).at(agent.record.folder())?;
     let (sender, changes) = mpsc::sync_channel(1);
     let ring = sender.clone();
     let listener = Listener::start(move || _ = ring.try_send(()));
@@ -169,8 +168,8 @@ fn find_again(record: &Record) -> Result<Option<Agent>> {
 }
 
 fn process_of(agent: &Agent) -> Result<Option<Process>> {
-    let mut running = agent::scan(Some(&agent.home))?.agents.into_iter();
-    Ok(running.find(|process| process.pids.contains(&agent.connection.process.pid)))
+    let pid = agent.connection.process.pid;
+    Ok(agent::scan_above(pid, &agent.home)?.agent_of(pid).cloned())
 }
 
 /// Whether its turn is over. No hook reports an Escape, so the tool's own file is asked too.
@@ -236,19 +235,19 @@ fn queue_notice(call: &Call<'_>, arguments: &[&str], agent: &Agent) -> Next {
             .replace("{session}", &agent.connection.session)
     };
     let arguments: Vec<String> = arguments.iter().map(fill).collect();
-    let run = |program: &Path| {
-        let mut command = Command::new(program);
+    let run = |mut command: Command| {
         if let Some(project) = &agent.home.project {
             command.current_dir(&project.root);
         }
         command.args(&arguments).stdin(Stdio::null()).status()
     };
-    let mut status = run(call.tool.name.as_ref());
+    let mut status = run(Command::new(call.tool.name));
+    let pid = agent.connection.process.pid;
     if status.is_err()
-        && let Ok(Some(process)) = process_of(agent)
-        && let Some(pid) = process.pids.last()
+        && let Ok(running) = agent::scan_above(pid, &agent.home)
+        && let Some(command) = running.command_of(pid)
     {
-        status = fs::read_link(format!("/proc/{pid}/exe")).and_then(|program| run(&program));
+        status = run(command);
     }
     let what = format!("waking it with `{} {}`", call.tool, arguments[0]);
     match status {

@@ -302,3 +302,57 @@ fn a_look_while_a_message_is_being_synced_does_not_hide_it_from_the_next() {
     sending.finish().ok();
     assert!(claude.hook("PostToolUse").contains("| slow"));
 }
+
+#[test]
+fn a_codex_that_is_not_on_the_path_is_woken_by_its_own_program() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut codex = api.hooked("codex");
+    codex.hook("UserPromptSubmit");
+    // The stand-in's script has been read, so its file can become the queue.
+    api.home().remove("bin/codex");
+    api.home().write("bin/codex", "echo \"$*\" >queued");
+    let stop = codex.command("Stop", json!({}));
+    let stop = stop.replace("exec tala", &format!("PATH=/nowhere exec {TALA}"));
+    codex.stand_in.sh(&stop).clean();
+    wait_for_reach(&world, &codex, "now");
+    api.tala("send --to codex@. hello").clean();
+    until("a notice is queued", || api.sh("test -s queued").code == 0);
+    assert!(api.read("queued").starts_with("queue --thread session-"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn neither_a_silent_hook_nor_a_waiter_lists_every_process() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let listed = api.path.join("listed");
+    let faults = process::faults().display();
+    let watch = format!("export LD_PRELOAD={faults} LISTED={};", listed.display());
+    let mut claude = api.hooked("claude");
+    let watched = |claude: &Hooked, event, more| watch.clone() + &claude.command(event, more);
+    let start = watched(&claude, "SessionStart", json!({}));
+    claude.stand_in.sh(&start).ok();
+    assert!(
+        listed.exists(),
+        "a new agent needs a name that no other has"
+    );
+    api.remove("listed");
+
+    for event in ["UserPromptSubmit", "PostToolUse"] {
+        for directory in [&api, &web] {
+            let hook = watched(&claude, event, json!({"cwd": directory.path}));
+            assert_eq!(claude.stand_in.sh(&hook).clean(), "");
+        }
+    }
+    let subagent = watched(&claude, "PostToolUse", json!({})).replace(&claude.session, "other");
+    assert_eq!(claude.stand_in.sh(&subagent).clean(), "");
+
+    // The turn is escaped, so the waiter has to ask the tool's own file.
+    let waiter = watched(&claude, "Stop --wake", json!({}));
+    claude.stand_in.start(&waiter);
+    api.tala("send --to claude@. hello").ok();
+    claude.stand_in.write_claude_state("idle", now_millis() + 1);
+    claude.stand_in.finish().fails(2, "| hello\n");
+    assert!(!listed.exists());
+}
