@@ -17,7 +17,7 @@ COMPLETIONS = '$(DESTDIR)$(BASHDIR)/tala' '$(DESTDIR)$(ZSHDIR)/_tala' '$(DESTDIR
 # A page is installed under its own name, and linked under each other name in its NAME section.
 NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
 
-.PHONY: all check lint demo bench peer hcom man install uninstall distcheck upgrade-check ssh-check tools-check clean
+.PHONY: all check lint demo bench peer hcom man install uninstall distcheck portable-check upgrade-check ssh-check tools-check clean
 
 all:
 	$(CARGO) build --release --locked
@@ -29,6 +29,7 @@ check:
 lint: $(NODE)/.bin/eslint
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets --test upgrade --test ssh --test tools -- -D warnings
+	$(CARGO) clippy --locked --all-targets --features portable -- -D warnings
 	rustfmt --edition 2024 --check tests/faults.rs
 	clippy-driver --edition 2024 --crate-type cdylib --emit metadata --out-dir $(CARGO_TARGET_DIR)/tmp -D warnings tests/faults.rs
 	mandoc -T lint -W warning man/*
@@ -88,6 +89,9 @@ uninstall:
 
 distcheck:
 	MAKE='$(MAKE)' CARGO='$(CARGO)' sh tests/distcheck.sh $(CARGO_TARGET_DIR)
+
+portable-check:
+	$(CARGO) test --locked --no-fail-fast --features portable --target-dir $(CARGO_TARGET_DIR)/portable
 
 upgrade-check:
 	CARGO='$(CARGO)' sh tests/upgrade.sh $(CARGO_TARGET_DIR)

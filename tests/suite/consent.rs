@@ -209,6 +209,9 @@ fn in_a_sandbox_no_list_passes_for_an_empty_one() {
         confined(variable, "discover --all").warns(remedy);
         confined(variable, "send --to dba hello").fails(2, remedy);
     }
-    let _outside = started_claude(&api, "claude");
-    confined("", "ps").fails(2, "cannot see the agents outside");
+    // Only `/proc` tells that a record is from another pid namespace.
+    if HAS_PROC {
+        let _outside = started_claude(&api, "claude");
+        confined("", "ps").fails(2, "cannot see the agents outside");
+    }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::addresses::unread;
 use crate::fixture::hooks::Hooked;
+use crate::fixture::tools::now_millis;
 use crate::fixture::*;
 
 /// A claude that has been told its address.
@@ -235,6 +236,11 @@ fn two_windows_get_their_own_messages_and_those_for_everyone() {
     web.tala("send --to api stale").ok();
     assert_eq!(unread(&api, ""), json!(["stale"]));
     web.tala("send --to api unclaimed").ok();
+    // `ps` drops the fractions of a second from a start, and on Linux from the boot too.
+    let sent = now_millis();
+    until("a start is seen to be later", || {
+        HAS_PROC || now_millis() > sent + 2000
+    });
     let mut first = started_claude(&api, "claude");
     let mut second = started_claude(&api, "claude");
     web.tala("send --to claude-2@api private").ok();

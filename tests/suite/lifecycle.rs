@@ -236,7 +236,9 @@ fn its_log_is_bounded() {
     let web = world.project("web");
     web.write(".tala/state/log", "old\n".repeat(64 << 10));
     web.tala("start").ok();
-    assert!(web.read(".tala/state/log").lines().count() == 1);
+    // Without inotify, a second line says so.
+    let lines = if HAS_PROC { 1 } else { 2 };
+    assert_eq!(web.read(".tala/state/log").lines().count(), lines);
     assert!(web.read(".tala/state/log.1").starts_with("old"));
 }
 

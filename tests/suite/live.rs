@@ -139,9 +139,15 @@ fn without_inotify_it_polls_and_says_so() {
         .env("TALA_SCAN_INTERVAL_MS", "3600000")
         .run()
         .ok();
+    let why = if HAS_PROC {
+        "Too many open files"
+    } else {
+        "unsupported"
+    };
+    let log = web.read(".tala/state/log");
     assert!(
-        web.read(".tala/state/log")
-            .contains("no inotify (Too many open files); polling")
+        log.contains(&format!("no inotify ({why}); polling")),
+        "{log}"
     );
     web.spec("a", "");
     catches_up(&web);
@@ -171,6 +177,7 @@ fn it_scans_at_the_start_for_sessions_and_on_its_interval() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(feature = "portable", ignore = "it needs inotify")]
 fn unrelated_files_and_messages_cause_no_scan() {
     let world = World::new();
     let web = running(&world);

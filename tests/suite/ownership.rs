@@ -325,6 +325,7 @@ fn contained_claude(project: &Folder) -> Option<Hooked> {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "only Linux has pid namespaces")]
 fn an_agent_in_a_container_holds_its_name_until_it_ends() {
     let world = World::new();
     let api = world.repository("api", true);
