@@ -47,6 +47,8 @@ mod setup;
 mod sources;
 mod specs;
 mod stores;
+#[cfg(target_os = "linux")]
+mod uninstall;
 mod upheaval;
 mod waking;
 mod worktrees;

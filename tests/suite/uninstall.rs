@@ -1,0 +1,58 @@
+//! The README's steps to uninstall leave no file and no process.
+
+use crate::fixture::*;
+use crate::hooks::started_claude;
+use crate::waking::go_idle;
+
+fn steps() -> &'static str {
+    let (_, section) = include_str!("../../README.md")
+        .split_once("## Uninstalling")
+        .unwrap();
+    section
+        .split("```")
+        .nth(1)
+        .unwrap()
+        .trim_start_matches("sh")
+}
+
+#[test]
+fn the_steps_of_the_readme_leave_nothing() {
+    let world = World::new();
+    let api = world.checkout("../home/src/api");
+    let fix = world.worktree(&api, "../fix", "fix");
+    let web = world.checkout("../home/src/web");
+    let plain = world.folder("../home/notes");
+    let far = world.checkout("far");
+    plain.write("tala/mine", "a folder of the user's own");
+    let home = api.home();
+    home.script("path/make", "true");
+    home.write(".claude/settings.json", "{\"model\": \"x\"}\n");
+    api.stand_in_words("claude");
+    let state = || {
+        let files = "find .. -name jobs -prune -o ! -type d -print | sort";
+        home.sh(&format!("{files}; cat .claude/settings.json")).out
+    };
+    let before = state();
+
+    home.tala("connect --allow claude codex gemini copilot opencode qwen")
+        .ok();
+    home.write(".config/tala/hosts", "builder\n");
+    for project in [&web, &plain] {
+        project.tala("init").ok();
+    }
+    for checkout in [&api, &fix, &web, &plain, &far] {
+        checkout.tala("send --to nobody@. hello").ok();
+        checkout.tala("registry scan").ok();
+    }
+    home.tala("send --to src/api hello").ok();
+    let mut claude = started_claude(&web, "claude");
+    go_idle(&world, &mut claude, "Stop");
+    let scratch = world.root.parent().unwrap().display();
+    let working = format!("ls -l /proc/*/cwd | grep -c '{scratch}/.*tala'");
+    assert_ne!(home.sh(&working).out, "0\n");
+
+    home.sh(steps()).ok();
+    assert_eq!(claude.stand_in.finish().code, 0, "the waiter has ended");
+    assert_eq!(home.sh(&working).out, "0\n");
+    assert_eq!(state(), before);
+}
