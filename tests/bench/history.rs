@@ -9,7 +9,7 @@ use crate::fixture::http::Response;
 use crate::fixture::*;
 use crate::hook::Agent;
 use crate::journal::History;
-use crate::measure::Target::AtMost;
+use crate::measure::Target::{AtMost, Unset};
 use crate::measure::{compare, process};
 
 const WAITERS: usize = 200;
@@ -78,6 +78,7 @@ pub fn run() {
     sides.run("stop");
     glances(&sides, "stopped");
     assert!(!long.is_running());
+    first_commands(&sides);
     sides.run("start");
     sessions(&sides);
     sides.compare("hook after a send to another", hook_after_a_send);
@@ -108,6 +109,23 @@ fn glances(sides: &Sides, daemon: &str) {
         process(side.project.command("ps"))
     });
     sides.compare(&format!("hook, {daemon}"), |side| side.agent.silent_hook());
+}
+
+/// The commands that start the daemon, which then reads the whole journal.
+fn first_commands(Sides([long, short]): &Sides) {
+    for arguments in ["send -s s1 --to another@. hello", "history -s s3 -n1"] {
+        let after_a_stop = |side: &Side| {
+            let mut stop = process(side.project.command("stop"));
+            let mut command = process(side.project.command(&format!("-q {arguments}")));
+            move || {
+                stop();
+                command()
+            }
+        };
+        let command = arguments.split(' ').next().unwrap();
+        let what = format!("1,000,000 / 100: {command}, stopped");
+        compare(&what, 11, Unset, after_a_stop(long), after_a_stop(short));
+    }
 }
 
 fn sessions(sides: &Sides) {
