@@ -178,6 +178,11 @@ impl Store {
         self.folder().join(file.name())
     }
 
+    /// What changes whenever its journal does.
+    pub fn journal_fingerprint(&self) -> String {
+        files::fingerprint_at(&self.file(StateFile::Journal))
+    }
+
     /// Whether it has any files to read. They are never read through a link.
     pub fn exists(&self) -> bool {
         files::is_folder(&self.folder())

@@ -86,6 +86,16 @@ impl From<&Guest> for Identity {
     }
 }
 
+impl<N> Identity<N> {
+    /// The id of its checkout, if that is another than the journal's.
+    pub fn visitor(&self) -> Option<CheckoutId> {
+        match self.checkout? {
+            Checkout::Here => None,
+            Checkout::Visitor(id) => Some(id),
+        }
+    }
+}
+
 impl Identity<&str> {
     pub fn owned(&self) -> Identity {
         Identity {
@@ -93,13 +103,6 @@ impl Identity<&str> {
             checkout: self.checkout,
             unnamed: self.unnamed,
             conversation: self.conversation,
-        }
-    }
-
-    pub fn visitor(&self) -> Option<CheckoutId> {
-        match self.checkout? {
-            Checkout::Here => None,
-            Checkout::Visitor(id) => Some(id),
         }
     }
 

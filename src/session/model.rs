@@ -19,19 +19,15 @@ pub const MESSAGE_LIMIT: usize = 1 << 20;
 /// The most bytes that this text takes in JSON, which spells a control character in six.
 pub const ESCAPED_LIMIT: usize = 6 * MESSAGE_LIMIT;
 
-/// A question is open for so long at most.
+/// The longest that a question stays open.
 pub const QUESTION_LIFE: Duration = Duration::from_secs(86_400);
 
 /// Refuses a message that is blank or too long.
 pub fn check_content(content: &[u8]) -> Result<()> {
     if content.len() > MESSAGE_LIMIT {
-        Err(Error::new(
-            Code::TooLarge,
-            format!(
-                "message: larger than the limit of {}",
-                files::size(MESSAGE_LIMIT)
-            ),
-        ))
+        let limit = files::size(MESSAGE_LIMIT);
+        let why = format!("message: larger than the limit of {limit}");
+        Err(Error::new(Code::TooLarge, why))
     } else if content.trim_ascii().is_empty() {
         Err(Error::usage("message: must not be empty"))
     } else {
@@ -89,12 +85,22 @@ pub struct Session {
     pub unread_count: Option<usize>,
 }
 
+impl Session {
+    pub fn require_open(&self) -> Result<()> {
+        if self.closed {
+            let why = format!("session {}: closed; reopen it first", self.name);
+            return Err(Error::new(Code::Closed, why));
+        }
+        Ok(())
+    }
+}
+
 /// A stored message.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Message {
     /// It rises with every message in the project.
     pub id: u64,
-    /// What names it on this machine for good.
+    /// Its [`super::Reference`], which no other message on this machine ever has.
     #[serde(rename = "ref")]
     pub reference: String,
     pub session_id: SessionId,
@@ -212,6 +218,21 @@ pub struct Draft {
     pub named: Vec<String>,
 }
 
+impl Draft {
+    /// A plain message from `sender` to everyone.
+    pub fn new(sender: Identity, content: String, key: String) -> Self {
+        Self {
+            sender: sender.name,
+            checkout: sender.checkout,
+            unnamed: sender.unnamed,
+            conversation: sender.conversation,
+            content,
+            idempotency_key: Some(key),
+            ..Self::default()
+        }
+    }
+}
+
 /// What a journal knows of a question, or of one named agent's part in a question to everyone.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Question {
@@ -223,7 +244,7 @@ pub struct Question {
     pub reply: Option<Message>,
     /// Whether its sender has read the reply, or with none, has been told that it has ended.
     pub is_settled: bool,
-    /// Whether the agent who asks about it has sent it. Otherwise that agent has got it.
+    /// Whether the reader of the query has sent it, and not received it.
     pub is_own: bool,
 }
 
@@ -273,7 +294,7 @@ pub struct UnreadQuery {
 impl UnreadQuery {
     /// All that `reader` gets: for a visitor, only what it has a part in.
     pub fn of(reader: Identity) -> Self {
-        let joined = reader.borrowed().visitor().is_some();
+        let joined = reader.visitor().is_some();
         Self {
             reader,
             joined,

@@ -112,16 +112,10 @@ impl<'a> JournalRecord<'a> {
                 prune,
             } => {
                 let mut fields = format!("\t{last_message}");
-                if let Some((
-                    key,
-                    Pruned {
-                        messages,
-                        sessions,
-                        damaged_lines,
-                    },
-                )) = prune
-                {
-                    fields += &format!("\tpruned={messages},{sessions},{damaged_lines},{key}");
+                if let Some((key, pruned)) = prune {
+                    let (messages, sessions) = (pruned.messages, pruned.sessions);
+                    let lines = pruned.damaged_lines;
+                    fields += &format!("\tpruned={messages},{sessions},{lines},{key}");
                 }
                 ("used", fields)
             }
@@ -205,12 +199,10 @@ fn message_fields(message: &StoredMessage<'_>) -> String {
     if let Some(id) = message.reply_to {
         fields += &format!("\tre={id}");
     }
-    if message.is_question {
-        fields += if message.is_connected {
-            "\task=connected"
-        } else {
-            "\task=1"
-        };
+    if message.is_question && message.is_connected {
+        fields += "\task=connected";
+    } else if message.is_question {
+        fields += "\task=1";
     }
     if !message.named.is_empty() {
         fields += &format!("\tfor={}", message.named);
@@ -238,10 +230,8 @@ impl<'a> Reader<'a> {
 
     /// Eighteen digits at most, so the next id after one that was read cannot overflow.
     fn number(&mut self) -> Option<u64> {
-        self.text()
-            .filter(|digits| digits.len() <= 18)?
-            .parse()
-            .ok()
+        let digits = self.text().filter(|digits| digits.len() <= 18)?;
+        digits.parse().ok()
     }
 
     /// The next attribute, unless the line has ended or a message's text has begun.

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::index::Index;
@@ -28,14 +28,14 @@ pub struct Edit {
     pub drop_session: Option<SessionId>,
     /// Whether damaged lines go to a file of their own. Otherwise they fail the rewrite.
     pub set_damage_aside: bool,
-    /// That of the prune, which is noted with its counts.
+    /// The key of the prune. It is noted with the counts, for a retry.
     pub key: Option<String>,
     /// An agent to make known, so that what a bare name did stays its own after a rename.
     pub introduce: Option<Identity>,
 }
 
 /// The new journal, and its index so far.
-struct Draft<'a> {
+struct NewJournal<'a> {
     out: BufWriter<&'a File>,
     path: &'a Path,
     end: u64,
@@ -66,15 +66,13 @@ impl Aside {
                 self.open.insert((BufWriter::new(file), length))
             }
         };
-        let written = out.write_all(line).and_then(|()| out.write_all(b"\n"));
-        written.at(&self.path)
+        write_line(out, line).at(&self.path)
     }
 
     fn keep(&mut self) -> Result<()> {
         if let Some((out, _)) = &mut self.open {
-            out.flush()
-                .and_then(|()| out.get_ref().sync_data())
-                .at(&self.path)?;
+            out.flush().at(&self.path)?;
+            out.get_ref().sync_data().at(&self.path)?;
         }
         self.open = None;
         Ok(())
@@ -108,7 +106,7 @@ pub fn rewrite(store: &Store, journal: &mut Journal, edit: &Edit) -> Result<(Ind
 
 fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(Index, Pruned)> {
     let path = store.file(StateFile::Journal);
-    let mut draft = Draft {
+    let mut draft = NewJournal {
         out: BufWriter::with_capacity(64 << 10, file),
         path: &path,
         end: 0,
@@ -127,26 +125,29 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
     if let Some(agent) = &edit.introduce {
         draft.note_member(SessionId(0), agent.borrowed(), false)?;
     }
-    let last_message = draft.last_message;
+
     let prune = edit.key.as_deref().map(|key| (key, draft.pruned));
-    draft.add(
-        SessionId(draft.last_session),
-        Change::Used {
-            last_message,
-            prune,
-        },
-    )?;
+    let used = Change::Used {
+        last_message: draft.last_message,
+        prune,
+    };
+    draft.add(SessionId(draft.last_session), used)?;
     let synced = draft.out.flush().and_then(|()| file.sync_data());
     synced.map_err(|error| unwritten(&path, &error))?;
     draft.aside.keep()?;
     Ok((draft.index, draft.pruned))
 }
 
-fn unwritten(path: &Path, error: &std::io::Error) -> Error {
+fn write_line(out: &mut impl Write, line: &[u8]) -> io::Result<()> {
+    out.write_all(line)?;
+    out.write_all(b"\n")
+}
+
+fn unwritten(path: &Path, error: &io::Error) -> Error {
     Error::io(path.display(), error).and("; it could not be rewritten, and is as it was")
 }
 
-impl Draft<'_> {
+impl NewJournal<'_> {
     fn take(&mut self, line: &Line<'_>, edit: &Edit) -> Result<()> {
         let record = match &line.record {
             Some(record) if self.index.can_apply(record) => record,
@@ -227,10 +228,7 @@ impl Draft<'_> {
             offset: self.end,
             length: bytes.len() as u32,
         };
-        let written = self
-            .out
-            .write_all(bytes)
-            .and_then(|()| self.out.write_all(b"\n"));
+        let written = write_line(&mut self.out, bytes);
         written.map_err(|error| unwritten(self.path, &error))?;
         self.end += bytes.len() as u64 + 1;
         Ok(span)

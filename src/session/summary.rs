@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::model::{Glance, UnreadQuery};
 use crate::agent::ConversationId;
 use crate::hash::Id;
-use crate::os::files;
+
 use crate::project::{StateFile, Store};
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
@@ -39,8 +39,7 @@ impl Summary {
     /// That of `store`, if it was made from the journal as it is now.
     pub fn of(store: &Store) -> Option<Self> {
         let summary = Self::load(&store.file(StateFile::Summary)).ok()??;
-        let journal = files::fingerprint_at(&store.file(StateFile::Journal));
-        (summary.journal == journal).then_some(summary)
+        (summary.journal == store.journal_fingerprint()).then_some(summary)
     }
 
     /// The result of `query`, if that was kept.
@@ -51,16 +50,15 @@ impl Summary {
         })
     }
 
-    /// The same for all queries that differ only in what the journal has never heard of.
+    /// The key of `query` in `counts`. Names, conversations and times that are not in the journal
+    /// cannot change the count, so queries that differ only in those share a key.
     pub(super) fn key(&self, query: &UnreadQuery) -> Id {
         let mut query = query.clone();
-        let reader = &mut query.reader;
-        if !self.names.contains(&reader.name) {
-            reader.name.clear();
+        if !self.names.contains(&query.reader.name) {
+            query.reader.name.clear();
         }
-        reader
-            .conversation
-            .take_if(|id| !self.conversations.contains(id));
+        let is_known = |id: &ConversationId| self.conversations.contains(id);
+        query.reader.conversation = query.reader.conversation.filter(is_known);
         query.started_at = query.started_at.map(|time| time.min(self.just_after()));
         Id::of(&serde_json::to_string(&query).unwrap_or_default())
     }

@@ -31,14 +31,12 @@ pub fn replay(index: &mut Index, file: &File, page: &Page) -> io::Result<bool> {
         let Some(records) = decode(&bytes, start) else {
             return Ok(false);
         };
-        let ids = Vec::from_iter(
-            records
-                .iter()
-                .filter_map(|(record, _)| match record.change {
-                    Change::Message(message) => Some(message.id),
-                    _ => None,
-                }),
-        );
+        let mut ids = Vec::new();
+        for (record, _) in &records {
+            if let Change::Message(message) = record.change {
+                ids.push(message.id);
+            }
+        }
         let is_enough =
             |&first: &u64| first <= page.since + 1 || page.limit.is_some_and(|it| ids.len() >= it);
         if ids.first().is_some_and(is_enough) {
@@ -76,13 +74,8 @@ fn apply_names(index: &mut Index, file: &File, end: &Records<'_>) -> io::Result<
         match record.change {
             Change::Message(message) => {
                 sessions.insert(record.session);
-                visitors.extend(
-                    message
-                        .to
-                        .iter()
-                        .chain([&message.sender])
-                        .filter_map(|it| it.visitor()),
-                );
+                visitors.extend(message.sender.visitor());
+                visitors.extend(message.to.and_then(|to| to.visitor()));
             }
             Change::Create { .. } => _ = sessions.remove(&record.session),
             Change::Visitor { id, .. } => _ = visitors.remove(&id),
@@ -103,12 +96,14 @@ fn apply_names(index: &mut Index, file: &File, end: &Records<'_>) -> io::Result<
         let kind = line.split(|&byte| byte == b'\t').nth(1);
         if let Some(b"create" | b"visitor") = kind
             && let Some(record) = JournalRecord::decode(&line[..line.len() - 1])
-            && match record.change {
+        {
+            let was_missing = match record.change {
                 Change::Visitor { id, .. } => visitors.remove(&id),
                 _ => sessions.remove(&record.session),
+            };
+            if was_missing {
+                index.apply(&record, Span::default());
             }
-        {
-            index.apply(&record, Span::default());
         }
     }
     Ok(true)

@@ -67,13 +67,10 @@ impl Index {
     /// The session that `record` is about, which is added if it is new.
     fn entry_of(&mut self, record: &JournalRecord<'_>) -> u32 {
         let id = record.session;
-        // Until a session is pruned, the ids count the entries.
+        // Unless a session has been pruned, `sess_N` is the Nth entry. That saves a replay a search
+        // for each record.
         let guess = id.0.saturating_sub(1) as usize;
-        if self
-            .entries
-            .get(guess)
-            .is_some_and(|session| session.id == id)
-        {
+        if self.entries.get(guess).is_some_and(|it| it.id == id) {
             return guess as u32;
         }
         if let Some(&known) = self.by_id.get(&id) {
@@ -96,7 +93,7 @@ impl Index {
             messages: Vec::new(),
             visitors: Vec::new(),
         });
-        self.open_sessions += 1;
+
         index
     }
 
@@ -112,14 +109,18 @@ impl Index {
         let conversation = self.people.enrol_conversation(agent);
         if wrote {
             // What is said there from now on may be for this conversation, but not for a successor.
-            let writer = self.people.get_mut(conversation.unwrap_or(named));
+            let writer = &mut self.people[conversation.unwrap_or(named)];
             writer.wrote_in.insert(entry);
             writer.first_wrote.get_or_insert(self.slots.len() as u32);
             let visitors = &mut self.entries[entry as usize].visitors;
-            visitors.extend(agent.visitor().filter(|id| !visitors.contains(id)));
+            if let Some(id) = agent.visitor()
+                && !visitors.contains(&id)
+            {
+                visitors.push(id);
+            }
         }
         if !wrote || conversation.is_some() {
-            self.people.get_mut(named).read_in.insert(entry);
+            self.people[named].read_in.insert(entry);
         }
         (named, conversation)
     }
@@ -129,7 +130,7 @@ impl Index {
         let position = self.slots.len() as u32;
         let (sender, conversation) = self.join(entry, message.sender, true);
         if let Some(conversation) = conversation {
-            self.people.get_mut(conversation).sent.insert(position);
+            self.people[conversation].sent.insert(position);
             self.from_conversations.insert(position);
         }
         let to = message.to.map_or(EVERYONE, |to| {
@@ -149,7 +150,7 @@ impl Index {
         self.last_message = message.id;
         let session = &mut self.entries[entry as usize];
         session.messages.push((position, digest(message.key)));
-        let person = self.people.get_mut(sender);
+        let person = &mut self.people[sender];
         person.sent.insert(position);
         if session.closed {
             self.closed.insert(position);
@@ -159,16 +160,20 @@ impl Index {
         if to == EVERYONE {
             self.for_everyone.insert(position);
         } else {
-            self.people.get_mut(to).received.insert(position);
+            self.people[to].received.insert(position);
         }
         if let Some(id) = message.reply_to {
-            let adds_to = |it: u32| self.slots[it as usize].to == to && !self.answers.contains(it);
+            let adds_to = |it: u32| self.slot(it).to == to && !self.answers.contains(it);
             let is_answer = !self.position(id).is_some_and(adds_to);
             self.answers.set(position, is_answer);
             self.replies.push((position, id));
         }
         if message.is_question {
-            let entry = QuestionEntry::new(conversation, message.is_connected);
+            let entry = QuestionEntry {
+                conversation,
+                is_connected: message.is_connected,
+                ..QuestionEntry::default()
+            };
             self.questions.insert(position, entry);
         }
         if !message.named.is_empty() {
@@ -187,11 +192,11 @@ impl Index {
         }
         session.closed = closed;
         let step = if closed { -1 } else { 1 };
-        self.open_sessions = self.open_sessions.saturating_add_signed(step);
+
         for position in session.positions(0) {
             self.closed.set(position, closed);
-            let sender = self.people.get_mut(self.slots[position as usize].sender);
-            sender.open_count = sender.open_count.saturating_add_signed(step as i64);
+            let sender = &mut self.people[self.slots[position as usize].sender];
+            sender.open_count = sender.open_count.saturating_add_signed(step);
         }
         self.update_finished(entry, 0);
     }
@@ -201,45 +206,49 @@ impl Index {
     fn update_finished(&mut self, entry: u32, first: u32) {
         let session = &self.entries[entry as usize];
         for position in session.positions(first) {
-            let slot = &self.slots[position as usize];
-            let is_finished = session.closed && slot.id <= session.last_read;
-            self.finished
-                .set(position, slot.to == EVERYONE && is_finished);
+            let Slot { id, to, .. } = self.slot(position);
+            let is_finished = session.closed && id <= session.last_read && to == EVERYONE;
+            self.finished.set(position, is_finished);
         }
     }
 
     fn mark_read(&mut self, entry: u32, reader: Identity<&str>, ids: &[u64]) {
-        let is_here = |position: &u32| self.slots[*position as usize].entry == entry;
-        let mut marked: Vec<u32> = ids
-            .iter()
-            .filter_map(|&id| self.position(id))
-            .filter(is_here)
-            .collect();
-        marked.retain(|&position| !self.note_told(position, reader));
+        let mut marked = Vec::new();
+        for &id in ids {
+            let Some(position) = self.position(id).filter(|&it| self.slot(it).entry == entry)
+            else {
+                continue;
+            };
+            if self.has_asked(reader, position) {
+                self.questions.entry(position).or_default().is_told = true;
+            } else {
+                marked.push(position);
+            }
+        }
         let session = &self.entries[entry as usize];
         let first_unread = self.position_after(session.last_read);
         let mut passed_over = Vec::new();
-        if session.closed && !self.has_taken_part(&self.people.aliases_of(reader), entry) {
+        if session.closed && !self.has_taken_part(reader, entry) {
             // Mark these read, or joining the closed session would deliver its old broadcasts.
-            let older = session
-                .positions(0)
-                .take_while(|&position| position < first_unread);
-            passed_over
-                .extend(older.filter(|&position| self.slots[position as usize].to == EVERYONE));
+            let older = session.positions(0).take_while(|&it| it < first_unread);
+            passed_over.extend(older.filter(|&it| self.for_everyone.contains(it)));
         }
         let (named, conversation) = self.join(entry, reader, false);
         for position in passed_over.into_iter().chain(marked.iter().copied()) {
-            self.people.get_mut(named).read.insert(position);
+            self.people[named].read.insert(position);
             match conversation {
-                Some(conversation) => self.people.get_mut(conversation).read.insert(position),
-                None => self.people.get_mut(named).read_by_name.insert(position),
+                Some(conversation) => self.people[conversation].read.insert(position),
+                None => self.people[named].read_by_name.insert(position),
             }
         }
         let session = &mut self.entries[entry as usize];
         for position in marked {
             self.read_by_anyone.insert(position);
             if let Some(question) = self.questions.get_mut(&position) {
-                question.note_read(named, self.slots.len() as u32);
+                question
+                    .read_by
+                    .entry(named)
+                    .or_insert(self.slots.len() as u32);
             }
             session.last_read = session.last_read.max(self.slots[position as usize].id);
         }
@@ -248,10 +257,9 @@ impl Index {
         }
     }
 
-    fn has_taken_part(&self, people: &[PersonId], entry: u32) -> bool {
-        people.iter().any(|&id| {
-            let person = self.people.get(id);
-            person.wrote_in.contains(entry) || person.read_in.contains(entry)
+    fn has_taken_part(&self, agent: Identity<&str>, entry: u32) -> bool {
+        self.people.aliases_of(agent).into_iter().any(|id| {
+            self.people[id].wrote_in.contains(entry) || self.people[id].read_in.contains(entry)
         })
     }
 }

@@ -19,7 +19,7 @@ use super::{Agent, Identity, Page, Pruned, Session, SessionId, Visitor};
 use crate::hash::{Id, hash};
 use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
-use people::{People, Person, PersonId};
+use people::{People, PersonId};
 pub use questions::Part;
 use questions::QuestionEntry;
 use set::Set;
@@ -57,7 +57,7 @@ pub struct Index {
     by_id: BTreeMap<SessionId, u32>,
     by_name: HashMap<Box<str>, u32>,
     people: People,
-    visitors: HashMap<CheckoutId, Visitor>,
+    pub visitors: HashMap<CheckoutId, Visitor>,
     /// The messages that are addressed to nobody in particular.
     for_everyone: Set,
     /// Those of them that a newcomer does not get, because their session is closed.
@@ -81,8 +81,7 @@ pub struct Index {
     pub last_prune: Option<(String, Pruned)>,
     /// The messages that a conversation has sent.
     from_conversations: Set,
-    open_sessions: usize,
-    last_message: u64,
+    pub last_message: u64,
     last_session: u64,
 }
 
@@ -109,13 +108,8 @@ impl SessionEntry {
     }
 }
 
-/// Zero for no key.
 fn digest(key: &str) -> u32 {
-    if key.is_empty() {
-        0
-    } else {
-        hash(key.as_bytes()) as u32 | 1
-    }
+    hash(key.as_bytes()) as u32
 }
 
 impl Index {
@@ -124,6 +118,14 @@ impl Index {
             marks: store.marks(),
             ..Self::default()
         }
+    }
+
+    fn slot(&self, position: u32) -> Slot {
+        self.slots[position as usize]
+    }
+
+    fn session_of(&self, slot: Slot) -> &SessionEntry {
+        &self.entries[slot.entry as usize]
     }
 
     fn position(&self, id: u64) -> Option<u32> {
@@ -144,10 +146,6 @@ impl Index {
         &self.slots[self.position_after(id) as usize..]
     }
 
-    pub fn last_message(&self) -> u64 {
-        self.last_message
-    }
-
     /// The mark for a new message.
     pub fn mark(&self) -> Option<Id> {
         self.marks.last().copied()
@@ -158,17 +156,13 @@ impl Index {
     }
 
     pub fn open_sessions(&self) -> usize {
-        self.open_sessions
+        self.entries.iter().filter(|it| !it.closed).count()
     }
 
     /// The message with this id, and its session.
     pub fn message(&self, id: u64) -> Option<(Slot, SessionId)> {
-        let slot = self.slots[self.position(id)? as usize];
-        Some((slot, self.entries[slot.entry as usize].id))
-    }
-
-    pub fn visitor(&self, id: CheckoutId) -> Option<&Visitor> {
-        self.visitors.get(&id)
+        let slot = self.slot(self.position(id)?);
+        Some((slot, self.session_of(slot).id))
     }
 
     /// The other checkouts whose agents have written in a session.
@@ -195,7 +189,7 @@ impl Index {
             name: session.name.to_string(),
             closed: session.closed,
             created_at: session.created_at,
-            last_activity: last.map(|position| self.slots[position as usize].at),
+            last_activity: last.map(|position| self.slot(position).at),
             message_count: session.messages.len(),
             unread_count: None,
         }
@@ -208,51 +202,44 @@ impl Index {
             let mut message_count = 0;
             let mut last = None;
             for &id in people {
-                let person = self.people.get(id);
+                let person = &self.people[id];
                 if person.open_count > 0 && person.identity.name == *name {
                     message_count += person.open_count;
                     last = last.max(person.sent.last_outside(&self.closed));
                 }
             }
-            agents.extend(last.map(|position| Agent {
-                sender: name.clone(),
-                last_seen: self.slots[position as usize].at,
-                message_count,
-            }));
+            if let Some(position) = last {
+                agents.push(Agent {
+                    sender: name.clone(),
+                    last_seen: self.slot(position).at,
+                    message_count,
+                });
+            }
         }
         agents
     }
 
     /// When each of this project's agents last wrote here. A visitor of the same name is another.
     pub fn last_sent(&self) -> HashMap<String, Timestamp> {
-        let mut last_sent = HashMap::new();
-        for name in self.people.by_name.keys() {
-            let mut last = None;
-            for id in self.people.local(name) {
-                let Person { identity, sent, .. } = self.people.get(id);
-                if identity.name == *name {
-                    last = last.max(sent.last());
-                }
-            }
-            if let Some(position) = last {
-                last_sent.insert(name.clone(), self.slots[position as usize].at);
-            }
-        }
-        last_sent
+        let last_sent = |name: &String| {
+            let people = self.people.local(name).map(|id| &self.people[id]);
+            let namesakes = people.filter(|person| person.identity.name == *name);
+            let last = namesakes.filter_map(|person| person.sent.last()).max()?;
+            Some((name.clone(), self.slot(last).at))
+        };
+        self.people.by_name.keys().filter_map(last_sent).collect()
     }
 
     /// The messages of `sender` in a session that may have this key. Only their records can tell.
     pub fn keyed(&self, id: SessionId, sender: Identity<&str>, key: &str) -> Vec<Slot> {
-        let Some(session) = self.entry(id).filter(|_| !key.is_empty()) else {
+        let Some(session) = self.entry(id) else {
             return Vec::new();
         };
         let wanted = digest(key);
         let senders = self.people.aliases_of(sender);
         let fitting = session.messages.iter().filter(|(_, own)| *own == wanted);
-        let slots = fitting.map(|&(position, _)| self.slots[position as usize]);
-        slots
-            .filter(|slot| senders.contains(&slot.sender))
-            .collect()
+        let slots = fitting.map(|&(position, _)| self.slot(position));
+        Vec::from_iter(slots.filter(|slot| senders.contains(&slot.sender)))
     }
 
     pub fn page(&self, id: SessionId, page: &Page) -> Vec<Slot> {
@@ -262,7 +249,7 @@ impl Index {
         let senders = page.from.as_deref().map(|name| self.people.named(name));
         let newest_first = session.positions(self.position_after(page.since)).rev();
         let mut slots: Vec<Slot> = newest_first
-            .map(|position| self.slots[position as usize])
+            .map(|position| self.slot(position))
             .filter(|slot| senders.is_none_or(|senders| senders.contains(&slot.sender)))
             .take(page.limit.unwrap_or(usize::MAX))
             .collect();

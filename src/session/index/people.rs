@@ -1,6 +1,7 @@
 //! The agents that a journal knows, and which of them an identity is.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::{Index, IndexMut};
 
 use super::set::Set;
 use crate::agent::ConversationId;
@@ -10,7 +11,7 @@ use crate::session::{Checkout, Identity};
 pub type PersonId = u32;
 
 /// What one name or one conversation has done. What a conversation does counts for its name too.
-/// The sets hold positions of messages, or for sessions, of those.
+/// The sets hold positions of messages, but `wrote_in` and `read_in` hold indexes of sessions.
 #[derive(Default)]
 pub struct Person {
     /// With the name that it used last.
@@ -41,15 +42,21 @@ pub struct People {
     pub by_conversation: HashMap<ConversationId, PersonId>,
 }
 
-impl People {
-    pub fn get(&self, id: PersonId) -> &Person {
+impl Index<PersonId> for People {
+    type Output = Person;
+
+    fn index(&self, id: PersonId) -> &Person {
         &self.all[id as usize]
     }
+}
 
-    pub fn get_mut(&mut self, id: PersonId) -> &mut Person {
+impl IndexMut<PersonId> for People {
+    fn index_mut(&mut self, id: PersonId) -> &mut Person {
         &mut self.all[id as usize]
     }
+}
 
+impl People {
     /// Everyone who has had this name, in any checkout.
     pub fn named(&self, name: &str) -> &[PersonId] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
@@ -57,18 +64,19 @@ impl People {
 
     /// Those of them that are of this checkout, or bare names.
     pub fn local(&self, name: &str) -> impl Iterator<Item = PersonId> {
-        let is_local = |&id: &PersonId| self.get(id).identity.borrowed().visitor().is_none();
+        let is_local = |&id: &PersonId| self[id].identity.visitor().is_none();
         self.named(name).iter().copied().filter(is_local)
     }
 
     /// The person with exactly this identity.
     fn find(&self, agent: Identity<&str>) -> Option<PersonId> {
-        if let Some(checkout) = agent.checkout.filter(|_| agent.unnamed) {
+        if let Some(checkout) = agent.checkout
+            && agent.unnamed
+        {
             return self.unnamed.get(&checkout).copied();
         }
-        let is_it = |id: &PersonId| {
-            let own = &self.get(*id).identity;
-            own.checkout == agent.checkout && !own.unnamed
+        let is_it = |&id: &PersonId| {
+            self[id].identity.checkout == agent.checkout && !self[id].identity.unnamed
         };
         self.named(agent.name).iter().copied().find(is_it)
     }
@@ -77,8 +85,11 @@ impl People {
     pub fn enrol(&mut self, agent: Identity<&str>) -> PersonId {
         let id = self.find(agent).unwrap_or_else(|| {
             let id = self.all.len() as PersonId;
-            let unnamed = agent.checkout.filter(|_| agent.unnamed);
-            self.unnamed.extend(unnamed.map(|checkout| (checkout, id)));
+            if let Some(checkout) = agent.checkout
+                && agent.unnamed
+            {
+                self.unnamed.insert(checkout, id);
+            }
             self.all.push(Person::default());
             id
         });
@@ -98,15 +109,12 @@ impl People {
 
     /// The person of `agent`'s conversation, if it has one, who is added if need be.
     pub fn enrol_conversation(&mut self, agent: Identity<&str>) -> Option<PersonId> {
-        let next = self.all.len() as PersonId;
-        let id = *self
-            .by_conversation
-            .entry(agent.conversation?)
-            .or_insert(next);
-        if id == next {
+        let entry = self.by_conversation.entry(agent.conversation?);
+        let id = *entry.or_insert_with(|| {
             self.all.push(Person::default());
-        }
-        let person = self.get_mut(id);
+            self.all.len() as PersonId - 1
+        });
+        let person = &mut self[id];
         if !person.names.iter().any(|name| name == agent.name) {
             person.identity = agent.owned();
             person.names.push(agent.name.into());
@@ -127,14 +135,15 @@ impl People {
             return self.named(agent.name).to_vec();
         }
         let exact = self.find(agent);
-        let earlier_names = exact.iter().flat_map(|&id| &self.get(id).names);
+        let earlier_names = exact.iter().flat_map(|&id| &self[id].names);
+        let is_bare = |&id: &PersonId| self[id].identity.checkout.is_none();
         let mut ids = Vec::from_iter(exact);
         for name in earlier_names.map(String::as_str).chain([agent.name]) {
-            let bare = self.find(Identity {
-                name,
-                ..Identity::default()
-            });
-            ids.extend(bare.filter(|id| !ids.contains(id)));
+            if let Some(bare) = self.named(name).iter().copied().find(is_bare)
+                && !ids.contains(&bare)
+            {
+                ids.push(bare);
+            }
         }
         ids
     }

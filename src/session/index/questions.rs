@@ -1,36 +1,24 @@
 //! Which message answers which, and who has got a question. The rule of `--wait` is here.
 
+use std::collections::BTreeMap;
+use std::iter;
+
 use super::people::PersonId;
 use super::set::Set;
 use super::{EVERYONE, Index, Slot};
+use crate::project::CheckoutId;
 use crate::session::{Identity, QUESTION_LIFE, UnreadQuery};
 use crate::time::Timestamp;
 
 /// What is kept of a message that is a question.
+#[derive(Default)]
 pub struct QuestionEntry {
-    conversation: Option<PersonId>,
-    is_connected: bool,
-    /// Each name that has read it, and how many messages there were then.
-    read_by: Vec<(PersonId, u32)>,
+    pub conversation: Option<PersonId>,
+    pub is_connected: bool,
+    /// For each name that has read it, how many messages there were then.
+    pub read_by: BTreeMap<PersonId, u32>,
     /// Whether its sender has been told that it has ended. It notes that by marking it read.
-    is_told: bool,
-}
-
-impl QuestionEntry {
-    pub fn new(conversation: Option<PersonId>, is_connected: bool) -> Self {
-        Self {
-            conversation,
-            is_connected,
-            read_by: Vec::new(),
-            is_told: false,
-        }
-    }
-
-    pub fn note_read(&mut self, reader: PersonId, messages: u32) {
-        if self.read_by.iter().all(|&(known, _)| known != reader) {
-            self.read_by.push((reader, messages));
-        }
-    }
+    pub is_told: bool,
 }
 
 /// A question, or one named agent's part in a question to everyone.
@@ -44,34 +32,20 @@ pub struct Part {
 }
 
 impl Index {
-    /// If the message at `position` is a question of `reader`'s own, notes that it has been told
-    /// of its end, and says so.
-    pub(super) fn note_told(&mut self, position: u32, reader: Identity<&str>) -> bool {
-        let is_own = self.questions.contains_key(&position) && self.has_asked(reader, position);
-        if is_own {
-            self.questions
-                .entry(position)
-                .and_modify(|it| it.is_told = true);
-        }
-        is_own
-    }
-
     pub fn last_question(&self) -> Option<Timestamp> {
         let (&position, _) = self.questions.last_key_value()?;
-        Some(self.slots[position as usize].at)
+        Some(self.slot(position).at)
     }
 
-    /// The sender of the message with this id, if that is a question.
-    pub fn asker(&self, id: u64) -> Option<Identity<&str>> {
-        let position = self.position(id)?;
-        self.questions
-            .contains_key(&position)
-            .then(|| self.sender_at(position))
+    /// The other checkout that has sent the message with this id, if that is a question.
+    pub fn visiting_asker(&self, id: u64) -> Option<CheckoutId> {
+        let (&position, _) = self.questions.get_key_value(&self.position(id)?)?;
+        self.people[self.slot(position).sender].identity.visitor()
     }
 
     /// The conversation that has sent the message at `position`, if one has.
     fn conversation_at(&self, position: u32) -> Option<PersonId> {
-        let has_sent = |id: &PersonId| self.people.get(*id).sent.contains(position);
+        let has_sent = |id: &PersonId| self.people[*id].sent.contains(position);
         match self.questions.get(&position) {
             Some(asked) => asked.conversation,
             None => self.people.by_conversation.values().copied().find(has_sent),
@@ -79,45 +53,39 @@ impl Index {
     }
 
     fn sender_at(&self, position: u32) -> Identity<&str> {
-        let conversation = self.conversation_at(position);
-        Identity {
-            conversation: conversation.and_then(|it| self.people.get(it).identity.conversation),
-            ..self
-                .people
-                .get(self.slots[position as usize].sender)
-                .identity
-                .borrowed()
+        let mut sender = self.people[self.slot(position).sender].identity.borrowed();
+        if let Some(id) = self.conversation_at(position) {
+            sender.conversation = self.people[id].identity.conversation;
         }
+        sender
     }
 
-    /// Whether the question at `position` is `agent`'s. That of a conversation is no successor's.
-    fn has_asked(&self, agent: Identity<&str>, position: u32) -> bool {
-        match self.questions[&position].conversation {
+    /// Whether the message at `position` is a question of `agent`'s. What a conversation has asked
+    /// does not pass to the next agent of its name.
+    pub(super) fn has_asked(&self, agent: Identity<&str>, position: u32) -> bool {
+        let Some(question) = self.questions.get(&position) else {
+            return false;
+        };
+        let sender = self.slot(position).sender;
+        match question.conversation {
             Some(asker) => self.people.conversation_of(agent) == Some(asker),
-            None => self
-                .people
-                .aliases_of(agent)
-                .contains(&self.slots[position as usize].sender),
+            None => self.people.aliases_of(agent).contains(&sender),
         }
     }
 
     /// The answer that `query` waits for, to the message `question`.
     pub fn answer_to(&self, question: u64, query: &UnreadQuery) -> Option<Slot> {
-        let from = query
-            .from
-            .as_ref()
-            .map(|it| self.people.aliases_of(it.borrowed()));
-        let session = match &query.session {
-            Some(name) => Some(self.entry(self.named(name)?)?),
-            None => None,
-        };
+        let aliases = |agent: &Identity| self.people.aliases_of(agent.borrowed());
+        let (asker, from) = (query.reader.borrowed(), query.from.as_ref().map(aliases));
         let first = self.position_after(question.max(query.since));
-        let later: Box<dyn Iterator<Item = u32>> = match session {
-            Some(session) => Box::new(session.positions(first)),
-            None => Box::new(first..self.slots.len() as u32),
+        let answer = match &query.session {
+            Some(name) => {
+                let later = self.entry(self.named(name)?)?.positions(first);
+                self.answer_among(later, question, asker, from)
+            }
+            None => self.answer_among(first..self.slots.len() as u32, question, asker, from),
         };
-        let answer = self.answer_among(later, question, query.reader.borrowed(), from)?;
-        Some(self.slots[answer as usize])
+        Some(self.slot(answer?))
     }
 
     /// The rule. The answer is the first of the `later` messages that is for the `asker`, and either
@@ -133,15 +101,12 @@ impl Index {
         let conversation = self.people.conversation_of(asker);
         let namesakes = self.visiting_namesakes(asker);
         let asked_at = self.position(question);
-        let asked = asked_at
-            .map(|it| self.slots[it as usize].to)
-            .filter(|&to| to != EVERYONE);
-        let asked = asked.map(|to| {
-            self.people
-                .aliases_of(self.people.get(to).identity.borrowed())
-        });
-        later.find(|position| {
-            let Slot { sender, to, .. } = self.slots[*position as usize];
+        let asked = match asked_at.map(|it| self.slot(it).to) {
+            None | Some(EVERYONE) => None,
+            Some(to) => Some(self.people.aliases_of(self.people[to].identity.borrowed())),
+        };
+        later.find(|&position| {
+            let Slot { sender, to, .. } = self.slot(position);
             let is_for_asker = match to {
                 EVERYONE => !namesakes.contains(&sender),
                 to => people.contains(&to) || conversation == Some(to),
@@ -151,35 +116,30 @@ impl Index {
             if !is_for_asker || people.contains(&sender) || !is_from(&from) {
                 return false;
             }
-            match self
-                .replies
-                .binary_search_by_key(position, |&(reply, _)| reply)
-            {
+            match self.replies.binary_search_by_key(&position, |it| it.0) {
                 Ok(index) => self.replies[index].1 == question,
                 Err(_) => {
-                    is_from(&asked) && !asked_at.is_some_and(|it| self.has_crossed(*position, it))
+                    is_from(&asked) && asked_at.is_none_or(|it| !self.has_crossed(position, it))
                 }
             }
         })
     }
 
     /// Whether the message at `later` is a question that was asked without knowledge of the one at
-    /// `earlier`. Only of a connected agent can that be told: another may have read the history.
+    /// `earlier`. That is known only of a connected agent: any other may have read the history.
     fn has_crossed(&self, later: u32, earlier: u32) -> bool {
         let (Some(own), Some(other)) = (self.questions.get(&later), self.questions.get(&earlier))
         else {
             return false;
         };
-        let sender = self.slots[later as usize].sender;
-        let had_read =
-            |&(reader, messages): &(PersonId, u32)| reader == sender && messages <= later;
-        own.is_connected && !other.read_by.iter().any(had_read)
+        let read_at = other.read_by.get(&self.slot(later).sender);
+        own.is_connected && read_at.is_none_or(|&messages| messages > later)
     }
 
     /// The answer to the question at `position`, from the agent `named` or else from anyone.
     fn answer_at(&self, position: u32, named: Option<&str>) -> Option<u32> {
-        let slot = self.slots[position as usize];
-        let later = self.entries[slot.entry as usize].positions(position + 1);
+        let slot = self.slot(position);
+        let later = self.session_of(slot).positions(position + 1);
         let from = named.map(|name| self.people.local(name).collect());
         self.answer_among(later, slot.id, self.sender_at(position), from)
     }
@@ -187,23 +147,19 @@ impl Index {
     /// For each part of the question at `position`, the agent that it names. The first names none.
     fn names_at(&self, position: u32) -> impl Iterator<Item = Option<&str>> {
         let named = self.named.get(&position).into_iter().flatten();
-        [None]
-            .into_iter()
-            .chain(named.map(|name| Some(name.as_str())))
+        iter::once(None).chain(named.map(|name| Some(name.as_str())))
     }
 
+    /// Whether the sender of a question has read its `answer`, or with none, knows of its end.
     fn is_settled(&self, position: u32, answer: Option<u32>) -> bool {
-        let asker = self
-            .conversation_at(position)
-            .unwrap_or(self.slots[position as usize].sender);
-        match answer {
-            Some(answer) => self.has_read(asker, answer),
-            None => self.questions.get(&position).is_some_and(|it| it.is_told),
-        }
+        let Some(answer) = answer else {
+            return self.questions.get(&position).is_some_and(|it| it.is_told);
+        };
+        let conversation = self.conversation_at(position);
+        self.has_read(conversation.unwrap_or(self.slot(position).sender), answer)
     }
 
     fn part(&self, position: u32, named: Option<&str>, is_own: bool) -> Part {
-        let question = self.slots[position as usize];
         let mut readers = Vec::new();
         for person in &self.people.all {
             let marks = match person.identity.conversation {
@@ -217,10 +173,10 @@ impl Index {
         }
         let answer = self.answer_at(position, named);
         Part {
-            question,
+            question: self.slot(position),
             named: named.map(Into::into),
             readers,
-            reply: answer.map(|it| self.slots[it as usize]),
+            reply: answer.map(|it| self.slot(it)),
             is_settled: self.is_settled(position, answer),
             is_own,
         }
@@ -238,12 +194,12 @@ impl Index {
     }
 
     fn is_recent(&self, position: u32) -> bool {
-        self.slots[position as usize].at.age(Timestamp::now()) < QUESTION_LIFE
+        self.slot(position).at.age(Timestamp::now()) < QUESTION_LIFE
     }
 
     /// The parts that the reader of `query` has a stake in: those that it has asked and that are not
-    /// settled, and those that it has got and that have no answer. Only an unread answer keeps one
-    /// from growing too old for that.
+    /// settled, and those that it has got and that have no answer. One that is older than
+    /// [`QUESTION_LIFE`] counts only while its answer is unread.
     pub fn parts_for(&self, query: &UnreadQuery) -> Vec<Part> {
         let reader = query.reader.borrowed();
         let conversation = self.people.conversation_of(reader);
@@ -251,9 +207,8 @@ impl Index {
         let unread = self.unread_set(query);
         let mut parts = Vec::new();
         for &position in self.questions.keys() {
-            let slot = self.slots[position as usize];
             let is_recent = self.is_recent(position);
-            if session.is_some_and(|id| id != Some(self.entries[slot.entry as usize].id))
+            if session.is_some_and(|id| id != Some(self.session_of(self.slot(position)).id))
                 || (!is_recent && unread.last() < Some(position))
                 || (query.only_local && self.foreign.contains(position))
             {
@@ -282,10 +237,8 @@ impl Index {
     /// every question that stays. Without its answer, a question would be open again.
     pub(super) fn spare_what_is_owed(&self, doomed: &mut Set) {
         for &position in self.questions.keys() {
-            let answers = Vec::from_iter(
-                self.names_at(position)
-                    .map(|it| self.answer_at(position, it)),
-            );
+            let names = self.names_at(position);
+            let answers = Vec::from_iter(names.map(|name| self.answer_at(position, name)));
             let is_owed = |answer: &Option<u32>| {
                 !self.is_settled(position, *answer)
                     && (answer.is_some() || self.is_recent(position))

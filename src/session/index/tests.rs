@@ -28,13 +28,7 @@ fn apply(index: &mut Index, session: u64, change: Change<'_>) {
         change,
     };
     assert!(index.can_apply(&record));
-    index.apply(
-        &record,
-        Span {
-            offset: 0,
-            length: 0,
-        },
-    );
+    index.apply(&record, Span::default());
 }
 
 fn send(index: &mut Index, session: u64, sender: Identity<&str>, to: Option<Identity<&str>>) {
@@ -49,14 +43,8 @@ fn send(index: &mut Index, session: u64, sender: Identity<&str>, to: Option<Iden
 }
 
 fn read(index: &mut Index, session: u64, reader: Identity<&str>, id: u64) {
-    apply(
-        index,
-        session,
-        Change::Read {
-            reader,
-            ids: vec![id],
-        },
-    );
+    let ids = vec![id];
+    apply(index, session, Change::Read { reader, ids });
 }
 
 /// The ids of the unread messages, once the summary is seen to agree on their number.
@@ -144,8 +132,8 @@ fn a_young_agent_gets_what_is_its_own_or_new_or_read_by_nobody() {
     }
     let mut query = UnreadQuery::of(agent("young", HERE).owned());
     query.only_local = true;
-    for (born, expected) in [(4, &[2, 3, 4][..]), (5, &[2, 3])] {
-        query.started_at = Some(Timestamp::from_millis(born));
+    for (started_at, expected) in [(4, &[2, 3, 4][..]), (5, &[2, 3])] {
+        query.started_at = Some(Timestamp::from_millis(started_at));
         assert_eq!(unread_in(&index, &query), expected);
     }
 }
@@ -181,7 +169,7 @@ fn ids_only_rise_even_past_those_that_were_pruned() {
         },
     );
     assert_eq!(
-        (index.last_message(), index.next_session()),
+        (index.last_message, index.next_session()),
         (9, SessionId(8))
     );
     let change = Change::Message(StoredMessage {

@@ -11,10 +11,7 @@ impl Index {
     /// The oldest `most` messages that `query` is waiting for.
     pub fn unread(&self, query: &UnreadQuery, most: usize) -> Vec<Slot> {
         let unread = self.unread_set(query);
-        let positions = unread.iter().take(most);
-        positions
-            .map(|position| self.slots[position as usize])
-            .collect()
+        unread.iter().take(most).map(|it| self.slot(it)).collect()
     }
 
     pub fn unread_count(&self, query: &UnreadQuery) -> usize {
@@ -28,23 +25,20 @@ impl Index {
         let mut unread = self.for_name(&self.people.aliases_of(reader), query, first);
         if let Some(id) = self.people.conversation_of(reader) {
             unread.add_all(&self.for_conversation(id, query, first));
-            unread.remove_all(&self.people.get(id).sent);
-            unread.remove_all(&self.people.get(id).read);
+            unread.remove_all(&self.people[id].sent);
+            unread.remove_all(&self.people[id].read);
         }
         if query.only_local {
             unread.remove_all(&self.foreign);
         }
         for id in self.visiting_namesakes(reader) {
-            let mut sent = self.people.get(id).sent.from(first);
+            let mut sent = self.people[id].sent.from(first);
             sent.keep_only(&self.for_everyone);
             unread.remove_all(&sent);
         }
         if let Some(checkouts) = &query.only_from {
             let is_accepted = |&position: &u32| {
-                let sender = &self
-                    .people
-                    .get(self.slots[position as usize].sender)
-                    .identity;
+                let sender = &self.people[self.slot(position).sender].identity;
                 self.answers.contains(position)
                     || sender.checkout.is_some_and(|it| checkouts.contains(&it))
             };
@@ -59,28 +53,28 @@ impl Index {
     /// that look at each message.
     fn for_name(&self, people: &[PersonId], query: &UnreadQuery, first: u32) -> Set {
         let mut unread = self.addressed_to(people, query.session.as_deref(), first);
-        let mut of_its_time = Set::default();
+        let mut since_start = Set::default();
         if let Some(started_at) = query.started_at {
-            of_its_time = self.of_its_time(&unread, people, started_at);
+            since_start = self.said_since(&unread, people, started_at);
             // Of the older messages, a connected agent gets what nobody has read.
             unread.remove_all(&self.read_by_anyone);
         }
-        for person in people.iter().map(|&id| self.people.get(id)) {
+        for person in people.iter().map(|&id| &self.people[id]) {
             unread.remove_all(&person.sent);
             unread.remove_all(&person.read);
         }
-        unread.add_all(&of_its_time);
+        unread.add_all(&since_start);
         self.remove_other_sessions(&mut unread, people, query.joined);
         unread
     }
 
     /// Those of `messages` that are for everyone, and came after a connected agent had started. It
     /// gets them even if a conversation that had its name before it has sent or read them.
-    fn of_its_time(&self, messages: &Set, people: &[PersonId], started_at: Timestamp) -> Set {
+    fn said_since(&self, messages: &Set, people: &[PersonId], started_at: Timestamp) -> Set {
         let first = self.slots.partition_point(|slot| slot.at < started_at) as u32;
         let mut messages = messages.from(first);
         messages.keep_only(&self.for_everyone);
-        for person in people.iter().map(|&id| self.people.get(id)) {
+        for person in people.iter().map(|&id| &self.people[id]) {
             let mut sent_by_name = messages.clone();
             sent_by_name.keep_only(&person.sent);
             sent_by_name.remove_all(&self.from_conversations);
@@ -93,7 +87,7 @@ impl Index {
     /// The answers to the conversation `id`. Away from its own checkout, those include what has been
     /// said to everyone in its sessions since it began to write.
     fn for_conversation(&self, id: PersonId, query: &UnreadQuery, first: u32) -> Set {
-        let first = first.max(self.people.get(id).first_wrote.unwrap_or(0));
+        let first = first.max(self.people[id].first_wrote.unwrap_or(0));
         let mut messages = self.addressed_to(&[id], query.session.as_deref(), first);
         if query.joined {
             self.remove_other_sessions(&mut messages, &[id], true);
@@ -108,7 +102,7 @@ impl Index {
         let Some(name) = session else {
             let mut messages = self.for_everyone.from(first);
             for &id in people {
-                messages.add_all(&self.people.get(id).received.from(first));
+                messages.add_all(&self.people[id].received.from(first));
             }
             return messages;
         };
@@ -116,7 +110,7 @@ impl Index {
             return Set::default();
         };
         let is_for_them = |&position: &u32| {
-            let to = self.slots[position as usize].to;
+            let to = self.slot(position).to;
             to == EVERYONE || people.contains(&to)
         };
         session.positions(first).filter(is_for_them).collect()
@@ -125,35 +119,34 @@ impl Index {
     /// Removes the messages that `people` would get only if they had a part in the session. With
     /// `only_joined` those are all that are for everyone, and only writing counts as a part.
     fn remove_other_sessions(&self, unread: &mut Set, people: &[PersonId], only_joined: bool) {
-        let mut doubtful = unread.clone();
+        let mut excluded = unread.clone();
         if only_joined {
-            doubtful.keep_only(&self.for_everyone);
+            excluded.keep_only(&self.for_everyone);
         } else {
-            doubtful.keep_only(&self.finished);
+            excluded.keep_only(&self.finished);
         }
-        let Some(first) = doubtful.iter().next() else {
+        let Some(first) = excluded.iter().next() else {
             return;
         };
         let mut sessions = Set::default();
         for &id in people {
-            sessions.add_all(&self.people.get(id).wrote_in);
+            sessions.add_all(&self.people[id].wrote_in);
             if !only_joined {
-                sessions.add_all(&self.people.get(id).read_in);
+                sessions.add_all(&self.people[id].read_in);
             }
         }
         // Either walk gives the same set. A newcomer has few sessions, and a waiter few messages.
-        if sessions.len() < doubtful.len() {
+        if sessions.len() < excluded.len() {
             for index in sessions.iter() {
                 for position in self.entries[index as usize].positions(first) {
-                    doubtful.remove(position);
+                    excluded.remove(position);
                 }
             }
         } else {
-            let is_elsewhere =
-                |&position: &u32| !sessions.contains(self.slots[position as usize].entry);
-            doubtful = doubtful.iter().filter(is_elsewhere).collect();
+            let is_elsewhere = |&position: &u32| !sessions.contains(self.slot(position).entry);
+            excluded = excluded.iter().filter(is_elsewhere).collect();
         }
-        unread.remove_all(&doubtful);
+        unread.remove_all(&excluded);
     }
 
     /// For a visitor, the visitors of each name that it has had. Their questions share a session by
@@ -164,11 +157,11 @@ impl Index {
         }
         let mut namesakes = self.people.named(reader.name).to_vec();
         if let Some(conversation) = self.people.conversation_of(reader) {
-            for name in &self.people.get(conversation).names {
+            for name in &self.people[conversation].names {
                 namesakes.extend(self.people.named(name));
             }
         }
-        namesakes.retain(|&id| self.people.get(id).identity.borrowed().visitor().is_some());
+        namesakes.retain(|&id| self.people[id].identity.visitor().is_some());
         namesakes
     }
 
@@ -176,16 +169,11 @@ impl Index {
     pub fn sessions(&self, query: Option<&UnreadQuery>) -> Vec<Session> {
         let unread = query.map(|query| self.unread_set(query));
         let describe = |&index: &u32| {
-            let session = &self.entries[index as usize];
-            let count = |unread: &Set| {
-                session
-                    .positions(0)
-                    .filter(|&position| unread.contains(position))
-                    .count()
-            };
+            let entry = &self.entries[index as usize];
+            let count = |unread: &Set| entry.positions(0).filter(|&it| unread.contains(it)).count();
             Session {
                 unread_count: unread.as_ref().map(count),
-                ..self.describe(session)
+                ..self.describe(entry)
             }
         };
         self.by_id.values().map(describe).collect()
@@ -194,15 +182,13 @@ impl Index {
     /// The ids of the messages from before `time` that nobody is owed any more, in one session or in
     /// all.
     pub fn read_before(&self, time: Timestamp, only: Option<SessionId>) -> Vec<u64> {
-        let is_old = |slot: &Slot| {
-            slot.at <= time && only.is_none_or(|id| self.entries[slot.entry as usize].id == id)
-        };
         let mut doomed = Set::default();
         for position in self.read_by_anyone.iter() {
-            let slot = &self.slots[position as usize];
+            let slot = self.slot(position);
             let mut named = self.named.get(&position).into_iter().flatten();
             let has_read = |id| self.has_read(id, position);
-            if is_old(slot)
+            if slot.at <= time
+                && only.is_none_or(|id| self.session_of(slot).id == id)
                 && (slot.to == EVERYONE || has_read(slot.to))
                 && named.all(|name| self.people.local(name).any(has_read))
             {
@@ -210,40 +196,32 @@ impl Index {
             }
         }
         self.spare_what_is_owed(&mut doomed);
-        doomed.iter().map(|it| self.slots[it as usize].id).collect()
+        doomed.iter().map(|it| self.slot(it).id).collect()
     }
 
     pub fn has_unread_answer(&self) -> bool {
-        let mut unread = self.answers.clone();
-        unread.remove_all(&self.read_by_anyone);
-        unread.len() > 0
+        self.answers.last_outside(&self.read_by_anyone).is_some()
     }
 
     pub(super) fn has_read(&self, person: PersonId, position: u32) -> bool {
-        let identity = self.people.get(person).identity.borrowed();
-        let people = match identity.conversation {
-            Some(_) => vec![person],
-            None => self.people.aliases_of(identity),
-        };
-        people
-            .iter()
-            .any(|&id| self.people.get(id).read.contains(position))
+        let has_read = |id: PersonId| self.people[id].read.contains(position);
+        let identity = self.people[person].identity.borrowed();
+        match identity.conversation {
+            Some(_) => has_read(person),
+            None => self.people.aliases_of(identity).into_iter().any(has_read),
+        }
     }
 
     /// The results of the queries that have been `asked`, and of those that are likely to be: for
     /// each name, and for an agent of that name that starts later. `own` is the project's agent.
     pub fn summary(&self, own: Option<Identity>, asked: &[UnreadQuery]) -> Summary {
+        let latest = self.slots.iter().map(|slot| slot.at).max();
         let mut summary = Summary {
             last_sent: self.last_sent(),
             last_question: self.last_question(),
             names: self.people.by_name.keys().cloned().collect(),
             conversations: self.people.by_conversation.keys().copied().collect(),
-            latest: self
-                .slots
-                .iter()
-                .map(|slot| slot.at)
-                .max()
-                .unwrap_or_default(),
+            latest: latest.unwrap_or_default(),
             ..Summary::default()
         };
         let here = |name: &str| Identity {
@@ -253,12 +231,8 @@ impl Index {
         let mut readers = Vec::from_iter(own.into_iter().chain([here("")]));
         for (name, people) in &self.people.by_name {
             readers.push(here(name));
-            let known = people.iter().map(|&id| &self.people.get(id).identity);
-            readers.extend(
-                known
-                    .filter(|it| it.borrowed().visitor().is_some())
-                    .cloned(),
-            );
+            let known = people.iter().map(|&id| &self.people[id].identity);
+            readers.extend(known.filter(|it| it.visitor().is_some()).cloned());
         }
         let mut queries = asked.to_vec();
         for query in readers.into_iter().map(UnreadQuery::of) {
@@ -271,9 +245,8 @@ impl Index {
             queries.push(query);
         }
         for query in &queries {
-            summary
-                .counts
-                .insert(summary.key(query), self.unread_count(query));
+            let count = self.unread_count(query);
+            summary.counts.insert(summary.key(query), count);
         }
         summary
     }

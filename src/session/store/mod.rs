@@ -147,9 +147,8 @@ impl SessionStore {
         if !summarize || !journal.is_intact() {
             return Ok(());
         }
-        let mut summary = view
-            .index
-            .summary(Identity::of(&self.store, None).ok(), &view.asked);
+        let own = Identity::of(&self.store, None).ok();
+        let mut summary = view.index.summary(own, &view.asked);
         summary.journal = journal.fingerprint().into();
         summary.save_unsynced(&self.store.file(StateFile::Summary))
     }
@@ -165,7 +164,7 @@ impl SessionStore {
     }
 
     pub fn last_message(&self) -> u64 {
-        lock(&self.view).index.last_message()
+        lock(&self.view).index.last_message
     }
 
     pub fn has_unread_answer(&self) -> bool {
@@ -182,10 +181,8 @@ impl SessionStore {
     }
 
     pub fn session(&self, id: SessionId) -> Result<Session> {
-        lock(&self.view)
-            .index
-            .session(id)
-            .ok_or_else(|| no_session(id))
+        let session = lock(&self.view).index.session(id);
+        session.ok_or_else(|| no_session(id))
     }
 
     /// The session with this name, or else this id.
@@ -215,10 +212,9 @@ impl SessionStore {
         let mut journal = self.writer()?;
         let changes = self.session(id)?.closed != closed;
         if changes {
-            let change = if closed {
-                Change::Close
-            } else {
-                Change::Reopen
+            let change = match closed {
+                true => Change::Close,
+                false => Change::Reopen,
             };
             self.commit(&mut journal, &[change.record(id)])?;
         }
@@ -238,29 +234,23 @@ impl SessionStore {
     ) -> Result<()> {
         check_name("reader", &reader.name)?;
         if ids.len() > BATCH {
-            return Err(Error::new(
-                Code::TooLarge,
-                format!("ids: more than the limit of {BATCH}"),
-            ));
+            let why = format!("ids: more than the limit of {BATCH}");
+            return Err(Error::new(Code::TooLarge, why));
         }
         let mut journal = self.writer()?;
         if let Some(id) = only {
             self.session(id)?;
         }
         let mut marked: BTreeMap<SessionId, Vec<u64>> = BTreeMap::new();
+        let mut askers = Vec::new();
         let view = lock(&self.view);
         for (slot, session) in ids.iter().filter_map(|&id| view.index.message(id)) {
             if only.is_none_or(|only| only == session) && until.is_none_or(|until| slot.at <= until)
             {
                 marked.entry(session).or_default().push(slot.id);
+                askers.extend(view.index.visiting_asker(slot.id));
             }
         }
-        // Whoever has asked a question now knows whose end to watch for.
-        let askers = marked
-            .values()
-            .flatten()
-            .filter_map(|&id| view.index.asker(id));
-        let askers: Vec<CheckoutId> = askers.filter_map(|asker| asker.visitor()).collect();
         drop(view);
         let reader = reader.borrowed();
         let mut records = Vec::new();
@@ -276,7 +266,8 @@ impl SessionStore {
             }
         })?;
         drop(journal);
-        self.ring(&askers);
+        // Whoever has asked a question can now tell whose exit would end it.
+        self.ring_bells(&askers);
         Ok(())
     }
 
@@ -331,8 +322,6 @@ fn no_session(name: impl std::fmt::Display) -> Error {
 }
 
 fn no_message(id: u64) -> Error {
-    Error::new(
-        Code::NotFound,
-        format!("message {id}: there is none with this id in the project"),
-    )
+    let why = format!("message {id}: there is none with this id in the project");
+    Error::new(Code::NotFound, why)
 }

@@ -66,7 +66,7 @@ impl SessionStore {
         Ok((edit, planned))
     }
 
-    /// Sets aside the damage that keeps `store`'s store from opening. The caller holds its lock.
+    /// Sets aside the damage that keeps `store` from being opened. The caller holds its lock.
     pub fn repair(store: &Store) -> Result<Pruned> {
         let path = store.file(StateFile::Journal);
         let mut journal = Journal::adopt(files::open_private(&path)?, &path)?;
@@ -80,11 +80,9 @@ impl SessionStore {
 }
 
 fn plan(prune: &Prune, index: &Index) -> Result<Edit> {
-    prune
-        .key
-        .as_deref()
-        .map(|key| check_name("key", key))
-        .transpose()?;
+    if let Some(key) = &prune.key {
+        check_name("key", key)?;
+    }
     let mut edit = Edit {
         set_damage_aside: prune.damaged,
         key: prune.key.clone(),
@@ -94,10 +92,10 @@ fn plan(prune: &Prune, index: &Index) -> Result<Edit> {
     let session = prune.session.as_ref().map(find_session).transpose()?;
     let mut named = HashSet::new();
     for &id in &prune.messages {
-        let found = index
-            .message(id)
-            .filter(|&(_, own)| session.is_none_or(|only| only == own));
-        named.insert(found.ok_or_else(|| no_message(id))?.0.id);
+        match index.message(id) {
+            Some((_, own)) if session.is_none_or(|only| only == own) => named.insert(id),
+            _ => return Err(no_message(id)),
+        };
     }
     match prune.older_than {
         Some(seconds) => {
@@ -106,16 +104,14 @@ fn plan(prune: &Prune, index: &Index) -> Result<Edit> {
             let millis = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
             let cutoff = Timestamp::from_millis(Timestamp::now().millis().saturating_sub(millis));
             let old = index.read_before(cutoff, session).into_iter();
-            edit.drop_messages = old
-                .filter(|id| named.is_empty() || named.contains(id))
-                .collect();
+            let is_named = |id: &u64| named.is_empty() || named.contains(id);
+            edit.drop_messages = old.filter(is_named).collect();
         }
         None if !named.is_empty() => edit.drop_messages = named,
         None if session.is_some() || prune.damaged => edit.drop_session = session,
         None => {
-            return Err(Error::usage(
-                "prune: give older_than, session, messages or damaged",
-            ));
+            let why = "prune: give older_than, session, messages or damaged";
+            return Err(Error::usage(why));
         }
     }
     Ok(edit)

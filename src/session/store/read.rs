@@ -15,7 +15,7 @@ use crate::session::lines::{self, Span};
 use crate::session::record::{Change, JournalRecord};
 use crate::session::{
     Checkout, Glance, Identity, Location, MESSAGE_LIMIT, Message, Page, Party, Question, Reference,
-    SessionId, UnreadQuery,
+    SessionId, UnreadQuery, Visitor,
 };
 use crate::time::Timestamp;
 
@@ -61,10 +61,8 @@ impl SessionStore {
     pub fn timeline(&self, since: u64) -> (Vec<(Timestamp, u64)>, Loader<'_>) {
         let view = lock(&self.view);
         let slots = view.index.slots_after(since).iter();
-        (
-            slots.map(|slot| (slot.at, slot.id)).collect(),
-            self.loader(view),
-        )
+        let timeline = slots.map(|slot| (slot.at, slot.id)).collect();
+        (timeline, self.loader(view))
     }
 
     pub fn message(&self, id: u64) -> Result<Message> {
@@ -81,7 +79,7 @@ impl SessionStore {
         slots.into_iter().map(load).collect()
     }
 
-    /// What `query` has, counting a message whose write is in progress.
+    /// How many messages `query` selects. It waits for a write in progress, so that this is counted.
     pub fn glance(&self, query: &UnreadQuery) -> Glance {
         let _journal = lock(&self.journal);
         let mut view = lock(&self.view);
@@ -101,39 +99,30 @@ impl SessionStore {
             Some(id) => {
                 require_question(&view.index, id, query)?;
                 let named = query.from.as_ref().map(|it| it.name.as_str());
-                vec![
-                    view.index
-                        .part_of(id, named)
-                        .ok_or_else(|| no_message(id))?,
-                ]
+                let part = view.index.part_of(id, named);
+                vec![part.ok_or_else(|| no_message(id))?]
             }
             None => view.index.parts_for(query),
         };
         let loader = self.loader(view);
-        parts
-            .into_iter()
-            .map(|part| loader.question(part))
-            .collect()
+        parts.into_iter().map(|it| loader.question(it)).collect()
     }
 
     /// Sleeps until `query` has messages, `deadline` comes or the store stops. Returns a batch of
     /// the oldest.
     pub fn wait(&self, mut query: UnreadQuery, deadline: Instant) -> Result<Vec<Message>> {
         check_name("reader", &query.reader.name)?;
-        if let Some(question) = query.after {
-            return self.wait_for_answer(query, question, deadline);
-        }
-        let mut slots = Vec::new();
+        let mut found = Ok(Vec::new());
         let view = wait_until(&self.view, &self.arrived, deadline, |view| {
-            slots = view.index.unread(&query, BATCH);
+            found = awaited(&view.index, &query);
             // After each later send, only the new messages need a look.
-            query.since = query.since.max(view.index.last_message());
-            !slots.is_empty() || view.stopped
+            query.since = query.since.max(view.index.last_message);
+            !found.as_ref().is_ok_and(Vec::is_empty) || view.stopped
         });
         let loader = self.loader(view);
         let mut messages = Vec::new();
         let mut size = 0;
-        for slot in slots {
+        for slot in found? {
             if size >= MESSAGE_LIMIT {
                 break;
             }
@@ -142,25 +131,15 @@ impl SessionStore {
         }
         Ok(messages)
     }
+}
 
-    fn wait_for_answer(
-        &self,
-        mut query: UnreadQuery,
-        question: u64,
-        deadline: Instant,
-    ) -> Result<Vec<Message>> {
-        let mut answer = Ok(None);
-        let view = wait_until(&self.view, &self.arrived, deadline, |view| {
-            let index = &view.index;
-            answer = require_question(index, question, &query)
-                .map(|()| index.answer_to(question, &query));
-            query.since = query.since.max(index.last_message());
-            !matches!(answer, Ok(None)) || view.stopped
-        });
-        let loader = self.loader(view);
-        let load = |slot| Ok(loader.load(slot)?.message);
-        answer?.into_iter().map(load).collect()
-    }
+/// A batch of the unread messages of `query`, or the answer that it asks for.
+fn awaited(index: &Index, query: &UnreadQuery) -> Result<Vec<Slot>> {
+    let Some(question) = query.after else {
+        return Ok(index.unread(query, BATCH));
+    };
+    require_question(index, question, query)?;
+    Ok(Vec::from_iter(index.answer_to(question, query)))
 }
 
 /// Fails if the message `id`, which was stored at the time that `query` gives, has been deleted.
@@ -168,7 +147,7 @@ fn require_question(index: &Index, id: u64, query: &UnreadQuery) -> Result<()> {
     let cause = match (index.message(id), query.asked_at) {
         (_, None) => return Ok(()),
         (Some((slot, _)), Some(asked_at)) if slot.at == asked_at => return Ok(()),
-        (None, _) if id <= index.last_message() => "deleted by `tala prune`",
+        (None, _) if id <= index.last_message => "deleted by `tala prune`",
         _ => "deleted with the project's journal",
     };
     let why = format!("message {id}: {cause}, so no reply can come");
@@ -188,22 +167,16 @@ impl Loader<'_> {
     }
 
     fn question(&self, part: Part) -> Result<Question> {
-        let party = |identity: Identity| {
-            let known = self.address(identity.borrowed()).1;
-            known.unwrap_or(Party {
-                identity,
-                path: None,
-            })
+        let party = |identity: Identity| Party {
+            path: self.visitor(identity.borrowed()).map(|it| it.path),
+            identity,
         };
+        let message = |slot| self.load(slot).map(|it| it.message);
         Ok(Question {
-            message: self.load(part.question)?.message,
+            message: message(part.question)?,
             named: part.named,
             readers: part.readers.into_iter().map(party).collect(),
-            reply: part
-                .reply
-                .map(|it| self.load(it))
-                .transpose()?
-                .map(|it| it.message),
+            reply: part.reply.map(message).transpose()?,
             is_settled: part.is_settled,
             is_own: part.is_own,
         })
@@ -228,15 +201,13 @@ impl Loader<'_> {
         };
         let (from, from_agent) = self.address(stored.sender);
         let (to, to_agent) = stored.to.map(|to| self.address(to)).unzip();
+        // The session may have been pruned since the slot was taken.
+        let name = self.sessions.session(session).map(|it| it.name);
         let message = Message {
             id: stored.id,
             reference: Reference::new(stored.id, self.sessions.checkout, at).to_string(),
             session_id: session,
-            // The session may have been pruned since the slot was taken.
-            session_name: self
-                .sessions
-                .session(session)
-                .map_or_else(|_| session.to_string(), |session| session.name),
+            session_name: name.unwrap_or_else(|_| session.to_string()),
             sender: stored.sender.name.into(),
             content: serde_json::from_slice(stored.json).map_err(|_| damaged())?,
             timestamp: at,
@@ -255,17 +226,19 @@ impl Loader<'_> {
         })
     }
 
+    fn visitor(&self, agent: Identity<&str>) -> Option<Visitor> {
+        let id = agent.visitor()?;
+        lock(&self.sessions.view).index.visitors.get(&id).cloned()
+    }
+
     /// The address of `agent`, and unless it is a bare name, who it is.
     fn address(&self, agent: Identity<&str>) -> (String, Option<Party>) {
-        let visitor = agent
-            .visitor()
-            .and_then(|id| lock(&self.sessions.view).index.visitor(id).cloned());
+        let visitor = self.visitor(agent);
         let place = match (agent.checkout, &visitor) {
             (Some(Checkout::Here), _) => self.place.get_or_init(|| {
                 let store = &self.sessions.store;
-                store
-                    .project_name()
-                    .unwrap_or_else(|_| store.root.display().to_string())
+                let name = store.project_name();
+                name.unwrap_or_else(|_| store.root.display().to_string())
             }),
             (_, Some(visitor)) => &visitor.place,
             _ => return (agent.name.into(), None),

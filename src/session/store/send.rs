@@ -32,22 +32,19 @@ impl SessionStore {
         if let Some(earlier) = self.earlier_try(session_id, sender, to.as_ref(), draft)? {
             return Ok((earlier, false));
         }
-        if session.closed {
-            let why = format!("session {}: closed; reopen it first", session.name);
-            return Err(Error::new(Code::Closed, why));
-        }
+        session.require_open()?;
 
         let view = lock(&self.view);
-        let id = view.index.last_message() + 1;
+        let id = view.index.last_message + 1;
         let mark = view.index.mark();
         let mut unknown = Vec::new();
-        let to_checkout = to.as_ref().and_then(|to| to.borrowed().visitor());
+        let to_checkout = to.as_ref().and_then(Identity::visitor);
         for (id, visitor) in [
             (sender.visitor(), &draft.visitor),
             (to_checkout, &draft.to_visitor),
         ] {
             if let (Some(id), Some(visitor)) = (id, visitor)
-                && view.index.visitor(id) != Some(visitor)
+                && view.index.visitors.get(&id) != Some(visitor)
             {
                 unknown.push((id, &visitor.place, to_json(&visitor.path)?));
             }
@@ -77,7 +74,11 @@ impl SessionStore {
         let message = self.message(id);
         drop(journal);
         self.arrived.notify_all();
-        self.ring_visitors(session_id, to);
+        let visitors = match to {
+            Some(to) => Vec::from_iter(to.visitor()),
+            None => lock(&self.view).index.visitors_of(session_id).to_vec(),
+        };
+        self.ring_bells(&visitors);
         Ok((message?, true))
     }
 
@@ -93,28 +94,23 @@ impl SessionStore {
             return draft.to.as_deref().map(named).transpose();
         };
         let question = self.load(id)?;
-        let conflict = |why: String| Error::new(Code::Conflict, format!("message {id}: {why}"));
+        let conflict = |why| Err(Error::new(Code::Conflict, format!("message {id}: {why}")));
         if question.message.session_id != session {
-            return Err(conflict(format!(
-                "in the session {}, so its reply goes there",
-                question.message.session_name
-            )));
+            let name = question.message.session_name;
+            return conflict(format!("in the session {name}, so its reply goes there"));
         }
-        // An agent that answers itself is adding to what it said, for the same ears.
+        // A reply to one's own message adds to it, and goes to the same recipient.
         let to = if sender.matches(question.sender.borrowed()) {
             question.to
         } else {
             Some(question.sender)
         };
+        let local = to.as_ref().filter(|to| to.visitor().is_none());
         if let Some(name) = &draft.to
-            && to
-                .as_ref()
-                .is_none_or(|to| to.name != *name || to.borrowed().visitor().is_some())
+            && local.is_none_or(|to| to.name != *name)
         {
-            return Err(conflict(format!(
-                "from {}, so its reply cannot go to {name}",
-                question.message.from
-            )));
+            let from = question.message.from;
+            return conflict(format!("from {from}, so its reply cannot go to {name}"));
         }
         Ok(to)
     }
@@ -132,9 +128,7 @@ impl SessionStore {
         };
         let view = lock(&self.view);
         let slots = view.index.keyed(session, sender, key);
-        if slots.is_empty() {
-            return Ok(None);
-        }
+
         let loader = self.loader(view);
         for slot in slots {
             let earlier = loader.load(slot)?;
@@ -155,25 +149,10 @@ impl SessionStore {
         Ok(None)
     }
 
-    /// Tells the other checkouts that a new message may be for, so that they need not keep looking.
-    fn ring_visitors(&self, session: SessionId, to: Option<Identity<&str>>) {
-        let view = lock(&self.view);
-        let ids: Vec<CheckoutId> = match to {
-            Some(to) => Vec::from_iter(to.visitor()),
-            None => view.index.visitors_of(session).to_vec(),
-        };
-        drop(view);
-        self.ring(&ids);
-    }
-
-    pub(super) fn ring(&self, checkouts: &[CheckoutId]) {
-        let view = lock(&self.view);
-        let visitors = checkouts.iter().filter_map(|&id| view.index.visitor(id));
-        let roots: Vec<_> = visitors
-            .filter_map(|visitor| visitor.path.local())
-            .collect();
-        drop(view);
-        for root in roots {
+    /// Tells other checkouts that there is news here, so that they need not keep looking.
+    pub(super) fn ring_bells(&self, checkouts: &[CheckoutId]) {
+        let root_of = |id| lock(&self.view).index.visitors.get(id)?.path.local();
+        for root in checkouts.iter().filter_map(root_of) {
             Project { root }.store().ring_bell();
         }
     }
@@ -195,9 +174,8 @@ fn check(draft: &Draft) -> Result<()> {
     }
     for visitor in draft.visitor.iter().chain(&draft.to_visitor) {
         if visitor.place.contains(text::is_control) || to_json(visitor)?.len() > PLACE_LIMIT {
-            return Err(Error::usage(
-                "visitor: too long, or its place is not one plain line",
-            ));
+            let why = "visitor: too long, or its place is not one plain line";
+            return Err(Error::usage(why));
         }
     }
     Ok(())
