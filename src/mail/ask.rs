@@ -41,15 +41,15 @@ impl Asked {
     }
 
     pub fn of(sent: &Sent) -> Self {
+        // Where it shares a message that went to everyone, only its own answer will do.
+        let named = match sent.message.to {
+            Some(_) => None,
+            None => sent.target.agent.clone(),
+        };
         Self {
             id: sent.message.id,
             at: sent.message.timestamp,
-            // Where it shares a message that went to everyone, only its own answer will do.
-            named: sent
-                .target
-                .agent
-                .clone()
-                .filter(|_| sent.message.to.is_none()),
+            named,
         }
     }
 }
@@ -107,10 +107,8 @@ impl Messenger<'_> {
         for index in 0..sent.len() {
             while is_pending(&found[index]) && ring.is_none() {
                 if let Some(waiting) = &waiting {
-                    ring = found
-                        .iter()
-                        .flatten()
-                        .find_map(|it| waiting.ring_through(it));
+                    let mut standings = found.iter().flatten();
+                    ring = standings.find_map(|it| waiting.ring_through(it));
                 }
                 if ring.is_some() || time::left(deadline).is_none() {
                     break;
@@ -119,15 +117,10 @@ impl Messenger<'_> {
                 self.look_again(&sent[index..], &mut found[index..], until);
             }
             let sent = &mut sent[index];
-            if let Ok(Standing {
-                question,
-                status,
-                store,
-                ..
-            }) = &found[index]
-            {
-                sent.status = Some(*status);
-                sent.reply = question.reply.clone().map(|it| self.localize(it, store));
+            if let Ok(standing) = &found[index] {
+                let reply = standing.question.reply.clone();
+                sent.status = Some(standing.status);
+                sent.reply = reply.map(|it| self.localize(it, &standing.store));
             }
             sent.reply.iter().try_for_each(&mut show)?;
         }
@@ -185,20 +178,16 @@ impl Messenger<'_> {
         connected: &mut Connected,
     ) -> Result<Standing> {
         let query = asked.narrow(UnreadQuery::default());
-        let garbled = || Error::new(Code::Unavailable, "daemon: it sent no question");
-        let question = self
-            .client(store)
-            .questions(&query)?
-            .pop()
-            .ok_or_else(garbled)?;
-        Ok(self.assess(question, store, connected))
+        match self.client(store).questions(&query)?.pop() {
+            Some(question) => Ok(self.assess(question, store, connected)),
+            None => Err(Error::new(Code::Unavailable, "daemon: it sent no question")),
+        }
     }
 
     fn sleep_until_answered(&self, sent: &Sent, until: Instant) -> Result<()> {
-        let mut query = Asked::of(sent).narrow(self.query(&sent.target.store)?);
+        let store = &sent.target.store;
+        let mut query = Asked::of(sent).narrow(self.query(store)?);
         query.session = Some(sent.message.session_name.clone());
-        self.client(&sent.target.store)
-            .inbox(&query, Some(until))
-            .map(drop)
+        self.client(store).inbox(&query, Some(until)).map(drop)
     }
 }

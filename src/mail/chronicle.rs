@@ -9,15 +9,14 @@ use super::messenger::Messenger;
 use super::status::{Connected, Status};
 use crate::address::AddressBook;
 use crate::error::Result;
-use crate::os::{files, sys, threads};
-use crate::project::{Repository, StateFile, Store};
+use crate::os::{sys, threads};
+use crate::project::{Repository, Store};
 use crate::session::{Loader, Message, Page, SessionStore};
 
 /// Every journal is open while its messages are printed.
 const OPEN_FILES: u16 = 8192;
 
 /// Which messages to show.
-#[derive(Default)]
 pub struct Selection {
     /// Only those of the checkout that has, or had, this address.
     pub address: Option<OsString>,
@@ -29,6 +28,19 @@ pub struct Selection {
     pub unanswered: bool,
     /// Only the last so many of those that are there at first.
     pub limit: Option<usize>,
+}
+
+impl Selection {
+    fn is_filtered(&self) -> bool {
+        self.session.is_some() || self.from.is_some() || self.unanswered
+    }
+
+    fn fits(&self, message: &Message) -> bool {
+        let is_session =
+            |it: &String| *it == message.session_name || *it == message.session_id.to_string();
+        let is_sender = |it: &String| *it == message.sender || *it == message.from;
+        self.session.as_ref().is_none_or(is_session) && self.from.as_ref().is_none_or(is_sender)
+    }
 }
 
 pub struct Entry<'a> {
@@ -57,11 +69,8 @@ impl Chronicle {
         for project in book.neighbours()? {
             if !stores.iter().any(|store| store.root == project.root) {
                 let store = project.store();
-                let siblings = store.repository.stores();
-                add_new(
-                    &mut stores,
-                    siblings.into_iter().chain([store]).filter(Store::exists),
-                );
+                let siblings = store.repository.stores().into_iter();
+                add_new(&mut stores, siblings.chain([store]).filter(Store::exists));
             }
         }
         if let Some(address) = &selection.address {
@@ -106,28 +115,15 @@ impl Chronicle {
         }
         timeline.sort_unstable();
         let mut connected = Connected::default();
-        let load = |(_, index, id): (_, usize, u64)| {
-            self.entry(
-                messenger,
-                &journals[index].0,
-                &loaders[index],
-                id,
-                &mut connected,
-            )
-            .transpose()
-        };
+        let mut entries = timeline.into_iter().filter_map(|(_, index, id)| {
+            let (store, loader) = (&journals[index].0, &loaders[index]);
+            self.entry(messenger, store, loader, id, &mut connected)
+                .transpose()
+        });
         let Some(limit) = limit else {
-            return timeline
-                .into_iter()
-                .filter_map(load)
-                .try_for_each(|entry| show(entry?));
+            return entries.try_for_each(|entry| show(entry?));
         };
-        let last: Result<Vec<_>> = timeline
-            .into_iter()
-            .rev()
-            .filter_map(load)
-            .take(limit)
-            .collect();
+        let last: Result<Vec<_>> = entries.rev().take(limit).collect();
         last?.into_iter().rev().try_for_each(show)
     }
 
@@ -137,37 +133,31 @@ impl Chronicle {
         messenger: &Messenger<'_>,
         limit: Option<usize>,
     ) -> Vec<(Store, SessionStore, u64)> {
-        let Selection {
-            session,
-            from,
-            unanswered,
-            ..
-        } = &self.selection;
-        let is_filtered = session.is_some() || from.is_some() || *unanswered;
+        // Where some are left out, the last few may lie anywhere in a journal.
+        let limit = if self.selection.is_filtered() {
+            None
+        } else {
+            limit
+        };
         let mut changed = Vec::new();
         for store in self.stores.iter().filter(|it| it.require_own().is_ok()) {
-            let now = files::fingerprint_at(&store.file(StateFile::Journal));
+            let now = store.journal_fingerprint();
             let (before, since) = self.seen.entry(store.folder()).or_default();
             if *before != now {
                 *before = now;
                 changed.push((store.clone(), *since));
             }
         }
-        let read = |(store, since): &(Store, u64)| {
-            let limit = limit.filter(|_| !is_filtered);
-            SessionStore::read_end(
-                store,
-                &Page {
-                    since: *since,
-                    limit,
-                    from: None,
-                },
-            )
-        };
+        let read = threads::map_large(&changed, |&(ref store, since)| {
+            let page = Page {
+                since,
+                limit,
+                from: None,
+            };
+            SessionStore::read_end(store, &page)
+        });
         let mut journals = Vec::new();
-        for (sessions, (store, since)) in
-            threads::map_large(&changed, read).into_iter().zip(changed)
-        {
+        for (sessions, (store, since)) in read.into_iter().zip(changed) {
             match sessions {
                 // A journal that was erased begins its ids again.
                 Ok(sessions) if sessions.last_message() < since => {
@@ -192,34 +182,22 @@ impl Chronicle {
         id: u64,
         connected: &mut Connected,
     ) -> Result<Option<Entry<'s>>> {
-        let Selection {
-            session,
-            from,
-            unanswered,
-            ..
-        } = &self.selection;
         let message = loader.message(id)?;
         let is_copy = message.is_copy();
         let message = messenger.localize(message, store);
-        if session
-            .as_ref()
-            .is_some_and(|it| *it != message.session_name && *it != message.session_id.to_string())
-            || from
-                .as_ref()
-                .is_some_and(|from| ![&message.sender, &message.from].contains(&from))
-        {
+        if !self.selection.fits(&message) {
             return Ok(None);
         }
         let mut status = None;
         if message.question {
-            let parts = loader.questions(id)?.into_iter();
-            // It is as far as the part of it that is furthest from an answer.
-            status = parts
-                .map(|it| messenger.assess(it, store, connected).status)
-                .min();
+            let assess = |part| messenger.assess(part, store, connected).status;
+            // A question to several has the status of the part that is furthest from an answer.
+            status = loader.questions(id)?.into_iter().map(assess).min();
         }
-        let is_selected = !unanswered || status.is_some_and(|it| it != Status::Answered);
-        Ok(is_selected.then_some(Entry {
+        if self.selection.unanswered && matches!(status, None | Some(Status::Answered)) {
+            return Ok(None);
+        }
+        Ok(Some(Entry {
             message,
             store,
             status,

@@ -44,7 +44,7 @@ impl Messenger<'_> {
             seats.push((Some(store), seated, is_held));
         }
         for (seat, seated, is_held) in &seats {
-            // Where another may have the name now, it reads under the name that it has itself.
+            // A former name may be another agent's by now, so it then reads under its present one.
             let (home, reader) = if *is_held {
                 (seat, seated)
             } else {
@@ -57,7 +57,8 @@ impl Messenger<'_> {
                     Some(id) if home.as_ref() != Some(&store) => reader.visiting(id),
                     _ => reader.clone(),
                 };
-                // Only one reader of a store is the conversation, or its answers would come twice.
+                // Only the first query of a store names the conversation, or its answers would come
+                // twice.
                 if sources.iter().any(|known| known.store == store) {
                     reader.conversation = None;
                 }
@@ -111,7 +112,7 @@ impl Messenger<'_> {
         }
         // The first release noted only the path.
         let is_it = |store: &Store| match contact.checkout {
-            Some(id) => store.id().ok() == Some(id),
+            Some(id) => store.has_id(id),
             None => store.root == path,
         };
         if let Some(store) = self.find_store(is_it, Some(&path)) {

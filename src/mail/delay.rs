@@ -26,19 +26,16 @@ impl Messenger<'_> {
                 }
                 return;
             }
-            Some(party) => (
-                self.store_of(party, &target.store),
-                Some(party.identity.clone()),
-            ),
+            Some(party) => match self.store_of(party, &target.store) {
+                Some(store) => (store, Some(party.identity.clone())),
+                None => return delayed(address(), CHECKOUT_GONE),
+            },
             // A bare name may be anyone, anywhere.
             None if message.to.is_some() => return,
             None => (
-                Some(target.store.clone()),
+                target.store.clone(),
                 target.agent.clone().map(Identity::bare),
             ),
-        };
-        let Some(store) = store else {
-            return delayed(address(), CHECKOUT_GONE);
         };
         let conversation = to.as_ref().and_then(|to| to.conversation);
         let mut connected = Record::around(&store);
@@ -50,19 +47,15 @@ impl Messenger<'_> {
                 && !self.is_speaker(&home, &record.seat.name)
                 && let Some(obstacle) = self.obstacle(record, &home, message)
             {
-                delayed(
-                    self.address(&home, Some(&record.seat.name)),
-                    &consequence(obstacle),
-                );
+                let address = self.address(&home, Some(&record.seat.name));
+                delayed(address, &consequence(obstacle));
             }
         }
         // Whoever has asked knows to look for the answer.
         if message.reply_to.is_none() {
             for agent in self.unconnected(&store, to.as_ref()) {
-                delayed(
-                    self.address(&store, agent.name()),
-                    &consequence(Obstacle::NotConnected),
-                );
+                let address = self.address(&store, agent.name());
+                delayed(address, &consequence(Obstacle::NotConnected));
             }
         }
         match &target.agent {
@@ -85,12 +78,9 @@ impl Messenger<'_> {
         };
         let questions = self.client(store).questions(&query).unwrap_or_default();
         questions.iter().any(|it| {
-            it.message.question
-                && it.message.timestamp.age(message.timestamp) < QUESTION_LIFE
-                && it
-                    .reply
-                    .as_ref()
-                    .is_some_and(|reply| reply.id == message.id)
+            let reply = it.reply.as_ref().map(|reply| reply.id);
+            let age = it.message.timestamp.age(message.timestamp);
+            it.message.question && age < QUESTION_LIFE && reply == Some(message.id)
         })
     }
 
@@ -99,7 +89,7 @@ impl Messenger<'_> {
         let recipient = message.to_agent.as_ref().map(|to| &to.identity);
         let is_answer = message.reply_to.is_some()
             && recipient.is_some_and(|to| to.conversation.is_some() || record.is_run);
-        let sender = self.me().ok()?.home.as_ref().map(|own| &own.repository);
+        let sender = self.home().map(|own| &own.repository);
         if !is_answer && let Some(refusal) = record.refusal(home, sender) {
             return Some(refusal);
         }
@@ -130,7 +120,7 @@ impl Messenger<'_> {
         }
     }
 
-    pub(super) fn running_agents(&self) -> &[Process] {
+    fn running_agents(&self) -> &[Process] {
         self.book.here.running().map_or(&[], |it| &it.agents)
     }
 
@@ -147,8 +137,7 @@ impl Messenger<'_> {
     }
 
     pub(super) fn is_speaker(&self, store: &Store, name: &str) -> bool {
-        self.me().is_ok_and(|me| me.home.as_ref() == Some(store))
-            && self.identity().is_ok_and(|own| own.name == name)
+        self.home() == Some(store) && self.identity().is_ok_and(|own| own.name == name)
     }
 
     pub(super) fn is_own_process(&self, agent: &Process) -> bool {
@@ -164,11 +153,8 @@ impl Messenger<'_> {
             return self.warn(blindness);
         }
         let mut running = Vec::new();
-        for agent in machine
-            .agents
-            .iter()
-            .filter(|it| it.project == store.project)
-        {
+        let is_there = |it: &&Process| it.project == store.project;
+        for agent in machine.agents.iter().filter(is_there) {
             if agent.mail_name() == name {
                 return;
             }

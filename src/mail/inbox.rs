@@ -5,7 +5,6 @@
 //! that a hung daemon holds up no other. Only a batch from each is in memory at a time, however
 //! many are unread.
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
@@ -14,19 +13,18 @@ use super::contacts::Source;
 use super::messenger::Messenger;
 use super::signals::Listener;
 use super::status::{Connected, Standing};
+use super::tray::{State, Tray};
 use crate::client::peek;
 use crate::error::{Error, Result};
-use crate::os::{files, threads};
-use crate::project::{Accept, StateFile, Store};
-use crate::session::{Checkout, Identity, Message, QUESTION_LIFE};
-use crate::time::{self, Timestamp};
+use crate::os::threads;
+use crate::project::{Accept, Store};
+use crate::session::{Checkout, Message};
+use crate::time;
 
 /// How often the sources are looked at, if no bell rings.
 const LOOK_PERIOD: Duration = Duration::from_secs(1);
 /// How long messages that are in hand wait for those of a slower daemon.
 const STRAGGLE: Duration = Duration::from_millis(500);
-/// How long a source is left alone after a failure.
-const RETRY_PERIOD: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct WaitOptions {
@@ -46,8 +44,8 @@ pub struct Received {
 pub struct Inbox<'a> {
     pub messenger: &'a Messenger<'a>,
     options: WaitOptions,
-    /// Whether the first source is the main one. Its daemon holds a long poll, and trouble with it
-    /// is an error and no warning.
+    /// Whether the first tray is the one that `tala wait` waits in. Its daemon holds a long poll, and
+    /// a failure there is an error, where elsewhere it is a warning.
     has_main: bool,
     /// Whether to leave out messages that may have come with a clone.
     only_local: bool,
@@ -57,32 +55,6 @@ pub struct Inbox<'a> {
     listener: Option<Listener>,
     events: Receiver<Event>,
     sender: Sender<Event>,
-}
-
-/// What has come from one source.
-struct Tray {
-    source: Source,
-    state: State,
-    batch: VecDeque<Message>,
-    /// The id and the time of each message that has been taken.
-    taken: Vec<(u64, Timestamp)>,
-    /// Whether a glance has shown that no question there concerns the agent.
-    has_no_questions: bool,
-}
-
-#[derive(PartialEq)]
-enum State {
-    /// Nothing is known of it yet, or what it had has been dealt with.
-    Unchecked,
-    /// Its daemon has been asked for what is there now.
-    Fetching,
-    /// Its daemon has been asked to answer when something comes.
-    Polling,
-    InHand,
-    /// It had nothing when its journal had this fingerprint. With none, only its daemon has said so,
-    /// which may have been syncing a message that was in the journal already.
-    Empty(Option<String>),
-    FailedAt(Instant),
 }
 
 enum Event {
@@ -110,8 +82,7 @@ impl<'a> Inbox<'a> {
 
     /// The part of it that a hook may hand over.
     pub fn accepting(self, accept: Accept) -> Self {
-        let home = self.messenger.me().ok().and_then(|me| me.home.as_ref());
-        let accepted = match (accept, home) {
+        let accepted = match (accept, self.messenger.home()) {
             (Accept::All, _) => None,
             (Accept::Repository, Some(home)) => Some(home.repository.stores()),
             _ => Some(Vec::new()),
@@ -149,14 +120,13 @@ impl<'a> Inbox<'a> {
     /// How many messages it has. It starts no daemon, and fails only for the speaker's own store.
     pub fn count(&mut self) -> Result<usize> {
         self.find_sources()?;
-        let home = self.messenger.me()?.home.as_ref();
         let mut total = 0;
-        for index in 0..self.trays.len() {
-            let Source { store, query, .. } = &self.trays[index].source;
+        for tray in &mut self.trays {
+            let Source { store, query, .. } = &tray.source;
             match peek::glance(store, query) {
                 Ok(glance) => total += glance.count,
-                Err(error) if Some(&self.trays[index].source.store) == home => return Err(error),
-                Err(error) => self.fail(index, error),
+                Err(error) if self.messenger.home() == Some(store) => return Err(error),
+                Err(error) => tray.fail(error, self.messenger),
             }
         }
         Ok(total)
@@ -164,9 +134,7 @@ impl<'a> Inbox<'a> {
 
     /// Whether it was empty at the last look, and stays so until the speaker's signals change.
     pub fn stays_empty(&self) -> bool {
-        let is_settled =
-            |it: &Tray| it.source.is_signalled && matches!(it.state, State::Empty(Some(_)));
-        self.trays.iter().all(is_settled)
+        self.trays.iter().all(Tray::stays_empty)
     }
 
     /// Gets what is unread now, for [`Inbox::take`].
@@ -178,18 +146,19 @@ impl<'a> Inbox<'a> {
     /// is anything. Meanwhile it calls `on_look` whenever there may be new warnings.
     pub fn wait(&mut self, deadline: Instant, on_look: &dyn Fn()) -> Result<bool> {
         let mut first_came = None;
-        let mut looks = true;
+        let mut must_look = true;
         loop {
-            if looks {
+            if must_look {
                 self.look(deadline)?;
             }
-            match self.trays.first().map(|main| &main.state) {
-                _ if !self.has_main => {}
-                Some(State::Unchecked) => self.ask(0, None)?,
-                Some(State::Empty(_)) if time::left(deadline).is_some() => {
-                    self.ask(0, Some(deadline))?
+            if self.has_main {
+                match self.trays[0].state {
+                    State::Unchecked => self.ask(0, None)?,
+                    State::Empty(_) if time::left(deadline).is_some() => {
+                        self.ask(0, Some(deadline))?
+                    }
+                    _ => {}
                 }
-                _ => {}
             }
             on_look();
             let is_fetching = self.trays.iter().any(|tray| tray.state == State::Fetching);
@@ -202,12 +171,16 @@ impl<'a> Inbox<'a> {
             let Some(patience) = patience else {
                 return Ok(first_came.is_some());
             };
-            looks = first_came.is_none() && time::left(deadline).is_some();
+            must_look = first_came.is_none() && time::left(deadline).is_some();
             if let Ok(Event::Answered(index, answer)) =
                 self.events.recv_timeout(patience.min(LOOK_PERIOD))
             {
-                looks = false;
-                self.accept(index, answer)?;
+                must_look = false;
+                match answer {
+                    Ok(batch) => self.trays[index].fill(batch),
+                    Err(error) if index == 0 && self.has_main => return Err(error),
+                    Err(error) => self.trays[index].fail(error, self.messenger),
+                }
             }
             if self.trays.iter().any(|tray| tray.state == State::InHand) {
                 first_came.get_or_insert_with(Instant::now);
@@ -216,34 +189,29 @@ impl<'a> Inbox<'a> {
     }
 
     /// The questions that the speaker has a stake in: its own that are not settled, and those that
-    /// it has got and that have no answer. Only a command fails if a store does.
+    /// it has got and that have no answer. A store that fails is an error only for `tala wait`.
     pub fn questions(&mut self) -> Result<Vec<Standing>> {
         self.find_sources()?;
         let mut connected = Connected::default();
         let mut all: Vec<Standing> = Vec::new();
-        for index in 0..self.trays.len() {
-            let tray = &mut self.trays[index];
-            if tray.state == State::Unchecked {
-                let _ = tray.peek();
-            }
-            let Source { store, query, .. } = &tray.source;
-            if tray.has_no_questions {
-                continue;
-            }
-            match self.messenger.client(store).questions(query) {
-                Ok(questions) => {
-                    for question in questions {
-                        let is_same = |it: &Standing| {
-                            it.question.message.reference == question.message.reference
-                                && it.question.named == question.named
-                        };
-                        if !all.iter().any(is_same) {
-                            all.push(self.messenger.assess(question, store, &mut connected));
-                        }
-                    }
-                }
+        for tray in &mut self.trays {
+            let questions = match tray.questions(self.messenger) {
+                Ok(questions) => questions,
                 Err(error) if self.has_main => return Err(error),
-                Err(error) => self.fail(index, error),
+                Err(error) => {
+                    tray.fail(error, self.messenger);
+                    continue;
+                }
+            };
+            for question in questions {
+                let is_same = |it: &Standing| {
+                    it.question.message.reference == question.message.reference
+                        && it.question.named == question.named
+                };
+                if !all.iter().any(is_same) {
+                    let store = &tray.source.store;
+                    all.push(self.messenger.assess(question, store, &mut connected));
+                }
             }
         }
         Ok(all)
@@ -262,17 +230,14 @@ impl<'a> Inbox<'a> {
         // reorder one store's messages.
         let filled = self.trays.iter_mut().filter(|tray| !tray.batch.is_empty());
         let tray = filled.min_by_key(|tray| tray.batch[0].timestamp)?;
-        let message = tray.batch.pop_front()?;
-        tray.taken.push((message.id, message.timestamp));
-        let store = tray.source.store.clone();
-        if tray.batch.is_empty() && self.options.drains {
-            let mut rest = tray.source.query.clone();
-            rest.since = message.id;
-            match self.messenger.client(&store).inbox(&rest, None) {
-                Ok(batch) => tray.batch = batch.into(),
-                Err(error) => self.messenger.warn(error),
-            }
+        let message = tray.take()?;
+        if self.options.drains
+            && tray.batch.is_empty()
+            && let Err(error) = tray.refill(message.id, self.messenger)
+        {
+            self.messenger.warn(error);
         }
+        let store = tray.source.store.clone();
         let message = self.messenger.localize(message, &store);
         Some(Received { message, store })
     }
@@ -281,11 +246,7 @@ impl<'a> Inbox<'a> {
     pub fn acknowledge(&mut self) -> Result<()> {
         let mut marked = Ok(());
         for tray in self.trays.iter_mut().filter(|it| it.state == State::InHand) {
-            let client = self.messenger.client(&tray.source.store);
-            marked = marked.and(client.mark_read(&tray.source.query.reader, &tray.taken));
-            tray.taken.clear();
-            tray.batch.clear();
-            tray.state = State::Unchecked;
+            marked = marked.and(tray.acknowledge(self.messenger));
         }
         marked.map_err(not_marked_read)
     }
@@ -300,22 +261,11 @@ impl<'a> Inbox<'a> {
     }
 
     fn add(&mut self, mut source: Source) {
-        let Identity { name, checkout, .. } = &source.query.reader;
-        let is_same = |it: &Source| {
-            let reader = &it.query.reader;
-            it.store == source.store && reader.name == *name && reader.checkout == *checkout
-        };
-        if !self.trays.iter().any(|tray| is_same(&tray.source)) {
+        if !self.trays.iter().any(|tray| tray.is_for(&source)) {
             source.query.session.clone_from(&self.options.session);
             source.query.only_local = self.only_local;
             source.query.only_from = self.accepted_in(&source.store);
-            self.trays.push(Tray {
-                source,
-                state: State::Unchecked,
-                batch: VecDeque::new(),
-                taken: Vec::new(),
-                has_no_questions: false,
-            });
+            self.trays.push(Tray::new(source));
         }
     }
 
@@ -345,7 +295,7 @@ impl<'a> Inbox<'a> {
             match self.trays[index].peek() {
                 Ok(Some(0)) => {}
                 Ok(_) => self.ask(index, None)?,
-                Err(error) => self.fail(index, error),
+                Err(error) => self.trays[index].fail(error, self.messenger),
             }
         }
         Ok(())
@@ -354,65 +304,15 @@ impl<'a> Inbox<'a> {
     /// Has a thread ask the daemon of a tray, and with `until`, wait for a message.
     fn ask(&mut self, index: usize, until: Option<Instant>) -> Result<()> {
         let tray = &mut self.trays[index];
-        tray.state = if until.is_some() {
-            State::Polling
-        } else {
-            State::Fetching
+        tray.state = match until {
+            Some(_) => State::Polling,
+            None => State::Fetching,
         };
         let client = self.messenger.client(&tray.source.store);
         let (query, sender) = (tray.source.query.clone(), self.sender.clone());
         threads::spawn(move || {
             drop(sender.send(Event::Answered(index, client.inbox(&query, until))))
         })
-    }
-
-    fn accept(&mut self, index: usize, answer: Result<Vec<Message>>) -> Result<()> {
-        match answer {
-            Err(error) if index == 0 && self.has_main => return Err(error),
-            Err(error) => self.fail(index, error),
-            // With no fingerprint, it is looked at again.
-            Ok(batch) if batch.is_empty() => self.trays[index].state = State::Empty(None),
-            Ok(batch) => {
-                self.trays[index].batch = batch.into();
-                self.trays[index].state = State::InHand;
-            }
-        }
-        Ok(())
-    }
-
-    fn fail(&mut self, index: usize, error: Error) {
-        self.messenger.warn(error);
-        self.trays[index].state = State::FailedAt(Instant::now());
-    }
-}
-
-impl Tray {
-    fn fingerprint(&self) -> String {
-        files::fingerprint_at(&self.source.store.file(StateFile::Journal))
-    }
-
-    fn is_due(&self) -> bool {
-        match &self.state {
-            State::Unchecked => true,
-            State::Empty(then) => *then != Some(self.fingerprint()),
-            State::FailedAt(failed) => failed.elapsed() >= RETRY_PERIOD,
-            State::Fetching | State::Polling | State::InHand => false,
-        }
-    }
-
-    /// How many messages its source has, if a quick look tells. It starts no daemon.
-    fn peek(&mut self) -> Result<Option<usize>> {
-        let before = self.fingerprint();
-        let Some(glance) = peek::glance_at_once(&self.source.store, &self.source.query)? else {
-            return Ok(None);
-        };
-        // An old question counts only if its answer is unread.
-        let is_old = |at: Timestamp| at.age(Timestamp::now()) >= QUESTION_LIFE && glance.count == 0;
-        self.has_no_questions = glance.last_question.is_none_or(is_old);
-        if glance.count == 0 {
-            self.state = State::Empty(Some(before));
-        }
-        Ok(Some(glance.count))
     }
 }
 

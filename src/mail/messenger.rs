@@ -1,7 +1,7 @@
 //! What all of one command's dealings with the daemons share.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -15,14 +15,14 @@ use crate::os::sys;
 use crate::project::{CheckoutId, Project, Repository, Store, check_name};
 use crate::session::{Checkout, Identity, Location, Message, Party, UnreadQuery};
 
-/// The addresses that have been worded, by the folder of the store that holds the messages.
+/// The address of each agent, by the folder of the store that names it.
 type Addresses = HashMap<(PathBuf, Identity), Option<String>>;
 
 pub struct Messenger<'a> {
     pub book: &'a AddressBook,
     /// From `--as`.
     pub(super) chosen_name: Option<String>,
-    me: OnceCell<Me>,
+    me: OnceCell<Result<Me>>,
     /// How long a daemon may take to answer.
     patience: Duration,
     warnings: RefCell<Vec<String>>,
@@ -47,18 +47,20 @@ impl<'a> Messenger<'a> {
     /// A messenger for an agent that is already known.
     pub fn of(me: Me, book: &'a AddressBook, patience: Duration) -> Self {
         Self {
-            me: me.into(),
+            me: Ok(me).into(),
             ..Self::new(book, None, patience)
         }
     }
 
     /// Who is speaking. Commands that need nobody never ask.
     pub fn me(&self) -> Result<&Me> {
-        if let Some(me) = self.me.get() {
-            return Ok(me);
-        }
-        let me = Me::find(self.book.here.home.as_ref(), self.chosen_name.as_deref())?;
-        Ok(self.me.get_or_init(|| me))
+        let find = || Me::find(self.book.here.home.as_ref(), self.chosen_name.as_deref());
+        self.me.get_or_init(find).as_ref().map_err(Error::clone)
+    }
+
+    /// The speaker's own store, if there is a speaker and it is in a project.
+    pub(super) fn home(&self) -> Option<&Store> {
+        self.me().ok()?.home.as_ref()
     }
 
     /// The speaker, as its own store knows it.
@@ -177,45 +179,32 @@ impl<'a> Messenger<'a> {
         Ok(self.identity()?.name)
     }
 
-    /// The store that `fits`. It is looked for at `last_seen`, then in
-    /// this repository and those on the user's list, and last in all that an address can reach.
+    /// The store that `fits`. It is looked for at `last_seen`, then in this repository and those on
+    /// the user's list, and last in all that an address can reach.
     pub fn find_store(
         &self,
         fits: impl Fn(&Store) -> bool,
         last_seen: Option<&Path>,
     ) -> Option<Store> {
-        let real = last_seen.and_then(|path| path.canonicalize().ok());
-        let there = real.and_then(|root| Project::at(&root));
-        let near = there.iter().chain(&self.book.here.home).map(Project::store);
-        let mut seen = Vec::new();
-        let mut search = |repository: Repository| {
-            if seen.contains(&repository) {
+        let searched = RefCell::new(BTreeSet::new());
+        let search = |repository: Repository| {
+            if !searched.borrow_mut().insert(repository.clone()) {
                 return None;
             }
-            seen.push(repository.clone());
             repository.stores().into_iter().find(&fits)
         };
-        for store in near {
-            if fits(&store) {
-                return Some(store);
-            } else if let Some(sibling) = search(store.repository) {
-                return Some(sibling);
-            }
-        }
-        if let Some(listed) = Repository::listed().into_iter().find_map(&mut search) {
-            return Some(listed);
-        }
-        let mut all = self.book.projects().ok()?.map(Project::store);
-        all.find_map(|store| {
-            if fits(&store) {
-                Some(store)
-            } else {
-                search(store.repository)
-            }
-        })
+        let search_from = |project: &Project| match project.store() {
+            store if fits(&store) => Some(store),
+            store => search(store.repository),
+        };
+        let there = last_seen.and_then(|path| Project::at(&path.canonicalize().ok()?));
+        let mut near = there.iter().chain(&self.book.here.home);
+        near.find_map(search_from)
+            .or_else(|| Repository::listed().into_iter().find_map(search))
+            .or_else(|| self.book.projects().ok()?.find_map(search_from))
     }
 
-    /// Words the addresses of `message`, which `holder` holds, so that they work from here.
+    /// Rewrites the addresses of `message`, which `holder` holds, so that they work from here.
     pub fn localize(&self, mut message: Message, holder: &Store) -> Message {
         let address_of = |party: Option<Party>| self.address_of(&party?, holder);
         message.from = address_of(message.from_agent.take()).unwrap_or(message.from);
@@ -230,11 +219,8 @@ impl<'a> Messenger<'a> {
             Some(self.address(&self.store_of(party, holder)?, (!unnamed).then_some(name)))
         };
         let key = (holder.folder(), party.identity.clone());
-        self.addresses
-            .borrow_mut()
-            .entry(key)
-            .or_insert_with(word)
-            .clone()
+        let mut known = self.addresses.borrow_mut();
+        known.entry(key).or_insert_with(word).clone()
     }
 
     /// The store of the checkout of `party`, who is named in `holder`.
@@ -244,7 +230,7 @@ impl<'a> Messenger<'a> {
             Checkout::Visitor(_) if party.is_remote() => None,
             Checkout::Visitor(id) => {
                 let path = party.path.as_ref().and_then(Location::local);
-                self.find_store(|store| store.id().ok() == Some(id), path.as_deref())
+                self.find_store(|store| store.has_id(id), path.as_deref())
             }
         }
     }

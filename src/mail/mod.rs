@@ -3,8 +3,8 @@
 //! A [`Messenger`] knows who is speaking, and how to word addresses from where it runs. `send`
 //! stores messages, and tells of any `delay`. `ask` waits for their answers by the `status` of each,
 //! gives way in a `ring`, and ends with `reasons` for those that are missing. The `inbox` has an
-//! agent's unread messages, from its own store and from its `contacts`. The `chronicle` has
-//! everyone's, and `sessions` has the rest. Nothing here prints.
+//! agent's unread messages, in a `tray` for its own store and for each of its `contacts`. The
+//! `chronicle` has everyone's, and `sessions` has the rest. Nothing here prints.
 
 mod ask;
 mod chronicle;
@@ -19,12 +19,13 @@ mod sessions;
 mod shell;
 mod signals;
 mod status;
+mod tray;
 
 pub use ask::{Asked, DEFAULT_TIMEOUT};
 pub use chronicle::{Chronicle, Entry, Selection};
 pub use inbox::{Inbox, Received, WaitOptions};
 pub use messenger::Messenger;
-pub use send::{REPLY_TO_SEVERAL, SendOptions, Sent, Target};
+pub use send::{REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent};
 pub use shell::quote;
 pub use signals::{Listener, signals};
 pub use status::{Connected, Standing, Status};

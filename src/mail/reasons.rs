@@ -10,7 +10,7 @@ use super::status::{Connected, Standing, Status};
 use crate::address::AddressBook;
 use crate::error::{Code, Error, Result};
 use crate::keyword::Keyword;
-use crate::session::Party;
+
 use crate::text;
 
 /// The most characters of a question that an error quotes.
@@ -31,10 +31,7 @@ impl Messenger<'_> {
         let (recipients, later) = match (sent, &missing[..]) {
             (_, []) => return Ok(()),
             ([one], _) => {
-                let (id, wait) = (
-                    one.message.id,
-                    self.command("wait", self.me()?.home.as_ref()),
-                );
+                let (id, wait) = (one.message.id, self.command("wait", self.home()));
                 let later =
                     format!("the message was stored as #{id}, and `{wait}` gets a later reply");
                 match &gathered.found[0] {
@@ -50,16 +47,12 @@ impl Messenger<'_> {
                 (format!(" from {}", silent.join(", ")), later.into())
             }
         };
-        // The states are those of now, and not of when the wait began.
+        // A new book reads the agents' states again. Ours has those from before the wait.
         let book = AddressBook::new(&self.book.here.cwd);
         let now = Messenger::of(self.me()?.clone(), &book, Duration::ZERO);
-        let explain = |(one, found): &(&Sent, &Result<Standing>)| {
-            let reasons = now.reasons(found).join("; ");
-            if sent.len() > 1 {
-                format!("#{}: {reasons}", one.message.id)
-            } else {
-                reasons
-            }
+        let explain = |(one, found): &(&Sent, &Result<Standing>)| match sent.len() {
+            1 => now.reason(found),
+            _ => format!("#{}: {}", one.message.id, now.reason(found)),
         };
         let reasons = Vec::from_iter(missing.iter().map(explain));
         let mut why = format!("{command}: no reply{recipients}");
@@ -69,50 +62,38 @@ impl Messenger<'_> {
             code = Code::Timeout;
             why += &format!(" within {}", humantime::format_duration(gathered.timeout));
         }
-        Err(Error::new(
-            code,
-            format!("{why}; {}; {later}", reasons.join("; ")),
-        ))
+        why += &format!("; {}; {later}", reasons.join("; "));
+        Err(Error::new(code, why))
     }
 
-    fn reasons(&self, found: &Result<Standing>) -> Vec<String> {
+    fn reason(&self, found: &Result<Standing>) -> String {
         match found {
             Ok(open) if open.is_open() => self.whereabouts(open),
-            Ok(ended) => vec![format!(
-                "{} {}",
-                self.recipient(ended),
-                ended.cause_of_end()
-            )],
-            Err(error) => vec![error.message.clone()],
+            Ok(ended) => format!("{} {}", self.recipient(ended), ended.cause_of_end()),
+            Err(error) => error.message.clone(),
         }
     }
 
     /// For each agent that an open question is for, whether it has got that, and its state.
-    fn whereabouts(&self, standing: &Standing) -> Vec<String> {
+    fn whereabouts(&self, standing: &Standing) -> String {
         let (question, to) = (&standing.question, standing.question.recipient());
-        let says = |address: String, has_got: bool, state: &str| {
-            let got = if has_got {
-                "has got it"
-            } else {
-                "has not got it"
-            };
-            format!("{address} {got}, and is {state}")
-        };
-        if question
-            .message
-            .to_agent
-            .as_ref()
-            .is_some_and(Party::is_remote)
+        let is_read = standing.status == Status::Read;
+        if let Some(party) = &question.message.to_agent
+            && party.is_remote()
         {
-            let got = match standing.status {
-                Status::Read => "has got it",
-                _ => "is not known to have got it",
+            let got = if is_read {
+                "has"
+            } else {
+                "is not known to have"
             };
-            return vec![format!("{} {got}", self.recipient(standing))];
+            return format!("{} {got} got it", self.recipient(standing));
         }
+        let describe = |address: String, has_got: bool, state: &str| {
+            let has = if has_got { "has" } else { "has not" };
+            format!("{address} {has} got it, and is {state}")
+        };
         let mut lines = Vec::new();
         if let Some(store) = &standing.checkout {
-            let has_got = |name: &str| question.readers.iter().any(|it| it.identity.name == name);
             for record in Connected::default().around(store) {
                 let is_holder = standing.holders.iter().any(|it| it.path == record.path);
                 if let Some(home) = store.sibling(&record.seat.store)
@@ -120,26 +101,19 @@ impl Messenger<'_> {
                     && !self.is_speaker(&home, &record.seat.name)
                 {
                     let address = self.address(&home, Some(&record.seat.name));
-                    lines.push(says(address, is_holder, self.state_of(record).word()));
+                    lines.push(describe(address, is_holder, self.state_of(record).word()));
                 }
             }
             for agent in self.unconnected(store, to.as_ref()) {
-                let has_got = has_got(&agent.mail_name());
-                lines.push(says(
-                    self.address(store, agent.name()),
-                    has_got,
-                    agent.state.word(),
-                ));
+                let (address, name) = (self.address(store, agent.name()), agent.mail_name());
+                let has_got = question.readers.iter().any(|it| it.identity.name == name);
+                lines.push(describe(address, has_got, agent.state.word()));
             }
         }
         if lines.is_empty() {
-            lines.push(says(
-                self.recipient(standing),
-                standing.status == Status::Read,
-                "not running",
-            ));
+            return describe(self.recipient(standing), is_read, "not running");
         }
-        lines
+        lines.join("; ")
     }
 
     fn deadlock(&self, command: &str, owed: Standing) -> Error {
@@ -151,7 +125,7 @@ impl Messenger<'_> {
             asked.id,
             text::excerpt(&asked.content, QUOTE_LIMIT),
             self.reply_command(&asked),
-            self.command("wait", self.me().ok().and_then(|me| me.home.as_ref())),
+            self.command("wait", self.home()),
         );
         Error::new(Code::Deadlock, why)
     }

@@ -9,6 +9,7 @@ use super::messenger::Messenger;
 use super::sessions::Reader;
 use super::shell::quote;
 use super::status::{Connected, Status};
+use crate::address::Recipient;
 use crate::agent::{self, Guest};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
@@ -26,7 +27,7 @@ pub struct SendOptions {
     pub key: Option<String>,
     pub reply_to: Option<Reference>,
     pub is_question: bool,
-    /// Whether the `from` of what was sent will be shown. Wording it takes a look at every
+    /// Whether the `from` of what was sent will be shown. Finding that address takes a look at every
     /// neighbour.
     pub shows_sender: bool,
 }
@@ -36,6 +37,13 @@ pub struct SendOptions {
 pub struct Target {
     pub store: Store,
     pub agent: Option<String>,
+}
+
+impl From<Recipient> for Target {
+    fn from(Recipient { project, agent }: Recipient) -> Self {
+        let store = project.store();
+        Self { store, agent }
+    }
 }
 
 /// A message, as one address got it. It is an element of the JSON for several addresses.
@@ -54,8 +62,8 @@ pub struct Sent {
 /// Where a message is to go. Every address is resolved before any text is read or sent.
 pub struct Plan {
     options: SendOptions,
-    /// One for each address, in the order given.
-    targets: Vec<Target>,
+    /// Each address and what it means, in the order given. A pattern has one for each checkout.
+    targets: Vec<(String, Target)>,
     is_for_several: bool,
 }
 
@@ -67,74 +75,58 @@ impl Plan {
 
     /// The agents that are named beside `target`, if that is everyone in their project.
     fn named_beside(&self, target: &Target) -> Vec<String> {
-        let sharing = self
-            .targets
-            .iter()
-            .filter(|it| *it != target && self.stored_for(it) == *target);
-        Vec::from_iter(BTreeSet::from_iter(
-            sharing.filter_map(|it| it.agent.clone()),
-        ))
+        let mut names = BTreeSet::new();
+        for (_, other) in &self.targets {
+            if other != target && self.stored_for(other) == target {
+                names.extend(other.agent.clone());
+            }
+        }
+        Vec::from_iter(names)
     }
 
-    /// Whom the message is stored for that reaches `target`. One for everyone in a project also
+    /// The recipient of the stored message that reaches `target`. One for everyone in a project also
     /// reaches each agent there.
-    fn stored_for(&self, target: &Target) -> Target {
-        let everyone = Target {
-            agent: None,
-            ..target.clone()
-        };
-        if self.targets.contains(&everyone) {
-            everyone
-        } else {
-            target.clone()
-        }
+    fn stored_for<'a>(&'a self, target: &'a Target) -> &'a Target {
+        let mut all = self.targets.iter().map(|(_, other)| other);
+        let everyone = all.find(|it| it.store == target.store && it.agent.is_none());
+        everyone.unwrap_or(target)
     }
 }
 
 impl Messenger<'_> {
-    pub fn plan(&self, mut options: SendOptions) -> Result<Plan> {
-        let mut targets = Vec::new();
+    pub fn plan(&self, options: SendOptions) -> Result<Plan> {
+        let mut targets: Vec<(String, Target)> = Vec::new();
         let mut is_for_several = options.to.len() > 1;
-        for address in std::mem::take(&mut options.to) {
-            let recipients = match self
-                .book
-                .every_checkout(&address, |it| self.is_own_process(it))?
-            {
-                Some(all) if all.is_empty() => {
-                    let why = "no such agent runs in any checkout, apart from the sender";
-                    let why = format!("{}: {why}", address.display());
-                    return Err(agent::take_blindness().unwrap_or(Error::new(Code::NoProject, why)));
-                }
-                Some(all) => {
-                    is_for_several = true;
-                    options.to.extend(
-                        all.iter()
-                            .map(|it| self.book.address(&it.project, it.agent.as_deref()).into()),
-                    );
-                    all
-                }
-                None => {
-                    let recipient = self.resolve(&address)?;
-                    options.to.push(address);
-                    vec![recipient]
-                }
+        for address in &options.to {
+            let is_sender = |agent: &_| self.is_own_process(agent);
+            let Some(all) = self.book.every_checkout(address, is_sender)? else {
+                targets.push((address.display().to_string(), self.resolve(address)?.into()));
+                continue;
             };
-            targets.extend(recipients.into_iter().map(|recipient| Target {
-                store: recipient.project.store(),
-                agent: recipient.agent,
-            }));
+            if all.is_empty() {
+                let why = "no such agent runs in any checkout, apart from the sender";
+                let why = format!("{}: {why}", address.display());
+                return Err(agent::take_blindness().unwrap_or(Error::new(Code::NoProject, why)));
+            }
+            is_for_several = true;
+            for one in all {
+                targets.push((
+                    self.book.address(&one.project, one.agent.as_deref()),
+                    one.into(),
+                ));
+            }
         }
         let store = match &options.reply_to {
             Some(_) if targets.len() > 1 => return Err(Error::usage(REPLY_TO_SEVERAL)),
             Some(question) if !question.is_bare() => {
-                Some(self.holder(question, targets.first().map(|target| &target.store))?)
+                Some(self.holder(question, targets.first().map(|(_, it)| &it.store))?)
             }
             Some(_) => self.me()?.home.clone(),
             None => None,
         };
         if targets.is_empty() {
             let store = store.map_or_else(|| self.store(None), Ok)?;
-            targets.push(Target { store, agent: None });
+            targets.push((String::new(), Target { store, agent: None }));
         }
         self.identity()?;
         Ok(Plan {
@@ -146,77 +138,71 @@ impl Messenger<'_> {
 
     /// Stores `content` once for each recipient, and returns it for each address of the plan.
     pub fn send(&self, plan: &Plan, content: String) -> Result<Vec<Sent>> {
-        let mut stops: Vec<(Target, Session)> = Vec::new();
-        for target in plan.targets.iter().map(|target| plan.stored_for(target)) {
-            if !stops.iter().any(|(known, _)| *known == target) {
-                let opened = self.open_session(&target.store, &plan.options);
+        let options = &plan.options;
+        let mut sessions: Vec<(&Target, Session)> = Vec::new();
+        for target in plan.targets.iter().map(|(_, it)| plan.stored_for(it)) {
+            if !sessions.iter().any(|(known, _)| *known == target) {
+                let opened = self.open_session(&target.store, options);
                 let session = opened.map_err(|error| error.and("; the message was not sent"))?;
-                stops.push((target, session));
+                sessions.push((target, session));
             }
         }
         if let Err(error) = self.me()?.keep_name() {
             self.warn(error);
         }
-        let sender = self.sender()?;
+        let key = options.key.clone().map_or_else(files::random_hex, Ok)?;
         let mut draft = Draft {
-            sender: sender.name,
-            content,
-            idempotency_key: Some(
-                plan.options
-                    .key
-                    .clone()
-                    .map_or_else(files::random_hex, Ok)?,
-            ),
-            unnamed: sender.unnamed,
-            conversation: sender.conversation,
-            reply_to: plan.options.reply_to.as_ref().map(|question| question.id),
-            question: plan.options.is_question,
+            reply_to: options.reply_to.as_ref().map(|question| question.id),
+            question: options.is_question,
             connected: self.me()?.connection().is_some(),
-            ..Draft::default()
+            ..Draft::new(self.sender()?, content, key.clone())
         };
-        let mut stored: Vec<(Target, Message)> = Vec::new();
-        for (target, session) in stops {
-            draft.named = plan.named_beside(&target);
-            match self.deliver(&target, &session, &mut draft) {
-                Ok(message) => stored.push((target, message)),
-                Err(error) => {
-                    return Err(self.explain(error, &target.store, &session, &draft, &stored));
-                }
-            }
+        let mut stored: Vec<(&Target, Message)> = Vec::new();
+        for (target, session) in sessions {
+            draft.named = plan.named_beside(target);
+            let message = self
+                .deliver(target, &session, &mut draft)
+                .map_err(|error| {
+                    let address =
+                        |(to, _): &(&Target, _)| self.address(&to.store, to.agent.as_deref());
+                    let error = self.with_next_step(error, &target.store, &session, &key);
+                    partly_sent(error, stored.iter().map(address).collect(), &key)
+                })?;
+            stored.push((target, message));
         }
         let mut sent = Vec::new();
-        for (index, target) in plan.targets.iter().enumerate() {
+        for (address, target) in &plan.targets {
             let stored_for = plan.stored_for(target);
             let Some((_, message)) = stored.iter().find(|(known, _)| *known == stored_for) else {
                 continue;
             };
             self.warn_of_delay(target, message);
             let mut message = message.clone();
-            if !plan.options.shows_sender {
+            if !options.shows_sender {
                 message.from_agent = None;
             }
-            let address = plan.options.to.get(index).map(|to| to.to_string_lossy());
             sent.push(Sent {
-                to: address.unwrap_or_default().into(),
+                to: address.clone(),
                 message: self.localize(message, &target.store),
                 target: target.clone(),
                 reply: None,
-                status: plan.options.is_question.then_some(Status::Unread),
+                status: options.is_question.then_some(Status::Unread),
             });
         }
         // With a key it may be a retry, of a message that is older than this command.
-        if plan.options.is_question && plan.options.key.is_some() {
+        if options.is_question && options.key.is_some() {
             for sent in &mut sent {
                 sent.status = Some(self.look_at(sent, &mut Connected::default())?.status);
                 if !sent.message.question {
-                    self.warn(format_args!("message {}: first sent as no question, so `tala wait --replies` leaves it out", sent.message.id));
+                    let why = "first sent as no question, so `tala wait --replies` leaves it out";
+                    self.warn(format_args!("message {}: {why}", sent.message.id));
                 }
             }
         }
         Ok(sent)
     }
 
-    /// The speaker, as whom an answer is to reach it.
+    /// The speaker, as the sender of a message and so the recipient of its answer.
     pub fn sender(&self) -> Result<Identity> {
         let mut sender = self.identity()?;
         // Under `tala run` the name is the agent, so the answer is for whoever has that.
@@ -230,19 +216,13 @@ impl Messenger<'_> {
     fn open_session(&self, store: &Store, options: &SendOptions) -> Result<Session> {
         let client = self.client(store);
         let reader = Reader::Daemon(client.clone());
-        let question = options
-            .reply_to
-            .as_ref()
-            .map(|it| reader.message(it))
-            .transpose()?;
-        let session = match (question, &options.session) {
+        let question = options.reply_to.as_ref().map(|it| reader.message(it));
+        let session = match (question.transpose()?, &options.session) {
             (Some(question), _) if question.is_copy() => {
                 let why =
                     "on a machine that is no longer listed, or too old to be answered from here";
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("message {}: {why}", question.id),
-                ));
+                let why = format!("message {}: {why}", question.id);
+                return Err(Error::new(Code::Conflict, why));
             }
             (Some(_), Some(name)) => reader.session(name)?,
             (Some(question), None) => reader.session(&question.session_name)?,
@@ -250,16 +230,12 @@ impl Messenger<'_> {
             (None, None) => client.create(&self.default_session(store)?)?,
         };
         // With a key it may be a retry, which a closed session still acknowledges.
-        if session.closed && options.key.is_none() {
-            let why = format!("session {}: closed; reopen it first", session.name);
-            return Err(Error::new(Code::Closed, why).and(self.reopen_hint(store, &session)));
+        if options.key.is_none()
+            && let Err(error) = session.require_open()
+        {
+            return Err(error.and(self.reopen_hint(store, &session)));
         }
         Ok(session)
-    }
-
-    fn reopen_hint(&self, store: &Store, session: &Session) -> String {
-        let command = self.command("reopen", Some(store));
-        format!(": {command} {}", quote(&session.name))
     }
 
     fn deliver(&self, target: &Target, session: &Session, draft: &mut Draft) -> Result<Message> {
@@ -294,31 +270,31 @@ impl Messenger<'_> {
         Ok(message)
     }
 
-    /// `error`, with the next step and with who already has the message.
-    fn explain(
-        &self,
-        mut error: Error,
-        store: &Store,
-        session: &Session,
-        draft: &Draft,
-        stored: &[(Target, Message)],
-    ) -> Error {
-        let key = quote(draft.idempotency_key.as_deref().unwrap_or_default());
-        if error.code == Code::Closed {
-            error = error.and(self.reopen_hint(store, session));
-        } else if matches!(error.code, Code::Unresponsive | Code::Unavailable) {
-            error = error.and(format!(
-                "; it may yet store the message, so retry with --key {key}"
-            ));
+    /// `error` from sending to `session`, with what to do about it.
+    fn with_next_step(&self, error: Error, store: &Store, session: &Session, key: &str) -> Error {
+        match error.code {
+            Code::Closed => error.and(self.reopen_hint(store, session)),
+            Code::Unresponsive | Code::Unavailable => error.and(format!(
+                "; it may yet store the message, so retry with --key {}",
+                quote(key)
+            )),
+            _ => error,
         }
-        if stored.is_empty() {
-            return error;
-        }
-        let address = |(to, _): &(Target, _)| self.address(&to.store, to.agent.as_deref());
-        let reached: Vec<String> = stored.iter().map(address).collect();
-        error.and(format!(
-            "; it was sent to {}, and a retry with --key {key} does not send it there again",
-            reached.join(", ")
-        ))
     }
+
+    fn reopen_hint(&self, store: &Store, session: &Session) -> String {
+        let command = self.command("reopen", Some(store));
+        format!(": {command} {}", quote(&session.name))
+    }
+}
+
+/// `error`, with the addresses that the message with this `key` has `reached` before it.
+pub fn partly_sent(error: Error, reached: Vec<String>, key: &str) -> Error {
+    if reached.is_empty() {
+        return error;
+    }
+    let (reached, key) = (reached.join(", "), quote(key));
+    error.and(format!(
+        "; it was sent to {reached}, and a retry with --key {key} does not send it there again"
+    ))
 }

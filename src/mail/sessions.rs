@@ -43,10 +43,8 @@ impl Reader {
         } else {
             text::did_you_mean(&near)
         };
-        Err(Error::new(
-            Code::NotFound,
-            format!("{name}: no such session{next}"),
-        ))
+        let why = format!("{name}: no such session{next}");
+        Err(Error::new(Code::NotFound, why))
     }
 
     pub fn message(&self, reference: &Reference) -> Result<Message> {
@@ -58,10 +56,8 @@ impl Reader {
             return Ok(message);
         }
         let why = "deleted with the project's journal, or mistyped; another message has its id";
-        Err(Error::new(
-            Code::NotFound,
-            format!("message {reference}: {why}"),
-        ))
+        let why = format!("message {reference}: {why}");
+        Err(Error::new(Code::NotFound, why))
     }
 }
 
@@ -110,13 +106,11 @@ impl Messenger<'_> {
 
     /// The store that holds the message with this ref. It has to be `expected`, if that is given.
     pub fn holder(&self, reference: &Reference, expected: Option<&Store>) -> Result<Store> {
-        let is_it = |store: &Store| store.id().is_ok_and(|id| reference.is_in(id));
         let sources = self.sources().unwrap_or_default();
-        let mut likely = expected
-            .into_iter()
-            .chain(sources.iter().map(|it| &it.store));
-        let found = likely.find(|store| is_it(store)).cloned();
-        let Some(store) = found.or_else(|| self.find_store(is_it, None)) else {
+        let contacts = sources.iter().map(|it| &it.store);
+        let is_it = |store: &Store| reference.is_in(store);
+        let found = expected.into_iter().chain(contacts).find(|it| is_it(it));
+        let Some(store) = found.cloned().or_else(|| self.find_store(is_it, None)) else {
             let why = format!("message {reference}: no store on this machine is known to hold it");
             return Err(Error::new(Code::NotFound, why));
         };
@@ -134,29 +128,21 @@ impl Messenger<'_> {
     /// Messages of the session `name`, or of the speaker's default one, oldest first.
     pub fn history(&self, store: &Store, name: Option<&str>, page: &Page) -> Result<Vec<Message>> {
         let reader = self.reader(store)?;
-        let session = match name {
-            Some(name) => reader.session(name)?,
-            None => match reader.session(&self.default_session(store)?) {
-                // The default session is only made by its first message.
-                Err(error) if error.code == Code::NotFound => {
-                    self.warn(no_default(
-                        &self.default_session(store)?,
-                        reader.sessions(None)?,
-                    ));
-                    return Ok(Vec::new());
-                }
-                found => found?,
-            },
+        let wanted = name.map_or_else(|| self.default_session(store), |it| Ok(it.into()))?;
+        let id = match reader.session(&wanted) {
+            // The default session is only made by its first message.
+            Err(error) if error.code == Code::NotFound && name.is_none() => {
+                self.warn(no_default(&wanted, reader.sessions(None)?));
+                return Ok(Vec::new());
+            }
+            found => found?.session_id,
         };
-        let id = session.session_id;
         let messages = match &reader {
             Reader::Daemon(client) => client.history(id, page)?,
             Reader::Journal(sessions) => sessions.history(id, page)?,
         };
-        Ok(messages
-            .into_iter()
-            .map(|it| self.localize(it, store))
-            .collect())
+        let localize = |message| self.localize(message, store);
+        Ok(messages.into_iter().map(localize).collect())
     }
 
     pub fn message(&self, store: &Store, reference: &Reference) -> Result<Message> {

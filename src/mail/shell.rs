@@ -1,4 +1,4 @@
-//! The commands that tala tells an agent to run. Others chose the words in them.
+//! The commands that tala tells an agent to run. Names and paths come from others, so all is quoted.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -11,9 +11,10 @@ use crate::text;
 impl Messenger<'_> {
     /// `tala VERB`, with the flags that make it the speaker's and aim it at `store`.
     pub(super) fn command(&self, verb: &str, store: Option<&Store>) -> String {
-        let is_home = |store| self.me().is_ok_and(|me| me.home.as_ref() == Some(store));
         let mut command = format!("tala {verb}");
-        if let Some(store) = store.filter(|&store| !self.is_here(store) || !is_home(store)) {
+        if let Some(store) = store
+            && !(self.is_here(store) && self.home() == Some(store))
+        {
             command += &format!(" --to {}", quote(&store.root));
         }
         if let Some(name) = &self.chosen_name {
@@ -24,20 +25,14 @@ impl Messenger<'_> {
 
     /// The command that answers `message`, from any directory.
     pub fn reply_command(&self, message: &Message) -> String {
-        format!(
-            "{} --reply-to {} 'TEXT'",
-            self.command("send", None),
-            message.reference
-        )
+        let send = self.command("send", None);
+        format!("{send} --reply-to {} 'TEXT'", message.reference)
     }
 
     /// The command that prints all of `message`, from any directory.
     pub fn history_command(&self, message: &Message) -> String {
-        format!(
-            "{} --message {}",
-            self.command("history", None),
-            message.reference
-        )
+        let history = self.command("history", None);
+        format!("{history} --message {}", message.reference)
     }
 }
 
@@ -48,10 +43,8 @@ pub fn quote(word: impl AsRef<OsStr>) -> String {
     if !bytes.is_empty() && bytes.iter().all(is_plain) {
         return String::from_utf8_lossy(bytes).into();
     }
-    let Some(text) = str::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains(text::is_escaped))
-    else {
+    let text = str::from_utf8(bytes).ok();
+    let Some(text) = text.filter(|text| !text.contains(text::is_escaped)) else {
         let octal: String = bytes.iter().map(|byte| format!("\\{byte:03o}")).collect();
         return format!("\"$(printf '{octal}')\"");
     };

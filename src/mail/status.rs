@@ -7,7 +7,7 @@ use super::messenger::Messenger;
 use crate::agent::{ConversationId, Lifeline, Record};
 use crate::keyword::keyword_enum;
 use crate::project::{Repository, Store};
-use crate::session::{Identity, Question};
+use crate::session::{Identity, Party, Question};
 
 keyword_enum! {
     /// In the order of how far a question has come.
@@ -34,7 +34,7 @@ pub struct Standing {
     pub holders: Vec<Record>,
 }
 
-/// The connected agents that run, as of the first time that they were asked for.
+/// The connected agents that run. Each repository's records are read once.
 #[derive(Default)]
 pub struct Connected {
     by_repository: BTreeMap<Repository, Vec<Record>>,
@@ -56,11 +56,8 @@ impl Connected {
         }
         // It may have gone to another repository, or have been moving while its own was listed.
         let everywhere = || living(Repository::listed().iter().flat_map(Record::all).collect());
-        self.all
-            .get_or_insert_with(everywhere)
-            .iter()
-            .find(is_it)
-            .cloned()
+        let all = self.all.get_or_insert_with(everywhere);
+        all.iter().find(is_it).cloned()
     }
 }
 
@@ -79,44 +76,31 @@ impl Messenger<'_> {
     ) -> Standing {
         let mut standing = Standing {
             store: store.clone(),
+            question,
             status: Status::Answered,
             checkout: None,
             holders: Vec::new(),
-            question,
         };
-        let Question {
-            message,
-            readers,
-            reply,
-            ..
-        } = &standing.question;
-        if reply.is_some() {
+        let question = &standing.question;
+        if question.reply.is_some() {
             return standing;
         }
-        let asked = match &message.to_agent {
+        let (to, readers) = (&question.message.to_agent, &question.readers);
+        let asked = match to {
             Some(party) => self.store_of(party, store),
             None => Some(store.clone()),
         };
         // A sender outside any project has no checkout to lose, and another machine's is not seen.
-        let is_outside = message
-            .to_agent
-            .as_ref()
-            .is_some_and(|it| (it.path.is_none() && asked.is_none()) || it.is_remote());
-        // The checkout may have been moved since `store` was found.
-        let current = |it: Store| {
-            it.repository
-                .store(it.name())
-                .or_else(|| self.find_moved(&it))
-        };
-        standing.checkout = asked.and_then(current).filter(|it| it.project.is_some());
+        let is_outside = |it: &Party| (it.path.is_none() && asked.is_none()) || it.is_remote();
+        let is_outside = to.as_ref().is_some_and(is_outside);
+        standing.checkout = asked.and_then(|it| self.find_checkout(&it));
         let mut has_been_held = false;
         // Nothing here shows whether a guest still runs.
         for reader in readers.iter().filter(|reader| !reader.is_guest()) {
             if let Some(conversation) = reader.identity.conversation {
                 has_been_held = true;
-                standing
-                    .holders
-                    .extend(connected.find(conversation, self.store_of(reader, store)));
+                let holder = connected.find(conversation, self.store_of(reader, store));
+                standing.holders.extend(holder);
             }
         }
         let have_exited = has_been_held && standing.holders.is_empty();
@@ -130,9 +114,13 @@ impl Messenger<'_> {
         standing
     }
 
-    fn find_moved(&self, store: &Store) -> Option<Store> {
-        let id = store.id().ok()?;
-        self.find_store(|other| other.id().ok() == Some(id), None)
+    /// `store` as it is now, unless its checkout is gone. That may have been moved meanwhile.
+    fn find_checkout(&self, store: &Store) -> Option<Store> {
+        let current = store.repository.store(store.name()).or_else(|| {
+            let id = store.id().ok()?;
+            self.find_store(|other| other.has_id(id), None)
+        });
+        current.filter(|it| it.project.is_some())
     }
 
     /// Notes that the sender of a question has seen its answer, or with none, knows of its end.
@@ -141,10 +129,9 @@ impl Messenger<'_> {
         let sender = message.from_agent.as_ref().map(|it| it.identity.clone());
         let sender = sender.unwrap_or_else(|| Identity::bare(&message.sender));
         let seen = reply.as_ref().unwrap_or(message);
-        if standing.store.exists()
-            && let Err(error) = self
-                .client(&standing.store)
-                .mark_read(&sender, &[(seen.id, seen.timestamp)])
+        let (store, read) = (&standing.store, [(seen.id, seen.timestamp)]);
+        if store.exists()
+            && let Err(error) = self.client(store).mark_read(&sender, &read)
         {
             self.warn(not_marked_read(error));
         }
@@ -174,7 +161,7 @@ impl Standing {
         }
     }
 
-    /// While these hold, it does not end.
+    /// The checkout and the agents whose end could end it.
     pub fn lifelines(&self) -> impl Iterator<Item = Lifeline> {
         let checkout = self.checkout.iter().map(|it| Lifeline::checkout(&it.root));
         checkout.chain(self.holders.iter().map(Lifeline::agent))

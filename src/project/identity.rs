@@ -121,6 +121,10 @@ impl Store {
         Ok(self.identity(CheckoutFile::read(&self.folder()))?.0)
     }
 
+    pub fn has_id(&self, id: CheckoutId) -> bool {
+        self.id().is_ok_and(|own| own == id)
+    }
+
     /// The marks of the messages that were stored here, and did not come with a clone or a copy.
     /// The last is the one for new messages.
     pub fn marks(&self) -> Vec<Id> {

@@ -203,7 +203,7 @@ impl Store {
         }
         let id = stamp(&project.root).ok()?;
         let mut stores = self.repository.stores().into_iter();
-        let former = stores.find(|store| store.project.is_none() && store.id().ok() == Some(id));
+        let former = stores.find(|store| store.project.is_none() && store.has_id(id));
         former.map(|store| store.path)
     }
 

@@ -101,7 +101,7 @@ pub fn look(
 fn find_stores(messenger: &Messenger<'_>, originals: &[Original]) -> Vec<Option<Store>> {
     let find = |original: &Original| {
         let reference: Reference = original.reference.parse().ok()?;
-        messenger.find_store(|store| store.id().is_ok_and(|id| reference.is_in(id)), None)
+        messenger.find_store(|store| reference.is_in(store), None)
     };
     originals.iter().map(find).collect()
 }

@@ -4,15 +4,15 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::hash::Id;
-use crate::project::CheckoutId;
+use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
 
 /// How many hex digits of a ref stand for the checkout, and how many for the message's time.
 const CHECKOUT_DIGITS: usize = 6;
 const TIME_DIGITS: usize = 4;
 
-/// `7`, which is the message with that id in some project; or `7-4f2a9ce1b7`, which is one message
-/// for good. The time tells it from a later one that gets its id after the journal was erased.
+/// `7`, which is the message with that id in some project; or `7-4f2a9ce1b7`, which is only ever
+/// one message. The time tells it from a later one that gets its id after the journal was erased.
 #[derive(Clone, PartialEq)]
 pub struct Reference {
     pub id: u64,
@@ -36,10 +36,12 @@ impl Reference {
         Some(self.tag?[..CHECKOUT_DIGITS].into())
     }
 
-    /// Whether it is a ref of a message in the checkout with this id.
-    pub fn is_in(&self, checkout: CheckoutId) -> bool {
-        let tag = self.tag.as_ref();
-        tag.is_some_and(|tag| checkout.to_string().starts_with(&tag[..CHECKOUT_DIGITS]))
+    /// Whether it is a ref of a message in `store`.
+    pub fn is_in(&self, store: &Store) -> bool {
+        let (Some(tag), Ok(checkout)) = (&self.tag, store.id()) else {
+            return false;
+        };
+        checkout.to_string().starts_with(&tag[..CHECKOUT_DIGITS])
     }
 }
 
