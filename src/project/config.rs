@@ -1,12 +1,12 @@
-//! Reads `config.json`. An error here gives only the cause, and the caller adds the file's path.
+//! Reads `config.json`. The errors of a [`ConfigFile`] give only the cause, without the file's path.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{NAME_LIMIT, parse_object, whole_number};
-use crate::error::cause;
+use super::{NAME_LIMIT, Project, git, parse_object, whole_number};
+use crate::error::{self, Code, Error, cause};
 use crate::keyword::{Keyword, keyword_enum};
 use crate::os::files;
 use crate::{text, time};
@@ -71,9 +71,11 @@ impl ConfigFile {
     }
 
     /// What holds for a checkout that has no config.
-    pub(super) fn implied(name: &str) -> Self {
+    fn implied(root: &Path) -> Self {
+        let checkout = git::Checkout::around(root);
+        let name = checkout.map(|it| it.repository_name()).unwrap_or_default();
         Self(Map::from_iter([
-            ("name".into(), text::escape(name).into()),
+            ("name".into(), text::escape(&name).into()),
             ("idle_timeout".into(), SHORT_IDLE_TIMEOUT.as_secs().into()),
         ]))
     }
@@ -95,32 +97,8 @@ impl ConfigFile {
         }
     }
 
-    /// How long the daemon stays without being used.
-    pub(super) fn idle_timeout(&self) -> Result<Duration, String> {
-        let expected = "a number of seconds, or 0 for never";
-        match self.get("idle_timeout", expected, duration)? {
-            None => Ok(DEFAULT_IDLE_TIMEOUT),
-            Some(Duration::ZERO) => Ok(time::FOREVER),
-            Some(timeout) => Ok(timeout),
-        }
-    }
-
-    /// How often an agent may be woken with no prompt from its user; 0 for no limit.
-    pub(super) fn wake_limit(&self) -> Result<u64, String> {
-        let expected = "a whole number, or 0 for no limit";
-        let limit = self.get("wake_limit", expected, whole_number)?;
-        Ok(limit.unwrap_or(DEFAULT_WAKE_LIMIT))
-    }
-
-    pub(super) fn accept(&self) -> Result<Accept, String> {
-        let read = |value: &Value| Accept::from_word(value.as_str()?);
-        let accept = self.get("accept", "all, repository or none", read)?;
-        Ok(accept.unwrap_or(Accept::All))
-    }
-
     /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied.
-    pub(super) fn registry_settings(&self) -> Result<RegistrySettings, String> {
-        const BOOLEAN: &str = "true or false";
+    fn registry_settings(&self) -> Result<RegistrySettings, String> {
         const FOLDERS: &str = "a folder or a list of folders";
         const TEXT: &str = "a string that is not empty";
         self.get("registry", "an object", |value| value.as_object().map(drop))?;
@@ -129,12 +107,9 @@ impl ConfigFile {
         })?;
         let interval = overriding_interval()?.or(interval);
         let paths = self.get("registry.specification_path", FOLDERS, folders)?;
-        let validate = self.get(
-            "registry.validate_cross_references",
-            BOOLEAN,
-            Value::as_bool,
-        )?;
-        let emit = self.get("registry.emit_change_telemetry", BOOLEAN, Value::as_bool)?;
+        let flag = |key| self.get(key, "true or false", Value::as_bool);
+        let validate = flag("registry.validate_cross_references")?;
+        let emit = flag("registry.emit_change_telemetry")?;
         let prefix = self.get("registry.telemetry_prefix", TEXT, trimmed_text)?;
         let default = RegistrySettings::default();
         Ok(RegistrySettings {
@@ -164,6 +139,50 @@ impl ConfigFile {
                 .map(Some)
                 .ok_or_else(|| format!("{key}: must be {expected}")),
         }
+    }
+}
+
+impl Project {
+    /// The name, whatever state the other settings are in.
+    pub fn name(&self) -> error::Result<String> {
+        self.with_config(ConfigFile::name)
+    }
+
+    /// How long the daemon stays without being used.
+    pub fn idle_timeout(&self) -> error::Result<Duration> {
+        let expected = "a number of seconds, or 0 for never";
+        match self.with_config(|config| config.get("idle_timeout", expected, duration))? {
+            None => Ok(DEFAULT_IDLE_TIMEOUT),
+            Some(Duration::ZERO) => Ok(time::FOREVER),
+            Some(timeout) => Ok(timeout),
+        }
+    }
+
+    /// How often an agent may be woken with no prompt from its user; 0 for no limit.
+    pub fn wake_limit(&self) -> error::Result<u64> {
+        let expected = "a whole number, or 0 for no limit";
+        let limit = self.with_config(|config| config.get("wake_limit", expected, whole_number))?;
+        Ok(limit.unwrap_or(DEFAULT_WAKE_LIMIT))
+    }
+
+    pub fn accept(&self) -> error::Result<Accept> {
+        let read = |value: &Value| Accept::from_word(value.as_str()?);
+        let accept = self.with_config(|it| it.get("accept", "all, repository or none", read))?;
+        Ok(accept.unwrap_or(Accept::All))
+    }
+
+    /// The settings under `registry`, all of which must be valid.
+    pub fn registry_settings(&self) -> error::Result<RegistrySettings> {
+        self.with_config(ConfigFile::registry_settings)
+    }
+
+    fn with_config<T>(&self, get: impl Fn(&ConfigFile) -> Result<T, String>) -> error::Result<T> {
+        let (config, path) = match self.config_in_force() {
+            Some(path) => (ConfigFile::read(&path), path),
+            None => (Ok(ConfigFile::implied(&self.root)), self.root.clone()),
+        };
+        let value = config.and_then(|config| get(&config));
+        value.map_err(|why| Error::at(Code::Config, &path, why))
     }
 }
 
@@ -205,9 +224,6 @@ fn folders(value: &Value) -> Option<Vec<PathBuf>> {
 
 /// Reads a string that is not blank, and trims it.
 fn trimmed_text(value: &Value) -> Option<String> {
-    value
-        .as_str()
-        .map(str::trim)
-        .filter(|text| !text.is_empty())
-        .map(str::to_owned)
+    let text = value.as_str()?.trim();
+    (!text.is_empty()).then(|| text.into())
 }

@@ -90,10 +90,7 @@ impl Contacts {
     /// Notes that the checkout `id` has moved, and has `store` there.
     pub fn follow(path: &Path, id: CheckoutId, store: &Store) -> Result<()> {
         Self::change(path, |contacts| {
-            for contact in contacts
-                .iter_mut()
-                .filter(|contact| contact.checkout == Some(id))
-            {
+            for contact in contacts.iter_mut().filter(|it| it.checkout == Some(id)) {
                 contact.point_to(store);
             }
         })

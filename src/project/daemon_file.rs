@@ -20,7 +20,7 @@ use crate::time::Timestamp;
 
 /// Other programs write an `instance` too; this prefix marks ours.
 const OURS: &str = "tala-discovery-";
-/// What follows that prefix in all but the first release, which the second would replace. The stamp
+/// This follows the prefix, since the second release replaces any daemon that lacks it. The stamp
 /// of the file's folder comes next, and the revision last.
 const STAMPED: &str = "r2-";
 /// It rises when routes or parameters are added. A daemon of an earlier one would misread requests.
@@ -73,9 +73,7 @@ impl DaemonFile {
             return Ok(Some(record));
         };
         let origin = instance.strip_prefix(STAMPED);
-        let revision = instance
-            .rsplit_once("-r")
-            .and_then(|(_, digits)| digits.parse().ok());
+        let revision = instance.rsplit_once("-r").and_then(|it| it.1.parse().ok());
         record.is_outdated = revision < Some(API_REVISION);
         // `cp -al` links the file into a copy of the checkout, lock and all.
         let is_linked_here =
@@ -121,11 +119,8 @@ impl DaemonFile {
         if host.eq_ignore_ascii_case("localhost") {
             return Some(Ipv4Addr::LOCALHOST.into());
         }
-        let bare = host
-            .strip_prefix('[')
-            .and_then(|host| host.strip_suffix(']'))
-            .unwrap_or(host);
-        let ip = bare.parse::<IpAddr>().ok()?.to_canonical();
+        let bare = host.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+        let ip = bare.unwrap_or(host).parse::<IpAddr>().ok()?.to_canonical();
         ip.is_loopback().then_some(ip)
     }
 

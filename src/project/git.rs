@@ -82,13 +82,9 @@ impl Checkout {
             // does.
             let above = self.top.ancestors().map(PathBuf::from);
             let beside = self.top.parent().into_iter().flat_map(files::children);
-            let noted = CheckoutFile::read(&common_dir.join("tala/stores/main"))
-                .map(|it| it.path.to_path());
-            let places = noted
-                .into_iter()
-                .chain(main_top(common_dir))
-                .chain(above)
-                .chain(beside);
+            let noted = CheckoutFile::read(&common_dir.join("tala/stores/main"));
+            let noted = noted.iter().map(|it| it.path.to_path());
+            let places = noted.chain(main_top(common_dir)).chain(above).chain(beside);
             let mut checkouts = places.filter_map(|top| Self::at(&top.canonicalize().ok()?));
             if let Some(main) = checkouts.find(|it| it.git_dir == self.common_dir) {
                 return Some(main.top);
@@ -97,7 +93,7 @@ impl Checkout {
         Some(common_dir.into())
     }
 
-    /// That, or `cart` for `cart/.bare`: where the config of a worktree that has none may be.
+    /// Where a worktree with no config looks for one: its main checkout, or `cart` for `cart/.bare`.
     pub fn main_folder(&self) -> Option<PathBuf> {
         let main = self.main()?;
         if main.ends_with(".bare") {

@@ -19,6 +19,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
+use serde_json::{Map, Value};
+
 pub use config::{Accept, ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings, SHORT_IDLE_TIMEOUT};
 pub use contacts::{Contact, Contacts};
 pub use daemon_file::{API_REVISION, DaemonFile, Writer};
@@ -26,7 +28,7 @@ pub use identity::{CheckoutId, has_stamp, stamp};
 pub use layout::StateFile;
 pub use log::Log;
 pub use path::ExactPath;
-pub use repository::{Repository, prepare_user_folder, user_folder};
+pub use repository::{Repository, prepare_user_folder, user_folder, xdg_folder};
 pub use store::Store;
 
 use crate::error::{AtPath, Code, Error, Result};
@@ -54,9 +56,7 @@ impl Project {
 
     /// The project at `root`, if that has a config of its own.
     fn configured(root: &Path) -> Option<Self> {
-        let project = Self {
-            root: root.to_owned(),
-        };
+        let project = Self { root: root.into() };
         let path = project.config_path();
         path.symlink_metadata().ok()?;
         let foreign =
@@ -160,7 +160,8 @@ impl Project {
         keeps_it.then_some((checkout, common_dir))
     }
 
-    /// The one that keeps the copies of what a sender outside any project sends to other machines.
+    /// A project in the user's folder. It keeps the copies of what a sender outside any project sends
+    /// to other machines.
     pub fn outside() -> Result<Self> {
         let folder = user_folder()?;
         let root = folder.canonicalize().unwrap_or(folder).join("outside");
@@ -227,49 +228,9 @@ impl Project {
 
     /// Like [`Project::nearest`], for commands that cannot do without one.
     pub fn require(folder: &Path) -> Result<Self> {
-        Self::nearest(folder).ok_or_else(|| {
-            Error::at(
-                Code::NoProject,
-                folder,
-                "not in a tala project, nor in a git checkout of yours; run `tala init` to make one",
-            )
-        })
-    }
-
-    /// How long the daemon stays without being used.
-    pub fn idle_timeout(&self) -> Result<Duration> {
-        self.with_config(ConfigFile::idle_timeout)
-    }
-
-    /// How often an agent may be woken with no prompt from its user; 0 for no limit.
-    pub fn wake_limit(&self) -> Result<u64> {
-        self.with_config(ConfigFile::wake_limit)
-    }
-
-    pub fn accept(&self) -> Result<Accept> {
-        self.with_config(ConfigFile::accept)
-    }
-
-    /// The settings under `registry`, all of which must be valid.
-    pub fn registry_settings(&self) -> Result<RegistrySettings> {
-        self.with_config(ConfigFile::registry_settings)
-    }
-
-    /// The name, whatever state the other settings are in.
-    pub fn name(&self) -> Result<String> {
-        self.with_config(ConfigFile::name)
-    }
-
-    fn with_config<T>(&self, get: fn(&ConfigFile) -> std::result::Result<T, String>) -> Result<T> {
-        let Some(path) = self.config_in_force() else {
-            let checkout = git::Checkout::around(&self.root);
-            let name = checkout.map(|checkout| checkout.repository_name());
-            let implied = ConfigFile::implied(&name.unwrap_or_default());
-            return get(&implied).map_err(|why| Error::at(Code::Config, &self.root, why));
-        };
-        ConfigFile::read(&path)
-            .and_then(|file| get(&file))
-            .map_err(|why| Error::at(Code::Config, &path, why))
+        let why =
+            "not in a tala project, nor in a git checkout of yours; run `tala init` to make one";
+        Self::nearest(folder).ok_or_else(|| Error::at(Code::NoProject, folder, why))
     }
 }
 
@@ -283,37 +244,32 @@ pub fn is_home(folder: &Path) -> bool {
 /// Refuses a name that is blank, too long, or not one plain line.
 pub fn check_name(what: &str, name: &str) -> Result<()> {
     if name.len() > NAME_LIMIT {
-        Err(Error::new(
-            Code::TooLarge,
-            format!("{what}: longer than the limit of {NAME_LIMIT} bytes"),
-        ))
+        let why = format!("{what}: longer than the limit of {NAME_LIMIT} bytes");
+        Err(Error::new(Code::TooLarge, why))
     } else if name.trim().is_empty() {
         Err(Error::usage(format!("{what}: must not be empty")))
     } else if name.contains(text::is_control) {
-        Err(Error::usage(format!(
-            "{what}: must not contain control characters"
-        )))
+        let why = format!("{what}: must not contain control characters");
+        Err(Error::usage(why))
     } else {
         Ok(())
     }
 }
 
 /// `8080`, or `8080.0` as some programs write it.
-fn whole_number(value: &serde_json::Value) -> Option<u64> {
+fn whole_number(value: &Value) -> Option<u64> {
     let number = value.as_f64()?;
     (number.fract() == 0.0 && number >= 0.0).then_some(number as u64)
 }
 
 /// The JSON object in a file that a person may have edited. The error is the cause alone.
-fn parse_object(
-    bytes: &[u8],
-) -> std::result::Result<serde_json::Map<String, serde_json::Value>, String> {
+fn parse_object(bytes: &[u8]) -> std::result::Result<Map<String, Value>, String> {
     let text = text::decode(bytes).map_err(|lossy| {
         let line = text::line_of(&lossy, char::REPLACEMENT_CHARACTER).unwrap_or(1);
         format!("line {line} is not UTF-8 or UTF-16 text")
     })?;
     match serde_json::from_slice(text.as_bytes()) {
-        Ok(serde_json::Value::Object(object)) => Ok(object),
+        Ok(Value::Object(object)) => Ok(object),
         Ok(_) => Err("not a JSON object".into()),
         Err(_) if text.trim().is_empty() => Err("the file is empty".into()),
         Err(error) => Err(format!("invalid JSON: {error}")),

@@ -93,9 +93,8 @@ fn list_folder() -> Result<PathBuf> {
 }
 
 fn list_entries() -> impl Iterator<Item = PathBuf> {
-    list_folder()
-        .into_iter()
-        .flat_map(|list| files::children(&list))
+    let list = list_folder().into_iter();
+    list.flat_map(|list| files::children(&list))
 }
 
 fn read_entry(entry: &Path) -> Option<PathBuf> {
@@ -103,14 +102,18 @@ fn read_entry(entry: &Path) -> Option<PathBuf> {
     Some(OsStr::from_bytes(&bytes).into())
 }
 
+/// The folder in the XDG `variable`, or else the `usual` one in the user's home.
+pub fn xdg_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+    match env::var_os(variable).map(PathBuf::from) {
+        Some(chosen) if chosen.is_absolute() => Some(chosen),
+        _ => Some(env::home_dir()?.join(usual)),
+    }
+}
+
 /// `${XDG_STATE_HOME:-~/.local/state}/tala`.
 pub fn user_folder() -> Result<PathBuf> {
-    let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-    let chosen = chosen.filter(|path| path.is_absolute());
-    match chosen.or_else(|| Some(env::home_dir()?.join(".local/state"))) {
-        Some(folder) => Ok(folder.join("tala")),
-        None => Err(Error::usage("HOME: not set")),
-    }
+    let folder = xdg_folder("XDG_STATE_HOME", ".local/state");
+    Ok(folder.ok_or(Error::usage("HOME: not set"))?.join("tala"))
 }
 
 /// Makes [`user_folder`], unless `sudo` has left this process with another user's home.

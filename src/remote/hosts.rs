@@ -1,6 +1,5 @@
 //! The user's list of other machines. Nothing else can name one.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -8,7 +7,7 @@ use std::path::PathBuf;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::mail::quote;
 use crate::os::{files, sys};
-use crate::text;
+use crate::{project, text};
 
 const FILE_LIMIT: usize = 1 << 20;
 
@@ -28,9 +27,7 @@ pub struct Hosts {
 impl Hosts {
     /// Reads `${XDG_CONFIG_HOME:-~/.config}/tala/hosts`. Without that file there are none.
     pub fn read() -> Result<Self> {
-        let chosen = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-        let usual = || Some(env::home_dir()?.join(".config"));
-        let folder = chosen.filter(|it| it.is_absolute()).or_else(usual);
+        let folder = project::xdg_folder("XDG_CONFIG_HOME", ".config");
         let path = folder.unwrap_or("/".into()).join("tala/hosts");
         let bytes = match files::read(&path, FILE_LIMIT) {
             Err(error) if files::is_absent(&error) => Vec::new(),
@@ -52,14 +49,12 @@ impl Hosts {
     }
 
     pub fn named(&self, name: &str) -> Result<&Host> {
-        self.all
-            .iter()
-            .find(|host| host.name == name)
-            .ok_or_else(|| {
-                let near = text::nearest(name, self.all.iter().map(|host| &*host.name));
-                let (path, hint) = (self.path.display(), text::did_you_mean(&near));
-                Error::usage(format!("{name}: not listed in {path}{hint}"))
-            })
+        let host = self.all.iter().find(|host| host.name == name);
+        host.ok_or_else(|| {
+            let near = text::nearest(name, self.all.iter().map(|host| &*host.name));
+            let (path, hint) = (self.path.display(), text::did_you_mean(&near));
+            Error::usage(format!("{name}: not listed in {path}{hint}"))
+        })
     }
 
     /// For `HOST::ADDRESS`, the host and the address there. `None` if it is of this machine.
