@@ -1,12 +1,13 @@
 //! When to fetch. While a question is open, one `tala wait --courier` does so for each store and
 //! host, over one ssh.
 
+use std::fmt::Display;
 use std::fs;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, thread};
 
-use super::follow::{FIRST_PAUSE, LONGEST_PAUSE};
+use super::backoff::Backoff;
 use super::hosts::Host;
 use super::ledger::{Entry, Ledger, Peer};
 use super::link::Link;
@@ -27,17 +28,15 @@ pub const RESUME_PERIOD: Duration = Duration::from_secs(2);
 /// With no open question, how often `tala wait` fetches, and the least time between two couriers.
 const FETCH_PERIOD: Duration = Duration::from_secs(10);
 const SHORTEST_GAP: Duration = Duration::from_secs(10);
+/// Whoever looks whether a courier runs holds its file for a moment.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
 /// The stores that may have copies of the messages of `me`.
 pub(super) fn stores_of(me: &Me) -> Vec<Store> {
     let outside = || Some(Project::outside().ok()?.store());
     let former = me.former_seats().into_iter().map(|(store, ..)| store);
-    me.home
-        .clone()
-        .or_else(outside)
-        .into_iter()
-        .chain(former)
-        .collect()
+    let home = me.home.clone().or_else(outside);
+    home.into_iter().chain(former).collect()
 }
 
 /// The links of `me` whose ledgers fit. One whose host is no longer listed is an error.
@@ -65,10 +64,8 @@ pub fn expected(me: &Me, name: &str) -> Vec<Result<Link>> {
 /// The link of `me` to `host`, and the session that has the copies of its messages to `address` there.
 pub fn towards(me: &Me, host: &Host, address: &str) -> Result<(Link, String)> {
     let place = Peer::at(address).place;
-    for link in links(me, |_, ledger| ledger.host == host.name)
-        .into_iter()
-        .flatten()
-    {
+    let links = links(me, |_, ledger| ledger.host == host.name);
+    for link in links.into_iter().flatten() {
         let entries = link.ledger()?.entries;
         let is_it = |entry: &&Entry| {
             entry.other.place == place || entry.other.name.as_deref() == Some(address)
@@ -79,10 +76,8 @@ pub fn towards(me: &Me, host: &Host, address: &str) -> Result<(Link, String)> {
     }
     let why =
         "nothing has been sent there from here, under the address that `tala send` has printed";
-    Err(Error::new(
-        Code::NoProject,
-        format!("{}::{address}: {why}", host.name),
-    ))
+    let why = format!("{}::{address}: {why}", host.name);
+    Err(Error::new(Code::NoProject, why))
 }
 
 /// Starts each courier that `me` needs and that does not run, as after a reboot. It waits for none.
@@ -147,7 +142,8 @@ pub fn stop(store: &Store) {
     }
 }
 
-/// Is the courier for `host` of the store in the working directory, until no question is open.
+/// Runs as the courier between the store in the working directory and `host`, until no question is
+/// open.
 pub fn run(host: &str) -> Result<()> {
     carry(host).inspect_err(|error| current_store().iter().for_each(|store| log(store, error)))
 }
@@ -158,7 +154,7 @@ fn current_store() -> Result<Store> {
     Store::at(&folder).ok_or_else(|| Error::at(Code::NoProject, &folder, "not a store"))
 }
 
-fn log(store: &Store, error: &Error) {
+fn log(store: &Store, error: impl Display) {
     if let Ok(log) = Log::open(store.file(StateFile::Log), |_| {}) {
         log.line(format_args!("courier: {error}"));
     }
@@ -166,16 +162,16 @@ fn log(store: &Store, error: &Error) {
 
 fn carry(host: &str) -> Result<()> {
     let mut hold = None;
-    let (mut pause, mut trouble) = (FIRST_PAUSE, None);
+    let (mut backoff, mut last_error) = (Backoff::default(), None);
     loop {
         let link = Link::new(&current_store()?, host)?;
         let path = link.file(HOLD);
-        let held = match hold
-            .take()
-            .map_or_else(|| files::lock(&path, FIRST_PAUSE), Ok)
-        {
-            Err(error) if error.code == Code::Timeout => return Ok(()),
-            held => held?,
+        let held = match hold.take() {
+            Some(held) => held,
+            None => match files::lock(&path, LOCK_PATIENCE) {
+                Err(error) if error.code == Code::Timeout => return Ok(()),
+                held => held?,
+            },
         };
         if !files::names(&path, &held) {
             return Ok(());
@@ -186,16 +182,13 @@ fn carry(host: &str) -> Result<()> {
         let open_for = link.ledger()?.open_for();
         let called = Instant::now();
         let fetched = link.round(open_for.unwrap_or_default(), PATIENCE, &is_stale);
-        if called.elapsed() > LONGEST_PAUSE {
-            pause = FIRST_PAUSE;
-        }
-        let cause = fetched.as_ref().err().map(|error| error.message.clone());
-        if let Err(error) = fetched
-            && cause != trouble
+        let error = fetched.err().map(|error| error.message);
+        if let Some(why) = &error
+            && error != last_error
         {
-            log(&link.store, &error);
+            log(&link.store, why);
         }
-        trouble = cause;
+        last_error = error;
         if open_for.is_none() {
             held.set_modified(SystemTime::now()).at(&path)?;
             // A question that is asked now finds either no courier, or one that looks once more.
@@ -206,15 +199,7 @@ fn carry(host: &str) -> Result<()> {
             continue;
         }
         // Only what has changed the ledger is worth another call at once.
-        let began = Instant::now();
-        while began.elapsed() < pause && !is_stale() {
-            thread::sleep(FIRST_PAUSE);
-        }
-        pause = if is_stale() {
-            FIRST_PAUSE
-        } else {
-            LONGEST_PAUSE.min(2 * pause)
-        };
+        backoff.pause(called, is_stale);
         hold = Some(held);
     }
 }
@@ -231,9 +216,8 @@ impl Link {
         let start = || {
             let mut command = Command::new(client::own_program()?);
             command.args(["wait", "--courier", &self.host.name]);
-            command
-                .current_dir(self.store.folder())
-                .stdin(Stdio::null());
+            command.current_dir(self.store.folder());
+            command.stdin(Stdio::null());
             command.stdout(Stdio::null()).stderr(Stdio::null());
             sys::detach(&mut command);
             command.status().map(drop)

@@ -1,22 +1,18 @@
-//! Follows a machine's stream of lines, and mends that where the link has been lost.
+//! Follows a machine's stream of lines. After a lost link, it shows what was missed.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::mpsc::SyncSender;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::Value;
 
+use super::backoff::Backoff;
 use super::rows::{Request, qualify};
-use super::ssh::{Call, Output};
-use crate::agent::Guest;
+use super::ssh::Output;
 use crate::discover::changes::{Change, compare};
 use crate::error::{Error, Result};
 use crate::time::{FOREVER, Timestamp};
-
-/// The pause after a failure. It doubles with each, up to the longest.
-pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(500);
-pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub enum Item {
     Row(Value),
@@ -67,7 +63,7 @@ pub fn follow(request: Request, stream: Stream, out: &SyncSender<Item>) {
         agents: BTreeMap::new(),
         is_lost: false,
     };
-    let mut pause = FIRST_PAUSE;
+    let mut backoff = Backoff::default();
     loop {
         let began = Instant::now();
         let why = match follower.connect().map(|ended| ended.status) {
@@ -78,15 +74,10 @@ pub fn follow(request: Request, stream: Stream, out: &SyncSender<Item>) {
             Ok(Ok(_)) => format!("{}: its tala has ended", follower.name()),
         };
         if !std::mem::replace(&mut follower.is_lost, true) {
-            follower.send(Item::Warning(format!(
-                "{why}; it is lost, and will be tried again"
-            )));
+            let warning = format!("{why}; it is lost, and will be tried again");
+            follower.send(Item::Warning(warning));
         }
-        if began.elapsed() > LONGEST_PAUSE {
-            pause = FIRST_PAUSE;
-        }
-        thread::sleep(pause);
-        pause = LONGEST_PAUSE.min(2 * pause);
+        backoff.pause(began, || false);
     }
 }
 
@@ -96,33 +87,24 @@ impl Follower<'_> {
     }
 
     fn name(&self) -> &str {
-        self.request
-            .host
-            .as_ref()
-            .map_or("this machine", |host| &host.name)
+        let host = self.request.host.as_ref();
+        host.map_or("this machine", |host| &host.name)
     }
 
     /// Follows until the link breaks or the command ends.
     fn connect(&mut self) -> Result<Output> {
-        let Request {
-            host,
-            mut words,
-            timeout,
-            ..
-        } = self.request.clone();
+        let mut request = self.request.clone();
         let missed_after = self.shown_until.clone();
         if missed_after.is_some() {
-            words.retain(|word| !word.as_encoded_bytes().starts_with(b"--limit="));
+            let is_limit = |word: &OsString| word.as_encoded_bytes().starts_with(b"--limit=");
+            request.words.retain(|word| !is_limit(word));
         }
-        let silence = if host.is_some() { timeout } else { FOREVER };
-        let mut call = Call::start(
-            host.as_ref(),
-            &Guest::default(),
-            &words,
-            Vec::new(),
-            silence,
-        )?;
-        // The agents that are there after a break, until the first heartbeat says that those are all.
+        // Only a guest prints heartbeats.
+        if request.host.is_none() {
+            request.timeout = FOREVER;
+        }
+        let mut call = request.start()?;
+        // After a break, the agents are gathered here until a heartbeat shows that the list is whole.
         let mut present = (missed_after.is_some() || !self.agents.is_empty()).then(BTreeMap::new);
         while let Some(line) = call.line()? {
             if std::mem::take(&mut self.is_lost) {
@@ -141,14 +123,14 @@ impl Follower<'_> {
             let Ok(mut row @ Value::Object(_)) = serde_json::from_str(&line) else {
                 continue;
             };
-            qualify(&mut row, host.as_ref());
+            qualify(&mut row, request.host.as_ref());
             match (self.stream, &mut present) {
                 (Stream::Messages, _) => self.show_message(row, missed_after.as_deref()),
                 (_, Some(present)) => _ = present.insert(key(&row), Agent(row)),
                 (_, None) => self.show_agent(row),
             }
         }
-        call.finish(Instant::now() + timeout)
+        call.finish(Instant::now() + self.request.timeout)
     }
 
     fn show_message(&mut self, row: Value, missed_after: Option<&str>) {

@@ -11,7 +11,7 @@ use crate::keyword::keyword_enum;
 use crate::mail::Asked;
 use crate::os::files;
 use crate::project::{GRACE, StateFile, Store};
-use crate::session::{Identity, Location, Message, QUESTION_LIFE, Reference, Visitor};
+use crate::session::{Checkout, Identity, Location, Message, QUESTION_LIFE, Reference, Visitor};
 use crate::text;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
@@ -113,27 +113,20 @@ impl Peer {
         }
     }
 
-    /// It as a visitor of this machine's stores. No name that `host` gives can pass for a local one.
+    /// How this machine's stores know it. No name that `host` gives can pass for a local one.
     pub fn on(&self, host: &str) -> (Identity, Visitor) {
-        let name = self
-            .name
-            .clone()
-            .unwrap_or_else(|| text::excerpt(&self.place, NAME_LIMIT));
+        let (name, place) = (self.name.clone(), self.place.clone());
         let identity = Identity {
-            unnamed: self.name.is_none(),
-            ..Identity::bare(name).visiting(Id::of(&format!("{host}::{}", self.place)))
+            unnamed: name.is_none(),
+            name: name.unwrap_or_else(|| text::excerpt(&place, NAME_LIMIT)),
+            checkout: Some(Checkout::Visitor(Id::of(&format!("{host}::{place}")))),
+            conversation: None,
         };
         let path = Location::Remote {
             host: host.into(),
             is_guest: false,
         };
-        (
-            identity,
-            Visitor {
-                place: self.place.clone(),
-                path,
-            },
-        )
+        (identity, Visitor { place, path })
     }
 }
 
@@ -188,11 +181,8 @@ impl Ledger {
 
     /// Adds `entry`, unless its copy has one.
     pub fn add(&mut self, entry: Entry) {
-        if self
-            .entries
-            .iter()
-            .all(|known| known.reference != entry.reference)
-        {
+        let is_known = |it: &Entry| it.reference == entry.reference;
+        if !self.entries.iter().any(is_known) {
             self.entries.push(entry);
         }
     }
@@ -212,7 +202,8 @@ impl Ledger {
         QUESTION_LIFE.checked_sub(newest.at.age(Timestamp::now()))
     }
 
-    /// Those for a lookout: all that are not done, and the first of each guest in each store.
+    /// The entries that a lookout is given: all that are not done, and the first of each guest in each
+    /// store there, which stands for that guest's unread messages.
     pub fn pending(&self) -> Vec<Entry> {
         let mut pending: Vec<Entry> = Vec::new();
         for entry in &self.entries {

@@ -29,11 +29,8 @@ pub struct Link {
 
 impl Link {
     pub(super) fn new(store: &Store, host: &str) -> Result<Self> {
-        let host = Hosts::read()?.named(host)?.clone();
-        Ok(Self {
-            store: store.clone(),
-            host,
-        })
+        let (store, host) = (store.clone(), Hosts::read()?.named(host)?.clone());
+        Ok(Self { store, host })
     }
 
     /// While the returned file lasts, nothing that is fetched is copied. An answer may be quicker
@@ -85,12 +82,8 @@ impl Link {
         let originals: Vec<&Original> = pending.iter().map(|entry| &entry.original).collect();
         let input =
             serde_json::to_vec(&originals).map_err(|error| Error::usage(error.to_string()))?;
-        let words = [
-            "wait",
-            "--json",
-            &format!("--timeout={}ms", patience.as_millis()),
-        ]
-        .map(Into::into);
+        let limit = format!("--timeout={}ms", patience.as_millis());
+        let words = ["wait", "--json", &limit].map(Into::into);
         let call = Call::start(Some(&self.host), &Guest::default(), &words, input, timeout)?;
         let output = match patience.is_zero() {
             true => call.finish(began + timeout)?,
@@ -100,6 +93,7 @@ impl Link {
             },
         };
         let findings: Vec<Finding> = output.json()?;
+        // This waits for each send that is in `hold_back`.
         drop(files::lock(&self.file("sending"), timeout));
         Ledger::change(&self.store, &self.host.name, |ledger| {
             // What it has found may answer a question that it was not told of.
@@ -109,51 +103,37 @@ impl Link {
             if ledger.entries.iter().any(is_new) {
                 return Ok(());
             }
-            self.take_in(&pending, findings, ledger)
+            self.take_in(&pending, &findings, ledger)
         })?;
         Ok(output.warnings)
     }
 
-    fn take_in(
-        &self,
-        pending: &[Entry],
-        findings: Vec<Finding>,
-        ledger: &mut Ledger,
-    ) -> Result<()> {
-        let is_sent = |entry: &Entry| pending.iter().any(|it| it.reference == entry.reference);
-        for entry in ledger
-            .entries
-            .iter_mut()
-            .filter(|it| it.original.stage == Stage::Fetched && is_sent(it))
-        {
-            entry.original.stage = Stage::Done;
+    fn take_in(&self, pending: &[Entry], findings: &[Finding], ledger: &mut Ledger) -> Result<()> {
+        // The lookout has marked these read.
+        for entry in &mut ledger.entries {
+            if entry.original.stage == Stage::Fetched
+                && pending.iter().any(|it| it.reference == entry.reference)
+            {
+                entry.original.stage = Stage::Done;
+            }
         }
-        let answers: Vec<&Finding> = findings.iter().filter(|it| it.status.is_some()).collect();
-        for finding in &findings {
-            let is_it = |entry: &Entry| {
-                pending
-                    .get(finding.index)
-                    .is_some_and(|it| it.reference == entry.reference)
-            };
+        for finding in findings {
+            let sent = pending.get(finding.index).map(|it| &it.reference);
+            let is_it = |entry: &Entry| Some(&entry.reference) == sent;
             let Some(index) = ledger.entries.iter().position(is_it) else {
                 continue;
             };
             if let Some(message) = &finding.message {
                 // An answer is copied in its turn among the unread, as the reply to its question.
-                let answered = answers.iter().filter(|it| {
-                    it.message
-                        .as_ref()
-                        .is_some_and(|it| it.reference == message.reference)
-                });
-                let questions: Vec<&Entry> =
-                    answered.filter_map(|it| pending.get(it.index)).collect();
+                let answered = findings.iter().filter(|it| it.is_answered_by(message));
+                let questions = Vec::from_iter(answered.filter_map(|it| pending.get(it.index)));
                 self.copy_in(message, &ledger.entries[index].clone(), &questions, ledger)?;
             }
-            if let Some(status) = finding
-                .status
-                .filter(|_| ledger.entries[index].original.is_question())
+            let entry = &mut ledger.entries[index];
+            if let Some(status) = finding.status
+                && entry.original.is_question()
             {
-                self.note(status, &mut ledger.entries[index])?;
+                self.note(status, entry)?;
             }
         }
         for entry in &mut ledger.entries {
@@ -167,20 +147,21 @@ impl Link {
     /// Gives the copy of a question the `status` of its original.
     fn note(&self, status: Status, question: &mut Entry) -> Result<()> {
         let (mut reader, _) = question.other.on(&self.host.name);
-        // A question has ended when it was read by a conversation that does not run, as this never does.
-        reader.conversation = (status == Status::Ended).then(|| Id::of("ended on another machine"));
+        // A question counts as ended once its readers have exited, so one that never ran reads it.
+        if status == Status::Ended {
+            reader.conversation = Some(Id::of("ended on another machine"));
+        }
         let client = Client::new(self.store.clone(), PATIENCE);
         client.mark_read(&reader, &[(question.id, question.at)])?;
-        question.original.stage = if status == Status::Read {
-            Stage::Read
-        } else {
-            Stage::Done
+        question.original.stage = match status {
+            Status::Read => Stage::Read,
+            _ => Stage::Done,
         };
         Ok(())
     }
 
     /// Stores `message`, which is for the same agent as `beside` and answers `questions`, unless it has
-    /// been stored before. Its key sees to that where the ledger does not.
+    /// been stored before. If a crash has kept that from the ledger, its key prevents a second copy.
     fn copy_in(
         &self,
         message: &Message,
@@ -188,44 +169,31 @@ impl Link {
         questions: &[&Entry],
         ledger: &mut Ledger,
     ) -> Result<()> {
-        let mut known = ledger
-            .entries
-            .iter()
-            .filter(|it| it.original.is_beside(&beside.original));
-        let is_known = known
-            .clone()
-            .any(|it| it.original.reference == message.reference);
-        if is_known && questions.is_empty() {
+        let is_beside = |it: &&Entry| it.original.is_beside(&beside.original);
+        let known: Vec<Entry> = ledger.entries.iter().filter(is_beside).cloned().collect();
+        let is_it = |it: &Entry| it.original.reference == message.reference;
+        if questions.is_empty() && known.iter().any(is_it) {
             return Ok(());
         }
-        let session = known.clone().next_back().unwrap_or(beside).session.clone();
-        let replied_to = known
-            .find(|it| Some(it.original.asked.id) == message.reply_to)
-            .cloned();
+        let session = &known.last().unwrap_or(beside).session;
+        let is_replied_to = |it: &&Entry| Some(it.original.asked.id) == message.reply_to;
         let mut targets: Vec<Option<&Entry>> = questions.iter().copied().map(Some).collect();
         if targets.is_empty() {
-            targets.push(replied_to.as_ref());
+            targets.push(known.iter().find(is_replied_to));
         }
         for target in targets {
             let other = Peer::at(&message.from);
             let (sender, visitor) = other.on(&self.host.name);
+            let reply_to = target.map(|it| it.id);
+            let key = format!("{} {}", Id::of(&message.reference), reply_to.unwrap_or(0));
             let draft = Draft {
-                sender: sender.name,
-                content: message.content.clone(),
-                idempotency_key: Some(format!(
-                    "{} {}",
-                    Id::of(&message.reference),
-                    target.map_or(0, |it| it.id)
-                )),
-                checkout: sender.checkout,
-                unnamed: sender.unnamed,
                 visitor: Some(visitor),
                 to_agent: Some(beside.own.clone()),
-                reply_to: target.map(|it| it.id),
+                reply_to,
                 question: message.question,
-                ..Draft::default()
+                ..Draft::new(sender, message.content.clone(), key)
             };
-            let copy = self.store_copy(target.map_or(&session, |it| &it.session), draft)?;
+            let copy = self.store_copy(target.map_or(session, |it| &it.session), draft)?;
             let original = Original {
                 reference: message.reference.clone(),
                 asked: Asked {
@@ -248,14 +216,12 @@ impl Link {
         if session.closed {
             client.set_closed(session.session_id, false)?;
         }
-        match client.send(session.session_id, &draft) {
-            Err(error)
-                if matches!(error.code, Code::NotFound | Code::Conflict)
-                    && draft.reply_to.take().is_some() =>
-            {
-                client.send(session.session_id, &draft)
-            }
-            stored => stored,
+        let stored = client.send(session.session_id, &draft);
+        let is_refused = |error: &Error| matches!(error.code, Code::NotFound | Code::Conflict);
+        if draft.reply_to.is_some() && stored.as_ref().is_err_and(is_refused) {
+            draft.reply_to = None;
+            return client.send(session.session_id, &draft);
         }
+        stored
     }
 }

@@ -12,8 +12,7 @@ use crate::agent::Lifeline;
 use crate::client::peek;
 use crate::error::{Code, Error, Result};
 use crate::mail::{Connected, Messenger, Status};
-use crate::os::files;
-use crate::project::{StateFile, Store};
+use crate::project::Store;
 use crate::session::{Message, Reference, UnreadQuery};
 
 const TICK: Duration = Duration::from_millis(50);
@@ -32,6 +31,13 @@ pub struct Finding {
     pub message: Option<Message>,
 }
 
+impl Finding {
+    pub(super) fn is_answered_by(&self, message: &Message) -> bool {
+        let is_it = |own: &Message| own.reference == message.reference;
+        self.status.is_some() && self.message.as_ref().is_some_and(is_it)
+    }
+}
+
 /// Waits until there is a finding for the JSON list of originals in `input`, or `deadline` comes.
 /// `pause` sleeps, and says whether anyone still listens.
 pub fn look(
@@ -42,41 +48,42 @@ pub fn look(
 ) -> Result<Vec<Finding>> {
     let originals: Vec<Original> = serde_json::from_str(input)
         .map_err(|error| Error::usage(format!("standard input: {error}")))?;
-    let stores = find_stores(messenger, &originals);
-    for (original, store) in originals.iter().zip(&stores) {
-        if let (Stage::Fetched, Some(store)) = (original.stage, store) {
+    let mut watched: Vec<(&Original, Option<Store>)> = Vec::new();
+    for original in &originals {
+        let store = find_store(messenger, original);
+        if let (Stage::Fetched, Some(store)) = (original.stage, &store) {
             let read = [(original.asked.id, original.asked.at)];
             messenger.client(store).mark_read(&original.guest, &read)?;
         }
+        watched.push((original, store));
     }
-    let journal = |store: &Store| files::fingerprint_at(&store.file(StateFile::Journal));
-    let journals = || Vec::from_iter(stores.iter().flatten().map(journal));
+    let stores = || watched.iter().filter_map(|(_, store)| store.as_ref());
+    let journals = || Vec::from_iter(stores().map(Store::journal_fingerprint));
     let mut quiet = TICK;
     loop {
         let (began, before) = (Instant::now(), journals());
         let (mut findings, mut lifelines) = (Vec::new(), Vec::new());
+        let mut add = |index, status, message| {
+            findings.push(Finding {
+                index,
+                status,
+                message,
+            })
+        };
         // The unread come first, so that an answer among them is known to be one.
-        for (index, (original, store)) in originals.iter().zip(&stores).enumerate() {
+        for (index, (original, store)) in watched.iter().enumerate() {
             let is_first = !originals[..index].iter().any(|it| it.is_beside(original));
-            if let Some(store) = store.as_ref().filter(|_| is_first) {
-                let unread =
-                    unread(messenger, original, store).inspect_err(|it| messenger.warn(it));
-                let found = |message| Finding {
-                    index,
-                    status: None,
-                    message: Some(message),
-                };
-                findings.extend(unread.unwrap_or_default().into_iter().map(found));
+            if is_first && let Some(store) = store {
+                match unread(messenger, original, store) {
+                    Ok(batch) => batch.into_iter().for_each(|it| add(index, None, Some(it))),
+                    Err(error) => messenger.warn(error),
+                }
             }
         }
-        for (index, (original, store)) in originals.iter().zip(&stores).enumerate() {
+        for (index, (original, store)) in watched.iter().enumerate() {
             if original.is_question() {
                 match progress(messenger, original, store.as_ref(), &mut lifelines) {
-                    Ok(Some((status, message))) => findings.push(Finding {
-                        index,
-                        status: Some(status),
-                        message,
-                    }),
+                    Ok(Some((status, answer))) => add(index, Some(status), answer),
                     Ok(None) => {}
                     Err(error) => messenger.warn(error),
                 }
@@ -97,13 +104,10 @@ pub fn look(
     }
 }
 
-/// The store of each of `originals`, unless that is gone.
-fn find_stores(messenger: &Messenger<'_>, originals: &[Original]) -> Vec<Option<Store>> {
-    let find = |original: &Original| {
-        let reference: Reference = original.reference.parse().ok()?;
-        messenger.find_store(|store| reference.is_in(store), None)
-    };
-    originals.iter().map(find).collect()
+/// The store of `original`, unless that is gone.
+fn find_store(messenger: &Messenger<'_>, original: &Original) -> Option<Store> {
+    let reference: Reference = original.reference.parse().ok()?;
+    messenger.find_store(|store| reference.is_in(store), None)
 }
 
 /// A batch of what the guest of `first` has not read in `store`.
@@ -127,18 +131,16 @@ fn progress(
     store: Option<&Store>,
     lifelines: &mut Vec<Lifeline>,
 ) -> Result<Option<(Status, Option<Message>)>> {
-    let standing =
-        match store.map(|it| messenger.standing(it, &question.asked, &mut Connected::default())) {
-            Some(Err(error)) if error.code != Code::Conflict => return Err(error),
-            Some(Ok(standing)) => standing,
-            // It has been deleted.
-            _ => return Ok(Some((Status::Ended, None))),
-        };
+    let look = |store| messenger.standing(store, &question.asked, &mut Connected::default());
+    let standing = match store.map(look) {
+        Some(Err(error)) if error.code != Code::Conflict => return Err(error),
+        Some(Ok(standing)) => standing,
+        // It has been deleted.
+        _ => return Ok(Some((Status::Ended, None))),
+    };
     lifelines.extend(standing.lifelines());
-    let reply = standing
-        .question
-        .reply
-        .map(|it| messenger.localize(it, &standing.store));
+    let localize = |reply| messenger.localize(reply, &standing.store);
+    let reply = standing.question.reply.map(localize);
     Ok(match (standing.status, question.stage) {
         (Status::Unread, _) | (Status::Read, Stage::Read) => None,
         (status, _) => Some((status, reply)),

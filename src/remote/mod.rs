@@ -8,6 +8,7 @@
 //! each answer beside its question. So `wait`, the hooks and the waiter find it as they would any
 //! other, and only have to see to it that the courier runs.
 
+mod backoff;
 pub mod courier;
 mod follow;
 mod hosts;

@@ -1,7 +1,8 @@
 //! Asks several machines for a list, side by side.
 
 use std::ffi::OsString;
-use std::thread;
+use std::panic::resume_unwind;
+use std::thread::{self, Builder};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -23,32 +24,28 @@ pub struct Request {
     pub wait: Duration,
 }
 
+impl Request {
+    /// Starts it, on behalf of no agent.
+    pub(super) fn start(&self) -> Result<Call> {
+        let (host, nobody) = (self.host.as_ref(), Guest::default());
+        Call::start(host, &nobody, &self.words, Vec::new(), self.timeout)
+    }
+}
+
 /// What each of `requests` has printed, in their order.
 pub fn ask_all(requests: &[Request]) -> Vec<Result<Output>> {
-    let ask = |it: &Request| {
-        let deadline = Instant::now() + it.timeout + it.wait;
-        Call::start(
-            it.host.as_ref(),
-            &Guest::default(),
-            &it.words,
-            Vec::new(),
-            it.timeout,
-        )?
-        .finish(deadline)
+    let ask = |request: &Request| {
+        let deadline = Instant::now() + request.timeout + request.wait;
+        request.start()?.finish(deadline)
     };
     thread::scope(|scope| {
-        let start = |request| thread::Builder::new().spawn_scoped(scope, move || ask(request));
+        let start = |request| Builder::new().spawn_scoped(scope, move || ask(request));
         let threads: Vec<_> = requests.iter().map(start).collect();
-        let mut outputs = Vec::new();
-        for thread in threads {
-            outputs.push(match thread {
-                Ok(thread) => thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(error) => Err(Error::io("starting a thread", &error)),
-            });
-        }
-        outputs
+        let outputs = threads.into_iter().map(|thread| match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            Err(error) => Err(Error::io("starting a thread", &error)),
+        });
+        outputs.collect()
     })
 }
 

@@ -14,7 +14,7 @@ use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::hash::Id;
 use crate::mail::{
-    Asked, Connected, Messenger, REPLY_TO_SEVERAL, SendOptions, Sent, Target, quote,
+    Asked, Connected, Messenger, REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent, quote,
 };
 use crate::os::{files, sys};
 use crate::project::{self, Project, Store};
@@ -78,9 +78,9 @@ pub fn errands(options: &mut SendOptions, messenger: &Messenger<'_>) -> Result<V
     match &options.reply_to {
         Some(_) if count > 1 && !errands.is_empty() => Err(Error::usage(REPLY_TO_SEVERAL)),
         Some(question) if question.is_bare() && count > 0 => {
-            errands
-                .iter()
-                .try_for_each(|it| on_host(question, &it.host, messenger).map(drop))?;
+            for errand in &errands {
+                on_host(question, &errand.host, messenger)?;
+            }
             Ok(errands)
         }
         Some(question) => {
@@ -148,53 +148,41 @@ pub fn send(
 ) -> Result<Vec<Sent>> {
     let key = options.key.take().map_or_else(files::random_hex, Ok)?;
     options.key = Some(key.clone());
-    let is_mixed = !options.to.is_empty() && options.reply_to.is_none();
-    let plan = is_mixed
-        .then(|| messenger.plan(options.clone()))
-        .transpose()?;
+    let mut plan = None;
+    if !options.to.is_empty() && options.reply_to.is_none() {
+        plan = Some(messenger.plan(options.clone())?);
+    }
     let content = content()?;
-    let elsewhere = errands
-        .iter()
-        .map(|it| it.run(&options, &content, timeout, messenger));
     let mut sent: Vec<Sent> = Vec::new();
-    for result in elsewhere.chain(
-        plan.iter()
-            .map(|plan| messenger.send(plan, content.clone())),
-    ) {
-        match result {
-            Ok(more) => sent.extend(more),
-            Err(error) if sent.is_empty() => return Err(error),
-            Err(error) => {
-                let reached = Vec::from_iter(sent.iter().map(|it| &*it.to)).join(", ");
-                return Err(error.and(format!(
-                    "; it was sent to {reached}, and a retry with --key {} does not send it there again",
-                    quote(key)
-                )));
-            }
-        }
+    let mut add = |result: Result<Vec<Sent>>| {
+        let reached = sent.iter().map(|it| it.to.clone()).collect();
+        sent.extend(result.map_err(|error| partly_sent(error, reached, &key))?);
+        Ok(())
+    };
+    for errand in errands {
+        add(errand.run(&options, &content, timeout, messenger))?;
+    }
+    if let Some(plan) = plan {
+        add(messenger.send(&plan, content))?;
     }
     Ok(sent)
 }
 
 /// The speaker, as `host` knows it.
 pub fn guest(host: &Host, messenger: &Messenger<'_>) -> Result<Guest> {
-    let Identity {
-        name,
-        unnamed,
-        conversation,
-        ..
-    } = messenger.sender()?;
+    let sender = messenger.sender()?;
     let home = &messenger.me()?.home;
     let id = home.as_ref().map(Store::id).transpose()?;
+    let place = home.as_ref().map(Store::usual_address);
     // A machine that is listed under two names must not give an answer to both.
     let there = |own: String| Id::of(&format!("{own} {}", host.name));
     Ok(Guest {
         host: sys::host_name(),
         checkout: there(id.map_or_else(sys::host_name, |id| id.to_string())),
-        place: home.as_ref().map_or(name.clone(), Store::usual_address),
-        unnamed: unnamed || home.is_none(),
-        name,
-        conversation: conversation.map(|id| there(id.to_string())),
+        place: place.unwrap_or_else(|| sender.name.clone()),
+        unnamed: sender.unnamed || home.is_none(),
+        name: sender.name,
+        conversation: sender.conversation.map(|id| there(id.to_string())),
     })
 }
 
@@ -229,37 +217,23 @@ impl Errand {
         let link = Link::new(&store_for_copies(messenger)?, &self.host.name)?;
         let _answers = link.hold_back()?;
         let guest = guest(&self.host, messenger)?;
-        let retry = format!(
-            "retry with --key {}",
-            quote(options.key.as_deref().unwrap_or_default())
-        );
+        let key = quote(options.key.as_deref().unwrap_or_default());
+        let retry = format!("retry with --key {key}");
         let unsure =
             |error: Error| error.and(format!("; the message may not have been sent, so {retry}"));
-        let output = Call::run(
-            &self.host,
-            &guest,
-            &self.words(options),
-            content.into(),
-            timeout,
-        )
-        .map_err(unsure)?;
+        let (words, input) = (self.words(options), content.into());
+        let output = Call::run(&self.host, &guest, &words, input, timeout).map_err(unsure)?;
         for warning in &output.warnings {
             messenger.warn(warning);
         }
         output.status.clone()?;
         let receipts: Vec<Receipt> = output.json().map_err(unsure)?;
-        let kept = Ledger::change(&link.store, &self.host.name, |ledger| {
+        let kept: Result<Vec<Sent>> = Ledger::change(&link.store, &self.host.name, |ledger| {
             let keep = |receipt| self.keep(receipt, options, content, &link, ledger, messenger);
-            receipts
-                .into_iter()
-                .map(keep)
-                .collect::<Result<Vec<Sent>>>()
+            receipts.into_iter().map(keep).collect()
         });
-        let sent = kept.map_err(|error| {
-            error.and(format!(
-                "; the message was sent, but its answer is fetched only after a {retry}"
-            ))
-        })?;
+        let why = format!("; the message was sent, but its answer is fetched only after a {retry}");
+        let sent = kept.map_err(|error| error.and(why))?;
         files::touch(&link.file(HOLD))?;
         if options.is_question {
             link.start_courier()?;
@@ -269,11 +243,10 @@ impl Errand {
 
     fn words(&self, options: &SendOptions) -> Vec<OsString> {
         let mut words: Vec<OsString> = vec!["send".into(), "--json".into()];
-        let original = self
-            .answered
-            .as_ref()
-            .map(|(entry, _)| entry.original.reference.clone());
-        let reply_to = original.or(options.reply_to.as_ref().map(Reference::to_string));
+        let reply_to = match &self.answered {
+            Some((entry, _)) => Some(entry.original.reference.clone()),
+            None => options.reply_to.as_ref().map(Reference::to_string),
+        };
         for (flag, value) in [
             ("--key", &options.key),
             ("--session", &options.session),
@@ -281,12 +254,12 @@ impl Errand {
         ] {
             words.extend(value.iter().map(|value| format!("{flag}={value}").into()));
         }
-        words.extend(options.is_question.then(|| "--ask".into()));
-        words.extend(
-            self.to
-                .iter()
-                .flat_map(|address| ["--to".into(), address.clone()]),
-        );
+        if options.is_question {
+            words.push("--ask".into());
+        }
+        for address in &self.to {
+            words.extend(["--to".into(), address.clone()]);
+        }
         words
     }
 
@@ -307,39 +280,30 @@ impl Errand {
             conversation: messenger.sender()?.conversation,
             ..messenger.query(store)?.reader
         };
-        let answered = self
-            .answered
-            .as_ref()
-            .filter(|(_, holder)| holder == store)
-            .map(|(entry, _)| entry);
-        let usual = || text::excerpt(&format!("{host}::{}", other.place), 60);
-        let session = answered
-            .map(|it| it.session.clone())
-            .or(options.session.clone())
-            .unwrap_or_else(usual);
+        let (reply_to, session) = match (&self.answered, &options.session) {
+            (Some((entry, holder)), _) if holder == store => {
+                (Some(entry.id), entry.session.clone())
+            }
+            (_, Some(session)) => (None, session.clone()),
+            (_, None) => (None, text::excerpt(&format!("{host}::{}", other.place), 60)),
+        };
+        let key = Id::of(&receipt.reference).to_string();
         let draft = Draft {
-            sender: own.name.clone(),
-            content: content.into(),
-            idempotency_key: Some(Id::of(&receipt.reference).to_string()),
-            checkout: own.checkout,
-            unnamed: own.unnamed,
-            conversation: own.conversation,
             to_agent: Some(to_agent),
             to_visitor: Some(to_visitor),
-            reply_to: answered.map(|entry| entry.id),
+            reply_to,
             question: options.is_question,
             connected: messenger.me()?.connection().is_some(),
-            ..Draft::default()
+            ..Draft::new(own.clone(), content.into(), key)
         };
         let copy = link.store_copy(&session, draft)?;
         let original = Original {
             reference: receipt.reference,
             asked: receipt.asked,
             guest: (&guest(&self.host, messenger)?).into(),
-            stage: if options.is_question {
-                Stage::Unread
-            } else {
-                Stage::Done
+            stage: match options.is_question {
+                true => Stage::Unread,
+                false => Stage::Done,
             },
         };
         ledger.add(Entry::new(original, &copy, own, other));

@@ -41,7 +41,7 @@ pub fn greeting() -> String {
     format!("\n{GREETING}{}\n", Timestamp::now())
 }
 
-/// A tala that runs for this one.
+/// A tala that this one has started, on a host or here.
 pub struct Call {
     /// What its errors and warnings begin with.
     prefix: String,
@@ -53,7 +53,7 @@ pub struct Call {
     warnings: Vec<String>,
 }
 
-/// All that one has printed.
+/// All that a [`Call`] has printed.
 pub struct Output {
     prefix: String,
     pub lines: Vec<String>,
@@ -110,28 +110,26 @@ impl Call {
             };
             if let Some(began) = line.strip_prefix(GREETING).and_then(time::parse_timestamp) {
                 self.began = began;
-                let warn = |it| {
-                    format!(
-                        "{}its shell prints a banner, which is ignored: {it}",
-                        self.prefix
-                    )
-                };
-                self.warnings.extend(banner.map(warn));
+                if let Some(banner) = banner {
+                    let warning = format!("its shell prints a banner, which is ignored: {banner}");
+                    self.warnings.push(self.prefix.clone() + &warning);
+                }
                 return Ok(());
             } else if !line.is_empty() {
                 banner.get_or_insert_with(|| text::excerpt(&line, 100));
             }
         };
-        Err(error.and(banner.map_or(String::new(), |it| {
-            format!("; it has printed a banner: {it}")
-        })))
+        match banner {
+            Some(banner) => Err(error.and(format!("; it has printed a banner: {banner}"))),
+            None => Err(error),
+        }
     }
 
     /// Why it has ended before tala began.
     fn explain_end(&mut self, deadline: Instant) -> Error {
         let status = match self.child.wait(deadline) {
             Ok(status) => status.code(),
-            Err(error) => return self.failure(&error),
+            Err(error) => return self.failure(error),
         };
         let complaints = self.child.take_complaints();
         let has = |words| complaints.iter().any(|line| line.contains(words));
@@ -155,31 +153,24 @@ impl Call {
     }
 
     fn with_last_words(&self, cause: &str, complaints: &[String]) -> Error {
-        let last = complaints.iter().rfind(|line| !line.is_empty());
-        let said = last.map_or(String::new(), |it| {
-            format!(" ({})", text::excerpt(it, QUOTE_LIMIT))
-        });
-        Error::new(Code::Unavailable, format!("{}{cause}{said}", self.prefix))
+        let mut why = format!("{}{cause}", self.prefix);
+        if let Some(last) = complaints.iter().rfind(|line| !line.is_empty()) {
+            why += &format!(" ({})", text::excerpt(last, QUOTE_LIMIT));
+        }
+        Error::new(Code::Unavailable, why)
     }
 
-    fn failure(&self, error: &io::Error) -> Error {
-        let timeout = humantime::format_duration(self.timeout);
-        match error.kind() {
-            ErrorKind::TimedOut => Error::new(
-                Code::Unresponsive,
-                format!("{}timed out, with no answer within {timeout}", self.prefix),
-            ),
-            _ => Error::new(
-                Code::TooLarge,
-                format!("{}has printed {error}", self.prefix),
-            ),
+    fn failure(&self, error: io::Error) -> Error {
+        let (prefix, timeout) = (&self.prefix, humantime::format_duration(self.timeout));
+        if error.kind() != ErrorKind::TimedOut {
+            return Error::new(Code::TooLarge, format!("{prefix}has printed {error}"));
         }
+        let why = format!("{prefix}timed out, with no answer within {timeout}");
+        Error::new(Code::Unresponsive, why)
     }
 
     fn line_by(&mut self, deadline: Instant) -> Result<Option<String>> {
-        self.child
-            .line(deadline)
-            .map_err(|error| self.failure(&error))
+        self.child.line(deadline).map_err(|it| self.failure(it))
     }
 
     /// The next line of a command that goes on, which may be a heartbeat. `None` at its end.
@@ -193,9 +184,14 @@ impl Call {
     }
 
     fn warnings_among(&mut self, complaints: &[String]) -> Vec<String> {
+        let mut warnings = std::mem::take(&mut self.warnings);
         let own = complaints.iter().filter_map(|it| it.strip_prefix("tala: "));
-        let quoted = own.map(|it| format!("{}{}", self.prefix, text::excerpt(it, QUOTE_LIMIT)));
-        self.warnings.drain(..).chain(quoted).collect()
+        warnings.extend(own.map(|it| self.quote(it)));
+        warnings
+    }
+
+    fn quote(&self, said: &str) -> String {
+        format!("{}{}", self.prefix, text::excerpt(said, QUOTE_LIMIT))
     }
 
     /// Like `finish`, for a command that may take long. It gives up if that `is_unwanted` at a heartbeat.
@@ -220,29 +216,22 @@ impl Call {
         while let Some(line) = self.line_by(deadline)? {
             length += size_of::<String>() + line.len();
             if length > OUTPUT_LIMIT {
-                return Err(self.failure(&io::Error::other("too much")));
+                return Err(self.failure(io::Error::other("too much")));
             }
             lines.push(line);
         }
-        let status = self
-            .child
-            .wait(deadline)
-            .map_err(|error| self.failure(&error))?;
+        let status = self.child.wait(deadline).map_err(|it| self.failure(it))?;
         let complaints = self.child.take_complaints();
         let Some(status @ 0..=3) = status.code() else {
             return Err(self.with_last_words("the link has broken", &complaints));
         };
-        let error = complaints
-            .iter()
-            .find_map(|it| serde_json::from_str(it).ok());
-        let prefixed = |Error { code, message }| {
-            Err(Error::new(
-                code,
-                format!("{}{}", self.prefix, text::excerpt(&message, QUOTE_LIMIT)),
-            ))
+        let mut errors = complaints.iter().flat_map(|it| serde_json::from_str(it));
+        let status = match errors.next() {
+            Some(Error { code, message }) => Err(Error::new(code, self.quote(&message))),
+            None => Ok(status as u8),
         };
         Ok(Output {
-            status: error.map_or(Ok(status as u8), prefixed),
+            status,
             warnings: self.warnings_among(&complaints),
             prefix: self.prefix,
             lines,
@@ -257,10 +246,8 @@ impl Output {
         let line = self.lines.iter().find(|line| !line.is_empty());
         serde_json::from_str(line.map_or("", String::as_str)).map_err(|error| {
             let why = text::excerpt(&error.to_string(), QUOTE_LIMIT);
-            Error::new(
-                Code::Corrupt,
-                format!("{}its answer is not understood: {why}", self.prefix),
-            )
+            let why = format!("{}its answer is not understood: {why}", self.prefix);
+            Error::new(Code::Corrupt, why)
         })
     }
 }
