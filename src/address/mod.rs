@@ -12,17 +12,18 @@ use std::cell::OnceCell;
 use std::path::Path;
 
 pub use resolve::Recipient;
+pub use word::with_agent;
 
 use crate::discover::Surroundings;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::Project;
 use places::Places;
 
 /// The projects that can be named from one directory. They are looked for when first needed.
 pub struct AddressBook {
     pub here: Surroundings,
-    near: OnceCell<Places>,
-    all: OnceCell<Places>,
+    near: OnceCell<Result<Places>>,
+    all: OnceCell<Result<Places>>,
 }
 
 impl AddressBook {
@@ -43,26 +44,19 @@ impl AddressBook {
     /// The current project, and those that plain `discover` walks past, with a config or without.
     pub fn neighbours(&self) -> Result<Vec<Project>> {
         let near = self.near()?;
-        let listed = near.iter().map(|place| place.project.clone());
-        Ok(listed
-            .chain(near.checkouts())
-            .chain(self.here.home.clone())
-            .collect())
+        let mut projects = Vec::from_iter(near.iter().map(|place| place.project.clone()));
+        projects.extend(near.survey.checkouts());
+        projects.extend(self.here.home.clone());
+        Ok(projects)
     }
 
     fn near(&self) -> Result<&Places> {
-        if let Some(near) = self.near.get() {
-            return Ok(near);
-        }
-        let near = Places::near(&self.here)?;
-        Ok(self.near.get_or_init(|| near))
+        let near = self.near.get_or_init(|| Places::near(&self.here));
+        near.as_ref().map_err(Error::clone)
     }
 
     fn all(&self) -> Result<&Places> {
-        if let Some(all) = self.all.get() {
-            return Ok(all);
-        }
-        let all = self.near()?.widened(&self.here)?;
-        Ok(self.all.get_or_init(|| all))
+        let all = self.all.get_or_init(|| self.near()?.widened(&self.here));
+        all.as_ref().map_err(Error::clone)
     }
 }

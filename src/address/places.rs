@@ -42,7 +42,7 @@ impl Place {
 }
 
 pub struct Places {
-    survey: Survey,
+    pub survey: Survey,
     places: Vec<Place>,
     by_name: HashMap<String, Vec<usize>>,
 }
@@ -107,11 +107,6 @@ impl Places {
 
     pub fn iter(&self) -> impl Iterator<Item = &Place> {
         self.places.iter()
-    }
-
-    /// The git checkouts among them that have no config.
-    pub fn checkouts(&self) -> Vec<Project> {
-        self.survey.checkouts()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::AddressBook;
 use super::places::{Place, Rank, likeliest};
+use super::word::with_agent;
 use crate::agent::Process;
 use crate::error::{Code, Error, Result};
 use crate::project::{Project, check_name};
@@ -122,10 +123,8 @@ impl Lookup<'_> {
         }
         for (name, label) in splits(place, b':') {
             let by_path = self.at_path(name).and_then(|project| project.name().ok());
-            let mut fits = self
-                .book
-                .all()?
-                .named(by_path.as_ref().map_or(name, OsStr::new));
+            let name = by_path.as_ref().map_or(name, OsStr::new);
+            let mut fits = self.book.all()?.named(name);
             fits.retain(|place| place.rank <= self.last && place.has_label(label));
             if !fits.is_empty() {
                 // A path may lead far away, so what is nearby is no likelier to be meant.
@@ -160,7 +159,7 @@ impl Lookup<'_> {
         Ok(likeliest(fits, Rank::Found))
     }
 
-    /// That, or `dba`, as the name of a running agent.
+    /// `api-fix` as a folder, or `dba` as the name of a running agent.
     fn folder_or_agent(&self, name: &OsStr) -> Result<Vec<Recipient>> {
         let mut fits = everyone_in(self.in_folder(name)?);
         for agent in &self.book.here.running()?.agents {
@@ -207,26 +206,20 @@ impl AddressBook {
         address: &OsStr,
         is_sender: impl Fn(&Process) -> bool,
     ) -> Result<Option<Vec<Recipient>>> {
-        let Some(base) = address
-            .as_bytes()
-            .strip_suffix(b":*")
-            .map(OsStr::from_bytes)
-        else {
+        let Some(base) = address.as_bytes().strip_suffix(b":*") else {
             return Ok(None);
         };
-        let place = place_in(base);
-        let agent = splits(base, b'@')
-            .last()
-            .map(|(agent, _)| agent.to_string_lossy().into_owned());
+        let (agent, place) = split_agent(OsStr::from_bytes(base));
+        let agent = agent.map(|agent| agent.to_string_lossy().into_owned());
         let mut meant = likeliest(self.all()?.named(place), Rank::Worktree);
         if meant.is_empty() {
             meant.push(self.resolve(place)?.project);
         }
         let is_checkout = |project: &Project| {
-            let is_of = |it: &Project| it.store().repository == project.store().repository;
-            meant
-                .iter()
-                .any(|it| is_of(it) && it.name().ok() == project.name().ok())
+            meant.iter().any(|it| {
+                it.store().repository == project.store().repository
+                    && it.name().ok() == project.name().ok()
+            })
         };
         let mut projects = BTreeSet::new();
         for process in &self.here.running()?.agents {
@@ -249,14 +242,14 @@ impl AddressBook {
     /// The project that the user may have had in mind instead, if `address` is a bare name: the
     /// main checkout of a worktree, or a checkout nearby that has lost to a config far away.
     pub fn passed_over(&self, address: &OsStr, meant: &Project) -> Option<Project> {
-        let name = place_in(address);
+        let (_, name) = split_agent(address);
         if *meant.name().ok()? != *name {
             return None;
         }
         if let Some(main) = main_of(meant) {
             return Some(main);
         }
-        let namesakes = self.all.get()?.named(name);
+        let namesakes = self.all.get()?.as_ref().ok()?.named(name);
         let is_far = |it: &&Place| it.project == *meant && it.rank == Rank::Found;
         let is_beside = |it: &&&Place| it.rank == Rank::Beside && main_of(&it.project).is_none();
         let beside = namesakes.iter().find(is_beside)?;
@@ -264,7 +257,7 @@ impl AddressBook {
     }
 
     pub(super) fn candidates(&self, address: &OsStr) -> Result<Vec<Recipient>> {
-        // What a config or an agent there answers to comes before what any checkout is called.
+        // Projects with a config, and their agents, come before checkouts that have none.
         for last in [Rank::Found, Rank::Far] {
             for rule in RULES {
                 let fits = rule(&Lookup { book: self, last }, address)?;
@@ -281,15 +274,11 @@ impl AddressBook {
         let mut addresses = Vec::new();
         for Recipient { project, agent } in candidates {
             let agent = agent.as_deref();
-            let prefix = agent.map_or_else(String::new, |agent| format!("{agent}@"));
-            paths.push(format!("{prefix}{}", project.root.display()));
+            paths.push(with_agent(agent, project.root.display()));
             addresses.push(self.address(project, agent));
         }
-        let mut why = format!(
-            "{}: ambiguous; give one of these paths: {}",
-            address.display(),
-            paths.join(", ")
-        );
+        let (address, all) = (address.display(), paths.join(", "));
+        let mut why = format!("{address}: ambiguous; give one of these paths: {all}");
         if addresses != paths {
             why += &format!("; or in short: {}", addresses.join(", "));
         }
@@ -298,7 +287,7 @@ impl AddressBook {
 
     fn not_found(&self, address: &OsStr) -> Result<Error> {
         let all = self.all()?;
-        let place = place_in(address);
+        let (_, place) = split_agent(address);
         let namesakes = splits(place, b':').map(|(name, _)| all.named(name));
         let namesakes = likeliest(namesakes.flatten().collect(), Rank::Worktree);
         let near = text::nearest(&place.to_string_lossy(), all.names());
@@ -307,28 +296,18 @@ impl AddressBook {
         } else if address.to_string_lossy().contains("::") {
             "no such project, and no such machine in the hosts file; see tala(5)".into()
         } else if !namesakes.is_empty() {
-            let known: Vec<String> = namesakes
-                .iter()
-                .map(|project| self.address(project, None))
-                .collect();
-            format!(
-                "no worktree with that folder or branch; there is {}",
-                known.join(", ")
-            )
+            let known =
+                Vec::from_iter(namesakes.iter().map(|it| self.address(it, None))).join(", ");
+            format!("no worktree with that folder or branch; there is {known}")
         } else if is_path(place) {
             "no tala project at this path".into()
         } else if near.is_empty() {
             "no project of that name nearby; `tala discover --all` lists them".into()
         } else {
-            format!(
-                "no project of that name nearby{}",
-                text::did_you_mean(&near)
-            )
+            "no project of that name nearby".to_owned() + &text::did_you_mean(&near)
         };
-        Ok(Error::new(
-            Code::NoProject,
-            format!("{}: {why}", address.display()),
-        ))
+        let why = format!("{}: {why}", address.display());
+        Ok(Error::new(Code::NoProject, why))
     }
 }
 
@@ -344,20 +323,16 @@ fn is_path(text: &OsStr) -> bool {
     text.as_bytes().contains(&b'/') || text == "." || text == ".."
 }
 
-/// What follows the last `@`, or the whole.
-fn place_in(address: &OsStr) -> &OsStr {
+/// What comes before the last `@`, if there is one, and the rest.
+fn split_agent(address: &OsStr) -> (Option<&OsStr>, &OsStr) {
     let last = splits(address, b'@').last();
-    last.map_or(address, |(_, place)| place)
+    last.map_or((None, address), |(agent, place)| (Some(agent), place))
 }
 
 /// Each way to cut `text` in two at `separator`, from the left.
 fn splits(text: &OsStr, separator: u8) -> impl Iterator<Item = (&OsStr, &OsStr)> {
     let bytes = text.as_bytes();
     let cuts = (0..bytes.len()).filter(move |&index| bytes[index] == separator);
-    cuts.map(|index| {
-        (
-            OsStr::from_bytes(&bytes[..index]),
-            OsStr::from_bytes(&bytes[index + 1..]),
-        )
-    })
+    let part = OsStr::from_bytes;
+    cuts.map(move |cut| (part(&bytes[..cut]), part(&bytes[cut + 1..])))
 }

@@ -1,6 +1,7 @@
 //! The address to print for an agent or a project.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use super::{AddressBook, Recipient};
 use crate::error::Result;
@@ -10,38 +11,33 @@ use crate::text;
 impl AddressBook {
     /// The shortest address that means `agent` of `project` here, or with no agent, the project.
     pub fn address(&self, project: &Project, agent: Option<&str>) -> String {
-        let prefix = agent.map_or_else(String::new, |agent| format!("{agent}@"));
         let meant = Recipient {
             project: project.clone(),
             agent: agent.map(Into::into),
         };
-        let mut places = Vec::new();
         if let Ok(name) = project.name() {
-            // The bare name would mean something else in most other places.
-            let is_worktree = project.in_main_checkout().is_some();
-            if !is_worktree && self.means(&format!("{prefix}{name}"), &meant) {
-                return prefix + &name;
+            let address = with_agent(agent, &name);
+            // A worktree's bare name would mean something else in most other places.
+            if project.in_main_checkout().is_none() && self.means(&address, &meant) {
+                return address;
             }
-            let labels = project.labels().into_iter();
-            let mut labels: Vec<String> = labels
-                .filter_map(|label| label.into_string().ok())
-                .collect();
+            let mut labels = project.labels();
             // `api:main` says more than `api:api`.
-            labels.sort_by_key(|label| *label == name);
-            places.extend(labels.iter().map(|label| format!("{prefix}{name}:{label}")));
+            labels.sort_by_key(|label| *label == *name);
+            for label in labels.iter().filter_map(|label| label.to_str()) {
+                let address = format!("{address}:{label}");
+                if self.means(&address, &meant) {
+                    return address;
+                }
+            }
         }
-        let fitting = places
-            .into_iter()
-            .find(|address| self.means(address, &meant));
-        fitting.unwrap_or_else(|| format!("{prefix}{}", project.root.display()))
+        with_agent(agent, project.root.display())
     }
 
     /// Whether `address` can be shown as it is, and then resolves to `meant`.
     fn means(&self, address: &str, meant: &Recipient) -> bool {
-        !address.contains(text::is_escaped)
-            && self
-                .candidates(address.as_ref())
-                .is_ok_and(|found| found == [meant.clone()])
+        let is_meant = |found: Vec<Recipient>| found == [meant.clone()];
+        !address.contains(text::is_escaped) && self.candidates(address.as_ref()).is_ok_and(is_meant)
     }
 
     /// The address of every project that can be named, and of every agent that runs in one.
@@ -58,5 +54,13 @@ impl AddressBook {
             }
         }
         Ok(Vec::from_iter(addresses))
+    }
+}
+
+/// `agent@place`, or with no agent, `place`.
+pub fn with_agent(agent: Option<&str>, place: impl Display) -> String {
+    match agent {
+        Some(agent) => format!("{agent}@{place}"),
+        None => place.to_string(),
     }
 }

@@ -33,9 +33,8 @@ impl Client {
     }
 
     fn exchange(&self, daemon: &DaemonFile, call: &Call) -> Result<Reply> {
-        let poll = call
-            .until
-            .map(|until| time::left(until).unwrap_or_default().min(LONGEST_POLL));
+        let left = |until| time::left(until).unwrap_or_default();
+        let poll = call.until.map(|until| left(until).min(LONGEST_POLL));
         let deadline = Instant::now() + self.patience + poll.unwrap_or_default();
         let Some(address) = daemon.loopback() else {
             return Err(self.failure(Code::Forbidden, "daemon.json names another host"));
@@ -78,9 +77,8 @@ impl Client {
             // The daemon is about to notice, and to make way for another.
             return Err(self.failure(Code::Unavailable, "its token is gone"));
         }
-        Ok(Some(
-            String::from_utf8_lossy(&read.at(&path)?).trim().into(),
-        ))
+        let token = read.at(&path)?;
+        Ok(Some(String::from_utf8_lossy(&token).trim().into()))
     }
 
     fn not_connected(&self, daemon: &DaemonFile, error: &io::Error) -> Error {
@@ -97,7 +95,7 @@ impl Client {
     fn hung(&self, daemon: &DaemonFile) -> Error {
         let pid = daemon
             .pid
-            .map_or_else(String::new, |pid| format!(" (pid {pid})"));
+            .map_or(String::new(), |it| format!(" (pid {it})"));
         let limit = humantime::format_duration(self.patience);
         let why = format!("timed out after {limit}; its process{pid} is alive but does not answer");
         self.failure(Code::Unresponsive, why)

@@ -115,11 +115,8 @@ fn send(
     let status = response.status().as_u16();
     let most_bytes = (request.limit as u64).saturating_add(1);
     let mut body = Vec::new();
-    response
-        .into_body()
-        .into_reader()
-        .take(most_bytes)
-        .read_to_end(&mut body)?;
+    let mut reader = response.into_body().into_reader().take(most_bytes);
+    reader.read_to_end(&mut body)?;
     Ok(Reply { status, body })
 }
 

@@ -30,8 +30,8 @@ impl Client {
             return Ok(None);
         };
         let ask = || -> Result<_> {
-            let status = self.attempt(&record, &Call::get("/api/status".into()))?;
-            let agents = self.attempt(&record, &Call::get("/api/agents".into()))?;
+            let status = self.attempt(&record, &Call::get("/api/status"))?;
+            let agents = self.attempt(&record, &Call::get("/api/agents"))?;
             Ok((status, agents))
         };
         match ask() {
@@ -59,7 +59,7 @@ impl Client {
                 return Ok(files::try_lock(&lock).at(&lock_path)? || self.running()?.is_some());
             }
             if !has_asked {
-                match self.attempt::<IgnoredAny>(daemon, &Call::post("/api/stop".into(), &())?) {
+                match self.attempt::<IgnoredAny>(daemon, &Call::post("/api/stop", &())?) {
                     Err(error) if error.code == Code::Unavailable => {}
                     Err(error) => return Err(error),
                     Ok(_) => has_asked = true,
@@ -101,10 +101,8 @@ impl Client {
         }
         let report = String::from_utf8_lossy(&report);
         let log = self.store.file(StateFile::Log);
-        let why = format!(
-            "the daemon ended as it started; see {}. {report}",
-            log.display()
-        );
+        let log = log.display();
+        let why = format!("the daemon ended as it started; see {log}. {report}");
         Err(failure(Code::Unavailable, why.trim_end()))
     }
 }
@@ -114,14 +112,10 @@ impl Client {
 fn spawn(folder: &Path) -> io::Result<Vec<u8>> {
     let (mut ours, theirs) = UnixStream::pair()?;
     let mut command = Command::new(own_program()?);
-    command
-        .args(["daemon", "--detached", "--json"])
-        .current_dir(folder)
-        .env_remove("TALA_AGENT");
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(OwnedFd::from(theirs));
+    command.args(["daemon", "--detached", "--json"]);
+    command.current_dir(folder).env_remove("TALA_AGENT");
+    command.stdin(Stdio::null()).stdout(Stdio::null());
+    command.stderr(OwnedFd::from(theirs));
     sys::detach(&mut command);
     command.spawn()?.wait()?;
     drop(command);

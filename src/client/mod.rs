@@ -36,11 +36,8 @@ pub const ENDING: Duration = Duration::from_millis(400);
 /// The error for a daemon that this process is kept from.
 pub fn unreachable(store: &Store) -> Error {
     let why = "out of reach, most likely because this command runs in a sandbox or container";
-    failure(
-        store,
-        Code::Unreachable,
-        format!("{why}; {}", sandbox_remedy()),
-    )
+    let why = format!("{why}; {}", sandbox_remedy());
+    failure(store, Code::Unreachable, why)
 }
 
 fn failure(store: &Store, code: Code, why: impl Display) -> Error {
@@ -64,16 +61,16 @@ struct Call {
 }
 
 impl Call {
-    fn get(path: String) -> Self {
+    fn get(path: impl Into<String>) -> Self {
         Self {
             method: "GET",
-            path,
+            path: path.into(),
             body: Vec::new(),
             until: None,
         }
     }
 
-    fn post(path: String, body: &impl Serialize) -> Result<Self> {
+    fn post(path: impl Into<String>, body: &impl Serialize) -> Result<Self> {
         let body = serde_json::to_vec(body).map_err(|error| Error::usage(error.to_string()))?;
         Ok(Self {
             method: "POST",

@@ -12,7 +12,7 @@ use super::{Call, Client};
 use crate::api;
 use crate::error::Result;
 use crate::project::{StateFile, Store};
-use crate::session::{Glance, Question, Session, SessionStore, Summary, UnreadQuery};
+use crate::session::{Glance, Session, SessionStore, Summary, UnreadQuery};
 use crate::time::Timestamp;
 
 /// Replaying a journal of this size costs less than a request.
@@ -35,44 +35,36 @@ pub fn glance_at_once(store: &Store, query: &UnreadQuery) -> Result<Option<Glanc
         return Ok(Some(SessionStore::read(store)?.glance(query)));
     }
     let path = format!("/api/unread/count{}", api::inbox_query(query));
-    Ok(ask(store, path).or_else(|| Summary::of(store)?.glance(query)))
-}
-
-/// The questions that `query` selects in `store`, unless that takes the replay of a long journal.
-pub fn questions_at_once(store: &Store, query: &UnreadQuery) -> Result<Option<Vec<Question>>> {
-    match ask(store, format!("/api/questions{}", api::inbox_query(query))) {
-        None if !is_long(store) => SessionStore::read(store)?.questions(query).map(Some),
-        asked => Ok(asked),
-    }
+    Ok(ask(store, &path).or_else(|| Summary::of(store)?.glance(query)))
 }
 
 /// When each of `store`'s agents last wrote in it.
 pub fn last_sent(store: &Store) -> Result<HashMap<String, Timestamp>> {
-    if is_long(store) {
-        let asked = ask(store, "/api/activity".into());
-        if let Some(last_sent) = asked.or_else(|| Some(Summary::of(store)?.last_sent)) {
-            return Ok(last_sent);
-        }
+    let summary = || Some(Summary::of(store)?.last_sent);
+    if is_long(store)
+        && let Some(last_sent) = ask(store, "/api/activity").or_else(summary)
+    {
+        return Ok(last_sent);
     }
     Ok(SessionStore::read(store)?.last_sent())
 }
 
 /// The names of `store`'s sessions.
 pub fn session_names(store: &Store) -> Result<Vec<String>> {
-    let sessions: Vec<Session> = match ask(store, "/api/sessions".into()) {
+    let sessions: Vec<Session> = match ask(store, "/api/sessions") {
         Some(sessions) => sessions,
         None => SessionStore::read(store)?.sessions(None),
     };
     Ok(sessions.into_iter().map(|session| session.name).collect())
 }
 
-fn is_long(store: &Store) -> bool {
+pub(super) fn is_long(store: &Store) -> bool {
     let metadata = store.file(StateFile::Journal).metadata();
     metadata.is_ok_and(|metadata| metadata.len() > SMALL_JOURNAL) && store.exists()
 }
 
 /// The answer of `store`'s daemon, if one runs and gives it at once.
-fn ask<T: DeserializeOwned>(store: &Store, path: String) -> Option<T> {
+pub(super) fn ask<T: DeserializeOwned>(store: &Store, path: &str) -> Option<T> {
     let client = Client::new(store.clone(), PATIENCE);
     let daemon = client.running().ok()?.filter(|it| !it.is_outdated)?;
     client.attempt(&daemon, &Call::get(path)).ok()

@@ -17,7 +17,7 @@ impl Client {
     /// Makes `call`, starting the daemon if need be, until it is answered or patience runs out.
     pub(super) fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T> {
         let mut first_failure = None;
-        let mut is_excused = false;
+        let mut has_timed_out = false;
         loop {
             let daemon = self.daemon_for(call);
             let error = match daemon.and_then(|daemon| self.attempt(&daemon, call)) {
@@ -26,8 +26,9 @@ impl Client {
             };
             let is_polling = call.until.and_then(time::left).is_some();
             // A client that was suspended wakes past its deadline, through no fault of the daemon.
-            if error.code == Code::Unresponsive && (is_polling || !is_excused) && self.answers() {
-                is_excused = true;
+            if error.code == Code::Unresponsive && (is_polling || !has_timed_out) && self.answers()
+            {
+                has_timed_out = true;
                 continue;
             }
             let waited = first_failure.map_or(Duration::ZERO, |at: Instant| at.elapsed());
@@ -59,8 +60,9 @@ impl Client {
         Ok(daemon)
     }
 
+    /// Whether its daemon answers at once.
     fn answers(&self) -> bool {
-        let hasty = Self::new(self.store.clone(), self.patience.min(GRACE));
-        hasty.status().is_ok_and(|status| status.is_some())
+        let impatient = Self::new(self.store.clone(), self.patience.min(GRACE));
+        impatient.status().is_ok_and(|status| status.is_some())
     }
 }

@@ -9,7 +9,8 @@ use crate::api::{self, Feed, NewSession, Receipt, query};
 use crate::error::Result;
 use crate::os::files;
 use crate::session::{
-    BATCH, Draft, Identity, Message, Page, Prune, Pruned, Question, Session, SessionId, UnreadQuery,
+    BATCH, Draft, Identity, Message, Page, Prune, Pruned, Question, Session, SessionId,
+    SessionStore, UnreadQuery,
 };
 use crate::time::Timestamp;
 
@@ -19,7 +20,7 @@ impl Client {
         if self.status()?.is_some() {
             return Ok(false);
         }
-        self.call::<IgnoredAny>(&Call::get("/api/status".into()))?;
+        self.call::<IgnoredAny>(&Call::get("/api/status"))?;
         Ok(true)
     }
 
@@ -38,7 +39,7 @@ impl Client {
     /// The session of this name, made if it is new.
     pub fn create(&self, name: &str) -> Result<Session> {
         let session = NewSession { name: name.into() };
-        self.call(&Call::post("/api/sessions".into(), &session)?)
+        self.call(&Call::post("/api/sessions", &session)?)
     }
 
     pub fn set_closed(&self, id: SessionId, closed: bool) -> Result<Session> {
@@ -79,12 +80,11 @@ impl Client {
 
     /// The questions that `query` selects. It starts the daemon only for a long journal.
     pub fn questions(&self, query: &UnreadQuery) -> Result<Vec<Question>> {
-        match peek::questions_at_once(&self.store, query)? {
+        let path = format!("/api/questions{}", api::inbox_query(query));
+        match peek::ask(&self.store, &path) {
             Some(questions) => Ok(questions),
-            None => self.call(&Call::get(format!(
-                "/api/questions{}",
-                api::inbox_query(query)
-            ))),
+            None if peek::is_long(&self.store) => self.call(&Call::get(path)),
+            None => SessionStore::read(&self.store)?.questions(query),
         }
     }
 
@@ -99,32 +99,27 @@ impl Client {
                 ids: batch.iter().map(|&(id, _)| id).collect(),
                 until: batch.iter().map(|&(_, at)| at).max(),
             };
-            self.call::<IgnoredAny>(&Call::post("/api/read".into(), &receipt)?)?;
+            self.call::<IgnoredAny>(&Call::post("/api/read", &receipt)?)?;
         }
         Ok(())
     }
 
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
         // With a key, a retry after a crash gets the counts of the try that did the work.
-        let key = Some(files::random_hex()?);
-        self.call(&Call::post(
-            "/api/prune".into(),
-            &Prune {
-                key,
-                ..prune.clone()
-            },
-        )?)
+        let mut prune = prune.clone();
+        prune.key = Some(files::random_hex()?);
+        self.call(&Call::post("/api/prune", &prune)?)
     }
 
     /// Has the daemon scan the specs now.
     pub fn scan(&self) -> Result<()> {
-        self.call::<IgnoredAny>(&Call::post("/api/registry/scan".into(), &())?)
+        self.call::<IgnoredAny>(&Call::post("/api/registry/scan", &())?)
             .map(drop)
     }
 
     /// The number of the registry's latest event.
     pub fn last_event(&self) -> Result<u64> {
-        let feed: Feed = self.call(&Call::get("/api/registry/events".into()))?;
+        let feed: Feed = self.call(&Call::get("/api/registry/events"))?;
         Ok(feed.seq)
     }
 

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::address::{AddressBook, Recipient};
+use crate::address::{AddressBook, Recipient, with_agent};
 use crate::agent::{Guest, Me};
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
@@ -164,10 +164,9 @@ impl<'a> Messenger<'a> {
 
     /// The address of `agent` in the checkout of `store`, or the one that it had if that is gone.
     pub fn address(&self, store: &Store, agent: Option<&str>) -> String {
-        match (&store.project, agent) {
-            (Some(project), _) if project.root.exists() => self.book.address(project, agent),
-            (_, Some(agent)) => format!("{agent}@{}", store.usual_address()),
-            (_, None) => store.usual_address(),
+        match &store.project {
+            Some(project) if project.root.exists() => self.book.address(project, agent),
+            _ => with_agent(agent, store.usual_address()),
         }
     }
 

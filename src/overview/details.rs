@@ -28,12 +28,7 @@ pub struct Overlap {
 impl Details {
     pub fn all(agents: &[Process], book: &AddressBook) -> Vec<Self> {
         let mut editors = Vec::new();
-        for other in book
-            .here
-            .running()
-            .iter()
-            .flat_map(|running| &running.agents)
-        {
+        for other in book.here.running().iter().flat_map(|it| &it.agents) {
             if let (Some(edits), Some(project)) = (other.edits(), &other.project) {
                 editors.push((other, project, edits.files(), edits));
             }

@@ -35,13 +35,9 @@ impl AgentFilter {
     }
 
     pub(super) fn admits_state_of(&self, agent: &Process) -> bool {
-        let has_lasted = |least| {
-            agent
-                .since
-                .is_some_and(|it| it.age(Timestamp::now()) >= least)
-        };
+        let lasted = agent.since.map(|since| since.age(Timestamp::now()));
         (self.states.is_empty() || self.states.contains(&agent.state))
-            && self.at_least.is_none_or(has_lasted)
+            && self.at_least.is_none_or(|least| lasted >= Some(least))
     }
 
     /// Those that meet it, whatever their state. `on_error` decides about an address that means nothing.

@@ -57,10 +57,8 @@ pub struct Tally {
 impl AgentRow {
     pub fn all(agents: &[Process], book: &AddressBook) -> Vec<Self> {
         let sender = book.here.home.as_ref().map(|home| home.store().repository);
-        agents
-            .iter()
-            .map(|agent| Self::new(agent, book, sender.as_ref()))
-            .collect()
+        let row = |agent| Self::new(agent, book, sender.as_ref());
+        agents.iter().map(row).collect()
     }
 
     /// The same, and if `is_long`, with their details.
@@ -101,32 +99,28 @@ impl AgentRow {
 
 impl Tally {
     pub fn of_rows(rows: &[AgentRow]) -> Self {
-        let count = |state| rows.iter().filter(|row| row.state == state).count();
         let mailboxes: HashMap<_, _> = rows.iter().map(|row| (&row.address, row.unread)).collect();
-        Self {
-            agents: rows.len(),
-            working: count(State::Working),
-            waiting: count(State::Waiting),
-            unread: mailboxes.into_values().flatten().sum(),
-        }
+        Self::new(rows.iter().map(|row| row.state).collect(), mailboxes)
     }
 
-    /// The same without the work of wording addresses.
+    /// The same without the work of finding addresses.
     pub fn of(agents: &[Process], book: &AddressBook) -> Self {
-        let count = |state| agents.iter().filter(|agent| agent.state == state).count();
         // Agents with no name of their own share their project's messages.
         let mut mailboxes = HashMap::new();
         for agent in agents {
-            let root = agent.project.as_ref().map(|project| &project.root);
-            mailboxes
-                .entry((root, agent.name()))
-                .or_insert_with(|| unread(agent, book));
+            let mailbox = mailboxes.entry((&agent.project, agent.name()));
+            mailbox.or_insert_with(|| unread(agent, book));
         }
+        Self::new(agents.iter().map(|agent| agent.state).collect(), mailboxes)
+    }
+
+    fn new<K>(states: Vec<State>, unread: HashMap<K, Option<usize>>) -> Self {
+        let count = |state| states.iter().filter(|&&it| it == state).count();
         Self {
-            agents: agents.len(),
+            agents: states.len(),
             working: count(State::Working),
             waiting: count(State::Waiting),
-            unread: mailboxes.into_values().flatten().sum(),
+            unread: unread.into_values().flatten().sum(),
         }
     }
 }

@@ -91,11 +91,8 @@ impl<'a> Follower<'a> {
         let book = AddressBook::new(self.cwd);
         self.look(&book)?;
         let mut now = BTreeMap::new();
-        for (agent, row) in
-            self.agents
-                .iter()
-                .zip(AgentRow::listed(&self.agents, &book, self.is_long))
-        {
+        let rows = AgentRow::listed(&self.agents, &book, self.is_long);
+        for (agent, row) in self.agents.iter().zip(rows) {
             let sighting = Sighting {
                 row,
                 is_wanted: self.filter.admits_state_of(agent),
@@ -152,29 +149,28 @@ pub fn wait_until<T>(
 ) -> Result<T> {
     let mut agents = awaited(filter, &AddressBook::new(cwd))?;
     let mut pulse = Pulse::default();
-    // A look reads the state before the mail, and an agent may be woken in between.
-    let mut is_second_opinion = false;
+    // A look reads the state before the mail, and an agent may be woken in between. So two looks
+    // in a row have to agree.
+    let mut were_none_late = false;
     loop {
         let book = AddressBook::new(cwd);
         for agent in &mut agents {
             let mut running = book.here.running()?.agents.iter();
-            let exited = || {
-                Error::new(
-                    Code::NotFound,
-                    format!("{}: has exited", name(agent, &book)),
-                )
+            let Some(now) = running.find(|it| it.is(agent)) else {
+                let why = format!("{}: has exited", name(agent, &book));
+                return Err(Error::new(Code::NotFound, why));
             };
-            *agent = running.find(|it| it.is(agent)).ok_or_else(exited)?.clone();
+            *agent = now.clone();
         }
         let is_late = |it: &&Process| !states.contains(&it.state) || is_about_to_work(it, &book);
         let late: Vec<&Process> = agents.iter().filter(is_late).collect();
-        if late.is_empty() && is_second_opinion {
+        if late.is_empty() && were_none_late {
             return show(&agents, &book);
         }
-        is_second_opinion = late.is_empty();
+        were_none_late = late.is_empty();
         pulse.attach(&agents, false);
-        // The end of a hook or of a waiter leaves no sign.
-        let is_brief = late.iter().any(|agent| states.contains(&agent.state));
+        // The end of a hook or of a waiter changes no file, so the pulse would miss it.
+        let must_poll = late.iter().any(|agent| states.contains(&agent.state));
         while !late.is_empty() {
             let Some(left) = time::left(deadline) else {
                 return Err(timeout(&late, states, &book));
@@ -182,7 +178,7 @@ pub fn wait_until<T>(
             if !sys::sleep_while_read(left.min(TICK)) {
                 return Err(Error::new(Code::Io, "standard output: closed"));
             }
-            if pulse.beats() || is_brief {
+            if pulse.beats() || must_poll {
                 break;
             }
         }
@@ -212,14 +208,14 @@ fn awaited(filter: &AgentFilter, book: &AddressBook) -> Result<Vec<Process>> {
 
 /// Whether `agent` is idle, with a message that will have it work again.
 fn is_about_to_work(agent: &Process, book: &AddressBook) -> bool {
-    let (State::Idle, Some(record), Some(connection), Some(project)) = (
-        agent.state,
-        &agent.record,
-        agent.connection(),
-        &agent.project,
-    ) else {
+    let (Some(record), Some(connection), Some(project)) =
+        (&agent.record, agent.connection(), &agent.project)
+    else {
         return false;
     };
+    if agent.state != State::Idle {
+        return false;
+    }
     let wake = connection.hooks().and_then(|hooks| hooks.wake.as_ref());
     let turn = connection.turn;
     let has_just_changed = turn.since.age(Timestamp::now()) < WAKE_PATIENCE;
@@ -236,11 +232,8 @@ fn is_about_to_work(agent: &Process, book: &AddressBook) -> bool {
     };
     let messenger = Messenger::of(Me::of(agent), book, Duration::ZERO);
     let (accept, _) = connection.consent(&project.store());
-    may_be_woken
-        && Inbox::of(&messenger)
-            .accepting(accept)
-            .count()
-            .is_ok_and(|count| count > 0)
+    let mut inbox = Inbox::of(&messenger).accepting(accept);
+    may_be_woken && inbox.count().is_ok_and(|count| count > 0)
 }
 
 fn timeout(late: &[&Process], states: &[State], book: &AddressBook) -> Error {
