@@ -5,18 +5,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
 use crate::hash::{self, Id};
 use crate::keyword::keyword_enum;
 use crate::mail::Asked;
-use crate::os::files;
+
 use crate::project::{GRACE, StateFile, Store};
 use crate::session::{Checkout, Identity, Location, Message, QUESTION_LIFE, Reference, Visitor};
 use crate::text;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
-
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Beyond so many entries, the oldest that need nothing more are forgotten.
 const MOST_ENTRIES: usize = 2000;
@@ -155,30 +152,6 @@ impl Ledger {
         all.into_iter().map(|(_, ledger)| ledger).collect()
     }
 
-    pub fn read(store: &Store, host: &str) -> Result<Self> {
-        let mut ledger = Self::load(&Self::path(store, host, "json"))?.unwrap_or_default();
-        ledger.host = host.into();
-        Ok(ledger)
-    }
-
-    /// Runs `edit` on it under its lock, and keeps what that has changed, even if it then fails.
-    pub fn change<T>(
-        store: &Store,
-        host: &str,
-        edit: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        files::private_folder(&store.file(StateFile::Hosts))?;
-        let _lock = files::lock(&Self::path(store, host, "lock"), LOCK_PATIENCE)?;
-        let mut ledger = Self::read(store, host)?;
-        let before = ledger.entries.clone();
-        let result = edit(&mut ledger);
-        if ledger.entries != before {
-            ledger.forget_the_old();
-            ledger.save(&Self::path(store, host, "json"))?;
-        }
-        result
-    }
-
     /// Adds `entry`, unless its copy has one.
     pub fn add(&mut self, entry: Entry) {
         let is_known = |it: &Entry| it.reference == entry.reference;
@@ -187,7 +160,7 @@ impl Ledger {
         }
     }
 
-    fn forget_the_old(&mut self) {
+    pub fn forget_the_old(&mut self) {
         let (now, mut later) = (Timestamp::now(), self.entries.len());
         self.entries.retain(|entry| {
             later -= 1;

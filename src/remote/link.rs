@@ -19,6 +19,9 @@ use crate::os::files;
 use crate::project::{StateFile, Store};
 use crate::session::{Draft, Message, QUESTION_LIFE};
 use crate::time::{self, Timestamp};
+use crate::versioned::VersionedFile;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A store, and a host that its agents have written to.
 #[derive(Clone)]
@@ -48,7 +51,23 @@ impl Link {
     }
 
     pub(super) fn ledger(&self) -> Result<Ledger> {
-        Ledger::read(&self.store, &self.host.name)
+        let mut ledger = Ledger::load(&self.file("json"))?.unwrap_or_default();
+        ledger.host.clone_from(&self.host.name);
+        Ok(ledger)
+    }
+
+    /// Runs `edit` on the ledger under its lock, and keeps what that has changed, even if it then fails.
+    pub(super) fn change<T>(&self, edit: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
+        files::private_folder(&self.store.file(StateFile::Hosts))?;
+        let _lock = files::lock(&self.file("lock"), LOCK_PATIENCE)?;
+        let mut ledger = self.ledger()?;
+        let before = ledger.entries.clone();
+        let result = edit(&mut ledger);
+        if ledger.entries != before {
+            ledger.forget_the_old();
+            ledger.save(&self.file("json"))?;
+        }
+        result
     }
 
     /// Copies all that is there now, and returns the host's warnings.
@@ -95,7 +114,7 @@ impl Link {
         let findings: Vec<Finding> = output.json()?;
         // This waits for each send that is in `hold_back`.
         drop(files::lock(&self.file("sending"), timeout));
-        Ledger::change(&self.store, &self.host.name, |ledger| {
+        self.change(|ledger| {
             // What it has found may answer a question that it was not told of.
             let is_new = |it: &Entry| {
                 it.original.is_question() && pending.iter().all(|known| known.id != it.id)

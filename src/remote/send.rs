@@ -228,7 +228,7 @@ impl Errand {
         }
         output.status.clone()?;
         let receipts: Vec<Receipt> = output.json().map_err(unsure)?;
-        let kept: Result<Vec<Sent>> = Ledger::change(&link.store, &self.host.name, |ledger| {
+        let kept: Result<Vec<Sent>> = link.change(|ledger| {
             let keep = |receipt| self.keep(receipt, options, content, &link, ledger, messenger);
             receipts.into_iter().map(keep).collect()
         });
