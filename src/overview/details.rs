@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::address::AddressBook;
 use crate::agent::{Process, tmux};
 
-#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Details {
     pub title: Option<String>,
     pub waiting_for: Option<String>,
@@ -19,7 +19,7 @@ pub struct Details {
 }
 
 /// Another agent of the repository, and the files that both have edited.
-#[derive(Clone, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Overlap {
     pub address: String,
     pub files: BTreeSet<String>,

@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use filter::AgentFilter;
-pub use watch::{Event, Follower, TICK, wait_until};
+pub use watch::{Event, Follower, TICK, has_changed, wait_until};
 
 use crate::address::AddressBook;
 use crate::agent::{Me, Process, Reach};

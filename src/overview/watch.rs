@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::filter::agents_at;
 use super::{AgentFilter, AgentRow};
@@ -46,19 +47,26 @@ struct Sighting {
     row: AgentRow,
     /// Whether its state meets the filter.
     is_wanted: bool,
-    /// Whether only a new state is a change, so that a notifier hears of each once.
+
     is_about_state: bool,
 }
 
 impl PartialEq for Sighting {
     fn eq(&self, other: &Self) -> bool {
-        let (a, b) = (&self.row, &other.row);
-        // A turn between two looks leaves a later `since`.
-        (self.is_wanted, a.state, a.since) == (other.is_wanted, b.state, b.since)
-            && (self.is_about_state
-                || (&a.address, &a.branch, a.unread, &a.details)
-                    == (&b.address, &b.branch, b.unread, &b.details))
+        self.is_wanted == other.is_wanted
+            && !has_changed(&json!(self.row), &json!(other.row), self.is_about_state)
     }
+}
+
+/// Whether a line is due between two rows of one agent. Under a filter that `is_about_state`, only
+/// a new state counts, so that a notifier hears of each once.
+pub fn has_changed(old: &Value, new: &Value, is_about_state: bool) -> bool {
+    // A turn between two looks leaves a later `since`.
+    const STATE: [&str; 2] = ["state", "since"];
+    const SHORT: [&str; 3] = ["address", "branch", "unread"];
+    const LONG: [&str; 6] = ["title", "waiting_for", "tty", "pane", "files", "overlaps"];
+    let differs = |key: &&str| old[key] != new[key];
+    STATE.iter().any(differs) || (!is_about_state && SHORT.iter().chain(&LONG).any(differs))
 }
 
 pub struct Follower<'a> {

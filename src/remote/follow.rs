@@ -12,6 +12,7 @@ use super::rows::{Request, qualify};
 use super::ssh::Output;
 use crate::discover::changes::{Change, compare};
 use crate::error::{Error, Result};
+use crate::overview::has_changed;
 use crate::time::{FOREVER, Timestamp};
 
 pub enum Item {
@@ -36,21 +37,8 @@ struct Follower<'a> {
     /// The time of the last message, or else of the first call that was answered, by the host's clock.
     shown_until: Option<String>,
     /// The last line of each agent that runs.
-    agents: BTreeMap<String, Agent>,
+    agents: BTreeMap<String, Value>,
     is_lost: bool,
-}
-
-/// A line of `ps`. Two are equal if no line is due between them.
-#[derive(Clone)]
-struct Agent(Value);
-
-impl PartialEq for Agent {
-    fn eq(&self, other: &Self) -> bool {
-        let keys = [
-            "state", "since", "address", "branch", "unread", "title", "files", "overlaps",
-        ];
-        keys.iter().all(|key| self.0[key] == other.0[key])
-    }
 }
 
 /// Sends `out` each line of `request`, for as long as this process runs.
@@ -126,7 +114,7 @@ impl Follower<'_> {
             qualify(&mut row, request.host.as_ref());
             match (self.stream, &mut present) {
                 (Stream::Messages, _) => self.show_message(row, missed_after.as_deref()),
-                (_, Some(present)) => _ = present.insert(key(&row), Agent(row)),
+                (_, Some(present)) => _ = present.insert(key(&row), row),
                 (_, None) => self.show_agent(row),
             }
         }
@@ -145,22 +133,21 @@ impl Follower<'_> {
         if row["event"] == "exited" {
             self.agents.remove(&key(&row));
         } else {
-            self.agents.insert(key(&row), Agent(row.clone()));
+            self.agents.insert(key(&row), row.clone());
         }
         self.send(Item::Row(row));
     }
 
     /// Shows what has changed while the link was down.
-    fn catch_up(&mut self, now: BTreeMap<String, Agent>) {
+    fn catch_up(&mut self, now: BTreeMap<String, Value>) {
         let is_complete = matches!(self.stream, Stream::Agents { is_complete: true });
-        for (_, change) in compare(&self.agents, &now) {
-            let (event, Agent(row)) = match change {
+        for (key, change) in compare(&self.agents, &now) {
+            let is_news = |new| has_changed(&self.agents[key], new, !is_complete);
+            let (event, row) = match change {
                 Change::Came(new) if is_complete => ("started", new),
-                Change::Differs(new) if is_complete => ("changed", new),
+                Change::Came(new) => ("changed", new),
+                Change::Differs(new) if is_news(new) => ("changed", new),
                 Change::Gone(old) if is_complete => ("exited", old),
-                Change::Came(new) | Change::Differs(new) if !self.has_shown_state_of(new) => {
-                    ("changed", new)
-                }
                 _ => continue,
             };
             let mut row = row.clone();
@@ -169,13 +156,6 @@ impl Follower<'_> {
             self.send(Item::Row(row));
         }
         self.agents = now;
-    }
-
-    fn has_shown_state_of(&self, Agent(row): &Agent) -> bool {
-        let last = self.agents.get(&key(row));
-        last.is_some_and(|Agent(last)| {
-            last["state"] == row["state"] && last["since"] == row["since"]
-        })
     }
 }
 

@@ -218,3 +218,26 @@ fn half_a_line_is_not_the_end_of_a_list() {
         json!(["present", "present", "started"])
     );
 }
+
+#[test]
+fn any_key_of_long_that_has_changed_during_a_break_gives_a_line() {
+    let (here, there) = (World::new(), World::new());
+    let web = here.project("web");
+    here.add_host(&there);
+    let row = |pid: u32, reason: &str| {
+        format!(r#"echo '{{"event": "present", "pid": {pid}, "waiting_for": "{reason}"}}'"#)
+    };
+    let (before, after, new) = (row(1, "Bash"), row(1, "Edit"), row(2, "Bash"));
+    let calls = format!(
+        "echo 'tala: here at 2026-01-01T00:00:00Z'
+        mkdir first && {{ {before}; echo; exit 255; }}
+        {after}; {new}; echo; exit 255"
+    );
+    there.folder(&there.home).write("profile", calls);
+    let follower = web
+        .command("ps --follow --long --json --host builder")
+        .begin();
+    let lines = json!([follower.next(), follower.next()]);
+    assert_eq!(each(&lines, "event"), json!(["present", "changed"]));
+    assert_eq!(lines[1]["waiting_for"], "Edit");
+}
