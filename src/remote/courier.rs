@@ -3,6 +3,7 @@
 
 use std::fmt::Display;
 use std::fs;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, thread};
@@ -18,6 +19,7 @@ use crate::os::{files, sys, threads};
 use crate::project::{Log, Project, StateFile, Store};
 use crate::session::QUESTION_LIFE;
 use crate::time::Timestamp;
+use crate::versioned::VersionedFile;
 
 /// The extension of the file that a courier holds. It ends when that is removed. The file dates
 /// from the last look for late answers.
@@ -40,10 +42,10 @@ pub(super) fn stores_of(me: &Me) -> Vec<Store> {
 }
 
 /// The links of `me` whose ledgers fit. One whose host is no longer listed is an error.
-fn links(me: &Me, fits: impl Fn(&Store, &Ledger) -> bool) -> Vec<Result<Link>> {
+fn links(me: &Me, fits: impl Fn(&Ledger) -> bool) -> Vec<Result<Link>> {
     let mut links = Vec::new();
     for store in stores_of(me) {
-        for ledger in Ledger::all(&store).iter().filter(|it| fits(&store, it)) {
+        for ledger in Ledger::all(&store).iter().filter(|it| fits(it)) {
             links.push(Link::new(&store, &ledger.host));
         }
     }
@@ -58,13 +60,13 @@ pub fn expected(me: &Me, name: &str) -> Vec<Result<Link>> {
             || (entry.own.conversation.is_some() && entry.own.conversation == me.conversation());
         is_own && (entry.original.is_question() || entry.at.age(Timestamp::now()) < QUESTION_LIFE)
     };
-    links(me, |_, ledger| ledger.entries.iter().any(is_due))
+    links(me, |ledger| ledger.entries.iter().any(is_due))
 }
 
 /// The link of `me` to `host`, and the session that has the copies of its messages to `address` there.
 pub fn towards(me: &Me, host: &Host, address: &str) -> Result<(Link, String)> {
     let place = Peer::at(address).place;
-    let links = links(me, |_, ledger| ledger.host == host.name);
+    let links = links(me, |ledger| ledger.host == host.name);
     for link in links.into_iter().flatten() {
         let entries = link.ledger()?.entries;
         let is_it = |entry: &&Entry| {
@@ -85,18 +87,28 @@ pub fn towards(me: &Me, host: &Host, address: &str) -> Result<(Link, String)> {
 /// For a day after the last message, a courier with no open question looks once for late answers,
 /// ever more rarely.
 pub fn resume(me: &Me) -> Result<()> {
-    let is_due = |store: &Store, ledger: &Ledger| {
-        let silence = ledger.entries.last().map(|it| it.at.age(Timestamp::now()));
-        let last_look = files::age(&Ledger::path(store, &ledger.host, HOLD));
-        let is_time =
-            |silence| silence < QUESTION_LIFE && last_look > SHORTEST_GAP.max(silence / 10);
-        ledger.open_for().is_some() || silence.is_some_and(is_time)
-    };
     let mut started = Ok(());
-    for link in links(me, is_due) {
-        started = started.and(link.and_then(|link| link.start_courier()));
+    for store in stores_of(me) {
+        for ledger in files::children(&store.file(StateFile::Hosts)).filter_map(needs_courier) {
+            let link = Link::new(&store, &ledger.host);
+            started = started.and(link.and_then(|link| link.start_courier()));
+        }
     }
     started
+}
+
+/// The ledger at `path`, if it is one whose courier is due.
+fn needs_courier(path: PathBuf) -> Option<Ledger> {
+    let hold = path.with_extension(HOLD);
+    // Every hook and waiter comes here, so a ledger is only parsed if its file leaves a doubt.
+    if path.extension()? != "json" || files::age(&path) >= QUESTION_LIFE || files::is_locked(&hold)
+    {
+        return None;
+    }
+    let ledger = Ledger::load(&path).ok()??;
+    let silence = ledger.entries.last()?.at.age(Timestamp::now());
+    let is_time = silence < QUESTION_LIFE && files::age(&hold) > SHORTEST_GAP.max(silence / 10);
+    (ledger.open_for().is_some() || is_time).then_some(ledger)
 }
 
 /// Has a thread [`resume`] for as long as this process runs.
