@@ -44,8 +44,8 @@ pub struct Received {
 pub struct Inbox<'a> {
     pub messenger: &'a Messenger<'a>,
     options: WaitOptions,
-    /// Whether the first tray is the one that `tala wait` waits in. Its daemon holds a long poll, and
-    /// a failure there is an error, where elsewhere it is a warning.
+    /// Whether the first tray is the one that `tala wait` waits in. Its daemon holds a long poll,
+    /// and a failure there is an error, where elsewhere it is a warning.
     has_main: bool,
     /// Whether to leave out messages that may have come with a clone.
     only_local: bool,

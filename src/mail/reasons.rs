@@ -28,9 +28,11 @@ impl Messenger<'_> {
         }
         let mut missing = Vec::from_iter(sent.iter().zip(&gathered.found));
         missing.retain(|(sent, _)| sent.reply.is_none());
-        let (recipients, later) = match (sent, &missing[..]) {
-            (_, []) => return Ok(()),
-            ([one], _) => {
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let (recipients, later) = match sent {
+            [one] => {
                 let (id, wait) = (one.message.id, self.command("wait", self.home()));
                 let later =
                     format!("the message was stored as #{id}, and `{wait}` gets a later reply");

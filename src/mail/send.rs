@@ -27,8 +27,8 @@ pub struct SendOptions {
     pub key: Option<String>,
     pub reply_to: Option<Reference>,
     pub is_question: bool,
-    /// Whether the `from` of what was sent will be shown. Finding that address takes a look at every
-    /// neighbour.
+    /// Whether the `from` of what was sent will be shown. Finding that address takes a look at
+    /// every neighbour.
     pub shows_sender: bool,
 }
 
@@ -84,8 +84,8 @@ impl Plan {
         Vec::from_iter(names)
     }
 
-    /// The recipient of the stored message that reaches `target`. One for everyone in a project also
-    /// reaches each agent there.
+    /// The recipient of the stored message that reaches `target`. One for everyone in a project
+    /// also reaches each agent there.
     fn stored_for<'a>(&'a self, target: &'a Target) -> &'a Target {
         let mut all = self.targets.iter().map(|(_, other)| other);
         let everyone = all.find(|it| it.store == target.store && it.agent.is_none());

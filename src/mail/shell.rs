@@ -1,4 +1,4 @@
-//! The commands that tala tells an agent to run. Names and paths come from others, so all is quoted.
+//! The commands that tala tells an agent to run. Others choose names, so those are quoted.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -32,8 +32,8 @@ pub enum State {
     /// Its daemon has been asked to answer when something comes.
     Polling,
     InHand,
-    /// It had nothing when its journal had this fingerprint. With none, only its daemon has said so,
-    /// which may have been syncing a message that was in the journal already.
+    /// It had nothing when its journal had this fingerprint. With none, only its daemon has said
+    /// so, which may have been syncing a message that was in the journal already.
     Empty(Option<String>),
     FailedAt(Instant),
 }

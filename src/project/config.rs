@@ -1,4 +1,4 @@
-//! Reads `config.json`. The errors of a [`ConfigFile`] give only the cause, without the file's path.
+//! Reads `config.json`. The errors of a [`ConfigFile`] give the cause, but not the path.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -93,7 +93,7 @@ impl Checkout {
         Some(common_dir.into())
     }
 
-    /// Where a worktree with no config looks for one: its main checkout, or `cart` for `cart/.bare`.
+    /// Where a worktree with no config finds one: its main checkout, or `cart` for `cart/.bare`.
     pub fn main_folder(&self) -> Option<PathBuf> {
         let main = self.main()?;
         if main.ends_with(".bare") {

@@ -160,8 +160,8 @@ impl Project {
         keeps_it.then_some((checkout, common_dir))
     }
 
-    /// A project in the user's folder. It keeps the copies of what a sender outside any project sends
-    /// to other machines.
+    /// A project in the user's folder. It keeps the copies of what a sender outside any project
+    /// sends to other machines.
     pub fn outside() -> Result<Self> {
         let folder = user_folder()?;
         let root = folder.canonicalize().unwrap_or(folder).join("outside");

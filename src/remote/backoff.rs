@@ -13,8 +13,8 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// Sleeps after a call that `began` then, or until there `is_news`. The pauses start short again
-    /// after news, and after a call that has outlasted the longest of them.
+    /// Sleeps after a call that `began` then, or until there `is_news`. The pauses start short
+    /// again after news, and after a call that has outlasted the longest of them.
     pub fn pause(&mut self, began: Instant, is_news: impl Fn() -> bool) {
         if began.elapsed() > MOST_STEPS * STEP {
             self.steps = 0;

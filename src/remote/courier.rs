@@ -157,7 +157,11 @@ pub fn stop(store: &Store) {
 /// Runs as the courier between the store in the working directory and `host`, until no question is
 /// open.
 pub fn run(host: &str) -> Result<()> {
-    carry(host).inspect_err(|error| current_store().iter().for_each(|store| log(store, error)))
+    carry(host).inspect_err(|error| {
+        if let Ok(store) = current_store() {
+            log(&store, error);
+        }
+    })
 }
 
 /// The working directory goes along if the repository is moved.

@@ -92,8 +92,9 @@ impl Follower<'_> {
             request.timeout = FOREVER;
         }
         let mut call = request.start()?;
-        // After a break, the agents are gathered here until a heartbeat shows that the list is whole.
-        let mut present = (missed_after.is_some() || !self.agents.is_empty()).then(BTreeMap::new);
+        // After a break, the agents gather here until a heartbeat shows that the list is whole.
+        let is_resumed = missed_after.is_some() || !self.agents.is_empty();
+        let mut present = is_resumed.then(BTreeMap::new);
         while let Some(line) = call.line()? {
             if std::mem::take(&mut self.is_lost) {
                 self.send(Item::Warning(format!("{}: connected again", self.name())));

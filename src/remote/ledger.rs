@@ -175,8 +175,8 @@ impl Ledger {
         QUESTION_LIFE.checked_sub(newest.at.age(Timestamp::now()))
     }
 
-    /// The entries that a lookout is given: all that are not done, and the first of each guest in each
-    /// store there, which stands for that guest's unread messages.
+    /// The entries that a lookout is given: all that are not done, and the first of each guest in
+    /// each store there, which stands for that guest's unread messages.
     pub fn pending(&self) -> Vec<Entry> {
         let mut pending: Vec<Entry> = Vec::new();
         for entry in &self.entries {

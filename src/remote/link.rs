@@ -56,7 +56,7 @@ impl Link {
         Ok(ledger)
     }
 
-    /// Runs `edit` on the ledger under its lock, and keeps what that has changed, even if it then fails.
+    /// Runs `edit` under the ledger's lock, and keeps its changes even if it then fails.
     pub(super) fn change<T>(&self, edit: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         files::private_folder(&self.store.file(StateFile::Hosts))?;
         let _lock = files::lock(&self.file("lock"), LOCK_PATIENCE)?;
@@ -179,8 +179,8 @@ impl Link {
         Ok(())
     }
 
-    /// Stores `message`, which is for the same agent as `beside` and answers `questions`, unless it has
-    /// been stored before. If a crash has kept that from the ledger, its key prevents a second copy.
+    /// Stores `message`, which is for the same agent as `beside` and answers `questions`, unless it
+    /// is there already. Where a crash has kept that from the ledger, its key tells.
     fn copy_in(
         &self,
         message: &Message,
@@ -189,16 +189,17 @@ impl Link {
         ledger: &mut Ledger,
     ) -> Result<()> {
         let is_beside = |it: &&Entry| it.original.is_beside(&beside.original);
-        let known: Vec<Entry> = ledger.entries.iter().filter(is_beside).cloned().collect();
-        let is_it = |it: &Entry| it.original.reference == message.reference;
+        let known = Vec::from_iter(ledger.entries.iter().filter(is_beside));
+        let is_it = |it: &&Entry| it.original.reference == message.reference;
         if questions.is_empty() && known.iter().any(is_it) {
             return Ok(());
         }
-        let session = &known.last().unwrap_or(beside).session;
+        let session = known.last().unwrap_or(&beside).session.clone();
         let is_replied_to = |it: &&Entry| Some(it.original.asked.id) == message.reply_to;
+        let replied_to = known.into_iter().find(is_replied_to).cloned();
         let mut targets: Vec<Option<&Entry>> = questions.iter().copied().map(Some).collect();
         if targets.is_empty() {
-            targets.push(known.iter().find(is_replied_to));
+            targets.push(replied_to.as_ref());
         }
         for target in targets {
             let other = Peer::at(&message.from);
@@ -212,7 +213,7 @@ impl Link {
                 question: message.question,
                 ..Draft::new(sender, message.content.clone(), key)
             };
-            let copy = self.store_copy(target.map_or(session, |it| &it.session), draft)?;
+            let copy = self.store_copy(target.map_or(&session, |it| &it.session), draft)?;
             let original = Original {
                 reference: message.reference.clone(),
                 asked: Asked {

@@ -79,7 +79,7 @@ impl SessionStore {
         slots.into_iter().map(load).collect()
     }
 
-    /// How many messages `query` selects. It waits for a write in progress, so that this is counted.
+    /// How many messages `query` selects. It waits for a write in progress, to count that too.
     pub fn glance(&self, query: &UnreadQuery) -> Glance {
         let _journal = lock(&self.journal);
         let mut view = lock(&self.view);

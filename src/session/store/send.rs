@@ -128,7 +128,6 @@ impl SessionStore {
         };
         let view = lock(&self.view);
         let slots = view.index.keyed(session, sender, key);
-
         let loader = self.loader(view);
         for slot in slots {
             let earlier = loader.load(slot)?;
