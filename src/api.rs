@@ -28,7 +28,7 @@ pub struct Status {
     pub session_count: usize,
     /// As in `daemon.json`.
     pub instance: String,
-    /// It rises when routes are added; none is ever taken away.
+    /// It is always 1, since no route is ever taken away.
     pub api_version: u32,
     /// It rises when routes or parameters are added. The first release had none.
     #[serde(default = "first_revision")]

@@ -2,8 +2,8 @@
 //!
 //! A repository's `agents/edits/` has `ID.files` for each conversation, and `ID.told` with the
 //! shared files that it has been told of. Both are lists of `MILLISECONDS TEXT\0`, to which hooks
-//! append without a lock. Whoever first edits a file that another has edited touches the `ID.bell`
-//! of both.
+//! append without a lock. Whoever first edits a file that another has edited touches the
+//! `ID.overlap` of both, so that their hooks need only look at that file's time.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -57,23 +57,26 @@ impl Edits {
         let new: BTreeSet<&str> = paths.iter().filter(is_new).map(|it| &**it).collect();
         // Of two that edit a file at once, at least one then sees the other's entry.
         append(&self.path, paths)?;
-        for other in files::children(folder).filter(|_| !new.is_empty()) {
+        if new.is_empty() {
+            return Ok(());
+        }
+        for other in files::children(folder) {
             if files::age(&other) > LIFE {
                 let _ = fs::remove_file(other);
             } else if other.extension() == self.path.extension()
                 && other != self.path
                 && recent(&read(&other)).any(|path| new.contains(path))
             {
-                files::touch(&other.with_extension("bell"))?;
-                files::touch(&self.path.with_extension("bell"))?;
+                files::touch(&other.with_extension("overlap"))?;
+                files::touch(&self.path.with_extension("overlap"))?;
             }
         }
         Ok(())
     }
 
     /// What changes whenever it may have come to share a file.
-    pub fn bell(&self) -> String {
-        files::fingerprint_at(&self.path.with_extension("bell"))
+    pub fn last_overlap(&self) -> String {
+        files::fingerprint_at(&self.path.with_extension("overlap"))
     }
 
     /// The files that `other` has edited too, and of which it has not been told that.
@@ -87,7 +90,7 @@ impl Edits {
 
     pub fn note_told(&self, other: &Self, paths: &[String]) -> Result<()> {
         // Where this conversation has been resumed, the other last looked while it did not run.
-        files::touch(&other.path.with_extension("bell"))?;
+        files::touch(&other.path.with_extension("overlap"))?;
         let entries: Vec<String> = paths.iter().map(|path| other.with_id(path)).collect();
         append(&self.path.with_extension("told"), &entries)
     }

@@ -35,7 +35,8 @@ struct OldConnection {
     tool: String,
     session: String,
     spec: Option<String>,
-    born: Timestamp,
+    #[serde(rename = "born")]
+    started_at: Timestamp,
     is_shared: bool,
     #[serde(flatten)]
     turn: Turn,
@@ -103,11 +104,11 @@ impl OldRecord {
                 process: self.owner.clone(),
                 is_shared: hooks.is_shared,
                 session: hooks.session,
-                started_at: hooks.born,
+                started_at: hooks.started_at,
                 turn: hooks.turn,
                 paths: ToolPaths::default(),
                 labels: Labels::default(),
-                edits_bell: String::new(),
+                last_overlap: String::new(),
                 woken_with: Vec::new(),
                 reminded_of: Vec::new(),
                 quiet: None,

@@ -42,8 +42,9 @@ impl Pulse {
         for agent in agents {
             let of_tool = agent.in_state_files(|files| files.sources);
             self.sources.extend(of_tool.unwrap_or_default());
-            let edits = agent.edits().filter(|_| with_edits);
-            self.sources.extend(edits.map(|it| it.path().into()));
+            if with_edits && let Some(edits) = agent.edits() {
+                self.sources.insert(edits.path().into());
+            }
             if let Some(store) = agent.project.as_ref().map(|project| project.store()) {
                 // A record is replaced, and never written in place, so its folder changes too.
                 self.sources.insert(record::folder(&store.repository));

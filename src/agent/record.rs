@@ -82,9 +82,9 @@ pub struct Connection {
     pub paths: ToolPaths,
     #[serde(default)]
     pub labels: Labels,
-    /// How the bell of its edits looked when it was last told of shared files.
+    /// `Edits::last_overlap` when it was last told of shared files.
     #[serde(default)]
-    pub edits_bell: String,
+    pub last_overlap: String,
     /// The refs of the messages that a wake has carried. They are unread until that has arrived.
     #[serde(default)]
     pub woken_with: Vec<String>,

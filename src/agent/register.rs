@@ -65,13 +65,9 @@ impl Conversation<'_> {
             turn: continued.map_or(Turn::new(Timestamp::now()), |before| before.turn),
             paths: before.map(|it| it.paths.clone()).unwrap_or_default(),
             labels: continued.map(|it| it.labels.clone()).unwrap_or_default(),
-            edits_bell: String::new(),
-            woken_with: continued
-                .map(|it| it.woken_with.clone())
-                .unwrap_or_default(),
-            reminded_of: continued
-                .map(|it| it.reminded_of.clone())
-                .unwrap_or_default(),
+            last_overlap: String::new(),
+            woken_with: continued.map_or(Vec::new(), |it| it.woken_with.clone()),
+            reminded_of: continued.map_or(Vec::new(), |it| it.reminded_of.clone()),
             quiet: None,
         }
     }

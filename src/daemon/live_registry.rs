@@ -8,7 +8,6 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use super::watcher::Watcher;
-
 use crate::api::Feed;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::{lock, wait_until};

@@ -100,15 +100,16 @@ fn from_top(path: &Path, home: &Store) -> Option<String> {
 }
 
 /// Whether `agent` may share a file of which it has not been told.
-pub fn has_rung(agent: &Agent) -> bool {
-    Edits::of(&agent.record).is_some_and(|edits| edits.bell() != agent.connection.edits_bell)
+pub fn may_overlap(agent: &Agent) -> bool {
+    Edits::of(&agent.record)
+        .is_some_and(|edits| edits.last_overlap() != agent.connection.last_overlap)
 }
 
 /// The shared files of which an agent is about to be told.
 #[derive(Default)]
 pub struct Overlaps {
-    /// How its bell looked before they were found. `None` if there are more than fit.
-    bell: Option<String>,
+    /// [`Edits::last_overlap`] before they were found. `None` if there are more than fit.
+    last_overlap: Option<String>,
     others: Vec<(Edits, Vec<String>)>,
     pub parcel: Parcel,
 }
@@ -119,7 +120,7 @@ impl Overlaps {
         let Some(own) = Edits::of(&agent.record) else {
             return overlaps;
         };
-        overlaps.bell = Some(own.bell());
+        overlaps.last_overlap = Some(own.last_overlap());
         let book = AddressBook::new(&agent.home.root);
         let top = |store: &Store| git::Checkout::around(&store.root).map(|it| it.top);
         for record in Record::all(&agent.home.repository) {
@@ -131,7 +132,7 @@ impl Overlaps {
                 && let Some(project) = &home.project
             {
                 if overlaps.parcel.for_model.len() >= ROOM {
-                    overlaps.bell = None;
+                    overlaps.last_overlap = None;
                     break;
                 }
                 let address = book.address(project, Some(&record.seat.name));
@@ -151,8 +152,8 @@ impl Overlaps {
                 own.note_told(other, files)?;
             }
         }
-        if let Some(bell) = self.bell {
-            agent.connection.edits_bell = bell;
+        if let Some(last) = self.last_overlap {
+            agent.connection.last_overlap = last;
         }
         Ok(())
     }

@@ -73,7 +73,7 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
     // Most calls change nothing and have nothing to say. They take no lock and write no file.
     let has_work = duty.introduces
         || (duty.reminds && agent.may_owe())
-        || (duty.tells_of_edits && edits::has_rung(&agent))
+        || (duty.tells_of_edits && edits::may_overlap(&agent))
         || (duty.messages.is_some() && !agent.is_quiet());
     if turn != agent.connection.turn
         || call.labels(&agent, turn.state) != agent.connection.labels
@@ -112,7 +112,7 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
         opening.for_model = agent.introduction();
     }
     let mut overlaps = Overlaps::default();
-    if duty.tells_of_edits && edits::has_rung(agent) {
+    if duty.tells_of_edits && edits::may_overlap(agent) {
         overlaps = Overlaps::of(agent);
         opening.add(overlaps.parcel.clone());
     }

@@ -10,7 +10,6 @@ use super::status::{Connected, Standing, Status};
 use crate::address::AddressBook;
 use crate::error::{Code, Error, Result};
 use crate::keyword::Keyword;
-
 use crate::text;
 
 /// The most characters of a question that an error quotes.

@@ -47,7 +47,6 @@ struct Sighting {
     row: AgentRow,
     /// Whether its state meets the filter.
     is_wanted: bool,
-
     is_about_state: bool,
 }
 

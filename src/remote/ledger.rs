@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use crate::hash::{self, Id};
 use crate::keyword::keyword_enum;
 use crate::mail::Asked;
-
 use crate::project::{GRACE, StateFile, Store};
 use crate::session::{Checkout, Identity, Location, Message, QUESTION_LIFE, Reference, Visitor};
 use crate::text;

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::model::{Glance, UnreadQuery};
 use crate::agent::ConversationId;
 use crate::hash::Id;
-
 use crate::project::{StateFile, Store};
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;

@@ -93,7 +93,6 @@ impl Index {
             messages: Vec::new(),
             visitors: Vec::new(),
         });
-
         index
     }
 
@@ -192,7 +191,6 @@ impl Index {
         }
         session.closed = closed;
         let step = if closed { -1 } else { 1 };
-
         for position in session.positions(0) {
             self.closed.set(position, closed);
             let sender = &mut self.people[self.slots[position as usize].sender];
