@@ -134,6 +134,9 @@ impl Tray {
 
     pub fn fail(&mut self, error: Error, messenger: &Messenger<'_>) {
         messenger.warn(error);
-        self.state = State::FailedAt(Instant::now());
+        // Messages in hand are still delivered, and so have to be marked read.
+        if self.state != State::InHand {
+            self.state = State::FailedAt(Instant::now());
+        }
     }
 }
