@@ -52,6 +52,8 @@ pub struct Inbox<'a> {
     /// The stores of the checkouts whose messages it takes. `None` is all.
     accepted: Option<Vec<Store>>,
     trays: Vec<Tray>,
+    /// Whether they have been looked for. That checks each contact, which is slow if there are many.
+    has_sources: bool,
     listener: Option<Listener>,
     events: Receiver<Event>,
     sender: Sender<Event>,
@@ -74,6 +76,7 @@ impl<'a> Inbox<'a> {
             only_local: messenger.me().is_ok_and(|me| me.connection().is_some()),
             accepted: None,
             trays: Vec::new(),
+            has_sources: false,
             listener: None,
             events,
             sender,
@@ -191,7 +194,9 @@ impl<'a> Inbox<'a> {
     /// The questions that the speaker has a stake in: its own that are not settled, and those that
     /// it has got and that have no answer. A store that fails is an error only for `tala wait`.
     pub fn questions(&mut self) -> Result<Vec<Standing>> {
-        self.find_sources()?;
+        if !self.has_sources {
+            self.find_sources()?;
+        }
         let mut connected = Connected::default();
         let mut all: Vec<Standing> = Vec::new();
         for tray in &mut self.trays {
@@ -257,6 +262,7 @@ impl<'a> Inbox<'a> {
                 self.add(source);
             }
         }
+        self.has_sources = true;
         Ok(())
     }
 
