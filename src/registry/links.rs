@@ -6,7 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use std::iter::successors;
 
 use super::entry::{Entry, EntryId};
-use super::names::Names;
+use super::names::{Names, is_built_in};
 use super::spec::Mention;
 
 /// For each entry, those that it leads to.
@@ -48,8 +48,12 @@ impl Links {
                 }
             }
             links.dangling_before.push(dangling);
-            let targets = dependencies.iter().chain(&handoffs);
-            dangling += targets.filter(|target| target.is_none()).count();
+            let mentions = fields.dependencies.iter().chain(&fields.handoffs);
+            for (mention, target) in mentions.zip(dependencies.iter().chain(&handoffs)) {
+                if target.is_none() && !is_built_in(entry.spec.dialect(), &mention.name) {
+                    dangling += 1;
+                }
+            }
             links.dependencies.push(dependencies);
             links.handoffs.push(handoffs);
         }

@@ -105,6 +105,19 @@ fn show_and_summary() {
 }
 
 #[test]
+fn built_in_agents_use_up_no_suggestions() {
+    let world = World::new();
+    let web = world.project("web");
+    for n in 0..100 {
+        web.spec(&format!("agent-{n}"), "handoffs: [Explore]");
+    }
+    web.spec("tester", "");
+    web.spec("writer", "dependencies: [testr]");
+    let problems = web.tala("registry check").fails(1, "").out;
+    assert!(problems.contains("did you mean tester?"), "{problems}");
+}
+
+#[test]
 fn check_reports_each_problem_on_its_line() {
     let world = World::new();
     let web = team(&world);
