@@ -1,17 +1,14 @@
 //! Dependencies as a graph: closures, trees, and the whole of it for drawing.
 
 use std::collections::HashSet;
-use std::iter::zip;
 
 use serde::Serialize;
 
 use super::entry::EntryId;
 use super::index::Registry;
-use super::links::{Edges, post_order};
-use super::names::is_built_in;
+use super::links::{EdgeKind, Edges, Link, post_order};
 use super::query::Selection;
 use super::spec::Status;
-use crate::keyword::keyword_enum;
 use crate::tools::specs::Dialect;
 
 /// Which way to follow dependencies.
@@ -30,13 +27,6 @@ pub struct Step {
     pub depth: usize,
     /// Whether an earlier step has this entry, and what is below it.
     pub repeated: bool,
-}
-
-keyword_enum! {
-    EdgeKind {
-        Dependency = "dependency",
-        Handoff = "handoff",
-    }
 }
 
 /// An entry in a [`Graph`].
@@ -112,42 +102,33 @@ impl Registry {
 
     /// The dependencies of an entry that lead nowhere.
     pub fn dangling(&self, id: EntryId) -> Vec<&str> {
-        let spec = &self.entries[id].spec;
-        let mut names = Vec::new();
-        for (mention, target) in zip(&spec.fields.dependencies, &self.links.dependencies[id]) {
-            if target.is_none() && !is_built_in(spec.dialect(), &mention.name) {
-                names.push(mention.name.as_str());
-            }
-        }
-        names
+        let links = self.links.written[id].iter();
+        let dangling = links.filter(|it| it.kind == EdgeKind::Dependency && it.target.is_none());
+        dangling.map(|link| link.mention.name.as_str()).collect()
     }
 
     /// The graph of the entries in `selection`.
     pub fn graph(&self, selection: Selection) -> Graph<'_> {
-        let mut graph = Graph {
-            nodes: Vec::new(),
-            edges: Vec::new(),
-        };
+        let (mut nodes, mut edges) = (Vec::new(), Vec::new());
         for (id, entry) in self.entries.iter().enumerate() {
             if !selection.admits(&entry.spec) {
                 continue;
             }
             let label = self.label(id);
-            let needs = self.links.needs[id].iter();
-            let handoffs = self.links.handoffs[id].iter().flatten();
-            let hard = needs.map(|&to| (to, EdgeKind::Dependency));
-            let soft = handoffs.map(|&to| (to, EdgeKind::Handoff));
             let mut seen = HashSet::new();
-            for (to, kind) in hard.chain(soft) {
-                if selection.admits(&self.entries[to].spec) && seen.insert((to, kind)) {
-                    graph.edges.push(Edge {
+            for &Link { kind, target, .. } in &self.links.written[id] {
+                if let Some(to) = target
+                    && selection.admits(&self.entries[to].spec)
+                    && seen.insert((to, kind))
+                {
+                    edges.push(Edge {
                         from: label.clone(),
                         to: self.label(to),
                         kind,
                     });
                 }
             }
-            graph.nodes.push(Node {
+            nodes.push(Node {
                 id: label,
                 name: &entry.spec.fields.name,
                 dialect: entry.spec.dialect(),
@@ -156,6 +137,6 @@ impl Registry {
                 path: &entry.provenance.path,
             });
         }
-        graph
+        Graph { nodes, edges }
     }
 }

@@ -3,61 +3,82 @@
 //! Every walk keeps its own stack, so a long chain cannot overflow the thread's.
 
 use std::collections::{HashMap, VecDeque};
-use std::iter::successors;
+use std::iter::{repeat, successors, zip};
 
 use super::entry::{Entry, EntryId};
-use super::names::{Names, is_built_in};
+use super::names::Names;
+use super::parse::keys;
 use super::spec::Mention;
+use crate::keyword::keyword_enum;
+
+/// Each suggestion is a search of every id, so only the first dangling names in a registry get one.
+const MOST_SUGGESTIONS: usize = 100;
+
+keyword_enum! {
+    EdgeKind {
+        Dependency = "dependency",
+        Handoff = "handoff",
+    }
+}
 
 /// For each entry, those that it leads to.
 pub type Edges = [Vec<EntryId>];
 
+/// One spec's reference to another.
+#[derive(Clone)]
+pub struct Link {
+    pub kind: EdgeKind,
+    pub mention: Mention,
+    /// `None` where it dangles.
+    pub target: Option<EntryId>,
+    pub gets_suggestion: bool,
+}
+
 /// What each entry's references lead to.
 pub struct Links {
-    /// One for each dependency as written; `None` where it dangles.
-    pub dependencies: Vec<Vec<Option<EntryId>>>,
-    /// The same for handoffs.
-    pub handoffs: Vec<Vec<Option<EntryId>>>,
+    /// Its dependencies and then its handoffs, less those that name a built-in agent.
+    pub written: Vec<Vec<Link>>,
     /// The entries that each one needs, once each.
     pub needs: Vec<Vec<EntryId>>,
     /// The same edges, reversed.
     pub needed_by: Vec<Vec<EntryId>>,
-    /// For each entry, how many references dangle in the entries before it.
-    pub dangling_before: Vec<usize>,
 }
 
 impl Links {
     pub fn new(entries: &[Entry], names: &Names) -> Self {
         let mut links = Self {
-            dependencies: Vec::new(),
-            handoffs: Vec::new(),
+            written: vec![Vec::new(); entries.len()],
             needs: vec![Vec::new(); entries.len()],
             needed_by: vec![Vec::new(); entries.len()],
-            dangling_before: Vec::new(),
         };
         let mut dangling = 0;
-        for (id, entry) in entries.iter().enumerate() {
-            let fields = &entry.spec.fields;
-            let resolve = |mention: &Mention| names.resolve(entries, &mention.name, id);
-            let dependencies: Vec<_> = fields.dependencies.iter().map(resolve).collect();
-            let handoffs: Vec<_> = fields.handoffs.iter().map(resolve).collect();
-            for &target in dependencies.iter().flatten() {
-                if links.needed_by[target].last() != Some(&id) {
-                    links.needed_by[target].push(id);
-                    links.needs[id].push(target);
+        for (id, Entry { spec, .. }) in entries.iter().enumerate() {
+            let dependencies = zip(repeat(EdgeKind::Dependency), &spec.fields.dependencies);
+            let handoffs = zip(repeat(EdgeKind::Handoff), &spec.fields.handoffs);
+            for (kind, mention) in dependencies.chain(handoffs) {
+                let target = names.resolve(entries, &mention.name, id);
+                match target {
+                    None if keys::contains(spec.dialect().built_in, &mention.name) => continue,
+                    None => dangling += 1,
+                    Some(target) if kind == EdgeKind::Dependency => links.add_need(id, target),
+                    Some(_) => {}
                 }
+                links.written[id].push(Link {
+                    kind,
+                    mention: mention.clone(),
+                    target,
+                    gets_suggestion: dangling <= MOST_SUGGESTIONS,
+                });
             }
-            links.dangling_before.push(dangling);
-            let mentions = fields.dependencies.iter().chain(&fields.handoffs);
-            for (mention, target) in mentions.zip(dependencies.iter().chain(&handoffs)) {
-                if target.is_none() && !is_built_in(entry.spec.dialect(), &mention.name) {
-                    dangling += 1;
-                }
-            }
-            links.dependencies.push(dependencies);
-            links.handoffs.push(handoffs);
         }
         links
+    }
+
+    fn add_need(&mut self, id: EntryId, target: EntryId) {
+        if self.needed_by[target].last() != Some(&id) {
+            self.needed_by[target].push(id);
+            self.needs[id].push(target);
+        }
     }
 }
 

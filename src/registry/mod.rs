@@ -38,7 +38,8 @@ pub use query::Filter;
 
 pub(crate) use entry::{Entry, EntryId};
 pub(crate) use event::{Condition, Event, EventKind, Subject};
-pub(crate) use graph::{EdgeKind, Graph, Node};
+pub(crate) use graph::{Graph, Node};
+pub(crate) use links::EdgeKind;
 pub(crate) use locate::{Extent, bases_above, bases_of, display_path, resolve};
 pub(crate) use origin::Scope;
 pub(crate) use query::Selection;

@@ -36,12 +36,6 @@ impl Names {
         self.ids.get(id).map_or(&[], Vec::as_slice)
     }
 
-    fn with_alias(&self, alias: &str) -> &[EntryId] {
-        self.aliases
-            .get(&alias.to_lowercase())
-            .map_or(&[], Vec::as_slice)
-    }
-
     /// The `admitted` entries that `reference` may mean: those with that id, else those with that
     /// alias. The `preferred` dialect is tried first.
     ///
@@ -50,20 +44,19 @@ impl Names {
         &self,
         entries: &[Entry],
         reference: &str,
-        mut preferred: Option<&'static Dialect>,
+        preferred: Option<&'static Dialect>,
         admitted: impl Fn(EntryId) -> bool,
     ) -> Vec<EntryId> {
         let mut name = reference.trim_start_matches("./");
-        let mut fallback = None;
+        let mut dialects = [preferred, None];
         if let Some((prefix, rest)) = reference.split_once(':')
             && let Some(dialect) = Dialect::named(prefix)
             && self.with_id(reference).is_empty()
         {
             name = rest;
-            preferred = Some(dialect);
-            fallback = preferred;
+            dialects = [Some(dialect); 2];
         }
-        for dialect in [preferred, fallback] {
+        for dialect in dialects {
             for must_hold in [true, false] {
                 let fits = |id: &&EntryId| {
                     dialect.is_none_or(|dialect| dialect == entries[**id].spec.dialect())
@@ -72,7 +65,8 @@ impl Names {
                 };
                 let mut found: Vec<_> = self.with_id(name).iter().filter(fits).copied().collect();
                 if found.is_empty() {
-                    found.extend(self.with_alias(name).iter().filter(fits));
+                    let with_alias = self.aliases.get(&name.to_lowercase());
+                    found.extend(with_alias.into_iter().flatten().filter(fits));
                 }
                 if !found.is_empty() {
                     return found;
@@ -116,9 +110,4 @@ fn aliases(spec: &Spec) -> Vec<&str> {
     }
     names.extend(spec.aliases.iter().map(String::as_str));
     names
-}
-
-/// Whether the tool of `dialect` provides an agent of this name without a file.
-pub fn is_built_in(dialect: &Dialect, name: &str) -> bool {
-    keys::contains(dialect.built_in, name)
 }

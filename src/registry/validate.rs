@@ -1,7 +1,7 @@
 //! The third stage: what is wrong between files, and blocks an entry.
 
 use std::collections::HashMap;
-use std::iter::{successors, zip};
+use std::iter::successors;
 
 use super::entry::{Entry, EntryId};
 use super::links::{Links, cycle_through, cycles};
@@ -80,9 +80,9 @@ fn cycle_problem(entries: &[Entry], links: &Links, id: EntryId, members: &[Entry
         let onward = |&from: &EntryId| links.needs[from].iter().copied().find(is_member);
         successors(Some(id), onward).take(CYCLE_EXCERPT).collect()
     };
-    let mut written = zip(&links.dependencies[id], &spec.fields.dependencies);
-    let first_step = written.find(|(target, _)| target.as_ref() == way.get(1));
-    let line = first_step.map_or(1, |(_, mention)| mention.line);
+    let mut written = links.written[id].iter();
+    let first_step = written.find(|link| link.target.as_ref() == way.get(1));
+    let line = first_step.map_or(1, |link| link.mention.line);
     let ids: Vec<&str> = way.iter().map(|&id| entries[id].spec.id.as_str()).collect();
     let way = ids.join(" -> ");
     let message = format!("dependency cycle: {way}{rest}; remove one of these dependencies");
