@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Map, Number, Value};
+use serde_json::{Number, Value};
 
 #[derive(Clone)]
 pub struct Node {
@@ -25,11 +25,12 @@ pub enum Content {
 pub type Pair = (String, Node);
 
 impl Node {
+    pub fn new(line: usize, content: Content) -> Self {
+        Self { line, content }
+    }
+
     pub fn empty_map() -> Self {
-        Self {
-            line: 1,
-            content: Content::Map(Vec::new()),
-        }
+        Self::new(1, Content::Map(Vec::new()))
     }
 
     /// The value under a dotted path of keys in any letter case, unless it is null.
@@ -134,11 +135,8 @@ impl Node {
             Content::Quoted(text) => text.as_str().into(),
             Content::List(items) => items.iter().map(|item| item.to_json_with(number)).collect(),
             Content::Map(pairs) => {
-                let mut map = Map::new();
-                for (key, value) in pairs {
-                    map.insert(key.clone(), value.to_json_with(number));
-                }
-                map.into()
+                let pair = |(key, value): &Pair| (key.clone(), value.to_json_with(number));
+                pairs.iter().map(pair).collect()
             }
         }
     }
