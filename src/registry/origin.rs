@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::keyword::keyword_enum;
+use crate::tools::specs::loader::Loader;
 use crate::tools::specs::{Dialect, FileId, Kind, Layout, Unnamed};
 
 keyword_enum! {
@@ -73,6 +74,15 @@ impl Origin {
         self.plugin.is_some() && self.dialect.kind == Kind::Agent
     }
 
+    /// The rules by which its tool loads the file. Those for a tool's own folders do not hold for
+    /// plugins.
+    pub fn loader(&self) -> Option<&'static Loader> {
+        match self.plugin {
+            Some(_) => None,
+            None => self.dialect.loader.as_ref(),
+        }
+    }
+
     pub fn metadata_is_optional(&self) -> bool {
         self.dialect.metadata_is_optional || self.is_plugin_agent()
     }
@@ -90,12 +100,9 @@ impl Origin {
         match self.dialect.file_id {
             FileId::DistinctFileName if self.name_clashes => self.with_folders("--", name),
             FileId::FileName | FileId::DistinctFileName => name.into(),
-            FileId::Path if self.layout == Layout::Tree || self.layout == Layout::Flat => {
-                strip_suffix(&self.below, ".md")
-                    .unwrap_or(&self.below)
-                    .into()
-            }
-            FileId::Path => name.into(),
+            FileId::Path => strip_suffix(&self.below, ".md")
+                .unwrap_or(&self.below)
+                .into(),
             FileId::FolderName => self.below.rsplit('/').nth(1).unwrap_or(name).into(),
         }
     }
@@ -125,12 +132,9 @@ impl Origin {
 
 /// A file's name less `.md`, `.agent.md` and the like, in any letter case.
 pub fn stem(name: &str) -> &str {
-    for suffix in [".agent.md", ".md", ".agent.toml", ".toml"] {
-        if let Some(stem) = strip_suffix(name, suffix).filter(|stem| !stem.is_empty()) {
-            return stem;
-        }
-    }
-    name
+    let suffixes = [".agent.md", ".md", ".agent.toml", ".toml"];
+    let mut stems = suffixes.iter().filter_map(|it| strip_suffix(name, it));
+    stems.find(|stem| !stem.is_empty()).unwrap_or(name)
 }
 
 /// Like `str::ends_with`, in any letter case.

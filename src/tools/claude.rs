@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::folder::UserFolder;
 use super::hooks::{self, Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
 use super::settings;
-use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape};
+use super::specs::loader::{Key, Loader, Shape};
 use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
@@ -134,7 +134,7 @@ static DIALECT: Dialect = Dialect {
     yaml: Yaml::QuotesLines,
     tools: Tools::Spaced,
     loader: Some(Loader {
-        schemas: &[Schema::new(KEYS, OtherKeys::Ignored)],
+        keys: KEYS,
         ..Loader::DEFAULT
     }),
     ..Dialect::DEFAULT

@@ -9,7 +9,7 @@ use toml::de::DeTable;
 use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, OffSwitch, Prolong, SetupFile, Wake};
 use super::settings;
-use super::specs::loader::{Key, Loader, Need, OtherKeys, Schema, Shape};
+use super::specs::loader::{Key, Loader, Need, OtherKeys, Shape};
 use super::specs::{Dialect, Layout, Source, Tools};
 use super::state::{State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
@@ -113,7 +113,8 @@ static DIALECT: Dialect = Dialect {
     loader: Some(Loader {
         extension: ".toml",
         needs_valid_utf8: true,
-        schemas: &[Schema::new(KEYS, OtherKeys::RefusedAmong(FOREIGN_KEYS))],
+        keys: KEYS,
+        other_keys: OtherKeys::RefusedAmong(FOREIGN_KEYS),
         ..Loader::DEFAULT
     }),
     ..Dialect::DEFAULT

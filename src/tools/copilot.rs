@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, Permission, Prolong, SetupFile};
 use super::settings;
-use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of, is_map_of};
+use super::specs::loader::{Key, Loader, Shape, is_list_of, is_map_of};
 use super::specs::{Dialect, FileId, Layout, Source, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
@@ -97,7 +97,7 @@ static DIALECT: Dialect = Dialect {
     loader: Some(Loader {
         skipped_prefix: Some('.'),
         needs_valid_utf8: true,
-        schemas: &[Schema::new(KEYS, OtherKeys::Ignored)],
+        keys: KEYS,
         ..Loader::DEFAULT
     }),
     ..Dialect::DEFAULT

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile};
 use super::settings;
-use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_list_of};
+use super::specs::loader::{Key, Loader, OtherKeys, Remote, Shape, is_list_of};
 use super::specs::{Dialect, Layout, Source, Unnamed, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
@@ -81,14 +81,15 @@ static DIALECT: Dialect = Dialect {
         skipped_prefix: Some('_'),
         follows_links: false,
         needs_exact_start: true,
-        reads_lists: true,
-        schemas: &[REMOTE, Schema::new(LOCAL_KEYS, OtherKeys::Refused)],
+        keys: LOCAL_KEYS,
+        other_keys: OtherKeys::Refused,
+        remote: Some(REMOTE),
         ..Loader::DEFAULT
     }),
     ..Dialect::DEFAULT
 };
 
-const REMOTE: Schema = Schema {
+const REMOTE: Remote = Remote {
     marks: &["agent_card_url", "agent_card_json"],
     keys: &[
         Key::required("name", NAME),
@@ -99,8 +100,6 @@ const REMOTE: Schema = Schema {
         Key::optional("agent_card_url", Shape::WORDS),
         Key::optional("agent_card_json", Shape::WORDS),
     ],
-    other_keys: OtherKeys::Refused,
-    is_described_elsewhere: true,
 };
 
 const LOCAL_KEYS: &[Key] = &[

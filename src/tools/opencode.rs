@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, Permission, SetupFile, Wake};
-use super::specs::loader::{Key, Loader, OtherKeys, Schema, Shape, is_map_of, is_one_of};
+use super::specs::loader::{Key, Loader, Shape, is_map_of, is_one_of};
 use super::specs::{Dialect, FileId, Layout, Source, Tools, Yaml};
 use super::state::State;
 use super::tool::{Processes, Tool};
@@ -91,7 +91,7 @@ static DIALECT: Dialect = Dialect {
     loader: Some(Loader {
         bad_value_is_fatal: true,
         off_switch: Some("disable"),
-        schemas: &[Schema::new(KEYS, OtherKeys::Ignored)],
+        keys: KEYS,
         ..Loader::DEFAULT
     }),
     ..Dialect::DEFAULT

@@ -97,10 +97,12 @@ fn read_markdown<'a>(text: &'a Text<'_>, origin: &Origin) -> Result<Document<'a>
         yaml: unnested.as_deref().unwrap_or(block.yaml),
         ..block
     };
-    Ok(Document {
-        prose: block.prose,
-        ..read_block(&inner, text, origin)?
-    })
+    let mut document = read_block(&inner, text, origin)?;
+    // In a list of specs, the prose is part of none of them.
+    if !document.root.is_list() {
+        document.prose = block.prose;
+    }
+    Ok(document)
 }
 
 fn without_metadata<'a>(text: &'a str, origin: &Origin) -> Result<Document<'a>, Problem> {

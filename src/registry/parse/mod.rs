@@ -30,7 +30,6 @@ use crate::time::Timestamp;
 use crate::tools::specs::{Unnamed, Yaml};
 use document::Document;
 use text::Text;
-use verdict::Verdict;
 
 /// Each spec that shares a file has its own copy of the file's content.
 const MOST_DECLARATIONS: usize = 32;
@@ -119,12 +118,9 @@ pub fn declared(declaration: &Declaration, keep_prose: bool) -> Spec {
         Ok(spec) => spec,
         Err(problem) => return Spec::unknown(origin.file_id(), origin, problem),
     };
-    if let Some(path) = &declaration.named_file
-        && let Some(mut verdict) = Verdict::new(origin)
-    {
+    if let Some(path) = &declaration.named_file {
         let why = format!("there is no file {path}; add it, or correct the path");
-        verdict.refuse(declaration.metadata.line, &why);
-        verdict.apply(&mut spec);
+        verdict::refuse(&mut spec, declaration.metadata.line, &why);
     }
     spec
 }
@@ -141,8 +137,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn specs(&self, declarations: &[&Declaration]) -> Result<Vec<Parsed>, Problem> {
         let root = &self.document.root;
-        let loader = self.origin.dialect.loader.as_ref();
-        if loader.is_some_and(|loader| loader.reads_lists) && !root.items().is_empty() {
+        let reads_lists = self.origin.loader().is_some_and(|it| it.remote.is_some());
+        if reads_lists && !root.items().is_empty() {
             return root.items().iter().map(|item| self.listed(item)).collect();
         }
         let mut parsed = Vec::new();
@@ -173,25 +169,10 @@ impl Reader<'_> {
     }
 
     fn listed(&self, item: &Node) -> Result<Parsed, Problem> {
-        // The prose is part of none of them.
-        let reader = Reader {
-            document: &Document {
-                prose: ["", ""],
-                syntax: self.document.syntax,
-                warnings: self.document.warnings.clone(),
-                root: Node::empty_map(),
-            },
-            ..*self
-        };
-        let mut spec = reader.spec(item, None)?;
-        if let Some(mut verdict) = Verdict::new(self.origin)
-            && verdict
-                .schema(item)
-                .is_some_and(|form| form.marks.is_empty())
-        {
+        let mut spec = self.spec(item, None)?;
+        if verdict::remote_keys(self.origin, item).is_none() {
             let why = "a list may hold only remote agents; give this one a file of its own";
-            verdict.refuse(item.line, why);
-            verdict.apply(&mut spec);
+            verdict::refuse(&mut spec, item.line, why);
         }
         Ok(Parsed {
             spec,
@@ -216,21 +197,18 @@ impl Reader<'_> {
         fields::fill(&mut spec, metadata, whole_text);
         self.take_prose(&mut spec, metadata);
 
-        let verdict = Verdict::new(self.origin);
-        let schema = verdict.as_ref().and_then(|known| known.schema(metadata));
         let is_described = spec.fields.description.is_some()
-            || schema.is_some_and(|schema| schema.is_described_elsewhere)
+            || verdict::remote_keys(self.origin, metadata).is_some()
             || self.origin.dialect.built_in.contains(&spec.id.as_str()) && self.text.is_none();
         if !is_described {
             spec.problems.push(fields::missing_description(metadata));
         }
-        if let Some(mut verdict) = verdict {
+        if let Some(loader) = self.origin.loader() {
+            spec.loads = Some(true);
             if let Some(text) = self.text {
-                verdict.check_path(self.origin);
-                verdict.check_text(text, self.document);
+                verdict::check_file(&mut spec, loader, text, self.document);
             }
-            verdict.check_keys(metadata, declared_id.is_some());
-            verdict.apply(&mut spec);
+            verdict::check_keys(&mut spec, loader, metadata, declared_id.is_some());
         } else if self.origin.is_plugin_agent() {
             spec.loads = Some(true);
         }
@@ -313,14 +291,11 @@ fn unreadable(text: &Text<'_>, origin: &Origin, mut problem: Problem) -> Spec {
         written_id(text, dialect.id_keys)
     };
 
-    let mut is_skipped = false;
+    let loader = origin.loader();
+    let is_skipped = loader.is_some_and(|loader| !verdict::path_faults(origin, loader).is_empty());
     let mut loads = None;
-    if let Some(mut verdict) = Verdict::new(origin) {
-        verdict.check_path(origin);
-        is_skipped = verdict.is_refused();
-        if is_skipped || lacks_metadata || code.starts_with("invalid_") {
-            loads = Some(false);
-        }
+    if loader.is_some() && (is_skipped || lacks_metadata || code.starts_with("invalid_")) {
+        loads = Some(false);
     }
     let drops_metadata = origin.is_plugin_agent() || dialect.yaml == Yaml::QuotesColons;
     let is_unnamed = lacks_metadata || (is_invalid_yaml && written_id.is_none());

@@ -13,14 +13,13 @@ pub struct Loader {
     pub needs_exact_start: bool,
     /// Whether one stray byte, even in the prose, makes it refuse the file.
     pub needs_valid_utf8: bool,
-    /// Whether the frontmatter may be a list of specs.
-    pub reads_lists: bool,
     /// Whether a key with a bad value keeps the whole tool from starting.
     pub bad_value_is_fatal: bool,
     /// The key that turns a spec off when it is true.
     pub off_switch: Option<&'static str>,
-    /// The first that applies to a spec counts.
-    pub schemas: &'static [Schema],
+    pub keys: &'static [Key],
+    pub other_keys: OtherKeys,
+    pub remote: Option<Remote>,
 }
 
 impl Loader {
@@ -30,36 +29,25 @@ impl Loader {
         follows_links: true,
         needs_exact_start: false,
         needs_valid_utf8: false,
-        reads_lists: false,
         bad_value_is_fatal: false,
         off_switch: None,
-        schemas: &[],
+        keys: &[],
+        other_keys: OtherKeys::Ignored,
+        remote: None,
     };
 }
 
-/// The keys of one form of spec.
-pub struct Schema {
-    /// It applies to a spec that has one of these keys, or to any spec if there are none.
+/// The form of a spec for an agent that runs elsewhere, and has its description there. A file may
+/// hold a list of these.
+pub struct Remote {
+    /// A spec has this form if it has one of these keys.
     pub marks: &'static [&'static str],
+    /// These stand in for the loader's own.
     pub keys: &'static [Key],
-    pub other_keys: OtherKeys,
-    /// Whether the description is kept somewhere else, so that none is missing.
-    pub is_described_elsewhere: bool,
 }
 
-impl Schema {
-    pub const fn new(keys: &'static [Key], other_keys: OtherKeys) -> Self {
-        Self {
-            marks: &[],
-            keys,
-            other_keys,
-            is_described_elsewhere: false,
-        }
-    }
-}
-
-/// What the tool does about a key that is not in its schema.
-#[derive(Clone, Copy, PartialEq)]
+/// What the tool does about a key that is not among its `keys`.
+#[derive(Clone, Copy)]
 pub enum OtherKeys {
     Ignored,
     Refused,
@@ -74,7 +62,7 @@ pub struct Key {
     pub shape: Shape,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub enum Need {
     Optional,
     Required,
