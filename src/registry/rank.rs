@@ -74,10 +74,6 @@ impl Task {
                 }
             }
         }
-        for letter in b'a'..=b'z' {
-            let capital = usize::from(letter.to_ascii_uppercase());
-            task.beginnings[capital] = task.beginnings[usize::from(letter)];
-        }
         task
     }
 
@@ -97,13 +93,13 @@ impl Task {
         let mut prefixes = vec![text.chars().take(kept).collect()];
         prefixes.extend(words::spellings(&text).into_iter().map(String::from));
         for prefix in &prefixes {
-            match *prefix.as_bytes() {
-                [first] => self.beginnings[usize::from(first)] = u32::MAX,
-                [first, second, ..] if first.is_ascii() => {
-                    self.beginnings[usize::from(first)] |= bit(second);
-                }
-                _ => {}
-            }
+            let (first, seconds) = match *prefix.as_bytes() {
+                [first] => (first, u32::MAX),
+                [first, second, ..] if first.is_ascii() => (first, bit(second)),
+                _ => continue,
+            };
+            self.beginnings[usize::from(first)] |= seconds;
+            self.beginnings[usize::from(first.to_ascii_uppercase())] |= seconds;
         }
         self.terms.push(Term {
             text,
@@ -128,16 +124,14 @@ impl Task {
     pub fn examine_texts(&self, texts: [&str; FIELDS]) -> Evidence {
         let mut evidence = Evidence {
             counts: vec![[0; FIELDS]; self.terms.len()],
-            lengths: [0; FIELDS],
+            lengths: texts.map(str::len),
         };
-        let mut stemmed = Vec::new();
         for (field, text) in texts.into_iter().enumerate() {
-            evidence.lengths[field] = text.len();
             let mut position = 0;
             while let Some(start) = self.next_beginning(text.as_bytes(), position) {
                 position = start + 1;
                 if let Some(word) = words::word_at(text, start)
-                    && let Some(index) = self.term_of(word, &mut stemmed)
+                    && let Some(index) = self.term_of(word)
                 {
                     evidence.counts[index][field] += 1;
                 }
@@ -165,14 +159,8 @@ impl Task {
         (from <= last).then_some(last)
     }
 
-    /// The index of the term that `word` has. `stemmed` remembers the words that needed the
-    /// stemmer.
-    fn term_of<'a>(
-        &self,
-        word: &'a str,
-        stemmed: &mut Vec<(&'a str, Option<usize>)>,
-    ) -> Option<usize> {
-        const MOST_REMEMBERED: usize = 64;
+    /// The index of the term that `word` has. Only a word with one of their prefixes is stemmed.
+    fn term_of(&self, word: &str) -> Option<usize> {
         let begins = |prefix: &String| {
             let start = word.get(..prefix.len());
             start.is_some_and(|start| start.eq_ignore_ascii_case(prefix))
@@ -181,15 +169,8 @@ impl Task {
         if !prefixes.any(begins) {
             return None;
         }
-        if let Some(&(_, index)) = stemmed.iter().find(|(known, _)| *known == word) {
-            return index;
-        }
         let text = words::term(&word.to_ascii_lowercase());
-        let index = self.terms.iter().position(|term| term.text == text);
-        if stemmed.len() < MOST_REMEMBERED {
-            stemmed.push((word, index));
-        }
-        index
+        self.terms.iter().position(|term| term.text == text)
     }
 
     /// The score of each of `specs` among them all. One that does not fit has 0.
@@ -200,18 +181,17 @@ impl Task {
             let filled = lengths.clone().filter(|&length| length > 0.0).count();
             *average = (lengths.sum::<f64>() / filled.max(1) as f64).max(1.0);
         }
-        let mut scores = vec![0.0; specs.len()];
+        let mut weights = Vec::new();
         for (index, term) in self.terms.iter().enumerate() {
             let having: f64 = specs.iter().map(|spec| spec.presence(index)).sum();
             let rarity = (1.0 + (specs.len() as f64 - having + 0.5) / (having + 0.5)).ln();
-            for (score, spec) in zip(&mut scores, specs) {
-                let frequency = spec.frequency(index, &average_lengths);
-                *score += term.weight * rarity * frequency * (K1 + 1.0) / (frequency + K1);
-            }
+            weights.push(term.weight * rarity);
         }
-        for (score, spec) in zip(&mut scores, specs) {
-            if !self.is_fit(spec) {
-                *score = 0.0;
+        let mut scores = vec![0.0; specs.len()];
+        for (score, spec) in zip(&mut scores, specs).filter(|(_, spec)| self.is_fit(spec)) {
+            for (index, weight) in weights.iter().enumerate() {
+                let frequency = spec.frequency(index, &average_lengths);
+                *score += weight * frequency * (K1 + 1.0) / (frequency + K1);
             }
         }
         scores
