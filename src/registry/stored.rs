@@ -1,21 +1,19 @@
 //! An entry as `scan.json` and `feed.json` keep it.
 //!
-//! These types are the file format, and are apart from those that the rest of the registry uses.
 //! The fields of a spec are kept as JSON text, so a new one changes nothing here.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-use super::scan::Scanned;
+use super::scan::{Provenance, Scanned};
 use super::spec::{Fields, Problem, Spec, Status, fault};
-use crate::time::Timestamp;
 use crate::tools::specs::Kind;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct StoredEntry {
     pub spec: StoredSpec,
-    pub provenance: StoredProvenance,
+    pub provenance: Provenance,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -30,26 +28,13 @@ pub struct StoredSpec {
     problems: Vec<Problem>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
-pub struct StoredProvenance {
-    pub path: String,
-    modified: Timestamp,
-    pub scan: u64,
-    pub hash: String,
-}
-
 impl StoredEntry {
     pub fn new(scanned: &Scanned) -> Self {
-        let provenance = &scanned.provenance;
-        Self {
-            spec: StoredSpec::new(&scanned.spec),
-            provenance: StoredProvenance {
-                path: provenance.path.clone(),
-                modified: provenance.modified,
-                scan: provenance.scan,
-                hash: provenance.hash.clone(),
-            },
-        }
+        let spec = StoredSpec::new(&scanned.spec);
+        let mut provenance = scanned.provenance.clone();
+        // The stored format has no `also`.
+        provenance.also.clear();
+        Self { spec, provenance }
     }
 
     /// What tells it from every other entry, and orders them.

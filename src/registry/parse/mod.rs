@@ -47,15 +47,15 @@ pub struct Declaration {
 }
 
 /// One spec of a file.
-pub struct Parsed {
+pub struct Parsed<'d> {
     pub spec: Spec,
-    /// The index of the declaration that is part of it.
-    pub declaration: Option<usize>,
+    /// The declaration that is part of it.
+    pub declaration: Option<&'d Declaration>,
     /// The hash of its own metadata, if the file is a list of specs.
     pub own_hash: Option<String>,
 }
 
-impl From<Spec> for Parsed {
+impl From<Spec> for Parsed<'_> {
     fn from(spec: Spec) -> Self {
         Self {
             spec,
@@ -82,12 +82,12 @@ pub fn settings(bytes: &[u8], name: &str) -> Result<Node, Problem> {
 }
 
 /// The specs in a file. Only a README can have none.
-pub fn file(
+pub fn file<'d>(
     bytes: &[u8],
     origin: &Origin,
-    declarations: &[&Declaration],
+    declarations: &[&'d Declaration],
     keep_prose: bool,
-) -> Vec<Parsed> {
+) -> Vec<Parsed<'d>> {
     let text = Text::decode(bytes);
     if origin.is_readme() && written_id(&text, &["name"]).is_none() {
         return Vec::new();
@@ -135,14 +135,14 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn specs(&self, declarations: &[&Declaration]) -> Result<Vec<Parsed>, Problem> {
+    fn specs<'d>(&self, declarations: &[&'d Declaration]) -> Result<Vec<Parsed<'d>>, Problem> {
         let root = &self.document.root;
         let reads_lists = self.origin.loader().is_some_and(|it| it.remote.is_some());
         if reads_lists && !root.items().is_empty() {
             return root.items().iter().map(|item| self.listed(item)).collect();
         }
         let mut parsed = Vec::new();
-        for (index, declaration) in declarations.iter().enumerate() {
+        for &declaration in declarations {
             if declaration.named_file.is_none() && self.id(root, None)?.0 != declaration.id {
                 continue;
             }
@@ -158,7 +158,7 @@ impl Reader<'_> {
             merged.fill_from(&declaration.metadata);
             parsed.push(Parsed {
                 spec: self.spec(&merged, Some(&declaration.id))?,
-                declaration: Some(index),
+                declaration: Some(declaration),
                 own_hash: None,
             });
         }
@@ -168,7 +168,7 @@ impl Reader<'_> {
         Ok(parsed)
     }
 
-    fn listed(&self, item: &Node) -> Result<Parsed, Problem> {
+    fn listed(&self, item: &Node) -> Result<Parsed<'static>, Problem> {
         let mut spec = self.spec(item, None)?;
         if verdict::remote_keys(self.origin, item).is_none() {
             let why = "a list may hold only remote agents; give this one a file of its own";
@@ -184,8 +184,8 @@ impl Reader<'_> {
     /// `declared_id` is the id under which the tool's settings have the spec.
     fn spec(&self, metadata: &Node, declared_id: Option<&str>) -> Result<Spec, Problem> {
         let may_be_empty = declared_id.is_some() || self.origin.metadata_is_optional();
-        let is_empty = metadata.is_map() || metadata.is_null();
-        if metadata.pairs().is_empty() && !(may_be_empty && is_empty) {
+        let is_map_or_null = metadata.is_map() || metadata.is_null();
+        if !is_map_or_null || (metadata.pairs().is_empty() && !may_be_empty) {
             let message = "no metadata; the file must have keys such as `name`";
             return Err(Problem::error("no_metadata", metadata.line, message));
         }
@@ -230,8 +230,8 @@ impl Reader<'_> {
             written = None;
         }
         let (id, line) = match (written, declared_id) {
-            (Some(written), _) => (written.name, Some(written.line)),
-            (None, Some(declared)) => (declared.to_owned(), Some(metadata.line)),
+            (Some(written), _) => (written.name, written.line),
+            (None, Some(declared)) => (declared.to_owned(), metadata.line),
             (None, None) if self.origin.unnamed() == Unnamed::TakesFileId => {
                 return Ok((self.origin.file_id(), None));
             }
@@ -246,9 +246,9 @@ impl Reader<'_> {
         };
         if id.len() > NAME_LIMIT {
             let message = format!("the id is longer than the limit of {NAME_LIMIT} bytes");
-            return Err(Problem::error("limit", line.unwrap_or(1), message));
+            return Err(Problem::error("limit", line, message));
         }
-        Ok((id, line))
+        Ok((id, Some(line)))
     }
 
     /// Hashes the prose: the text around the metadata, else the value of the dialect's key for it.
@@ -275,8 +275,10 @@ fn written_id<'a>(text: &'a Text<'_>, id_keys: &[&str]) -> Option<&'a str> {
         Ok(found) => found?.yaml,
         Err(_) => &text.content,
     };
-    let mut values = id_keys.iter().map(|key| block::written_value(yaml, key));
-    values.find_map(|value| Some(value?.trim_matches(['"', '\''])))
+    let value = id_keys
+        .iter()
+        .find_map(|key| block::written_value(yaml, key))?;
+    Some(value.trim_matches(['"', '\'']))
 }
 
 /// The entry of a file that cannot be read as a spec.
@@ -285,12 +287,10 @@ fn unreadable(text: &Text<'_>, origin: &Origin, mut problem: Problem) -> Spec {
     let code = problem.code.as_str();
     let is_invalid_yaml = code == "invalid_yaml";
     let lacks_metadata = matches!(code, "no_metadata" | "missing_name");
-    let written_id = if lacks_metadata {
-        None
-    } else {
-        written_id(text, dialect.id_keys)
-    };
-
+    let mut id = None;
+    if !lacks_metadata {
+        id = written_id(text, dialect.id_keys);
+    }
     let loader = origin.loader();
     let is_skipped = loader.is_some_and(|loader| !verdict::path_faults(origin, loader).is_empty());
     let mut loads = None;
@@ -298,9 +298,7 @@ fn unreadable(text: &Text<'_>, origin: &Origin, mut problem: Problem) -> Spec {
         loads = Some(false);
     }
     let drops_metadata = origin.is_plugin_agent() || dialect.yaml == Yaml::QuotesColons;
-    let is_unnamed = lacks_metadata || (is_invalid_yaml && written_id.is_none());
-    // A slip elsewhere in the file should not orphan its agent, so a plain id is kept.
-    let mut id = written_id.filter(|id| is_plain_id(id));
+    let is_unnamed = lacks_metadata || (is_invalid_yaml && id.is_none());
     if drops_metadata && !is_skipped && (is_invalid_yaml || lacks_metadata) {
         problem.severity = Severity::Warning;
         problem.message += &format!(" ({dialect} loads the file without its metadata)");
@@ -310,6 +308,8 @@ fn unreadable(text: &Text<'_>, origin: &Origin, mut problem: Problem) -> Spec {
         problem.severity = Severity::Warning;
         problem.message += &format!(" ({dialect} takes the file for notes)");
     }
+    // A slip elsewhere in the file should not orphan its agent, so a plain id is kept.
+    let id = id.filter(|id| is_plain_id(id));
     let id = id.map_or_else(|| origin.file_id(), str::to_owned);
     Spec {
         loads,
