@@ -60,12 +60,19 @@ impl Locator<'_> {
     }
 
     /// Adds a file that is not in a spec folder.
-    pub fn add_lone_file(&mut self, file: &Path, mut origin: Origin, fault: Option<Problem>) {
-        let path = self.display(file, origin.scope);
-        origin.below = path.rsplit('/').next().unwrap_or_default().into();
+    pub fn add_lone_file(&mut self, file: &Path, origin: &Origin, fault: Option<Problem>) {
+        // A skill is named by the folder that its file is in.
+        let levels = if origin.layout == Layout::Skills {
+            2
+        } else {
+            1
+        };
+        let above = file.ancestors().nth(levels).unwrap_or(file);
+        let mut origin = origin.clone();
+        origin.below = display_path(above, file);
         self.files.push(SpecFile {
             file: file.into(),
-            path,
+            path: self.display(file, origin.scope),
             origin,
             fault,
         });

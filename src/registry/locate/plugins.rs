@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::locator::{Locator, SpecFile};
-use super::paths::{as_text, resolve};
+use super::locator::Locator;
+use super::paths::resolve;
 use super::walk::SKILL_FILE;
 use crate::error::Result;
 use crate::project::check_name;
@@ -50,14 +50,12 @@ impl Locator<'_> {
         plugins: &Plugins,
         origin: &Origin,
     ) -> Result<()> {
-        let Some(installed) = self.read_settings(&user_folder.join(plugins.installed), origin)?
-        else {
+        let file = user_folder.join(plugins.installed);
+        let Some(installed) = self.read_settings(&file, origin)? else {
             return Ok(());
         };
         let mut files = vec![user_folder.join(plugins.user_settings)];
-        for path in plugins.project_settings {
-            files.push(self.root.join(path));
-        }
+        files.extend(plugins.project_settings.iter().map(|it| self.root.join(it)));
         let mut enabled = BTreeMap::new();
         for file in files {
             let Some(settings) = self.read_settings(&file, origin)? else {
@@ -67,15 +65,14 @@ impl Locator<'_> {
                 enabled.insert(key.clone(), switch.flag() == Some(true));
             }
         }
+        let root = self.root;
+        let is_here = |install: &&Node| {
+            let project = install.text_at("projectPath");
+            project.is_none_or(|path| Path::new(path) == root)
+        };
         for (key, installs) in installed.pairs_at("plugins") {
-            let is_here = |install: &&Node| {
-                install
-                    .text_at("projectPath")
-                    .is_none_or(|path| Path::new(path) == self.root)
-            };
-            let install = installs.items().iter().find(is_here);
             if enabled.get(key) == Some(&true)
-                && let Some(install) = install
+                && let Some(install) = installs.items().iter().find(is_here)
                 && let Some(folder) = install.text_at("installPath")
             {
                 let name = key.split('@').next().unwrap_or_default();
@@ -113,7 +110,7 @@ impl Locator<'_> {
         for path in part_paths(folder, &manifest, "agents") {
             self.watch_way_to(&path);
             if path.is_file() {
-                self.add_lone_file(&path, agents.clone(), None);
+                self.add_lone_file(&path, &agents, None);
             } else {
                 self.walk(&path, &agents)?;
             }
@@ -123,7 +120,7 @@ impl Locator<'_> {
             let file = path.join(SKILL_FILE);
             self.watch_way_to(&file);
             if file.is_file() {
-                self.add_lone_skill(file, &skills);
+                self.add_lone_file(&file, &skills, None);
             } else {
                 self.walk(&path, &skills)?;
             }
@@ -138,29 +135,15 @@ impl Locator<'_> {
         file: &Path,
         origin: &Origin,
     ) -> Option<&'a str> {
-        let name = plugin
-            .text_at("name")
-            .filter(|name| check_name("name", name).is_ok());
-        if name.is_none() {
-            let message = "a plugin has no `name` that is one short line; give it one";
-            let problem = Problem::error("missing_name", plugin.line, message);
-            self.add_lone_file(file, origin.clone(), Some(problem));
+        if let Some(name) = plugin.text_at("name")
+            && check_name("name", name).is_ok()
+        {
+            return Some(name);
         }
-        name
-    }
-
-    fn add_lone_skill(&mut self, file: PathBuf, origin: &Origin) {
-        let above = file.ancestors().nth(2).unwrap_or(&file);
-        let below = as_text(file.strip_prefix(above).unwrap_or(&file));
-        self.files.push(SpecFile {
-            path: self.display(&file, origin.scope),
-            file,
-            origin: Origin {
-                below,
-                ..origin.clone()
-            },
-            fault: None,
-        });
+        let message = "a plugin has no `name` that is one short line; give it one";
+        let problem = Problem::error("missing_name", plugin.line, message);
+        self.add_lone_file(file, origin, Some(problem));
+        None
     }
 }
 
@@ -170,10 +153,11 @@ fn part_paths(folder: &Path, manifest: &Node, part: &str) -> Vec<PathBuf> {
     let Some(written) = manifest.get(part) else {
         return vec![folder.join(part)];
     };
-    let mut paths = Vec::new();
-    for node in written.items().iter().chain([written]) {
-        paths.extend(node.text().map(|name| resolve(folder, name)));
-    }
-    paths.retain(|path| path.starts_with(folder));
-    paths
+    let names = written
+        .items()
+        .iter()
+        .chain([written])
+        .filter_map(Node::text);
+    let paths = names.map(|name| resolve(folder, name));
+    paths.filter(|path| path.starts_with(folder)).collect()
 }

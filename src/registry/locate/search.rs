@@ -17,7 +17,7 @@ const USER_DISTANCE: i32 = i32::MAX - 1;
 const PLUGIN_DISTANCE: i32 = i32::MAX;
 
 /// What to read, besides the spec folders at a project's top.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Extent {
     /// The folders whose spec folders are read, nearest first. `None` means the top alone.
     pub bases: Option<Vec<PathBuf>>,
@@ -53,16 +53,14 @@ pub fn locate(
     if extent.user {
         locator.search_user(true)?;
     }
-    if !paths.is_empty() {
-        for path in paths {
-            locator.search_chosen_folder(path)?;
-        }
-    } else if let Some(bases) = &extent.bases {
-        for (distance, base) in (0..).zip(bases) {
+    for path in paths {
+        locator.search_chosen_folder(path)?;
+    }
+    if paths.is_empty() {
+        let top = [root.to_owned()];
+        for (distance, base) in (0..).zip(extent.bases.as_deref().unwrap_or(&top)) {
             locator.search_base(base, distance)?;
         }
-    } else {
-        locator.search_base(root, 0)?;
     }
     if !extent.user {
         locator.search_user(false)?;

@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::os::files;
 use crate::registry::origin::Origin;
 use crate::registry::parse::{self, Declaration, Node};
-use crate::time::Timestamp;
 use crate::tools::specs::Layout;
+use crate::tools::state;
 
 impl Locator<'_> {
     /// The settings in `file`, if it exists. One that cannot be read is added as an unknown entry,
@@ -24,7 +24,7 @@ impl Locator<'_> {
             Err(error) if files::is_absent(&error) => return Ok(None),
             Err(error) => read_problem(file, &error)?,
         };
-        self.add_lone_file(file, origin.clone(), Some(problem));
+        self.add_lone_file(file, origin, Some(problem));
         Ok(None)
     }
 
@@ -40,8 +40,7 @@ impl Locator<'_> {
             return Ok(());
         };
         let path = self.display(file, origin.scope);
-        let modified = file.metadata().and_then(|metadata| metadata.modified());
-        let modified = modified.map(Timestamp::from).unwrap_or_default();
+        let modified = state::modified(file).unwrap_or_default();
         let earlier = self.declarations.len();
         for (id, metadata) in settings.get_exact(key).map_or(&[][..], Node::pairs) {
             // A number or a word there is a setting for all the agents.
@@ -72,11 +71,9 @@ impl Locator<'_> {
         let file = resolve(settings.parent().unwrap_or(settings), name);
         self.watch_way_to(&file);
         if file.symlink_metadata().is_ok() {
-            let origin = Origin {
-                layout: Layout::Tree,
-                ..origin.clone()
-            };
-            self.add_lone_file(&file, origin, None);
+            let mut origin = origin.clone();
+            origin.layout = Layout::Tree;
+            self.add_lone_file(&file, &origin, None);
         }
         self.display(&file, origin.scope)
     }

@@ -65,12 +65,11 @@ impl Locator<'_> {
             watch(folder, None);
         }
         let mut names = self.read_names(folder)?;
-        if walk.origin.layout == Layout::Skills {
-            // The other files of a skill are its material, not specs.
-            let is_skill = |name: &OsStr| name.eq_ignore_ascii_case(SKILL_FILE);
-            if folder != walk.top && names.iter().any(|(name, _)| is_skill(name)) {
-                names.retain(|(name, _)| is_skill(name));
-            }
+        // The other files of a skill are its material, not specs.
+        let is_skill = |(name, _): &(OsString, _)| name.eq_ignore_ascii_case(SKILL_FILE);
+        if walk.origin.layout == Layout::Skills && folder != walk.top && names.iter().any(is_skill)
+        {
+            names.retain(is_skill);
         }
         for (name, file_type) in names {
             let path = folder.join(&name);
@@ -107,12 +106,9 @@ impl Locator<'_> {
 
     /// Whether `folder` is yet to be read, and is not a link back to what holds it.
     fn enter(&mut self, folder: &Path, walk: &Walk<'_>) -> io::Result<bool> {
-        let mut metadata = folder.symlink_metadata()?;
+        let metadata = folder.symlink_metadata()?;
         let is_link = metadata.is_symlink();
-        if is_link {
-            metadata = files::follow(folder)?;
-        }
-        if !metadata.is_dir() {
+        if !(metadata.is_dir() || (is_link && files::follow(folder)?.is_dir())) {
             return Err(io::Error::other("not a folder"));
         }
         let real = folder.canonicalize()?;
@@ -155,11 +151,7 @@ impl Walk<'_> {
             (top, below) => format!("{top}/{below}"),
         };
         let mut origin = self.origin.clone();
-        origin.below = if below.is_empty() {
-            path.clone()
-        } else {
-            below
-        };
+        origin.below = if below.is_empty() { &path } else { &below }.clone();
         origin.is_link = is_link;
         SpecFile {
             file,
