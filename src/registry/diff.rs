@@ -37,7 +37,7 @@ pub fn changes(old: &StoredSpec, new: &StoredSpec) -> BTreeMap<String, Change> {
             changes.insert(field.clone(), change);
         }
     }
-    let changed_fields: Vec<String> = changes.keys().cloned().collect();
+    let changed_fields = Vec::from_iter(changes.keys().cloned());
     for key in old_metadata.keys().chain(new_metadata.keys()) {
         if let Some(change) = Change::between(old_metadata.get(key), new_metadata.get(key))
             && says_more(key, &change, &changed_fields)
@@ -58,19 +58,19 @@ fn fields_and_metadata(spec: &StoredSpec) -> (Map<String, Value>, Map<String, Va
     }
 }
 
-/// Whether the change of `key` holds something that the `changed_fields` do not already tell.
+/// Whether the change of `key` holds something that the `changed_fields` do not already report.
 fn says_more(key: &str, change: &Change, changed_fields: &[String]) -> bool {
     let mut is_field = false;
-    let mut told_parts = Vec::new();
+    let mut reported = Vec::new();
     for (field, paths) in keys::FIELDS {
-        let is_told = changed_fields.iter().any(|changed| changed == field);
-        if is_told && keys::contains(paths, key) {
+        let is_changed = changed_fields.iter().any(|changed| changed == field);
+        if is_changed && keys::contains(paths, key) {
             return false;
         }
         is_field |= field == key && keys::contains(paths, key);
         for (top, part) in paths.iter().filter_map(|path| path.split_once('.')) {
-            if is_told && top.eq_ignore_ascii_case(key) {
-                told_parts.push(part);
+            if is_changed && top.eq_ignore_ascii_case(key) {
+                reported.push(part);
             }
         }
     }
@@ -80,7 +80,7 @@ fn says_more(key: &str, change: &Change, changed_fields: &[String]) -> bool {
     if is_mapped_whole && is_flat(&change.old) && is_flat(&change.new) {
         return false;
     }
-    told_parts.is_empty() || without(&change.old, &told_parts) != without(&change.new, &told_parts)
+    reported.is_empty() || without(&change.old, &reported) != without(&change.new, &reported)
 }
 
 fn is_flat(value: &Value) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::scan::{Provenance, Scanned};
 use super::spec::{Problem, Spec, Status};
-use super::words::letter_pairs;
+use super::suggest::letter_pairs;
 
 /// The position of an entry in its registry.
 pub type EntryId = usize;

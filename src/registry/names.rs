@@ -44,7 +44,7 @@ impl Names {
         &self,
         entries: &[Entry],
         reference: &str,
-        preferred: Option<&'static Dialect>,
+        preferred: Option<&Dialect>,
         admitted: impl Fn(EntryId) -> bool,
     ) -> Vec<EntryId> {
         let mut name = reference.trim_start_matches("./");

@@ -73,13 +73,10 @@ impl Filter {
     }
 
     fn asks_for_fields(&self) -> bool {
-        let lists = [
-            &self.capabilities,
-            &self.domains,
-            &self.authorities,
-            &self.tools,
-        ];
-        lists.iter().any(|list| !list.is_empty())
+        !(self.capabilities.is_empty()
+            && self.domains.is_empty()
+            && self.authorities.is_empty()
+            && self.tools.is_empty())
     }
 }
 
@@ -124,11 +121,7 @@ fn without_arguments(tool: &str) -> &str {
 
 impl Registry {
     /// The agents that `reference` may mean: those of the `preferred` dialect, if it has any.
-    pub fn agents_named(
-        &self,
-        reference: &str,
-        preferred: Option<&'static Dialect>,
-    ) -> Vec<EntryId> {
+    pub fn agents_named(&self, reference: &str, preferred: Option<&Dialect>) -> Vec<EntryId> {
         let is_agent = |id: EntryId| self.entries[id].spec.kind() == Kind::Agent;
         self.names
             .candidates(&self.entries, reference, preferred, is_agent)
@@ -193,13 +186,9 @@ impl Registry {
     /// The entries that meet `filter`, in order of path. Only indexed entries have capabilities and
     /// the like.
     pub fn filter(&self, filter: &Filter) -> Vec<EntryId> {
-        let capabilities: Vec<_> = filter.capabilities.iter().map(|it| fold(it)).collect();
-        let domains: Vec<_> = filter.domains.iter().map(|it| fold(it)).collect();
-        let authorities: Vec<_> = filter
-            .authorities
-            .iter()
-            .map(|it| fold_authority(it))
-            .collect();
+        let capabilities = Vec::from_iter(filter.capabilities.iter().map(|it| fold(it)));
+        let domains = Vec::from_iter(filter.domains.iter().map(|it| fold(it)));
+        let authorities = Vec::from_iter(filter.authorities.iter().map(|it| fold_authority(it)));
         let is_met = |&id: &EntryId| {
             let Entry { spec, status, .. } = &self.entries[id];
             filter.selection.admits(spec)

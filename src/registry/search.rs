@@ -35,13 +35,14 @@ impl Registry {
             if wanted.is_empty() || !entry.status.is_indexed() {
                 continue;
             }
-            let score = if fold(&entry.spec.id) == joined {
-                Some(usize::MAX)
+            let spec = &entry.spec;
+            let score = if fold(&spec.id) == joined {
+                usize::MAX
             } else {
-                score(&entry.spec, &wanted)
+                score(spec, &wanted)
             };
-            if let Some(score) = score {
-                ranked.push((Reverse(score), entry.spec.id.len(), &entry.spec.id, id));
+            if score > 0 {
+                ranked.push((Reverse(score), spec.id.len(), &spec.id, id));
             }
         }
         ranked.sort();
@@ -49,19 +50,15 @@ impl Registry {
     }
 }
 
-/// `None` unless every word is somewhere. A word counts for most in the id, and for least in the
+/// 0 unless every word is somewhere. A word counts for most in the id, and for least in the
 /// description.
-fn score(spec: &Spec, wanted: &[Wanted]) -> Option<usize> {
+fn score(spec: &Spec, wanted: &[Wanted]) -> usize {
     let fields = &spec.fields;
-    let name = if fields.name == spec.id {
-        ""
-    } else {
-        &fields.name
-    };
+    let name_weight = if fields.name == spec.id { 0 } else { 6 };
     let description = fields.description.as_deref().unwrap_or_default();
     let texts = [
         (spec.id.to_lowercase(), 8),
-        (name.to_lowercase(), 6),
+        (fields.name.to_lowercase(), name_weight),
         (fields.capabilities.join(" ").to_lowercase(), 5),
         (description.to_lowercase(), 1),
     ];
@@ -73,11 +70,11 @@ fn score(spec: &Spec, wanted: &[Wanted]) -> Option<usize> {
             sum += weight * best.unwrap_or(0);
         }
         if sum == 0 {
-            return None;
+            return 0;
         }
         total += sum;
     }
-    Some(total)
+    total
 }
 
 impl Wanted {

@@ -69,14 +69,11 @@ impl Snapshot {
         }
         let bytes = files::read(path, Self::LIMIT).ok()?;
         let outline: Outline = serde_json::from_slice(&bytes).ok()?;
-        let mut entries = Vec::new();
-        for entry in outline.entries {
-            entries.extend(serde_json::from_str(entry.get()).ok());
-        }
+        let sound = |entry: Box<RawValue>| serde_json::from_str(entry.get()).ok();
         Some(Self {
             scan: outline.scan,
             seq: outline.seq,
-            entries,
+            entries: outline.entries.into_iter().filter_map(sound).collect(),
             forgotten: outline.seq,
             ..Self::default()
         })
@@ -89,10 +86,7 @@ impl Snapshot {
     /// Gives each of the project's specs the number of the scan that registered its content: an
     /// earlier one, or the next.
     pub fn number(&self, specs: &mut [Scanned]) {
-        for scanned in specs {
-            if scanned.spec.scope() != Scope::Project {
-                continue;
-            }
+        for scanned in of_project(specs) {
             let (spec, path) = (&scanned.spec, &scanned.provenance.path);
             let earlier = find(&self.entries, (path, &spec.id, spec.dialect().name));
             scanned.provenance.scan = match earlier {
@@ -106,22 +100,12 @@ impl Snapshot {
     /// own. Removals come first, so a replay by id survives a rename.
     pub fn advance(&mut self, specs: &mut [Scanned]) -> Vec<Event> {
         self.number(specs);
-        let mut entries = Vec::new();
-        for scanned in specs.iter() {
-            if scanned.spec.scope() == Scope::Project {
-                entries.push(StoredEntry::new(scanned));
-            }
-        }
+        let mut entries = Vec::from_iter(of_project(specs).map(|it| StoredEntry::new(it)));
         put_in_order(&mut entries);
 
-        let mut found = Vec::new();
-        let mut removed = Vec::new();
-        for old in &self.entries {
-            if find(&entries, old.key()).is_none() {
-                found.push(EventKind::Removed(subject(old)));
-                removed.push(old);
-            }
-        }
+        let is_removed = |old: &&StoredEntry| find(&entries, old.key()).is_none();
+        let removed = Vec::from_iter(self.entries.iter().filter(is_removed));
+        let mut found = Vec::from_iter(removed.iter().map(|old| EventKind::Removed(subject(old))));
         self.has_new_readings = false;
         for new in &entries {
             let Some(old) = find(&self.entries, new.key()) else {
@@ -157,6 +141,11 @@ impl Snapshot {
             at: Timestamp::now(),
         }
     }
+}
+
+fn of_project(specs: &mut [Scanned]) -> impl Iterator<Item = &mut Scanned> {
+    let is_own = |it: &&mut Scanned| it.spec.scope() == Scope::Project;
+    specs.iter_mut().filter(is_own)
 }
 
 fn put_in_order(entries: &mut Vec<StoredEntry>) {

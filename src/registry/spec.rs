@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 
 use super::origin::{Origin, Scope};
 use crate::keyword::keyword_enum;
-use crate::tools::TOOLS;
 use crate::tools::specs::{AIAD, Dialect, Kind};
+use crate::tools::{TOOLS, Tool};
 
 keyword_enum! {
     Status {
@@ -34,7 +34,7 @@ keyword_enum! {
 }
 
 /// Something for a spec's owner to mend.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Problem {
     pub severity: Severity,
     /// Its kind, for programs.
@@ -64,7 +64,7 @@ impl Problem {
 }
 
 /// A name in a spec. In JSON it is the name alone.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(transparent)]
 pub struct Mention {
     pub name: String,
@@ -81,7 +81,7 @@ impl Mention {
 }
 
 /// The fields that every dialect is mapped to.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Fields {
     pub name: String,
     pub description: Option<String>,
@@ -176,16 +176,14 @@ impl Spec {
 
     /// The arguments that start its tool as this agent, if it has such a flag.
     pub fn start(&self) -> Option<Vec<String>> {
-        let tool = TOOLS
-            .iter()
-            .find(|tool| tool.dialect == Some(self.dialect()))?;
-        let is_only_a_helper = self
-            .fields
-            .metadata
-            .get("mode")
-            .is_some_and(|it| it == "subagent");
+        let is_own = |tool: &&&Tool| tool.dialect == Some(self.dialect());
+        let tool = TOOLS.iter().find(is_own)?;
+        let mode = self.fields.metadata.get("mode");
+        if mode.is_some_and(|mode| mode == "subagent") || self.id.starts_with('-') {
+            return None;
+        }
         let arguments = [tool.name, tool.processes.agent_flag?, &self.id];
-        (!is_only_a_helper && !self.id.starts_with('-')).then(|| arguments.map(Into::into).into())
+        Some(arguments.map(String::from).into())
     }
 
     /// The problem that keeps tala from reading it, or its tool from loading it.

@@ -5,7 +5,6 @@
 
 use super::index::Registry;
 use super::spec::Spec;
-use super::words::letter_pairs;
 use crate::text;
 
 const SHORTLIST: usize = 48;
@@ -27,4 +26,15 @@ impl Registry {
         }
         text::nearest(name, shortlist.into_iter().map(|(_, id)| id))
     }
+}
+
+/// A bit for each pair of neighbouring letters in `name`.
+pub fn letter_pairs(name: &str) -> u128 {
+    let mut bits = 0;
+    let mut previous = 0;
+    for byte in name.to_lowercase().bytes().chain([0]) {
+        bits |= 1 << ((37 * previous + u32::from(byte)) % 127);
+        previous = byte.into();
+    }
+    bits
 }

@@ -98,17 +98,6 @@ pub fn fold(key: &str) -> String {
     folded
 }
 
-/// A bit for each pair of neighbouring letters in `name`.
-pub fn letter_pairs(name: &str) -> u128 {
-    let mut bits = 0;
-    let mut previous = 0;
-    for byte in name.to_lowercase().bytes().chain([0]) {
-        bits |= 1 << ((37 * previous + u32::from(byte)) % 127);
-        previous = byte.into();
-    }
-    bits
-}
-
 /// The words of `text`, in their own letter case.
 pub fn split(text: &str) -> impl Iterator<Item = &str> {
     let starts = text.char_indices();
@@ -124,8 +113,10 @@ pub fn word_at(text: &str, start: usize) -> Option<&str> {
         return is_dotnet.then(|| &rest[..".net".len()]);
     }
     if rest.starts_with(is_unspaced) {
-        let mut runs = rest.split(|c| !is_unspaced(c));
-        return runs.next().filter(|_| !before.ends_with(is_unspaced));
+        if before.ends_with(is_unspaced) {
+            return None;
+        }
+        return rest.split(|c| !is_unspaced(c)).next();
     }
     // Generated descriptions spell their newlines out.
     if before.ends_with(is_letter) && !before.ends_with("\\n") {

@@ -130,7 +130,7 @@ fn read_block(
     let description = BareDescription::find(block);
     let error = match read_yaml(block.yaml, block.line, Vec::new()) {
         Ok(mut document) => {
-            let warning = description.and_then(|found| found.comment_warning(block));
+            let warning = description.and_then(|found| found.comment_warning());
             document.warnings.extend(warning);
             return Ok(document);
         }
@@ -149,8 +149,8 @@ fn read_block(
         }
     }
     // The lines of a dialogue may pass for keys, but they are meant as part of the description.
-    let description = description.filter(|found| by_lines.is_none() || found.has_dialogue(block));
-    let document = match description.and_then(|found| found.quote(block, error.line)) {
+    let description = description.filter(|found| by_lines.is_none() || found.has_dialogue());
+    let document = match description.and_then(|found| found.quote(error.line)) {
         Some(mut repaired) => {
             // The other lines may have slips of their own.
             let quoted = Block {

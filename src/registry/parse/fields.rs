@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::keys::{self, Keys};
 use super::lists::{distinct, first_mentions, first_text, mentions, names, present};
-use super::node::Node;
+use super::node::{Node, Pair};
 use super::{block, tools};
 use crate::registry::origin::Origin;
 use crate::registry::spec::{Mention, Problem, Spec, Status};
@@ -83,29 +83,24 @@ fn domains(metadata: &Node, origin: &Origin) -> Vec<String> {
     Vec::from_iter(origin.subfolder().map(str::to_owned))
 }
 
+/// The first level from `L0` to `L5` among the keys, else the first word.
 fn authority(metadata: &Node) -> Option<String> {
-    let mut first_word = None;
-    for word in present(metadata, keys::AUTHORITY).filter_map(Node::text) {
-        match word.as_bytes() {
-            [b'L' | b'l', _, b'0'..=b'9', ..] => {}
-            [digit @ b'0'..=b'5'] | [b'L' | b'l', digit @ b'0'..=b'5', ..] => {
-                return Some(format!("L{}", char::from(*digit)));
-            }
-            _ => {}
+    let words = || present(metadata, keys::AUTHORITY).filter_map(Node::text);
+    let level = |word: &str| match word.as_bytes() {
+        [b'L' | b'l', _, b'0'..=b'9', ..] => None,
+        [digit @ b'0'..=b'5'] | [b'L' | b'l', digit @ b'0'..=b'5', ..] => {
+            Some(format!("L{}", char::from(*digit)))
         }
-        first_word.get_or_insert(word);
-    }
-    first_word.map(str::to_owned)
+        _ => None,
+    };
+    words().find_map(level).or(words().next().map(String::from))
 }
 
 fn capabilities(metadata: &Node, text: &str, dialect: &Dialect) -> Vec<String> {
     // A map with `allowed_tools` holds limits, not capabilities.
-    let holds_limits = |node: &Node| {
-        let mut pairs = node.pairs().iter();
-        pairs.any(|(key, _)| key.eq_ignore_ascii_case("allowed_tools"))
-    };
+    let is_limit = |(key, _): &Pair| key.eq_ignore_ascii_case("allowed_tools");
     match metadata.get("capabilities") {
-        Some(declared) if !holds_limits(declared) => names(declared),
+        Some(declared) if !declared.pairs().iter().any(is_limit) => names(declared),
         _ if dialect.reads_aiad_forms => block::capabilities(text),
         _ => Vec::new(),
     }
@@ -122,10 +117,7 @@ fn enforcement(metadata: &Node) -> Option<Value> {
             parts.insert(key.into(), part.to_json());
         }
     }
-    if parts.is_empty() {
-        return None;
-    }
-    Some(parts.into())
+    (!parts.is_empty()).then(|| parts.into())
 }
 
 /// Reads `context: [a, b]` as `context:a` and `context:b`.

@@ -27,13 +27,11 @@ pub fn names(node: &Node) -> Vec<String> {
 }
 
 fn enabled_keys(map: &Node) -> Vec<Mention> {
-    let mut enabled = Vec::new();
-    for (key, value) in map.pairs() {
-        if value.flag() != Some(false) {
-            enabled.push(Mention::new(key, value.line));
-        }
-    }
+    let pairs = map.pairs().iter();
+    let enabled = pairs.filter(|(_, value)| value.flag() != Some(false));
     enabled
+        .map(|(key, it)| Mention::new(key, it.line))
+        .collect()
 }
 
 /// The names in `node`. A map in a list is named by one of `keys`. Any other map is left to

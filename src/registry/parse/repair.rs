@@ -39,12 +39,10 @@ pub fn mend_lines(block: &Block<'_>, tolerance: Yaml) -> Option<Repaired> {
     let all: Vec<Line<'_>> = lines(block.yaml).collect();
     for line in &all {
         let number = block.line + line.index;
-        let mut later = all[line.index + 1..].iter();
+        let mut later = all[line.index + 1..].iter().filter(|it| !it.is_blank());
         if let Some((key, value)) = line.pair()
             && may_quote(key, value, tolerance)
-            && !later
-                .find(|next| !next.is_blank())
-                .is_some_and(Line::is_indented)
+            && !later.next().is_some_and(Line::is_indented)
             && yaml::load(line.text, number).is_err_and(|error| error.code == "invalid_yaml")
         {
             repaired.yaml += &format!("{key}: {}\n", Value::from(value));
@@ -69,10 +67,7 @@ pub fn mend_lines(block: &Block<'_>, tolerance: Yaml) -> Option<Repaired> {
         has_tabs = true;
     }
     repaired.warnings.truncate(MOST_WARNINGS);
-    if repaired.warnings.is_empty() {
-        return None;
-    }
-    Some(repaired)
+    (!repaired.warnings.is_empty()).then_some(repaired)
 }
 
 fn may_quote(key: &str, value: &str, tolerance: Yaml) -> bool {
@@ -111,6 +106,7 @@ fn unquoted_warning(key: &str, line: usize) -> Problem {
 
 /// A description that is neither quoted nor a collection.
 pub struct BareDescription<'a> {
+    block: &'a Block<'a>,
     first: Line<'a>,
     key: &'a str,
     /// What is on the first line.
@@ -118,56 +114,59 @@ pub struct BareDescription<'a> {
 }
 
 impl<'a> BareDescription<'a> {
-    pub fn find(block: &Block<'a>) -> Option<Self> {
+    pub fn find(block: &'a Block<'a>) -> Option<Self> {
         let first = lines(block.yaml).find(|line| line.has_key("description"))?;
         let (key, value) = first.pair()?;
         // `[Beta] Reviews code` is text.
         let is_list = value.starts_with('[') && !value.contains("] ");
         let is_bare = !is_list && !value.starts_with(['"', '\'', '{', '|', '>', '&']);
-        is_bare.then_some(Self { first, key, value })
+        is_bare.then_some(Self {
+            block,
+            first,
+            key,
+            value,
+        })
     }
 
     /// The warning for valid YAML in which `issue #12` has ended the description.
-    pub fn comment_warning(&self, block: &Block<'_>) -> Option<Problem> {
+    pub fn comment_warning(&self) -> Option<Problem> {
         let (_, comment) = self.value.split_once(" #")?;
         let message = "YAML takes ` #` for a comment, so the description ends there; quote it";
-        let line = block.line + self.first.index;
+        let line = self.block.line + self.first.index;
+        let warning = Problem::warning("unquoted_description", line, message);
         comment
             .starts_with(char::is_alphanumeric)
-            .then(|| Problem::warning("unquoted_description", line, message))
+            .then_some(warning)
     }
 
     /// Whether the lines after it are an example of a dialogue.
-    pub fn has_dialogue(&self, block: &Block<'a>) -> bool {
-        self.continuation(block).iter().any(|line| {
+    pub fn has_dialogue(&self) -> bool {
+        self.continuation().iter().any(|line| {
             let text = line.text.trim_start_matches("- ").to_lowercase();
             DIALOGUE.iter().any(|start| text.starts_with(start))
         })
     }
 
     /// Quotes the description up to the next known key. `error_line` is where the parser stopped.
-    pub fn quote(&self, block: &Block<'a>, error_line: usize) -> Option<Repaired> {
-        let line = block.line + self.first.index;
-        let more = self.continuation(block);
+    pub fn quote(&self, error_line: usize) -> Option<Repaired> {
+        let line = self.block.line + self.first.index;
+        let more = self.continuation();
         let mut texts = vec![self.value];
         texts.extend(more.iter().map(|line| line.text));
-        let indented = more
-            .iter()
-            .take_while(|line| line.is_indented() || line.text.is_empty());
-        let own_lines = 1 + indented.count();
-        let has_colon = texts[..own_lines]
-            .iter()
-            .any(|text| text.contains(": ") || text.ends_with(':'));
+        let is_own = |line: &&Line<'_>| line.is_indented() || line.text.is_empty();
+        let own_lines = 1 + more.iter().take_while(is_own).count();
+        let has_colon = |text: &&str| text.contains(": ") || text.ends_with(':');
         // Without this test, a mistake in an unknown key after a sound description would vanish
         // into the description.
-        let is_the_cause = has_colon && (line..line + own_lines).contains(&error_line);
-        if !is_the_cause && !self.has_dialogue(block) {
+        let is_the_cause = texts[..own_lines].iter().any(has_colon)
+            && (line..line + own_lines).contains(&error_line);
+        if !is_the_cause && !self.has_dialogue() {
             return None;
         }
-        let before = &block.yaml[..self.first.start];
+        let before = &self.block.yaml[..self.first.start];
         let quoted = Value::from(texts.join("\n").trim());
         let padding = "\n".repeat(texts.len());
-        let after = &block.yaml[more.last().unwrap_or(&self.first).end..];
+        let after = &self.block.yaml[more.last().unwrap_or(&self.first).end..];
         Some(Repaired {
             yaml: format!("{before}{}: {quoted}{padding}{after}", self.key),
             warnings: vec![unquoted_warning(self.key, line)],
@@ -177,12 +176,12 @@ impl<'a> BareDescription<'a> {
 
     /// The lines after the first, up to the next known key. A key that is inside an `<example>`, or
     /// that was given before, is taken for prose.
-    fn continuation(&self, block: &Block<'a>) -> Vec<Line<'a>> {
-        let last_close = block.yaml.rfind("</example>").unwrap_or(0);
+    fn continuation(&self) -> Vec<Line<'a>> {
+        let last_close = self.block.yaml.rfind("</example>").unwrap_or(0);
         let mut given = HashSet::new();
         let mut is_in_example = false;
         let mut more = Vec::new();
-        for line in lines(block.yaml) {
+        for line in lines(self.block.yaml) {
             let key = line.pair().map(|(key, _)| key).filter(|key| is_known(key));
             let key = key.map(str::to_lowercase);
             if line.index <= self.first.index {
@@ -209,7 +208,6 @@ impl<'a> BareDescription<'a> {
 fn is_known(key: &str) -> bool {
     let paths = keys::FIELDS.iter().flat_map(|(_, paths)| *paths);
     let mapped = paths.filter_map(|path| path.split('.').next());
-    mapped
-        .chain(TOOL_KEYS.split(' '))
-        .any(|known| known.eq_ignore_ascii_case(key))
+    let mut known = mapped.chain(TOOL_KEYS.split(' '));
+    known.any(|known| known.eq_ignore_ascii_case(key))
 }
