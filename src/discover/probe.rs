@@ -56,7 +56,7 @@ impl Probe {
 }
 
 /// An element of `/api/agents`, from our daemon or another program's.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Agent {
     pub sender: String,
     /// When it last sent a message: the daemon's own text if that was in UTC, and else converted.
@@ -71,42 +71,36 @@ pub struct Agent {
 /// Where a daemon should be.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub enum Target {
-    Loopback(SocketAddr),
-    /// `localhost`, which is either of two addresses.
-    Localhost(SocketAddr),
+    /// The addresses to try in turn. `localhost` is either of two.
+    Loopback(Vec<SocketAddr>),
     Remote(String, u16),
 }
 
 impl Target {
     /// `None` for a host that is not loopback, unless `remote` allows it.
     pub fn new(host: &str, port: u16, remote: bool) -> Option<Self> {
-        match DaemonFile::loopback_ip(host) {
-            Some(ip) if host.eq_ignore_ascii_case("localhost") => {
-                Some(Self::Localhost((ip, port).into()))
-            }
-            Some(ip) => Some(Self::Loopback((ip, port).into())),
-            None => remote.then(|| Self::Remote(host.trim_matches(['[', ']']).to_owned(), port)),
+        let Some(ip) = DaemonFile::loopback_ip(host) else {
+            return remote.then(|| Self::Remote(host.trim_matches(['[', ']']).to_owned(), port));
+        };
+        let mut addresses = vec![(ip, port).into()];
+        if host.eq_ignore_ascii_case("localhost") {
+            addresses.push((Ipv6Addr::LOCALHOST, port).into());
         }
+        Some(Self::Loopback(addresses))
     }
 
+    /// A name look-up has no timeout of its own, so it runs on a thread that can be abandoned.
     fn addresses(&self, timeout: Duration) -> io::Result<Vec<SocketAddr>> {
-        match *self {
-            Self::Loopback(address) => Ok(vec![address]),
-            Self::Localhost(address) => {
-                Ok(vec![address, (Ipv6Addr::LOCALHOST, address.port()).into()])
-            }
-            Self::Remote(ref host, port) => look_up(host.clone(), port, timeout),
-        }
+        let name = match self.clone() {
+            Self::Loopback(addresses) => return Ok(addresses),
+            Self::Remote(host, port) => (host, port),
+        };
+        let (sender, receiver) = mpsc::channel();
+        let look_up = move || sender.send(name.to_socket_addrs().map(Vec::from_iter));
+        thread::Builder::new().spawn(look_up)?;
+        let timed_out = |_| io::Error::other("the look-up timed out");
+        receiver.recv_timeout(timeout).map_err(timed_out)?
     }
-}
-
-/// A name look-up has no timeout of its own, so it runs on a thread that can be abandoned.
-fn look_up(host: String, port: u16, timeout: Duration) -> io::Result<Vec<SocketAddr>> {
-    let (sender, receiver) = mpsc::channel();
-    let resolve = move || sender.send((host, port).to_socket_addrs().map(Vec::from_iter));
-    thread::Builder::new().spawn(resolve)?;
-    let timed_out = |_| io::Error::other("the look-up timed out");
-    receiver.recv_timeout(timeout).map_err(timed_out)?
 }
 
 /// The result of probing one target.
@@ -116,25 +110,6 @@ pub struct Answer {
     pub agents: Arc<[Agent]>,
     /// Why there is no list of agents, if there is more to say than `probe` does.
     pub silence: Option<String>,
-}
-
-impl Answer {
-    fn failed(probe: Probe, why: Option<String>) -> Self {
-        Self {
-            probe,
-            agents: Arc::default(),
-            silence: why,
-        }
-    }
-
-    fn error(why: String) -> Self {
-        Self::failed(Probe::Error, Some(why))
-    }
-
-    fn unresponsive(timeout: Duration) -> Self {
-        let why = format!("no answer within {}", humantime::format_duration(timeout));
-        Self::failed(Probe::Unresponsive, Some(why))
-    }
 }
 
 /// An answer for each target. One that is given twice is asked once.
@@ -147,13 +122,11 @@ pub fn probe_all(mut targets: Vec<Target>, timeout: Duration) -> Result<HashMap<
     }
     let mut answers = HashMap::new();
     for (target, slot) in targets.into_iter().zip(slots) {
-        let answer = match slot.into_inner() {
-            Some(answer) => answer,
-            // What the pool left unanswered is probed here, with every descriptor free again.
-            None => {
-                probe(&target, timeout).map_err(|error| Error::io("probing daemons", &error))?
-            }
-        };
+        // What the pool left unanswered is probed here, with every descriptor free again.
+        let answer = slot
+            .into_inner()
+            .map_or_else(|| probe(&target, timeout), Ok);
+        let answer = answer.map_err(|error| Error::io("probing daemons", &error))?;
         answers.insert(target, answer);
     }
     Ok(answers)
@@ -204,36 +177,50 @@ fn probe_in_pool(targets: &[Target], slots: &[OnceLock<Answer>], timeout: Durati
 /// Probes one target. Fails only if this process has run out of descriptors or memory.
 fn probe(target: &Target, timeout: Duration) -> io::Result<Answer> {
     let deadline = Instant::now() + timeout;
+    let failed = |probe, silence| Answer {
+        probe,
+        agents: Arc::default(),
+        silence,
+    };
     let addresses = match target.addresses(timeout) {
         Ok(addresses) => addresses,
         Err(error) if files::is_exhausted(&error) => return Err(error),
-        Err(error) => return Ok(Answer::failed(Probe::Refused, Some(cause(&error)))),
+        Err(error) => return Ok(failed(Probe::Refused, Some(cause(&error)))),
     };
     for address in addresses {
         // Try even after the deadline, so that a daemon is never called stopped for lack of time.
         let patience = time::left(deadline).unwrap_or_default().max(TICK);
-        match TcpStream::connect_timeout(&address, patience) {
-            Ok(stream) => return Ok(ask_for_agents(stream, address, deadline, timeout)),
+        let agents = match TcpStream::connect_timeout(&address, patience) {
+            Ok(stream) => ask_for_agents(stream, address, deadline),
             Err(error) if files::is_exhausted(&error) => return Err(error),
-            // Loopback drops no packets, so something listens there and its queue is full.
-            Err(error) if error.kind() == ErrorKind::TimedOut && address.ip().is_loopback() => {
-                return Ok(Answer::unresponsive(timeout));
+            Err(error) => match error.kind() {
+                // Loopback drops no packets, so something listens there and its queue is full.
+                ErrorKind::TimedOut if address.ip().is_loopback() => Err(Failure::Timeout),
+                ErrorKind::ConnectionReset => Err(Failure::Broken(cause(&error))),
+                _ => continue,
+            },
+        };
+        return Ok(match agents {
+            Ok(agents) => Answer {
+                probe: Probe::Ok,
+                agents: agents.into(),
+                silence: None,
+            },
+            Err(Failure::Broken(why)) => failed(Probe::Error, Some(why)),
+            Err(Failure::Timeout) => {
+                let why = format!("no answer within {}", humantime::format_duration(timeout));
+                failed(Probe::Unresponsive, Some(why))
             }
-            Err(error) if error.kind() == ErrorKind::ConnectionReset => {
-                return Ok(Answer::error(cause(&error)));
-            }
-            Err(_) => {}
-        }
+        });
     }
-    Ok(Answer::failed(Probe::Refused, None))
+    Ok(failed(Probe::Refused, None))
 }
 
 fn ask_for_agents(
     stream: TcpStream,
     address: SocketAddr,
     deadline: Instant,
-    timeout: Duration,
-) -> Answer {
+) -> std::result::Result<Vec<Agent>, Failure> {
     let request = Request {
         method: "GET",
         path: "/api/agents",
@@ -241,22 +228,12 @@ fn ask_for_agents(
         body: &[],
         limit: REPLY_LIMIT,
     };
-    let reply = match http::exchange(stream, address, &request, deadline) {
-        Ok(reply) => reply,
-        Err(Failure::Broken(why)) => return Answer::error(why),
-        Err(Failure::Timeout) => return Answer::unresponsive(timeout),
-    };
+    let reply = http::exchange(stream, address, &request, deadline)?;
     if reply.status != 200 {
-        return Answer::error(format!("status {}", reply.status));
+        return Err(Failure::Broken(format!("status {}", reply.status)));
     }
-    let Some(agents) = parse_agents(&reply.body) else {
-        return Answer::error("the reply is not a list of agents".into());
-    };
-    Answer {
-        probe: Probe::Ok,
-        agents: agents.into(),
-        silence: None,
-    }
+    let why = "the reply is not a list of agents";
+    parse_agents(&reply.body).ok_or_else(|| Failure::Broken(why.into()))
 }
 
 fn parse_agents(body: &[u8]) -> Option<Vec<Agent>> {
@@ -291,7 +268,7 @@ mod tests {
         }
         assert_eq!(
             Target::new("127.0.0.1", 80, false),
-            Some(Target::Loopback(([127, 0, 0, 1], 80).into()))
+            Some(Target::Loopback(vec![([127, 0, 0, 1], 80).into()]))
         );
     }
 }
