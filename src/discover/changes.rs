@@ -4,7 +4,7 @@
 //! new makes one event, and a fact that is gone makes its opposite.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -93,13 +93,12 @@ pub struct ChangeFile {
 impl ChangeFile {
     /// Waits for its turn at `path`, and reads what the last run found.
     pub fn open(path: &Path) -> Result<Self> {
-        let path = path
-            .canonicalize()
-            .or_else(|_| std::path::absolute(path))
-            .at(path)?;
+        let real = path.canonicalize().or_else(|_| std::path::absolute(path));
+        let path = real.at(path)?;
         // This first reading keeps a lock file from appearing beside a file that is refused.
         Self::read(&path)?;
-        path.parent().map(Path::metadata).transpose().at(&path)?;
+        // A missing folder is reported with the name that the user gave, not that of the lock.
+        fs::metadata(path.parent().unwrap_or(&path)).at(&path)?;
         let lock = files::lock(&files::with_suffix(&path, ".lock"), LOCK_PATIENCE)?;
         Ok(Self {
             before: Self::read(&path)?,
@@ -109,11 +108,8 @@ impl ChangeFile {
     }
 
     fn read(path: &Path) -> Result<Snapshot> {
-        // Such as one from mktemp.
-        if path
-            .metadata()
-            .is_ok_and(|it| it.is_file() && it.len() == 0)
-        {
+        // An empty file, such as one from mktemp, is a first run.
+        if fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() == 0) {
             return Ok(Snapshot::default());
         }
         match Snapshot::load(path) {

@@ -35,7 +35,7 @@ pub struct Options {
 }
 
 /// A spec or an agent that fits the task. tala-find(1) defines the fields.
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub struct Row {
     pub id: String,
     pub kind: Kind,
@@ -69,10 +69,10 @@ struct Candidate<'a> {
     process: Option<&'a Process>,
 }
 
-/// Words the address of a project, or of an agent of that name in it.
-type Wording<'a> = &'a dyn Fn(&Project, Option<&str>) -> String;
+/// Gives the address of a project, or of an agent of that name in it.
+type AddressOf<'a> = &'a dyn Fn(&Project, Option<&str>) -> String;
 
-pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Result<Ranking> {
+pub fn find(here: &Surroundings, options: &Options, address: AddressOf<'_>) -> Result<Ranking> {
     let mut survey = Survey::of(here, &options.scope, true)?;
     let is_upward = matches!(options.scope, Scope::Upward { .. });
     if is_upward {
@@ -98,18 +98,11 @@ pub fn find(here: &Surroundings, options: &Options, address: Wording<'_>) -> Res
 
     let total = candidates.len();
     if options.only_running {
-        let is_below = |agent: &Process| {
-            agent
-                .project
-                .as_ref()
-                .is_some_and(|it| projects.contains(&it))
-        };
-        for agent in reader
-            .agents
-            .iter()
-            .filter(|it| it.is_own && (is_upward || is_below(it)))
-        {
-            reader.add_work_of(agent, &mut candidates);
+        for agent in reader.agents.iter().filter(|agent| agent.is_own) {
+            let project = agent.project.as_ref();
+            if is_upward || project.is_some_and(|it| projects.contains(&it)) {
+                reader.add_work_of(agent, &mut candidates);
+            }
         }
     }
     let evidence: Vec<&Evidence> = candidates.iter().map(|it| &it.evidence).collect();
@@ -184,12 +177,8 @@ impl<'a> Reader<'a> {
                 Registry::read_extent(self.cwd, &RegistrySettings::default(), &extent)?
             }
         };
-        let has_own_spec = |agent: &Process| {
-            let mut processes = candidates.iter().filter_map(|candidate| candidate.process);
-            processes.any(|process| process.pid == agent.pid)
-        };
         let mut agents: Vec<&Process> = self.agents.iter().collect();
-        agents.retain(|agent| agent.is_own && !has_own_spec(agent));
+        agents.retain(|agent| agent.is_own && !candidates.iter().any(|it| it.is_run_by(agent)));
         candidates.extend(self.candidates(&registry, None, &agents));
         Ok(())
     }
@@ -198,33 +187,20 @@ impl<'a> Reader<'a> {
     fn add_work_of(&self, agent: &'a Process, candidates: &mut Vec<Candidate<'a>>) {
         let title = agent.labels().title;
         let branch = git::Checkout::around(&agent.directory).and_then(|it| it.branch());
-        let files = agent
-            .edits()
-            .map(|edits| Vec::from_iter(edits.files()).join(" "));
-        let [first, second, third] =
-            [&title, &branch, &files].map(|it| it.as_deref().unwrap_or_default());
-        let evidence = self.task.examine_texts([first, second, third, ""]);
-        let is_its_spec =
-            |it: &&mut Candidate<'_>| it.process.is_some_and(|process| process.is(agent));
-        if let Some(spec) = candidates.iter_mut().find(is_its_spec) {
+        let files = agent.edits().map(|it| Vec::from_iter(it.files()).join(" "));
+        let texts = [&title, &branch, &files, &None].map(|it| it.as_deref().unwrap_or_default());
+        let evidence = self.task.examine_texts(texts);
+        if let Some(spec) = candidates.iter_mut().find(|it| it.is_run_by(agent)) {
             return spec.evidence.add(&evidence);
         }
+        let name = agent.name().or(agent.tool.map(|tool| tool.name));
         candidates.push(Candidate {
             row: Row {
-                id: agent
-                    .name()
-                    .or(agent.tool.map(|it| it.name))
-                    .unwrap_or_default()
-                    .into(),
-                kind: Kind::Agent,
+                id: name.unwrap_or_default().into(),
                 scope: RUNNING.into(),
                 description: title,
-                score: 0.0,
-                project: None,
                 path: agent.directory.to_string_lossy().into(),
-                address: None,
-                state: None,
-                start: None,
+                ..Row::default()
             },
             evidence,
             hash: String::new(),
@@ -253,15 +229,9 @@ impl<'a> Reader<'a> {
                 kind: entry.spec.kind(),
                 scope: entry.spec.scope().to_string(),
                 description: entry.spec.fields.description.clone(),
-                score: 0.0,
-                project: None,
                 path: entry.provenance.path.clone(),
-                address: None,
-                state: None,
-                start: entry
-                    .spec
-                    .start()
-                    .filter(|_| !processes.contains_key(id) && is_at_top(entry)),
+                start: start_at_top(entry),
+                ..Row::default()
             },
             evidence: self.task.examine(&entry.spec),
             hash: entry.provenance.hash.clone(),
@@ -271,25 +241,34 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Whether a tool that is started at the top of the project loads `entry`.
-fn is_at_top(entry: &Entry) -> bool {
+/// The arguments that start `entry`, if a tool that is started at the top of the project loads it.
+fn start_at_top(entry: &Entry) -> Option<Vec<String>> {
     let is_source = |source: &Source| entry.provenance.path.starts_with(source.path);
-    entry.spec.scope() != registry::Scope::Project
-        || entry.spec.dialect().sources.iter().any(is_source)
+    let spec = &entry.spec;
+    if spec.scope() == registry::Scope::Project && !spec.dialect().sources.iter().any(is_source) {
+        return None;
+    }
+    spec.start()
 }
 
 impl Candidate<'_> {
-    fn into_row(self, address: Wording<'_>) -> Row {
+    fn is_run_by(&self, agent: &Process) -> bool {
+        self.process.is_some_and(|process| process.is(agent))
+    }
+
+    fn into_row(self, address: AddressOf<'_>) -> Row {
         let mut row = self.row;
         let workplace = self.process.and_then(|process| process.project.as_ref());
         if let Some(project) = self.project.or(workplace) {
             row.project = Some(project.root.to_string_lossy().into());
             row.address = Some(address(project, self.process.and_then(Process::name)));
         }
-        row.state = match self.process {
-            Some(process) => Some(process.state.to_string()),
-            None => (row.kind == Kind::Agent).then(|| "offline".into()),
-        };
+        if let Some(process) = self.process {
+            row.state = Some(process.state.to_string());
+            row.start = None;
+        } else if row.kind == Kind::Agent {
+            row.state = Some("offline".into());
+        }
         row
     }
 }
@@ -332,9 +311,8 @@ impl Family {
 fn without_copies<'a>(mut candidates: Vec<Candidate<'a>>, cwd: &Path) -> Vec<Candidate<'a>> {
     let mut families = HashMap::from([(None, Family::default())]);
     for project in candidates.iter().filter_map(|candidate| candidate.project) {
-        families
-            .entry(Some(project))
-            .or_insert_with(|| Family::of(project, cwd));
+        let family = || Family::of(project, cwd);
+        families.entry(Some(project)).or_insert_with(family);
     }
     candidates.sort_by(|a, b| b.row.score.total_cmp(&a.row.score));
     candidates.sort_by_cached_key(|it| (it.process.is_none(), families[&it.project].distance));

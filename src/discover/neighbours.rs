@@ -124,13 +124,9 @@ fn relation(project: &Project, cwd: &Path, scope: &Scope) -> Relation {
 
 fn add_processes(neighbours: &mut [Neighbour], here: &Surroundings) -> Result<()> {
     for agent in &here.running()?.agents {
-        let Some(project) = &agent.project else {
-            continue;
-        };
-        let root = project.root.as_os_str();
-        if let Ok(index) =
-            neighbours.binary_search_by(|found| found.project.root.as_os_str().cmp(root))
-        {
+        let root = agent.project.as_ref().map(|it| it.root.as_os_str());
+        let by_root = |found: &Neighbour| Some(found.project.root.as_os_str()).cmp(&root);
+        if let Ok(index) = neighbours.binary_search_by(by_root) {
             neighbours[index].processes.push(agent.clone());
         }
     }
@@ -144,9 +140,8 @@ fn keep_matching(
     query: &Query,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let results = threads::map(neighbours, |it| {
-        specs::matches(&it.project, &it.processes, query)
-    });
+    let matches = |it: &Neighbour| specs::matches(&it.project, &it.processes, query);
+    let results = threads::map(neighbours, matches);
     for (neighbour, result) in neighbours.iter_mut().zip(results) {
         let (specs, problems) = result?;
         if !specs.is_empty() {

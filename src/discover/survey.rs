@@ -63,16 +63,15 @@ impl Survey {
             }
             Scope::Below { .. } => survey.add_worktrees(),
         }
+        let outside = Project::outside().ok();
         // A checkout with no config is only worth a row once it has been used.
         survey.projects.retain(|found| {
-            let is_its_agent = |agent: &Process| agent.project.as_ref() == Some(&found.project);
-            found.has_config
-                || found.project.store().exists()
-                || running.agents.iter().any(is_its_agent)
+            let project = Some(&found.project);
+            let works_in_it = |agent: &Process| agent.project.as_ref() == project;
+            let is_used =
+                || found.project.store().exists() || running.agents.iter().any(works_in_it);
+            project != outside.as_ref() && (found.has_config || is_used())
         });
-        if let Ok(outside) = Project::outside() {
-            survey.projects.retain(|found| found.project != outside);
-        }
         Ok(survey)
     }
 
@@ -80,6 +79,11 @@ impl Survey {
     pub fn add_around(&mut self, top: &Path, levels: usize) -> Result<()> {
         let with_self = true;
         self.add_scope(top, &Scope::Upward { levels, with_self })
+    }
+
+    fn add_below(&mut self, top: &Path) -> Result<()> {
+        let (roots, depth) = (vec![top.into()], REACH);
+        self.add_scope(top, &Scope::Below { roots, depth })
     }
 
     /// Adds to an upward walk from `cwd`: nested projects, worktrees, and projects with a running
@@ -95,24 +99,13 @@ impl Survey {
                     walked = top.root.parent();
                 }
             }
-            let nested = Scope::Below {
-                roots: vec![home.root.clone()],
-                depth: REACH,
-            };
-            self.add_scope(cwd, &nested)?;
+            self.add_below(&home.root)?;
             others.extend(main);
             others.insert(home);
         }
         // ssh begins in the home directory, and the projects are below that.
         if Guest::current().is_some() {
-            let roots = vec![cwd.into()];
-            self.add_scope(
-                cwd,
-                &Scope::Below {
-                    roots,
-                    depth: REACH,
-                },
-            )?;
+            self.add_below(cwd)?;
             others.extend(self.checkouts());
         }
         let agents = running.agents.iter().filter(|agent| agent.is_own);
@@ -182,26 +175,22 @@ impl Survey {
     /// Adds the projects with a config of their own in `scope`, seen from the real path `from`.
     fn add_scope(&mut self, from: &Path, scope: &Scope) -> Result<()> {
         let mut folders = walk::folders(from, scope, &mut self.warnings)?;
-        if self.projects.is_empty() {
-            return self.add_folders(&folders);
-        }
+        let is_first = self.projects.is_empty();
         folders.retain(|folder| self.position(folder).is_err());
-        self.add_folders(&folders)?;
-        self.projects
-            .sort_by(|a, b| a.project.root.as_os_str().cmp(b.project.root.as_os_str()));
-        self.warnings.sort();
-        self.warnings.dedup();
-        Ok(())
-    }
-
-    fn add_folders(&mut self, folders: &[PathBuf]) -> Result<()> {
         let inspect = |folder: &PathBuf| inspect(folder, self.looks_for_daemons);
-        for (path, folder) in folders.iter().zip(threads::map(folders, inspect)) {
+        let inspected = threads::map(&folders, inspect);
+        for (path, folder) in folders.into_iter().zip(inspected) {
             match folder? {
                 Folder::Project(found) => self.projects.push(found),
                 Folder::Unreadable(warning) => self.warnings.push(warning),
-                Folder::Plain => self.plain.push(path.clone()),
+                Folder::Plain => self.plain.push(path),
             }
+        }
+        if !is_first {
+            self.projects
+                .sort_by(|a, b| a.project.root.as_os_str().cmp(b.project.root.as_os_str()));
+            self.warnings.sort();
+            self.warnings.dedup();
         }
         Ok(())
     }
@@ -250,11 +239,8 @@ fn inspect(folder: &Path, looks_for_daemon: bool) -> Result<Folder> {
         Err(error) if !project.folder().is_dir() => return unreadable(&project, &error),
         Err(error) => Err(trouble(&project.config_path(), &error)?),
     };
-    let is_absent = |path: PathBuf| {
-        path.symlink_metadata()
-            .is_err_and(|error| files::is_absent(&error))
-    };
-    let lacks_daemon_file = looks_for_daemon && is_absent(project.daemon_file_path());
+    let daemon_file = || project.daemon_file_path().symlink_metadata();
+    let lacks_daemon_file = looks_for_daemon && daemon_file().as_ref().is_err_and(files::is_absent);
     Ok(Folder::Project(Surveyed {
         project,
         name,

@@ -48,10 +48,14 @@ impl Query {
             "domain" => self.filter.domains.push(value.into()),
             "authority" => self.filter.authorities.push(value.into()),
             "tool" => self.filter.tools.push(value.into()),
-            "dialect" => match Dialect::named(&fold(value)) {
-                Some(dialect) => self.add_dialect(dialect),
-                None => return Err(Error::not_one_of(key, value, &Dialect::names())),
-            },
+            "dialect" => {
+                let unknown = || Error::not_one_of(key, value, &Dialect::names());
+                let dialect = Dialect::named(&fold(value)).ok_or_else(unknown)?;
+                self.filter.dialects.push(dialect);
+                if !self.has_kind {
+                    self.filter.selection.kind = Some(dialect.kind);
+                }
+            }
             "status" => self.filter.statuses.push(word(key, value)?),
             "health" => self.states.push(word(key, value)?),
             "search" => self.words.get_or_insert_default().extend([" ", value]),
@@ -69,13 +73,6 @@ impl Query {
     /// Makes it about the specs of this scope, in place of the project's.
     pub fn choose_scope(&mut self, scope: Choice<Scope>) {
         self.filter.selection.scope = scope.0;
-    }
-
-    fn add_dialect(&mut self, dialect: &'static Dialect) {
-        self.filter.dialects.push(dialect);
-        if !self.has_kind {
-            self.filter.selection.kind = Some(dialect.kind);
-        }
     }
 
     /// The entries that it is about.

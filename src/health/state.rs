@@ -20,7 +20,7 @@ keyword_enum! {
 }
 
 /// The signals for one agent.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Serialize)]
 pub struct Health {
     pub state: State,
     /// Whether it has a spec file.
