@@ -53,17 +53,14 @@ impl Entries {
         let Some((program, rest)) = command.rsplit_once(&format!(" hook {} ", self.tool)) else {
             return false;
         };
-        let rest = rest
-            .strip_suffix(COMMAND_END)
-            .or(rest.strip_suffix(" --wake"));
-        let guarded = program
-            .strip_prefix("test ! -x ")
-            .and_then(|it| it.split_once(" || exec "));
-        let program = guarded.map_or(program, |(_, program)| program);
-        let words = rest.unwrap_or_default().split(' ');
-        let words: Vec<&str> = words
-            .filter(|it| ![ALLOW, EVERYWHERE].contains(it))
-            .collect();
+        let program = match program.split_once(" || exec ") {
+            Some((guard, program)) if guard.starts_with("test ! -x ") => program,
+            _ => program,
+        };
+        let without = |end| rest.strip_suffix(end);
+        let rest = without(COMMAND_END).or(without(" --wake"));
+        let mut words: Vec<&str> = rest.unwrap_or_default().split(' ').collect();
+        words.retain(|it| ![ALLOW, EVERYWHERE].contains(it));
         self.program.is_spelled(program) && self.hooks.events.iter().any(|it| words == [it.name])
     }
 
@@ -80,7 +77,7 @@ impl Entries {
     }
 
     /// Whether `text` has entries that act only in folders with a config.
-    pub fn kept_to_projects(&self, text: &str) -> bool {
+    pub fn was_projects_only(&self, text: &str) -> bool {
         let has_entries =
             text.contains(&format!(" hook {} ", self.tool)) || Self::is_own_file(text);
         has_entries && !text.contains(EVERYWHERE)

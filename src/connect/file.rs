@@ -62,12 +62,14 @@ pub fn is_linked(path: &Path) -> bool {
 
 /// Makes `folder` and those above it.
 pub fn make_folder(folder: &Path) -> io::Result<()> {
-    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else {
-        return Ok(());
-    };
-    make_folder(parent)?;
-    fs::create_dir_all(folder)?;
-    hand_down(folder)
+    if !folder.is_dir()
+        && let Some(parent) = folder.parent()
+    {
+        make_folder(parent)?;
+        fs::create_dir_all(folder)?;
+        hand_down(folder)?;
+    }
+    Ok(())
 }
 
 /// Under `sudo`, gives what is new at `path` to the owner of its folder.
@@ -86,9 +88,8 @@ fn create(path: &Path, text: &str) -> io::Result<bool> {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
         file => file?,
     };
-    let written = file
-        .write_all(text.as_bytes())
-        .and_then(|()| hand_down(path));
+    let written = file.write_all(text.as_bytes());
+    let written = written.and_then(|()| hand_down(path));
     written.inspect_err(|_| _ = fs::remove_file(path))?;
     Ok(true)
 }

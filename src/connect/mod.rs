@@ -25,6 +25,9 @@ use settings::SettingsFile;
 /// How long it tries again while a tool keeps saving a file.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+const NOW_EVERYWHERE: &str =
+    "its hooks now act in every git checkout; --projects-only keeps them to projects";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Connect,
@@ -94,9 +97,7 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
     };
     let no_home = || Error::usage(format!("{tool}: its folder is unknown; set HOME"));
     let folder = tool.folder.path().ok_or_else(no_home)?;
-    let Options {
-        action, everywhere, ..
-    } = options;
+    let (action, everywhere) = (options.action, options.everywhere);
     let writes = !options.dry_run && action != Action::Check;
     if writes && action == Action::Connect {
         file::make_folder(&folder).at(&folder)?;
@@ -117,6 +118,7 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
         dry_run: true,
     };
     setup.entries.allow = setup.allows(options.allow)?;
+    // A dry run comes first, to find any file that is refused.
     let mut report = setup.apply()?;
     // To keep to projects is a choice, and no fault for a check to report.
     if action == Action::Check {
@@ -129,15 +131,12 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
     }
     let widens = action == Action::Connect
         && everywhere
-        && setup.entries.kept_to_projects(&setup.read_main()?);
+        && setup.entries.was_projects_only(&setup.read_main()?);
     if writes {
         setup.dry_run = false;
         report = setup.apply()?;
         if widens {
-            report.notes.push(
-                "its hooks now act in every git checkout; --projects-only keeps them to projects"
-                    .into(),
-            );
+            report.notes.push(NOW_EVERYWHERE.into());
         }
     }
     setup.comment_on(&mut report);
@@ -185,9 +184,8 @@ impl Setup {
                 SetupFile::Text(name, template) => self.keep_file(name, entries.fill_in(template)),
             })?;
             let why = "another program keeps saving a file here; try again";
-            report
-                .files
-                .push(outcome.ok_or_else(|| Error::at(Code::Conflict, &self.folder, why))?);
+            let outcome = outcome.ok_or_else(|| Error::at(Code::Conflict, &self.folder, why))?;
+            report.files.push(outcome);
         }
         Ok(report)
     }
@@ -197,30 +195,29 @@ impl Setup {
         if self.action != Action::Undo
             && let Some(switch) = (hooks.off_switch)(&self.folder)
         {
-            let (path, setting) = (self.folder.join(switch.file), switch.setting);
-            report.warnings.push(format!(
-                "{}: {}, so no hook runs",
-                path.display(),
-                switch.cause
-            ));
+            let path = self.folder.join(switch.file);
+            let warning = format!("{}: {}, so no hook runs", path.display(), switch.cause);
+            report.warnings.push(warning);
             for file in &mut report.files {
-                file.switched_off_by = Some(setting);
+                file.switched_off_by = Some(switch.setting);
             }
         }
         if self.action != Action::Connect || self.dry_run {
             return;
         }
-        report
-            .notes
-            .extend(hooks.notes.iter().map(|&note| note.into()));
+        let mut note = |text: &str| report.notes.push(text.into());
+        hooks.notes.iter().copied().for_each(&mut note);
+        if hooks.wake.is_none() {
+            note("it cannot be woken, so it gets a message at its next turn");
+        }
         let commands = ALLOWED.join(", ");
         match hooks.permission {
             Permission::Always => {}
-            _ if allow => report.notes.push(format!(
+            _ if allow => note(&format!(
                 "allowed with no prompt, and where the tool can, outside its sandbox: tala {commands}; nothing else"
             )),
-            _ => report.notes.push(
-                "a woken agent may wait for your permission to answer; `tala connect --allow` gives that once and for all".into(),
+            _ => note(
+                "a woken agent may wait for your permission to answer; `tala connect --allow` gives that once and for all",
             ),
         }
     }
@@ -245,7 +242,7 @@ impl Setup {
     fn edit_settings(&self, name: &str, warnings: &mut Vec<String>) -> Result<Option<Outcome>> {
         let path = self.folder.join(name);
         let file = SettingsFile::read(&path, &self.entries)?;
-        let outcome = self.outcome(&path, file.found()?, file.content());
+        let outcome = self.outcome(&path, file.found(), file.content());
         if self.action == Action::Undo && file.has_orphaned_rules() {
             warnings.push(format!(
                 "{}: it still lets tala run with no prompt, by rules that may be your own; remove them by hand if they are not",

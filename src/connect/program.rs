@@ -29,15 +29,10 @@ impl Program {
         let real =
             client::own_program().map_err(|error| Error::io("finding tala's own path", &error))?;
         // A version manager keeps `shims/tala` beside its versions, as in `installs/tala/1.2/bin`.
-        let holds_versions = |it: &&Path| {
-            ["installs", "versions", "tools"]
-                .iter()
-                .any(|name| it.ends_with(name))
-        };
-        let mut shims = real
-            .ancestors()
-            .filter(holds_versions)
-            .map(|it| it.with_file_name("shims/tala"));
+        let names = ["installs", "versions", "tools"];
+        let holds_versions = |it: &&Path| names.iter().any(|name| it.ends_with(name));
+        let folders = real.ancestors().filter(holds_versions);
+        let mut shims = folders.map(|it| it.with_file_name("shims/tala"));
         let is_usable = |shim: &PathBuf| {
             files::owner(shim) == files::owner(&real)
                 && shim.metadata().is_ok_and(|it| it.mode() & 0o111 != 0)

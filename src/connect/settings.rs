@@ -38,6 +38,8 @@ pub struct SettingsFile<'a> {
     entries: &'a Entries,
     /// `None` if there is no file.
     text: Option<String>,
+    /// The handlers of tala's that it has, each with its event.
+    handlers: Vec<(String, Value)>,
     undo: Option<Undo>,
 }
 
@@ -49,43 +51,53 @@ pub struct Edit {
 
 impl<'a> SettingsFile<'a> {
     pub fn read(path: &'a Path, entries: &'a Entries) -> Result<Self> {
+        let text = file::read(path)?;
+        let mut handlers = Vec::new();
+        if let Some(json) = text.as_deref().map(json)
+            && !json.trim().is_empty()
+        {
+            handlers = splice::own_handlers(json, entries).map_err(|why| refusal(path, &why))?;
+        }
         Ok(Self {
             path,
             entries,
-            text: file::read(path)?,
+            text,
+            handlers,
             undo: Undo::load(&undo_path(path)).unwrap_or(None),
         })
     }
 
-    pub fn found(&self) -> Result<Found> {
-        let (present, wanted) = (self.own_handlers()?, self.entries.handlers());
-        let spelled_alike = |(event, mut handler): (String, Value)| {
-            let command = handler["command"].as_str().unwrap_or_default();
-            handler["command"] = program::normalized(command).into();
-            (event, handler)
+    fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    pub fn found(&self) -> Found {
+        if self.handlers.is_empty() {
+            return Found::Missing;
+        }
+        let normalized = |(event, handler): &(String, Value)| {
+            let command = program::normalized(handler["command"].as_str().unwrap_or_default());
+            let mut handler = handler.clone();
+            handler["command"] = command.into();
+            (event.clone(), handler)
         };
-        let present: Vec<_> = present.into_iter().map(spelled_alike).collect();
+        let present: Vec<_> = self.handlers.iter().map(normalized).collect();
+        let (wanted, rules) = (self.entries.handlers(), self.entries.rules());
         let has_all = present.len() == wanted.len()
-            && wanted
-                .into_iter()
-                .all(|it| present.contains(&spelled_alike(it)))
-            && self
-                .entries
-                .rules()
-                .iter()
-                .all(|rule| has_rule(self.text.as_deref(), rule));
-        Ok(match (present.is_empty(), has_all) {
-            (true, _) => Found::Missing,
-            (_, true) => Found::InPlace,
-            _ => Found::Outdated,
-        })
+            && wanted.iter().all(|it| present.contains(&normalized(it)))
+            && rules.iter().all(|rule| has_rule(self.text(), rule));
+        if has_all {
+            Found::InPlace
+        } else {
+            Found::Outdated
+        }
     }
 
     /// Whether it has all the rules of `--allow`, and not the hooks that mark those as tala's.
     pub fn has_orphaned_rules(&self) -> bool {
-        let (text, rules) = (self.text.as_deref(), self.entries.possible_rules());
+        let (text, rules) = (self.text(), self.entries.possible_rules());
         !rules.is_empty()
-            && !self.entries.was_allowed(json(text))
+            && !self.entries.was_allowed(text)
             && rules.iter().all(|rule| has_rule(text, rule))
     }
 
@@ -103,16 +115,13 @@ impl<'a> SettingsFile<'a> {
 
     pub fn install(&self) -> Result<Edit> {
         let before = self.original()?;
-        let mut after = self.text.clone().unwrap_or_default();
-        if json(Some(&after)).trim().is_empty() {
+        let mut after = self.text().to_owned();
+        if json(&after).trim().is_empty() {
             after += NEW_FILE;
         }
-        let handlers = self.entries.handlers();
-        after = self.edit(&after, |json| {
-            splice::set_handlers(json, &self.is_ours(), handlers)
-        })?;
+        after = self.with_handlers(&after, self.entries.handlers())?;
         for rule in self.entries.rules() {
-            if !has_rule(Some(&after), &rule) {
+            if !has_rule(&after, &rule) {
                 after = self.edit(&after, |json| splice::add(json, rule.0, rule.1.into()))?;
             }
         }
@@ -154,39 +163,21 @@ impl<'a> SettingsFile<'a> {
 
     /// Whether `edit` changes the place of a handler that is not tala's.
     pub fn moves_other_hooks(&self, edit: &Edit) -> bool {
-        let places =
-            |text: &Option<String>| splice::other_places(json(text.as_deref()), &self.is_ours());
-        places(&self.text) != places(&edit.text)
-    }
-
-    fn is_ours(&self) -> impl Fn(&str) -> bool {
-        |command| self.entries.is_own_command(command)
-    }
-
-    /// The handlers of tala's that it has, each with its event.
-    fn own_handlers(&self) -> Result<Vec<(String, Value)>> {
-        let json = json(self.text.as_deref());
-        if json.trim().is_empty() {
-            return Ok(Vec::new());
-        }
-        splice::own_handlers(json, &self.is_ours()).map_err(|why| self.refusal(&why))
+        let places = |text| splice::other_places(json(text), self.entries);
+        places(self.text()) != places(edit.text.as_deref().unwrap_or_default())
     }
 
     /// What it would be had tala never been connected.
     fn original(&self) -> Result<Option<String>> {
-        let Some(text) = &self.text else {
-            return Ok(None);
-        };
-        if self.own_handlers()?.is_empty() {
-            return Ok(Some(text.clone()));
+        if self.handlers.is_empty() {
+            return Ok(self.text.clone());
         }
-        let before = self.undo.as_ref().map(|undo| undo.before.as_str());
-        if self
-            .undo
-            .as_ref()
-            .is_some_and(|it| it.after == hash::hex(text.as_bytes()))
+        let text = self.text();
+        let before = self.undo.as_ref().map_or("", |undo| &undo.before);
+        if let Some(undo) = &self.undo
+            && undo.after == hash::hex(text.as_bytes())
         {
-            return Ok(before.map(Into::into));
+            return Ok(Some(before.into()));
         }
         let mut added = self.entries.rules();
         added.retain(|rule| self.entries.was_allowed(text) && !has_rule(before, rule));
@@ -199,11 +190,13 @@ impl<'a> SettingsFile<'a> {
         for (keys, entry) in rules.into_iter().rev() {
             rest = self.edit(&rest, |json| splice::remove(json, keys, &entry))?;
         }
-        rest = self.edit(&rest, |json| {
-            splice::set_handlers(json, &self.is_ours(), Vec::new())
-        })?;
+        rest = self.with_handlers(&rest, Vec::new())?;
         let is_empty = rest.split_whitespace().collect::<String>() == NEW_FILE.trim();
         Ok(if is_empty { None } else { Some(rest) })
+    }
+
+    fn with_handlers(&self, text: &str, new: Vec<(String, Value)>) -> Result<String> {
+        self.edit(text, |json| splice::set_handlers(json, self.entries, new))
     }
 
     /// Applies `change` to the JSON after any byte order mark.
@@ -212,23 +205,22 @@ impl<'a> SettingsFile<'a> {
         text: &str,
         change: impl FnOnce(&str) -> std::result::Result<String, String>,
     ) -> Result<String> {
-        let json = json(Some(text));
-        let changed = change(json).map_err(|why| self.refusal(&why))?;
+        let json = json(text);
+        let changed = change(json).map_err(|why| refusal(self.path, &why))?;
         Ok(format!("{}{changed}", &text[..text.len() - json.len()]))
     }
+}
 
-    fn refusal(&self, why: &str) -> Error {
-        let message = format!("{why}; it is left as it is");
-        Error::at(Code::Config, self.path, message)
-    }
+fn refusal(path: &Path, why: &str) -> Error {
+    Error::at(Code::Config, path, format!("{why}; it is left as it is"))
 }
 
 /// The text of a file after any byte order mark.
-fn json(text: Option<&str>) -> &str {
-    text.unwrap_or_default().trim_start_matches(BOM)
+fn json(text: &str) -> &str {
+    text.trim_start_matches(BOM)
 }
 
-fn has_rule(text: Option<&str>, (keys, entry): &Rule) -> bool {
+fn has_rule(text: &str, (keys, entry): &Rule) -> bool {
     splice::has(json(text), keys, entry)
 }
 

@@ -12,8 +12,7 @@ use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-/// Says whether a handler's command is one of tala's.
-pub type IsOurs<'a> = &'a dyn Fn(&str) -> bool;
+use super::entries::Entries;
 
 /// The objects and arrays around a value, the outermost first, each with the index of the member
 /// that leads to the value.
@@ -60,13 +59,9 @@ impl<'a> Settings<'a> {
             return Err("not a JSON object".into());
         };
         let tokens = parsed.tokens.unwrap_or_default().into_iter();
-        let commas = tokens
-            .filter(|token| token.token == Token::Comma)
-            .map(|token| token.range.start);
-        Ok(Self {
-            root,
-            commas: commas.collect(),
-        })
+        let commas = tokens.filter(|it| it.token == Token::Comma);
+        let commas = commas.map(|it| it.range.start).collect();
+        Ok(Self { root, commas })
     }
 
     /// Follows `keys` as far as they lead. Returns the way there, and the value that it ends at.
@@ -74,10 +69,8 @@ impl<'a> Settings<'a> {
         let (mut way, mut node) = (Way::new(), &self.root);
         for key in keys {
             if node.as_object().is_none() {
-                return Err(format!(
-                    "`{}` is not an object",
-                    keys[..way.len()].join(".")
-                ));
+                let path = keys[..way.len()].join(".");
+                return Err(format!("`{path}` is not an object"));
             }
             let members = properties(node).iter().enumerate();
             let mut named = members.filter(|(_, it)| it.name.as_str() == *key);
@@ -102,15 +95,13 @@ impl<'a> Settings<'a> {
         (way.len() > keys.len()).then_some(way)
     }
 
-    fn handlers(&self, is_ours: IsOurs<'_>) -> Result<Vec<Handler<'_>>, String> {
+    fn handlers(&self, entries: &Entries) -> Result<Vec<Handler<'_>>, String> {
         let mut found = Vec::new();
         let (to_hooks, hooks) = self.follow(&["hooks"])?;
-        let events = if to_hooks.is_empty() {
-            &[]
-        } else {
-            properties(hooks)
-        };
-        for (event_index, event) in events.iter().enumerate() {
+        if to_hooks.is_empty() {
+            return Ok(found);
+        }
+        for (event_index, event) in properties(hooks).iter().enumerate() {
             for (group_index, group) in elements(&event.value).iter().enumerate() {
                 let Some(handlers) = group.as_object().and_then(|group| group.get("hooks")) else {
                     continue;
@@ -124,7 +115,7 @@ impl<'a> Settings<'a> {
                     ];
                     found.push(Handler {
                         event: event.name.as_str(),
-                        is_ours: command.is_some_and(|command| is_ours(&command.value)),
+                        is_ours: command.is_some_and(|it| entries.is_own_command(&it.value)),
                         way: [&to_hooks[..], &rest].concat(),
                     });
                 }
@@ -169,21 +160,19 @@ fn member_ranges(container: &Node<'_>) -> Vec<Range<usize>> {
 }
 
 /// Each handler of tala's in `text`, with its event.
-pub fn own_handlers(text: &str, is_ours: IsOurs<'_>) -> Result<Vec<(String, Value)>, String> {
+pub fn own_handlers(text: &str, entries: &Entries) -> Result<Vec<(String, Value)>, String> {
     let settings = Settings::parse(text)?;
-    let own = settings
-        .handlers(is_ours)?
-        .into_iter()
-        .filter(|it| it.is_ours);
+    let handlers = settings.handlers(entries)?;
+    let own = handlers.iter().filter(|it| it.is_ours);
     Ok(own.map(|it| (it.event.into(), it.value(text))).collect())
 }
 
 /// For each other handler, the index of its group and its index in that.
-pub fn other_places(text: &str, is_ours: IsOurs<'_>) -> Vec<(usize, usize)> {
+pub fn other_places(text: &str, entries: &Entries) -> Vec<(usize, usize)> {
     let Ok(settings) = Settings::parse(text) else {
         return Vec::new();
     };
-    let handlers = settings.handlers(is_ours).unwrap_or_default();
+    let handlers = settings.handlers(entries).unwrap_or_default();
     let others = handlers.iter().filter(|it| !it.is_ours);
     others.map(|it| (it.way[2].1, it.way[3].1)).collect()
 }
@@ -192,14 +181,14 @@ pub fn other_places(text: &str, is_ours: IsOurs<'_>) -> Vec<(usize, usize)> {
 /// that no other moves, or else gets a group of its own after all that the event has.
 pub fn set_handlers(
     text: &str,
-    is_ours: IsOurs<'_>,
+    entries: &Entries,
     mut wanted: Vec<(String, Value)>,
 ) -> Result<String, String> {
     let mut text = text.to_owned();
     let mut replaced = 0;
     loop {
         let settings = Settings::parse(&text)?;
-        let handlers = settings.handlers(is_ours)?;
+        let handlers = settings.handlers(entries)?;
         let Some(old) = handlers.iter().filter(|it| it.is_ours).nth(replaced) else {
             break;
         };
@@ -233,9 +222,8 @@ pub fn add(text: &str, keys: &[&str], value: Value) -> Result<String, String> {
         [] if node.as_array().is_some() => Ok(append(text, node, None, &value)),
         [] => Err(format!("`{}` is not a list", keys.join("."))),
         [key, inner @ ..] => {
-            let nested = inner
-                .iter()
-                .rfold(json!([value]), |value, key| json!({*key: value}));
+            let wrap = |value, key: &&str| json!({*key: value});
+            let nested = inner.iter().rfold(json!([value]), wrap);
             Ok(append(text, node, Some(key), &nested))
         }
     }
@@ -259,9 +247,7 @@ fn append(text: &str, container: &Node<'_>, key: Option<&str>, value: &Value) ->
     let (newline, unit) = style(text);
     let outer = indentation(text, container.start());
     let is_on_one_line = !text[container.start()..container.end()].contains('\n');
-    let key = key
-        .map(|key| format!("{}: ", json!(key)))
-        .unwrap_or_default();
+    let key = key.map_or(String::new(), |key| format!("{}: ", json!(key)));
     let inner = format!("{outer}{unit}");
     let laid_out = format!("{newline}{inner}{key}{}", lay_out(text, value, &inner));
     let (position, addition) = match member_ranges(container).last() {
@@ -277,10 +263,8 @@ fn append(text: &str, container: &Node<'_>, key: Option<&str>, value: &Value) ->
 fn style(text: &str) -> (&'static str, &str) {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut indentations = text.lines().map(|line| indentation(line, 0));
-    (
-        newline,
-        indentations.find(|it| !it.is_empty()).unwrap_or("  "),
-    )
+    let unit = indentations.find(|it| !it.is_empty());
+    (newline, unit.unwrap_or("  "))
 }
 
 /// `value` in the style of `text`, with `indentation` before each line but the first.

@@ -141,17 +141,14 @@ const HOOKS: Hooks = Hooks {
     files: &[SetupFile::CommandList("hooks/tala.json")],
     off_switch: settings::all_hooks_disabled,
     permission: Permission::Hook("permissionRequest"),
-    notes: &["it cannot be woken, so it gets a message at its next turn"],
     ..Hooks::DEFAULT
 };
 
 /// An older release may take a second line of output for broken JSON.
 fn shows_progress() -> bool {
     let version = env::var("COPILOT_CLI_BINARY_VERSION").unwrap_or_default();
-    let numbers = version
-        .split(['.', '-'])
-        .map_while(|it| it.parse::<u32>().ok());
-    numbers.ge([1, 0, 102])
+    let parts = version.split(['.', '-']);
+    parts.map_while(|it| it.parse::<u32>().ok()).ge([1, 0, 102])
 }
 
 const OPEN_SESSIONS: &str = "open-sessions-state.json";
@@ -240,13 +237,13 @@ fn labels(folder: &Path, agent: &Instance) -> Labels {
         return Labels::default();
     };
     let folder = session_folder(folder, id);
-    // A request from before the model's last words is not what it waits for.
+    // The search ends with no reason at the model's last words, since any request before those
+    // has been answered.
     let reason = |event: Value| match event["type"].as_str()? {
         name @ "permission.requested" => {
             let kind = event["data"]["permissionRequest"]["kind"].as_str();
-            Some(Some(
-                kind.map_or(name.into(), |kind| format!("{name}: {kind}")),
-            ))
+            let reason = kind.map_or(name.into(), |kind| format!("{name}: {kind}"));
+            Some(Some(reason))
         }
         name => name.starts_with("assistant.").then_some(None),
     };

@@ -121,9 +121,7 @@ const LOCAL: Shape = Shape::new("`local` unless there is an `agent_card_url`", |
 
 const NAME: Shape = Shape::new("made of a to z, digits, `-` and `_`", |value| {
     let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_');
-    value
-        .as_str()
-        .is_some_and(|name| name.chars().all(is_allowed))
+    value.as_str().is_some_and(|it| it.chars().all(is_allowed))
 });
 
 const TOOLS: Shape = Shape::new(
@@ -166,7 +164,6 @@ const HOOKS: Hooks = Hooks {
     entry_keys: |_, _| &[("name", "tala")],
     off_switch,
     permission: Permission::File("policies/tala.toml", POLICY),
-    notes: &["it cannot be woken, so it gets a message at its next turn"],
     ..Hooks::DEFAULT
 };
 
@@ -202,13 +199,9 @@ fn reinterpret(moment: Moment, input: &[u8]) -> Moment {
         return moment;
     }
     let input: Value = serde_json::from_slice(input).unwrap_or_default();
-    let result = input["tool_response"]["llmContent"]
-        .as_str()
-        .unwrap_or_default();
-    if result
-        .trim_start_matches("<untrusted_context>\n")
-        .starts_with("Command was cancelled by user")
-    {
+    let result = input["tool_response"]["llmContent"].as_str();
+    let result = result.map(|it| it.trim_start_matches("<untrusted_context>\n"));
+    if result.is_some_and(|it| it.starts_with("Command was cancelled by user")) {
         return Moment::Becomes(State::Idle);
     }
     moment

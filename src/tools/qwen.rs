@@ -71,7 +71,6 @@ const HOOKS: Hooks = Hooks {
     files: &[SetupFile::Settings("settings.json")],
     off_switch: settings::all_hooks_disabled,
     permission: Permission::Lists(&[(&["permissions", "allow"], "Bash(tala {} *)")]),
-    notes: &["it cannot be woken, so it gets a message at its next turn"],
     ..Hooks::DEFAULT
 };
 
