@@ -147,9 +147,8 @@ const KEYS: &[Key] = &[
 ];
 
 const NAME: Shape = Shape::new("text with no `:` and no leading `-`", |value| {
-    value
-        .as_str()
-        .is_some_and(|name| !name.contains(':') && !name.starts_with('-'))
+    let is_name = |name: &str| !name.contains(':') && !name.starts_with('-');
+    value.as_str().is_some_and(is_name)
 });
 
 const HOOK_MAP: Shape = Shape::new("a map", |value| value.is_object() || value.is_null());
@@ -205,15 +204,11 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
     let text = settings::read_text(&folder.join(file));
     let strict = serde_json::from_str::<Value>(&text);
     let events = strict.iter().filter_map(|it| it["hooks"].as_object());
-    let lists = events
-        .flat_map(|it| it.values())
-        .filter_map(Value::as_array);
-    let entries: Vec<&Value> = lists.flatten().collect();
+    let lists = events.flat_map(|it| it.values());
+    let entries: Vec<&Value> = lists.filter_map(Value::as_array).flatten().collect();
     let (setting, cause) = if strict.is_err() && !text.trim().is_empty() {
-        (
-            "syntax",
-            "it has a comment or a trailing comma, which claude does not read",
-        )
+        let cause = "it has a comment or a trailing comma, which claude does not read";
+        ("syntax", cause)
     } else if entries.iter().any(|it| it["matcher"].is_object()) {
         ("matcher", "one entry's `matcher` is an object")
     } else if entries.iter().any(|it| !it["hooks"].is_array()) {

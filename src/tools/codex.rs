@@ -181,12 +181,8 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
     let file = "config.toml";
     let text = settings::read_text(&folder.join(file));
     let config = DeTable::parse(&text).ok()?.into_inner();
-    let is_on = config
-        .get("features")?
-        .get_ref()
-        .get("hooks")?
-        .get_ref()
-        .as_bool()?;
+    let features = config.get("features")?.get_ref();
+    let is_on = features.get("hooks")?.get_ref().as_bool()?;
     (!is_on).then_some(OffSwitch {
         file,
         setting: "features.hooks",

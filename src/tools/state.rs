@@ -94,7 +94,7 @@ impl Report {
     pub fn new(state: State, since: Option<Timestamp>) -> Self {
         Self {
             state,
-            since: since.filter(|_| state != State::Unknown),
+            since: if state == State::Unknown { None } else { since },
             may_be_waiting: false,
             directory: None,
             agent: None,

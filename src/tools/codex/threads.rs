@@ -4,13 +4,13 @@
 //! thread's directory and no process, so threads are matched to windows by place and time.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::io::{BufRead, BufReader, Read};
+use std::iter::zip;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::os::files::Regular;
+use crate::os::files::{self, Regular};
 use crate::project::git;
 use crate::time::Timestamp;
 use crate::tools::state::{self, Instance, Labels, READ_LIMIT, Report, State};
@@ -106,12 +106,10 @@ fn threads_written_during(agent: &Instance, folder: &Path) -> Vec<Thread> {
     let mut threads = Vec::new();
     for day in nearby_days {
         let date = Timestamp::from_millis(day * DAY_MILLIS).to_string()[..10].replace('-', "/");
-        let entries = fs::read_dir(folder.join("sessions").join(date));
-        for entry in entries.into_iter().flatten().flatten() {
-            let modified = entry.metadata().and_then(|metadata| metadata.modified());
-            let modified = modified.map(Timestamp::from).unwrap_or_default();
+        for rollout in files::children(&folder.join("sessions").join(date)) {
+            let modified = state::modified(&rollout).unwrap_or_default();
             if agent.was_running_at(modified) {
-                threads.extend(read_thread(entry.path(), modified));
+                threads.extend(read_thread(rollout, modified));
             }
         }
     }
@@ -120,11 +118,9 @@ fn threads_written_during(agent: &Instance, folder: &Path) -> Vec<Thread> {
 
 /// When each thread that Codex has loaded was created.
 fn loaded_threads(folder: &Path) -> Vec<Timestamp> {
-    let locks = fs::read_dir(folder.join(LOCKS));
-    let locks = locks.into_iter().flatten().flatten();
-    locks
-        .filter_map(|lock| creation_time(lock.file_name().to_str()?))
-        .collect()
+    let created = |lock: PathBuf| creation_time(lock.file_name()?.to_str()?);
+    let locks = files::children(&folder.join(LOCKS));
+    locks.filter_map(created).collect()
 }
 
 /// A thread's id is a UUID of version 7, which begins with the time.
@@ -158,13 +154,10 @@ fn works_in(agent: &Instance, directory: &Path) -> bool {
     if !agent.in_new_worktree {
         return agent.directory == directory;
     }
-    match (
-        git::Checkout::around(directory),
-        git::Checkout::around(&agent.directory),
-    ) {
-        (Some(new), Some(own)) => new.top != own.top && new.is_of_same_repository(&own),
-        _ => false,
-    }
+    git::Checkout::around(directory).is_some_and(|new| {
+        let own = git::Checkout::around(&agent.directory);
+        own.is_some_and(|own| new.top != own.top && new.is_of_same_repository(&own))
+    })
 }
 
 /// Whether `thread` could be the one that `agent` shows.
@@ -172,7 +165,7 @@ fn may_show(agent: &Instance, thread: &Thread) -> bool {
     works_in(agent, &thread.directory)
         && agent.was_running_at(thread.modified)
         && (agent.is_headless || !thread.is_headless)
-        && (agent.was_running_at(thread.created) || thread.is_resumed_by(agent))
+        && (agent.was_running_at(thread.created) || has_resumed(agent, thread))
 }
 
 /// The thread that `agent` shows, if that can be told.
@@ -180,61 +173,42 @@ fn thread_of<'a>(agent: &Instance, all: &[Instance], threads: &'a [Thread]) -> O
     if agent.session.is_some() {
         return threads.iter().find(|thread| thread.id == agent.session);
     }
-    let unclaimed = threads.iter().filter(|thread| {
-        !all.iter()
-            .any(|other| other.session.is_some() && other.session == thread.id)
-    });
-    let unclaimed: Vec<&Thread> = unclaimed.collect();
-    let own: Vec<&Thread> = unclaimed
-        .iter()
-        .copied()
-        .filter(|thread| may_show(agent, thread))
-        .collect();
-    let shares = |window: &&Instance| {
-        window.session.is_none() && own.iter().any(|thread| may_show(window, thread))
-    };
-    let mut windows: Vec<&Instance> = all.iter().filter(shares).collect();
+    let is_claimed = |id: &Option<String>| id.is_some() && all.iter().any(|it| it.session == *id);
+    let mut unclaimed = Vec::from_iter(threads.iter().filter(|it| !is_claimed(&it.id)));
+    let mut own = unclaimed.clone();
+    own.retain(|thread| may_show(agent, thread));
+    let mut windows = Vec::from_iter(all.iter().filter(|it| it.session.is_none()));
+    windows.retain(|window| own.iter().any(|thread| may_show(window, thread)));
     if windows.len() < 2 {
         return own.into_iter().max_by_key(|thread| thread.modified);
     }
     windows.sort_by_key(|window| window.started_at);
-    let mut threads = unclaimed;
-    threads.retain(|thread| windows.iter().any(|window| may_show(window, thread)));
-    threads.sort_by_key(|thread| thread.created);
-    let index = windows
-        .iter()
-        .position(|window| window.processes == agent.processes)?;
-    if !took_turns(&windows, &threads) {
+    unclaimed.retain(|thread| windows.iter().any(|window| may_show(window, thread)));
+    unclaimed.sort_by_key(|thread| thread.created);
+    if !took_turns(&windows, &unclaimed) {
         return None;
     }
-    Some(threads[index])
+    let mut pairs = zip(windows, unclaimed);
+    let (_, thread) = pairs.find(|(window, _)| window.processes == agent.processes)?;
+    Some(thread)
 }
 
 /// A window begins a thread as it opens. So windows and threads, both oldest first, are pairs if
 /// each thread was begun before the next window opened.
 fn took_turns(windows: &[&Instance], threads: &[&Thread]) -> bool {
-    let opened_by = |thread: &Thread| {
-        windows
-            .iter()
-            .filter(|window| window.was_running_at(thread.created))
-            .count()
-    };
-    windows.len() == threads.len()
-        && (1..)
-            .zip(threads)
-            .all(|(count, thread)| opened_by(thread) == count)
+    let open_at = |time| windows.iter().filter(|it| it.was_running_at(time)).count();
+    let counts = threads.iter().map(|thread| open_at(thread.created));
+    counts.eq(1..=windows.len())
 }
 
-impl Thread {
-    /// Whether a turn has begun in it since `agent` started. That is how a resumed thread is told
-    /// from one that an earlier window left behind.
-    fn is_resumed_by(&self, agent: &Instance) -> bool {
-        let began = |line: Line| match line.payload.kind.as_deref() {
-            Some("task_started") => line.timestamp,
-            _ => None,
-        };
-        state::search_backward(&self.rollout, began).is_some_and(|at| agent.was_running_at(at))
-    }
+/// Whether a turn has begun in `thread` since `agent` started. That is how a resumed thread is told
+/// from one that an earlier window left behind.
+fn has_resumed(agent: &Instance, thread: &Thread) -> bool {
+    let began = |line: Line| match line.payload.kind.as_deref() {
+        Some("task_started") => line.timestamp,
+        _ => None,
+    };
+    state::search_backward(&thread.rollout, began).is_some_and(|at| agent.was_running_at(at))
 }
 
 /// The state by the last turn that began or ended in `thread`.
@@ -274,19 +248,15 @@ pub fn find_opener(
     agents: &[Instance],
 ) -> Option<usize> {
     let created = creation_time(session).unwrap_or_else(Timestamp::now);
-    let placed: Vec<Timestamp> = agents
-        .iter()
-        .filter_map(|agent| creation_time(agent.session.as_ref()?))
-        .collect();
+    let sessions = agents.iter().filter_map(|agent| agent.session.as_deref());
+    let placed: Vec<Timestamp> = sessions.filter_map(creation_time).collect();
     let mut earlier = loaded_threads(folder);
     earlier.retain(|time| *time < created && !placed.contains(time));
     earlier.sort();
-    let mut windows: Vec<usize> = (0..agents.len())
-        .filter(|&index| agents[index].session.is_none())
-        .collect();
-    windows.sort_by_key(|&index| agents[index].started_at);
-    for index in windows {
-        let window = &agents[index];
+    let mut windows = Vec::from_iter(agents.iter().enumerate());
+    windows.retain(|(_, window)| window.session.is_none());
+    windows.sort_by_key(|(_, window)| window.started_at);
+    for (index, window) in windows {
         if let Some(first) = earlier.iter().position(|&time| window.was_running_at(time)) {
             earlier.remove(first);
         } else if window.was_running_at(created)

@@ -99,9 +99,8 @@ impl Shape {
     });
     pub const NUMBER: Self = Self::new("a number", Value::is_number);
     pub const COUNT: Self = Self::new("a whole number above 0", |value| {
-        value
-            .as_f64()
-            .is_some_and(|number| number > 0.0 && number.fract() == 0.0)
+        let is_count = |number: f64| number > 0.0 && number.fract() == 0.0;
+        value.as_f64().is_some_and(is_count)
     });
     pub const SWITCH: Self = Self::new("true or false", Value::is_boolean);
     pub const MAP: Self = Self::new("a map", Value::is_object);
