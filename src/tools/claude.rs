@@ -11,7 +11,7 @@ use super::folder::UserFolder;
 use super::hooks::{self, Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
 use super::settings;
 use super::specs::loader::{Key, Loader, Shape};
-use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
+use super::specs::{Dialect, Layout, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
 use crate::os::files;
@@ -116,13 +116,7 @@ static DIALECT: Dialect = Dialect {
         Source::new(".claude/skills", Layout::Skills),
     ],
     user_folder: Some(&TOOL.folder),
-    plugins: Some(Plugins {
-        manifest: ".claude-plugin/plugin.json",
-        marketplace: ".claude-plugin/marketplace.json",
-        installed: "plugins/installed_plugins.json",
-        user_settings: "settings.json",
-        project_settings: &[".claude/settings.json", ".claude/settings.local.json"],
-    }),
+    has_plugins: true,
     built_in: &[
         "claude",
         "Explore",

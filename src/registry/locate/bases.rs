@@ -4,6 +4,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::paths::first_name;
+use super::plugins::{MANIFEST, MARKETPLACE};
 use crate::project::{Project, git, is_home};
 use crate::tools::specs::Dialect;
 
@@ -51,19 +53,12 @@ pub fn bases_of(path: &Path) -> Vec<PathBuf> {
 fn is_base(folder: &Path) -> bool {
     // `.opencode/opencode.json` does not make `.opencode` a base.
     let name = folder.file_name().unwrap_or_default();
-    let has = |path: &str| folder.join(path).symlink_metadata().is_ok();
-    // A project may have its specs in folders of its own choosing.
-    let mut is_base = Project::at(folder).is_some_and(|project| project.has_config());
-    for dialect in Dialect::all() {
-        for source in dialect.sources {
-            if name == super::paths::first_name(source.path) {
-                return false;
-            }
-            is_base = is_base || has(source.path);
-        }
-        if let Some(plugins) = &dialect.plugins {
-            is_base = is_base || has(plugins.manifest) || has(plugins.marketplace);
-        }
+    let sources = || Dialect::all().flat_map(|dialect| dialect.sources);
+    if sources().any(|source| name == first_name(source.path)) {
+        return false;
     }
-    is_base
+    let mut marks = sources().map(|it| it.path).chain([MANIFEST, MARKETPLACE]);
+    marks.any(|path| folder.join(path).symlink_metadata().is_ok())
+        // A project may have its specs in folders of its own choosing.
+        || Project::at(folder).is_some_and(|project| project.has_config())
 }

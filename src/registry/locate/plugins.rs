@@ -11,18 +11,18 @@ use crate::project::check_name;
 use crate::registry::origin::Origin;
 use crate::registry::parse::Node;
 use crate::registry::spec::Problem;
-use crate::tools::specs::{Layout, Plugins};
+use crate::tools::specs::Layout;
+
+/// In a plugin's folder.
+pub const MANIFEST: &str = ".claude-plugin/plugin.json";
+/// In a repository of several plugins.
+pub const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
 
 impl Locator<'_> {
     /// Searches the plugin that `base` is, and those that it lists as a marketplace.
-    pub(super) fn search_own_plugins(
-        &mut self,
-        base: &Path,
-        plugins: &Plugins,
-        origin: &Origin,
-    ) -> Result<()> {
-        self.search_plugin(base, None, plugins, origin)?;
-        let file = base.join(plugins.marketplace);
+    pub(super) fn search_own_plugins(&mut self, base: &Path, origin: &Origin) -> Result<()> {
+        self.search_plugin(base, None, origin)?;
+        let file = base.join(MARKETPLACE);
         let Some(market) = self.read_settings(&file, origin)? else {
             return Ok(());
         };
@@ -37,7 +37,7 @@ impl Locator<'_> {
             if folder.starts_with(base)
                 && let Some(name) = self.plugin_name(listing, &file, origin)
             {
-                self.search_plugin(&folder, Some((name, listing)), plugins, origin)?;
+                self.search_plugin(&folder, Some((name, listing)), origin)?;
             }
         }
         Ok(())
@@ -47,15 +47,18 @@ impl Locator<'_> {
     pub(super) fn search_installed_plugins(
         &mut self,
         user_folder: &Path,
-        plugins: &Plugins,
         origin: &Origin,
     ) -> Result<()> {
-        let file = user_folder.join(plugins.installed);
+        let file = user_folder.join("plugins/installed_plugins.json");
         let Some(installed) = self.read_settings(&file, origin)? else {
             return Ok(());
         };
-        let mut files = vec![user_folder.join(plugins.user_settings)];
-        files.extend(plugins.project_settings.iter().map(|it| self.root.join(it)));
+        // A later file overrides an earlier one.
+        let files = [
+            user_folder.join("settings.json"),
+            self.root.join(".claude/settings.json"),
+            self.root.join(".claude/settings.local.json"),
+        ];
         let mut enabled = BTreeMap::new();
         for file in files {
             let Some(settings) = self.read_settings(&file, origin)? else {
@@ -76,7 +79,7 @@ impl Locator<'_> {
                 && let Some(folder) = install.text_at("installPath")
             {
                 let name = key.split('@').next().unwrap_or_default();
-                self.search_plugin(Path::new(folder), Some((name, install)), plugins, origin)?;
+                self.search_plugin(Path::new(folder), Some((name, install)), origin)?;
             }
         }
         Ok(())
@@ -88,10 +91,9 @@ impl Locator<'_> {
         &mut self,
         folder: &Path,
         listed: Option<(&str, &Node)>,
-        plugins: &Plugins,
         owner: &Origin,
     ) -> Result<()> {
-        let file = folder.join(plugins.manifest);
+        let file = folder.join(MANIFEST);
         let own = self.read_settings(&file, owner)?;
         let own_name = own
             .as_ref()

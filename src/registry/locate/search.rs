@@ -7,6 +7,7 @@ use std::{fs, io};
 
 use super::locator::{Locator, SpecFile, Watch};
 use super::paths::first_name;
+use super::plugins::{MANIFEST, MARKETPLACE};
 use crate::error::Result;
 use crate::registry::origin::{Origin, Scope};
 use crate::registry::parse::Declaration;
@@ -94,10 +95,8 @@ impl Locator<'_> {
                     self.search_source(base, source, &origin)?;
                 }
             }
-            if let Some(plugins) = &dialect.plugins
-                && (may_exist(plugins.manifest) || may_exist(plugins.marketplace))
-            {
-                self.search_own_plugins(base, plugins, &origin)?;
+            if dialect.has_plugins && (may_exist(MANIFEST) || may_exist(MARKETPLACE)) {
+                self.search_own_plugins(base, &origin)?;
             }
         }
         Ok(())
@@ -143,10 +142,10 @@ impl Locator<'_> {
                     self.search_source(&folder, source, &origin)?;
                 }
             }
-            if everything && let Some(plugins) = &dialect.plugins {
+            if everything && dialect.has_plugins {
                 origin.scope = Scope::Plugin;
                 origin.layer.distance = PLUGIN_DISTANCE;
-                self.search_installed_plugins(&folder, plugins, &origin)?;
+                self.search_installed_plugins(&folder, &origin)?;
             }
         }
         Ok(())

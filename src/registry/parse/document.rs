@@ -8,7 +8,7 @@ use super::text::Text;
 use super::{toml, yaml};
 use crate::registry::origin::{Origin, has_suffix};
 use crate::registry::spec::{Problem, Severity};
-use crate::tools::specs::Yaml;
+use crate::tools::specs::{AIAD, Yaml};
 
 pub struct Document<'a> {
     pub root: Node,
@@ -64,7 +64,7 @@ fn read_toml<'a>(text: &'a Text<'_>, origin: &Origin) -> Result<Document<'a>, Pr
         return Err(problem);
     }
     let mut root = toml::load(&text.content)?;
-    if origin.dialect.reads_aiad_forms
+    if origin.dialect == &AIAD
         && let Content::Map(pairs) = &mut root.content
         && let Some(index) = pairs.iter().position(|(key, _)| key == "meta")
         && pairs[index].1.is_map()
@@ -76,7 +76,7 @@ fn read_toml<'a>(text: &'a Text<'_>, origin: &Origin) -> Result<Document<'a>, Pr
 }
 
 fn read_markdown<'a>(text: &'a Text<'_>, origin: &Origin) -> Result<Document<'a>, Problem> {
-    let found = if origin.dialect.reads_aiad_forms {
+    let found = if origin.dialect == &AIAD {
         block::aiad_metadata(&text.content)
     } else {
         block::frontmatter(&text.content)
@@ -106,7 +106,7 @@ fn read_markdown<'a>(text: &'a Text<'_>, origin: &Origin) -> Result<Document<'a>
 }
 
 fn without_metadata<'a>(text: &'a str, origin: &Origin) -> Result<Document<'a>, Problem> {
-    let message = if origin.dialect.reads_aiad_forms {
+    let message = if origin.dialect == &AIAD {
         "no metadata; add frontmatter, or a fenced YAML block with `agent-spec:`"
     } else if text.trim_start().starts_with("```") {
         "no metadata, because the file begins with a code fence; remove the fence"

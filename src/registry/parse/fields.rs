@@ -8,7 +8,7 @@ use super::node::{Node, Pair};
 use super::{block, tools};
 use crate::registry::origin::Origin;
 use crate::registry::spec::{Mention, Problem, Spec, Status};
-use crate::tools::specs::{Dialect, Kind};
+use crate::tools::specs::{AIAD, Dialect, Kind};
 
 /// The keys that name an agent in a map that is a dependency.
 const DEPENDENCY_NAME: Keys = &["agent", "id", "name"];
@@ -101,7 +101,7 @@ fn capabilities(metadata: &Node, text: &str, dialect: &Dialect) -> Vec<String> {
     let is_limit = |(key, _): &Pair| key.eq_ignore_ascii_case("allowed_tools");
     match metadata.get("capabilities") {
         Some(declared) if !declared.pairs().iter().any(is_limit) => names(declared),
-        _ if dialect.reads_aiad_forms => block::capabilities(text),
+        _ if dialect == &AIAD => block::capabilities(text),
         _ => Vec::new(),
     }
 }

@@ -10,13 +10,13 @@ use super::folder::UserFolder;
 use crate::keyword::keyword_enum;
 use loader::Loader;
 
-/// The dialect of AIAD's specs, and of any folder that belongs to no tool.
+/// The dialect of AIAD's specs, and of any folder that belongs to no tool. It alone may have a
+/// fenced block, a `[meta]` table, and a list of capabilities in the prose.
 pub static AIAD: Dialect = Dialect {
     name: "aiad",
     order: 0,
     sources: &[Source::new(".aiad/agents", Layout::Tree)],
     id_keys: &["id", "agent-id", "name"],
-    reads_aiad_forms: true,
     ..Dialect::DEFAULT
 };
 
@@ -61,7 +61,8 @@ pub struct Dialect {
     pub user_folder: Option<&'static UserFolder>,
     /// Whether the user's agents win over a project's with the same id.
     pub user_wins: bool,
-    pub plugins: Option<Plugins>,
+    /// Whether it has plugins, in the format that Claude Code defines.
+    pub has_plugins: bool,
     /// The agents that the tool provides without a file.
     pub built_in: &'static [&'static str],
     /// The keys that give the id. The first that is present counts.
@@ -75,9 +76,6 @@ pub struct Dialect {
     pub tools: Tools,
     /// The key that holds the prose in TOML or JSON.
     pub prose_key: Option<&'static str>,
-    /// Whether AIAD's forms are read: a fenced block, a `[meta]` table, and a list of capabilities
-    /// in the prose.
-    pub reads_aiad_forms: bool,
     /// Which files the tool loads, where that is known.
     pub loader: Option<Loader>,
 }
@@ -91,7 +89,7 @@ impl Dialect {
         sources: &[],
         user_folder: None,
         user_wins: false,
-        plugins: None,
+        has_plugins: false,
         built_in: &[],
         id_keys: &["name"],
         file_id: FileId::FileName,
@@ -100,7 +98,6 @@ impl Dialect {
         yaml: Yaml::Unknown,
         tools: Tools::Listed,
         prose_key: None,
-        reads_aiad_forms: false,
         loader: None,
     };
 
@@ -147,20 +144,6 @@ impl Source {
     pub const fn new(path: &'static str, layout: Layout) -> Self {
         Self { path, layout }
     }
-}
-
-/// The files that describe plugins.
-pub struct Plugins {
-    /// In a plugin's folder.
-    pub manifest: &'static str,
-    /// In a repository of several plugins.
-    pub marketplace: &'static str,
-    /// The list of installed plugins, in the user's folder.
-    pub installed: &'static str,
-    /// The settings that turn plugins on, in the user's folder.
-    pub user_settings: &'static str,
-    /// The same in a project. A later file overrides an earlier one.
-    pub project_settings: &'static [&'static str],
 }
 
 #[derive(Clone, Copy, PartialEq)]
