@@ -61,7 +61,7 @@ impl Entries {
         let rest = without(COMMAND_END).or(without(" --wake"));
         let mut words: Vec<&str> = rest.unwrap_or_default().split(' ').collect();
         words.retain(|it| ![ALLOW, EVERYWHERE].contains(it));
-        self.program.is_spelled(program) && self.hooks.events.iter().any(|it| words == [it.name])
+        self.program.is_named_by(program) && self.hooks.events.iter().any(|it| words == [it.name])
     }
 
     /// Whether a tala has written all of the file with this `text`.

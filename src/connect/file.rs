@@ -67,13 +67,13 @@ pub fn make_folder(folder: &Path) -> io::Result<()> {
     {
         make_folder(parent)?;
         fs::create_dir_all(folder)?;
-        hand_down(folder)?;
+        give_to_folder_owner(folder)?;
     }
     Ok(())
 }
 
 /// Under `sudo`, gives what is new at `path` to the owner of its folder.
-pub fn hand_down(path: &Path) -> io::Result<()> {
+pub fn give_to_folder_owner(path: &Path) -> io::Result<()> {
     match path.parent().and_then(|parent| parent.metadata().ok()) {
         Some(folder) if sys::user() == 0 && folder.uid() != 0 => {
             unix::lchown(path, Some(folder.uid()), Some(folder.gid()))
@@ -89,7 +89,7 @@ fn create(path: &Path, text: &str) -> io::Result<bool> {
         file => file?,
     };
     let written = file.write_all(text.as_bytes());
-    let written = written.and_then(|()| hand_down(path));
+    let written = written.and_then(|()| give_to_folder_owner(path));
     written.inspect_err(|_| _ = fs::remove_file(path))?;
     Ok(true)
 }
@@ -109,7 +109,7 @@ fn replace(path: &Path, old: &str, new: &str) -> io::Result<bool> {
         && write_draft(&draft, new, &metadata).is_ok()
         && sys::exchange(&draft, path).is_ok();
     let changed = match is_exchanged {
-        true => take_back_unless_unchanged(&draft, path, old, new),
+        true => undo_if_saved_meanwhile(&draft, path, old, new),
         false => overwrite(path, old, new),
     };
     let _ = fs::remove_file(&draft);
@@ -126,7 +126,7 @@ fn write_draft(draft: &Path, text: &str, like: &Metadata) -> io::Result<()> {
 
 /// `new` is at `path` now, and what was there is at `draft`. If that is not `old`, it is a save by
 /// the tool, and goes back. So does any later one that this displaces in turn.
-fn take_back_unless_unchanged(draft: &Path, path: &Path, old: &str, new: &str) -> io::Result<bool> {
+fn undo_if_saved_meanwhile(draft: &Path, path: &Path, old: &str, new: &str) -> io::Result<bool> {
     let read = || files::read(draft, SIZE_LIMIT).unwrap_or_default();
     let (mut displaced, mut expected, mut in_place) = (read(), Vec::from(old), Vec::from(new));
     let is_unchanged = displaced == expected;

@@ -69,7 +69,7 @@ pub struct Outcome {
     pub switched_off_by: Option<&'static str>,
 }
 
-/// What has become of one tool.
+/// The result of the action for one tool.
 #[derive(Default)]
 pub struct Report {
     pub files: Vec<Outcome>,
@@ -131,7 +131,7 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
     }
     let widens = action == Action::Connect
         && everywhere
-        && setup.entries.was_projects_only(&setup.read_main()?);
+        && setup.entries.was_projects_only(&setup.read_hooks_file()?);
     if writes {
         setup.dry_run = false;
         report = setup.apply()?;
@@ -139,7 +139,7 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
             report.notes.push(NOW_EVERYWHERE.into());
         }
     }
-    setup.comment_on(&mut report);
+    setup.add_notes(&mut report);
     Ok(report)
 }
 
@@ -156,7 +156,7 @@ impl Setup {
     }
 
     /// The text of the file with its hooks.
-    fn read_main(&self) -> Result<String> {
+    fn read_hooks_file(&self) -> Result<String> {
         let (SetupFile::Settings(name) | SetupFile::CommandList(name) | SetupFile::Text(name, _)) =
             self.entries.hooks.files[0];
         self.read(name)
@@ -167,7 +167,7 @@ impl Setup {
         Ok(match self.entries.hooks.permission {
             Permission::Always => false,
             Permission::File(own, _) if Entries::is_own_file(&self.read(own)?) => true,
-            _ => asked || self.entries.was_allowed(&self.read_main()?),
+            _ => asked || self.entries.was_allowed(&self.read_hooks_file()?),
         })
     }
 
@@ -180,8 +180,10 @@ impl Setup {
         for file in entries.hooks.files.iter().chain(&policy) {
             let outcome = time::poll(PATIENCE, || match *file {
                 SetupFile::Settings(name) => self.edit_settings(name, &mut report.warnings),
-                SetupFile::CommandList(name) => self.keep_file(name, entries.command_list()),
-                SetupFile::Text(name, template) => self.keep_file(name, entries.fill_in(template)),
+                SetupFile::CommandList(name) => self.edit_own_file(name, entries.command_list()),
+                SetupFile::Text(name, template) => {
+                    self.edit_own_file(name, entries.fill_in(template))
+                }
             })?;
             let why = "another program keeps saving a file here; try again";
             let outcome = outcome.ok_or_else(|| Error::at(Code::Conflict, &self.folder, why))?;
@@ -190,7 +192,7 @@ impl Setup {
         Ok(report)
     }
 
-    fn comment_on(&self, report: &mut Report) {
+    fn add_notes(&self, report: &mut Report) {
         let Entries { hooks, allow, .. } = self.entries;
         if self.action != Action::Undo
             && let Some(switch) = (hooks.off_switch)(&self.folder)
@@ -269,7 +271,7 @@ impl Setup {
     }
 
     /// The same for a file that is all tala's, which it writes or removes.
-    fn keep_file(&self, name: &str, content: String) -> Result<Option<Outcome>> {
+    fn edit_own_file(&self, name: &str, content: String) -> Result<Option<Outcome>> {
         let path = self.folder.join(name);
         let old = file::read(&path)?;
         let found = match &old {

@@ -12,9 +12,9 @@ use crate::mail::quote;
 use crate::os::files;
 
 pub struct Program {
-    /// This very file.
+    /// The real path of the running program.
     real: PathBuf,
-    /// What leads there, and is likeliest to outlast an upgrade.
+    /// A shim or a link to it, if there is one, because that is likelier to outlast an upgrade.
     path: PathBuf,
 }
 
@@ -74,7 +74,7 @@ impl Program {
     }
 
     /// Whether `word` is one word of the shell, and the path of a tala however that is spelled.
-    pub fn is_spelled(&self, word: &str) -> bool {
+    pub fn is_named_by(&self, word: &str) -> bool {
         let name = word.trim_end_matches(['"', '\'', ')', '}']);
         let name = name.rsplit(['/', ' ', '"', '\'']).next().unwrap_or(name);
         word == self.for_shell()

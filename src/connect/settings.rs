@@ -43,7 +43,7 @@ pub struct SettingsFile<'a> {
     undo: Option<Undo>,
 }
 
-/// What a settings file and the file beside it are to be. `None` is no file.
+/// The new content of a settings file and of its undo file. `None` is no file.
 pub struct Edit {
     text: Option<String>,
     undo: Option<Undo>,
@@ -146,7 +146,7 @@ impl<'a> SettingsFile<'a> {
         let undo_path = undo_path(self.path);
         if let Some(undo) = &edit.undo {
             undo.save(&undo_path)?;
-            file::hand_down(&undo_path).at(&undo_path)?;
+            file::give_to_folder_owner(&undo_path).at(&undo_path)?;
         }
         let change = |new| file::change(self.path, self.text.as_deref(), new);
         let is_saved = match &edit.text {

@@ -208,15 +208,15 @@ impl Snapshot {
     }
 }
 
-/// What has become of one thing between two looks.
+/// How the value under one key differs between two maps.
 pub enum Change<'a, V> {
     Gone(&'a V),
     Came(&'a V),
-    /// With what it is now.
+    /// It holds the new value.
     Differs(&'a V),
 }
 
-/// Compares two looks at things that have keys. Those that are gone come first.
+/// The differences between two maps. The keys that are gone come first.
 pub fn compare<'a, K: Ord, V: PartialEq>(
     before: &'a BTreeMap<K, V>,
     now: &'a BTreeMap<K, V>,

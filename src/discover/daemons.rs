@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::probe::{self, Answer, Probe, Target};
 use super::survey::Surveyed;
-use super::walk::trouble;
+use super::walk::warning_for;
 use crate::client;
 use crate::error::Result;
 use crate::os::threads;
@@ -18,7 +18,7 @@ pub struct Daemon {
     pub answer: Answer,
     /// As written in `daemon.json`.
     pub pid: Option<u64>,
-    /// What is wrong with the way to it.
+    /// Why its `daemon.json` cannot be used, or why it cannot be reached.
     pub problem: Option<String>,
     /// Where to ask, unless its file settles the answer.
     target: Option<Target>,
@@ -96,7 +96,7 @@ fn read(path: &Path, remote: bool) -> Result<Option<Daemon>> {
         }
         Err(error) => {
             daemon.answer.probe = Probe::Invalid;
-            daemon.problem = Some(trouble(path, &error)?);
+            daemon.problem = Some(warning_for(path, &error)?);
         }
     }
     Ok(Some(daemon))

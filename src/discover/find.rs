@@ -93,7 +93,7 @@ pub fn find(here: &Surroundings, options: &Options, address: AddressOf<'_>) -> R
         warnings.extend(problems);
     }
     if is_upward {
-        reader.add_those_of_no_project(&mut candidates)?;
+        reader.add_user_specs(&mut candidates)?;
     }
 
     let total = candidates.len();
@@ -165,7 +165,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Adds the user's specs, and those of a working directory that is in no project.
-    fn add_those_of_no_project(&self, candidates: &mut Vec<Candidate<'a>>) -> Result<()> {
+    fn add_user_specs(&self, candidates: &mut Vec<Candidate<'a>>) -> Result<()> {
         let registry = match self.home {
             Some(home) => Registry::read_user(&home.root, true)?,
             None => {

@@ -29,7 +29,7 @@ const SPARE_FILES: usize = 16;
 const TICK: Duration = Duration::from_millis(10);
 
 keyword_enum! {
-    /// What looking for a project's daemon came to.
+    /// The result of looking for a project's daemon.
     #[derive(Default)]
     Probe {
         #[default]

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::surroundings::Surroundings;
-use super::walk::{self, REACH, Scope, is_private, trouble};
+use super::walk::{self, REACH, Scope, is_private, warning_for};
 use crate::agent::{Guest, Process, Running};
 use crate::error::Result;
 use crate::os::{files, threads};
@@ -15,7 +15,7 @@ use crate::project::{self, ConfigFile, Project, Repository, git};
 #[derive(Clone)]
 pub struct Surveyed {
     pub project: Project,
-    /// Or the problem that stands in its way, as `path: cause`.
+    /// Its name, or why that cannot be read, as `path: cause`.
     pub name: std::result::Result<String, String>,
     /// Whether it has been seen to have no `daemon.json`.
     pub lacks_daemon_file: bool,
@@ -237,7 +237,7 @@ fn inspect(folder: &Path, looks_for_daemon: bool) -> Result<Folder> {
             .and_then(|config| config.name())
             .map_err(|why| format!("{}: {why}", project.config_path().display())),
         Err(error) if !project.folder().is_dir() => return unreadable(&project, &error),
-        Err(error) => Err(trouble(&project.config_path(), &error)?),
+        Err(error) => Err(warning_for(&project.config_path(), &error)?),
     };
     let daemon_file = || project.daemon_file_path().symlink_metadata();
     let lacks_daemon_file = looks_for_daemon && daemon_file().as_ref().is_err_and(files::is_absent);
@@ -258,5 +258,5 @@ fn unreadable(project: &Project, error: &io::Error) -> Result<Folder> {
         ErrorKind::PermissionDenied => project.root.clone(),
         _ => project.folder(),
     };
-    trouble(&culprit, error).map(Folder::Unreadable)
+    warning_for(&culprit, error).map(Folder::Unreadable)
 }

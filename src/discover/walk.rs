@@ -28,7 +28,7 @@ pub fn folders(cwd: &Path, scope: &Scope, warnings: &mut Vec<String>) -> Result<
             for ancestor in cwd.ancestors().skip(1).take(levels) {
                 found.push(ancestor.to_owned());
                 if let Err(error) = children(ancestor, |_| true, &mut found, warnings) {
-                    warnings.push(trouble(ancestor, &error)?);
+                    warnings.push(warning_for(ancestor, &error)?);
                 }
             }
             found.retain(|folder| folder.as_os_str() != cwd.as_os_str());
@@ -65,7 +65,7 @@ fn below(root: &Path, depth: usize, warnings: &mut Vec<String>) -> Result<HashSe
                 return Err(Error::io(root.display(), &error));
             }
             if !files::is_absent(&error) && !is_private(folder, &error) {
-                warnings.push(trouble(folder, &error)?);
+                warnings.push(warning_for(folder, &error)?);
             }
         }
         next.retain(|folder| seen.insert(folder.clone()));
@@ -111,7 +111,7 @@ fn children(
 
 /// The warning for `error` at `path`. If this process has run out of descriptors or memory, that is
 /// an error instead.
-pub fn trouble(path: &Path, error: &io::Error) -> Result<String> {
+pub fn warning_for(path: &Path, error: &io::Error) -> Result<String> {
     let described = Error::io(path.display(), error);
     if files::is_exhausted(error) {
         Err(described)

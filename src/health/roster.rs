@@ -29,7 +29,7 @@ pub struct Listing<'a> {
     pub scope: Scope,
     pub status: Status,
     pub loads: Option<bool>,
-    /// The path of the spec that its tool takes in its stead.
+    /// The path of the spec that its tool takes instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overridden_by: Option<&'a str>,
     pub health: Health,

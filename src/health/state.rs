@@ -1,4 +1,4 @@
-//! What the three signals come to for one agent.
+//! One agent's health, from whether it has a spec, a process and recent activity.
 
 use std::time::Duration;
 

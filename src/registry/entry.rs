@@ -1,4 +1,4 @@
-//! One spec, and what it comes to among the others.
+//! One spec, and how the other specs affect it: they may take its id, or block it.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub struct Entry {
     pub status: Status,
     /// The spec's own `loads`, unless another spec has its id.
     pub loads: Option<bool>,
-    /// The entry with the same id that its tool takes in its stead.
+    /// The entry with the same id that its tool takes instead.
     pub overridden_by: Option<EntryId>,
     /// The earlier entry that has its id, and that its tool has no reason to prefer.
     pub duplicate_of: Option<EntryId>,
@@ -25,7 +25,7 @@ pub struct Entry {
     pub(super) holds_id: bool,
     /// Why it is blocked.
     pub(super) blocks: Vec<Problem>,
-    /// Those of its id, for suggestions.
+    /// The pairs of letters in its id, by which suggestions are shortlisted.
     pub(super) letter_pairs: u128,
 }
 

@@ -25,7 +25,7 @@ pub struct Provenance {
     /// The settings files that add to it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub also: Vec<String>,
-    /// The time of modification, which decides nothing.
+    /// It is only shown. Changes are found by the hash.
     pub modified: Timestamp,
     /// The scan that registered this content.
     pub scan: u64,

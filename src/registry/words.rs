@@ -206,8 +206,8 @@ pub fn spellings(term: &str) -> Vec<&'static str> {
     found
 }
 
-/// Snowball's stem, less the ending that makes a doer of a deed. Agents are named for what they do,
-/// so `debugger` must meet `debug`, and `auditor` must meet `audit`.
+/// Snowball's stem, less a final `er` or `or`. Agents are named for what they do, so `debugger`
+/// must match `debug`, and `auditor` must match `audit`.
 fn stem(word: &str) -> String {
     if word.len() > LONGEST_STEMMED || !word.is_ascii() {
         return word.into();

@@ -22,7 +22,8 @@ pub struct Hooks {
     pub directory_variable: Option<&'static str>,
     /// Variables that are set when another tool runs this one's hooks.
     pub foreign_variables: &'static [&'static str],
-    /// Whether yet other programs run them. Only the tool's own hooks have its `session_variable`.
+    /// Whether programs that tala does not know run them too. Only the tool's own hooks have
+    /// its `session_variable`.
     pub is_borrowed: bool,
     /// Given its folder and the directory that it was started in, names the setting by which its
     /// user takes no messages from other agents.
@@ -143,7 +144,7 @@ pub struct OffSwitch {
     /// By its path in the tool's folder.
     pub file: &'static str,
     pub setting: &'static str,
-    /// That in words.
+    /// What is wrong, as a clause for a warning.
     pub cause: &'static str,
 }
 
