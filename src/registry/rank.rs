@@ -2,6 +2,7 @@
 //! for the few terms of the task.
 
 use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::iter::zip;
 
 use super::spec::Spec;
@@ -126,12 +127,15 @@ impl Task {
             counts: vec![[0; FIELDS]; self.terms.len()],
             lengths: texts.map(str::len),
         };
+        // Stemming is slow, and a spec repeats its words.
+        let mut stemmed = HashMap::new();
         for (field, text) in texts.into_iter().enumerate() {
             let mut position = 0;
             while let Some(start) = self.next_beginning(text.as_bytes(), position) {
                 position = start + 1;
                 if let Some(word) = words::word_at(text, start)
-                    && let Some(index) = self.term_of(word)
+                    && self.may_have_term(word)
+                    && let Some(index) = *stemmed.entry(word).or_insert_with(|| self.term_of(word))
                 {
                     evidence.counts[index][field] += 1;
                 }
@@ -159,16 +163,17 @@ impl Task {
         (from <= last).then_some(last)
     }
 
-    /// The index of the term that `word` has. Only a word with one of their prefixes is stemmed.
-    fn term_of(&self, word: &str) -> Option<usize> {
+    fn may_have_term(&self, word: &str) -> bool {
         let begins = |prefix: &String| {
             let start = word.get(..prefix.len());
             start.is_some_and(|start| start.eq_ignore_ascii_case(prefix))
         };
         let mut prefixes = self.terms.iter().flat_map(|term| &term.prefixes);
-        if !prefixes.any(begins) {
-            return None;
-        }
+        prefixes.any(begins)
+    }
+
+    /// The index of the term that `word` has.
+    fn term_of(&self, word: &str) -> Option<usize> {
         let text = words::term(&word.to_ascii_lowercase());
         self.terms.iter().position(|term| term.text == text)
     }
