@@ -6,7 +6,7 @@ use super::docs::mdoc;
 
 /// Every command, and the page in section 1 that describes it.
 pub fn pages() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let topics = TABLE.commands.iter().map(|command| command.topic());
+    let topics = TABLE.commands().map(|command| command.topic());
     topics.map(|topic| (topic.name, topic.page))
 }
 

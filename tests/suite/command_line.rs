@@ -73,6 +73,36 @@ fn every_command_has_help_that_fits_a_terminal() {
 }
 
 #[test]
+fn the_help_begins_with_the_everyday_commands_and_ends_with_the_plumbing() {
+    let help = World::new().folder("here").tala("--help").clean();
+    let mut outline = Vec::new();
+    for line in help.lines() {
+        if line.ends_with(':') {
+            outline.push(line);
+        } else if line.starts_with("  ") {
+            outline.extend(line.split_whitespace().next());
+        }
+    }
+    assert_eq!(
+        outline.join(" "),
+        "Everyday: ps discover find send history connect \
+         Messages: wait list close reopen prune \
+         Names and specs: init run registry \
+         The daemon: start stop status \
+         Plumbing: hook daemon completions \
+         Flags: -C, -h, -q, -V, --guest"
+    );
+    for words in [
+        "discover --search",
+        "registry search",
+        "state in ps",
+        "health",
+    ] {
+        assert!(help.contains(words), "{help}");
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_failed_write_is_an_error_and_colour_needs_a_terminal() {
     let world = World::new();

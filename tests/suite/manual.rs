@@ -34,6 +34,22 @@ fn the_pages_have_not_drifted_from_the_table() {
     }
 }
 
+#[test]
+fn the_first_page_begins_with_the_everyday_commands() {
+    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("man/tala.1");
+    let page = fs::read_to_string(page).unwrap();
+    let outline: Vec<&str> = page
+        .lines()
+        .filter_map(|line| line.strip_prefix(".Ss ").or(line.strip_prefix(".It Cm ")))
+        .collect();
+    let outline = outline.join(" ");
+    assert!(
+        outline.starts_with("Everyday ps discover find send history connect Messages wait "),
+        "{outline}"
+    );
+    assert!(outline.contains(" status Plumbing hook daemon completions Options "));
+}
+
 /// The page as plain text, or `None` if mandoc is not installed.
 fn render(page: &Path) -> Option<String> {
     let output = match Command::new("mandoc")

@@ -23,7 +23,7 @@ use std::path::PathBuf;
 
 use super::docs::shells;
 use super::output::console::Console;
-use super::parse::{Answer, Command, Count, Operand, Table, Topic};
+use super::parse::{Answer, Command, Count, Operand, Section, Table, Topic};
 use crate::address::AddressBook;
 use crate::client::peek;
 use crate::error::{AtPath, Error, Result};
@@ -31,35 +31,52 @@ use crate::project::{Project, Store};
 use crate::remote::Hosts;
 
 pub static TABLE: Table = Table {
-    commands: &[
-        &discover::DISCOVER,
-        &find::FIND,
-        &init::INIT,
-        &send::SEND,
-        &wait::WAIT,
-        &history::HISTORY,
-        &session::LIST,
-        &session::CLOSE,
-        &session::REOPEN,
-        &prune::PRUNE,
-        &registry::list::LIST,
-        &registry::show::SHOW,
-        &registry::list::SEARCH,
-        &registry::deps::DEPS,
-        &registry::graph::GRAPH,
-        &registry::check::CHECK,
-        &registry::summary::SUMMARY,
-        &registry::events::SCAN,
-        &registry::events::WATCH,
-        &run::RUN,
-        &ps::PS,
-        &connect::CONNECT,
-        &connect::HOOK,
-        &daemon::START,
-        &daemon::STOP,
-        &daemon::STATUS,
-        &daemon::DAEMON,
-        &COMPLETIONS,
+    sections: &[
+        Section {
+            heading: "Everyday",
+            commands: &[
+                &ps::PS,
+                &discover::DISCOVER,
+                &find::FIND,
+                &send::SEND,
+                &history::HISTORY,
+                &connect::CONNECT,
+            ],
+        },
+        Section {
+            heading: "Messages",
+            commands: &[
+                &wait::WAIT,
+                &session::LIST,
+                &session::CLOSE,
+                &session::REOPEN,
+                &prune::PRUNE,
+            ],
+        },
+        Section {
+            heading: "Names and specs",
+            commands: &[
+                &init::INIT,
+                &run::RUN,
+                &registry::list::LIST,
+                &registry::show::SHOW,
+                &registry::list::SEARCH,
+                &registry::deps::DEPS,
+                &registry::graph::GRAPH,
+                &registry::check::CHECK,
+                &registry::summary::SUMMARY,
+                &registry::events::SCAN,
+                &registry::events::WATCH,
+            ],
+        },
+        Section {
+            heading: "The daemon",
+            commands: &[&daemon::START, &daemon::STOP, &daemon::STATUS],
+        },
+        Section {
+            heading: "Plumbing",
+            commands: &[&connect::HOOK, &daemon::DAEMON, &COMPLETIONS],
+        },
     ],
     group: Topic {
         name: "registry",

@@ -1,30 +1,52 @@
 //! `--help`.
 
 use crate::cli::output::columns::hanging;
-use crate::cli::parse::{AnyCommand, COMMON, Count, Flag, GLOBAL, Table};
+use crate::cli::parse::{AnyCommand, COMMON, Count, Flag, GLOBAL, Table, Topic};
 
 const WIDTH: usize = 79;
 const SUMMARY: &str = "Find the coding agents in neighbouring checkouts, and reach them";
 
+/// Tells apart the commands that look alike.
+const GUIDE: &str = "\
+To search, use find for a task in plain words, discover --search for the
+projects that have a matching spec, and registry search for this project's
+specs. The state in ps says what a running agent is doing; the health in
+registry says whether a spec's agent runs and has written lately.
+";
+
 /// The help for a command, for the group, or with no `topic`, for tala.
 pub fn page(table: &Table, topic: &str) -> String {
-    if let Some(command) = table.find(topic) {
-        return command_page(command);
+    match table.find(topic) {
+        Some(command) => command_page(command),
+        None if topic.is_empty() => front_page(table),
+        None => group_page(table),
     }
-    let mut text = if topic.is_empty() {
-        format!("{SUMMARY}.\n\nUsage: tala [-C DIR]")
-    } else {
-        format!("{}.\n\nUsage: tala {topic}", table.group.summary)
-    };
-    text += " COMMAND [FLAGS]\n\nCommands:\n";
-    for next in table.words_after(topic) {
-        text += &hanging(&format!("  {}", next.name), next.summary, 15, WIDTH);
+}
+
+fn front_page(table: &Table) -> String {
+    let mut text = format!("{SUMMARY}.\n\nUsage: tala [-C DIR] COMMAND [FLAGS]\n\n");
+    for section in table.sections {
+        let commands = command_list(&table.words_in(section, ""));
+        text += &format!("{}:\n{commands}\n", section.heading);
     }
-    let (flags, page) = match topic {
-        "" => (flag_list(&GLOBAL), "tala"),
-        _ => (flag_list(&COMMON), table.group.page),
-    };
-    format!("{text}\nFlags:\n{flags}\nEach command has --help. See `man {page}`.\n")
+    let flags = flag_list(&GLOBAL);
+    format!("{text}Flags:\n{flags}\n{GUIDE}\nEach command has --help. See `man tala`.\n")
+}
+
+fn group_page(table: &Table) -> String {
+    let group = table.group;
+    let commands = command_list(&table.words_after(group.name));
+    let flags = flag_list(&COMMON);
+    format!(
+        "{}.\n\nUsage: tala {} COMMAND [FLAGS]\n\nCommands:\n{commands}\nFlags:\n{flags}\n\
+         Each command has --help. See `man {}`.\n",
+        group.summary, group.name, group.page
+    )
+}
+
+fn command_list(topics: &[Topic]) -> String {
+    let line = |it: &Topic| hanging(&format!("  {}", it.name), it.summary, 15, WIDTH);
+    topics.iter().map(line).collect()
 }
 
 fn command_page(command: &dyn AnyCommand) -> String {

@@ -11,7 +11,7 @@ const END: &str = ".\\\" end";
 
 /// `source`, the mdoc of the page `name`, with its generated parts made anew.
 pub fn refresh(table: &Table, name: &str, source: &str) -> String {
-    let mut commands = table.commands.to_vec();
+    let mut commands = Vec::from_iter(table.commands());
     commands.retain(|command| command.topic().page == name);
     let mut page = String::new();
     let mut lines = source.lines();
@@ -58,15 +58,20 @@ fn synopsis(command: &dyn AnyCommand) -> String {
 }
 
 fn command_list(table: &Table) -> String {
-    let mut text = String::from(".Bl -tag -width completions\n");
-    for next in table.words_after("") {
-        text += &format!(".It Cm {}\n{}", next.name, next.summary);
-        text += &match next.page {
-            "tala" => ".\n".into(),
-            page => format!(";\nsee\n.Xr {page} 1 .\n"),
-        };
+    let mut text = String::new();
+    for section in table.sections {
+        text += &format!(".Ss {}\n", section.heading);
+        text += ".Bl -tag -width completions -compact\n";
+        for next in table.words_in(section, "") {
+            text += &format!(".It Cm {}\n{}", next.name, next.summary);
+            text += &match next.page {
+                "tala" => ".\n".into(),
+                page => format!(";\nsee\n.Xr {page} 1 .\n"),
+            };
+        }
+        text += ".El\n";
     }
-    text + ".El\n"
+    text
 }
 
 fn distinct_flags(commands: &[&dyn AnyCommand]) -> Vec<&'static Flag> {
@@ -76,15 +81,15 @@ fn distinct_flags(commands: &[&dyn AnyCommand]) -> Vec<&'static Flag> {
             flags.push(flag);
         }
     }
+    flags.sort_by_key(|flag| flag.long);
     flags
 }
 
 /// The list of `flags`. One that only some of the page's `commands` take says which.
-fn option_list(mut flags: Vec<&Flag>, commands: &[&dyn AnyCommand]) -> String {
+fn option_list(flags: Vec<&Flag>, commands: &[&dyn AnyCommand]) -> String {
     if flags.is_empty() {
         return String::new();
     }
-    flags.sort_by_key(|flag| flag.long);
     let mut text = String::from(".Bl -tag -width Ds\n");
     for flag in flags {
         let short = flag.short.map(|short| format!("Fl {short} , "));

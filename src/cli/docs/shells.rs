@@ -23,7 +23,7 @@ fn contexts(table: &Table) -> Vec<Context> {
             flags: flags.to_vec(),
         });
     }
-    for command in table.commands {
+    for command in table.commands() {
         let mut words = Vec::new();
         for operand in command.operands() {
             let choices = (operand.choices)();

@@ -182,23 +182,38 @@ pub struct Topic {
     pub page: &'static str,
 }
 
+/// The commands for one job, under their heading in the help and in tala(1).
+pub struct Section {
+    pub heading: &'static str,
+    pub commands: &'static [&'static dyn AnyCommand],
+}
+
 /// Every command, in the order of the help.
 pub struct Table {
-    pub commands: &'static [&'static dyn AnyCommand],
+    pub sections: &'static [Section],
     /// The commands that share their first word.
     pub group: Topic,
 }
 
 impl Table {
+    pub fn commands(&self) -> impl Iterator<Item = &'static dyn AnyCommand> {
+        self.sections.iter().flat_map(|it| it.commands).copied()
+    }
+
     pub fn find(&self, name: &str) -> Option<&'static dyn AnyCommand> {
-        let mut commands = self.commands.iter().copied();
-        commands.find(|command| command.topic().name == name)
+        self.commands().find(|command| command.topic().name == name)
     }
 
     /// What may follow `prefix`, which is nothing or the group's name. Each is named by one word.
     pub fn words_after(&self, prefix: &str) -> Vec<Topic> {
+        let sections = self.sections.iter();
+        sections.flat_map(|it| self.words_in(it, prefix)).collect()
+    }
+
+    /// Like `words_after`, for one section.
+    pub fn words_in(&self, section: &Section, prefix: &str) -> Vec<Topic> {
         let mut words = Vec::new();
-        for topic in self.commands.iter().map(|command| command.topic()) {
+        for topic in section.commands.iter().map(|command| command.topic()) {
             let (group, name) = topic.name.split_once(' ').unwrap_or(("", topic.name));
             if group == prefix {
                 words.push(Topic { name, ..topic });

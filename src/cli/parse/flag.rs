@@ -101,11 +101,8 @@ pub static QUIET: Flag = Flag::new("quiet", "Print no warnings.")
     .short('q')
     .more("Errors are still printed.");
 pub static JSON: Flag = Flag::new("json", "Print JSON.");
-pub static GUEST: Flag = Flag::new(
-    "guest",
-    "Act for another machine's tala, which passes this.",
-)
-.takes("JSON");
+pub static GUEST: Flag =
+    Flag::new("guest", "Plumbing: another machine's tala passes this.").takes("JSON");
 pub static HOST: Flag = Flag::new(
     "host",
     "Ask another machine; `all` is this one and every listed one.",
@@ -116,7 +113,7 @@ pub static HOST: Flag = Flag::new(
 pub static HOST_TIMEOUT: Flag =
     Flag::new("timeout", "Limit the wait for each host (default 10s).").takes("DURATION");
 
-/// Flags that come before the command.
-pub static GLOBAL: [&Flag; 5] = [&DIRECTORY, &GUEST, &HELP, &QUIET, &VERSION];
+/// Flags that come before the command, in the order of the help.
+pub static GLOBAL: [&Flag; 5] = [&DIRECTORY, &HELP, &QUIET, &VERSION, &GUEST];
 /// Flags that every command takes.
 pub static COMMON: [&Flag; 2] = [&HELP, &QUIET];

@@ -8,7 +8,7 @@ mod field;
 mod flag;
 mod parser;
 
-pub use command::{Answer, AnyCommand, Command, Count, Operand, Table, Topic};
+pub use command::{Answer, AnyCommand, Command, Count, Operand, Section, Table, Topic};
 pub use field::{Argument, Field, Name};
 pub use flag::{COMMON, Completion, Flag, GLOBAL, HELP, HOST, JSON, QUIET, VERSION};
 pub use parser::{CommandLine, parse};
