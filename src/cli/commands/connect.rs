@@ -26,10 +26,7 @@ static PROJECTS_ONLY: Flag = Flag::new(
     "Have hooks act only in folders with a config.",
 )
 .more("By default they act in every git checkout of yours.");
-static CHECK: Flag = Flag::new(
-    "check",
-    "Say what is in place, and exit 1 if something is not.",
-);
+static CHECK: Flag = Flag::new("check", "Say what is in place.");
 
 pub static CONNECT: Command<ConnectOptions> = Command {
     name: "connect",

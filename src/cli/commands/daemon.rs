@@ -27,7 +27,8 @@ pub static START: Command<()> = Command {
     ..Command::new(start)
 };
 
-static ALL: Flag = Flag::new("all", "Stop every daemon of this user.").short('a');
+static ALL: Flag = Flag::new("all", "Stop every daemon of this user.")
+    .short('a').more("Those are the daemons of the repositories that tala has listed, and any other with this `HOME`. The JSON is an array.");
 
 pub static STOP: Command<bool> = Command {
     name: "stop",
@@ -44,11 +45,7 @@ pub static STATUS: Command<()> = Command {
     ..Command::new(status)
 };
 
-static DETACHED: Flag = Flag::new(
-    "detached",
-    "Close standard error once ready, and log only to the file.",
-)
-.more("This is how other commands start the daemon.");
+static DETACHED: Flag = Flag::new("detached", "Plumbing: close standard error once ready.");
 
 pub static DAEMON: Command<bool> = Command {
     name: "daemon",

@@ -14,9 +14,8 @@ pub static CAPABILITY: Flag =
 pub static DOMAIN: Flag = Flag::new("domain", "Only specs in this domain.").takes("NAME");
 pub static AUTHORITY: Flag =
     Flag::new("authority", "Only specs with this authority.").takes("LEVEL");
-pub static TOOL: Flag = Flag::new("tool", "Only specs that allow this tool.")
-    .takes("NAME")
-    .more("A spec that says nothing of tools allows none.");
+pub static TOOL: Flag =
+    Flag::new("tool", "Only specs that list this tool as allowed.").takes("NAME");
 pub static DIALECT: Flag =
     Flag::new("dialect", "Only specs in this dialect.").one_of(Dialect::names);
 pub static STATUS: Flag =

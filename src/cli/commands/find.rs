@@ -20,15 +20,12 @@ pub const DEFAULT_LIMIT: usize = 5;
 static LIMIT: Flag = Flag::new("limit", "Print at most N (default 5).")
     .short('n')
     .takes("N");
-static RUNNING: Flag = Flag::new(
-    "running",
-    "Only agents that are running, with a spec or without.",
-);
+static RUNNING: Flag = Flag::new("running", "Only running agents, with a spec or without.");
 static KIND: Flag =
     Flag::new("kind", "Which kind of spec (default all).").one_of(Choice::<Kind>::words);
 static ROOT: Flag = Flag::new("root", "Only the projects at DIR and below it.")
     .takes_folder()
-    .more("It may be repeated. Their worktrees count too, and your own specs do not.");
+    .more("It may be repeated. Their worktrees count, and your own specs do not.");
 
 pub static FIND: Command<Options> = Command {
     name: "find",

@@ -14,15 +14,11 @@ use crate::session::{Page, Reference};
 /// How often `--follow` looks at the journals.
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
 
-static ALL: Flag = Flag::new(
-    "all",
-    "Print every session of every project in reach, by time.",
-)
-.short('a');
-static SINCE: Flag = Flag::new("since", "Only messages after the one with this id.").takes("ID");
+static ALL: Flag = Flag::new("all", "Print every session of every project, by time.").short('a');
+static SINCE: Flag = Flag::new("since", "Only messages after this id.").takes("ID");
 static FROM: Flag = Flag::new("from", "Only messages from this sender.")
     .takes("NAME")
-    .more("With `--all` it may also be an address, as that prints it.");
+    .more("With `--all` it may be an address.");
 static MESSAGE: Flag = Flag::new(
     "message",
     "Only the message with this id or ref, in any session.",
@@ -33,14 +29,10 @@ static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
     .takes("N");
 static FOLLOW: Flag = Flag::new(
     "follow",
-    "With --all, go on printing messages as they come.",
+    "With `--all`, go on printing messages as they come.",
 )
-.short('f')
-.more("With `--json`, each is one line.");
-static UNANSWERED: Flag = Flag::new(
-    "unanswered",
-    "With --all, only questions that have no answer.",
-);
+.short('f');
+static UNANSWERED: Flag = Flag::new("unanswered", "With `--all`, only unanswered questions.");
 
 pub static HISTORY: Command<Options> = Command {
     name: "history",

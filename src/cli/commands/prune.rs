@@ -16,20 +16,22 @@ use crate::text::plural;
 
 static TO: Flag = Flag::new("to", "Prune the project at this address.")
     .takes("ADDRESS")
-    .completes(target::ADDRESSES);
+    .completes(target::ADDRESSES)
+    .more("An agent's address is refused.");
 static OLDER_THAN: Flag = Flag::new("older-than", "Delete messages this old that have been read.")
-    .takes("DURATION")
-    .more("A message stays until each agent that it names has read it, and one for everyone until anyone has. A question stays while it is open, or its answer unread.");
+    .takes("DURATION").more("A message stays until each agent that it names has read it, and one for everyone until anyone has. A question stays while it is open, or its answer unread.");
 static SESSION: Flag = Flag::new("session", "Delete this session and its messages.")
     .short('s')
     .takes("NAME")
     .completes(target::SESSIONS)
-    .more("With `--older-than` or `--message` it only narrows them, and the session stays.");
+    .more("With another filter, the session itself stays.");
 static MESSAGE: Flag = Flag::new("message", "Delete the message with this id or ref.")
     .takes("ID")
-    .more("It may be repeated, for messages of one project.");
-static DAMAGED: Flag = Flag::new("damaged", "Set the journal's damaged lines aside.")
-    .more("They are added to `journal.damaged` in the store, and all other lines are kept.");
+    .more("It may be repeated, within one project.");
+static DAMAGED: Flag = Flag::new(
+    "damaged",
+    "Move damaged lines from the journal to `journal.damaged`.",
+);
 static DRY_RUN: Flag = Flag::new("dry-run", "Only count what would be deleted.");
 
 pub static PRUNE: Command<Options> = Command {

@@ -20,16 +20,14 @@ use crate::tools::state::State;
 static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
 static STATE: Flag = Flag::new("state", "Only agents in this state.")
     .one_of(State::words)
-    .more("It may be repeated, and then any of the states will do.");
+    .more("It may be repeated.");
 static FOR: Flag = Flag::new(
     "for",
     "Only agents that have been in their state this long.",
 )
 .takes("DURATION");
-static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.").more(
-    "It counts the working agents, the waiting ones, and the unread messages of all. \
-     It prints nothing if all three are zero.",
-);
+static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.")
+    .more("It is empty if nobody is working or waiting and nothing is unread.");
 
 static LONG: Flag =
     Flag::new("long", "Also show titles, reasons, panes and edited files.").short('l');
@@ -39,13 +37,12 @@ static FOLLOW: Flag = Flag::new(
 );
 static UNTIL: Flag = Flag::new("until", "Wait until every listed agent is in this state.")
     .one_of(State::words)
-    .more("It may be repeated, and then any of the states will do.");
+    .more("It may be repeated.");
 static TIMEOUT: Flag = Flag::new(
     "timeout",
-    "Give up on `--until` or on a host after this long.",
+    "Limit `--until` (default never) or a host's answer (default 10s).",
 )
-.takes("DURATION")
-.more("The default is never for `--until`, and 10s for a host.");
+.takes("DURATION");
 
 pub static PS: Command<Options> = Command {
     name: "ps",

@@ -18,22 +18,14 @@ use crate::session::{MESSAGE_LIMIT, Reference, check_content};
 
 static TO: Flag = Flag::new("to", "Send to this address.")
     .takes("ADDRESS")
-    .completes(target::ADDRESSES)
-    .more("It may be repeated. Each recipient gets the message once, and if one address is wrong, nothing is sent.");
+    .completes(target::ADDRESSES).more("It may be repeated. Each recipient gets the message once, and if one address is wrong, nothing is sent.");
 static REPLY_TO: Flag = Flag::new("reply-to", "Answer the message with this id or ref.")
-    .takes("ID")
-    .more("The answer goes to that message's session, and to its sender alone. A ref works from any directory. With a bare id, `--to` names the project that holds the message, if that is another.");
-static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.").takes("KEY").more(
-    "A key belongs to one sender and recipient in one session, and lasts as long as its message. \
-     Using it again for other text is an error.",
-);
+    .takes("ID").more("The answer goes to that message's session, and to its sender alone; if you sent it, to its recipient. A bare id in another project needs `--to`.");
+static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
+    .takes("KEY").more("A key belongs to one sender and recipient in one session, and using it for other text is an error.");
 static ASK: Flag = Flag::new("ask", "Ask a question, and return at once.")
     .more("`tala wait --replies` gathers the answers.");
-static WAIT: Flag = Flag::new(
-    "wait",
-    "Ask a question, wait for the reply, and print that.",
-)
-.short('w');
+static WAIT: Flag = Flag::new("wait", "Ask a question, and print the reply.").short('w');
 static TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (default 60s).")
     .takes("DURATION")
     .more("Without `--wait`, it limits the wait for the daemon (default 10s).");

@@ -21,14 +21,12 @@ pub static TO: Flag = Flag::new("to", "Use the project at this address.")
 pub static PROJECT: Flag = Flag::new("project", "The same as `--to`.")
     .takes("ADDRESS")
     .completes(ADDRESSES);
-pub static AS: Flag = Flag::new("as", "Act as this agent.")
-    .takes("NAME")
-    .more("The default is the agent in whose shell it runs, else the current project's name.");
+pub static AS: Flag = Flag::new("as", "Act as this agent.").takes("NAME");
 pub static SESSION: Flag = Flag::new("session", "Use this session.")
     .short('s')
     .takes("NAME")
     .completes(SESSIONS)
-    .more("The default is `general`, or in another project, the name of the agent.");
+    .more("The default is `general`, or in another project, this agent's name.");
 
 #[derive(Default)]
 pub struct TargetOptions {

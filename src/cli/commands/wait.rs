@@ -24,21 +24,15 @@ static TIMEOUT: Flag = Flag::new(
     "Give up after so long (default 60s); 0 only checks.",
 )
 .takes("DURATION")
-.more("With `--follow` there is no limit unless this is given.");
-static FOLLOW: Flag = Flag::new("follow", "Go on printing messages as they come.")
-    .short('f')
-    .more("With `--json`, each is one line.");
+.more("`--follow` has no default limit.");
+static FOLLOW: Flag = Flag::new("follow", "Go on printing messages as they come.").short('f');
 
 static REPLIES: Flag = Flag::new(
     "replies",
-    "Wait until each open question of this agent is answered or has ended.",
+    "Wait until this agent's open questions are answered or ended.",
 );
 
-static COURIER: Flag = Flag::new(
-    "courier",
-    "Fetch this host's answers; tala runs this by itself.",
-)
-.takes("HOST");
+static COURIER: Flag = Flag::new("courier", "Plumbing: fetch this host's answers.").takes("HOST");
 
 pub static WAIT: Command<Options> = Command {
     name: "wait",

@@ -85,12 +85,13 @@ fn distinct_flags(commands: &[&dyn AnyCommand]) -> Vec<&'static Flag> {
     flags
 }
 
-/// The list of `flags`. One that only some of the page's `commands` take says which.
+/// The list of `flags`. One that at most half of the page's `commands` take says which; for the
+/// others, the synopsis is enough.
 fn option_list(flags: Vec<&Flag>, commands: &[&dyn AnyCommand]) -> String {
     if flags.is_empty() {
         return String::new();
     }
-    let mut text = String::from(".Bl -tag -width Ds\n");
+    let mut text = String::from(".Pp\nThe options are:\n.Bl -tag -width Ds\n");
     for flag in flags {
         let short = flag.short.map(|short| format!("Fl {short} , "));
         let short = short.unwrap_or_default();
@@ -101,7 +102,7 @@ fn option_list(flags: Vec<&Flag>, commands: &[&dyn AnyCommand]) -> String {
             .filter(|command| command.flags().contains(&flag))
             .filter_map(|command| command.topic().name.rsplit(' ').next())
             .collect();
-        if takers.len() < commands.len() {
+        if !takers.is_empty() && takers.len() * 2 <= commands.len() {
             sentences += &format!(" For `{}`.", takers.join("`, `"));
         }
         text += &prose(&sentences);

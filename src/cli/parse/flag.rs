@@ -93,23 +93,16 @@ impl PartialEq for Flag {
 
 pub static DIRECTORY: Flag = Flag::new("directory", "Run as if started in DIR.")
     .short('C')
-    .takes_folder()
-    .more("It comes before the command.");
+    .takes_folder();
 pub static VERSION: Flag = Flag::new("version", "Print the version.").short('V');
 pub static HELP: Flag = Flag::new("help", "Print a summary of usage.").short('h');
-pub static QUIET: Flag = Flag::new("quiet", "Print no warnings.")
-    .short('q')
-    .more("Errors are still printed.");
+pub static QUIET: Flag = Flag::new("quiet", "Print no warnings.").short('q');
 pub static JSON: Flag = Flag::new("json", "Print JSON.");
 pub static GUEST: Flag =
     Flag::new("guest", "Plumbing: another machine's tala passes this.").takes("JSON");
-pub static HOST: Flag = Flag::new(
-    "host",
-    "Ask another machine; `all` is this one and every listed one.",
-)
-.takes("NAME")
-.completes(Completion::Listed("hosts"))
-.more("It may be repeated.");
+pub static HOST: Flag = Flag::new("host", "Ask another machine, or `all` machines.")
+    .takes("NAME")
+    .completes(Completion::Listed("hosts"));
 pub static HOST_TIMEOUT: Flag =
     Flag::new("timeout", "Limit the wait for each host (default 10s).").takes("DURATION");
 

@@ -36,29 +36,22 @@ static LONG: Flag = Flag::new(
     "Add the address, branch, probe, problems and processes.",
 )
 .short('l')
-.more("The table also shows each agent and how long ago it spoke.");
+.more("In a pipe, the table omits the address and the branch.");
 static SELF: Flag = Flag::new("self", "Include the project in the working directory.");
 static LEVELS: Flag = Flag::new("levels", "Look N levels up (default 3).").takes("N");
 static ROOT: Flag = Flag::new("root", "Look at DIR and below it, not upward.")
-    .takes_folder()
-    .more(
-        "It may be repeated. Hidden folders, `node_modules` and `target` are skipped. \
-     The working directory is not left out, so the result is the same from anywhere.",
-    );
+    .takes_folder().more("It may be repeated. Hidden folders, `node_modules` and `target` are skipped, but not the working directory.");
 static DEPTH: Flag = Flag::new("depth", "Look N levels below each root (default 3).").takes("N");
 static PROBE_TIMEOUT: Flag = Flag::new("timeout", "Limit each probe (default 1s).")
     .takes("DURATION")
-    .more("Probes overlap, so many hung daemons cost about one timeout in all. With `--host`, it limits the wait for each host (default 10s).");
+    .more("Probes run side by side. With `--host`, it limits each host (default 10s).");
 static RUNNING: Flag = Flag::new("running", "Only projects whose daemon runs.");
 static PATHS: Flag = Flag::new("paths", "Print only the paths, one to a line.")
-    .more("In a pipe they are exact bytes, but for a path with a newline, which is escaped and warned of.");
+    .more("In a pipe they are exact, except that one with a newline is escaped, with a warning.");
 static NULL: Flag = Flag::new("null", "Print only the paths, each ended by a NUL byte.").short('0');
-static SHARED: Flag = Flag::new("shared", "Fall back on the daemon that tala-cli shares.").more(
-    "A project with no `daemon.json` then uses `${TALA_HOME:-~/.tala}/daemon.json`. \
-     That daemon lists the agents of all its projects, so each of their rows shows them all.",
-);
+static SHARED: Flag = Flag::new("shared", "Fall back on the daemon that tala-cli shares.").more("A project with no `daemon.json` then uses `${TALA_HOME:-~/.tala}/daemon.json`, and shows all of that daemon's agents.");
 static REMOTE: Flag = Flag::new("remote", "Also probe hosts that are not loopback.")
-    .more("A `daemon.json` can come with a cloned repository, so this lets its author choose where a request goes.");
+    .more("This lets a cloned `daemon.json` choose where a request goes.");
 
 pub static DISCOVER: Command<Options> = Command {
     name: "discover",
