@@ -6,8 +6,7 @@ use super::docs::mdoc;
 
 /// Every command, and the page in section 1 that describes it.
 pub fn pages() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let topics = TABLE.commands().map(|command| command.topic());
-    topics.map(|topic| (topic.name, topic.page))
+    TABLE.commands().map(|command| (command.name, command.page))
 }
 
 /// `source`, the mdoc of the page `name`, with its generated parts made anew.

@@ -10,6 +10,7 @@ mod parse;
 
 use std::env;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::agent::{self, Guest};
@@ -17,7 +18,7 @@ use crate::error::{AtPath, Code, Error, Result};
 use crate::remote;
 use commands::TABLE;
 use output::console::Console;
-use parse::{Answer, HELP, JSON, QUIET, VERSION};
+use parse::{Answer, DIRECTORY, GUEST, HELP, JSON, QUIET, VERSION};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -56,8 +57,8 @@ fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
         console.say(concat!("tala ", env!("CARGO_PKG_VERSION")))?;
         return Ok(Answer::Yes);
     }
-    let job = line.job()?;
-    if let Some(json) = line.values("guest").pop() {
+    let command = line.check()?;
+    if let Some(json) = line.last::<OsString>(&GUEST)? {
         let guest = serde_json::from_slice::<Guest>(json.as_encoded_bytes());
         guest
             .map_err(|error| Error::usage(format!("--guest: {error}")))?
@@ -67,13 +68,13 @@ fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
     }
     console.json = line.has(&JSON);
     console.quiet = line.has(&QUIET);
-    for directory in line.values("directory") {
-        env::set_current_dir(directory).at(directory.as_ref())?;
+    for directory in line.all::<PathBuf>(&DIRECTORY)? {
+        env::set_current_dir(&directory).at(&directory)?;
     }
     if Guest::current().is_none()
         && let Some(answer) = commands::hosts::run(&line, console)?
     {
         return Ok(answer);
     }
-    job(console)
+    (command.run)(&line, console)
 }

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use super::cwd;
 use crate::agent;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Operand};
+use crate::cli::parse::{Answer, Argument, Command, CommandLine, Count, Flag, JSON, Operand};
 use crate::connect::{self, Action, Found, Outcome, Program, Report};
 use crate::error::{Code, Error, Result};
 use crate::hook;
@@ -28,33 +28,15 @@ static PROJECTS_ONLY: Flag = Flag::new(
 .more("By default they act in every git checkout of yours.");
 static CHECK: Flag = Flag::new("check", "Say what is in place.");
 
-pub static CONNECT: Command<ConnectOptions> = Command {
+pub static CONNECT: Command = Command {
     name: "connect",
     summary: "Set up the coding tools, so that their agents get messages",
     page: "tala-connect",
-    flags: &[
-        (&ALLOW, |o| &mut o.allow),
-        (&CHECK, |o| &mut o.check),
-        (&PRINT, |o| &mut o.print),
-        (&PROJECTS_ONLY, |o| &mut o.projects_only),
-        (&UNDO, |o| &mut o.undo),
-    ],
-    operands: &[(Operand::new("TOOL", Count::Any).one_of(tool_names), |o| {
-        &mut o.tools
-    })],
+    flags: &[&ALLOW, &CHECK, &JSON, &PRINT, &PROJECTS_ONLY, &UNDO],
+    operands: &[Operand::new::<&Tool>("TOOL", Count::Any).one_of(tool_names)],
     conflicts: &[[&CHECK, &PRINT], [&CHECK, &UNDO]],
     ..Command::new(connect)
 };
-
-#[derive(Default)]
-pub struct ConnectOptions {
-    tools: Vec<&'static Tool>,
-    allow: bool,
-    check: bool,
-    print: bool,
-    projects_only: bool,
-    undo: bool,
-}
 
 fn tool_names() -> Vec<&'static str> {
     connect::connectable().map(|tool| tool.name).collect()
@@ -67,13 +49,13 @@ impl Argument for &'static Tool {
     }
 }
 
-fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
-    let action = match (options.check, options.undo) {
+fn connect(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let action = match (line.has(&CHECK), line.has(&UNDO)) {
         (true, _) => Action::Check,
         (_, true) => Action::Undo,
         _ => Action::Connect,
     };
-    let mut tools = options.tools;
+    let mut tools: Vec<&Tool> = line.operands()?;
     if tools.is_empty() {
         tools.extend(connect::connectable().filter(|tool| connect::is_installed(tool)));
     }
@@ -86,9 +68,9 @@ fn connect(options: ConnectOptions, console: &mut Console) -> Result<Answer> {
     }
     let options = connect::Options {
         action,
-        everywhere: !options.projects_only,
-        allow: options.allow,
-        dry_run: options.print,
+        everywhere: !line.has(&PROJECTS_ONLY),
+        allow: line.has(&ALLOW),
+        dry_run: line.has(&PRINT),
     };
     let mut outcomes = Vec::new();
     let mut failure = None;
@@ -207,19 +189,14 @@ static WAKE: Flag = Flag::new(
     "Wait until the agent is idle and has a message, and wake it.",
 );
 
-pub static HOOK: Command<hook::Options> = Command {
+pub static HOOK: Command = Command {
     name: "hook",
     summary: "Handle an event of a connected tool",
     page: "tala-connect",
-    json: false,
-    flags: &[
-        (&ALLOW, |o| &mut o.allow),
-        (&EVERYWHERE, |o| &mut o.everywhere),
-        (&WAKE, |o| &mut o.wake),
-    ],
+    flags: &[&ALLOW, &EVERYWHERE, &WAKE],
     operands: &[
-        (Operand::new("TOOL", Count::One), |o| &mut o.tool),
-        (Operand::new("EVENT", Count::One), |o| &mut o.event),
+        Operand::new::<String>("TOOL", Count::One),
+        Operand::new::<String>("EVENT", Count::One),
     ],
     ..Command::new(hook)
 };
@@ -227,8 +204,15 @@ pub static HOOK: Command<hook::Options> = Command {
 /// The exit status with which a waiter tells its tool to wake the agent.
 const WAKE_STATUS: u8 = 2;
 
-/// To most tools a failure blocks the user's prompt, so this reports one and succeeds.
-fn hook(options: hook::Options, console: &mut Console) -> Result<Answer> {
+/// Most tools block the user's prompt if a hook fails, so this only warns of a failure.
+fn hook(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let options = hook::Options {
+        tool: line.operand(0)?,
+        event: line.operand(1)?,
+        allow: line.has(&ALLOW),
+        everywhere: line.has(&EVERYWHERE),
+        wake: line.has(&WAKE),
+    };
     Ok(try_hook(&options).unwrap_or_else(|error| {
         console.warn(error);
         Answer::Yes
@@ -246,7 +230,7 @@ fn try_hook(options: &hook::Options) -> Result<Answer> {
         true => write_now(io::stderr(), text),
         false => write_now(io::stdout(), text),
     })?;
-    // What a waiter writes goes to the model.
+    // Drop the warning about hidden agents, because a waiter's standard error goes to the model.
     agent::take_blindness();
     Ok(Answer::Status(if has_woken { WAKE_STATUS } else { 0 }))
 }

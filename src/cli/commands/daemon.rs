@@ -10,7 +10,7 @@ use crate::agent;
 use crate::api::Status;
 use crate::cli::output::columns::{Table, cell};
 use crate::cli::output::console::{Console, complain};
-use crate::cli::parse::{Answer, Command, Flag};
+use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON};
 use crate::client::{Client, PATIENCE};
 use crate::daemon;
 use crate::error::{Code, Error, Result};
@@ -20,38 +20,40 @@ use crate::project::Store;
 use crate::remote::courier;
 use crate::session::Agent;
 
-pub static START: Command<()> = Command {
+pub static START: Command = Command {
     name: "start",
     summary: "Start the daemon in the background",
     page: "tala-daemon",
+    flags: &[&JSON],
     ..Command::new(start)
 };
 
 static ALL: Flag = Flag::new("all", "Stop every daemon of this user.")
     .short('a').more("Those are the daemons of the repositories that tala has listed, and any other with this `HOME`. The JSON is an array.");
 
-pub static STOP: Command<bool> = Command {
+pub static STOP: Command = Command {
     name: "stop",
     summary: "Stop the daemon",
     page: "tala-daemon",
-    flags: &[(&ALL, |all| all)],
+    flags: &[&ALL, &JSON],
     ..Command::new(stop)
 };
 
-pub static STATUS: Command<()> = Command {
+pub static STATUS: Command = Command {
     name: "status",
     summary: "Report on the daemon and its agents",
     page: "tala-daemon",
+    flags: &[&JSON],
     ..Command::new(status)
 };
 
 static DETACHED: Flag = Flag::new("detached", "Plumbing: close standard error once ready.");
 
-pub static DAEMON: Command<bool> = Command {
+pub static DAEMON: Command = Command {
     name: "daemon",
     summary: "Run the daemon in the foreground",
     page: "tala-daemon",
-    flags: &[(&DETACHED, |detached| detached)],
+    flags: &[&DETACHED, &JSON],
     ..Command::new(serve)
 };
 
@@ -100,7 +102,7 @@ fn unread(store: &Store) -> Result<usize> {
     Inbox::of(&Messenger::new(&book, None, PATIENCE)).count()
 }
 
-fn start((): (), console: &mut Console) -> Result<Answer> {
+fn start(_: &CommandLine, console: &mut Console) -> Result<Answer> {
     let client = Client::new(current_store()?, PATIENCE);
     let state = if client.start()? {
         "started"
@@ -111,7 +113,7 @@ fn start((): (), console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-/// One daemon that hangs does not keep the others running.
+/// The daemons are stopped side by side, so that one that hangs does not keep the others running.
 fn stop_all(console: &mut Console) -> Result<Answer> {
     let stop = |store: &Store| Client::new(store.clone(), PATIENCE).stop();
     let stores = agent::own_daemons()?;
@@ -136,8 +138,8 @@ fn stop_all(console: &mut Console) -> Result<Answer> {
     failure.map_or(Ok(Answer::Yes), Err)
 }
 
-fn stop(all: bool, console: &mut Console) -> Result<Answer> {
-    if all {
+fn stop(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    if line.has(&ALL) {
         return stop_all(console);
     }
     let client = Client::new(current_store()?, PATIENCE);
@@ -151,7 +153,7 @@ fn stop(all: bool, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-fn status((): (), console: &mut Console) -> Result<Answer> {
+fn status(_: &CommandLine, console: &mut Console) -> Result<Answer> {
     let client = Client::new(current_store()?, PATIENCE);
     let report = match client.status() {
         Err(error) if error.code == Code::Unreachable => {
@@ -179,7 +181,8 @@ fn status((): (), console: &mut Console) -> Result<Answer> {
     Ok(is_running.into())
 }
 
-fn serve(detached: bool, console: &mut Console) -> Result<Answer> {
+fn serve(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let detached = line.has(&DETACHED);
     let echo = if detached || console.quiet || console.json {
         |_: &str| {}
     } else {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use crate::cli::parse::{Argument, Field, Flag};
+use crate::cli::parse::{Argument, CommandLine, Flag};
 use crate::error::Result;
 use crate::health::{Choice, Query, State};
 use crate::keyword::Keyword;
@@ -10,24 +10,37 @@ use crate::registry::{Scope, Status};
 use crate::tools::specs::{Dialect, Kind};
 
 pub static CAPABILITY: Flag =
-    Flag::new("capability", "Only specs with this capability.").takes("NAME");
-pub static DOMAIN: Flag = Flag::new("domain", "Only specs in this domain.").takes("NAME");
+    Flag::new("capability", "Only specs with this capability.").takes::<Filter>("NAME");
+pub static DOMAIN: Flag = Flag::new("domain", "Only specs in this domain.").takes::<Filter>("NAME");
 pub static AUTHORITY: Flag =
-    Flag::new("authority", "Only specs with this authority.").takes("LEVEL");
+    Flag::new("authority", "Only specs with this authority.").takes::<Filter>("LEVEL");
 pub static TOOL: Flag =
-    Flag::new("tool", "Only specs that list this tool as allowed.").takes("NAME");
+    Flag::new("tool", "Only specs that list this tool as allowed.").takes::<Filter>("NAME");
 pub static DIALECT: Flag =
-    Flag::new("dialect", "Only specs in this dialect.").one_of(Dialect::names);
+    Flag::new("dialect", "Only specs in this dialect.").one_of::<Filter>(Dialect::names);
 pub static STATUS: Flag =
-    Flag::new("status", "Only entries with this status.").one_of(Status::words);
+    Flag::new("status", "Only entries with this status.").one_of::<Filter>(Status::words);
 pub static HEALTH: Flag =
-    Flag::new("health", "Only entries with this health.").one_of(State::words);
+    Flag::new("health", "Only entries with this health.").one_of::<Filter>(State::words);
 pub static SEARCH: Flag =
-    Flag::new("search", "Only specs that have all these words.").takes("WORDS");
-pub static KIND: Flag =
-    Flag::new("kind", "Which kind of spec (default agent).").one_of(Choice::<Kind>::words);
-pub static SCOPE: Flag =
-    Flag::new("scope", "Whose specs (default project).").one_of(Choice::<Scope>::words);
+    Flag::new("search", "Only specs that have all these words.").takes::<Filter>("WORDS");
+pub static KIND: Flag = Flag::new("kind", "Which kind of spec (default agent).")
+    .one_of::<Choice<Kind>>(Choice::<Kind>::words);
+pub static SCOPE: Flag = Flag::new("scope", "Whose specs (default project).")
+    .one_of::<Choice<Scope>>(Choice::<Scope>::words);
+
+static FILTERS: [&Flag; 10] = [
+    &AUTHORITY,
+    &CAPABILITY,
+    &DIALECT,
+    &DOMAIN,
+    &HEALTH,
+    &KIND,
+    &SCOPE,
+    &SEARCH,
+    &STATUS,
+    &TOOL,
+];
 
 impl<T: Keyword> Argument for Choice<T> {
     fn parse(what: &str, value: &OsStr) -> Result<Self> {
@@ -35,17 +48,26 @@ impl<T: Keyword> Argument for Choice<T> {
     }
 }
 
-/// The flags above, and the words of `registry search`, each add a condition.
-impl Field for Query {
-    fn set(&mut self, what: &str, value: &OsStr) -> Result<()> {
-        match what.trim_start_matches("--") {
-            "kind" => self.choose_kind(Argument::parse(what, value)?),
-            "scope" => self.choose_scope(Argument::parse(what, value)?),
-            "WORDS" => self.add("search", &String::parse(what, value)?)?,
-            key => self.add(key, &String::parse(what, value)?)?,
-        }
-        Ok(())
+/// A condition for a [`Query`]: the value of a flag, or as an operand, a word to search for.
+pub struct Filter;
+
+impl Argument for Filter {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        let key = what.strip_prefix("--").unwrap_or("search");
+        Query::default().add(key, &String::parse(what, value)?)?;
+        Ok(Self)
     }
+}
+
+/// The conditions of the flags above.
+pub fn query(line: &CommandLine) -> Result<Query> {
+    let mut query = Query::default();
+    for (flag, value) in &line.flags {
+        if FILTERS.contains(flag) {
+            query.add(flag.long, &value.to_string_lossy())?;
+        }
+    }
+    Ok(query)
 }
 
 /// What to add to the warning that nothing meets `query`.

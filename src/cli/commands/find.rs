@@ -6,7 +6,9 @@ use super::{cwd, real_paths};
 use crate::address::AddressBook;
 use crate::cli::output::columns::{Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Count, Flag, Operand};
+use crate::cli::parse::{
+    Answer, Command, CommandLine, Count, Flag, HOST, HOST_TIMEOUT, JSON, Operand,
+};
 use crate::discover::find::{self, Row};
 use crate::discover::{REACH, Scope};
 use crate::error::{Error, Result};
@@ -19,52 +21,38 @@ pub const DEFAULT_LIMIT: usize = 5;
 
 static LIMIT: Flag = Flag::new("limit", "Print at most N (default 5).")
     .short('n')
-    .takes("N");
+    .takes::<usize>("N");
 static RUNNING: Flag = Flag::new("running", "Only running agents, with a spec or without.");
-static KIND: Flag =
-    Flag::new("kind", "Which kind of spec (default all).").one_of(Choice::<Kind>::words);
+static KIND: Flag = Flag::new("kind", "Which kind of spec (default all).")
+    .one_of::<Choice<Kind>>(Choice::<Kind>::words);
 static ROOT: Flag = Flag::new("root", "Only the projects at DIR and below it.")
     .takes_folder()
     .more("It may be repeated. Their worktrees count, and your own specs do not.");
 
-pub static FIND: Command<Options> = Command {
+pub static FIND: Command = Command {
     name: "find",
     summary: "Find the agents and skills that fit a task, best first",
     page: "tala-find",
-    hosts: true,
-    flags: &[
-        (&KIND, |o| &mut o.kind),
-        (&LIMIT, |o| &mut o.limit),
-        (&ROOT, |o| &mut o.roots),
-        (&RUNNING, |o| &mut o.running),
-    ],
-    operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| &mut o.words)],
+    flags: &[&HOST, &HOST_TIMEOUT, &JSON, &KIND, &LIMIT, &ROOT, &RUNNING],
+    operands: &[Operand::new::<String>("WORDS", Count::AtLeastOne)],
     ..Command::new(run)
 };
 
-#[derive(Default)]
-pub struct Options {
-    words: Vec<String>,
-    kind: Option<Choice<Kind>>,
-    limit: Option<usize>,
-    roots: Vec<PathBuf>,
-    running: bool,
-}
-
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let request = options.words.join(" ");
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let request = line.operands::<String>()?.join(" ");
     if request.trim().is_empty() {
         return Err(Error::usage("WORDS: must not be empty"));
     }
-    if options.limit == Some(0) {
+    let limit = line.last(&LIMIT)?.unwrap_or(DEFAULT_LIMIT);
+    if limit == 0 {
         return Err(Error::usage("--limit: must be more than 0"));
     }
     let search = find::Options {
         task: Task::new(&request),
-        scope: scope(&options.roots)?,
-        kind: options.kind.and_then(|kind| kind.0),
-        only_running: options.running,
-        limit: options.limit.unwrap_or(DEFAULT_LIMIT),
+        scope: scope(&line.all(&ROOT)?)?,
+        kind: line.last::<Choice<Kind>>(&KIND)?.and_then(|kind| kind.0),
+        only_running: line.has(&RUNNING),
+        limit,
     };
     let book = AddressBook::new(&cwd()?);
     let address = |project: &_, agent: Option<&str>| book.address(project, agent);
@@ -78,7 +66,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         print(&ranking.rows, console)?;
     } else if search.task.is_empty() {
         console.warn("find: these words are too common; say what the task is about");
-    } else if options.running {
+    } else if search.only_running {
         console.warn("find: no running agent fits");
     } else {
         let specs = plural(ranking.total, "spec");

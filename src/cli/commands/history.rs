@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::target::{self, TargetOptions, with_messenger};
+use super::target::{self, with_messenger};
 use super::transcript::{self, Element};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Flag, Name};
+use crate::cli::parse::{Answer, Command, CommandLine, Flag, HOST, HOST_TIMEOUT, JSON};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
 use crate::mail::{Chronicle, Entry, Messenger, Selection};
@@ -14,19 +14,20 @@ use crate::session::{Page, Reference};
 /// How often `--follow` looks at the journals.
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
 
-static ALL: Flag = Flag::new("all", "Print every session of every project, by time.").short('a');
-static SINCE: Flag = Flag::new("since", "Only messages after this id.").takes("ID");
-static FROM: Flag = Flag::new("from", "Only messages from this sender.")
-    .takes("NAME")
+pub static ALL: Flag =
+    Flag::new("all", "Print every session of every project, by time.").short('a');
+static SINCE: Flag = Flag::new("since", "Only messages after this id.").takes::<u64>("ID");
+pub static FROM: Flag = Flag::new("from", "Only messages from this sender.")
+    .takes::<String>("NAME")
     .more("With `--all` it may be an address.");
-static MESSAGE: Flag = Flag::new(
+pub static MESSAGE: Flag = Flag::new(
     "message",
     "Only the message with this id or ref, in any session.",
 )
-.takes("ID");
-static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
+.takes::<Reference>("ID");
+pub static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
     .short('n')
-    .takes("N");
+    .takes::<usize>("N");
 static FOLLOW: Flag = Flag::new(
     "follow",
     "With `--all`, go on printing messages as they come.",
@@ -34,23 +35,25 @@ static FOLLOW: Flag = Flag::new(
 .short('f');
 static UNANSWERED: Flag = Flag::new("unanswered", "With `--all`, only unanswered questions.");
 
-pub static HISTORY: Command<Options> = Command {
+pub static HISTORY: Command = Command {
     name: "history",
     summary: "Print a session's transcript, or everyone's",
     page: "tala-session",
-    hosts: true,
     flags: &[
-        (&target::AS, |o| &mut o.target.name),
-        (&target::PROJECT, |o| &mut o.target.to),
-        (&target::TO, |o| &mut o.target.to),
-        (&target::SESSION, |o| &mut o.session),
-        (&ALL, |o| &mut o.all),
-        (&FOLLOW, |o| &mut o.follow),
-        (&FROM, |o| &mut o.from),
-        (&LIMIT, |o| &mut o.limit),
-        (&MESSAGE, |o| &mut o.message),
-        (&SINCE, |o| &mut o.since),
-        (&UNANSWERED, |o| &mut o.unanswered),
+        &ALL,
+        &target::AS,
+        &FOLLOW,
+        &FROM,
+        &HOST,
+        &HOST_TIMEOUT,
+        &JSON,
+        &LIMIT,
+        &MESSAGE,
+        &target::PROJECT,
+        &target::SESSION,
+        &SINCE,
+        &target::TO,
+        &UNANSWERED,
     ],
     conflicts: &[
         [&target::PROJECT, &target::TO],
@@ -63,49 +66,36 @@ pub static HISTORY: Command<Options> = Command {
     ..Command::new(run)
 };
 
-#[derive(Default)]
-pub struct Options {
-    target: TargetOptions,
-    session: Option<Name>,
-    all: bool,
-    follow: bool,
-    unanswered: bool,
-    from: Option<String>,
-    limit: Option<usize>,
-    message: Option<Reference>,
-    since: Option<u64>,
-}
-
-fn run(mut options: Options, console: &mut Console) -> Result<Answer> {
-    if !options.all && (options.follow || options.unanswered) {
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    if !line.has(&ALL) && (line.has(&FOLLOW) || line.has(&UNANSWERED)) {
         return Err(Error::usage(
             "history: --follow and --unanswered need --all",
         ));
     }
-    let print = if options.all {
-        print_all
-    } else {
-        print_session
-    };
-    let name = options.target.name.take();
+    let name = line.last(&target::AS)?;
     with_messenger(name, PATIENCE, console, |messenger, console| {
-        print(options, messenger, console)
+        if line.has(&ALL) {
+            print_all(line, messenger, console)
+        } else {
+            print_session(line, messenger, console)
+        }
     })
 }
 
 fn print_session(
-    options: Options,
+    line: &CommandLine,
     messenger: &Messenger<'_>,
     console: &mut Console,
 ) -> Result<Answer> {
     let page = Page {
-        since: options.since.unwrap_or(0),
-        from: options.from,
-        limit: options.limit,
+        since: line.last(&SINCE)?.unwrap_or(0),
+        from: line.last(&FROM)?,
+        limit: line.last(&LIMIT)?,
     };
-    let session = options.session.map(|name| name.0);
-    let to = options.target.to.as_deref();
-    let messages = match &options.message {
+    let session: Option<String> = line.last(&target::SESSION)?;
+    let to = target::address(line)?;
+    let to = to.as_deref();
+    let messages = match &line.last(&MESSAGE)? {
         Some(wanted) => vec![messenger.message(&messenger.store_with(wanted, to)?, wanted)?],
         None => messenger.history(&messenger.store(to)?, session.as_deref(), &page)?,
     };
@@ -119,17 +109,21 @@ fn print_session(
     Ok((!messages.is_empty() || page.from.is_none()).into())
 }
 
-fn print_all(options: Options, messenger: &Messenger<'_>, console: &mut Console) -> Result<Answer> {
-    let must_match = options.from.is_some() || options.session.is_some();
+fn print_all(
+    line: &CommandLine,
+    messenger: &Messenger<'_>,
+    console: &mut Console,
+) -> Result<Answer> {
     let selection = Selection {
-        address: options.target.to,
-        session: options.session.map(|name| name.0),
-        from: options.from,
-        unanswered: options.unanswered,
-        limit: options.limit,
+        address: target::address(line)?,
+        session: line.last(&target::SESSION)?,
+        from: line.last(&FROM)?,
+        unanswered: line.has(&UNANSWERED),
+        limit: line.last(&LIMIT)?,
     };
+    let must_match = line.has(&FROM) || line.has(&target::SESSION);
     let mut chronicle = Chronicle::new(messenger.book, selection)?;
-    if options.follow {
+    if line.has(&FOLLOW) {
         return follow(chronicle, console);
     }
     let mut count = 0;
@@ -152,7 +146,7 @@ fn print_all(options: Options, messenger: &Messenger<'_>, console: &mut Console)
 
 fn follow(mut chronicle: Chronicle, console: &mut Console) -> Result<Answer> {
     loop {
-        // Worktrees come and go, so each look words its addresses afresh.
+        // Worktrees come and go, so each look gets a new messenger, with current addresses.
         with_messenger(None, PATIENCE, console, |messenger, console| {
             chronicle.read_on(messenger, |entry| match console.json {
                 true => console.document(&element(&entry)),

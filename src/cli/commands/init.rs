@@ -4,21 +4,22 @@ use serde_json::json;
 
 use super::cwd;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Name, Operand};
+use crate::cli::parse::{Answer, Command, CommandLine, Count, JSON, Name, Operand};
 use crate::error::{Code, Error, Result};
 use crate::project::{Project, Repository, Store};
 
-pub static INIT: Command<Option<Name>> = Command {
+pub static INIT: Command = Command {
     name: "init",
     summary: "Give the working directory a name and a config",
     page: "tala-init",
-    operands: &[(Operand::new("NAME", Count::AtMostOne), |name| name)],
+    flags: &[&JSON],
+    operands: &[Operand::new::<Name>("NAME", Count::AtMostOne)],
     ..Command::new(init)
 };
 
-fn init(chosen: Option<Name>, console: &mut Console) -> Result<Answer> {
+fn init(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let project = Project { root: cwd()? };
-    let chosen = chosen.map(|name| name.0);
+    let chosen = line.operands::<String>()?.pop();
     let folder = project.root.file_name().unwrap_or_default();
     let folder = folder.to_string_lossy();
     // A worktree that takes its main checkout's name keeps it.

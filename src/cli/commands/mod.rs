@@ -23,7 +23,7 @@ use std::path::PathBuf;
 
 use super::docs::shells;
 use super::output::console::Console;
-use super::parse::{Answer, Command, Count, Operand, Section, Table, Topic};
+use super::parse::{Answer, Command, CommandLine, Count, Operand, Section, Table, Topic};
 use crate::address::AddressBook;
 use crate::client::peek;
 use crate::error::{AtPath, Error, Result};
@@ -86,19 +86,16 @@ pub static TABLE: Table = Table {
 };
 
 /// This command prints the table itself, so it is defined beside it.
-static COMPLETIONS: Command<String> = Command {
+static COMPLETIONS: Command = Command {
     name: "completions",
     summary: "Print completions for bash, zsh or fish",
     page: "tala",
-    json: false,
-    operands: &[(
-        Operand::new("SHELL", Count::One).one_of(|| vec!["bash", "zsh", "fish"]),
-        |shell| shell,
-    )],
+    operands: &[Operand::new::<String>("SHELL", Count::One).one_of(|| vec!["bash", "zsh", "fish"])],
     ..Command::new(completions)
 };
 
-fn completions(word: String, console: &mut Console) -> Result<Answer> {
+fn completions(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let word: String = line.operand(0)?;
     let script = match word.as_str() {
         "bash" => shells::bash(&TABLE),
         "zsh" => shells::zsh(&TABLE),

@@ -1,6 +1,6 @@
 //! `tala ps`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use crate::address::AddressBook;
 use crate::agent::{self, Process};
 use crate::cli::output::columns::{Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Argument, Command, Count, Flag, Operand};
+use crate::cli::parse::{Answer, Argument, Command, CommandLine, Count, Flag, HOST, JSON, Operand};
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
 use crate::overview::{self, AgentFilter, AgentRow, Event, Follower, TICK, Tally};
@@ -18,63 +18,43 @@ use crate::time::{self, Timestamp};
 use crate::tools::state::State;
 
 static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
-static STATE: Flag = Flag::new("state", "Only agents in this state.")
-    .one_of(State::words)
+pub static STATE: Flag = Flag::new("state", "Only agents in this state.")
+    .one_of::<State>(State::words)
     .more("It may be repeated.");
-static FOR: Flag = Flag::new(
+pub static FOR: Flag = Flag::new(
     "for",
     "Only agents that have been in their state this long.",
 )
-.takes("DURATION");
-static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.")
+.takes::<Duration>("DURATION");
+pub static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.")
     .more("It is empty if nobody is working or waiting and nothing is unread.");
 
-static LONG: Flag =
+pub static LONG: Flag =
     Flag::new("long", "Also show titles, reasons, panes and edited files.").short('l');
-static FOLLOW: Flag = Flag::new(
+pub static FOLLOW: Flag = Flag::new(
     "follow",
     "Print a line for each agent, and then for each change.",
 );
-static UNTIL: Flag = Flag::new("until", "Wait until every listed agent is in this state.")
-    .one_of(State::words)
+pub static UNTIL: Flag = Flag::new("until", "Wait until every listed agent is in this state.")
+    .one_of::<State>(State::words)
     .more("It may be repeated.");
 static TIMEOUT: Flag = Flag::new(
     "timeout",
     "Limit `--until` (default never) or a host's answer (default 10s).",
 )
-.takes("DURATION");
+.takes::<Duration>("DURATION");
 
-pub static PS: Command<Options> = Command {
+pub static PS: Command = Command {
     name: "ps",
     summary: "List the running agents, and what they are doing",
     page: "tala-ps",
-    hosts: true,
     flags: &[
-        (&ALL, |o| &mut o.filter.all),
-        (&FOLLOW, |o| &mut o.follow),
-        (&FOR, |o| &mut o.filter.at_least),
-        (&LONG, |o| &mut o.long),
-        (&SHORT, |o| &mut o.short),
-        (&STATE, |o| &mut o.filter.states),
-        (&TIMEOUT, |o| &mut o.timeout),
-        (&UNTIL, |o| &mut o.until),
+        &ALL, &FOLLOW, &FOR, &HOST, &JSON, &LONG, &SHORT, &STATE, &TIMEOUT, &UNTIL,
     ],
-    operands: &[(Operand::new("ADDRESS", Count::Any), |o| {
-        &mut o.filter.addresses
-    })],
+    operands: &[Operand::new::<OsString>("ADDRESS", Count::Any)],
     conflicts: &[[&SHORT, &LONG], [&SHORT, &FOLLOW], [&FOLLOW, &UNTIL]],
     ..Command::new(ps)
 };
-
-#[derive(Default)]
-pub struct Options {
-    filter: AgentFilter,
-    short: bool,
-    long: bool,
-    follow: bool,
-    until: Vec<State>,
-    timeout: Option<Duration>,
-}
 
 impl Argument for State {
     fn parse(what: &str, value: &OsStr) -> Result<Self> {
@@ -83,23 +63,28 @@ impl Argument for State {
     }
 }
 
-fn ps(options: Options, console: &mut Console) -> Result<Answer> {
-    if options.timeout.is_some() && options.until.is_empty() {
+fn ps(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    if line.has(&TIMEOUT) && !line.has(&UNTIL) {
         return Err(Error::usage("--timeout: needs --until or --host"));
     }
-    let filter = &options.filter;
+    let filter = &AgentFilter {
+        all: line.has(&ALL),
+        addresses: line.operands.clone(),
+        states: line.all(&STATE)?,
+        at_least: line.last(&FOR)?,
+    };
     // The whole machine looks the same from a directory that has been deleted.
     let here = match cwd() {
         Err(_) if filter.all => "/".into(),
         here => here?,
     };
-    if options.follow {
-        return follow(Follower::new(filter, &here, options.long), console);
+    if line.has(&FOLLOW) {
+        return follow(Follower::new(filter, &here, line.has(&LONG)), console);
     }
-    if !options.until.is_empty() {
-        let deadline = Instant::now() + options.timeout.unwrap_or(time::FOREVER);
-        let show = |agents: &_, book: &_| print(agents, book, &options, console);
-        return overview::wait_until(&options.until, filter, &here, deadline, show);
+    if line.has(&UNTIL) {
+        let deadline = Instant::now() + line.last(&TIMEOUT)?.unwrap_or(time::FOREVER);
+        let show = |agents: &_, book: &_| print(agents, book, filter, line, console);
+        return overview::wait_until(&line.all(&UNTIL)?, filter, &here, deadline, show);
     }
     let book = AddressBook::new(&here);
     let agents = filter.select(&book)?;
@@ -108,29 +93,28 @@ fn ps(options: Options, console: &mut Console) -> Result<Answer> {
     {
         return Err(blindness);
     }
-    print(&agents, &book, &options, console)
+    print(&agents, &book, filter, line, console)
 }
 
 fn print(
     agents: &[Process],
     book: &AddressBook,
-    options: &Options,
+    filter: &AgentFilter,
+    line: &CommandLine,
     console: &mut Console,
 ) -> Result<Answer> {
-    let filter = &options.filter;
-    let is_filtered =
-        filter.is_about_state() || !filter.addresses.is_empty() || !options.until.is_empty();
-    let rows = || AgentRow::listed(agents, book, options.long);
-    if options.short {
+    let is_filtered = filter.is_about_state() || !filter.addresses.is_empty() || line.has(&UNTIL);
+    let rows = || AgentRow::listed(agents, book, line.has(&LONG));
+    if line.has(&SHORT) {
         print_tally(&Tally::of(agents, book), console)?;
     } else if console.json {
         console.document(&rows())?;
     } else if is_filtered && agents.is_empty() {
-        // Cron sends mail for any output.
-    } else if filter.all || is_filtered || options.long || console.is_terminal {
-        full_table(&rows(), options.long).print(console)?;
+        // Print no empty table, because cron sends mail for any output.
+    } else if filter.all || is_filtered || line.has(&LONG) || console.is_terminal {
+        full_table(&rows(), line.has(&LONG)).print(console)?;
     } else {
-        released_table(agents).print(console)?;
+        piped_table(agents).print(console)?;
     }
     Ok(Answer::from(!is_filtered || !agents.is_empty()))
 }
@@ -157,18 +141,12 @@ pub fn describe(Event { at, event, row }: &Event) -> String {
     let tool = row.tool.as_deref().unwrap_or("-");
     let mut line = format!("{at} {event} {address} {} {tool} {}", row.pid, row.state);
     if let Some(details) = &row.details {
-        line.extend(
-            details
-                .waiting_for
-                .iter()
-                .map(|reason| format!(" ({reason})")),
-        );
-        line.extend(
-            details
-                .title
-                .iter()
-                .map(|title| format!(" {}", one_line(title))),
-        );
+        if let Some(reason) = &details.waiting_for {
+            line += &format!(" ({reason})");
+        }
+        if let Some(title) = &details.title {
+            line += &format!(" {}", one_line(title));
+        }
     }
     line
 }
@@ -247,7 +225,7 @@ pub fn full_table(rows: &[AgentRow], is_long: bool) -> Table {
 }
 
 /// The table that programs read from plain `tala ps` in a pipe.
-fn released_table(agents: &[Process]) -> Table {
+fn piped_table(agents: &[Process]) -> Table {
     let mut table = Table::new(&[">PID", "AGENT", "TOOL", "STARTED"]);
     for agent in agents {
         table.row(vec![

@@ -7,33 +7,24 @@ use std::os::unix::process::CommandExt;
 use super::current_store;
 use crate::agent::{self, Register};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Name, Operand};
+use crate::cli::parse::{Answer, Command, CommandLine, Count, Name, Operand};
 use crate::error::{Error, Result};
 
-pub static RUN: Command<Options> = Command {
+pub static RUN: Command = Command {
     name: "run",
     summary: "Run a command as an agent",
     page: "tala-run",
-    json: false,
     operands: &[
-        (Operand::new("ID", Count::One), |o| &mut o.agent),
-        (Operand::new("COMMAND", Count::CommandLine), |o| {
-            &mut o.command
-        }),
+        Operand::new::<Name>("ID", Count::One),
+        Operand::new::<OsString>("COMMAND", Count::CommandLine),
     ],
     ..Command::new(run)
 };
 
-#[derive(Default)]
-pub struct Options {
-    agent: Name,
-    command: Vec<OsString>,
-}
-
 /// The command replaces tala, so its terminal, its signals and its exit status are its own.
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let Name(spec) = options.agent;
-    let program = &options.command[0];
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let spec: String = line.operand(0)?;
+    let program = &line.operands[1];
     let store = current_store()?;
     let name = Register::open(&store, &agent::scan(Some(&store))?.agents)?.run(&spec)?;
     if name != spec {
@@ -42,7 +33,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
         ));
     }
     let error = std::process::Command::new(program)
-        .args(&options.command[1..])
+        .args(&line.operands[2..])
         .env("TALA_AGENT", name)
         .exec();
     console.fail(&Error::io(program.display(), &error));

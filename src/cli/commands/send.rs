@@ -9,7 +9,7 @@ use super::target::{self, print_warnings, with_messenger};
 use super::transcript;
 use crate::agent::Guest;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Flag, Name, Operand};
+use crate::cli::parse::{Answer, Command, CommandLine, Count, Flag, JSON, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
@@ -17,104 +17,87 @@ use crate::remote::{self, send::Receipt};
 use crate::session::{MESSAGE_LIMIT, Reference, check_content};
 
 static TO: Flag = Flag::new("to", "Send to this address.")
-    .takes("ADDRESS")
+    .takes::<OsString>("ADDRESS")
     .completes(target::ADDRESSES).more("It may be repeated. Each recipient gets the message once, and if one address is wrong, nothing is sent.");
 static REPLY_TO: Flag = Flag::new("reply-to", "Answer the message with this id or ref.")
-    .takes("ID").more("The answer goes to that message's session, and to its sender alone; if you sent it, to its recipient. A bare id in another project needs `--to`.");
+    .takes::<Reference>("ID").more("The answer goes to that message's session, and to its sender alone; if you sent it, to its recipient. A bare id in another project needs `--to`.");
 static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
-    .takes("KEY").more("A key belongs to one sender and recipient in one session, and using it for other text is an error.");
+    .takes::<Name>("KEY").more("A key belongs to one sender and recipient in one session, and using it for other text is an error.");
 static ASK: Flag = Flag::new("ask", "Ask a question, and return at once.")
     .more("`tala wait --replies` gathers the answers.");
 static WAIT: Flag = Flag::new("wait", "Ask a question, and print the reply.").short('w');
 static TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (default 60s).")
-    .takes("DURATION")
+    .takes::<Duration>("DURATION")
     .more("Without `--wait`, it limits the wait for the daemon (default 10s).");
 
-pub static SEND: Command<Options> = Command {
+pub static SEND: Command = Command {
     name: "send",
     summary: "Send a message, from TEXT or standard input",
     page: "tala-send",
     flags: &[
-        (&target::AS, |o| &mut o.name),
-        (&target::PROJECT, |o| &mut o.to),
-        (&target::SESSION, |o| &mut o.session),
-        (&ASK, |o| &mut o.ask),
-        (&KEY, |o| &mut o.key),
-        (&REPLY_TO, |o| &mut o.reply_to),
-        (&TIMEOUT, |o| &mut o.timeout),
-        (&TO, |o| &mut o.to),
-        (&WAIT, |o| &mut o.wait),
+        &target::AS,
+        &ASK,
+        &JSON,
+        &KEY,
+        &target::PROJECT,
+        &REPLY_TO,
+        &target::SESSION,
+        &TIMEOUT,
+        &TO,
+        &WAIT,
     ],
-    operands: &[(Operand::new("TEXT", Count::AtMostOne), |o| &mut o.text)],
+    operands: &[Operand::new::<OsString>("TEXT", Count::AtMostOne)],
     conflicts: &[[&target::PROJECT, &TO], [&ASK, &WAIT]],
     ..Command::new(run)
 };
 
-#[derive(Default)]
-pub struct Options {
-    name: Option<Name>,
-    to: Vec<OsString>,
-    session: Option<Name>,
-    key: Option<Name>,
-    reply_to: Option<Reference>,
-    ask: bool,
-    wait: bool,
-    timeout: Option<Duration>,
-    text: Option<OsString>,
-}
-
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let patience = match options.timeout {
-        Some(timeout) if options.wait || timeout.is_zero() => patience_within(timeout),
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let timeout: Option<Duration> = line.last(&TIMEOUT)?;
+    let waits = line.has(&WAIT);
+    let patience = match timeout {
+        Some(timeout) if waits || timeout.is_zero() => patience_within(timeout),
         timeout => timeout.unwrap_or(PATIENCE),
     };
-    let timeout = options
-        .wait
-        .then(|| options.timeout.unwrap_or(DEFAULT_TIMEOUT));
-    with_messenger(options.name, patience, console, |messenger, console| {
-        let mut wanted = SendOptions {
-            to: options.to.clone(),
-            session: options.session.map(|name| name.0),
-            key: options.key.map(|key| key.0),
-            reply_to: options.reply_to,
-            is_question: options.ask || options.wait,
-            shows_sender: console.json,
-        };
+    let to = target::addresses(line)?;
+    let mut wanted = SendOptions {
+        to: to.clone(),
+        session: line.last(&target::SESSION)?,
+        key: line.last(&KEY)?,
+        reply_to: line.last(&REPLY_TO)?,
+        is_question: waits || line.has(&ASK),
+        shows_sender: console.json,
+    };
+    let text = line.operands.first().cloned();
+    let name = line.last(&target::AS)?;
+    with_messenger(name, patience, console, |messenger, console| {
         let errands = remote::send::errands(&mut wanted, messenger)?;
         let (mut sent, is_array) = if errands.is_empty() {
             let plan = messenger.plan(wanted)?;
-            (
-                messenger.send(&plan, content(options.text, console)?)?,
-                plan.is_for_several(),
-            )
+            let sent = messenger.send(&plan, content(text, console)?)?;
+            (sent, plan.is_for_several())
         } else {
-            let limit = options
-                .timeout
-                .filter(|it| !it.is_zero())
-                .map_or(patience, |it| it.min(patience));
-            let content = || content(options.text, console);
+            let limit = target::host_timeout(timeout.unwrap_or_default(), patience);
+            let content = || content(text, console);
             let mut sent = remote::send::send(&errands, wanted, content, limit, messenger)?;
-            let to = &options.to;
             sent.sort_by_key(|it| to.iter().position(|to| *to == *it.to).unwrap_or(to.len()));
             let is_pattern = |to: &OsString| to.as_encoded_bytes().ends_with(b":*");
             (sent, to.len() > 1 || to.iter().any(is_pattern))
         };
         print_warnings(messenger, console);
-        match timeout {
-            Some(timeout) => {
-                if !errands.is_empty() {
-                    remote::courier::keep_running(messenger.me()?)?;
-                }
-                transcript::gather("send", &mut sent, timeout, is_array, messenger, console)?
+        if waits {
+            if !errands.is_empty() {
+                remote::courier::keep_running(messenger.me()?)?;
             }
-            None if Guest::current().is_some() => console.document(&Vec::from_iter(
-                sent.iter().map(|it| Receipt::new(it, messenger)),
-            ))?,
-            None if console.json && is_array => console.document(&sent)?,
-            None => {
-                for sent in &sent {
-                    console.report(&sent.message, receipt(sent, messenger))?;
-                }
+            let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
+            transcript::gather("send", &mut sent, timeout, is_array, messenger, console)?;
+        } else if Guest::current().is_some() {
+            let receipts = sent.iter().map(|it| Receipt::new(it, messenger));
+            console.document(&Vec::from_iter(receipts))?;
+        } else if console.json && is_array {
+            console.document(&sent)?;
+        } else {
+            for sent in &sent {
+                console.report(&sent.message, receipt(sent, messenger))?;
             }
         }
         Ok(Answer::Yes)

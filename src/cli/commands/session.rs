@@ -1,52 +1,47 @@
 //! `tala list`, `close` and `reopen`.
 
-use super::target::{self, TargetOptions, with_messenger};
+use super::target::{self, with_messenger};
 use crate::cli::output::columns::{Table, cell, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Count, Name, Operand};
+use crate::cli::parse::{Answer, Command, CommandLine, Count, JSON, Name, Operand};
 use crate::client::PATIENCE;
 use crate::error::Result;
 use crate::time::Timestamp;
 
-pub static LIST: Command<Options> = Command {
+pub static LIST: Command = Command {
     name: "list",
     summary: "List the sessions",
     page: "tala-session",
-    flags: &[
-        (&target::AS, |o| &mut o.target.name),
-        (&target::PROJECT, |o| &mut o.target.to),
-        (&target::TO, |o| &mut o.target.to),
-    ],
+    flags: &[&target::AS, &JSON, &target::PROJECT, &target::TO],
     conflicts: &[[&target::PROJECT, &target::TO]],
     ..Command::new(list)
 };
 
-pub static CLOSE: Command<Options> = Command {
+pub static CLOSE: Command = Command {
     name: "close",
     summary: "Close a session",
-    operands: &[(Operand::new("NAME", Count::One), |o| &mut o.session)],
-    run: |options, console| set_closed(options, true, console),
+    operands: &[Operand::new::<Name>("NAME", Count::One)],
+    run: |line, console| set_closed(line, true, console),
     ..LIST
 };
 
-pub static REOPEN: Command<Options> = Command {
+pub static REOPEN: Command = Command {
     name: "reopen",
     summary: "Reopen a closed session",
-    run: |options, console| set_closed(options, false, console),
+    run: |line, console| set_closed(line, false, console),
     ..CLOSE
 };
 
-#[derive(Default)]
-pub struct Options {
-    target: TargetOptions,
-    session: Option<Name>,
-}
-
-fn list(options: Options, console: &mut Console) -> Result<Answer> {
-    let sessions = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
-        let store = messenger.store(options.target.to.as_deref())?;
-        messenger.sessions(&store)
-    })?;
+fn list(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let sessions = with_messenger(
+        line.last(&target::AS)?,
+        PATIENCE,
+        console,
+        |messenger, _| {
+            let store = messenger.store(target::address(line)?.as_deref())?;
+            messenger.sessions(&store)
+        },
+    )?;
     if console.json {
         console.document(&sessions)?;
         return Ok(Answer::Yes);
@@ -70,12 +65,17 @@ fn list(options: Options, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-fn set_closed(options: Options, closed: bool, console: &mut Console) -> Result<Answer> {
-    let Name(name) = options.session.unwrap_or_default();
-    let session = with_messenger(options.target.name, PATIENCE, console, |messenger, _| {
-        let store = messenger.store(options.target.to.as_deref())?;
-        messenger.set_closed(&store, &name, closed)
-    })?;
+fn set_closed(line: &CommandLine, closed: bool, console: &mut Console) -> Result<Answer> {
+    let name: String = line.operand(0)?;
+    let session = with_messenger(
+        line.last(&target::AS)?,
+        PATIENCE,
+        console,
+        |messenger, _| {
+            let store = messenger.store(target::address(line)?.as_deref())?;
+            messenger.set_closed(&store, &name, closed)
+        },
+    )?;
     let state = if closed { "closed" } else { "open" };
     console.report(
         &session,

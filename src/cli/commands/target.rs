@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::cwd;
 use crate::address::AddressBook;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Argument, Completion, Flag, Name};
+use crate::cli::parse::{Argument, CommandLine, Completion, Flag, Name};
 use crate::error::{Error, Result};
 use crate::mail::Messenger;
 use crate::session::Reference;
@@ -15,23 +15,27 @@ pub const ADDRESSES: Completion = Completion::Listed("addresses");
 pub const SESSIONS: Completion = Completion::Listed("sessions");
 
 pub static TO: Flag = Flag::new("to", "Use the project at this address.")
-    .takes("ADDRESS")
+    .takes::<OsString>("ADDRESS")
     .completes(ADDRESSES)
     .more("An agent's address stands for its project.");
 pub static PROJECT: Flag = Flag::new("project", "The same as `--to`.")
-    .takes("ADDRESS")
+    .takes::<OsString>("ADDRESS")
     .completes(ADDRESSES);
-pub static AS: Flag = Flag::new("as", "Act as this agent.").takes("NAME");
+pub static AS: Flag = Flag::new("as", "Act as this agent.").takes::<Name>("NAME");
 pub static SESSION: Flag = Flag::new("session", "Use this session.")
     .short('s')
-    .takes("NAME")
+    .takes::<Name>("NAME")
     .completes(SESSIONS)
     .more("The default is `general`, or in another project, this agent's name.");
 
-#[derive(Default)]
-pub struct TargetOptions {
-    pub to: Option<OsString>,
-    pub name: Option<Name>,
+/// The address of `--to`, or of its other name.
+pub fn address(line: &CommandLine) -> Result<Option<OsString>> {
+    Ok(line.last(&TO)?.or(line.last(&PROJECT)?))
+}
+
+/// The same, where the flag may be repeated.
+pub fn addresses(line: &CommandLine) -> Result<Vec<OsString>> {
+    Ok([line.all(&TO)?, line.all(&PROJECT)?].concat())
 }
 
 impl Argument for Reference {
@@ -42,15 +46,25 @@ impl Argument for Reference {
     }
 }
 
+/// How long another machine may take to answer. A timeout of 0 means not to wait for messages, but
+/// the machine must still be asked.
+pub fn host_timeout(timeout: Duration, patience: Duration) -> Duration {
+    if timeout.is_zero() {
+        patience
+    } else {
+        timeout.min(patience)
+    }
+}
+
 /// Runs `work` with a messenger, and prints its warnings whether or not it fails.
 pub fn with_messenger<T>(
-    name: Option<Name>,
+    name: Option<String>,
     patience: Duration,
     console: &mut Console,
     work: impl FnOnce(&Messenger<'_>, &mut Console) -> Result<T>,
 ) -> Result<T> {
     let book = AddressBook::new(&cwd()?);
-    let messenger = Messenger::new(&book, name.map(|name| name.0), patience);
+    let messenger = Messenger::new(&book, name, patience);
     let result = work(&messenger, console);
     print_warnings(&messenger, console);
     result

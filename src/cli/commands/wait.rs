@@ -4,11 +4,11 @@ use std::io;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use super::target::{self, TargetOptions, print_warnings, with_messenger};
+use super::target::{self, print_warnings, with_messenger};
 use super::transcript::{self, Element};
 use crate::agent::Guest;
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Flag, Name};
+use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Inbox, Messenger, Received, WaitOptions};
@@ -17,13 +17,13 @@ use crate::time;
 
 static SESSION: Flag = Flag::new("session", "Only messages in sessions of this name.")
     .short('s')
-    .takes("NAME")
+    .takes::<Name>("NAME")
     .completes(target::SESSIONS);
 static TIMEOUT: Flag = Flag::new(
     "timeout",
     "Give up after so long (default 60s); 0 only checks.",
 )
-.takes("DURATION")
+.takes::<Duration>("DURATION")
 .more("`--follow` has no default limit.");
 static FOLLOW: Flag = Flag::new("follow", "Go on printing messages as they come.").short('f');
 
@@ -32,54 +32,46 @@ static REPLIES: Flag = Flag::new(
     "Wait until this agent's open questions are answered or ended.",
 );
 
-static COURIER: Flag = Flag::new("courier", "Plumbing: fetch this host's answers.").takes("HOST");
+static COURIER: Flag =
+    Flag::new("courier", "Plumbing: fetch this host's answers.").takes::<String>("HOST");
 
-pub static WAIT: Command<Options> = Command {
+pub static WAIT: Command = Command {
     name: "wait",
     summary: "Print unread messages, or wait for one",
     page: "tala-wait",
     flags: &[
-        (&target::AS, |o| &mut o.target.name),
-        (&target::PROJECT, |o| &mut o.target.to),
-        (&target::TO, |o| &mut o.target.to),
-        (&COURIER, |o| &mut o.courier),
-        (&FOLLOW, |o| &mut o.follow),
-        (&REPLIES, |o| &mut o.replies),
-        (&SESSION, |o| &mut o.session),
-        (&TIMEOUT, |o| &mut o.timeout),
+        &target::AS,
+        &COURIER,
+        &FOLLOW,
+        &JSON,
+        &target::PROJECT,
+        &REPLIES,
+        &SESSION,
+        &TIMEOUT,
+        &target::TO,
     ],
     conflicts: &[[&target::PROJECT, &target::TO], [&FOLLOW, &REPLIES]],
     ..Command::new(run)
 };
 
-#[derive(Default)]
-pub struct Options {
-    target: TargetOptions,
-    session: Option<Name>,
-    courier: Option<String>,
-    follow: bool,
-    replies: bool,
-    timeout: Option<Duration>,
-}
-
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    if let Some(host) = &options.courier {
-        return courier::run(host).map(|()| Answer::Yes);
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    if let Some(host) = line.last::<String>(&COURIER)? {
+        return courier::run(&host).map(|()| Answer::Yes);
     }
-    let follows = options.follow;
-    let timeout = options.timeout.unwrap_or(if follows {
+    let (follows, wants_replies) = (line.has(&FOLLOW), line.has(&REPLIES));
+    let timeout = line.last(&TIMEOUT)?.unwrap_or(if follows {
         time::FOREVER
     } else {
         DEFAULT_TIMEOUT
     });
     let mut wait = WaitOptions {
-        only: options.target.to,
-        session: options.session.map(|name| name.0),
+        only: target::address(line)?,
+        session: line.last(&SESSION)?,
         drains: !follows,
     };
     let deadline = Instant::now() + timeout;
     let patience = patience_within(timeout);
-    let name = options.target.name;
+    let name = line.last(&target::AS)?;
     with_messenger(name, patience, console, |messenger, console| {
         if Guest::current().is_some() {
             let input =
@@ -88,19 +80,16 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
                 lookout::look(messenger, &input, deadline, |period| console.pause(period))?;
             return console.document(&findings).map(|()| Answer::Yes);
         }
-        let limit = if timeout.is_zero() {
-            patience
-        } else {
-            timeout.min(patience)
-        };
+        let limit = target::host_timeout(timeout, patience);
         let fetches = fetch_from_hosts(&mut wait, limit, messenger, console)?;
         let await_fetches = || fetches.iter().flat_map(Receiver::iter).for_each(drop);
-        // Only a check waits for them at first, and not if it has messages in hand.
+        // With a timeout of 0 there is no later chance, so wait for the hosts now, unless there are
+        // local messages to print.
         let has_some = || Inbox::of(messenger).count().is_ok_and(|count| count > 0);
-        if fetches.is_some() && timeout.is_zero() && (options.replies || !has_some()) {
+        if fetches.is_some() && timeout.is_zero() && (wants_replies || !has_some()) {
             await_fetches();
         }
-        if options.replies {
+        if wants_replies {
             let mut asked = messenger.outstanding(wait)?;
             let gathered =
                 transcript::gather("wait", &mut asked, timeout, true, messenger, console);
@@ -136,8 +125,9 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     })
 }
 
-/// Has what other machines have for the speaker fetched from now on. The channel, if there are any,
-/// closes once each has been tried. A `wait` for a project there becomes one for its copies.
+/// Starts fetching the speaker's messages from other machines. If there are any such machines, the
+/// returned channel closes once each has been tried. If `wait` is for a project on one, it is
+/// changed to the local session that holds the copies.
 fn fetch_from_hosts(
     wait: &mut WaitOptions,
     timeout: Duration,
@@ -174,8 +164,8 @@ fn fetch_from_hosts(
     Ok(Some(tried))
 }
 
-/// Prints what `inbox` has in hand as it is fetched, and returns only once all of it has left the
-/// process.
+/// Prints the messages that `inbox` has found, and flushes them, so that the caller may mark them
+/// read.
 fn print(inbox: &mut Inbox<'_>, follows: bool, console: &mut Console) -> Result<()> {
     let is_array = console.json && !follows;
     let mut separator = "";

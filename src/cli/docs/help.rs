@@ -1,7 +1,7 @@
 //! `--help`.
 
 use crate::cli::output::columns::hanging;
-use crate::cli::parse::{AnyCommand, COMMON, Count, Flag, GLOBAL, Table, Topic};
+use crate::cli::parse::{COMMON, Command, Count, Flag, GLOBAL, Table, Topic};
 
 const WIDTH: usize = 79;
 const SUMMARY: &str = "Find the coding agents in neighbouring checkouts, and reach them";
@@ -49,10 +49,9 @@ fn command_list(topics: &[Topic]) -> String {
     topics.iter().map(line).collect()
 }
 
-fn command_page(command: &dyn AnyCommand) -> String {
-    let topic = command.topic();
-    let mut usage = format!("tala {} [FLAGS]", topic.name);
-    for operand in command.operands() {
+fn command_page(command: &Command) -> String {
+    let mut usage = format!("tala {} [FLAGS]", command.name);
+    for operand in command.operands {
         let name = operand.name;
         usage += &match operand.count {
             Count::One => format!(" {name}"),
@@ -63,7 +62,7 @@ fn command_page(command: &dyn AnyCommand) -> String {
         };
     }
     let flags = flag_list(&command.all_flags());
-    let (summary, page) = (topic.summary, topic.page);
+    let (summary, page) = (command.summary, command.page);
     format!("{summary}.\n\nUsage: {usage}\n\nFlags:\n{flags}\nSee `man {page}`.\n")
 }
 

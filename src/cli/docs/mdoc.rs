@@ -4,15 +4,14 @@
 //! `commands` or `options`.
 
 use crate::cli::output::columns::wrap;
-use crate::cli::parse::{AnyCommand, Count, Flag, GLOBAL, Table};
+use crate::cli::parse::{Command, Count, Flag, GLOBAL, Table};
 
 const BEGIN: &str = ".\\\" generated: ";
 const END: &str = ".\\\" end";
 
 /// `source`, the mdoc of the page `name`, with its generated parts made anew.
 pub fn refresh(table: &Table, name: &str, source: &str) -> String {
-    let mut commands = Vec::from_iter(table.commands());
-    commands.retain(|command| command.topic().page == name);
+    let commands: Vec<&Command> = table.commands().filter(|it| it.page == name).collect();
     let mut page = String::new();
     let mut lines = source.lines();
     while let Some(line) = lines.next() {
@@ -35,16 +34,16 @@ fn argument(flag: &Flag) -> String {
         .map_or_else(String::new, |value| format!(" Ar {value}"))
 }
 
-fn synopsis(command: &dyn AnyCommand) -> String {
-    let mut text = format!(".Nm tala\n.Cm {}\n", command.topic().name);
-    for flag in command.flags() {
+fn synopsis(command: &Command) -> String {
+    let mut text = format!(".Nm tala\n.Cm {}\n", command.name);
+    for flag in distinct_flags(&[command]) {
         let name = match flag.short {
             Some(short) => short.to_string(),
             None => format!("-{}", flag.long),
         };
         text += &format!(".Op Fl {name}{}\n", argument(flag));
     }
-    for operand in command.operands() {
+    for operand in command.operands {
         let name = operand.name;
         text += &match operand.count {
             Count::One => format!(".Ar {name}\n"),
@@ -74,9 +73,10 @@ fn command_list(table: &Table) -> String {
     text
 }
 
-fn distinct_flags(commands: &[&dyn AnyCommand]) -> Vec<&'static Flag> {
+/// The flags of `commands`, by name.
+fn distinct_flags(commands: &[&Command]) -> Vec<&'static Flag> {
     let mut flags = Vec::new();
-    for flag in commands.iter().flat_map(|command| command.flags()) {
+    for &flag in commands.iter().flat_map(|command| command.flags) {
         if !flags.contains(&flag) {
             flags.push(flag);
         }
@@ -87,7 +87,7 @@ fn distinct_flags(commands: &[&dyn AnyCommand]) -> Vec<&'static Flag> {
 
 /// The list of `flags`. One that at most half of the page's `commands` take says which; for the
 /// others, the synopsis is enough.
-fn option_list(flags: Vec<&Flag>, commands: &[&dyn AnyCommand]) -> String {
+fn option_list(flags: Vec<&Flag>, commands: &[&Command]) -> String {
     if flags.is_empty() {
         return String::new();
     }
@@ -99,8 +99,8 @@ fn option_list(flags: Vec<&Flag>, commands: &[&dyn AnyCommand]) -> String {
         let mut sentences = format!("{} {}", flag.described(), flag.more);
         let takers: Vec<&str> = commands
             .iter()
-            .filter(|command| command.flags().contains(&flag))
-            .filter_map(|command| command.topic().name.rsplit(' ').next())
+            .filter(|command| command.flags.contains(&flag))
+            .filter_map(|command| command.name.rsplit(' ').next())
             .collect();
         if !takers.is_empty() && takers.len() * 2 <= commands.len() {
             sentences += &format!(" For `{}`.", takers.join("`, `"));

@@ -25,12 +25,12 @@ fn contexts(table: &Table) -> Vec<Context> {
     }
     for command in table.commands() {
         let mut words = Vec::new();
-        for operand in command.operands() {
+        for operand in command.operands {
             let choices = (operand.choices)();
             words.extend(choices.into_iter().map(|word| (word, operand.name)));
         }
         contexts.push(Context {
-            name: command.topic().name,
+            name: command.name,
             words,
             flags: command.all_flags(),
         });

@@ -1,10 +1,8 @@
-//! The description of a command: its words in the manual, its options, and the function that runs
-//! it.
+//! The description of a command, and the table of them all.
 
-use std::ffi::OsString;
-
-use super::field::Field;
-use super::flag::{COMMON, Flag, HOST, HOST_TIMEOUT, JSON};
+use super::argument::{Argument, Check, check};
+use super::flag::{COMMON, Flag};
+use super::parser::CommandLine;
 use crate::cli::output::console::Console;
 use crate::error::Result;
 
@@ -23,10 +21,10 @@ impl From<bool> for Answer {
     }
 }
 
-#[derive(Clone, Copy)]
 pub struct Operand {
     pub name: &'static str,
     pub count: Count,
+    pub check: Check,
     /// The words that a shell offers for it. With none, it offers files.
     pub choices: fn() -> Vec<&'static str>,
 }
@@ -52,10 +50,11 @@ impl Count {
 }
 
 impl Operand {
-    pub const fn new(name: &'static str, count: Count) -> Self {
+    pub const fn new<T: Argument>(name: &'static str, count: Count) -> Self {
         Self {
             name,
             count,
+            check: check::<T>,
             choices: Vec::new,
         }
     }
@@ -66,111 +65,39 @@ impl Operand {
     }
 }
 
-/// Picks a field of the options `O`.
-type Pick<O> = fn(&mut O) -> &mut dyn Field;
-
-/// A command's words in the manual, where its arguments go in its options `O`, and what runs with
-/// those.
-pub struct Command<O: 'static> {
+pub struct Command {
     /// One word, or the group and a word.
     pub name: &'static str,
     pub summary: &'static str,
     /// Its page in section 1 of the manual.
     pub page: &'static str,
-    /// Whether it takes `--json`.
-    pub json: bool,
-    /// Whether it takes `--host`, which `commands::hosts` carries out.
-    pub hosts: bool,
-    pub flags: &'static [(&'static Flag, Pick<O>)],
-    pub operands: &'static [(Operand, Pick<O>)],
+    /// Its own flags, in any order. `commands::hosts` carries out `--host`.
+    pub flags: &'static [&'static Flag],
+    pub operands: &'static [Operand],
     /// Pairs of flags that do not go together.
     pub conflicts: &'static [[&'static Flag; 2]],
-    pub run: fn(O, &mut Console) -> Result<Answer>,
+    pub run: fn(&CommandLine, &mut Console) -> Result<Answer>,
 }
 
-impl<O> Command<O> {
-    /// The defaults for a command: it takes `--json`, and no other argument.
-    pub const fn new(run: fn(O, &mut Console) -> Result<Answer>) -> Self {
+impl Command {
+    /// A command that takes no argument, and has yet to be named.
+    pub const fn new(run: fn(&CommandLine, &mut Console) -> Result<Answer>) -> Self {
         Self {
             name: "",
             summary: "",
             page: "",
-            json: true,
-            hosts: false,
             flags: &[],
             operands: &[],
             conflicts: &[],
             run,
         }
     }
-}
-
-/// A command with its options filled in.
-pub type Job = Box<dyn FnOnce(&mut Console) -> Result<Answer>>;
-
-/// A [`Command`] with any type of options, so that all commands fit in one table.
-pub trait AnyCommand: Sync {
-    fn topic(&self) -> Topic;
-    /// Its own flags, by name.
-    fn flags(&self) -> Vec<&'static Flag>;
-    fn operands(&self) -> Vec<Operand>;
-    fn conflicts(&self) -> &'static [[&'static Flag; 2]];
-    /// Fills the options. The parser has checked the number of `operands`.
-    fn fill(&self, flags: &[(&'static Flag, OsString)], operands: &[OsString]) -> Result<Job>;
 
     /// Its own flags and the common ones, by name.
-    fn all_flags(&self) -> Vec<&'static Flag> {
-        let mut flags = self.flags();
-        flags.extend(COMMON);
+    pub fn all_flags(&self) -> Vec<&'static Flag> {
+        let mut flags = [self.flags, &COMMON].concat();
         flags.sort_by_key(|flag| flag.long);
         flags
-    }
-}
-
-impl<O: Default> AnyCommand for Command<O> {
-    fn topic(&self) -> Topic {
-        Topic {
-            name: self.name,
-            summary: self.summary,
-            page: self.page,
-        }
-    }
-
-    fn flags(&self) -> Vec<&'static Flag> {
-        let mut flags: Vec<_> = self.flags.iter().map(|&(flag, _)| flag).collect();
-        if self.json {
-            flags.push(&JSON);
-        }
-        if self.hosts {
-            flags.extend([&HOST, &HOST_TIMEOUT]);
-        }
-        flags.sort_by_key(|flag| flag.long);
-        // Its own `--timeout` stays.
-        flags.dedup_by_key(|flag| flag.long);
-        flags
-    }
-
-    fn operands(&self) -> Vec<Operand> {
-        self.operands.iter().map(|&(operand, _)| operand).collect()
-    }
-
-    fn conflicts(&self) -> &'static [[&'static Flag; 2]] {
-        self.conflicts
-    }
-
-    fn fill(&self, flags: &[(&'static Flag, OsString)], operands: &[OsString]) -> Result<Job> {
-        let mut options = O::default();
-        for (given, value) in flags {
-            if let Some((flag, pick)) = self.flags.iter().find(|(flag, _)| flag == given) {
-                pick(&mut options).set(&format!("--{}", flag.long), value)?;
-            }
-        }
-        for (index, value) in operands.iter().enumerate() {
-            let (operand, pick) = self.operands[index.min(self.operands.len() - 1)];
-            pick(&mut options).set(operand.name, value)?;
-        }
-        let run = self.run;
-        Ok(Box::new(move |console| run(options, console)))
     }
 }
 
@@ -185,7 +112,7 @@ pub struct Topic {
 /// The commands for one job, under their heading in the help and in tala(1).
 pub struct Section {
     pub heading: &'static str,
-    pub commands: &'static [&'static dyn AnyCommand],
+    pub commands: &'static [&'static Command],
 }
 
 /// Every command, in the order of the help.
@@ -196,12 +123,12 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn commands(&self) -> impl Iterator<Item = &'static dyn AnyCommand> {
+    pub fn commands(&self) -> impl Iterator<Item = &'static Command> {
         self.sections.iter().flat_map(|it| it.commands).copied()
     }
 
-    pub fn find(&self, name: &str) -> Option<&'static dyn AnyCommand> {
-        self.commands().find(|command| command.topic().name == name)
+    pub fn find(&self, name: &str) -> Option<&'static Command> {
+        self.commands().find(|command| command.name == name)
     }
 
     /// What may follow `prefix`, which is nothing or the group's name. Each is named by one word.
@@ -213,10 +140,20 @@ impl Table {
     /// Like `words_after`, for one section.
     pub fn words_in(&self, section: &Section, prefix: &str) -> Vec<Topic> {
         let mut words = Vec::new();
-        for topic in section.commands.iter().map(|command| command.topic()) {
-            let (group, name) = topic.name.split_once(' ').unwrap_or(("", topic.name));
+        for &&Command {
+            name,
+            summary,
+            page,
+            ..
+        } in section.commands
+        {
+            let (group, name) = name.split_once(' ').unwrap_or(("", name));
             if group == prefix {
-                words.push(Topic { name, ..topic });
+                words.push(Topic {
+                    name,
+                    summary,
+                    page,
+                });
             } else if prefix.is_empty() {
                 words.push(self.group);
             }

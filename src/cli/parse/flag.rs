@@ -1,6 +1,10 @@
 //! The description of a flag, and the flags that belong to no one command.
 
-/// A flag as the help, the manual and the completions show it.
+use std::ffi::OsString;
+
+use super::argument::{Argument, Check, check};
+
+/// A flag, for the parser, the help, the manual and the completions.
 ///
 /// Flags are statics, and two are the same flag only if they are the same static. In `help` and
 /// `more`, text between backticks is literal.
@@ -9,6 +13,7 @@ pub struct Flag {
     pub short: Option<char>,
     /// What its value is called, if it takes one.
     pub value: Option<&'static str>,
+    pub check: Check,
     pub completion: Completion,
     /// One short sentence.
     pub help: &'static str,
@@ -33,6 +38,7 @@ impl Flag {
             long,
             short: None,
             value: None,
+            check: check::<OsString>,
             completion: Completion::Nothing,
             help,
             more: "",
@@ -44,8 +50,9 @@ impl Flag {
         self
     }
 
-    pub const fn takes(mut self, value: &'static str) -> Self {
+    pub const fn takes<T: Argument>(mut self, value: &'static str) -> Self {
         self.value = Some(value);
+        self.check = check::<T>;
         self
     }
 
@@ -55,11 +62,12 @@ impl Flag {
     }
 
     pub const fn takes_folder(self) -> Self {
-        self.takes("DIR").completes(Completion::Folders)
+        self.takes::<OsString>("DIR").completes(Completion::Folders)
     }
 
-    pub const fn one_of(self, choices: fn() -> Vec<&'static str>) -> Self {
-        self.takes("WORD").completes(Completion::Choices(choices))
+    pub const fn one_of<T: Argument>(self, choices: fn() -> Vec<&'static str>) -> Self {
+        self.takes::<T>("WORD")
+            .completes(Completion::Choices(choices))
     }
 
     pub const fn more(mut self, more: &'static str) -> Self {
@@ -99,12 +107,13 @@ pub static HELP: Flag = Flag::new("help", "Print a summary of usage.").short('h'
 pub static QUIET: Flag = Flag::new("quiet", "Print no warnings.").short('q');
 pub static JSON: Flag = Flag::new("json", "Print JSON.");
 pub static GUEST: Flag =
-    Flag::new("guest", "Plumbing: another machine's tala passes this.").takes("JSON");
+    Flag::new("guest", "Plumbing: another machine's tala passes this.").takes::<OsString>("JSON");
 pub static HOST: Flag = Flag::new("host", "Ask another machine, or `all` machines.")
-    .takes("NAME")
+    .takes::<OsString>("NAME")
     .completes(Completion::Listed("hosts"));
-pub static HOST_TIMEOUT: Flag =
-    Flag::new("timeout", "Limit the wait for each host (default 10s).").takes("DURATION");
+/// Only `--host` reads its value.
+pub static HOST_TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for each host (default 10s).")
+    .takes::<OsString>("DURATION");
 
 /// Flags that come before the command, in the order of the help.
 pub static GLOBAL: [&Flag; 5] = [&DIRECTORY, &HELP, &QUIET, &VERSION, &GUEST];

@@ -1,14 +1,17 @@
-//! How a command is described, and the parser that fills its options from a command line.
+//! How a command is described, and the parser that checks a command line against that.
 //!
-//! A command lists its flags and operands, each beside the field of its options that takes the
-//! value. The type of that field checks the value, so a command that runs has only valid options.
+//! A command lists its flags and operands, each with the type of its value. The parser checks every
+//! value before anything runs, here or on another machine. The command then reads those it needs.
 
+mod argument;
 mod command;
-mod field;
 mod flag;
 mod parser;
 
-pub use command::{Answer, AnyCommand, Command, Count, Operand, Section, Table, Topic};
-pub use field::{Argument, Field, Name};
-pub use flag::{COMMON, Completion, Flag, GLOBAL, HELP, HOST, JSON, QUIET, VERSION};
+pub use argument::{Argument, Name};
+pub use command::{Answer, Command, Count, Operand, Section, Table, Topic};
+pub use flag::{
+    COMMON, Completion, DIRECTORY, Flag, GLOBAL, GUEST, HELP, HOST, HOST_TIMEOUT, JSON, QUIET,
+    VERSION,
+};
 pub use parser::{CommandLine, parse};

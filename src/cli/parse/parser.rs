@@ -1,10 +1,11 @@
 //! Parses a command line against the table of commands.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 
 use lexopt::{Arg, Parser};
 
-use super::command::{AnyCommand, Count, Job, Table};
+use super::argument::Argument;
+use super::command::{Command, Count, Table};
 use super::flag::{Flag, GLOBAL, HELP, JSON};
 use crate::error::{Error, Result};
 use crate::text;
@@ -14,9 +15,9 @@ use crate::text;
 pub struct CommandLine {
     /// The words that name the command.
     pub name: String,
-    command: Option<&'static dyn AnyCommand>,
+    command: Option<&'static Command>,
     /// In order. A flag that takes no value has an empty one.
-    flags: Vec<(&'static Flag, OsString)>,
+    pub flags: Vec<(&'static Flag, OsString)>,
     pub operands: Vec<OsString>,
 }
 
@@ -36,14 +37,33 @@ pub fn parse(table: &Table, arguments: Vec<OsString>) -> Result<CommandLine> {
 }
 
 impl CommandLine {
+    /// Flags are looked up by their long names, so `wanted` may be another command's of that name.
     pub fn has(&self, wanted: &Flag) -> bool {
-        self.flags.iter().any(|(flag, _)| *flag == wanted)
+        self.flags.iter().any(|(flag, _)| flag.long == wanted.long)
     }
 
-    /// The values of the flag with this long name, in order.
-    pub fn values(&self, long: &str) -> Vec<&OsStr> {
-        let given = self.flags.iter().filter(|(flag, _)| flag.long == long);
-        given.map(|(_, value)| value.as_os_str()).collect()
+    /// Each value that `wanted` was given, in order.
+    pub fn all<T: Argument>(&self, wanted: &Flag) -> Result<Vec<T>> {
+        let what = format!("--{}", wanted.long);
+        let given = self.flags.iter().filter(|it| it.0.long == wanted.long);
+        given.map(|(_, value)| T::parse(&what, value)).collect()
+    }
+
+    /// The value of a flag for which only the last counts.
+    pub fn last<T: Argument>(&self, wanted: &Flag) -> Result<Option<T>> {
+        let given = self.flags.iter().rfind(|it| it.0.long == wanted.long);
+        let parse = |(_, value): &(_, OsString)| T::parse(&format!("--{}", wanted.long), value);
+        given.map(parse).transpose()
+    }
+
+    pub fn operands<T: Argument>(&self) -> Result<Vec<T>> {
+        let parse = |value: &OsString| T::parse(&self.name, value);
+        self.operands.iter().map(parse).collect()
+    }
+
+    /// An operand that the command requires.
+    pub fn operand<T: Argument>(&self, index: usize) -> Result<T> {
+        T::parse(&self.name, &self.operands[index])
     }
 
     /// The words that give another tala its command and its flags, `except` those so named.
@@ -52,11 +72,10 @@ impl CommandLine {
         for (flag, value) in &self.flags {
             if !GLOBAL.contains(flag) && !except.contains(&flag.long) {
                 let mut word = OsString::from(format!("--{}", flag.long));
-                word.extend(
-                    flag.value
-                        .iter()
-                        .flat_map(|_| ["=".as_ref(), value.as_os_str()]),
-                );
+                if flag.value.is_some() {
+                    word.push("=");
+                    word.push(value);
+                }
                 words.push(word);
             }
         }
@@ -85,7 +104,7 @@ impl CommandLine {
         }
         let in_group = format!("{} {word}", table.group.name);
         let near = match table.find(&in_group) {
-            Some(command) => vec![command.topic().name],
+            Some(command) => vec![command.name],
             None => text::nearest(word, known.iter().map(|next| next.name)),
         };
         let why = format!("{word}: no such command{}", text::did_you_mean(&near));
@@ -96,10 +115,11 @@ impl CommandLine {
     }
 
     fn add_operand(&mut self, operand: OsString, parser: &mut Parser) {
-        let expected = self.command.map(|command| command.operands());
-        let count = expected.and_then(|all| Some(all.get(self.operands.len())?.count));
+        let expected = self
+            .command
+            .and_then(|it| it.operands.get(self.operands.len()));
         self.operands.push(operand);
-        if count == Some(Count::CommandLine) {
+        if expected.is_some_and(|it| it.count == Count::CommandLine) {
             self.operands
                 .extend(parser.raw_args().into_iter().flatten());
         }
@@ -126,12 +146,11 @@ impl CommandLine {
     fn unknown_flag(&self, spelled: &str, known: &[&Flag]) -> Error {
         let names = known.iter().map(|flag| flag.long);
         let near = text::nearest(spelled.trim_start_matches('-'), names);
-        let has_operands = |command: &dyn AnyCommand| !command.operands().is_empty();
         let hint = if GLOBAL.iter().any(|flag| is_spelled(flag, spelled)) {
             ", which goes before the command".into()
         } else if let Some(near) = near.first() {
             format!(", perhaps for --{near}")
-        } else if self.command.is_some_and(has_operands) {
+        } else if self.command.is_some_and(|it| !it.operands.is_empty()) {
             "; text that begins with a dash goes after `--`".into()
         } else {
             String::new()
@@ -139,23 +158,31 @@ impl CommandLine {
         self.misuse(format!("unknown flag {spelled}{hint}"))
     }
 
-    /// Checks the whole line, and fills the command's options from it.
-    pub fn job(&self) -> Result<Job> {
+    /// Checks the whole line, and returns its command.
+    pub fn check(&self) -> Result<&'static Command> {
         let Some(command) = self.command else {
             return Err(self.misuse("no command given"));
         };
-        self.check_operands(command)?;
-        for [one, other] in command.conflicts() {
+        self.check_operand_count(command)?;
+        for [one, other] in command.conflicts {
             if self.has(one) && self.has(other) {
                 let why = format!("--{} and --{} do not go together", one.long, other.long);
                 return Err(self.misuse(why));
             }
         }
-        command.fill(&self.flags, &self.operands)
+        for (flag, value) in &self.flags {
+            (flag.check)(&format!("--{}", flag.long), value)?;
+        }
+        for (index, value) in self.operands.iter().enumerate() {
+            // Only the last operand repeats.
+            let operand = &command.operands[index.min(command.operands.len() - 1)];
+            (operand.check)(operand.name, value)?;
+        }
+        Ok(command)
     }
 
-    fn check_operands(&self, command: &dyn AnyCommand) -> Result<()> {
-        let expected = command.operands();
+    fn check_operand_count(&self, command: &Command) -> Result<()> {
+        let expected = command.operands;
         if let Some(missing) = expected.get(self.operands.len())
             && missing.count.is_required()
         {

@@ -10,11 +10,10 @@ use super::filters;
 use super::{cwd, real_paths};
 use crate::address::AddressBook;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Completion, Flag, HOST, JSON};
+use crate::cli::parse::{Answer, Command, CommandLine, Completion, Flag, HOST, JSON};
 use crate::discover::changes::ChangeFile;
 use crate::discover::{self, REACH, Scope, Surroundings, survey};
 use crate::error::{Error, Result};
-use crate::health::Query;
 use crate::project::Project;
 use crate::text::plural;
 
@@ -29,7 +28,7 @@ static CHANGES: Flag = Flag::new(
     "changes",
     "Print only what differs from the run that wrote FILE.",
 )
-.takes("FILE")
+.takes::<PathBuf>("FILE")
 .completes(Completion::Files);
 static LONG: Flag = Flag::new(
     "long",
@@ -38,12 +37,13 @@ static LONG: Flag = Flag::new(
 .short('l')
 .more("In a pipe, the table omits the address and the branch.");
 static SELF: Flag = Flag::new("self", "Include the project in the working directory.");
-static LEVELS: Flag = Flag::new("levels", "Look N levels up (default 3).").takes("N");
-static ROOT: Flag = Flag::new("root", "Look at DIR and below it, not upward.")
+static LEVELS: Flag = Flag::new("levels", "Look N levels up (default 3).").takes::<usize>("N");
+pub static ROOT: Flag = Flag::new("root", "Look at DIR and below it, not upward.")
     .takes_folder().more("It may be repeated. Hidden folders, `node_modules` and `target` are skipped, but not the working directory.");
-static DEPTH: Flag = Flag::new("depth", "Look N levels below each root (default 3).").takes("N");
+static DEPTH: Flag =
+    Flag::new("depth", "Look N levels below each root (default 3).").takes::<usize>("N");
 static PROBE_TIMEOUT: Flag = Flag::new("timeout", "Limit each probe (default 1s).")
-    .takes("DURATION")
+    .takes::<Duration>("DURATION")
     .more("Probes run side by side. With `--host`, it limits each host (default 10s).");
 static RUNNING: Flag = Flag::new("running", "Only projects whose daemon runs.");
 static PATHS: Flag = Flag::new("paths", "Print only the paths, one to a line.")
@@ -53,28 +53,29 @@ static SHARED: Flag = Flag::new("shared", "Fall back on the daemon that tala-cli
 static REMOTE: Flag = Flag::new("remote", "Also probe hosts that are not loopback.")
     .more("This lets a cloned `daemon.json` choose where a request goes.");
 
-pub static DISCOVER: Command<Options> = Command {
+pub static DISCOVER: Command = Command {
     name: "discover",
     summary: "List the projects nearby, their daemons and their agents",
     page: "tala-discover",
-    hosts: true,
     flags: &[
-        (&filters::CAPABILITY, |o| &mut o.query),
-        (&filters::DOMAIN, |o| &mut o.query),
-        (&filters::SEARCH, |o| &mut o.query),
-        (&ALL, |o| &mut o.all),
-        (&CHANGES, |o| &mut o.changes),
-        (&DEPTH, |o| &mut o.depth),
-        (&LEVELS, |o| &mut o.levels),
-        (&LONG, |o| &mut o.long),
-        (&NULL, |o| &mut o.null),
-        (&PATHS, |o| &mut o.paths),
-        (&PROBE_TIMEOUT, |o| &mut o.timeout),
-        (&REMOTE, |o| &mut o.remote),
-        (&ROOT, |o| &mut o.roots),
-        (&RUNNING, |o| &mut o.running),
-        (&SELF, |o| &mut o.with_self),
-        (&SHARED, |o| &mut o.shared),
+        &ALL,
+        &filters::CAPABILITY,
+        &CHANGES,
+        &DEPTH,
+        &filters::DOMAIN,
+        &HOST,
+        &JSON,
+        &LEVELS,
+        &LONG,
+        &NULL,
+        &PATHS,
+        &PROBE_TIMEOUT,
+        &REMOTE,
+        &ROOT,
+        &RUNNING,
+        &filters::SEARCH,
+        &SELF,
+        &SHARED,
     ],
     conflicts: &[
         [&JSON, &PATHS],
@@ -93,30 +94,12 @@ pub static DISCOVER: Command<Options> = Command {
     ..Command::new(run)
 };
 
-#[derive(Default)]
-pub struct Options {
-    query: Query,
-    all: bool,
-    changes: Option<PathBuf>,
-    depth: Option<usize>,
-    levels: Option<usize>,
-    long: bool,
-    null: bool,
-    paths: bool,
-    timeout: Option<Duration>,
-    remote: bool,
-    roots: Vec<PathBuf>,
-    running: bool,
-    with_self: bool,
-    shared: bool,
-}
-
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let search = search(&options, console)?;
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let search = search(line, console)?;
     let book = AddressBook::new(&cwd()?);
-    // The turn comes first, so that two runs report in the order in which they looked.
-    let changes = options.changes.as_deref().map(ChangeFile::open);
-    let changes = changes.transpose()?;
+    // Lock the file before looking, so that two runs report in the order in which they looked.
+    let changes = line.last::<PathBuf>(&CHANGES)?;
+    let changes = changes.as_deref().map(ChangeFile::open).transpose()?;
     let discovery = discover::discover(&book.here, &search)?;
     let neighbours = discovery.neighbours;
     for warning in discovery.warnings {
@@ -124,12 +107,12 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     }
     if let Some(changes) = changes {
         changes.advance(&neighbours, |events| print::events(events, console))?;
-    } else if options.paths || options.null {
+    } else if line.has(&PATHS) || line.has(&NULL) {
         for neighbour in &neighbours {
-            print::path(&neighbour.project.root, options.null, console)?;
+            print::path(&neighbour.project.root, line.has(&NULL), console)?;
         }
     } else if console.json {
-        print::json(&neighbours, options.long, &book, console)?;
+        print::json(&neighbours, line.has(&LONG), &book, console)?;
     } else {
         if discovery.total == 0 {
             console.say(NOTHING_FOUND)?;
@@ -138,9 +121,9 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             let hint = filters::hint(&search.query);
             console.warn(format_args!("discover: no match among {projects}{hint}"));
         } else {
-            print::table(&neighbours, options.long, &book, console)?;
+            print::table(&neighbours, line.has(&LONG), &book, console)?;
         }
-        if console.is_terminal && !options.all {
+        if console.is_terminal && !line.has(&ALL) {
             mention_all(&book.here, &search.scope, console)?;
         }
     }
@@ -157,39 +140,39 @@ fn mention_all(here: &Surroundings, scope: &Scope, console: &mut Console) -> Res
     console.say(format_args!("`tala discover --all` finds {more}."))
 }
 
-fn search(options: &Options, console: &Console) -> Result<discover::Options> {
-    let timeout = options.timeout.unwrap_or(Duration::from_secs(1));
+fn search(line: &CommandLine, console: &Console) -> Result<discover::Options> {
+    let timeout = line.last(&PROBE_TIMEOUT)?.unwrap_or(Duration::from_secs(1));
     if timeout.is_zero() {
         return Err(Error::usage("--timeout: must be more than 0"));
     }
-    let prints_paths = options.paths || options.null;
-    let shows_agents = options.long || (console.is_terminal && !console.json);
+    let prints_paths = line.has(&PATHS) || line.has(&NULL);
+    let shows_agents = line.has(&LONG) || (console.is_terminal && !console.json);
     Ok(discover::Options {
-        scope: scope(options)?,
-        all: options.all,
+        scope: scope(line)?,
+        all: line.has(&ALL),
         timeout,
-        shared: options.shared.then(shared_daemon_file).transpose()?,
-        remote: options.remote,
-        only_running: options.running,
-        query: options.query.clone(),
-        with_processes: options.changes.is_some() || (shows_agents && !prints_paths),
+        shared: line.has(&SHARED).then(shared_daemon_file).transpose()?,
+        remote: line.has(&REMOTE),
+        only_running: line.has(&RUNNING),
+        query: filters::query(line)?,
+        with_processes: line.has(&CHANGES) || (shows_agents && !prints_paths),
     })
 }
 
-fn scope(options: &Options) -> Result<Scope> {
-    if !options.roots.is_empty() {
-        let roots = real_paths(&options.roots)?;
-        let depth = options.depth.unwrap_or(REACH);
+fn scope(line: &CommandLine) -> Result<Scope> {
+    if line.has(&ROOT) {
+        let roots = real_paths(&line.all(&ROOT)?)?;
+        let depth = line.last(&DEPTH)?.unwrap_or(REACH);
         return Ok(Scope::Below { roots, depth });
     }
-    if options.depth.is_some() {
+    if line.has(&DEPTH) {
         return Err(Error::usage(
             "--depth: needs --root; upward, the flag is --levels",
         ));
     }
     Ok(Scope::Upward {
-        levels: options.levels.unwrap_or(REACH),
-        with_self: options.with_self || options.all,
+        levels: line.last(&LEVELS)?.unwrap_or(REACH),
+        with_self: line.has(&SELF) || line.has(&ALL),
     })
 }
 

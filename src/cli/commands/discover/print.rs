@@ -112,7 +112,7 @@ pub fn table(
     let titles = [
         "PROJECT", "AGENT", "DAEMON", ">ACTIVE", "RELATION", "PROBE", "ADDRESS", "BRANCH",
     ];
-    // In a pipe, programs count on the columns that the first release had.
+    // A pipe never gets the last two columns, because programs count on there being six.
     let columns = match (long, console.is_terminal) {
         (false, _) => 4,
         (true, false) => 6,

@@ -4,13 +4,14 @@
 
 mod print;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::time::Duration;
 
 pub use print::on_host;
 
+use super::{discover, history, ps, target};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Argument, CommandLine};
+use crate::cli::parse::{Answer, CommandLine, HOST, HOST_TIMEOUT};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
 use crate::remote::{Host, Hosts, Request};
@@ -20,17 +21,17 @@ use crate::time;
 pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> {
     let is_list = match &*line.name {
         "ps" | "find" | "discover" => true,
-        "history" if has(line, "all") => true,
-        "history" if has(line, "host") => return Err(Error::usage("history: --host needs --all")),
+        "history" if line.has(&history::ALL) => true,
+        "history" if line.has(&HOST) => return Err(Error::usage("history: --host needs --all")),
         "history" | "list" | "close" | "reopen" | "prune" => false,
         _ => return Ok(None),
     };
     let machines = machines(line)?;
-    if !has(line, "host") && machines.iter().all(|(host, _)| host.is_none()) {
+    if !line.has(&HOST) && machines.iter().all(|(host, _)| host.is_none()) {
         return Ok(None);
     }
-    let timeout = last(line, "timeout")?;
-    if timeout.is_some_and(|it: Duration| it.is_zero()) && !has(line, "until") {
+    let timeout = line.last(&HOST_TIMEOUT)?;
+    if timeout.is_some_and(|it: Duration| it.is_zero()) && !line.has(&ps::UNTIL) {
         return Err(Error::usage("--timeout: must be more than 0"));
     }
     let request = |(host, addresses)| request(line, host, addresses, is_list, timeout);
@@ -41,25 +42,14 @@ pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> 
                 host: Some(host), ..
             },
         ] if !is_list => print::forward(host, only, line, console),
-        [_, _, ..] if !is_list || has(line, "until") => Err(Error::usage(format!(
+        [_, _, ..] if !is_list || line.has(&ps::UNTIL) => Err(Error::usage(format!(
             "{}: this works on one machine at a time",
             line.name
         ))),
-        _ if has(line, "follow") => print::follow(requests, line, console),
+        _ if line.has(&ps::FOLLOW) => print::follow(requests, line, console),
         _ => print::list(&requests, line, console),
     }
     .map(Some)
-}
-
-fn has(line: &CommandLine, flag: &str) -> bool {
-    !line.values(flag).is_empty()
-}
-
-fn last<T: Argument>(line: &CommandLine, flag: &str) -> Result<Option<T>> {
-    let value = line.values(flag).pop();
-    value
-        .map(|value| T::parse(&format!("--{flag}"), value))
-        .transpose()
 }
 
 /// A machine, where `None` is this one, and the addresses that are meant there.
@@ -68,7 +58,7 @@ type Machine = (Option<Host>, Vec<OsString>);
 /// An address that names no host is for each machine that `--host` names, or else for this one.
 fn machines(line: &CommandLine) -> Result<Vec<Machine>> {
     let mut named = Vec::new();
-    for name in line.values("host") {
+    for name in line.all::<OsString>(&HOST)? {
         let hosts = Hosts::read()?;
         match &*name.to_string_lossy() {
             "all" => named.extend([None].into_iter().chain(hosts.all.into_iter().map(Some))),
@@ -78,9 +68,9 @@ fn machines(line: &CommandLine) -> Result<Vec<Machine>> {
     if named.is_empty() {
         named.push(None);
     }
-    let addresses: Vec<&OsStr> = match &*line.name {
-        "ps" => line.operands.iter().map(AsRef::as_ref).collect(),
-        _ => [line.values("to"), line.values("project")].concat(),
+    let addresses = match &*line.name {
+        "ps" => line.operands.clone(),
+        _ => target::addresses(line)?,
     };
     let mut machines: Vec<Machine> = Vec::new();
     let mut add = |host: Option<Host>, address: Option<OsString>| match machines
@@ -94,11 +84,11 @@ fn machines(line: &CommandLine) -> Result<Vec<Machine>> {
         named.iter().for_each(|host| add(host.clone(), None));
     }
     for address in addresses {
-        match Hosts::split(address)? {
+        match Hosts::split(&address)? {
             Some((host, there)) => add(Some(host), Some(there)),
             None => named
                 .iter()
-                .for_each(|host| add(host.clone(), Some(address.into()))),
+                .for_each(|host| add(host.clone(), Some(address.clone()))),
         }
     }
     Ok(machines)
@@ -113,7 +103,7 @@ fn request(
 ) -> Request {
     let mut kept_here = vec!["as", "host", "message", "project", "short", "timeout", "to"];
     // Each machine words a sender's address in its own way, so the rows are picked here.
-    if is_list && has(line, "from") {
+    if is_list && line.has(&history::FROM) {
         kept_here.extend(["from", "limit"]);
     }
     let mut words = line.words(&kept_here);
@@ -127,7 +117,7 @@ fn request(
         "ps" => {
             words.push("--all".into());
             operands = addresses;
-            if has(line, "until") {
+            if line.has(&ps::UNTIL) {
                 words.extend(timeout.map(|it| format!("--timeout={}ms", it.as_millis()).into()));
                 wait = timeout.unwrap_or(time::FOREVER);
                 limit = limit.min(PATIENCE);
@@ -135,7 +125,7 @@ fn request(
         }
         "discover" => {
             // Nothing lies beside a home directory.
-            words.extend((host.is_some() && !has(line, "root")).then(|| "--all".into()));
+            words.extend((host.is_some() && !line.has(&discover::ROOT)).then(|| "--all".into()));
             let probe = Duration::from_secs(1).min(limit / 2);
             words.push(format!("--timeout={}us", probe.as_micros().max(1)).into());
         }

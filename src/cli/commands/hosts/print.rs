@@ -1,6 +1,5 @@
 //! Prints what several machines answer, as one answer.
 
-use std::ffi::OsStr;
 use std::fmt::Display;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -8,11 +7,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{has, last};
-use crate::cli::commands::target::with_messenger;
-use crate::cli::commands::{discover, find, ps, transcript};
+use crate::cli::commands::target::{self, with_messenger};
+use crate::cli::commands::{discover, find, history, ps, transcript};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Argument, CommandLine, Name};
+use crate::cli::parse::{Answer, CommandLine};
 use crate::client::PATIENCE;
 use crate::error::{Code, Error, Result};
 use crate::mail::Status;
@@ -33,12 +31,11 @@ pub fn forward(
     line: &CommandLine,
     console: &mut Console,
 ) -> Result<Answer> {
-    let name = last::<Name>(line, "as")?;
+    let name = line.last(&target::AS)?;
     let mut words = request.words.clone();
     let guest = with_messenger(name, PATIENCE, console, |messenger, _| {
-        for value in line.values("message") {
-            let there =
-                remote::send::on_host(&Reference::parse("--message", value)?, host, messenger)?;
+        for message in line.all::<Reference>(&history::MESSAGE)? {
+            let there = remote::send::on_host(&message, host, messenger)?;
             words.insert(1, format!("--message={there}").into());
         }
         remote::send::guest(host, messenger)
@@ -90,13 +87,8 @@ impl Entry {
 }
 
 /// Whether `row` is no copy of a message, and meets any `--from`.
-fn is_shown(row: &Value, line: &CommandLine) -> bool {
-    let is_from = |wanted: &OsStr| {
-        ["sender", "from"]
-            .iter()
-            .any(|key| row[key].as_str() == wanted.to_str())
-    };
-    row["copy"] != true && line.values("from").pop().is_none_or(is_from)
+fn is_shown(row: &Value, from: Option<&str>) -> bool {
+    row["copy"] != true && from.is_none_or(|from| row["sender"] == from || row["from"] == from)
 }
 
 fn typed<'a, T: Deserialize<'a>>(json: &'a Value) -> Result<T> {
@@ -139,34 +131,35 @@ pub fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> 
                 has_match |= status == 0;
                 has_gap |= status == 2;
             }
-            Err(error) if has(line, "until") => return Err(error),
+            Err(error) if line.has(&ps::UNTIL) => return Err(error),
             Err(error) => {
                 console.warn(error);
                 has_gap = true;
             }
         }
     }
-    let limit = last::<usize>(line, "limit")?;
+    let limit = line.last::<usize>(&history::LIMIT)?;
     if line.name == "find" {
         let score = |row: &Value| row["score"].as_f64().unwrap_or_default();
         rows.sort_by(|a, b| score(b).total_cmp(&score(a)));
         rows.truncate(limit.unwrap_or(find::DEFAULT_LIMIT));
     } else if line.name == "history" {
-        rows.retain(|row| is_shown(row, line));
-        has_match &= !rows.is_empty() || !has(line, "from");
+        let from: Option<String> = line.last(&history::FROM)?;
+        rows.retain(|row| is_shown(row, from.as_deref()));
+        has_match &= !rows.is_empty() || from.is_none();
         rows.sort_by(|a, b| a["timestamp"].as_str().cmp(&b["timestamp"].as_str()));
         rows.drain(..rows.len().saturating_sub(limit.unwrap_or(usize::MAX)));
     }
     let is_empty = rows.is_empty();
     let rows = Value::from(rows);
     match &*line.name {
-        "ps" if has(line, "short") => {
+        "ps" if line.has(&ps::SHORT) => {
             ps::print_tally(&Tally::of_rows(&typed::<Vec<_>>(&rows)?), console)?
         }
         _ if console.json => console.document(&rows)?,
         "find" if is_empty && !has_gap => console.warn("find: nothing fits"),
         _ if is_empty && (has_gap || !has_match) => {}
-        "ps" => ps::full_table(&typed::<Vec<_>>(&rows)?, has(line, "long")).print(console)?,
+        "ps" => ps::full_table(&typed::<Vec<_>>(&rows)?, line.has(&ps::LONG)).print(console)?,
         "find" => find::print(&typed::<Vec<_>>(&rows)?, console)?,
         "discover" if is_empty => console.say(discover::NOTHING_FOUND)?,
         "discover" => discover::print::brief_table(&typed::<Vec<_>>(&rows)?, console)?,
@@ -184,10 +177,11 @@ pub fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> 
 pub fn follow(requests: Vec<Request>, line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let stream = match &*line.name {
         "ps" => Stream::Agents {
-            is_complete: !has(line, "state") && !has(line, "for"),
+            is_complete: !line.has(&ps::STATE) && !line.has(&ps::FOR),
         },
         _ => Stream::Messages,
     };
+    let from: Option<String> = line.last(&history::FROM)?;
     let (sender, items) = mpsc::sync_channel(64);
     for request in requests {
         let sender = sender.clone();
@@ -196,7 +190,7 @@ pub fn follow(requests: Vec<Request>, line: &CommandLine, console: &mut Console)
     drop(sender);
     while console.pause(Duration::ZERO)? {
         match items.recv_timeout(TICK) {
-            Ok(Item::Row(row)) if !is_shown(&row, line) => {}
+            Ok(Item::Row(row)) if !is_shown(&row, from.as_deref()) => {}
             Ok(Item::Row(row)) if console.json => console.document(&row)?,
             Ok(Item::Row(row)) => match stream {
                 Stream::Agents { .. } => console.say(ps::describe(&typed::<Event>(&row)?))?,

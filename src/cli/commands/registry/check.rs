@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{PATH, Sources, Workspace, absolute, warn_of_no_specs};
+use super::{PATH, Workspace, absolute, warn_of_no_specs};
 use crate::cli::commands::cwd;
-use crate::cli::commands::filters::{KIND, SCOPE};
+use crate::cli::commands::filters::{self, KIND, SCOPE};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Count, Flag, Operand};
+use crate::cli::parse::{Answer, Command, CommandLine, Count, Flag, JSON, Operand};
 use crate::error::{Error, Result};
 use crate::health::{Finding, Roster, Signals};
 use crate::keyword::Keyword;
@@ -17,36 +17,25 @@ use crate::registry::{Entry, Severity, bases_of, display_path, resolve};
 static STRICT: Flag = Flag::new("strict", "Fail on warnings too.")
     .more("It also requires `enforcement` of AIAD specs.");
 
-pub static CHECK: Command<Options> = Command {
+pub static CHECK: Command = Command {
     name: "registry check",
     summary: "Report what is wrong with the specs",
     page: "tala-registry",
-    flags: &[
-        (&KIND, |o| &mut o.sources.query),
-        (&PATH, |o| &mut o.sources.paths),
-        (&SCOPE, |o| &mut o.sources.query),
-        (&STRICT, |o| &mut o.strict),
-    ],
-    operands: &[(Operand::new("PATH", Count::Any), |o| &mut o.targets)],
+    flags: &[&JSON, &KIND, &PATH, &SCOPE, &STRICT],
+    operands: &[Operand::new::<PathBuf>("PATH", Count::Any)],
     ..Command::new(run)
 };
 
-#[derive(Default)]
-pub struct Options {
-    sources: Sources,
-    targets: Vec<PathBuf>,
-    strict: bool,
-}
-
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let cwd = cwd()?;
     let root = Project::nearest_set_up(&cwd).map_or_else(|| cwd.clone(), |project| project.root);
-    let findings = if options.targets.is_empty() {
-        check_workspace(&options, console)?
+    let findings = if line.operands.is_empty() {
+        check_workspace(line, console)?
     } else {
-        check_targets(&options, &cwd, &root, console)?
+        check_targets(line, &cwd, &root, console)?
     };
-    let fails = |finding: &Finding| options.strict || finding.problem.severity == Severity::Error;
+    let fails =
+        |finding: &Finding| line.has(&STRICT) || finding.problem.severity == Severity::Error;
     if console.json {
         console.document(&findings)?;
     } else {
@@ -59,12 +48,12 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     Ok((!findings.iter().any(fails)).into())
 }
 
-fn check_workspace(options: &Options, console: &Console) -> Result<Vec<Finding>> {
-    let selection = options.sources.query.selection();
-    let workspace = Workspace::new(&options.sources, console)?;
+fn check_workspace(line: &CommandLine, console: &Console) -> Result<Vec<Finding>> {
+    let selection = filters::query(line)?.selection();
+    let workspace = Workspace::new(line, selection, console)?;
     let registry = workspace.registry()?;
     let signals = workspace.processes()?;
-    let findings = Roster::new(&registry, &signals).findings(selection, options.strict);
+    let findings = Roster::new(&registry, &signals).findings(selection, line.has(&STRICT));
     let mut entries = registry.entries().iter();
     if findings.is_empty() && !entries.any(|entry| selection.admits(&entry.spec)) {
         warn_of_no_specs(&workspace.root, selection, console);
@@ -75,21 +64,23 @@ fn check_workspace(options: &Options, console: &Console) -> Result<Vec<Finding>>
 /// Checks the specs at or below each target. Each is read among its own neighbours, so that its
 /// references resolve as they do in its own folder. The paths in the result are from `root`.
 fn check_targets(
-    options: &Options,
+    line: &CommandLine,
     cwd: &Path,
     root: &Path,
     console: &Console,
 ) -> Result<Vec<Finding>> {
-    if !options.sources.paths.is_empty() {
+    if line.has(&PATH) {
         return Err(Error::usage("--path: does not go with a PATH to check"));
     }
     // A path says which specs are meant, so they are of any kind unless one was chosen.
-    let mut selection = options.sources.query.selection();
+    let query = filters::query(line)?;
+    let mut selection = query.selection();
     selection.scope = None;
-    if !options.sources.query.has_kind {
+    if !query.has_kind {
         selection.kind = None;
     }
-    let targets = options.targets.iter().map(|path| absolute(cwd, path));
+    let given: Vec<PathBuf> = line.operands()?;
+    let targets = given.iter().map(|path| absolute(cwd, path));
     let targets: Vec<PathBuf> = targets.collect::<Result<_>>()?;
     let mut bases = BTreeSet::new();
     for target in &targets {
@@ -111,7 +102,9 @@ fn check_targets(
         let is_wanted = |entry: &Entry| targets.iter().any(|target| is_at(entry, target));
         let earlier = findings.len();
         let signals = Signals::default();
-        for mut finding in Roster::new(&registry, &signals).findings_of(is_wanted, options.strict) {
+        for mut finding in
+            Roster::new(&registry, &signals).findings_of(is_wanted, line.has(&STRICT))
+        {
             finding.path = display_path(root, &resolve(&workspace.root, &finding.path));
             // The specs at a project's top are also read with each of its packages.
             if !findings[..earlier].iter().any(|it| it.path == finding.path) {
@@ -119,7 +112,7 @@ fn check_targets(
             }
         }
     }
-    for (target, has_specs) in options.targets.iter().zip(has_specs) {
+    for (target, has_specs) in given.iter().zip(has_specs) {
         if !has_specs {
             warn_of_no_specs(target, selection, console);
         }

@@ -1,43 +1,31 @@
 //! `tala registry deps`.
 
-use super::{PATH, Sources, Workspace};
-use crate::cli::commands::filters::{KIND, SCOPE};
+use super::{PATH, Workspace};
+use crate::cli::commands::filters::{self, KIND, SCOPE};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Flag, Operand};
+use crate::cli::parse::{Answer, Command, CommandLine, Count, Flag, JSON, Operand};
 use crate::error::Result;
 use crate::registry::{Direction, EntryId, Registry, Status};
 
 static REVERSE: Flag = Flag::new("reverse", "Show all that a change to it affects.").short('r');
 
-pub static DEPS: Command<Options> = Command {
+pub static DEPS: Command = Command {
     name: "registry deps",
     summary: "Show all that a spec needs",
     page: "tala-registry",
-    flags: &[
-        (&KIND, |o| &mut o.sources.query),
-        (&PATH, |o| &mut o.sources.paths),
-        (&SCOPE, |o| &mut o.sources.query),
-        (&REVERSE, |o| &mut o.reverse),
-    ],
-    operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
+    flags: &[&JSON, &KIND, &PATH, &REVERSE, &SCOPE],
+    operands: &[Operand::new::<String>("ID", Count::One)],
     ..Command::new(run)
 };
-
-#[derive(Default)]
-pub struct Options {
-    id: String,
-    sources: Sources,
-    reverse: bool,
-}
 
 /// Deeper than this, a line gives its depth as a number, so a long chain stays narrow.
 const DEEPEST_INDENT: usize = 16;
 
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let selection = options.sources.query.selection();
-    let registry = Workspace::new(&options.sources, console)?.registry()?;
-    let start = registry.find_in(&options.id, selection)?;
-    let direction = if options.reverse {
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let selection = filters::query(line)?.selection();
+    let registry = Workspace::new(line, selection, console)?.registry()?;
+    let start = registry.find_in(&line.operand::<String>(0)?, selection)?;
+    let direction = if line.has(&REVERSE) {
         Direction::NeededBy
     } else {
         Direction::Needs

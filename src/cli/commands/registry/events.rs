@@ -3,34 +3,34 @@
 
 use std::time::{Duration, Instant};
 
-use super::{PATH, Sources, Workspace};
+use super::{PATH, Workspace};
 use crate::cli::commands::{current_store, cwd};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Flag};
+use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON};
 use crate::client::{Client, PATIENCE};
 use crate::error::Result;
 use crate::os::files;
 use crate::project::{Project, StateFile};
-use crate::registry::{self, Condition, Event, EventKind, Extent, Snapshot, Subject};
+use crate::registry::{self, Condition, Event, EventKind, Extent, Selection, Snapshot, Subject};
 use crate::time;
 use crate::versioned::VersionedFile;
 
 static SINCE: Flag =
-    Flag::new("since", "Begin after the event with this number, not now.").takes("SEQ");
+    Flag::new("since", "Begin after the event with this number, not now.").takes::<u64>("SEQ");
 
-pub static SCAN: Command<Sources> = Command {
+pub static SCAN: Command = Command {
     name: "registry scan",
     summary: "Print what has changed since the last scan",
     page: "tala-registry",
-    flags: &[(&PATH, |o| &mut o.paths)],
+    flags: &[&JSON, &PATH],
     ..Command::new(scan)
 };
 
-pub static WATCH: Command<Option<u64>> = Command {
+pub static WATCH: Command = Command {
     name: "registry watch",
     summary: "Print changes as they happen",
     page: "tala-registry",
-    flags: &[(&SINCE, |since| since)],
+    flags: &[&JSON, &SINCE],
     ..Command::new(watch)
 };
 
@@ -39,9 +39,9 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
 /// It prints before it saves, and holds the lock over both: a scan that is cut short repeats
 /// events, and loses none.
-fn scan(sources: Sources, console: &mut Console) -> Result<Answer> {
+fn scan(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let project = Project::require(&cwd()?)?;
-    let settings = Workspace::new(&sources, console)?.settings;
+    let settings = Workspace::new(line, Selection::default(), console)?.settings;
     project.store().prepare()?;
     let _lock = files::lock(&project.store().file(StateFile::ScanLock), LOCK_PATIENCE)?;
     let path = project.store().file(StateFile::Scan);
@@ -62,9 +62,9 @@ fn scan(sources: Sources, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-fn watch(since: Option<u64>, console: &mut Console) -> Result<Answer> {
+fn watch(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let client = Client::new(current_store()?, PATIENCE);
-    let mut since = since.map_or_else(|| client.last_event(), Ok)?;
+    let mut since = line.last(&SINCE)?.map_or_else(|| client.last_event(), Ok)?;
     // Its `scan_complete` tells a script that the watch has begun.
     client.scan()?;
     loop {

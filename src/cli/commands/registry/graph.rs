@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{PATH, Sources, Workspace};
-use crate::cli::commands::filters::{KIND, SCOPE};
+use super::{PATH, Workspace};
+use crate::cli::commands::filters::{self, KIND, SCOPE};
 use crate::cli::output::columns::wrap;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Flag, JSON};
+use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON};
 use crate::error::Result;
 use crate::registry::{EdgeKind, Graph, Node, Status, fold};
 use crate::text;
@@ -14,27 +14,14 @@ use crate::text;
 static MERMAID: Flag = Flag::new("mermaid", "Print Mermaid, not DOT.");
 static RANKED: Flag = Flag::new("authority", "Rank the specs by level, `L0` to `L5`.");
 
-pub static GRAPH: Command<Options> = Command {
+pub static GRAPH: Command = Command {
     name: "registry graph",
     summary: "Draw dependencies and handoffs, for Graphviz or Mermaid",
     page: "tala-registry",
-    flags: &[
-        (&MERMAID, |o| &mut o.mermaid),
-        (&KIND, |o| &mut o.sources.query),
-        (&PATH, |o| &mut o.sources.paths),
-        (&SCOPE, |o| &mut o.sources.query),
-        (&RANKED, |o| &mut o.ranked),
-    ],
+    flags: &[&JSON, &KIND, &MERMAID, &PATH, &RANKED, &SCOPE],
     conflicts: &[[&JSON, &MERMAID]],
     ..Command::new(run)
 };
-
-#[derive(Default)]
-pub struct Options {
-    sources: Sources,
-    mermaid: bool,
-    ranked: bool,
-}
 
 const LABEL_WIDTH: usize = 28;
 const LONGEST_LABEL: usize = 4 * LABEL_WIDTH;
@@ -42,13 +29,13 @@ const LONGEST_LABEL: usize = 4 * LABEL_WIDTH;
 /// The indexes of the nodes at each level.
 type Ranks<'a> = BTreeMap<&'a str, Vec<usize>>;
 
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let selection = options.sources.query.selection();
-    let registry = Workspace::new(&options.sources, console)?.registry()?;
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let selection = filters::query(line)?.selection();
+    let registry = Workspace::new(line, selection, console)?.registry()?;
     let graph = registry.graph(selection);
     let mut ranks = Ranks::new();
     for (index, node) in graph.nodes.iter().enumerate() {
-        if options.ranked
+        if line.has(&RANKED)
             && let Some(level) = node.authority
             && matches!(level.as_bytes(), [b'L', b'0'..=b'5'])
         {
@@ -57,7 +44,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
     }
     if console.json {
         console.document(&graph)?;
-    } else if options.mermaid {
+    } else if line.has(&MERMAID) {
         console.text(&mermaid(&graph, &ranks))?;
     } else {
         console.text(&dot(&graph, &ranks))?;

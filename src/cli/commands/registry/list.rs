@@ -1,50 +1,54 @@
 //! `tala registry list` and `search`.
 
-use super::{PATH, Sources, Workspace, warn_of_no_specs};
+use super::{PATH, Workspace, warn_of_no_specs};
 use crate::cli::commands::filters;
 use crate::cli::output::columns::{Cell, Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
-use crate::cli::parse::{Answer, Command, Count, Operand};
+use crate::cli::parse::{Answer, Command, CommandLine, Count, JSON, Operand};
 use crate::error::Result;
 use crate::health::{Listing, Roster, State};
 use crate::registry::{Entry, Scope, Selection, Status};
 use crate::text::plural;
 use crate::tools::specs::Kind;
 
-pub static LIST: Command<Sources> = Command {
+pub static LIST: Command = Command {
     name: "registry list",
     summary: "List the specs, with status and health",
     page: "tala-registry",
     flags: &[
-        (&filters::AUTHORITY, |o| &mut o.query),
-        (&filters::CAPABILITY, |o| &mut o.query),
-        (&filters::DIALECT, |o| &mut o.query),
-        (&filters::DOMAIN, |o| &mut o.query),
-        (&filters::HEALTH, |o| &mut o.query),
-        (&filters::KIND, |o| &mut o.query),
-        (&filters::SCOPE, |o| &mut o.query),
-        (&filters::STATUS, |o| &mut o.query),
-        (&filters::TOOL, |o| &mut o.query),
-        (&PATH, |o| &mut o.paths),
+        &filters::AUTHORITY,
+        &filters::CAPABILITY,
+        &filters::DIALECT,
+        &filters::DOMAIN,
+        &filters::HEALTH,
+        &JSON,
+        &filters::KIND,
+        &PATH,
+        &filters::SCOPE,
+        &filters::STATUS,
+        &filters::TOOL,
     ],
     ..Command::new(run)
 };
 
-pub static SEARCH: Command<Sources> = Command {
+pub static SEARCH: Command = Command {
     name: "registry search",
     summary: "Find the specs that have all these words, best first",
-    operands: &[(Operand::new("WORDS", Count::AtLeastOne), |o| &mut o.query)],
+    operands: &[Operand::new::<filters::Filter>("WORDS", Count::AtLeastOne)],
     ..LIST
 };
 
-fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
-    let query = &sources.query;
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let mut query = filters::query(line)?;
+    for word in line.operands::<String>()? {
+        query.add("search", &word)?;
+    }
     let selection = query.selection();
-    let workspace = Workspace::new(&sources, console)?;
+    let workspace = Workspace::new(line, selection, console)?;
     let registry = workspace.numbered_registry(console)?;
     let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
-    let listings = roster.select(query);
+    let listings = roster.select(&query);
     let entries = registry.entries().iter();
     let total = entries.filter(|it| selection.admits(&it.spec)).count();
     let skills = Selection {
@@ -65,7 +69,7 @@ fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
         warn_of_no_specs(&workspace.root, selection, console);
     } else {
         let specs = plural(total, "spec");
-        let hint = filters::hint(query);
+        let hint = filters::hint(&query);
         console.warn(format_args!("registry: no match among {specs}{hint}"));
     }
     Ok((!listings.is_empty() || !query.is_narrowed()).into())
@@ -93,7 +97,7 @@ fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> 
         ]);
     }
     // Where width is short, a column that says nothing gives way to the description. In a pipe,
-    // programs count on the columns that the first release had.
+    // the columns never change, because programs count on them.
     let gives_way = |is_usual: &dyn Fn(&&Listing<'_>) -> bool| {
         console.is_terminal && listings.iter().all(is_usual)
     };

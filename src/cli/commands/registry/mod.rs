@@ -13,22 +13,15 @@ use std::path::{Path, PathBuf};
 use crate::agent;
 use crate::cli::commands::cwd;
 use crate::cli::output::console::Console;
-use crate::cli::parse::Flag;
+use crate::cli::parse::{CommandLine, Flag};
 use crate::error::{AtPath, Code, Error, Result};
-use crate::health::{Query, Signals};
+use crate::health::Signals;
 use crate::project::{Project, RegistrySettings, StateFile};
 use crate::registry::{self, Extent, Registry, Selection, Snapshot, bases_above};
 
 static PATH: Flag = Flag::new("path", "Read specs from DIR, not from the usual folders.")
     .takes_folder()
     .more("It may be repeated, and overrides `specification_path`.");
-
-/// The options that say which specs a command is about.
-#[derive(Default)]
-pub struct Sources {
-    paths: Vec<PathBuf>,
-    query: Query,
-}
 
 /// Where the specs are read: the nearest project with a config, else the working directory.
 struct Workspace {
@@ -41,12 +34,13 @@ struct Workspace {
 
 impl Workspace {
     /// The workspace of the working directory.
-    fn new(sources: &Sources, console: &Console) -> Result<Self> {
+    fn new(line: &CommandLine, selection: Selection, console: &Console) -> Result<Self> {
         let cwd = cwd()?;
         let mut workspace = Self::at(&cwd)?;
-        workspace.extent.user = sources.query.selection().needs_user();
-        if !sources.paths.is_empty() {
-            let folders = sources.paths.iter().map(|path| spec_folder(&cwd, path));
+        workspace.extent.user = selection.needs_user();
+        if line.has(&PATH) {
+            let paths: Vec<PathBuf> = line.all(&PATH)?;
+            let folders = paths.iter().map(|path| spec_folder(&cwd, path));
             workspace.settings.paths = folders.collect::<Result<_>>()?;
         }
         for path in &workspace.settings.paths {

@@ -2,44 +2,34 @@
 
 use serde_json::{Map, Value};
 
-use super::{PATH, Sources, Workspace};
-use crate::cli::commands::filters::{KIND, SCOPE};
+use super::{PATH, Workspace};
+use crate::cli::commands::filters::{self, KIND, SCOPE};
 use crate::cli::output::columns::hanging;
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, Count, Operand};
+use crate::cli::parse::{Answer, Command, CommandLine, Count, JSON, Operand};
 use crate::error::Result;
 use crate::health::{Health, Listing, Roster};
 use crate::registry::{Fields, Mention};
 use crate::time::Timestamp;
 
-pub static SHOW: Command<Options> = Command {
+pub static SHOW: Command = Command {
     name: "registry show",
     summary: "Print one entry, whole",
     page: "tala-registry",
-    flags: &[
-        (&KIND, |o| &mut o.sources.query),
-        (&PATH, |o| &mut o.sources.paths),
-        (&SCOPE, |o| &mut o.sources.query),
-    ],
-    operands: &[(Operand::new("ID", Count::One), |o| &mut o.id)],
+    flags: &[&JSON, &KIND, &PATH, &SCOPE],
+    operands: &[Operand::new::<String>("ID", Count::One)],
     ..Command::new(run)
 };
 
-#[derive(Default)]
-pub struct Options {
-    id: String,
-    sources: Sources,
-}
-
 const INDENT: usize = 16;
 
-fn run(options: Options, console: &mut Console) -> Result<Answer> {
-    let selection = options.sources.query.selection();
-    let workspace = Workspace::new(&options.sources, console)?;
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let selection = filters::query(line)?.selection();
+    let workspace = Workspace::new(line, selection, console)?;
     let registry = workspace.numbered_registry(console)?;
     let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
-    let listing = roster.find(&options.id, selection)?;
+    let listing = roster.find(&line.operand::<String>(0)?, selection)?;
     if console.json {
         console.document(listing)?;
         return Ok(Answer::Yes);
@@ -50,7 +40,7 @@ fn run(options: Options, console: &mut Console) -> Result<Answer> {
             console.text(&hanging(label, &value, INDENT, width))?;
         }
     }
-    // In a pipe, programs count on the lines that the first release had.
+    // In a pipe the description is repeated in the metadata, because programs count on that.
     let metadata = if console.is_terminal {
         metadata_but_description(&listing.fields)
     } else {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::{PATH, Sources, Workspace};
-use crate::cli::commands::filters::{KIND, SCOPE};
+use super::{PATH, Workspace};
+use crate::cli::commands::filters::{self, KIND, SCOPE};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command};
+use crate::cli::parse::{Answer, Command, CommandLine, JSON};
 use crate::error::Result;
 use crate::health::{Roster, State};
 use crate::keyword::Keyword;
@@ -16,15 +16,11 @@ use crate::registry::{Status, fold};
 use crate::text::plural;
 use crate::tools::specs::Kind;
 
-pub static SUMMARY: Command<Sources> = Command {
+pub static SUMMARY: Command = Command {
     name: "registry summary",
     summary: "Count specs by status, health, domain and authority",
     page: "tala-registry",
-    flags: &[
-        (&KIND, |o| &mut o.query),
-        (&PATH, |o| &mut o.paths),
-        (&SCOPE, |o| &mut o.query),
-    ],
+    flags: &[&JSON, &KIND, &PATH, &SCOPE],
     ..Command::new(run)
 };
 
@@ -39,12 +35,13 @@ struct Summary<'a> {
     authority: Counts<'a>,
 }
 
-fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
-    let workspace = Workspace::new(&sources, console)?;
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+    let query = filters::query(line)?;
+    let workspace = Workspace::new(line, query.selection(), console)?;
     let registry = workspace.registry()?;
     let signals = workspace.signals(console)?;
     let roster = Roster::new(&registry, &signals);
-    let listings = roster.select(&sources.query);
+    let listings = roster.select(&query);
     let mut status = Tally::starting_with(Status::words());
     let mut health = Tally::starting_with(State::words());
     let mut domain = Tally::default();
@@ -72,7 +69,7 @@ fn run(sources: Sources, console: &mut Console) -> Result<Answer> {
     if console.json {
         console.document(&summary)?;
     } else {
-        let noun = sources.query.selection().kind.map_or("spec", Kind::word);
+        let noun = query.selection().kind.map_or("spec", Kind::word);
         print(summary, noun, console)?;
     }
     Ok(Answer::Yes)

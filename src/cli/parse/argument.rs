@@ -1,4 +1,4 @@
-//! The types that an option can have, and how each is read from the command line.
+//! The types that the value of a flag or an operand can have, and how each is read from the command line.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -14,41 +14,11 @@ pub trait Argument: Sized {
     fn parse(what: &str, value: &OsStr) -> Result<Self>;
 }
 
-/// A field of a command's options.
-pub trait Field {
-    fn set(&mut self, what: &str, value: &OsStr) -> Result<()>;
-}
+/// Fails as [`Argument::parse`] does for some type, and drops the value.
+pub type Check = fn(what: &str, value: &OsStr) -> Result<()>;
 
-/// A flag that takes no value.
-impl Field for bool {
-    fn set(&mut self, _: &str, _: &OsStr) -> Result<()> {
-        *self = true;
-        Ok(())
-    }
-}
-
-/// A required operand.
-impl<T: Argument> Field for T {
-    fn set(&mut self, what: &str, value: &OsStr) -> Result<()> {
-        *self = T::parse(what, value)?;
-        Ok(())
-    }
-}
-
-/// The last value counts.
-impl<T: Argument> Field for Option<T> {
-    fn set(&mut self, what: &str, value: &OsStr) -> Result<()> {
-        *self = Some(T::parse(what, value)?);
-        Ok(())
-    }
-}
-
-/// Every value counts.
-impl<T: Argument> Field for Vec<T> {
-    fn set(&mut self, what: &str, value: &OsStr) -> Result<()> {
-        self.push(T::parse(what, value)?);
-        Ok(())
-    }
+pub fn check<T: Argument>(what: &str, value: &OsStr) -> Result<()> {
+    T::parse(what, value).map(drop)
 }
 
 impl Argument for OsString {
@@ -72,15 +42,14 @@ impl Argument for String {
     }
 }
 
-/// The name of an agent, a session or a key: one short line that is not blank.
-#[derive(Clone, Default)]
-pub struct Name(pub String);
+/// The name of an agent, a session or a key: one short line that is not blank. Once it is checked,
+/// a command reads it as a `String`.
+pub struct Name;
 
 impl Argument for Name {
     fn parse(what: &str, value: &OsStr) -> Result<Self> {
-        let name = String::parse(what, value)?;
-        check_name(what, &name)?;
-        Ok(Self(name))
+        check_name(what, &String::parse(what, value)?)?;
+        Ok(Self)
     }
 }
 
