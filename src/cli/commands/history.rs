@@ -72,8 +72,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             "history: --follow and --unanswered need --all",
         ));
     }
-    let name = line.last(&target::AS)?;
-    with_messenger(name, PATIENCE, console, |messenger, console| {
+    with_messenger(line, PATIENCE, console, |messenger, console| {
         if line.has(&ALL) {
             print_all(line, messenger, console)
         } else {
@@ -124,7 +123,7 @@ fn print_all(
     let must_match = line.has(&FROM) || line.has(&target::SESSION);
     let mut chronicle = Chronicle::new(messenger.book, selection)?;
     if line.has(&FOLLOW) {
-        return follow(chronicle, console);
+        return follow(chronicle, line, console);
     }
     let mut count = 0;
     chronicle.read_on(messenger, |entry| {
@@ -144,10 +143,10 @@ fn print_all(
     })
 }
 
-fn follow(mut chronicle: Chronicle, console: &mut Console) -> Result<Answer> {
+fn follow(mut chronicle: Chronicle, line: &CommandLine, console: &mut Console) -> Result<Answer> {
     loop {
         // Worktrees come and go, so each look gets a new messenger, with current addresses.
-        with_messenger(None, PATIENCE, console, |messenger, console| {
+        with_messenger(line, PATIENCE, console, |messenger, console| {
             chronicle.read_on(messenger, |entry| match console.json {
                 true => console.document(&element(&entry)),
                 false => print_entry(&entry, messenger, console),
@@ -167,8 +166,6 @@ fn element<'a>(entry: &'a Entry<'_>) -> Element<'a> {
 }
 
 fn print_entry(entry: &Entry<'_>, messenger: &Messenger<'_>, console: &mut Console) -> Result<()> {
-    let everyone = || messenger.address(entry.store, None);
-    let to = entry.message.to.clone().unwrap_or_else(everyone);
-    let heading = transcript::heading(&entry.message, &to, entry.status);
-    transcript::print_under(&heading, &entry.message, console)
+    let place = || messenger.address(entry.store, None);
+    transcript::print_in_full(&entry.message, place, entry.status, console)
 }

@@ -18,8 +18,15 @@ static TO: Flag = Flag::new("to", "Prune the project at this address.")
     .takes::<OsString>("ADDRESS")
     .completes(target::ADDRESSES)
     .more("An agent's address is refused.");
-static OLDER_THAN: Flag = Flag::new("older-than", "Delete messages this old that have been read.")
-    .takes::<Duration>("DURATION").more("A message stays until each agent that it names has read it, and one for everyone until anyone has. A question stays while it is open, or its answer unread.");
+static OLDER_THAN: Flag = Flag::new(
+    "older-than",
+    "Delete messages this old that have been read.",
+)
+.takes::<Duration>("DURATION")
+.more(
+    "A message stays until each agent that it names has read it, and one for everyone until \
+           anyone has. A question stays while it is open, or its answer unread.",
+);
 static SESSION: Flag = Flag::new("session", "Delete this session and its messages.")
     .short('s')
     .takes::<Name>("NAME")
@@ -90,7 +97,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             "prune: say what to delete, with --older-than, --session, --message or --damaged",
         ));
     }
-    with_messenger(None, PATIENCE, console, |messenger, console| {
+    with_messenger(line, PATIENCE, console, |messenger, console| {
         let recipient = to.map(|address| messenger.resolve(&address)).transpose()?;
         if recipient.as_ref().is_some_and(|it| it.agent.is_some()) {
             let why = "--to: prune deletes everyone's messages, so give a project and not an agent";

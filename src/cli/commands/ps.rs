@@ -73,7 +73,7 @@ fn ps(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         states: line.all(&STATE)?,
         at_least: line.last(&FOR)?,
     };
-    // The whole machine looks the same from a directory that has been deleted.
+    // `--all` does not depend on the working directory, so it works in one that has been deleted.
     let here = match cwd() {
         Err(_) if filter.all => "/".into(),
         here => here?,
@@ -135,7 +135,8 @@ fn follow(mut follower: Follower<'_>, console: &mut Console) -> Result<Answer> {
     }
 }
 
-/// Such as `2026-01-02T03:04:05.678Z changed dba@api 4121 claude waiting (permission prompt) Title`.
+/// Such as `2026-01-02T03:04:05.678Z changed dba@api 4121 claude waiting (permission prompt)
+/// Title`.
 pub fn describe(Event { at, event, row }: &Event) -> String {
     let address = row.address.as_deref().unwrap_or("-");
     let tool = row.tool.as_deref().unwrap_or("-");

@@ -33,15 +33,10 @@ pub static REOPEN: Command = Command {
 };
 
 fn list(line: &CommandLine, console: &mut Console) -> Result<Answer> {
-    let sessions = with_messenger(
-        line.last(&target::AS)?,
-        PATIENCE,
-        console,
-        |messenger, _| {
-            let store = messenger.store(target::address(line)?.as_deref())?;
-            messenger.sessions(&store)
-        },
-    )?;
+    let sessions = with_messenger(line, PATIENCE, console, |messenger, _| {
+        let store = messenger.store(target::address(line)?.as_deref())?;
+        messenger.sessions(&store)
+    })?;
     if console.json {
         console.document(&sessions)?;
         return Ok(Answer::Yes);
@@ -67,15 +62,10 @@ fn list(line: &CommandLine, console: &mut Console) -> Result<Answer> {
 
 fn set_closed(line: &CommandLine, closed: bool, console: &mut Console) -> Result<Answer> {
     let name: String = line.operand(0)?;
-    let session = with_messenger(
-        line.last(&target::AS)?,
-        PATIENCE,
-        console,
-        |messenger, _| {
-            let store = messenger.store(target::address(line)?.as_deref())?;
-            messenger.set_closed(&store, &name, closed)
-        },
-    )?;
+    let session = with_messenger(line, PATIENCE, console, |messenger, _| {
+        let store = messenger.store(target::address(line)?.as_deref())?;
+        messenger.set_closed(&store, &name, closed)
+    })?;
     let state = if closed { "closed" } else { "open" };
     console.report(
         &session,

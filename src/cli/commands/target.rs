@@ -56,15 +56,15 @@ pub fn host_timeout(timeout: Duration, patience: Duration) -> Duration {
     }
 }
 
-/// Runs `work` with a messenger, and prints its warnings whether or not it fails.
+/// Runs `work` with a messenger for any `--as`, and prints its warnings whether or not it fails.
 pub fn with_messenger<T>(
-    name: Option<String>,
+    line: &CommandLine,
     patience: Duration,
     console: &mut Console,
     work: impl FnOnce(&Messenger<'_>, &mut Console) -> Result<T>,
 ) -> Result<T> {
     let book = AddressBook::new(&cwd()?);
-    let messenger = Messenger::new(&book, name, patience);
+    let messenger = Messenger::new(&book, line.last(&AS)?, patience);
     let result = work(&messenger, console);
     print_warnings(&messenger, console);
     result

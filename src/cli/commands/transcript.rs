@@ -35,69 +35,61 @@ impl<'a> Element<'a> {
     }
 }
 
-/// A heading and the text.
+/// Prints a heading and the text.
 pub fn print(message: &Message, console: &mut Console) -> Result<()> {
-    let heading = match console.is_terminal {
-        true => heading(message, message.to.as_deref().unwrap_or("everyone"), None),
-        false => released_heading(message),
-    };
+    if console.is_terminal {
+        return print_in_full(message, || "everyone".into(), None, console);
+    }
+    print_under(&piped_heading(message), message, console)
+}
+
+/// The same, with both addresses and any status. `place` stands for the recipient of a message for
+/// everyone.
+pub fn print_in_full(
+    message: &Message,
+    place: impl FnOnce() -> String,
+    status: Option<Status>,
+    console: &mut Console,
+) -> Result<()> {
+    let to = message.to.clone().unwrap_or_else(place);
+    let mut details = Vec::from_iter(message.reply_to.map(|id| format!("reply to #{id}")));
+    details.extend(message.question.then(|| "question".into()));
+    details.extend(status.map(|status| status.to_string()));
+    let end = heading_end(message, &details);
+    let heading = format!("#{} from {} to {to} {end}", message.id, message.from);
     print_under(&heading, message, console)
 }
 
-pub fn print_under(heading: &str, message: &Message, console: &mut Console) -> Result<()> {
+fn print_under(heading: &str, message: &Message, console: &mut Console) -> Result<()> {
     let content = &message.content;
     let body = text::escape_body(content.strip_suffix('\n').unwrap_or(content));
     let heading = console.paint(heading, Style::Bold);
     console.line(format_args!("{heading}\n{body}"))
 }
 
-pub fn heading(message: &Message, to: &str, status: Option<Status>) -> String {
-    let Message {
-        id,
-        from,
-        session_name,
-        timestamp,
-        ..
-    } = message;
-    let mut details = Vec::from_iter(message.reply_to.map(|id| format!("reply to #{id}")));
-    details.extend(message.question.then(|| "question".into()));
-    details.extend(status.map(|status| status.to_string()));
-    format!(
-        "#{id} from {from} to {to} in {session_name} at {timestamp}{}",
-        in_brackets(&details)
-    )
-}
-
 /// The heading that programs read in a pipe.
-fn released_heading(message: &Message) -> String {
-    let Message {
-        id,
-        sender,
-        session_name,
-        timestamp,
-        ..
-    } = message;
+fn piped_heading(message: &Message) -> String {
     let mut details = Vec::new();
     if message.from != message.sender || message.to.is_some() {
         let to = message.to.as_deref().unwrap_or("everyone");
         details.push(format!("{} to {to}", message.from));
     }
     details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
-    format!(
-        "#{id} from {sender} in {session_name} at {timestamp}{}",
-        in_brackets(&details)
-    )
+    let end = heading_end(message, &details);
+    format!("#{} from {} {end}", message.id, message.sender)
 }
 
-fn in_brackets(details: &[String]) -> String {
-    match details {
-        [] => String::new(),
-        _ => format!(" ({})", details.join(", ")),
+/// Such as `in general at 2026-01-02T03:04:05.678Z (reply to #1, question)`.
+fn heading_end(message: &Message, details: &[String]) -> String {
+    let mut end = format!("in {} at {}", message.session_name, message.timestamp);
+    if !details.is_empty() {
+        end += &format!(" ({})", details.join(", "));
     }
+    end
 }
 
-/// Waits for the replies to `sent`, and prints them. They are marked read once they have left the
-/// process. With `is_array`, the JSON has an element for each question.
+/// Waits for the replies to `sent`, and prints them. They are marked read only once they have been
+/// flushed. With `is_array`, the JSON has an element for each question.
 pub fn gather(
     command: &str,
     sent: &mut [Sent],

@@ -71,8 +71,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     };
     let deadline = Instant::now() + timeout;
     let patience = patience_within(timeout);
-    let name = line.last(&target::AS)?;
-    with_messenger(name, patience, console, |messenger, console| {
+    with_messenger(line, patience, console, |messenger, console| {
         if Guest::current().is_some() {
             let input =
                 io::read_to_string(io::stdin()).map_err(|it| Error::io("standard input", &it))?;
@@ -97,24 +96,8 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
                 .map(|()| Answer::Yes)
                 .inspect_err(|_| await_fetches());
         }
-        let mut inbox = Inbox::to_wait_in(messenger, wait)?;
-        let mut has_printed = false;
-        loop {
-            let has_messages = inbox.wait(deadline, &|| print_warnings(messenger, console))?;
-            has_printed |= has_messages;
-            print(&mut inbox, follows, console)?;
-            if let Err(error) = inbox.acknowledge() {
-                // A follower cannot go on, because the same messages would come again at once.
-                if follows {
-                    return Err(error);
-                }
-                console.warn(error);
-            }
-            if !follows || !has_messages {
-                break;
-            }
-        }
-        if has_printed {
+        let inbox = Inbox::to_wait_in(messenger, wait)?;
+        if deliver(inbox, deadline, follows, console)? {
             return Ok(Answer::Yes);
         }
         await_fetches();
@@ -123,6 +106,32 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         let why = format!("wait: no message for {reader} from anyone else within {timeout}");
         Err(Error::new(Code::Timeout, why))
     })
+}
+
+/// Prints the first messages that come before `deadline`, or if it `follows`, all of them, and
+/// marks them read. Returns whether there were any.
+fn deliver(
+    mut inbox: Inbox<'_>,
+    deadline: Instant,
+    follows: bool,
+    console: &mut Console,
+) -> Result<bool> {
+    let messenger = inbox.messenger;
+    let mut has_printed = false;
+    loop {
+        let has_messages = inbox.wait(deadline, &|| print_warnings(messenger, console))?;
+        has_printed |= has_messages;
+        print(&mut inbox, follows, console)?;
+        match inbox.acknowledge() {
+            // A follower cannot go on, because the same messages would come again at once.
+            Err(error) if follows => return Err(error),
+            Err(error) => console.warn(error),
+            Ok(()) => {}
+        }
+        if !follows || !has_messages {
+            return Ok(has_printed);
+        }
+    }
 }
 
 /// Starts fetching the speaker's messages from other machines. If there are any such machines, the

@@ -125,8 +125,9 @@ impl Console {
         written(self.out.flush())
     }
 
-    /// Flushes, sleeps for `period`, and says whether the output may still have a reader. For another
-    /// machine's tala, it adds heartbeats, of which the first ends what there was to say at once.
+    /// Flushes, sleeps for `period`, and says whether the output may still have a reader. For
+    /// another machine's tala, it also prints an empty line as a heartbeat. The first one tells
+    /// that tala that the initial rows are complete.
     pub fn pause(&mut self, period: Duration) -> Result<bool> {
         if Guest::current().is_some()
             && self

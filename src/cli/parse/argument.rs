@@ -1,4 +1,5 @@
-//! The types that the value of a flag or an operand can have, and how each is read from the command line.
+//! The types that the value of a flag or an operand can have, and how each is read from the command
+//! line.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;

@@ -66,7 +66,8 @@ impl CommandLine {
         T::parse(&self.name, &self.operands[index])
     }
 
-    /// The words that give another tala its command and its flags, `except` those so named.
+    /// The command and its own flags, as arguments for another tala, less the flags named in
+    /// `except`.
     pub fn words(&self, except: &[&str]) -> Vec<OsString> {
         let mut words: Vec<OsString> = self.name.split(' ').map(Into::into).collect();
         for (flag, value) in &self.flags {

@@ -230,7 +230,7 @@ fn describe(agent: &AgentRow) -> String {
     format!("{address}: {}", parts.join(", "))
 }
 
-/// Prints `events`, and returns only once they have left the process.
+/// Prints and flushes `events`, so that the caller may record them as reported.
 pub fn events(events: &[Event], console: &mut Console) -> Result<()> {
     for event in events {
         let details = &event.details;

@@ -1,6 +1,7 @@
 //! `--host`, and the address of another machine in any command but `send` and `wait`.
 //!
-//! The command line goes on to each machine's tala, and their JSON is printed as one.
+//! The command line goes on to each machine's tala, and their JSON is printed as one. Flags are
+//! looked up by name, so `ps::FOLLOW` also finds the `--follow` of `history`, and so on.
 
 mod print;
 
@@ -36,20 +37,20 @@ pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> 
     }
     let request = |(host, addresses)| request(line, host, addresses, is_list, timeout);
     let requests: Vec<Request> = machines.into_iter().map(request).collect();
-    match &requests[..] {
-        [
-            only @ Request {
-                host: Some(host), ..
-            },
-        ] if !is_list => print::forward(host, only, line, console),
-        [_, _, ..] if !is_list || line.has(&ps::UNTIL) => Err(Error::usage(format!(
-            "{}: this works on one machine at a time",
-            line.name
-        ))),
-        _ if line.has(&ps::FOLLOW) => print::follow(requests, line, console),
-        _ => print::list(&requests, line, console),
-    }
-    .map(Some)
+    let answer = if let [only] = &requests[..]
+        && let Some(host) = &only.host
+        && !is_list
+    {
+        print::forward(host, only, line, console)?
+    } else if requests.len() > 1 && (!is_list || line.has(&ps::UNTIL)) {
+        let why = format!("{}: this works on one machine at a time", line.name);
+        return Err(Error::usage(why));
+    } else if line.has(&ps::FOLLOW) {
+        print::follow(requests, line, console)?
+    } else {
+        print::list(&requests, line, console)?
+    };
+    Ok(Some(answer))
 }
 
 /// A machine, where `None` is this one, and the addresses that are meant there.
@@ -73,27 +74,27 @@ fn machines(line: &CommandLine) -> Result<Vec<Machine>> {
         _ => target::addresses(line)?,
     };
     let mut machines: Vec<Machine> = Vec::new();
-    let mut add = |host: Option<Host>, address: Option<OsString>| match machines
-        .iter_mut()
-        .find(|(known, _)| *known == host)
-    {
-        Some((_, there)) => there.extend(address),
-        None => machines.push((host, Vec::from_iter(address))),
+    let mut add = |hosts: &[Option<Host>], address: Option<OsString>| {
+        for host in hosts {
+            match machines.iter_mut().find(|(known, _)| known == host) {
+                Some((_, there)) => there.extend(address.clone()),
+                None => machines.push((host.clone(), Vec::from_iter(address.clone()))),
+            }
+        }
     };
     if addresses.is_empty() {
-        named.iter().for_each(|host| add(host.clone(), None));
+        add(&named, None);
     }
     for address in addresses {
         match Hosts::split(&address)? {
-            Some((host, there)) => add(Some(host), Some(there)),
-            None => named
-                .iter()
-                .for_each(|host| add(host.clone(), Some(address.clone()))),
+            Some((host, there)) => add(&[Some(host)], Some(there)),
+            None => add(&named, Some(address)),
         }
     }
     Ok(machines)
 }
 
+/// What `host` is to run for `line`. With `is_list`, its rows are merged with those of the others.
 fn request(
     line: &CommandLine,
     host: Option<Host>,
@@ -102,7 +103,8 @@ fn request(
     timeout: Option<Duration>,
 ) -> Request {
     let mut kept_here = vec!["as", "host", "message", "project", "short", "timeout", "to"];
-    // Each machine words a sender's address in its own way, so the rows are picked here.
+    // A sender's address differs from one machine to the next, so only this one can apply `--from`,
+    // and `--limit` must come after that.
     if is_list && line.has(&history::FROM) {
         kept_here.extend(["from", "limit"]);
     }
@@ -124,8 +126,10 @@ fn request(
             }
         }
         "discover" => {
-            // Nothing lies beside a home directory.
-            words.extend((host.is_some() && !line.has(&discover::ROOT)).then(|| "--all".into()));
+            // A host's tala starts in the home directory, which has no projects as neighbours.
+            if host.is_some() && !line.has(&discover::ROOT) {
+                words.push("--all".into());
+            }
             let probe = Duration::from_secs(1).min(limit / 2);
             words.push(format!("--timeout={}us", probe.as_micros().max(1)).into());
         }

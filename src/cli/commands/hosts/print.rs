@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::cli::commands::target::{self, with_messenger};
+use crate::cli::commands::target::with_messenger;
 use crate::cli::commands::{discover, find, history, ps, transcript};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, CommandLine};
@@ -31,9 +31,8 @@ pub fn forward(
     line: &CommandLine,
     console: &mut Console,
 ) -> Result<Answer> {
-    let name = line.last(&target::AS)?;
     let mut words = request.words.clone();
-    let guest = with_messenger(name, PATIENCE, console, |messenger, _| {
+    let guest = with_messenger(line, PATIENCE, console, |messenger, _| {
         for message in line.all::<Reference>(&history::MESSAGE)? {
             let there = remote::send::on_host(&message, host, messenger)?;
             words.insert(1, format!("--message={there}").into());
@@ -49,22 +48,30 @@ pub fn forward(
         }
     }
     if line.name == "history" {
-        let mut rows: Vec<Value> = output.json()?;
-        rows.iter_mut()
-            .for_each(|row| remote::qualify(row, Some(host)));
+        let rows = qualified(output.json()?, Some(host));
         if console.json {
             console.document(&rows)?;
         } else {
-            let mut messages = typed::<Vec<Message>>(&rows.into())?.into_iter();
-            messages.try_for_each(|message| transcript::print(&message, console))?;
+            for message in typed::<Vec<Message>>(&rows.into())? {
+                transcript::print(&message, console)?;
+            }
         }
     } else if console.json {
         console.document(&output.json::<Value>()?)?;
     } else {
-        let mut lines = output.lines.iter().filter(|line| !line.is_empty());
-        lines.try_for_each(|line| console.say(line))?;
+        for text in output.lines.iter().filter(|text| !text.is_empty()) {
+            console.say(text)?;
+        }
     }
     Ok(Answer::Status(status))
+}
+
+/// `rows` from `host`, with addresses that work on this machine.
+fn qualified(mut rows: Vec<Value>, host: Option<&Host>) -> Vec<Value> {
+    for row in &mut rows {
+        remote::qualify(row, host);
+    }
+    rows
 }
 
 /// An element of `history --all`.
@@ -79,14 +86,13 @@ struct Entry {
 
 impl Entry {
     fn print(&self, console: &mut Console) -> Result<()> {
-        let everyone = || on_host(self.host.as_deref(), &self.project);
-        let to = self.message.to.clone().unwrap_or_else(everyone);
-        let heading = transcript::heading(&self.message, &to, self.status);
-        transcript::print_under(&heading, &self.message, console)
+        let place = || on_host(self.host.as_deref(), &self.project);
+        transcript::print_in_full(&self.message, place, self.status, console)
     }
 }
 
-/// Whether `row` is no copy of a message, and meets any `--from`.
+/// Whether `row` meets any `--from`. The copy of a message is never shown, because the machine that
+/// has the original lists that.
 fn is_shown(row: &Value, from: Option<&str>) -> bool {
     row["copy"] != true && from.is_none_or(|from| row["sender"] == from || row["from"] == from)
 }
@@ -94,13 +100,9 @@ fn is_shown(row: &Value, from: Option<&str>) -> bool {
 fn typed<'a, T: Deserialize<'a>>(json: &'a Value) -> Result<T> {
     T::deserialize(json).map_err(|error| {
         let host = json["host"].as_str().or(json[0]["host"].as_str());
-        Error::new(
-            Code::Corrupt,
-            format!(
-                "{}: its answer is not understood: {error}",
-                host.unwrap_or("tala")
-            ),
-        )
+        let host = host.unwrap_or("tala");
+        let why = format!("{host}: its answer is not understood: {error}");
+        Error::new(Code::Corrupt, why)
     })
 }
 
@@ -114,14 +116,14 @@ fn check(name: &str, rows: &[Value]) -> Result<()> {
     })
 }
 
+/// Prints the rows of all machines as one list. A machine that fails leaves a gap, and the status
+/// 2.
 pub fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let (mut rows, mut has_gap, mut has_match) = (Vec::new(), false, false);
     for (request, output) in requests.iter().zip(remote::ask_all(requests)) {
         let answer = output.and_then(|output| {
             output.warnings.iter().for_each(|it| console.warn(it));
-            let mut more: Vec<Value> = output.json()?;
-            more.iter_mut()
-                .for_each(|row| remote::qualify(row, request.host.as_ref()));
+            let more = qualified(output.json()?, request.host.as_ref());
             check(&line.name, &more)?;
             Ok((more, output.status?))
         });

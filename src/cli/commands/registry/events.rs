@@ -37,7 +37,7 @@ pub static WATCH: Command = Command {
 /// How long one scan waits for another.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
-/// It prints before it saves, and holds the lock over both: a scan that is cut short repeats
+/// It prints before it saves, and holds the lock over both, so a scan that is cut short repeats
 /// events, and loses none.
 fn scan(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let project = Project::require(&cwd()?)?;

@@ -96,7 +96,7 @@ fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> 
             cell(one_line(description)),
         ]);
     }
-    // Where width is short, a column that says nothing gives way to the description. In a pipe,
+    // On a terminal, a column with only usual values gives way to the description. In a pipe,
     // the columns never change, because programs count on them.
     let gives_way = |is_usual: &dyn Fn(&&Listing<'_>) -> bool| {
         console.is_terminal && listings.iter().all(is_usual)

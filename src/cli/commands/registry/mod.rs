@@ -103,7 +103,7 @@ impl Workspace {
         })
     }
 
-    /// Processes and activity. A damaged journal costs the activity, not the answer.
+    /// Processes and activity. If the journal is damaged, this warns and leaves the activity out.
     fn signals(&self, console: &Console) -> Result<Signals> {
         let mut signals = self.processes()?;
         if let Some(project) = &self.project
