@@ -1,4 +1,4 @@
-//! The command line. It turns arguments into typed options, calls the module that does the work,
+//! The command line. It checks the arguments, calls the module that does the work,
 //! and prints the result. One table of commands feeds the parser, the help, the completions and
 //! the man pages.
 

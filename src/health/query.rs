@@ -65,13 +65,13 @@ impl Query {
     }
 
     /// Makes it about this kind of spec, in place of agents.
-    pub fn choose_kind(&mut self, kind: Choice<Kind>) {
+    fn choose_kind(&mut self, kind: Choice<Kind>) {
         self.filter.selection.kind = kind.0;
         self.has_kind = true;
     }
 
     /// Makes it about the specs of this scope, in place of the project's.
-    pub fn choose_scope(&mut self, scope: Choice<Scope>) {
+    fn choose_scope(&mut self, scope: Choice<Scope>) {
         self.filter.selection.scope = scope.0;
     }
 

@@ -21,7 +21,6 @@ use crate::tools::state::{Labels, State};
 pub type Write<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
 /// The command line of `tala hook`.
-#[derive(Default)]
 pub struct Options {
     pub tool: String,
     pub event: String,

@@ -29,7 +29,11 @@ pub static START: Command = Command {
 };
 
 static ALL: Flag = Flag::new("all", "Stop every daemon of this user.")
-    .short('a').more("Those are the daemons of the repositories that tala has listed, and any other with this `HOME`. The JSON is an array.");
+    .short('a')
+    .more(
+        "Those are the daemons of the repositories that tala has listed, and any other with \
+         this `HOME`. The JSON is an array.",
+    );
 
 pub static STOP: Command = Command {
     name: "stop",
@@ -113,7 +117,7 @@ fn start(_: &CommandLine, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-/// The daemons are stopped side by side, so that one that hangs does not keep the others running.
+/// A daemon that hangs does not keep the others running.
 fn stop_all(console: &mut Console) -> Result<Answer> {
     let stop = |store: &Store| Client::new(store.clone(), PATIENCE).stop();
     let stores = agent::own_daemons()?;

@@ -73,7 +73,7 @@ pub fn query(line: &CommandLine) -> Result<Query> {
 /// What to add to the warning that nothing meets `query`.
 pub fn hint(query: &Query) -> &'static str {
     match query.words {
-        Some(_) => "; `tala find` needs no word to match",
+        Some(_) => "; `tala find` does not need every word to match",
         None => "",
     }
 }

@@ -1,4 +1,4 @@
-//! Each command: its flags, its options, and what it prints.
+//! Each command: its flags, and what it prints.
 
 mod connect;
 mod daemon;

@@ -25,7 +25,7 @@ static OLDER_THAN: Flag = Flag::new(
 .takes::<Duration>("DURATION")
 .more(
     "A message stays until each agent that it names has read it, and one for everyone until \
-           anyone has. A question stays while it is open, or its answer unread.",
+         anyone has. A question stays while it is open, or its answer unread.",
 );
 static SESSION: Flag = Flag::new("session", "Delete this session and its messages.")
     .short('s')

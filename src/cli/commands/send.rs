@@ -18,18 +18,22 @@ use crate::session::{MESSAGE_LIMIT, Reference, check_content};
 
 static TO: Flag = Flag::new("to", "Send to this address.")
     .takes::<OsString>("ADDRESS")
-    .completes(target::ADDRESSES).more("It may be repeated. Each recipient gets the message once, and if one address is wrong, nothing is sent.");
+    .completes(target::ADDRESSES)
+    .more(
+        "It may be repeated. Each recipient gets the message once, and if one address is wrong, \
+         nothing is sent.",
+    );
 static REPLY_TO: Flag = Flag::new("reply-to", "Answer the message with this id or ref.")
     .takes::<Reference>("ID")
     .more(
-        "The answer goes to that message's session, and to its sender alone; if you sent it, \
-           to its recipient. A bare id in another project needs `--to`.",
+        "The answer goes to that message's session, and to its sender alone; if you sent it, to \
+         its recipient. A bare id in another project needs `--to`.",
     );
 static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
     .takes::<Name>("KEY")
     .more(
-        "A key belongs to one sender and recipient in one session, and using it for other \
-           text is an error.",
+        "A key belongs to one sender and recipient in one session, and using it for other text \
+         is an error.",
     );
 static ASK: Flag = Flag::new("ask", "Ask a question, and return at once.")
     .more("`tala wait --replies` gathers the answers.");

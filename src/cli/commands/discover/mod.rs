@@ -39,7 +39,11 @@ static LONG: Flag = Flag::new(
 static SELF: Flag = Flag::new("self", "Include the project in the working directory.");
 static LEVELS: Flag = Flag::new("levels", "Look N levels up (default 3).").takes::<usize>("N");
 pub static ROOT: Flag = Flag::new("root", "Look at DIR and below it, not upward.")
-    .takes_folder().more("It may be repeated. Hidden folders, `node_modules` and `target` are skipped, but not the working directory.");
+    .takes_folder()
+    .more(
+        "It may be repeated. Hidden folders, `node_modules` and `target` are skipped, but not \
+         the working directory.",
+    );
 static DEPTH: Flag =
     Flag::new("depth", "Look N levels below each root (default 3).").takes::<usize>("N");
 static PROBE_TIMEOUT: Flag = Flag::new("timeout", "Limit each probe (default 1s).")
@@ -49,7 +53,10 @@ static RUNNING: Flag = Flag::new("running", "Only projects whose daemon runs.");
 static PATHS: Flag = Flag::new("paths", "Print only the paths, one to a line.")
     .more("In a pipe they are exact, except that one with a newline is escaped, with a warning.");
 static NULL: Flag = Flag::new("null", "Print only the paths, each ended by a NUL byte.").short('0');
-static SHARED: Flag = Flag::new("shared", "Fall back on the daemon that tala-cli shares.").more("A project with no `daemon.json` then uses `${TALA_HOME:-~/.tala}/daemon.json`, and shows all of that daemon's agents.");
+static SHARED: Flag = Flag::new("shared", "Fall back on the daemon that tala-cli shares.").more(
+    "A project with no `daemon.json` then uses `${TALA_HOME:-~/.tala}/daemon.json`, and \
+         shows all of that daemon's agents.",
+);
 static REMOTE: Flag = Flag::new("remote", "Also probe hosts that are not loopback.")
     .more("This lets a cloned `daemon.json` choose where a request goes.");
 
