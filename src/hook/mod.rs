@@ -1,10 +1,11 @@
 //! What happens when a coding tool calls `tala hook`.
 //!
-//! `identify` finds the `agent` of a `call`, and the state `machine` says what the event means for that. At a
-//! moment when the model will see it, the agent's `news` is put in a `frame`, and given to the tool
-//! as its `output`. Messages are marked read only after that, so a failure repeats one and loses
-//! none. `waiter` wakes an agent that is idle, and `permission` has a word on its shell commands.
-//! `edits` notes the files that it changes, and tells it of those that others have changed too.
+//! `identify` finds the `agent` of a `call`, and the state `machine` says what the event means for
+//! that. At a moment when the model will see it, the agent's `news` is put in a `frame`, and given
+//! to the tool as its `output`. Messages are marked read only after that, so a failure repeats one
+//! and loses none. `waiter` wakes an agent that is idle, and `permission` has a word on its shell
+//! commands. `edits` notes the files that it changes, and tells it of those that others have
+//! changed too.
 //! No tool shows a hook's errors, so they go to the `log`.
 
 mod agent;
