@@ -1,0 +1,74 @@
+//! What tala has given to a conversation: a file for each life that it has had.
+//!
+//! Hooks and `send --wait` print straight into that file. So what they have handed over counts as
+//! given even if the agent is killed before it has read it, which tala can neither see nor help.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::ledger::Life;
+
+#[derive(Debug)]
+pub enum Entry {
+    /// The agent was told that this is its name.
+    Name(String),
+    /// The text of a message.
+    Message(String),
+    /// The message with this text expects an answer, by this command.
+    Question { text: String, command: String },
+    /// Its question with this ref has ended.
+    Ended(String),
+    /// The agent's own note that its answer to the question with this text was acknowledged.
+    Answered(String),
+}
+
+pub fn folder(home: &Path, conversation: &str) -> PathBuf {
+    home.join("transcripts").join(conversation)
+}
+
+/// The lives of `conversation`, each with its file.
+pub fn files(home: &Path, conversation: &str) -> Vec<(Life, PathBuf)> {
+    let entries = fs::read_dir(folder(home, conversation)).unwrap().flatten();
+    let life = |entry: &fs::DirEntry| entry.file_name().to_str().unwrap().parse().unwrap();
+    entries.map(|entry| (life(&entry), entry.path())).collect()
+}
+
+/// What one line of such a file says.
+pub fn entries(line: &Value) -> Vec<Entry> {
+    let at = |pointer| line.pointer(pointer).and_then(Value::as_str);
+    if let Some(text) = at("/hookSpecificOutput/additionalContext").or(at("/wake")) {
+        return entries_for_model(text);
+    }
+    let reply = at("/content").map(|text| Entry::Message(without_filler(text).into()));
+    let answered = at("/answered").map(|text| Entry::Answered(text.into()));
+    reply.into_iter().chain(answered).collect()
+}
+
+pub fn without_filler(content: &str) -> &str {
+    content.split_once(' ').map_or(content, |(text, _)| text)
+}
+
+fn entries_for_model(context: &str) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    let (mut text, mut expects_answer) = ("", false);
+    for line in context.lines() {
+        if let Some(rest) = line.strip_prefix("[tala] You are ") {
+            entries.push(Entry::Name(rest.split_once('@').unwrap().0.into()));
+        } else if line.starts_with("[tala] Your question #") {
+            entries.push(Entry::Ended(line.rsplit_once(' ').unwrap().1.into()));
+        } else if let Some(quoted) = line.strip_prefix("| ") {
+            (text, expects_answer) = (without_filler(quoted), false);
+            entries.push(Entry::Message(text.into()));
+        } else if line == "[tala] Its sender expects an answer." {
+            expects_answer = true;
+        } else if let Some(command) = line.strip_prefix("[tala] If it needs an answer: ")
+            && expects_answer
+        {
+            let (text, command) = (text.into(), command.into());
+            entries.push(Entry::Question { text, command });
+        }
+    }
+    entries
+}
