@@ -195,9 +195,10 @@ impl Agent {
         })
     }
 
-    /// Marks read what its last wake has carried, and returns that.
-    pub fn confirm_wake(&mut self, patience: Duration) -> Result<Parcel> {
-        let refs = std::mem::take(&mut self.connection.woken_with);
+    /// Marks read what its last wake has carried and `prompt` has, and returns that.
+    pub fn confirm_wake(&mut self, prompt: &str, patience: Duration) -> Result<Parcel> {
+        let mut refs = std::mem::take(&mut self.connection.woken_with);
+        refs.retain(|reference| prompt.contains(reference));
         if refs.is_empty() {
             return Ok(Parcel::default());
         }

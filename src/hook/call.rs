@@ -102,13 +102,18 @@ impl<'a> Call<'a> {
             moment: self.moment,
             at: Timestamp::now(),
             is_restart: self.conversation().is_restarted,
-            is_from_tala: frame::is_from_tala(input.prompt.as_deref().map_or("", RawValue::get)),
+            is_from_tala: frame::is_from_tala(self.prompt()),
             is_in_subagent: self.is_in_subagent(),
             is_subagent_call: input.tool_name.is_some()
                 && input.tool_name.as_deref() == self.hooks.subagent_call,
             asks_permission: self.asks_permission(),
             is_prolonged: input.stop_hook_active,
         }
+    }
+
+    /// The prompt, as JSON.
+    pub(super) fn prompt(&self) -> &str {
+        self.input.prompt.as_deref().map_or("", RawValue::get)
     }
 
     fn asks_permission(&self) -> bool {

@@ -27,7 +27,8 @@ pub struct Event {
 /// What the hook has to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Duty {
-    /// Mark read what the last wake carried, since the event shows that it has arrived.
+    /// Mark read what the last wake carried, as far as the prompt shows that it has arrived. No
+    /// other event shows that, because the waiter may have been killed before it could exit.
     pub confirms_wake: bool,
     /// Tell the agent its address.
     pub introduces: bool,
@@ -80,7 +81,7 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
         }
         Moment::Call => turn.subagents += u64::from(event.is_subagent_call),
         Moment::Step => {
-            duty.confirms_wake = enter(&mut turn, State::Working, event.at);
+            enter(&mut turn, State::Working, event.at);
             turn.subagents = turn.subagents.saturating_sub(event.is_subagent_call.into());
             duty.introduces = !turn.is_introduced && turn.subagents == 0;
             duty.tells_of_edits = turn.subagents == 0;
@@ -93,7 +94,7 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
             });
         }
         Moment::Stop => {
-            duty.confirms_wake = enter(&mut turn, State::Idle, event.at);
+            enter(&mut turn, State::Idle, event.at);
             turn.subagents = 0;
             duty.reminds = hooks.prolong.is_some() && !turn.is_braked;
             if turn.is_braked {
@@ -261,13 +262,13 @@ mod tests {
     }
 
     #[test]
-    fn a_wake_has_arrived_unless_the_user_has_prompted_instead() {
+    fn a_wake_has_arrived_only_if_it_has_become_a_prompt() {
         let waking = woken(introduced(), WokenBy::Prompt, 0, Timestamp::default());
-        for event in [notice(), event(Step), event(Stop)] {
-            let (turn, duty) = after(waking, event, "claude");
-            assert!(duty.confirms_wake && !after(turn, event, "claude").1.confirms_wake);
+        let (turn, duty) = after(waking, notice(), "claude");
+        assert!(duty.confirms_wake && !after(turn, notice(), "claude").1.confirms_wake);
+        for event in [event(Prompt), event(Step), event(Stop)] {
+            assert!(!after(waking, event, "claude").1.confirms_wake);
         }
-        assert!(!after(waking, event(Prompt), "claude").1.confirms_wake);
     }
 
     #[test]

@@ -104,10 +104,7 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
 fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<()> {
     let mut opening = Parcel::default();
     if duty.confirms_wake {
-        let arrived = agent.confirm_wake(PATIENCE)?;
-        if call.moment == Moment::Prompt {
-            opening.for_user = arrived.for_user;
-        }
+        opening.for_user = agent.confirm_wake(call.prompt(), PATIENCE)?.for_user;
     }
     if duty.introduces {
         opening.for_model = agent.introduction();

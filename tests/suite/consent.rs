@@ -35,6 +35,10 @@ fn a_project_that_accepts_none_still_gets_its_answers() {
     web.tala("send --reply-to 1 answer").ok();
     let wake = claude.stand_in.finish().fails(2, "| answer");
     assert!(!wake.err.contains("held"));
+    assert_eq!(
+        claude.told("UserPromptSubmit", json!({"prompt": wake.err})),
+        ""
+    );
     assert_eq!(claude.hook("PostToolUse"), "");
 
     api.configure(json!({"accept": "all"}));

@@ -26,6 +26,22 @@ fn a_wake_that_never_arrives_loses_nothing() {
 }
 
 #[test]
+fn a_wake_has_arrived_only_with_a_prompt_that_has_its_message() {
+    for event in ["PostToolUse", "Stop", "UserPromptSubmit"] {
+        let world = World::new();
+        let api = world.project("api");
+        let mut claude = started_claude(&api, "claude");
+        go_idle(&world, &mut claude, "Stop");
+        api.tala("send --to claude@. hello").clean();
+        // The tool drops this text if the waiter is killed before it exits.
+        claude.stand_in.finish().fails(2, "| hello");
+
+        let earlier_wake = json!({"prompt": "[tala] Message #9 from web."});
+        assert!(claude.told(event, earlier_wake).contains("| hello"));
+    }
+}
+
+#[test]
 fn a_woken_turn_has_a_waiter_from_its_prompt_on() {
     let world = World::new();
     let api = world.project("api");
