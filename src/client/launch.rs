@@ -77,6 +77,17 @@ impl Client {
     /// Starts a daemon, or loses the race to another client's, and returns the record of whichever
     /// won.
     pub(super) fn launch(&self) -> Result<DaemonFile> {
+        // `git clean` or `git worktree remove` may delete a file from under a daemon that starts.
+        for _ in 0..2 {
+            match self.launch_once() {
+                Err(error) if matches!(error.code, Code::Io | Code::NoProject) => {}
+                launched => return launched,
+            }
+        }
+        self.launch_once()
+    }
+
+    fn launch_once(&self) -> Result<DaemonFile> {
         let failure = |code, why: &str| Error::at(code, &self.store.root, why);
         let folder = match self.store.present_project() {
             Some(project) => project.root,

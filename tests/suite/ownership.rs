@@ -42,6 +42,28 @@ fn an_answer_outlives_the_worktree_that_gave_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_message_is_stored_if_its_worktree_is_removed_as_the_daemon_starts() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    world.worktree(&api, "../fix", "b");
+    api.write("stall", "");
+    let mut send = api.command("send --to api:fix hello");
+    send.env("LD_PRELOAD", process::faults());
+    let sending = send.env("STALL", api.path.join("stall")).begin();
+    until("the daemon has begun to write", || {
+        api.path.join("stall.entered").exists()
+    });
+    api.git("worktree remove --force ../fix");
+    api.remove("stall");
+    sending.finish().ok();
+    assert_eq!(
+        each(&api.json("history --all"), "content"),
+        json!(["hello"])
+    );
+}
+
+#[test]
 fn an_answer_goes_to_the_conversation_that_asked_and_to_no_successor() {
     for asked in ["dba@.", "dba@web"] {
         let world = World::new();
