@@ -140,6 +140,10 @@ impl Lookup<'_> {
     fn main_checkouts(&self, namesakes: &[Project]) -> Vec<Project> {
         let main_or_self = |project: &Project| main_of(project).unwrap_or_else(|| project.clone());
         let mut mains = BTreeSet::from_iter(namesakes.iter().map(main_or_self));
+        if mains.len() > 1 {
+            // A worktree that has been removed since the survey leads to no main checkout.
+            mains.retain(|project| Project::at(&project.root).is_some());
+        }
         if mains.len() > 1
             && let Some(home) = &self.book.here.home
         {

@@ -306,3 +306,16 @@ fn a_main_checkout_with_a_separate_git_directory_has_the_bare_name() {
         ])
     );
 }
+
+#[test]
+fn a_worktree_that_goes_while_a_command_runs_is_no_rival_of_its_main_checkout() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    world.worktree(&api, "../fix", "b");
+    let waiting = world.project("web").command("wait --follow --json").begin();
+    api.tala("send --as ann --to web hello").ok();
+    assert_eq!(waiting.next()["from"], "ann@api");
+    api.git("worktree remove --force ../fix");
+    api.tala("send --as bob --to web hello").ok();
+    assert_eq!(waiting.next()["from"], "bob@api");
+}
