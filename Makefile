@@ -17,7 +17,7 @@ COMPLETIONS = '$(DESTDIR)$(BASHDIR)/tala' '$(DESTDIR)$(ZSHDIR)/_tala' '$(DESTDIR
 # A page is installed under its own name, and linked under each other name in its NAME section.
 NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
 
-.PHONY: all check lint demo bench peer hcom man install uninstall distcheck portable-check upgrade-check ssh-check tools-check clean
+.PHONY: all check lint demo soak bench peer hcom man install uninstall distcheck portable-check upgrade-check ssh-check tools-check clean
 
 all:
 	$(CARGO) build --release --locked
@@ -28,7 +28,7 @@ check:
 
 lint: $(NODE)/.bin/eslint
 	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --all-targets --test upgrade --test ssh --test tools -- -D warnings
+	$(CARGO) clippy --locked --all-targets --test upgrade --test ssh --test tools --test soak -- -D warnings
 	$(CARGO) clippy --locked --all-targets --features portable -- -D warnings
 	rustfmt --edition 2024 --check tests/faults.rs
 	clippy-driver --edition 2024 --crate-type cdylib --emit metadata --out-dir $(CARGO_TARGET_DIR)/tmp -D warnings tests/faults.rs
@@ -47,6 +47,9 @@ $(NODE)/.bin/eslint:
 demo:
 	$(CARGO) build --locked
 	sh tests/demo.sh $(CARGO_TARGET_DIR)/debug/tala
+
+soak:
+	$(CARGO) test --locked --release --test soak
 
 bench:
 	PEER='$(PEER)' HCOM='$(HCOM)' $(CARGO) bench --locked --bench bench -- $(PARTS)
