@@ -43,6 +43,14 @@ impl Agent {
         self.tool.sh(&hook).clean()
     }
 
+    /// Begins a turn with the `text` of a wake, as the tool does. That marks its message read.
+    pub fn prompt(&self, text: &str) {
+        let session = format!("session-{}", self.tool.pid());
+        let input = json!({"session_id": session, "cwd": self.project.path, "prompt": text});
+        let mut hook = self.project.command("hook claude UserPromptSubmit");
+        hook.feed(input.to_string()).clean();
+    }
+
     /// The JSON of the hook that follows an edit of the file at `path`.
     fn edit_input(&self, path: &str) -> String {
         let session = format!("session-{}", self.tool.pid());
@@ -187,7 +195,7 @@ fn wake(what: &str, agent: &mut Agent) {
             send();
             waiter.child.wait().unwrap();
         }));
-        waiter.finish().fails(2, "ping");
+        agent.prompt(&waiter.finish().fails(2, "ping").err);
     }
     figure(what, median(times), " ms", AtMost(20.0), "");
 }

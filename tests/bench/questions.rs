@@ -43,13 +43,14 @@ fn deaths() {
                 drop(worker);
                 process.child.wait().unwrap();
             });
-            process.finish().fails(code, cause);
-            millis
+            (millis, process.finish().fails(code, cause).err)
         };
         let asking = home.command("send --to claude@work --wait task").begin();
-        wait = wait.max(noticed(asking, 3, "has exited"));
+        wait = wait.max(noticed(asking, 3, "has exited").0);
         lead.tool.sh("tala send --to claude@work --ask task").ok();
-        wake = wake.max(noticed(lead.go_idle(), 2, "has ended"));
+        let (millis, text) = noticed(lead.go_idle(), 2, "has ended");
+        lead.prompt(&text);
+        wake = wake.max(millis);
     }
     figure(
         "a death ends a wait, at worst",
