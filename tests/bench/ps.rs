@@ -81,7 +81,11 @@ fn follow(me: &Folder, agents: &[Agent]) {
     thread::sleep(Duration::from_secs(6));
     let before = cpu_millis(pid);
     // Other processes come and go meanwhile, as on any desktop.
-    let passed = time(|| drop(me.sh("for second in $(seq 59); do sleep 1; done").ok()));
+    let passed = time(|| {
+        for _ in 0..60 {
+            me.program("sleep").arg("1").run().ok();
+        }
+    });
     let share = 100.0 * (cpu_millis(pid) - before) / passed;
     figure(
         "--follow, a core while nothing happens",
