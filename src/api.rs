@@ -30,7 +30,7 @@ pub struct Status {
     pub instance: String,
     /// It is always 1, since no route is ever taken away.
     pub api_version: u32,
-    /// It rises when routes or parameters are added. The first release had none.
+    /// It rises when routes or parameters are added. A daemon of revision 1 leaves it out.
     #[serde(default = "first_revision")]
     pub api_revision: u32,
 }

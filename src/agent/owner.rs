@@ -27,7 +27,7 @@ pub struct Owner {
     /// In its own pid namespace.
     pub pid: u32,
     birth: String,
-    /// The first release wrote none.
+    /// A record of format 1 has none.
     namespace: Option<String>,
 }
 

@@ -110,7 +110,7 @@ impl Messenger<'_> {
                 _ => {}
             }
         }
-        // The first release noted only the path.
+        // A contact of format 1 has only the path.
         let is_it = |store: &Store| match contact.checkout {
             Some(id) => store.has_id(id),
             None => store.root == path,

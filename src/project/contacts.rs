@@ -30,7 +30,7 @@ pub struct Contact {
     pub project: ExactPath,
     /// That project's repository and the name of its store there, which outlast it.
     pub store: Option<(ExactPath, String)>,
-    /// That project's id, by which it is found after a move. The first release wrote none.
+    /// That project's id, by which it is found after a move. Format 1 has none.
     pub checkout: Option<CheckoutId>,
     /// Where that project believes this one to be, and so rings its bell.
     pub known_at: Option<ExactPath>,

@@ -66,7 +66,7 @@ pub struct Index {
     read_by_anyone: Set,
     /// The messages in closed sessions.
     closed: Set,
-    /// The messages that were first stored elsewhere, or by the first release.
+    /// The messages that were first stored elsewhere, or in format 1.
     foreign: Set,
     /// The marks of the messages that are not foreign.
     marks: Vec<Id>,
