@@ -19,8 +19,8 @@ use crate::os::{files, sys};
 /// are the exception: from inside one, they are taken to be running.
 const HOST_NAMESPACE: &str = "pid:[4026531836]";
 
-/// Keeps its standard input open until the process `$0` has ended.
-const HOLDER: &str = r#"while kill -0 "$0"; do sleep 1 <&-; done"#;
+/// Keeps its standard input open until the process `$0` has ended, or the file `$1` is deleted.
+const HOLDER: &str = r#"while kill -0 "$0" && [ -e "$1" ]; do sleep 1 <&-; done"#;
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Owner {
@@ -62,9 +62,13 @@ impl Owner {
         hash::hex(format!("{} {}", self.pid, self.birth).as_bytes())
     }
 
+    fn lock_name(&self) -> String {
+        self.key() + ".alive"
+    }
+
     /// Its lock, in the `folder` of the records.
     pub fn lock_path(&self, folder: &Path) -> PathBuf {
-        folder.join(self.key() + ".alive")
+        folder.join(self.lock_name())
     }
 
     /// If it is in a container, has its lock in `folder` held until it ends.
@@ -78,8 +82,9 @@ impl Owner {
             return Ok(());
         }
         let mut holder = Command::new("/bin/sh");
-        holder.args(["-c", HOLDER, &self.pid.to_string()]);
-        holder.current_dir("/").stdin(lock);
+        holder.args(["-c", HOLDER, &self.pid.to_string(), &self.lock_name()]);
+        // The working directory goes along if the repository is moved.
+        holder.current_dir(folder).stdin(lock);
         holder.stdout(Stdio::null()).stderr(Stdio::null());
         sys::detach(&mut holder);
         let started = holder.status();

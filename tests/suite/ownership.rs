@@ -335,7 +335,7 @@ fn tala_run_and_the_agent_flag_give_no_name_twice() {
 }
 
 /// The stand-in of a claude that runs in a pid namespace of its own, if one can be made.
-fn contained_claude(project: &Folder) -> Option<Hooked> {
+pub fn contained_claude(project: &Folder) -> Option<Hooked> {
     let unshare = "unshare --map-current-user --pid --mount-proc --kill-child";
     if project.sh(&format!("{unshare} true")).code != 0 {
         eprintln!("skipped: no pid namespace can be made here");

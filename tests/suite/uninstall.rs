@@ -2,6 +2,7 @@
 
 use crate::fixture::*;
 use crate::hooks::started_claude;
+use crate::ownership::contained_claude;
 use crate::waking::go_idle;
 
 fn steps() -> &'static str {
@@ -55,4 +56,24 @@ fn the_steps_of_the_readme_leave_nothing() {
     assert_eq!(claude.stand_in.finish().code, 0, "the waiter has ended");
     assert_eq!(home.sh(&working).out, "0\n");
     assert_eq!(state(), before);
+}
+
+#[test]
+#[cfg_attr(feature = "portable", ignore = "only Linux has pid namespaces")]
+fn they_end_the_shell_that_holds_a_lock_for_an_agent_in_a_container() {
+    let world = World::new();
+    let api = world.checkout("../home/src/api");
+    api.tala("init").ok();
+    let home = api.home();
+    home.script("path/make", "true");
+    let Some(mut claude) = contained_claude(&api) else {
+        return;
+    };
+    claude.hook("SessionStart");
+    let holders = || world.processes("kill -0");
+    until("the shell runs", || !holders().is_empty());
+
+    home.sh(steps()).ok();
+    until("the shell has ended", || holders().is_empty());
+    assert_eq!(claude.stand_in.sh("echo alive").out, "alive\n");
 }
