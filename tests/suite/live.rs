@@ -361,8 +361,11 @@ fn daemons_leave_inotify_to_waiters_and_other_programs() {
     let waiter = last.program("sh").args(["-c", &waiter]).begin();
     until("it has inotify", || has_inotify(waiter.child.id()));
 
+    // The kernel may free a dead daemon's place some time after its lock.
     first.kill();
-    last.tala("stop").ok();
-    last.tala("start").ok();
-    assert!(has_inotify(last.pid()));
+    until("a new daemon gets that place", || {
+        last.tala("stop").ok();
+        last.tala("start").ok();
+        has_inotify(last.pid())
+    });
 }
