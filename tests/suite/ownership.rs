@@ -31,7 +31,7 @@ fn an_answer_outlives_the_worktree_that_gave_it() {
     api.tala("send --to api:fix --as ann second").ok();
     fix.tala("send --as worker --reply-to 1 for-lead").ok();
     fix.tala("send --as worker --reply-to 2 for-ann").ok();
-    api.git("worktree remove ../fix");
+    fix.upset(|| api.git("worktree remove ../fix"));
 
     assert_eq!(world.row_of(&lead.stand_in)["unread"], 1);
     let text = lead.hook("UserPromptSubmit");

@@ -342,7 +342,8 @@ fn an_idle_asker_is_woken_once_when_its_question_ends() {
     );
     assert_eq!(lead.hook("PostToolUse"), "");
 
-    api.git("worktree remove --force ../w2");
+    let w2 = world.folder("w2");
+    w2.upset(|| api.git("worktree remove --force ../w2"));
     let text = lead.hook("PostToolUse");
     assert!(
         text.contains("#1 has ended: api:w2 cannot answer") && !text.contains("w1"),

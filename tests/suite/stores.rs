@@ -102,16 +102,11 @@ fn a_project_that_becomes_a_repository_keeps_its_messages_and_its_agents() {
     let [first, mut second] = agents;
     api.tala("send --to claude-2@. before").ok();
     drop(first);
-    api.git("init -q");
-    api.tala("send --to claude-2@. after").ok();
-    let mut text = second.hook("PostToolUse");
-    // A daemon that polls takes longer to make way than a hook waits.
-    if !HAS_PROC && text.is_empty() {
-        until("a later hook hands them over", || {
-            text = second.hook("PostToolUse");
-            !text.is_empty()
-        });
-    }
+    api.upset(|| {
+        api.git("init -q");
+        api.tala("send --to claude-2@. after").ok();
+    });
+    let text = second.hook("PostToolUse");
     assert!(
         text.contains("| before") && text.contains("| after"),
         "{text}"
