@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::fixture::{Dice, Folder, World, until};
+use crate::fixture::{Dice, Folder, World, daemon_pid, until};
 use crate::ledger::{Life, Note, Victim};
 use crate::stand_in::{self, Event, Part};
 use crate::transcript;
@@ -152,7 +152,8 @@ impl Checkout {
         let stores = fs::read_dir(self.main.path.join(".git/tala/stores"));
         let mut folders: Vec<PathBuf> = vec![self.folder.path.join(".tala")];
         folders.extend(stores.into_iter().flatten().flatten().map(|it| it.path()));
-        let pids: Vec<u64> = folders.iter().filter_map(|it| daemon_in(it)).collect();
+        let records = folders.iter().map(|it| File::open(it.join("daemon.json")));
+        let pids: Vec<u64> = records.flatten().filter_map(|it| daemon_pid(&it)).collect();
         if pids.is_empty() {
             return;
         }
@@ -161,12 +162,4 @@ impl Checkout {
             Note::Killed(Victim::Daemon).write(&self.home);
         }
     }
-}
-
-/// The pid of the daemon whose file is in `folder`. It holds the lock for as long as it has that pid.
-fn daemon_in(folder: &Path) -> Option<u64> {
-    let file = File::open(folder.join("daemon.json")).ok()?;
-    let record: Value = serde_json::from_reader(&file).ok()?;
-    file.try_lock_shared().err()?;
-    record["pid"].as_u64()
 }
