@@ -54,6 +54,10 @@ fn the_steps_of_the_readme_leave_nothing() {
 
     home.sh(steps()).ok();
     assert_eq!(claude.stand_in.finish().code, 0, "the waiter has ended");
+    // If the tests run in a container, a shell holds the agent's lock, and looks once a second.
+    until("no shell holds a lock", || {
+        world.processes("kill -0").is_empty()
+    });
     assert_eq!(home.sh(&working).out, "0\n");
     assert_eq!(state(), before);
 }
