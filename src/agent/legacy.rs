@@ -54,6 +54,18 @@ impl Record {
         records.extend(left_in(store));
         records
     }
+
+    /// This record of an earlier release, with what its waiter has noted since it was read.
+    pub(super) fn with_stored_turn(&self) -> Self {
+        let mut record = self.clone();
+        if let Some(connection) = &mut record.connection
+            && let Ok(Some(stored)) = OldRecord::load(&self.path)
+            && let Some(hooks) = stored.hooks
+        {
+            connection.turn = hooks.turn;
+        }
+        record
+    }
 }
 
 /// The records in `store` that are not its repository's.
@@ -115,5 +127,31 @@ impl OldRecord {
             }),
             owner: self.owner,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    const WORKING: &str = include_str!(
+        "../../tests/formats/v2/web/tala/state/agents/4f244f84fed8395ec16ce0ed25a4b964.json"
+    );
+
+    #[test]
+    fn reloading_shows_a_wake_that_the_old_waiter_has_noted() {
+        let project = tempfile::tempdir().unwrap();
+        let state = project.path().join(".tala/state");
+        let file = state.join("agents/key.json");
+        fs::create_dir_all(state.join("agents")).unwrap();
+        fs::write(project.path().join(".tala/config.json"), "{}").unwrap();
+        fs::write(&file, WORKING).unwrap();
+        let record = left_in(&Store::at(&state).unwrap()).remove(0);
+
+        fs::write(&file, WORKING.replace(r#""wakes":0"#, r#""wakes":1"#)).unwrap();
+        let reloaded = record.reload().unwrap().unwrap();
+        assert_eq!(reloaded.connection.unwrap().turn.wakes, 1);
     }
 }

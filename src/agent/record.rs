@@ -236,7 +236,7 @@ impl Record {
     /// It as it is stored now, unless it has been removed or replaced.
     pub fn reload(&self) -> Result<Option<Self>> {
         if self.is_legacy {
-            return Ok(Some(self.clone()));
+            return Ok(Some(self.with_stored_turn()));
         }
         let Some(mut record) = Self::load(&self.path)? else {
             return Ok(None);
