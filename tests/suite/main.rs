@@ -1,5 +1,9 @@
 //! Black-box tests: the real binary, real daemons and real files, in temporary folders.
 
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "some tests are for Linux alone")
+)]
 mod fixture;
 
 mod access;
