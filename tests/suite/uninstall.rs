@@ -16,6 +16,11 @@ fn steps() -> &'static str {
         .trim_start_matches("sh")
 }
 
+/// Whether a shell holds the lock of an agent in a container. It looks for its end once a second.
+fn has_lock_holder(world: &World) -> bool {
+    !world.processes("kill -0").is_empty()
+}
+
 #[test]
 fn the_steps_of_the_readme_leave_nothing() {
     let world = World::new();
@@ -54,10 +59,8 @@ fn the_steps_of_the_readme_leave_nothing() {
 
     home.sh(steps()).ok();
     assert_eq!(claude.stand_in.finish().code, 0, "the waiter has ended");
-    // If the tests run in a container, a shell holds the agent's lock, and looks once a second.
-    until("no shell holds a lock", || {
-        world.processes("kill -0").is_empty()
-    });
+    // The tests themselves may run in a container.
+    until("no shell holds a lock", || !has_lock_holder(&world));
     assert_eq!(home.sh(&working).out, "0\n");
     assert_eq!(state(), before);
 }
@@ -74,10 +77,9 @@ fn they_end_the_shell_that_holds_a_lock_for_an_agent_in_a_container() {
         return;
     };
     claude.hook("SessionStart");
-    let holders = || world.processes("kill -0");
-    until("the shell runs", || !holders().is_empty());
+    until("the shell runs", || has_lock_holder(&world));
 
     home.sh(steps()).ok();
-    until("the shell has ended", || holders().is_empty());
+    until("the shell has ended", || !has_lock_holder(&world));
     assert_eq!(claude.stand_in.sh("echo alive").out, "alive\n");
 }
