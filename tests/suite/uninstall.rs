@@ -5,10 +5,10 @@ use crate::hooks::started_claude;
 use crate::ownership::contained_claude;
 use crate::waking::go_idle;
 
+const README: &str = include_str!("../../README.md");
+
 fn steps() -> &'static str {
-    let (_, section) = include_str!("../../README.md")
-        .split_once("## Uninstalling")
-        .unwrap();
+    let (_, section) = README.split_once("## Uninstalling").unwrap();
     section
         .split("```")
         .nth(1)
@@ -19,6 +19,20 @@ fn steps() -> &'static str {
 /// Whether a shell holds the lock of an agent in a container. It looks for its end once a second.
 fn has_lock_holder(world: &World) -> bool {
     !world.processes("kill -0").is_empty()
+}
+
+/// Unlike bash, sh leaves the `~` of an argument such as `PREFIX=~/.local` as it is.
+#[test]
+fn the_readme_gives_make_the_home_folder_in_plain_sh() {
+    let world = World::new();
+    let home = world.folder("notes").home();
+    home.script("path/make", "echo \"$@\"");
+    for target in ["install", "uninstall"] {
+        let command = format!("make {target} ");
+        let line = README.lines().find(|line| line.starts_with(&command));
+        let expected = home.sh(&format!("echo {target} PREFIX=$HOME/.local")).out;
+        assert_eq!(home.sh(line.unwrap()).out, expected);
+    }
 }
 
 #[test]
