@@ -14,8 +14,9 @@ scratch=$2
 agents=
 
 finish() {
-    for pid in $agents; do kill "$pid" 2>/dev/null || :; done
-    wait
+    # A subshell that has only just begun may still have our traps, and lose any other signal.
+    for pid in $agents; do kill -s KILL "$pid" 2>/dev/null || :; done
+    wait 2>/dev/null
     tala stop --all >/dev/null 2>&1 || :
     cd / && rm -rf "$scratch"
 }
@@ -41,17 +42,19 @@ start() {
     shift 3
     (cd "$folder" && STORY=$story exec sh ~/bin/"$tool" "$@") >/dev/null &
     agents="$agents $!"
-    read -r _ <~/begun
+    read -r _ <&3
 }
 
 mkdir -p ~/bin ~/src/api ~/src/web
 mkfifo ~/begun ~/never ~/prompt ~/printed
+# It stays open for writing too, or the last stand-in's close would be read as the next one's start.
+exec 3<>~/begun
 cat >~/bin/claude <<'END'
 hook() { echo "{\"session_id\": \"$$\"}" | tala hook "${0##*/}" "$@" --everywhere; }
 hook SessionStart
 [ "$STORY" = answers ] || hook UserPromptSubmit
 [ "$STORY" != waits ] || hook PermissionRequest
-echo >~/begun
+echo >&3
 case $STORY in
 answers)
     hook Stop --wake 2>~/heard
