@@ -28,7 +28,7 @@
 //! | `project` | A checkout, its config, its store, and git's files. |
 //! | `versioned` | JSON files with a format version. |
 //! | `os` | Bounded files, deadlines, threads, and all unsafe code. |
-//! | `error`, `hash`, `keyword`, `text`, `time` | Leaves, named for what they do. |
+//! | `error`, `hash`, `keyword`, `shell`, `text`, `time` | Leaves, named for what they do. |
 //!
 //! Two ideas explain most of it. The repository keeps the messages, in a store for each checkout,
 //! which may vanish at any time. And a connected agent is a conversation, whose name is a label
@@ -79,6 +79,7 @@ mod project;
 pub mod registry;
 mod remote;
 mod session;
+mod shell;
 mod text;
 mod time;
 mod tools;

@@ -1,10 +1,9 @@
 //! Starting and stopping a daemon. Neither ever signals a process.
 
-use std::env;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use super::{Call, Client, unreachable};
 use crate::api::Status;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
-use crate::os::sys;
+use crate::os::{program, sys};
 use crate::project::{DaemonFile, StateFile, Store};
 use crate::session::Agent;
 use crate::time;
@@ -122,7 +121,7 @@ impl Client {
 /// it is ready.
 fn spawn(folder: &Path) -> io::Result<Vec<u8>> {
     let (mut ours, theirs) = UnixStream::pair()?;
-    let mut command = Command::new(own_program()?);
+    let mut command = Command::new(program::real_path()?);
     command.args(["daemon", "--detached", "--json"]);
     command.current_dir(folder).env_remove("TALA_AGENT");
     command.stdin(Stdio::null()).stdout(Stdio::null());
@@ -134,14 +133,4 @@ fn spawn(folder: &Path) -> io::Result<Vec<u8>> {
     ours.set_read_timeout(Some(START_PATIENCE))?;
     ours.read_to_end(&mut report)?;
     Ok(report)
-}
-
-/// Linux adds ` (deleted)` to the path of a program that an upgrade has replaced, and a waiter can
-/// outlive that.
-pub fn own_program() -> io::Result<PathBuf> {
-    let program = env::current_exe()?;
-    let replaced = program
-        .to_str()
-        .and_then(|path| path.strip_suffix(" (deleted)"));
-    Ok(replaced.map(PathBuf::from).unwrap_or(program))
 }

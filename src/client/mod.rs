@@ -15,8 +15,6 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-pub use launch::own_program;
-
 use crate::agent::sandbox_remedy;
 use crate::error::{Code, Error, Result};
 use crate::project::{DaemonFile, StateFile, Store};

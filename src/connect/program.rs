@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::client;
 use crate::error::{Error, Result};
-use crate::mail::quote;
-use crate::os::files;
+use crate::os::{files, program};
+use crate::shell::quote;
 
 pub struct Program {
     /// The real path of the running program.
@@ -27,7 +26,7 @@ pub fn on_path(name: &str) -> Option<PathBuf> {
 impl Program {
     pub fn find() -> Result<Self> {
         let real =
-            client::own_program().map_err(|error| Error::io("finding tala's own path", &error))?;
+            program::real_path().map_err(|error| Error::io("finding tala's own path", &error))?;
         // A version manager keeps `shims/tala` beside its versions, as in `installs/tala/1.2/bin`.
         let names = ["installs", "versions", "tools"];
         let holds_versions = |it: &&Path| names.iter().any(|name| it.ends_with(name));

@@ -18,10 +18,10 @@ use super::call::{Call, Write};
 use super::frame::{self, Parcel};
 use super::machine::{self, WokenBy};
 use crate::agent::{self, Process, Record, WAKE_PATIENCE};
-use crate::client::{self, PATIENCE};
+use crate::client::PATIENCE;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::mail::Listener;
-use crate::os::{files, sys};
+use crate::os::{files, program, sys};
 use crate::project::{Repository, Store};
 use crate::remote::courier;
 use crate::time::{self, Timestamp};
@@ -49,7 +49,7 @@ pub fn start_if_needed(call: &Call<'_>, agent: &Agent) -> Result<()> {
     }
     let input = json!({"session_id": agent.connection.session});
     let start = || {
-        let mut command = Command::new(client::own_program()?);
+        let mut command = Command::new(program::real_path()?);
         command.args(["hook", call.tool.name, call.event.name, "--wake"]);
         command.current_dir(&agent.home.root).stdin(Stdio::piped());
         command.stdout(Stdio::null()).stderr(Stdio::null());

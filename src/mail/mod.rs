@@ -8,6 +8,7 @@
 
 mod ask;
 mod chronicle;
+mod commands;
 mod contacts;
 mod delay;
 mod inbox;
@@ -16,7 +17,6 @@ mod reasons;
 mod ring;
 mod send;
 mod sessions;
-mod shell;
 mod signals;
 mod status;
 mod tray;
@@ -26,6 +26,5 @@ pub use chronicle::{Chronicle, Entry, Selection};
 pub use inbox::{Inbox, Received, WaitOptions};
 pub use messenger::Messenger;
 pub use send::{REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent};
-pub use shell::quote;
 pub use signals::{Listener, signals};
 pub use status::{Connected, Standing, Status};

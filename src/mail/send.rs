@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::messenger::Messenger;
 use super::sessions::Reader;
-use super::shell::quote;
 use super::status::{Connected, Status};
 use crate::address::Recipient;
 use crate::agent::{self, Guest};
@@ -15,6 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::project::{ExactPath, Store};
 use crate::session::{Draft, Identity, Location, Message, Reference, Session, Visitor};
+use crate::shell::quote;
 
 pub const REPLY_TO_SEVERAL: &str =
     "--reply-to: a message is in one project, so give --to once at most";

@@ -10,5 +10,6 @@ pub mod files;
 )]
 mod inotify;
 pub mod pool;
+pub mod program;
 pub mod sys;
 pub mod threads;

@@ -13,9 +13,9 @@ use super::hosts::Host;
 use super::ledger::{Entry, Ledger, Peer};
 use super::link::Link;
 use crate::agent::Me;
-use crate::client::{self, PATIENCE};
+use crate::client::PATIENCE;
 use crate::error::{AtPath, Code, Error, Result};
-use crate::os::{files, sys, threads};
+use crate::os::{files, program, sys, threads};
 use crate::project::{Log, Project, StateFile, Store};
 use crate::session::QUESTION_LIFE;
 use crate::time::Timestamp;
@@ -230,7 +230,7 @@ impl Link {
             return Ok(());
         }
         let start = || {
-            let mut command = Command::new(client::own_program()?);
+            let mut command = Command::new(program::real_path()?);
             command.args(["wait", "--courier", &self.host.name]);
             command.current_dir(self.store.folder());
             command.stdin(Stdio::null());

@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use crate::error::{AtPath, Code, Error, Result};
-use crate::mail::quote;
 use crate::os::{files, sys};
+use crate::shell::quote;
 use crate::{project, text};
 
 const FILE_LIMIT: usize = 1 << 20;

@@ -14,11 +14,12 @@ use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::hash::Id;
 use crate::mail::{
-    Asked, Connected, Messenger, REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent, quote,
+    Asked, Connected, Messenger, REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent,
 };
 use crate::os::{files, sys};
 use crate::project::{self, Project, Store};
 use crate::session::{Draft, Identity, Reference};
+use crate::shell::quote;
 use crate::text;
 
 /// What a guest's `send` prints for each recipient.

@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 
 use super::hosts::Host;
 use crate::agent::Guest;
-use crate::client;
 use crate::error::{Code, Error, Result};
-use crate::mail::quote;
 use crate::os::child::Child;
+use crate::os::program;
+use crate::shell::quote;
 use crate::text;
 use crate::time::{self, Timestamp};
 
@@ -254,7 +254,7 @@ impl Output {
 
 fn command(host: Option<&Host>, guest: &Guest, words: &[OsString]) -> io::Result<Command> {
     let Some(host) = host else {
-        let mut tala = Command::new(client::own_program()?);
+        let mut tala = Command::new(program::real_path()?);
         tala.args(words);
         return Ok(tala);
     };

@@ -1,12 +1,9 @@
 //! The commands that tala tells an agent to run. Others choose names, so those are quoted.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 use super::messenger::Messenger;
 use crate::project::Store;
 use crate::session::Message;
-use crate::text;
+use crate::shell::quote;
 
 impl Messenger<'_> {
     /// `tala VERB`, with the flags that make it the speaker's and aim it at `store`.
@@ -34,27 +31,4 @@ impl Messenger<'_> {
         let history = self.command("history", None);
         format!("{history} --message {}", message.reference)
     }
-}
-
-/// `word` as a shell reads it back, in characters that a terminal shows as they are.
-pub fn quote(word: impl AsRef<OsStr>) -> String {
-    let bytes = word.as_ref().as_bytes();
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_./:@".contains(byte);
-    if !bytes.is_empty() && bytes.iter().all(is_plain) {
-        return String::from_utf8_lossy(bytes).into();
-    }
-    let text = str::from_utf8(bytes).ok();
-    let Some(text) = text.filter(|text| !text.contains(text::is_escaped)) else {
-        let octal: String = bytes.iter().map(|byte| format!("\\{byte:03o}")).collect();
-        return format!("\"$(printf '{octal}')\"");
-    };
-    let mut quoted = String::from("'");
-    for c in text.chars() {
-        match c {
-            // Fish reads a backslash even between single quotes, so that goes outside them too.
-            '\'' | '\\' => quoted += &format!("'\\{c}'"),
-            _ => quoted.push(c),
-        }
-    }
-    quoted + "'"
 }
