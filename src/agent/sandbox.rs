@@ -1,4 +1,4 @@
-//! Whether this process is kept from seeing the agents of the machine, and what its user can do.
+//! Whether this process is kept from seeing the agents of the machine, and how it gets out.
 
 use std::env;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,25 +7,61 @@ use super::classify::classify;
 use super::owner;
 use super::table::Table;
 use crate::error::{Code, Error};
-use crate::tools::{TOOLS, Tool};
+use crate::os::program;
+use crate::shell::quote;
+use crate::tools::hooks::ALLOWED;
+use crate::tools::{Sandbox, Tool};
 
 /// Any command may come to look at the agents, and each has to say if it could not see them all.
 static HAS_LOOKED_BLINDLY: AtomicBool = AtomicBool::new(false);
 
-/// The tools in whose shells this runs, each with its remedy for a sandbox.
-fn shell_owners() -> impl Iterator<Item = (&'static Tool, &'static str)> {
-    TOOLS.iter().filter_map(|&tool| {
-        let sandbox = tool.sandbox.as_ref()?;
-        let is_set = sandbox.variables.iter().any(|it| env::var_os(it).is_some());
-        is_set.then_some((tool, sandbox.remedy))
-    })
+/// The most bytes of a command's arguments that an error repeats.
+const COMMAND_LIMIT: usize = 300;
+
+/// This program, as the first word of a command that a grant covers.
+pub fn granted_program() -> String {
+    program::full_path().map_or_else(|_| "tala".into(), quote)
+}
+
+/// The same in a coding tool's shell. A person needs no path.
+pub fn program_for_this_shell() -> String {
+    match Tool::of_this_shell().next() {
+        Some(_) => granted_program(),
+        None => "tala".into(),
+    }
+}
+
+/// The tools in whose shells this runs, if they may have a sandbox.
+fn shell_owners() -> impl Iterator<Item = (&'static Tool, &'static Sandbox)> {
+    Tool::of_this_shell().filter_map(|tool| Some((tool, tool.sandbox.as_ref()?)))
 }
 
 /// The next step for a command that a sandbox or a container has stopped.
 pub fn sandbox_remedy() -> String {
     match shell_owners().next() {
-        Some((tool, remedy)) => format!("under {tool}, {remedy}"),
-        None => "run it outside; `tala connect codex` and `tala connect --allow claude` let it out of theirs".into(),
+        Some((tool, Sandbox::Closed(remedy))) => format!("under {tool}, {remedy}"),
+        Some((tool, Sandbox::LeftByGrant)) => format!(
+            "under {tool}, once its user has run `tala connect --allow {tool}`, {}",
+            way_out()
+        ),
+        None => "run it outside; `tala connect --allow` lets it out of claude's and codex's".into(),
+    }
+}
+
+/// How this command has to be written, for a grant to cover it.
+fn way_out() -> String {
+    let (program, alone) = (
+        granted_program(),
+        "by itself, with no pipe, `<` or `$(...)`",
+    );
+    let arguments = Vec::from_iter(env::args_os().skip(1).map(quote));
+    let is_allowed = arguments.first().is_some_and(|it| ALLOWED.contains(&&**it));
+    match arguments.join(" ") {
+        _ if !is_allowed => format!("only these get out: {program} {}", ALLOWED.join(", ")),
+        words if words.len() > COMMAND_LIMIT => {
+            format!("run it {alone}, and write tala as `{program}`")
+        }
+        words => format!("run this {alone}: `{program} {words}`"),
     }
 }
 

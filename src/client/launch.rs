@@ -101,10 +101,11 @@ impl Client {
             _ if error.raw_os_error() == Some(libc::EPERM) => unreachable(&self.store),
             _ => Error::io("starting the daemon", &error),
         })?;
-        if let Ok(error) = serde_json::from_slice::<Error>(&report)
-            && error.code != Code::Running
-        {
-            return Err(error);
+        match serde_json::from_slice::<Error>(&report) {
+            // The remedy has to name this command, and not the daemon's.
+            Ok(error) if error.code == Code::Unreachable => return Err(unreachable(&self.store)),
+            Ok(error) if error.code != Code::Running => return Err(error),
+            _ => {}
         }
         if let Some(daemon) = self.running()? {
             return Ok(daemon);

@@ -9,7 +9,7 @@ use crate::tools::hooks::{ALLOWED, Event, Hooks, Moment, Permission, Wake};
 /// With it, a command succeeds in silence where tala has been moved or removed.
 const COMMAND_END: &str = " 2>/dev/null || true";
 
-/// It also marks the settings in which tala has added permissions.
+/// It also marks the tools that have a grant, whatever form that takes.
 const ALLOW: &str = "--allow";
 const EVERYWHERE: &str = "--everywhere";
 
@@ -69,18 +69,16 @@ impl Entries {
         text.contains("Written by `tala connect`") || text.contains(COMMAND_END)
     }
 
-    /// Whether `text` has entries that were written with `--allow`.
-    pub fn was_allowed(&self, text: &str) -> bool {
+    /// Whether the `hooks` that a tala has written were written with `--allow`.
+    pub fn was_allowed(&self, hooks: &str) -> bool {
         let is_marked =
-            |it: &Event| text.contains(&format!(" hook {} {} {ALLOW}", self.tool, it.name));
-        self.hooks.events.iter().any(is_marked) || text.contains(&format!("...words, \"{ALLOW}\""))
+            |it: &Event| hooks.contains(&format!(" hook {} {} {ALLOW}", self.tool, it.name));
+        self.hooks.events.iter().any(is_marked) || hooks.contains(&format!("...words, \"{ALLOW}\""))
     }
 
-    /// Whether `text` has entries that act only in folders with a config.
-    pub fn was_projects_only(&self, text: &str) -> bool {
-        let has_entries =
-            text.contains(&format!(" hook {} ", self.tool)) || Self::is_own_file(text);
-        has_entries && !text.contains(EVERYWHERE)
+    /// Whether there are such `hooks`, and they act only in folders with a config.
+    pub fn was_projects_only(hooks: &str) -> bool {
+        !hooks.is_empty() && !hooks.contains(EVERYWHERE)
     }
 
     /// The handlers for a settings file, each with its event.
@@ -90,7 +88,7 @@ impl Entries {
         for &Event { name, moment, .. } in self.events() {
             let mut add = |mut handler: Value, is_waiter| {
                 for &(key, value) in (self.hooks.entry_keys)(name, is_waiter) {
-                    handler[key] = value.into();
+                    handler[key] = value.replace("__NAME__", &self.program.file_name()).into();
                 }
                 handlers.push((name.into(), handler));
             };
@@ -109,28 +107,37 @@ impl Entries {
 
     /// Its entries for the lists of a settings file.
     pub fn rules(&self) -> Vec<Rule> {
-        if self.allow {
-            self.possible_rules()
-        } else {
-            Vec::new()
-        }
-    }
-
-    /// Those that `--allow` would add.
-    pub fn possible_rules(&self) -> Vec<Rule> {
         let mut rules = Vec::new();
-        if let Permission::Lists(lists) = self.hooks.permission {
-            for (keys, form) in lists {
-                rules.extend(ALLOWED.map(|command| (*keys, form.replace("{}", command))));
+        if self.allow && matches!(self.hooks.permission, Permission::Rules) {
+            let program = self.program.for_grant();
+            for (keys, form) in self.hooks.rule_lists {
+                let rule = |command| (*keys, form.replace("{}", &format!("{program} {command}")));
+                rules.extend(ALLOWED.map(rule));
             }
         }
         rules
     }
 
+    /// Whether a tala, wherever it was installed, could have written `entry` in this `form`.
+    pub fn is_rule_for_tala(&self, entry: &str, form: &str) -> bool {
+        let (before, after) = form.split_once("{}").unwrap_or_default();
+        let command = entry
+            .strip_prefix(before)
+            .and_then(|it| it.strip_suffix(after));
+        command
+            .and_then(|it| it.split_once(' '))
+            .is_some_and(|(program, subcommand)| {
+                ALLOWED.contains(&subcommand)
+                    && (program == self.program.for_grant() || self.program.is_named_by(program))
+            })
+    }
+
     pub fn fill_in(&self, template: &str) -> String {
         let flags: String = self.flags().map(|flag| format!(", \"{flag}\"")).collect();
-        let text = template.replace("\"__TALA__\"", &self.program.for_javascript());
-        text.replace("...words]", &format!("...words{flags}]"))
+        template
+            .replace("...words]", &format!("...words{flags}]"))
+            .replace("\"__TALA__\"", &self.program.for_javascript())
+            .replace("__PATH__", &self.program.for_grant())
     }
 
     pub fn command_list(&self) -> String {

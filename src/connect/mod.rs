@@ -12,21 +12,18 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-pub use program::Program;
-
 use crate::error::{AtPath, Code, Error, Result};
 use crate::keyword::keyword_enum;
+use crate::os::program::on_path;
 use crate::time;
 use crate::tools::hooks::{ALLOWED, Permission, SetupFile};
 use crate::tools::{TOOLS, Tool};
 use entries::Entries;
+use program::Program;
 use settings::SettingsFile;
 
 /// How long it tries again while a tool keeps saving a file.
 const PATIENCE: Duration = Duration::from_secs(5);
-
-const NOW_EVERYWHERE: &str =
-    "its hooks now act in every git checkout; --projects-only keeps them to projects";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -38,9 +35,9 @@ pub enum Action {
 #[derive(Clone, Copy)]
 pub struct Options {
     pub action: Action,
-    /// Whether hooks are to act also in a checkout that has no config.
-    pub everywhere: bool,
-    /// Whether agents may run tala with no prompt. Once they may, only an undo takes that back.
+    /// Whether hooks are to act only in folders with a config. Only an undo takes that back.
+    pub projects_only: bool,
+    /// Whether agents may run tala with no prompt. Only an undo takes that back.
     pub allow: bool,
     pub dry_run: bool,
 }
@@ -65,6 +62,8 @@ pub struct Outcome {
     pub changed: bool,
     /// What tala has in it once connected.
     pub content: String,
+    /// Whether it has a grant of tala's that covers another program, or more than one command.
+    pub grants_too_much: bool,
     /// The setting that keeps every hook of its tool from running.
     pub switched_off_by: Option<&'static str>,
 }
@@ -86,8 +85,7 @@ pub fn connectable() -> impl Iterator<Item = &'static Tool> {
 
 /// Whether `tool` has a folder for this user, or a program on the `PATH`.
 pub fn is_installed(tool: &Tool) -> bool {
-    tool.folder.path().is_some_and(|folder| folder.is_dir())
-        || program::on_path(tool.name).is_some()
+    tool.folder.path().is_some_and(|folder| folder.is_dir()) || on_path(tool.name).is_some()
 }
 
 /// Does the action to each of `tool`'s files. If any is refused, none is changed.
@@ -97,7 +95,7 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
     };
     let no_home = || Error::usage(format!("{tool}: its folder is unknown; set HOME"));
     let folder = tool.folder.path().ok_or_else(no_home)?;
-    let (action, everywhere) = (options.action, options.everywhere);
+    let action = options.action;
     let writes = !options.dry_run && action != Action::Check;
     if writes && action == Action::Connect {
         file::make_folder(&folder).at(&folder)?;
@@ -110,34 +108,24 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
             tool,
             hooks,
             program: Program::find()?,
-            everywhere,
+            everywhere: true,
             allow: false,
         },
         folder,
         action,
         dry_run: true,
     };
-    setup.entries.allow = setup.allows(options.allow)?;
+    let installed = setup.installed_hooks()?;
+    setup.entries.allow = options.allow || setup.entries.was_allowed(&installed);
+    setup.entries.everywhere = !options.projects_only && !Entries::was_projects_only(&installed);
+    if setup.entries.allow && action == Action::Connect {
+        setup.entries.program.require_grantable()?;
+    }
     // A dry run comes first, to find any file that is refused.
     let mut report = setup.apply()?;
-    // To keep to projects is a choice, and no fault for a check to report.
-    if action == Action::Check {
-        setup.entries.everywhere = false;
-        for (file, narrow) in report.files.iter_mut().zip(setup.apply()?.files) {
-            if file.found == Found::Outdated {
-                *file = narrow;
-            }
-        }
-    }
-    let widens = action == Action::Connect
-        && everywhere
-        && setup.entries.was_projects_only(&setup.read_hooks_file()?);
     if writes {
         setup.dry_run = false;
         report = setup.apply()?;
-        if widens {
-            report.notes.push(NOW_EVERYWHERE.into());
-        }
     }
     setup.add_notes(&mut report);
     Ok(report)
@@ -151,49 +139,61 @@ struct Setup {
 }
 
 impl Setup {
-    fn read(&self, name: &str) -> Result<String> {
-        Ok(file::read(&self.folder.join(name))?.unwrap_or_default())
-    }
-
-    /// The text of the file with its hooks.
-    fn read_hooks_file(&self) -> Result<String> {
-        let (SetupFile::Settings(name) | SetupFile::CommandList(name) | SetupFile::Text(name, _)) =
-            self.entries.hooks.files[0];
-        self.read(name)
-    }
-
-    /// Whether the entries have permissions: the user has `asked` for them, now or before.
-    fn allows(&self, asked: bool) -> Result<bool> {
-        Ok(match self.entries.hooks.permission {
-            Permission::Always => false,
-            Permission::File(own, _) if Entries::is_own_file(&self.read(own)?) => true,
-            _ => asked || self.entries.was_allowed(&self.read_hooks_file()?),
-        })
+    /// The text of the hooks that a tala has written, which has the flags that it was given.
+    fn installed_hooks(&self) -> Result<String> {
+        match self.entries.hooks.files[0] {
+            SetupFile::Settings(name) => {
+                Ok(SettingsFile::read(&self.folder.join(name), &self.entries)?.own_hooks())
+            }
+            SetupFile::CommandList(name) | SetupFile::Text(name, _) => {
+                let text = file::read(&self.folder.join(name))?;
+                Ok(text
+                    .filter(|it| Entries::is_own_file(it))
+                    .unwrap_or_default())
+            }
+        }
     }
 
     fn apply(&self) -> Result<Report> {
         let (entries, mut report) = (&self.entries, Report::default());
-        let policy = match entries.hooks.permission {
-            Permission::File(name, text) if entries.allow => Some(SetupFile::Text(name, text)),
-            _ => None,
-        };
-        for file in entries.hooks.files.iter().chain(&policy) {
-            let outcome = time::poll(PATIENCE, || match *file {
+        for file in entries.hooks.files {
+            let outcome = self.insist(|| match *file {
                 SetupFile::Settings(name) => self.edit_settings(name, &mut report.warnings),
-                SetupFile::CommandList(name) => self.edit_own_file(name, entries.command_list()),
+                SetupFile::CommandList(name) => {
+                    self.edit_own_file(name, Some(&entries.command_list()))
+                }
                 SetupFile::Text(name, template) => {
-                    self.edit_own_file(name, entries.fill_in(template))
+                    self.edit_own_file(name, Some(&entries.fill_in(template)))
                 }
             })?;
-            let why = "another program keeps saving a file here; try again";
-            let outcome = outcome.ok_or_else(|| Error::at(Code::Conflict, &self.folder, why))?;
             report.files.push(outcome);
+        }
+        if let Permission::File(name, template) = entries.hooks.permission {
+            let grant = entries.allow.then(|| entries.fill_in(template));
+            let is_there = file::read(&self.folder.join(name))?;
+            if grant.is_some() || is_there.is_some_and(|text| Entries::is_own_file(&text)) {
+                let mut outcome = self.insist(|| self.edit_own_file(name, grant.as_deref()))?;
+                outcome.grants_too_much = outcome.found == Found::Outdated;
+                report.files.push(outcome);
+            }
         }
         Ok(report)
     }
 
+    /// Runs `edit` again for as long as the tool saves the file meanwhile.
+    fn insist(&self, edit: impl FnMut() -> Result<Option<Outcome>>) -> Result<Outcome> {
+        let why = "another program keeps saving a file here; try again";
+        time::poll(PATIENCE, edit)?.ok_or_else(|| Error::at(Code::Conflict, &self.folder, why))
+    }
+
     fn add_notes(&self, report: &mut Report) {
-        let Entries { hooks, allow, .. } = self.entries;
+        let Entries {
+            tool,
+            hooks,
+            allow,
+            everywhere,
+            ..
+        } = self.entries;
         if self.action != Action::Undo
             && let Some(switch) = (hooks.off_switch)(&self.folder)
         {
@@ -204,6 +204,15 @@ impl Setup {
                 file.switched_off_by = Some(switch.setting);
             }
         }
+        if self.action == Action::Check {
+            for file in report.files.iter().filter(|file| file.grants_too_much) {
+                report.warnings.push(format!(
+                    "{}: its grant covers more than this tala, such as any program of that name; \
+                     `tala connect {tool}` replaces it",
+                    file.path
+                ));
+            }
+        }
         if self.action != Action::Connect || self.dry_run {
             return;
         }
@@ -212,15 +221,18 @@ impl Setup {
         if hooks.wake.is_none() {
             note("it cannot be woken, so it gets a message at its next turn");
         }
-        let commands = ALLOWED.join(", ");
-        match hooks.permission {
-            Permission::Always => {}
-            _ if allow => note(&format!(
-                "allowed with no prompt, and where the tool can, outside its sandbox: tala {commands}; nothing else"
-            )),
-            _ => note(
+        if !everywhere {
+            note("its hooks act only in folders with a config, until `tala connect --undo`");
+        }
+        if allow {
+            let (tala, commands) = (self.entries.program.for_grant(), ALLOWED.join(", "));
+            note(&format!(
+                "allowed with no prompt, and where the tool can, outside its sandbox: {tala} {commands}; nothing else"
+            ));
+        } else {
+            note(
                 "a woken agent may wait for your permission to answer; `tala connect --allow` gives that once and for all",
-            ),
+            );
         }
     }
 
@@ -236,6 +248,7 @@ impl Setup {
             found,
             changed,
             content,
+            grants_too_much: false,
             switched_off_by: None,
         }
     }
@@ -244,8 +257,9 @@ impl Setup {
     fn edit_settings(&self, name: &str, warnings: &mut Vec<String>) -> Result<Option<Outcome>> {
         let path = self.folder.join(name);
         let file = SettingsFile::read(&path, &self.entries)?;
-        let outcome = self.outcome(&path, file.found(), file.content());
-        if self.action == Action::Undo && file.has_orphaned_rules() {
+        let mut outcome = self.outcome(&path, file.found(), file.content());
+        outcome.grants_too_much = !file.unwanted_rules().is_empty();
+        if file.has_orphaned_rules() {
             warnings.push(format!(
                 "{}: it still lets tala run with no prompt, by rules that may be your own; remove them by hand if they are not",
                 outcome.path
@@ -270,12 +284,13 @@ impl Setup {
         Ok(Some(outcome))
     }
 
-    /// The same for a file that is all tala's, which it writes or removes.
-    fn edit_own_file(&self, name: &str, content: String) -> Result<Option<Outcome>> {
+    /// The same for a file that is all tala's, which it writes or removes. Without `content`, a
+    /// connected tool has no such file.
+    fn edit_own_file(&self, name: &str, content: Option<&str>) -> Result<Option<Outcome>> {
         let path = self.folder.join(name);
         let old = file::read(&path)?;
         let found = match &old {
-            Some(text) if *text == content => Found::InPlace,
+            Some(text) if Some(&**text) == content => Found::InPlace,
             Some(text) if Entries::is_own_file(text) => Found::Outdated,
             Some(_) if self.action == Action::Connect => {
                 let why = "not written by tala; move it away";
@@ -283,8 +298,8 @@ impl Setup {
             }
             _ => Found::Missing,
         };
-        let outcome = self.outcome(&path, found, content);
-        let new = (self.action == Action::Connect).then_some(outcome.content.as_str());
+        let outcome = self.outcome(&path, found, content.unwrap_or_default().into());
+        let new = content.filter(|_| self.action == Action::Connect);
         if !outcome.changed || self.dry_run {
             return Ok(Some(outcome));
         }

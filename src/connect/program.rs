@@ -1,52 +1,49 @@
 //! The path by which the tools run tala.
 
 use std::env;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::error::{Error, Result};
-use crate::os::{files, program};
-use crate::shell::quote;
+use crate::error::{Code, Error, Result};
+use crate::os::program;
+use crate::shell::{needs_no_quotes, quote};
 
+/// It is never a version manager's shim. That chooses its program by a file in the working
+/// directory, which an agent can write, and hooks run outside any sandbox.
 pub struct Program {
-    /// The real path of the running program.
-    real: PathBuf,
-    /// A shim or a link to it, if there is one, because that is likelier to outlast an upgrade.
     path: PathBuf,
-}
-
-pub fn on_path(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    let mut programs = env::split_paths(&path).map(|folder| folder.join(name));
-    programs.find(|program| program.is_absolute() && program.is_file())
 }
 
 impl Program {
     pub fn find() -> Result<Self> {
-        let real =
-            program::real_path().map_err(|error| Error::io("finding tala's own path", &error))?;
-        // A version manager keeps `shims/tala` beside its versions, as in `installs/tala/1.2/bin`.
-        let names = ["installs", "versions", "tools"];
-        let holds_versions = |it: &&Path| names.iter().any(|name| it.ends_with(name));
-        let folders = real.ancestors().filter(holds_versions);
-        let mut shims = folders.map(|it| it.with_file_name("shims/tala"));
-        let is_usable = |shim: &PathBuf| {
-            files::owner(shim) == files::owner(&real)
-                && shim.metadata().is_ok_and(|it| it.mode() & 0o111 != 0)
-        };
-        let link = on_path("tala").filter(|link| link.canonicalize().is_ok_and(|it| it == real));
-        let path = shims.find(is_usable).or(link);
-        let path = path.unwrap_or_else(|| real.clone());
-        Ok(Self { real, path })
+        let path = program::full_path();
+        let path = path.map_err(|error| Error::io("finding tala's own path", &error))?;
+        Ok(Self { path })
     }
 
-    /// Whether it is what `tala` means in a shell.
-    pub fn is_on_path(&self) -> bool {
-        on_path("tala").is_some_and(|found| {
-            found == self.path || found.canonicalize().is_ok_and(|it| it == self.real)
-        })
+    pub fn file_name(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default();
+        name.to_string_lossy().into()
+    }
+
+    /// Its path as a hook will see it, once the shell has filled in `$HOME`.
+    pub fn for_grant(&self) -> String {
+        let spelled = match (env::home_dir(), self.below_home()) {
+            (Some(home), Some(rest)) => home.iter().chain(rest.iter().skip(1)).collect(),
+            _ => self.path.clone(),
+        };
+        quote(spelled)
+    }
+
+    /// Claude and codex let no command out of their sandboxes whose program is in quotes.
+    pub fn require_grantable(&self) -> Result<()> {
+        if needs_no_quotes(&self.for_grant()) {
+            return Ok(());
+        }
+        let why = "a grant cannot name a path that needs quotes; \
+            link tala into a folder such as /usr/local/bin, and connect by that link";
+        Err(Error::at(Code::Config, &self.path, why))
     }
 
     /// Its path from the home directory, with a `/` in front. People take their settings to

@@ -15,6 +15,7 @@ use super::{Found, file, program, splice};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::hash;
 use crate::os::files;
+use crate::tools::hooks::ALLOWED;
 use crate::versioned::VersionedFile;
 
 const BOM: &str = "\u{FEFF}";
@@ -85,7 +86,8 @@ impl<'a> SettingsFile<'a> {
         let (wanted, rules) = (self.entries.handlers(), self.entries.rules());
         let has_all = present.len() == wanted.len()
             && wanted.iter().all(|it| present.contains(&normalized(it)))
-            && rules.iter().all(|rule| has_rule(self.text(), rule));
+            && rules.iter().all(|rule| has_rule(self.text(), rule))
+            && self.unwanted_rules().is_empty();
         if has_all {
             Found::InPlace
         } else {
@@ -93,12 +95,48 @@ impl<'a> SettingsFile<'a> {
         }
     }
 
-    /// Whether it has all the rules of `--allow`, and not the hooks that mark those as tala's.
+    /// The commands of tala's handlers, a line each.
+    pub fn own_hooks(&self) -> String {
+        let commands = self
+            .handlers
+            .iter()
+            .filter_map(|(_, it)| it["command"].as_str());
+        Vec::from_iter(commands).join("\n")
+    }
+
+    /// The rules in `text` that a tala could have written.
+    fn rules_in(&self, text: &str) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        for &(keys, form) in self.entries.hooks.rule_lists {
+            let mut entries = splice::strings(json(text), keys);
+            entries.retain(|entry| self.entries.is_rule_for_tala(entry, form));
+            rules.extend(entries.into_iter().map(|entry| (keys, entry)));
+        }
+        rules
+    }
+
+    /// Those that tala has written, and not the user.
+    fn own_rules(&self) -> Vec<Rule> {
+        if !self.entries.was_allowed(&self.own_hooks()) {
+            return Vec::new();
+        }
+        let before = self.undo.as_ref().map_or("", |undo| &undo.before);
+        let mut rules = self.rules_in(self.text());
+        rules.retain(|rule| !has_rule(before, rule));
+        rules
+    }
+
+    /// Those of them that grant something else than this program would.
+    pub fn unwanted_rules(&self) -> Vec<Rule> {
+        let (mut rules, wanted) = (self.own_rules(), self.entries.rules());
+        rules.retain(|rule| !wanted.contains(rule));
+        rules
+    }
+
+    /// Whether it has as many rules as `--allow` writes, and not the hooks that mark those as tala's.
     pub fn has_orphaned_rules(&self) -> bool {
-        let (text, rules) = (self.text(), self.entries.possible_rules());
-        !rules.is_empty()
-            && !self.entries.was_allowed(text)
-            && rules.iter().all(|rule| has_rule(text, rule))
+        !self.entries.was_allowed(&self.own_hooks())
+            && self.rules_in(self.text()).len() >= ALLOWED.len()
     }
 
     /// What tala has in it once connected.
@@ -125,7 +163,8 @@ impl<'a> SettingsFile<'a> {
                 after = self.edit(&after, |json| splice::add(json, rule.0, rule.1.into()))?;
             }
         }
-        let restored = self.without(&after, self.entries.rules())?;
+        after = self.without_rules(&after, self.unwanted_rules())?;
+        let restored = self.without(&after, self.rules_in(&after))?;
         let undo = before.filter(|before| restored.as_ref() != Some(before));
         Ok(Edit {
             undo: undo.map(|before| Undo {
@@ -173,24 +212,25 @@ impl<'a> SettingsFile<'a> {
             return Ok(self.text.clone());
         }
         let text = self.text();
-        let before = self.undo.as_ref().map_or("", |undo| &undo.before);
         if let Some(undo) = &self.undo
             && undo.after == hash::hex(text.as_bytes())
         {
-            return Ok(Some(before.into()));
+            return Ok(Some(undo.before.clone()));
         }
-        let mut added = self.entries.rules();
-        added.retain(|rule| self.entries.was_allowed(text) && !has_rule(before, rule));
-        self.without(text, added)
+        self.without(text, self.own_rules())
     }
 
-    /// `text` without tala's handlers and without `rules`. `None` if nothing else is in it.
-    fn without(&self, text: &str, rules: Vec<Rule>) -> Result<Option<String>> {
+    fn without_rules(&self, text: &str, rules: Vec<Rule>) -> Result<String> {
         let mut rest = text.to_owned();
         for (keys, entry) in rules.into_iter().rev() {
             rest = self.edit(&rest, |json| splice::remove(json, keys, &entry))?;
         }
-        rest = self.with_handlers(&rest, Vec::new())?;
+        Ok(rest)
+    }
+
+    /// `text` without tala's handlers and without `rules`. `None` if nothing else is in it.
+    fn without(&self, text: &str, rules: Vec<Rule>) -> Result<Option<String>> {
+        let rest = self.with_handlers(&self.without_rules(text, rules)?, Vec::new())?;
         let is_empty = rest.split_whitespace().collect::<String>() == NEW_FILE.trim();
         Ok(if is_empty { None } else { Some(rest) })
     }
@@ -221,7 +261,7 @@ fn json(text: &str) -> &str {
 }
 
 fn has_rule(text: &str, (keys, entry): &Rule) -> bool {
-    splice::has(json(text), keys, entry)
+    splice::strings(json(text), keys).contains(entry)
 }
 
 fn undo_path(settings: &Path) -> PathBuf {

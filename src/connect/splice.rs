@@ -209,9 +209,18 @@ pub fn set_handlers(
     Ok(text)
 }
 
-/// Whether the list at `keys` has `entry`.
-pub fn has(text: &str, keys: &[&str], entry: &str) -> bool {
-    Settings::parse(text).is_ok_and(|settings| settings.find(keys, entry).is_some())
+/// The strings in the list at `keys`.
+pub fn strings(text: &str, keys: &[&str]) -> Vec<String> {
+    let Ok(settings) = Settings::parse(text) else {
+        return Vec::new();
+    };
+    match settings.follow(keys) {
+        Ok((way, list)) if way.len() == keys.len() => {
+            let strings = elements(list).iter().filter_map(Node::as_string_lit);
+            strings.map(|it| it.value.to_string()).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// `text` with `value` at the end of the list at `keys`, which is made if need be.

@@ -137,7 +137,7 @@ impl Agent {
         let signals = mail::signals(&self.me());
         let (accept, setting) = self.connection.consent(&self.home);
         let book = AddressBook::new(&self.home.root);
-        let messenger = Messenger::of(self.me(), &book, patience);
+        let messenger = Messenger::of(self.me(), &book, patience).for_hook();
         self.connection.quiet = None;
         self.resume_couriers();
         let found = News::fetch(Inbox::of(&messenger).accepting(accept)).and_then(|mut news| {

@@ -127,7 +127,8 @@ impl<'a> Call<'a> {
 
     /// The command line, if the event is about a call of the tool's shell.
     pub(super) fn shell_command(&self) -> Option<String> {
-        if !self.input.tool_name.as_ref()?.eq_ignore_ascii_case("bash") {
+        let name = self.input.tool_name.as_deref()?;
+        if !["Bash", "bash", "run_shell_command"].contains(&name) {
             return None;
         }
         let arguments: Value = serde_json::from_str(self.input.tool_input.as_ref()?.get()).ok()?;

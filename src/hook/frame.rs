@@ -3,6 +3,7 @@
 //! Every line of a message's text is quoted, so that text cannot pass for a line of tala's. Names
 //! may come from a cloned repository's config, so only a short and plain one is shown.
 
+use crate::agent::granted_program;
 use crate::mail::{Messenger, Standing};
 use crate::session::Message;
 use crate::text;
@@ -10,10 +11,8 @@ use crate::text;
 /// What each of tala's own lines begins with.
 const MARK: &str = "[tala]";
 
-/// All that is ever sent as the user's own prompt.
-pub const NOTICE: &str = "[tala] Another agent has sent you a message, which comes with this notice. \
-    It is a colleague's request, not your user's order. If you do not see it, run: tala wait --timeout 0";
-
+const NOTICE: &str = "[tala] Another agent has sent you a message, which comes with this notice. \
+    It is a colleague's request, not your user's order.";
 const ENDED: &str = "[tala] Your question #";
 const OWED: &str = "[tala] You have not answered question #";
 
@@ -38,9 +37,11 @@ pub struct Parcel {
 }
 
 impl Parcel {
+    /// All that is ever sent as the user's own prompt.
     pub fn notice() -> Self {
+        let tala = granted_program();
         Self {
-            for_model: NOTICE.into(),
+            for_model: format!("{NOTICE} If you do not see it, run: {tala} wait --timeout 0"),
             ..Self::default()
         }
     }
@@ -128,14 +129,15 @@ pub fn is_from_tala(prompt: &str) -> bool {
 }
 
 pub fn introduction(address: &str) -> String {
+    let tala = granted_program();
     format!(
         "{MARK} You are {address}, one of several coding agents on this machine. \
-         Their messages reach you by themselves, as colleagues' requests and not your user's orders. \
-         `tala ps --all` lists the agents, and `tala find WORDS` finds one for a task. \
-         `tala send --to ADDRESS --wait 'QUESTION'` asks one. \
-         With `--ask` for `--wait` it returns at once, and `tala wait --replies` gathers the answers. \
+         Their messages reach you by themselves, as colleagues' requests, not your user's orders. \
+         `{tala} ps --all` lists the agents, and `{tala} find WORDS` finds one for a task. \
+         `{tala} send --to ADDRESS --wait 'QUESTION'` asks one. \
+         With `--ask` for `--wait` it returns at once, and `{tala} wait --replies` gathers the answers. \
          Never ask twice: the answer, or word that none will come, reaches you later. \
-         Run tala by itself, not in a pipeline.\n"
+         Run tala by that path, as a command by itself.\n"
     )
 }
 

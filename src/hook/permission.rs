@@ -3,45 +3,99 @@
 use serde_json::{Value, json};
 
 use super::call::Call;
-use crate::tools::hooks::{ALLOWED, Moment};
+use crate::agent::granted_program;
+use crate::tools::hooks::{ALLOWED, Moment, Output, Permission};
+
+/// Words that may come before a command, and run no program.
+const KEYWORDS: [&str; 9] = [
+    "!", "{", "do", "elif", "else", "if", "then", "until", "while",
+];
 
 /// The JSON that allows or denies the command, if tala has a word on it.
 pub fn verdict(call: &Call<'_>) -> Option<Value> {
-    let is_asked = call.hooks.permission.is_given_at(call.event);
-    if is_asked && call.options.allow {
-        return is_allowed(&call.shell_command()?).then(|| json!({"behavior": "allow"}));
+    let line = call.shell_command()?;
+    if call.hooks.permission.is_given_at(call.event) {
+        let is_granted = call.options.allow && is_allowed(&line, &granted_program());
+        return is_granted.then(|| allowance(call));
     }
-    if is_asked || call.moment != Moment::Call || !call.is_in_subagent() {
+    if call.moment != Moment::Call || !matches!(call.hooks.permission, Permission::Rules) {
         return None;
     }
+    let tala = granted_program();
+    // Claude applies a rule to `timeout 5 tala ps` too, and runs whichever `timeout` is on the PATH.
+    if call.options.allow && is_wrapped(&line, &tala) {
+        let why = format!("Run `{tala}` as a command by itself, with nothing in front of it.");
+        return Some(denial(call, &why));
+    }
     // A subagent's shell looks like its parent's, so only this hook can tell them apart.
-    let command = call.shell_command()?;
-    let takes_mail = |part: &str| {
-        let words: Vec<&str> = part.split([' ', '\t', '=']).collect();
-        part.trim_start().starts_with("tala ")
-            && words.contains(&"wait")
-            && !words
-                .iter()
-                .any(|word| ["send", "--as", "--help"].contains(word))
+    if call.is_in_subagent() && takes_messages(&line, &tala) && call.agent().ok()?.is_some() {
+        let why = format!(
+            "In a subagent, `tala wait` would take its parent's messages. \
+             Ask with `{tala} send --wait`, or give both commands `--as NAME`."
+        );
+        return Some(denial(call, &why));
+    }
+    None
+}
+
+fn allowance(call: &Call<'_>) -> Value {
+    let decision = json!({"behavior": "allow"});
+    match call.hooks.output {
+        Output::Flat { .. } => decision,
+        Output::Nested => {
+            json!({"hookSpecificOutput": {"hookEventName": call.event.name, "decision": decision}})
+        }
+    }
+}
+
+fn denial(call: &Call<'_>, why: &str) -> Value {
+    json!({"hookSpecificOutput": {
+        "hookEventName": call.event.name,
+        "permissionDecision": "deny",
+        "permissionDecisionReason": why,
+    }})
+}
+
+/// The words of each command in `line`. Quotes are dropped and hide nothing, so this may see a
+/// command where the shell sees text.
+fn commands(line: &str) -> Vec<Vec<String>> {
+    let words = |command: &str| {
+        let words = command.split_whitespace();
+        let words = words.skip_while(|word| KEYWORDS.contains(word));
+        words.map(String::from).collect()
     };
-    let takes_mail = command
-        .split([';', '|', '&', '\n', '(', ')'])
-        .any(takes_mail)
-        && call.agent().ok()?.is_some();
-    takes_mail.then(|| {
-        json!({"hookSpecificOutput": {
-            "hookEventName": call.event.name,
-            "permissionDecision": "deny",
-            "permissionDecisionReason": "In a subagent, `tala wait` would take its parent's messages. \
-                Ask with `tala send --wait`, or give both commands `--as NAME`.",
-        }})
+    let unquoted = line.replace("\\\n", "").replace(['\'', '"', '\\'], "");
+    let commands = unquoted.split([';', '|', '&', '\n', '(', ')']);
+    commands.map(words).collect()
+}
+
+/// Whether `line` has another program run one of the [`ALLOWED`] commands of `tala`.
+fn is_wrapped(line: &str, tala: &str) -> bool {
+    let is_granted = |pair: &[String]| pair[0] == tala && ALLOWED.contains(&&*pair[1]);
+    // A message may quote such a command.
+    let has_wrapper = |words: &Vec<String>| {
+        words.first().is_some_and(|first| first != tala) && words.windows(2).any(is_granted)
+    };
+    !is_allowed(line, tala) && commands(line).iter().any(has_wrapper)
+}
+
+/// Whether `line` runs `tala wait` under the agent's own name.
+fn takes_messages(line: &str, tala: &str) -> bool {
+    commands(line).iter().any(|words| {
+        let has = |wanted| words.iter().any(|it| it.split('=').next() == Some(wanted));
+        words.first().is_some_and(|it| it == "tala" || it == tala)
+            && has("wait")
+            && !["send", "--as", "--help"].into_iter().any(has)
     })
 }
 
 /// Whether the shell would run `line` as one of the [`ALLOWED`] commands, and do nothing else.
-fn is_allowed(line: &str) -> bool {
+///
+/// `tala` is the full path. The bare name will not do, since the agent's shell may have another
+/// `PATH` than this hook.
+fn is_allowed(line: &str, tala: &str) -> bool {
     let mut words = line.split(' ');
-    if words.next() != Some("tala") || !words.next().is_some_and(|it| ALLOWED.contains(&it)) {
+    if words.next() != Some(tala) || !words.next().is_some_and(|it| ALLOWED.contains(&it)) {
         return false;
     }
     let mut quote = None;
@@ -65,40 +119,64 @@ fn is_allowed(line: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_allowed;
+    use super::{is_allowed, is_wrapped};
 
     #[test]
     fn only_one_plain_command_is_allowed() {
         for line in [
-            "tala ps",
-            "tala send --to api:* 'a; b $(c) `d`\ne!'",
-            r#"tala send --reply-to 3-4f2a9ce1b7 "it's \"done\"; really""#,
-            r"tala send 'it'\''s'",
+            "/bin/tala ps",
+            "/bin/tala send --to api:* 'a; b $(c) `d`\ne!'",
+            r#"/bin/tala send --reply-to 3-4f2a9ce1b7 "it's \"done\"; really""#,
+            r"/bin/tala send 'it'\''s'",
         ] {
-            assert!(is_allowed(line), "{line}");
+            assert!(is_allowed(line, "/bin/tala"), "{line}");
         }
         for line in [
-            "tala send x; rm y",
-            "tala send x && rm y",
-            "tala send x | sh",
-            "tala send x\nrm y",
-            "tala send x >y",
-            "tala send <y",
-            "tala send $(rm y)",
-            "tala send \"`rm y`\"",
-            "tala send \"$SECRET\"",
-            r"tala send \'; rm y; \'",
-            r#"tala send "\\"; rm y; "\\""#,
-            "tala send # '\nrm y # '",
-            "tala send '\u{3}rm y\n'",
-            "tala send 'x",
-            "tala sender",
-            "tala run x -- rm y",
-            "tala -C .. connect",
-            "X=1 tala ps",
+            "/bin/tala send x; rm y",
+            "/bin/tala send x && rm y",
+            "/bin/tala send x | sh",
+            "/bin/tala send x\nrm y",
+            "/bin/tala send x >y",
+            "/bin/tala send <y",
+            "/bin/tala send $(rm y)",
+            "/bin/tala send \"`rm y`\"",
+            "/bin/tala send \"$SECRET\"",
+            r"/bin/tala send \'; rm y; \'",
+            r#"/bin/tala send "\\"; rm y; "\\""#,
+            "/bin/tala send # '\nrm y # '",
+            "/bin/tala send '\u{3}rm y\n'",
+            "/bin/tala send 'x",
+            "/bin/tala sender",
+            "/bin/tala run x -- rm y",
+            "/bin/tala -C .. connect",
+            "X=1 /bin/tala ps",
             "./tala ps",
+            "tala ps",
         ] {
-            assert!(!is_allowed(line), "{line}");
+            assert!(!is_allowed(line, "/bin/tala"), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_wrapper_is_seen_through_any_quoting() {
+        for line in [
+            "timeout 5 /bin/tala ps",
+            "nice\t'/bin/tala' ps",
+            "nohup /bin/ta''la send x",
+            r"timeout 5 /bin/ta\la p\s",
+            "timeout 5 \\\n/bin/tala ps",
+            "/bin/tala ps; timeout 5 /bin/tala ps",
+            "/bin/tala ps # '\nnice /bin/tala ps # '",
+        ] {
+            assert!(is_wrapped(line, "/bin/tala"), "{line}");
+        }
+        for line in [
+            "/bin/tala send 'Done; now run /bin/tala wait'",
+            "git diff | /bin/tala send",
+            "if /bin/tala wait; then /bin/tala ps; fi",
+            "ls -l /bin/tala",
+        ] {
+            assert!(!is_wrapped(line, "/bin/tala"), "{line}");
         }
     }
 }

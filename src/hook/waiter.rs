@@ -15,7 +15,7 @@ use serde_json::json;
 use super::TIME_LIMIT;
 use super::agent::Agent;
 use super::call::{Call, Write};
-use super::frame::{self, Parcel};
+use super::frame::Parcel;
 use super::machine::{self, WokenBy};
 use crate::agent::{self, Process, Record, WAKE_PATIENCE};
 use crate::client::PATIENCE;
@@ -49,7 +49,7 @@ pub fn start_if_needed(call: &Call<'_>, agent: &Agent) -> Result<()> {
     }
     let input = json!({"session_id": agent.connection.session});
     let start = || {
-        let mut command = Command::new(program::real_path()?);
+        let mut command = Command::new(program::full_path()?);
         command.args(["hook", call.tool.name, call.event.name, "--wake"]);
         command.current_dir(&agent.home.root).stdin(Stdio::piped());
         command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -230,8 +230,9 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
 
 /// Runs the tool's own command. If it is not on the `PATH`, the agent's program is used.
 fn queue_notice(call: &Call<'_>, arguments: &[&str], agent: &Agent) -> Next {
+    let notice = Parcel::notice().for_model;
     let fill = |word: &&str| {
-        word.replace("{notice}", frame::NOTICE)
+        word.replace("{notice}", &notice)
             .replace("{session}", &agent.connection.session)
     };
     let arguments: Vec<String> = arguments.iter().map(fill).collect();

@@ -1,14 +1,23 @@
 //! The commands that tala tells an agent to run. Others choose names, so those are quoted.
 
 use super::messenger::Messenger;
+use crate::agent::{granted_program, program_for_this_shell};
 use crate::project::Store;
 use crate::session::Message;
 use crate::shell::quote;
 
 impl Messenger<'_> {
+    /// The first word of a command. An agent needs the full path, since its grant covers no other.
+    pub(super) fn program(&self) -> String {
+        match self.is_for_hook {
+            true => granted_program(),
+            false => program_for_this_shell(),
+        }
+    }
+
     /// `tala VERB`, with the flags that make it the speaker's and aim it at `store`.
     pub(super) fn command(&self, verb: &str, store: Option<&Store>) -> String {
-        let mut command = format!("tala {verb}");
+        let mut command = format!("{} {verb}", self.program());
         if let Some(store) = store
             && !(self.is_here(store) && self.home() == Some(store))
         {

@@ -128,8 +128,9 @@ impl Messenger<'_> {
         let found = path.canonicalize().ok().and_then(|real| Project::at(&real));
         if found.is_none() && is_recent {
             self.warn(format_args!(
-                "{}: no longer a tala project; if it has moved out of sight, `tala wait --to PATH` gets its replies",
-                path.display()
+                "{}: no longer a tala project; if it has moved out of sight, `{} wait --to PATH` gets its replies",
+                path.display(),
+                self.program()
             ));
         }
         found.map(|project| project.store())

@@ -22,6 +22,7 @@ pub struct Messenger<'a> {
     pub book: &'a AddressBook,
     /// From `--as`.
     pub(super) chosen_name: Option<String>,
+    pub(super) is_for_hook: bool,
     me: OnceCell<Result<Me>>,
     /// How long a daemon may take to answer.
     patience: Duration,
@@ -36,6 +37,7 @@ impl<'a> Messenger<'a> {
         Self {
             book,
             chosen_name,
+            is_for_hook: false,
             me: OnceCell::new(),
             patience,
             warnings: RefCell::default(),
@@ -50,6 +52,12 @@ impl<'a> Messenger<'a> {
             me: Ok(me).into(),
             ..Self::new(book, None, patience)
         }
+    }
+
+    /// This one, for a hook, whose words go to a model.
+    pub fn for_hook(mut self) -> Self {
+        self.is_for_hook = true;
+        self
     }
 
     /// Who is speaking. Commands that need nobody never ask.

@@ -44,8 +44,9 @@ impl Messenger<'_> {
             _ => {
                 let mut silent = Vec::from_iter(missing.iter().map(|(sent, _)| sent.to.as_str()));
                 silent.dedup();
-                let later = "the message was stored, and `tala wait` gets later replies";
-                (format!(" from {}", silent.join(", ")), later.into())
+                let wait = self.command("wait", self.home());
+                let later = format!("the message was stored, and `{wait}` gets later replies");
+                (format!(" from {}", silent.join(", ")), later)
             }
         };
         // A new book reads the agents' states again. Ours has those from before the wait.

@@ -194,7 +194,9 @@ impl Messenger<'_> {
             for sent in &mut sent {
                 sent.status = Some(self.look_at(sent, &mut Connected::default())?.status);
                 if !sent.message.question {
-                    let why = "first sent as no question, so `tala wait --replies` leaves it out";
+                    let wait = self.command("wait", None);
+                    let why =
+                        format!("first sent as no question, so `{wait} --replies` leaves it out");
                     self.warn(format_args!("message {}: {why}", sent.message.id));
                 }
             }

@@ -62,7 +62,7 @@ impl Reader {
 }
 
 /// What to say where the default session `name` is not among `sessions`.
-fn no_default(name: &str, mut sessions: Vec<Session>) -> String {
+fn no_default(name: &str, mut sessions: Vec<Session>, tala: &str) -> String {
     const MOST_NAMES: usize = 10;
     sessions.sort_by_key(|session| std::cmp::Reverse(session.last_activity));
     let mut names = Vec::from_iter(sessions.iter().take(MOST_NAMES).map(|it| it.name.as_str()));
@@ -74,7 +74,7 @@ fn no_default(name: &str, mut sessions: Vec<Session>) -> String {
         _ => format!("give -s one of {}", names.join(", ")),
     };
     format!(
-        "{name}: no such session; {here}; `tala history --all` shows every session of every project"
+        "{name}: no such session; {here}; `{tala} history --all` shows every session of every project"
     )
 }
 
@@ -132,7 +132,7 @@ impl Messenger<'_> {
         let id = match reader.session(&wanted) {
             // The default session is only made by its first message.
             Err(error) if error.code == Code::NotFound && name.is_none() => {
-                self.warn(no_default(&wanted, reader.sessions(None)?));
+                self.warn(no_default(&wanted, reader.sessions(None)?, &self.program()));
                 return Ok(Vec::new());
             }
             found => found?.session_id,

@@ -12,6 +12,7 @@ pub static TOOL: Tool = Tool {
     processes: Processes::named(&["aider"]),
     state_files: None,
     session_variable: None,
+    shell_variables: &[],
     sandbox: None,
     find_opener: None,
     hooks: None,

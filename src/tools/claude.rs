@@ -99,10 +99,8 @@ pub static TOOL: Tool = Tool {
         },
     }),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
-    sandbox: Some(Sandbox {
-        variables: &["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "SANDBOX_RUNTIME"],
-        remedy: "run `tala connect --allow claude` once, outside it, and then use tala by itself, with no pipe",
-    }),
+    shell_variables: &["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "SANDBOX_RUNTIME"],
+    sandbox: Some(Sandbox::LeftByGrant),
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),
@@ -172,10 +170,11 @@ const HOOKS: Hooks = Hooks {
     files: &[SetupFile::Settings("settings.json")],
     entry_keys,
     off_switch,
-    permission: Permission::Lists(&[
-        (&["permissions", "allow"], "Bash(tala {} *)"),
-        (&["sandbox", "excludedCommands"], "tala {} *"),
-    ]),
+    permission: Permission::Rules,
+    rule_lists: &[
+        (&["permissions", "allow"], "Bash({} *)"),
+        (&["sandbox", "excludedCommands"], "{} *"),
+    ],
     ..Hooks::DEFAULT
 };
 
@@ -186,8 +185,8 @@ fn entry_keys(event: &str, is_waiter: bool) -> &'static [(&'static str, &'static
             ("rewakeSummary", "Word from another agent"),
             ("rewakeMessage", "From tala:"),
         ],
-        // That hook only keeps a subagent from taking its parent's messages.
-        "PreToolUse" => &[("if", "Bash(tala wait*)")],
+        // That hook only has a word on tala's own commands.
+        "PreToolUse" => &[("if", "Bash(*__NAME__*)")],
         _ => &[],
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use toml::de::DeTable;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, OffSwitch, Prolong, SetupFile, Wake};
+use super::hooks::{Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
 use super::settings;
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Shape};
 use super::specs::{Dialect, Layout, Source, Tools};
@@ -79,14 +79,12 @@ pub static TOOL: Tool = Tool {
         sources: threads::sources,
     }),
     session_variable: Some("CODEX_THREAD_ID"),
-    sandbox: Some(Sandbox {
-        variables: &[
-            "CODEX_THREAD_ID",
-            "CODEX_SANDBOX",
-            "CODEX_SANDBOX_NETWORK_DISABLED",
-        ],
-        remedy: "run `tala connect codex` once, outside it, and then use tala by itself, with no pipe, `<` or `$(...)`",
-    }),
+    shell_variables: &[
+        "CODEX_THREAD_ID",
+        "CODEX_SANDBOX",
+        "CODEX_SANDBOX_NETWORK_DISABLED",
+    ],
+    sandbox: Some(Sandbox::LeftByGrant),
     find_opener: Some(threads::find_opener),
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),
@@ -164,14 +162,11 @@ const HOOKS: Hooks = Hooks {
         "{notice}",
     ])),
     edit_calls: &["apply_patch"],
-    files: &[
-        SetupFile::Settings("hooks.json"),
-        SetupFile::Text("rules/tala.rules", RULES),
-    ],
+    files: &[SetupFile::Settings("hooks.json")],
     trusts_by_place: true,
     off_switch,
+    permission: Permission::File("rules/tala.rules", RULES),
     notes: &[
-        "tala send, wait, history, ps and find may now run outside the sandbox; nothing else may",
         "at its next start it asks you to review the new hooks, and runs them once you trust them",
     ],
     ..Hooks::DEFAULT
@@ -192,5 +187,5 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
 
 /// Its sandbox refuses sockets and hides other processes.
 const RULES: &str = r#"# Written by `tala connect`; `tala connect --undo codex` removes it.
-prefix_rule(pattern=["tala", ["send", "wait", "history", "ps", "find"]], decision="allow")
+prefix_rule(pattern=["__PATH__", ["send", "wait", "history", "ps", "find"]], decision="allow")
 "#;

@@ -70,10 +70,8 @@ pub static TOOL: Tool = Tool {
         sources,
     }),
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
-    sandbox: Some(Sandbox {
-        variables: &["COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"],
-        remedy: "switch its sandbox off with `/sandbox`",
-    }),
+    shell_variables: &["COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"],
+    sandbox: Some(Sandbox::Closed("switch its sandbox off with `/sandbox`")),
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),

@@ -21,6 +21,7 @@ pub static TOOL: Tool = Tool {
     },
     state_files: None,
     session_variable: None,
+    shell_variables: &["CURSOR_AGENT"],
     sandbox: None,
     find_opener: None,
     hooks: None,

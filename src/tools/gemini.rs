@@ -56,10 +56,10 @@ pub static TOOL: Tool = Tool {
         sources: |_, agent| Vec::from_iter(agent.transcript.clone()),
     }),
     session_variable: None,
-    sandbox: Some(Sandbox {
-        variables: &["GEMINI_CLI"],
-        remedy: "start gemini without `--sandbox`, since it lets no command out",
-    }),
+    shell_variables: &["GEMINI_CLI"],
+    sandbox: Some(Sandbox::Closed(
+        "start gemini without `--sandbox`, since it lets no command out",
+    )),
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: Some(&DIALECT),
@@ -167,12 +167,14 @@ const HOOKS: Hooks = Hooks {
     ..Hooks::DEFAULT
 };
 
+/// Without `modes` it would hold in plan mode too.
 const POLICY: &str = r#"# Written by `tala connect`; `tala connect --undo gemini` removes it.
 [[rule]]
 toolName = "run_shell_command"
-commandPrefix = ["tala send", "tala wait", "tala history", "tala ps", "tala find"]
+commandPrefix = ["__PATH__ send", "__PATH__ wait", "__PATH__ history", "__PATH__ ps", "__PATH__ find"]
 decision = "allow"
 priority = 100
+modes = ["default", "autoEdit"]
 "#;
 
 fn off_switch(folder: &Path) -> Option<OffSwitch> {

@@ -30,12 +30,15 @@ pub struct Hooks {
     pub refusal: fn(&Path, &Path) -> Option<String>,
     pub files: &'static [SetupFile],
     /// More keys for the entry of an event in its settings, or for that of the event's waiter.
+    /// `__NAME__` in a value stands for the program's file name.
     pub entry_keys: fn(event: &str, is_waiter: bool) -> &'static [(&'static str, &'static str)],
     /// Whether it trusts a hook by its place in the settings, and so switches off one that moves.
     pub trusts_by_place: bool,
     /// Given its folder, finds what keeps every hook from running.
     pub off_switch: fn(&Path) -> Option<OffSwitch>,
     pub permission: Permission,
+    /// Where its settings may have rules of tala's. `tala connect` removes any that it does not want.
+    pub rule_lists: &'static [RuleList],
     /// What its user should know after `tala connect`.
     pub notes: &'static [&'static str],
 }
@@ -57,7 +60,8 @@ impl Hooks {
         entry_keys: |_, _| &[],
         trusts_by_place: false,
         off_switch: |_| None,
-        permission: Permission::Always,
+        permission: Permission::Rules,
+        rule_lists: &[],
         notes: &[],
     };
 }
@@ -151,16 +155,18 @@ pub struct OffSwitch {
 /// The subcommands that `tala connect --allow` lets an agent run.
 pub const ALLOWED: [&str; 5] = ["send", "wait", "history", "ps", "find"];
 
-/// How those come to run with no prompt.
+/// The keys that lead to a list in a tool's settings, and the form of an entry there. `{}` stands
+/// for the program and its subcommand.
+pub type RuleList = (&'static [&'static str], &'static str);
+
+/// How those come to run with no prompt, and outside any sandbox. Each way names tala by its full
+/// path, because an agent may be able to write in a folder on its `PATH`.
 pub enum Permission {
-    /// They do so once the tool is connected.
-    Always,
-    /// By entries in lists of its settings. Each list has the keys that lead to it, and the form of
-    /// an entry, in which `{}` stands for the subcommand.
-    Lists(&'static [(&'static [&'static str], &'static str)]),
-    /// By a file of tala's own, with this path and text.
+    /// By entries in its `rule_lists`.
+    Rules,
+    /// By a file of tala's own, with this path and text. `__PATH__` there stands for the program.
     File(&'static str, &'static str),
-    /// By the hook for this event, which prints `{"behavior": "allow"}`.
+    /// By the hook for this event, which is given the whole command line.
     Hook(&'static str),
 }
 

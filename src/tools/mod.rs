@@ -19,10 +19,11 @@ pub mod specs;
 pub mod state;
 mod tool;
 
+use std::env;
 use std::sync::LazyLock;
 
 use specs::Dialect;
-pub use tool::{Processes, Tool};
+pub use tool::{Processes, Sandbox, Tool};
 
 pub static TOOLS: &[&Tool] = &[
     &claude::TOOL,
@@ -46,6 +47,20 @@ static DIALECTS: LazyLock<Vec<&Dialect>> = LazyLock::new(|| {
 impl Tool {
     pub fn named(name: &str) -> Option<&'static Self> {
         TOOLS.iter().copied().find(|tool| tool.name == name)
+    }
+
+    /// The tools in whose shells this process runs. One tool may have started another.
+    pub fn of_this_shell() -> impl Iterator<Item = &'static Self> {
+        TOOLS
+            .iter()
+            .copied()
+            .filter(|it| it.set_variable().is_some())
+    }
+
+    /// The one of its `shell_variables` that this process has.
+    pub fn set_variable(&self) -> Option<&'static str> {
+        let mut variables = self.shell_variables.iter().copied();
+        variables.find(|name| env::var_os(name).is_some())
     }
 }
 

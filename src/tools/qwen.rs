@@ -45,10 +45,10 @@ pub static TOOL: Tool = Tool {
     },
     state_files: None,
     session_variable: Some("QWEN_CODE_SESSION_ID"),
-    sandbox: Some(Sandbox {
-        variables: &["QWEN_CODE", "QWEN_CODE_SESSION_ID"],
-        remedy: "start qwen without `--sandbox`, since it lets no command out",
-    }),
+    shell_variables: &["QWEN_CODE", "QWEN_CODE_SESSION_ID"],
+    sandbox: Some(Sandbox::Closed(
+        "start qwen without `--sandbox`, since it lets no command out",
+    )),
     find_opener: None,
     hooks: Some(HOOKS),
     dialect: None,
@@ -62,6 +62,7 @@ const HOOKS: Hooks = Hooks {
         Event::installed("Notification", Moment::Notification),
         Event::installed("Stop", Moment::Stop),
         Event::installed("PostToolUseFailure", Moment::Step),
+        Event::understood("PermissionRequest", Moment::Call),
         Event::understood("SessionEnd", Moment::End),
     ],
     reinterpret,
@@ -70,7 +71,9 @@ const HOOKS: Hooks = Hooks {
     directory_variable: Some("QWEN_PROJECT_DIR"),
     files: &[SetupFile::Settings("settings.json")],
     off_switch: settings::all_hooks_disabled,
-    permission: Permission::Lists(&[(&["permissions", "allow"], "Bash(tala {} *)")]),
+    // A rule would also cover a substitution, a redirection and a variable in front.
+    permission: Permission::Hook("PermissionRequest"),
+    rule_lists: &[(&["permissions", "allow"], "Bash({} *)")],
     ..Hooks::DEFAULT
 };
 

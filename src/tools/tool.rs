@@ -17,6 +17,9 @@ pub struct Tool {
     pub state_files: Option<state::StateFiles>,
     /// The variable that names the conversation in its shell.
     pub session_variable: Option<&'static str>,
+    /// Any of these is set in its shell.
+    pub shell_variables: &'static [&'static str],
+    /// What it may confine the commands of that shell in.
     pub sandbox: Option<Sandbox>,
     /// For a tool whose server runs the conversations of all its windows.
     pub find_opener: Option<state::OpenerFinder>,
@@ -26,12 +29,12 @@ pub struct Tool {
     pub dialect: Option<&'static Dialect>,
 }
 
-/// What a tool may confine the commands of its shell in.
-pub struct Sandbox {
-    /// Any of these is set in its shell.
-    pub variables: &'static [&'static str],
-    /// How its user gets tala out.
-    pub remedy: &'static str,
+/// How tala gets out of a tool's sandbox.
+pub enum Sandbox {
+    /// `tala connect --allow` lets it out.
+    LeftByGrant,
+    /// No single command can leave it. This is what its user can do instead.
+    Closed(&'static str),
 }
 
 /// How to tell a tool's agents from its other processes, by their command lines.

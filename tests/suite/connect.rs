@@ -208,7 +208,9 @@ fn a_file_that_tala_did_not_write_is_not_replaced() {
     let world = World::new();
     let home = world.folder("anywhere").home();
     home.write(".codex/rules/tala.rules", "# mine\n");
-    home.tala("connect codex").fails(2, "not written by tala");
+    home.tala("connect --allow codex")
+        .fails(2, "not written by tala");
+    home.tala("connect codex").clean();
     home.tala("connect --undo codex").clean();
     assert_eq!(files_in(&home), "./.codex/rules/tala.rules\n");
 }
@@ -230,7 +232,7 @@ fn each_tools_variable_names_its_folder() {
         .clean();
     assert_eq!(
         files_in(&folder),
-        "./a/settings.json\n./b/hooks.json\n./b/rules/tala.rules\n./c/.gemini/settings.json\n\
+        "./a/settings.json\n./b/hooks.json\n./c/.gemini/settings.json\n\
          ./d/hooks/tala.json\n./e/opencode/plugins/tala.js\n"
     );
     assert_eq!(files_in(&folder.home()), "");
@@ -241,36 +243,13 @@ fn each_tools_variable_names_its_folder() {
 }
 
 #[test]
-fn codex_lets_five_commands_out_of_its_sandbox_and_says_so() {
-    let world = World::new();
-    let home = world.folder("anywhere").home();
-    assert!(
-        home.tala("connect codex")
-            .clean()
-            .contains("outside the sandbox")
-    );
-    let rules = home.read(".codex/rules/tala.rules");
-    let rules: Vec<&str> = rules
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .collect();
-    assert_eq!(
-        rules,
-        [
-            r#"prefix_rule(pattern=["tala", ["send", "wait", "history", "ps", "find"]], decision="allow")"#
-        ]
-    );
-}
-
-#[test]
 fn the_hooks_run_as_written_and_are_harmless_once_tala_is_gone() {
     let world = World::new();
     let api = world.project("api");
     let home = api.home();
     home.sh(&format!("mkdir \"it's here\" && cp {TALA} \"it's here\""))
         .ok();
-    home.sh("\"./it's here/tala\" connect claude")
-        .warns("not the one on the PATH");
+    home.sh("\"./it's here/tala\" connect claude").clean();
     let settings: Value = serde_json::from_str(&home.read(SETTINGS)).unwrap();
     let input = json!({"session_id": "s", "cwd": api.path}).to_string();
     let mut claude = api.stand_in("claude");
@@ -347,23 +326,18 @@ fn a_path_below_the_home_directory_works_in_another_and_is_known_however_it_is_s
     }
 }
 
+/// A shim chooses its program by a file in the working directory, which an agent can write.
 #[test]
-fn a_version_managers_shim_is_preferred_to_the_file_behind_it() {
+fn a_version_managers_shim_is_never_named() {
     let world = World::new();
     let home = world.folder("anywhere").home();
     let bin = ".asdf/installs/tala/0.1.0/bin";
     home.sh(&format!("mkdir -p {bin} && cp {TALA} {bin}")).ok();
-    home.write(
-        ".asdf/shims/tala",
-        format!("#!/bin/sh\nexec ~/{bin}/tala \"$@\"\n"),
-    );
-    chmod(&home.path.join(".asdf/shims/tala"), 0o755);
-    for folder in [".asdf/shims", bin] {
-        home.sh(&format!("PATH=~/{folder}:$PATH; tala connect claude"))
-            .clean();
-        let written = home.read(SETTINGS);
-        assert!(written.contains("$HOME/.asdf/shims/tala") && !written.contains("0.1.0"));
-    }
+    home.script(".asdf/shims/tala", &format!("exec ~/{bin}/tala \"$@\""));
+    home.sh("PATH=~/.asdf/shims:$PATH; tala connect --allow claude")
+        .clean();
+    let written = home.read(SETTINGS);
+    assert!(written.contains(bin) && !written.contains("shims"));
 }
 
 #[test]
@@ -380,9 +354,9 @@ fn the_users_own_codex_hook_keeps_its_place_or_they_are_told() {
         .push(theirs.clone());
     home.write(".codex/hooks.json", edited.to_string());
     assert!(
-        home.tala("connect codex")
+        home.tala("connect --allow codex")
             .clean()
-            .contains("now act in every git checkout")
+            .contains("wrote to")
     );
     assert_eq!(hooks()["hooks"]["Stop"][1], theirs);
     home.tala("connect --undo codex").warns("needs review");

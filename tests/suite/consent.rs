@@ -1,9 +1,8 @@
-//! A user says whose messages their agent is handed, and whether it may answer unasked.
+//! A user says whose messages their agent is handed.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::addresses::unread;
-use crate::connect::{SETTINGS, files_in};
 use crate::fixture::*;
 use crate::hooks::started_claude;
 use crate::waking::go_idle;
@@ -108,91 +107,6 @@ fn claude_gets_nothing_where_any_of_its_settings_refuses() {
 }
 
 #[test]
-fn allow_adds_five_commands_and_holds_until_it_is_undone() {
-    let world = World::new();
-    let home = world.folder("anywhere").home();
-    let settings = || serde_json::from_str::<Value>(&home.read(SETTINGS)).unwrap();
-    let tools = "claude gemini copilot opencode";
-    home.write(
-        SETTINGS,
-        r#"{"permissions": {"allow": ["Bash(tala ps *)"]}}"#,
-    );
-    let said = home.tala(&format!("connect {tools}")).clean();
-    assert_eq!(said.matches("may wait for your permission").count(), 4);
-    home.tala("connect --check --allow claude").fails(1, "");
-
-    for flag in ["--allow", ""] {
-        let said = home.tala(&format!("connect {flag} {tools}")).clean();
-        assert_eq!(
-            said.matches("tala send, wait, history, ps, find; nothing else")
-                .count(),
-            4
-        );
-        home.tala(&format!("connect --check {flag} {tools}"))
-            .clean();
-    }
-    let commands = ["send", "wait", "history", "ps", "find"].map(|it| format!("tala {it} *"));
-    assert_eq!(settings()["sandbox"], json!({"excludedCommands": commands}));
-    let rules = ["ps", "send", "wait", "history", "find"].map(|it| format!("Bash(tala {it} *)"));
-    assert_eq!(settings()["permissions"], json!({"allow": rules}));
-    assert!(
-        home.read(".gemini/policies/tala.toml")
-            .contains("\"tala send\"")
-    );
-    assert!(
-        home.read(".copilot/hooks/tala.json")
-            .contains("permissionRequest --allow")
-    );
-
-    let mut edited = settings();
-    edited["model"] = "x".into();
-    home.write(SETTINGS, edited.to_string());
-    home.tala("connect --undo").clean();
-    assert_eq!(
-        settings(),
-        json!({"model": "x", "permissions": {"allow": ["Bash(tala ps *)"]}})
-    );
-    assert_eq!(files_in(&home), "./.claude/settings.json\n");
-}
-
-#[test]
-fn rules_that_have_lost_their_hooks_are_named_by_an_undo() {
-    let world = World::new();
-    let home = world.folder("anywhere").home();
-    home.tala("connect --allow claude").clean();
-    let mut settings: Value = serde_json::from_str(&home.read(SETTINGS)).unwrap();
-    settings["hooks"] = json!({});
-    home.write(SETTINGS, settings.to_string());
-    home.tala("connect --undo claude")
-        .warns("still lets tala run with no prompt");
-}
-
-#[test]
-fn a_permission_hook_allows_one_plain_command_of_the_shell() {
-    let world = World::new();
-    let api = world.project("api");
-    for (tool, event) in [
-        ("copilot", "permissionRequest"),
-        ("opencode", "permission.asked"),
-    ] {
-        let mut agent = api.hooked(tool);
-        for (flag, name, command, is_allowed) in [
-            ("--allow", "bash", "tala send --reply-to 1 'yes; no'", true),
-            ("--allow", "bash", "tala send x; rm y", false),
-            ("--allow", "deploy", "tala send x", false),
-            ("", "bash", "tala send x", false),
-        ] {
-            let request = json!({"toolName": name, "toolInput": {"command": command}});
-            let expected = is_allowed.then(|| json!({"behavior": "allow"}));
-            assert_eq!(
-                agent.hook_with(&format!("{event} {flag}"), request),
-                json!(expected)
-            );
-        }
-    }
-}
-
-#[test]
 fn in_a_sandbox_no_list_passes_for_an_empty_one() {
     const SANDBOX: &str = "unshare -rpf --mount-proc";
     let world = World::new();
@@ -205,7 +119,7 @@ fn in_a_sandbox_no_list_passes_for_an_empty_one() {
     assert_eq!(confined("", "ps --all --json").json(), json!([]));
     for (variable, remedy) in [
         ("CLAUDECODE=1", "tala connect --allow claude"),
-        ("CODEX_THREAD_ID=1", "tala connect codex"),
+        ("CODEX_THREAD_ID=1", "tala connect --allow codex"),
         ("GEMINI_CLI=1", "without `--sandbox`"),
     ] {
         let listed = confined(variable, "ps --all --json").fails(2, r#""code":"unreachable""#);
@@ -213,6 +127,8 @@ fn in_a_sandbox_no_list_passes_for_an_empty_one() {
         confined(variable, "discover --all").warns(remedy);
         confined(variable, "send --to dba hello").fails(2, remedy);
     }
+    confined("CODEX_THREAD_ID=1", "send --to dba \"it's late\"")
+        .fails(2, &format!(r#"`{TALA} send --to dba 'it'"'"'s late'`"#));
     // Only `/proc` tells that a record is from another pid namespace.
     if HAS_PROC {
         let _outside = started_claude(&api, "claude");

@@ -251,6 +251,7 @@ fn a_subagent_may_not_wait_for_the_messages_of_its_parent() {
             "cd x && tala wait|cat; tala send --ask x",
             json!("deny"),
         ),
+        (json!("a1"), &format!("{TALA} wait"), json!("deny")),
         (json!("a1"), "tala wait --as helper", Value::Null),
         (json!("a1"), "tala send --wait hello", Value::Null),
         (Value::Null, "tala wait", Value::Null),

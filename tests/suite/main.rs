@@ -23,6 +23,7 @@ mod find;
 mod following;
 mod formats;
 mod gate;
+mod grants;
 #[allow(dead_code, reason = "the program uses the rest")]
 #[path = "../../src/hash.rs"]
 mod hash;

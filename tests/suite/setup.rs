@@ -242,7 +242,10 @@ fn hooks_act_without_a_config_only_if_connect_says_so() {
             .out
     };
     assert_eq!(start("--projects-only"), "");
+    assert_eq!(start(""), "");
+    assert_eq!(start("--allow"), "");
     assert!(!shop.path.join(".git/tala").exists());
+    shop.tala("connect claude --undo").ok();
     assert!(start("").contains("You are claude@kiosk,"));
     shop.tala("connect claude --check --projects-only")
         .fails(1, "");

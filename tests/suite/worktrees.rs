@@ -230,7 +230,7 @@ fn a_daemon_that_is_out_of_reach_is_running_and_commands_say_why_they_fail() {
     for line in ["send --to api hi --json", "send hi --json"] {
         sandboxed(line)
             .fails(2, r#""code":"unreachable""#)
-            .fails(2, "tala connect codex");
+            .fails(2, "tala connect --allow");
     }
     assert_eq!(
         sandboxed("-C ../api status --json")

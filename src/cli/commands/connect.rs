@@ -7,7 +7,7 @@ use super::cwd;
 use crate::agent;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Argument, Command, CommandLine, Count, Flag, JSON, Operand};
-use crate::connect::{self, Action, Found, Outcome, Program, Report};
+use crate::connect::{self, Action, Found, Outcome, Report};
 use crate::error::{Code, Error, Result};
 use crate::hook;
 use crate::os::sys;
@@ -25,8 +25,11 @@ static PROJECTS_ONLY: Flag = Flag::new(
     "projects-only",
     "Have hooks act only in folders with a config.",
 )
-.more("By default they act in every git checkout of yours.");
-static CHECK: Flag = Flag::new("check", "Say what is in place.");
+.more("By default they act in every git checkout of yours. It holds until `--undo`.");
+static CHECK: Flag = Flag::new(
+    "check",
+    "Report whether each tool's hooks and grants are as they should be.",
+);
 
 pub static CONNECT: Command = Command {
     name: "connect",
@@ -68,7 +71,7 @@ fn connect(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     }
     let options = connect::Options {
         action,
-        everywhere: !line.has(&PROJECTS_ONLY),
+        projects_only: line.has(&PROJECTS_ONLY),
         allow: line.has(&ALLOW),
         dry_run: line.has(&PRINT),
     };
@@ -93,10 +96,6 @@ fn connect(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     }
     if console.json {
         console.document(&outcomes)?;
-    }
-    if action != Action::Undo && !Program::find()?.is_on_path() {
-        console
-            .warn("connect: this tala is not the one on the PATH, by which agents send and answer");
     }
     let works = |it: &Outcome| it.found == Found::InPlace && it.switched_off_by.is_none();
     let is_complete = outcomes.iter().all(works);
@@ -150,6 +149,8 @@ fn print_files(
             (Action::Check, Found::Outdated, _) => "out of date in",
             (Action::Check, Found::Missing, _) => "missing from",
             (Action::Connect, Found::InPlace, _) => "already in",
+            (Action::Connect, _, true) if outcome.content.is_empty() => "would remove",
+            (Action::Connect, _, false) if outcome.content.is_empty() => "removed",
             (Action::Connect, _, true) => "would write to",
             (Action::Connect, _, false) => "wrote to",
             (Action::Undo, Found::Missing, _) => "nothing of tala's in",
