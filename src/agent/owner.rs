@@ -5,7 +5,7 @@
 //! also has a lock held for as long as it lives, which can be seen from anywhere.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ use super::table::Table;
 use crate::error::{AtPath, Error, Result};
 use crate::hash;
 use crate::os::{files, sys};
+use crate::project::trusted_command;
 
 /// Linux gives the first pid namespace this number. Its processes need no lock, since containers
 /// are the exception: from inside one, they are taken to be running.
@@ -81,7 +82,7 @@ impl Owner {
         if !files::try_lock(&lock).at(&path)? {
             return Ok(());
         }
-        let mut holder = Command::new("/bin/sh");
+        let mut holder = trusted_command("/bin/sh");
         holder.args(["-c", HOLDER, &self.pid.to_string(), &self.lock_name()]);
         // The working directory goes along if the repository is moved.
         holder.current_dir(folder).stdin(lock);

@@ -9,7 +9,7 @@ use super::record::{Connection, Record};
 use super::system;
 use super::table::{Row, Table};
 use crate::os::sys;
-use crate::project::Project;
+use crate::project::{Project, trusted_command};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::state::{Instance, Labels, State, StateFiles};
@@ -73,7 +73,7 @@ impl Running {
         let script_end = arguments
             .len()
             .saturating_sub(classify(arguments)?.arguments.len());
-        let mut command = Command::new(system::program(pid)?);
+        let mut command = trusted_command(system::program(pid)?);
         // The program may be an interpreter.
         command.args(arguments.get(1..script_end).unwrap_or_default());
         Some(command)

@@ -1,16 +1,16 @@
 //! Asks tmux which of its panes has which terminal.
 
 use std::collections::HashMap;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::os::child::Child;
+use crate::project::trusted_command;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The ids of the panes of the server that the user's `tmux` would reach, by their terminals.
 pub fn panes() -> HashMap<String, String> {
-    let mut tmux = Command::new("tmux");
+    let mut tmux = trusted_command("tmux");
     tmux.args(["list-panes", "-a", "-F", "#{pane_tty} #{pane_id}"]);
     let deadline = Instant::now() + PATIENCE;
     let mut panes = HashMap::new();

@@ -22,7 +22,7 @@ use crate::client::PATIENCE;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::mail::Listener;
 use crate::os::{files, program, sys};
-use crate::project::{Repository, Store};
+use crate::project::{Repository, Store, trusted_command};
 use crate::remote::courier;
 use crate::time::{self, Timestamp};
 use crate::tools::hooks::{Moment, Wake};
@@ -242,7 +242,7 @@ fn queue_notice(call: &Call<'_>, arguments: &[&str], agent: &Agent) -> Next {
         }
         command.args(&arguments).stdin(Stdio::null()).status()
     };
-    let mut status = run(Command::new(call.tool.name));
+    let mut status = run(trusted_command(call.tool.name));
     let pid = agent.connection.process.pid;
     if status.is_err()
         && let Ok(running) = agent::scan_above(pid, &agent.home)

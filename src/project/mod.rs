@@ -10,6 +10,7 @@ mod layout;
 mod log;
 mod path;
 mod repository;
+mod search_path;
 mod store;
 
 use std::ffi::OsString;
@@ -29,6 +30,7 @@ pub use layout::StateFile;
 pub use log::Log;
 pub use path::ExactPath;
 pub use repository::{Repository, prepare_user_folder, user_folder, xdg_folder};
+pub use search_path::trusted_command;
 pub use store::Store;
 
 use crate::error::{AtPath, Code, Error, Result};

@@ -12,6 +12,7 @@ use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::os::child::Child;
 use crate::os::program;
+use crate::project::trusted_command;
 use crate::shell::quote;
 use crate::text;
 use crate::time::{self, Timestamp};
@@ -261,7 +262,7 @@ fn command(host: Option<&Host>, guest: &Guest, words: &[OsString]) -> io::Result
     let guest = quote(serde_json::to_string(guest)?);
     let words: Vec<String> = words.iter().map(quote).collect();
     let line = format!("{} --guest {guest} {}", host.program(), words.join(" "));
-    let mut ssh = Command::new("ssh");
+    let mut ssh = trusted_command("ssh");
     ssh.args(OPTIONS).args(["--", &host.name, &line]);
     Ok(ssh)
 }

@@ -254,3 +254,29 @@ fn claude_may_not_take_another_program_out_of_its_sandbox_in_front_of_tala() {
     assert_eq!(decision("--allow", "TALA ps"), Value::Null);
     assert_eq!(decision("", "timeout 5 TALA ps"), Value::Null);
 }
+
+#[test]
+fn a_granted_command_runs_no_program_that_an_agent_could_have_written() {
+    let world = World::new();
+    let (api, web) = (world.checkout("api"), world.project("web"));
+    api.tala("start").ok();
+    let home = api.home();
+    home.write(".config/tala/hosts", "builder\n");
+    home.script("path/ssh", "helper");
+    home.script("path/helper", "echo genuine >>~/ran");
+    for program in ["ssh", "helper"] {
+        api.script(&format!(".venv/bin/{program}"), "echo planted >>~/ran");
+    }
+    home.link("linked", api.path.join(".venv/bin"));
+    let venv = format!("{}/.venv/bin", api.path.display());
+    for (from, folder) in [
+        (&api, ".venv/bin"),
+        (&api, &venv),
+        (&web, &venv),
+        (&web, "~/linked"),
+    ] {
+        from.sh(&format!("PATH={folder}:$PATH tala ps --host builder"))
+            .fails(2, "builder: ");
+    }
+    assert_eq!(home.read("ran"), "genuine\n".repeat(4));
+}

@@ -21,12 +21,12 @@ pub fn go_idle(world: &World, agent: &mut Hooked, event: &str) {
 
 /// A codex whose `queue` adds its words to the file `queued`, and fails once there is `broken`.
 pub fn codex_with_a_queue(api: &Folder) -> Hooked {
-    api.write(
-        "bin/codex",
-        "#!/bin/sh\necho \"$*\" >>queued; test ! -e broken\n",
-    );
-    chmod(&api.path.join("bin/codex"), 0o755);
-    let script = format!("PATH=$PWD/bin:$PATH exec {}", api.stand_in_words("codex"));
+    api.home()
+        .script("queue/codex", "echo \"$*\" >>queued; test ! -e broken");
+    // An agent can write this one, so it must never be run.
+    api.script(".venv/bin/codex", "echo planted >>queued");
+    let path = "PATH=$PWD/.venv/bin:$HOME/queue:$PATH";
+    let script = format!("{path} exec {}", api.stand_in_words("codex"));
     api.hooked_by("codex", api.stand_in_by(&script))
 }
 
