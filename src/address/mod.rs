@@ -1,10 +1,11 @@
 //! Addresses, `[AGENT@]PROJECT[:WORKTREE]`: what one means, and the shortest one for an agent.
 //!
-//! An address is relative to the place where it is typed. Names are looked for first among the
-//! projects that plain `discover` shows, and only then among all that `discover --all` finds. An
-//! address is printed only after it has been resolved back to what it stands for.
+//! An address is relative to the place where it is typed. A name is looked for nearby, then below
+//! the current project, and last on the whole machine; the first of these in which anything has it
+//! decides. An address is printed only after it has been resolved back to what it stands for.
 
 mod places;
+mod refusal;
 mod resolve;
 mod word;
 
@@ -17,13 +18,13 @@ pub use word::with_agent;
 use crate::discover::Surroundings;
 use crate::error::{Error, Result};
 use crate::project::Project;
-use places::Places;
+use places::{Places, Range};
 
 /// The projects that can be named from one directory. They are looked for when first needed.
 pub struct AddressBook {
     pub here: Surroundings,
-    near: OnceCell<Result<Places>>,
-    all: OnceCell<Result<Places>>,
+    /// By their [`Range`].
+    places: [OnceCell<Result<Places>>; 3],
 }
 
 impl AddressBook {
@@ -31,32 +32,26 @@ impl AddressBook {
     pub fn new(cwd: &Path) -> Self {
         Self {
             here: Surroundings::new(cwd),
-            near: OnceCell::new(),
-            all: OnceCell::new(),
+            places: Default::default(),
         }
     }
 
     /// Every project that can be named.
     pub fn projects(&self) -> Result<impl Iterator<Item = &Project>> {
-        Ok(self.all()?.iter().map(|place| &place.project))
+        Ok(self.places(Range::Machine)?.projects())
     }
 
-    /// The current project, and those that plain `discover` walks past, with a config or without.
-    pub fn neighbours(&self) -> Result<Vec<Project>> {
-        let near = self.near()?;
-        let mut projects = Vec::from_iter(near.iter().map(|place| place.project.clone()));
-        projects.extend(near.survey.checkouts());
-        projects.extend(self.here.home.clone());
-        Ok(projects)
+    /// The current project and those nearby, with a config or without.
+    pub fn neighbours(&self) -> Result<impl Iterator<Item = &Project>> {
+        Ok(self.places(Range::Nearby)?.projects())
     }
 
-    fn near(&self) -> Result<&Places> {
-        let near = self.near.get_or_init(|| Places::near(&self.here));
-        near.as_ref().map_err(Error::clone)
-    }
-
-    fn all(&self) -> Result<&Places> {
-        let all = self.all.get_or_init(|| self.near()?.widened(&self.here));
-        all.as_ref().map_err(Error::clone)
+    fn places(&self, range: Range) -> Result<&Places> {
+        let places = self.places[range as usize].get_or_init(|| match range {
+            Range::Nearby => Places::nearby(&self.here),
+            Range::Below => self.places(Range::Nearby)?.with_nested(&self.here),
+            Range::Machine => self.places(Range::Nearby)?.with_all(&self.here),
+        });
+        places.as_ref().map_err(Error::clone)
     }
 }

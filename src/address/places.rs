@@ -1,107 +1,149 @@
-//! The projects that an address can mean, and how likely each is to be meant.
+//! The projects that an address can mean, by their names and their folders.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
-use crate::discover::survey::{Survey, Surveyed};
+use crate::agent::Guest;
+use crate::discover::survey::Survey;
 use crate::discover::{REACH, Surroundings};
 use crate::error::Result;
-use crate::project::Project;
+use crate::project::{Project, Repository, git, is_addressable};
 
-/// Of two projects that fit an address, the one of the earlier rank is meant. So a project nearby
-/// keeps its address when something starts in a namesake, and one with a config comes first.
-#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Rank {
-    /// Plain `discover` lists it.
-    Listed,
-    /// It is a worktree of one of those.
-    Worktree,
-    /// It has a config, and is nested here or has something running in it.
-    Found,
-    /// It is as near as those that are listed, and has no config.
-    Beside,
-    /// It is far away, and known only by its store or by an agent.
-    Far,
+/// How far a name is looked for. Each includes the one before, and is tried only if nothing in that
+/// fits. So a project nearby keeps its address when something starts in a namesake far away.
+#[derive(Clone, Copy)]
+pub enum Range {
+    /// The checkouts that plain `discover` walks past, those in the working directory, and their
+    /// worktrees.
+    Nearby,
+    /// The projects inside the current one.
+    Below,
+    /// Wherever tala or an agent has been seen.
+    Machine,
+}
+
+impl Range {
+    pub const ALL: [Self; 3] = [Self::Nearby, Self::Below, Self::Machine];
+}
+
+/// What a project has in common with itself in the other worktrees: its repository, and its folder
+/// there.
+pub type Family = (Repository, PathBuf);
+
+pub fn family_of(project: &Project) -> Family {
+    let below = git::Checkout::around(&project.root).map(|it| it.below(&project.root).into());
+    (project.store().repository, below.unwrap_or_default())
 }
 
 pub struct Place {
     pub project: Project,
     /// Or the problem that stands in its way.
     pub name: std::result::Result<String, String>,
-    pub rank: Rank,
+    family: OnceCell<Family>,
     labels: OnceCell<Vec<OsString>>,
 }
 
 impl Place {
+    pub fn family(&self) -> &Family {
+        self.family.get_or_init(|| family_of(&self.project))
+    }
+
+    pub fn is_named(&self, word: &OsStr) -> bool {
+        self.name
+            .as_deref()
+            .is_ok_and(|name| name == word && is_addressable(name))
+    }
+
     /// Whether `NAME:label` fits it.
     pub fn has_label(&self, label: &OsStr) -> bool {
         let labels = self.labels.get_or_init(|| self.project.labels());
         labels.iter().any(|own| own == label)
     }
+
+    fn is_in_folder(&self, word: &OsStr) -> bool {
+        self.project.root.file_name() == Some(word)
+    }
 }
 
 pub struct Places {
-    pub survey: Survey,
+    survey: Survey,
     places: Vec<Place>,
-    by_name: HashMap<String, Vec<usize>>,
+    /// The places that have each word as their name or their folder.
+    by_word: HashMap<OsString, Vec<usize>>,
 }
 
 impl Places {
-    /// Those around the working directory, and around the top of the current project.
-    pub fn near(here: &Surroundings) -> Result<Self> {
+    pub fn nearby(here: &Surroundings) -> Result<Self> {
+        let main = here.home.as_ref().and_then(Project::in_main_checkout);
+        let own = Vec::from_iter(here.home.iter().cloned().chain(main));
         let mut survey = Survey::default();
-        survey.add_around(&here.cwd, REACH)?;
-        if let Some(home) = here.home.as_ref().filter(|home| home.root != here.cwd) {
-            survey.add_around(&home.root, REACH)?;
+        let mut tops = vec![&here.cwd];
+        tops.extend(own.iter().map(|project| &project.root));
+        tops.dedup_by_key(|top| top.parent());
+        for top in tops {
+            survey.add_around(top, REACH)?;
         }
-        Ok(Self::new(survey, |_| Rank::Listed))
+        // ssh begins in the home directory, and the projects are below that.
+        let depth = if Guest::current().is_some() { REACH } else { 1 };
+        if here.cwd.read_dir().is_ok() {
+            survey.add_below(&here.cwd, depth)?;
+        }
+        survey.add_projects(survey.checkouts());
+        survey.add_projects(own);
+        Ok(Self::with_worktrees(survey))
+    }
+
+    /// These, and the projects inside the current one.
+    pub fn with_nested(&self, here: &Surroundings) -> Result<Self> {
+        let mut survey = self.survey.clone();
+        if let Some(home) = &here.home {
+            survey.add_below(&home.root, REACH)?;
+        }
+        Ok(Self::with_worktrees(survey))
     }
 
     /// These, and every other project that can be found.
-    pub fn widened(&self, here: &Surroundings) -> Result<Self> {
-        let mut beside = BTreeSet::from_iter(self.survey.checkouts());
-        beside.extend(here.home.clone());
-        let mut widened = self.survey.clone();
-        widened.widen(&here.cwd, REACH, here.running()?)?;
-        let mut survey = widened.clone();
-        survey.add_projects(beside.iter().cloned());
+    pub fn with_all(&self, here: &Surroundings) -> Result<Self> {
+        let mut survey = self.survey.clone();
+        survey.widen(&here.cwd, REACH, here.running()?)?;
         survey.add_listed();
-        Ok(Self::new(survey, |found| {
-            let project = &found.project;
-            let main = || project.in_main_checkout();
-            if self.survey.has(project) {
-                Rank::Listed
-            } else if main().is_some_and(|main| self.survey.has(&main)) {
-                Rank::Worktree
-            } else if found.has_config && widened.has(project) {
-                Rank::Found
-            } else if beside.contains(project) {
-                Rank::Beside
-            } else {
-                Rank::Far
-            }
-        }))
+        Ok(Self::with_worktrees(survey))
     }
 
-    fn new(survey: Survey, rank: impl Fn(&Surveyed) -> Rank) -> Self {
+    /// `project` in each of its worktrees.
+    pub fn of_project(project: &Project) -> Self {
+        let mut survey = Survey::default();
+        survey.add_projects([project.clone()]);
+        Self::with_worktrees(survey)
+    }
+
+    fn with_worktrees(mut survey: Survey) -> Self {
+        survey.add_worktrees();
         let mut places = Vec::new();
-        let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+        let mut by_word: HashMap<OsString, Vec<usize>> = HashMap::new();
         for found in &survey.projects {
-            if let Ok(name) = &found.name {
-                by_name.entry(name.clone()).or_default().push(places.len());
+            let name = found.name.as_deref().ok().map(OsStr::new);
+            let folder = found
+                .project
+                .root
+                .file_name()
+                .filter(|it| Some(*it) != name);
+            for word in name.into_iter().chain(folder) {
+                by_word.entry(word.into()).or_default().push(places.len());
             }
             places.push(Place {
                 project: found.project.clone(),
                 name: found.name.clone(),
-                rank: rank(found),
+                family: OnceCell::new(),
                 labels: OnceCell::new(),
             });
         }
         Self {
             survey,
             places,
-            by_name,
+            by_word,
         }
     }
 
@@ -109,20 +151,34 @@ impl Places {
         self.places.iter()
     }
 
+    pub fn projects(&self) -> impl Iterator<Item = &Project> {
+        self.iter().map(|place| &place.project)
+    }
+
+    pub fn has(&self, project: &Project) -> bool {
+        self.survey.has(project)
+    }
+
+    /// The names that are addresses.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.by_name.keys().map(String::as_str)
+        let names = self.iter().filter_map(|place| place.name.as_deref().ok());
+        names.filter(|name| is_addressable(name))
     }
 
-    pub fn named(&self, name: &OsStr) -> Vec<&Place> {
-        let indexes = name.to_str().and_then(|name| self.by_name.get(name));
-        let indexes = indexes.into_iter().flatten();
-        indexes.map(|&index| &self.places[index]).collect()
+    fn with_word(&self, word: &OsStr) -> impl Iterator<Item = &Place> + use<'_> {
+        let indexes = self.by_word.get(word).into_iter().flatten();
+        indexes.map(|&index| &self.places[index])
     }
-}
 
-/// Those of `places` that have the earliest rank, where all up to `tied` count as one.
-pub fn likeliest(places: Vec<&Place>, tied: Rank) -> Vec<Project> {
-    let best = places.iter().map(|place| place.rank.max(tied)).min();
-    let likeliest = places.iter().filter(|place| Some(place.rank) <= best);
-    likeliest.map(|place| place.project.clone()).collect()
+    /// Those that have `word` as their name or as their folder's.
+    pub fn fitting(&self, word: &OsStr) -> Vec<&Place> {
+        let fits = |place: &&Place| place.is_named(word) || place.is_in_folder(word);
+        self.with_word(word).filter(fits).collect()
+    }
+
+    /// The project of `place` in each worktree where it has the same name.
+    pub fn checkouts_of<'a>(&'a self, place: &'a Place) -> impl Iterator<Item = &'a Place> {
+        let namesakes = self.with_word(place.name.as_deref().unwrap_or_default().as_ref());
+        namesakes.filter(|other| other.name == place.name && other.family() == place.family())
+    }
 }

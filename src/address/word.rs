@@ -1,6 +1,7 @@
 //! The address to print for an agent or a project.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fmt::Display;
 
 use super::{AddressBook, Recipient};
@@ -15,21 +16,28 @@ impl AddressBook {
             project: project.clone(),
             agent: agent.map(Into::into),
         };
+        let mut places = Vec::new();
         if let Ok(name) = project.name() {
-            let address = with_agent(agent, &name);
             // A worktree's bare name would mean something else in most other places.
-            if project.in_main_checkout().is_none() && self.means(&address, &meant) {
-                return address;
+            if project.in_main_checkout().is_none() {
+                places.push(name.clone());
             }
             let mut labels = project.labels();
             // `api:main` says more than `api:api`.
             labels.sort_by_key(|label| *label == *name);
-            for label in labels.iter().filter_map(|label| label.to_str()) {
-                let address = format!("{address}:{label}");
-                if self.means(&address, &meant) {
-                    return address;
-                }
-            }
+            let labels = labels.iter().filter_map(|label| label.to_str());
+            places.extend(labels.map(|label| format!("{name}:{label}")));
+        }
+        places.extend(
+            project
+                .root
+                .file_name()
+                .and_then(OsStr::to_str)
+                .map(Into::into),
+        );
+        let mut addresses = places.iter().map(|place| with_agent(agent, place));
+        if let Some(address) = addresses.find(|address| self.means(address, &meant)) {
+            return address;
         }
         with_agent(agent, project.root.display())
     }

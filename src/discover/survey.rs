@@ -81,8 +81,8 @@ impl Survey {
         self.add_scope(top, &Scope::Upward { levels, with_self })
     }
 
-    fn add_below(&mut self, top: &Path) -> Result<()> {
-        let (roots, depth) = (vec![top.into()], REACH);
+    pub fn add_below(&mut self, top: &Path, depth: usize) -> Result<()> {
+        let roots = vec![top.into()];
         self.add_scope(top, &Scope::Below { roots, depth })
     }
 
@@ -99,13 +99,13 @@ impl Survey {
                     walked = top.root.parent();
                 }
             }
-            self.add_below(&home.root)?;
+            self.add_below(&home.root, REACH)?;
             others.extend(main);
             others.insert(home);
         }
         // ssh begins in the home directory, and the projects are below that.
         if Guest::current().is_some() {
-            self.add_below(cwd)?;
+            self.add_below(cwd, REACH)?;
             others.extend(self.checkouts());
         }
         let agents = running.agents.iter().filter(|agent| agent.is_own);

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::address::{AddressBook, Recipient, with_agent};
+use crate::address::{AddressBook, with_agent};
 use crate::agent::{Guest, Me};
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
@@ -125,30 +125,10 @@ impl<'a> Messenger<'a> {
         warnings[self.reported.replace(warnings.len())..].to_vec()
     }
 
-    pub fn resolve(&self, address: &OsStr) -> Result<Recipient> {
-        let recipient = self.book.resolve(address)?;
-        let (meant, agent) = (&recipient.project, recipient.agent.as_deref());
-        if let Some(other) = self.book.passed_over(address, meant) {
-            let (given, instead) = (address.display(), self.book.address(&other, agent));
-            if meant.in_main_checkout() == Some(other) {
-                let worktree = self.book.address(meant, agent);
-                self.warn(format_args!(
-                    "{given}: here that means the worktree {worktree}; the main checkout is {instead}"
-                ));
-            } else {
-                let far = meant.root.display();
-                self.warn(format_args!(
-                    "{given}: that means {far}, which has a config; the checkout nearby is {instead}"
-                ));
-            }
-        }
-        Ok(recipient)
-    }
-
     /// The store of the project that `address` means, or with none, of the current one.
     pub fn store(&self, address: Option<&OsStr>) -> Result<Store> {
         let project = match address {
-            Some(address) => self.resolve(address)?.project,
+            Some(address) => self.book.resolve(address)?.project,
             None => Project::require(&self.book.here.cwd)?,
         };
         Ok(project.store())

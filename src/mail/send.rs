@@ -100,7 +100,10 @@ impl Messenger<'_> {
         for address in &options.to {
             let is_sender = |agent: &_| self.is_own_process(agent);
             let Some(all) = self.book.every_checkout(address, is_sender)? else {
-                targets.push((address.display().to_string(), self.resolve(address)?.into()));
+                targets.push((
+                    address.display().to_string(),
+                    self.book.resolve(address)?.into(),
+                ));
                 continue;
             };
             if all.is_empty() {

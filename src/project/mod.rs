@@ -201,7 +201,7 @@ impl Project {
 
     /// What it is most often called, for where no place of use is known.
     pub fn usual_address(&self) -> String {
-        let Ok(mut address) = self.name() else {
+        let Some(mut address) = self.name().ok().filter(|name| is_addressable(name)) else {
             return text::escape(&self.root.to_string_lossy()).into();
         };
         if self.in_main_checkout().is_some() {
@@ -241,6 +241,12 @@ impl Project {
 pub fn is_home(folder: &Path) -> bool {
     static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| env::home_dir()?.canonicalize().ok());
     HOME.as_deref() == Some(folder)
+}
+
+/// Whether a project's `name` can stand in an address. One such as `dba@api` would pass for
+/// something else.
+pub fn is_addressable(name: &str) -> bool {
+    !name.contains(['@', ':', '/', '*'])
 }
 
 /// Refuses a name that is blank, too long, or not one plain line.

@@ -50,22 +50,35 @@ impl Hosts {
 
     pub fn named(&self, name: &str) -> Result<&Host> {
         let host = self.all.iter().find(|host| host.name == name);
-        host.ok_or_else(|| {
-            let near = text::nearest(name, self.all.iter().map(|host| &*host.name));
-            let (path, hint) = (self.path.display(), text::did_you_mean(&near));
-            Error::usage(format!("{name}: not listed in {path}{hint}"))
-        })
+        host.ok_or_else(|| Error::usage(self.not_listed(name)))
     }
 
     /// For `HOST::ADDRESS`, the host and the address there. `None` if it is of this machine.
     pub fn split(address: &OsStr) -> Result<Option<(Host, OsString)>> {
-        if !address.to_string_lossy().contains("::") {
+        let text = address.to_string_lossy();
+        let Some((name, _)) = text.split_once("::") else {
             return Ok(None);
-        }
-        Ok(Self::read()?.all.into_iter().find_map(|host| {
+        };
+        let hosts = Self::read()?;
+        // A host may have a `::` of its own, as in `me@[::1]`.
+        let listed = hosts.all.iter().find_map(|host| {
             let rest = address.as_bytes().strip_prefix(host.name.as_bytes())?;
-            Some((host, OsStr::from_bytes(rest.strip_prefix(b"::")?).into()))
-        }))
+            Some((
+                host.clone(),
+                OsStr::from_bytes(rest.strip_prefix(b"::")?).into(),
+            ))
+        });
+        let is_in_path = name.contains('/');
+        if listed.is_none() && !is_in_path {
+            return Err(Error::new(Code::NoProject, hosts.not_listed(name)));
+        }
+        Ok(listed)
+    }
+
+    fn not_listed(&self, name: &str) -> String {
+        let near = text::nearest(name, self.all.iter().map(|host| &*host.name));
+        let (path, hint) = (self.path.display(), text::did_you_mean(&near));
+        format!("{name}: not listed in {path}{hint}")
     }
 }
 

@@ -265,7 +265,7 @@ fn addresses_resolve_or_say_what_would() {
     web.tala("send --to web@. hi").warns("that is the sender");
     world.project("clone").configure(json!({"name": "api"}));
     web.tala("send --to dba@api hi")
-        .fails(2, "or in short: dba@api:main, dba@api:clone");
+        .fails(2, "or in short: dba@clone");
     web.tala("close --as  x").fails(2, "NAME is missing");
     web.command("close general --as")
         .arg("")
@@ -290,8 +290,12 @@ fn a_namesake_that_runs_far_away_changes_no_address() {
         assert!(sent.ends_with(&expected), "{sent}");
     }
     let far = worlds[1].root.join("twin:fix");
-    web.tala(&format!("send --to {} hi", far.display()))
-        .fails(2, "ambiguous");
+    let sent = web.tala(&format!("send --to {} hi", far.display())).clean();
+    let expected = worlds[1].root.join("twin/.worktrees/fix");
+    assert!(
+        sent.ends_with(&format!(" of {}\n", expected.display())),
+        "{sent}"
+    );
     web.tala("send --to twin:nope hi")
         .fails(2, "there is twin, twin:fix\n");
 }

@@ -256,7 +256,8 @@ fn projects_are_addressed_by_name_or_path() {
         each(&api.json("history --project ../two"), "content"),
         json!(["hi"])
     );
-    one.tala("send --to web twin").clean();
+    one.tala("send --to web twin").fails(2, "ambiguous");
+    one.tala("send --to two twin").clean();
     assert_eq!(unread(&two, "-s web"), json!(["twin"]));
     assert_eq!(each(&two.json("list"), "name"), json!(["api", "web"]));
 

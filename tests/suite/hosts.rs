@@ -13,9 +13,8 @@ fn only_a_listed_host_is_called() {
     web.tala("ps --host bilder")
         .fails(2, "did you mean builder?");
     web.tala("send --to other::api hello")
-        .fails(2, "no such machine in the hosts file");
-    web.tala("ps other::api")
-        .fails(2, "no such machine in the hosts file");
+        .fails(2, "other: not listed in");
+    web.tala("ps other::api").fails(2, "other: not listed in");
     for (text, cause) in [
         ("-oProxyCommand=x", "hosts:1: not an ssh destination"),
         (
@@ -44,9 +43,6 @@ fn only_a_listed_host_is_called() {
         );
     }
     assert_eq!(web.tala("completions hosts").clean(), "builder\nall\n");
-    let odd = here.project("odd::name");
-    assert_eq!(web.json("send --to odd::name hello")["id"], 1);
-    assert!(odd.is_running());
 }
 
 #[test]

@@ -38,6 +38,7 @@ mod live;
 mod loading;
 mod manual;
 mod model;
+mod namesakes;
 mod ownership;
 mod probe;
 mod prune;

@@ -85,21 +85,6 @@ fn the_worktrees_of_a_bare_repository_are_reached_and_take_its_folders_config() 
 }
 
 #[test]
-fn a_config_far_away_keeps_its_address_from_a_checkout_nearby() {
-    let world = World::new();
-    let name = format!("far-{}", std::process::id());
-    let me = world.checkout("me");
-    let near = world.checkout(&name);
-    let send = |text: &str| me.tala(&format!("send --to {name} {text}"));
-    send("first").clean();
-    let far = world.project(&format!("x/y/z/{name}"));
-    far.tala("start").ok();
-    send("second").warns(&format!("the checkout nearby is {name}:main"));
-    assert_eq!(unread(&near, ""), json!(["first"]));
-    assert_eq!(unread(&far, ""), json!(["second"]));
-}
-
-#[test]
 fn init_above_a_checkout_that_is_in_use_says_what_it_hides() {
     let world = World::new();
     let shop = world.checkout("code/shop");
@@ -165,27 +150,7 @@ fn a_checkout_is_listed_once_it_has_a_store_or_an_agent() {
 }
 
 #[test]
-fn a_folders_name_takes_no_address_that_means_something_else() {
-    let world = World::new();
-    let me = world.checkout("me");
-    let agent = format!("dba-{}", std::process::id());
-    for path in ["desk", "me/desk", &agent] {
-        world.checkout(path).tala("send in-use").ok();
-    }
-    let named = world.project("other");
-    named.configure(json!({"name": "desk"}));
-    let _running = named.stand_in(&format!("claude --agent {agent}"));
-    me.tala("send --to desk first").warns("not connected");
-    me.tala(&format!("send --to {agent} second"))
-        .warns("not connected");
-    assert_eq!(
-        unread(&named, &format!("--as {agent}")),
-        json!(["first", "second"])
-    );
-}
-
-#[test]
-fn a_worktree_with_a_name_of_its_own_keeps_it_and_a_bare_one_warns() {
+fn a_worktree_with_a_name_of_its_own_keeps_it() {
     let world = World::new();
     let shop = world.checkout("shop");
     let trial = world.worktree(&shop, "../trial", "b");
@@ -193,11 +158,6 @@ fn a_worktree_with_a_name_of_its_own_keeps_it_and_a_bare_one_warns() {
     trial.tala("init lab").ok();
     shop.tala("send --to ann@lab hello").ok();
     assert_eq!(unread(&trial, "--as ann"), json!(["hello"]));
-
-    let api = world.repository("api", true);
-    world.worktree(&api, "../fix", "b");
-    api.tala("send --to api hello")
-        .warns("means the worktree api:fix; the main checkout is ");
 }
 
 #[test]

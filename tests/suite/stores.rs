@@ -172,6 +172,8 @@ fn a_question_to_a_worktree_that_goes_takes_its_answer() {
 fn a_ref_names_one_message_from_anywhere_for_good() {
     let world = World::new();
     let api = world.repository("x/y/api", true);
+    // It is far away, where other tests have an `api` too.
+    api.configure(json!({"name": "archive"}));
     let web = world.project("web");
     let outside = world.folder("outside");
     let sent = api.json("send question --as ann");
@@ -186,12 +188,12 @@ fn a_ref_names_one_message_from_anywhere_for_good() {
     let show = format!("history --message {reference}");
     assert_eq!(outside.json(&show)[0]["content"], "question");
     web.tala(&format!("send --reply-to {reference} --to . answer"))
-        .fails(2, "held by api");
+        .fails(2, "held by archive");
     web.tala(&format!("send --reply-to {reference} answer"))
         .ok();
     assert_eq!(unread(&api, "--as ann"), json!(["answer"]));
     web.tala(&format!("prune --message {reference} --message 1"))
-        .fails(2, "held by api");
+        .fails(2, "held by archive");
     assert_eq!(
         web.json(&format!("prune --message {reference}"))["messages"],
         1

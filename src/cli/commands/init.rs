@@ -6,7 +6,7 @@ use super::cwd;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Count, JSON, Name, Operand};
 use crate::error::{Code, Error, Result};
-use crate::project::{Project, Repository, Store};
+use crate::project::{Project, Repository, Store, is_addressable};
 
 pub static INIT: Command = Command {
     name: "init",
@@ -32,6 +32,11 @@ fn init(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     if chosen.is_some_and(|chosen| chosen != name) {
         let why = format!("already names this project {name}; edit it to change that");
         return Err(Error::at(Code::Conflict, &project.config_path(), why));
+    }
+    if !is_addressable(&name) {
+        console.warn(format_args!(
+            "{name}: a name with @, :, / or * is no address, so others need this project's folder or path"
+        ));
     }
     for store in in_use {
         if store.present_project().is_none() {

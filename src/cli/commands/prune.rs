@@ -98,7 +98,9 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         ));
     }
     with_messenger(line, PATIENCE, console, |messenger, console| {
-        let recipient = to.map(|address| messenger.resolve(&address)).transpose()?;
+        let recipient = to
+            .map(|address| messenger.book.resolve(&address))
+            .transpose()?;
         if recipient.as_ref().is_some_and(|it| it.agent.is_some()) {
             let why = "--to: prune deletes everyone's messages, so give a project and not an agent";
             return Err(Error::usage(why));

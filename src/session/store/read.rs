@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::{BATCH, SessionStore, View, no_message};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
-use crate::project::{StateFile, check_name};
+use crate::project::{StateFile, check_name, is_addressable};
 use crate::session::index::{Index, Part, Slot};
 use crate::session::lines::{self, Span};
 use crate::session::record::{Change, JournalRecord};
@@ -237,8 +237,10 @@ impl Loader<'_> {
         let place = match (agent.checkout, &visitor) {
             (Some(Checkout::Here), _) => self.place.get_or_init(|| {
                 let store = &self.sessions.store;
-                let name = store.project_name();
-                name.unwrap_or_else(|_| store.root.display().to_string())
+                match store.project_name() {
+                    Ok(name) if store.project.is_none() || is_addressable(&name) => name,
+                    _ => store.root.display().to_string(),
+                }
             }),
             (_, Some(visitor)) => &visitor.place,
             _ => return (agent.name.into(), None),
