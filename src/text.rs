@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 const BOM: char = '\u{FEFF}';
 
+/// The most edits that count as a typing mistake.
+const MOST_TYPOS: usize = 3;
+
 /// Whether a name or an address is too short and plain to say anything to a model.
 pub fn is_plain(address: &str) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || "-_.@:/".contains(c);
@@ -132,18 +135,23 @@ pub fn nearest<'a>(wanted: &str, candidates: impl Iterator<Item = &'a str>) -> V
 /// How far `candidate` is from `wanted`, if it is near at all. A typing mistake ranks before a
 /// candidate that only contains `wanted`.
 fn rank(wanted: &str, candidate: &str) -> Option<usize> {
-    let length = wanted.chars().count();
-    let allowed_edits = (length / 3).clamp(1, 3);
-    if candidate.chars().count().abs_diff(length) <= allowed_edits {
-        let edits = distance(wanted, candidate);
-        if edits <= allowed_edits {
-            return Some(edits);
-        }
+    let is_part = wanted.chars().count() > 2 && candidate.contains(wanted);
+    typos(wanted, candidate).or(is_part.then_some(MOST_TYPOS + candidate.len()))
+}
+
+/// Whether `word` is `meant`, but for its letter case or a typing mistake.
+pub fn is_typo_of(word: &str, meant: &str) -> bool {
+    typos(&word.to_lowercase(), meant).is_some()
+}
+
+/// How many edits turn `word` into `meant`, if they are few for its length.
+fn typos(word: &str, meant: &str) -> Option<usize> {
+    let length = word.chars().count();
+    let allowed = (length / 3).clamp(1, MOST_TYPOS);
+    if meant.chars().count().abs_diff(length) > allowed {
+        return None;
     }
-    if length > 2 && candidate.contains(wanted) {
-        return Some(allowed_edits + candidate.len());
-    }
-    None
+    Some(distance(word, meant)).filter(|&edits| edits <= allowed)
 }
 
 /// `; did you mean a or b?`, or nothing without candidates.

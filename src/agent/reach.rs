@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::process::Process;
 use super::record::{Connection, Record};
 use crate::keyword::keyword_enum;
-use crate::project::{Accept, Project, Repository, Store};
+use crate::project::{Accept, Consent, Project, Repository, Store};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 use crate::tools::hooks::Hooks;
@@ -55,15 +55,7 @@ impl Connection {
                 return (Accept::None, setting);
             }
         }
-        match home
-            .project
-            .as_ref()
-            .map_or(Ok(Accept::All), Project::accept)
-        {
-            Ok(accept) => (accept, format!("its project's `accept` is {accept}")),
-            // A user who mistypes it has meant to keep something out.
-            Err(error) => (Accept::None, error.message),
-        }
+        Consent::of(home.project.as_ref()).accept()
     }
 }
 

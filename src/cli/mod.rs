@@ -15,6 +15,7 @@ use std::process::ExitCode;
 
 use crate::agent::{self, Guest};
 use crate::error::{AtPath, Code, Error, Result};
+use crate::project::{Consent, Project};
 use crate::remote;
 use commands::TABLE;
 use output::console::Console;
@@ -76,5 +77,20 @@ fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
     {
         return Ok(answer);
     }
+    warn_of_settings(&line.name, console);
     (command.run)(&line, console)
+}
+
+/// Names each setting, the user's or the current project's, that does not count as it is written.
+fn warn_of_settings(command: &str, console: &Console) {
+    // Programs read what the first three print, and the last is about other projects.
+    if ["hook", "daemon", "completions", "discover"].contains(&command) {
+        return;
+    }
+    let here = env::current_dir()
+        .ok()
+        .and_then(|cwd| Project::nearest(&cwd));
+    for warning in Consent::of(here.as_ref()).warnings() {
+        console.warn(warning);
+    }
 }

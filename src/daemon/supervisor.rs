@@ -25,9 +25,9 @@ const QUIET: Duration = Duration::from_millis(15);
 /// Changes that never pause are still served this often.
 const LONGEST_BURST: Duration = Duration::from_millis(250);
 
-/// After a scan, one for a session's sake waits this many times as long as that took. So a burst
-/// of new sessions is served by one scan, and takes little of a core however many specs there are.
-const SESSION_SCAN_PAUSE: u32 = 20;
+/// After a scan, a periodic one or one for a session's sake waits this many times as long as that
+/// took. So they take little of a core however many specs there are.
+const SCAN_PAUSE: u32 = 20;
 
 /// How long a missing `daemon.json` is left missing, in case all of `.tala` is being removed.
 const REMOVAL: Duration = Duration::from_millis(500);
@@ -62,9 +62,12 @@ impl Supervisor<'_> {
             let Some(until_idle) = self.idle_timeout.checked_sub(daemon.usage.idle_for()) else {
                 return format!("idle for {}", humantime::format_duration(self.idle_timeout));
             };
-            let mut period = daemon.watcher.period(daemon.live.scan_interval());
+            let pause = scan_time * SCAN_PAUSE;
+            let mut period = daemon
+                .watcher
+                .period(daemon.live.scan_interval().max(pause));
             if has_new_session {
-                period = period.min(scan_time * SESSION_SCAN_PAUSE);
+                period = period.min(pause);
             }
             let due = scanned + period;
             let until_due = time::left(due).unwrap_or_default();

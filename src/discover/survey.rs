@@ -230,7 +230,7 @@ fn inspect(folder: &Path, looks_for_daemon: bool) -> Result<Folder> {
         return Ok(Folder::Plain);
     }
     let name = match read.map(|bytes| ConfigFile::parse(&bytes)) {
-        Ok(Ok(config)) if !config.has_name() && project::is_home(folder) => {
+        Ok(Ok(config)) if !config.has("name") && project::is_home(folder) => {
             return Ok(Folder::Plain);
         }
         Ok(parsed) => parsed

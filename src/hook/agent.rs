@@ -12,7 +12,7 @@ use crate::address::AddressBook;
 use crate::agent::{Connection, Lifeline, Me, Quiet, Record};
 use crate::error::Result;
 use crate::mail::{self, Inbox, Messenger};
-use crate::project::{Accept, DEFAULT_WAKE_LIMIT, Store};
+use crate::project::{Accept, Consent, Store};
 use crate::remote::courier;
 use crate::text;
 use crate::time::Timestamp;
@@ -84,12 +84,7 @@ impl Agent {
 
     /// Counts a turn that its user did not ask for.
     pub fn count_wake(&mut self, by: WokenBy) {
-        let limit = self
-            .home
-            .project
-            .as_ref()
-            .and_then(|it| it.wake_limit().ok());
-        let limit = limit.unwrap_or(DEFAULT_WAKE_LIMIT);
+        let limit = Consent::of(self.home.project.as_ref()).wake_limit();
         self.connection.turn = machine::woken(self.connection.turn, by, limit, Timestamp::now());
     }
 
@@ -115,7 +110,8 @@ impl Agent {
                 .is_some_and(|quiet| quiet.owes)
     }
 
-    pub fn introduction(&self) -> String {
+    /// Its address for the model, and for its user, each setting that does not count as written.
+    pub fn introduction(&self) -> Parcel {
         let name = self.record.seat.name.as_str();
         let book = AddressBook::new(&self.home.root);
         let address = self
@@ -125,7 +121,16 @@ impl Agent {
             .map(|it| book.address(it, Some(name)));
         let mut choices = address.into_iter().chain([format!("{name}@.")]);
         let shown = choices.find(|address| text::is_plain(address));
-        frame::introduction(shown.as_deref().unwrap_or("an agent of this checkout"))
+        let address = shown.as_deref().unwrap_or("an agent of this checkout");
+        let mut parcel = Parcel {
+            for_model: frame::introduction(address),
+            ..Parcel::default()
+        };
+        for warning in Consent::of(self.home.project.as_ref()).warnings() {
+            parcel.for_user += &format!("tala: {}\n", text::escape(&warning));
+            self.log(warning);
+        }
+        parcel
     }
 
     /// Fetches what there is for it, and runs `look` on that.

@@ -107,7 +107,7 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
         opening.for_user = agent.confirm_wake(call.prompt(), PATIENCE)?.for_user;
     }
     if duty.introduces {
-        opening.for_model = agent.introduction();
+        opening.add(agent.introduction());
     }
     let mut overlaps = Overlaps::default();
     if duty.tells_of_edits && edits::may_overlap(agent) {

@@ -37,6 +37,11 @@ impl Messenger<'_> {
                 target.agent.clone().map(Identity::bare),
             ),
         };
+        if let Some(project) = store.project.as_ref().filter(|_| !self.is_here(&store)) {
+            for warning in project.config_warnings() {
+                self.warn(warning);
+            }
+        }
         let conversation = to.as_ref().and_then(|to| to.conversation);
         let mut connected = Record::around(&store);
         connected.retain(|record| {

@@ -1,32 +1,32 @@
 //! Reads `config.json`. The errors of a [`ConfigFile`] give the cause, but not the path.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{NAME_LIMIT, Project, git, parse_object, whole_number};
+use super::{NAME_LIMIT, Project, git, is_home, parse_object, whole_number};
 use crate::error::{self, Code, Error, cause};
-use crate::keyword::{Keyword, keyword_enum};
 use crate::os::files;
 use crate::{text, time};
 
-pub const DEFAULT_WAKE_LIMIT: u64 = 20;
 /// For a daemon with no config, which nobody has asked for.
 pub const SHORT_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 const MILLIS: &str = "a whole number of milliseconds above 0";
 
-keyword_enum! {
-    /// Whose messages hooks hand over in a project. Answers always come.
-    Accept {
-        All = "all",
-        /// Only those from the checkouts of its own repository.
-        Repository = "repository",
-        None = "none",
-    }
-}
+/// A config may come with a clone, and must not keep a core busy.
+const SHORTEST_SCAN_INTERVAL: Duration = Duration::from_secs(1);
+
+const KEYS: [&str; 5] = ["name", "idle_timeout", "wake_limit", "accept", "registry"];
+const REGISTRY_KEYS: [&str; 5] = [
+    "scan_interval_ms",
+    "specification_path",
+    "validate_cross_references",
+    "emit_change_telemetry",
+    "telemetry_prefix",
+];
 
 /// How specs are found, checked and reported.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,9 +80,9 @@ impl ConfigFile {
         ]))
     }
 
-    /// Whether the `name` key is there at all.
-    pub fn has_name(&self) -> bool {
-        self.0.contains_key("name")
+    /// Whether `key` is there at all.
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
     }
 
     pub fn name(&self) -> Result<String, String> {
@@ -97,16 +97,23 @@ impl ConfigFile {
         }
     }
 
-    /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied.
-    fn registry_settings(&self) -> Result<RegistrySettings, String> {
+    /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied. `depth` is how far its
+    /// project is below the top of its checkout.
+    fn registry_settings(&self, depth: usize) -> Result<RegistrySettings, String> {
         const FOLDERS: &str = "a folder or a list of folders";
         const TEXT: &str = "a string that is not empty";
         self.get("registry", "an object", |value| value.as_object().map(drop))?;
-        let interval = self.get("registry.scan_interval_ms", MILLIS, |value| {
-            interval(whole_number(value)?)
-        })?;
+        let interval = self
+            .scan_interval()?
+            .map(|it| it.max(SHORTEST_SCAN_INTERVAL));
         let interval = overriding_interval()?.or(interval);
         let paths = self.get("registry.specification_path", FOLDERS, folders)?;
+        if let Some(path) = paths.iter().flatten().find(|it| !stays_inside(it, depth)) {
+            return Err(format!(
+                "registry.specification_path: must be relative, and stay in the checkout, unlike {}",
+                path.display()
+            ));
+        }
         let flag = |key| self.get(key, "true or false", Value::as_bool);
         let validate = flag("registry.validate_cross_references")?;
         let emit = flag("registry.emit_change_telemetry")?;
@@ -121,9 +128,42 @@ impl ConfigFile {
         })
     }
 
+    fn scan_interval(&self) -> Result<Option<Duration>, String> {
+        self.get("registry.scan_interval_ms", MILLIS, |value| {
+            interval(whole_number(value)?)
+        })
+    }
+
+    /// What it has that does not count as written, and that no error will name.
+    pub(super) fn slips(&self) -> Vec<String> {
+        let mut slips = Vec::new();
+        let registry = self.0.get("registry").and_then(Value::as_object);
+        for (object, known) in [(Some(&self.0), KEYS), (registry, REGISTRY_KEYS)] {
+            for key in object.into_iter().flat_map(Map::keys) {
+                if !known.contains(&key.as_str())
+                    && let Some(meant) = known.iter().find(|it| text::is_typo_of(key, it))
+                {
+                    slips.push(format!(
+                        "{key}: no such setting, so it is ignored; did you mean {meant}?"
+                    ));
+                }
+            }
+        }
+        if self
+            .scan_interval()
+            .is_ok_and(|it| it.is_some_and(|it| it < SHORTEST_SCAN_INTERVAL))
+        {
+            let least = SHORTEST_SCAN_INTERVAL.as_millis();
+            slips.push(format!(
+                "registry.scan_interval_ms: too short, so it counts as {least}"
+            ));
+        }
+        slips
+    }
+
     /// Reads the value of `key`, such as `a` or `a.b`, if it is set. If `read` rejects it, the error
     /// says that it must be `expected`.
-    fn get<T>(
+    pub(super) fn get<T>(
         &self,
         key: &str,
         expected: &str,
@@ -158,22 +198,11 @@ impl Project {
         }
     }
 
-    /// How often an agent may be woken with no prompt from its user; 0 for no limit.
-    pub fn wake_limit(&self) -> error::Result<u64> {
-        let expected = "a whole number, or 0 for no limit";
-        let limit = self.with_config(|config| config.get("wake_limit", expected, whole_number))?;
-        Ok(limit.unwrap_or(DEFAULT_WAKE_LIMIT))
-    }
-
-    pub fn accept(&self) -> error::Result<Accept> {
-        let read = |value: &Value| Accept::from_word(value.as_str()?);
-        let accept = self.with_config(|it| it.get("accept", "all, repository or none", read))?;
-        Ok(accept.unwrap_or(Accept::All))
-    }
-
     /// The settings under `registry`, all of which must be valid.
     pub fn registry_settings(&self) -> error::Result<RegistrySettings> {
-        self.with_config(ConfigFile::registry_settings)
+        let checkout = git::Checkout::around(&self.root).filter(|it| !is_home(&it.top));
+        let depth = checkout.map_or(0, |it| it.below(&self.root).iter().count());
+        self.with_config(|config| config.registry_settings(depth))
     }
 
     fn with_config<T>(&self, get: impl Fn(&ConfigFile) -> Result<T, String>) -> error::Result<T> {
@@ -220,6 +249,17 @@ fn folders(value: &Value) -> Option<Vec<PathBuf>> {
         Value::Array(list) if !list.is_empty() => list.iter().map(folder).collect(),
         one => Some(vec![folder(one)?]),
     }
+}
+
+/// Whether `path` is relative, and never goes more than `depth` folders up.
+fn stays_inside(path: &Path, depth: usize) -> bool {
+    let step = |depth: usize, part| match part {
+        Component::Normal(_) => Some(depth + 1),
+        Component::CurDir => Some(depth),
+        Component::ParentDir => depth.checked_sub(1),
+        Component::RootDir | Component::Prefix(_) => None,
+    };
+    path.components().try_fold(depth, step).is_some()
 }
 
 /// Reads a string that is not blank, and trims it.

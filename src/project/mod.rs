@@ -1,6 +1,7 @@
 //! A project: its config, its store, and git's files.
 
 mod config;
+mod consent;
 mod contacts;
 mod daemon_file;
 pub mod git;
@@ -22,14 +23,15 @@ use std::{env, fs};
 
 use serde_json::{Map, Value};
 
-pub use config::{Accept, ConfigFile, DEFAULT_WAKE_LIMIT, RegistrySettings, SHORT_IDLE_TIMEOUT};
+pub use config::{ConfigFile, RegistrySettings, SHORT_IDLE_TIMEOUT};
+pub use consent::{Accept, Consent};
 pub use contacts::{Contact, Contacts};
 pub use daemon_file::{API_REVISION, DaemonFile, Writer};
 pub use identity::{CheckoutId, has_stamp, stamp};
 pub use layout::StateFile;
 pub use log::Log;
 pub use path::ExactPath;
-pub use repository::{Repository, prepare_user_folder, user_folder, xdg_folder};
+pub use repository::{Repository, prepare_user_folder, user_config_folder, user_folder};
 pub use search_path::trusted_command;
 pub use store::Store;
 
@@ -62,7 +64,7 @@ impl Project {
         let path = project.config_path();
         path.symlink_metadata().ok()?;
         let foreign =
-            is_home(root) && ConfigFile::read(&path).is_ok_and(|config| !config.has_name());
+            is_home(root) && ConfigFile::read(&path).is_ok_and(|config| !config.has("name"));
         (!foreign).then_some(project)
     }
 

@@ -103,11 +103,16 @@ fn read_entry(entry: &Path) -> Option<PathBuf> {
 }
 
 /// The folder in the XDG `variable`, or else the `usual` one in the user's home.
-pub fn xdg_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+fn xdg_folder(variable: &str, usual: &str) -> Option<PathBuf> {
     match env::var_os(variable).map(PathBuf::from) {
         Some(chosen) if chosen.is_absolute() => Some(chosen),
         _ => Some(env::home_dir()?.join(usual)),
     }
+}
+
+/// `${XDG_CONFIG_HOME:-~/.config}/tala`.
+pub fn user_config_folder() -> Option<PathBuf> {
+    Some(xdg_folder("XDG_CONFIG_HOME", ".config")?.join("tala"))
 }
 
 /// `${XDG_STATE_HOME:-~/.local/state}/tala`.

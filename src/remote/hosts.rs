@@ -27,8 +27,9 @@ pub struct Hosts {
 impl Hosts {
     /// Reads `${XDG_CONFIG_HOME:-~/.config}/tala/hosts`. Without that file there are none.
     pub fn read() -> Result<Self> {
-        let folder = project::xdg_folder("XDG_CONFIG_HOME", ".config");
-        let path = folder.unwrap_or("/".into()).join("tala/hosts");
+        let path = project::user_config_folder()
+            .unwrap_or("/tala".into())
+            .join("hosts");
         let bytes = match files::read(&path, FILE_LIMIT) {
             Err(error) if files::is_absent(&error) => Vec::new(),
             read => read.at(&path)?,

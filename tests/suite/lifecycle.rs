@@ -213,8 +213,8 @@ fn it_mends_its_record() {
 fn a_record_that_goes_during_a_look_is_not_written_back_by_that_look() {
     let world = World::new();
     let web = world.project("web");
-    web.configure(json!({"registry": {"scan_interval_ms": 50}}));
     let mut start = web.command("start");
+    start.env("TALA_SCAN_INTERVAL_MS", "50");
     start.env("LD_PRELOAD", process::faults());
     start.env("STEP", web.path.join("step")).run().ok();
     let exists = |path| web.path.join(path).exists();

@@ -12,6 +12,7 @@ mod agents;
 mod changes;
 mod chronicle;
 mod command_line;
+mod configs;
 mod connect;
 mod consent;
 mod conversation;
