@@ -159,6 +159,7 @@ impl Messenger<'_> {
                     named: asked.named,
                     readers: Vec::new(),
                     reply: None,
+                    awaited: Vec::new(),
                     is_settled: false,
                     is_own: true,
                 },

@@ -4,7 +4,7 @@ use super::messenger::Messenger;
 use super::send::Target;
 use crate::agent::{self, Obstacle, Process, Record};
 use crate::project::Store;
-use crate::session::{Identity, Message, QUESTION_LIFE, UnreadQuery};
+use crate::session::{Identity, Message, UnreadQuery};
 use crate::tools::state::State;
 
 const TO_SELF: &str = "that is the sender, who never gets its own messages";
@@ -50,7 +50,7 @@ impl Messenger<'_> {
         for record in &connected {
             if let Some(home) = store.sibling(&record.seat.store)
                 && !self.is_speaker(&home, &record.seat.name)
-                && let Some(obstacle) = self.obstacle(record, &home, message)
+                && let Some(obstacle) = self.obstacle(record, &home, message, &target.store)
             {
                 let address = self.address(&home, Some(&record.seat.name));
                 delayed(address, &consequence(obstacle));
@@ -75,27 +75,33 @@ impl Messenger<'_> {
         }
     }
 
-    /// Whether `message`, which `store` holds, is the answer to an open question.
+    /// Whether `message`, which `store` holds, is the reply to an open question, from whoever was
+    /// asked.
     fn is_awaited(&self, message: &Message, store: &Store) -> bool {
         let query = UnreadQuery {
             after: message.reply_to,
             ..UnreadQuery::default()
         };
-        let questions = self.client(store).questions(&query).unwrap_or_default();
-        questions.iter().any(|it| {
-            let reply = it.reply.as_ref().map(|reply| reply.id);
-            let age = it.message.timestamp.age(message.timestamp);
-            it.message.question && age < QUESTION_LIFE && reply == Some(message.id)
-        })
+        let questions = || self.client(store).questions(&query).unwrap_or_default();
+        message.reply_to.is_some()
+            && questions()
+                .iter()
+                .any(|it| it.awaited.contains(&message.id))
     }
 
-    /// What keeps the connected agent of `record` from seeing `message` at once.
-    fn obstacle(&self, record: &Record, home: &Store, message: &Message) -> Option<Obstacle> {
-        let recipient = message.to_agent.as_ref().map(|to| &to.identity);
-        let is_answer = message.reply_to.is_some()
-            && recipient.is_some_and(|to| to.conversation.is_some() || record.is_run);
+    /// What keeps the connected agent of `record` from seeing `message`, which `holder` holds, at
+    /// once.
+    fn obstacle(
+        &self,
+        record: &Record,
+        home: &Store,
+        message: &Message,
+        holder: &Store,
+    ) -> Option<Obstacle> {
         let sender = self.home().map(|own| &own.repository);
-        if !is_answer && let Some(refusal) = record.refusal(home, sender) {
+        if let Some(refusal) = record.refusal(home, sender)
+            && !self.is_awaited(message, holder)
+        {
             return Some(refusal);
         }
         let state = self.state_of(record);

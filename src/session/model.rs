@@ -242,6 +242,9 @@ pub struct Question {
     /// Those who have got it.
     pub readers: Vec<Party>,
     pub reply: Option<Message>,
+    /// The ids of the replies that reach its sender, whatever that accepts.
+    #[serde(default)]
+    pub awaited: Vec<u64>,
     /// Whether its sender has read the reply, or with none, has been told that it has ended.
     pub is_settled: bool,
     /// Whether the reader of the query has sent it, and not received it.
@@ -274,7 +277,7 @@ pub struct UnreadQuery {
     pub started_at: Option<Timestamp>,
     /// Only those that were first stored in this checkout, and so did not come with a clone.
     pub only_local: bool,
-    /// Only answers, and what the agents of these checkouts have sent.
+    /// Only what the agents of these checkouts have sent, and the replies that the reader awaits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub only_from: Option<Vec<Checkout>>,
     /// Only those in the session of this name.

@@ -27,7 +27,7 @@ fn a_project_that_accepts_none_still_gets_its_answers() {
     let log = api.read(".tala/state/log");
     assert!(log.contains("not handed over: its project's `accept` is none"));
 
-    claude.stand_in.sh("tala send --to web question").ok();
+    claude.stand_in.sh("tala send --to web --ask question").ok();
     claude
         .stand_in
         .start(&claude.command("Stop --wake", json!({})));
@@ -42,6 +42,36 @@ fn a_project_that_accepts_none_still_gets_its_answers() {
 
     api.configure(json!({"accept": "all"}));
     assert!(claude.hook("PostToolUse").contains("| held"));
+}
+
+#[test]
+fn only_whoever_was_asked_gets_past_accept_and_only_once() {
+    let world = World::new();
+    let [api, web, other] = ["api", "web", "other"].map(|name| world.project(name));
+    api.configure(json!({"accept": "none"}));
+    let mut claude = started_claude(&api, "claude");
+    claude.stand_in.sh("tala send --to web told").ok();
+    claude.stand_in.sh("tala send --to dba@web --ask one?").ok();
+    claude.stand_in.sh("tala send --to web --ask anyone?").ok();
+    let held = "`accept` is none";
+    web.tala("send --reply-to 1 to-no-question").warns(held);
+    web.tala("send --reply-to 2 --as bob not-asked").warns(held);
+    other
+        .tala("send --to web --reply-to 2 --as dba namesake")
+        .warns(held);
+    other
+        .tala("send --to web --reply-to 3 stranger")
+        .warns(held);
+    assert_eq!(claude.hook("PostToolUse"), "");
+
+    for (question, name) in [(2, "dba"), (3, "bob")] {
+        let reply = format!("send --reply-to {question} --as {name}");
+        assert!(!web.tala(&format!("{reply} answer")).ok().err.contains(held));
+        web.tala(&format!("{reply} again")).warns(held);
+    }
+    let told = claude.hook("PostToolUse");
+    let texts = Vec::from_iter(told.lines().filter(|line| line.starts_with('|')));
+    assert_eq!(texts, ["| answer", "| answer"]);
 }
 
 #[test]

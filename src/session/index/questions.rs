@@ -27,6 +27,7 @@ pub struct Part {
     pub named: Option<String>,
     pub readers: Vec<Identity>,
     pub reply: Option<Slot>,
+    pub awaited: Vec<u64>,
     pub is_settled: bool,
     pub is_own: bool,
 }
@@ -144,6 +145,50 @@ impl Index {
         self.answer_among(later, slot.id, self.sender_at(position), from)
     }
 
+    /// The position of the message that the one at `position` replies to.
+    pub(super) fn replied_to(&self, position: u32) -> Option<u32> {
+        let index = self.replies.binary_search_by_key(&position, |it| it.0);
+        self.position(self.replies[index.ok()?].1)
+    }
+
+    /// The replies that reach the sender of the question at `position` whatever it accepts: for each
+    /// part, the first from whoever was asked, if that came while the question could be open.
+    pub(super) fn awaited_replies(&self, position: u32) -> Vec<u32> {
+        if !self.questions.contains_key(&position) {
+            return Vec::new();
+        }
+        let question = self.slot(position);
+        let later = &self.replies[self.replies.partition_point(|it| it.0 <= position)..];
+        let replies = later.iter().filter(|it| it.1 == question.id).map(|it| it.0);
+        let replies = replies.filter(|&it| {
+            self.answers.contains(it) && question.at.age(self.slot(it).at) < QUESTION_LIFE
+        });
+        let first = |name| {
+            replies
+                .clone()
+                .find(|&it| self.was_asked(it, position, name))
+        };
+        self.names_at(position).filter_map(first).collect()
+    }
+
+    /// Whether the sender of `reply` was asked `question`, or the part of that for the agent `named`.
+    fn was_asked(&self, reply: u32, question: u32, named: Option<&str>) -> bool {
+        let id = self.slot(reply).sender;
+        let sender = &self.people[id].identity;
+        match (self.slot(question).to, named) {
+            (EVERYONE, None) => sender.visitor().is_none(),
+            (EVERYONE, Some(name)) => self.people.local(name).any(|it| it == id),
+            (to, _) => {
+                let asked = &self.people[to].identity;
+                // It may have moved to another worktree since it got the question.
+                let has_got = |it: PersonId| self.people[it].read.contains(question);
+                self.people.aliases_of(asked.borrowed()).contains(&id)
+                    || (asked.unnamed && asked.checkout == sender.checkout)
+                    || self.conversation_at(reply).is_some_and(has_got)
+            }
+        }
+    }
+
     /// For each part of the question at `position`, the agent that it names. The first names none.
     fn names_at(&self, position: u32) -> impl Iterator<Item = Option<&str>> {
         let named = self.named.get(&position).into_iter().flatten();
@@ -177,6 +222,11 @@ impl Index {
             named: named.map(Into::into),
             readers,
             reply: answer.map(|it| self.slot(it)),
+            awaited: self
+                .awaited_replies(position)
+                .into_iter()
+                .map(|it| self.slot(it).id)
+                .collect(),
             is_settled: self.is_settled(position, answer),
             is_own,
         }

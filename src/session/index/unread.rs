@@ -39,8 +39,12 @@ impl Index {
         if let Some(checkouts) = &query.only_from {
             let is_accepted = |&position: &u32| {
                 let sender = &self.people[self.slot(position).sender].identity;
-                self.answers.contains(position)
-                    || sender.checkout.is_some_and(|it| checkouts.contains(&it))
+                let is_awaited = |question| {
+                    self.has_asked(reader, question)
+                        && self.awaited_replies(question).contains(&position)
+                };
+                sender.checkout.is_some_and(|it| checkouts.contains(&it))
+                    || self.replied_to(position).is_some_and(is_awaited)
             };
             unread = unread.iter().filter(is_accepted).collect();
         }

@@ -177,6 +177,7 @@ impl Loader<'_> {
             named: part.named,
             readers: part.readers.into_iter().map(party).collect(),
             reply: part.reply.map(message).transpose()?,
+            awaited: part.awaited,
             is_settled: part.is_settled,
             is_own: part.is_own,
         })
