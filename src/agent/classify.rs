@@ -15,6 +15,8 @@ pub struct ToolProcess {
     pub role: Role,
     /// The spec that it was told to run as.
     pub agent: Option<String>,
+    /// The value of its `settings_flag`.
+    pub settings: Option<String>,
     pub is_headless: bool,
     /// Where it was told to work, from its working directory.
     pub directory: Option<PathBuf>,
@@ -70,6 +72,10 @@ pub fn classify(arguments: &[impl AsRef<str>]) -> Option<ToolProcess> {
         role,
         agent: agent
             .filter(|name| check_name("agent", name).is_ok())
+            .map(Into::into),
+        settings: rules
+            .settings_flag
+            .and_then(|flag| value(own, flag))
             .map(Into::into),
         is_headless: rules.headless.iter().any(has),
         directory: directory.map(Into::into),

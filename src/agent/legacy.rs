@@ -119,6 +119,7 @@ impl OldRecord {
                 started_at: hooks.started_at,
                 turn: hooks.turn,
                 paths: ToolPaths::default(),
+                refusal_by_flag: None,
                 labels: Labels::default(),
                 last_overlap: String::new(),
                 woken_with: Vec::new(),

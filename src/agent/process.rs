@@ -11,8 +11,8 @@ use super::table::{Row, Table};
 use crate::os::sys;
 use crate::project::{Project, trusted_command};
 use crate::time::Timestamp;
-use crate::tools::Tool;
 use crate::tools::state::{Instance, Labels, State, StateFiles};
+use crate::tools::{Tool, settings};
 
 #[derive(Clone)]
 pub struct Process {
@@ -33,6 +33,8 @@ pub struct Process {
     /// The name that it sends and receives under, unless that is its project's.
     pub(super) name: Option<String>,
     pub tool: Option<&'static Tool>,
+    /// The value of its tool's `settings_flag`, which may hold secrets.
+    pub(super) settings: Option<String>,
     pub is_headless: bool,
     pub started_at: Timestamp,
     /// The path of its terminal.
@@ -93,6 +95,7 @@ impl Process {
             agent: None,
             name: None,
             tool: None,
+            settings: None,
             is_headless: false,
             started_at: row.started_at,
             tty: row.tty.clone(),
@@ -123,6 +126,12 @@ impl Process {
 
     pub fn connection(&self) -> Option<&Connection> {
         self.record.as_ref()?.connection.as_ref()
+    }
+
+    /// The setting on its command line by which its user takes no messages from other agents.
+    pub(super) fn refusal_by_flag(&self) -> Option<String> {
+        let settings = settings::from_argument(self.settings.as_ref()?, &self.directory);
+        (self.tool?.hooks.as_ref()?.refusal_in)(&settings)
     }
 
     /// What its tool's files say, and else its hooks.

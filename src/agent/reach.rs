@@ -46,6 +46,9 @@ impl Connection {
 
     /// What hooks may hand over to it in the checkout of `home`, and the setting that says so.
     pub fn consent(&self, home: &Store) -> (Accept, String) {
+        if let Some(setting) = &self.refusal_by_flag {
+            return (Accept::None, setting.clone());
+        }
         if let Some(hooks) = self.hooks()
             && let Some(folder) = &self.paths.folder
         {

@@ -80,6 +80,8 @@ pub struct Connection {
     pub turn: Turn,
     #[serde(default)]
     pub paths: ToolPaths,
+    /// The setting on its tool's command line that refuses messages.
+    pub refusal_by_flag: Option<String>,
     #[serde(default)]
     pub labels: Labels,
     /// `Edits::last_overlap` when it was last told of shared files.

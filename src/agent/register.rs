@@ -64,6 +64,11 @@ impl Conversation<'_> {
             },
             turn: continued.map_or(Turn::new(Timestamp::now()), |before| before.turn),
             paths: before.map(|it| it.paths.clone()).unwrap_or_default(),
+            // The flag's path is from where it started, and it may have moved since.
+            refusal_by_flag: before.map_or_else(
+                || process.refusal_by_flag(),
+                |it| it.refusal_by_flag.clone(),
+            ),
             labels: continued.map(|it| it.labels.clone()).unwrap_or_default(),
             last_overlap: String::new(),
             woken_with: continued.map_or(Vec::new(), |it| it.woken_with.clone()),

@@ -288,6 +288,7 @@ fn describe(
         agent: family.name.or(flagged).or(reported).or(spec),
         name: name.cloned(),
         tool: tool.as_ref().map(|process| process.tool),
+        settings: tool.as_ref().and_then(|process| process.settings.clone()),
         is_headless: tool.is_some_and(|process| process.is_headless),
         directory: directory?,
         project,

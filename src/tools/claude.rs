@@ -80,6 +80,7 @@ pub static TOOL: Tool = Tool {
         spare: Some("bg-spare"),
         headless: &["-p", "--print"],
         agent_flag: Some("--agent"),
+        settings_flag: Some("--settings"),
         ..Processes::named(&[
             "claude",
             "claude.js",
@@ -167,6 +168,7 @@ const HOOKS: Hooks = Hooks {
     foreign_variables: &["COPILOT_PROJECT_DIR"],
     is_borrowed: true,
     refusal,
+    refusal_in,
     files: &[SetupFile::Settings("settings.json")],
     entry_keys,
     off_switch,
@@ -216,23 +218,38 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
     })
 }
 
+/// Where an administrator's settings are.
+const MANAGED_FOLDER: &str = match cfg!(target_os = "macos") {
+    true => "/Library/Application Support/ClaudeCode",
+    false => "/etc/claude-code",
+};
+
 /// A project's settings may only be stricter than the user's, so any of them can refuse.
 fn refusal(folder: &Path, directory: &Path) -> Option<String> {
-    let refusal = |path: &Path| {
-        let settings = settings::read(path);
-        match settings["crossSessionInbound"].as_str() {
-            Some(value @ ("hold" | "refuse")) => {
-                Some(format!("its `crossSessionInbound` is {value}"))
-            }
-            _ if settings.is_null() && files::may_be_half_saved(path) => {
+    let managed = Path::new(MANAGED_FOLDER);
+    let paths = [
+        folder.join("settings.json"),
+        directory.join(".claude/settings.json"),
+        directory.join(".claude/settings.local.json"),
+        managed.join("managed-settings.json"),
+    ];
+    let additions = files::children(&managed.join("managed-settings.d"));
+    let additions = additions.filter(|path| path.extension().is_some_and(|it| it == "json"));
+    paths
+        .into_iter()
+        .chain(additions)
+        .find_map(|path| match settings::read(&path) {
+            Value::Null if files::may_be_half_saved(&path) => {
                 Some("its settings are being saved".into())
             }
-            _ => None,
-        }
-    };
-    refusal(&folder.join("settings.json"))
-        .or_else(|| refusal(&directory.join(".claude/settings.json")))
-        .or_else(|| refusal(&directory.join(".claude/settings.local.json")))
+            settings => refusal_in(&settings),
+        })
+}
+
+fn refusal_in(settings: &Value) -> Option<String> {
+    let value = settings["crossSessionInbound"].as_str()?;
+    let refuses = ["hold", "refuse"].contains(&value);
+    refuses.then(|| format!("its `crossSessionInbound` is {value}"))
 }
 
 /// `claude -p` is unattended. So is a job of `claude --bg`, but that waits for further prompts.

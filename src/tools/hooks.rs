@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::state::State;
 
@@ -28,6 +29,8 @@ pub struct Hooks {
     /// Given its folder and the directory that it was started in, names the setting by which its
     /// user takes no messages from other agents.
     pub refusal: fn(&Path, &Path) -> Option<String>,
+    /// The same for the settings that it was given by its `settings_flag`.
+    pub refusal_in: fn(&Value) -> Option<String>,
     pub files: &'static [SetupFile],
     /// More keys for the entry of an event in its settings, or for that of the event's waiter.
     /// `__NAME__` in a value stands for the program's file name.
@@ -56,6 +59,7 @@ impl Hooks {
         foreign_variables: &[],
         is_borrowed: false,
         refusal: |_, _| None,
+        refusal_in: |_| None,
         files: &[],
         entry_keys: |_, _| &[],
         trusts_by_place: false,

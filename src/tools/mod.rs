@@ -14,7 +14,7 @@ mod gemini;
 pub mod hooks;
 mod opencode;
 mod qwen;
-mod settings;
+pub mod settings;
 pub mod specs;
 pub mod state;
 mod tool;

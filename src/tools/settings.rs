@@ -21,6 +21,11 @@ pub fn read(path: &Path) -> Value {
     parse_to_serde_value(&read_text(path), &ParseOptions::default()).unwrap_or_default()
 }
 
+/// The settings in `argument`, which is JSON or a path from `directory`.
+pub fn from_argument(argument: &str, directory: &Path) -> Value {
+    serde_json::from_str(argument).unwrap_or_else(|_| read(&directory.join(argument)))
+}
+
 /// The switch that several tools have in the `settings.json` of their `folder`.
 pub fn all_hooks_disabled(folder: &Path) -> Option<OffSwitch> {
     let switch = OffSwitch {

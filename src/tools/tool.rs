@@ -55,6 +55,8 @@ pub struct Processes {
     pub headless: &'static [&'static str],
     /// The flag that names the spec to run as.
     pub agent_flag: Option<&'static str>,
+    /// The flag that gives it more settings, as a file or as JSON.
+    pub settings_flag: Option<&'static str>,
     /// Flags that name where it works, if the process itself stays where it was started.
     pub directory_flags: &'static [&'static str],
     /// The flag that has it work in a new worktree, if the process itself stays.
@@ -73,6 +75,7 @@ impl Processes {
             spare: None,
             headless: &[],
             agent_flag: None,
+            settings_flag: None,
             directory_flags: &[],
             worktree_flag: None,
         }

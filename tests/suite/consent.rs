@@ -137,6 +137,43 @@ fn claude_gets_nothing_where_any_of_its_settings_refuses() {
 }
 
 #[test]
+fn claude_gets_nothing_if_its_command_line_refuses() {
+    let world = World::new();
+    let api = world.project("api");
+    let refusal = r#"{"crossSessionInbound":"refuse"}"#;
+    api.write("strict.json", refusal);
+    for settings in ["strict.json", &format!("'{refusal}'")] {
+        let mut claude = started_claude(&api, &format!("claude --settings {settings}"));
+        api.tala("send --to claude@. hello")
+            .warns("`crossSessionInbound` is refuse");
+        assert_eq!(claude.hook("PostToolUse"), "");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn claude_gets_nothing_if_its_managed_settings_refuse() {
+    let world = World::new();
+    let api = world.project("api");
+    if api.sh("unshare -rm true").code != 0 {
+        return eprintln!("skipped: no mount namespace can be made here");
+    }
+    let words = api.stand_in_words("claude");
+    let script = format!("exec unshare -rm sh -c 'mount --bind etc /etc && exec {words}'");
+    api.write("etc/claude-code/managed-settings.json", "{}");
+    let mut claude = api.hooked_by("claude", api.stand_in_by(&script));
+    claude.hook("SessionStart");
+    for file in ["managed-settings.json", "managed-settings.d/10.json"] {
+        let path = format!("etc/claude-code/{file}");
+        api.write(&path, r#"{"crossSessionInbound": "hold"}"#);
+        api.tala("send --to claude@. hello").ok();
+        assert_eq!(claude.hook("PostToolUse"), "");
+        api.remove(&path);
+        assert!(claude.hook("PostToolUse").contains("| hello"));
+    }
+}
+
+#[test]
 fn in_a_sandbox_no_list_passes_for_an_empty_one() {
     const SANDBOX: &str = "unshare -rpf --mount-proc";
     let world = World::new();
