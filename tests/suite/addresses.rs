@@ -430,3 +430,14 @@ fn a_reply_to_a_removed_worktree_warns() {
     web.tala("send --reply-to 1 answer")
         .warns("api:fix: its checkout is gone");
 }
+
+#[test]
+fn writing_in_a_session_brings_none_of_its_past() {
+    let world = World::new();
+    let [api, web] = ["api", "web"].map(|name| world.project(name));
+    web.tala("send --to api hello").ok();
+    api.tala("send earlier").ok();
+    web.tala("send --to api -s general joining").ok();
+    api.tala("send later").ok();
+    assert_eq!(unread(&web, ""), json!(["later"]));
+}

@@ -1,7 +1,7 @@
 //! Random work by namesakes in a project, its worktree and a neighbour, against a plain model.
 //! Meanwhile the checkouts are cleaned, removed, copied and moved, and conversations are resumed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -35,8 +35,8 @@ struct Stored {
 #[derive(Default)]
 struct Model {
     messages: Vec<Stored>,
-    /// Who has written in which session of which checkout, pruned or not.
-    writers: BTreeSet<(Agent, usize, &'static str)>,
+    /// Who has written in which session of which checkout, and the id of its first message there.
+    writers: BTreeMap<(Agent, usize, &'static str), u64>,
     last_ids: Vec<u64>,
 }
 
@@ -51,7 +51,8 @@ impl Model {
             (None, Agent::Named(_, name)) if is_namesake(name) => false,
             (None, _) => self
                 .writers
-                .contains(&(reader, message.holder, message.session)),
+                .get(&(reader, message.holder, message.session))
+                .is_some_and(|&first| first < message.id),
         };
         is_for_reader && message.sender != reader && !message.readers.contains(&reader)
     }
@@ -138,7 +139,10 @@ impl Trial {
         assert_eq!(sent["id"], id, "step {}", self.step);
         self.refs
             .push((text.clone(), sent["ref"].as_str().unwrap().into()));
-        self.model.writers.insert((sender, holder, session));
+        self.model
+            .writers
+            .entry((sender, holder, session))
+            .or_insert(id);
         let readers = BTreeSet::new();
         self.model.messages.push(Stored {
             id,

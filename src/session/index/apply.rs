@@ -109,8 +109,10 @@ impl Index {
         if wrote {
             // What is said there from now on may be for this conversation, but not for a successor.
             let writer = &mut self.people[conversation.unwrap_or(named)];
-            writer.wrote_in.insert(entry);
-            writer.first_wrote.get_or_insert(self.slots.len() as u32);
+            writer
+                .wrote_in
+                .entry(entry)
+                .or_insert(self.slots.len() as u32);
             let visitors = &mut self.entries[entry as usize].visitors;
             if let Some(id) = agent.visitor()
                 && !visitors.contains(&id)
@@ -257,7 +259,7 @@ impl Index {
 
     fn has_taken_part(&self, agent: Identity<&str>, entry: u32) -> bool {
         self.people.aliases_of(agent).into_iter().any(|id| {
-            self.people[id].wrote_in.contains(entry) || self.people[id].read_in.contains(entry)
+            self.people[id].wrote_in.contains_key(&entry) || self.people[id].read_in.contains(entry)
         })
     }
 }

@@ -11,7 +11,7 @@ use crate::session::{Checkout, Identity};
 pub type PersonId = u32;
 
 /// What one name or one conversation has done. What a conversation does counts for its name too.
-/// The sets hold positions of messages, but `wrote_in` and `read_in` hold indexes of sessions.
+/// The sets hold positions of messages, but `read_in` holds indexes of sessions.
 #[derive(Default)]
 pub struct Person {
     /// With the name that it used last.
@@ -22,11 +22,11 @@ pub struct Person {
     pub read: Set,
     /// What was read under this name by anything but a conversation.
     pub read_by_name: Set,
-    pub wrote_in: Set,
+    /// For each session that it has written in, the position of its first message there, or of the
+    /// one that followed if that has been pruned.
+    pub wrote_in: BTreeMap<u32, u32>,
     /// The sessions that it has read in, or is a member of with no message of its own.
     pub read_in: Set,
-    /// The position of the first message that it wrote, or that followed one since pruned.
-    pub first_wrote: Option<u32>,
     /// How many of its messages are in open sessions.
     pub open_count: u64,
     /// Every name that it has had. A conversation or a project's unnamed agent may have several.

@@ -1,5 +1,7 @@
 //! Whose unread a message is. All the rules of delivery are here.
 
+use std::collections::BTreeMap;
+
 use super::people::PersonId;
 use super::set::Set;
 use super::{EVERYONE, Index, Slot};
@@ -89,9 +91,8 @@ impl Index {
     }
 
     /// The answers to the conversation `id`. Away from its own checkout, those include what has been
-    /// said to everyone in its sessions since it began to write.
+    /// said to everyone in its sessions.
     fn for_conversation(&self, id: PersonId, query: &UnreadQuery, first: u32) -> Set {
-        let first = first.max(self.people[id].first_wrote.unwrap_or(0));
         let mut messages = self.addressed_to(&[id], query.session.as_deref(), first);
         if query.joined {
             self.remove_other_sessions(&mut messages, &[id], true);
@@ -121,7 +122,7 @@ impl Index {
     }
 
     /// Removes the messages that `people` would get only if they had a part in the session. With
-    /// `only_joined` those are all that are for everyone, and only writing counts as a part.
+    /// `only_joined` those are all that are for everyone, and a part begins with writing there.
     fn remove_other_sessions(&self, unread: &mut Set, people: &[PersonId], only_joined: bool) {
         let mut excluded = unread.clone();
         if only_joined {
@@ -132,23 +133,32 @@ impl Index {
         let Some(first) = excluded.iter().next() else {
             return;
         };
-        let mut sessions = Set::default();
-        for &id in people {
-            sessions.add_all(&self.people[id].wrote_in);
-            if !only_joined {
-                sessions.add_all(&self.people[id].read_in);
+        // For each session, the position from which they have a part in it.
+        let mut sessions: BTreeMap<u32, u32> = BTreeMap::new();
+        for person in people.iter().map(|&id| &self.people[id]) {
+            if only_joined {
+                for (&index, &wrote) in &person.wrote_in {
+                    let since = sessions.entry(index).or_insert(wrote);
+                    *since = wrote.min(*since);
+                }
+            } else {
+                let all = person.wrote_in.keys().copied().chain(person.read_in.iter());
+                sessions.extend(all.map(|index| (index, 0)));
             }
         }
         // Either walk gives the same set. A newcomer has few sessions, and a waiter few messages.
         if sessions.len() < excluded.len() {
-            for index in sessions.iter() {
-                for position in self.entries[index as usize].positions(first) {
+            for (index, since) in sessions {
+                for position in self.entries[index as usize].positions(first.max(since)) {
                     excluded.remove(position);
                 }
             }
         } else {
-            let is_elsewhere = |&position: &u32| !sessions.contains(self.slot(position).entry);
-            excluded = excluded.iter().filter(is_elsewhere).collect();
+            let has_no_part = |&position: &u32| {
+                let since = sessions.get(&self.slot(position).entry);
+                since.is_none_or(|&since| position < since)
+            };
+            excluded = excluded.iter().filter(has_no_part).collect();
         }
         unread.remove_all(&excluded);
     }
