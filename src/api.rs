@@ -74,6 +74,7 @@ pub fn inbox_query(inbox: &UnreadQuery) -> String {
         ("born", inbox.started_at.map(|time| time.to_string())),
         ("native", flag(inbox.only_local)),
         ("only_from", inbox.only_from.as_deref().map(list)),
+        ("via", inbox.via.map(String::from)),
         ("session", inbox.session.clone()),
         ("joined", flag(inbox.joined)),
         ("since", Some(inbox.since.to_string())),

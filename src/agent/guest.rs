@@ -22,11 +22,21 @@ pub struct Guest {
     /// Whether it goes by `place`.
     pub unnamed: bool,
     pub conversation: Option<ConversationId>,
+    /// The coding agent in whose shell the command was given. It is the value of `--caller`, so that
+    /// a tala which would not hold the agent to its own messages refuses the command.
+    #[serde(skip)]
+    pub caller: Option<Box<Guest>>,
 }
 
 impl Guest {
     pub fn current() -> Option<&'static Self> {
         CURRENT.get()
+    }
+
+    /// Whether its caller speaks under a name that is not its own.
+    pub fn borrows_name(&self) -> bool {
+        let is_other = |caller: &Self| (&caller.name, caller.unnamed) != (&self.name, self.unnamed);
+        self.caller.as_deref().is_some_and(is_other)
     }
 
     pub fn make_current(self) {

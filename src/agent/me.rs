@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
+use super::caller::{self, Caller};
 use super::classify::{Role, classify, is_shell};
 use super::guest::Guest;
 use super::process::{Process, Running};
@@ -11,7 +12,7 @@ use super::register::Register;
 use super::scan::scan;
 use super::system;
 use crate::error::{Error, Result};
-use crate::project::{Project, Store, check_name, git};
+use crate::project::{Project, Repository, Store, check_name, git};
 use crate::text;
 use crate::tools::{TOOLS, Tool};
 
@@ -23,6 +24,8 @@ pub struct Me {
     /// `None` if it goes by its project's name, or outside one by the user's.
     pub name: Option<String>,
     pub record: Option<Record>,
+    /// `None` outside a coding tool's shell.
+    pub caller: Option<Caller>,
     /// Its process, if that has a name and no record to keep it.
     unrecorded: Option<Process>,
 }
@@ -36,9 +39,10 @@ impl Me {
             return Ok(Self::default());
         }
         let home = here.map(Project::store);
-        match chosen {
-            Some(name) => Ok(Self::named(home, Some(name.into()))),
-            None => Self::among_ancestors(home),
+        match (Tool::of_this_shell().next(), chosen) {
+            (Some(tool), _) => caller::speaker(tool, home, chosen),
+            (None, Some(name)) => Ok(Self::named(home, Some(name.into()))),
+            (None, None) => Self::among_ancestors(home),
         }
     }
 
@@ -48,7 +52,7 @@ impl Me {
             home: Some(home),
             name: Some(record.seat.name.clone()),
             record: Some(record),
-            unrecorded: None,
+            ..Self::default()
         }
     }
 
@@ -59,11 +63,12 @@ impl Me {
             home: process.project.as_ref().map(Project::store),
             name: process.name.clone(),
             record: process.record.clone(),
+            caller: None,
             unrecorded: is_unrecorded.then(|| process.clone()),
         }
     }
 
-    fn named(home: Option<Store>, name: Option<String>) -> Self {
+    pub(super) fn named(home: Option<Store>, name: Option<String>) -> Self {
         Self {
             home,
             name,
@@ -71,7 +76,7 @@ impl Me {
         }
     }
 
-    fn among_ancestors(home: Option<Store>) -> Result<Self> {
+    pub(super) fn among_ancestors(home: Option<Store>) -> Result<Self> {
         let own = std::process::id();
         let table = system::lineage(&[own])?;
         let mut known = Known::default();
@@ -150,6 +155,11 @@ impl Me {
         }
     }
 
+    /// Whether a coding agent speaks under a name that is not its own.
+    pub fn borrows_name(&self) -> bool {
+        self.caller.as_ref().is_some_and(|it| it.real.is_some())
+    }
+
     pub fn connection(&self) -> Option<&Connection> {
         self.record.as_ref()?.connection.as_ref()
     }
@@ -180,6 +190,7 @@ impl Me {
     pub fn is_only_a_name(&self) -> bool {
         let project = self.home.as_ref().and_then(|home| home.project.as_ref());
         self.name.is_some()
+            && self.caller.is_none()
             && self.record.is_none()
             && self.unrecorded.is_none()
             && project.is_none_or(|project| !project.has_config())
@@ -239,12 +250,21 @@ impl Known {
 
     fn by_variable(&self, tool: &Tool) -> Option<Me> {
         let session = session_of(tool)?;
-        self.connected(|it| it.tool == tool.name && it.session == session)
+        // The command may run in another repository than its agent's.
+        let elsewhere = |repository: Repository| {
+            let records = Record::of_session(&repository, tool.name, &session);
+            let record = records
+                .into_iter()
+                .find(|it| it.live_connection().is_some())?;
+            Some(Me::recorded(repository.store(&record.seat.store)?, record))
+        };
+        let near = self.connected(|it| it.tool == tool.name && it.session == session);
+        near.or_else(|| Repository::listed().into_iter().find_map(elsewhere))
     }
 }
 
 /// The conversation in whose shell this runs, if `tool` says.
-fn session_of(tool: &Tool) -> Option<String> {
+pub(super) fn session_of(tool: &Tool) -> Option<String> {
     env::var(tool.session_variable?).ok()
 }
 
@@ -301,7 +321,7 @@ pub fn hook_process(
 }
 
 /// The agent of `tool` that shows the conversation `session`, which a server runs in `directory`.
-fn window_of<'a>(
+pub(super) fn window_of<'a>(
     tool: &Tool,
     session: &str,
     directory: &Path,

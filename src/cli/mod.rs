@@ -19,7 +19,7 @@ use crate::project::{Consent, Project};
 use crate::remote;
 use commands::TABLE;
 use output::console::Console;
-use parse::{Answer, DIRECTORY, GUEST, HELP, JSON, QUIET, VERSION};
+use parse::{Answer, CALLER, CommandLine, DIRECTORY, Flag, GUEST, HELP, JSON, QUIET, VERSION};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -59,11 +59,9 @@ fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
         return Ok(Answer::Yes);
     }
     let command = line.check()?;
-    if let Some(json) = line.last::<OsString>(&GUEST)? {
-        let guest = serde_json::from_slice::<Guest>(json.as_encoded_bytes());
-        guest
-            .map_err(|error| Error::usage(format!("--guest: {error}")))?
-            .make_current();
+    if let Some(mut guest) = guest_of(&line, &GUEST)? {
+        guest.caller = guest_of(&line, &CALLER)?.map(Box::new);
+        guest.make_current();
         console.text(&remote::greeting())?;
         console.flush()?;
     }
@@ -79,6 +77,12 @@ fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
     }
     warn_of_settings(&line.name, console);
     (command.run)(&line, console)
+}
+
+fn guest_of(line: &CommandLine, flag: &Flag) -> Result<Option<Guest>> {
+    let parse = |json: OsString| serde_json::from_slice(json.as_encoded_bytes());
+    let guest = line.last(flag)?.map(parse).transpose();
+    guest.map_err(|error| Error::usage(format!("--{}: {error}", flag.long)))
 }
 
 /// Names each setting, the user's or the current project's, that does not count as it is written.

@@ -53,7 +53,7 @@ impl Parcel {
             for_user: format!(
                 "tala: #{} from {}: {excerpt}\n",
                 message.id,
-                plain(&message.from)
+                sender_of(message)
             ),
             refs: vec![message.reference.clone()],
         }
@@ -77,7 +77,7 @@ impl Parcel {
     /// may become the user's own prompt.
     pub fn of_debt(owed: &Standing, messenger: &Messenger<'_>) -> Self {
         let message = messenger.localize(owed.question.message.clone(), &owed.store);
-        let (id, from) = (message.id, plain(&message.from));
+        let (id, from) = (message.id, sender_of(&message));
         let command = messenger.reply_command(&message);
         Self {
             for_model: format!(
@@ -149,8 +149,16 @@ fn plain(address: &str) -> &str {
     }
 }
 
+/// Who has sent `message`, and which agent that really is.
+fn sender_of(message: &Message) -> String {
+    match &message.via {
+        Some(via) => format!("{} (via {})", plain(&message.from), plain(via)),
+        None => plain(&message.from).into(),
+    }
+}
+
 fn framed(message: &Message, messenger: &Messenger<'_>) -> String {
-    let (id, from) = (message.id, plain(&message.from));
+    let (id, from) = (message.id, sender_of(message));
     let reply = message
         .reply_to
         .map(|id| format!(", in reply to your #{id}"));

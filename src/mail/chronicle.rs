@@ -6,8 +6,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::messenger::Messenger;
+use super::privacy;
 use super::status::{Connected, Status};
-use crate::address::AddressBook;
 use crate::error::Result;
 use crate::os::{sys, threads};
 use crate::project::{Repository, Store};
@@ -36,8 +36,7 @@ impl Selection {
     }
 
     fn fits(&self, message: &Message) -> bool {
-        let is_session =
-            |it: &String| *it == message.session_name || *it == message.session_id.to_string();
+        let is_session = |it: &String| message.is_in_session(it);
         let is_sender = |it: &String| *it == message.sender || *it == message.from;
         self.session.as_ref().is_none_or(is_session) && self.from.as_ref().is_none_or(is_sender)
     }
@@ -57,12 +56,15 @@ pub struct Chronicle {
     stores: Vec<Store>,
     /// For the folder of each store, how its journal looked at the last read, and its last id then.
     seen: HashMap<PathBuf, (String, u64)>,
+    /// Whether a message has been kept from a coding agent.
+    has_hidden_any: bool,
     /// Whether a store had to be left out.
     pub has_gap: bool,
 }
 
 impl Chronicle {
-    pub fn new(book: &AddressBook, selection: Selection) -> Result<Self> {
+    pub fn new(messenger: &Messenger<'_>, selection: Selection) -> Result<Self> {
+        let book = messenger.book;
         sys::raise_file_limit(OPEN_FILES);
         let mut stores = listed_stores();
         // The user's list may have been lost, and has no store that an earlier release has left.
@@ -80,11 +82,17 @@ impl Chronicle {
                 Err(error) if stores.is_empty() => return Err(error),
                 Err(_) => {}
             }
+            let is_closed =
+                |store| matches!(messenger.only_visible(store), Ok(Some(own)) if own.is_empty());
+            if stores.iter().all(is_closed) {
+                return Err(privacy::forbidden(&address.to_string_lossy()));
+            }
         }
         Ok(Self {
             selection,
             stores,
             seen: HashMap::new(),
+            has_hidden_any: false,
             has_gap: false,
         })
     }
@@ -104,12 +112,19 @@ impl Chronicle {
         mut show: impl FnMut(Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         let limit = self.selection.limit.take();
-        let journals = self.changed_journals(messenger, limit);
+        let journals = self.changed_journals(messenger, limit)?;
         let (mut timeline, mut loaders) = (Vec::new(), Vec::new());
         for (index, (store, sessions, since)) in journals.iter().enumerate() {
-            let (messages, loader) = sessions.timeline(*since);
+            let (mut messages, loader) = sessions.timeline(*since);
             self.seen.entry(store.folder()).or_default().1 =
                 messages.last().map_or(*since, |&(_, id)| id);
+            if let Some(outsider) = messenger.outsider(store)? {
+                let (own, all) = (sessions.ids_concerning(&outsider), messages.len());
+                messages.retain(|(_, id)| own.binary_search(id).is_ok());
+                if messages.len() < all && !std::mem::replace(&mut self.has_hidden_any, true) {
+                    messenger.warn(format_args!("history: {}", privacy::rule()));
+                }
+            }
             timeline.extend(messages.into_iter().map(|(at, id)| (at, index, id)));
             loaders.push(loader);
         }
@@ -132,7 +147,7 @@ impl Chronicle {
         &mut self,
         messenger: &Messenger<'_>,
         limit: Option<usize>,
-    ) -> Vec<(Store, SessionStore, u64)> {
+    ) -> Result<Vec<(Store, SessionStore, u64)>> {
         // Where some are left out, the last few may lie anywhere in a journal.
         let limit = if self.selection.is_filtered() {
             None
@@ -145,19 +160,23 @@ impl Chronicle {
             let (before, since) = self.seen.entry(store.folder()).or_default();
             if *before != now {
                 *before = now;
-                changed.push((store.clone(), *since));
+                // Only the whole journal shows what an outsider has a part in.
+                let page = match messenger.outsider(store)? {
+                    Some(_) => Page::default(),
+                    None => Page {
+                        since: *since,
+                        limit,
+                        from: None,
+                    },
+                };
+                changed.push((store.clone(), *since, page));
             }
         }
-        let read = threads::map_large(&changed, |&(ref store, since)| {
-            let page = Page {
-                since,
-                limit,
-                from: None,
-            };
-            SessionStore::read_end(store, &page)
+        let read = threads::map_large(&changed, |(store, _, page)| {
+            SessionStore::read_end(store, page)
         });
         let mut journals = Vec::new();
-        for (sessions, (store, since)) in read.into_iter().zip(changed) {
+        for (sessions, (store, since, _)) in read.into_iter().zip(changed) {
             match sessions {
                 // A journal that was erased begins its ids again.
                 Ok(sessions) if sessions.last_message() < since => {
@@ -170,7 +189,7 @@ impl Chronicle {
                 }
             }
         }
-        journals
+        Ok(journals)
     }
 
     /// The message with this id, if it is selected.

@@ -115,7 +115,7 @@ impl<'a> Inbox<'a> {
                 store,
                 query,
                 is_signalled: true,
-            });
+            })?;
         }
         Ok(inbox)
     }
@@ -259,20 +259,23 @@ impl<'a> Inbox<'a> {
     fn find_sources(&mut self) -> Result<()> {
         if self.options.only.is_none() {
             for source in self.messenger.sources()? {
-                self.add(source);
+                self.add(source)?;
             }
         }
         self.has_sources = true;
         Ok(())
     }
 
-    fn add(&mut self, mut source: Source) {
+    fn add(&mut self, mut source: Source) -> Result<()> {
         if !self.trays.iter().any(|tray| tray.is_for(&source)) {
             source.query.session.clone_from(&self.options.session);
             source.query.only_local = self.only_local;
             source.query.only_from = self.accepted_in(&source.store);
+            self.messenger
+                .keep_to_own(&mut source.query, &source.store)?;
             self.trays.push(Tray::new(source));
         }
+        Ok(())
     }
 
     /// The checkouts whose messages it takes, as `store` knows them. `None` is all.

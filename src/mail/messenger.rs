@@ -73,30 +73,25 @@ impl<'a> Messenger<'a> {
 
     /// The speaker, as its own store knows it.
     pub fn identity(&self) -> Result<Identity> {
-        if let Some(guest) = Guest::current() {
-            return Ok(guest.into());
+        match Guest::current() {
+            Some(guest) => Ok(guest.into()),
+            None => identity_of(self.me()?),
         }
-        let me = self.me()?;
-        let mut identity = match (&me.home, &me.name) {
-            (Some(home), name) => Identity::of(home, name.as_deref())?,
-            (None, Some(name)) => Identity::bare(name),
-            // As a bare name, the user `app` would be taken for the project `app`.
-            (None, None) => Identity::bare(login_name()?).visiting(CheckoutId::default()),
-        };
-        check_name("the name in .tala/config.json", &identity.name)?;
-        identity.conversation = me.conversation();
-        Ok(identity)
+    }
+
+    /// `agent`, which is of the speaker's checkout, as `store` knows it.
+    pub(super) fn known_in(&self, agent: Identity, store: &Store) -> Result<Identity> {
+        match &self.me()?.home {
+            Some(home) if home != store => Ok(agent.visiting(home.id()?)),
+            _ => Ok(agent),
+        }
     }
 
     /// All the speaker's unread messages in `store`, whether or not it has a part in their sessions.
     pub fn query(&self, store: &Store) -> Result<UnreadQuery> {
         let me = self.me()?;
-        let mut reader = self.identity()?;
-        if let Some(home) = me.home.as_ref().filter(|&home| home != store) {
-            reader = reader.visiting(home.id()?);
-        }
         Ok(UnreadQuery {
-            reader,
+            reader: self.known_in(self.identity()?, store)?,
             started_at: me.connection().map(|connection| connection.started_at),
             ..UnreadQuery::default()
         })
@@ -195,6 +190,7 @@ impl<'a> Messenger<'a> {
     pub fn localize(&self, mut message: Message, holder: &Store) -> Message {
         let address_of = |party: Option<Party>| self.address_of(&party?, holder);
         message.from = address_of(message.from_agent.take()).unwrap_or(message.from);
+        message.via = address_of(message.via_agent.take()).or(message.via);
         message.to = address_of(message.to_agent.take()).or(message.to);
         message
     }
@@ -221,6 +217,19 @@ impl<'a> Messenger<'a> {
             }
         }
     }
+}
+
+/// `me`, as its own store knows it.
+pub(super) fn identity_of(me: &Me) -> Result<Identity> {
+    let mut identity = match (&me.home, &me.name) {
+        (Some(home), name) => Identity::of(home, name.as_deref())?,
+        (None, Some(name)) => Identity::bare(name),
+        // As a bare name, the user `app` would be taken for the project `app`.
+        (None, None) => Identity::bare(login_name()?).visiting(CheckoutId::default()),
+    };
+    check_name("the name in .tala/config.json", &identity.name)?;
+    identity.conversation = me.conversation();
+    Ok(identity)
 }
 
 fn login_name() -> Result<String> {

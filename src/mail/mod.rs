@@ -4,7 +4,8 @@
 //! stores messages, and tells of any `delay`. `ask` waits for their answers by the `status` of each,
 //! gives way in a `ring`, and ends with `reasons` for those that are missing. The `inbox` has an
 //! agent's unread messages, in a `tray` for its own store and for each of its `contacts`. The
-//! `chronicle` has everyone's, and `sessions` has the rest. Nothing here prints.
+//! `chronicle` has everyone's, and `sessions` has the rest. `privacy` limits what a coding agent
+//! reads. Nothing here prints.
 
 mod ask;
 mod chronicle;
@@ -13,6 +14,7 @@ mod contacts;
 mod delay;
 mod inbox;
 mod messenger;
+mod privacy;
 mod reasons;
 mod ring;
 mod send;

@@ -182,7 +182,7 @@ impl Messenger<'_> {
             self.warn_of_delay(target, message);
             let mut message = message.clone();
             if !options.shows_sender {
-                message.from_agent = None;
+                (message.from_agent, message.via_agent) = (None, None);
             }
             sent.push(Sent {
                 to: address.clone(),
@@ -256,6 +256,7 @@ impl Messenger<'_> {
         // The contact comes first, so that no crash leaves a reply where `wait` does not look.
         let is_remembered = home != Some(store) && Guest::current().is_none() && remember(None);
         draft.to.clone_from(&target.agent);
+        draft.via = self.via(store)?;
         draft.checkout = self.query(store)?.reader.checkout;
         draft.visitor = home.filter(|&home| home != store).map(|home| Visitor {
             place: home.usual_address(),

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::time::Duration;
 
 use super::messenger::Messenger;
+use super::privacy::forbidden;
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::project::Store;
@@ -127,8 +128,19 @@ impl Messenger<'_> {
 
     /// Messages of the session `name`, or of the speaker's default one, oldest first.
     pub fn history(&self, store: &Store, name: Option<&str>, page: &Page) -> Result<Vec<Message>> {
-        let reader = self.reader(store)?;
         let wanted = name.map_or_else(|| self.default_session(store), |it| Ok(it.into()))?;
+        let localize = |message| self.localize(message, store);
+        if let Some(mut own) = self.only_visible(store)? {
+            own.retain(|message| message.is_in_session(&wanted));
+            if own.is_empty() {
+                return Err(forbidden(&format!(
+                    "session {wanted} of {}",
+                    self.address(store, None)
+                )));
+            }
+            return Ok(page.select(own).into_iter().map(localize).collect());
+        }
+        let reader = self.reader(store)?;
         let id = match reader.session(&wanted) {
             // The default session is only made by its first message.
             Err(error) if error.code == Code::NotFound && name.is_none() => {
@@ -141,11 +153,17 @@ impl Messenger<'_> {
             Reader::Daemon(client) => client.history(id, page)?,
             Reader::Journal(sessions) => sessions.history(id, page)?,
         };
-        let localize = |message| self.localize(message, store);
         Ok(messages.into_iter().map(localize).collect())
     }
 
     pub fn message(&self, store: &Store, reference: &Reference) -> Result<Message> {
+        let is_it = |message: &Message| message.id == reference.id;
+        if self
+            .only_visible(store)?
+            .is_some_and(|own| !own.iter().any(is_it))
+        {
+            return Err(forbidden(&format!("message {reference}")));
+        }
         Ok(self.localize(self.reader(store)?.message(reference)?, store))
     }
 

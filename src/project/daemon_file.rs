@@ -24,7 +24,7 @@ const OURS: &str = "tala-discovery-";
 /// of the file's folder comes next, and the revision last.
 const STAMPED: &str = "r2-";
 /// It rises when routes or parameters are added. A daemon of an earlier one would misread requests.
-pub const API_REVISION: u32 = 5;
+pub const API_REVISION: u32 = 6;
 const LIMIT: usize = 64 << 10;
 
 /// Who wrote a record.

@@ -17,7 +17,7 @@ use crate::hash::Id;
 use crate::mail::{Asked, Status};
 use crate::os::files;
 use crate::project::{StateFile, Store};
-use crate::session::{Draft, Message, QUESTION_LIFE};
+use crate::session::{Draft, Identity, Message, QUESTION_LIFE};
 use crate::time::{self, Timestamp};
 use crate::versioned::VersionedFile;
 
@@ -211,6 +211,10 @@ impl Link {
                 to_agent: Some(beside.own.clone()),
                 reply_to,
                 question: message.question,
+                via: message.via.as_deref().map(|via| Identity {
+                    checkout: sender.checkout,
+                    ..Peer::at(via).on(&self.host.name).0
+                }),
                 ..Draft::new(sender, message.content.clone(), key)
             };
             let copy = self.store_copy(target.map_or(&session, |it| &it.session), draft)?;

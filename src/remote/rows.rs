@@ -18,6 +18,8 @@ use crate::tools::state::LABEL_LIMIT;
 pub struct Request {
     /// `None` is this machine.
     pub host: Option<Host>,
+    /// For whom it runs there.
+    pub guest: Guest,
     pub words: Vec<OsString>,
     pub timeout: Duration,
     /// How long the command itself may wait, beyond that.
@@ -25,10 +27,14 @@ pub struct Request {
 }
 
 impl Request {
-    /// Starts it, on behalf of no agent.
     pub(super) fn start(&self) -> Result<Call> {
-        let (host, nobody) = (self.host.as_ref(), Guest::default());
-        Call::start(host, &nobody, &self.words, Vec::new(), self.timeout)
+        Call::start(
+            self.host.as_ref(),
+            &self.guest,
+            &self.words,
+            Vec::new(),
+            self.timeout,
+        )
     }
 }
 
@@ -56,7 +62,7 @@ pub fn qualify(row: &mut Value, host: Option<&Host>) {
     };
     for (key, value) in row.iter_mut() {
         match (key.as_str(), value, host) {
-            ("address" | "from" | "to", Value::String(address), Some(host)) => {
+            ("address" | "from" | "to" | "via", Value::String(address), Some(host)) => {
                 *address = host.qualify(address)
             }
             ("title" | "waiting_for", Value::String(text), _) => {

@@ -177,13 +177,19 @@ pub fn guest(host: &Host, messenger: &Messenger<'_>) -> Result<Guest> {
     let place = home.as_ref().map(Store::usual_address);
     // A machine that is listed under two names must not give an answer to both.
     let there = |own: String| Id::of(&format!("{own} {}", host.name));
-    Ok(Guest {
+    let as_guest = |agent: Identity| Guest {
         host: sys::host_name(),
         checkout: there(id.map_or_else(sys::host_name, |id| id.to_string())),
-        place: place.unwrap_or_else(|| sender.name.clone()),
+        place: place.clone().unwrap_or_else(|| sender.name.clone()),
+        unnamed: agent.unnamed,
+        name: agent.name,
+        conversation: agent.conversation.map(|id| there(id.to_string())),
+        caller: None,
+    };
+    Ok(Guest {
         unnamed: sender.unnamed || home.is_none(),
-        name: sender.name,
-        conversation: sender.conversation.map(|id| there(id.to_string())),
+        caller: messenger.caller()?.map(as_guest).map(Box::new),
+        ..as_guest(sender.clone())
     })
 }
 
@@ -294,6 +300,7 @@ impl Errand {
             to_visitor: Some(to_visitor),
             reply_to,
             question: options.is_question,
+            via: messenger.via(store)?,
             connected: messenger.me()?.connection().is_some(),
             ..Draft::new(own.clone(), content.into(), key)
         };

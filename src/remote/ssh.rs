@@ -259,9 +259,12 @@ fn command(host: Option<&Host>, guest: &Guest, words: &[OsString]) -> io::Result
         tala.args(words);
         return Ok(tala);
     };
-    let guest = quote(serde_json::to_string(guest)?);
+    let mut flags = format!("--guest {}", quote(serde_json::to_string(guest)?));
+    if let Some(caller) = &guest.caller {
+        flags += &format!(" --caller {}", quote(serde_json::to_string(caller)?));
+    }
     let words: Vec<String> = words.iter().map(quote).collect();
-    let line = format!("{} --guest {guest} {}", host.program(), words.join(" "));
+    let line = format!("{} {flags} {}", host.program(), words.join(" "));
     let mut ssh = trusted_command("ssh");
     ssh.args(OPTIONS).args(["--", &host.name, &line]);
     Ok(ssh)

@@ -28,6 +28,7 @@ pub struct Identity<N = String> {
     /// `None` for a bare name, which stands for every agent of that name.
     pub checkout: Option<Checkout>,
     /// Whether it has no name of its own and goes by its project's, whatever that is changed to.
+    #[serde(default)]
     pub unnamed: bool,
     /// For a connected agent, the conversation that has the name. Answers go to that alone.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -111,6 +111,8 @@ pub struct Message {
     pub timestamp: Timestamp,
     /// The sender's address, or for a bare name, that name.
     pub from: String,
+    /// The address of the coding agent that has sent it, if that is not `from`.
+    pub via: Option<String>,
     /// The address of the one agent that it is for, or `None` for everyone.
     pub to: Option<String>,
     /// The id of the message that it answers.
@@ -121,12 +123,20 @@ pub struct Message {
     /// Who `from` is, so that a client can word the address for its own place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from_agent: Option<Party>,
+    /// The same for `via`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via_agent: Option<Party>,
     /// The same for `to`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to_agent: Option<Party>,
 }
 
 impl Message {
+    /// Whether its session has this name or id.
+    pub fn is_in_session(&self, wanted: &str) -> bool {
+        wanted == self.session_name || wanted == self.session_id.to_string()
+    }
+
     /// Whether the message itself is on another machine. It must not have been localized.
     pub fn is_copy(&self) -> bool {
         let mut parties = self.from_agent.iter().chain(&self.to_agent);
@@ -198,6 +208,8 @@ pub struct Draft {
     #[serde(default)]
     pub unnamed: bool,
     pub conversation: Option<ConversationId>,
+    /// The coding agent that sends it, if that is not `sender`.
+    pub via: Option<Identity>,
     /// What that checkout is called and where it is, if it is another than this one.
     pub visitor: Option<Visitor>,
     /// The name of the one agent of this project that it is for.
@@ -280,6 +292,9 @@ pub struct UnreadQuery {
     /// Only what the agents of these checkouts have sent, and the replies that the reader awaits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub only_from: Option<Vec<Checkout>>,
+    /// Only the replies to what this conversation has sent under the reader's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<ConversationId>,
     /// Only those in the session of this name.
     pub session: Option<String>,
     /// Only those that are addressed to the reader, or are in sessions that it wrote in.
@@ -347,4 +362,16 @@ pub struct Page {
     pub from: Option<String>,
     /// Only the last so many of those.
     pub limit: Option<usize>,
+}
+
+impl Page {
+    /// Its part of `messages`, which are in order.
+    pub fn select(&self, mut messages: Vec<Message>) -> Vec<Message> {
+        let is_from = |it: &Message| self.from.as_ref().is_none_or(|from| *from == it.sender);
+        messages.retain(|message| message.id > self.since && is_from(message));
+        let surplus = messages
+            .len()
+            .saturating_sub(self.limit.unwrap_or(usize::MAX));
+        messages.split_off(surplus)
+    }
 }

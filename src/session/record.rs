@@ -58,6 +58,8 @@ pub struct StoredMessage<'a> {
     pub sender: Identity<&'a str>,
     /// Empty when there is none.
     pub key: &'a str,
+    /// The coding agent that has sent it under a name that is not its own.
+    pub via: Option<Identity<&'a str>>,
     pub to: Option<Identity<&'a str>>,
     pub reply_to: Option<u64>,
     pub is_question: bool,
@@ -193,6 +195,9 @@ fn attributes(prefix: &str, agent: &Identity<&str>) -> String {
 fn message_fields(message: &StoredMessage<'_>) -> String {
     let mut fields = format!("\t{}\t{}\t{}", message.id, message.sender.name, message.key);
     fields += &attributes("", &message.sender);
+    if let Some(via) = &message.via {
+        fields += &format!("\tvia={}{}", via.name, attributes("via_", via));
+    }
     if let Some(to) = &message.to {
         fields += &format!("\tto={}{}", to.name, attributes("to_", to));
     }
@@ -279,6 +284,10 @@ impl<'a> Reader<'a> {
                 "to" => message.to.get_or_insert_default().name = value,
                 "to_in" | "to_conv" => {
                     set_attribute(message.to.get_or_insert_default(), &attribute[3..], value)?
+                }
+                "via" => message.via.get_or_insert_default().name = value,
+                "via_in" | "via_conv" => {
+                    set_attribute(message.via.get_or_insert_default(), &attribute[4..], value)?
                 }
                 "re" => message.reply_to = Some(value.parse().ok()?),
                 "ask" => (message.is_question, message.is_connected) = (true, value == "connected"),

@@ -90,7 +90,7 @@ fn the_help_begins_with_the_everyday_commands_and_ends_with_the_plumbing() {
          Names and specs: init run registry \
          The daemon: start stop status \
          Plumbing: hook daemon completions \
-         Flags: -C, -h, -q, -V, --guest"
+         Flags: -C, -h, -q, -V, --guest --caller"
     );
     for words in [
         "discover --search",

@@ -41,6 +41,7 @@ mod manual;
 mod model;
 mod namesakes;
 mod ownership;
+mod privacy;
 mod probe;
 mod prune;
 mod questions;

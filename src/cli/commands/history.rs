@@ -121,7 +121,7 @@ fn print_all(
         limit: line.last(&LIMIT)?,
     };
     let must_match = line.has(&FROM) || line.has(&target::SESSION);
-    let mut chronicle = Chronicle::new(messenger.book, selection)?;
+    let mut chronicle = Chronicle::new(messenger, selection)?;
     if line.has(&FOLLOW) {
         return follow(chronicle, line, console);
     }

@@ -52,7 +52,8 @@ pub fn print_in_full(
     console: &mut Console,
 ) -> Result<()> {
     let to = message.to.clone().unwrap_or_else(place);
-    let mut details = Vec::from_iter(message.reply_to.map(|id| format!("reply to #{id}")));
+    let mut details = Vec::from_iter(message.via.iter().map(|via| format!("via {via}")));
+    details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
     details.extend(message.question.then(|| "question".into()));
     details.extend(status.map(|status| status.to_string()));
     let end = heading_end(message, &details);
@@ -74,6 +75,7 @@ fn piped_heading(message: &Message) -> String {
         let to = message.to.as_deref().unwrap_or("everyone");
         details.push(format!("{} to {to}", message.from));
     }
+    details.extend(message.via.iter().map(|via| format!("via {via}")));
     details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
     let end = heading_end(message, &details);
     format!("#{} from {} {end}", message.id, message.sender)

@@ -103,7 +103,10 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         await_fetches();
         let reader = messenger.identity()?.name;
         let timeout = humantime::format_duration(timeout);
-        let why = format!("wait: no message for {reader} from anyone else within {timeout}");
+        let mut why = format!("wait: no message for {reader} from anyone else within {timeout}");
+        if messenger.me()?.borrows_name() {
+            why += "; in a coding tool's shell, that name gets only the replies to what this conversation has sent under it";
+        }
         Err(Error::new(Code::Timeout, why))
     })
 }

@@ -108,6 +108,8 @@ pub static QUIET: Flag = Flag::new("quiet", "Print no warnings.").short('q');
 pub static JSON: Flag = Flag::new("json", "Print JSON.");
 pub static GUEST: Flag =
     Flag::new("guest", "Plumbing: another machine's tala passes this.").takes::<OsString>("JSON");
+pub static CALLER: Flag =
+    Flag::new("caller", "Plumbing: the same, in a coding tool's shell.").takes::<OsString>("JSON");
 pub static HOST: Flag = Flag::new("host", "Ask another machine, or `all` machines.")
     .takes::<OsString>("NAME")
     .completes(Completion::Listed("hosts"));
@@ -116,6 +118,6 @@ pub static HOST_TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for each ho
     .takes::<OsString>("DURATION");
 
 /// Flags that come before the command, in the order of the help.
-pub static GLOBAL: [&Flag; 5] = [&DIRECTORY, &HELP, &QUIET, &VERSION, &GUEST];
+pub static GLOBAL: [&Flag; 6] = [&DIRECTORY, &HELP, &QUIET, &VERSION, &GUEST, &CALLER];
 /// Flags that every command takes.
 pub static COMMON: [&Flag; 2] = [&HELP, &QUIET];

@@ -11,7 +11,7 @@ mod parser;
 pub use argument::{Argument, Name};
 pub use command::{Answer, Command, Count, Operand, Section, Table, Topic};
 pub use flag::{
-    COMMON, Completion, DIRECTORY, Flag, GLOBAL, GUEST, HELP, HOST, HOST_TIMEOUT, JSON, QUIET,
-    VERSION,
+    CALLER, COMMON, Completion, DIRECTORY, Flag, GLOBAL, GUEST, HELP, HOST, HOST_TIMEOUT, JSON,
+    QUIET, VERSION,
 };
 pub use parser::{CommandLine, parse};

@@ -27,6 +27,7 @@ fn inbox(daemon: &Daemon, request: &RouteRequest) -> Result<UnreadQuery> {
         started_at: request.get("born")?,
         only_local: flag("native")?,
         only_from: request.list("only_from")?,
+        via: request.get("via")?,
         session: request.get("session")?,
         joined: flag("joined")?,
         since: request.get("since")?.unwrap_or(0),

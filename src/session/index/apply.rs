@@ -168,6 +168,13 @@ impl Index {
             let is_answer = !self.position(id).is_some_and(adds_to);
             self.answers.set(position, is_answer);
             self.replies.push((position, id));
+            let via = self.position(id).and_then(|it| self.sent_via.get(&it));
+            self.replies_via
+                .extend(via.filter(|_| is_answer).map(|via| (position, *via)));
+        }
+        if let Some(via) = message.via {
+            self.sent_via
+                .insert(position, via.conversation.unwrap_or_default());
         }
         if message.is_question {
             let entry = QuestionEntry {

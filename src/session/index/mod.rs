@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::lines::Span;
 use super::{Agent, Identity, Page, Pruned, Session, SessionId, Visitor};
+use crate::agent::ConversationId;
 use crate::hash::{Id, hash};
 use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
@@ -75,6 +76,10 @@ pub struct Index {
     /// The position of each reply, and the id of the message that it replies to.
     replies: Vec<(u32, u64)>,
     questions: BTreeMap<u32, QuestionEntry>,
+    /// The conversation behind each message that was sent under another name than its own.
+    sent_via: HashMap<u32, ConversationId>,
+    /// The same for the replies to those messages.
+    replies_via: HashMap<u32, ConversationId>,
     /// The agents that a message for everyone names in particular.
     named: HashMap<u32, Vec<String>>,
     /// The key of the prune that has written the journal, and what that deleted.

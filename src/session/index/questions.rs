@@ -62,7 +62,7 @@ impl Index {
     }
 
     /// Whether the message at `position` is a question of `agent`'s. What a conversation has asked
-    /// does not pass to the next agent of its name.
+    /// does not pass to the next agent of its name, nor does what another has asked under its name.
     pub(super) fn has_asked(&self, agent: Identity<&str>, position: u32) -> bool {
         let Some(question) = self.questions.get(&position) else {
             return false;
@@ -70,6 +70,7 @@ impl Index {
         let sender = self.slot(position).sender;
         match question.conversation {
             Some(asker) => self.people.conversation_of(agent) == Some(asker),
+            None if agent.conversation.is_some() && self.sent_via.contains_key(&position) => false,
             None => self.people.aliases_of(agent).contains(&sender),
         }
     }
@@ -119,6 +120,8 @@ impl Index {
             }
             match self.replies.binary_search_by_key(&position, |it| it.0) {
                 Ok(index) => self.replies[index].1 == question,
+                // That may be meant for the agent whose name the question has borrowed.
+                Err(_) if asked_at.is_some_and(|it| self.sent_via.contains_key(&it)) => false,
                 Err(_) => {
                     is_from(&asked) && asked_at.is_none_or(|it| !self.has_crossed(position, it))
                 }
@@ -177,6 +180,7 @@ impl Index {
         let sender = &self.people[id].identity;
         match (self.slot(question).to, named) {
             (EVERYONE, None) => sender.visitor().is_none(),
+            _ if self.sent_via.contains_key(&reply) => false,
             (EVERYONE, Some(name)) => self.people.local(name).any(|it| it == id),
             (to, _) => {
                 let asked = &self.people[to].identity;
@@ -260,6 +264,9 @@ impl Index {
             let is_recent = self.is_recent(position);
             if session.is_some_and(|id| id != Some(self.session_of(self.slot(position)).id))
                 || (!is_recent && unread.last() < Some(position))
+                || query
+                    .via
+                    .is_some_and(|via| self.sent_via.get(&position) != Some(&via))
                 || (query.only_local && self.foreign.contains(position))
             {
                 continue;

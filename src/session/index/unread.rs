@@ -33,10 +33,15 @@ impl Index {
         if query.only_local {
             unread.remove_all(&self.foreign);
         }
-        for id in self.visiting_namesakes(reader) {
-            let mut sent = self.people[id].sent.from(first);
-            sent.keep_only(&self.for_everyone);
-            unread.remove_all(&sent);
+        self.remove_namesakes(&mut unread, reader, first);
+        if let Some(via) = query.via {
+            let is_own = |position: &u32| self.replies_via.get(position) == Some(&via);
+            unread = unread.iter().filter(is_own).collect();
+        } else if reader.conversation.is_some() {
+            // Another agent has borrowed its name, and these are that one's.
+            for &position in self.replies_via.keys() {
+                unread.remove(position);
+            }
         }
         if let Some(checkouts) = &query.only_from {
             let is_accepted = |&position: &u32| {
@@ -51,6 +56,34 @@ impl Index {
             unread = unread.iter().filter(is_accepted).collect();
         }
         unread
+    }
+
+    /// The ids of all that `agent` has sent or could get here, read or not, also under other names.
+    pub fn concerning(&self, agent: Identity<&str>) -> Vec<u64> {
+        let mut people = self.people.aliases_of(agent);
+        people.retain(|&id| self.people[id].identity.checkout == agent.checkout);
+        people.extend(self.people.conversation_of(agent));
+        let mut messages = self.addressed_to(&people, None, 0);
+        self.remove_other_sessions(&mut messages, &people, true);
+        self.remove_namesakes(&mut messages, agent, 0);
+        for &id in &people {
+            messages.add_all(&self.people[id].sent);
+        }
+        for (&position, &via) in self.sent_via.iter().chain(&self.replies_via) {
+            if Some(via) == agent.conversation {
+                messages.insert(position);
+            }
+        }
+        messages.iter().map(|it| self.slot(it).id).collect()
+    }
+
+    /// Removes what the visiting namesakes of `reader` have said to everyone, from `first` on.
+    fn remove_namesakes(&self, messages: &mut Set, reader: Identity<&str>, first: u32) {
+        for id in self.visiting_namesakes(reader) {
+            let mut sent = self.people[id].sent.from(first);
+            sent.keep_only(&self.for_everyone);
+            messages.remove_all(&sent);
+        }
     }
 
     /// The unread messages from `first` on of the name whose aliases are `people`.

@@ -69,6 +69,11 @@ impl SessionStore {
         Ok(self.load(id)?.message)
     }
 
+    /// The ids of the messages that the coding `agent` has sent or got, in order.
+    pub fn ids_concerning(&self, agent: &Identity) -> Vec<u64> {
+        lock(&self.view).index.concerning(agent.borrowed())
+    }
+
     /// Messages of a session, oldest first.
     pub fn history(&self, id: SessionId, page: &Page) -> Result<Vec<Message>> {
         self.session(id)?;
@@ -201,6 +206,7 @@ impl Loader<'_> {
             return Err(damaged());
         };
         let (from, from_agent) = self.address(stored.sender);
+        let (via, via_agent) = stored.via.map(|via| self.address(via)).unzip();
         let (to, to_agent) = stored.to.map(|to| self.address(to)).unzip();
         // The session may have been pruned since the slot was taken.
         let name = self.sessions.session(session).map(|it| it.name);
@@ -213,10 +219,12 @@ impl Loader<'_> {
             content: serde_json::from_slice(stored.json).map_err(|_| damaged())?,
             timestamp: at,
             from,
+            via,
             to,
             reply_to: stored.reply_to,
             question: stored.is_question,
             from_agent,
+            via_agent: via_agent.flatten(),
             to_agent: to_agent.flatten(),
         };
         Ok(Loaded {

@@ -61,6 +61,7 @@ impl SessionStore {
             id,
             sender,
             key,
+            via: draft.via.as_ref().map(Identity::borrowed),
             to,
             reply_to: draft.reply_to,
             is_question: draft.question,
@@ -162,6 +163,9 @@ fn check(draft: &Draft) -> Result<()> {
     check_content(draft.content.as_bytes())?;
     if let Some(key) = &draft.idempotency_key {
         check_name("idempotency key", key)?;
+    }
+    if let Some(via) = &draft.via {
+        check_name("via", &via.name)?;
     }
     let exact = draft.to_agent.iter().map(|to| &to.name);
     for name in draft.to.iter().chain(&draft.named).chain(exact) {

@@ -11,12 +11,14 @@ use std::time::Duration;
 pub use print::on_host;
 
 use super::{discover, history, ps, target};
+use crate::agent::Guest;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, CommandLine, HOST, HOST_TIMEOUT};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
-use crate::remote::{Host, Hosts, Request};
+use crate::remote::{self, Host, Hosts, Request};
 use crate::time;
+use crate::tools::Tool;
 
 /// Carries out `line`, unless it is for this machine alone.
 pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> {
@@ -36,7 +38,18 @@ pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> 
         return Err(Error::usage("--timeout: must be more than 0"));
     }
     let request = |(host, addresses)| request(line, host, addresses, is_list, timeout);
-    let requests: Vec<Request> = machines.into_iter().map(request).collect();
+    let mut requests: Vec<Request> = machines.into_iter().map(request).collect();
+    // A coding agent may see only its own messages there.
+    if line.name == "history" && Tool::of_this_shell().next().is_some() {
+        target::with_messenger(line, PATIENCE, console, |messenger, _| {
+            for request in &mut requests {
+                if let Some(host) = &request.host {
+                    request.guest = remote::send::guest(host, messenger)?;
+                }
+            }
+            Ok(())
+        })?;
+    }
     let answer = if let [only] = &requests[..]
         && let Some(host) = &only.host
         && !is_list
@@ -139,6 +152,7 @@ fn request(
     words.extend(operands);
     Request {
         host,
+        guest: Guest::default(),
         words,
         timeout: limit,
         wait,

@@ -1,0 +1,96 @@
+//! Who runs a command in a coding tool's shell.
+//!
+//! A grant lets an agent run tala with any flags, and from any folder. So there neither `--as` nor
+//! the working directory says which agent it is.
+
+use std::env;
+
+use super::classify::{Role, classify};
+use super::me::{Me, session_of, window_of};
+use super::process::Process;
+use super::record::{ConversationId, conversation_id};
+use super::scan::scan;
+use super::system;
+use crate::error::Result;
+use crate::project::{Project, Store};
+use crate::tools::Tool;
+
+/// The coding agent that runs this command.
+#[derive(Clone)]
+pub struct Caller {
+    /// It has one even if it is not connected.
+    pub conversation: ConversationId,
+    /// Who it really is, if the command acts under another name.
+    pub real: Option<Box<Me>>,
+}
+
+/// The agent that a command in the shell of `tool` acts as, in the store `here` and with the name
+/// `chosen`.
+pub fn speaker(tool: &'static Tool, here: Option<Store>, chosen: Option<&str>) -> Result<Me> {
+    let mut agent = Me::among_ancestors(here.clone())?;
+    let mut process = None;
+    if agent.connection().is_none() {
+        process = tool_process(here.as_ref())?;
+    }
+    if let Some(process) = &process
+        && !here.is_some_and(|here| works_in(process, &here))
+    {
+        agent = Me::among_ancestors(process.project.as_ref().map(Project::store))?;
+    }
+    let conversation = agent.conversation().unwrap_or_else(|| {
+        let of_process = process.map(|it| format!("{} {}", it.pid, it.birth));
+        conversation_id(
+            tool.name,
+            &session_of(tool).or(of_process).unwrap_or_default(),
+        )
+    });
+    let alias = chosen.filter(|name| !is_own_name(&agent, name));
+    let mut speaker = agent.clone();
+    let mut real = None;
+    // Outside any project it would pass for its user, and get their messages.
+    if agent.home.is_none() && agent.name.is_none() {
+        real = Some(Me::named(None, Some(tool.name.into())));
+    }
+    if let Some(name) = alias {
+        speaker = Me::named(agent.home.clone(), Some(name.into()));
+        real.get_or_insert(agent);
+    }
+    speaker.caller = Some(Caller {
+        conversation,
+        real: real.map(Box::new),
+    });
+    Ok(speaker)
+}
+
+fn is_own_name(agent: &Me, name: &str) -> bool {
+    match (&agent.name, &agent.home) {
+        (Some(own), _) => own == name,
+        (None, Some(home)) => home.project_name().is_ok_and(|own| own == name),
+        (None, None) => false,
+    }
+}
+
+/// Whether the project of `store` is that of `agent`, or lies in the folder where that works.
+fn works_in(agent: &Process, store: &Store) -> bool {
+    agent.project == store.project || store.root.starts_with(&agent.directory)
+}
+
+/// The nearest agent above this process, if it can be seen. One with another `HOME`, as around a
+/// test suite, counts as another user's.
+fn tool_process(here: Option<&Store>) -> Result<Option<Process>> {
+    let own = std::process::id();
+    let table = system::lineage(&[own])?;
+    let as_tool = |pid| Some((pid, classify(&table.rows.get(&pid)?.arguments)?));
+    let home = env::var_os("HOME").unwrap_or_default();
+    let nearest = table.ancestors(own).find_map(as_tool);
+    let Some((pid, process)) = nearest.filter(|(pid, _)| system::has_home(*pid, &home)) else {
+        return Ok(None);
+    };
+    let running = scan(here)?;
+    if process.role != Role::SharedServer {
+        return Ok(running.agent_of(pid).cloned());
+    }
+    let cwd = env::current_dir().unwrap_or_default();
+    let window = |session: String| window_of(process.tool, &session, &cwd, &running.agents);
+    Ok(session_of(process.tool).and_then(window).cloned())
+}
