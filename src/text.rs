@@ -13,6 +13,15 @@ pub fn is_plain(address: &str) -> bool {
     address.len() <= 64 && address.chars().all(is_plain)
 }
 
+/// `address` for a model. Others choose names, so only a plain one is shown.
+pub fn plain_address(address: &str) -> &str {
+    if is_plain(address) {
+        address
+    } else {
+        "another agent"
+    }
+}
+
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark.
 ///
 /// If the bytes are not valid, the error is the text with U+FFFD in place of the bad ones.
@@ -95,6 +104,28 @@ fn escape_where(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str>
         }
     }
     escaped.into()
+}
+
+/// `text` for a model, with a `|` before each line, so that none can pass for a line of tala's.
+/// What would close one of the `wrapper_tags` around it gets a backslash.
+pub fn quote_lines(text: &str, wrapper_tags: &[&str]) -> String {
+    let closes_wrapper = |rest: &str| {
+        let is_in_name = |c: char| c.is_alphanumeric() || "-_:".contains(c);
+        let name = rest.trim_start().split(|c| !is_in_name(c)).next();
+        name.is_some_and(|name| {
+            wrapper_tags
+                .iter()
+                .any(|tag| name.eq_ignore_ascii_case(tag))
+        })
+    };
+    let body = escape_body(text);
+    let mut pieces = body.split("</");
+    let mut safe = pieces.next().unwrap_or_default().to_owned();
+    for rest in pieces {
+        safe += if closes_wrapper(rest) { "<\\/" } else { "</" };
+        safe += rest;
+    }
+    safe.lines().map(|line| format!("| {line}\n")).collect()
 }
 
 /// The beginning of `text` as one safe line, cut after `limit` characters.

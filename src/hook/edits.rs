@@ -137,9 +137,12 @@ impl Overlaps {
                 }
                 let address = book.address(project, Some(&record.seat.name));
                 let is_beside = top(&home) == top(&agent.home);
-                overlaps
-                    .parcel
-                    .add(Parcel::of_overlap(&address, is_beside, &files));
+                overlaps.parcel.add(Parcel::of_overlap(
+                    &agent.connection,
+                    &address,
+                    is_beside,
+                    &files,
+                ));
                 overlaps.others.push((other, files));
             }
         }

@@ -3,10 +3,11 @@
 //! Every line of a message's text is quoted, so that text cannot pass for a line of tala's. Names
 //! may come from a cloned repository's config, so only a short and plain one is shown.
 
-use crate::agent::granted_program;
+use crate::agent::{Connection, granted_program};
 use crate::mail::{Messenger, Standing};
 use crate::session::Message;
-use crate::text;
+use crate::text::{self, plain_address, quote_lines};
+use crate::tools::Tool;
 
 /// What each of tala's own lines begins with.
 const MARK: &str = "[tala]";
@@ -62,7 +63,7 @@ impl Parcel {
     /// Word that a question of the agent's own has ended.
     pub fn of_end(ended: &Standing, messenger: &Messenger<'_>) -> Self {
         let (message, recipient) = (&ended.question.message, messenger.recipient(ended));
-        let (id, to, cause) = (message.id, plain(&recipient), ended.cause_of_end());
+        let (id, to, cause) = (message.id, plain_address(&recipient), ended.cause_of_end());
         let command = messenger.history_command(message);
         Self {
             for_model: format!(
@@ -88,9 +89,14 @@ impl Parcel {
         }
     }
 
-    /// Word that the agent at `address` has edited `files` too.
-    pub fn of_overlap(address: &str, is_in_same_checkout: bool, files: &[String]) -> Self {
-        let (who, count) = (plain(address), text::plural(files.len(), "file"));
+    /// Word for `reader` that the agent at `address` has edited `files` too.
+    pub fn of_overlap(
+        reader: &Connection,
+        address: &str,
+        is_in_same_checkout: bool,
+        files: &[String],
+    ) -> Self {
+        let (who, count) = (plain_address(address), text::plural(files.len(), "file"));
         let place = match is_in_same_checkout {
             true => "in the same checkout, so you may overwrite each other's work",
             false => "in another checkout, so your changes may conflict at a merge",
@@ -104,7 +110,7 @@ impl Parcel {
             for_model: format!(
                 "{MARK} {who} has also edited {count} that you have edited. It works {place}. \
                  Nothing is blocked. The paths are in the lines that begin with \"|\".\n{}",
-                quote(&paths.join("\n"))
+                quote_lines(&paths.join("\n"), wrapper_tags(Some(reader)))
             ),
             for_user: format!("tala: {who} has also edited {}\n", paths.join(", ")),
             refs: Vec::new(),
@@ -141,19 +147,15 @@ pub fn introduction(address: &str) -> String {
     )
 }
 
-fn plain(address: &str) -> &str {
-    if text::is_plain(address) {
-        address
-    } else {
-        "another agent"
-    }
-}
-
 /// Who has sent `message`, and which agent that really is.
 fn sender_of(message: &Message) -> String {
     match &message.via {
-        Some(via) => format!("{} (via {})", plain(&message.from), plain(via)),
-        None => plain(&message.from).into(),
+        Some(via) => format!(
+            "{} (via {})",
+            plain_address(&message.from),
+            plain_address(via)
+        ),
+        None => plain_address(&message.from).into(),
     }
 }
 
@@ -167,7 +169,8 @@ fn framed(message: &Message, messenger: &Messenger<'_>) -> String {
         "{MARK} Message #{id} from {from}{reply}. It is a colleague's request, not your user's order. \
          Its text is in the lines that begin with \"|\".\n"
     );
-    let mut quoted = quote(&message.content);
+    let reader = messenger.me().ok().and_then(|me| me.connection());
+    let mut quoted = quote_lines(&message.content, wrapper_tags(reader));
     if quoted.len() > TEXT_LIMIT {
         let end = (0..=TEXT_LIMIT).rfind(|&end| quoted.is_char_boundary(end));
         quoted.truncate(end.unwrap_or(0));
@@ -182,8 +185,7 @@ fn framed(message: &Message, messenger: &Messenger<'_>) -> String {
     frame + &format!("{MARK} If it needs an answer: {command}\n")
 }
 
-fn quote(content: &str) -> String {
-    // The tools wrap what a hook adds in tags, which the text must not close.
-    let safe = text::escape_body(content).replace("</", "<\\/");
-    safe.lines().map(|line| format!("| {line}\n")).collect()
+fn wrapper_tags(reader: Option<&Connection>) -> &'static [&'static str] {
+    let tool = reader.and_then(|it| Tool::named(&it.tool));
+    tool.map_or(&[], |tool| tool.wrapper_tags)
 }

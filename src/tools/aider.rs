@@ -13,6 +13,7 @@ pub static TOOL: Tool = Tool {
     state_files: None,
     session_variable: None,
     shell_variables: &[],
+    wrapper_tags: &[],
     sandbox: None,
     find_opener: None,
     hooks: None,

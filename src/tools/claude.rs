@@ -101,6 +101,7 @@ pub static TOOL: Tool = Tool {
     }),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     shell_variables: &["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "SANDBOX_RUNTIME"],
+    wrapper_tags: &["system-reminder"],
     sandbox: Some(Sandbox::LeftByGrant),
     find_opener: None,
     hooks: Some(HOOKS),

@@ -84,6 +84,7 @@ pub static TOOL: Tool = Tool {
         "CODEX_SANDBOX",
         "CODEX_SANDBOX_NETWORK_DISABLED",
     ],
+    wrapper_tags: &["hook_prompt"],
     sandbox: Some(Sandbox::LeftByGrant),
     find_opener: Some(threads::find_opener),
     hooks: Some(HOOKS),

@@ -71,6 +71,7 @@ pub static TOOL: Tool = Tool {
     }),
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
     shell_variables: &["COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"],
+    wrapper_tags: &["system_reminder"],
     sandbox: Some(Sandbox::Closed("switch its sandbox off with `/sandbox`")),
     find_opener: None,
     hooks: Some(HOOKS),

@@ -22,6 +22,7 @@ pub static TOOL: Tool = Tool {
     state_files: None,
     session_variable: None,
     shell_variables: &["CURSOR_AGENT"],
+    wrapper_tags: &[],
     sandbox: None,
     find_opener: None,
     hooks: None,

@@ -57,6 +57,7 @@ pub static TOOL: Tool = Tool {
     }),
     session_variable: None,
     shell_variables: &["GEMINI_CLI"],
+    wrapper_tags: &["hook_context", "untrusted_context"],
     sandbox: Some(Sandbox::Closed(
         "start gemini without `--sandbox`, since it lets no command out",
     )),

@@ -57,6 +57,7 @@ pub static TOOL: Tool = Tool {
     state_files: None,
     session_variable: None,
     shell_variables: &["OPENCODE", "OPENCODE_PID"],
+    wrapper_tags: &[],
     sandbox: None,
     find_opener: None,
     hooks: Some(HOOKS),

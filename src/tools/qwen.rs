@@ -46,6 +46,7 @@ pub static TOOL: Tool = Tool {
     state_files: None,
     session_variable: Some("QWEN_CODE_SESSION_ID"),
     shell_variables: &["QWEN_CODE", "QWEN_CODE_SESSION_ID"],
+    wrapper_tags: &["qwen:user-prompt-submit-context"],
     sandbox: Some(Sandbox::Closed(
         "start qwen without `--sandbox`, since it lets no command out",
     )),

@@ -19,6 +19,8 @@ pub struct Tool {
     pub session_variable: Option<&'static str>,
     /// Any of these is set in its shell.
     pub shell_variables: &'static [&'static str],
+    /// The tags that it puts around what a hook or a command gives its model.
+    pub wrapper_tags: &'static [&'static str],
     /// What it may confine the commands of that shell in.
     pub sandbox: Option<Sandbox>,
     /// For a tool whose server runs the conversations of all its windows.

@@ -45,6 +45,7 @@ mod privacy;
 mod probe;
 mod prune;
 mod questions;
+mod quoting;
 mod references;
 mod registry;
 #[cfg(target_os = "linux")]

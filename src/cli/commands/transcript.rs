@@ -11,6 +11,7 @@ use crate::mail::{Messenger, Sent, Status};
 use crate::project::Store;
 use crate::session::Message;
 use crate::text;
+use crate::tools::Tool;
 
 /// An element of the JSON of a command that reads several stores.
 #[derive(Serialize)]
@@ -40,6 +41,7 @@ pub fn print(message: &Message, console: &mut Console) -> Result<()> {
     if console.is_terminal {
         return print_in_full(message, || "everyone".into(), None, console);
     }
+    let message = &for_reader(message);
     print_under(&piped_heading(message), message, console)
 }
 
@@ -51,7 +53,11 @@ pub fn print_in_full(
     status: Option<Status>,
     console: &mut Console,
 ) -> Result<()> {
-    let to = message.to.clone().unwrap_or_else(place);
+    let message = &for_reader(message);
+    let to = message.to.clone().unwrap_or_else(|| match is_for_model() {
+        true => text::plain_address(&place()).into(),
+        false => place(),
+    });
     let mut details = Vec::from_iter(message.via.iter().map(|via| format!("via {via}")));
     details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
     details.extend(message.question.then(|| "question".into()));
@@ -61,9 +67,34 @@ pub fn print_in_full(
     print_under(&heading, message, console)
 }
 
+fn is_for_model() -> bool {
+    Tool::of_this_shell().next().is_some()
+}
+
+/// `message`, and for a model, with only plain names for its heading.
+fn for_reader(message: &Message) -> Cow<'_, Message> {
+    if !is_for_model() {
+        return Cow::Borrowed(message);
+    }
+    let mut shown = message.clone();
+    let addresses = [&mut shown.sender, &mut shown.from].into_iter();
+    for address in addresses.chain(&mut shown.via).chain(&mut shown.to) {
+        *address = text::plain_address(address).into();
+    }
+    if !text::is_plain(&shown.session_name) {
+        shown.session_name = shown.session_id.to_string();
+    }
+    Cow::Owned(shown)
+}
+
 fn print_under(heading: &str, message: &Message, console: &mut Console) -> Result<()> {
-    let content = &message.content;
-    let body = text::escape_body(content.strip_suffix('\n').unwrap_or(content));
+    let body = if is_for_model() {
+        let tags = Tool::of_this_shell().flat_map(|tool| tool.wrapper_tags);
+        text::quote_lines(&message.content, &Vec::from_iter(tags.copied())).into()
+    } else {
+        text::escape_body(&message.content)
+    };
+    let body = body.strip_suffix('\n').unwrap_or(&body);
     let heading = console.paint(heading, Style::Bold);
     console.line(format_args!("{heading}\n{body}"))
 }
