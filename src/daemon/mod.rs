@@ -14,7 +14,6 @@ mod reply;
 mod routes;
 mod shared;
 mod supervisor;
-mod sweep;
 mod usage;
 mod watcher;
 

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use super::lock::DaemonLock;
 use super::shared::{Daemon, Notice};
-use super::sweep::sweep;
+use crate::agent::Register;
 use crate::error::{Code, Result};
-use crate::project::{Project, SHORT_IDLE_TIMEOUT, StateFile, Store};
+use crate::project::{Project, Repository, SHORT_IDLE_TIMEOUT, StateFile, Store};
 use crate::time;
 
 /// Without one of these, the daemon is of no use and makes way for another.
@@ -54,7 +54,8 @@ impl Supervisor<'_> {
             return reason;
         }
         let daemon = self.daemon;
-        sweep(&daemon.store, &daemon.log);
+        Register::tidy(&daemon.store.repository);
+        Repository::tidy_list();
         let mut scanned = Instant::now();
         let mut scan_time = Duration::ZERO;
         let mut has_new_session = false;

@@ -5,7 +5,7 @@
 //! gives way in a `ring`, and ends with `reasons` for those that are missing. The `inbox` has an
 //! agent's unread messages, in a `tray` for its own store and for each of its `contacts`. The
 //! `chronicle` has everyone's, and `sessions` has the rest. `privacy` limits what a coding agent
-//! reads. Nothing here prints.
+//! reads, and `prune` deletes. Nothing here prints.
 
 mod ask;
 mod chronicle;
@@ -15,6 +15,7 @@ mod delay;
 mod inbox;
 mod messenger;
 mod privacy;
+mod prune;
 mod reasons;
 mod ring;
 mod send;
@@ -27,6 +28,7 @@ pub use ask::{Asked, DEFAULT_TIMEOUT};
 pub use chronicle::{Chronicle, Entry, Selection};
 pub use inbox::{Inbox, Received, WaitOptions};
 pub use messenger::Messenger;
+pub use prune::{Tidied, prune, tidy};
 pub use send::{REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent};
 pub use signals::{Listener, signals};
 pub use status::{Connected, Standing, Status};

@@ -1,18 +1,14 @@
-//! Reading, listing, closing and pruning sessions.
+//! Reading, listing and closing sessions.
 
 use std::ffi::OsStr;
-use std::time::Duration;
 
 use super::messenger::Messenger;
 use super::privacy::forbidden;
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::project::Store;
-use crate::session::{Message, Page, Prune, Pruned, Reference, Session, SessionStore, UnreadQuery};
-use crate::{daemon, text};
-
-/// A prune rewrites the whole journal.
-const PRUNE_PATIENCE: Duration = Duration::from_secs(600);
+use crate::session::{Message, Page, Reference, Session, SessionStore, UnreadQuery};
+use crate::text;
 
 /// Where a command that only reads gets its answers.
 pub enum Reader {
@@ -180,23 +176,5 @@ impl Messenger<'_> {
         let client = self.client(store);
         let session = Reader::Daemon(client.clone()).session(name)?;
         client.set_closed(session.session_id, closed)
-    }
-
-    pub fn prune(&self, store: &Store, prune: &Prune) -> Result<Pruned> {
-        let client = Client::new(store.clone(), PRUNE_PATIENCE);
-        if prune.dry_run {
-            store.require_own()?;
-            return SessionStore::count_pruned(store, prune);
-        }
-        match client.prune(prune) {
-            // No daemon starts on a damaged journal, so this process mends it.
-            Err(error) if error.code == Code::Corrupt && prune.damaged => {
-                match daemon::repair(store) {
-                    Err(error) if error.code == Code::Running => client.prune(prune),
-                    repaired => repaired,
-                }
-            }
-            pruned => pruned,
-        }
     }
 }

@@ -35,8 +35,6 @@ keyword_enum! {
         Summary = "summary.json",
         /// Other projects' daemons write it when they have a message for an agent of this one.
         Bell = "bell",
-        /// It dates from when the checkout was first seen to be gone.
-        Gone = "gone",
     }
 }
 

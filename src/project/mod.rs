@@ -42,7 +42,7 @@ use crate::text;
 /// The most bytes in the name of a project, a spec, a sender or a session.
 pub const NAME_LIMIT: usize = 256;
 
-/// How long a store is kept after its checkout has gone, and a record after its agent has.
+/// How long a record is kept after its agent has gone, and a repository stays on the user's list.
 pub const GRACE: Duration = Duration::from_secs(30 * 86_400);
 
 /// A folder with `.tala/config.json`, a linked worktree, or a git checkout in no other project.

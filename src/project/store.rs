@@ -309,26 +309,27 @@ impl Store {
         }
     }
 
+    /// Whether its checkout has been removed for good.
+    ///
     /// A project in a subfolder lasts as long as its checkout, since it may be on another branch.
     /// A worktree that git still knows may have been moved by hand, or be on an unmounted disk.
-    fn is_gone(&self) -> bool {
+    pub fn is_gone(&self) -> bool {
+        if self.project.is_some() {
+            return false;
+        }
         let git_dirs = files::children(&self.repository.path().join("worktrees"));
         let mut known = git_dirs.filter_map(|git_dir| written_name(&git_dir));
         let is_in = |checkout: String| {
             self.name() == checkout || self.name().starts_with(&(checkout + "+"))
         };
-        self.project.is_none() && !is_in("main".into()) && !known.any(is_in)
+        !is_in("main".into()) && !known.any(is_in)
     }
 
-    /// Whether its checkout has been gone for [`super::GRACE`], counted from the first time that
-    /// this was asked after it went.
-    pub fn count_absence(&self) -> Result<bool> {
-        let mark = self.file(StateFile::Gone);
-        if !self.is_gone() {
-            let _ = fs::remove_file(mark);
-            return Ok(false);
-        }
-        files::create(&mark, "")?;
-        Ok(files::age(&mark) > super::GRACE)
+    /// The stores that its project had in worktrees which are gone.
+    pub fn of_removed_checkouts(&self) -> Vec<Self> {
+        let subfolder = |store: &Self| store.name().rsplit_once('+').map(|it| it.1.to_owned());
+        let mut stores = self.repository.stores();
+        stores.retain(|other| other.is_gone() && subfolder(other) == subfolder(self));
+        stores
     }
 }

@@ -9,6 +9,7 @@ mod index;
 mod journal;
 mod lines;
 mod model;
+mod readers;
 mod record;
 mod reference;
 mod rewrite;
@@ -21,6 +22,7 @@ pub use model::{
     Agent, Draft, ESCAPED_LIMIT, Glance, Location, MESSAGE_LIMIT, Message, Page, Party, Prune,
     Pruned, QUESTION_LIFE, Question, Session, SessionId, UnreadQuery, Visitor, check_content,
 };
+pub use readers::RunningReaders;
 pub use reference::Reference;
 pub use store::{BATCH, Loader, SessionStore};
 pub use summary::Summary;

@@ -195,7 +195,14 @@ impl Trial {
                 .messages
                 .retain(|it| (it.holder, it.id) != (chosen.holder, chosen.id));
         } else {
-            self.checkouts[holder].tala("prune --older-than 0").ok();
+            // What a running conversation has yet to read would stay, and the model does not know that.
+            self.windows = Default::default();
+            let own = self.model.messages.iter().filter(|it| it.holder == holder);
+            for session in BTreeSet::from_iter(own.map(|it| it.session)) {
+                self.checkouts[holder]
+                    .tala(&format!("prune --older-than 0 -s {session}"))
+                    .ok();
+            }
             self.model
                 .messages
                 .retain(|it| it.holder != holder || it.readers.is_empty());

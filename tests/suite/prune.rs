@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::addresses::unread;
 use crate::fixture::*;
+use crate::hooks::started_claude;
 
 const JOURNAL: &str = ".tala/state/journal";
 
@@ -29,7 +30,7 @@ fn a_secret_is_gone_from_every_file_and_its_id_is_not_used_again() {
     assert_eq!(web.tala("prune --message 2").clean(), "deleted 1 message\n");
     assert_eq!(
         web.json("prune -s hunter2"),
-        json!({"messages": 1, "sessions": 1, "damaged_lines": 0, "dry_run": false})
+        json!({"messages": 1, "sessions": 1, "damaged_lines": 0, "stores": 0, "dry_run": false})
     );
     assert_eq!(web.sh("grep -rl hunter2 .tala").out, "");
     web.kill();
@@ -220,4 +221,37 @@ fn damage_is_set_aside_without_being_held_in_memory() {
     let aside = api.path.join(".tala/state/journal.damaged");
     assert!(aside.metadata().unwrap().len() > 95 << 20);
     assert_eq!(each(&api.json("history"), "content"), json!(["hello"]));
+}
+
+#[test]
+fn a_message_for_everyone_stays_while_a_running_agent_has_yet_to_read_it() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let mut connected = started_claude(&api, "claude");
+    let mut unconnected = api.stand_in("claude --agent dba");
+    let mut visitor = started_claude(&web, "claude");
+    visitor
+        .stand_in
+        .sh("tala send --to api -s general joining")
+        .ok();
+    let prune = || {
+        let counted = api.json("prune --older-than 0 --dry-run")["messages"].take();
+        let pruned = api.call("POST /api/prune", json!({"older_than": 0})).json();
+        assert_eq!(pruned["messages"], counted);
+        counted
+    };
+    api.tala("send --as ann news").ok();
+    assert_eq!(unread(&api, "--as bob"), json!(["joining", "news"]));
+    assert_eq!(prune(), 0);
+    assert!(connected.hook("PostToolUse").contains("| news"));
+    assert_eq!(prune(), 0);
+    assert!(unconnected.sh("tala wait").clean().contains("news"));
+    assert_eq!(prune(), 1);
+    assert!(visitor.hook("PostToolUse").contains("| news"));
+    assert_eq!(prune(), 1);
+
+    api.tala("send --as ann more").ok();
+    assert_eq!(unread(&api, "--as bob"), json!(["more"]));
+    drop((connected, unconnected, visitor));
+    assert_eq!(prune(), 1);
 }

@@ -115,9 +115,11 @@ fn a_project_that_becomes_a_repository_keeps_its_messages_and_its_agents() {
 }
 
 #[test]
-fn a_removed_checkouts_store_goes_after_thirty_days_with_no_unread_answer() {
+fn only_a_prune_deletes_the_store_of_a_removed_checkout() {
     let world = World::new();
     let api = world.repository("api", true);
+    let fix = world.worktree(&api, "../fix", "fix");
+    fix.tala("start").ok();
     for name in ["owed", "done"] {
         let worktree = world.worktree(&api, &format!("../{name}"), name);
         api.tala(&format!("send --to api:{name} --as {name} question"))
@@ -128,20 +130,45 @@ fn a_removed_checkouts_store_goes_after_thirty_days_with_no_unread_answer() {
         api.git(&format!("worktree remove ../{name}"));
     }
     assert_eq!(unread(&api, "--as done"), json!(["answer"]));
-    let after_days = |days: u32| {
-        api.tala("stop --all").ok();
-        api.sh(&format!(
-            "touch -c -d '{days} days ago' .git/tala/stores/*/gone"
-        ))
+    api.tala("stop --all").ok();
+    api.sh("for store in .git/tala/stores/*; do touch -d '99 days ago' $store/gone $store; done")
         .ok();
-        // A daemon sweeps once it has started, and finishes that before it stops.
-        api.sh("tala start && tala stop").ok();
-        stores(&api)
-    };
-    assert_eq!([0, 29, 31].map(after_days), [3, 3, 2]);
+    api.sh("tala start && tala stop").ok();
+    assert_eq!(stores(&api), 4);
+
+    for narrower in ["1h", "0 --to api:fix"] {
+        assert_eq!(
+            api.json(&format!("prune --older-than {narrower}"))["messages"],
+            0
+        );
+    }
+    let gone = "3 messages and 1 store of removed checkouts\n";
+    assert_eq!(
+        api.tala("prune --older-than 0 --dry-run").clean(),
+        format!("would delete {gone}")
+    );
+    assert_eq!(stores(&api), 4);
+    assert_eq!(
+        api.tala("prune --older-than 0").clean(),
+        format!("deleted {gone}")
+    );
     assert_eq!(unread(&api, "--as owed"), json!(["answer"]));
-    assert_eq!(after_days(31), 1);
-    assert_eq!(unread(&api, "--as owed"), json!([]));
+    assert_eq!(fix.json("prune --older-than 0")["stores"], 1);
+    assert_eq!(stores(&api), 2);
+}
+
+#[test]
+fn a_removed_checkouts_store_stays_for_an_agent_that_has_moved_out_of_it() {
+    let world = World::new();
+    let (api, web) = (world.repository("api", true), world.project("web"));
+    let mut claude = world.worktree(&api, "../fix", "fix").working_claude();
+    claude.stand_in.sh("tala send --to web --ask well?").ok();
+    claude.enter(&api);
+    claude.hook("PostToolUse");
+    api.git("worktree remove ../fix");
+    assert_eq!(api.json("prune --older-than 0")["stores"], 0);
+    web.tala("send --reply-to 1 yes").ok();
+    assert!(claude.hook("PostToolUse").contains("| yes"));
 }
 
 #[test]

@@ -10,7 +10,8 @@ use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON, Name};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
-use crate::project::StateFile;
+use crate::mail::{self, Tidied};
+use crate::project::{Project, StateFile};
 use crate::session::{Prune, Pruned, Reference};
 use crate::text::plural;
 
@@ -25,7 +26,8 @@ static OLDER_THAN: Flag = Flag::new(
 .takes::<Duration>("DURATION")
 .more(
     "A message stays until each agent that it names has read it, and one for everyone until \
-         anyone has. A question stays while it is open, or its answer unread.",
+         anyone has. It also stays while a running agent has yet to read it. A question stays \
+         while it is open, or its answer unread.",
 );
 static SESSION: Flag = Flag::new("session", "Delete this session and its messages.")
     .short('s')
@@ -68,6 +70,7 @@ pub static PRUNE: Command = Command {
 struct Report {
     #[serde(flatten)]
     pruned: Pruned,
+    stores: usize,
     dry_run: bool,
 }
 
@@ -98,6 +101,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         ));
     }
     with_messenger(line, PATIENCE, console, |messenger, console| {
+        let is_aimed = to.is_some();
         let recipient = to
             .map(|address| messenger.book.resolve(&address))
             .transpose()?;
@@ -113,7 +117,17 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             store = Some(messenger.holder(message, store.as_ref())?);
         }
         let store = store.map_or_else(|| messenger.store(None), Ok)?;
-        let pruned = messenger.prune(&store, &prune)?;
+        let mut pruned = mail::prune(&store, &prune)?;
+        // To name one worktree is to mean that alone.
+        let is_worktree = |it: &Project| it.in_main_checkout().is_some();
+        let is_narrowed = prune.session.is_some()
+            || !messages.is_empty()
+            || (is_aimed && store.project.as_ref().is_some_and(is_worktree));
+        let mut tidied = Tidied::default();
+        if prune.older_than.is_some() && !is_narrowed {
+            tidied = mail::tidy(&store, &prune)?;
+        }
+        pruned.messages += tidied.messages;
         let aside = store.file(StateFile::Damaged);
         let messages = plural(pruned.messages, "message");
         let damaged_lines = plural(pruned.damaged_lines, "damaged line");
@@ -127,6 +141,12 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         if pruned.sessions > 0 {
             text += " and the session";
         }
+        if tidied.stores > 0 {
+            text += &format!(
+                " and {} of removed checkouts",
+                plural(tidied.stores, "store")
+            );
+        }
         if pruned.damaged_lines > 0 {
             text += &format!(" in {}", aside.display());
         } else if pruned.messages > 0 && aside.exists() {
@@ -135,7 +155,14 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
                 aside.display()
             ));
         }
-        console.report(&Report { pruned, dry_run }, text)?;
+        console.report(
+            &Report {
+                pruned,
+                stores: tidied.stores,
+                dry_run,
+            },
+            text,
+        )?;
         Ok(Answer::Yes)
     })
 }

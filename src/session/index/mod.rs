@@ -2,9 +2,10 @@
 //!
 //! It holds no message's text. A message is known by its *position*, its place among all the
 //! project's messages, and most questions are answered by combining sets of positions.
-//! `apply` builds it, and `unread` and `questions` have the rules that read it.
+//! `apply` builds it, and `unread`, `questions` and `expiry` have the rules that read it.
 
 mod apply;
+mod expiry;
 mod people;
 mod questions;
 mod set;
@@ -20,6 +21,7 @@ use crate::agent::ConversationId;
 use crate::hash::{Id, hash};
 use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
+pub use expiry::Expiry;
 use people::{People, PersonId};
 pub use questions::Part;
 use questions::QuestionEntry;
@@ -149,6 +151,10 @@ impl Index {
 
     pub fn slots_after(&self, id: u64) -> &[Slot] {
         &self.slots[self.position_after(id) as usize..]
+    }
+
+    pub fn message_count(&self) -> usize {
+        self.slots.len()
     }
 
     /// The mark for a new message.

@@ -6,7 +6,7 @@ use super::people::PersonId;
 use super::set::Set;
 use super::{EVERYONE, Index, Slot};
 use crate::session::summary::Summary;
-use crate::session::{Checkout, Identity, Session, SessionId, UnreadQuery};
+use crate::session::{Checkout, Identity, Session, UnreadQuery};
 use crate::time::Timestamp;
 
 impl Index {
@@ -224,30 +224,6 @@ impl Index {
             }
         };
         self.by_id.values().map(describe).collect()
-    }
-
-    /// The ids of the messages from before `time` that nobody is owed any more, in one session or in
-    /// all.
-    pub fn read_before(&self, time: Timestamp, only: Option<SessionId>) -> Vec<u64> {
-        let mut doomed = Set::default();
-        for position in self.read_by_anyone.iter() {
-            let slot = self.slot(position);
-            let mut named = self.named.get(&position).into_iter().flatten();
-            let has_read = |id| self.has_read(id, position);
-            if slot.at <= time
-                && only.is_none_or(|id| self.session_of(slot).id == id)
-                && (slot.to == EVERYONE || has_read(slot.to))
-                && named.all(|name| self.people.local(name).any(has_read))
-            {
-                doomed.insert(position);
-            }
-        }
-        self.spare_what_is_owed(&mut doomed);
-        doomed.iter().map(|it| self.slot(it).id).collect()
-    }
-
-    pub fn has_unread_answer(&self) -> bool {
-        self.answers.last_outside(&self.read_by_anyone).is_some()
     }
 
     pub(super) fn has_read(&self, person: PersonId, position: u32) -> bool {

@@ -167,8 +167,8 @@ impl SessionStore {
         lock(&self.view).index.last_message
     }
 
-    pub fn has_unread_answer(&self) -> bool {
-        lock(&self.view).index.has_unread_answer()
+    pub fn message_count(&self) -> usize {
+        lock(&self.view).index.message_count()
     }
 
     pub fn open_sessions(&self) -> usize {

@@ -9,21 +9,22 @@ use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
 use crate::project::{StateFile, Store, check_name};
-use crate::session::index::Index;
+use crate::session::index::{Expiry, Index};
 use crate::session::journal::Journal;
 use crate::session::rewrite::{self, Edit};
-use crate::session::{Prune, Pruned};
+use crate::session::{Prune, Pruned, RunningReaders, UnreadQuery};
 use crate::time::Timestamp;
 
 impl SessionStore {
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
+        let readers = RunningReaders::for_prune(prune, &self.store)?;
         let mut journal = self.writer()?;
         if let Some((key, pruned)) = &lock(&self.view).index.last_prune
             && prune.key.as_ref() == Some(key)
         {
             return Ok(*pruned);
         }
-        let (edit, planned) = self.plan_prune(prune)?;
+        let (edit, planned) = self.plan_prune(prune, &readers)?;
         if prune.dry_run || planned.messages + planned.sessions + planned.damaged_lines == 0 {
             return Ok(planned);
         }
@@ -42,13 +43,18 @@ impl SessionStore {
                     ..Pruned::default()
                 })
             }
-            sessions => Ok(sessions?.plan_prune(prune)?.1),
+            sessions => sessions?.would_prune(prune, &RunningReaders::for_prune(prune, store)?),
         }
     }
 
-    fn plan_prune(&self, prune: &Prune) -> Result<(Edit, Pruned)> {
+    pub fn would_prune(&self, prune: &Prune, readers: &RunningReaders) -> Result<Pruned> {
+        Ok(self.plan_prune(prune, readers)?.1)
+    }
+
+    fn plan_prune(&self, prune: &Prune, readers: &RunningReaders) -> Result<(Edit, Pruned)> {
+        let (readers, is_gone) = (readers.queries(&self.store), self.store.is_gone());
         let view = lock(&self.view);
-        let edit = plan(prune, &view.index)?;
+        let edit = plan(prune, &view.index, readers, is_gone)?;
         let session = edit.drop_session.and_then(|id| view.index.session(id));
         let file = Arc::clone(&view.file);
         drop(view);
@@ -79,7 +85,12 @@ impl SessionStore {
     }
 }
 
-fn plan(prune: &Prune, index: &Index) -> Result<Edit> {
+fn plan(
+    prune: &Prune,
+    index: &Index,
+    readers: Vec<UnreadQuery>,
+    is_checkout_gone: bool,
+) -> Result<Edit> {
     if let Some(key) = &prune.key {
         check_name("key", key)?;
     }
@@ -102,8 +113,14 @@ fn plan(prune: &Prune, index: &Index) -> Result<Edit> {
             let age = Duration::try_from_secs_f64(seconds)
                 .map_err(|_| Error::usage("older_than: must be a number of seconds"))?;
             let millis = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
-            let cutoff = Timestamp::from_millis(Timestamp::now().millis().saturating_sub(millis));
-            let old = index.read_before(cutoff, session).into_iter();
+            let before = Timestamp::from_millis(Timestamp::now().millis().saturating_sub(millis));
+            let expiry = Expiry {
+                before,
+                session,
+                readers,
+                is_checkout_gone,
+            };
+            let old = index.expired(&expiry).into_iter();
             let is_named = |id: &u64| named.is_empty() || named.contains(id);
             edit.drop_messages = old.filter(is_named).collect();
         }

@@ -1,0 +1,60 @@
+//! Which old messages nobody is owed any more. The rule of `prune --older-than` is here.
+
+use super::set::Set;
+use super::{EVERYONE, Index};
+use crate::session::{Checkout, SessionId, UnreadQuery};
+use crate::time::Timestamp;
+
+/// What decides whether a message has expired.
+pub struct Expiry {
+    /// It was stored then or earlier.
+    pub before: Timestamp,
+    /// It is in this session, if one is given.
+    pub session: Option<SessionId>,
+    /// None of these is waiting for it.
+    pub readers: Vec<UnreadQuery>,
+    /// Whether the journal's checkout has been removed, so that nobody there will read anything.
+    pub is_checkout_gone: bool,
+}
+
+impl Index {
+    pub fn expired(&self, expiry: &Expiry) -> Vec<u64> {
+        let has_expired = |&position: &u32| {
+            let slot = self.slot(position);
+            slot.at <= expiry.before
+                && expiry
+                    .session
+                    .is_none_or(|id| self.session_of(slot).id == id)
+                && (self.is_read(position)
+                    || (expiry.is_checkout_gone && self.stays_here(position)))
+        };
+        let mut doomed: Set = (0..self.slots.len() as u32).filter(has_expired).collect();
+        for reader in &expiry.readers {
+            doomed.remove_all(&self.unread_set(reader));
+        }
+        self.spare_what_is_owed(&mut doomed);
+        doomed.iter().map(|it| self.slot(it).id).collect()
+    }
+
+    /// Whether each agent that it names has read it, or if it names none, anyone has.
+    fn is_read(&self, position: u32) -> bool {
+        let to = self.slot(position).to;
+        let mut named = self.named.get(&position).into_iter().flatten();
+        let has_read = |id| self.has_read(id, position);
+        self.read_by_anyone.contains(position)
+            && (to == EVERYONE || has_read(to))
+            && named.all(|name| self.people.local(name).any(has_read))
+    }
+
+    /// Whether it is only for agents of this checkout. An answer follows a conversation that moves.
+    fn stays_here(&self, position: u32) -> bool {
+        let slot = self.slot(position);
+        if slot.to != EVERYONE {
+            let checkout = self.people[slot.to].identity.checkout;
+            return checkout == Some(Checkout::Here) && !self.answers.contains(position);
+        }
+        let sender = self.people[slot.sender].identity.visitor();
+        let visitors = &self.session_of(slot).visitors;
+        visitors.iter().all(|&id| Some(id) == sender)
+    }
+}
