@@ -15,7 +15,7 @@ use super::system;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::project::{self, GRACE, Repository, StateFile, Store};
-use crate::time::Timestamp;
+use crate::time::{self, Timestamp};
 use crate::versioned::VersionedFile;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
@@ -222,6 +222,20 @@ impl<'a> Register<'a> {
                 let _ = fs::remove_file(path);
             }
         }
+    }
+
+    /// Removes the record of every agent of `repositories`, and waits until their waiters have seen
+    /// that and ended.
+    pub fn forget_all(repositories: &[Repository]) -> Result<()> {
+        let mut waiters = Vec::new();
+        for record in repositories.iter().flat_map(Record::all) {
+            waiters.extend(File::open(record.waiter_path()));
+            // A hook that is under way would put the record back.
+            let _lock = record.clone().lock();
+            let _ = fs::remove_file(&record.path);
+        }
+        let has_ended = |waiter: &File| !files::is_held(waiter).unwrap_or(false);
+        time::poll_until(LOCK_PATIENCE, || Ok(waiters.iter().all(has_ended))).map(drop)
     }
 
     fn take_living(&mut self, is_it: impl Fn(&Record) -> bool) -> Vec<Record> {

@@ -14,7 +14,7 @@ use crate::hash;
 use crate::os::{files, sys};
 
 /// The file in a linked worktree's git directory that holds the name of its store.
-const NAME_FILE: &str = "tala-store";
+pub(super) const NAME_FILE: &str = "tala-store";
 
 #[derive(Clone, Debug)]
 pub struct Store {

@@ -1,4 +1,4 @@
-//! The README's steps to uninstall leave no file and no process.
+//! The README's steps to uninstall leave no message and no process, and all that is not tala's.
 
 use crate::fixture::*;
 use crate::hooks::started_claude;
@@ -45,6 +45,17 @@ fn the_steps_of_the_readme_leave_nothing() {
     let far = world.checkout("far");
     plain.write("tala/mine", "a folder of the user's own");
     let home = api.home();
+    for theirs in [
+        ".tala/messages.json",
+        "other/.tala/state/data",
+        "notes/.tala/sessions.json",
+    ] {
+        home.write(theirs, "another program's");
+    }
+    home.write(".config/tala/hosts", "builder\n");
+    for project in [&web, &plain] {
+        project.tala("init").ok();
+    }
     home.script("path/make", "true");
     home.write(".claude/settings.json", "{\"model\": \"x\"}\n");
     api.stand_in_words("claude");
@@ -56,10 +67,6 @@ fn the_steps_of_the_readme_leave_nothing() {
 
     home.tala("connect --allow claude codex gemini copilot opencode qwen")
         .ok();
-    home.write(".config/tala/hosts", "builder\n");
-    for project in [&web, &plain] {
-        project.tala("init").ok();
-    }
     for checkout in [&api, &fix, &web, &plain, &far] {
         checkout.tala("send --to nobody@. hello").ok();
         checkout.tala("registry scan").ok();
@@ -71,7 +78,20 @@ fn the_steps_of_the_readme_leave_nothing() {
     let working = format!("ls -l /proc/*/cwd | grep -c '{scratch}/.*tala'");
     assert_ne!(home.sh(&working).out, "0\n");
 
-    home.sh(steps()).ok();
+    plain.kill();
+    let said = home.sh(steps()).clean();
+    let erased = Vec::from_iter(said.lines().filter_map(|line| line.strip_prefix("erased ")));
+    let folders = [
+        (&far, ".git/tala"),
+        (&api, ".git/tala"),
+        (&web, ".git/tala"),
+        (&plain, ".tala/state"),
+        (&home, ".local/state/tala"),
+    ];
+    assert_eq!(
+        erased,
+        folders.map(|(top, below)| format!("{}/{below}", top.path.display()))
+    );
     assert_eq!(claude.stand_in.finish().code, 0, "the waiter has ended");
     // The tests themselves may run in a container.
     until("no shell holds a lock", || !has_lock_holder(&world));
@@ -96,4 +116,29 @@ fn they_end_the_shell_that_holds_a_lock_for_an_agent_in_a_container() {
     home.sh(steps()).ok();
     until("the shell has ended", || !has_lock_holder(&world));
     assert_eq!(claude.stand_in.sh("echo alive").out, "alive\n");
+}
+
+#[test]
+fn erasing_reaches_no_further_than_this_users_own_stores() {
+    let (world, elsewhere) = (World::new(), World::new());
+    let [web, reused] = ["web", "reused"].map(|name| world.project(name));
+    let other = elsewhere.project("web");
+    for project in [&web, &reused, &other] {
+        project.tala("send kept").ok();
+    }
+    reused.sh("tala stop && rm -r .tala").ok();
+    reused.write(".tala/state/data", "another program's");
+    web.tala("stop --erase").fails(2, "--erase needs --all");
+    assert!(web.is_running());
+
+    let erased = web.json("stop --all --erase");
+    let folders = [
+        web.path.join(".tala/state"),
+        world.home.join(".local/state/tala"),
+    ];
+    assert_eq!(each(&erased, "path"), serde_json::json!(folders));
+    assert_eq!(web.sh("ls -A .tala").out, "config.json\n");
+    assert_eq!(reused.read(".tala/state/data"), "another program's");
+    assert!(other.is_running() && other.tala("history").clean().contains("kept"));
+    assert_eq!(web.tala("stop --all --erase").clean(), "");
 }

@@ -1,12 +1,15 @@
 //! `tala start`, `stop`, `status` and `daemon`.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::{current_store, cwd};
 use crate::address::AddressBook;
-use crate::agent;
+use crate::agent::{self, Register};
 use crate::api::Status;
 use crate::cli::output::columns::{Table, cell};
 use crate::cli::output::console::{Console, complain};
@@ -16,7 +19,7 @@ use crate::daemon;
 use crate::error::{Code, Error, Result};
 use crate::mail::{Inbox, Messenger};
 use crate::os::{sys, threads};
-use crate::project::Store;
+use crate::project::{self, Repository, Store};
 use crate::remote::courier;
 use crate::session::Agent;
 
@@ -35,11 +38,20 @@ static ALL: Flag = Flag::new("all", "Stop every daemon of this user.")
          this `HOME`. The JSON is an array.",
     );
 
+static ERASE: Flag = Flag::new(
+    "erase",
+    "With `--all`, also delete every message, for good.",
+)
+.more(
+    "It deletes the stores of those repositories and the user's state, and prints each folder. \
+     Configs and other programs' files stay. The JSON is then an array of objects with a `path`.",
+);
+
 pub static STOP: Command = Command {
     name: "stop",
     summary: "Stop the daemon",
     page: "tala-daemon",
-    flags: &[&ALL, &JSON],
+    flags: &[&ALL, &ERASE, &JSON],
     ..Command::new(stop)
 };
 
@@ -117,14 +129,17 @@ fn start(_: &CommandLine, console: &mut Console) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-/// A daemon that hangs does not keep the others running.
-fn stop_all(console: &mut Console) -> Result<Answer> {
-    let stop = |store: &Store| Client::new(store.clone(), PATIENCE).stop();
-    let stores = agent::own_daemons()?;
+/// For each of `stores`, whether its daemon was running. One that hangs does not keep the others.
+fn stop_each(stores: &[Store]) -> Vec<Result<bool>> {
     stores.iter().for_each(courier::stop);
+    threads::map(stores, |store| Client::new(store.clone(), PATIENCE).stop())
+}
+
+fn stop_all(console: &mut Console) -> Result<Answer> {
+    let stores = agent::own_daemons()?;
     let mut reports = Vec::new();
     let mut failure = None;
-    for (store, stopped) in stores.iter().zip(threads::map(&stores, stop)) {
+    for (store, stopped) in stores.iter().zip(stop_each(&stores)) {
         match stopped {
             Ok(false) => {}
             Ok(true) if console.json => reports.push(Report::new(store, None, console)),
@@ -142,9 +157,58 @@ fn stop_all(console: &mut Console) -> Result<Answer> {
     failure.map_or(Ok(Answer::Yes), Err)
 }
 
+fn erase_all(console: &mut Console) -> Result<Answer> {
+    let stores = agent::own_daemons()?;
+    let stop = || {
+        stop_each(&stores)
+            .into_iter()
+            .try_for_each(|stopped| stopped.map(drop))
+    };
+    stop().map_err(|error| error.and("; nothing was erased"))?;
+    let mut repositories = BTreeSet::from_iter(Repository::listed());
+    repositories.extend(stores.iter().map(|store| store.repository.clone()));
+    let repositories = Vec::from_iter(repositories.into_iter().filter(Repository::has_own_state));
+    Register::forget_all(&repositories)?;
+    // A waiter may have started a daemon again before it ended.
+    stop()?;
+    for old in stores.iter().filter_map(Store::rival) {
+        console.warn(format_args!(
+            "{}: may have come with a clone, so it is left",
+            old.display()
+        ));
+    }
+    let mut erased = Vec::new();
+    let mut note = |folder: PathBuf| {
+        erased.push(json!({"path": folder.to_string_lossy()}));
+        if console.json {
+            return Ok(());
+        }
+        console.say(format_args!("erased {}", folder.display()))
+    };
+    for repository in &repositories {
+        repository.erase()?;
+        note(repository.folder())?;
+    }
+    // It has the list of repositories, which a second try would need.
+    project::erase_user_state()?
+        .into_iter()
+        .try_for_each(note)?;
+    if console.json {
+        console.document(&erased)?;
+    }
+    Ok(Answer::Yes)
+}
+
 fn stop(line: &CommandLine, console: &mut Console) -> Result<Answer> {
-    if line.has(&ALL) {
-        return stop_all(console);
+    match (line.has(&ALL), line.has(&ERASE)) {
+        (true, true) => return erase_all(console),
+        (true, false) => return stop_all(console),
+        (false, true) => {
+            return Err(Error::usage(
+                "stop: --erase needs --all; `tala prune` deletes the messages of one project",
+            ));
+        }
+        (false, false) => {}
     }
     let client = Client::new(current_store()?, PATIENCE);
     courier::stop(&client.store);
