@@ -5,6 +5,7 @@ mod consent;
 #[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
 #[path = "../suite/fixture/mod.rs"]
 mod fixture;
+mod grants;
 mod long;
 mod model;
 mod questions;

@@ -11,6 +11,9 @@ use crate::model::Model;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// The path that the grants name.
+pub const TALA: &str = "/usr/local/bin/tala";
+
 pub struct Rig {
     pub world: World,
     pub model: Model,
@@ -27,9 +30,12 @@ pub struct Window<'a> {
 }
 
 impl Rig {
-    /// Every tool is connected in it, and claude may run any command.
+    /// Every tool is connected in it with its grant, and claude may run any command.
     pub fn new() -> Self {
-        Self::with("connect", json!({"permissions": {"allow": ["Bash"]}}))
+        Self::with(
+            "connect --allow",
+            json!({"permissions": {"allow": ["Bash"]}}),
+        )
     }
 
     /// `connect` are the words that connect the tools, once claude has these `settings`.
@@ -111,11 +117,16 @@ impl Rig {
         );
     }
 
-    /// A command in `folder`, with the variables that keep the tools offline.
+    /// A command in `folder`, with the variables that keep the tools offline. Its `PATH` begins with
+    /// a folder in which agents can write.
     pub fn program(&self, folder: &Folder, program: &str) -> Command {
         let url = &self.model.url;
         let mut command = folder.program(program);
-        command.env("PATH", env::var("PATH").unwrap());
+        let venv = self.api.path.join(".venv/bin");
+        command.env(
+            "PATH",
+            format!("{}:{}", venv.display(), env::var("PATH").unwrap()),
+        );
         command.env("COPILOT_PROVIDER_BASE_URL", format!("{url}/v1"));
         command.env("OPENAI_BASE_URL", format!("{url}/v1"));
         command.envs([
@@ -140,12 +151,12 @@ impl Rig {
 
     /// Runs tala in `web`. The arguments are split at spaces.
     pub fn tala(&self, arguments: &str) -> Run {
-        let mut tala = self.program(&self.web, "tala");
+        let mut tala = self.program(&self.web, TALA);
         tala.args(arguments.split(' ')).run()
     }
 
     pub fn send(&self, address: &str, text: &str) -> Run {
-        let mut tala = self.program(&self.web, "tala");
+        let mut tala = self.program(&self.web, TALA);
         tala.args(["send", "--to", address, text]).run().ok()
     }
 
@@ -194,7 +205,7 @@ impl Rig {
 
     /// The row of `tala ps --all --long` with this address, or null.
     pub fn row(&self, address: &str) -> Value {
-        let mut ps = self.program(&self.web, "tala");
+        let mut ps = self.program(&self.web, TALA);
         ps.env("TMUX", self.world.home.join("tmux"));
         let rows = ps.args(["ps", "--all", "--long", "--json"]).run().json();
         let mut rows = rows.as_array().unwrap().iter();
