@@ -64,6 +64,7 @@ answers)
 waits)
     read -r command <~/prompt
     hook PostToolUse
+    export CODEX_THREAD_ID=$$
     eval "$command" >~/printed
     ;;
 esac
