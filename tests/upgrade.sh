@@ -7,7 +7,7 @@ cargo=${CARGO:-cargo}
 mkdir -p "$1"
 target=$(cd "$1" && pwd)
 
-# Usage: check COMMIT API_REVISION
+# Usage: check COMMIT API_REVISION [TEST FILTER...]
 check() {
     cache=$target/release-$1
     if [ ! -x "$cache/tala" ]; then
@@ -22,8 +22,11 @@ check() {
         mv "$cache/target/debug/tala" "$cache/tala"
         rm -rf "$cache/source" "$cache/target"
     fi
-    RELEASED_TALA=$cache/tala RELEASED_REVISION=$2 "$cargo" test --locked --test upgrade
+    revision=$2
+    shift 2
+    RELEASED_TALA=$cache/tala RELEASED_REVISION=$revision "$cargo" test --locked --test upgrade -- "$@"
 }
 
-check 4558c5f 1
-check 89ad1d9 2
+check 4558c5f 1 --skip grants::
+check 89ad1d9 2 --skip grants::
+check 2399364 5 grants::

@@ -8,6 +8,7 @@ mod compare;
 #[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
 #[path = "../suite/fixture/mod.rs"]
 mod fixture;
+mod grants;
 mod import;
 mod workspace;
 
