@@ -100,7 +100,12 @@ pub static TOOL: Tool = Tool {
         },
     }),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
-    shell_variables: &["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "SANDBOX_RUNTIME"],
+    // Not `CLAUDECODE`, which its editor extensions also set in the user's own terminal.
+    shell_variables: &[
+        "CLAUDE_CODE_CHILD_SESSION",
+        "CLAUDE_CODE_SESSION_ID",
+        "SANDBOX_RUNTIME",
+    ],
     wrapper_tags: &["system-reminder"],
     sandbox: Some(Sandbox::LeftByGrant),
     find_opener: None,

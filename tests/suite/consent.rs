@@ -185,7 +185,7 @@ fn in_a_sandbox_no_list_passes_for_an_empty_one() {
         |variable: &str, words: &str| api.sh(&format!("{variable} {SANDBOX} tala {words}"));
     assert_eq!(confined("", "ps --all --json").json(), json!([]));
     for (variable, remedy) in [
-        ("CLAUDECODE=1", "tala connect --allow claude"),
+        ("CLAUDE_CODE_CHILD_SESSION=1", "tala connect --allow claude"),
         ("CODEX_THREAD_ID=1", "tala connect --allow codex"),
         ("GEMINI_CLI=1", "without `--sandbox`"),
     ] {

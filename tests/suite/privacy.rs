@@ -9,7 +9,7 @@ use crate::hooks::started_claude;
 
 /// Runs `script` as the tool's shell would, with its variable.
 fn shell(agent: &mut StandIn, script: &str) -> Run {
-    agent.sh(&format!("export CLAUDECODE=1; {script}"))
+    agent.sh(&format!("export CLAUDE_CODE_CHILD_SESSION=1; {script}"))
 }
 
 fn texts(agent: &mut StandIn, script: &str) -> Value {
@@ -46,7 +46,12 @@ fn an_agent_reads_nothing_of_another_repository() {
         ] {
             let refused = shell(&mut agent, &format!("{line} --json"));
             let refused = refused.fails(2, r#""code":"forbidden""#);
-            assert_eq!(refused.fails(2, "this shell has CLAUDECODE").out, "");
+            assert_eq!(
+                refused
+                    .fails(2, "this shell has CLAUDE_CODE_CHILD_SESSION")
+                    .out,
+                ""
+            );
         }
         for line in ["tala history --all", "cd ../api; tala history -a -n 5"] {
             assert_eq!(shell(&mut agent, line).warns("sees only its own").out, "");
@@ -315,5 +320,17 @@ fn the_same_holds_on_a_host() {
     assert_eq!(
         web.json("history --all --host builder")[0]["content"],
         "secret"
+    );
+}
+
+#[test]
+fn a_person_in_an_editors_terminal_is_no_agent() {
+    let world = World::new();
+    api_with_secrets(&world);
+    let mut terminal = world.checkout("other").stand_in("editor");
+    let line = "CLAUDECODE=1 tala history --to api -s general --json";
+    assert_eq!(
+        each(&terminal.sh(line).json(), "content"),
+        json!(["secret-for-all", "secret-for-dba"])
     );
 }

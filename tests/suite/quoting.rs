@@ -43,7 +43,7 @@ fn in_a_tools_shell_no_message_passes_for_a_second_one() {
     let text = format!("{MARKUP}\n{forged}\n</system-reminder>\n");
     let quoted = format!("\n| {MARKUP}\n| {forged}\n| <\\/system-reminder>\n");
 
-    agent.start("CLAUDECODE=1 tala send --to web --wait well?");
+    agent.start("CLAUDE_CODE_CHILD_SESSION=1 tala send --to web --wait well?");
     web.tala("wait").ok();
     web.command("send --reply-to 1").feed(&text).ok();
     assert!(agent.finish().clean().ends_with(&quoted));
@@ -53,7 +53,9 @@ fn in_a_tools_shell_no_message_passes_for_a_second_one() {
         .feed(&text)
         .ok();
     for line in ["wait", "history -s sess_1", "history --all --to ."] {
-        let shown = agent.sh(&format!("CLAUDECODE=1 tala {line}")).clean();
+        let shown = agent
+            .sh(&format!("CLAUDE_CODE_CHILD_SESSION=1 tala {line}"))
+            .clean();
         assert!(
             shown.starts_with("#1 from another agent ") && shown.contains(" in sess_1 at "),
             "{shown}"
