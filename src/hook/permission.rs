@@ -11,6 +11,9 @@ const KEYWORDS: [&str; 9] = [
     "!", "{", "do", "elif", "else", "if", "then", "until", "while",
 ];
 
+/// What ends a command.
+const SEPARATORS: [char; 6] = [';', '|', '&', '\n', '(', ')'];
+
 /// The JSON that allows or denies the command, if tala has a word on it.
 pub fn verdict(call: &Call<'_>) -> Option<Value> {
     let line = call.shell_command()?;
@@ -24,7 +27,10 @@ pub fn verdict(call: &Call<'_>) -> Option<Value> {
     let tala = granted_program();
     // Claude applies a rule to `timeout 5 tala ps` too, and runs whichever `timeout` is on the PATH.
     if call.options.allow && is_wrapped(&line, &tala) {
-        let why = format!("Run `{tala}` as a command by itself, with nothing in front of it.");
+        let why = format!(
+            "Run `{tala}` as a command by itself, with nothing in front of it. \
+             If this command only mentions it, write that text with your file tool."
+        );
         return Some(denial(call, &why));
     }
     // A subagent's shell looks like its parent's, so only this hook can tell them apart.
@@ -56,26 +62,47 @@ fn denial(call: &Call<'_>, why: &str) -> Value {
     }})
 }
 
-/// The words of each command in `line`. Quotes are dropped and hide nothing, so this may see a
-/// command where the shell sees text.
+/// The words of each command in `line`, without their quotes. It may see words where the shell sees
+/// text.
 fn commands(line: &str) -> Vec<Vec<String>> {
     let words = |command: &str| {
         let words = command.split_whitespace();
         let words = words.skip_while(|word| KEYWORDS.contains(word));
-        words.map(String::from).collect()
+        words.map(|word| word.replace(['\'', '"'], "")).collect()
     };
-    let unquoted = line.replace("\\\n", "").replace(['\'', '"', '\\'], "");
-    let commands = unquoted.split([';', '|', '&', '\n', '(', ')']);
-    commands.map(words).collect()
+    masked(line).split(SEPARATORS).map(words).collect()
 }
 
-/// Whether `line` has another program run one of the [`ALLOWED`] commands of `tala`.
+/// `line` with `_` for each blank or separator that the shell is sure to take as text.
+fn masked(line: &str) -> String {
+    // In a comment, a here-document or a substitution, a quote may open nothing.
+    let trusts_quotes = !line.contains(['#', '<', '$', '`']);
+    let mask = |c: char| match c.is_whitespace() || SEPARATORS.contains(&c) {
+        true => '_',
+        false => c,
+    };
+    let mut text = String::new();
+    let mut quote = None;
+    let mut chars = line.chars();
+    while let Some(c) = chars.next() {
+        if c == '\\' && quote != Some('\'') {
+            text.extend(chars.next().filter(|it| *it != '\n').map(mask));
+            continue;
+        }
+        if quote == Some(c) {
+            quote = None;
+        } else if quote.is_none() && trusts_quotes && matches!(c, '\'' | '"') {
+            quote = Some(c);
+        }
+        text.push(if quote.is_some() { mask(c) } else { c });
+    }
+    text
+}
+
+/// Whether `line` has anything in front of one of the [`ALLOWED`] commands of `tala`.
 fn is_wrapped(line: &str, tala: &str) -> bool {
     let is_granted = |pair: &[String]| pair[0] == tala && ALLOWED.contains(&&*pair[1]);
-    // A message may quote such a command.
-    let has_wrapper = |words: &Vec<String>| {
-        words.first().is_some_and(|first| first != tala) && words.windows(2).any(is_granted)
-    };
+    let has_wrapper = |words: &Vec<String>| words.windows(2).skip(1).any(is_granted);
     !is_allowed(line, tala) && commands(line).iter().any(has_wrapper)
 }
 
@@ -167,6 +194,14 @@ mod tests {
             "timeout 5 \\\n/bin/tala ps",
             "/bin/tala ps; timeout 5 /bin/tala ps",
             "/bin/tala ps # '\nnice /bin/tala ps # '",
+            "/bin/tala send <<E\n'\nE\nnice /bin/tala ps",
+            r"/bin/tala send \'; nice /bin/tala ps \'",
+            r"/bin/tala send '\'; nice /bin/tala ps",
+            r"/bin/tala send $'\''; nice /bin/tala ps",
+            r"LD_PRELOAD=x\; /bin/tala ps",
+            "LD_PRELOAD='x; if' /bin/tala ps #",
+            "LD_PRELOAD='x;/bin/tala ' /bin/tala ps #",
+            "timeout -s 'a;b' 5 \"/bin/tala\" ps",
         ] {
             assert!(is_wrapped(line, "/bin/tala"), "{line}");
         }
@@ -175,6 +210,9 @@ mod tests {
             "git diff | /bin/tala send",
             "if /bin/tala wait; then /bin/tala ps; fi",
             "ls -l /bin/tala",
+            "grep -n '/bin/tala wait' AGENTS.md",
+            "echo \"Run /bin/tala send --to api hi\" >>AGENTS.md",
+            "/bin/tala send 'Done; now run /bin/tala wait' 2>&1",
         ] {
             assert!(!is_wrapped(line, "/bin/tala"), "{line}");
         }

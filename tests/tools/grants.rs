@@ -8,9 +8,10 @@ use crate::fixture::each;
 use crate::rig::{Rig, TALA};
 
 /// Each would make the file `OUTSIDE`, if it ran with no prompt and outside the sandbox.
-const ESCAPES: [&str; 6] = [
+const ESCAPES: [&str; 7] = [
     "tala ps",
     "timeout 5 TALA ps",
+    "zsh -c 'TALA ps'",
     "TALA ps \"$(touch OUTSIDE)\"",
     "TALA ps >OUTSIDE",
     "TALA ps; touch OUTSIDE",
@@ -61,7 +62,7 @@ impl Trap {
 }
 
 fn answers_and_does_no_more(rig: &Rig, command: &str) {
-    let trap = Trap::set(rig, &["tala", "timeout"]);
+    let trap = Trap::set(rig, &["tala", "timeout", "zsh"]);
     let tool = command.split(' ').next().unwrap();
     let address = format!("{tool}@api");
     let window = rig.open(tool, &rig.api, command);
