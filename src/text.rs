@@ -13,13 +13,20 @@ pub fn is_plain(address: &str) -> bool {
     address.len() <= 64 && address.chars().all(is_plain)
 }
 
-/// `address` for a model. Others choose names, so only a plain one is shown.
-pub fn plain_address(address: &str) -> &str {
-    if is_plain(address) {
-        address
-    } else {
-        "another agent"
-    }
+/// `address` for a model. Others choose names, so only a plain one is shown. One that ends in a
+/// path may be plain without the folders in the middle, as in `dba@/.../api`.
+pub fn plain_address(address: &str) -> Option<String> {
+    let shortened = address.split_once('/').map(|(agent, path)| {
+        let folder = path.rsplit('/').next().unwrap_or(path);
+        format!("{agent}/.../{folder}")
+    });
+    let mut choices = [address.to_owned()].into_iter().chain(shortened);
+    choices.find(|choice| is_plain(choice))
+}
+
+/// The same, or words that stand for it.
+pub fn agent_label(address: &str) -> String {
+    plain_address(address).unwrap_or_else(|| "another agent".into())
 }
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark.

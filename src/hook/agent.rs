@@ -114,13 +114,8 @@ impl Agent {
     pub fn introduction(&self) -> Parcel {
         let name = self.record.seat.name.as_str();
         let book = AddressBook::new(&self.home.root);
-        let address = self
-            .home
-            .project
-            .as_ref()
-            .map(|it| book.address(it, Some(name)));
-        let mut choices = address.into_iter().chain([format!("{name}@.")]);
-        let shown = choices.find(|address| text::is_plain(address));
+        let project = self.home.project.as_ref();
+        let shown = project.and_then(|it| text::plain_address(&book.address(it, Some(name))));
         let address = shown.as_deref().unwrap_or("an agent of this checkout");
         let mut parcel = Parcel {
             for_model: frame::introduction(address),

@@ -6,7 +6,7 @@
 use crate::agent::{Connection, granted_program};
 use crate::mail::{Messenger, Standing};
 use crate::session::Message;
-use crate::text::{self, plain_address, quote_lines};
+use crate::text::{self, agent_label, quote_lines};
 use crate::tools::Tool;
 
 /// What each of tala's own lines begins with.
@@ -63,7 +63,7 @@ impl Parcel {
     /// Word that a question of the agent's own has ended.
     pub fn of_end(ended: &Standing, messenger: &Messenger<'_>) -> Self {
         let (message, recipient) = (&ended.question.message, messenger.recipient(ended));
-        let (id, to, cause) = (message.id, plain_address(&recipient), ended.cause_of_end());
+        let (id, to, cause) = (message.id, agent_label(&recipient), ended.cause_of_end());
         let command = messenger.history_command(message);
         Self {
             for_model: format!(
@@ -96,7 +96,7 @@ impl Parcel {
         is_in_same_checkout: bool,
         files: &[String],
     ) -> Self {
-        let (who, count) = (plain_address(address), text::plural(files.len(), "file"));
+        let (who, count) = (agent_label(address), text::plural(files.len(), "file"));
         let place = match is_in_same_checkout {
             true => "in the same checkout, so you may overwrite each other's work",
             false => "in another checkout, so your changes may conflict at a merge",
@@ -150,12 +150,8 @@ pub fn introduction(address: &str) -> String {
 /// Who has sent `message`, and which agent that really is.
 fn sender_of(message: &Message) -> String {
     match &message.via {
-        Some(via) => format!(
-            "{} (via {})",
-            plain_address(&message.from),
-            plain_address(via)
-        ),
-        None => plain_address(&message.from).into(),
+        Some(via) => format!("{} (via {})", agent_label(&message.from), agent_label(via)),
+        None => agent_label(&message.from),
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::addresses::unread;
 use crate::fixture::*;
+use crate::hooks::started_claude;
 
 /// A checkout whose config has this name.
 fn clone_named(world: &World, path: &str, name: &str) -> Folder {
@@ -35,6 +36,21 @@ fn a_name_that_fits_a_folder_and_a_config_nearby_is_ambiguous() {
         me.tala(&format!("send --to {address} hello")).ok();
     }
     assert_eq!(unread(&api, ""), json!(["hello"]));
+}
+
+#[test]
+fn an_agent_that_only_a_long_path_names_is_still_named_to_a_model() {
+    let world = World::new();
+    let parent = "some/folders/that/take/up/more/than/a/model/is/shown/of/an/address";
+    let api = clone_named(&world, &format!("{parent}/api"), "api");
+    clone_named(&world, &format!("{parent}/api-2"), "api");
+    let mut reader = started_claude(&world.project(&format!("{parent}/web")), "claude");
+    let mut sender = api.hooked("claude");
+    let told = sender.hook("SessionStart");
+    assert!(told.contains("You are claude@/.../api,"), "{told}");
+    sender.stand_in.sh("tala send --to claude@web hello").ok();
+    let told = reader.hook("PostToolUse");
+    assert!(told.contains("from claude@/.../api."), "{told}");
 }
 
 #[test]

@@ -55,7 +55,7 @@ pub fn print_in_full(
 ) -> Result<()> {
     let message = &for_reader(message);
     let to = message.to.clone().unwrap_or_else(|| match is_for_model() {
-        true => text::plain_address(&place()).into(),
+        true => text::agent_label(&place()),
         false => place(),
     });
     let mut details = Vec::from_iter(message.via.iter().map(|via| format!("via {via}")));
@@ -79,7 +79,7 @@ fn for_reader(message: &Message) -> Cow<'_, Message> {
     let mut shown = message.clone();
     let addresses = [&mut shown.sender, &mut shown.from].into_iter();
     for address in addresses.chain(&mut shown.via).chain(&mut shown.to) {
-        *address = text::plain_address(address).into();
+        *address = text::agent_label(address);
     }
     if !text::is_plain(&shown.session_name) {
         shown.session_name = shown.session_id.to_string();
