@@ -118,8 +118,8 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
     let installed = setup.installed_hooks()?;
     setup.entries.allow = options.allow || setup.entries.was_allowed(&installed);
     setup.entries.everywhere = !options.projects_only && !Entries::was_projects_only(&installed);
-    if setup.entries.allow && action == Action::Connect {
-        setup.entries.program.require_grantable()?;
+    if action == Action::Connect {
+        setup.entries.program.require_fit(setup.entries.allow)?;
     }
     // A dry run comes first, to find any file that is refused.
     let mut report = setup.apply()?;
@@ -207,7 +207,7 @@ impl Setup {
         if self.action == Action::Check {
             for file in report.files.iter().filter(|file| file.grants_too_much) {
                 report.warnings.push(format!(
-                    "{}: its grant covers more than this tala, such as any program of that name; \
+                    "{}: its grant covers a program other than this one, or any that is named tala; \
                      `tala connect {tool}` replaces it",
                     file.path
                 ));

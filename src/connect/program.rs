@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::error::{Code, Error, Result};
+use crate::error::{AtPath, Code, Error, Result};
 use crate::os::program;
+use crate::project::is_worked_in;
 use crate::shell::{needs_no_quotes, quote};
 
 /// It is never a version manager's shim. That chooses its program by a file in the working
@@ -36,14 +37,23 @@ impl Program {
         quote(spelled)
     }
 
-    /// Claude and codex let no command out of their sandboxes whose program is in quotes.
-    pub fn require_grantable(&self) -> Result<()> {
-        if needs_no_quotes(&self.for_grant()) {
-            return Ok(());
+    /// Fails if hooks must not name this path, or with `allow`, if a grant cannot.
+    pub fn require_fit(&self, allow: bool) -> Result<()> {
+        let real = self.path.canonicalize().at(&self.path)?;
+        for path in [&self.path, &real] {
+            if path.parent().is_some_and(is_worked_in) {
+                let why = "it is in a project, where an agent could replace it, and hooks run \
+                    outside the sandbox; install tala elsewhere, and connect with that one";
+                return Err(Error::at(Code::Config, path, why));
+            }
         }
-        let why = "a grant cannot name a path that needs quotes; \
-            link tala into a folder such as /usr/local/bin, and connect by that link";
-        Err(Error::at(Code::Config, &self.path, why))
+        // Claude and codex let no command out of their sandboxes whose program is in quotes.
+        if allow && !needs_no_quotes(&self.for_grant()) {
+            let why = "a grant cannot name a path that needs quotes; link tala into a folder such \
+                as /usr/local/bin and connect by that link, or end the grant with `--undo`";
+            return Err(Error::at(Code::Config, &self.path, why));
+        }
+        Ok(())
     }
 
     /// Its path from the home directory, with a `/` in front. People take their settings to

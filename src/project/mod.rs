@@ -34,7 +34,7 @@ pub use layout::StateFile;
 pub use log::Log;
 pub use path::ExactPath;
 pub use repository::{Repository, prepare_user_folder, user_config_folder, user_folder};
-pub use search_path::trusted_command;
+pub use search_path::{is_worked_in, trusted_command};
 pub use store::Store;
 
 use crate::error::{AtPath, Code, Error, Result};

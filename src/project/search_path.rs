@@ -8,20 +8,24 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
-use super::Project;
+use super::{Project, is_home};
+
+/// Whether agents work in the folder at this full path: it is in the current project, or in one
+/// that tala has been used in.
+///
+/// The home directory does not count as a project here. An agent that can write there has no need
+/// of the `PATH`.
+pub fn is_worked_in(folder: &Path) -> bool {
+    let current = env::current_dir().ok().and_then(|it| Project::nearest(&it));
+    let real = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    let above = folder.ancestors().chain(real.ancestors());
+    let mut projects = above.filter(|it| !is_home(it)).filter_map(Project::at);
+    projects.any(|it| Some(&it) == current.as_ref() || it.store().repository.has_state())
+}
 
 /// A command for `program`, with no folder on its `PATH` in which agents work.
 pub fn trusted_command(program: impl AsRef<OsStr>) -> Command {
-    let current = env::current_dir().ok().and_then(|it| Project::nearest(&it));
-    let is_worked_in = |folder: &Path| {
-        let mut projects = folder.ancestors().filter_map(Project::at);
-        projects.any(|it| Some(&it) == current.as_ref() || it.store().repository.has_state())
-    };
-    let is_trusted = |folder: &Path| {
-        folder.is_absolute()
-            && !is_worked_in(folder)
-            && folder.canonicalize().is_ok_and(|real| !is_worked_in(&real))
-    };
+    let is_trusted = |folder: &Path| folder.is_absolute() && !is_worked_in(folder);
     let path = env::var_os("PATH").unwrap_or_default();
     let trusted = env::split_paths(&path).filter(|folder| is_trusted(folder));
     let mut command = Command::new(program);

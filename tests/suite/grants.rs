@@ -128,7 +128,7 @@ fn a_grant_for_any_program_named_tala_fails_the_check_and_is_replaced() {
     widen(CODEX_RULES, &[(TALA, "tala")]);
     for tool in ["claude", "codex", "gemini", "qwen"] {
         let checked = home.tala(&format!("connect --check --json {tool}"));
-        let files = checked.fails(1, "such as any program of that name").json();
+        let files = checked.fails(1, "or any that is named tala").json();
         assert!(each(&files, "grants_too_much").to_string().contains("true"));
     }
     home.tala("connect").clean();
@@ -149,7 +149,7 @@ fn a_rule_of_codex_that_nobody_asked_for_is_removed() {
         format!("# Written by `tala connect`\n{rule}\n"),
     );
     home.tala("connect --check codex")
-        .fails(1, "tala.rules: its grant covers more");
+        .fails(1, "tala.rules: its grant covers a program");
     assert!(
         home.tala("connect codex")
             .clean()
@@ -184,7 +184,9 @@ fn a_grant_moves_with_the_program_and_is_the_path_that_agents_are_shown() {
         "{told}"
     );
     api.tala("send --to claude@. again").ok();
-    let waited = claude.sh(&format!("CLAUDECODE=1 {link} wait")).clean();
+    let waited = claude
+        .sh(&format!("CLAUDE_CODE_CHILD_SESSION=1 {link} wait"))
+        .clean();
     assert!(
         waited.contains(&format!("Reply: {link} send --reply-to")),
         "{waited}"
@@ -199,6 +201,40 @@ fn a_path_that_no_tool_would_match_gets_no_grant() {
     home.sh("~/'my bin'/tala connect --allow claude")
         .fails(2, "a path that needs quotes");
     assert!(!home.path.join(SETTINGS).exists());
+}
+
+#[test]
+fn no_hook_names_a_path_at_which_an_agent_could_put_another_program() {
+    let world = World::new();
+    let api = world.checkout("api");
+    let home = api.home();
+    api.link(".venv/bin/tala", TALA);
+    api.sh(&format!("mkdir built && cp {TALA} built/tala")).ok();
+    home.link("linked/tala", api.path.join("built/tala"));
+    for program in [
+        "PATH=$PWD/.venv/bin:$PATH tala",
+        "built/tala",
+        "~/linked/tala",
+    ] {
+        for flag in ["", "--allow"] {
+            api.sh(&format!("{program} connect {flag} claude"))
+                .fails(2, "an agent could replace it");
+        }
+    }
+    assert!(!home.path.join(SETTINGS).exists());
+}
+
+#[test]
+fn a_home_directory_that_is_a_project_keeps_its_programs() {
+    let world = World::new();
+    let home = world.folder("anywhere").home();
+    home.sh("git init -q && tala init home && tala start").ok();
+    home.write(".config/tala/hosts", "builder\n");
+    home.script("path/ssh", "echo genuine >~/ran");
+    home.tala("ps --host builder").fails(2, "builder: ");
+    assert_eq!(home.read("ran"), "genuine\n");
+    home.link("own/tala", TALA);
+    home.sh("~/own/tala connect --allow claude").clean();
 }
 
 #[test]
