@@ -27,11 +27,32 @@ pub struct Caller {
 /// The agent that a command in the shell of `tool` acts as, in the store `here` and with the name
 /// `chosen`.
 pub fn speaker(tool: &'static Tool, here: Option<Store>, chosen: Option<&str>) -> Result<Me> {
+    let (agent, conversation) = real_agent(tool, here)?;
+    let alias = chosen.filter(|name| !is_own_name(&agent, name));
+    // Outside any project it would pass for its user, and get their messages.
+    let is_nameless = agent.home.is_none() && agent.name.is_none();
+    let real = match is_nameless {
+        true => Some(Me::named(None, Some(tool.name.into()))),
+        false => alias.map(|_| agent.clone()),
+    };
+    let mut speaker = match alias {
+        Some(name) => Me::named(agent.home, Some(name.into())),
+        None => agent,
+    };
+    speaker.caller = Some(Caller {
+        conversation,
+        real: real.map(Box::new),
+    });
+    Ok(speaker)
+}
+
+/// The agent whose shell this is, wherever that has gone, and its conversation.
+fn real_agent(tool: &Tool, here: Option<Store>) -> Result<(Me, ConversationId)> {
     let mut agent = Me::among_ancestors(here.clone())?;
-    let mut process = None;
-    if agent.connection().is_none() {
-        process = tool_process(here.as_ref())?;
-    }
+    let process = match agent.connection() {
+        Some(_) => None,
+        None => tool_process(here.as_ref())?,
+    };
     if let Some(process) = &process
         && !here.is_some_and(|here| works_in(process, &here))
     {
@@ -39,27 +60,10 @@ pub fn speaker(tool: &'static Tool, here: Option<Store>, chosen: Option<&str>) -
     }
     let conversation = agent.conversation().unwrap_or_else(|| {
         let of_process = process.map(|it| format!("{} {}", it.pid, it.birth));
-        conversation_id(
-            tool.name,
-            &session_of(tool).or(of_process).unwrap_or_default(),
-        )
+        let session = session_of(tool).or(of_process).unwrap_or_default();
+        conversation_id(tool.name, &session)
     });
-    let alias = chosen.filter(|name| !is_own_name(&agent, name));
-    let mut speaker = agent.clone();
-    let mut real = None;
-    // Outside any project it would pass for its user, and get their messages.
-    if agent.home.is_none() && agent.name.is_none() {
-        real = Some(Me::named(None, Some(tool.name.into())));
-    }
-    if let Some(name) = alias {
-        speaker = Me::named(agent.home.clone(), Some(name.into()));
-        real.get_or_insert(agent);
-    }
-    speaker.caller = Some(Caller {
-        conversation,
-        real: real.map(Box::new),
-    });
-    Ok(speaker)
+    Ok((agent, conversation))
 }
 
 fn is_own_name(agent: &Me, name: &str) -> bool {
