@@ -97,9 +97,8 @@ impl ConfigFile {
         }
     }
 
-    /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied. `depth` is how far its
-    /// project is below the top of its checkout.
-    fn registry_settings(&self, depth: usize) -> Result<RegistrySettings, String> {
+    /// What is under `registry`, with `TALA_SCAN_INTERVAL_MS` applied, for the project at `root`.
+    fn registry_settings(&self, root: &Path) -> Result<RegistrySettings, String> {
         const FOLDERS: &str = "a folder or a list of folders";
         const TEXT: &str = "a string that is not empty";
         self.get("registry", "an object", |value| value.as_object().map(drop))?;
@@ -108,7 +107,7 @@ impl ConfigFile {
             .map(|it| it.max(SHORTEST_SCAN_INTERVAL));
         let interval = overriding_interval()?.or(interval);
         let paths = self.get("registry.specification_path", FOLDERS, folders)?;
-        if let Some(path) = paths.iter().flatten().find(|it| !stays_inside(it, depth)) {
+        if let Some(path) = paths.iter().flatten().find(|it| !stays_inside(it, root)) {
             return Err(format!(
                 "registry.specification_path: must be relative, and stay in the checkout, unlike {}",
                 path.display()
@@ -200,9 +199,7 @@ impl Project {
 
     /// The settings under `registry`, all of which must be valid.
     pub fn registry_settings(&self) -> error::Result<RegistrySettings> {
-        let checkout = git::Checkout::around(&self.root).filter(|it| !is_home(&it.top));
-        let depth = checkout.map_or(0, |it| it.below(&self.root).iter().count());
-        self.with_config(|config| config.registry_settings(depth))
+        self.with_config(|config| config.registry_settings(&self.root))
     }
 
     fn with_config<T>(&self, get: impl Fn(&ConfigFile) -> Result<T, String>) -> error::Result<T> {
@@ -251,8 +248,11 @@ fn folders(value: &Value) -> Option<Vec<PathBuf>> {
     }
 }
 
-/// Whether `path` is relative, and never goes more than `depth` folders up.
-fn stays_inside(path: &Path, depth: usize) -> bool {
+/// Whether `path` is relative, and from the project at `root` never goes above the top of its
+/// checkout. A repository of dotfiles does not open up the whole home directory.
+fn stays_inside(path: &Path, root: &Path) -> bool {
+    let checkout = git::Checkout::around(root).filter(|it| !is_home(&it.top));
+    let depth = checkout.map_or(0, |it| it.below(root).iter().count());
     let step = |depth: usize, part| match part {
         Component::Normal(_) => Some(depth + 1),
         Component::CurDir => Some(depth),

@@ -140,3 +140,15 @@ fn a_config_cannot_have_the_daemon_scan_more_than_once_a_second() {
     let time = |index: usize| humantime::parse_rfc3339(&times[index]).unwrap();
     assert!(time(4).duration_since(time(0)).unwrap().as_millis() >= 1000);
 }
+
+#[test]
+fn a_repository_of_dotfiles_lets_no_project_read_specs_from_the_rest_of_the_home() {
+    let world = World::new();
+    let home = world.folder("anywhere").home();
+    home.sh("git init -q").ok();
+    let project = world.folder(home.path.join("notes"));
+    project.configure(json!({"name": "notes", "registry": {"specification_path": "../private"}}));
+    project
+        .tala("registry list")
+        .fails(2, "stay in the checkout");
+}
