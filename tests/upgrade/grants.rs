@@ -15,7 +15,7 @@ fn connecting_again_leaves_what_a_first_connect_would() {
             .ok();
         Current
             .run(&upgraded, "connect --check")
-            .fails(1, "tala.rules: its grant covers more");
+            .fails(1, "tala.rules: its grant covers a program");
         let again = flags.replace(" --projects-only", "");
         Current.run(&upgraded, &format!("connect{again}")).clean();
         Current.run(&upgraded, "connect --check").clean();
