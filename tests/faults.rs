@@ -30,14 +30,19 @@ unsafe extern "C" {
     fn dlsym(handle: *mut c_void, name: *const c_char) -> Option<ClockGettime>;
 }
 
-/// Stalls for as long as the file `$STALL` exists, and creates `$STALL.entered` to say so.
-#[unsafe(no_mangle)]
-pub extern "C" fn fdatasync(fd: c_int) -> c_int {
-    let stall = env::var_os("STALL").map(PathBuf::from).unwrap_or_default();
-    while stall.exists() {
-        let _ = fs::write(stall.with_extension("entered"), "");
+/// Stalls for as long as the file that `variable` names exists, and creates `FILE.entered` to say so.
+fn stall(variable: &str) {
+    let file = env::var_os(variable).map(PathBuf::from).unwrap_or_default();
+    while file.exists() {
+        let _ = fs::write(file.with_extension("entered"), "");
         thread::sleep(Duration::from_millis(2));
     }
+}
+
+/// Stalls by `$STALL`.
+#[unsafe(no_mangle)]
+pub extern "C" fn fdatasync(fd: c_int) -> c_int {
+    stall("STALL");
     fsync(fd)
 }
 
@@ -167,7 +172,7 @@ fn note_listing() {
     }
 }
 
-/// Notes a listing of `/proc`.
+/// Notes a listing of `/proc`, and stalls one of the agents' records by `$STALL_RECORDS`.
 ///
 /// # Safety
 ///
@@ -178,6 +183,9 @@ pub unsafe extern "C" fn opendir(path: *const c_char) -> *mut c_void {
     unsafe {
         if CStr::from_ptr(path) == c"/proc" {
             note_listing();
+        }
+        if CStr::from_ptr(path).to_bytes().ends_with(b"/agents") {
+            stall("STALL_RECORDS");
         }
         let real: extern "C" fn(*const c_char) -> *mut c_void =
             transmute(dlsym(RTLD_NEXT, c"opendir".as_ptr()));

@@ -180,8 +180,42 @@ impl Messenger<'_> {
     ) -> Result<Standing> {
         let query = asked.narrow(UnreadQuery::default());
         match self.client(store).questions(&query)?.pop() {
-            Some(question) => Ok(self.assess(question, store, connected)),
+            Some(question) => Ok(self.assess_for_asker(question, store, connected)),
             None => Err(Error::new(Code::Unavailable, "daemon: it sent no question")),
+        }
+    }
+
+    /// How `question` stands, for an asker who will act on its end.
+    ///
+    /// Its agent may have answered and gone since `question` was read. So an end counts only if the
+    /// journal has no answer afterwards.
+    pub(super) fn assess_for_asker(
+        &self,
+        question: Question,
+        store: &Store,
+        connected: &mut Connected,
+    ) -> Standing {
+        let standing = self.assess(question, store, connected);
+        if standing.status != Status::Ended || standing.question.is_settled {
+            return standing;
+        }
+        let asked = Asked {
+            id: standing.question.message.id,
+            at: standing.question.message.timestamp,
+            named: standing.question.named.clone(),
+        };
+        let query = asked.narrow(UnreadQuery::default());
+        let again = self.client(store).questions(&query).unwrap_or_default();
+        match again.into_iter().find_map(|it| it.reply) {
+            Some(reply) => {
+                let reply = Some(reply);
+                let question = Question {
+                    reply,
+                    ..standing.question
+                };
+                self.assess(question, store, connected)
+            }
+            None => standing,
         }
     }
 

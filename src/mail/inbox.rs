@@ -215,7 +215,10 @@ impl<'a> Inbox<'a> {
                 };
                 if !all.iter().any(is_same) {
                     let store = &tray.source.store;
-                    all.push(self.messenger.assess(question, store, &mut connected));
+                    all.push(
+                        self.messenger
+                            .assess_for_asker(question, store, &mut connected),
+                    );
                 }
             }
         }

@@ -484,3 +484,23 @@ fn backdate(project: &Folder, millis: u64) {
     }
     project.write(".tala/state/journal", older);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_agent_that_answers_and_exits_during_a_look_has_answered() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let mut worker = worker(&world, &api, "w1");
+    let mut send = api.command("send --to claude@api:w1 --wait --json task");
+    send.env("LD_PRELOAD", process::faults());
+    let asking = send.env("STALL_RECORDS", api.path.join("stall")).begin();
+    let command = get_question(&mut worker);
+    api.write("stall", "");
+    until("it has read the journal, and looks who runs", || {
+        api.path.join("stall.entered").exists()
+    });
+    answer(&mut worker, &command, "done");
+    drop(worker);
+    api.remove("stall");
+    assert_eq!(asking.finish().ok().json()["content"], "done");
+}
