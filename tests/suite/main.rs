@@ -50,6 +50,7 @@ mod references;
 mod registry;
 #[cfg(target_os = "linux")]
 mod remote_mail;
+mod rings;
 mod scan;
 mod settings;
 mod setup;
