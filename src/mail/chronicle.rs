@@ -82,8 +82,7 @@ impl Chronicle {
                 Err(error) if stores.is_empty() => return Err(error),
                 Err(_) => {}
             }
-            let is_closed =
-                |store| matches!(messenger.only_visible(store), Ok(Some(own)) if own.is_empty());
+            let is_closed = |store| matches!(messenger.only_visible(store), Ok(Some((_, own))) if own.is_empty());
             if stores.iter().all(is_closed) {
                 return Err(privacy::forbidden(&address.to_string_lossy()));
             }

@@ -7,7 +7,7 @@ use super::messenger::{Messenger, identity_of};
 use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::project::Store;
-use crate::session::{Identity, Message, SessionStore, UnreadQuery};
+use crate::session::{Identity, SessionStore, UnreadQuery};
 use crate::tools::Tool;
 
 impl Messenger<'_> {
@@ -50,7 +50,7 @@ impl Messenger<'_> {
     /// The agent to whose own messages a look into `store` is limited, if it is.
     pub(super) fn outsider(&self, store: &Store) -> Result<Option<Identity>> {
         // A person's command needs no speaker, and finding one takes time.
-        if Guest::current().is_none() && Tool::of_this_shell().next().is_none() {
+        if Guest::current().is_none() && !Tool::owns_this_shell() {
             return Ok(None);
         }
         if self
@@ -63,16 +63,14 @@ impl Messenger<'_> {
         caller.map(|it| self.known_in(it, store)).transpose()
     }
 
-    /// If a look into `store` is limited, the messages that it may show, oldest first.
-    pub(super) fn only_visible(&self, store: &Store) -> Result<Option<Vec<Message>>> {
+    /// If a look into `store` is limited, its journal and the ids that it may show, oldest first.
+    pub(super) fn only_visible(&self, store: &Store) -> Result<Option<(SessionStore, Vec<u64>)>> {
         let Some(outsider) = self.outsider(store)? else {
             return Ok(None);
         };
         let sessions = SessionStore::read(store)?;
-        let ids = sessions.ids_concerning(&outsider).into_iter();
-        ids.map(|id| sessions.message(id))
-            .collect::<Result<_>>()
-            .map(Some)
+        let ids = sessions.ids_concerning(&outsider);
+        Ok(Some((sessions, ids)))
     }
 }
 

@@ -126,7 +126,9 @@ impl Messenger<'_> {
     pub fn history(&self, store: &Store, name: Option<&str>, page: &Page) -> Result<Vec<Message>> {
         let wanted = name.map_or_else(|| self.default_session(store), |it| Ok(it.into()))?;
         let localize = |message| self.localize(message, store);
-        if let Some(mut own) = self.only_visible(store)? {
+        if let Some((sessions, ids)) = self.only_visible(store)? {
+            let own = ids.into_iter().map(|id| sessions.message(id));
+            let mut own = own.collect::<Result<Vec<_>>>()?;
             own.retain(|message| message.is_in_session(&wanted));
             if own.is_empty() {
                 return Err(forbidden(&format!(
@@ -153,10 +155,8 @@ impl Messenger<'_> {
     }
 
     pub fn message(&self, store: &Store, reference: &Reference) -> Result<Message> {
-        let is_it = |message: &Message| message.id == reference.id;
-        if self
-            .only_visible(store)?
-            .is_some_and(|own| !own.iter().any(is_it))
+        if let Some((_, own)) = self.only_visible(store)?
+            && !own.contains(&reference.id)
         {
             return Err(forbidden(&format!("message {reference}")));
         }

@@ -16,11 +16,13 @@ use super::{Project, is_home};
 /// The home directory does not count as a project here. An agent that can write there has no need
 /// of the `PATH`.
 pub fn is_worked_in(folder: &Path) -> bool {
-    let current = env::current_dir().ok().and_then(|it| Project::nearest(&it));
-    let real = folder.canonicalize().unwrap_or_else(|_| folder.into());
-    let above = folder.ancestors().chain(real.ancestors());
+    let current = || env::current_dir().ok().and_then(|it| Project::nearest(&it));
+    let real = folder.canonicalize().ok().filter(|real| real != folder);
+    let above = folder
+        .ancestors()
+        .chain(real.iter().flat_map(|it| it.ancestors()));
     let mut projects = above.filter(|it| !is_home(it)).filter_map(Project::at);
-    projects.any(|it| Some(&it) == current.as_ref() || it.store().repository.has_state())
+    projects.any(|it| it.store().repository.has_state() || Some(it) == current())
 }
 
 /// A command for `program`, with no folder on its `PATH` in which agents work.

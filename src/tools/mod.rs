@@ -57,6 +57,11 @@ impl Tool {
             .filter(|it| it.set_variable().is_some())
     }
 
+    /// Whether this process runs in the shell of any tool.
+    pub fn owns_this_shell() -> bool {
+        Self::of_this_shell().next().is_some()
+    }
+
     /// The one of its `shell_variables` that this process has.
     pub fn set_variable(&self) -> Option<&'static str> {
         let mut variables = self.shell_variables.iter().copied();
