@@ -6,7 +6,7 @@
 use std::env;
 
 use super::classify::{Role, classify};
-use super::me::{Me, session_of, window_of};
+use super::me::{Me, session_of, window_of_this_shell};
 use super::process::Process;
 use super::record::{ConversationId, conversation_id};
 use super::scan::scan;
@@ -91,10 +91,9 @@ fn tool_process(here: Option<&Store>) -> Result<Option<Process>> {
         return Ok(None);
     };
     let running = scan(here)?;
-    if process.role != Role::SharedServer {
-        return Ok(running.agent_of(pid).cloned());
-    }
-    let cwd = env::current_dir().unwrap_or_default();
-    let window = |session: String| window_of(process.tool, &session, &cwd, &running.agents);
-    Ok(session_of(process.tool).and_then(window).cloned())
+    let agent = match process.role {
+        Role::SharedServer => window_of_this_shell(process.tool, &running),
+        _ => running.agent_of(pid),
+    };
+    Ok(agent.cloned())
 }

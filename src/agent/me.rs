@@ -133,11 +133,10 @@ impl Me {
         if let Some(me) = known.by_variable(tool) {
             return Ok(me);
         }
-        let here = env::current_dir().unwrap_or_default();
         let running = scan(home.as_ref())?;
         let agent = match below {
             Some(pid) => running.agent_of(pid),
-            None => session_of(tool).and_then(|it| window_of(tool, &it, &here, &running.agents)),
+            None => window_of_this_shell(tool, &running),
         };
         match agent {
             Some(agent) if agent.connection().is_some() => Ok(Self::of(agent)),
@@ -320,8 +319,14 @@ pub fn hook_process(
     Some(agent.cloned().unwrap_or_else(server))
 }
 
+/// The agent for which a server of `tool` runs this shell.
+pub(super) fn window_of_this_shell<'a>(tool: &Tool, running: &'a Running) -> Option<&'a Process> {
+    let here = env::current_dir().unwrap_or_default();
+    window_of(tool, &session_of(tool)?, &here, &running.agents)
+}
+
 /// The agent of `tool` that shows the conversation `session`, which a server runs in `directory`.
-pub(super) fn window_of<'a>(
+fn window_of<'a>(
     tool: &Tool,
     session: &str,
     directory: &Path,

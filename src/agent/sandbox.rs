@@ -25,9 +25,9 @@ pub fn granted_program() -> String {
 
 /// The same in a coding tool's shell. A person needs no path.
 pub fn program_for_this_shell() -> String {
-    match Tool::of_this_shell().next() {
-        Some(_) => granted_program(),
-        None => "tala".into(),
+    match Tool::owns_this_shell() {
+        true => granted_program(),
+        false => "tala".into(),
     }
 }
 

@@ -121,7 +121,7 @@ impl Agent {
             for_model: frame::introduction(address),
             ..Parcel::default()
         };
-        for warning in Consent::of(self.home.project.as_ref()).warnings() {
+        for warning in Consent::of(project).warnings() {
             parcel.for_user += &format!("tala: {}\n", text::escape(&warning));
             self.log(warning);
         }

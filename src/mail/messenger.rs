@@ -82,8 +82,8 @@ impl<'a> Messenger<'a> {
     /// `agent`, which is of the speaker's checkout, as `store` knows it.
     pub(super) fn known_in(&self, agent: Identity, store: &Store) -> Result<Identity> {
         match &self.me()?.home {
-            Some(home) if home != store => Ok(agent.visiting(home.id()?)),
-            _ => Ok(agent),
+            Some(home) => agent.known_in(home, store),
+            None => Ok(agent),
         }
     }
 

@@ -3,11 +3,12 @@
 //! Both the user's config and the checkout's may have them, and the stricter counts. A branch can
 //! change the checkout's, so that must not be able to loosen the user's.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use super::{ConfigFile, Project, user_config_folder, whole_number};
+use crate::error::{Code, Error};
 use crate::keyword::{Keyword, keyword_enum};
 use crate::os::files;
 
@@ -89,12 +90,12 @@ impl Source {
                 }
             }
         }
-        causes.iter().map(|why| at(&self.path, why)).collect()
+        causes.iter().map(|why| self.problem(why)).collect()
     }
-}
 
-fn at(path: &Path, why: &str) -> String {
-    format!("{}: {why}", path.display())
+    fn problem(&self, why: &str) -> String {
+        Error::at(Code::Config, &self.path, why).message
+    }
 }
 
 /// What the user's config and a project's say together.
@@ -114,7 +115,7 @@ impl Consent {
                 accept.map(|it| (it, format!("its {owner}'s `accept` is {it}")))
             }
             // A user who mistypes it has meant to keep something out.
-            Err(why) => Some((Accept::None, at(&source.path, &why))),
+            Err(why) => Some((Accept::None, source.problem(&why))),
         });
         let strictest = choices.max_by_key(|(accept, _)| *accept);
         strictest.unwrap_or((Accept::All, String::new()))

@@ -66,6 +66,14 @@ impl Identity {
         }
     }
 
+    /// This agent of `home`, as `store` knows it.
+    pub fn known_in(self, home: &Store, store: &Store) -> Result<Self> {
+        match home == store {
+            true => Ok(self),
+            false => Ok(self.visiting(home.id()?)),
+        }
+    }
+
     pub fn borrowed(&self) -> Identity<&str> {
         Identity {
             name: &self.name,

@@ -34,12 +34,9 @@ impl RunningReaders {
             let home = me.home.as_ref()?;
             let mut reader = Identity::of(home, me.name.as_deref()).ok()?;
             reader.conversation = me.conversation();
-            if home != store {
-                reader = reader.visiting(home.id().ok()?);
-            }
             Some(UnreadQuery {
                 started_at: me.connection().map(|connection| connection.started_at),
-                ..UnreadQuery::of(reader)
+                ..UnreadQuery::of(reader.known_in(home, store).ok()?)
             })
         };
         self.0.iter().filter_map(query).collect()

@@ -54,10 +54,13 @@ pub fn print_in_full(
     console: &mut Console,
 ) -> Result<()> {
     let message = &for_reader(message);
-    let to = message.to.clone().unwrap_or_else(|| match is_for_model() {
-        true => text::agent_label(&place()),
-        false => place(),
-    });
+    let to = message
+        .to
+        .clone()
+        .unwrap_or_else(|| match Tool::owns_this_shell() {
+            true => text::agent_label(&place()),
+            false => place(),
+        });
     let mut details = Vec::from_iter(message.via.iter().map(|via| format!("via {via}")));
     details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
     details.extend(message.question.then(|| "question".into()));
@@ -67,13 +70,9 @@ pub fn print_in_full(
     print_under(&heading, message, console)
 }
 
-fn is_for_model() -> bool {
-    Tool::of_this_shell().next().is_some()
-}
-
 /// `message`, and for a model, with only plain names for its heading.
 fn for_reader(message: &Message) -> Cow<'_, Message> {
-    if !is_for_model() {
+    if !Tool::owns_this_shell() {
         return Cow::Borrowed(message);
     }
     let mut shown = message.clone();
@@ -88,7 +87,7 @@ fn for_reader(message: &Message) -> Cow<'_, Message> {
 }
 
 fn print_under(heading: &str, message: &Message, console: &mut Console) -> Result<()> {
-    let body = if is_for_model() {
+    let body = if Tool::owns_this_shell() {
         let tags = Tool::of_this_shell().flat_map(|tool| tool.wrapper_tags);
         text::quote_lines(&message.content, &Vec::from_iter(tags.copied())).into()
     } else {

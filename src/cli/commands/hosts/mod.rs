@@ -40,7 +40,7 @@ pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> 
     let request = |(host, addresses)| request(line, host, addresses, is_list, timeout);
     let mut requests: Vec<Request> = machines.into_iter().map(request).collect();
     // A coding agent may see only its own messages there.
-    if line.name == "history" && Tool::of_this_shell().next().is_some() {
+    if line.name == "history" && Tool::owns_this_shell() {
         target::with_messenger(line, PATIENCE, console, |messenger, _| {
             for request in &mut requests {
                 if let Some(host) = &request.host {
