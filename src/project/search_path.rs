@@ -27,7 +27,9 @@ pub fn is_worked_in(folder: &Path) -> bool {
 
 /// A command for `program`, with no folder on its `PATH` in which agents work.
 pub fn trusted_command(program: impl AsRef<OsStr>) -> Command {
-    let is_trusted = |folder: &Path| folder.is_absolute() && !is_worked_in(folder);
+    // A link to a folder that is not there may lead into a project once that is made.
+    let is_trusted =
+        |folder: &Path| folder.is_absolute() && folder.exists() && !is_worked_in(folder);
     let path = env::var_os("PATH").unwrap_or_default();
     let trusted = env::split_paths(&path).filter(|folder| is_trusted(folder));
     let mut command = Command::new(program);

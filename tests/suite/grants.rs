@@ -316,3 +316,16 @@ fn a_granted_command_runs_no_program_that_an_agent_could_have_written() {
     }
     assert_eq!(home.read("ran"), "genuine\n".repeat(4));
 }
+
+#[test]
+fn a_folder_that_an_agent_has_yet_to_make_is_left_off_the_path() {
+    let world = World::new();
+    let api = world.checkout("api");
+    let home = api.home();
+    home.write(".config/tala/hosts", "builder\n");
+    home.script("path/ssh", "echo \"$PATH\" >~/seen");
+    home.link("linked", api.path.join(".venv/bin"));
+    api.sh("PATH=~/linked:$PATH tala ps --host builder")
+        .fails(2, "builder: ");
+    assert!(!home.read("seen").contains("linked"));
+}
