@@ -27,7 +27,9 @@ pub fn main() -> ExitCode {
     // Until they are parsed this is a guess, so that a usage error is JSON if that was asked for.
     let mut flags = arguments.iter().take_while(|&word| word != "--");
     let mut console = Console::new(flags.any(|word| word == "--json"));
-    let answered = run(arguments, &mut console);
+    let mut line = CommandLine::default();
+    let parsed = parse::parse(&TABLE, arguments, &mut line);
+    let answered = parsed.and_then(|()| run(&line, &mut console));
     let flushed = console.flush();
     if let Some(blindness) = agent::take_blindness() {
         console.warn(blindness);
@@ -37,6 +39,11 @@ pub fn main() -> ExitCode {
         Ok(Answer::No) => 1,
         Ok(Answer::Status(status)) => status,
         Err(error) if error.code == Code::BrokenPipe => 0,
+        // A tool takes a hook's failure as the order to block its user's prompt, or to wake.
+        Err(error) if line.name == "hook" => {
+            console.warn(error);
+            0
+        }
         Err(error) => {
             console.fail(&error);
             match error.code {
@@ -48,8 +55,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
-    let line = parse::parse(&TABLE, arguments)?;
+fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     if line.has(&HELP) {
         console.text(&docs::help::page(&TABLE, &line.name))?;
         return Ok(Answer::Yes);
@@ -59,8 +65,8 @@ fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
         return Ok(Answer::Yes);
     }
     let command = line.check()?;
-    if let Some(mut guest) = guest_of(&line, &GUEST)? {
-        guest.caller = guest_of(&line, &CALLER)?.map(Box::new);
+    if let Some(mut guest) = guest_of(line, &GUEST)? {
+        guest.caller = guest_of(line, &CALLER)?.map(Box::new);
         guest.make_current();
         console.text(&remote::greeting())?;
         console.flush()?;
@@ -71,12 +77,12 @@ fn run(arguments: Vec<OsString>, console: &mut Console) -> Result<Answer> {
         env::set_current_dir(&directory).at(&directory)?;
     }
     if Guest::current().is_none()
-        && let Some(answer) = commands::hosts::run(&line, console)?
+        && let Some(answer) = commands::hosts::run(line, console)?
     {
         return Ok(answer);
     }
     warn_of_settings(&line.name, console);
-    (command.run)(&line, console)
+    (command.run)(line, console)
 }
 
 fn guest_of(line: &CommandLine, flag: &Flag) -> Result<Option<Guest>> {

@@ -43,6 +43,9 @@ struct Scanner {
     /// The last good ones, or why there have been none.
     settings: Result<RegistrySettings>,
     snapshot: Snapshot,
+    /// Why the saved one cannot be used, as when a later release has written it. It is then left
+    /// as it is, and there is no registry.
+    feed_error: Option<Error>,
     /// The result of the last scan, so that unchanged files are not parsed again.
     known: Vec<Scanned>,
     /// The event number in the saved snapshot, or 0 if that is behind.
@@ -56,7 +59,9 @@ struct Scanner {
 impl LiveRegistry {
     /// Makes the first scan, which finds what changed while no daemon ran.
     pub fn start(store: &Store, watcher: Arc<Watcher>, log: Arc<Log>) -> Result<Self> {
-        let (snapshot, corruption) = Snapshot::open(&store.file(StateFile::Feed))?;
+        let opened = Snapshot::open(&store.file(StateFile::Feed));
+        let feed_error = opened.as_ref().err().cloned();
+        let (snapshot, corruption) = opened.unwrap_or_default();
         if let Some(error) = corruption {
             log.line(format_args!("{error}; rescanning"));
         }
@@ -65,6 +70,7 @@ impl LiveRegistry {
             reserved: 0,
             settings: settings(store),
             snapshot,
+            feed_error,
             known: Vec::new(),
             watcher,
             complaints: Vec::new(),
@@ -160,7 +166,7 @@ impl Scanner {
     fn scan(&mut self) -> Result<(Published, Vec<Arc<Event>>)> {
         let began = Instant::now();
         let mut complaints = Vec::from_iter(self.reread_settings());
-        let settings = match self.settings.clone() {
+        let settings = match self.feed_error.clone().map_or(self.settings.clone(), Err) {
             Ok(settings) => settings,
             Err(error) => {
                 self.complain(vec![error.message.clone()]);
@@ -253,6 +259,9 @@ impl Scanner {
     }
 
     fn save(&mut self, reserve: u64) -> Result<()> {
+        if self.feed_error.is_some() {
+            return Ok(());
+        }
         let mut saved = self.snapshot.clone();
         saved.seq += reserve;
         saved.save(&self.store.file(StateFile::Feed))?;

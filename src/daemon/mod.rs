@@ -30,6 +30,7 @@ use crate::os::sys::{self, StopSignals};
 use crate::os::{files, pool, threads};
 use crate::project::{DaemonFile, Log, StateFile, Store};
 use crate::session::{Pruned, SessionStore};
+use crate::tools::Tool;
 
 use freshness::Freshness;
 use gate::{Gate, socket_path};
@@ -97,10 +98,10 @@ pub fn repair(store: &Store) -> Result<Pruned> {
     SessionStore::repair(store)
 }
 
-/// A sandbox that makes a project read-only is the likely cause, and has a remedy.
+/// In a coding tool's shell, it is its sandbox that makes a project read-only, and that has a remedy.
 fn explain_confinement(store: &Store, error: Error) -> Error {
     let is_read_only = sys::is_read_only(&store.root) || sys::is_read_only(store.repository.path());
-    if error.code == Code::Io && is_read_only {
+    if error.code == Code::Io && is_read_only && Tool::owns_this_shell() {
         client::unreachable(store)
     } else {
         error

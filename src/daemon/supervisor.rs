@@ -90,7 +90,7 @@ impl Supervisor<'_> {
             }
             let began = Instant::now();
             if let Err(error) = daemon.live.scan()
-                && error.code != Code::Config
+                && !matches!(error.code, Code::Config | Code::NewerFormat)
             {
                 daemon.log.line(format_args!("scan failed: {error}"));
             }

@@ -41,24 +41,31 @@ impl Regular {
 
     /// The file's content, unless that is longer than `limit` bytes.
     pub fn read(&mut self, limit: usize) -> io::Result<Vec<u8>> {
-        let too_large = || {
-            io::Error::new(
-                ErrorKind::FileTooLarge,
-                format!("larger than the limit of {}", size(limit)),
-            )
-        };
         if self.metadata.len() > limit as u64 {
-            return Err(too_large());
+            return Err(too_large(limit));
         }
-        let mut bytes = Vec::with_capacity(self.metadata.len() as usize + 1);
         // The file may have grown since it was opened.
-        let mut bounded = (&self.file).take(limit as u64 + 1);
-        bounded.read_to_end(&mut bytes)?;
-        if bytes.len() > limit {
-            return Err(too_large());
-        }
-        Ok(bytes)
+        let bytes = Vec::with_capacity(self.metadata.len() as usize + 1);
+        fill(bytes, &self.file, limit)
     }
+}
+
+/// All that `stream` gives, unless that is more than `limit` bytes.
+pub fn read_within(stream: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+    fill(Vec::new(), stream, limit)
+}
+
+fn fill(mut bytes: Vec<u8>, stream: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+    stream.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(too_large(limit));
+    }
+    Ok(bytes)
+}
+
+fn too_large(limit: usize) -> io::Error {
+    let why = format!("larger than the limit of {}", size(limit));
+    io::Error::new(ErrorKind::FileTooLarge, why)
 }
 
 /// Opens `path`. Opening a device can have side effects, so a link is followed only to a regular

@@ -441,3 +441,12 @@ fn writing_in_a_session_brings_none_of_its_past() {
     api.tala("send later").ok();
     assert_eq!(unread(&web, ""), json!(["later"]));
 }
+
+#[test]
+fn too_many_addresses_are_refused_before_any_is_looked_for() {
+    let world = World::new();
+    let api = world.project("api");
+    let flags = "--to nowhere ".repeat(10_000);
+    api.tala(&format!("send {flags} hi"))
+        .fails(2, "the limit of 1000 times");
+}

@@ -280,7 +280,7 @@ fn version_3_keeps_guests_and_the_copies_of_what_went_to_a_host() {
 fn a_newer_format_is_refused_by_name_and_kept() {
     for (file, content, command, known) in [
         ("journal", "tala-journal 3\nanything", "send hi", 2),
-        ("feed.json", r#"{"version": 2}"#, "start", 1),
+        ("feed.json", r#"{"version": 2}"#, "registry watch", 1),
         ("scan.json", r#"{"version": 2}"#, "registry scan", 1),
     ] {
         let world = World::new();
@@ -293,4 +293,15 @@ fn a_newer_format_is_refused_by_name_and_kept() {
         );
         assert_eq!(web.read(&path), content);
     }
+}
+
+#[test]
+fn a_feed_of_a_later_release_stops_no_message() {
+    let world = World::new();
+    let web = world.project("web");
+    web.write(".tala/state/feed.json", r#"{"version": 2}"#);
+    web.tala("send hi --as ann").clean();
+    assert_eq!(web.json("wait")[0]["content"], "hi");
+    web.tala("stop").ok();
+    assert_eq!(web.read(".tala/state/feed.json"), r#"{"version": 2}"#);
 }

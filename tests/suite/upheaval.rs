@@ -142,3 +142,21 @@ fn a_daemon_that_cannot_start_its_threads_does_not_stay() {
     }
     web.tala("send hi").clean();
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_read_only_store_is_blamed_on_a_sandbox_only_in_a_tools_shell() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    api.sh("tala send first && tala stop").ok();
+    let read_only = |command: &str| {
+        let mount = "mount --bind .git .git && mount -o remount,bind,ro .git";
+        api.sh(&format!("unshare -rm sh -c '{mount} && {command}'"))
+    };
+    if read_only("true").code != 0 {
+        return eprintln!("skipped: no mount namespace can be made here");
+    }
+    let error = read_only("tala send hi").fails(2, "Read-only file system");
+    assert!(!error.err.contains("sandbox"), "{}", error.err);
+    read_only("CODEX_THREAD_ID=1 tala send hi").fails(2, "tala connect --allow codex");
+}

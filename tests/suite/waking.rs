@@ -356,3 +356,16 @@ fn neither_a_silent_hook_nor_a_waiter_lists_every_process() {
     claude.stand_in.finish().fails(2, "| hello\n");
     assert!(!listed.exists());
 }
+
+#[test]
+fn a_hook_that_is_misused_or_flooded_wakes_nobody() {
+    let world = World::new();
+    let api = world.project("api");
+    for (line, cause) in [
+        ("claude Stop --wake --gone </dev/null", "--gone"),
+        ("--wake claude </dev/null", "EVENT"),
+        ("claude Stop --wake </dev/zero", "the limit of 64 MiB"),
+    ] {
+        api.sh(&format!("tala hook {line}")).warns(cause);
+    }
+}

@@ -1,7 +1,7 @@
 //! `tala connect` and `tala hook`.
 
 use std::ffi::OsStr;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
 use super::cwd;
 use crate::agent;
@@ -10,7 +10,7 @@ use crate::cli::parse::{Answer, Argument, Command, CommandLine, Count, Flag, JSO
 use crate::connect::{self, Action, Found, Outcome, Report};
 use crate::error::{Code, Error, Result};
 use crate::hook;
-use crate::os::sys;
+use crate::os::{files, sys};
 use crate::project::Project;
 use crate::tools::Tool;
 
@@ -205,8 +205,10 @@ pub static HOOK: Command = Command {
 /// The exit status with which a waiter tells its tool to wake the agent.
 const WAKE_STATUS: u8 = 2;
 
-/// Most tools block the user's prompt if a hook fails, so this only warns of a failure.
-fn hook(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+/// The most bytes that a tool may give a hook. They include the result of a tool call.
+const INPUT_LIMIT: usize = 64 << 20;
+
+fn hook(line: &CommandLine, _: &mut Console) -> Result<Answer> {
     let options = hook::Options {
         tool: line.operand(0)?,
         event: line.operand(1)?,
@@ -214,20 +216,12 @@ fn hook(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         everywhere: line.has(&EVERYWHERE),
         wake: line.has(&WAKE),
     };
-    Ok(try_hook(&options).unwrap_or_else(|error| {
-        console.warn(error);
-        Answer::Yes
-    }))
-}
-
-fn try_hook(options: &hook::Options) -> Result<Answer> {
     if !options.wake {
         sys::exit_after(hook::TIME_LIMIT).map_err(|error| Error::io("setting a timer", &error))?;
     }
-    let mut input = Vec::new();
-    let read = io::stdin().read_to_end(&mut input);
-    read.map_err(|error| Error::io("standard input", &error))?;
-    let has_woken = hook::run(options, &input, &mut |text| match options.wake {
+    let input = files::read_within(io::stdin(), INPUT_LIMIT);
+    let input = input.map_err(|error| Error::io("standard input", &error))?;
+    let has_woken = hook::run(&options, &input, &mut |text| match options.wake {
         true => write_now(io::stderr(), text),
         false => write_now(io::stdout(), text),
     })?;

@@ -11,16 +11,18 @@ use crate::agent::Guest;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Count, Flag, JSON, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
 use crate::remote::{self, send::Receipt};
 use crate::session::{MESSAGE_LIMIT, Reference, check_content};
+
+const MOST_ADDRESSES: usize = 1000;
 
 static TO: Flag = Flag::new("to", "Send to this address.")
     .takes::<OsString>("ADDRESS")
     .completes(target::ADDRESSES)
     .more(
-        "It may be repeated. Each recipient gets the message once, and if one address is wrong, \
+        "It may be given up to 1000 times. Each recipient gets the message once, and if one address is wrong, \
          nothing is sent.",
     );
 static REPLY_TO: Flag = Flag::new("reply-to", "Answer the message with this id or ref.")
@@ -71,6 +73,10 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         timeout => timeout.unwrap_or(PATIENCE),
     };
     let to = target::addresses(line)?;
+    if to.len() > MOST_ADDRESSES {
+        let why = format!("--to: given more often than the limit of {MOST_ADDRESSES} times");
+        return Err(Error::new(Code::TooLarge, why));
+    }
     let mut wanted = SendOptions {
         to: to.clone(),
         session: line.last(&target::SESSION)?,

@@ -21,9 +21,9 @@ pub struct CommandLine {
     pub operands: Vec<OsString>,
 }
 
-pub fn parse(table: &Table, arguments: Vec<OsString>) -> Result<CommandLine> {
+/// Reads `arguments` into `line`. After an error, that has what came before.
+pub fn parse(table: &Table, arguments: Vec<OsString>, line: &mut CommandLine) -> Result<()> {
     let mut parser = Parser::from_args(arguments);
-    let mut line = CommandLine::default();
     while let Some(arg) = parser.next().map_err(|error| line.misuse(error))? {
         match arg {
             Arg::Short(short) => line.add_flag(&format!("-{short}"), &mut parser)?,
@@ -33,7 +33,7 @@ pub fn parse(table: &Table, arguments: Vec<OsString>) -> Result<CommandLine> {
             Arg::Value(word) => line.add_word(table, &word.to_string_lossy())?,
         }
     }
-    Ok(line)
+    Ok(())
 }
 
 impl CommandLine {
