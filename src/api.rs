@@ -30,8 +30,7 @@ pub struct Status {
     pub instance: String,
     /// It is always 1, since no route is ever taken away.
     pub api_version: u32,
-    /// It rises when routes or parameters are added. A daemon of revision 1 leaves it out.
-    #[serde(default = "first_revision")]
+    /// It rises when routes or parameters are added.
     pub api_revision: u32,
 }
 
@@ -56,10 +55,6 @@ pub struct Receipt {
     /// The time of the latest of them. A later message with one of the ids is another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
-}
-
-fn first_revision() -> u32 {
-    1
 }
 
 /// The query string that describes `inbox`.

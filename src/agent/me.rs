@@ -183,17 +183,6 @@ impl Me {
         }
         seats
     }
-
-    /// Whether only `--as` or `TALA_AGENT` names it, in a checkout with no config. Earlier releases
-    /// knew no project there, and scripts count on such a name being the same agent anywhere.
-    pub fn is_only_a_name(&self) -> bool {
-        let project = self.home.as_ref().and_then(|home| home.project.as_ref());
-        self.name.is_some()
-            && self.caller.is_none()
-            && self.record.is_none()
-            && self.unrecorded.is_none()
-            && project.is_none_or(|project| !project.has_config())
-    }
 }
 
 /// The records around the stores that an agent of this process may have a seat in.

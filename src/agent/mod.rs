@@ -13,7 +13,6 @@ mod caller;
 mod classify;
 mod edits;
 mod guest;
-mod legacy;
 mod me;
 mod merge;
 mod owner;

@@ -28,7 +28,7 @@ pub struct Owner {
     /// In its own pid namespace.
     pub pid: u32,
     birth: String,
-    /// A record of format 1 has none.
+    /// `None` where there are no namespaces.
     namespace: Option<String>,
 }
 
@@ -49,7 +49,7 @@ impl Owner {
 
     /// Whether its pid means the same process here.
     pub fn is_in_this_namespace(&self) -> bool {
-        self.namespace.is_none() || self.namespace.as_deref() == system::namespace()
+        self.namespace.as_deref() == system::namespace()
     }
 
     fn is_in_container(&self) -> bool {

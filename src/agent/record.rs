@@ -41,9 +41,6 @@ pub struct Record {
     /// Where it is stored.
     #[serde(skip)]
     pub path: PathBuf,
-    /// Whether it was stored by an earlier release.
-    #[serde(skip)]
-    pub is_legacy: bool,
     /// Whether it came with a copy of the repository, so that its process is not here.
     #[serde(skip)]
     pub is_copy: bool,
@@ -54,8 +51,7 @@ pub struct Record {
     pub seat: Seat,
     /// Where it has been before, and may be owed answers.
     pub former_seats: Vec<Seat>,
-    /// Those where its answers go to the name, so that it keeps the name: each under `tala run`,
-    /// and the one that an earlier release gave it.
+    /// Those that it has had under `tala run`. Its answers there go to the name, so it keeps that.
     pub kept_seats: Vec<Seat>,
     /// The name that it was started under, which its seat's may have a number added to.
     pub spec: Option<String>,
@@ -217,6 +213,28 @@ impl Record {
         Self::matching(repository, "")
     }
 
+    /// Every record that is of use from `store`: its repository's, and those left in itself.
+    pub fn around(store: &Store) -> Vec<Self> {
+        let mut records = Self::all(&store.repository);
+        records.extend(Self::left_in(store));
+        records
+    }
+
+    /// Those that were written in `store` before its project became a repository.
+    pub(super) fn left_in(store: &Store) -> Vec<Self> {
+        let own = store.file(StateFile::Agents);
+        let mut records = Vec::new();
+        if store.exists() && own != folder(&store.repository) {
+            for (path, mut record) in Self::load_all(&own, "") {
+                record.path = path;
+                record.is_copy = !project::has_stamp(&store.root, record.stamp);
+                record.seat.store = store.name().into();
+                records.push(record);
+            }
+        }
+        records
+    }
+
     /// Those of one conversation.
     pub fn of_session(repository: &Repository, tool: &str, session: &str) -> Vec<Self> {
         Self::matching(repository, &conversation_id(tool, session).to_string())
@@ -237,9 +255,6 @@ impl Record {
 
     /// It as it is stored now, unless it has been removed or replaced.
     pub fn reload(&self) -> Result<Option<Self>> {
-        if self.is_legacy {
-            return Ok(Some(self.with_stored_turn()));
-        }
         let Some(mut record) = Self::load(&self.path)? else {
             return Ok(None);
         };
@@ -326,7 +341,7 @@ impl Record {
     pub(super) fn carry_on_from(&mut self, earlier: &Self) {
         self.inherit_seats(earlier);
         self.kept_seats.clone_from(&earlier.kept_seats);
-        if (earlier.is_run || earlier.is_legacy) && !self.kept_seats.contains(&earlier.seat) {
+        if earlier.is_run && !self.kept_seats.contains(&earlier.seat) {
             self.kept_seats.push(earlier.seat.clone());
         }
     }
@@ -338,20 +353,13 @@ impl Record {
             let _ = files::private_folder(&folder.join(ENDED));
             let _ = self.save_unsynced(&ended_path(folder, tool, session));
         }
-        let has_ended = self.has_ended().unwrap_or(false);
-        if has_ended {
+        if self.has_ended().unwrap_or(false) {
             let _ = fs::remove_file(self.owner.lock_path(self.folder()));
         }
         for extension in ["lock", "waiter", "asking"] {
             let _ = fs::remove_file(self.path.with_extension(extension));
         }
-        if self.is_legacy && self.connection.is_some() && !has_ended {
-            // An earlier release's waiter puts back a record that is missing, and ends at a newer
-            // one.
-            let _ = files::replace_unsynced(&self.path, br#"{"version": 2}"#);
-        } else {
-            let _ = fs::remove_file(&self.path);
-        }
+        let _ = fs::remove_file(&self.path);
     }
 
     pub fn waiter_path(&self) -> PathBuf {

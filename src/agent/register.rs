@@ -105,8 +105,7 @@ impl<'a> Register<'a> {
             _lock: files::lock(&lock, LOCK_PATIENCE)?,
         };
         for record in Record::around(store) {
-            let is_listed = |agent: &Process| agent.record.as_ref() == Some(&record);
-            if !record.has_ended()? || (record.is_legacy && agents.iter().any(is_listed)) {
+            if !record.has_ended()? {
                 register.living.push(record);
             } else if record.connection.is_none() || files::age(&record.path) > SHELF_LIFE {
                 record.retire(&register.folder);
@@ -311,7 +310,6 @@ impl<'a> Register<'a> {
     fn new_record(&self, owner: Owner, name: String) -> Result<Record> {
         Ok(Record {
             path: PathBuf::new(),
-            is_legacy: false,
             is_copy: false,
             stamp: project::stamp(self.store.repository.path())?,
             owner,

@@ -9,7 +9,7 @@ use super::merge::{self, Family};
 use super::process::{Process, Running, free_name};
 use super::record::{Record, Turn};
 use super::table::Table;
-use super::{legacy, sandbox, system};
+use super::{sandbox, system};
 use crate::error::Result;
 use crate::project::{Project, Repository, Store, check_name, git};
 use crate::tools::state::{Instance, Report, State};
@@ -46,11 +46,7 @@ fn agents_in(mut table: Table, also: Option<&Store>, is_wanted: Wanted) -> Resul
     let of_rows = table.rows.values().filter_map(|row| row.cwd.as_ref());
     for directory in BTreeSet::from_iter(table.directories.keys().chain(of_rows)) {
         daemons.extend(Store::at(directory).and_then(|store| store.project));
-        if let Some(project) = Project::nearest(directory) {
-            // A tool that an earlier release started in the main checkout may be in a worktree now.
-            projects.extend(project.in_main_checkout());
-            projects.insert(project);
-        }
+        projects.extend(Project::nearest(directory));
     }
     let recorded = read_records(&projects, &mut table, is_wanted)?;
     let mut named = HashMap::new();
@@ -128,19 +124,18 @@ fn read_records(
         records.extend(own.map(|record| (repository, record)));
     }
     for store in &stores {
-        let left = legacy::left_in(store).into_iter();
+        let left = Record::left_in(store).into_iter();
         records.extend(left.map(|record| (&store.repository, record)));
     }
     records.retain(|(_, record)| is_wanted(record, table));
     let mut recorded = Vec::new();
     let mut has_hidden = false;
     for (repository, mut record) in records {
-        // An earlier release held no lock, so only a search tells whether its agent is in a sandbox.
-        if record.is_copy || (!record.is_legacy && record.has_ended()?) {
+        if record.has_ended()? {
             continue;
         }
         let Some(pid) = record.owner.locate(table)? else {
-            has_hidden |= !record.owner.is_in_this_namespace() && !record.has_ended()?;
+            has_hidden |= !record.owner.is_in_this_namespace();
             continue;
         };
         if record.is_run {
@@ -159,7 +154,7 @@ fn read_records(
     Ok(recorded)
 }
 
-/// Only an earlier release or a crash leaves an agent with several records.
+/// Only a crash leaves an agent with several records.
 fn record_of<'a>(family: &Family, recorded: &'a [Recorded]) -> Option<&'a Recorded> {
     let own = recorded.iter().filter(|it| family.pids.contains(&it.pid));
     own.max_by_key(|it| it.record.connection.as_ref().map(|own| own.turn.since))

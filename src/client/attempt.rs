@@ -62,7 +62,7 @@ impl Client {
     /// The token, if `call` needs it. It is called once connected, and makes sure that the
     /// connection leads to `daemon` and not to whoever has taken its port.
     fn token(&self, daemon: &DaemonFile, call: &Call) -> Result<Option<String>> {
-        let path = self.file_of(daemon, StateFile::Token);
+        let path = self.store.file(StateFile::Token);
         // It is read before the check below, so that it is this daemon's and not its successor's.
         let read = files::read(&path, 256);
         // A daemon lets go of its file before its port. If it holds the file now, it took the

@@ -23,11 +23,12 @@ use crate::time;
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
 impl Client {
-    /// The daemon's status and agents, if it runs. It starts nothing.
+    /// The daemon's status and agents, if it runs.
     pub fn status(&self) -> Result<Option<(Status, Vec<Agent>)>> {
         let Some(record) = self.running()? else {
             return Ok(None);
         };
+        let record = self.up_to_date(record)?;
         let ask = || -> Result<_> {
             let status = self.attempt(&record, &Call::get("/api/status"))?;
             let agents = self.attempt(&record, &Call::get("/api/agents"))?;
@@ -48,8 +49,18 @@ impl Client {
         Ok(true)
     }
 
-    pub(super) fn stop_daemon(&self, daemon: &DaemonFile) -> Result<()> {
-        let lock_path = self.file_of(daemon, StateFile::Lock);
+    /// `daemon`, or if it is of an earlier revision, the one that takes its place.
+    pub(super) fn up_to_date(&self, daemon: DaemonFile) -> Result<DaemonFile> {
+        if !daemon.is_outdated {
+            return Ok(daemon);
+        }
+        let replacing = "; it is of an earlier release, and has to make way";
+        self.stop_daemon(&daemon).map_err(|it| it.and(replacing))?;
+        self.launch()
+    }
+
+    fn stop_daemon(&self, daemon: &DaemonFile) -> Result<()> {
+        let lock_path = self.store.file(StateFile::Lock);
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
         let mut has_asked = false;
         let has_ended = time::poll_until(self.patience, || {
@@ -107,7 +118,7 @@ impl Client {
             Ok(error) if error.code != Code::Running => return Err(error),
             _ => {}
         }
-        if let Some(daemon) = self.running()? {
+        if let Some(daemon) = self.running()?.filter(|it| !it.is_outdated) {
             return Ok(daemon);
         }
         let report = String::from_utf8_lossy(&report);

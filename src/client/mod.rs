@@ -10,14 +10,13 @@ mod retry;
 mod routes;
 
 use std::fmt::Display;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use crate::agent::sandbox_remedy;
 use crate::error::{Code, Error, Result};
-use crate::project::{DaemonFile, StateFile, Store};
+use crate::project::{DaemonFile, Store};
 
 /// How long a daemon may take to answer, unless the user says otherwise.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -87,14 +86,6 @@ impl Client {
     /// The daemon's file, if it is alive.
     pub fn running(&self) -> Result<Option<DaemonFile>> {
         DaemonFile::of_live_daemon(&self.store)
-    }
-
-    /// A file in the folder that `daemon` serves. An earlier release may have made one of its own.
-    fn file_of(&self, daemon: &DaemonFile, file: StateFile) -> PathBuf {
-        match self.store.rival() {
-            Some(folder) if daemon.is_outdated => folder.join(file.name()),
-            _ => self.store.file(file),
-        }
     }
 
     fn failure(&self, code: Code, why: impl Display) -> Error {

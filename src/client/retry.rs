@@ -44,20 +44,10 @@ impl Client {
     /// A running daemon that can answer `call`.
     fn daemon_for(&self, call: &Call) -> Result<DaemonFile> {
         let grace = call.until.map_or(Duration::ZERO, |_| GRACE);
-        if let Some(daemon) = time::poll(grace, || self.running())? {
-            if !daemon.is_outdated {
-                return Ok(daemon);
-            }
-            let replacing = "; it is of an earlier release, and has to make way";
-            self.stop_daemon(&daemon)
-                .map_err(|error| error.and(replacing))?;
+        match time::poll(grace, || self.running())? {
+            Some(daemon) => self.up_to_date(daemon),
+            None => self.launch(),
         }
-        let daemon = self.launch()?;
-        if daemon.is_outdated {
-            let why = "an earlier release keeps starting it; end that program's `tala wait`, or upgrade it";
-            return Err(self.failure(Code::Unavailable, why));
-        }
-        Ok(daemon)
     }
 
     /// Whether its daemon answers at once.

@@ -110,7 +110,7 @@ impl<'a> Inbox<'a> {
             ..Self::of(messenger)
         };
         if let Some(store) = main {
-            let query = messenger.query_for_all(&store)?;
+            let query = messenger.query(&store)?;
             inbox.add(Source {
                 store,
                 query,

@@ -97,15 +97,6 @@ impl<'a> Messenger<'a> {
         })
     }
 
-    /// The same for a look into `store` alone, where a bare name gets what any namesake has asked.
-    pub(super) fn query_for_all(&self, store: &Store) -> Result<UnreadQuery> {
-        let mut query = self.query(store)?;
-        if self.me()?.is_only_a_name() && !self.is_here(store) {
-            query.reader = Identity::bare(query.reader.name);
-        }
-        Ok(query)
-    }
-
     /// Notes `warning`, unless it has been given before.
     pub fn warn(&self, warning: impl ToString) {
         let (warning, mut warnings) = (warning.to_string(), self.warnings.borrow_mut());

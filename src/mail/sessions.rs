@@ -76,16 +76,12 @@ fn no_default(name: &str, mut sessions: Vec<Session>, tala: &str) -> String {
 }
 
 impl Messenger<'_> {
-    /// Starting a daemon imports a store, or makes one. A command that only reads does neither, and
-    /// leaves an earlier release's daemon alone.
+    /// Starting a daemon imports a store, or makes one. A command that only reads does neither.
     fn reader(&self, store: &Store) -> Result<Reader> {
         let client = self.client(store);
         let needs_no_store = store.project.as_ref().is_none_or(|it| !it.has_config());
-        let is_direct = match client.running()? {
-            Some(daemon) => daemon.is_outdated,
-            None => needs_no_store || store.former_folder().is_some(),
-        };
-        if !is_direct {
+        let would_write = needs_no_store || store.former_folder().is_some();
+        if !would_write || client.running()?.is_some() {
             return Ok(Reader::Daemon(client));
         }
         store.require_own()?;
@@ -165,7 +161,7 @@ impl Messenger<'_> {
 
     /// Every session, with the speaker's unread counts if there is a speaker.
     pub fn sessions(&self, store: &Store) -> Result<Vec<Session>> {
-        let query = match self.query_for_all(store) {
+        let query = match self.query(store) {
             Err(error) if error.code == Code::NoProject => None,
             query => Some(query?),
         };

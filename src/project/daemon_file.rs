@@ -18,11 +18,9 @@ use crate::os::files::{self, Regular};
 use crate::os::sys;
 use crate::time::Timestamp;
 
-/// Other programs write an `instance` too; this prefix marks ours.
+/// Other programs write an `instance` too; this prefix marks ours. The stamp of the file's folder
+/// follows, and the revision comes last.
 const OURS: &str = "tala-discovery-";
-/// This follows the prefix, since the second release replaces any daemon that lacks it. The stamp
-/// of the file's folder comes next, and the revision last.
-const STAMPED: &str = "r2-";
 /// It rises when routes or parameters are added. A daemon of an earlier one would misread requests.
 pub const API_REVISION: u32 = 6;
 const LIMIT: usize = 64 << 10;
@@ -47,7 +45,7 @@ pub struct DaemonFile {
     pub pid: Option<u64>,
     /// Who wrote it, as of the time it was read.
     pub writer: Writer,
-    /// Whether that is a daemon of an earlier release.
+    /// Whether that is a daemon of an earlier revision, which a client replaces.
     pub is_outdated: bool,
     file: File,
 }
@@ -72,12 +70,10 @@ impl DaemonFile {
         let Some(instance) = instance.and_then(|instance| instance.strip_prefix(OURS)) else {
             return Ok(Some(record));
         };
-        let origin = instance.strip_prefix(STAMPED);
         let revision = instance.rsplit_once("-r").and_then(|it| it.1.parse().ok());
         record.is_outdated = revision < Some(API_REVISION);
         // `cp -al` links the file into a copy of the checkout, lock and all.
-        let is_linked_here =
-            opened.metadata.nlink() > 1 && origin.is_some_and(|origin| is_elsewhere(origin, path));
+        let is_linked_here = opened.metadata.nlink() > 1 && is_elsewhere(instance, path);
         // With no state folder, no daemon of ours ran here: someone copied a live one's file, to
         // share it.
         let has_run_here = || path.with_file_name("state").symlink_metadata().is_ok();
@@ -128,7 +124,7 @@ impl DaemonFile {
     pub fn new_instance(path: &Path) -> Result<String> {
         let origin = stamp(path.parent().unwrap_or(path))?;
         let random = files::random_hex()?;
-        Ok(format!("{OURS}{STAMPED}{origin}-{random}-r{API_REVISION}"))
+        Ok(format!("{OURS}{origin}-{random}-r{API_REVISION}"))
     }
 
     /// Announces this process at `path`, for as long as the returned file is open.
@@ -161,10 +157,10 @@ fn host_in(object: &Map<String, Value>) -> std::result::Result<&str, &'static st
     }
 }
 
-/// Whether `origin`, from the record at `path`, has the stamp of another folder than that record's.
-fn is_elsewhere(origin: &str, path: &Path) -> bool {
+/// Whether `instance`, from the record at `path`, lacks the stamp of that record's folder.
+fn is_elsewhere(instance: &str, path: &Path) -> bool {
     let own = path.parent().and_then(|folder| stamp(folder).ok());
-    own.is_some_and(|own| !origin.starts_with(&own.to_string()))
+    own.is_some_and(|own| !instance.contains(&own.to_string()))
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! Moving an earlier release's `.tala/state` into the git directory, and leaving a link behind.
 //!
-//! On one file system the folder and the link change places in one step. A daemon or a waiter of
-//! that release then carries on through the link, and notices nothing. Between two file systems the
-//! folder is copied, and only deleted once the copy is in place.
+//! A project that becomes a repository has such a folder too. On one file system the folder and the
+//! link change places in one step, so a daemon that runs there notices nothing. Between two file
+//! systems the folder is copied, and only deleted once the copy is in place.
 
 use std::fs::{self, File};
 use std::io;

@@ -23,8 +23,6 @@ keyword_enum! {
         ScanLock = "scan.lock",
         /// What the daemon's last scan found.
         Feed = "feed.json",
-        /// Where earlier releases noted the processes that `tala run` started.
-        Run = "run",
         /// The folder with the records of agents. It and its lock are the repository's.
         Agents = "agents",
         /// Held while an agent is given its name.

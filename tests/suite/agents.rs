@@ -63,12 +63,8 @@ fn agents_are_listed_with_no_project_and_nothing_is_written() {
         table.starts_with("ADDRESS") && table.contains("\ndba@api ") && !table.contains("SECRET"),
         "{table}"
     );
-    assert!(
-        api.tala("ps")
-            .clean()
-            .trim_start()
-            .starts_with("PID  AGENT  TOOL    STARTED\n")
-    );
+    let plain = api.tala("ps").clean();
+    assert!(plain.starts_with("ADDRESS  TOOL    STATE "), "{plain}");
     assert!(!api.path.join(".tala/state").exists());
     assert!(!api.path.join(".git/tala").exists() && !blog.path.join(".git/tala").exists());
 }

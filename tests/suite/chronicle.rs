@@ -118,20 +118,16 @@ fn plain_history_names_the_sessions_that_there_are() {
 }
 
 #[test]
-fn on_a_terminal_a_heading_names_each_side_once() {
+fn a_heading_is_the_same_on_a_terminal_and_in_a_pipe() {
     let world = World::new();
     let api = world.project("api");
-    api.tala("send --as lead --to dba@. hello").ok();
-    let shown = api
-        .sh("NO_COLOR=1 script -qec 'tala history' /dev/null")
-        .clean();
+    api.tala("send --as lead --to dba@. --ask hello").ok();
+    let piped = api.tala("history").clean();
     assert!(
-        shown.starts_with("#1 from lead@api to dba@api in general at 20"),
-        "{shown}"
+        piped.starts_with("#1 from lead@api to dba@api in general at 20")
+            && piped.ends_with("Z (question)\nhello\n"),
+        "{piped}"
     );
-    assert!(
-        api.tala("history")
-            .clean()
-            .starts_with("#1 from lead in general at 20")
-    );
+    let shown = api.sh("NO_COLOR=1 script -qec 'tala history' /dev/null");
+    assert_eq!(shown.clean().replace('\r', ""), piped);
 }

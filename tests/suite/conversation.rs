@@ -19,14 +19,17 @@ fn a_question_is_answered_by_the_command_that_wait_shows() {
     let web = world.project("web");
     let asking = api.command("send --to web --wait --json question").begin();
     let shown = web.tala("wait").clean();
-    assert!(shown.starts_with("#1 from api in api at 20"), "{shown}");
+    assert!(
+        shown.starts_with("#1 from api to everyone in api at 20"),
+        "{shown}"
+    );
     let reference = web.json("history --message 1")[0]["ref"].take();
     let reply = format!(
         "Reply: tala send --reply-to {} 'TEXT'",
         reference.as_str().unwrap()
     );
     assert!(
-        shown.ends_with(&format!("Z\nquestion\n{reply}\n")),
+        shown.ends_with(&format!("Z (question)\nquestion\n{reply}\n")),
         "{shown}"
     );
     web.sh(shown.split_once("Reply: ").unwrap().1).ok();
@@ -251,9 +254,10 @@ fn projects_are_addressed_by_name_or_path() {
         .fails(2, "broken/.tala/config.json: invalid JSON");
     api.tala("send --to ../none hi")
         .fails(2, "no tala project at this path");
-    api.tala("send --project ../two hi").clean();
+    api.tala("send --project ../two hi").fails(2, "--project");
+    api.tala("send --to ../two hi").clean();
     assert_eq!(
-        each(&api.json("history --project ../two"), "content"),
+        each(&api.json("history --to ../two"), "content"),
         json!(["hi"])
     );
     one.tala("send --to web twin").fails(2, "ambiguous");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::fixture::*;
 
@@ -86,16 +86,13 @@ fn version_1_of_the_scan_and_the_feed_carries_on() {
 }
 
 #[test]
-fn version_1_of_contacts_and_marks_is_understood() {
+fn version_1_says_when_an_agent_last_wrote() {
     let world = World::new();
     let web = restore(&world);
     assert_eq!(
         web.json("registry show reviewer")["health"]["last_activity"],
         "2026-12-25T09:00:00.000Z"
     );
-    // Only a mark that was read, and found to have ended, is removed.
-    web.tala("run reviewer -- true").ok();
-    assert!(!web.path.join(".tala/state/run/4194304.json").exists());
 }
 
 #[test]
@@ -182,36 +179,6 @@ fn the_summary_of_version_2_counts_for_no_other_journal() {
     api.tala("stop").ok();
     api.write(".tala/state/summary.json", summary);
     assert_eq!(api.tala("status --json").json()["unread"], 3);
-}
-
-#[test]
-fn the_registration_of_version_2_names_a_live_agent() {
-    let world = World::new();
-    let [_, web] = restore_pair(&world, VERSION_2);
-    assert_eq!(web.json("ps"), json!([]));
-
-    // The record of `tala run` says who the process is, in the same keys as a registration.
-    let _agent = web.stand_in_by(&format!(
-        "exec tala run x -- {}",
-        web.stand_in_words("claude")
-    ));
-    let is_new = |(_, record): &(String, Value)| record["version"] == 2;
-    let (path, record) = web.agent_records().into_iter().find(is_new).unwrap();
-    web.remove(&path);
-    let path = ".tala/state/agents/4f244f84fed8395ec16ce0ed25a4b964.json";
-    let stored = fs::read_to_string(format!("{VERSION_2}/web/{}", &path[1..])).unwrap();
-    let mut registration: Value = serde_json::from_str(&stored).unwrap();
-    for key in ["pid", "birth", "namespace"] {
-        registration[key] = record["owner"][key].clone();
-    }
-    registration["checkout"] = record["stamp"].clone();
-    web.write(path, registration.to_string());
-
-    let row = &web.json("ps")[0];
-    assert_eq!(row["address"], "claude@web");
-    assert_eq!(row["state"], "working");
-    assert_eq!(row["since"], registration["since"]);
-    assert_eq!(row["reach"], "turn");
 }
 
 #[test]

@@ -68,6 +68,6 @@ fn in_a_tools_shell_no_message_passes_for_a_second_one() {
     assert!(
         api.tala("history -s sess_1")
             .clean()
-            .ends_with(&format!(")\n{text}"))
+            .ends_with(&format!("Z\n{text}"))
     );
 }

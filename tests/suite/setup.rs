@@ -286,12 +286,12 @@ fn a_person_reaches_a_project_that_has_their_login_name() {
 }
 
 #[test]
-fn a_script_asks_under_a_name_in_one_checkout_and_waits_in_another() {
+fn a_name_in_another_checkout_is_another_agent() {
     let world = World::new();
     let api = world.project("api");
     let [one, two] = ["one", "two"].map(|name| world.checkout(name));
     one.tala("send --to api --as bot question").ok();
     api.tala("send --reply-to 1 answer").ok();
-    assert_eq!(unread(&two, "--to api --as bot"), json!(["answer"]));
-    assert_eq!(unread(&one, "--as bot"), json!([]));
+    assert_eq!(unread(&two, "--to api --as bot"), json!([]));
+    assert_eq!(unread(&one, "--as bot"), json!(["answer"]));
 }

@@ -42,7 +42,7 @@ const COMMANDS: &str = "\
     history --from nobody
     history -s old
     history -s missing
-    history --project web -s api
+    history --to web -s api
     send new
     send named --as cy
     send first --as ann --key k1
@@ -287,10 +287,10 @@ fn check_stored_state(end_daemons: impl FnOnce(&Workspace)) {
         "list",
         "list --as ann",
         "list --as bob",
-        "list --project web",
+        "list --to web",
         "history",
         "history -s old",
-        "history --project web -s api",
+        "history --to web -s api",
     ];
     let before = reads.map(|command| Released.json(api, command));
     let first = Released.json(api, "send first --as ann --key k1");

@@ -49,14 +49,12 @@ pub static HISTORY: Command = Command {
         &JSON,
         &LIMIT,
         &MESSAGE,
-        &target::PROJECT,
         &target::SESSION,
         &SINCE,
         &target::TO,
         &UNANSWERED,
     ],
     conflicts: &[
-        [&target::PROJECT, &target::TO],
         [&MESSAGE, &target::SESSION],
         [&MESSAGE, &FROM],
         [&MESSAGE, &SINCE],
@@ -167,5 +165,5 @@ fn element<'a>(entry: &'a Entry<'_>) -> Element<'a> {
 
 fn print_entry(entry: &Entry<'_>, messenger: &Messenger<'_>, console: &mut Console) -> Result<()> {
     let place = || messenger.address(entry.store, None);
-    transcript::print_in_full(&entry.message, place, entry.status, console)
+    transcript::print_with(&entry.message, place, entry.status, console)
 }

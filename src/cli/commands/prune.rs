@@ -53,12 +53,10 @@ pub static PRUNE: Command = Command {
         &JSON,
         &MESSAGE,
         &OLDER_THAN,
-        &target::PROJECT,
         &SESSION,
         &TO,
     ],
     conflicts: &[
-        [&target::PROJECT, &TO],
         [&DAMAGED, &MESSAGE],
         [&DAMAGED, &OLDER_THAN],
         [&DAMAGED, &SESSION],
@@ -75,7 +73,7 @@ struct Report {
 }
 
 fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
-    let mut to = target::addresses(line)?;
+    let mut to: Vec<OsString> = line.all(&TO)?;
     let mut sessions = line.all(&SESSION)?;
     if to.len() > 1 || sessions.len() > 1 {
         return Err(Error::usage(

@@ -111,10 +111,8 @@ fn print(
         console.document(&rows())?;
     } else if is_filtered && agents.is_empty() {
         // Print no empty table, because cron sends mail for any output.
-    } else if filter.all || is_filtered || line.has(&LONG) || console.is_terminal {
-        full_table(&rows(), line.has(&LONG)).print(console)?;
     } else {
-        piped_table(agents).print(console)?;
+        table(&rows(), line.has(&LONG)).print(console)?;
     }
     Ok(Answer::from(!is_filtered || !agents.is_empty()))
 }
@@ -169,7 +167,7 @@ pub fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
     console.report(tally, parts.join(", "))
 }
 
-pub fn full_table(rows: &[AgentRow], is_long: bool) -> Table {
+pub fn table(rows: &[AgentRow], is_long: bool) -> Table {
     let mut titles = vec![
         "ADDRESS",
         "TOOL",
@@ -221,20 +219,6 @@ pub fn full_table(rows: &[AgentRow], is_long: bool) -> Table {
             ]);
         }
         table.row(cells);
-    }
-    table
-}
-
-/// The table that programs read from plain `tala ps` in a pipe.
-fn piped_table(agents: &[Process]) -> Table {
-    let mut table = Table::new(&[">PID", "AGENT", "TOOL", "STARTED"]);
-    for agent in agents {
-        table.row(vec![
-            cell(agent.pid),
-            or_dash(agent.name()),
-            or_dash(agent.tool),
-            cell(agent.started_at.ago()),
-        ]);
     }
     table
 }

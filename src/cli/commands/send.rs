@@ -53,7 +53,6 @@ pub static SEND: Command = Command {
         &ASK,
         &JSON,
         &KEY,
-        &target::PROJECT,
         &REPLY_TO,
         &target::SESSION,
         &TIMEOUT,
@@ -61,7 +60,7 @@ pub static SEND: Command = Command {
         &WAIT,
     ],
     operands: &[Operand::new::<OsString>("TEXT", Count::AtMostOne)],
-    conflicts: &[[&target::PROJECT, &TO], [&ASK, &WAIT]],
+    conflicts: &[[&ASK, &WAIT]],
     ..Command::new(run)
 };
 
@@ -72,7 +71,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         Some(timeout) if waits || timeout.is_zero() => patience_within(timeout),
         timeout => timeout.unwrap_or(PATIENCE),
     };
-    let to = target::addresses(line)?;
+    let to = line.all(&TO)?;
     if to.len() > MOST_ADDRESSES {
         let why = format!("--to: given more often than the limit of {MOST_ADDRESSES} times");
         return Err(Error::new(Code::TooLarge, why));

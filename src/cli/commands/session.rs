@@ -12,8 +12,7 @@ pub static LIST: Command = Command {
     name: "list",
     summary: "List the sessions",
     page: "tala-session",
-    flags: &[&target::AS, &JSON, &target::PROJECT, &target::TO],
-    conflicts: &[[&target::PROJECT, &target::TO]],
+    flags: &[&target::AS, &JSON, &target::TO],
     ..Command::new(list)
 };
 

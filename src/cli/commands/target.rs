@@ -18,9 +18,6 @@ pub static TO: Flag = Flag::new("to", "Use the project at this address.")
     .takes::<OsString>("ADDRESS")
     .completes(ADDRESSES)
     .more("An agent's address stands for its project.");
-pub static PROJECT: Flag = Flag::new("project", "The same as `--to`.")
-    .takes::<OsString>("ADDRESS")
-    .completes(ADDRESSES);
 pub static AS: Flag = Flag::new("as", "Act as this agent.").takes::<Name>("NAME");
 pub static SESSION: Flag = Flag::new("session", "Use this session.")
     .short('s')
@@ -28,14 +25,9 @@ pub static SESSION: Flag = Flag::new("session", "Use this session.")
     .completes(SESSIONS)
     .more("The default is `general`, or in another project, this agent's name.");
 
-/// The address of `--to`, or of its other name.
+/// The address that `--to` gives.
 pub fn address(line: &CommandLine) -> Result<Option<OsString>> {
-    Ok(line.last(&TO)?.or(line.last(&PROJECT)?))
-}
-
-/// The same, where the flag may be repeated.
-pub fn addresses(line: &CommandLine) -> Result<Vec<OsString>> {
-    Ok([line.all(&TO)?, line.all(&PROJECT)?].concat())
+    line.last(&TO)
 }
 
 impl Argument for Reference {

@@ -38,16 +38,12 @@ impl<'a> Element<'a> {
 
 /// Prints a heading and the text.
 pub fn print(message: &Message, console: &mut Console) -> Result<()> {
-    if console.is_terminal {
-        return print_in_full(message, || "everyone".into(), None, console);
-    }
-    let message = &for_reader(message);
-    print_under(&piped_heading(message), message, console)
+    print_with(message, || "everyone".into(), None, console)
 }
 
-/// The same, with both addresses and any status. `place` stands for the recipient of a message for
+/// The same, with any status. `place` stands for the recipient of a message for
 /// everyone.
-pub fn print_in_full(
+pub fn print_with(
     message: &Message,
     place: impl FnOnce() -> String,
     status: Option<Status>,
@@ -65,8 +61,17 @@ pub fn print_in_full(
     details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
     details.extend(message.question.then(|| "question".into()));
     details.extend(status.map(|status| status.to_string()));
-    let end = heading_end(message, &details);
-    let heading = format!("#{} from {} to {to} {end}", message.id, message.from);
+    let Message {
+        id,
+        from,
+        session_name,
+        timestamp,
+        ..
+    } = &**message;
+    let mut heading = format!("#{id} from {from} to {to} in {session_name} at {timestamp}");
+    if !details.is_empty() {
+        heading += &format!(" ({})", details.join(", "));
+    }
     print_under(&heading, message, console)
 }
 
@@ -76,7 +81,7 @@ fn for_reader(message: &Message) -> Cow<'_, Message> {
         return Cow::Borrowed(message);
     }
     let mut shown = message.clone();
-    let addresses = [&mut shown.sender, &mut shown.from].into_iter();
+    let addresses = [&mut shown.from].into_iter();
     for address in addresses.chain(&mut shown.via).chain(&mut shown.to) {
         *address = text::agent_label(address);
     }
@@ -96,28 +101,6 @@ fn print_under(heading: &str, message: &Message, console: &mut Console) -> Resul
     let body = body.strip_suffix('\n').unwrap_or(&body);
     let heading = console.paint(heading, Style::Bold);
     console.line(format_args!("{heading}\n{body}"))
-}
-
-/// The heading that programs read in a pipe.
-fn piped_heading(message: &Message) -> String {
-    let mut details = Vec::new();
-    if message.from != message.sender || message.to.is_some() {
-        let to = message.to.as_deref().unwrap_or("everyone");
-        details.push(format!("{} to {to}", message.from));
-    }
-    details.extend(message.via.iter().map(|via| format!("via {via}")));
-    details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
-    let end = heading_end(message, &details);
-    format!("#{} from {} {end}", message.id, message.sender)
-}
-
-/// Such as `in general at 2026-01-02T03:04:05.678Z (reply to #1, question)`.
-fn heading_end(message: &Message, details: &[String]) -> String {
-    let mut end = format!("in {} at {}", message.session_name, message.timestamp);
-    if !details.is_empty() {
-        end += &format!(" ({})", details.join(", "));
-    }
-    end
 }
 
 /// Waits for the replies to `sent`, and prints them. They are marked read only once they have been

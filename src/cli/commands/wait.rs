@@ -44,13 +44,12 @@ pub static WAIT: Command = Command {
         &COURIER,
         &FOLLOW,
         &JSON,
-        &target::PROJECT,
         &REPLIES,
         &SESSION,
         &TIMEOUT,
         &target::TO,
     ],
-    conflicts: &[[&target::PROJECT, &target::TO], [&FOLLOW, &REPLIES]],
+    conflicts: &[[&FOLLOW, &REPLIES]],
     ..Command::new(run)
 };
 

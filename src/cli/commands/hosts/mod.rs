@@ -84,7 +84,7 @@ fn machines(line: &CommandLine) -> Result<Vec<Machine>> {
     }
     let addresses = match &*line.name {
         "ps" => line.operands.clone(),
-        _ => target::addresses(line)?,
+        _ => line.all(&target::TO)?,
     };
     let mut machines: Vec<Machine> = Vec::new();
     let mut add = |hosts: &[Option<Host>], address: Option<OsString>| {
@@ -115,7 +115,7 @@ fn request(
     is_list: bool,
     timeout: Option<Duration>,
 ) -> Request {
-    let mut kept_here = vec!["as", "host", "message", "project", "short", "timeout", "to"];
+    let mut kept_here = vec!["as", "host", "message", "short", "timeout", "to"];
     // A sender's address differs from one machine to the next, so only this one can apply `--from`,
     // and `--limit` must come after that.
     if is_list && line.has(&history::FROM) {

@@ -87,7 +87,7 @@ struct Entry {
 impl Entry {
     fn print(&self, console: &mut Console) -> Result<()> {
         let place = || on_host(self.host.as_deref(), &self.project);
-        transcript::print_in_full(&self.message, place, self.status, console)
+        transcript::print_with(&self.message, place, self.status, console)
     }
 }
 
@@ -161,7 +161,7 @@ pub fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> 
         _ if console.json => console.document(&rows)?,
         "find" if is_empty && !has_gap => console.warn("find: nothing fits"),
         _ if is_empty && (has_gap || !has_match) => {}
-        "ps" => ps::full_table(&typed::<Vec<_>>(&rows)?, line.has(&ps::LONG)).print(console)?,
+        "ps" => ps::table(&typed::<Vec<_>>(&rows)?, line.has(&ps::LONG)).print(console)?,
         "find" => find::print(&typed::<Vec<_>>(&rows)?, console)?,
         "discover" if is_empty => console.say(discover::NOTHING_FOUND)?,
         "discover" => discover::print::brief_table(&typed::<Vec<_>>(&rows)?, console)?,
