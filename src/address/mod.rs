@@ -36,6 +36,13 @@ impl AddressBook {
         }
     }
 
+    /// A new book for the same place, which knows nothing of what this one has found.
+    pub fn renewed(&self) -> Self {
+        let mut book = Self::new(&self.here.cwd);
+        book.here.guest.clone_from(&self.here.guest);
+        book
+    }
+
     /// Every project that can be named.
     pub fn projects(&self) -> Result<impl Iterator<Item = &Project>> {
         Ok(self.places(Range::Machine)?.projects())

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use crate::agent::Guest;
 use crate::discover::survey::Survey;
 use crate::discover::{REACH, Surroundings};
 use crate::error::Result;
@@ -86,7 +85,7 @@ impl Places {
             survey.add_around(top, REACH)?;
         }
         // ssh begins in the home directory, and the projects are below that.
-        let depth = if Guest::current().is_some() { REACH } else { 1 };
+        let depth = if here.guest.is_some() { REACH } else { 1 };
         if here.cwd.read_dir().is_ok() {
             survey.add_below(&here.cwd, depth)?;
         }
@@ -107,7 +106,7 @@ impl Places {
     /// These, and every other project that can be found.
     pub fn with_all(&self, here: &Surroundings) -> Result<Self> {
         let mut survey = self.survey.clone();
-        survey.widen(&here.cwd, REACH, here.running()?)?;
+        survey.widen(here, REACH)?;
         survey.add_listed();
         Ok(Self::with_worktrees(survey))
     }

@@ -1,13 +1,9 @@
 //! The agent of another machine for which this process runs, if ssh has started it for one.
 
-use std::sync::OnceLock;
-
 use serde::{Deserialize, Serialize};
 
 use super::record::ConversationId;
 use crate::project::CheckoutId;
-
-static CURRENT: OnceLock<Guest> = OnceLock::new();
 
 /// The value of `--guest`. A command that speaks for nobody has all of it empty.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -29,17 +25,9 @@ pub struct Guest {
 }
 
 impl Guest {
-    pub fn current() -> Option<&'static Self> {
-        CURRENT.get()
-    }
-
     /// Whether its caller speaks under a name that is not its own.
     pub fn borrows_name(&self) -> bool {
         let is_other = |caller: &Self| (&caller.name, caller.unnamed) != (&self.name, self.unnamed);
         self.caller.as_deref().is_some_and(is_other)
-    }
-
-    pub fn make_current(self) {
-        CURRENT.get_or_init(|| self);
     }
 }

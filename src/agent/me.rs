@@ -5,7 +5,6 @@ use std::{env, fs};
 
 use super::caller::{self, Caller};
 use super::classify::{Role, classify, is_shell};
-use super::guest::Guest;
 use super::process::{Process, Running};
 use super::record::{Connection, ConversationId, Record};
 use super::register::Register;
@@ -35,9 +34,6 @@ impl Me {
     /// connected one, else by `$TALA_AGENT`, else by its tool's `--agent`, else the project's own,
     /// else the user.
     pub fn find(here: Option<&Project>, chosen: Option<&str>) -> Result<Self> {
-        if Guest::current().is_some() {
-            return Ok(Self::default());
-        }
         let home = here.map(Project::store);
         match (Tool::of_this_shell().next(), chosen) {
             (Some(tool), _) => caller::speaker(tool, home, chosen),

@@ -43,5 +43,5 @@ pub use pulse::Pulse;
 pub use reach::{Obstacle, Reach, WAKE_PATIENCE};
 pub use record::{Connection, ConversationId, Lifeline, Quiet, Record, ToolPaths, Turn};
 pub use register::{Conversation, Register};
-pub use sandbox::{granted_program, program_for_this_shell, sandbox_remedy, take_blindness};
-pub use scan::{ancestors, own_daemons, processes_in, scan, scan_above};
+pub use sandbox::{granted_program, program_for_this_shell, sandbox_remedy};
+pub use scan::{ancestors, own_daemons, scan, scan_above, scan_in};

@@ -59,6 +59,8 @@ pub struct Running {
     pub agents: Vec<Process>,
     /// The projects in whose store a process works, as a daemon does.
     pub daemons: Vec<Project>,
+    /// Whether a sandbox or a container keeps some out of sight.
+    pub hides_agents: bool,
     /// It has this process and its ancestors too.
     pub(super) table: Table,
 }

@@ -1,19 +1,16 @@
 //! Whether this process is kept from seeing the agents of the machine, and how it gets out.
 
 use std::env;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::classify::classify;
 use super::owner;
+use super::process::Running;
 use super::table::Table;
 use crate::error::{Code, Error};
 use crate::os::program;
 use crate::shell::quote;
 use crate::tools::hooks::ALLOWED;
 use crate::tools::{Sandbox, Tool};
-
-/// Any command may come to look at the agents, and each has to say if it could not see them all.
-static HAS_LOOKED_BLINDLY: AtomicBool = AtomicBool::new(false);
 
 /// The most bytes of a command's arguments that an error repeats.
 const COMMAND_LIMIT: usize = 300;
@@ -65,9 +62,9 @@ fn way_out() -> String {
     }
 }
 
-/// Notes whether `table` is the view from a sandbox. With `has_hidden_record`, an agent that seems
+/// Whether `table` is the view from a sandbox. With `has_hidden_record`, an agent that seems
 /// to be alive is not in it.
-pub(super) fn note_view(table: &Table, has_hidden_record: bool) {
+pub(super) fn is_partial(table: &Table, has_hidden_record: bool) -> bool {
     let is_hidden = |(tool, _)| {
         let mut tools = table
             .rows
@@ -76,15 +73,15 @@ pub(super) fn note_view(table: &Table, has_hidden_record: bool) {
         // A tool that confines itself as a whole can be seen, and sets this variable.
         !tools.any(|process| process.tool == tool) || env::var_os("SANDBOX").is_some()
     };
-    if !owner::is_on_host() && (has_hidden_record || shell_owners().any(is_hidden)) {
-        HAS_LOOKED_BLINDLY.store(true, Ordering::Relaxed);
-    }
+    !owner::is_on_host() && (has_hidden_record || shell_owners().any(is_hidden))
 }
 
-/// The error for a look that could not see every agent, if there has been one since the last call.
-pub fn take_blindness() -> Option<Error> {
-    HAS_LOOKED_BLINDLY.swap(false, Ordering::Relaxed).then(|| {
-        let why = "process table: this command runs in a sandbox or container, and cannot see the agents outside";
-        Error::new(Code::Unreachable, format!("{why}; {}", sandbox_remedy()))
-    })
+impl Running {
+    /// The error for a look that could not see every agent, if this is one.
+    pub fn hidden_agents(&self) -> Option<Error> {
+        self.hides_agents.then(|| {
+            let why = "process table: this command runs in a sandbox or container, and cannot see the agents outside";
+            Error::new(Code::Unreachable, format!("{why}; {}", sandbox_remedy()))
+        })
+    }
 }

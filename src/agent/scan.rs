@@ -48,7 +48,7 @@ fn agents_in(mut table: Table, also: Option<&Store>, is_wanted: Wanted) -> Resul
         daemons.extend(Store::at(directory).and_then(|store| store.project));
         projects.extend(Project::nearest(directory));
     }
-    let recorded = read_records(&projects, &mut table, is_wanted)?;
+    let (recorded, has_hidden) = read_records(&projects, &mut table, is_wanted)?;
     let mut named = HashMap::new();
     for Recorded { pid, record, .. } in recorded.iter().filter(|it| it.record.is_run) {
         named.extend(record.spec.clone().map(|spec| (*pid, spec)));
@@ -72,16 +72,17 @@ fn agents_in(mut table: Table, also: Option<&Store>, is_wanted: Wanted) -> Resul
     Ok(Running {
         agents,
         daemons,
+        hides_agents: sandbox::is_partial(&table, has_hidden),
         table,
     })
 }
 
-/// The agents running in `root`.
-pub fn processes_in(root: &Path) -> Result<Vec<Process>> {
+/// What runs, with only the agents in `root`.
+pub fn scan_in(root: &Path) -> Result<Running> {
     let store = Project::nearest(root).map(|project| project.store());
-    let mut agents = scan(store.as_ref())?.agents;
-    agents.retain(|agent| agent.is_in(root));
-    Ok(agents)
+    let mut running = scan(store.as_ref())?;
+    running.agents.retain(|agent| agent.is_in(root));
+    Ok(running)
 }
 
 /// The pids of the processes above this one.
@@ -110,11 +111,12 @@ pub fn own_daemons() -> Result<Vec<Store>> {
     Ok(stores)
 }
 
+/// The records of the processes in `table`, and whether one is of a process that cannot be seen.
 fn read_records(
     projects: &BTreeSet<Project>,
     table: &mut Table,
     is_wanted: Wanted,
-) -> Result<Vec<Recorded>> {
+) -> Result<(Vec<Recorded>, bool)> {
     let stores: Vec<Store> = projects.iter().map(Project::store).collect();
     let mut repositories = BTreeSet::from_iter(Repository::listed());
     repositories.extend(stores.iter().map(|store| store.repository.clone()));
@@ -150,8 +152,7 @@ fn read_records(
             project: store.and_then(|store| store.project),
         });
     }
-    sandbox::note_view(table, has_hidden);
-    Ok(recorded)
+    Ok((recorded, has_hidden))
 }
 
 /// Only a crash leaves an agent with several records.

@@ -13,13 +13,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::agent::{self, Guest};
-use crate::error::{AtPath, Code, Error, Result};
+use crate::error::{AtPath, Code, Result};
 use crate::project::{Consent, Project};
 use crate::remote;
 use commands::TABLE;
 use output::console::Console;
-use parse::{Answer, CALLER, CommandLine, DIRECTORY, Flag, GUEST, HELP, JSON, QUIET, VERSION};
+use parse::{Answer, CommandLine, DIRECTORY, HELP, JSON, QUIET, VERSION};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -31,9 +30,6 @@ pub fn main() -> ExitCode {
     let parsed = parse::parse(&TABLE, arguments, &mut line);
     let answered = parsed.and_then(|()| run(&line, &mut console));
     let flushed = console.flush();
-    if let Some(blindness) = agent::take_blindness() {
-        console.warn(blindness);
-    }
     ExitCode::from(match answered.and_then(|answer| flushed.map(|()| answer)) {
         Ok(Answer::Yes) => 0,
         Ok(Answer::No) => 1,
@@ -65,9 +61,8 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         return Ok(Answer::Yes);
     }
     let command = line.check()?;
-    if let Some(mut guest) = guest_of(line, &GUEST)? {
-        guest.caller = guest_of(line, &CALLER)?.map(Box::new);
-        guest.make_current();
+    console.is_for_guest = commands::guest(line)?.is_some();
+    if console.is_for_guest {
         console.text(&remote::greeting())?;
         console.flush()?;
     }
@@ -76,19 +71,13 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     for directory in line.all::<PathBuf>(&DIRECTORY)? {
         env::set_current_dir(&directory).at(&directory)?;
     }
-    if Guest::current().is_none()
+    if !console.is_for_guest
         && let Some(answer) = commands::hosts::run(line, console)?
     {
         return Ok(answer);
     }
     warn_of_settings(&line.name, console);
     (command.run)(line, console)
-}
-
-fn guest_of(line: &CommandLine, flag: &Flag) -> Result<Option<Guest>> {
-    let parse = |json: OsString| serde_json::from_slice(json.as_encoded_bytes());
-    let guest = line.last(flag)?.map(parse).transpose();
-    guest.map_err(|error| Error::usage(format!("--{}: {error}", flag.long)))
 }
 
 /// Names each setting, the user's or the current project's, that does not count as it is written.

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use crate::agent::{self, Running};
-use crate::error::Result;
+use crate::agent::{self, Guest, Running};
+use crate::error::{Error, Result};
 use crate::project::Project;
 
 pub struct Surroundings {
@@ -12,6 +12,8 @@ pub struct Surroundings {
     pub cwd: PathBuf,
     /// The current project.
     pub home: Option<Project>,
+    /// The agent of another machine for which the command runs.
+    pub guest: Option<Guest>,
     running: OnceCell<Running>,
 }
 
@@ -20,8 +22,14 @@ impl Surroundings {
         Self {
             cwd: cwd.into(),
             home: Project::nearest(cwd),
+            guest: None,
             running: OnceCell::new(),
         }
+    }
+
+    /// If [`Surroundings::running`] has been called and could not see every agent, the error for that.
+    pub fn hidden_agents(&self) -> Option<Error> {
+        self.running.get()?.hidden_agents()
     }
 
     /// What runs on this machine, as of the first call.

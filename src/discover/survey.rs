@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::surroundings::Surroundings;
 use super::walk::{self, REACH, Scope, is_private, warning_for};
-use crate::agent::{Guest, Process, Running};
+use crate::agent::Process;
 use crate::error::Result;
 use crate::os::{files, threads};
 use crate::project::{self, ConfigFile, Project, Repository, git};
@@ -58,7 +58,7 @@ impl Survey {
         survey.add_projects(survey.checkouts());
         match *scope {
             Scope::Upward { levels, .. } => {
-                survey.widen(&here.cwd, levels, running)?;
+                survey.widen(here, levels)?;
                 survey.add_listed();
             }
             Scope::Below { .. } => survey.add_worktrees(),
@@ -86,9 +86,10 @@ impl Survey {
         self.add_scope(top, &Scope::Below { roots, depth })
     }
 
-    /// Adds to an upward walk from `cwd`: nested projects, worktrees, and projects with a running
+    /// Adds to an upward walk from `here`: nested projects, worktrees, and projects with a running
     /// agent or daemon.
-    pub fn widen(&mut self, cwd: &Path, levels: usize, running: &Running) -> Result<()> {
+    pub fn widen(&mut self, here: &Surroundings, levels: usize) -> Result<()> {
+        let (cwd, running) = (&here.cwd, here.running()?);
         let mut others = BTreeSet::new();
         if let Some(home) = Project::nearest(cwd) {
             let mut walked = cwd.parent();
@@ -104,7 +105,7 @@ impl Survey {
             others.insert(home);
         }
         // ssh begins in the home directory, and the projects are below that.
-        if Guest::current().is_some() {
+        if here.guest.is_some() {
             self.add_below(cwd, REACH)?;
             others.extend(self.checkouts());
         }

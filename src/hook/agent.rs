@@ -5,7 +5,7 @@ use std::fs::File;
 use std::time::Duration;
 
 use super::frame::{self, Parcel};
-use super::log;
+use super::log::HookLog;
 use super::machine::{self, WokenBy};
 use super::news::News;
 use crate::address::AddressBook;
@@ -27,22 +27,24 @@ pub struct Agent {
     pub record: Record,
     /// That of the record, with the changes that [`Agent::store`] is to keep.
     pub connection: Connection,
+    pub log: HookLog,
 }
 
 impl Agent {
     /// The agent of `record`, which was found from the store `near`.
-    pub fn new(near: &Store, record: Record) -> Option<Self> {
+    pub fn new(near: &Store, record: Record, log: &HookLog) -> Option<Self> {
         Some(Self {
             home: near.sibling(&record.seat.store)?,
             connection: record.connection.clone()?,
             record,
+            log: log.clone(),
         })
     }
 
     /// Takes the agent's lock, and reads its record as it is now.
     pub fn lock(&mut self) -> Result<File> {
         let lock = self.record.lock()?;
-        if let Some(agent) = Self::new(&self.home, self.record.clone()) {
+        if let Some(agent) = Self::new(&self.home, self.record.clone(), &self.log) {
             *self = agent;
         }
         Ok(lock)
@@ -62,7 +64,7 @@ impl Agent {
     }
 
     pub fn log(&self, text: impl Display) {
-        log::line(
+        self.log.line(
             &self.home,
             format_args!("{}: {text}", self.record.seat.name),
         );

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::agent::Agent;
+use super::log::HookLog;
 use super::{frame, machine};
-use crate::agent::{Conversation, ToolPaths};
+use crate::agent::{Connection, Conversation, ToolPaths};
 use crate::error::{Error, Result};
 use crate::project::ExactPath;
 use crate::time::Timestamp;
@@ -64,13 +64,14 @@ pub struct Call<'a> {
     /// What the event means this time.
     pub(super) moment: Moment,
     pub(super) options: &'a Options,
+    pub(super) log: &'a HookLog,
     input: Input,
     /// All that the tool has said.
     json: &'a [u8],
 }
 
 impl<'a> Call<'a> {
-    pub fn new(options: &'a Options, json: &'a [u8]) -> Result<Self> {
+    pub fn new(options: &'a Options, json: &'a [u8], log: &'a HookLog) -> Result<Self> {
         let Options { tool, event, .. } = options;
         let found = Tool::named(tool).and_then(|tool| Some((tool, tool.hooks.as_ref()?)));
         let Some((tool, hooks)) = found else {
@@ -90,6 +91,7 @@ impl<'a> Call<'a> {
             event,
             moment,
             options,
+            log,
             input,
             json,
         })
@@ -142,8 +144,8 @@ impl<'a> Call<'a> {
         (has_run && self.hooks.edit_calls.contains(&name)).then_some(self.json)
     }
 
-    /// The labels that `agent` has after it, when it is in `state`.
-    pub(super) fn labels(&self, agent: &Agent, state: State) -> Labels {
+    /// The labels that `connection` has after it, when it is in `state`.
+    pub(super) fn labels(&self, connection: &Connection, state: State) -> Labels {
         let asks = self.asks_permission() || self.moment == Moment::Becomes(State::Waiting);
         let mut labels = Labels::default();
         if asks || self.moment == Moment::Notification {
@@ -159,10 +161,10 @@ impl<'a> Call<'a> {
             labels.waiting_for = asks.then(|| heading.map_or(event, Into::into));
         }
         // A server's variables are those of the window that has started it.
-        if self.tool.find_opener.is_none() && !agent.connection.is_shared {
+        if self.tool.find_opener.is_none() && !connection.is_shared {
             labels.pane = env::var("TMUX_PANE").ok();
         }
-        labels = labels.or(agent.connection.labels.clone());
+        labels = labels.or(connection.labels.clone());
         labels.waiting_for.take_if(|_| state != State::Waiting);
         labels
     }

@@ -47,7 +47,7 @@ impl Call<'_> {
                 || self.moment == Moment::End
                 || self.is_in_subagent()
             {
-                return Ok(last_agent(living, &store));
+                return Ok(self.last_agent(living, &store));
             }
             return self.agent_by_process(&store, &directory);
         }
@@ -67,7 +67,7 @@ impl Call<'_> {
             Finding::New(process, store) => {
                 let register = Register::open(&store, &running.agents)?;
                 let record = register.connect(&process, &self.conversation())?;
-                Ok(record.and_then(|record| Agent::new(&store, record)))
+                Ok(record.and_then(|record| Agent::new(&store, record, self.log)))
             }
         }
     }
@@ -80,7 +80,7 @@ impl Call<'_> {
         else {
             return Finding::Known(None);
         };
-        let mut recorded = last_agent(self.living(near), near);
+        let mut recorded = self.last_agent(self.living(near), near);
         let mut store = near.clone();
         if process.is_shared {
             // If the tool has ended meanwhile, the parent that this process has now is no agent.
@@ -100,7 +100,7 @@ impl Call<'_> {
         }
         let living = self.living(&store);
         if self.is_settled(&living, &store) {
-            return Finding::Known(last_agent(living, &store));
+            return Finding::Known(self.last_agent(living, &store));
         }
         // A second conversation that no user has begun is a subagent's.
         if !is_prompted && process.connection().is_some_and(|it| it.session != session) {
@@ -115,6 +115,10 @@ impl Call<'_> {
             return Finding::Known(recorded);
         }
         Finding::New(process, store)
+    }
+
+    fn last_agent(&self, mut records: Vec<Record>, near: &Store) -> Option<Agent> {
+        Agent::new(near, records.pop()?, self.log)
     }
 
     fn session(&self) -> &str {
@@ -151,8 +155,4 @@ impl Call<'_> {
         }
         Some(env::var_os(self.tool.session_variable?)? == self.session())
     }
-}
-
-fn last_agent(mut records: Vec<Record>, near: &Store) -> Option<Agent> {
-    Agent::new(near, records.pop()?)
 }

@@ -32,6 +32,7 @@ use agent::Agent;
 use call::{Call, Write};
 use edits::Overlaps;
 use frame::Parcel;
+use log::HookLog;
 use machine::{Delivery, Duty, WokenBy};
 
 /// A hook ends within this time, whatever happens.
@@ -43,13 +44,13 @@ const PATIENCE: Duration = Duration::from_millis(400);
 /// Handles the event whose JSON is `input`, and gives `write` what the tool is to read. Says
 /// whether that wakes the agent, as only a waiter's does.
 pub fn run(options: &Options, input: &[u8], write: Write<'_>) -> Result<bool> {
-    log::begin(options);
-    let call = Call::new(options, input).inspect_err(|error| log::failure(None, error))?;
+    let log = HookLog::new(&options.tool, &options.event, options.wake);
+    let call = Call::new(options, input, &log).inspect_err(|error| log.failure(None, error))?;
     let done = match options.wake {
         true => waiter::wait_to_wake(&call, write),
         false => handle(&call, write).map(|()| false),
     };
-    done.inspect_err(|error| log::failure(call.directory(), error))
+    done.inspect_err(|error| log.failure(call.directory(), error))
 }
 
 fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
@@ -77,14 +78,14 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         || (duty.tells_of_edits && edits::may_overlap(&agent))
         || (duty.messages.is_some() && !agent.is_quiet());
     if turn != agent.connection.turn
-        || call.labels(&agent, turn.state) != agent.connection.labels
+        || call.labels(&agent.connection, turn.state) != agent.connection.labels
         || has_work
     {
-        log::if_time_runs_out(&agent.home);
+        call.log.if_time_runs_out(&agent.home, TIME_LIMIT);
         let _lock = agent.lock()?;
         let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
         agent.connection.turn = turn;
-        agent.connection.labels = call.labels(&agent, turn.state);
+        agent.connection.labels = call.labels(&agent.connection, turn.state);
         if !event.is_in_subagent {
             agent.connection.paths = call.paths();
         }

@@ -17,7 +17,7 @@ use super::agent::Agent;
 use super::call::{Call, Write};
 use super::frame::Parcel;
 use super::machine::{self, WokenBy};
-use crate::agent::{self, Process, Record, WAKE_PATIENCE};
+use crate::agent::{self, Process, WAKE_PATIENCE};
 use crate::client::PATIENCE;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::mail::Listener;
@@ -98,7 +98,7 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
     let ring = sender.clone();
     let listener = Listener::start(move || _ = ring.try_send(()));
     let mut resumed = Instant::now();
-    while let Some(current) = find_again(&agent.record)? {
+    while let Some(current) = find_again(&agent)? {
         agent = current;
         if resumed.elapsed() > courier::RESUME_PERIOD {
             resumed = Instant::now();
@@ -146,8 +146,9 @@ fn forget_wake(agent: &mut Agent) -> Result<()> {
     Ok(())
 }
 
-/// The agent of `record` as it is now, if it goes on. The working directory is the record's folder.
-fn find_again(record: &Record) -> Result<Option<Agent>> {
+/// `agent` as it is now, if it goes on. The working directory is the record's folder.
+fn find_again(agent: &Agent) -> Result<Option<Agent>> {
+    let record = &agent.record;
     let (Ok(folder), Some(name)) = (env::current_dir(), record.path.file_name()) else {
         return Ok(None);
     };
@@ -161,7 +162,7 @@ fn find_again(record: &Record) -> Result<Option<Agent>> {
     match Store::at(parent).or_else(in_git) {
         Some(home) if record.live_connection().is_some() => {
             record.seat.store = home.name().into();
-            Ok(Agent::new(&home, record))
+            Ok(Agent::new(&home, record, &agent.log))
         }
         _ => Ok(None),
     }

@@ -2,7 +2,7 @@
 
 use super::messenger::Messenger;
 use super::send::Target;
-use crate::agent::{self, Obstacle, Process, Record};
+use crate::agent::{Obstacle, Process, Record};
 use crate::project::Store;
 use crate::session::{Identity, Message, UnreadQuery};
 use crate::tools::state::State;
@@ -160,8 +160,8 @@ impl Messenger<'_> {
         let Ok(machine) = self.book.here.running() else {
             return;
         };
-        if let Some(blindness) = agent::take_blindness() {
-            return self.warn(blindness);
+        if machine.hides_agents {
+            return;
         }
         let mut running = Vec::new();
         let is_there = |it: &&Process| it.project == store.project;

@@ -62,8 +62,16 @@ impl<'a> Messenger<'a> {
 
     /// Who is speaking. Commands that need nobody never ask.
     pub fn me(&self) -> Result<&Me> {
-        let find = || Me::find(self.book.here.home.as_ref(), self.chosen_name.as_deref());
+        let find = || match self.guest() {
+            Some(_) => Ok(Me::default()),
+            None => Me::find(self.book.here.home.as_ref(), self.chosen_name.as_deref()),
+        };
         self.me.get_or_init(find).as_ref().map_err(Error::clone)
+    }
+
+    /// The speaker, if that is an agent of another machine.
+    pub fn guest(&self) -> Option<&Guest> {
+        self.book.here.guest.as_ref()
     }
 
     /// The speaker's own store, if there is a speaker and it is in a project.
@@ -73,7 +81,7 @@ impl<'a> Messenger<'a> {
 
     /// The speaker, as its own store knows it.
     pub fn identity(&self) -> Result<Identity> {
-        match Guest::current() {
+        match self.guest() {
             Some(guest) => Ok(guest.into()),
             None => identity_of(self.me()?),
         }

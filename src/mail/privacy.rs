@@ -4,7 +4,6 @@
 //! journals.
 
 use super::messenger::{Messenger, identity_of};
-use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::project::Store;
 use crate::session::{Identity, SessionStore, UnreadQuery};
@@ -14,7 +13,7 @@ impl Messenger<'_> {
     /// The coding agent in whose shell the command was given, as its own store knows it. It always
     /// has a conversation.
     pub fn caller(&self) -> Result<Option<Identity>> {
-        if let Some(guest) = Guest::current() {
+        if let Some(guest) = self.guest() {
             return Ok(guest.caller.as_deref().map(Into::into));
         }
         let me = self.me()?;
@@ -29,7 +28,7 @@ impl Messenger<'_> {
 
     /// The same as `store` knows it, if it speaks under another name.
     pub fn via(&self, store: &Store) -> Result<Option<Identity>> {
-        let is_borrowed = match Guest::current() {
+        let is_borrowed = match self.guest() {
             Some(guest) => guest.borrows_name(),
             None => self.me()?.borrows_name(),
         };
@@ -50,7 +49,7 @@ impl Messenger<'_> {
     /// The agent to whose own messages a look into `store` is limited, if it is.
     pub(super) fn outsider(&self, store: &Store) -> Result<Option<Identity>> {
         // A person's command needs no speaker, and finding one takes time.
-        if Guest::current().is_none() && !Tool::owns_this_shell() {
+        if self.guest().is_none() && !Tool::owns_this_shell() {
             return Ok(None);
         }
         if self

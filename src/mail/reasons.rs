@@ -7,7 +7,6 @@ use super::delay::is_recipient;
 use super::messenger::Messenger;
 use super::send::Sent;
 use super::status::{Connected, Standing, Status};
-use crate::address::AddressBook;
 use crate::error::{Code, Error, Result};
 use crate::keyword::Keyword;
 use crate::text;
@@ -50,7 +49,7 @@ impl Messenger<'_> {
             }
         };
         // A new book reads the agents' states again. Ours has those from before the wait.
-        let book = AddressBook::new(&self.book.here.cwd);
+        let book = self.book.renewed();
         let now = Messenger::of(self.me()?.clone(), &book, Duration::ZERO);
         let explain = |(one, found): &(&Sent, &Result<Standing>)| match sent.len() {
             1 => now.reason(found),

@@ -9,7 +9,7 @@ use super::messenger::Messenger;
 use super::sessions::Reader;
 use super::status::{Connected, Status};
 use crate::address::Recipient;
-use crate::agent::{self, Guest};
+use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::project::{ExactPath, Store};
@@ -109,7 +109,11 @@ impl Messenger<'_> {
             if all.is_empty() {
                 let why = "no such agent runs in any checkout, apart from the sender";
                 let why = format!("{}: {why}", address.display());
-                return Err(agent::take_blindness().unwrap_or(Error::new(Code::NoProject, why)));
+                return Err(self
+                    .book
+                    .here
+                    .hidden_agents()
+                    .unwrap_or(Error::new(Code::NoProject, why)));
             }
             is_for_several = true;
             for one in all {
@@ -254,7 +258,7 @@ impl Messenger<'_> {
             remembered.is_ok()
         };
         // The contact comes first, so that no crash leaves a reply where `wait` does not look.
-        let is_remembered = home != Some(store) && Guest::current().is_none() && remember(None);
+        let is_remembered = home != Some(store) && self.guest().is_none() && remember(None);
         draft.to.clone_from(&target.agent);
         draft.via = self.via(store)?;
         draft.checkout = self.query(store)?.reader.checkout;
@@ -262,7 +266,7 @@ impl Messenger<'_> {
             place: home.usual_address(),
             path: Location::Local(ExactPath::new(&home.root)),
         });
-        if let Some(Guest { host, place, .. }) = Guest::current().cloned() {
+        if let Some(Guest { host, place, .. }) = self.guest().cloned() {
             let path = Location::Remote {
                 host,
                 is_guest: true,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -70,7 +69,7 @@ pub fn has_changed(old: &Value, new: &Value, is_about_state: bool) -> bool {
 
 pub struct Follower<'a> {
     filter: &'a AgentFilter,
-    cwd: &'a Path,
+    book: &'a AddressBook,
     is_long: bool,
     pulse: Pulse,
     agents: Vec<Process>,
@@ -79,10 +78,10 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(filter: &'a AgentFilter, cwd: &'a Path, is_long: bool) -> Self {
+    pub fn new(filter: &'a AgentFilter, book: &'a AddressBook, is_long: bool) -> Self {
         Self {
             filter,
-            cwd,
+            book,
             is_long,
             pulse: Pulse::default(),
             agents: Vec::new(),
@@ -95,7 +94,7 @@ impl<'a> Follower<'a> {
         if !self.pulse.beats() && !self.has_one_lasted() {
             return Ok(Vec::new());
         }
-        let book = AddressBook::new(self.cwd);
+        let book = self.book.renewed();
         self.look(&book)?;
         let mut now = BTreeMap::new();
         let rows = AgentRow::listed(&self.agents, &book, self.is_long);
@@ -150,17 +149,17 @@ impl<'a> Follower<'a> {
 pub fn wait_until<T>(
     states: &[State],
     filter: &AgentFilter,
-    cwd: &Path,
+    book: &AddressBook,
     deadline: Instant,
     show: impl FnOnce(&[Process], &AddressBook) -> Result<T>,
 ) -> Result<T> {
-    let mut agents = awaited(filter, &AddressBook::new(cwd))?;
+    let mut agents = awaited(filter, book)?;
     let mut pulse = Pulse::default();
     // A look reads the state before the mail, and an agent may be woken in between. So two looks
     // in a row have to agree.
     let mut were_none_late = false;
     loop {
-        let book = AddressBook::new(cwd);
+        let book = book.renewed();
         for agent in &mut agents {
             let mut running = book.here.running()?.agents.iter();
             let Some(now) = running.find(|it| it.is(agent)) else {
@@ -196,7 +195,10 @@ pub fn wait_until<T>(
 fn awaited(filter: &AgentFilter, book: &AddressBook) -> Result<Vec<Process>> {
     let none = |what: &OsStr| {
         let why = format!("{}: there is no agent to wait for", what.display());
-        Err(agent::take_blindness().unwrap_or(Error::new(Code::NotFound, why)))
+        Err(book
+            .here
+            .hidden_agents()
+            .unwrap_or(Error::new(Code::NotFound, why)))
     };
     for address in &filter.addresses {
         if agents_at(address, book)?.is_empty() {

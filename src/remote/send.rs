@@ -59,7 +59,7 @@ pub struct Errand {
 /// Takes out of `options` what is for other machines.
 pub fn errands(options: &mut SendOptions, messenger: &Messenger<'_>) -> Result<Vec<Errand>> {
     let mut errands: Vec<Errand> = Vec::new();
-    if Guest::current().is_some() {
+    if messenger.guest().is_some() {
         return Ok(errands);
     }
     let count = options.to.len();

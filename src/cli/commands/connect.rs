@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 
 use super::cwd;
-use crate::agent;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Argument, Command, CommandLine, Count, Flag, JSON, Operand};
 use crate::connect::{self, Action, Found, Outcome, Report};
@@ -225,8 +224,6 @@ fn hook(line: &CommandLine, _: &mut Console) -> Result<Answer> {
         true => write_now(io::stderr(), text),
         false => write_now(io::stdout(), text),
     })?;
-    // Drop the warning about hidden agents, because a waiter's standard error goes to the model.
-    agent::take_blindness();
     Ok(Answer::Status(if has_woken { WAKE_STATUS } else { 0 }))
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{cwd, real_paths};
+use super::{real_paths, with_book};
 use crate::address::AddressBook;
 use crate::cli::output::columns::{Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
@@ -35,10 +35,12 @@ pub static FIND: Command = Command {
     page: "tala-find",
     flags: &[&HOST, &HOST_TIMEOUT, &JSON, &KIND, &LIMIT, &ROOT, &RUNNING],
     operands: &[Operand::new::<String>("WORDS", Count::AtLeastOne)],
-    ..Command::new(run)
+    ..Command::new(|line, console| {
+        with_book(line, console, |book, console| run(line, book, console))
+    })
 };
 
-fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+fn run(line: &CommandLine, book: &AddressBook, console: &mut Console) -> Result<Answer> {
     let request = line.operands::<String>()?.join(" ");
     if request.trim().is_empty() {
         return Err(Error::usage("WORDS: must not be empty"));
@@ -54,7 +56,6 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         only_running: line.has(&RUNNING),
         limit,
     };
-    let book = AddressBook::new(&cwd()?);
     let address = |project: &_, agent: Option<&str>| book.address(project, agent);
     let ranking = find::find(&book.here, &search, &address)?;
     for warning in &ranking.warnings {

@@ -19,12 +19,16 @@ mod transcript;
 mod wait;
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::docs::shells;
 use super::output::console::Console;
-use super::parse::{Answer, Command, CommandLine, Count, Operand, Section, Table, Topic};
+use super::parse::{
+    Answer, CALLER, Command, CommandLine, Count, Flag, GUEST, Operand, Section, Table, Topic,
+};
 use crate::address::AddressBook;
+use crate::agent::Guest;
 use crate::client::peek;
 use crate::error::{AtPath, Error, Result};
 use crate::project::{Project, Store};
@@ -131,6 +135,41 @@ fn print_listed(word: &str, console: &mut Console) -> Result<Answer> {
         console.say(line)?;
     }
     Ok(Answer::Yes)
+}
+
+/// The agent of another machine for which the command runs.
+pub fn guest(line: &CommandLine) -> Result<Option<Guest>> {
+    let given = |flag: &Flag| {
+        let parse = |json: OsString| serde_json::from_slice(json.as_encoded_bytes());
+        let guest = line.last(flag)?.map(parse).transpose();
+        guest.map_err(|error| Error::usage(format!("--{}: {error}", flag.long)))
+    };
+    let caller = given(&CALLER)?.map(Box::new);
+    Ok(given(&GUEST)?.map(|guest| Guest { caller, ..guest }))
+}
+
+/// Runs `work` with the address book of the working directory, and warns if that has looked for
+/// agents and could not see them all.
+fn with_book<T>(
+    line: &CommandLine,
+    console: &mut Console,
+    work: impl FnOnce(&AddressBook, &mut Console) -> Result<T>,
+) -> Result<T> {
+    // `ps --all` does not depend on the working directory, so it works in one that has been deleted.
+    let mut book = match cwd() {
+        Err(_) if line.name == "ps" && line.has(&ps::ALL) => AddressBook::new("/".as_ref()),
+        cwd => AddressBook::new(&cwd?),
+    };
+    book.here.guest = guest(line)?;
+    let result = work(&book, console);
+    if let Some(hidden) = book.here.hidden_agents()
+        && !result
+            .as_ref()
+            .is_err_and(|it| it.message == hidden.message)
+    {
+        console.warn(hidden);
+    }
+    result
 }
 
 /// The store of the project that the working directory is in.

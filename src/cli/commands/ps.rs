@@ -4,10 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::cwd;
 use super::hosts::on_host;
+use super::with_book;
 use crate::address::AddressBook;
-use crate::agent::{self, Process};
+use crate::agent::Process;
 use crate::cli::output::columns::{Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Argument, Command, CommandLine, Count, Flag, HOST, JSON, Operand};
@@ -17,7 +17,7 @@ use crate::overview::{self, AgentFilter, AgentRow, Event, Follower, TICK, Tally}
 use crate::time::{self, Timestamp};
 use crate::tools::state::State;
 
-static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
+pub static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
 pub static STATE: Flag = Flag::new("state", "Only agents in this state.")
     .one_of::<State>(State::words)
     .more("It may be repeated.");
@@ -53,7 +53,9 @@ pub static PS: Command = Command {
     ],
     operands: &[Operand::new::<OsString>("ADDRESS", Count::Any)],
     conflicts: &[[&SHORT, &LONG], [&SHORT, &FOLLOW], [&FOLLOW, &UNTIL]],
-    ..Command::new(ps)
+    ..Command::new(|line, console| {
+        with_book(line, console, |book, console| ps(line, book, console))
+    })
 };
 
 impl Argument for State {
@@ -63,7 +65,7 @@ impl Argument for State {
     }
 }
 
-fn ps(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+fn ps(line: &CommandLine, book: &AddressBook, console: &mut Console) -> Result<Answer> {
     if line.has(&TIMEOUT) && !line.has(&UNTIL) {
         return Err(Error::usage("--timeout: needs --until or --host"));
     }
@@ -73,27 +75,24 @@ fn ps(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         states: line.all(&STATE)?,
         at_least: line.last(&FOR)?,
     };
-    // `--all` does not depend on the working directory, so it works in one that has been deleted.
-    let here = match cwd() {
-        Err(_) if filter.all => "/".into(),
-        here => here?,
-    };
     if line.has(&FOLLOW) {
-        return follow(Follower::new(filter, &here, line.has(&LONG)), console);
+        if let Some(hidden) = book.here.running()?.hidden_agents() {
+            console.warn(hidden);
+        }
+        return follow(Follower::new(filter, book, line.has(&LONG)), console);
     }
     if line.has(&UNTIL) {
         let deadline = Instant::now() + line.last(&TIMEOUT)?.unwrap_or(time::FOREVER);
         let show = |agents: &_, book: &_| print(agents, book, filter, line, console);
-        return overview::wait_until(&line.all(&UNTIL)?, filter, &here, deadline, show);
+        return overview::wait_until(&line.all(&UNTIL)?, filter, book, deadline, show);
     }
-    let book = AddressBook::new(&here);
-    let agents = filter.select(&book)?;
+    let agents = filter.select(book)?;
     if agents.is_empty()
-        && let Some(blindness) = agent::take_blindness()
+        && let Some(hidden) = book.here.hidden_agents()
     {
-        return Err(blindness);
+        return Err(hidden);
     }
-    print(&agents, &book, filter, line, console)
+    print(&agents, book, filter, line, console)
 }
 
 fn print(
@@ -118,18 +117,13 @@ fn print(
 }
 
 fn follow(mut follower: Follower<'_>, console: &mut Console) -> Result<Answer> {
-    let mut events = follower.events()?;
-    if let Some(blindness) = agent::take_blindness() {
-        console.warn(blindness);
-    }
     loop {
-        for event in &events {
+        for event in &follower.events()? {
             console.report(event, describe(event))?;
         }
         if !console.pause(TICK)? {
             return Ok(Answer::Yes);
         }
-        events = follower.events()?;
     }
 }
 

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use super::target::{self, print_warnings, with_messenger};
 use super::transcript;
-use crate::agent::Guest;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Count, Flag, JSON, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
@@ -106,7 +105,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             }
             let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
             transcript::gather("send", &mut sent, timeout, is_array, messenger, console)?;
-        } else if Guest::current().is_some() {
+        } else if messenger.guest().is_some() {
             let receipts = sent.iter().map(|it| Receipt::new(it, messenger));
             console.document(&Vec::from_iter(receipts))?;
         } else if console.json && is_array {

@@ -3,8 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
-use super::cwd;
-use crate::address::AddressBook;
+use super::with_book;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Argument, CommandLine, Completion, Flag, Name};
 use crate::error::{Error, Result};
@@ -55,11 +54,12 @@ pub fn with_messenger<T>(
     console: &mut Console,
     work: impl FnOnce(&Messenger<'_>, &mut Console) -> Result<T>,
 ) -> Result<T> {
-    let book = AddressBook::new(&cwd()?);
-    let messenger = Messenger::new(&book, line.last(&AS)?, patience);
-    let result = work(&messenger, console);
-    print_warnings(&messenger, console);
-    result
+    with_book(line, console, |book, console| {
+        let messenger = Messenger::new(book, line.last(&AS)?, patience);
+        let result = work(&messenger, console);
+        print_warnings(&messenger, console);
+        result
+    })
 }
 
 pub fn print_warnings(messenger: &Messenger<'_>, console: &Console) {

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use super::target::{self, print_warnings, with_messenger};
 use super::transcript::{self, Element};
-use crate::agent::Guest;
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON, Name};
 use crate::client::patience_within;
@@ -71,7 +70,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let deadline = Instant::now() + timeout;
     let patience = patience_within(timeout);
     with_messenger(line, patience, console, |messenger, console| {
-        if Guest::current().is_some() {
+        if messenger.guest().is_some() {
             let input =
                 io::read_to_string(io::stdin()).map_err(|it| Error::io("standard input", &it))?;
             let findings =

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::os::sys;
 use crate::remote::HEARTBEAT;
@@ -30,6 +29,8 @@ pub struct Console {
     pub json: bool,
     pub quiet: bool,
     pub is_terminal: bool,
+    /// Whether another machine's tala reads the output.
+    pub is_for_guest: bool,
     colour: bool,
     last_heartbeat: Option<Instant>,
 }
@@ -63,6 +64,7 @@ impl Console {
             json,
             quiet: false,
             is_terminal,
+            is_for_guest: false,
             colour: is_terminal && !colour_is_off,
             last_heartbeat: None,
         }
@@ -129,7 +131,7 @@ impl Console {
     /// another machine's tala, it also prints an empty line as a heartbeat. The first one tells
     /// that tala that the initial rows are complete.
     pub fn pause(&mut self, period: Duration) -> Result<bool> {
-        if Guest::current().is_some()
+        if self.is_for_guest
             && self
                 .last_heartbeat
                 .is_none_or(|last| last.elapsed() >= HEARTBEAT)

@@ -20,7 +20,7 @@ fn registry(daemon: &Daemon, selection: Selection) -> Result<Arc<Registry>> {
 
 fn signals(daemon: &Daemon) -> Result<Signals> {
     let mut signals = Signals {
-        processes: agent::processes_in(&daemon.store.root)?,
+        processes: agent::scan_in(&daemon.store.root)?.agents,
         last_sent: daemon.sessions.last_sent(),
     };
     if let Err(error) = signals.read_contacts(&daemon.store) {

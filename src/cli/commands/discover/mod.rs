@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::filters;
-use super::{cwd, real_paths};
+use super::{real_paths, with_book};
 use crate::address::AddressBook;
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Completion, Flag, HOST, JSON};
@@ -98,12 +98,13 @@ pub static DISCOVER: Command = Command {
         [&CHANGES, &filters::DOMAIN],
         [&CHANGES, &filters::SEARCH],
     ],
-    ..Command::new(run)
+    ..Command::new(|line, console| {
+        with_book(line, console, |book, console| run(line, book, console))
+    })
 };
 
-fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
+fn run(line: &CommandLine, book: &AddressBook, console: &mut Console) -> Result<Answer> {
     let search = search(line, console)?;
-    let book = AddressBook::new(&cwd()?);
     // Lock the file before looking, so that two runs report in the order in which they looked.
     let changes = line.last::<PathBuf>(&CHANGES)?;
     let changes = changes.as_deref().map(ChangeFile::open).transpose()?;
@@ -119,7 +120,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             print::path(&neighbour.project.root, line.has(&NULL), console)?;
         }
     } else if console.json {
-        print::json(&neighbours, line.has(&LONG), &book, console)?;
+        print::json(&neighbours, line.has(&LONG), book, console)?;
     } else {
         if discovery.total == 0 {
             console.say(NOTHING_FOUND)?;
@@ -128,7 +129,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             let hint = filters::hint(&search.query);
             console.warn(format_args!("discover: no match among {projects}{hint}"));
         } else {
-            print::table(&neighbours, line.has(&LONG), &book, console)?;
+            print::table(&neighbours, line.has(&LONG), book, console)?;
         }
         if console.is_terminal && !line.has(&ALL) {
             mention_all(&book.here, &search.scope, console)?;

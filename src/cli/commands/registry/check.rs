@@ -52,7 +52,7 @@ fn check_workspace(line: &CommandLine, console: &Console) -> Result<Vec<Finding>
     let selection = filters::query(line)?.selection();
     let workspace = Workspace::new(line, selection, console)?;
     let registry = workspace.registry()?;
-    let signals = workspace.processes()?;
+    let signals = workspace.processes(console)?;
     let findings = Roster::new(&registry, &signals).findings(selection, line.has(&STRICT));
     let mut entries = registry.entries().iter();
     if findings.is_empty() && !entries.any(|entry| selection.admits(&entry.spec)) {

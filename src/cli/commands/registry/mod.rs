@@ -96,16 +96,20 @@ impl Workspace {
         Ok(Registry::new(&self.root, specs, &self.settings))
     }
 
-    fn processes(&self) -> Result<Signals> {
+    fn processes(&self, console: &Console) -> Result<Signals> {
+        let running = agent::scan_in(&self.root)?;
+        if let Some(hidden) = running.hidden_agents() {
+            console.warn(hidden);
+        }
         Ok(Signals {
-            processes: agent::processes_in(&self.root)?,
+            processes: running.agents,
             ..Signals::default()
         })
     }
 
     /// Processes and activity. If the journal is damaged, this warns and leaves the activity out.
     fn signals(&self, console: &Console) -> Result<Signals> {
-        let mut signals = self.processes()?;
+        let mut signals = self.processes(console)?;
         if let Some(project) = &self.project
             && let Err(error) = signals.read_activity(project)
         {
