@@ -1,7 +1,7 @@
 //! One try at one request.
 
 use std::io::{self, ErrorKind};
-use std::net::TcpStream;
+use std::net::Ipv4Addr;
 use std::time::Instant;
 
 use serde::de::DeserializeOwned;
@@ -10,7 +10,7 @@ use super::http::{self, Failure, Reply, Request};
 use super::{Call, Client, ENDING, unreachable};
 use crate::api::{LONGEST_POLL, OPEN_ROUTES};
 use crate::error::{AtPath, Code, Error, Result, cause};
-use crate::os::files;
+use crate::os::{files, socket};
 use crate::project::{DaemonFile, StateFile};
 use crate::time;
 
@@ -36,12 +36,9 @@ impl Client {
         let left = |until| time::left(until).unwrap_or_default();
         let poll = call.until.map(|until| left(until).min(LONGEST_POLL));
         let deadline = Instant::now() + self.patience + poll.unwrap_or_default();
-        let Some(address) = daemon.loopback() else {
-            return Err(self.failure(Code::Forbidden, "daemon.json names another host"));
-        };
-        let stream = TcpStream::connect_timeout(&address, self.patience)
+        let stream = socket::connect(&self.store.folder(), StateFile::Socket.name())
             .map_err(|error| self.not_connected(daemon, &error))?;
-        let token = self.token(daemon, call)?;
+        let token = self.token(call)?;
         let mut path = call.path.clone();
         if let Some(poll) = poll {
             path += &format!("&timeout={}", poll.as_secs_f64());
@@ -53,26 +50,20 @@ impl Client {
             body: &call.body,
             limit: usize::MAX,
         };
+        let address = (Ipv4Addr::LOCALHOST, daemon.port).into();
         http::exchange(stream, address, &request, deadline).map_err(|failure| match failure {
             Failure::Timeout => self.hung(daemon),
             Failure::Broken(why) => self.failure(Code::Unavailable, why),
         })
     }
 
-    /// The token, if `call` needs it. It is called once connected, and makes sure that the
-    /// connection leads to `daemon` and not to whoever has taken its port.
-    fn token(&self, daemon: &DaemonFile, call: &Call) -> Result<Option<String>> {
-        let path = self.store.file(StateFile::Token);
-        // It is read before the check below, so that it is this daemon's and not its successor's.
-        let read = files::read(&path, 256);
-        // A daemon lets go of its file before its port. If it holds the file now, it took the
-        // connection.
-        if !daemon.is_held().at(&self.store.daemon_file_path())? {
-            return Err(self.failure(Code::Unavailable, "it has stopped"));
-        }
+    /// The token, if `call` needs it. It is read once connected, so it is no earlier daemon's.
+    fn token(&self, call: &Call) -> Result<Option<String>> {
         if OPEN_ROUTES.contains(&call.path.as_str()) {
             return Ok(None);
         }
+        let path = self.store.file(StateFile::Token);
+        let read = files::read(&path, 256);
         if read.as_ref().is_err_and(files::is_absent) {
             // The daemon is about to notice, and to make way for another.
             return Err(self.failure(Code::Unavailable, "its token is gone"));
@@ -85,8 +76,11 @@ impl Client {
         let has_ended = || Ok(daemon.is_held().is_ok_and(|held| !held));
         let stays_alive = || matches!(time::poll_until(ENDING, has_ended), Ok(false));
         match error.kind() {
-            ErrorKind::TimedOut => self.hung(daemon),
-            ErrorKind::PermissionDenied | ErrorKind::NetworkUnreachable => unreachable(&self.store),
+            ErrorKind::WouldBlock => self.hung(daemon),
+            _ if error.raw_os_error() == Some(libc::EPERM) => unreachable(&self.store),
+            ErrorKind::PermissionDenied => {
+                Error::io(self.store.file(StateFile::Socket).display(), error)
+            }
             ErrorKind::ConnectionRefused if stays_alive() => unreachable(&self.store),
             _ => self.failure(Code::Unavailable, cause(error)),
         }

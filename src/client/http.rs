@@ -2,7 +2,7 @@
 //! is the only module that uses ureq.
 //!
 //! Because the caller opens the connection, a probe costs only one, no name is looked up, no proxy
-//! is used, and the caller can check who holds the port before it sends a token.
+//! is used, and a Unix socket does as well as a port.
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -51,7 +51,7 @@ pub enum Failure {
     Broken(String),
 }
 
-/// Sends `request` over `stream`, which leads to `address`.
+/// Sends `request` over `stream`, which leads to the server of `address`.
 pub fn exchange(
     stream: TcpStream,
     address: SocketAddr,

@@ -2,6 +2,9 @@
 //!
 //! The settings have `"hooks": {EVENT: [{"hooks": [HANDLER, ...]}, ...]}`. An edit is a splice of
 //! the text at places that the parser gives. Errors are causes alone; the caller adds the path.
+//!
+//! The parser's own editor, `cst`, would be shorter. But it lays out an object that is on one line
+//! anew, so taking an entry out would not give the user's bytes back.
 
 use std::ops::Range;
 

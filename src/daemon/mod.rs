@@ -1,7 +1,7 @@
 //! One project's daemon, and the only user of tiny_http.
 //!
-//! A connection meets the `gate`, which reads one bounded request and hands it to tiny_http over a
-//! Unix socket. Each request has a thread to itself, where `access` admits it and `routes` answers
+//! A connection, to the port or to the store's socket, meets the `gate`, which reads one bounded
+//! request and hands it to tiny_http. Each request has a thread to itself, where `access` admits it and `routes` answers
 //! it from the session store or the `live_registry`. The thread that called [`run`] becomes the
 //! `supervisor`, which keeps that registry current and decides when to stop.
 
@@ -19,6 +19,7 @@ mod watcher;
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::net::UnixListener;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, RwLock};
 use std::time::Instant;
@@ -27,13 +28,13 @@ use std::{env, fs};
 use crate::client;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::sys::{self, StopSignals};
-use crate::os::{files, pool, threads};
+use crate::os::{files, pool, socket, threads};
 use crate::project::{DaemonFile, Log, StateFile, Store};
 use crate::session::{Pruned, SessionStore};
 use crate::tools::Tool;
 
 use freshness::Freshness;
-use gate::{Gate, socket_path};
+use gate::{Gate, inner_socket};
 use live_registry::LiveRegistry;
 use lock::DaemonLock;
 use shared::{Daemon, Notice};
@@ -84,7 +85,9 @@ pub fn run(store: Store, echo: fn(&str), ready: impl FnOnce() -> Result<()>) -> 
     daemon.live.stop(tidy);
     gate.drain();
     if tidy {
-        let _ = fs::remove_file(socket_path());
+        for socket in [StateFile::Socket, StateFile::InnerSocket] {
+            let _ = fs::remove_file(socket.name());
+        }
     }
     log.line(format_args!("stopped: {}", reason?));
     Ok(())
@@ -179,7 +182,11 @@ fn start(
     });
 
     serve(&daemon)?;
-    gate.open(listener)?;
+    let _ = fs::remove_file(StateFile::Socket.name());
+    let local = UnixListener::bind(StateFile::Socket.name());
+    let local = local.at(&daemon.store.file(StateFile::Socket))?;
+    gate.open(move || socket::accept(&local))?;
+    gate.open(move || Ok(listener.accept()?.0))?;
     let stopper = Arc::clone(&daemon);
     threads::spawn(move || stopper.notify(Notice::Stop(signals.wait().into())))?;
     require_spare_threads()?;
@@ -190,9 +197,9 @@ fn start(
 
 /// Starts tiny_http's loop.
 fn serve(daemon: &Arc<Daemon>) -> Result<()> {
-    let _ = fs::remove_file(socket_path());
-    let failure = |error| Error::at(Code::Io, &daemon.store.file(StateFile::Socket), error);
-    let server = tiny_http::Server::http_unix(socket_path()).map_err(failure)?;
+    let _ = fs::remove_file(inner_socket());
+    let failure = |error| Error::at(Code::Io, &daemon.store.file(StateFile::InnerSocket), error);
+    let server = tiny_http::Server::http_unix(inner_socket()).map_err(failure)?;
     let daemon = Arc::clone(daemon);
     pool::serve(move || match server.recv() {
         // If no thread can be had, dropping the request answers it with 500.

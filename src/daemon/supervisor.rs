@@ -13,7 +13,8 @@ use crate::project::{Project, Repository, SHORT_IDLE_TIMEOUT, StateFile, Store};
 use crate::time;
 
 /// Without one of these, the daemon is of no use and makes way for another.
-const NEEDED: [StateFile; 4] = [
+const NEEDED: [StateFile; 5] = [
+    StateFile::InnerSocket,
     StateFile::Journal,
     StateFile::Lock,
     StateFile::Socket,

@@ -9,7 +9,7 @@ use super::walk::warning_for;
 use crate::client;
 use crate::error::Result;
 use crate::os::threads;
-use crate::project::{DaemonFile, Project, Writer};
+use crate::project::{DaemonFile, Project, Store, Writer};
 use crate::time;
 
 /// What is known of one project's daemon.
@@ -58,6 +58,13 @@ pub fn look_for(
             refused.push((daemon, found.project.store()));
         }
     }
+
+    let socket = |store: &Store| Target::Socket(store.folder());
+    let answers = probe::probe_all(refused.iter().map(|it| socket(&it.1)).collect(), timeout)?;
+    refused.retain_mut(|(daemon, store)| {
+        daemon.answer = answers.get(&socket(store)).cloned().unwrap_or_default();
+        daemon.answer.probe == Probe::Refused
+    });
 
     // A daemon that holds its lock and takes no connection is either just ending, or out of reach.
     time::poll(client::ENDING, || {

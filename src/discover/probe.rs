@@ -5,7 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
-use std::net::{Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
@@ -16,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::client::http::{self, Failure, Request};
 use crate::error::{Error, Result, cause};
 use crate::keyword::keyword_enum;
-use crate::os::{files, sys};
-use crate::project::DaemonFile;
+use crate::os::{files, socket, sys};
+use crate::project::{DaemonFile, StateFile};
 use crate::time::{self, Timestamp};
 
 const REPLY_LIMIT: usize = 4 << 20;
@@ -74,6 +75,8 @@ pub enum Target {
     /// The addresses to try in turn. `localhost` is either of two.
     Loopback(Vec<SocketAddr>),
     Remote(String, u16),
+    /// The socket in this store folder, of a daemon whose port is in another network namespace.
+    Socket(PathBuf),
 }
 
 impl Target {
@@ -93,6 +96,7 @@ impl Target {
     fn addresses(&self, timeout: Duration) -> io::Result<Vec<SocketAddr>> {
         let name = match self.clone() {
             Self::Loopback(addresses) => return Ok(addresses),
+            Self::Socket(_) => return Ok(vec![(Ipv4Addr::LOCALHOST, 80).into()]),
             Self::Remote(host, port) => (host, port),
         };
         let (sender, receiver) = mpsc::channel();
@@ -190,7 +194,11 @@ fn probe(target: &Target, timeout: Duration) -> io::Result<Answer> {
     for address in addresses {
         // Try even after the deadline, so that a daemon is never called stopped for lack of time.
         let patience = time::left(deadline).unwrap_or_default().max(TICK);
-        let agents = match TcpStream::connect_timeout(&address, patience) {
+        let connected = match target {
+            Target::Socket(folder) => socket::connect(folder, StateFile::Socket.name()),
+            _ => TcpStream::connect_timeout(&address, patience),
+        };
+        let agents = match connected {
             Ok(stream) => ask_for_agents(stream, address, deadline),
             Err(error) if files::is_exhausted(&error) => return Err(error),
             Err(error) => match error.kind() {

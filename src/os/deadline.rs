@@ -1,4 +1,4 @@
-//! A TCP stream with one deadline for all of its reads and writes. A timeout on each call would let
+//! A stream with one deadline for all of its reads and writes. A timeout on each call would let
 //! a peer that sends a byte at a time hold the stream for ever.
 
 use std::io::{self, ErrorKind, Read, Write};

@@ -11,5 +11,6 @@ pub mod files;
 mod inotify;
 pub mod pool;
 pub mod program;
+pub mod socket;
 pub mod sys;
 pub mod threads;

@@ -7,7 +7,8 @@ use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::net::TcpListener;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -146,6 +147,29 @@ pub fn raise_file_limit(wanted: u16) -> usize {
 pub fn lengthen_queue(listener: &TcpListener) -> io::Result<()> {
     // SAFETY: it takes plain integers, and the descriptor is open.
     checked(unsafe { libc::listen(listener.as_raw_fd(), 1024) }).map(drop)
+}
+
+/// Connects to the Unix socket at `path`. If its queue is full, std would wait for ever.
+pub fn connect_at_once(path: &Path) -> io::Result<OwnedFd> {
+    // SAFETY: all zeros are a valid sockaddr_un.
+    let mut address: libc::sockaddr_un = unsafe { std::mem::zeroed() };
+    address.sun_family = libc::AF_UNIX as _;
+    for (place, byte) in address.sun_path.iter_mut().zip(c_string(path)?.as_bytes()) {
+        *place = *byte as _;
+    }
+    // SAFETY: it takes plain integers, and nothing else owns the descriptor that it returns.
+    let socket = unsafe {
+        UnixStream::from_raw_fd(checked(libc::socket(libc::AF_UNIX, libc::SOCK_STREAM, 0))?)
+    };
+    socket.set_nonblocking(true)?;
+    let (fd, length) = (socket.as_raw_fd(), size_of_val(&address) as libc::socklen_t);
+    // SAFETY: the descriptor is open, and the length is that of `address`.
+    unsafe {
+        checked(libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC))?;
+        checked(libc::connect(fd, (&raw const address).cast(), length))?;
+    }
+    socket.set_nonblocking(false)?;
+    Ok(socket.into())
 }
 
 /// The columns of the terminal on standard output, if it is one.

@@ -9,8 +9,10 @@ keyword_enum! {
         Token = "token",
         /// The daemon locks it for as long as its process lives.
         Lock = "lock",
-        /// The way from the daemon's gate to its HTTP server.
+        /// Where commands and hooks reach the daemon.
         Socket = "socket",
+        /// The way from the daemon's gate to its HTTP server.
+        InnerSocket = "socket.inner",
         Journal = "journal",
         /// The lines that `tala prune --damaged` has set aside.
         Damaged = "journal.damaged",

@@ -214,7 +214,7 @@ fn a_message_for_one_agent_replaces_a_released_daemon_and_reaches_no_other() {
         released_revision()
     );
     Current.json(web, "send private --to dba@api -s new");
-    assert_eq!(Current.json(api, "status")["api_revision"], 6);
+    assert_eq!(Current.json(api, "status")["api_revision"], 7);
     for build in [Released, Current] {
         let wait = "wait -s new --timeout 0 --as qa";
         build.run(api, wait).fails(3, "no message");

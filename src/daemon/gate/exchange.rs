@@ -18,10 +18,10 @@ const DEADLINE: Duration = Duration::from_secs(5);
 /// daemon exits.
 pub const LINGER: Duration = Duration::from_secs(1);
 
-/// The socket, from the daemon's working directory, which is the state folder. A socket's path may
+/// tiny_http's socket, from the daemon's working directory, which is the state folder. A socket's path may
 /// have only about 100 bytes, and a project's may be longer.
-pub fn socket_path() -> &'static Path {
-    Path::new(StateFile::Socket.name())
+pub fn inner_socket() -> &'static Path {
+    Path::new(StateFile::InnerSocket.name())
 }
 
 /// Reads one request. The body is read only if the client has the token, since no open route takes
@@ -78,10 +78,10 @@ fn ended_early() -> Refusal {
 /// failure can no longer be reported, and only ends the copy.
 pub fn relay(request: Request, client: &TcpStream) -> Result<(), Refusal> {
     let unreachable = |error: io::Error| {
-        let why = format!("state/socket: {}", cause(&error));
+        let why = format!("{}: {}", inner_socket().display(), cause(&error));
         Refusal::new(503, Code::Unavailable, &why)
     };
-    let mut server = UnixStream::connect(socket_path()).map_err(unreachable)?;
+    let mut server = UnixStream::connect(inner_socket()).map_err(unreachable)?;
     server
         .write_all(&request.into_bytes())
         .map_err(unreachable)?;

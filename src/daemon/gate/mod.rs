@@ -1,4 +1,4 @@
-//! The gate owns the TCP port, because tiny_http has no limits that can be set.
+//! The gate owns the port and the store's socket, because tiny_http has no limits that can be set.
 //!
 //! On its own, tiny_http allocates whatever length a request declares, reads heads with no bound or
 //! deadline, leaves keep-alive connections unserved, and stops accepting for good when descriptors
@@ -9,7 +9,8 @@
 mod exchange;
 mod head;
 
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::io;
+use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -18,7 +19,7 @@ use crate::error::{Code, Result};
 use crate::os::threads::{lock, wait_until};
 use crate::os::{pool, sys};
 use exchange::LINGER;
-pub use exchange::socket_path;
+pub use exchange::inner_socket;
 use head::Refusal;
 
 /// When the gate is full, a client that has sent no request for this long is dropped to make room.
@@ -67,12 +68,15 @@ impl Gate {
         self.capacity
     }
 
-    /// Starts accepting connections. The port is held until the process ends.
-    pub fn open(self: &Arc<Self>, listener: TcpListener) -> Result<()> {
+    /// Starts taking the connections that `accept` gives, until the process ends.
+    pub fn open(
+        self: &Arc<Self>,
+        accept: impl Fn() -> io::Result<TcpStream> + Send + 'static,
+    ) -> Result<()> {
         let gate = Arc::clone(self);
         pool::serve(move || {
             loop {
-                let Ok((stream, _)) = listener.accept() else {
+                let Ok(stream) = accept() else {
                     thread::sleep(Duration::from_millis(10));
                     continue;
                 };
