@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::ConversationId;
+use crate::project::CheckoutId;
 use crate::registry::Event;
-use crate::session::{Checkout, UnreadQuery};
+use crate::session::{Checkout, Message, UnreadQuery, Visitor};
 use crate::time::Timestamp;
 
 /// The routes that anyone on this machine may GET, without the token.
@@ -38,6 +39,16 @@ pub struct Status {
 #[derive(Deserialize, Serialize)]
 pub struct NewSession {
     pub name: String,
+}
+
+/// The answer to `POST /api/sessions/ID/messages`.
+#[derive(Deserialize, Serialize)]
+pub struct Stored {
+    #[serde(flatten)]
+    pub message: Message,
+    /// The checkouts that the daemon has not been able to give their copies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncopied: Vec<(CheckoutId, Visitor)>,
 }
 
 /// The body of `POST /api/sessions/ID/read`.
@@ -72,6 +83,8 @@ pub fn inbox_query(inbox: &UnreadQuery) -> String {
         ("via", inbox.via.map(String::from)),
         ("session", inbox.session.clone()),
         ("joined", flag(inbox.joined)),
+        ("origin", inbox.origin.map(String::from)),
+        ("skip_due", flag(inbox.skips_due)),
         ("since", Some(inbox.since.to_string())),
         ("after", inbox.after.map(|id| id.to_string())),
         ("asked_at", inbox.asked_at.map(|time| time.to_string())),

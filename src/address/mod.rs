@@ -10,6 +10,7 @@ mod resolve;
 mod word;
 
 use std::cell::OnceCell;
+use std::env;
 use std::path::Path;
 
 pub use resolve::Recipient;
@@ -38,7 +39,11 @@ impl AddressBook {
 
     /// A new book for the same place, which knows nothing of what this one has found.
     pub fn renewed(&self) -> Self {
-        let mut book = Self::new(&self.here.cwd);
+        // The working directory goes along if its checkout is moved.
+        let moved = (!self.here.cwd.exists())
+            .then(env::current_dir)
+            .and_then(|it| it.ok());
+        let mut book = Self::new(moved.as_ref().unwrap_or(&self.here.cwd));
         book.here.guest.clone_from(&self.here.guest);
         book
     }

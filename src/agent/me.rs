@@ -6,7 +6,7 @@ use std::{env, fs};
 use super::caller::{self, Caller};
 use super::classify::{Role, classify, is_shell};
 use super::process::{Process, Running};
-use super::record::{Connection, ConversationId, Record};
+use super::record::{self, Connection, ConversationId, Record};
 use super::register::Register;
 use super::scan::scan;
 use super::system;
@@ -148,6 +148,18 @@ impl Me {
             (Some(home), Some(process)) => Register::open(home, &[])?.pin(process),
             _ => Ok(()),
         }
+    }
+
+    /// It, now that its checkout has been moved and has the store `home`.
+    pub fn moved_to(&self, home: Store) -> Self {
+        let mut moved = self.clone();
+        if let Some(record) = &mut moved.record
+            && let Some(name) = record.path.file_name()
+        {
+            record.path = record::folder(&home.repository).join(name);
+        }
+        moved.home = Some(home);
+        moved
     }
 
     /// Whether a coding agent speaks under a name that is not its own.

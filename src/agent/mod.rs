@@ -11,6 +11,7 @@
 
 mod caller;
 mod classify;
+mod dependency;
 mod edits;
 mod guest;
 mod me;
@@ -35,13 +36,14 @@ mod system;
 mod table;
 pub mod tmux;
 
+pub use dependency::Dependency;
 pub use edits::Edits;
 pub use guest::Guest;
 pub use me::{Me, hook_process};
 pub use process::{Process, Running};
 pub use pulse::Pulse;
 pub use reach::{Obstacle, Reach, WAKE_PATIENCE};
-pub use record::{Connection, ConversationId, Lifeline, Quiet, Record, ToolPaths, Turn};
+pub use record::{Connection, ConversationId, EmptyInboxCache, Record, ToolPaths, Turn};
 pub use register::{Conversation, Register};
 pub use sandbox::{granted_program, program_for_this_shell, sandbox_remedy};
 pub use scan::{ancestors, own_daemons, scan, scan_above, scan_in};

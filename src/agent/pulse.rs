@@ -48,8 +48,7 @@ impl Pulse {
             if let Some(store) = agent.project.as_ref().map(|project| project.store()) {
                 // A record is replaced, and never written in place, so its folder changes too.
                 self.sources.insert(record::folder(&store.repository));
-                self.sources
-                    .extend([StateFile::Journal, StateFile::Bell].map(|it| store.file(it)));
+                self.sources.insert(store.file(StateFile::Journal));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::process::Process;
-use super::record::{Connection, Record};
+use super::record::{Connection, Record, Turn};
 use crate::keyword::keyword_enum;
 use crate::project::{Accept, Consent, Project, Repository, Store};
 use crate::time::Timestamp;
@@ -37,6 +37,13 @@ pub enum Obstacle {
     Waiting,
     Interrupted,
     NoWaiter,
+}
+
+impl Turn {
+    /// Whether the agent has been idle for so long that any wake would have arrived.
+    pub fn is_wake_overdue(&self, now: Timestamp) -> bool {
+        self.state == State::Idle && self.since.age(now) >= WAKE_PATIENCE
+    }
 }
 
 impl Connection {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::dependency::Dependency;
 use super::owner::Owner;
 use crate::error::{Code, Error, Result};
 use crate::hash::Id;
@@ -86,12 +87,14 @@ pub struct Connection {
     /// The refs of the messages that a wake has carried. They are unread until that has arrived.
     #[serde(default)]
     pub woken_with: Vec<String>,
+    /// What its user is then to be shown of them.
+    #[serde(default)]
+    pub wake_summary: String,
     /// The refs of the questions that it has been reminded of.
     #[serde(default)]
     pub reminded_of: Vec<String>,
     /// How things stood when it last had nothing to be handed.
-    #[serde(rename = "quiet_at")]
-    pub quiet: Option<Quiet>,
+    pub empty_inbox: Option<EmptyInboxCache>,
 }
 
 /// Where its tool keeps things, which only a hook can tell.
@@ -102,52 +105,17 @@ pub struct ToolPaths {
     pub transcript: Option<ExactPath>,
 }
 
+/// While none of this changes, an agent still has nothing to be handed.
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
-pub struct Quiet {
-    /// How its stores looked.
+pub struct EmptyInboxCache {
+    /// How its own journals looked.
     pub signals: String,
     pub accept: Accept,
-    /// What the answers to its open questions depend on.
     #[serde(default)]
-    pub lifelines: Vec<Lifeline>,
+    pub dependencies: Vec<Dependency>,
     /// Whether it has got a question that it has neither answered nor been reminded of.
     #[serde(default)]
     pub owes: bool,
-}
-
-/// A checkout, or the record of an agent, without which a question ends.
-#[derive(Clone, Deserialize, PartialEq, Serialize)]
-pub struct Lifeline {
-    path: ExactPath,
-    /// The process of that agent.
-    owner: Option<Owner>,
-}
-
-impl Lifeline {
-    pub fn checkout(root: &Path) -> Self {
-        Self {
-            path: ExactPath::new(root),
-            owner: None,
-        }
-    }
-
-    pub fn agent(record: &Record) -> Self {
-        Self {
-            path: ExactPath::new(&record.path),
-            owner: record.tool_process().cloned(),
-        }
-    }
-
-    /// It takes a few system calls, and reads no record.
-    pub fn holds(&self) -> bool {
-        let path = self.path.to_path();
-        let has_ended = |owner: &Owner| owner.has_ended(path.parent().unwrap_or(&path));
-        path.exists()
-            && self
-                .owner
-                .as_ref()
-                .is_none_or(|it| has_ended(it).is_ok_and(|ended| !ended))
-    }
 }
 
 /// What a connected agent is doing. The hook's state machine changes it.
@@ -155,6 +123,9 @@ impl Lifeline {
 pub struct Turn {
     pub state: State,
     pub since: Timestamp,
+    /// When its last turn ended.
+    #[serde(default)]
+    pub ended_at: Timestamp,
     /// Whether it has been told its address.
     pub is_introduced: bool,
     /// How often it has been woken since its user's last prompt.
@@ -177,6 +148,7 @@ impl Turn {
         Self {
             state: State::Idle,
             since: now,
+            ended_at: Timestamp::default(),
             is_introduced: false,
             wakes: 0,
             is_braked: false,
@@ -369,6 +341,11 @@ impl Record {
     /// The file that its command holds while that waits for answers.
     pub fn asking_path(&self) -> PathBuf {
         self.path.with_extension("asking")
+    }
+
+    /// What its questions' askers depend on.
+    pub fn dependency(&self) -> Dependency {
+        Dependency::agent(&self.path, self.tool_process().cloned())
     }
 
     /// Whether a hook of its agent is changing it, or handing over messages.

@@ -73,7 +73,8 @@ impl Conversation<'_> {
             last_overlap: String::new(),
             woken_with: continued.map_or(Vec::new(), |it| it.woken_with.clone()),
             reminded_of: continued.map_or(Vec::new(), |it| it.reminded_of.clone()),
-            quiet: None,
+            wake_summary: continued.map_or(String::new(), |it| it.wake_summary.clone()),
+            empty_inbox: None,
         }
     }
 }

@@ -94,7 +94,7 @@ pub fn ancestors() -> Result<Vec<u32>> {
 /// The stores that this user's daemons may be serving. One that was started with another `HOME`,
 /// as by a test suite, counts as another user's.
 pub fn own_daemons() -> Result<Vec<Store>> {
-    let listed = Repository::listed().into_iter();
+    let listed = Repository::known().into_iter();
     let mut stores: Vec<Store> = listed.flat_map(|repository| repository.stores()).collect();
     let home = env::var_os("HOME").unwrap_or_default();
     let is_own = |&pid: &u32| system::has_home(pid, &home);

@@ -1,8 +1,10 @@
 //! Talking to a project's daemon, and starting it when it is needed.
 //!
 //! `routes` makes each call through `retry`, which has `launch` start a daemon and `attempt` ask it.
+//! `peek` starts no daemon, and `copy` carries messages between two.
 
 mod attempt;
+mod copy;
 pub mod http;
 mod launch;
 pub mod peek;
@@ -13,6 +15,8 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
+
+pub use copy::COPY_PATIENCE;
 
 use crate::agent::sandbox_remedy;
 use crate::error::{Code, Error, Result};

@@ -29,13 +29,25 @@ pub fn glance(store: &Store, query: &UnreadQuery) -> Result<Glance> {
     }
 }
 
-/// The same, unless that takes the replay of a long journal.
-pub fn glance_at_once(store: &Store, query: &UnreadQuery) -> Result<Option<Glance>> {
+impl Client {
+    /// The same, but it starts the daemon where that would take the replay of a long journal.
+    pub fn glance(&self, query: &UnreadQuery) -> Result<Glance> {
+        match glance_at_once(&self.store, query)? {
+            Some(glance) => Ok(glance),
+            None => self.call(&Call::get(count_path(query))),
+        }
+    }
+}
+
+fn count_path(query: &UnreadQuery) -> String {
+    format!("/api/unread/count{}", api::inbox_query(query))
+}
+
+fn glance_at_once(store: &Store, query: &UnreadQuery) -> Result<Option<Glance>> {
     if !is_long(store) {
         return Ok(Some(SessionStore::read(store)?.glance(query)));
     }
-    let path = format!("/api/unread/count{}", api::inbox_query(query));
-    Ok(ask(store, &path).or_else(|| Summary::of(store)?.glance(query)))
+    Ok(ask(store, &count_path(query)).or_else(|| Summary::of(store)?.glance(query)))
 }
 
 /// When each of `store`'s agents last wrote in it.
@@ -64,7 +76,7 @@ pub(super) fn is_long(store: &Store) -> bool {
 }
 
 /// The answer of `store`'s daemon, if one runs and gives it at once.
-pub(super) fn ask<T: DeserializeOwned>(store: &Store, path: &str) -> Option<T> {
+fn ask<T: DeserializeOwned>(store: &Store, path: &str) -> Option<T> {
     let client = Client::new(store.clone(), PATIENCE);
     let daemon = client.running().ok()?.filter(|it| !it.is_outdated)?;
     client.attempt(&daemon, &Call::get(path)).ok()

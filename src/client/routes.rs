@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{Call, Client, peek};
-use crate::api::{self, Feed, NewSession, Receipt, query};
+use crate::api::{self, Feed, NewSession, Receipt, Stored, query};
 use crate::error::Result;
 use crate::os::files;
 use crate::session::{
-    BATCH, Draft, Identity, Message, Page, Prune, Pruned, Question, Session, SessionId,
+    BATCH, Draft, Identity, Message, Page, Prune, Pruned, Question, Reference, Session, SessionId,
     SessionStore, UnreadQuery,
 };
 use crate::time::Timestamp;
@@ -52,7 +52,7 @@ impl Client {
     }
 
     /// Stores a message. The draft must have a key, or a retry could store it twice.
-    pub fn send(&self, id: SessionId, draft: &Draft) -> Result<Message> {
+    pub fn send(&self, id: SessionId, draft: &Draft) -> Result<Stored> {
         self.call(&Call::post(format!("/api/sessions/{id}/messages"), draft)?)
     }
 
@@ -78,14 +78,36 @@ impl Client {
         self.call(&call)
     }
 
-    /// The questions that `query` selects. It starts the daemon only for a long journal.
+    /// What the route at `path` gives. A short journal is `read` in its place, and a long one has
+    /// its daemon started.
+    pub(super) fn look<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        read: impl FnOnce(&SessionStore) -> Result<T>,
+    ) -> Result<T> {
+        match peek::is_long(&self.store) {
+            true => self.call(&Call::get(path)),
+            false => read(&SessionStore::read(&self.store)?),
+        }
+    }
+
+    /// The questions that the reader of `query` has a stake in.
     pub fn questions(&self, query: &UnreadQuery) -> Result<Vec<Question>> {
         let path = format!("/api/questions{}", api::inbox_query(query));
-        match peek::ask(&self.store, &path) {
-            Some(questions) => Ok(questions),
-            None if peek::is_long(&self.store) => self.call(&Call::get(path)),
-            None => SessionStore::read(&self.store)?.questions(query),
+        self.look(&path, |sessions| sessions.questions(query))
+    }
+
+    /// Every part of the messages with these refs, as far as it has them or their copies.
+    pub fn questions_by_ref(&self, refs: &[&str]) -> Result<Vec<Question>> {
+        // So many fit in the head of a request.
+        const MOST_REFS: usize = 400;
+        let mut questions = Vec::new();
+        for refs in refs.chunks(MOST_REFS) {
+            let parsed: Vec<Reference> = refs.iter().flat_map(|it| it.parse()).collect();
+            let path = format!("/api/questions?refs={}", refs.join(","));
+            questions.extend(self.look(&path, |sessions| sessions.questions_by_ref(&parsed))?);
         }
+        Ok(questions)
     }
 
     /// Notes that `reader` has seen the messages with these ids and times.

@@ -175,7 +175,7 @@ fn start(
         store,
         port,
         token,
-        sessions,
+        sessions: Arc::new(sessions),
         live,
         watcher,
         notices,

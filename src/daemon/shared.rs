@@ -27,7 +27,7 @@ pub struct Daemon {
     pub instance: String,
     pub token: String,
     pub began: Instant,
-    pub sessions: SessionStore,
+    pub sessions: Arc<SessionStore>,
     pub live: LiveRegistry,
     pub usage: Usage,
     pub watcher: Arc<Watcher>,

@@ -131,7 +131,9 @@ impl Survey {
 
     /// Adds every project that has a store, as far as the user's list knows.
     pub fn add_listed(&mut self) {
-        let stores = Repository::listed().into_iter().flat_map(|it| it.stores());
+        let stores = Repository::listed()
+            .into_iter()
+            .flat_map(|it| it.present_stores());
         self.add_projects(stores.filter_map(|store| store.project));
     }
 

@@ -4,14 +4,14 @@ use std::fmt::Display;
 use std::fs::File;
 use std::time::Duration;
 
-use super::frame::{self, Parcel};
+use super::frame::{self, HookOutput};
 use super::log::HookLog;
 use super::machine::{self, WokenBy};
 use super::news::News;
 use crate::address::AddressBook;
-use crate::agent::{Connection, Lifeline, Me, Quiet, Record};
+use crate::agent::{Connection, Dependency, EmptyInboxCache, Me, Record};
 use crate::error::Result;
-use crate::mail::{self, Inbox, Messenger};
+use crate::mail::{self, Handover, Inbox, Messenger};
 use crate::project::{Accept, Consent, Store};
 use crate::remote::courier;
 use crate::text;
@@ -91,47 +91,44 @@ impl Agent {
     }
 
     /// Whether nothing has happened since it last had no message to be handed.
-    pub fn is_quiet(&self) -> bool {
-        let Some(quiet) = &self.connection.quiet else {
+    pub fn is_known_empty(&self) -> bool {
+        let Some(cache) = &self.connection.empty_inbox else {
             return false;
         };
         // Only where messages were held back can a change of the settings release any.
-        quiet.signals == mail::signals(&self.me())
-            && (quiet.accept == Accept::All
-                || quiet.accept == self.connection.consent(&self.home).0)
-            && quiet.lifelines.iter().all(Lifeline::holds)
+        cache.signals == mail::signals(&self.me())
+            && (cache.accept == Accept::All
+                || cache.accept == self.connection.consent(&self.home).0)
+            && cache.dependencies.iter().all(Dependency::is_unchanged)
     }
 
     /// Whether it may be due a reminder.
     pub fn may_owe(&self) -> bool {
-        !self.is_quiet()
-            || self
-                .connection
-                .quiet
-                .as_ref()
-                .is_some_and(|quiet| quiet.owes)
+        let cache = self.connection.empty_inbox.as_ref();
+        !self.is_known_empty() || cache.is_some_and(|it| it.owes)
     }
 
     /// Its address for the model, and for its user, each setting that does not count as written.
-    pub fn introduction(&self) -> Parcel {
+    pub fn introduction(&self) -> HookOutput {
         let name = self.record.seat.name.as_str();
         let book = AddressBook::new(&self.home.root);
         let project = self.home.project.as_ref();
         let shown = project.and_then(|it| text::plain_address(&book.address(it, Some(name))));
         let address = shown.as_deref().unwrap_or("an agent of this checkout");
-        let mut parcel = Parcel {
+        let mut output = HookOutput {
             for_model: frame::introduction(address),
-            ..Parcel::default()
+            ..HookOutput::default()
         };
         for warning in Consent::of(project).warnings() {
-            parcel.for_user += &format!("tala: {}\n", text::escape(&warning));
+            output.for_user += &format!("tala: {}\n", text::escape(&warning));
             self.log(warning);
         }
-        parcel
+        output
     }
 
-    /// Fetches what there is for it, and runs `look` on that.
-    fn look<T>(
+    /// Fetches what there is for it, and runs `look` on that. If that cannot be fetched, it is only
+    /// logged, so that the hook still says what else it has to.
+    fn look<T: Default>(
         &mut self,
         patience: Duration,
         look: impl FnOnce(&mut Self, &mut News<'_>) -> Result<T>,
@@ -140,82 +137,104 @@ impl Agent {
         let (accept, setting) = self.connection.consent(&self.home);
         let book = AddressBook::new(&self.home.root);
         let messenger = Messenger::of(self.me(), &book, patience).for_hook();
-        self.connection.quiet = None;
+        self.connection.empty_inbox = None;
         self.resume_couriers();
-        let found = News::fetch(Inbox::of(&messenger).accepting(accept)).and_then(|mut news| {
-            let found = look(self, &mut news)?;
-            if news.is_quiet {
-                self.connection.quiet = Some(Quiet {
+        let fetched = Inbox::of(&messenger).and_then(|it| News::fetch(it.accepting(accept)));
+        let mut found = Ok(T::default());
+        if let Ok(mut news) = fetched.inspect_err(|error| messenger.warn(error)) {
+            found = look(self, &mut news);
+            if let Err(error) = news.finish(Vec::new()) {
+                messenger.warn(error);
+            }
+            if let Some(dependencies) = news.dependencies.take() {
+                self.connection.empty_inbox = Some(EmptyInboxCache {
                     signals,
                     accept,
-                    lifelines: news.lifelines(),
+                    dependencies,
                     owes: !news.reminders(&self.connection.reminded_of).is_empty(),
                 });
-                if accept != Accept::All && Inbox::of(&messenger).count()? > 0 {
+                if news.has_refused {
                     self.log_skipped(&setting);
                 }
             }
-            Ok(found)
-        });
+        }
         for warning in messenger.take_warnings() {
             self.log(warning);
         }
         found
     }
 
-    /// As much of its news as fits. It stays unread.
-    pub fn unread(&mut self, patience: Duration) -> Result<Parcel> {
-        if self.is_quiet() {
-            return Ok(Parcel::default());
-        }
-        self.look(patience, |_, news| Ok(news.pack()))
-    }
-
     pub fn has_unread(&mut self, patience: Duration) -> Result<bool> {
-        Ok(!self.unread(patience)?.is_empty())
+        Ok(!self.is_known_empty() && self.look(patience, |_, news| Ok(!news.is_empty()))?)
     }
 
-    /// Gives `show` that, and says whether there was any. It is marked read only once that has
-    /// succeeded.
+    /// Gives `show` as much of its news as fits, and says whether there was any. It is marked read
+    /// only once that has succeeded.
     pub fn hand_over(
         &mut self,
         patience: Duration,
-        show: impl FnOnce(&mut Self, Parcel) -> Result<()>,
+        show: impl FnOnce(&mut Self, HookOutput) -> Result<()>,
     ) -> Result<bool> {
-        if self.is_quiet() {
+        if self.is_known_empty() {
             return Ok(false);
         }
         self.look(patience, |agent, news| {
-            let parcel = news.pack();
-            if parcel.is_empty() {
+            if news.is_empty() {
                 return Ok(false);
             }
-            show(agent, parcel)?;
+            let (output, marks) = news.offer();
+            show(agent, output)?;
+            news.note_shown(&marks);
             agent.store();
-            agent.acknowledge(news);
+            if let Err(error) = news.finish(marks) {
+                agent.log(error);
+            }
             Ok(true)
         })
     }
 
-    /// Marks read what its last wake has carried and `prompt` has, and returns that.
-    pub fn confirm_wake(&mut self, prompt: &str, patience: Duration) -> Result<Parcel> {
-        let mut refs = std::mem::take(&mut self.connection.woken_with);
-        refs.retain(|reference| prompt.contains(reference));
-        if refs.is_empty() {
-            return Ok(Parcel::default());
-        }
+    /// As much of its news as fits, for a wake to carry. Other readers leave that alone while the
+    /// wake is on its way.
+    pub fn take_for_wake(&mut self, patience: Duration) -> Result<HookOutput> {
         self.look(patience, |agent, news| {
-            news.keep_only(&refs);
-            let parcel = news.pack();
-            agent.acknowledge(news);
-            Ok(parcel)
+            let (output, _) = news.offer();
+            if !output.is_empty() {
+                agent.connection.woken_with.clone_from(&output.refs);
+                agent.connection.wake_summary.clone_from(&output.for_user);
+                agent.count_wake(WokenBy::Prompt);
+                agent.store();
+            }
+            Ok(output)
         })
     }
 
+    /// Notes as shown what its last wake has carried and `prompt` has. Returns what its user is to
+    /// be shown of that. It needs no daemon, so it is quick even on a busy machine.
+    pub fn confirm_wake(&mut self, prompt: &str) -> Result<String> {
+        let carried = self.connection.woken_with.iter();
+        let (arrived, rest): (Vec<_>, _) = carried.cloned().partition(|it| prompt.contains(it));
+        if arrived.is_empty() {
+            return Ok(String::new());
+        }
+        let book = AddressBook::new(&self.home.root);
+        Handover::begin(&Messenger::of(self.me(), &book, Duration::ZERO).for_hook())?
+            .note_shown(arrived.iter());
+        self.connection.woken_with = rest;
+        self.store();
+        Ok(std::mem::take(&mut self.connection.wake_summary))
+    }
+
+    /// Takes what its last wake has carried for lost.
+    pub fn give_up_wake(&mut self) {
+        self.connection.woken_with.clear();
+        self.connection.wake_summary.clear();
+        self.store();
+    }
+
     /// The reminders that it is due. They count as given.
-    pub fn take_reminders(&mut self, patience: Duration) -> Result<Parcel> {
+    pub fn take_reminders(&mut self, patience: Duration) -> Result<HookOutput> {
         if !self.may_owe() {
-            return Ok(Parcel::default());
+            return Ok(HookOutput::default());
         }
         self.look(patience, |agent, news| {
             let reminded_of = &mut agent.connection.reminded_of;
@@ -224,11 +243,5 @@ impl Agent {
             reminded_of.drain(..reminded_of.len().saturating_sub(MOST_REMINDERS));
             Ok(reminders)
         })
-    }
-
-    fn acknowledge(&self, news: &mut News<'_>) {
-        if let Err(error) = news.acknowledge() {
-            self.log(error);
-        }
     }
 }

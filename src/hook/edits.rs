@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::agent::Agent;
 use super::call::Call;
-use super::frame::Parcel;
+use super::frame::HookOutput;
 use crate::address::AddressBook;
 use crate::agent::{Edits, Record};
 use crate::error::Result;
@@ -111,7 +111,7 @@ pub struct Overlaps {
     /// [`Edits::last_overlap`] before they were found. `None` if there are more than fit.
     last_overlap: Option<String>,
     others: Vec<(Edits, Vec<String>)>,
-    pub parcel: Parcel,
+    pub output: HookOutput,
 }
 
 impl Overlaps {
@@ -131,13 +131,13 @@ impl Overlaps {
                 && let Some(home) = agent.home.sibling(&record.seat.store)
                 && let Some(project) = &home.project
             {
-                if overlaps.parcel.for_model.len() >= ROOM {
+                if overlaps.output.for_model.len() >= ROOM {
                     overlaps.last_overlap = None;
                     break;
                 }
                 let address = book.address(project, Some(&record.seat.name));
                 let is_beside = top(&home) == top(&agent.home);
-                overlaps.parcel.add(Parcel::of_overlap(
+                overlaps.output.add(HookOutput::of_overlap(
                     &agent.connection,
                     &address,
                     is_beside,

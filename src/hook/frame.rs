@@ -4,7 +4,7 @@
 //! may come from a cloned repository's config, so only a short and plain one is shown.
 
 use crate::agent::{Connection, granted_program};
-use crate::mail::{Messenger, Standing};
+use crate::mail::{Messenger, QuestionState};
 use crate::session::Message;
 use crate::text::{self, agent_label, quote_lines};
 use crate::tools::Tool;
@@ -29,7 +29,7 @@ const PATH_LIMIT: usize = 120;
 
 /// What a hook hands over.
 #[derive(Clone, Default)]
-pub struct Parcel {
+pub struct HookOutput {
     pub for_model: String,
     /// A line for each message, so that the user sees who has asked for what.
     pub for_user: String,
@@ -37,7 +37,7 @@ pub struct Parcel {
     pub refs: Vec<String>,
 }
 
-impl Parcel {
+impl HookOutput {
     /// All that is ever sent as the user's own prompt.
     pub fn notice() -> Self {
         let tala = granted_program();
@@ -61,8 +61,9 @@ impl Parcel {
     }
 
     /// Word that a question of the agent's own has ended.
-    pub fn of_end(ended: &Standing, messenger: &Messenger<'_>) -> Self {
-        let (message, recipient) = (&ended.question.message, messenger.recipient(ended));
+    pub fn of_end(ended: &QuestionState, messenger: &Messenger<'_>) -> Self {
+        let message = &messenger.localize(ended.question.message.clone(), &ended.store);
+        let recipient = messenger.recipient(ended);
         let (id, to, cause) = (message.id, agent_label(&recipient), ended.cause_of_end());
         let command = messenger.history_command(message);
         Self {
@@ -76,7 +77,7 @@ impl Parcel {
 
     /// A reminder of a question that the agent has got. It has none of the question's text, so it
     /// may become the user's own prompt.
-    pub fn of_debt(owed: &Standing, messenger: &Messenger<'_>) -> Self {
+    pub fn of_debt(owed: &QuestionState, messenger: &Messenger<'_>) -> Self {
         let message = messenger.localize(owed.question.message.clone(), &owed.store);
         let (id, from) = (message.id, sender_of(&message));
         let command = messenger.reply_command(&message);
@@ -174,6 +175,10 @@ fn framed(message: &Message, messenger: &Messenger<'_>) -> String {
         quoted += &format!("\n{MARK} It is cut here. To see all of it: {command}\n");
     }
     frame += &quoted;
+    if message.repeat {
+        frame +=
+            &format!("{MARK} It may be a repeat. If you have acted on it, do not do so again.\n");
+    }
     if message.question {
         frame += &format!("{MARK} Its sender expects an answer.\n");
     }

@@ -30,6 +30,8 @@ pub struct Duty {
     /// Mark read what the last wake carried, as far as the prompt shows that it has arrived. No
     /// other event shows that, because the waiter may have been killed before it could exit.
     pub confirms_wake: bool,
+    /// Take the rest of that for lost, so that it is handed over again.
+    pub gives_up_wake: bool,
     /// Tell the agent its address.
     pub introduces: bool,
     /// Tell it of the files that another has edited too.
@@ -56,6 +58,7 @@ const IN_SUBAGENT: Delivery = Delivery::Skip("the step is a subagent's");
 /// The turn after `event`, and what is to be done about it.
 pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
     let mut duty = Duty::default();
+    let (was_waking, is_overdue) = (turn.is_notified, turn.is_wake_overdue(event.at));
     match event.moment {
         Moment::Step if event.is_in_subagent => duty.messages = Some(IN_SUBAGENT),
         _ if event.is_in_subagent => {}
@@ -66,7 +69,7 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
         }
         Moment::Prompt => {
             let was_notified = enter(&mut turn, State::Working, event.at);
-            duty.confirms_wake = was_notified && event.is_from_tala;
+            duty.confirms_wake = event.is_from_tala;
             if !event.is_from_tala {
                 turn.wakes = 0;
                 turn.is_braked = false;
@@ -120,6 +123,9 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
         }
         Moment::Notification | Moment::End => {}
     }
+    // The tool may take its user's prompt first, and the wake's after that turn.
+    let is_overtaken = event.moment == Moment::Prompt && !event.is_from_tala;
+    duty.gives_up_wake = is_overdue || (was_waking && !turn.is_notified && !is_overtaken);
     (turn, duty)
 }
 
@@ -154,6 +160,9 @@ fn enter(turn: &mut Turn, state: State, at: Timestamp) -> bool {
     if turn.state != state {
         turn.state = state;
         turn.since = at;
+    }
+    if state == State::Idle {
+        turn.ended_at = at;
     }
     turn.is_interrupted = false;
     std::mem::take(&mut turn.is_notified)
@@ -264,11 +273,27 @@ mod tests {
     #[test]
     fn a_wake_has_arrived_only_if_it_has_become_a_prompt() {
         let waking = woken(introduced(), WokenBy::Prompt, 0, Timestamp::default());
-        let (turn, duty) = after(waking, notice(), "claude");
-        assert!(duty.confirms_wake && !after(turn, notice(), "claude").1.confirms_wake);
-        for event in [event(Prompt), event(Step), event(Stop)] {
-            assert!(!after(waking, event, "claude").1.confirms_wake);
+        assert!(after(waking, notice(), "claude").1.confirms_wake);
+        for event in [event(Step), event(Stop)] {
+            let (_, duty) = after(waking, event, "claude");
+            assert!(!duty.confirms_wake && duty.gives_up_wake);
         }
+    }
+
+    #[test]
+    fn a_wake_outlasts_a_prompt_that_overtakes_it() {
+        let mut turn = woken(introduced(), WokenBy::Prompt, 0, Timestamp::default());
+        for moment in [Prompt, Step, Stop] {
+            let duty;
+            (turn, duty) = after(turn, event(moment), "claude");
+            assert!(!duty.confirms_wake && !duty.gives_up_wake);
+        }
+        assert!(after(turn, notice(), "claude").1.confirms_wake);
+        let late = Event {
+            at: Timestamp::from_millis(60_000),
+            ..event(Prompt)
+        };
+        assert!(after(turn, late, "claude").1.gives_up_wake);
     }
 
     #[test]

@@ -2,8 +2,8 @@
 //!
 //! `identify` finds the `agent` of a `call`, and the state `machine` says what the event means for
 //! that. At a moment when the model will see it, the agent's `news` is put in a `frame`, and given
-//! to the tool as its `output`. Messages are marked read only after that, so a failure repeats one
-//! and loses none. `waiter` wakes an agent that is idle, and `permission` has a word on its shell
+//! to the tool in a `reply`. Messages are marked read only after that, so a failure loses none.
+//! `waiter` wakes an agent that is idle, and `permission` has a word on its shell
 //! commands. `edits` notes the files that it changes, and tells it of those that others have
 //! changed too.
 //! No tool shows a hook's errors, so they go to the `log`.
@@ -16,8 +16,8 @@ mod identify;
 mod log;
 mod machine;
 mod news;
-mod output;
 mod permission;
+mod reply;
 mod waiter;
 
 use std::time::Duration;
@@ -31,7 +31,7 @@ use crate::tools::hooks::{Moment, Prolong};
 use agent::Agent;
 use call::{Call, Write};
 use edits::Overlaps;
-use frame::Parcel;
+use frame::HookOutput;
 use log::HookLog;
 use machine::{Delivery, Duty, WokenBy};
 
@@ -74,9 +74,10 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
     let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
     // Most calls change nothing and have nothing to say. They take no lock and write no file.
     let has_work = duty.introduces
+        || !agent.connection.woken_with.is_empty()
         || (duty.reminds && agent.may_owe())
         || (duty.tells_of_edits && edits::may_overlap(&agent))
-        || (duty.messages.is_some() && !agent.is_quiet());
+        || (duty.messages.is_some() && !agent.is_known_empty());
     if turn != agent.connection.turn
         || call.labels(&agent.connection, turn.state) != agent.connection.labels
         || has_work
@@ -103,9 +104,12 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
 }
 
 fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<()> {
-    let mut opening = Parcel::default();
+    let mut opening = HookOutput::default();
     if duty.confirms_wake {
-        opening.for_user = agent.confirm_wake(call.prompt(), PATIENCE)?.for_user;
+        opening.for_user = agent.confirm_wake(call.prompt())?;
+    }
+    if duty.gives_up_wake {
+        agent.give_up_wake();
     }
     if duty.introduces {
         opening.add(agent.introduction());
@@ -113,12 +117,12 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
     let mut overlaps = Overlaps::default();
     if duty.tells_of_edits && edits::may_overlap(agent) {
         overlaps = Overlaps::of(agent);
-        opening.add(overlaps.parcel.clone());
+        opening.add(overlaps.output.clone());
     }
-    let add_context = |agent: &mut Agent, messages: Parcel, write: Write<'_>| {
-        let mut parcel = opening.clone();
-        parcel.add(messages);
-        write(&output::context(call, &parcel))?;
+    let add_context = |agent: &mut Agent, messages: HookOutput, write: Write<'_>| {
+        let mut output = opening.clone();
+        output.add(messages);
+        write(&reply::context(call, &output))?;
         agent.connection.turn.is_introduced |= duty.introduces;
         Ok(())
     };
@@ -136,7 +140,7 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
         }
     };
     if !has_written && !opening.is_empty() {
-        add_context(agent, Parcel::default(), write)?;
+        add_context(agent, HookOutput::default(), write)?;
     } else if !has_written && duty.reminds {
         let reminders = agent.take_reminders(PATIENCE)?;
         if !reminders.is_empty() {
@@ -153,18 +157,23 @@ fn prolong_for_messages(call: &Call<'_>, agent: &mut Agent, write: Write<'_>) ->
     }
     let has_unread = agent.has_unread(PATIENCE)?;
     if has_unread {
-        prolong(call, agent, &Parcel::notice(), write)?;
+        prolong(call, agent, &HookOutput::notice(), write)?;
     }
     Ok(has_unread)
 }
 
-fn prolong(call: &Call<'_>, agent: &mut Agent, parcel: &Parcel, write: Write<'_>) -> Result<()> {
-    let (output, by) = match call.hooks.prolong {
-        Some(Prolong::Notice(word)) => (output::decision(word, parcel), WokenBy::Prompt),
-        Some(Prolong::Decision(word)) => (output::decision(word, parcel), WokenBy::Prolonging),
-        _ => (output::context(call, parcel), WokenBy::Prolonging),
+fn prolong(
+    call: &Call<'_>,
+    agent: &mut Agent,
+    output: &HookOutput,
+    write: Write<'_>,
+) -> Result<()> {
+    let (json, by) = match call.hooks.prolong {
+        Some(Prolong::Notice(word)) => (reply::decision(word, output), WokenBy::Prompt),
+        Some(Prolong::Decision(word)) => (reply::decision(word, output), WokenBy::Prolonging),
+        _ => (reply::context(call, output), WokenBy::Prolonging),
     };
-    write(&output)?;
+    write(&json)?;
     agent.count_wake(by);
     Ok(())
 }

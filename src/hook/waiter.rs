@@ -15,7 +15,7 @@ use serde_json::json;
 use super::TIME_LIMIT;
 use super::agent::Agent;
 use super::call::{Call, Write};
-use super::frame::Parcel;
+use super::frame::HookOutput;
 use super::machine::{self, WokenBy};
 use crate::agent::{self, Process, WAKE_PATIENCE};
 use crate::client::PATIENCE;
@@ -136,13 +136,18 @@ fn follow_ordinary_hook(call: &Call<'_>, agent: &mut Agent, began: Timestamp) ->
     if has_gone_first {
         return Ok(());
     }
+    // On a busy machine the ordinary hook may have run out of time.
+    if call.happening().is_from_tala {
+        let _lock = agent.lock()?;
+        agent.confirm_wake(call.prompt())?;
+    }
     forget_wake(agent)
 }
 
 fn forget_wake(agent: &mut Agent) -> Result<()> {
     let _lock = agent.lock()?;
     agent.connection.turn.is_notified = false;
-    agent.store();
+    agent.give_up_wake();
     Ok(())
 }
 
@@ -173,17 +178,20 @@ fn process_of(agent: &Agent) -> Result<Option<Process>> {
     Ok(agent::scan_above(pid, &agent.home)?.agent_of(pid).cloned())
 }
 
-/// Whether its turn is over. No hook reports an Escape, so the tool's own file is asked too.
-fn is_idle(agent: &mut Agent) -> Result<bool> {
+/// Since when its turn is over, if it is. No hook reports an Escape, so the tool's own file is asked
+/// too.
+fn idle_since(agent: &mut Agent) -> Result<Option<Timestamp>> {
     let turn = agent.connection.turn;
     if turn.state == State::Idle {
-        return Ok(true);
+        return Ok(Some(turn.since));
     }
-    if !agent.has_unread(PATIENCE)? {
-        return Ok(false);
+    if agent.connection.woken_with.is_empty() && !agent.has_unread(PATIENCE)? {
+        return Ok(None);
     }
-    let process = process_of(agent)?;
-    Ok(process.is_some_and(|it| it.state == State::Idle && it.since > Some(turn.since)))
+    let process = process_of(agent)?.filter(|it| it.state == State::Idle);
+    Ok(process
+        .and_then(|it| it.since)
+        .filter(|since| *since > turn.since))
 }
 
 /// Wakes the agent if it is idle and has a message. One that works gets it from its next hook.
@@ -191,29 +199,35 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
     let turn = agent.connection.turn;
     // Where no hook can keep a turn from ending, a reminder has to begin a new one.
     let may_remind = call.hooks.prolong.is_none() && agent.may_owe();
-    if !machine::may_wake(turn)
-        || (agent.is_quiet() && !may_remind)
-        || !is_idle(agent)?
-        || agent.connection.process.is_suspended()
-    {
+    if !machine::may_wake(turn) || (agent.is_known_empty() && !may_remind) {
         return Ok(Next::Wait);
     }
+    let Some(since) = idle_since(agent)?.filter(|_| !agent.connection.process.is_suspended())
+    else {
+        return Ok(Next::Wait);
+    };
     let lock = agent.lock()?;
-    if agent.connection.turn != turn {
+    let is_waking =
+        !agent.connection.woken_with.is_empty() && since.age(Timestamp::now()) < WAKE_PATIENCE;
+    if agent.connection.turn != turn || is_waking {
         return Ok(Next::Wait);
     }
-    let mut parcel = agent.unread(PATIENCE)?;
-    match wake {
-        _ if parcel.is_empty() && may_remind => parcel = agent.take_reminders(PATIENCE)?,
-        _ if parcel.is_empty() => {}
-        Wake::WithMessages { .. } => agent.connection.woken_with.clone_from(&parcel.refs),
-        Wake::WithNotice | Wake::ByCommand(_) => parcel = Parcel::notice(),
+    agent.give_up_wake();
+    let mut output = match wake {
+        Wake::WithMessages { .. } => agent.take_for_wake(PATIENCE)?,
+        _ if agent.has_unread(PATIENCE)? => HookOutput::notice(),
+        _ => HookOutput::default(),
+    };
+    if output.is_empty() && may_remind {
+        output = agent.take_reminders(PATIENCE)?;
     }
-    if parcel.is_empty() {
+    if output.is_empty() {
         agent.store();
         return Ok(Next::Wait);
     }
-    agent.count_wake(WokenBy::Prompt);
+    if !agent.connection.turn.is_notified {
+        agent.count_wake(WokenBy::Prompt);
+    }
     let is_noted = agent.store();
     // The prompt that the wake becomes runs a hook, which needs the lock.
     drop(lock);
@@ -225,13 +239,13 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
             }
             next => next,
         }),
-        _ => write(&parcel.for_model).map(|()| Next::WakeByExit),
+        _ => write(&output.for_model).map(|()| Next::WakeByExit),
     }
 }
 
 /// Runs the tool's own command. If it is not on the `PATH`, the agent's program is used.
 fn queue_notice(call: &Call<'_>, arguments: &[&str], agent: &Agent) -> Next {
-    let notice = Parcel::notice().for_model;
+    let notice = HookOutput::notice().for_model;
     let fill = |word: &&str| {
         word.replace("{notice}", &notice)
             .replace("{session}", &agent.connection.session)

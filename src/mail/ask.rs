@@ -1,71 +1,39 @@
 //! Waiting for the answers to questions.
 
+use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
-use super::inbox::{Inbox, WaitOptions};
+use super::claim::Claim;
+use super::inbox::Inbox;
 use super::messenger::Messenger;
+use super::reasons::Outcome;
 use super::ring::Waiting;
-use super::send::{Sent, Target};
-use super::status::{Connected, Standing, Status};
+use super::sent::{Sent, Target};
+use super::status::{self, QuestionState};
+use super::wait::{LOOK_PERIOD, WaitOptions};
 use crate::error::{Code, Error, Result};
-use crate::project::Store;
-use crate::session::{Identity, Message, Question, UnreadQuery};
-use crate::time::{self, Timestamp};
+use crate::session::{Identity, UnreadQuery};
+use crate::time;
 
 /// How long to wait for a message, unless the user says otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// No daemon sees an agent exit, so a wait looks this often whether its questions have ended.
-const LOOK_PERIOD: Duration = Duration::from_millis(500);
-
-/// What names a question in its store, or one agent's part in it.
-#[derive(Clone, Deserialize, PartialEq, Serialize)]
-pub struct Asked {
-    pub id: u64,
-    pub at: Timestamp,
-    pub named: Option<String>,
+pub struct GatherOptions {
+    /// Its name, for errors.
+    pub command: &'static str,
+    pub timeout: Duration,
+    pub claim: Option<Claim>,
+    /// Whether each answer is shown as soon as those before it have been. Otherwise all are shown at
+    /// the end.
+    pub is_streamed: bool,
+    /// Whether an answer is shown even if it has been handed over before, as for a retry.
+    pub shows_again: bool,
 }
 
-impl Asked {
-    /// `query`, narrowed to it.
-    fn narrow(&self, query: UnreadQuery) -> UnreadQuery {
-        UnreadQuery {
-            after: Some(self.id),
-            asked_at: Some(self.at),
-            from: self.named.as_ref().map(Identity::bare),
-            ..query
-        }
-    }
-
-    pub fn of(sent: &Sent) -> Self {
-        // Where it shares a message that went to everyone, only its own answer will do.
-        let named = match sent.message.to {
-            Some(_) => None,
-            None => sent.target.agent.clone(),
-        };
-        Self {
-            id: sent.message.id,
-            at: sent.message.timestamp,
-            named,
-        }
-    }
-}
-
-/// What a wait has come to. [`Messenger::conclude`] has to follow, once that has been shown.
-pub struct Gathered {
-    /// For each question, what the last look at it showed.
-    pub(super) found: Vec<Result<Standing>>,
-    /// If the speaker is part of a ring, the question that it holds up.
-    pub(super) ring: Option<Standing>,
-    pub(super) timeout: Duration,
-}
-
-fn is_pending(found: &Result<Standing>) -> bool {
+fn is_pending(found: &Result<QuestionState>) -> bool {
     match found {
-        Ok(standing) => standing.is_open(),
+        Ok(state) => state.is_open(),
         // A daemon may come back.
         Err(error) => matches!(error.code, Code::Unresponsive | Code::Unavailable),
     }
@@ -74,155 +42,213 @@ fn is_pending(found: &Result<Standing>) -> bool {
 impl Messenger<'_> {
     /// The speaker's questions that are open, or whose answer or end it has not seen, in the order
     /// asked.
-    pub fn outstanding(&self, options: WaitOptions) -> Result<Vec<Sent>> {
-        let mut all = Inbox::to_wait_in(self, options)?.questions()?;
+    pub fn outstanding(&self, options: &WaitOptions) -> Result<Vec<Sent>> {
+        let elsewhere = self.elsewhere(options)?;
+        let mut inbox = self.inbox_to_wait_in(options, elsewhere.as_ref())?;
+        // Of a question that is also in the speaker's own store, that has the answer.
+        if inbox.sources.len() > 1 && elsewhere.is_some() {
+            inbox.sources.remove(0);
+        }
+        let mut all = inbox.questions()?;
         all.retain(|it| it.question.is_own && (it.is_open() || !it.question.is_settled));
-        all.sort_by_key(|it| it.question.message.timestamp);
-        let as_sent = |standing: Standing| Sent {
-            to: self.recipient(&standing),
-            message: self.localize(standing.question.message, &standing.store),
+        all.sort_by_key(|it| it.question.message.sent_at());
+        let as_sent = |state: QuestionState| Sent {
+            to: self.recipient(&state),
+            message: self.localize(state.question.message, &state.store),
             reply: None,
-            status: Some(standing.status),
+            status: Some(state.status),
             target: Target {
-                store: standing.store,
-                agent: standing.question.named,
+                store: state.store,
+                agent: state.question.named,
             },
         };
         Ok(all.into_iter().map(as_sent).collect())
     }
 
-    /// Waits until each of `sent` is answered or has ended, and fills in its reply and status. It
-    /// gives `show` each reply in turn.
+    /// Waits until each of `sent` is answered or has ended, and gives it to `show` with its reply
+    /// and status. It fails unless all are answered.
     pub fn gather(
         &self,
         sent: &mut [Sent],
-        timeout: Duration,
-        mut show: impl FnMut(&Message) -> Result<()>,
-    ) -> Result<Gathered> {
-        let deadline = Instant::now() + timeout;
+        options: &GatherOptions,
+        mut show: impl FnMut(&[Sent]) -> Result<()>,
+    ) -> Result<()> {
+        let deadline = Instant::now() + options.timeout;
+        if sent.is_empty() {
+            return show(sent);
+        }
+        if let Some(claim) = &options.claim {
+            claim.name_questions(sent.iter().map(|it| it.message.reference.as_str()));
+        }
         let waiting = Waiting::begin(self, sent);
-        let mut connected = Connected::default();
-        let mut found = Vec::from_iter(sent.iter().map(|it| self.look_at(it, &mut connected)));
-        let mut ring = None;
-        for index in 0..sent.len() {
-            while is_pending(&found[index]) && ring.is_none() {
-                if let Some(waiting) = &waiting {
-                    let mut standings = found.iter().flatten();
-                    ring = standings.find_map(|it| waiting.ring_through(it));
-                }
-                if ring.is_some() || time::left(deadline).is_none() {
-                    break;
-                }
-                let until = deadline.min(Instant::now() + LOOK_PERIOD);
-                self.look_again(&sent[index..], &mut found[index..], until);
+        let (mut found, mut shown) = (Vec::new(), 0);
+        let mut look = |now: &Messenger<'_>| {
+            let is_last = time::left(deadline).is_none();
+            found.truncate(shown);
+            found.extend(now.look_at(&sent[shown..]));
+            let mut states = found.iter().flatten();
+            let ring = waiting
+                .as_ref()
+                .and_then(|own| states.find_map(|it| own.ring_through(it, now)));
+            let pending = found
+                .iter()
+                .position(is_pending)
+                .filter(|_| ring.is_none() && !is_last);
+            now.require_audience(options.command)?;
+            let ready = pending.map_or(
+                sent.len(),
+                |first| if options.is_streamed { first } else { 0 },
+            );
+            if ready > shown {
+                now.hand_over(
+                    &mut sent[shown..ready],
+                    &found[shown..ready],
+                    options,
+                    &mut show,
+                )?;
+                shown = ready;
             }
-            let sent = &mut sent[index];
-            if let Ok(standing) = &found[index] {
-                let reply = standing.question.reply.clone();
-                sent.status = Some(standing.status);
-                sent.reply = reply.map(|it| self.localize(it, &standing.store));
-            }
-            sent.reply.iter().try_for_each(&mut show)?;
-        }
-        Ok(Gathered {
-            found,
-            ring,
-            timeout,
-        })
-    }
-
-    /// Sleeps `until` then, or until the first of `sent` is answered, and updates what was `found`.
-    fn look_again(&self, sent: &[Sent], found: &mut [Result<Standing>], until: Instant) {
-        let slept = self.sleep_until_answered(&sent[0], until);
-        let mut connected = Connected::default();
-        for (sent, found) in sent.iter().zip(&mut *found) {
-            if is_pending(found) {
-                *found = self.look_at(sent, &mut connected);
-            }
-        }
-        if is_pending(&found[0]) {
-            thread::sleep(time::left(until).unwrap_or_default());
-            if let Err(error) = slept {
-                found[0] = Err(error);
-            }
-        }
-    }
-
-    pub fn look_at(&self, sent: &Sent, connected: &mut Connected) -> Result<Standing> {
-        let (store, asked) = (&sent.target.store, Asked::of(sent));
-        match self.standing(store, &asked, connected) {
-            // Its journal has been deleted with its checkout.
-            Err(_) if !store.root.exists() && !store.exists() => Ok(Standing {
-                store: store.clone(),
-                question: Question {
-                    message: sent.message.clone(),
-                    named: asked.named,
-                    readers: Vec::new(),
-                    reply: None,
-                    awaited: Vec::new(),
-                    is_settled: false,
-                    is_own: true,
-                },
-                status: Status::Ended,
-                checkout: None,
-                holders: Vec::new(),
-            }),
-            found => found,
-        }
-    }
-
-    /// How the question `asked` of `store` stands now.
-    pub fn standing(
-        &self,
-        store: &Store,
-        asked: &Asked,
-        connected: &mut Connected,
-    ) -> Result<Standing> {
-        let query = asked.narrow(UnreadQuery::default());
-        match self.client(store).questions(&query)?.pop() {
-            Some(question) => Ok(self.assess_for_asker(question, store, connected)),
-            None => Err(Error::new(Code::Unavailable, "daemon: it sent no question")),
-        }
-    }
-
-    /// How `question` stands, for an asker who will act on its end.
-    ///
-    /// Its agent may have answered and gone since `question` was read. So an end counts only if the
-    /// journal has no answer afterwards.
-    pub(super) fn assess_for_asker(
-        &self,
-        question: Question,
-        store: &Store,
-        connected: &mut Connected,
-    ) -> Standing {
-        let standing = self.assess(question, store, connected);
-        if standing.status != Status::Ended || standing.question.is_settled {
-            return standing;
-        }
-        let asked = Asked {
-            id: standing.question.message.id,
-            at: standing.question.message.timestamp,
-            named: standing.question.named.clone(),
+            let Some(first) = pending else {
+                let (found, timeout) = (std::mem::take(&mut found), options.timeout);
+                return now
+                    .conclude(
+                        options.command,
+                        sent,
+                        Outcome {
+                            found,
+                            ring,
+                            timeout,
+                        },
+                    )
+                    .map(|()| true);
+            };
+            now.sleep_until_answered(
+                found[first].as_ref().ok(),
+                deadline.min(Instant::now() + LOOK_PERIOD),
+            );
+            Ok(false)
         };
-        let query = asked.narrow(UnreadQuery::default());
-        let again = self.client(store).questions(&query).unwrap_or_default();
-        match again.into_iter().find_map(|it| it.reply) {
-            Some(reply) => {
-                let reply = Some(reply);
-                let question = Question {
-                    reply,
-                    ..standing.question
-                };
-                self.assess(question, store, connected)
-            }
-            None => standing,
-        }
+        while !self.afresh(&mut look)? {}
+        Ok(())
     }
 
-    fn sleep_until_answered(&self, sent: &Sent, until: Instant) -> Result<()> {
-        let store = &sent.target.store;
-        let mut query = Asked::of(sent).narrow(self.query(store)?);
-        query.session = Some(sent.message.session_name.clone());
-        self.client(store).inbox(&query, Some(until)).map(drop)
+    /// How each of `sent` stands now, by the speaker's own stores, or else by that of its session.
+    pub fn look_at(&self, sent: &[Sent]) -> Vec<Result<QuestionState>> {
+        let own = Inbox::of(self)
+            .map(|inbox| inbox.sources)
+            .unwrap_or_default();
+        let mut stores = Vec::from_iter(own.iter().map(|it| &it.store));
+        let own_count = stores.len();
+        stores.extend(sent.iter().map(|it| &it.target.store));
+        let mut found: HashMap<_, Result<QuestionState>> = HashMap::new();
+        for (index, &store) in stores.iter().enumerate() {
+            if stores[..index].contains(&store) {
+                continue;
+            }
+            let is_there = |it: &&Sent| {
+                it.target.store == *store || (index < own_count && it.message.question)
+            };
+            let missing = Vec::from_iter(
+                sent.iter()
+                    .filter(is_there)
+                    .filter(|it| !found.contains_key(&it.key())),
+            );
+            let refs = Vec::from_iter(missing.iter().map(|it| it.message.reference.as_str()));
+            match self.question_states(store, || self.client(store).questions_by_ref(&refs)) {
+                Ok(states) => {
+                    found.extend(states.into_iter().map(|it| (it.question.key(), Ok(it))))
+                }
+                Err(error) => {
+                    let held = missing.iter().filter(|it| it.target.store == *store);
+                    found.extend(held.map(|it| (it.key(), Err(error.clone()))));
+                }
+            }
+        }
+        let state = |it: &Sent| {
+            found
+                .get(&it.key())
+                .cloned()
+                .unwrap_or_else(|| Err(lost(it)))
+        };
+        sent.iter().map(state).collect()
+    }
+
+    /// Fills in `sent` by what was `found`, shows it, and marks that read.
+    fn hand_over(
+        &self,
+        sent: &mut [Sent],
+        found: &[Result<QuestionState>],
+        options: &GatherOptions,
+        show: &mut impl FnMut(&[Sent]) -> Result<()>,
+    ) -> Result<()> {
+        let mut handover = Inbox::of(self)?.take_turn(options.claim.as_ref())?;
+        let mut marks = Vec::new();
+        // Another reader may have had its turn since the last look.
+        let is_closed = |it: &Result<QuestionState>| it.as_ref().is_ok_and(|it| !it.is_open());
+        let again = match found.iter().any(is_closed) {
+            true => self.look_at(sent),
+            false => Vec::new(),
+        };
+        for (index, sent) in sent.iter_mut().enumerate() {
+            let Ok(state) = &found[index] else { continue };
+            sent.status = Some(state.status);
+            if state.is_open() {
+                continue;
+            }
+            let (mark, now) = (state.mark(), again[index].as_ref().unwrap_or(state));
+            let is_new = !now.question.is_settled && handover.admits(&mark);
+            let Some(mut reply) = state.question.reply.clone() else {
+                marks.extend(is_new.then_some(mark));
+                continue;
+            };
+            reply.repeat = handover.may_repeat(&mark.reference);
+            let reply = self.localize(reply, &state.store);
+            if is_new || options.shows_again {
+                sent.reply = Some(reply);
+                marks.push(mark);
+            } else {
+                let history = self.history_command(&reply);
+                self.warn(format_args!(
+                    "{}: its answer goes to another reader; `{history}` shows it",
+                    sent.to
+                ));
+            }
+        }
+        handover.offer(&marks);
+        show(sent)?;
+        if let Err(error) = handover.finish(marks) {
+            self.warn(error);
+        }
+        Ok(())
+    }
+
+    /// Sleeps `until` then, or until the question of `state` is answered.
+    fn sleep_until_answered(&self, state: Option<&QuestionState>, until: Instant) {
+        let poll = |QuestionState {
+                        store, question, ..
+                    }: &QuestionState| {
+            let query = UnreadQuery {
+                after: Some(question.message.id),
+                session: Some(question.message.session_name.clone()),
+                from: question.named.as_ref().map(Identity::bare),
+                ..self.query(store).ok()?
+            };
+            self.client(store).inbox(&query, Some(until)).ok()?.pop()
+        };
+        // The poll may fail or end early, and the next look then says why.
+        if state.and_then(poll).is_none() {
+            thread::sleep(time::left(until).unwrap_or_default());
+        }
+    }
+}
+
+/// The error for a question that is in no store any more.
+fn lost(sent: &Sent) -> Error {
+    match sent.target.store.exists() {
+        true => status::deleted(&sent.message.reference),
+        false => Error::new(
+            Code::Ended,
+            format!("{} cannot answer, because its checkout is gone", sent.to),
+        ),
     }
 }

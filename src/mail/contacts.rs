@@ -1,156 +1,198 @@
-//! The stores that may hold messages for an agent.
+//! Fetching what could not be copied to an agent's store as it was sent.
 //!
-//! An answer is stored where its question was. So each store notes which others its agents have
-//! written to, and an agent looks in those of every seat that it has had.
+//! The sender's daemon may be in a container that does not see this checkout, or may have been
+//! killed in between. So for a day after writing to a project, an agent also looks there itself.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::Instant;
 
 use super::messenger::Messenger;
+use crate::agent::Dependency;
 use crate::error::Result;
-use crate::project::{self, Contact, Contacts, ExactPath, Project, Repository, StateFile, Store};
-use crate::session::{Identity, UnreadQuery};
+use crate::os::files;
+use crate::project::{
+    self, CheckoutId, Contact, Contacts, ExactPath, Project, Repository, StateFile, Store,
+};
+use crate::session::{Forward, Identity, QUESTION_LIFE, Reference, Visitor};
 use crate::time::Timestamp;
 
-/// For so long after a message, it is worth a warning that its store has gone.
-const REPLY_EXPECTED: Duration = Duration::from_secs(24 * 3600);
+/// Every hook looks at the journals of so many of the latest contacts.
+const MOST_WATCHED: usize = 4;
 
-/// A store, and what an agent looks for in it.
-pub struct Source {
-    pub store: Store,
-    pub query: UnreadQuery,
-    /// Whether a new message there changes the agent's signals.
-    pub is_signalled: bool,
+/// One agent's part of a file of contacts.
+struct ContactList {
+    /// The store that gets their copies.
+    store: Store,
+    path: PathBuf,
+    agent: Identity,
 }
 
-/// The file with the contacts of `home`, or of a sender outside any project.
-fn contacts_path(home: Option<&Store>) -> Result<PathBuf> {
-    match home {
-        Some(home) => Ok(home.file(StateFile::Contacts)),
-        None => Ok(project::user_folder()?.join(StateFile::Contacts.name())),
+impl ContactList {
+    /// The oldest first.
+    fn read(&self) -> Result<Vec<Contact>> {
+        let mut contacts = Contacts::read(&self.path)?.contacts;
+        contacts.retain(|it| it.is_of(&self.agent.name, self.agent.unnamed));
+        contacts.sort_by_key(|it| it.last_sent);
+        Ok(contacts)
+    }
+
+    /// Replaces each contact with what has become of it, unless it has been written to meanwhile.
+    fn update(&self, changes: &[(Contact, Option<Contact>)]) -> Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.store.require_own()?;
+        Contacts::change(&self.path, |contacts| {
+            contacts.retain_mut(|known| match changes.iter().find(|(old, _)| old == known) {
+                Some((_, Some(new))) => {
+                    *known = new.clone();
+                    true
+                }
+                Some((_, None)) => false,
+                None => true,
+            })
+        })
     }
 }
 
 impl Messenger<'_> {
-    /// Every source of the speaker's messages, its own store first. Some may come twice.
-    pub(super) fn sources(&self) -> Result<Vec<Source>> {
-        let me = self.me()?;
-        let identity = self.identity()?;
-        let mut sources: Vec<Source> = Vec::new();
-        let mut seats = vec![(me.home.clone(), identity.clone(), true)];
-        for (store, name, is_held) in me.former_seats() {
-            let mut seated = Identity::of(&store, Some(name))?;
-            seated.conversation = identity.conversation;
-            seats.push((Some(store), seated, is_held));
-        }
-        for (seat, seated, is_held) in &seats {
-            // A former name may be another agent's by now, so it then reads under its present one.
-            let (home, reader) = if *is_held {
-                (seat, seated)
-            } else {
-                (&me.home, &identity)
-            };
-            let home_id = home.as_ref().map(Store::id).transpose()?;
-            let own = seat.iter().map(|store| (store.clone(), true));
-            for (store, is_signalled) in own.chain(self.contacts(seat.as_ref(), seated)) {
-                let mut reader = match home_id {
-                    Some(id) if home.as_ref() != Some(&store) => reader.visiting(id),
-                    _ => reader.clone(),
-                };
-                // Only the first query of a store names the conversation, or its answers would come
-                // twice.
-                if sources.iter().any(|known| known.store == store) {
-                    reader.conversation = None;
-                }
-                let query = UnreadQuery {
-                    reader,
-                    started_at: me.connection().map(|connection| connection.started_at),
-                    joined: !sources.is_empty() || me.home.is_none(),
-                    ..UnreadQuery::default()
-                };
-                sources.push(Source {
-                    store,
-                    query,
-                    is_signalled,
-                });
-            }
-        }
-        Ok(sources)
-    }
-
-    /// The stores that `agent` of `home` has written to, each with whether it can ring the bell.
-    fn contacts(&self, home: Option<&Store>, agent: &Identity) -> Vec<(Store, bool)> {
-        if home.is_some_and(|home| !home.exists()) {
-            return Vec::new();
-        }
-        let read = contacts_path(home).and_then(|path| Contacts::read(&path));
-        let read = read.inspect_err(|error| self.warn(error));
-        let bell = home.and_then(|home| Some(ExactPath::new(&home.project.as_ref()?.root)));
-        let mut stores = Vec::new();
-        for contact in read.unwrap_or_default().contacts {
-            if contact.is_of(&agent.name, agent.unnamed)
-                && let Some(store) = self.find_contact(&contact, home)
-            {
-                stores.push((store, bell.is_some() && contact.known_at == bell));
-            }
-        }
-        stores
-    }
-
-    fn find_contact(&self, contact: &Contact, home: Option<&Store>) -> Option<Store> {
-        let path = contact.project.to_path();
-        let is_recent = |sent: Timestamp| sent.age(Timestamp::now()) < REPLY_EXPECTED;
-        let is_recent = contact.last_sent.is_some_and(is_recent);
-        if let Some((repository, name)) = &contact.store {
-            let repository = Repository::at(&repository.to_path());
-            match repository.store(name) {
-                Some(store) if store.id().ok() == contact.checkout => return Some(store),
-                // It was swept away, long after its checkout had gone.
-                None if repository.has_state() && !is_recent && !path.exists() => return None,
-                _ => {}
-            }
-        }
-        // A contact of format 1 has only the path.
-        let is_it = |store: &Store| match contact.checkout {
-            Some(id) => store.has_id(id),
-            None => store.root == path,
+    /// The speaker's lists, the present one first.
+    fn contact_lists(&self) -> Result<Vec<ContactList>> {
+        let (me, store) = (self.me()?, self.own_store()?);
+        let path = match me.home {
+            Some(_) => store.file(StateFile::Contacts),
+            None => project::user_folder()?.join(StateFile::Contacts.name()),
         };
-        if let Some(store) = self.find_store(is_it, Some(&path)) {
-            if let Some(id) = contact.checkout
-                && store.root != path
-                && home.is_none_or(|home| home.require_own().is_ok())
-            {
-                // If this fails, the next look searches again.
-                let _ = contacts_path(home).and_then(|file| Contacts::follow(&file, id, &store));
-            }
-            return Some(store);
+        let agent = self.identity()?;
+        let mut lists = vec![ContactList { store, path, agent }];
+        for (store, name, _) in me.former_seats() {
+            let (path, agent) = (
+                store.file(StateFile::Contacts),
+                Identity::of(&store, Some(name))?,
+            );
+            lists.push(ContactList { store, path, agent });
         }
-        let found = path.canonicalize().ok().and_then(|real| Project::at(&real));
-        if found.is_none() && is_recent {
-            self.warn(format_args!(
-                "{}: no longer a tala project; if it has moved out of sight, `{} wait --to PATH` gets its replies",
-                path.display(),
-                self.program()
-            ));
-        }
-        found.map(|project| project.store())
+        lists.retain(|it| me.home.is_none() || it.store.exists());
+        Ok(lists)
     }
 
-    /// Notes `store` as a contact of the speaker. Without a time, it keeps the one that is there.
-    pub fn remember(&self, store: &Store, last_sent: Option<Timestamp>) -> Result<()> {
-        let home = self.me()?.home.as_ref();
-        home.map_or_else(project::prepare_user_folder, Store::prepare)?;
-        let Identity { name, unnamed, .. } = self.identity()?;
+    /// Notes that the speaker is about to write in `store`.
+    pub(super) fn remember(&self, store: &Store) -> Result<()> {
+        self.prepare_own_store()?;
+        let Some(list) = self.contact_lists()?.into_iter().next() else {
+            return Ok(());
+        };
         let mut contact = Contact {
-            agent: name,
-            unnamed,
+            agent: list.agent.name.clone(),
+            unnamed: list.agent.unnamed,
             project: ExactPath::new(&store.root),
             store: None,
             checkout: store.id().ok(),
-            known_at: home.map(|home| ExactPath::new(&home.root)),
-            last_sent,
+            last_sent: Some(Timestamp::now()),
+            seen: None,
         };
         contact.point_to(store);
-        Contacts::remember(&contacts_path(home)?, contact)
+        Contacts::remember(&list.path, contact)?;
+        if self.me()?.home.is_none() {
+            self.forward(store, list.agent, &list.store)?;
+        }
+        Ok(())
+    }
+
+    /// Has `store` give `own` the copies for `agent`, which has no checkout there.
+    fn forward(&self, store: &Store, agent: Identity, own: &Store) -> Result<()> {
+        let (checkout, visitor) = (own.id()?, Visitor::of(own));
+        self.client(store).forward(&Forward {
+            agent,
+            checkout,
+            visitor,
+        })
+    }
+
+    /// Brings into `own` what is due to it from `origin`.
+    pub(super) fn fetch(&self, own: &Store, origin: &Store) -> Result<()> {
+        self.client(own)
+            .fetch_copies(&self.impatient_client(origin))
+    }
+
+    /// Fetches from each contact whose journal has changed, and forgets those that are done with.
+    /// Returns what to watch for more, unless it has had to leave some out.
+    pub fn fetch_from_contacts(&self) -> Option<Vec<Dependency>> {
+        let deadline = Instant::now() + self.patience / 2;
+        let (mut watched, mut is_complete) = (Vec::new(), true);
+        for list in self.contact_lists().into_iter().flatten().rev() {
+            let contacts = list.read().inspect_err(|error| self.warn(error));
+            let mut changes = Vec::new();
+            for contact in contacts.unwrap_or_default() {
+                let seen = contact.journal().map(|it| files::fingerprint_at(&it));
+                let mut current = Some(contact.clone());
+                if seen.is_none() || seen != contact.seen || contact.age() >= QUESTION_LIFE {
+                    let visit = || {
+                        self.visit(&list, &contact)
+                            .inspect_err(|it| self.warn(it))
+                            .ok()
+                    };
+                    let Some(visited) = (Instant::now() < deadline).then(visit).flatten() else {
+                        is_complete = false;
+                        continue;
+                    };
+                    current = visited;
+                    changes.push((contact, current.clone()));
+                }
+                if let Some(contact) = current
+                    && let (Some(journal), Some(seen)) = (contact.journal(), contact.seen)
+                {
+                    watched.push(Dependency::journal(&journal, seen));
+                }
+            }
+            if let Err(error) = list.update(&changes) {
+                self.warn(error);
+            }
+        }
+        watched.drain(..watched.len().saturating_sub(MOST_WATCHED));
+        is_complete.then_some(watched)
+    }
+
+    /// Fetches from `contact`, and returns it as it is now, if it is worth another look.
+    fn visit(&self, list: &ContactList, contact: &Contact) -> Result<Option<Contact>> {
+        let Some(store) = self.find_contact(contact) else {
+            return Ok(None);
+        };
+        // What it has written before there were copies may have no checkout that gets them.
+        if contact.seen.is_none() && self.me()?.home.is_none() {
+            self.forward(&store, list.agent.clone(), &self.prepare_own_store()?)?;
+        } else if contact.checkout.is_none() {
+            self.forward(&store, Identity::bare(&contact.agent), &list.store)?;
+        }
+        let mut current = Contact {
+            checkout: store.id().ok(),
+            seen: Some(store.journal_fingerprint()),
+            ..contact.clone()
+        };
+        current.point_to(&store);
+        self.fetch(&list.store, &store)?;
+        Ok((store.project.is_some() && contact.age() < QUESTION_LIFE).then_some(current))
+    }
+
+    fn find_contact(&self, contact: &Contact) -> Option<Store> {
+        let path = contact.project.to_path();
+        let Some(id) = contact.checkout else {
+            return Some(Project::at(&path.canonicalize().ok()?)?.store());
+        };
+        let in_place = |(repository, name): &(ExactPath, String)| {
+            Repository::at(&repository.to_path()).store(name)
+        };
+        let in_place = contact.store.as_ref().and_then(in_place);
+        in_place
+            .filter(|it| it.has_id(id))
+            .or_else(|| self.stores.any(id, Some(&path)))
+    }
+
+    /// The store with the original of `reference`, if that is a contact's.
+    pub(super) fn contact_holding(&self, reference: &Reference) -> Option<Store> {
+        let lists = self.contact_lists().ok()?;
+        let mut contacts = lists.iter().flat_map(|it| it.read().unwrap_or_default());
+        let is_it = |id: CheckoutId| reference.is_of(id);
+        self.find_contact(&contacts.find(|it| it.checkout.is_some_and(is_it))?)
     }
 }

@@ -1,14 +1,15 @@
 //! Telling a sender of each agent that will not see a message at once.
 
 use super::messenger::Messenger;
-use super::send::Target;
+use super::sent::Target;
 use crate::agent::{Obstacle, Process, Record};
 use crate::project::Store;
 use crate::session::{Identity, Message, UnreadQuery};
 use crate::tools::state::State;
 
 const TO_SELF: &str = "that is the sender, who never gets its own messages";
-const CHECKOUT_GONE: &str = "its checkout is gone or out of sight, so it may never get the message";
+const CHECKOUT_GONE: &str =
+    "its checkout is gone or out of sight, so it gets the message only if it looks here";
 const ELSEWHERE: &str =
     "on another machine, with no open question for this, so it gets it only when it next looks";
 const CONVERSATION_ENDED: &str =

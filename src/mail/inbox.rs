@@ -1,334 +1,251 @@
-//! An agent's unread messages, from all its sources. `wait`, the hooks and `ps` all use it.
+//! An agent's unread messages and its questions. `wait`, the hooks and `ps` all use it.
 //!
-//! A source is only asked if its journal shows a message for this agent, or is too long to look
-//! through, so its daemon is not started for nothing. Each request runs on a thread of its own, so
-//! that a hung daemon holds up no other. Only a batch from each is in memory at a time, however
-//! many are unread.
+//! They are in its own store. An agent that has moved to another worktree also reads the stores that
+//! it has had before. A daemon is asked only if a glance at its journal shows a message.
 
-use std::ffi::OsString;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::rc::Rc;
 
-use super::contacts::Source;
+use super::claim::{Claim, Claimed};
+use super::handover::{Handover, Mark};
 use super::messenger::Messenger;
-use super::signals::Listener;
-use super::status::{Connected, Standing};
-use super::tray::{State, Tray};
+use super::status::QuestionState;
 use crate::client::peek;
-use crate::error::{Error, Result};
-use crate::os::threads;
+use crate::error::Result;
 use crate::project::{Accept, Store};
-use crate::session::{Checkout, Message};
-use crate::time;
+use crate::session::{Checkout, Glance, Identity, Message, QUESTION_LIFE, UnreadQuery};
+use crate::time::Timestamp;
 
-/// How often the sources are looked at, if no bell rings.
-const LOOK_PERIOD: Duration = Duration::from_secs(1);
-/// How long messages that are in hand wait for those of a slower daemon.
-const STRAGGLE: Duration = Duration::from_millis(500);
-
-#[derive(Default)]
-pub struct WaitOptions {
-    /// A project to wait in alone, in place of the agent's own and its contacts.
-    pub only: Option<OsString>,
-    pub session: Option<String>,
-    /// Whether to hand over all that is unread, and not only a batch from each source.
-    pub drains: bool,
-}
-
-/// A message, and the store that holds it.
+/// A message, as it is shown.
 pub struct Received {
     pub message: Message,
+    /// The path of the project whose session has it.
+    pub project: PathBuf,
+    pub mark: Mark,
+}
+
+/// A store, and what an agent looks for in it.
+pub struct Source {
     pub store: Store,
+    pub query: UnreadQuery,
+    /// The last glance at it, and the fingerprint that its journal had then.
+    glance: Option<(Glance, String)>,
 }
 
-pub struct Inbox<'a> {
-    pub messenger: &'a Messenger<'a>,
-    options: WaitOptions,
-    /// Whether the first tray is the one that `tala wait` waits in. Its daemon holds a long poll,
-    /// and a failure there is an error, where elsewhere it is a warning.
-    has_main: bool,
-    /// Whether to leave out messages that may have come with a clone.
-    only_local: bool,
-    /// The stores of the checkouts whose messages it takes. `None` is all.
-    accepted: Option<Vec<Store>>,
-    trays: Vec<Tray>,
-    /// Whether they have been looked for. That checks each contact, which is slow if there are many.
-    has_sources: bool,
-    listener: Option<Listener>,
-    events: Receiver<Event>,
-    sender: Sender<Event>,
-}
-
-enum Event {
-    /// With the index of the tray.
-    Answered(usize, Result<Vec<Message>>),
-    Bell,
-}
-
-impl<'a> Inbox<'a> {
-    /// What reaches the speaker by itself if it is connected, and else what `tala wait` would print.
-    pub fn of(messenger: &'a Messenger<'a>) -> Self {
-        let (sender, events) = mpsc::channel();
-        Self {
-            messenger,
-            options: WaitOptions::default(),
-            has_main: false,
-            only_local: messenger.me().is_ok_and(|me| me.connection().is_some()),
-            accepted: None,
-            trays: Vec::new(),
-            has_sources: false,
-            listener: None,
-            events,
-            sender,
-        }
-    }
-
-    /// The part of it that a hook may hand over.
-    pub fn accepting(self, accept: Accept) -> Self {
-        let accepted = match (accept, self.messenger.home()) {
-            (Accept::All, _) => None,
-            (Accept::Repository, Some(home)) => Some(home.repository.stores()),
-            _ => Some(Vec::new()),
-        };
-        Self { accepted, ..self }
-    }
-
-    /// The inbox of `tala wait`.
-    pub fn to_wait_in(messenger: &'a Messenger<'a>, mut options: WaitOptions) -> Result<Self> {
-        let home = messenger.me()?.home.clone();
-        let main = match &options.only {
-            Some(address) => Some(messenger.store(Some(address))?),
-            None => home.clone(),
-        };
-        if main == home {
-            options.only = None;
-        }
-        let mut inbox = Self {
-            options,
-            has_main: main.is_some(),
-            only_local: false,
-            ..Self::of(messenger)
-        };
-        if let Some(store) = main {
-            let query = messenger.query(&store)?;
-            inbox.add(Source {
-                store,
-                query,
-                is_signalled: true,
-            })?;
-        }
-        Ok(inbox)
-    }
-
-    /// How many messages it has. It starts no daemon, and fails only for the speaker's own store.
-    pub fn count(&mut self) -> Result<usize> {
-        self.find_sources()?;
-        let mut total = 0;
-        for tray in &mut self.trays {
-            let Source { store, query, .. } = &tray.source;
-            match peek::glance(store, query) {
-                Ok(glance) => total += glance.count,
-                Err(error) if self.messenger.home() == Some(store) => return Err(error),
-                Err(error) => tray.fail(error, self.messenger),
-            }
-        }
-        Ok(total)
-    }
-
-    /// Whether it was empty at the last look, and stays so until the speaker's signals change.
-    pub fn stays_empty(&self) -> bool {
-        self.trays.iter().all(Tray::stays_empty)
-    }
-
-    /// Gets what is unread now, for [`Inbox::take`].
-    pub fn fetch(&mut self) -> Result<()> {
-        self.wait(Instant::now(), &|| {}).map(drop)
-    }
-
-    /// Gets what is unread now, else the first that comes before `deadline`, and says whether there
-    /// is anything. Meanwhile it calls `on_look` whenever there may be new warnings.
-    pub fn wait(&mut self, deadline: Instant, on_look: &dyn Fn()) -> Result<bool> {
-        let mut first_came = None;
-        let mut must_look = true;
-        loop {
-            if must_look {
-                self.look(deadline)?;
-            }
-            if self.has_main {
-                match self.trays[0].state {
-                    State::Unchecked => self.ask(0, None)?,
-                    State::Empty(_) if time::left(deadline).is_some() => {
-                        self.ask(0, Some(deadline))?
-                    }
-                    _ => {}
-                }
-            }
-            on_look();
-            let is_fetching = self.trays.iter().any(|tray| tray.state == State::Fetching);
-            let patience = match first_came {
-                Some(came) if is_fetching => time::left(came + STRAGGLE),
-                Some(_) => None,
-                None if is_fetching => Some(LOOK_PERIOD),
-                None => time::left(deadline),
-            };
-            let Some(patience) = patience else {
-                return Ok(first_came.is_some());
-            };
-            must_look = first_came.is_none() && time::left(deadline).is_some();
-            if let Ok(Event::Answered(index, answer)) =
-                self.events.recv_timeout(patience.min(LOOK_PERIOD))
-            {
-                must_look = false;
-                match answer {
-                    Ok(batch) => self.trays[index].fill(batch),
-                    Err(error) if index == 0 && self.has_main => return Err(error),
-                    Err(error) => self.trays[index].fail(error, self.messenger),
-                }
-            }
-            if self.trays.iter().any(|tray| tray.state == State::InHand) {
-                first_came.get_or_insert_with(Instant::now);
-            }
-        }
-    }
-
-    /// The questions that the speaker has a stake in: its own that are not settled, and those that
-    /// it has got and that have no answer. A store that fails is an error only for `tala wait`.
-    pub fn questions(&mut self) -> Result<Vec<Standing>> {
-        if !self.has_sources {
-            self.find_sources()?;
-        }
-        let mut connected = Connected::default();
-        let mut all: Vec<Standing> = Vec::new();
-        for tray in &mut self.trays {
-            let questions = match tray.questions(self.messenger) {
-                Ok(questions) => questions,
-                Err(error) if self.has_main => return Err(error),
-                Err(error) => {
-                    tray.fail(error, self.messenger);
-                    continue;
-                }
-            };
-            for question in questions {
-                let is_same = |it: &Standing| {
-                    it.question.message.reference == question.message.reference
-                        && it.question.named == question.named
-                };
-                if !all.iter().any(is_same) {
-                    let store = &tray.source.store;
-                    all.push(
-                        self.messenger
-                            .assess_for_asker(question, store, &mut connected),
-                    );
-                }
-            }
-        }
-        Ok(all)
-    }
-
-    /// Puts back all that it has fetched but the messages with these refs.
-    pub fn keep_only(&mut self, refs: &[String]) {
-        for tray in &mut self.trays {
-            tray.batch.retain(|it| refs.contains(&it.reference));
-        }
-    }
-
-    /// The next message, which [`Inbox::acknowledge`] will mark read.
-    pub fn take(&mut self) -> Option<Received> {
-        // The trays are merged by time and not sorted, so that a clock that was set back cannot
-        // reorder one store's messages.
-        let filled = self.trays.iter_mut().filter(|tray| !tray.batch.is_empty());
-        let tray = filled.min_by_key(|tray| tray.batch[0].timestamp)?;
-        let message = tray.take()?;
-        if self.options.drains
-            && tray.batch.is_empty()
-            && let Err(error) = tray.refill(message.id, self.messenger)
-        {
-            self.messenger.warn(error);
-        }
-        let store = tray.source.store.clone();
-        let message = self.messenger.localize(message, &store);
-        Some(Received { message, store })
-    }
-
-    /// Marks all that was taken as read. Every daemon is tried, and the first failure is returned.
-    pub fn acknowledge(&mut self) -> Result<()> {
-        let mut marked = Ok(());
-        for tray in self.trays.iter_mut().filter(|it| it.state == State::InHand) {
-            marked = marked.and(tray.acknowledge(self.messenger));
-        }
-        marked.map_err(not_marked_read)
-    }
-
-    fn find_sources(&mut self) -> Result<()> {
-        if self.options.only.is_none() {
-            for source in self.messenger.sources()? {
-                self.add(source)?;
-            }
-        }
-        self.has_sources = true;
-        Ok(())
-    }
-
-    fn add(&mut self, mut source: Source) -> Result<()> {
-        if !self.trays.iter().any(|tray| tray.is_for(&source)) {
-            source.query.session.clone_from(&self.options.session);
-            source.query.only_local = self.only_local;
-            source.query.only_from = self.accepted_in(&source.store);
-            self.messenger
-                .keep_to_own(&mut source.query, &source.store)?;
-            self.trays.push(Tray::new(source));
-        }
-        Ok(())
-    }
-
-    /// The checkouts whose messages it takes, as `store` knows them. `None` is all.
-    fn accepted_in(&self, store: &Store) -> Option<Vec<Checkout>> {
-        let accepted = self.accepted.as_ref()?;
-        let checkout = |own: &Store| match own == store {
-            true => Some(Checkout::Here),
-            false => own.id().ok().map(Checkout::Visitor),
-        };
-        Some(accepted.iter().filter_map(checkout).collect())
-    }
-
-    /// Asks each source but the main one whose journal has something new for this agent.
-    fn look(&mut self, deadline: Instant) -> Result<()> {
-        self.find_sources()?;
-        let others = usize::from(self.has_main)..self.trays.len();
-        if self.listener.is_none() && !others.is_empty() && time::left(deadline).is_some() {
-            let sender = self.sender.clone();
-            let listener = Listener::start(move || drop(sender.send(Event::Bell)));
-            self.listener.insert(listener).watch(self.messenger.me()?);
-        }
-        for index in others {
-            if !self.trays[index].is_due() {
-                continue;
-            }
-            match self.trays[index].peek() {
-                Ok(Some(0)) => {}
-                Ok(_) => self.ask(index, None)?,
-                Err(error) => self.trays[index].fail(error, self.messenger),
-            }
-        }
-        Ok(())
-    }
-
-    /// Has a thread ask the daemon of a tray, and with `until`, wait for a message.
-    fn ask(&mut self, index: usize, until: Option<Instant>) -> Result<()> {
-        let tray = &mut self.trays[index];
-        tray.state = match until {
-            Some(_) => State::Polling,
-            None => State::Fetching,
-        };
-        let client = self.messenger.client(&tray.source.store);
-        let (query, sender) = (tray.source.query.clone(), self.sender.clone());
-        threads::spawn(move || {
-            drop(sender.send(Event::Answered(index, client.inbox(&query, until))))
+impl Source {
+    pub fn new(store: Store, mut query: UnreadQuery, messenger: &Messenger<'_>) -> Result<Self> {
+        messenger.keep_to_own(&mut query, &store)?;
+        let glance = None;
+        Ok(Self {
+            store,
+            query,
+            glance,
         })
     }
 }
 
-pub fn not_marked_read(cause: Error) -> Error {
-    let why = format!("not marked read, so it may come again: {cause}");
-    Error::new(cause.code, why)
+pub struct Inbox<'a> {
+    pub messenger: &'a Messenger<'a>,
+    accept: Accept,
+    pub(super) sources: Vec<Source>,
+}
+
+impl<'a> Inbox<'a> {
+    /// What reaches the speaker by itself if it is connected, and else what `tala wait` would print.
+    pub fn of(messenger: &'a Messenger<'a>) -> Result<Self> {
+        let me = messenger.me()?;
+        let mut sources: Vec<Source> = Vec::new();
+        let mut seats = Vec::from_iter(messenger.own_store().map(|store| (store, None)));
+        for (store, name, is_held) in me.former_seats() {
+            seats.push((store, is_held.then_some(name)));
+        }
+        for (store, held_name) in seats {
+            let mut query = messenger.query(&store)?;
+            // A former name that it does not hold may be another agent's by now.
+            if held_name.is_some() {
+                query.reader = Identity::of(&store, held_name)?;
+            }
+            let mut earlier = sources.iter().filter(|it| it.store == store).peekable();
+            // Only the first query of a store names the conversation, or its answers would come twice.
+            query.reader.conversation = me.conversation().filter(|_| earlier.peek().is_none());
+            let name = |it: &UnreadQuery| (it.reader.name.clone(), it.reader.checkout);
+            if !earlier.any(|it| name(&it.query) == name(&query)) {
+                query.joined = !sources.is_empty() || me.home.is_none();
+                query.only_local = me.connection().is_some();
+                sources.push(Source::new(store, query, messenger)?);
+            }
+        }
+        let accept = Accept::All;
+        Ok(Self {
+            messenger,
+            accept,
+            sources,
+        })
+    }
+
+    /// The part of it that a hook may hand over.
+    pub fn accepting(mut self, accept: Accept) -> Self {
+        for source in &mut self.sources {
+            source.query.only_from = (accept != Accept::All).then(Vec::new);
+        }
+        Self { accept, ..self }
+    }
+
+    /// How many messages it has. It starts no daemon.
+    pub fn count(&mut self) -> Result<usize> {
+        self.glance(peek::glance)
+    }
+
+    /// Whether it has none. For a long journal, it would sooner start the daemon than replay that.
+    pub fn is_empty(&mut self) -> Result<bool> {
+        let messenger = self.messenger;
+        Ok(self.glance(|store, query| messenger.client(store).glance(query))? == 0)
+    }
+
+    /// Whether the last glance has found a message that it does not accept.
+    pub fn has_refused(&self) -> bool {
+        let mut glances = self.sources.iter().flat_map(|it| &it.glance);
+        glances.any(|(glance, _)| !glance.refused.is_empty())
+    }
+
+    /// Has `look` glance at each journal that has changed, and returns the total.
+    fn glance(&mut self, look: impl Fn(&Store, &UnreadQuery) -> Result<Glance>) -> Result<usize> {
+        for Source {
+            store,
+            query,
+            glance,
+        } in &mut self.sources
+        {
+            let journal = store.journal_fingerprint();
+            if glance.as_ref().is_some_and(|(_, then)| *then == journal) {
+                continue;
+            }
+            let mut now = look(store, query)?;
+            // A repository may have had thousands of checkouts, so only the senders' are checked.
+            let senders = now.refused.iter().flatten().copied();
+            let is_accepted =
+                |it: &Checkout| self.accept == Accept::Repository && is_sibling(*it, store);
+            let accepted = Vec::from_iter(senders.filter(is_accepted));
+            if !accepted.is_empty() {
+                query.only_from.get_or_insert_default().extend(accepted);
+                now = look(store, query)?;
+            }
+            *glance = Some((now, journal));
+        }
+        let glances = self.sources.iter().flat_map(|it| &it.glance);
+        Ok(glances.map(|(glance, _)| glance.count).sum())
+    }
+
+    /// Takes the speaker's turn to hand things over, for a command that may have a `claim` of its own.
+    pub fn take_turn(&self, claim: Option<&Claim>) -> Result<Handover<'a>> {
+        let mut handover = Handover::begin(self.messenger)?;
+        let claimed = self
+            .messenger
+            .reader_file()
+            .map(|it| Claimed::read(&it, claim));
+        let claimed = claimed.unwrap_or_default();
+        for Source { store, query, .. } in self.sources.iter().filter(|_| !claimed.is_empty()) {
+            for question in self.messenger.client(store).questions(query)? {
+                if question.is_own && claimed.has(&question.message.reference) {
+                    handover.reserve(question.reply.unwrap_or(question.message).reference);
+                }
+            }
+        }
+        Ok(handover)
+    }
+
+    /// The next batch of what is this reader's to hand over, oldest first. It is empty at the end.
+    pub fn next_batch(&mut self, handover: &mut Handover<'_>) -> Result<Vec<Received>> {
+        let mut batches = Vec::new();
+        for source in &mut self.sources {
+            batches.push(
+                next_batch(source, handover, self.messenger)?
+                    .into_iter()
+                    .peekable(),
+            );
+        }
+        // They are merged and not sorted, so that a clock that was set back reorders no store's.
+        let mut merged = Vec::new();
+        loop {
+            let times = batches
+                .iter_mut()
+                .map(|it| Some(it.peek()?.message.timestamp));
+            let firsts = times
+                .enumerate()
+                .filter_map(|(index, at)| Some((at?, index)));
+            let Some((_, index)) = firsts.min() else {
+                return Ok(merged);
+            };
+            merged.extend(batches[index].next());
+        }
+    }
+
+    /// The questions that the speaker has a stake in: its own that are not settled, and those that
+    /// it has got and that have no answer.
+    pub fn questions(&mut self) -> Result<Vec<QuestionState>> {
+        self.is_empty()?;
+        let mut all = Vec::new();
+        for Source {
+            store,
+            query,
+            glance,
+        } in &self.sources
+        {
+            // An old question counts only if its answer is unread.
+            let has_any = |(glance, _): &(Glance, _)| {
+                let counts =
+                    |at: Timestamp| glance.count > 0 || at.age(Timestamp::now()) < QUESTION_LIFE;
+                glance.last_question.is_some_and(counts)
+            };
+            if glance.as_ref().is_some_and(has_any) {
+                let read = || self.messenger.client(store).questions(query);
+                all.extend(self.messenger.question_states(store, read)?);
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn is_sibling(checkout: Checkout, store: &Store) -> bool {
+    let Checkout::Visitor(id) = checkout else {
+        return true;
+    };
+    let has_it = |stores: Vec<Store>| stores.iter().any(|it| it.has_id(id));
+    has_it(store.repository.present_stores()) || has_it(store.repository.stores())
+}
+
+fn next_batch(
+    source: &mut Source,
+    handover: &mut Handover<'_>,
+    messenger: &Messenger<'_>,
+) -> Result<Vec<Received>> {
+    let Source {
+        store,
+        query,
+        glance,
+    } = source;
+    let reader = Rc::new((store.clone(), query.reader.clone()));
+    let mut batch = Vec::new();
+    while batch.is_empty()
+        && let Some((glance, _)) = glance.as_mut().filter(|it| it.0.count > 0)
+    {
+        let messages = messenger.client(store).inbox(query, None)?;
+        glance.count = glance.count.saturating_sub(messages.len());
+        let Some(last) = messages.last() else { break };
+        query.since = last.id;
+        for mut message in messages {
+            let mark = Mark::new(&reader, &message);
+            if handover.admits(&mark) {
+                message.repeat = handover.may_repeat(&mark.reference);
+                let project = messenger.project_of(&message, store);
+                let message = messenger.localize(message, store);
+                batch.push(Received {
+                    message,
+                    project,
+                    mark,
+                });
+            }
+        }
+    }
+    Ok(batch)
 }

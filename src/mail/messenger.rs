@@ -1,19 +1,21 @@
 //! What all of one command's dealings with the daemons share.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::stores::Stores;
 use crate::address::{AddressBook, with_agent};
 use crate::agent::{Guest, Me};
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::os::sys;
-use crate::project::{CheckoutId, Project, Repository, Store, check_name};
-use crate::session::{Checkout, Identity, Location, Message, Party, UnreadQuery};
+use crate::project::{CheckoutId, Project, Store, check_name};
+use crate::session::{Checkout, Identity, Location, Message, Original, Party, UnreadQuery};
+use crate::time::Timestamp;
 
 /// The address of each agent, by the folder of the store that names it.
 type Addresses = HashMap<(PathBuf, Identity), Option<String>>;
@@ -25,11 +27,16 @@ pub struct Messenger<'a> {
     pub(super) is_for_hook: bool,
     me: OnceCell<Result<Me>>,
     /// How long a daemon may take to answer.
-    patience: Duration,
+    pub(super) patience: Duration,
     warnings: RefCell<Vec<String>>,
     /// How many of those the caller has taken.
     reported: Cell<usize>,
     addresses: RefCell<Addresses>,
+    /// When the command began.
+    pub(super) began: Timestamp,
+    /// The id of the speaker's checkout, from the first look of a wait on.
+    home_id: OnceCell<Option<CheckoutId>>,
+    pub(super) stores: Stores<'a>,
 }
 
 impl<'a> Messenger<'a> {
@@ -43,6 +50,9 @@ impl<'a> Messenger<'a> {
             warnings: RefCell::default(),
             reported: Cell::new(0),
             addresses: RefCell::default(),
+            began: Timestamp::now(),
+            home_id: OnceCell::new(),
+            stores: Stores::new(book),
         }
     }
 
@@ -58,6 +68,29 @@ impl<'a> Messenger<'a> {
     pub fn for_hook(mut self) -> Self {
         self.is_for_hook = true;
         self
+    }
+
+    /// Runs one `look` of a long wait, with a messenger that knows nothing of the earlier ones.
+    /// Agents and checkouts come, go and move meanwhile, the speaker's own too.
+    pub fn afresh<T>(&self, look: impl FnOnce(&Messenger<'_>) -> Result<T>) -> Result<T> {
+        let book = self.book.renewed();
+        let fresh = Messenger {
+            began: self.began,
+            ..Messenger::new(&book, self.chosen_name.clone(), self.patience)
+        };
+        let me = self.me()?;
+        let id = *self.home_id.get_or_init(|| me.home.as_ref()?.id().ok());
+        let home = me.home.as_ref().zip(id);
+        let home = home.map(|(home, id)| fresh.stores.again(home, id));
+        let _ = fresh
+            .me
+            .set(Ok(home.map_or_else(|| me.clone(), |it| me.moved_to(it))));
+        let result = look(&fresh);
+        fresh
+            .take_warnings()
+            .into_iter()
+            .for_each(|it| self.warn(it));
+        result
     }
 
     /// Who is speaking. Commands that need nobody never ask.
@@ -77,6 +110,24 @@ impl<'a> Messenger<'a> {
     /// The speaker's own store, if there is a speaker and it is in a project.
     pub(super) fn home(&self) -> Option<&Store> {
         self.me().ok()?.home.as_ref()
+    }
+
+    /// The store that gets the speaker's copies. It need not exist yet.
+    pub fn own_store(&self) -> Result<Store> {
+        match &self.me()?.home {
+            Some(home) => Ok(home.clone()),
+            None => Ok(Project::outside()?.store()),
+        }
+    }
+
+    /// The same, made if need be.
+    pub fn prepare_own_store(&self) -> Result<Store> {
+        if self.me()?.home.is_none() {
+            Project::prepare_outside()?;
+        }
+        let store = self.own_store()?;
+        store.prepare()?;
+        Ok(store)
     }
 
     /// The speaker, as its own store knows it.
@@ -101,6 +152,7 @@ impl<'a> Messenger<'a> {
         Ok(UnreadQuery {
             reader: self.known_in(self.identity()?, store)?,
             started_at: me.connection().map(|connection| connection.started_at),
+            skips_due: true,
             ..UnreadQuery::default()
         })
     }
@@ -144,6 +196,11 @@ impl<'a> Messenger<'a> {
         Client::new(store.clone(), self.patience)
     }
 
+    /// A client for another project's `store`, whose daemon must not hold up the speaker's own messages.
+    pub(super) fn impatient_client(&self, store: &Store) -> Client {
+        Client::new(store.clone(), self.patience.min(Duration::from_secs(1)))
+    }
+
     /// The address of `agent` in the checkout of `store`, or the one that it had if that is gone.
     pub fn address(&self, store: &Store, agent: Option<&str>) -> String {
         match &store.project {
@@ -160,45 +217,62 @@ impl<'a> Messenger<'a> {
         Ok(self.identity()?.name)
     }
 
-    /// The store that `fits`. It is looked for at `last_seen`, then in this repository and those on
-    /// the user's list, and last in all that an address can reach.
-    pub fn find_store(
-        &self,
-        fits: impl Fn(&Store) -> bool,
-        last_seen: Option<&Path>,
-    ) -> Option<Store> {
-        let searched = RefCell::new(BTreeSet::new());
-        let search = |repository: Repository| {
-            if !searched.borrow_mut().insert(repository.clone()) {
-                return None;
-            }
-            repository.stores().into_iter().find(&fits)
-        };
-        let search_from = |project: &Project| match project.store() {
-            store if fits(&store) => Some(store),
-            store => search(store.repository),
-        };
-        let there = last_seen.and_then(|path| Project::at(&path.canonicalize().ok()?));
-        let mut near = there.iter().chain(&self.book.here.home);
-        near.find_map(search_from)
-            .or_else(|| Repository::listed().into_iter().find_map(search))
-            .or_else(|| self.book.projects().ok()?.find_map(search_from))
-    }
-
-    /// Rewrites the addresses of `message`, which `holder` holds, so that they work from here.
+    /// Rewrites the addresses of `message`, which `holder` holds, so that they work from here. A
+    /// copy is made to look like its original.
     pub fn localize(&self, mut message: Message, holder: &Store) -> Message {
         let address_of = |party: Option<Party>| self.address_of(&party?, holder);
         message.from = address_of(message.from_agent.take()).unwrap_or(message.from);
         message.via = address_of(message.via_agent.take()).or(message.via);
         message.to = address_of(message.to_agent.take()).or(message.to);
+        if let Some(original) = message.original.take() {
+            (message.id, message.session_id) = (original.id, original.session_id);
+            (message.timestamp, message.reply_to) = (original.timestamp, original.reply_to);
+        }
         message
     }
 
-    /// `None` if its store cannot be found.
+    /// The path of the project whose session has `message`, which `holder` holds.
+    pub fn project_of(&self, message: &Message, holder: &Store) -> PathBuf {
+        let Some(original) = &message.original else {
+            return holder.root.clone();
+        };
+        let last_seen = original.last_seen();
+        let found = self.stores.present(original.checkout, last_seen.as_deref());
+        found.map(|it| it.root).or(last_seen).unwrap_or_default()
+    }
+
+    /// The address of `agent` in that project.
+    pub fn project_address(
+        &self,
+        message: &Message,
+        holder: &Store,
+        agent: Option<&str>,
+    ) -> String {
+        let Some(original) = &message.original else {
+            return self.address(holder, agent);
+        };
+        match self
+            .stores
+            .present(original.checkout, original.last_seen().as_deref())
+        {
+            Some(store) => self.address(&store, agent),
+            None => with_agent(
+                agent,
+                original
+                    .origin
+                    .clone()
+                    .map(|it| it.place)
+                    .unwrap_or_default(),
+            ),
+        }
+    }
+
+    /// `None` if its checkout is gone. It then goes by the address that it had.
     fn address_of(&self, party: &Party, holder: &Store) -> Option<String> {
         let word = || {
             let Identity { name, unnamed, .. } = &party.identity;
-            Some(self.address(&self.store_of(party, holder)?, (!unnamed).then_some(name)))
+            let store = store_of(party, holder, |id, path| self.stores.present(id, path))?;
+            Some(self.address(&store, (!unnamed).then_some(name)))
         };
         let key = (holder.folder(), party.identity.clone());
         let mut known = self.addresses.borrow_mut();
@@ -207,14 +281,25 @@ impl<'a> Messenger<'a> {
 
     /// The store of the checkout of `party`, who is named in `holder`.
     pub(super) fn store_of(&self, party: &Party, holder: &Store) -> Option<Store> {
-        match party.identity.checkout? {
-            Checkout::Here => Some(holder.clone()),
-            Checkout::Visitor(_) if party.is_remote() => None,
-            Checkout::Visitor(id) => {
-                let path = party.path.as_ref().and_then(Location::local);
-                self.find_store(|store| store.has_id(id), path.as_deref())
-            }
-        }
+        store_of(party, holder, |id, path| self.stores.any(id, path))
+    }
+
+    /// The store that holds `original`.
+    pub(super) fn origin_of(&self, original: &Original) -> Option<Store> {
+        let last_seen = original.last_seen();
+        self.stores.any(original.checkout, last_seen.as_deref())
+    }
+}
+
+fn store_of(
+    party: &Party,
+    holder: &Store,
+    find: impl Fn(CheckoutId, Option<&Path>) -> Option<Store>,
+) -> Option<Store> {
+    match party.identity.checkout? {
+        Checkout::Here => Some(holder.clone()),
+        Checkout::Visitor(_) if party.is_remote() => None,
+        Checkout::Visitor(id) => find(id, party.path.as_ref().and_then(Location::local).as_deref()),
     }
 }
 

@@ -1,17 +1,19 @@
 //! Sending and receiving, as one agent: typed options in, messages and warnings out.
 //!
-//! A [`Messenger`] knows who is speaking, and how to word addresses from where it runs. `send`
-//! stores messages, and tells of any `delay`. `ask` waits for their answers by the `status` of each,
-//! gives way in a `ring`, and ends with `reasons` for those that are missing. The `inbox` has an
-//! agent's unread messages, in a `tray` for its own store and for each of its `contacts`. The
-//! `chronicle` has everyone's, and `sessions` has the rest. `privacy` limits what a coding agent
-//! reads, and `prune` deletes. Nothing here prints.
+//! A [`Messenger`] knows who is speaking, where other checkouts' `stores` are, and how to word
+//! addresses from where it runs. `send` stores messages, and tells of any `delay`. What is for an
+//! agent is copied to its `inbox` as it is sent, or else fetched from its `contacts`. `wait` and the
+//! hooks read that, each in a `handover` of its own. `ask` waits for answers by the `status` of each
+//! question, keeps them by a `claim`, gives way in a `ring`, and ends with `reasons` for those that
+//! are missing. The `timeline` has everyone's messages, and `sessions` has the rest. `privacy` limits
+//! what a coding agent reads, and `prune` deletes. Nothing here prints.
 
 mod ask;
-mod chronicle;
+mod claim;
 mod commands;
 mod contacts;
 mod delay;
+mod handover;
 mod inbox;
 mod messenger;
 mod privacy;
@@ -19,16 +21,22 @@ mod prune;
 mod reasons;
 mod ring;
 mod send;
+mod sent;
 mod sessions;
 mod signals;
 mod status;
-mod tray;
+mod stores;
+mod timeline;
+mod wait;
 
-pub use ask::{Asked, DEFAULT_TIMEOUT};
-pub use chronicle::{Chronicle, Entry, Selection};
-pub use inbox::{Inbox, Received, WaitOptions};
+pub use ask::{DEFAULT_TIMEOUT, GatherOptions};
+pub use handover::{Handover, Mark};
+pub use inbox::{Inbox, Received};
 pub use messenger::Messenger;
-pub use prune::{Tidied, prune, tidy};
-pub use send::{REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent};
+pub use prune::{Tidied, tidy};
+pub use send::{REPLY_TO_SEVERAL, SendOptions, partly_sent};
+pub use sent::{Sent, Target};
 pub use signals::{Listener, signals};
-pub use status::{Connected, Standing, Status};
+pub use status::{QuestionState, Status};
+pub use timeline::{Entry, Selection, Timeline};
+pub use wait::{Printer, WaitOptions};

@@ -3,12 +3,13 @@
 use std::fs;
 use std::time::Duration;
 
+use super::messenger::Messenger;
 use crate::client::{Client, PATIENCE};
 use crate::daemon;
 use crate::error::{AtPath, Code, Result};
 use crate::os::files;
 use crate::project::{StateFile, Store};
-use crate::session::{Prune, Pruned, RunningReaders, SessionStore};
+use crate::session::{Prune, Pruned, Reference, RunningReaders, SessionStore};
 
 /// A prune rewrites the whole journal.
 const PRUNE_PATIENCE: Duration = Duration::from_secs(600);
@@ -21,7 +22,7 @@ pub struct Tidied {
     pub stores: usize,
 }
 
-pub fn prune(store: &Store, prune: &Prune) -> Result<Pruned> {
+fn prune_store(store: &Store, prune: &Prune) -> Result<Pruned> {
     let client = Client::new(store.clone(), PRUNE_PATIENCE);
     if prune.dry_run {
         store.require_own()?;
@@ -37,6 +38,100 @@ pub fn prune(store: &Store, prune: &Prune) -> Result<Pruned> {
     }
 }
 
+/// The refs of what `prune` would delete from `store` by name or by session, and not by age.
+fn named_refs(store: &Store, prune: &Prune) -> Result<Vec<Reference>> {
+    if prune.older_than.is_some() || prune.damaged {
+        return Ok(Vec::new());
+    }
+    let sessions = SessionStore::read(store)?;
+    let session = prune.session.as_ref().and_then(|name| sessions.named(name));
+    let ids = match session {
+        Some(it) if prune.messages.is_empty() => sessions.ids_in(it.session_id),
+        _ => prune.messages.clone(),
+    };
+    Ok(ids
+        .into_iter()
+        .filter_map(|id| sessions.reference(id))
+        .collect())
+}
+
+impl Messenger<'_> {
+    /// Applies `prune` and `messages` to the project that `store` or they give, else to the current
+    /// one. Returns its store, what has gone there, and how many copies have gone elsewhere.
+    pub fn prune(
+        &self,
+        mut store: Option<Store>,
+        messages: &[Reference],
+        mut prune: Prune,
+    ) -> Result<(Store, Pruned, usize)> {
+        if store.is_none() && messages.iter().any(Reference::is_bare) {
+            store = Some(self.store(None)?);
+        }
+        let is_filtered = prune.older_than.is_some() || prune.session.is_some();
+        let mut copies = Vec::new();
+        for message in messages {
+            match (!message.is_bare()).then(|| self.holder(message, store.as_ref())) {
+                // The original is gone, as with a deleted clone.
+                Some(Err(error)) if error.code == Code::NotFound && !is_filtered => {
+                    let left = self.copies_of(std::slice::from_ref(message));
+                    copies.extend((!left.is_empty()).then_some(left).ok_or(error)?);
+                    continue;
+                }
+                Some(holder) => store = Some(holder?),
+                None => {}
+            }
+            prune.messages.push(message.id);
+        }
+        let store = store.or_else(|| copies.first().map(|(store, _)| store.clone()));
+        let store = store.map_or_else(|| self.store(None), Ok)?;
+        let mut pruned = Pruned::default();
+        if messages.is_empty() || !prune.messages.is_empty() {
+            let refs = named_refs(&store, &prune)?;
+            pruned = prune_store(&store, &prune)?;
+            copies.extend(self.copies_of(&refs));
+        }
+        let mut count = 0;
+        for (store, copies) in copies {
+            let dry_run = prune.dry_run;
+            count += prune_store(
+                &store,
+                &Prune {
+                    copies,
+                    dry_run,
+                    ..Prune::default()
+                },
+            )?
+            .messages;
+        }
+        Ok((store, pruned, count))
+    }
+
+    /// For each store on this machine that has copies of `refs`, their ids there.
+    fn copies_of(&self, refs: &[Reference]) -> Vec<(Store, Vec<u64>)> {
+        let mut found = Vec::new();
+        let stores = if refs.is_empty() {
+            Vec::new()
+        } else {
+            self.stores.all()
+        };
+        for store in stores {
+            let read = SessionStore::read(&store);
+            let Ok(sessions) =
+                read.inspect_err(|error| self.warn(format_args!("{error}; it may have a copy")))
+            else {
+                continue;
+            };
+            let id = store.id().unwrap_or_default();
+            let others = refs.iter().filter(|it| !it.is_of(id));
+            let ids = Vec::from_iter(others.filter_map(|it| sessions.find(it)));
+            if !ids.is_empty() {
+                found.push((store, ids));
+            }
+        }
+        found
+    }
+}
+
 /// Applies `by_age` to the stores that the project of `beside` had in removed worktrees, and deletes
 /// each that is then of no use.
 pub fn tidy(beside: &Store, by_age: &Prune) -> Result<Tidied> {
@@ -49,18 +144,12 @@ pub fn tidy(beside: &Store, by_age: &Prune) -> Result<Tidied> {
         let journal = store.journal_fingerprint();
         let sessions = SessionStore::read(&store)?;
         let expired = sessions.would_prune(by_age, &readers)?.messages;
-        // Its contacts lead to the answers that its agents are owed elsewhere.
-        let contacts = store.file(StateFile::Contacts);
-        let has_written_lately =
-            contacts.exists() && Some(files::age(&contacts).as_secs_f64()) < by_age.older_than;
-        let is_spent = expired == sessions.message_count()
-            && !has_written_lately
-            && !readers.have_been_in(&store);
+        let is_spent = expired == sessions.message_count() && !readers.have_been_in(&store);
         if is_spent && (by_age.dry_run || delete_unless_changed(&store, &journal)?) {
             tidied.messages += expired;
             tidied.stores += 1;
         } else if expired > 0 {
-            tidied.messages += prune(&store, by_age)?.messages;
+            tidied.messages += prune_store(&store, by_age)?.messages;
         }
     }
     Ok(tidied)

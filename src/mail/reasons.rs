@@ -1,12 +1,11 @@
-//! How a wait for answers ends: each answer is marked read, and each missing one has its reason.
+//! How a wait for answers ends: each missing one has its reason.
 
 use std::time::Duration;
 
-use super::ask::Gathered;
 use super::delay::is_recipient;
 use super::messenger::Messenger;
-use super::send::Sent;
-use super::status::{Connected, Standing, Status};
+use super::sent::Sent;
+use super::status::{Connected, QuestionState, Status, deleted};
 use crate::error::{Code, Error, Result};
 use crate::keyword::Keyword;
 use crate::text;
@@ -14,29 +13,39 @@ use crate::text;
 /// The most characters of a question that an error quotes.
 const QUOTE_LIMIT: usize = 1000;
 
+/// The most questions that an error names.
+const MOST_REASONS: usize = 20;
+
+/// What a wait has come to.
+pub struct Outcome {
+    /// For each question, what the last look at it showed.
+    pub found: Vec<Result<QuestionState>>,
+    /// If the speaker is part of a ring, the question that it holds up.
+    pub ring: Option<QuestionState>,
+    pub timeout: Duration,
+}
+
 impl Messenger<'_> {
-    /// Marks read what has been `gathered` for `sent`, and fails unless all is answered. `command`
-    /// is for the error.
-    pub fn conclude(&self, command: &str, sent: &[Sent], gathered: Gathered) -> Result<()> {
-        for standing in gathered.found.iter().flatten().filter(|it| !it.is_open()) {
-            self.settle(standing);
-        }
-        if let Some(owed) = gathered.ring {
+    /// Fails unless all of `sent` is answered. `command` is for the error.
+    pub(super) fn conclude(&self, command: &str, sent: &[Sent], outcome: Outcome) -> Result<()> {
+        if let Some(owed) = outcome.ring {
             return Err(self.deadlock(command, owed));
         }
-        let mut missing = Vec::from_iter(sent.iter().zip(&gathered.found));
-        missing.retain(|(sent, _)| sent.reply.is_none());
+        let mut missing = Vec::from_iter(sent.iter().zip(&outcome.found));
+        missing.retain(|(sent, _)| sent.status != Some(Status::Answered));
         if missing.is_empty() {
             return Ok(());
         }
+        let unnamed = missing.split_off(missing.len().min(MOST_REASONS)).len();
         let (recipients, later) = match sent {
             [one] => {
                 let (id, wait) = (one.message.id, self.command("wait", self.home()));
                 let later =
                     format!("the message was stored as #{id}, and `{wait}` gets a later reply");
-                match &gathered.found[0] {
+                match &outcome.found[0] {
                     Err(error) if error.code == Code::Conflict => return Err(error.clone()),
                     Err(error) => return Err(error.clone().and(format!("; {later}"))),
+                    Ok(state) if state.is_deleted => return Err(deleted(&one.message.reference)),
                     Ok(_) => (String::new(), later),
                 }
             }
@@ -48,26 +57,24 @@ impl Messenger<'_> {
                 (format!(" from {}", silent.join(", ")), later)
             }
         };
-        // A new book reads the agents' states again. Ours has those from before the wait.
-        let book = self.book.renewed();
-        let now = Messenger::of(self.me()?.clone(), &book, Duration::ZERO);
-        let explain = |(one, found): &(&Sent, &Result<Standing>)| match sent.len() {
-            1 => now.reason(found),
-            _ => format!("#{}: {}", one.message.id, now.reason(found)),
+        let explain = |(one, found): &(&Sent, &Result<QuestionState>)| match sent.len() {
+            1 => self.reason(found),
+            _ => format!("#{}: {}", one.message.id, self.reason(found)),
         };
-        let reasons = Vec::from_iter(missing.iter().map(explain));
+        let mut reasons = Vec::from_iter(missing.iter().map(explain));
+        reasons.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
         let mut why = format!("{command}: no reply{recipients}");
-        let failure = gathered.found.iter().find_map(|it| it.as_ref().err());
+        let failure = outcome.found.iter().find_map(|it| it.as_ref().err());
         let mut code = failure.map_or(Code::Ended, |error| error.code);
-        if gathered.found.iter().flatten().any(Standing::is_open) {
+        if outcome.found.iter().flatten().any(QuestionState::is_open) {
             code = Code::Timeout;
-            why += &format!(" within {}", humantime::format_duration(gathered.timeout));
+            why += &format!(" within {}", humantime::format_duration(outcome.timeout));
         }
         why += &format!("; {}; {later}", reasons.join("; "));
         Err(Error::new(code, why))
     }
 
-    fn reason(&self, found: &Result<Standing>) -> String {
+    fn reason(&self, found: &Result<QuestionState>) -> String {
         match found {
             Ok(open) if open.is_open() => self.whereabouts(open),
             Ok(ended) => format!("{} {}", self.recipient(ended), ended.cause_of_end()),
@@ -76,9 +83,9 @@ impl Messenger<'_> {
     }
 
     /// For each agent that an open question is for, whether it has got that, and its state.
-    fn whereabouts(&self, standing: &Standing) -> String {
-        let (question, to) = (&standing.question, standing.question.recipient());
-        let is_read = standing.status == Status::Read;
+    fn whereabouts(&self, state: &QuestionState) -> String {
+        let (question, to) = (&state.question, state.question.recipient());
+        let is_read = state.status == Status::Read;
         if let Some(party) = &question.message.to_agent
             && party.is_remote()
         {
@@ -87,16 +94,16 @@ impl Messenger<'_> {
             } else {
                 "is not known to have"
             };
-            return format!("{} {got} got it", self.recipient(standing));
+            return format!("{} {got} got it", self.recipient(state));
         }
         let describe = |address: String, has_got: bool, state: &str| {
             let has = if has_got { "has" } else { "has not" };
             format!("{address} {has} got it, and is {state}")
         };
         let mut lines = Vec::new();
-        if let Some(store) = &standing.checkout {
+        if let Some(store) = &state.checkout {
             for record in Connected::default().around(store) {
-                let is_holder = standing.holders.iter().any(|it| it.path == record.path);
+                let is_holder = state.holders.iter().any(|it| it.path == record.path);
                 if let Some(home) = store.sibling(&record.seat.store)
                     && (is_holder || is_recipient(record, store, to.as_ref()))
                     && !self.is_speaker(&home, &record.seat.name)
@@ -112,12 +119,12 @@ impl Messenger<'_> {
             }
         }
         if lines.is_empty() {
-            return describe(self.recipient(standing), is_read, "not running");
+            return describe(self.recipient(state), is_read, "not running");
         }
         lines.join("; ")
     }
 
-    fn deadlock(&self, command: &str, owed: Standing) -> Error {
+    fn deadlock(&self, command: &str, owed: QuestionState) -> Error {
         let asked = self.localize(owed.question.message, &owed.store);
         let why = format!(
             "{command}: no reply can come while this waits, because {} is waiting for your answer to #{}: \"{}\"; \

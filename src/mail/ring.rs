@@ -11,11 +11,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ask::Asked;
 use super::delay::is_recipient;
 use super::messenger::Messenger;
-use super::send::Sent;
-use super::status::{Connected, Standing, Status};
+use super::sent::Sent;
+use super::status::{Connected, QuestionState, Status};
 use crate::agent::Record;
 use crate::os::files;
 use crate::project::{ExactPath, Store};
@@ -30,8 +29,8 @@ const LOCK_PATIENCE: Duration = Duration::from_millis(20);
 #[derive(Deserialize, Serialize)]
 struct Asking {
     since: Timestamp,
-    /// Each with the folder of its store.
-    questions: Vec<(ExactPath, Asked)>,
+    /// The folder of each one's store, its ref, and the agent that it names.
+    questions: Vec<(ExactPath, (String, Option<String>))>,
 }
 
 impl VersionedFile for Asking {
@@ -41,19 +40,18 @@ impl VersionedFile for Asking {
 
 /// The speaker's wait, as others can see it.
 pub struct Waiting<'a> {
-    messenger: &'a Messenger<'a>,
     record: &'a Record,
     since: Timestamp,
     _lock: File,
 }
 
 /// One search for a ring.
-#[derive(Default)]
-struct Search {
+struct Search<'a> {
+    messenger: &'a Messenger<'a>,
     connected: Connected,
     visited: Vec<PathBuf>,
     /// A question for which another agent waits on the speaker.
-    owed: Option<Standing>,
+    owed: Option<QuestionState>,
 }
 
 impl<'a> Waiting<'a> {
@@ -63,7 +61,7 @@ impl<'a> Waiting<'a> {
         let record = me.record.as_ref().filter(|it| it.connection.is_some())?;
         let path = record.asking_path();
         let mut lock = files::lock(&path, LOCK_PATIENCE).ok()?;
-        let locate = |it: &Sent| (ExactPath::new(&it.target.store.folder()), Asked::of(it));
+        let locate = |it: &Sent| (ExactPath::new(&it.target.store.folder()), it.key());
         let asking = Asking {
             since: Timestamp::now(),
             questions: questions.iter().map(locate).collect(),
@@ -71,7 +69,6 @@ impl<'a> Waiting<'a> {
         lock.set_len(0).ok()?;
         lock.write_all(&asking.encode(&path).ok()?).ok()?;
         Some(Self {
-            messenger,
             record,
             since: asking.since,
             _lock: lock,
@@ -79,11 +76,20 @@ impl<'a> Waiting<'a> {
     }
 
     /// If the answer to `own` can come only after this wait has ended, a question that it holds up.
-    pub fn ring_through(&self, own: &Standing) -> Option<Standing> {
+    pub fn ring_through(
+        &self,
+        own: &QuestionState,
+        messenger: &Messenger<'_>,
+    ) -> Option<QuestionState> {
         if has_gone_on(&self.record.reload().ok()??, self.since) {
             return None;
         }
-        let mut search = Search::default();
+        let mut search = Search {
+            messenger,
+            connected: Connected::default(),
+            visited: Vec::new(),
+            owed: None,
+        };
         if !self.is_held_up(own, self.record, &mut search) {
             return None;
         }
@@ -91,8 +97,8 @@ impl<'a> Waiting<'a> {
     }
 
     /// Whether all who could answer the question of `asker` wait, in the end, for the speaker.
-    fn is_held_up(&self, standing: &Standing, asker: &Record, search: &mut Search) -> bool {
-        let mut answerers = answerers(standing, &mut search.connected);
+    fn is_held_up(&self, state: &QuestionState, asker: &Record, search: &mut Search<'_>) -> bool {
+        let mut answerers = answerers(state, &mut search.connected);
         answerers.retain(|record| record.path != asker.path);
         if answerers.is_empty()
             || !answerers
@@ -102,16 +108,16 @@ impl<'a> Waiting<'a> {
             return false;
         }
         // An agent with no hooks may answer at any time, for all that can be seen.
-        let (question, to) = (&standing.question, standing.question.recipient());
-        let has_no_other = |store| self.messenger.unconnected(store, to.as_ref()).is_empty();
+        let (question, to) = (&state.question, state.question.recipient());
+        let has_no_other = |store| search.messenger.unconnected(store, to.as_ref()).is_empty();
         question
             .readers
             .iter()
             .all(|it| it.identity.conversation.is_some())
-            && standing.checkout.iter().all(has_no_other)
+            && state.checkout.iter().all(has_no_other)
     }
 
-    fn waits_for_speaker(&self, agent: &Record, search: &mut Search) -> bool {
+    fn waits_for_speaker(&self, agent: &Record, search: &mut Search<'_>) -> bool {
         if agent.path == self.record.path || search.visited.contains(&agent.path) {
             return true;
         }
@@ -124,22 +130,24 @@ impl<'a> Waiting<'a> {
             return false;
         }
         search.visited.push(agent.path.clone());
-        for (folder, asked) in asking.questions {
+        for (folder, (reference, named)) in asking.questions {
             let store = Store::at(&folder.to_path());
-            let standing = store.and_then(|it| {
-                self.messenger
-                    .standing(&it, &asked, &mut search.connected)
+            let look = |it| {
+                search
+                    .messenger
+                    .question_state(&it, &reference, named.as_deref())
                     .ok()
-            });
-            if let Some(standing) = standing
-                && self.is_held_up(&standing, agent, search)
+            };
+            let state = store.and_then(look);
+            if let Some(state) = state
+                && self.is_held_up(&state, agent, search)
             {
                 let is_for_speaker = |it: &Record| it.path == self.record.path;
-                if answerers(&standing, &mut search.connected)
+                if answerers(&state, &mut search.connected)
                     .iter()
                     .any(is_for_speaker)
                 {
-                    search.owed = Some(standing);
+                    search.owed = Some(state);
                 }
                 return true;
             }
@@ -165,14 +173,14 @@ fn read(path: &Path) -> Option<Asking> {
 }
 
 /// The connected agents that have got an open question, or that it is for.
-fn answerers(standing: &Standing, connected: &mut Connected) -> Vec<Record> {
-    let (Some(store), Status::Unread | Status::Read) = (&standing.checkout, standing.status) else {
+fn answerers(state: &QuestionState, connected: &mut Connected) -> Vec<Record> {
+    let (Some(store), Status::Unread | Status::Read) = (&state.checkout, state.status) else {
         return Vec::new();
     };
-    let to = standing.question.recipient();
+    let to = state.question.recipient();
     let is_answerer = |record: &&Record| {
         is_recipient(record, store, to.as_ref())
-            || standing.holders.iter().any(|it| it.path == record.path)
+            || state.holders.iter().any(|it| it.path == record.path)
     };
     connected
         .around(store)

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
-use serde::Serialize;
-
 use super::messenger::Messenger;
+use super::sent::{Sent, Target};
 use super::sessions::Reader;
-use super::status::{Connected, Status};
-use crate::address::Recipient;
+use super::status::Status;
 use crate::agent::Guest;
+use crate::api::Stored;
+use crate::client::{COPY_PATIENCE, Client};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::project::{ExactPath, Store};
+use crate::project::Store;
 use crate::session::{Draft, Identity, Location, Message, Reference, Session, Visitor};
 use crate::shell::quote;
 
@@ -30,33 +30,6 @@ pub struct SendOptions {
     /// Whether the `from` of what was sent will be shown. Finding that address takes a look at
     /// every neighbour.
     pub shows_sender: bool,
-}
-
-/// Everyone in a store's checkout, or one agent there.
-#[derive(Clone, PartialEq)]
-pub struct Target {
-    pub store: Store,
-    pub agent: Option<String>,
-}
-
-impl From<Recipient> for Target {
-    fn from(Recipient { project, agent }: Recipient) -> Self {
-        let store = project.store();
-        Self { store, agent }
-    }
-}
-
-/// A message, as one address got it. It is an element of the JSON for several addresses.
-#[derive(Serialize)]
-pub struct Sent {
-    #[serde(skip)]
-    pub target: Target,
-    /// The address, as it was given.
-    pub to: String,
-    pub message: Message,
-    pub reply: Option<Message>,
-    /// `None` unless it is a question.
-    pub status: Option<Status>,
 }
 
 /// Where a message is to go. Every address is resolved before any text is read or sent.
@@ -198,8 +171,9 @@ impl Messenger<'_> {
         }
         // With a key it may be a retry, of a message that is older than this command.
         if options.is_question && options.key.is_some() {
-            for sent in &mut sent {
-                sent.status = Some(self.look_at(sent, &mut Connected::default())?.status);
+            let states = self.look_at(&sent);
+            for (sent, state) in sent.iter_mut().zip(states) {
+                sent.status = Some(state?.status);
                 if !sent.message.question {
                     let wait = self.command("wait", None);
                     let why =
@@ -227,7 +201,7 @@ impl Messenger<'_> {
         let reader = Reader::Daemon(client.clone());
         let question = options.reply_to.as_ref().map(|it| reader.message(it));
         let session = match (question.transpose()?, &options.session) {
-            (Some(question), _) if question.is_copy() => {
+            (Some(question), _) if question.is_on_host() => {
                 let why =
                     "on a machine that is no longer listed, or too old to be answered from here";
                 let why = format!("message {}: {why}", question.id);
@@ -250,22 +224,14 @@ impl Messenger<'_> {
     fn deliver(&self, target: &Target, session: &Session, draft: &mut Draft) -> Result<Message> {
         let store = &target.store;
         let home = self.me()?.home.as_ref();
-        let remember = |last_sent| {
-            let remembered = self.remember(store, last_sent).inspect_err(|error| {
-                let wait = self.command("wait", Some(store));
-                self.warn(format_args!("{error}; only `{wait}` will get a reply"));
-            });
-            remembered.is_ok()
-        };
-        // The contact comes first, so that no crash leaves a reply where `wait` does not look.
-        let is_remembered = home != Some(store) && self.guest().is_none() && remember(None);
+        // The contact comes first, so that no crash leaves a reply where nobody looks for it.
+        if home != Some(store) && self.guest().is_none() {
+            self.warn_unless_copied(self.remember(store), store);
+        }
         draft.to.clone_from(&target.agent);
         draft.via = self.via(store)?;
         draft.checkout = self.query(store)?.reader.checkout;
-        draft.visitor = home.filter(|&home| home != store).map(|home| Visitor {
-            place: home.usual_address(),
-            path: Location::Local(ExactPath::new(&home.root)),
-        });
+        draft.visitor = home.filter(|&home| home != store).map(Visitor::of);
         if let Some(Guest { host, place, .. }) = self.guest().cloned() {
             let path = Location::Remote {
                 host,
@@ -273,11 +239,32 @@ impl Messenger<'_> {
             };
             draft.visitor = Some(Visitor { place, path });
         }
-        let message = self.client(store).send(session.session_id, draft)?;
-        if is_remembered {
-            remember(Some(message.timestamp));
+        let Stored { message, uncopied } = self.client(store).send(session.session_id, draft)?;
+        // This command may see a store that the daemon does not.
+        for (id, visitor) in uncopied {
+            let Some(other) = self.stores.present(id, visitor.path.local().as_deref()) else {
+                continue;
+            };
+            let copied =
+                Client::new(other.clone(), COPY_PATIENCE).fetch_copies(&self.client(store));
+            if self.own_store().is_ok_and(|own| own == other) {
+                self.warn_unless_copied(copied, store);
+            } else if let Err(error) = copied {
+                self.warn(format_args!(
+                    "{error}; {} gets the message when it next looks here",
+                    visitor.place
+                ));
+            }
         }
         Ok(message)
+    }
+
+    /// Warns unless the speaker's own store has `noted` a message in `store`.
+    fn warn_unless_copied(&self, noted: Result<()>, store: &Store) {
+        if let Err(error) = noted {
+            let wait = self.command("wait", Some(store));
+            self.warn(format_args!("{error}; only `{wait}` may get a reply"));
+        }
     }
 
     /// `error` from sending to `session`, with what to do about it.

@@ -7,7 +7,7 @@ use super::privacy::forbidden;
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::project::Store;
-use crate::session::{Message, Page, Reference, Session, SessionStore, UnreadQuery};
+use crate::session::{Message, Page, Reference, Session, SessionStore, UnreadQuery, no_message};
 use crate::text;
 
 /// Where a command that only reads gets its answers.
@@ -49,6 +49,9 @@ impl Reader {
             Self::Daemon(client) => client.message(reference.id)?,
             Self::Journal(sessions) => sessions.message(reference.id)?,
         };
+        if message.original.is_some() && reference.is_bare() {
+            return Err(no_message(reference.id));
+        }
         if reference.is_bare() || message.reference == reference.to_string() {
             return Ok(message);
         }
@@ -88,22 +91,42 @@ impl Messenger<'_> {
         Ok(Reader::Journal(SessionStore::read(store)?.into()))
     }
 
-    /// The store that holds a message, where `--to` gave `address`.
-    pub fn store_with(&self, message: &Reference, address: Option<&OsStr>) -> Result<Store> {
-        if message.is_bare() {
-            return self.store(address);
+    /// The message that `wanted` names, where `--to` gave `address`. If its own store has lost it,
+    /// a copy will do.
+    pub fn message(&self, wanted: &Reference, address: Option<&OsStr>) -> Result<Message> {
+        if wanted.is_bare() {
+            return self.message_in(&self.store(address)?, wanted);
         }
         let expected = address.map(|address| self.store(Some(address)));
-        self.holder(message, expected.transpose()?.as_ref())
+        match self.holder(wanted, expected.transpose()?.as_ref()) {
+            Err(error) if error.code == Code::NotFound => self.copy_of(wanted)?.ok_or(error),
+            holder => self.message_in(&holder?, wanted),
+        }
     }
 
-    /// The store that holds the message with this ref. It has to be `expected`, if that is given.
+    fn copy_of(&self, wanted: &Reference) -> Result<Option<Message>> {
+        let everywhere = std::iter::once_with(|| self.stores.all()).flatten();
+        for store in self.own_store().into_iter().chain(everywhere) {
+            let sessions = SessionStore::read(&store).ok();
+            if let Some((id, sessions)) = sessions.and_then(|it| Some((it.find(wanted)?, it))) {
+                self.require_visible(&store, id, wanted)?;
+                return Ok(Some(self.localize(sessions.message(id)?, &store)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The store of the session of the message with this ref.
+    pub fn find_holder(&self, reference: &Reference) -> Option<Store> {
+        let own = self.own_store().ok().filter(|it| reference.is_in(it));
+        own.or_else(|| self.contact_holding(reference))
+            .or_else(|| self.stores.holding(reference))
+    }
+
+    /// The same, which must still have it, and has to be `expected`, if that is given.
     pub fn holder(&self, reference: &Reference, expected: Option<&Store>) -> Result<Store> {
-        let sources = self.sources().unwrap_or_default();
-        let contacts = sources.iter().map(|it| &it.store);
-        let is_it = |store: &Store| reference.is_in(store);
-        let found = expected.into_iter().chain(contacts).find(|it| is_it(it));
-        let Some(store) = found.cloned().or_else(|| self.find_store(is_it, None)) else {
+        let found = expected.filter(|it| reference.is_in(it)).cloned();
+        let Some(store) = found.or_else(|| self.find_holder(reference)) else {
             let why = format!("message {reference}: no store on this machine is known to hold it");
             return Err(Error::new(Code::NotFound, why));
         };
@@ -150,13 +173,16 @@ impl Messenger<'_> {
         Ok(messages.into_iter().map(localize).collect())
     }
 
-    pub fn message(&self, store: &Store, reference: &Reference) -> Result<Message> {
-        if let Some((_, own)) = self.only_visible(store)?
-            && !own.contains(&reference.id)
-        {
-            return Err(forbidden(&format!("message {reference}")));
-        }
+    fn message_in(&self, store: &Store, reference: &Reference) -> Result<Message> {
+        self.require_visible(store, reference.id, reference)?;
         Ok(self.localize(self.reader(store)?.message(reference)?, store))
+    }
+
+    fn require_visible(&self, store: &Store, id: u64, reference: &Reference) -> Result<()> {
+        match self.only_visible(store)? {
+            Some((_, own)) if !own.contains(&id) => Err(forbidden(&format!("message {reference}"))),
+            _ => Ok(()),
+        }
     }
 
     /// Every session, with the speaker's unread counts if there is a speaker.
@@ -165,7 +191,22 @@ impl Messenger<'_> {
             Err(error) if error.code == Code::NoProject => None,
             query => Some(query?),
         };
-        self.reader(store)?.sessions(query.as_ref())
+        let mut sessions = self.reader(store)?.sessions(query.as_ref())?;
+        // What is for the speaker in another project is unread in its own store.
+        if let Some(own) = self
+            .own_store()
+            .ok()
+            .filter(|it| it != store && it.exists())
+            && query.is_some()
+        {
+            let (copies, mut query) = (SessionStore::read(&own)?, self.query(&own)?);
+            query.origin = store.id().ok();
+            for session in &mut sessions {
+                query.session = Some(session.name.clone());
+                *session.unread_count.get_or_insert(0) += copies.glance(&query).count;
+            }
+        }
+        Ok(sessions)
     }
 
     pub fn set_closed(&self, store: &Store, name: &str, closed: bool) -> Result<Session> {

@@ -1,6 +1,6 @@
 //! How to notice, without asking anyone, that an agent may have a new message.
 //!
-//! Its own journal changes, or another store's daemon rings the bell in its own store.
+//! The journal of its own store changes, or that of a store which it has had before.
 
 use std::ffi::OsStr;
 use std::sync::Arc;
@@ -8,13 +8,11 @@ use std::sync::Arc;
 use crate::agent::Me;
 use crate::hash;
 use crate::os::sys::{Inotify, Share};
-use crate::os::{files, threads};
+use crate::os::threads;
 use crate::project::{StateFile, Store};
 use crate::time::Timestamp;
 
-const SIGNALS: [StateFile; 3] = [StateFile::Journal, StateFile::Bell, StateFile::Contacts];
-
-/// The signals change this often even if no bell has rung, in case a ring was lost.
+/// The signals change this often anyway, so that it also looks at its earlier contacts.
 const SWEEP_MILLIS: u64 = 60_000;
 
 fn own_stores(me: &Me) -> impl Iterator<Item = Store> {
@@ -26,11 +24,7 @@ fn own_stores(me: &Me) -> impl Iterator<Item = Store> {
 pub fn signals(me: &Me) -> String {
     let mut seen = (Timestamp::now().millis() / SWEEP_MILLIS).to_string();
     for store in own_stores(me) {
-        let folder = store.folder();
-        seen += &format!(" {}", store.root.display());
-        for file in SIGNALS {
-            seen += &format!(" {}", files::fingerprint_at(&folder.join(file.name())));
-        }
+        seen += &format!(" {} {}", store.root.display(), store.journal_fingerprint());
     }
     hash::hex(seen.as_bytes())
 }
@@ -46,7 +40,7 @@ impl Listener {
             return Self(None);
         };
         let shared = Arc::clone(&inotify);
-        let is_signal = |name: &OsStr| SIGNALS.iter().any(|file| name == file.name());
+        let is_signal = |name: &OsStr| name == StateFile::Journal.name();
         let _ = threads::spawn(move || {
             let mut matters = false;
             while shared.read(|_, name| matters |= is_signal(name)).is_ok() {

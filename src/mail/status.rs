@@ -1,13 +1,16 @@
-//! What has become of a question. That follows from its journal and from who runs, and is not stored.
+//! What has become of a question. That is not stored: it follows from the asker's store, which has
+//! the answer, from the recipient's, which knows who has got it, and from who runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
-use super::inbox::not_marked_read;
+use super::handover::Mark;
 use super::messenger::Messenger;
-use crate::agent::{ConversationId, Lifeline, Record};
+use crate::agent::{ConversationId, Dependency, Record};
+use crate::error::{Code, Error, Result};
 use crate::keyword::keyword_enum;
-use crate::project::{Repository, Store};
-use crate::session::{Identity, Party, Question};
+use crate::project::{Repository, StateFile, Store};
+use crate::session::{Identity, Party, Question, Reference};
 
 keyword_enum! {
     /// In the order of how far a question has come.
@@ -22,9 +25,9 @@ keyword_enum! {
     }
 }
 
-/// A question, and how it stands.
-pub struct Standing {
-    /// The store that holds it.
+#[derive(Clone)]
+pub struct QuestionState {
+    /// The store that it was read from.
     pub store: Store,
     pub question: Question,
     pub status: Status,
@@ -32,6 +35,20 @@ pub struct Standing {
     pub checkout: Option<Store>,
     /// The records of the connected agents that have got it, and still run.
     pub holders: Vec<Record>,
+    /// The other store that says who has got it, as it was then.
+    journal: Option<Dependency>,
+    /// Whether that store has an answer which this one lacks.
+    has_uncopied_answer: bool,
+    /// Whether it has been deleted from the store of its session.
+    pub is_deleted: bool,
+}
+
+/// What another store knows of some questions, by their refs and the agents that they name.
+struct Lookup {
+    store: Store,
+    journal: Dependency,
+    /// `None` if it cannot be read.
+    parts: Option<HashMap<(String, Option<String>), Question>>,
 }
 
 /// The connected agents that run. Each repository's records are read once.
@@ -67,103 +84,248 @@ fn living(mut records: Vec<Record>) -> Vec<Record> {
 }
 
 impl Messenger<'_> {
-    /// How `question`, which `store` holds, stands.
+    /// How the questions stand that `read` gets from `store`, for an asker who will act on their end.
+    ///
+    /// An agent may have answered and gone since they were read, or from where no copy comes. So an
+    /// end counts only if there is no answer after that has been fetched.
+    pub(super) fn question_states(
+        &self,
+        store: &Store,
+        read: impl Fn() -> Result<Vec<Question>>,
+    ) -> Result<Vec<QuestionState>> {
+        let mut states = self.assess(read()?, store, &mut Connected::default());
+        let is_in_doubt = |it: &QuestionState| it.has_uncopied_answer || it.is_untold_end();
+        if !states.iter().any(is_in_doubt) {
+            return Ok(states);
+        }
+        let mut fetched = HashMap::new();
+        for state in states.iter_mut().filter(|it| is_in_doubt(it)) {
+            let Some(original) = &state.question.message.original else {
+                continue;
+            };
+            let fetch = || {
+                let origin = self.origin_of(original);
+                origin.is_none_or(|it| {
+                    self.fetch(store, &it)
+                        .inspect_err(|error| self.warn(error))
+                        .is_ok()
+                })
+            };
+            if !*fetched.entry(original.checkout).or_insert_with(fetch) {
+                state.status = Status::Read;
+            }
+        }
+        let mut again: HashMap<_, _> = read()?.into_iter().map(|it| (it.key(), it)).collect();
+        states.retain_mut(|state| {
+            let Some(question) = again.remove(&state.question.key()) else {
+                return false;
+            };
+            if question.reply.is_some() {
+                (state.status, state.question) = (Status::Answered, question);
+            }
+            true
+        });
+        Ok(states)
+    }
+
+    /// How the part for `named` of the question with this ref in `store` stands.
+    pub fn question_state(
+        &self,
+        store: &Store,
+        reference: &str,
+        named: Option<&str>,
+    ) -> Result<QuestionState> {
+        let read = || self.client(store).questions_by_ref(&[reference]);
+        let mut states = self.question_states(store, read)?.into_iter();
+        let state = states.find(|it| it.question.named.as_deref() == named);
+        state.ok_or_else(|| deleted(reference))
+    }
+
+    /// How `questions`, which `store` holds, stand.
     pub(super) fn assess(
+        &self,
+        questions: Vec<Question>,
+        store: &Store,
+        connected: &mut Connected,
+    ) -> Vec<QuestionState> {
+        let elsewhere = |question: &Question| {
+            let is_open = question.reply.is_none() && question.is_own;
+            is_open
+                .then(|| self.store_of_readers(question, store))?
+                .filter(|it| it != store)
+        };
+        let others = Vec::from_iter(questions.iter().map(elsewhere));
+        let mut lookups: Vec<Lookup> = Vec::new();
+        for other in others.iter().flatten() {
+            if !lookups.iter().any(|it| it.store == *other) {
+                let there = questions
+                    .iter()
+                    .zip(&others)
+                    .filter(|it| it.1.as_ref() == Some(other));
+                let refs = Vec::from_iter(there.map(|it| it.0.message.reference.as_str()));
+                lookups.push(self.look_up(other, &refs));
+            }
+        }
+        let assess = |(question, other): (Question, Option<Store>)| {
+            let lookup = lookups.iter().find(|it| Some(&it.store) == other.as_ref());
+            self.assess_one(question, store, lookup, connected)
+        };
+        questions.into_iter().zip(others).map(assess).collect()
+    }
+
+    /// The store of the checkout that `question` of `store` is for.
+    fn asked_store(&self, question: &Question, store: &Store) -> Option<Store> {
+        match (&question.message.to_agent, &question.message.original) {
+            (Some(party), _) => self.store_of(party, store),
+            (None, Some(original)) => self.origin_of(original),
+            (None, None) => Some(store.clone()),
+        }
+    }
+
+    /// The store in which it is marked read. For an agent outside any project, that is not the same.
+    fn store_of_readers(&self, question: &Question, store: &Store) -> Option<Store> {
+        match question.copied_to {
+            Some(id) if question.message.to_agent.is_none() => self.stores.any(id, None),
+            _ => self.asked_store(question, store),
+        }
+    }
+
+    fn look_up(&self, store: &Store, refs: &[&str]) -> Lookup {
+        let journal =
+            Dependency::journal(&store.file(StateFile::Journal), store.journal_fingerprint());
+        let parts = self.impatient_client(store).questions_by_ref(refs);
+        let parts = parts.inspect_err(|error| self.warn(error)).ok();
+        Lookup {
+            store: store.clone(),
+            journal,
+            parts: parts.map(|it| it.into_iter().map(|part| (part.key(), part)).collect()),
+        }
+    }
+
+    fn assess_one(
         &self,
         question: Question,
         store: &Store,
+        lookup: Option<&Lookup>,
         connected: &mut Connected,
-    ) -> Standing {
-        let mut standing = Standing {
+    ) -> QuestionState {
+        let mut state = QuestionState {
             store: store.clone(),
             question,
             status: Status::Answered,
             checkout: None,
             holders: Vec::new(),
+            journal: lookup.map(|it| it.journal.clone()),
+            has_uncopied_answer: false,
+            is_deleted: false,
         };
-        let question = &standing.question;
+        let question = &mut state.question;
         if question.reply.is_some() {
-            return standing;
+            return state;
         }
-        let (to, readers) = (&question.message.to_agent, &question.readers);
-        let asked = match to {
-            Some(party) => self.store_of(party, store),
-            None => Some(store.clone()),
-        };
-        // A sender outside any project has no checkout to lose, and another machine's is not seen.
-        let is_outside = |it: &Party| (it.path.is_none() && asked.is_none()) || it.is_remote();
-        let is_outside = to.as_ref().is_some_and(is_outside);
-        standing.checkout = asked.and_then(|it| self.find_checkout(&it));
-        let mut has_been_held = false;
-        // Nothing here shows whether a guest still runs.
-        for reader in readers.iter().filter(|reader| !reader.is_guest()) {
-            if let Some(conversation) = reader.identity.conversation {
-                has_been_held = true;
-                let holder = connected.find(conversation, self.store_of(reader, store));
-                standing.holders.extend(holder);
+        let mut readers_store = store;
+        if let Some(Lookup {
+            store,
+            parts: Some(parts),
+            ..
+        }) = lookup
+        {
+            let is_origin = question
+                .message
+                .reference
+                .parse()
+                .is_ok_and(|it: Reference| it.is_in(store));
+            match parts.get(&question.key()) {
+                Some(part) if is_origin || !part.readers.is_empty() => {
+                    state.has_uncopied_answer = is_origin && part.reply.is_some();
+                    (question.readers, readers_store) = (part.readers.clone(), store);
+                }
+                part => state.is_deleted = is_origin && part.is_none(),
             }
         }
-        let have_exited = has_been_held && standing.holders.is_empty();
-        standing.status = if have_exited || (standing.checkout.is_none() && !is_outside) {
+        let asked = self.asked_store(question, store);
+        state.checkout = asked.filter(|it| it.project.is_some());
+        let mut has_been_held = false;
+        // Nothing here shows whether a guest still runs.
+        for reader in question.readers.iter().filter(|reader| !reader.is_guest()) {
+            if let Some(conversation) = reader.identity.conversation {
+                has_been_held = true;
+                let holder = connected.find(conversation, self.store_of(reader, readers_store));
+                state.holders.extend(holder);
+            }
+        }
+        let have_exited = has_been_held && state.holders.is_empty();
+        // Another machine's checkout is not seen.
+        let is_gone = state.checkout.is_none()
+            && !question
+                .message
+                .to_agent
+                .as_ref()
+                .is_some_and(Party::is_remote);
+        state.status = if have_exited || is_gone || state.is_deleted {
             Status::Ended
-        } else if readers.is_empty() {
+        } else if question.readers.is_empty() {
             Status::Unread
         } else {
             Status::Read
         };
-        standing
+        state
     }
 
-    /// `store` as it is now, unless its checkout is gone. That may have been moved meanwhile.
-    fn find_checkout(&self, store: &Store) -> Option<Store> {
-        let current = store.repository.store(store.name()).or_else(|| {
-            let id = store.id().ok()?;
-            self.find_store(|other| other.has_id(id), None)
-        });
-        current.filter(|it| it.project.is_some())
-    }
-
-    /// Notes that the sender of a question has seen its answer, or with none, knows of its end.
-    pub fn settle(&self, standing: &Standing) {
-        let Question { message, reply, .. } = &standing.question;
-        let sender = message.from_agent.as_ref().map(|it| it.identity.clone());
-        let sender = sender.unwrap_or_else(|| Identity::bare(&message.sender));
-        let seen = reply.as_ref().unwrap_or(message);
-        let (store, read) = (&standing.store, [(seen.id, seen.timestamp)]);
-        if store.exists()
-            && let Err(error) = self.client(store).mark_read(&sender, &read)
-        {
-            self.warn(not_marked_read(error));
-        }
-    }
-
-    /// The address of whoever `standing` is for.
-    pub fn recipient(&self, standing: &Standing) -> String {
-        let Question { message, named, .. } = &standing.question;
-        let to = self.localize(message.clone(), &standing.store).to;
-        to.unwrap_or_else(|| self.address(&standing.store, named.as_deref()))
+    /// The address of whoever `state` is for.
+    pub fn recipient(&self, state: &QuestionState) -> String {
+        let Question { message, named, .. } = &state.question;
+        let to = self.localize(message.clone(), &state.store).to;
+        to.unwrap_or_else(|| self.project_address(message, &state.store, named.as_deref()))
     }
 }
 
-impl Standing {
+/// The error for a question that is waited on and is no longer stored.
+pub(super) fn deleted(reference: &str) -> Error {
+    let why = "deleted, by `tala prune` or with its project's journal, so no reply can come";
+    Error::new(Code::Conflict, format!("message {reference}: {why}"))
+}
+
+impl QuestionState {
     pub fn is_open(&self) -> bool {
         matches!(self.status, Status::Unread | Status::Read)
+    }
+
+    /// Whether it is the reader's own, and has ended without the reader knowing.
+    pub fn is_untold_end(&self) -> bool {
+        self.status == Status::Ended && self.question.is_own && !self.question.is_settled
+    }
+
+    /// What notes that its sender has seen its answer, or with none, knows of its end.
+    pub fn mark(&self) -> Mark {
+        let Question { message, reply, .. } = &self.question;
+        let sender = message.from_agent.as_ref().map(|it| it.identity.clone());
+        let sender = sender.unwrap_or_else(|| Identity::bare(&message.sender));
+        Mark::new(
+            &Rc::new((self.store.clone(), sender)),
+            reply.as_ref().unwrap_or(message),
+        )
     }
 
     /// Why it has ended, to follow the address of its recipient.
     pub fn cause_of_end(&self) -> &'static str {
         match self.checkout {
+            _ if self.is_deleted => "cannot answer, because the question has been deleted there",
             Some(_) => "has exited without answering",
-            None if self.question.message.is_copy() => {
+            None if self.question.message.is_on_host() => {
                 "has exited without answering, or its checkout is gone"
             }
             None => "cannot answer, because its checkout is gone",
         }
     }
 
-    /// The checkout and the agents whose end could end it.
-    pub fn lifelines(&self) -> impl Iterator<Item = Lifeline> {
-        let checkout = self.checkout.iter().map(|it| Lifeline::checkout(&it.root));
-        checkout.chain(self.holders.iter().map(Lifeline::agent))
+    /// What has to change before it can end, apart from its own store.
+    pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
+        let checkout = self
+            .checkout
+            .iter()
+            .map(|it| Dependency::checkout(&it.root));
+        let holders = self.holders.iter().map(Record::dependency);
+        checkout.chain(holders).chain(self.journal.clone())
     }
 }

@@ -129,5 +129,5 @@ impl Tally {
 fn unread(agent: &Process, book: &AddressBook) -> Option<usize> {
     agent.project.as_ref()?;
     let messenger = Messenger::of(Me::of(agent), book, Duration::ZERO);
-    Inbox::of(&messenger).count().ok()
+    Inbox::of(&messenger).ok()?.count().ok()
 }

@@ -241,8 +241,8 @@ fn is_about_to_work(agent: &Process, book: &AddressBook) -> bool {
     };
     let messenger = Messenger::of(Me::of(agent), book, Duration::ZERO);
     let (accept, _) = connection.consent(&project.store());
-    let mut inbox = Inbox::of(&messenger).accepting(accept);
-    may_be_woken && inbox.count().is_ok_and(|count| count > 0)
+    let count = || Inbox::of(&messenger)?.accepting(accept).count();
+    may_be_woken && count().is_ok_and(|count| count > 0)
 }
 
 fn timeout(late: &[&Process], states: &[State], book: &AddressBook) -> Error {

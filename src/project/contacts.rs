@@ -1,19 +1,23 @@
-//! The other projects that this project's agents have written to.
+//! The other projects that this project's agents have written to lately.
 //!
-//! A reply is stored where the question was, so `contacts.json` says where to look.
+//! What those have for them is copied here as it is sent. Where that fails, as from a container,
+//! `contacts.json` says where to fetch it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckoutId, ExactPath, Store};
+use super::{CheckoutId, ExactPath, GRACE, Repository, StateFile, Store};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How exact the time of a contact is.
+const PRECISION: Duration = Duration::from_secs(60);
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Contacts {
@@ -32,9 +36,9 @@ pub struct Contact {
     pub store: Option<(ExactPath, String)>,
     /// That project's id, by which it is found after a move. Format 1 has none.
     pub checkout: Option<CheckoutId>,
-    /// Where that project believes this one to be, and so rings its bell.
-    pub known_at: Option<ExactPath>,
     pub last_sent: Option<Timestamp>,
+    /// The fingerprint of that project's journal when all that was due had been fetched.
+    pub seen: Option<String>,
 }
 
 impl VersionedFile for Contacts {
@@ -50,6 +54,28 @@ impl Contact {
 
     pub fn is_of(&self, agent: &str, unnamed: bool) -> bool {
         self.agent == agent || (self.unnamed && unnamed)
+    }
+
+    /// Whether the two are of one agent and one project.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.checkout == other.checkout
+            && (self.checkout.is_some() || self.project == other.project)
+            && self.is_of(&other.agent, other.unnamed)
+    }
+
+    /// How long ago its agent last wrote there.
+    pub fn age(&self) -> Duration {
+        self.last_sent.unwrap_or_default().age(Timestamp::now())
+    }
+
+    /// That project's journal, if it has not been moved.
+    pub fn journal(&self) -> Option<PathBuf> {
+        let (repository, name) = self.store.as_ref()?;
+        let repository = match name.is_empty() {
+            true => Repository::Plain(repository.to_path()),
+            false => Repository::Git(repository.to_path()),
+        };
+        Some(repository.store_path(name).join(StateFile::Journal.name()))
     }
 }
 
@@ -67,40 +93,32 @@ impl Contacts {
         }
     }
 
-    /// Adds `contact`, or brings it up to date. Without a time, it keeps the one that is there.
+    /// Adds `contact`, or brings it up to date.
     pub fn remember(path: &Path, mut contact: Contact) -> Result<()> {
         Self::change(path, |contacts| {
-            let is_same = |known: &&mut Contact| {
-                let is_same_project = match known.checkout {
-                    Some(_) => known.checkout == contact.checkout,
-                    None => known.project == contact.project,
-                };
-                is_same_project && known.is_of(&contact.agent, contact.unnamed)
+            let Some(known) = contacts.iter_mut().find(|it| it.is_same(&contact)) else {
+                return contacts.push(contact);
             };
-            match contacts.iter_mut().find(is_same) {
-                Some(known) => {
-                    contact.last_sent = contact.last_sent.or(known.last_sent);
-                    *known = contact;
-                }
-                None => contacts.push(contact),
+            contact.seen.clone_from(&known.seen);
+            // Its time need not be exact, and most sends then write nothing.
+            if known.age() < PRECISION {
+                contact.last_sent = known.last_sent;
             }
+            *known = contact;
         })
     }
 
-    /// Notes that the checkout `id` has moved, and has `store` there.
-    pub fn follow(path: &Path, id: CheckoutId, store: &Store) -> Result<()> {
-        Self::change(path, |contacts| {
-            for contact in contacts.iter_mut().filter(|it| it.checkout == Some(id)) {
-                contact.point_to(store);
-            }
-        })
-    }
-
-    fn change(path: &Path, edit: impl FnOnce(&mut Vec<Contact>)) -> Result<()> {
-        let _lock = files::lock(&path.with_extension("lock"), LOCK_PATIENCE)?;
+    /// Applies `edit` under the file's lock. It also drops what nobody has come for in a long time.
+    pub fn change(path: &Path, edit: impl FnOnce(&mut Vec<Contact>)) -> Result<()> {
+        let _lock = files::lock(
+            &path.with_file_name(StateFile::ContactsLock.name()),
+            LOCK_PATIENCE,
+        )?;
         let mut all = Self::read(path)?;
         let before = all.contacts.clone();
         edit(&mut all.contacts);
+        all.contacts
+            .retain(|it| it.seen.is_none() || it.age() < GRACE);
         if all.contacts == before {
             return Ok(());
         }

@@ -4,8 +4,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use super::repository::{LISTED, MISSING};
 use super::store::NAME_FILE;
-use super::{DaemonFile, Project, Repository, StateFile, Writer, user_folder};
+use super::{DaemonFile, OUTSIDE, Project, Repository, StateFile, Writer, user_folder};
 use crate::error::{AtPath, Result};
 use crate::os::{files, sys};
 
@@ -62,7 +63,13 @@ pub fn erase_user_state() -> Result<Option<PathBuf>> {
     if files::owner(&folder) != Some(sys::user()) {
         return Ok(None);
     }
-    for name in ["contacts.json", "contacts.lock", "outside", "repositories"] {
+    for name in [
+        StateFile::Contacts.name(),
+        StateFile::ContactsLock.name(),
+        OUTSIDE,
+        LISTED,
+        MISSING,
+    ] {
         remove(&folder.join(name))?;
     }
     // It goes only if it is empty.

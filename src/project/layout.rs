@@ -18,6 +18,7 @@ keyword_enum! {
         Damaged = "journal.damaged",
         Log = "log",
         Contacts = "contacts.json",
+        ContactsLock = "contacts.lock",
         /// The folder with a ledger for each other machine that has been written to.
         Hosts = "hosts",
         /// What the last `tala registry scan` found.
@@ -33,8 +34,8 @@ keyword_enum! {
         Checkout = "checkout.json",
         /// What the journal adds up to, so that it need not be replayed.
         Summary = "summary.json",
-        /// Other projects' daemons write it when they have a message for an agent of this one.
-        Bell = "bell",
+        /// The folder with the files by which the readers of each agent take turns.
+        Readers = "readers",
     }
 }
 

@@ -5,6 +5,7 @@ mod consent;
 mod contacts;
 mod daemon_file;
 mod erase;
+mod finder;
 pub mod git;
 mod identity;
 mod import;
@@ -29,6 +30,7 @@ pub use consent::{Accept, Consent};
 pub use contacts::{Contact, Contacts};
 pub use daemon_file::{API_REVISION, DaemonFile, Writer};
 pub use erase::erase_user_state;
+pub use finder::StoreFinder;
 pub use identity::{CheckoutId, has_stamp, stamp};
 pub use layout::StateFile;
 pub use log::Log;
@@ -46,6 +48,9 @@ pub const NAME_LIMIT: usize = 256;
 
 /// How long a record is kept after its agent has gone, and a repository stays on the user's list.
 pub const GRACE: Duration = Duration::from_secs(30 * 86_400);
+
+/// The name of [`Project::outside`], and of its folder.
+const OUTSIDE: &str = "outside";
 
 /// A folder with `.tala/config.json`, a linked worktree, or a git checkout in no other project.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -166,12 +171,23 @@ impl Project {
         keeps_it.then_some((checkout, common_dir))
     }
 
-    /// A project in the user's folder. It keeps the copies of what a sender outside any project
-    /// sends to other machines.
+    /// A project in the user's folder. Its store has the copies for a sender outside any project.
     pub fn outside() -> Result<Self> {
         let folder = user_folder()?;
-        let root = folder.canonicalize().unwrap_or(folder).join("outside");
+        let root = folder.canonicalize().unwrap_or(folder).join(OUTSIDE);
         Ok(Self { root })
+    }
+
+    /// The same, made if need be.
+    pub fn prepare_outside() -> Result<Self> {
+        prepare_user_folder()?;
+        let outside = Self::outside()?;
+        files::private_folder(&outside.root)?;
+        files::private_folder(&outside.folder())?;
+        let config =
+            serde_json::json!({"name": OUTSIDE, "idle_timeout": SHORT_IDLE_TIMEOUT.as_secs()});
+        files::create(&outside.config_path(), &format!("{config:#}\n"))?;
+        Ok(outside)
     }
 
     /// Gives this folder a config with `name`, and says whether it did: one that is there stays.

@@ -1,5 +1,6 @@
 //! What keeps stores, and this user's list of those.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,11 @@ use super::stamp;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::hash::Id;
 use crate::os::{files, sys};
+
+/// The user's list has a file for each repository, which is named by its stamp and holds its path.
+pub(super) const LISTED: &str = "repositories";
+/// The same for those that were not there at the last look.
+pub(super) const MISSING: &str = "repositories.missing";
 
 /// What is moved, copied and deleted as one, with all its messages.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -49,21 +55,40 @@ impl Repository {
         files::is_folder(&self.folder())
     }
 
-    /// The repositories in which this user has stores, as far as the list knows.
+    /// The repositories in which this user has stores, as far as the list knows. One that is missing
+    /// is set aside, so that the next look does not pay for it.
     pub fn listed() -> Vec<Self> {
-        let paths = list_entries().filter_map(|entry| read_entry(&entry));
-        let repositories = paths.map(|path| Self::at(&path));
-        repositories.filter(Self::has_state).collect()
+        let mut repositories = Vec::new();
+        for entry in entries(LISTED) {
+            match Self::of_entry(&entry) {
+                Some(repository) => repositories.push(repository),
+                None if files::is_draft(&entry) => {}
+                None => _ = move_entry(&entry, MISSING),
+            }
+        }
+        repositories
+    }
+
+    /// The same, with those that have come back since they were set aside.
+    pub fn known() -> Vec<Self> {
+        let mut repositories = BTreeSet::from_iter(Self::listed());
+        repositories.extend(entries(MISSING).filter_map(|entry| Self::of_entry(&entry)));
+        Vec::from_iter(repositories)
+    }
+
+    fn of_entry(entry: &Path) -> Option<Self> {
+        Some(Self::at(&read_entry(entry)?)).filter(Self::has_state)
     }
 
     /// Where the repository with this stamp was when it was last written to.
     pub(super) fn last_seen(stamp: Id) -> Option<PathBuf> {
-        read_entry(&list_folder().ok()?.join(stamp.to_string()))
+        let read = |list| read_entry(&user_folder().ok()?.join(list).join(stamp.to_string()));
+        read(LISTED).or_else(|| read(MISSING))
     }
 
     /// Puts it on the list, or notes its new place there.
     pub(super) fn add_to_list(&self) -> Result<()> {
-        let list = list_folder()?;
+        let list = user_folder()?.join(LISTED);
         let entry = list.join(stamp(self.path())?.to_string());
         if read_entry(&entry).as_deref() == Some(self.path()) {
             return Ok(());
@@ -73,13 +98,13 @@ impl Repository {
         files::replace_unsynced(&entry, self.path().as_os_str().as_bytes())
     }
 
-    /// Takes those off the list that have been missing for `GRACE`. Until then, a project that was
-    /// moved to another disk is known by its entry.
+    /// Lists again those that have come back, and forgets those that have been missing for `GRACE`.
+    /// Until then, a project that was moved to another disk is known by its entry.
     pub fn tidy_list() {
-        for entry in list_entries() {
-            let is_there = read_entry(&entry).is_some_and(|path| Self::at(&path).has_state());
-            if is_there {
-                let _ = files::touch(&entry);
+        Self::listed();
+        for entry in entries(MISSING) {
+            if Self::of_entry(&entry).is_some() {
+                let _ = move_entry(&entry, LISTED);
             } else if files::age(&entry) > super::GRACE {
                 let _ = fs::remove_file(entry);
             }
@@ -87,14 +112,19 @@ impl Repository {
     }
 }
 
-/// The list has a file for each repository, which is named by its stamp and holds its path.
-fn list_folder() -> Result<PathBuf> {
-    Ok(user_folder()?.join("repositories"))
+fn entries(list: &str) -> impl Iterator<Item = PathBuf> {
+    let folders = user_folder().into_iter();
+    folders.flat_map(move |folder| files::children(&folder.join(list)))
 }
 
-fn list_entries() -> impl Iterator<Item = PathBuf> {
-    let list = list_folder().into_iter();
-    list.flat_map(|list| files::children(&list))
+/// Moves `entry` to the other `list`, where it dates from now.
+fn move_entry(entry: &Path, list: &str) -> Result<()> {
+    prepare_user_folder()?;
+    let folder = user_folder()?.join(list);
+    files::private_folder(&folder)?;
+    let moved = folder.join(entry.file_name().unwrap_or_default());
+    fs::rename(entry, &moved).at(entry)?;
+    files::touch(&moved)
 }
 
 fn read_entry(entry: &Path) -> Option<PathBuf> {

@@ -92,6 +92,14 @@ fn written_name(git_dir: &Path) -> Option<String> {
     is_store_name(&name).then_some(name)
 }
 
+/// Whether the store `name` is that of one of the `checkouts`, or of a subfolder there.
+fn is_among(name: &str, checkouts: &[String]) -> bool {
+    let mut rests = checkouts
+        .iter()
+        .filter_map(|it| name.strip_prefix(it.as_str()));
+    rests.any(|rest| rest.is_empty() || rest.starts_with('+'))
+}
+
 fn is_store_name(name: &str) -> bool {
     Path::new(name).file_name().is_some_and(|last| last == name)
 }
@@ -99,6 +107,14 @@ fn is_store_name(name: &str) -> bool {
 impl Repository {
     fn stores_folder(&self) -> PathBuf {
         self.folder().join("stores")
+    }
+
+    /// Where its store with this [`Store::name`] belongs.
+    pub(super) fn store_path(&self, name: &str) -> PathBuf {
+        match self {
+            Self::Plain(_) => self.folder(),
+            Self::Git(_) => self.stores_folder().join(name),
+        }
     }
 
     /// Its store with this [`Store::name`].
@@ -118,6 +134,28 @@ impl Repository {
                 .filter_map(|path| self.store_at(path))
                 .collect(),
         }
+    }
+
+    /// Those whose checkouts are there. It does not read the others, of which there may be thousands.
+    pub fn present_stores(&self) -> Vec<Store> {
+        if matches!(self, Self::Plain(_)) {
+            return self.stores();
+        }
+        let known = self.checkout_names();
+        let is_known = |path: &PathBuf| {
+            let name = path.file_name().and_then(|name| name.to_str());
+            name.is_some_and(|name| is_among(name, &known))
+        };
+        let paths = files::children(&self.stores_folder()).filter(is_known);
+        let stores = paths.filter_map(|path| self.store_at(path));
+        stores.filter(|store| store.project.is_some()).collect()
+    }
+
+    /// The names of the stores at the tops of the checkouts that git knows.
+    fn checkout_names(&self) -> Vec<String> {
+        let git_dirs = files::children(&self.path().join("worktrees"));
+        let linked = git_dirs.filter_map(|git_dir| written_name(&git_dir));
+        linked.chain(["main".into()]).collect()
     }
 
     fn store_at(&self, path: PathBuf) -> Option<Store> {
@@ -300,29 +338,12 @@ impl Store {
         }
     }
 
-    /// Tells this checkout's waiters that another store may have a message for them.
-    ///
-    /// It is only a hint, which they can do without, so a failure is not reported.
-    pub fn ring_bell(&self) {
-        if self.exists() && self.require_own().is_ok() {
-            let _ = files::touch(&self.file(StateFile::Bell));
-        }
-    }
-
     /// Whether its checkout has been removed for good.
     ///
     /// A project in a subfolder lasts as long as its checkout, since it may be on another branch.
     /// A worktree that git still knows may have been moved by hand, or be on an unmounted disk.
     pub fn is_gone(&self) -> bool {
-        if self.project.is_some() {
-            return false;
-        }
-        let git_dirs = files::children(&self.repository.path().join("worktrees"));
-        let mut known = git_dirs.filter_map(|git_dir| written_name(&git_dir));
-        let is_in = |checkout: String| {
-            self.name() == checkout || self.name().starts_with(&(checkout + "+"))
-        };
-        !is_in("main".into()) && !known.any(is_in)
+        self.project.is_none() && !is_among(self.name(), &self.repository.checkout_names())
     }
 
     /// The stores that its project had in worktrees which are gone.

@@ -41,6 +41,13 @@ pub(super) fn stores_of(me: &Me) -> Vec<Store> {
     home.into_iter().chain(former).collect()
 }
 
+/// Waits until no ledger of `me` is being changed. A copy can be read before its entry is saved.
+pub fn await_ledgers(me: &Me) {
+    for link in links(me, |_| true).into_iter().flatten() {
+        let _ = link.change(|_| Ok(()));
+    }
+}
+
 /// The links of `me` whose ledgers fit. One whose host is no longer listed is an error.
 fn links(me: &Me, fits: impl Fn(&Ledger) -> bool) -> Vec<Result<Link>> {
     let mut links = Vec::new();

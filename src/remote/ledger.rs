@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::hash::{self, Id};
 use crate::keyword::keyword_enum;
-use crate::mail::Asked;
 use crate::project::{GRACE, StateFile, Store};
 use crate::session::{Checkout, Identity, Location, Message, QUESTION_LIFE, Reference, Visitor};
 use crate::text;
@@ -33,9 +32,17 @@ keyword_enum! {
     }
 }
 
+/// What names a message in its store, or one agent's part in a question.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Asked {
+    pub id: u64,
+    pub at: Timestamp,
+    pub named: Option<String>,
+}
+
 /// A message on a host. A list of these is what a lookout is given.
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
-pub struct Original {
+pub struct HostMessage {
     #[serde(rename = "ref")]
     pub reference: String,
     #[serde(flatten)]
@@ -45,7 +52,7 @@ pub struct Original {
     pub stage: Stage,
 }
 
-impl Original {
+impl HostMessage {
     pub fn is_question(&self) -> bool {
         matches!(self.stage, Stage::Unread | Stage::Read)
     }
@@ -59,7 +66,7 @@ impl Original {
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Entry {
-    pub original: Original,
+    pub original: HostMessage,
     /// The id, the ref, the time and the session of its copy.
     pub id: u64,
     #[serde(rename = "ref")]
@@ -73,7 +80,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(original: Original, copy: &Message, own: Identity, other: Peer) -> Self {
+    pub fn new(original: HostMessage, copy: &Message, own: Identity, other: Peer) -> Self {
         Self {
             original,
             id: copy.id,

@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::hosts::{Host, Hosts};
-use super::ledger::{Entry, Ledger, Original, Peer, Stage};
+use super::ledger::{Asked, Entry, HostMessage, Ledger, Peer, Stage};
 use super::lookout::Finding;
 use super::ssh::Call;
 use crate::agent::Guest;
 use crate::client::{Client, PATIENCE};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::hash::Id;
-use crate::mail::{Asked, Status};
+use crate::mail::Status;
 use crate::os::files;
 use crate::project::{StateFile, Store};
 use crate::session::{Draft, Identity, Message, QUESTION_LIFE};
@@ -98,7 +98,7 @@ impl Link {
     ) -> Result<Vec<String>> {
         let began = Instant::now();
         let pending = self.ledger()?.pending();
-        let originals: Vec<&Original> = pending.iter().map(|entry| &entry.original).collect();
+        let originals: Vec<&HostMessage> = pending.iter().map(|entry| &entry.original).collect();
         let input =
             serde_json::to_vec(&originals).map_err(|error| Error::usage(error.to_string()))?;
         let limit = format!("--timeout={}ms", patience.as_millis());
@@ -218,7 +218,7 @@ impl Link {
                 ..Draft::new(sender, message.content.clone(), key)
             };
             let copy = self.store_copy(target.map_or(&session, |it| &it.session), draft)?;
-            let original = Original {
+            let original = HostMessage {
                 reference: message.reference.clone(),
                 asked: Asked {
                     id: message.id,
@@ -244,8 +244,8 @@ impl Link {
         let is_refused = |error: &Error| matches!(error.code, Code::NotFound | Code::Conflict);
         if draft.reply_to.is_some() && stored.as_ref().is_err_and(is_refused) {
             draft.reply_to = None;
-            return client.send(session.session_id, &draft);
+            return Ok(client.send(session.session_id, &draft)?.message);
         }
-        stored
+        Ok(stored?.message)
     }
 }

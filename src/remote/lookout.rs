@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Original, Stage};
-use crate::agent::Lifeline;
-use crate::client::peek;
+use super::ledger::{HostMessage, Stage};
+use crate::agent::Dependency;
 use crate::error::{Code, Error, Result};
-use crate::mail::{Connected, Messenger, Status};
+use crate::mail::{Messenger, Status};
 use crate::project::Store;
 use crate::session::{Message, Reference, UnreadQuery};
 
@@ -46,9 +45,9 @@ pub fn look(
     deadline: Instant,
     mut pause: impl FnMut(Duration) -> Result<bool>,
 ) -> Result<Vec<Finding>> {
-    let originals: Vec<Original> = serde_json::from_str(input)
+    let originals: Vec<HostMessage> = serde_json::from_str(input)
         .map_err(|error| Error::usage(format!("standard input: {error}")))?;
-    let mut watched: Vec<(&Original, Option<Store>)> = Vec::new();
+    let mut watched: Vec<(&HostMessage, Option<Store>)> = Vec::new();
     for original in &originals {
         let store = find_store(messenger, original);
         if let (Stage::Fetched, Some(store)) = (original.stage, &store) {
@@ -62,7 +61,7 @@ pub fn look(
     let mut quiet = TICK;
     loop {
         let (began, before) = (Instant::now(), journals());
-        let (mut findings, mut lifelines) = (Vec::new(), Vec::new());
+        let (mut findings, mut dependencies) = (Vec::new(), Vec::new());
         let mut add = |index, status, message| {
             findings.push(Finding {
                 index,
@@ -82,7 +81,9 @@ pub fn look(
         }
         for (index, (original, store)) in watched.iter().enumerate() {
             if original.is_question() {
-                match progress(messenger, original, store.as_ref(), &mut lifelines) {
+                match messenger
+                    .afresh(|now| progress(now, original, store.as_ref(), &mut dependencies))
+                {
                     Ok(Some((status, answer))) => add(index, Some(status), answer),
                     Ok(None) => {}
                     Err(error) => messenger.warn(error),
@@ -93,7 +94,7 @@ pub fn look(
             if !findings.is_empty() || Instant::now() >= deadline || !pause(TICK)? {
                 return Ok(findings);
             }
-            if journals() != before || !lifelines.iter().all(Lifeline::holds) {
+            if journals() != before || !dependencies.iter().all(Dependency::is_unchanged) {
                 quiet = TICK;
                 break;
             } else if began.elapsed() > quiet {
@@ -105,43 +106,46 @@ pub fn look(
 }
 
 /// The store of `original`, unless that is gone.
-fn find_store(messenger: &Messenger<'_>, original: &Original) -> Option<Store> {
+fn find_store(messenger: &Messenger<'_>, original: &HostMessage) -> Option<Store> {
     let reference: Reference = original.reference.parse().ok()?;
-    messenger.find_store(|store| reference.is_in(store), None)
+    messenger.find_holder(&reference)
 }
 
 /// A batch of what the guest of `first` has not read in `store`.
-fn unread(messenger: &Messenger<'_>, first: &Original, store: &Store) -> Result<Vec<Message>> {
+fn unread(messenger: &Messenger<'_>, first: &HostMessage, store: &Store) -> Result<Vec<Message>> {
     let query = UnreadQuery {
         started_at: Some(first.asked.at),
         only_local: true,
         ..UnreadQuery::of(first.guest.clone())
     };
-    if peek::glance_at_once(store, &query)?.is_some_and(|glance| glance.count == 0) {
+    if messenger.client(store).glance(&query)?.count == 0 {
         return Ok(Vec::new());
     }
     let batch = messenger.client(store).inbox(&query, None)?.into_iter();
     Ok(batch.map(|it| messenger.localize(it, store)).collect())
 }
 
-/// The status of `question` and its answer, if that is news. Adds to `lifelines` what it depends on.
+/// The status of `question` and its answer, if that is news. Adds to `dependencies` what it depends on.
 fn progress(
     messenger: &Messenger<'_>,
-    question: &Original,
+    question: &HostMessage,
     store: Option<&Store>,
-    lifelines: &mut Vec<Lifeline>,
+    dependencies: &mut Vec<Dependency>,
 ) -> Result<Option<(Status, Option<Message>)>> {
-    let look = |store| messenger.standing(store, &question.asked, &mut Connected::default());
-    let standing = match store.map(look) {
+    let store = store.and_then(|it| it.repository.store(it.name()));
+    let look = |store| {
+        messenger.question_state(store, &question.reference, question.asked.named.as_deref())
+    };
+    let state = match store.as_ref().map(look) {
         Some(Err(error)) if error.code != Code::Conflict => return Err(error),
-        Some(Ok(standing)) => standing,
+        Some(Ok(state)) => state,
         // It has been deleted.
         _ => return Ok(Some((Status::Ended, None))),
     };
-    lifelines.extend(standing.lifelines());
-    let localize = |reply| messenger.localize(reply, &standing.store);
-    let reply = standing.question.reply.map(localize);
-    Ok(match (standing.status, question.stage) {
+    dependencies.extend(state.dependencies());
+    let localize = |reply| messenger.localize(reply, &state.store);
+    let reply = state.question.reply.map(localize);
+    Ok(match (state.status, question.stage) {
         (Status::Unread, _) | (Status::Read, Stage::Read) => None,
         (status, _) => Some((status, reply)),
     })

@@ -5,19 +5,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::courier::{HOLD, stores_of};
+use super::courier::{HOLD, await_ledgers, stores_of};
 use super::hosts::{Host, Hosts};
-use super::ledger::{Entry, Ledger, Original, Peer, Stage};
+use super::ledger::{Asked, Entry, HostMessage, Ledger, Peer, Stage};
 use super::link::Link;
 use super::ssh::Call;
 use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::hash::Id;
-use crate::mail::{
-    Asked, Connected, Messenger, REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent,
-};
+use crate::mail::{Messenger, REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent};
 use crate::os::{files, sys};
-use crate::project::{self, Project, Store};
+use crate::project::Store;
 use crate::session::{Draft, Identity, Reference};
 use crate::shell::quote;
 use crate::text;
@@ -42,7 +40,11 @@ impl Receipt {
             to: sent.to.clone(),
             address: sent.message.to.clone().unwrap_or_else(meant),
             reference: sent.message.reference.clone(),
-            asked: Asked::of(sent),
+            asked: Asked {
+                id: sent.message.id,
+                at: sent.message.timestamp,
+                named: sent.named(),
+            },
         }
     }
 }
@@ -103,6 +105,7 @@ fn find_copy(
     wanted: &Reference,
     messenger: &Messenger<'_>,
 ) -> Result<Option<(String, Entry, Store)>> {
+    await_ledgers(messenger.me()?);
     let mut stores = stores_of(messenger.me()?);
     if wanted.is_bare() {
         stores.truncate(1);
@@ -193,22 +196,6 @@ pub fn guest(host: &Host, messenger: &Messenger<'_>) -> Result<Guest> {
     })
 }
 
-/// The store that keeps the speaker's copies.
-fn store_for_copies(messenger: &Messenger<'_>) -> Result<Store> {
-    if let Some(home) = &messenger.me()?.home {
-        home.prepare()?;
-        return Ok(home.clone());
-    }
-    project::prepare_user_folder()?;
-    let outside = Project::outside()?;
-    files::private_folder(&outside.root)?;
-    outside.init("outside")?;
-    let store = outside.store();
-    store.prepare()?;
-    messenger.remember(&store, None)?;
-    Ok(store)
-}
-
 impl Errand {
     /// Stores `content` on its host, and returns the copies. `options` must have a key.
     fn run(
@@ -221,7 +208,7 @@ impl Errand {
         if let Err(error) = messenger.me()?.keep_name() {
             messenger.warn(error);
         }
-        let link = Link::new(&store_for_copies(messenger)?, &self.host.name)?;
+        let link = Link::new(&messenger.prepare_own_store()?, &self.host.name)?;
         let _answers = link.hold_back()?;
         let guest = guest(&self.host, messenger)?;
         let key = quote(options.key.as_deref().unwrap_or_default());
@@ -305,7 +292,7 @@ impl Errand {
             ..Draft::new(own.clone(), content.into(), key)
         };
         let copy = link.store_copy(&session, draft)?;
-        let original = Original {
+        let original = HostMessage {
             reference: receipt.reference,
             asked: receipt.asked,
             guest: (&guest(&self.host, messenger)?).into(),
@@ -326,7 +313,11 @@ impl Errand {
             status: None,
         };
         if options.is_question {
-            sent.status = Some(messenger.look_at(&sent, &mut Connected::default())?.status);
+            sent.status = Some(
+                messenger
+                    .question_state(store, &sent.message.reference, None)?
+                    .status,
+            );
         }
         Ok(sent)
     }

@@ -106,6 +106,19 @@ impl<N> Identity<N> {
 }
 
 impl Identity<&str> {
+    /// This agent of the store `from`, as the store `to` knows it.
+    pub(super) fn translated(&self, from: CheckoutId, to: CheckoutId) -> Identity {
+        let checkout = self.checkout.map(|checkout| match checkout {
+            Checkout::Here => Checkout::Visitor(from),
+            Checkout::Visitor(id) if id == to => Checkout::Here,
+            third => third,
+        });
+        Identity {
+            checkout,
+            ..self.owned()
+        }
+    }
+
     pub fn owned(&self) -> Identity {
         Identity {
             name: self.name.into(),

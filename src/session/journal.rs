@@ -83,6 +83,12 @@ impl Journal {
         let mut spans = Vec::with_capacity(records.len());
         for record in records {
             let line = record.encode();
+            if line.len() >= lines::LINE_LIMIT {
+                return Err(Error::new(
+                    Code::TooLarge,
+                    "message: too long for the journal",
+                ));
+            }
             spans.push(Span {
                 offset: self.end + bytes.len() as u64,
                 length: line.len() as u32 - 1,

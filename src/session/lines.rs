@@ -15,7 +15,7 @@ const MAGIC: &str = "tala-journal ";
 pub const VERSION: u64 = 2;
 
 /// Apart from a message's text, a line is short.
-const LINE_LIMIT: usize = ESCAPED_LIMIT + (64 << 10);
+pub const LINE_LIMIT: usize = ESCAPED_LIMIT + (64 << 10);
 
 /// Where a record is in the file, less its newline.
 #[derive(Clone, Copy, Default)]

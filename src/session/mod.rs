@@ -3,7 +3,10 @@
 //! The journal is the truth. The `index` is what replaying it gives, and the `summary` is a cache
 //! of a few answers. The `store` checks a change against the index, syncs it to the journal, and
 //! only then applies and acknowledges it. A prune or a migration goes through `rewrite`.
+//!
+//! A message that concerns an agent of another checkout also goes to its store, as a `copy`.
 
+mod copy;
 mod identity;
 mod index;
 mod journal;
@@ -17,12 +20,14 @@ mod store;
 mod summary;
 mod tail;
 
+pub use copy::{Copied, Copies, Forward};
 pub use identity::{Checkout, Identity};
 pub use model::{
-    Agent, Draft, ESCAPED_LIMIT, Glance, Location, MESSAGE_LIMIT, Message, Page, Party, Prune,
-    Pruned, QUESTION_LIFE, Question, Session, SessionId, UnreadQuery, Visitor, check_content,
+    Agent, Draft, ESCAPED_LIMIT, Glance, Location, MESSAGE_LIMIT, Message, Original, Page, Party,
+    Prune, Pruned, QUESTION_LIFE, Question, Session, SessionId, UnreadQuery, Visitor,
+    check_content,
 };
 pub use readers::RunningReaders;
 pub use reference::Reference;
-pub use store::{BATCH, Loader, SessionStore};
+pub use store::{BATCH, Listed, Loader, SessionStore, no_message};
 pub use summary::Summary;

@@ -10,7 +10,7 @@ use super::identity::{Checkout, Identity};
 use crate::agent::ConversationId;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
-use crate::project::ExactPath;
+use crate::project::{CheckoutId, ExactPath, Store};
 use crate::time::Timestamp;
 
 /// The most bytes in a message's text.
@@ -36,11 +36,16 @@ pub fn check_content(content: &[u8]) -> Result<()> {
 }
 
 /// A session's number, written `sess_1`.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize,
+)]
 #[serde(into = "String", try_from = "String")]
 pub struct SessionId(pub(super) u64);
 
 impl SessionId {
+    /// That of a record which belongs to no session, as a copy does.
+    pub(super) const NONE: Self = Self(0);
+
     /// Reads the written form.
     pub fn parse(text: &str) -> Option<Self> {
         text.strip_prefix("sess_")?.parse().ok().map(Self)
@@ -129,6 +134,40 @@ pub struct Message {
     /// The same for `to`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to_agent: Option<Party>,
+    /// For a copy, what it is in the store of its session. The `id` and the `timestamp` above are
+    /// then the copy's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original: Option<Original>,
+    /// Whether a reader that crashed or failed may have handed it over already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeat: bool,
+}
+
+/// What a copy keeps of the message that it was made from.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Original {
+    /// The checkout whose store holds that.
+    pub checkout: CheckoutId,
+    pub id: u64,
+    pub session_id: SessionId,
+    pub session_name: String,
+    pub timestamp: Timestamp,
+    pub reply_to: Option<u64>,
+    /// The ids there of the questions that it answers. Only that store can tell.
+    pub answers: Vec<u64>,
+    /// Whether it is a reply that reaches the asker, whatever that accepts.
+    pub is_awaited: bool,
+    /// Whether it may have come there with a clone.
+    pub is_foreign: bool,
+    /// That checkout, as it was last seen. It is filled in when the copy is read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Visitor>,
+}
+
+impl Original {
+    pub fn last_seen(&self) -> Option<PathBuf> {
+        self.origin.as_ref()?.path.local()
+    }
 }
 
 impl Message {
@@ -137,8 +176,15 @@ impl Message {
         wanted == self.session_name || wanted == self.session_id.to_string()
     }
 
+    /// When it was sent.
+    pub fn sent_at(&self) -> Timestamp {
+        self.original
+            .as_ref()
+            .map_or(self.timestamp, |it| it.timestamp)
+    }
+
     /// Whether the message itself is on another machine. It must not have been localized.
-    pub fn is_copy(&self) -> bool {
+    pub fn is_on_host(&self) -> bool {
         let mut parties = self.from_agent.iter().chain(&self.to_agent);
         parties.any(|party| party.is_remote() && !party.is_guest())
     }
@@ -195,6 +241,19 @@ pub struct Visitor {
     pub path: Location,
 }
 
+impl Visitor {
+    pub fn is_local(&self) -> bool {
+        matches!(self.path, Location::Local(_))
+    }
+
+    pub fn of(store: &Store) -> Self {
+        Self {
+            place: store.usual_address(),
+            path: Location::Local(ExactPath::new(&store.root)),
+        }
+    }
+}
+
 /// A message to be stored.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Draft {
@@ -243,6 +302,15 @@ impl Draft {
             ..Self::default()
         }
     }
+
+    pub(super) fn sender(&self) -> Identity<&str> {
+        Identity {
+            name: &self.sender,
+            checkout: self.checkout,
+            unnamed: self.unnamed && self.checkout.is_some(),
+            conversation: self.conversation,
+        }
+    }
 }
 
 /// What a journal knows of a question, or of one named agent's part in a question to everyone.
@@ -253,6 +321,9 @@ pub struct Question {
     pub named: Option<String>,
     /// Those who have got it.
     pub readers: Vec<Party>,
+    /// The checkout that gets its copy, if it is addressed to an agent that is not of this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copied_to: Option<CheckoutId>,
     pub reply: Option<Message>,
     /// The ids of the replies that reach its sender, whatever that accepts.
     #[serde(default)]
@@ -264,6 +335,11 @@ pub struct Question {
 }
 
 impl Question {
+    /// What tells it from every other, in whichever store.
+    pub fn key(&self) -> (String, Option<String>) {
+        (self.message.reference.clone(), self.named.clone())
+    }
+
     /// The one agent that it is for, if there is one.
     pub fn recipient(&self) -> Option<Identity> {
         let to = self.message.to_agent.as_ref().map(|it| it.identity.clone());
@@ -272,13 +348,16 @@ impl Question {
 }
 
 /// What a look at an agent's messages in one store shows.
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Glance {
     /// How many are unread.
     pub count: usize,
     /// When anyone last asked a question there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_question: Option<Timestamp>,
+    /// The checkouts whose messages `only_from` has left out. `None` is that of a bare name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<Option<Checkout>>,
 }
 
 /// Which messages a reader is waiting for. Its own are never among them.
@@ -299,6 +378,13 @@ pub struct UnreadQuery {
     pub session: Option<String>,
     /// Only those that are addressed to the reader, or are in sessions that it wrote in.
     pub joined: bool,
+    /// Only the copies of this checkout's messages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<CheckoutId>,
+    /// Whether to leave out what is due to the reader as a copy. Otherwise that is left out only
+    /// once it has been copied, and never for a bare name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skips_due: bool,
     /// Only those with a greater id.
     pub since: u64,
     /// In place of the unread ones, the answer to the message with this id, read or not.
@@ -330,6 +416,8 @@ pub struct Prune {
     /// The messages of this session. With no other condition, the session goes too.
     pub session: Option<String>,
     pub messages: Vec<u64>,
+    /// Like `messages`, for the ids of copies.
+    pub copies: Vec<u64>,
     pub damaged: bool,
     pub dry_run: bool,
     /// A second prune with this key is a retry, and gets the counts of the first.

@@ -16,7 +16,7 @@ impl RunningReaders {
         }
         let running = agent::scan(Some(near))?.agents;
         let mut readers = Vec::from_iter(running.iter().filter(|it| it.is_own).map(Me::of));
-        for repository in Repository::listed().iter().chain([&near.repository]) {
+        for repository in Repository::known().iter().chain([&near.repository]) {
             for record in Record::all(repository) {
                 if !record.has_ended()?
                     && let Some(home) = repository.store(&record.seat.store)
@@ -42,7 +42,7 @@ impl RunningReaders {
         self.0.iter().filter_map(query).collect()
     }
 
-    /// Whether one of them is or has been in the checkout of `store`, and so needs its contacts.
+    /// Whether one of them is or has been in the checkout of `store`, where its answers still come.
     pub fn have_been_in(&self, store: &Store) -> bool {
         let has_been = |me: &Me| {
             me.home.as_ref() == Some(store) || me.former_seats().iter().any(|it| it.0 == *store)

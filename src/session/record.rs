@@ -5,7 +5,8 @@
 //! so a replay never has to parse it. Unknown kinds and attributes are passed over, which leaves
 //! room for later ones. A line of format 1 is a line of format 2 with no attributes.
 
-use super::{Identity, Pruned, SessionId};
+use super::identity::Identity;
+use super::model::{Original, Pruned, SessionId};
 use crate::hash::{Id, hash, hex};
 use crate::project::CheckoutId;
 use crate::time::Timestamp;
@@ -30,6 +31,21 @@ pub enum Change<'a> {
     Read {
         reader: Identity<&'a str>,
         ids: Vec<u64>,
+    },
+    /// These copies are for `reader`.
+    Deliver {
+        reader: Identity<&'a str>,
+        ids: Vec<u64>,
+    },
+    /// `checkout` has the copies that were due to it, up to the message `last`.
+    Copied {
+        checkout: CheckoutId,
+        last: u64,
+    },
+    /// `checkout` gets the copies for `agent`, which has no checkout of its own.
+    Forward {
+        agent: Identity<&'a str>,
+        checkout: CheckoutId,
     },
     /// An agent took part in the session, by records that have been pruned.
     Member {
@@ -69,8 +85,19 @@ pub struct StoredMessage<'a> {
     pub named: &'a str,
     /// The stamp of the store's folder that it was first stored in.
     pub mark: Option<Id>,
+    /// For a copy, its [`Original`] as JSON. Empty for any other.
+    pub original: &'a str,
     /// The text, as a JSON string.
     pub json: &'a [u8],
+}
+
+impl StoredMessage<'_> {
+    pub fn original(&self) -> Option<Original> {
+        if self.original.is_empty() {
+            return None;
+        }
+        serde_json::from_str(self.original).ok()
+    }
 }
 
 impl<'a> Change<'a> {
@@ -96,10 +123,12 @@ impl<'a> JournalRecord<'a> {
             }
             Change::Close => ("close", String::new()),
             Change::Reopen => ("reopen", String::new()),
-            Change::Read { reader, ids } => {
-                let ids: Vec<String> = ids.iter().map(u64::to_string).collect();
-                let fields = format!("\t{}\t{}", reader.name, ids.join(","));
-                ("read", fields + &attributes("", reader))
+            Change::Read { reader, ids } => ("read", reader_fields(reader, ids)),
+            Change::Deliver { reader, ids } => ("deliver", reader_fields(reader, ids)),
+            Change::Copied { checkout, last } => ("copied", format!("\t{checkout}\t{last}")),
+            Change::Forward { agent, checkout } => {
+                let fields = format!("\t{}\t{checkout}", agent.name);
+                ("forward", fields + &attributes("", agent))
             }
             Change::Member { agent, wrote } => {
                 let fields = format!("\t{}\t{}", agent.name, u8::from(*wrote));
@@ -145,11 +174,22 @@ impl<'a> JournalRecord<'a> {
             b"close" => Change::Close,
             b"reopen" => Change::Reopen,
             b"read" => {
+                let (reader, ids) = fields.reader()?;
+                Change::Read { reader, ids }
+            }
+            b"deliver" => {
+                let (reader, ids) = fields.reader()?;
+                Change::Deliver { reader, ids }
+            }
+            b"copied" => Change::Copied {
+                checkout: fields.text()?.parse().ok()?,
+                last: fields.number()?,
+            },
+            b"forward" => {
                 let name = fields.text()?;
-                let ids = fields.text()?.split(',').map(|id| id.parse().ok());
-                Change::Read {
-                    ids: ids.collect::<Option<_>>()?,
-                    reader: fields.agent(name)?,
+                Change::Forward {
+                    checkout: fields.text()?.parse().ok()?,
+                    agent: fields.agent(name)?,
                 }
             }
             b"member" => {
@@ -191,6 +231,11 @@ fn attributes(prefix: &str, agent: &Identity<&str>) -> String {
     fields
 }
 
+fn reader_fields(reader: &Identity<&str>, ids: &[u64]) -> String {
+    let ids = Vec::from_iter(ids.iter().map(u64::to_string)).join(",");
+    format!("\t{}\t{ids}{}", reader.name, attributes("", reader))
+}
+
 /// All that comes between a message's session and its text.
 fn message_fields(message: &StoredMessage<'_>) -> String {
     let mut fields = format!("\t{}\t{}\t{}", message.id, message.sender.name, message.key);
@@ -214,6 +259,9 @@ fn message_fields(message: &StoredMessage<'_>) -> String {
     }
     if let Some(mark) = message.mark {
         fields += &format!("\thome={mark}");
+    }
+    if !message.original.is_empty() {
+        fields += &format!("\tof={}", message.original);
     }
     fields + "\t"
 }
@@ -260,6 +308,14 @@ impl<'a> Reader<'a> {
         Some(agent)
     }
 
+    /// An agent, and the ids of some messages.
+    fn reader(&mut self) -> Option<(Identity<&'a str>, Vec<u64>)> {
+        let name = self.text()?;
+        let ids = self.text()?.split(',').map(|id| id.parse().ok());
+        let ids = ids.collect::<Option<_>>()?;
+        Some((self.agent(name)?, ids))
+    }
+
     fn prune(&mut self) -> Option<(&'a str, Pruned)> {
         let (_, value) = self.attribute().filter(|(name, _)| *name == "pruned")?;
         let mut parts = value.splitn(4, ',');
@@ -292,6 +348,7 @@ impl<'a> Reader<'a> {
                 "re" => message.reply_to = Some(value.parse().ok()?),
                 "ask" => (message.is_question, message.is_connected) = (true, value == "connected"),
                 "for" => message.named = value,
+                "of" => message.original = value,
                 "home" => message.mark = value.parse().ok(),
                 _ => set_attribute(&mut message.sender, attribute, value)?,
             }

@@ -36,12 +36,15 @@ impl Reference {
         Some(self.tag?[..CHECKOUT_DIGITS].into())
     }
 
+    /// Whether it is a ref of a message of `checkout`.
+    pub fn is_of(&self, checkout: CheckoutId) -> bool {
+        let is_its = |tag: &String| checkout.to_string().starts_with(&tag[..CHECKOUT_DIGITS]);
+        self.tag.as_ref().is_some_and(is_its)
+    }
+
     /// Whether it is a ref of a message in `store`.
     pub fn is_in(&self, store: &Store) -> bool {
-        let (Some(tag), Ok(checkout)) = (&self.tag, store.id()) else {
-            return false;
-        };
-        checkout.to_string().starts_with(&tag[..CHECKOUT_DIGITS])
+        store.id().is_ok_and(|id| self.is_of(id))
     }
 }
 

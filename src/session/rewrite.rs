@@ -3,7 +3,7 @@
 //! The new journal is written beside the old one, synced, and renamed over it. So a crash or a full
 //! disk at any point leaves one of the two, whole.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use super::record::Change;
 use super::{Identity, Pruned, SessionId};
 use crate::error::{AtPath, Error, Result};
 use crate::os::files;
-use crate::project::{StateFile, Store};
+use crate::project::{CheckoutId, StateFile, Store};
 
 /// No record is shorter, so damage of some length can have swallowed only so many ids.
 const SHORTEST_RECORD: usize = 32;
@@ -42,6 +42,8 @@ struct NewJournal<'a> {
     index: Index,
     /// Those whose part in a session has been noted, because a record of it was dropped.
     members: HashSet<(SessionId, Identity, bool)>,
+    /// Of these records only the last for each checkout is kept.
+    copied: BTreeMap<CheckoutId, u64>,
     last_message: u64,
     last_session: u64,
     aside: Aside,
@@ -112,6 +114,7 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
         end: 0,
         index: Index::new(store),
         members: HashSet::new(),
+        copied: BTreeMap::new(),
         last_message: 0,
         last_session: 0,
         aside: Aside {
@@ -123,7 +126,10 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
     draft.write_line(lines::header(lines::VERSION).trim_end().as_bytes())?;
     lines::read(old, &path, |line| draft.take(&line, edit))?;
     if let Some(agent) = &edit.introduce {
-        draft.note_member(SessionId(0), agent.borrowed(), false)?;
+        draft.note_member(SessionId::NONE, agent.borrowed(), false)?;
+    }
+    for (checkout, last) in std::mem::take(&mut draft.copied) {
+        draft.add(SessionId::NONE, Change::Copied { checkout, last })?;
     }
 
     let prune = edit.key.as_deref().map(|key| (key, draft.pruned));
@@ -179,6 +185,16 @@ impl NewJournal<'_> {
                 } else {
                     self.add(session, Change::Read { reader, ids })?;
                 }
+            }
+            &Change::Deliver { reader, ref ids } if ids.iter().any(is_pruned) => {
+                let ids = Vec::from_iter(ids.iter().copied().filter(|id| !is_pruned(id)));
+                if !ids.is_empty() {
+                    self.add(session, Change::Deliver { reader, ids })?;
+                }
+            }
+            &Change::Copied { checkout, last } => {
+                let latest = self.copied.entry(checkout).or_default();
+                *latest = last.max(*latest);
             }
             // The line is copied as it is, with whatever a later release has put in it.
             _ => {

@@ -43,9 +43,12 @@ impl Summary {
 
     /// The result of `query`, if that was kept.
     pub fn glance(&self, query: &UnreadQuery) -> Option<Glance> {
-        Some(Glance {
-            count: *self.counts.get(&self.key(query))?,
+        let count = *self.counts.get(&self.key(query))?;
+        // It does not know who has sent what.
+        (count == 0 || query.only_from.is_none()).then(|| Glance {
+            count,
             last_question: self.last_question,
+            refused: Vec::new(),
         })
     }
 
@@ -53,6 +56,7 @@ impl Summary {
     /// cannot change the count, so queries that differ only in those share a key.
     pub(super) fn key(&self, query: &UnreadQuery) -> Id {
         let mut query = query.clone();
+        query.only_from = None;
         if !self.names.contains(&query.reader.name) {
             query.reader.name.clear();
         }

@@ -46,6 +46,7 @@ pub fn replay(index: &mut Index, file: &File, page: &Page) -> io::Result<bool> {
             for (record, span) in &records {
                 index.apply(record, *span);
             }
+            index.first_read = ids[0];
             return Ok(true);
         }
         size *= 2;
@@ -73,7 +74,10 @@ fn apply_names(index: &mut Index, file: &File, end: &Records<'_>) -> io::Result<
     for (record, _) in end.iter().rev() {
         match record.change {
             Change::Message(message) => {
-                sessions.insert(record.session);
+                match message.original() {
+                    Some(original) => visitors.insert(original.checkout),
+                    None => sessions.insert(record.session),
+                };
                 visitors.extend(message.sender.visitor());
                 visitors.extend(message.to.and_then(|to| to.visitor()));
             }

@@ -155,6 +155,7 @@ const HOOKS: Hooks = Hooks {
         Event::installed("SessionEnd", Moment::End),
     ],
     prolong: Some(Prolong::Decision("block")),
+    drops_late_output: true,
     wake: Some(Wake::ByCommand(&[
         "queue",
         "--thread",

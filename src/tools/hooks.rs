@@ -15,6 +15,8 @@ pub struct Hooks {
     pub output: Output,
     pub prolong: Option<Prolong>,
     pub wake: Option<Wake>,
+    /// Whether its model never sees the output of a command that outlives the turn.
+    pub drops_late_output: bool,
     /// The tool call that runs a subagent, if the subagent's own hooks look like its parent's.
     pub subagent_call: Option<&'static str>,
     /// The tool calls that change the files which their arguments name.
@@ -53,6 +55,7 @@ impl Hooks {
         output: Output::Nested,
         prolong: None,
         wake: None,
+        drops_late_output: false,
         subagent_call: None,
         edit_calls: &[],
         directory_variable: None,

@@ -185,13 +185,15 @@ fn agents_stay_themselves_through_a_rename_and_a_move() {
     api.sh("tala stop && tala -C ../web stop && mv ../web ../site && mv ../api ../api2")
         .ok();
     let api = world.folder("api2");
-    assert_eq!(api.json("wait")[0]["from"], "site");
-    api.tala("send --reply-to 1 answer").ok();
+    let question = &api.json("wait")[0];
+    assert_eq!(question["from"], "site");
+    let reply = format!("send --reply-to {}", question["id"]);
+    api.tala(&format!("{reply} answer")).ok();
     api.tala("stop").ok();
     assert_eq!(unread(&world.folder("site"), ""), json!(["answer"]));
 
     // A copy is another agent.
-    api.tala("send --reply-to 1 more").ok();
+    api.tala(&format!("{reply} more")).ok();
     world.folder("site").sh("tala stop && cp -a . ../copy").ok();
     assert_eq!(
         [

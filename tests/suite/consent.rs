@@ -31,7 +31,7 @@ fn a_project_that_accepts_none_still_gets_its_answers() {
     claude
         .stand_in
         .start(&claude.command("Stop --wake", json!({})));
-    web.tala("send --reply-to 1 answer").ok();
+    web.answer_next("answer");
     let wake = claude.stand_in.finish().fails(2, "| answer");
     assert!(!wake.err.contains("held"));
     assert_eq!(

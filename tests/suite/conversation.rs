@@ -306,9 +306,6 @@ fn trouble_in_another_project_holds_up_no_message() {
     web.tala("-C ../gone send -s web late").ok();
     web.tala("-C ../gone stop").ok();
     web.sh("mkdir -p ../far/off && mv ../gone ../far/off").ok();
-    web.tala("wait --timeout 0")
-        .fails(3, "/gone: no longer a tala project");
-    web.sh("mv ../far/off/gone ..").ok();
     assert_eq!(unread(&web, ""), json!(["late"]));
     signal(hung.pid(), "STOP");
     web.tala("send local --as ann").ok();

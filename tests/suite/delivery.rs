@@ -20,8 +20,12 @@ fn a_wake_that_never_arrives_loses_nothing() {
 
     let waiter = claude.command("Stop --wake", json!({}));
     claude.stand_in.sh(&waiter).fails(2, "| hello");
-    let output = claude.hook_with("UserPromptSubmit", json!({"prompt": "go on"}));
-    assert!(output["hookSpecificOutput"].to_string().contains("| hello"));
+    // Its user's prompt may only have overtaken it.
+    assert_eq!(claude.hook("UserPromptSubmit"), "");
+    claude.hook("Stop");
+    let again = claude.stand_in.sh(&waiter).fails(2, "| hello");
+    assert!(again.err.contains("It may be a repeat"));
+    claude.told("UserPromptSubmit", json!({"prompt": again.err}));
     assert_eq!(world.row_of(&claude.stand_in)["unread"], 0);
 }
 

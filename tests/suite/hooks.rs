@@ -270,7 +270,6 @@ fn an_answer_from_another_project_arrives_by_itself() {
     let (_, command) = text.split_once("If it needs an answer: ").unwrap();
     claude.stand_in.sh(command).ok();
     assert_eq!(unread(&web, ""), json!(["question", "TEXT"]));
-    assert!(!api.is_running());
 }
 
 #[test]

@@ -30,6 +30,8 @@ struct Stored {
     to: Option<Agent>,
     text: String,
     readers: BTreeSet<Agent>,
+    /// Whether only its copies are left.
+    is_pruned: bool,
 }
 
 #[derive(Default)]
@@ -47,7 +49,7 @@ impl Model {
         let is_for_reader = match (message.to, reader) {
             (Some(to), _) => to == reader,
             (None, Agent::Conversation(_)) => false,
-            (None, Agent::Named(checkout, _)) if checkout == message.holder => true,
+            (None, Agent::Named(checkout, _)) if checkout == message.holder => !message.is_pruned,
             (None, Agent::Named(_, name)) if is_namesake(name) => false,
             (None, _) => self
                 .writers
@@ -107,7 +109,12 @@ impl Trial {
 
     fn any_message(&mut self) -> Option<(Stored, String)> {
         let index = self.dice.below(self.model.messages.len().max(1));
-        let message = self.model.messages.get(index)?.clone();
+        let message = self
+            .model
+            .messages
+            .get(index)
+            .filter(|it| !it.is_pruned)?
+            .clone();
         let (_, reference) = self.refs.iter().find(|(text, _)| *text == message.text)?;
         Some((message, reference.clone()))
     }
@@ -130,13 +137,14 @@ impl Trial {
             flags = format!("--reply-to {reference}");
         }
         let text = format!("m{}", self.step);
-        self.model.last_ids[holder] += 1;
-        let id = self.model.last_ids[holder];
         let sent = self
             .run(sender, &format!("send {text} {flags}"))
             .ok()
             .json();
-        assert_eq!(sent["id"], id, "step {}", self.step);
+        // The copies that a store holds have taken ids too.
+        let id = sent["id"].as_u64().unwrap();
+        assert!(id > self.model.last_ids[holder], "step {}", self.step);
+        self.model.last_ids[holder] = id;
         self.refs
             .push((text.clone(), sent["ref"].as_str().unwrap().into()));
         self.model
@@ -152,6 +160,7 @@ impl Trial {
             to,
             text,
             readers,
+            is_pruned: false,
         });
     }
 
@@ -203,9 +212,30 @@ impl Trial {
                     .tala(&format!("prune --older-than 0 -s {session}"))
                     .ok();
             }
-            self.model
+            let is_local = |it: &Agent| matches!(it, Agent::Named(at, _) if *at == holder);
+            let mut unknown = Vec::new();
+            for message in self
+                .model
                 .messages
-                .retain(|it| it.holder != holder || it.readers.is_empty());
+                .iter_mut()
+                .filter(|it| it.holder == holder)
+            {
+                message.is_pruned |= match message.to {
+                    Some(to) => !is_local(&to) || !message.readers.is_empty(),
+                    None => message.readers.iter().any(is_local),
+                };
+                // Nor does it know whether a conversation has read the message or a copy.
+                let is_conversation = |it| matches!(it, &Agent::Conversation(_));
+                if !message.is_pruned && message.readers.iter().any(is_conversation) {
+                    unknown.push(message.text.clone());
+                }
+            }
+            for (_, reference) in self.refs.iter().filter(|it| unknown.contains(&it.0)) {
+                self.checkouts[holder]
+                    .tala(&format!("prune --message {reference}"))
+                    .ok();
+            }
+            self.model.messages.retain(|it| !unknown.contains(&it.text));
         }
     }
 

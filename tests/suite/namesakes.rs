@@ -76,8 +76,10 @@ fn a_configs_name_cannot_pass_for_an_agent_a_worktree_or_a_path() {
     // Nor does it pass for one as a sender.
     let clone = world.folder("clone0");
     clone.tala("send --to me hello").clean();
-    assert_eq!(me.json("wait")[0]["from"], "clone0");
-    assert_eq!(me.get("/api/messages/1")["from"], json!(clone.path));
+    let hello = &me.json("wait")[0];
+    assert_eq!(hello["from"], "clone0");
+    let route = format!("/api/messages/{}", hello["id"]);
+    assert_eq!(me.get(&route)["from"], json!(clone.path));
     world
         .folder("new")
         .tala("init @acme/web")

@@ -30,7 +30,7 @@ fn a_secret_is_gone_from_every_file_and_its_id_is_not_used_again() {
     assert_eq!(web.tala("prune --message 2").clean(), "deleted 1 message\n");
     assert_eq!(
         web.json("prune -s hunter2"),
-        json!({"messages": 1, "sessions": 1, "damaged_lines": 0, "stores": 0, "dry_run": false})
+        json!({"messages": 1, "sessions": 1, "damaged_lines": 0, "copies": 0, "stores": 0, "dry_run": false})
     );
     assert_eq!(web.sh("grep -rl hunter2 .tala").out, "");
     web.kill();
@@ -167,7 +167,7 @@ fn a_question_that_is_deleted_ends_its_wait_with_an_error() {
             .begin();
         api.tala("wait --as dba").ok();
         api.tala(&format!("prune {words}")).ok();
-        assert_eq!(asking.finish().fails(2, "deleted by `tala prune`").out, "");
+        assert_eq!(asking.finish().fails(2, "deleted, by `tala prune`").out, "");
     }
 }
 
@@ -246,9 +246,9 @@ fn a_message_for_everyone_stays_while_a_running_agent_has_yet_to_read_it() {
     assert!(connected.hook("PostToolUse").contains("| news"));
     assert_eq!(prune(), 0);
     assert!(unconnected.sh("tala wait").clean().contains("news"));
-    assert_eq!(prune(), 1);
+    // The visitor has its copy.
+    assert_eq!(prune(), 2);
     assert!(visitor.hook("PostToolUse").contains("| news"));
-    assert_eq!(prune(), 1);
 
     api.tala("send --as ann more").ok();
     assert_eq!(unread(&api, "--as bob"), json!(["more"]));

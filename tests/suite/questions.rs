@@ -159,7 +159,7 @@ fn a_wait_ends_when_its_project_is_deleted() {
     let web = world.project("web");
     let asking = web.command("send --to ../api --wait hello").begin();
     until("it has been asked", || statuses(&web) == json!(["unread"]));
-    api.sh("mv ../api ../../trash && rm -rf ../../trash").ok();
+    api.sh("cd .. && mv api ../trash && rm -rf ../trash").ok();
     asking.finish().fails(3, "its checkout is gone");
 }
 

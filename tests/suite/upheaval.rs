@@ -58,9 +58,7 @@ fn a_question_that_was_deleted_takes_no_answer_to_its_namesake() {
     )
     .ok();
     signal(asking.child.id(), "CONT");
-    asking
-        .finish()
-        .fails(2, "deleted with the project's journal");
+    asking.finish().fails(2, "with its project's journal");
 }
 
 #[test]

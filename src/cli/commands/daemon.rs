@@ -115,7 +115,7 @@ impl Report {
 /// How many messages the speaker has here.
 fn unread(store: &Store) -> Result<usize> {
     let book = AddressBook::new(&store.root);
-    Inbox::of(&Messenger::new(&book, None, PATIENCE)).count()
+    Inbox::of(&Messenger::new(&book, None, PATIENCE))?.count()
 }
 
 fn start(_: &CommandLine, console: &mut Console) -> Result<Answer> {
@@ -165,7 +165,7 @@ fn erase_all(console: &mut Console) -> Result<Answer> {
             .try_for_each(|stopped| stopped.map(drop))
     };
     stop().map_err(|error| error.and("; nothing was erased"))?;
-    let mut repositories = BTreeSet::from_iter(Repository::listed());
+    let mut repositories = BTreeSet::from_iter(Repository::known());
     repositories.extend(stores.iter().map(|store| store.repository.clone()));
     let repositories = Vec::from_iter(repositories.into_iter().filter(Repository::has_own_state));
     Register::forget_all(&repositories)?;
@@ -185,9 +185,12 @@ fn erase_all(console: &mut Console) -> Result<Answer> {
         }
         console.say(format_args!("erased {}", folder.display()))
     };
+    let user_folder = project::user_folder()?;
     for repository in &repositories {
         repository.erase()?;
-        note(repository.folder())?;
+        if !repository.folder().starts_with(&user_folder) {
+            note(repository.folder())?;
+        }
     }
     // It has the list of repositories, which a second try would need.
     project::erase_user_state()?

@@ -8,7 +8,7 @@ use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Flag, HOST, HOST_TIMEOUT, JSON};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
-use crate::mail::{Chronicle, Entry, Messenger, Selection};
+use crate::mail::{Entry, Messenger, Selection, Timeline};
 use crate::session::{Page, Reference};
 
 /// How often `--follow` looks at the journals.
@@ -93,7 +93,7 @@ fn print_session(
     let to = target::address(line)?;
     let to = to.as_deref();
     let messages = match &line.last(&MESSAGE)? {
-        Some(wanted) => vec![messenger.message(&messenger.store_with(wanted, to)?, wanted)?],
+        Some(wanted) => vec![messenger.message(wanted, to)?],
         None => messenger.history(&messenger.store(to)?, session.as_deref(), &page)?,
     };
     if console.json {
@@ -117,17 +117,18 @@ fn print_all(
         from: line.last(&FROM)?,
         unanswered: line.has(&UNANSWERED),
         limit: line.last(&LIMIT)?,
+        shows_addresses: !console.json,
     };
     let must_match = line.has(&FROM) || line.has(&target::SESSION);
-    let mut chronicle = Chronicle::new(messenger, selection)?;
+    let mut timeline = Timeline::new(messenger, selection)?;
     if line.has(&FOLLOW) {
-        return follow(chronicle, line, console);
+        return follow(timeline, line, console);
     }
     let mut count = 0;
-    chronicle.read_on(messenger, |entry| {
+    timeline.read_on(messenger, |entry| {
         count += 1;
         if !console.json {
-            return print_entry(&entry, messenger, console);
+            return print_entry(&entry, console);
         }
         console.text(if count == 1 { "[" } else { "," })?;
         console.value(&element(&entry))
@@ -135,35 +136,35 @@ fn print_all(
     if console.json {
         console.text(if count == 0 { "[]\n" } else { "]\n" })?;
     }
-    Ok(match chronicle.has_gap {
+    Ok(match timeline.has_gap {
         true => Answer::Status(2),
         false => Answer::from(count > 0 || !must_match),
     })
 }
 
-fn follow(mut chronicle: Chronicle, line: &CommandLine, console: &mut Console) -> Result<Answer> {
+fn follow(mut timeline: Timeline, line: &CommandLine, console: &mut Console) -> Result<Answer> {
     loop {
         // Worktrees come and go, so each look gets a new messenger, with current addresses.
         with_messenger(line, PATIENCE, console, |messenger, console| {
-            chronicle.read_on(messenger, |entry| match console.json {
+            timeline.read_on(messenger, |entry| match console.json {
                 true => console.document(&element(&entry)),
-                false => print_entry(&entry, messenger, console),
+                false => print_entry(&entry, console),
             })
         })?;
         if !console.pause(LOOK_PERIOD)? {
             return Ok(Answer::Yes);
         }
-        chronicle.refresh();
+        timeline.refresh();
     }
 }
 
-fn element<'a>(entry: &'a Entry<'_>) -> Element<'a> {
-    let mut element = Element::new(&entry.message, entry.store, entry.status);
-    element.copy = entry.is_copy;
+fn element(entry: &Entry) -> Element<'_> {
+    let mut element = Element::new(&entry.message, &entry.project, entry.status);
+    element.copy = entry.is_on_host;
     element
 }
 
-fn print_entry(entry: &Entry<'_>, messenger: &Messenger<'_>, console: &mut Console) -> Result<()> {
-    let place = || messenger.address(entry.store, None);
+fn print_entry(entry: &Entry, console: &mut Console) -> Result<()> {
+    let place = || entry.address.clone().unwrap_or_default();
     transcript::print_with(&entry.message, place, entry.status, console)
 }

@@ -33,10 +33,10 @@ static SESSION: Flag = Flag::new("session", "Delete this session and its message
     .short('s')
     .takes::<Name>("NAME")
     .completes(target::SESSIONS)
-    .more("With another filter, the session itself stays.");
+    .more("Their copies on this machine go too. With another filter, the session itself stays.");
 static MESSAGE: Flag = Flag::new("message", "Delete the message with this id or ref.")
     .takes::<Reference>("ID")
-    .more("It may be repeated, within one project.");
+    .more("Its copies on this machine go too. It may be repeated, within one project.");
 static DAMAGED: Flag = Flag::new(
     "damaged",
     "Move damaged lines from the journal to `journal.damaged`.",
@@ -68,6 +68,7 @@ pub static PRUNE: Command = Command {
 struct Report {
     #[serde(flatten)]
     pruned: Pruned,
+    copies: usize,
     stores: usize,
     dry_run: bool,
 }
@@ -85,10 +86,9 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let prune = Prune {
         older_than: line.last(&OLDER_THAN)?.as_ref().map(Duration::as_secs_f64),
         session: sessions.pop(),
-        messages: messages.iter().map(|message| message.id).collect(),
         damaged: line.has(&DAMAGED),
         dry_run: line.has(&DRY_RUN),
-        key: None,
+        ..Prune::default()
     };
     if ![&OLDER_THAN, &SESSION, &MESSAGE, &DAMAGED]
         .iter()
@@ -107,15 +107,8 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             let why = "--to: prune deletes everyone's messages, so give a project and not an agent";
             return Err(Error::usage(why));
         }
-        let mut store = recipient.map(|recipient| recipient.project.store());
-        if store.is_none() && messages.iter().any(Reference::is_bare) {
-            store = Some(messenger.store(None)?);
-        }
-        for message in messages.iter().filter(|it| !it.is_bare()) {
-            store = Some(messenger.holder(message, store.as_ref())?);
-        }
-        let store = store.map_or_else(|| messenger.store(None), Ok)?;
-        let mut pruned = mail::prune(&store, &prune)?;
+        let store = recipient.map(|recipient| recipient.project.store());
+        let (store, mut pruned, copies) = messenger.prune(store, &messages, prune.clone())?;
         // To name one worktree is to mean that alone.
         let is_worktree = |it: &Project| it.in_main_checkout().is_some();
         let is_narrowed = prune.session.is_some()
@@ -136,6 +129,11 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             (false, true) => format!("would delete {messages}"),
             (false, false) => format!("deleted {messages}"),
         };
+        match copies {
+            0 => {}
+            1 => text += " and 1 copy",
+            _ => text += &format!(" and {copies} copies"),
+        }
         if pruned.sessions > 0 {
             text += " and the session";
         }
@@ -156,6 +154,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         console.report(
             &Report {
                 pruned,
+                copies,
                 stores: tidied.stores,
                 dry_run,
             },

@@ -11,7 +11,7 @@ use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Count, Flag, JSON, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Code, Error, Result};
-use crate::mail::{DEFAULT_TIMEOUT, Messenger, SendOptions, Sent};
+use crate::mail::{DEFAULT_TIMEOUT, GatherOptions, Messenger, SendOptions, Sent};
 use crate::remote::{self, send::Receipt};
 use crate::session::{MESSAGE_LIMIT, Reference, check_content};
 
@@ -86,13 +86,19 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let text = line.operands.first().cloned();
     with_messenger(line, patience, console, |messenger, console| {
         let errands = remote::send::errands(&mut wanted, messenger)?;
+        let mut claim = None;
+        // An answer may come before the send has returned.
+        let content = || {
+            let content = content(text, console)?;
+            claim = waits.then(|| messenger.claim_answers()).flatten();
+            Ok(content)
+        };
         let (mut sent, is_array) = if errands.is_empty() {
             let plan = messenger.plan(wanted)?;
-            let sent = messenger.send(&plan, content(text, console)?)?;
+            let sent = messenger.send(&plan, content()?)?;
             (sent, plan.is_for_several())
         } else {
             let limit = target::host_timeout(timeout.unwrap_or_default(), patience);
-            let content = || content(text, console);
             let mut sent = remote::send::send(&errands, wanted, content, limit, messenger)?;
             sent.sort_by_key(|it| to.iter().position(|to| *to == *it.to).unwrap_or(to.len()));
             let is_pattern = |to: &OsString| to.as_encoded_bytes().ends_with(b":*");
@@ -103,8 +109,14 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             if !errands.is_empty() {
                 remote::courier::keep_running(messenger.me()?)?;
             }
-            let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
-            transcript::gather("send", &mut sent, timeout, is_array, messenger, console)?;
+            let options = GatherOptions {
+                command: "send",
+                timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+                claim,
+                is_streamed: !(console.json && is_array),
+                shows_again: line.has(&KEY),
+            };
+            transcript::gather(&mut sent, &options, messenger, console)?;
         } else if messenger.guest().is_some() {
             let receipts = sent.iter().map(|it| Receipt::new(it, messenger));
             console.document(&Vec::from_iter(receipts))?;

@@ -1,14 +1,13 @@
 //! Messages, as people and agents read them.
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::path::Path;
 
 use serde::Serialize;
 
 use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
-use crate::mail::{Messenger, Sent, Status};
-use crate::project::Store;
+use crate::mail::{GatherOptions, Messenger, Sent, Status};
 use crate::session::Message;
 use crate::text;
 use crate::tools::Tool;
@@ -26,10 +25,10 @@ pub struct Element<'a> {
 }
 
 impl<'a> Element<'a> {
-    pub fn new(message: &'a Message, store: &'a Store, status: Option<Status>) -> Self {
+    pub fn new(message: &'a Message, project: &'a Path, status: Option<Status>) -> Self {
         Self {
             message,
-            project: store.root.to_string_lossy(),
+            project: project.to_string_lossy(),
             status,
             copy: false,
         }
@@ -60,6 +59,7 @@ pub fn print_with(
     let mut details = Vec::from_iter(message.via.iter().map(|via| format!("via {via}")));
     details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
     details.extend(message.question.then(|| "question".into()));
+    details.extend(message.repeat.then(|| "may be a repeat".into()));
     details.extend(status.map(|status| status.to_string()));
     let Message {
         id,
@@ -103,27 +103,28 @@ fn print_under(heading: &str, message: &Message, console: &mut Console) -> Resul
     console.line(format_args!("{heading}\n{body}"))
 }
 
-/// Waits for the replies to `sent`, and prints them. They are marked read only once they have been
-/// flushed. With `is_array`, the JSON has an element for each question.
+/// Waits for the replies to `sent`, and prints them. Unless they are streamed, that is as one array
+/// of JSON with an element for each question.
 pub fn gather(
-    command: &str,
     sent: &mut [Sent],
-    timeout: Duration,
-    is_array: bool,
+    options: &GatherOptions,
     messenger: &Messenger<'_>,
     console: &mut Console,
 ) -> Result<()> {
-    let gathered = messenger.gather(sent, timeout, |reply| {
-        if !console.json {
-            print(reply, console)?;
-        } else if !is_array {
-            console.document(reply)?;
+    messenger.gather(sent, options, |sent| {
+        if !options.is_streamed {
+            console.document(&sent)?;
+        }
+        for reply in sent
+            .iter()
+            .flat_map(|it| &it.reply)
+            .filter(|_| options.is_streamed)
+        {
+            match console.json {
+                true => console.document(reply)?,
+                false => print(reply, console)?,
+            }
         }
         console.flush()
-    })?;
-    if console.json && is_array {
-        console.document(&sent)?;
-        console.flush()?;
-    }
-    messenger.conclude(command, sent, gathered)
+    })
 }

@@ -4,13 +4,16 @@ use std::io;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use super::target::{self, print_warnings, with_messenger};
+use super::target::{self, with_messenger};
 use super::transcript::{self, Element};
+use crate::agent::Me;
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
-use crate::mail::{DEFAULT_TIMEOUT, Inbox, Messenger, Received, WaitOptions};
+use crate::mail::{
+    DEFAULT_TIMEOUT, GatherOptions, Inbox, Messenger, Printer, Received, WaitOptions,
+};
 use crate::remote::{Hosts, courier, lookout};
 use crate::time;
 
@@ -65,7 +68,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let mut wait = WaitOptions {
         only: target::address(line)?,
         session: line.last(&SESSION)?,
-        drains: !follows,
+        follows,
     };
     let deadline = Instant::now() + timeout;
     let patience = patience_within(timeout);
@@ -79,25 +82,41 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         }
         let limit = target::host_timeout(timeout, patience);
         let fetches = fetch_from_hosts(&mut wait, limit, messenger, console)?;
-        let await_fetches = || fetches.iter().flat_map(Receiver::iter).for_each(drop);
+        let await_fetches = || fetches.iter().flat_map(|it| &it.tried).for_each(drop);
         // With a timeout of 0 there is no later chance, so wait for the hosts now, unless there are
         // local messages to print.
-        let has_some = || Inbox::of(messenger).count().is_ok_and(|count| count > 0);
+        let has_some = || {
+            Inbox::of(messenger)
+                .and_then(|mut it| it.count())
+                .is_ok_and(|count| count > 0)
+        };
         if fetches.is_some() && timeout.is_zero() && (wants_replies || !has_some()) {
             await_fetches();
         }
         if wants_replies {
-            let mut asked = messenger.outstanding(wait)?;
-            let gathered =
-                transcript::gather("wait", &mut asked, timeout, true, messenger, console);
+            let options = GatherOptions {
+                command: "wait",
+                timeout,
+                claim: messenger.claim_answers(),
+                is_streamed: !console.json,
+                shows_again: false,
+            };
+            let mut asked = messenger.outstanding(&wait)?;
+            let gathered = transcript::gather(&mut asked, &options, messenger, console);
             return gathered
                 .map(|()| Answer::Yes)
                 .inspect_err(|_| await_fetches());
         }
-        let inbox = Inbox::to_wait_in(messenger, wait)?;
-        if deliver(inbox, deadline, follows, console)? {
+        let is_array = console.json && !follows;
+        let mut printer = MessagePrinter {
+            console,
+            is_array,
+            has_begun: false,
+        };
+        if messenger.wait(&wait, deadline, &mut printer)? {
             return Ok(Answer::Yes);
         }
+        printer.finish()?;
         await_fetches();
         let reader = messenger.identity()?.name;
         let timeout = humantime::format_duration(timeout);
@@ -109,41 +128,28 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     })
 }
 
-/// Prints the first messages that come before `deadline`, or if it `follows`, all of them, and
-/// marks them read. Returns whether there were any.
-fn deliver(
-    mut inbox: Inbox<'_>,
-    deadline: Instant,
-    follows: bool,
-    console: &mut Console,
-) -> Result<bool> {
-    let messenger = inbox.messenger;
-    let mut has_printed = false;
-    loop {
-        let has_messages = inbox.wait(deadline, &|| print_warnings(messenger, console))?;
-        has_printed |= has_messages;
-        print(&mut inbox, follows, console)?;
-        match inbox.acknowledge() {
-            // A follower cannot go on, because the same messages would come again at once.
-            Err(error) if follows => return Err(error),
-            Err(error) => console.warn(error),
-            Ok(()) => {}
-        }
-        if !follows || !has_messages {
-            return Ok(has_printed);
-        }
+/// The threads that fetch from other machines.
+struct Fetches {
+    me: Me,
+    /// It closes once each machine has been tried.
+    tried: Receiver<()>,
+}
+
+impl Drop for Fetches {
+    /// They end with the process, which must not be between a message and its entry in a ledger.
+    fn drop(&mut self) {
+        courier::await_ledgers(&self.me);
     }
 }
 
-/// Starts fetching the speaker's messages from other machines. If there are any such machines, the
-/// returned channel closes once each has been tried. If `wait` is for a project on one, it is
-/// changed to the local session that holds the copies.
+/// Starts fetching the speaker's messages from other machines, if it expects any. If `wait` is for a
+/// project on one, it is changed to the local session that holds the copies.
 fn fetch_from_hosts(
     wait: &mut WaitOptions,
     timeout: Duration,
     messenger: &Messenger<'_>,
     console: &Console,
-) -> Result<Option<Receiver<()>>> {
+) -> Result<Option<Fetches>> {
     let me = messenger.me()?;
     let links = match wait.only.as_deref().map(Hosts::split).transpose()? {
         None => courier::expected(me, &messenger.identity()?.name),
@@ -171,31 +177,50 @@ fn fetch_from_hosts(
         }
     }
     courier::keep_running(me)?;
-    Ok(Some(tried))
+    let me = me.clone();
+    Ok(Some(Fetches { me, tried }))
 }
 
-/// Prints the messages that `inbox` has found, and flushes them, so that the caller may mark them
-/// read.
-fn print(inbox: &mut Inbox<'_>, follows: bool, console: &mut Console) -> Result<()> {
-    let is_array = console.json && !follows;
-    let mut separator = "";
-    console.text(if is_array { "[" } else { "" })?;
-    while let Some(Received { message, store }) = inbox.take() {
-        let element = Element::new(&message, &store, None);
-        if is_array {
-            console.text(separator)?;
-            console.value(&element)?;
-            separator = ",";
-        } else if console.json {
-            console.document(&element)?;
-        } else {
-            transcript::print(&message, console)?;
-            let hint = format!("Reply: {}", inbox.messenger.reply_command(&message));
-            let hint = console.paint(&hint, Style::Dim);
-            console.line(format_args!("{hint}"))?;
+struct MessagePrinter<'a> {
+    console: &'a mut Console,
+    is_array: bool,
+    /// Whether the array has an element.
+    has_begun: bool,
+}
+
+impl Printer for MessagePrinter<'_> {
+    fn print(&mut self, batch: &[Received], messenger: &Messenger<'_>) -> Result<()> {
+        let console = &mut *self.console;
+        for Received {
+            message, project, ..
+        } in batch
+        {
+            let element = Element::new(message, project, None);
+            if self.is_array {
+                console.text(if self.has_begun { "," } else { "[" })?;
+                console.value(&element)?;
+                self.has_begun = true;
+            } else if console.json {
+                console.document(&element)?;
+            } else {
+                transcript::print(message, console)?;
+                let hint = format!("Reply: {}", messenger.reply_command(message));
+                let hint = console.paint(&hint, Style::Dim);
+                console.line(format_args!("{hint}"))?;
+            }
         }
+        Ok(())
     }
-    console.text(if is_array { "]\n" } else { "" })?;
-    print_warnings(inbox.messenger, console);
-    console.flush()
+
+    fn warn(&self, warnings: Vec<String>) {
+        warnings.iter().for_each(|it| self.console.warn(it));
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if self.is_array {
+            self.console
+                .text(if self.has_begun { "]\n" } else { "[]\n" })?;
+        }
+        self.console.flush()
+    }
 }

@@ -1,5 +1,6 @@
 //! The table of routes: who may use each, and which function answers it.
 
+mod copies;
 mod registry;
 mod request;
 mod sessions;
@@ -17,12 +18,17 @@ use request::RouteRequest;
 const API_VERSION: u32 = 1;
 
 /// Prompts ask these, which is no more reason for the daemon to stay than a probe is.
-const GLANCES: [&str; 3] = ["/api/unread/count", "/api/questions", "/api/activity"];
+const GLANCES: [&str; 4] = [
+    "/api/unread/count",
+    "/api/copies/due",
+    "/api/questions",
+    "/api/activity",
+];
 
 type Handler = fn(&Daemon, &mut RouteRequest) -> Result<Reply>;
 
 /// A `*` stands for an id, which may hold slashes if it comes last.
-const ROUTES: [(Method, &str, Handler); 23] = [
+const ROUTES: [(Method, &str, Handler); 27] = [
     (Method::Get, "/api/agents", agents),
     (Method::Get, "/api/status", status),
     (Method::Post, "/api/stop", stop),
@@ -40,6 +46,10 @@ const ROUTES: [(Method, &str, Handler); 23] = [
     (Method::Post, "/api/read", sessions::mark_read),
     (Method::Get, "/api/activity", sessions::activity),
     (Method::Post, "/api/prune", sessions::prune),
+    (Method::Get, "/api/copies/due", copies::due),
+    (Method::Post, "/api/copies", copies::take),
+    (Method::Post, "/api/copies/done", copies::note_copied),
+    (Method::Post, "/api/copies/forward", copies::forward),
     (Method::Get, "/api/registry/specs", registry::list),
     (Method::Get, "/api/registry/specs/*", registry::show),
     (Method::Get, "/api/registry/graph", registry::graph),

@@ -1,7 +1,8 @@
 //! The routes for sessions and messages.
 
+use super::copies;
 use super::request::RouteRequest;
-use crate::api::{NewSession, Receipt};
+use crate::api::{NewSession, Receipt, Stored};
 use crate::daemon::reply::Reply;
 use crate::daemon::shared::{Daemon, Notice};
 use crate::error::{Code, Error, Result};
@@ -30,6 +31,8 @@ fn inbox(daemon: &Daemon, request: &RouteRequest) -> Result<UnreadQuery> {
         via: request.get("via")?,
         session: request.get("session")?,
         joined: flag("joined")?,
+        origin: request.get("origin")?,
+        skips_due: flag("skip_due")?,
         since: request.get("since")?.unwrap_or(0),
         after: request.get("after")?,
         asked_at: request.get("asked_at")?,
@@ -76,7 +79,8 @@ fn set_closed(daemon: &Daemon, id: SessionId, closed: bool) -> Result<Reply> {
 pub fn send(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let id = session_id(request)?;
     let (message, is_new) = daemon.sessions.send(id, &request.body()?)?;
-    Reply::made(&message, is_new)
+    let uncopied = copies::deliver(daemon, &message);
+    Reply::made(&Stored { message, uncopied }, is_new)
 }
 
 pub fn message(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
@@ -125,7 +129,10 @@ pub fn unread_count(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply
 }
 
 pub fn questions(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
-    Reply::ok(&daemon.sessions.questions(&inbox(daemon, request)?)?)
+    Reply::ok(&match request.list("refs")? {
+        Some(references) => daemon.sessions.questions_by_ref(&references)?,
+        None => daemon.sessions.questions(&inbox(daemon, request)?)?,
+    })
 }
 
 pub fn activity(daemon: &Daemon, _: &mut RouteRequest) -> Result<Reply> {

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::people::PersonId;
+use super::people::Member;
 use super::questions::QuestionEntry;
-use super::{EVERYONE, Index, SessionEntry, Slot, digest};
+use super::{EVERYONE, Index, NO_SESSION, SessionEntry, Slot, digest};
 use crate::error::Result;
 use crate::session::lines::{self, Ending, Span};
 use crate::session::record::{Change, JournalRecord, NAME_SEPARATOR, StoredMessage};
-use crate::session::{Identity, Visitor};
+use crate::session::{Checkout, Identity, Location, SessionId, Visitor};
+use crate::time::Timestamp;
 
 impl Index {
     /// Applies every record of the journal in `file`, and fails at the first that is damaged.
@@ -32,7 +33,26 @@ impl Index {
     pub fn apply(&mut self, record: &JournalRecord<'_>, span: Span) {
         self.last_session = self.last_session.max(record.session.0);
         match &record.change {
-            Change::Message(message) => self.add_message(record, message, span),
+            Change::Message(message) => match message.original() {
+                Some(original) => self.add_copy(record.at, message, original, span),
+                None => self.add_to_session(record, message, span),
+            },
+            Change::Deliver { reader, ids } => self.deliver_copies(*reader, ids),
+            Change::Read { reader, ids } if record.session == SessionId::NONE => {
+                let member = self.people.enrol_member(*reader);
+                let positions = self.sort_marks(NO_SESSION, *reader, ids);
+                self.note_reads(member, &positions);
+            }
+            &Change::Copied { checkout, last } => {
+                for id in self.people.with_inbox(checkout).to_vec() {
+                    let until = &mut self.people[id].copied_until;
+                    *until = last.max(*until);
+                }
+            }
+            &Change::Forward { agent, checkout } => {
+                let id = self.people.enrol(agent);
+                self.people.set_inbox(id, checkout);
+            }
             Change::Create { .. } => _ = self.entry_of(record),
             Change::Close | Change::Reopen => {
                 let entry = self.entry_of(record);
@@ -42,7 +62,9 @@ impl Index {
                 let entry = self.entry_of(record);
                 self.mark_read(entry, *reader, ids);
             }
-            Change::Member { agent, .. } if record.session.0 == 0 => _ = self.people.enrol(*agent),
+            Change::Member { agent, .. } if record.session == SessionId::NONE => {
+                _ = self.people.enrol(*agent)
+            }
             Change::Member { agent, wrote } => {
                 let entry = self.entry_of(record);
                 self.join(entry, *agent, *wrote);
@@ -88,36 +110,23 @@ impl Index {
             id,
             name,
             created_at: record.at,
-            closed: false,
-            last_read: 0,
-            messages: Vec::new(),
-            visitors: Vec::new(),
+            ..SessionEntry::default()
         });
         index
     }
 
-    /// Gives `agent` a part in a session. Returns the person of its name, and that of its
-    /// conversation if it has one.
-    fn join(
-        &mut self,
-        entry: u32,
-        agent: Identity<&str>,
-        wrote: bool,
-    ) -> (PersonId, Option<PersonId>) {
-        let named = self.people.enrol(agent);
-        let conversation = self.people.enrol_conversation(agent);
+    /// Gives `agent` a part in a session.
+    fn join(&mut self, entry: u32, agent: Identity<&str>, wrote: bool) -> Member {
+        let (named, conversation) = self.people.enrol_member(agent);
         if wrote {
             // What is said there from now on may be for this conversation, but not for a successor.
             let writer = &mut self.people[conversation.unwrap_or(named)];
-            writer
-                .wrote_in
-                .entry(entry)
-                .or_insert(self.slots.len() as u32);
-            let visitors = &mut self.entries[entry as usize].visitors;
-            if let Some(id) = agent.visitor()
-                && !visitors.contains(&id)
-            {
-                visitors.push(id);
+            let position = self.slots.len() as u32;
+            writer.wrote_in.entry(entry).or_insert(position);
+            if agent.checkout != Some(Checkout::Here) {
+                writer.has_visited = true;
+                let visitors = &mut self.entries[entry as usize].visitors;
+                visitors.entry((named, conversation)).or_insert(position);
             }
         }
         if !wrote || conversation.is_some() {
@@ -126,10 +135,63 @@ impl Index {
         (named, conversation)
     }
 
-    fn add_message(&mut self, record: &JournalRecord<'_>, message: &StoredMessage<'_>, span: Span) {
+    fn add_to_session(
+        &mut self,
+        record: &JournalRecord<'_>,
+        message: &StoredMessage<'_>,
+        span: Span,
+    ) {
         let entry = self.entry_of(record);
+        let sender = self.join(entry, message.sender, true);
+        let position = self.add_message(record.at, message, span, entry, sender);
+        let is_on_host =
+            self.is_on_host(message.sender) || message.to.is_some_and(|it| self.is_on_host(it));
+        let session = &mut self.entries[entry as usize];
+        session.messages.push((position, digest(message.key)));
+        if is_on_host {
+            self.copied_in.insert(position);
+        }
+        if session.closed || is_on_host {
+            self.uncounted.insert(position);
+        } else {
+            self.people[sender.0].open_count += 1;
+        }
+        let Some(to) = message.to else {
+            return self.for_everyone.insert(position);
+        };
+        let recipient = self.slot(position).to;
+        self.people[recipient].received.insert(position);
+        if to.conversation.is_some() && to.checkout != Some(Checkout::Here) {
+            let named = self.people.enrol(to);
+            self.to_visitors.insert(position, named);
+        }
+    }
+
+    /// Whether `agent` is one that ours have written to on another machine.
+    fn is_on_host(&self, agent: Identity<&str>) -> bool {
+        let visitor = agent.visitor().and_then(|id| self.visitors.get(&id));
+        visitor.is_some_and(|it| {
+            matches!(
+                it.path,
+                Location::Remote {
+                    is_guest: false,
+                    ..
+                }
+            )
+        })
+    }
+
+    /// Does what is the same for a copy and any other message, and returns its position.
+    pub(super) fn add_message(
+        &mut self,
+        at: Timestamp,
+        message: &StoredMessage<'_>,
+        Span { offset, length }: Span,
+        entry: u32,
+        (sender, conversation): Member,
+    ) -> u32 {
         let position = self.slots.len() as u32;
-        let (sender, conversation) = self.join(entry, message.sender, true);
+        self.people[sender].sent.insert(position);
         if let Some(conversation) = conversation {
             self.people[conversation].sent.insert(position);
             self.from_conversations.insert(position);
@@ -138,10 +200,9 @@ impl Index {
             let conversation = self.people.enrol_conversation(to);
             conversation.unwrap_or_else(|| self.people.enrol(to))
         });
-        let Span { offset, length } = span;
         self.slots.push(Slot {
             id: message.id,
-            at: record.at,
+            at,
             offset,
             length,
             entry,
@@ -149,20 +210,6 @@ impl Index {
             to,
         });
         self.last_message = message.id;
-        let session = &mut self.entries[entry as usize];
-        session.messages.push((position, digest(message.key)));
-        let person = &mut self.people[sender];
-        person.sent.insert(position);
-        if session.closed {
-            self.closed.insert(position);
-        } else {
-            person.open_count += 1;
-        }
-        if to == EVERYONE {
-            self.for_everyone.insert(position);
-        } else {
-            self.people[to].received.insert(position);
-        }
         if let Some(id) = message.reply_to {
             let adds_to = |it: u32| self.slot(it).to == to && !self.answers.contains(it);
             let is_answer = !self.position(id).is_some_and(adds_to);
@@ -188,9 +235,10 @@ impl Index {
             let names = message.named.split(NAME_SEPARATOR).map(Into::into);
             self.named.insert(position, names.collect());
         }
-        if !message.mark.is_some_and(|mark| self.marks.contains(&mark)) {
+        if !self.is_own_mark(message.mark) {
             self.foreign.insert(position);
         }
+        position
     }
 
     fn set_closed(&mut self, entry: u32, closed: bool) {
@@ -200,8 +248,11 @@ impl Index {
         }
         session.closed = closed;
         let step = if closed { -1 } else { 1 };
-        for position in session.positions(0) {
-            self.closed.set(position, closed);
+        for position in session
+            .positions(0)
+            .filter(|&it| !self.copied_in.contains(it))
+        {
+            self.uncounted.set(position, closed);
             let sender = &mut self.people[self.slots[position as usize].sender];
             sender.open_count = sender.open_count.saturating_add_signed(step);
         }
@@ -219,7 +270,9 @@ impl Index {
         }
     }
 
-    fn mark_read(&mut self, entry: u32, reader: Identity<&str>, ids: &[u64]) {
+    /// The positions of those of `ids` that are in the session `entry`. A reader marks its own
+    /// question once it knows that that has ended, so those are noted here and left out.
+    fn sort_marks(&mut self, entry: u32, reader: Identity<&str>, ids: &[u64]) -> Vec<u32> {
         let mut marked = Vec::new();
         for &id in ids {
             let Some(position) = self.position(id).filter(|&it| self.slot(it).entry == entry)
@@ -232,6 +285,31 @@ impl Index {
                 marked.push(position);
             }
         }
+        marked
+    }
+
+    fn note_reads(&mut self, (named, conversation): Member, positions: &[u32]) {
+        for &position in positions {
+            self.people[named].read.insert(position);
+            match conversation {
+                Some(conversation) => self.people[conversation].read.insert(position),
+                None => self.people[named].read_by_name.insert(position),
+            }
+            if let Some(question) = self.questions.get_mut(&position) {
+                let count = self.slots.len() as u32;
+                question
+                    .read_by
+                    .entry((named, conversation))
+                    .or_insert(count);
+            }
+            if let Some(copy) = self.copies.get_mut(&position) {
+                copy.is_read = true;
+            }
+        }
+    }
+
+    fn mark_read(&mut self, entry: u32, reader: Identity<&str>, ids: &[u64]) {
+        let marked = self.sort_marks(entry, reader, ids);
         let session = &self.entries[entry as usize];
         let first_unread = self.position_after(session.last_read);
         let mut passed_over = Vec::new();
@@ -240,23 +318,12 @@ impl Index {
             let older = session.positions(0).take_while(|&it| it < first_unread);
             passed_over.extend(older.filter(|&it| self.for_everyone.contains(it)));
         }
-        let (named, conversation) = self.join(entry, reader, false);
-        for position in passed_over.into_iter().chain(marked.iter().copied()) {
-            self.people[named].read.insert(position);
-            match conversation {
-                Some(conversation) => self.people[conversation].read.insert(position),
-                None => self.people[named].read_by_name.insert(position),
-            }
-        }
+        let member = self.join(entry, reader, false);
+        self.note_reads(member, &passed_over);
+        self.note_reads(member, &marked);
         let session = &mut self.entries[entry as usize];
         for position in marked {
             self.read_by_anyone.insert(position);
-            if let Some(question) = self.questions.get_mut(&position) {
-                question
-                    .read_by
-                    .entry(named)
-                    .or_insert(self.slots.len() as u32);
-            }
             session.last_read = session.last_read.max(self.slots[position as usize].id);
         }
         if session.closed {

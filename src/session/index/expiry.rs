@@ -26,7 +26,8 @@ impl Index {
                     .session
                     .is_none_or(|id| self.session_of(slot).id == id)
                 && (self.is_read(position)
-                    || (expiry.is_checkout_gone && self.stays_here(position)))
+                    || (expiry.is_checkout_gone
+                        && (self.stays_here(position) || self.is_copied(position))))
         };
         let mut doomed: Set = (0..self.slots.len() as u32).filter(has_expired).collect();
         for reader in &expiry.readers {
@@ -36,14 +37,22 @@ impl Index {
         doomed.iter().map(|it| self.slot(it).id).collect()
     }
 
-    /// Whether each agent that it names has read it, or if it names none, anyone has.
+    /// Whether each agent that it names has read it, or if it names none, anyone here has. An agent
+    /// that it is addressed to needs only to have its copy.
     fn is_read(&self, position: u32) -> bool {
+        if let Some(copy) = self.copies.get(&position) {
+            return copy.is_read || !copy.has_recipients;
+        }
         let to = self.slot(position).to;
         let mut named = self.named.get(&position).into_iter().flatten();
         let has_read = |id| self.has_read(id, position);
-        self.read_by_anyone.contains(position)
-            && (to == EVERYONE || has_read(to))
-            && named.all(|name| self.people.local(name).any(has_read))
+        let is_read = match to {
+            EVERYONE => self.read_by_anyone.contains(position),
+            _ => {
+                (self.read_by_anyone.contains(position) && has_read(to)) || self.is_copied(position)
+            }
+        };
+        is_read && named.all(|name| self.people.local(name).any(has_read))
     }
 
     /// Whether it is only for agents of this checkout. An answer follows a conversation that moves.
@@ -54,7 +63,8 @@ impl Index {
             return checkout == Some(Checkout::Here) && !self.answers.contains(position);
         }
         let sender = self.people[slot.sender].identity.visitor();
-        let visitors = &self.session_of(slot).visitors;
-        visitors.iter().all(|&id| Some(id) == sender)
+        let members = self.session_of(slot).visitors.keys();
+        let mut visitors = members.filter_map(|it| self.people[it.0].identity.visitor());
+        visitors.all(|id| Some(id) == sender)
     }
 }

@@ -2,9 +2,12 @@
 //!
 //! It holds no message's text. A message is known by its *position*, its place among all the
 //! project's messages, and most questions are answered by combining sets of positions.
-//! `apply` builds it, and `unread`, `questions` and `expiry` have the rules that read it.
+//! `apply` builds it, and `unread`, `questions` and `expiry` have the rules that read it. `due` says
+//! what is to be copied to other stores, and `copies` keeps what has come from them.
 
 mod apply;
+mod copies;
+mod due;
 mod expiry;
 mod people;
 mod questions;
@@ -21,14 +24,19 @@ use crate::agent::ConversationId;
 use crate::hash::{Id, hash};
 use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
+use copies::CopyEntry;
+pub use due::Due;
 pub use expiry::Expiry;
-use people::{People, PersonId};
+use people::{Member, People, PersonId};
 pub use questions::Part;
 use questions::QuestionEntry;
 use set::Set;
 
 /// The `to` of a message for everyone.
 const EVERYONE: PersonId = PersonId::MAX;
+
+/// The `entry` of a copy.
+const NO_SESSION: u32 = u32::MAX;
 
 /// A message, less everything that is only needed to show it.
 #[derive(Clone, Copy)]
@@ -57,6 +65,8 @@ pub struct Index {
     /// In order of id.
     slots: Vec<Slot>,
     entries: Vec<SessionEntry>,
+    /// What stands for the session of a copy. It stays empty.
+    no_session: SessionEntry,
     by_id: BTreeMap<SessionId, u32>,
     by_name: HashMap<Box<str>, u32>,
     people: People,
@@ -67,8 +77,16 @@ pub struct Index {
     finished: Set,
     /// The messages that anyone has read.
     read_by_anyone: Set,
-    /// The messages in closed sessions.
-    closed: Set,
+    /// The messages that [`Index::agents`] leaves out: the copies, and those in closed sessions.
+    uncounted: Set,
+    /// The messages that have their original in another store, or on another machine.
+    copied_in: Set,
+    /// Those of them that are from another store, by position.
+    copies: HashMap<u32, CopyEntry>,
+    /// Their positions, by the id and the checkout of their originals.
+    by_original: BTreeMap<(u64, CheckoutId), u32>,
+    /// For each message to a conversation that was elsewhere, the person of its name there.
+    to_visitors: HashMap<u32, PersonId>,
     /// The messages that were first stored elsewhere, or in format 1.
     foreign: Set,
     /// The marks of the messages that are not foreign.
@@ -88,10 +106,13 @@ pub struct Index {
     pub last_prune: Option<(String, Pruned)>,
     /// The messages that a conversation has sent.
     from_conversations: Set,
+    /// Where only the end of the journal was read, the id of its first message.
+    pub first_read: u64,
     pub last_message: u64,
     last_session: u64,
 }
 
+#[derive(Default)]
 struct SessionEntry {
     id: SessionId,
     name: Box<str>,
@@ -101,8 +122,9 @@ struct SessionEntry {
     last_read: u64,
     /// Each message's position, and a digest of its key.
     messages: Vec<(u32, u32)>,
-    /// The other checkouts whose agents have written here.
-    visitors: Vec<CheckoutId>,
+    /// The agents that have written here and are not of this checkout, each with the position of its
+    /// first message.
+    visitors: BTreeMap<Member, u32>,
 }
 
 impl SessionEntry {
@@ -132,7 +154,9 @@ impl Index {
     }
 
     fn session_of(&self, slot: Slot) -> &SessionEntry {
-        &self.entries[slot.entry as usize]
+        self.entries
+            .get(slot.entry as usize)
+            .unwrap_or(&self.no_session)
     }
 
     fn position(&self, id: u64) -> Option<u32> {
@@ -162,6 +186,10 @@ impl Index {
         self.marks.last().copied()
     }
 
+    fn is_own_mark(&self, mark: Option<Id>) -> bool {
+        mark.is_some_and(|mark| self.marks.contains(&mark))
+    }
+
     pub fn next_session(&self) -> SessionId {
         SessionId(self.last_session + 1)
     }
@@ -174,11 +202,6 @@ impl Index {
     pub fn message(&self, id: u64) -> Option<(Slot, SessionId)> {
         let slot = self.slot(self.position(id)?);
         Some((slot, self.session_of(slot).id))
-    }
-
-    /// The other checkouts whose agents have written in a session.
-    pub fn visitors_of(&self, id: SessionId) -> &[CheckoutId] {
-        self.entry(id).map_or(&[], |session| &session.visitors)
     }
 
     /// The session with this name, or else this id.
@@ -216,7 +239,7 @@ impl Index {
                 let person = &self.people[id];
                 if person.open_count > 0 && person.identity.name == *name {
                     message_count += person.open_count;
-                    last = last.max(person.sent.last_outside(&self.closed));
+                    last = last.max(person.sent.last_outside(&self.uncounted));
                 }
             }
             if let Some(position) = last {
@@ -235,7 +258,9 @@ impl Index {
         let last_sent = |name: &String| {
             let people = self.people.local(name).map(|id| &self.people[id]);
             let namesakes = people.filter(|person| person.identity.name == *name);
-            let last = namesakes.filter_map(|person| person.sent.last()).max()?;
+            let last = namesakes
+                .filter_map(|person| person.sent.last_outside(&self.copied_in))
+                .max()?;
             Some((name.clone(), self.slot(last).at))
         };
         self.people.by_name.keys().filter_map(last_sent).collect()

@@ -5,10 +5,14 @@ use std::ops::{Index, IndexMut};
 
 use super::set::Set;
 use crate::agent::ConversationId;
+use crate::project::CheckoutId;
 use crate::session::{Checkout, Identity};
 
 /// An index into [`People`].
 pub type PersonId = u32;
+
+/// The person of an agent's name, and that of its conversation if it has one.
+pub type Member = (PersonId, Option<PersonId>);
 
 /// What one name or one conversation has done. What a conversation does counts for its name too.
 /// The sets hold positions of messages, but `read_in` holds indexes of sessions.
@@ -31,6 +35,12 @@ pub struct Person {
     pub open_count: u64,
     /// Every name that it has had. A conversation or a project's unnamed agent may have several.
     pub names: Vec<String>,
+    /// For a name that is not of this checkout, the checkout that gets its copies.
+    pub inbox: Option<CheckoutId>,
+    /// The id of the message up to which it has them.
+    pub copied_until: u64,
+    /// For a conversation, whether it has written here from another checkout.
+    pub has_visited: bool,
 }
 
 #[derive(Default)]
@@ -40,6 +50,8 @@ pub struct People {
     pub by_name: BTreeMap<String, Vec<PersonId>>,
     unnamed: HashMap<Checkout, PersonId>,
     pub by_conversation: HashMap<ConversationId, PersonId>,
+    /// The names whose copies each checkout gets.
+    by_inbox: HashMap<CheckoutId, Vec<PersonId>>,
 }
 
 impl Index<PersonId> for People {
@@ -69,7 +81,7 @@ impl People {
     }
 
     /// The person with exactly this identity.
-    fn find(&self, agent: Identity<&str>) -> Option<PersonId> {
+    pub fn find(&self, agent: Identity<&str>) -> Option<PersonId> {
         if let Some(checkout) = agent.checkout
             && agent.unnamed
         {
@@ -91,6 +103,9 @@ impl People {
                 self.unnamed.insert(checkout, id);
             }
             self.all.push(Person::default());
+            if let Some(checkout) = agent.visitor() {
+                self.set_inbox(id, checkout);
+            }
             id
         });
         let person = &mut self.all[id as usize];
@@ -105,6 +120,31 @@ impl People {
             }
         }
         id
+    }
+
+    pub fn set_inbox(&mut self, id: PersonId, checkout: CheckoutId) {
+        if let Some(last) = self[id].inbox.replace(checkout) {
+            self.by_inbox
+                .entry(last)
+                .or_default()
+                .retain(|it| *it != id);
+        }
+        self.by_inbox.entry(checkout).or_default().push(id);
+    }
+
+    pub fn with_inbox(&self, checkout: CheckoutId) -> &[PersonId] {
+        self.by_inbox.get(&checkout).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn enrol_member(&mut self, agent: Identity<&str>) -> Member {
+        (self.enrol(agent), self.enrol_conversation(agent))
+    }
+
+    pub fn identity_of(&self, (named, conversation): Member) -> Identity<&str> {
+        Identity {
+            conversation: conversation.and_then(|id| self[id].identity.conversation),
+            ..self[named].identity.borrowed()
+        }
     }
 
     /// The person of `agent`'s conversation, if it has one, who is added if need be.

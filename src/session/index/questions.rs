@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::iter;
 
-use super::people::PersonId;
+use super::people::{Member, PersonId};
 use super::set::Set;
-use super::{EVERYONE, Index, Slot};
+use super::{EVERYONE, Index, NO_SESSION, Slot};
 use crate::project::CheckoutId;
 use crate::session::{Identity, QUESTION_LIFE, UnreadQuery};
 use crate::time::Timestamp;
@@ -15,8 +15,10 @@ use crate::time::Timestamp;
 pub struct QuestionEntry {
     pub conversation: Option<PersonId>,
     pub is_connected: bool,
-    /// For each name that has read it, how many messages there were then.
-    pub read_by: BTreeMap<PersonId, u32>,
+    /// For each agent that has read it, how many messages there were then.
+    pub read_by: BTreeMap<Member, u32>,
+    /// For a copy, the positions of the copies that answer it, or a part of it.
+    pub copied_answers: Vec<u32>,
     /// Whether its sender has been told that it has ended. It notes that by marking it read.
     pub is_told: bool,
 }
@@ -26,6 +28,7 @@ pub struct Part {
     pub question: Slot,
     pub named: Option<String>,
     pub readers: Vec<Identity>,
+    pub copied_to: Option<CheckoutId>,
     pub reply: Option<Slot>,
     pub awaited: Vec<u64>,
     pub is_settled: bool,
@@ -36,12 +39,6 @@ impl Index {
     pub fn last_question(&self) -> Option<Timestamp> {
         let (&position, _) = self.questions.last_key_value()?;
         Some(self.slot(position).at)
-    }
-
-    /// The other checkout that has sent the message with this id, if that is a question.
-    pub fn visiting_asker(&self, id: u64) -> Option<CheckoutId> {
-        let (&position, _) = self.questions.get_key_value(&self.position(id)?)?;
-        self.people[self.slot(position).sender].identity.visitor()
     }
 
     /// The conversation that has sent the message at `position`, if one has.
@@ -77,6 +74,13 @@ impl Index {
 
     /// The answer that `query` waits for, to the message `question`.
     pub fn answer_to(&self, question: u64, query: &UnreadQuery) -> Option<Slot> {
+        if let Some(copy) = self
+            .position(question)
+            .filter(|it| self.copies.contains_key(it))
+        {
+            let named = query.from.as_ref().map(|it| it.name.as_str());
+            return Some(self.slot(self.answer_at(copy, named)?));
+        }
         let aliases = |agent: &Identity| self.people.aliases_of(agent.borrowed());
         let (asker, from) = (query.reader.borrowed(), query.from.as_ref().map(aliases));
         let first = self.position_after(question.max(query.since));
@@ -108,14 +112,19 @@ impl Index {
             Some(to) => Some(self.people.aliases_of(self.people[to].identity.borrowed())),
         };
         later.find(|&position| {
-            let Slot { sender, to, .. } = self.slot(position);
+            let Slot {
+                sender, to, entry, ..
+            } = self.slot(position);
+            if people.contains(&sender) || entry == NO_SESSION {
+                return false;
+            }
             let is_for_asker = match to {
                 EVERYONE => !namesakes.contains(&sender),
                 to => people.contains(&to) || conversation == Some(to),
             };
             let is_from =
                 |senders: &Option<Vec<_>>| senders.as_ref().is_none_or(|it| it.contains(&sender));
-            if !is_for_asker || people.contains(&sender) || !is_from(&from) {
+            if !is_for_asker || !is_from(&from) {
                 return false;
             }
             match self.replies.binary_search_by_key(&position, |it| it.0) {
@@ -136,16 +145,51 @@ impl Index {
         else {
             return false;
         };
-        let read_at = other.read_by.get(&self.slot(later).sender);
-        own.is_connected && read_at.is_none_or(|&messages| messages > later)
+        let has_read = |(reader, &count): (&Member, &u32)| {
+            reader.0 == self.slot(later).sender && count <= later
+        };
+        own.is_connected && !other.read_by.iter().any(has_read)
     }
 
     /// The answer to the question at `position`, from the agent `named` or else from anyone.
     fn answer_at(&self, position: u32, named: Option<&str>) -> Option<u32> {
         let slot = self.slot(position);
+        if slot.entry == NO_SESSION {
+            let names = |answer| &self.people[self.slot(answer).sender].names;
+            let is_its =
+                |&it: &u32| named.is_none_or(|name| names(it).iter().any(|own| own == name));
+            return self
+                .questions
+                .get(&position)?
+                .copied_answers
+                .iter()
+                .copied()
+                .find(is_its);
+        }
         let later = self.session_of(slot).positions(position + 1);
         let from = named.map(|name| self.people.local(name).collect());
         self.answer_among(later, slot.id, self.sender_at(position), from)
+    }
+
+    /// The ids of the questions that the message at `position` answers, in whole or in part.
+    pub(super) fn answered_by(&self, position: u32) -> Vec<u64> {
+        let slot = self.slot(position);
+        let candidates = match self.replied_to(position) {
+            Some(question) => vec![question],
+            None => {
+                let earlier = self.questions.range(..position).rev().map(|it| *it.0);
+                let recent =
+                    earlier.take_while(|&it| self.slot(it).at.age(slot.at) < QUESTION_LIFE);
+                let may_fit = |it: Slot| it.entry == slot.entry && it.sender != slot.sender;
+                recent.filter(|&it| may_fit(self.slot(it))).collect()
+            }
+        };
+        let is_answered = |&question: &u32| {
+            let mut parts = self.names_at(question);
+            parts.any(|name| self.answer_at(question, name) == Some(position))
+        };
+        let answered = candidates.into_iter().filter(is_answered);
+        answered.map(|it| self.slot(it).id).collect()
     }
 
     /// The position of the message that the one at `position` replies to.
@@ -163,6 +207,11 @@ impl Index {
         let question = self.slot(position);
         let later = &self.replies[self.replies.partition_point(|it| it.0 <= position)..];
         let replies = later.iter().filter(|it| it.1 == question.id).map(|it| it.0);
+        if question.entry == NO_SESSION {
+            let is_awaited =
+                |it: &u32| self.copies.get(it).is_some_and(|it| it.original.is_awaited);
+            return replies.filter(is_awaited).collect();
+        }
         let replies = replies.filter(|&it| {
             self.answers.contains(it) && question.at.age(self.slot(it).at) < QUESTION_LIFE
         });
@@ -206,31 +255,29 @@ impl Index {
         };
         let conversation = self.conversation_at(position);
         self.has_read(conversation.unwrap_or(self.slot(position).sender), answer)
+            || self
+                .copies
+                .get(&answer)
+                .is_some_and(|it| !it.has_recipients)
     }
 
     fn part(&self, position: u32, named: Option<&str>, is_own: bool) -> Part {
-        let mut readers = Vec::new();
-        for person in &self.people.all {
-            let marks = match person.identity.conversation {
-                Some(_) => &person.read,
-                None => &person.read_by_name,
-            };
-            let is_meant = |name| person.names.iter().any(|own| own == name);
-            if marks.contains(position) && named.is_none_or(is_meant) {
-                readers.push(person.identity.clone());
-            }
-        }
+        let read_by = self.questions.get(&position).into_iter();
+        let mut readers = Vec::from_iter(read_by.flat_map(|it| it.read_by.keys().copied()));
+        readers.retain(|&(name, conversation)| {
+            let names = &self.people[conversation.unwrap_or(name)].names;
+            named.is_none_or(|name| names.iter().any(|own| own == name))
+        });
+        let identity = |member| self.people.identity_of(member).owned();
         let answer = self.answer_at(position, named);
+        let awaited = answer.iter().flat_map(|_| self.awaited_replies(position));
         Part {
             question: self.slot(position),
             named: named.map(Into::into),
-            readers,
+            readers: readers.into_iter().map(identity).collect(),
+            copied_to: self.addressees_inbox(position),
             reply: answer.map(|it| self.slot(it)),
-            awaited: self
-                .awaited_replies(position)
-                .into_iter()
-                .map(|it| self.slot(it).id)
-                .collect(),
+            awaited: awaited.map(|it| self.slot(it).id).collect(),
             is_settled: self.is_settled(position, answer),
             is_own,
         }
@@ -248,7 +295,18 @@ impl Index {
     }
 
     fn is_recent(&self, position: u32) -> bool {
-        self.slot(position).at.age(Timestamp::now()) < QUESTION_LIFE
+        self.sent_at(position).age(Timestamp::now()) < QUESTION_LIFE
+    }
+
+    /// Whether the sender of the message at `position` may still hear of it.
+    pub(super) fn is_of_interest(&self, position: u32) -> bool {
+        let Some(question) = self.questions.get(&position) else {
+            return self.is_recent(position);
+        };
+        match self.answer_at(position, None) {
+            None => self.is_recent(position) && !question.is_told,
+            answer => self.is_recent(position) || !self.is_settled(position, answer),
+        }
     }
 
     /// The parts that the reader of `query` has a stake in: those that it has asked and that are not
@@ -257,12 +315,18 @@ impl Index {
     pub fn parts_for(&self, query: &UnreadQuery) -> Vec<Part> {
         let reader = query.reader.borrowed();
         let conversation = self.people.conversation_of(reader);
-        let session = query.session.as_ref().map(|name| self.named(name));
         let unread = self.unread_set(query);
         let mut parts = Vec::new();
-        for &position in self.questions.keys() {
+        for (&position, question) in &self.questions {
+            // Most questions were answered long ago, and this tells it quickly.
+            if let [answer] = question.copied_answers[..]
+                && !unread.contains(answer)
+                && !self.named.contains_key(&position)
+            {
+                continue;
+            }
             let is_recent = self.is_recent(position);
-            if session.is_some_and(|id| id != Some(self.session_of(self.slot(position)).id))
+            if !self.is_in_scope(position, query)
                 || (!is_recent && unread.last() < Some(position))
                 || query
                     .via
@@ -298,6 +362,7 @@ impl Index {
             let answers = Vec::from_iter(names.map(|name| self.answer_at(position, name)));
             let is_owed = |answer: &Option<u32>| {
                 !self.is_settled(position, *answer)
+                    && !answer.is_some_and(|it| self.is_copied(it))
                     && (answer.is_some() || self.is_recent(position))
             };
             if answers.iter().any(is_owed) || !doomed.contains(position) {

@@ -120,6 +120,10 @@ impl Set {
         });
     }
 
+    pub fn retain(&mut self, is_kept: impl FnMut(&u32) -> bool) {
+        *self = self.iter().filter(is_kept).collect();
+    }
+
     /// In rising order.
     pub fn iter(&self) -> impl Iterator<Item = u32> {
         self.blocks.iter().flat_map(|&(block, mut bits)| {

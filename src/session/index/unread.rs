@@ -1,12 +1,12 @@
 //! Whose unread a message is. All the rules of delivery are here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::people::PersonId;
 use super::set::Set;
-use super::{EVERYONE, Index, Slot};
+use super::{Index, Slot};
 use crate::session::summary::Summary;
-use crate::session::{Checkout, Identity, Session, UnreadQuery};
+use crate::session::{Checkout, Glance, Identity, Session, SessionId, UnreadQuery};
 use crate::time::Timestamp;
 
 impl Index {
@@ -16,8 +16,26 @@ impl Index {
         unread.iter().take(most).map(|it| self.slot(it)).collect()
     }
 
-    pub fn unread_count(&self, query: &UnreadQuery) -> usize {
-        self.unread_set(query).len()
+    pub fn glance(&self, query: &UnreadQuery) -> Glance {
+        let unread = self.unread_set(query);
+        let mut refused = BTreeSet::new();
+        if query.only_from.is_some() {
+            let only_from = None;
+            let mut rest = self.unread_set(&UnreadQuery {
+                only_from,
+                ..query.clone()
+            });
+            rest.remove_all(&unread);
+            refused.extend(
+                rest.iter()
+                    .map(|it| self.people[self.slot(it).sender].identity.checkout),
+            );
+        }
+        Glance {
+            count: unread.len(),
+            last_question: self.last_question(),
+            refused: Vec::from_iter(refused),
+        }
     }
 
     /// The rule. An agent gets what is for its name, and what is for its conversation.
@@ -34,9 +52,13 @@ impl Index {
             unread.remove_all(&self.foreign);
         }
         self.remove_namesakes(&mut unread, reader, first);
+        self.remove_copied(&mut unread, query);
+        if query.session.is_some() || query.origin.is_some() {
+            unread.retain(|&position| self.is_in_scope(position, query));
+        }
         if let Some(via) = query.via {
             let is_own = |position: &u32| self.replies_via.get(position) == Some(&via);
-            unread = unread.iter().filter(is_own).collect();
+            unread.retain(is_own);
         } else if reader.conversation.is_some() {
             // Another agent has borrowed its name, and these are that one's.
             for &position in self.replies_via.keys() {
@@ -53,9 +75,22 @@ impl Index {
                 sender.checkout.is_some_and(|it| checkouts.contains(&it))
                     || self.replied_to(position).is_some_and(is_awaited)
             };
-            unread = unread.iter().filter(is_accepted).collect();
+            unread.retain(is_accepted);
         }
         unread
+    }
+
+    /// Whether the message at `position` has the session and the origin that `query` asks for.
+    pub(super) fn is_in_scope(&self, position: u32, query: &UnreadQuery) -> bool {
+        let original = self.copies.get(&position).map(|it| &it.original);
+        let is_in_session = |name: &String| match original {
+            Some(it) => *name == it.session_name || SessionId::parse(name) == Some(it.session_id),
+            None => self.named(name) == Some(self.session_of(self.slot(position)).id),
+        };
+        query
+            .origin
+            .is_none_or(|id| original.is_some_and(|it| it.checkout == id))
+            && query.session.as_ref().is_none_or(is_in_session)
     }
 
     /// The ids of all that `agent` has sent or could get here, read or not, also under other names.
@@ -135,23 +170,19 @@ impl Index {
         messages
     }
 
-    /// The messages from `first` on that are for everyone or for `people`, in one session or all.
+    /// The messages from `first` on that are for `people`, or for everyone in one session or all.
     fn addressed_to(&self, people: &[PersonId], session: Option<&str>, first: u32) -> Set {
-        let Some(name) = session else {
-            let mut messages = self.for_everyone.from(first);
-            for &id in people {
-                messages.add_all(&self.people[id].received.from(first));
-            }
-            return messages;
+        let mut messages = match session.map(|name| self.entry(self.named(name)?)) {
+            None => self.for_everyone.from(first),
+            Some(session) => session.iter().flat_map(|it| it.positions(first)).collect(),
         };
-        let Some(session) = self.named(name).and_then(|id| self.entry(id)) else {
-            return Set::default();
-        };
-        let is_for_them = |&position: &u32| {
-            let to = self.slot(position).to;
-            to == EVERYONE || people.contains(&to)
-        };
-        session.positions(first).filter(is_for_them).collect()
+        if session.is_some() {
+            messages.keep_only(&self.for_everyone);
+        }
+        for &id in people {
+            messages.add_all(&self.people[id].received.from(first));
+        }
+        messages
     }
 
     /// Removes the messages that `people` would get only if they had a part in the session. With
@@ -191,7 +222,7 @@ impl Index {
                 let since = sessions.get(&self.slot(position).entry);
                 since.is_none_or(|&since| position < since)
             };
-            excluded = excluded.iter().filter(has_no_part).collect();
+            excluded.retain(has_no_part);
         }
         unread.remove_all(&excluded);
     }
@@ -268,7 +299,7 @@ impl Index {
             queries.push(query);
         }
         for query in &queries {
-            let count = self.unread_count(query);
+            let count = self.unread_set(query).len();
             summary.counts.insert(summary.key(query), count);
         }
         summary

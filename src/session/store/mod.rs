@@ -3,6 +3,7 @@
 //! The index has its own mutex, which is never held across I/O, so a slow disk delays writers
 //! alone.
 
+mod copies;
 mod prune;
 mod read;
 mod send;
@@ -27,7 +28,7 @@ use crate::project::{CheckoutId, StateFile, Store, check_name};
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
-pub use read::Loader;
+pub use read::{Listed, Loader};
 
 /// The most messages in one answer to a waiter, and in one request to mark them read.
 pub const BATCH: usize = 1000;
@@ -163,6 +164,10 @@ impl SessionStore {
         lock(&self.view).index.last_sent()
     }
 
+    pub fn checkout(&self) -> CheckoutId {
+        self.checkout
+    }
+
     pub fn last_message(&self) -> u64 {
         lock(&self.view).index.last_message
     }
@@ -242,13 +247,11 @@ impl SessionStore {
             self.session(id)?;
         }
         let mut marked: BTreeMap<SessionId, Vec<u64>> = BTreeMap::new();
-        let mut askers = Vec::new();
         let view = lock(&self.view);
         for (slot, session) in ids.iter().filter_map(|&id| view.index.message(id)) {
             if only.is_none_or(|only| only == session) && until.is_none_or(|until| slot.at <= until)
             {
                 marked.entry(session).or_default().push(slot.id);
-                askers.extend(view.index.visiting_asker(slot.id));
             }
         }
         drop(view);
@@ -264,11 +267,7 @@ impl SessionStore {
             for record in &records {
                 index.apply(record, Span::default());
             }
-        })?;
-        drop(journal);
-        // Whoever has asked a question can now tell whose exit would end it.
-        self.ring_bells(&askers);
-        Ok(())
+        })
     }
 
     /// The journal, and with its lock the right to write.
@@ -282,6 +281,13 @@ impl SessionStore {
             self.rewrite(&mut journal, &Edit::default())?;
         }
         Ok(journal)
+    }
+
+    /// The view, once a write in progress has finished. Whoever has seen the file change expects
+    /// to find that there.
+    fn settled_view(&self) -> MutexGuard<'_, View> {
+        let _journal = lock(&self.journal);
+        lock(&self.view)
     }
 
     fn commit(&self, journal: &mut Journal, records: &[JournalRecord<'_>]) -> Result<()> {
@@ -321,7 +327,7 @@ fn no_session(name: impl std::fmt::Display) -> Error {
     Error::new(Code::NotFound, format!("{name}: no such session"))
 }
 
-fn no_message(id: u64) -> Error {
+pub fn no_message(id: u64) -> Error {
     let why = format!("message {id}: there is none with this id in the project");
     Error::new(Code::NotFound, why)
 }

@@ -12,7 +12,7 @@ use crate::project::{StateFile, Store, check_name};
 use crate::session::index::{Expiry, Index};
 use crate::session::journal::Journal;
 use crate::session::rewrite::{self, Edit};
-use crate::session::{Prune, Pruned, RunningReaders, UnreadQuery};
+use crate::session::{Prune, Pruned, RunningReaders, SessionId, UnreadQuery};
 use crate::time::Timestamp;
 
 impl SessionStore {
@@ -104,10 +104,13 @@ fn plan(
     let mut named = HashSet::new();
     for &id in &prune.messages {
         match index.message(id) {
+            Some((_, SessionId::NONE)) => return Err(no_message(id)),
             Some((_, own)) if session.is_none_or(|only| only == own) => named.insert(id),
             _ => return Err(no_message(id)),
         };
     }
+    let copies = prune.copies.iter().copied();
+    named.extend(copies.filter(|&id| index.original_of(id).is_some()));
     match prune.older_than {
         Some(seconds) => {
             let age = Duration::try_from_secs_f64(seconds)
@@ -124,7 +127,7 @@ fn plan(
             let is_named = |id: &u64| named.is_empty() || named.contains(id);
             edit.drop_messages = old.filter(is_named).collect();
         }
-        None if !named.is_empty() => edit.drop_messages = named,
+        None if !named.is_empty() || !prune.copies.is_empty() => edit.drop_messages = named,
         None if session.is_some() || prune.damaged => edit.drop_session = session,
         None => {
             let why = "prune: give older_than, session, messages or damaged";

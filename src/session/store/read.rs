@@ -9,10 +9,10 @@ use std::time::Instant;
 use super::{BATCH, SessionStore, View, no_message};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::threads::{lock, wait_until};
-use crate::project::{StateFile, check_name, is_addressable};
+use crate::project::{CheckoutId, StateFile, check_name, is_addressable};
 use crate::session::index::{Index, Part, Slot};
 use crate::session::lines::{self, Span};
-use crate::session::record::{Change, JournalRecord};
+use crate::session::record::{Change, JournalRecord, NAME_SEPARATOR};
 use crate::session::{
     Checkout, Glance, Identity, Location, MESSAGE_LIMIT, Message, Page, Party, Question, Reference,
     SessionId, UnreadQuery, Visitor,
@@ -21,6 +21,15 @@ use crate::time::Timestamp;
 
 /// How many queries are remembered for the summary.
 const MOST_ASKED: usize = 500;
+
+/// What it takes to put a message in its place among those of other stores.
+pub struct Listed {
+    pub id: u64,
+    /// When it was sent.
+    pub at: Timestamp,
+    /// For a copy, the checkout and the id of its original.
+    pub original: Option<(CheckoutId, u64)>,
+}
 
 /// Turns slots into messages.
 pub struct Loader<'a> {
@@ -35,6 +44,8 @@ pub struct Loader<'a> {
 pub struct Loaded {
     pub message: Message,
     pub key: String,
+    pub named: Vec<String>,
+    pub via: Option<Identity>,
     pub sender: Identity,
     pub to: Option<Identity>,
 }
@@ -57,12 +68,41 @@ impl SessionStore {
         self.loader(view).load(slot)
     }
 
-    /// The time and the id of each message after the one with the id `since`, and what loads them.
-    pub fn timeline(&self, since: u64) -> (Vec<(Timestamp, u64)>, Loader<'_>) {
+    /// Each message after the one with the id `since`, and what loads them.
+    pub fn timeline(&self, since: u64) -> (Vec<Listed>, Loader<'_>) {
         let view = lock(&self.view);
-        let slots = view.index.slots_after(since).iter();
-        let timeline = slots.map(|slot| (slot.at, slot.id)).collect();
+        let list = |slot: &Slot| {
+            let original = view.index.original_of(slot.id);
+            Listed {
+                id: slot.id,
+                at: original.map_or(slot.at, |it| it.timestamp),
+                original: original.map(|it| (it.checkout, it.id)),
+            }
+        };
+        let timeline = view.index.slots_after(since).iter().map(list).collect();
         (timeline, self.loader(view))
+    }
+
+    /// Whether it has the message with this id that was sent at this time, or has not read so far back.
+    pub fn may_have(&self, id: u64, at: Timestamp) -> bool {
+        let index = &lock(&self.view).index;
+        id < index.first_read || index.message(id).is_some_and(|(slot, _)| slot.at == at)
+    }
+
+    /// The ref of the message with this id, unless that is a copy.
+    pub fn reference(&self, id: u64) -> Option<Reference> {
+        let (slot, session) = lock(&self.view).index.message(id)?;
+        (session != SessionId::NONE).then(|| Reference::new(id, self.checkout, slot.at))
+    }
+
+    pub fn ids_in(&self, session: SessionId) -> Vec<u64> {
+        let slots = lock(&self.view).index.page(session, &Page::default());
+        slots.into_iter().map(|slot| slot.id).collect()
+    }
+
+    /// The id here of the message with this ref, or of its copy.
+    pub fn find(&self, reference: &Reference) -> Option<u64> {
+        Some(lock(&self.view).index.find(reference, self.checkout)?.id)
     }
 
     pub fn message(&self, id: u64) -> Result<Message> {
@@ -84,22 +124,29 @@ impl SessionStore {
         slots.into_iter().map(load).collect()
     }
 
-    /// How many messages `query` selects. It waits for a write in progress, to count that too.
+    /// How many messages `query` selects.
     pub fn glance(&self, query: &UnreadQuery) -> Glance {
-        let _journal = lock(&self.journal);
-        let mut view = lock(&self.view);
+        let mut view = self.settled_view();
         view.asked.retain(|asked| asked != query);
         view.asked.truncate(MOST_ASKED);
         view.asked.insert(0, query.clone());
-        Glance {
-            count: view.index.unread_count(query),
-            last_question: view.index.last_question(),
-        }
+        view.index.glance(query)
+    }
+
+    /// Every part of the messages with these refs, as far as it has them or their copies.
+    pub fn questions_by_ref(&self, references: &[Reference]) -> Result<Vec<Question>> {
+        let view = self.settled_view();
+        let slots = references
+            .iter()
+            .filter_map(|it| view.index.find(it, self.checkout));
+        let parts = Vec::from_iter(slots.flat_map(|slot| view.index.parts_of(slot.id)));
+        let loader = self.loader(view);
+        parts.into_iter().map(|it| loader.question(it)).collect()
     }
 
     /// The questions that the reader of `query` has a stake in, or with `after`, that one.
     pub fn questions(&self, query: &UnreadQuery) -> Result<Vec<Question>> {
-        let view = lock(&self.view);
+        let view = self.settled_view();
         let parts = match query.after {
             Some(id) => {
                 require_question(&view.index, id, query)?;
@@ -173,7 +220,7 @@ impl Loader<'_> {
 
     fn question(&self, part: Part) -> Result<Question> {
         let party = |identity: Identity| Party {
-            path: self.visitor(identity.borrowed()).map(|it| it.path),
+            path: self.visitor(identity.visitor()).map(|it| it.path),
             identity,
         };
         let message = |slot| self.load(slot).map(|it| it.message);
@@ -181,6 +228,7 @@ impl Loader<'_> {
             message: message(part.question)?,
             named: part.named,
             readers: part.readers.into_iter().map(party).collect(),
+            copied_to: part.copied_to,
             reply: part.reply.map(message).transpose()?,
             awaited: part.awaited,
             is_settled: part.is_settled,
@@ -210,11 +258,25 @@ impl Loader<'_> {
         let (to, to_agent) = stored.to.map(|to| self.address(to)).unzip();
         // The session may have been pruned since the slot was taken.
         let name = self.sessions.session(session).map(|it| it.name);
+        let mut original = stored.original();
+        let (reference, session_name) = match &mut original {
+            Some(it) => {
+                it.origin = self.visitor(Some(it.checkout));
+                (
+                    Reference::new(it.id, it.checkout, it.timestamp),
+                    it.session_name.clone(),
+                )
+            }
+            None => (
+                Reference::new(stored.id, self.sessions.checkout, at),
+                name.unwrap_or_else(|_| session.to_string()),
+            ),
+        };
         let message = Message {
             id: stored.id,
-            reference: Reference::new(stored.id, self.sessions.checkout, at).to_string(),
+            reference: reference.to_string(),
             session_id: session,
-            session_name: name.unwrap_or_else(|_| session.to_string()),
+            session_name,
             sender: stored.sender.name.into(),
             content: serde_json::from_slice(stored.json).map_err(|_| damaged())?,
             timestamp: at,
@@ -226,23 +288,31 @@ impl Loader<'_> {
             from_agent,
             via_agent: via_agent.flatten(),
             to_agent: to_agent.flatten(),
+            original,
+            repeat: false,
         };
         Ok(Loaded {
             message,
             key: stored.key.into(),
+            named: stored
+                .named
+                .split_terminator(NAME_SEPARATOR)
+                .map(Into::into)
+                .collect(),
+            via: stored.via.map(|via| via.owned()),
             sender: stored.sender.owned(),
             to: stored.to.map(|to| to.owned()),
         })
     }
 
-    fn visitor(&self, agent: Identity<&str>) -> Option<Visitor> {
-        let id = agent.visitor()?;
+    pub(super) fn visitor(&self, id: Option<CheckoutId>) -> Option<Visitor> {
+        let id = id?;
         lock(&self.sessions.view).index.visitors.get(&id).cloned()
     }
 
     /// The address of `agent`, and unless it is a bare name, who it is.
     fn address(&self, agent: Identity<&str>) -> (String, Option<Party>) {
-        let visitor = self.visitor(agent);
+        let visitor = self.visitor(agent.visitor());
         let place = match (agent.checkout, &visitor) {
             (Some(Checkout::Here), _) => self.place.get_or_init(|| {
                 let store = &self.sessions.store;

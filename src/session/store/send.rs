@@ -1,11 +1,13 @@
 //! Storing a message.
 
+use std::collections::BTreeMap;
+
 use super::SessionStore;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::lock;
-use crate::project::{CheckoutId, Project, check_name};
-use crate::session::record::{Change, NAME_SEPARATOR, StoredMessage};
-use crate::session::{Draft, Identity, Message, SessionId, check_content};
+use crate::project::{CheckoutId, check_name};
+use crate::session::record::{Change, JournalRecord, NAME_SEPARATOR, StoredMessage};
+use crate::session::{Draft, Identity, Message, SessionId, Visitor, check_content};
 use crate::text;
 
 /// The most bytes in a visitor's address or path.
@@ -13,18 +15,69 @@ const PLACE_LIMIT: usize = 16 << 10;
 /// So many names of the longest kind fit in a line of the journal.
 const MOST_NAMED: usize = 200;
 
+/// A draft that has been checked, with the parts of its line that it does not have itself.
+pub(super) struct NewMessage<'a> {
+    draft: &'a Draft,
+    json: Vec<u8>,
+    named: String,
+}
+
+/// The same for a visitor.
+pub(super) struct NewVisitor<'a> {
+    id: CheckoutId,
+    place: &'a str,
+    path: Vec<u8>,
+}
+
+impl<'a> NewMessage<'a> {
+    pub fn new(draft: &'a Draft) -> Result<Self> {
+        check(draft)?;
+        Ok(Self {
+            draft,
+            json: to_json(&draft.content)?,
+            named: draft.named.join(NAME_SEPARATOR),
+        })
+    }
+
+    /// Its line, but for the id and the mark.
+    pub fn stored(&'a self, to: Option<&'a Identity>) -> StoredMessage<'a> {
+        let draft = self.draft;
+        StoredMessage {
+            sender: draft.sender(),
+            key: draft.idempotency_key.as_deref().unwrap_or_default(),
+            via: draft.via.as_ref().map(Identity::borrowed),
+            to: to.map(Identity::borrowed),
+            reply_to: draft.reply_to,
+            is_question: draft.question,
+            is_connected: draft.connected,
+            named: if to.is_none() { &self.named } else { "" },
+            json: &self.json,
+            ..StoredMessage::default()
+        }
+    }
+}
+
+impl<'a> NewVisitor<'a> {
+    fn new((id, visitor): (CheckoutId, &'a Visitor)) -> Result<Self> {
+        if visitor.place.contains(text::is_control) || to_json(visitor)?.len() > PLACE_LIMIT {
+            let why = "visitor: too long, or its place is not one plain line";
+            return Err(Error::usage(why));
+        }
+        let (place, path) = (visitor.place.as_str(), to_json(&visitor.path)?);
+        Ok(Self { id, place, path })
+    }
+
+    pub fn record(&self) -> JournalRecord<'_> {
+        let (id, place, path) = (self.id, self.place, &self.path);
+        Change::Visitor { id, place, path }.record(SessionId::NONE)
+    }
+}
+
 impl SessionStore {
     /// Stores a message, or finds the one that an earlier try with its key stored. Says whether it
     /// is new.
     pub fn send(&self, session_id: SessionId, draft: &Draft) -> Result<(Message, bool)> {
-        check(draft)?;
-        let sender = Identity {
-            name: draft.sender.as_str(),
-            checkout: draft.checkout,
-            unnamed: draft.unnamed && draft.checkout.is_some(),
-            conversation: draft.conversation,
-        };
-        let json = to_json(&draft.content)?;
+        let (new, sender) = (NewMessage::new(draft)?, draft.sender());
         let mut journal = self.writer()?;
         let session = self.session(session_id)?;
         let usual = self.recipient(session_id, sender, draft)?;
@@ -34,53 +87,36 @@ impl SessionStore {
         }
         session.require_open()?;
 
-        let view = lock(&self.view);
-        let id = view.index.last_message + 1;
-        let mark = view.index.mark();
-        let mut unknown = Vec::new();
         let to_checkout = to.as_ref().and_then(Identity::visitor);
-        for (id, visitor) in [
-            (sender.visitor(), &draft.visitor),
-            (to_checkout, &draft.to_visitor),
-        ] {
-            if let (Some(id), Some(visitor)) = (id, visitor)
-                && view.index.visitors.get(&id) != Some(visitor)
-            {
-                unknown.push((id, &visitor.place, to_json(&visitor.path)?));
-            }
-        }
-        drop(view);
-        let mut records = Vec::new();
-        for &(id, place, ref path) in &unknown {
-            records.push(Change::Visitor { id, place, path }.record(SessionId(0)));
-        }
-        let to = to.as_ref().map(Identity::borrowed);
-        let key = draft.idempotency_key.as_deref().unwrap_or_default();
-        let named = draft.named.join(NAME_SEPARATOR);
+        let visitors = self.new_visitors([
+            sender.visitor().zip(draft.visitor.as_ref()),
+            to_checkout.zip(draft.to_visitor.as_ref()),
+        ])?;
+        let view = lock(&self.view);
         let message = StoredMessage {
-            id,
-            sender,
-            key,
-            via: draft.via.as_ref().map(Identity::borrowed),
-            to,
-            reply_to: draft.reply_to,
-            is_question: draft.question,
-            is_connected: draft.connected,
-            named: if to.is_none() { &named } else { "" },
-            mark,
-            json: &json,
+            id: view.index.last_message + 1,
+            mark: view.index.mark(),
+            ..new.stored(to.as_ref())
         };
+        drop(view);
+        let mut records = Vec::from_iter(visitors.iter().map(NewVisitor::record));
         records.push(Change::Message(message).record(session_id));
         self.commit(&mut journal, &records)?;
-        let message = self.message(id);
+        let message = self.message(message.id);
         drop(journal);
         self.arrived.notify_all();
-        let visitors = match to {
-            Some(to) => Vec::from_iter(to.visitor()),
-            None => lock(&self.view).index.visitors_of(session_id).to_vec(),
-        };
-        self.ring_bells(&visitors);
         Ok((message?, true))
+    }
+
+    /// Those of `visitors` that the journal does not have as they are.
+    pub(super) fn new_visitors<'a>(
+        &self,
+        visitors: impl IntoIterator<Item = Option<(CheckoutId, &'a Visitor)>>,
+    ) -> Result<Vec<NewVisitor<'a>>> {
+        let view = lock(&self.view);
+        let mut visitors = BTreeMap::from_iter(visitors.into_iter().flatten());
+        visitors.retain(|id, visitor| view.index.visitors.get(id) != Some(visitor));
+        visitors.into_iter().map(NewVisitor::new).collect()
     }
 
     /// The one agent that `draft` is for, or `None` for everyone.
@@ -96,6 +132,12 @@ impl SessionStore {
         };
         let question = self.load(id)?;
         let conflict = |why| Err(Error::new(Code::Conflict, format!("message {id}: {why}")));
+        if question.message.original.is_some() {
+            let reference = question.message.reference;
+            return conflict(format!(
+                "a copy of {reference}, so its reply goes to the project that holds that"
+            ));
+        }
         if question.message.session_id != session {
             let name = question.message.session_name;
             return conflict(format!("in the session {name}, so its reply goes there"));
@@ -148,14 +190,6 @@ impl SessionStore {
         }
         Ok(None)
     }
-
-    /// Tells other checkouts that there is news here, so that they need not keep looking.
-    pub(super) fn ring_bells(&self, checkouts: &[CheckoutId]) {
-        let root_of = |id| lock(&self.view).index.visitors.get(id)?.path.local();
-        for root in checkouts.iter().filter_map(root_of) {
-            Project { root }.store().ring_bell();
-        }
-    }
 }
 
 fn check(draft: &Draft) -> Result<()> {
@@ -174,12 +208,6 @@ fn check(draft: &Draft) -> Result<()> {
     if draft.named.len() > MOST_NAMED {
         let why = format!("named: more than the limit of {MOST_NAMED} agents");
         return Err(Error::new(Code::TooLarge, why));
-    }
-    for visitor in draft.visitor.iter().chain(&draft.to_visitor) {
-        if visitor.place.contains(text::is_control) || to_json(visitor)?.len() > PLACE_LIMIT {
-            let why = "visitor: too long, or its place is not one plain line";
-            return Err(Error::usage(why));
-        }
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! `tala history --all`: the messages of every store in reach, by time. It reads the journals
 //! themselves, so it starts no daemon and marks nothing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -10,8 +10,9 @@ use super::privacy;
 use super::status::{Connected, Status};
 use crate::error::Result;
 use crate::os::{sys, threads};
-use crate::project::{Repository, Store};
-use crate::session::{Loader, Message, Page, SessionStore};
+use crate::project::{CheckoutId, Repository, Store};
+use crate::session::{Listed, Loader, Message, Page, SessionStore};
+use crate::time::Timestamp;
 
 /// Every journal is open while its messages are printed.
 const OPEN_FILES: u16 = 8192;
@@ -28,6 +29,8 @@ pub struct Selection {
     pub unanswered: bool,
     /// Only the last so many of those that are there at first.
     pub limit: Option<usize>,
+    /// Whether the addresses of projects are shown. Finding one takes a look at every neighbour.
+    pub shows_addresses: bool,
 }
 
 impl Selection {
@@ -42,32 +45,37 @@ impl Selection {
     }
 }
 
-pub struct Entry<'a> {
+pub struct Entry {
     pub message: Message,
-    pub store: &'a Store,
+    /// The path of the project whose session has it.
+    pub project: PathBuf,
+    /// The address of that, if it is for everyone there.
+    pub address: Option<String>,
     /// `None` unless it is a question.
     pub status: Option<Status>,
     /// Whether the message itself is on another machine.
-    pub is_copy: bool,
+    pub is_on_host: bool,
 }
 
-pub struct Chronicle {
+pub struct Timeline {
     selection: Selection,
     stores: Vec<Store>,
     /// For the folder of each store, how its journal looked at the last read, and its last id then.
     seen: HashMap<PathBuf, (String, u64)>,
+    /// The originals of the copies that have been shown.
+    shown_as_copies: BTreeSet<(CheckoutId, u64, Timestamp)>,
     /// Whether a message has been kept from a coding agent.
     has_hidden_any: bool,
     /// Whether a store had to be left out.
     pub has_gap: bool,
 }
 
-impl Chronicle {
+impl Timeline {
     pub fn new(messenger: &Messenger<'_>, selection: Selection) -> Result<Self> {
         let book = messenger.book;
         sys::raise_file_limit(OPEN_FILES);
         let mut stores = listed_stores();
-        // The user's list may have been lost, and has no store that an earlier release has left.
+        // The user's list may have been lost, and has no store that waits to be imported.
         for project in book.neighbours()? {
             if !stores.iter().any(|store| store.root == project.root) {
                 let store = project.store();
@@ -91,6 +99,7 @@ impl Chronicle {
             selection,
             stores,
             seen: HashMap::new(),
+            shown_as_copies: BTreeSet::new(),
             has_hidden_any: false,
             has_gap: false,
         })
@@ -108,23 +117,31 @@ impl Chronicle {
     pub fn read_on(
         &mut self,
         messenger: &Messenger<'_>,
-        mut show: impl FnMut(Entry<'_>) -> Result<()>,
+        mut show: impl FnMut(Entry) -> Result<()>,
     ) -> Result<()> {
         let limit = self.selection.limit.take();
+        let is_first = self.seen.is_empty();
         let journals = self.changed_journals(messenger, limit)?;
         let (mut timeline, mut loaders) = (Vec::new(), Vec::new());
+        let by_id = HashMap::from_iter(journals.iter().map(|(_, it, _)| (it.checkout(), it)));
         for (index, (store, sessions, since)) in journals.iter().enumerate() {
             let (mut messages, loader) = sessions.timeline(*since);
             self.seen.entry(store.folder()).or_default().1 =
-                messages.last().map_or(*since, |&(_, id)| id);
+                messages.last().map_or(*since, |it| it.id);
             if let Some(outsider) = messenger.outsider(store)? {
                 let (own, all) = (sessions.ids_concerning(&outsider), messages.len());
-                messages.retain(|(_, id)| own.binary_search(id).is_ok());
+                messages.retain(|it| own.binary_search(&it.id).is_ok());
                 if messages.len() < all && !std::mem::replace(&mut self.has_hidden_any, true) {
                     messenger.warn(format_args!("history: {}", privacy::rule()));
                 }
             }
-            timeline.extend(messages.into_iter().map(|(at, id)| (at, index, id)));
+            messages.retain(|it| self.is_new(it, sessions.checkout(), &by_id, is_first));
+            // A store's own order holds, even where the clock has been set back.
+            let mut latest = Timestamp::from_millis(u64::MAX);
+            for Listed { id, at, .. } in messages.into_iter().rev() {
+                latest = latest.min(at);
+                timeline.push((latest, index, id));
+            }
             loaders.push(loader);
         }
         timeline.sort_unstable();
@@ -139,6 +156,31 @@ impl Chronicle {
         };
         let last: Result<Vec<_>> = entries.rev().take(limit).collect();
         last?.into_iter().rev().try_for_each(show)
+    }
+
+    /// Whether `message` of the checkout `own` is to be shown. A copy is only where its original is
+    /// not, as when that has gone with its clone. `journals` are those that have just been read.
+    fn is_new(
+        &mut self,
+        message: &Listed,
+        own: CheckoutId,
+        journals: &HashMap<CheckoutId, &SessionStore>,
+        is_first: bool,
+    ) -> bool {
+        let Some((origin, id)) = message.original else {
+            return !self
+                .shown_as_copies
+                .contains(&(own, message.id, message.at));
+        };
+        let has_original = match is_first {
+            true => journals
+                .get(&origin)
+                .is_some_and(|it| it.may_have(id, message.at)),
+            false => self.stores.iter().any(|it| it.has_id(origin)),
+        };
+        self.selection.address.is_none()
+            && !has_original
+            && self.shown_as_copies.insert((origin, id, message.at))
     }
 
     /// Each store whose journal has changed, what that holds, and the last id that has been seen.
@@ -192,41 +234,45 @@ impl Chronicle {
     }
 
     /// The message with this id, if it is selected.
-    fn entry<'s>(
+    fn entry(
         &self,
         messenger: &Messenger<'_>,
-        store: &'s Store,
+        store: &Store,
         loader: &Loader<'_>,
         id: u64,
         connected: &mut Connected,
-    ) -> Result<Option<Entry<'s>>> {
+    ) -> Result<Option<Entry>> {
         let message = loader.message(id)?;
-        let is_copy = message.is_copy();
+        let is_on_host = message.is_on_host();
+        let project = messenger.project_of(&message, store);
+        let is_for_everyone = message.to.is_none() && self.selection.shows_addresses;
+        let address = is_for_everyone.then(|| messenger.project_address(&message, store, None));
         let message = messenger.localize(message, store);
         if !self.selection.fits(&message) {
             return Ok(None);
         }
         let mut status = None;
         if message.question {
-            let assess = |part| messenger.assess(part, store, connected).status;
+            let parts = messenger.assess(loader.questions(id)?, store, connected);
             // A question to several has the status of the part that is furthest from an answer.
-            status = loader.questions(id)?.into_iter().map(assess).min();
+            status = parts.iter().map(|it| it.status).min();
         }
         if self.selection.unanswered && matches!(status, None | Some(Status::Answered)) {
             return Ok(None);
         }
         Ok(Some(Entry {
             message,
-            store,
+            project,
+            address,
             status,
-            is_copy,
+            is_on_host,
         }))
     }
 }
 
 fn listed_stores() -> Vec<Store> {
     let mut stores = Vec::new();
-    let listed = threads::map_large(&Repository::listed(), Repository::stores);
+    let listed = threads::map_large(&Repository::known(), Repository::stores);
     add_new(&mut stores, listed.into_iter().flatten());
     stores
 }

@@ -1,0 +1,247 @@
+//! Handing a message over once.
+//!
+//! The readers for one agent take turns, by a lock on its file in `readers/`. There a reader notes
+//! what it is about to write, and then that it has written it. Only after that does it have the
+//! daemon mark it read. So the next reader knows what a crash has left: it does not show again what
+//! has been written, and shows what may have been as a repeat.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::claim::Claim;
+use super::messenger::Messenger;
+use crate::agent::{Connection, Me};
+use crate::error::{Code, Error, Result};
+use crate::hash;
+use crate::os::files;
+use crate::project::{StateFile, Store};
+use crate::session::{BATCH, Identity, Message};
+use crate::time::Timestamp;
+
+/// A hook or a waiter that does not get its turn leaves the messages to the next.
+const HOOK_PATIENCE: Duration = Duration::from_millis(300);
+
+const FILE_LIMIT: usize = 256 << 20;
+
+/// So many notes outlast a turn, of those that nobody has come back for.
+const MOST_NOTES: usize = 2 * BATCH;
+
+const OFFERED: &str = "offered";
+const SHOWN: &str = "shown";
+
+/// What marks a message read, or notes that the sender of a question knows of its end.
+#[derive(Clone)]
+pub struct Mark {
+    reader: Rc<(Store, Identity)>,
+    id: u64,
+    at: Timestamp,
+    pub reference: String,
+}
+
+impl Mark {
+    /// `message` is as its store has it, and `reader` has that store and the agent's name there.
+    pub(super) fn new(reader: &Rc<(Store, Identity)>, message: &Message) -> Self {
+        Self {
+            reader: Rc::clone(reader),
+            id: message.id,
+            at: message.timestamp,
+            reference: message.reference.clone(),
+        }
+    }
+}
+
+/// One reader's turn.
+pub struct Handover<'a> {
+    messenger: &'a Messenger<'a>,
+    /// `None` where nothing can be written. The reader then goes ahead alone.
+    file: Option<File>,
+    /// The reader's conversation, as the notes have it.
+    conversation: String,
+    /// For each ref that a reader has begun to hand over, the conversation that was shown it.
+    notes: BTreeMap<String, Option<String>>,
+    /// The refs that another reader is going to hand over.
+    reserved: HashSet<String>,
+    /// What this reader is to mark read.
+    marks: Vec<Mark>,
+}
+
+/// The file of the agent `name` of `store`.
+fn file_of(store: &Store, name: &str) -> PathBuf {
+    store
+        .file(StateFile::Readers)
+        .join(hash::hex(name.as_bytes()))
+}
+
+/// The connection of `me`, as it is now.
+fn present_connection(me: &Me) -> Option<Connection> {
+    me.record.as_ref()?.reload().ok()??.connection
+}
+
+impl Messenger<'_> {
+    /// The speaker's file in `readers/`, with that folder made.
+    pub(super) fn reader_file(&self) -> Result<PathBuf> {
+        let mut store = self.own_store()?;
+        if !store.exists() {
+            store = self.prepare_own_store()?;
+        }
+        store.require_own()?;
+        files::private_folder(&store.file(StateFile::Readers))?;
+        Ok(file_of(&store, &self.identity()?.name))
+    }
+
+    /// Keeps the answers to the speaker's next questions for this command.
+    pub fn claim_answers(&self) -> Option<Claim> {
+        Claim::new(&self.reader_file().ok()?).ok()
+    }
+
+    /// Fails if what `command` prints from now on would never reach its model.
+    pub(super) fn require_audience(&self, command: &str) -> Result<()> {
+        let me = self.me()?;
+        let agent = me
+            .caller
+            .as_ref()
+            .and_then(|it| it.real.as_deref())
+            .unwrap_or(me);
+        let hooks = agent.connection().and_then(Connection::hooks);
+        if hooks.is_some_and(|it| it.drops_late_output)
+            && present_connection(agent).is_none_or(|it| it.turn.ended_at > self.began)
+        {
+            let why = "the turn that began it has ended, so it leaves what comes unread";
+            return Err(Error::new(Code::Timeout, format!("{command}: {why}")));
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Handover<'a> {
+    /// Waits for the speaker's turn. It fails as `Timeout` if another reader keeps that.
+    pub fn begin(messenger: &'a Messenger<'a>) -> Result<Self> {
+        let me = messenger.me()?;
+        let mut handover = Self {
+            messenger,
+            file: None,
+            conversation: me.conversation().unwrap_or_default().to_string(),
+            notes: BTreeMap::new(),
+            reserved: HashSet::new(),
+            marks: Vec::new(),
+        };
+        let patience = match messenger.is_for_hook {
+            true => HOOK_PATIENCE,
+            false => messenger.patience,
+        };
+        if let Ok(path) = messenger.reader_file() {
+            handover.file = match files::lock(&path, patience) {
+                Err(error) if error.code == Code::Timeout => return Err(error),
+                locked => locked.ok(),
+            };
+            handover.read_notes(&path);
+        }
+        for (store, name, _) in me.former_seats() {
+            handover.read_notes(&file_of(&store, name));
+        }
+        if let Some(connection) = present_connection(me)
+            && !connection.turn.is_wake_overdue(Timestamp::now())
+        {
+            handover.reserved.extend(connection.woken_with);
+        }
+        Ok(handover)
+    }
+
+    fn read_notes(&mut self, path: &Path) {
+        let bytes = files::read(path, FILE_LIMIT).unwrap_or_default();
+        for line in String::from_utf8_lossy(&bytes).lines() {
+            match line.split(' ').collect::<Vec<_>>()[..] {
+                [OFFERED, reference] => _ = self.notes.entry(reference.into()).or_default(),
+                [SHOWN, reference, to] => _ = self.notes.insert(reference.into(), Some(to.into())),
+                _ => {}
+            }
+        }
+    }
+
+    fn write_notes<'r>(&self, notes: impl Iterator<Item = (&'r str, Option<&'r str>)>) {
+        let line = |(reference, shown_to)| match shown_to {
+            Some(to) => format!(
+                "{SHOWN} {reference} {to}
+"
+            ),
+            None => format!(
+                "{OFFERED} {reference}
+"
+            ),
+        };
+        // On a full disk an agent should still get its messages.
+        if let Some(mut file) = self.file.as_ref() {
+            let _ = file.write_all(String::from_iter(notes.map(line)).as_bytes());
+        }
+    }
+
+    pub(super) fn reserve(&mut self, reference: String) {
+        self.reserved.insert(reference);
+    }
+
+    /// Whether `mark` is of something that is this reader's to hand over. What has been shown
+    /// already is only marked read.
+    pub fn admits(&mut self, mark: &Mark) -> bool {
+        let shown_to = self.notes.get(&mark.reference).and_then(Option::as_ref);
+        if shown_to == Some(&self.conversation) {
+            self.marks.push(mark.clone());
+            return false;
+        }
+        !self.reserved.contains(&mark.reference)
+    }
+
+    /// Whether an earlier reader has begun to hand over the message with this ref.
+    pub(super) fn may_repeat(&self, reference: &str) -> bool {
+        self.notes.contains_key(reference)
+    }
+
+    /// Notes that the messages of `marks` are about to be written.
+    pub fn offer(&mut self, marks: &[Mark]) {
+        self.write_notes(marks.iter().map(|it| (it.reference.as_str(), None)));
+        for mark in marks {
+            self.notes.entry(mark.reference.clone()).or_default();
+        }
+    }
+
+    /// Notes that the messages with these refs have reached the agent.
+    pub fn note_shown<'r>(&mut self, refs: impl Iterator<Item = &'r String> + Clone) {
+        let to = self.conversation.clone();
+        self.write_notes(refs.clone().map(|it| (it.as_str(), Some(to.as_str()))));
+        self.notes
+            .extend(refs.map(|it| (it.clone(), Some(to.clone()))));
+    }
+
+    /// Ends the turn, in which the messages of `shown` have been written, and marks them read.
+    pub fn finish(mut self, shown: Vec<Mark>) -> Result<()> {
+        self.note_shown(shown.iter().map(|it| &it.reference));
+        let mut marks = [shown, std::mem::take(&mut self.marks)].concat();
+        if marks.is_empty() {
+            return Ok(());
+        }
+        let mut marked = Ok(());
+        while let Some(reader) = marks.first().map(|it| Rc::clone(&it.reader)) {
+            let own = Vec::from_iter(marks.extract_if(.., |it| it.reader == reader));
+            let read = Vec::from_iter(own.iter().map(|it| (it.id, it.at)));
+            match self.messenger.client(&reader.0).mark_read(&reader.1, &read) {
+                Ok(()) => own
+                    .iter()
+                    .for_each(|it| _ = self.notes.remove(&it.reference)),
+                Err(error) => marked = marked.and(Err(error)),
+            }
+        }
+        if self.file.as_ref().is_some_and(|it| it.set_len(0).is_ok()) {
+            let left = self.notes.iter().rev().take(MOST_NOTES);
+            self.write_notes(left.map(|(reference, to)| (reference.as_str(), to.as_deref())));
+        }
+        marked.map_err(|cause| {
+            Error::new(
+                cause.code,
+                format!("not marked read, so it may come again: {cause}"),
+            )
+        })
+    }
+}

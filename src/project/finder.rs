@@ -1,0 +1,61 @@
+//! Finding the store of a checkout by its id, wherever that has been moved.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use super::Project;
+use super::identity::CheckoutId;
+use super::repository::Repository;
+use super::store::Store;
+
+/// It lists the stores of the machine at most once, and only if a checkout is not where it was.
+pub struct StoreFinder {
+    near: Option<Repository>,
+    present: OnceCell<HashMap<CheckoutId, Store>>,
+    all: OnceCell<HashMap<CheckoutId, Store>>,
+}
+
+impl StoreFinder {
+    /// It looks in the repositories on the user's list, and in that of `near`.
+    pub fn new(near: Option<&Store>) -> Self {
+        Self {
+            near: near.map(|store| store.repository.clone()),
+            present: OnceCell::new(),
+            all: OnceCell::new(),
+        }
+    }
+
+    /// The store of the checkout `id`, if that still exists.
+    pub fn present(&self, id: CheckoutId, last_seen: Option<&Path>) -> Option<Store> {
+        let there = last_seen.and_then(|path| Project::at(&path.canonicalize().ok()?));
+        let there = there.map(|it| it.store()).filter(|it| it.has_id(id));
+        there.or_else(|| self.all_present().get(&id).cloned())
+    }
+
+    /// The same, even if the checkout has been removed. That reads every store.
+    pub fn any(&self, id: CheckoutId, last_seen: Option<&Path>) -> Option<Store> {
+        let present = self.present(id, last_seen);
+        present.or_else(|| self.all().get(&id).cloned())
+    }
+
+    pub fn all_present(&self) -> &HashMap<CheckoutId, Store> {
+        let list = || self.by_id(Repository::listed(), Repository::present_stores);
+        self.present.get_or_init(list)
+    }
+
+    pub fn all(&self) -> &HashMap<CheckoutId, Store> {
+        let list = || self.by_id(Repository::known(), Repository::stores);
+        self.all.get_or_init(list)
+    }
+
+    fn by_id(
+        &self,
+        listed: Vec<Repository>,
+        stores: fn(&Repository) -> Vec<Store>,
+    ) -> HashMap<CheckoutId, Store> {
+        let repositories = BTreeSet::from_iter(listed.iter().chain(&self.near));
+        let stores = repositories.into_iter().flat_map(stores);
+        stores.filter_map(|it| Some((it.id().ok()?, it))).collect()
+    }
+}
