@@ -12,6 +12,7 @@ const EPERM: c_int = 1;
 const SIGKILL: c_int = 9;
 const EAGAIN: c_int = 11;
 const EMFILE: c_int = 24;
+const CLOCK_REALTIME: c_int = 0;
 const CLOCK_MONOTONIC: c_int = 1;
 const RTLD_NEXT: *mut c_void = -1isize as *mut c_void;
 
@@ -82,6 +83,7 @@ pub extern "C" fn inotify_init1(_: c_int) -> c_int {
 }
 
 /// Puts the monotonic clock `$JUMP_SECONDS` ahead, or ten, while the file `$CLOCK_JUMP` exists.
+/// Adds `$SHIFT_SECONDS` to the time of day.
 #[unsafe(no_mangle)]
 pub extern "C" fn clock_gettime(clock: c_int, time: &mut Timespec) -> c_int {
     // SAFETY: the name is a C string, and the C library's function has the declared type.
@@ -91,6 +93,10 @@ pub extern "C" fn clock_gettime(clock: c_int, time: &mut Timespec) -> c_int {
     if clock == CLOCK_MONOTONIC && jumped {
         let seconds = env::var("JUMP_SECONDS").ok();
         time.seconds += seconds.and_then(|it| it.parse().ok()).unwrap_or(10);
+    }
+    if clock == CLOCK_REALTIME {
+        let seconds = env::var("SHIFT_SECONDS").ok();
+        time.seconds += seconds.and_then(|it| it.parse().ok()).unwrap_or(0);
     }
     status
 }

@@ -72,25 +72,32 @@ impl<'a> Messenger<'a> {
 
     /// Runs one `look` of a long wait, with a messenger that knows nothing of the earlier ones.
     /// Agents and checkouts come, go and move meanwhile, the speaker's own too.
-    pub fn afresh<T>(&self, look: impl FnOnce(&Messenger<'_>) -> Result<T>) -> Result<T> {
-        let book = self.book.renewed();
-        let fresh = Messenger {
-            began: self.began,
-            ..Messenger::new(&book, self.chosen_name.clone(), self.patience)
-        };
+    pub fn afresh<T>(&self, mut look: impl FnMut(&Messenger<'_>) -> Result<T>) -> Result<T> {
         let me = self.me()?;
         let id = *self.home_id.get_or_init(|| me.home.as_ref()?.id().ok());
-        let home = me.home.as_ref().zip(id);
-        let home = home.map(|(home, id)| fresh.stores.again(home, id));
-        let _ = fresh
-            .me
-            .set(Ok(home.map_or_else(|| me.clone(), |it| me.moved_to(it))));
-        let result = look(&fresh);
-        fresh
-            .take_warnings()
-            .into_iter()
-            .for_each(|it| self.warn(it));
-        result
+        loop {
+            let book = self.book.renewed();
+            let fresh = Messenger {
+                began: self.began,
+                ..Messenger::new(&book, self.chosen_name.clone(), self.patience)
+            };
+            let home = me.home.as_ref().zip(id);
+            let home = home.map(|(home, id)| fresh.stores.again(home, id));
+            let is_in_place = || home.as_ref().is_some_and(|it| it.root.exists());
+            let was_in_place = is_in_place();
+            let _ = fresh.me.set(Ok(home
+                .clone()
+                .map_or_else(|| me.clone(), |it| me.moved_to(it))));
+            let result = look(&fresh);
+            // It has been moved during this very look.
+            if result.is_err() && was_in_place && !is_in_place() {
+                continue;
+            }
+            for warning in fresh.take_warnings() {
+                self.warn(warning);
+            }
+            return result;
+        }
     }
 
     /// Who is speaking. Commands that need nobody never ask.

@@ -10,12 +10,14 @@ mod access;
 mod addresses;
 mod agents;
 mod changes;
-mod chronicle;
 mod command_line;
 mod configs;
 mod connect;
 mod consent;
+#[cfg(target_os = "linux")]
+mod containers;
 mod conversation;
+mod copies;
 mod delivery;
 mod discover;
 mod durability;
@@ -25,6 +27,7 @@ mod following;
 mod formats;
 mod gate;
 mod grants;
+mod handover;
 #[allow(dead_code, reason = "the program uses the rest")]
 #[path = "../../src/hash.rs"]
 mod hash;
@@ -57,6 +60,7 @@ mod setup;
 mod sources;
 mod specs;
 mod stores;
+mod timeline;
 #[cfg(target_os = "linux")]
 mod uninstall;
 mod upheaval;

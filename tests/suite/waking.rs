@@ -31,7 +31,7 @@ pub fn codex_with_a_queue(api: &Folder) -> Hooked {
 }
 
 /// Whether any waiter of `project`'s agents runs.
-fn has_waiter(project: &Folder) -> bool {
+pub fn has_waiter(project: &Folder) -> bool {
     let waiters = project.sh("ls .tala/state/agents/*.waiter").out;
     waiters.lines().any(|path| project.is_locked(path))
 }

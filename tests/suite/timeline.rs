@@ -131,3 +131,20 @@ fn a_heading_is_the_same_on_a_terminal_and_in_a_pipe() {
     let shown = api.sh("NO_COLOR=1 script -qec 'tala history' /dev/null");
     assert_eq!(shown.clean().replace('\r', ""), piped);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_answer_follows_its_question_after_the_clock_is_set_back() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    web.tala("send --to api --ask question").ok();
+    web.tala("stop --all").ok();
+    let mut reply = api.command("send --reply-to 1 answer");
+    reply.env("LD_PRELOAD", process::faults());
+    reply.env("SHIFT_SECONDS", "-3600").run().ok();
+    let both = json!(["question", "answer"]);
+    assert_eq!(each(&web.json("history --all"), "content"), both);
+
+    api.sh("tala stop && cd .. && rm -r api").ok();
+    assert_eq!(each(&web.json("history --all"), "content"), both);
+}

@@ -1,0 +1,120 @@
+//! An agent in a network and a pid namespace of its own, as in a dev container.
+
+use serde_json::json;
+
+use crate::fixture::hooks::Hooked;
+use crate::fixture::*;
+use crate::hooks::started_claude;
+use crate::questions::get_question;
+use crate::waking::go_idle;
+
+const UNSHARE: &str = "unshare --map-root-user --net --pid --mount-proc --kill-child";
+
+/// A claude in a container of `project`, in which each of the `hidden` folders is empty.
+fn contained(project: &Folder, hidden: &[&Folder]) -> Option<Hooked> {
+    if !HAS_PROC || project.sh(&format!("{UNSHARE} true")).code != 0 {
+        eprintln!("skipped: no container can be made here");
+        return None;
+    }
+    let hide = |it: &&Folder| format!("mount -t tmpfs none {}; ", it.path.display());
+    let mounts = String::from_iter(hidden.iter().map(hide));
+    let words = project.stand_in_words("claude --agent boxed");
+    let script = format!("exec {UNSHARE} sh -ec '{mounts}{words}; :'");
+    let mut claude = project.hooked_by("claude", project.stand_in_by(&script));
+    assert!(claude.hook("SessionStart").contains("You are boxed@"));
+    Some(claude)
+}
+
+/// Has `asker` wait for the answer of `worker`, whose address is `to`.
+fn ask(asker: &mut Hooked, worker: &mut Hooked, to: &str) {
+    asker
+        .stand_in
+        .start(&format!("tala send --to {to} --wait question"));
+    let reply = get_question(worker);
+    worker.stand_in.sh(&reply).ok();
+    assert!(asker.stand_in.finish().ok().out.ends_with("TEXT\n"));
+}
+
+#[test]
+fn two_agents_talk_across_it_with_the_daemon_on_either_side() {
+    for is_daemon_inside in [false, true] {
+        let world = World::new();
+        let (api, web) = (world.repository("api", true), world.project("web"));
+        let Some(mut inside) = contained(&api, &[]) else {
+            return;
+        };
+        let mut outside = started_claude(&api, "claude");
+        let starter = if is_daemon_inside {
+            &mut inside
+        } else {
+            &mut outside
+        };
+        starter.stand_in.sh("tala start").ok();
+        let daemon = api.record();
+
+        ask(&mut outside, &mut inside, "boxed@.");
+        ask(&mut inside, &mut outside, "claude@.");
+        go_idle(&world, &mut outside, "Stop");
+        inside.stand_in.sh("tala send --to claude@. wake-up").ok();
+        outside.stand_in.finish().fails(2, "| wake-up");
+        let waiter = inside.command("Stop --wake", json!({}));
+        inside.hook("Stop");
+        inside.stand_in.start(&waiter);
+        web.tala("send --to boxed@api you-too").ok();
+        inside.stand_in.finish().fails(2, "| you-too");
+        assert_eq!(api.record(), daemon);
+
+        let found = &web.json("discover")[0];
+        assert_eq!(found["daemon_running"], true);
+        assert!(found["agents"].to_string().contains("boxed"), "{found}");
+        let stopped = match is_daemon_inside {
+            true => api.tala("stop"),
+            false => inside.stand_in.sh("tala stop"),
+        };
+        assert_eq!(stopped.clean(), "api: daemon stopped\n");
+        assert!(!api.is_running());
+    }
+}
+
+#[test]
+fn an_answer_is_fetched_from_a_container_that_sees_only_its_own_repository() {
+    for is_daemon_inside in [false, true] {
+        let world = World::new();
+        let (api, web) = (world.repository("api", true), world.project("web"));
+        let state = world.folder(api.home().path.join(".local"));
+        let Some(mut inside) = contained(&api, &[&web, &state]) else {
+            return;
+        };
+        match is_daemon_inside {
+            true => inside.stand_in.sh("tala start").ok(),
+            false => api.tala("start").ok(),
+        };
+        let mut lead = started_claude(&web, "claude");
+        ask(&mut lead, &mut inside, "boxed@api");
+
+        for words in ["--ask question", "no-question"] {
+            lead.stand_in
+                .sh(&format!("tala send --to boxed@api {words}"))
+                .ok();
+            go_idle(&world, &mut lead, "Stop");
+            let told = inside.hook("PostToolUse");
+            let (_, reply) = told.rsplit_once("If it needs an answer: ").unwrap();
+            inside.stand_in.sh(reply).ok();
+            let prompt = lead.stand_in.finish().fails(2, "| TEXT").err;
+            assert_eq!(lead.told("UserPromptSubmit", json!({"prompt": prompt})), "");
+        }
+    }
+}
+
+#[test]
+fn a_send_from_a_passing_network_namespace_locks_nobody_out() {
+    let world = World::new();
+    let api = world.project("api");
+    let unshare = "unshare --map-current-user --net";
+    if api.sh(&format!("{unshare} true")).code != 0 {
+        return eprintln!("skipped: no network namespace can be made here");
+    }
+    api.sh(&format!("{unshare} tala send --as ann hello")).ok();
+    assert_eq!(each(&api.json("wait"), "content"), json!(["hello"]));
+    assert_eq!(api.tala("stop").clean(), "api: daemon stopped\n");
+}
