@@ -101,7 +101,7 @@ impl Checkout {
     }
 
     /// Resumes one of its last conversations, or starts a stranger.
-    pub fn start_agent(&mut self, life: Life, dice: &mut Dice) {
+    pub fn start_agent(&mut self, life: Life, has_kills: bool, dice: &mut Dice) {
         let age = dice.pick(&[Some(1), Some(1), Some(1), Some(2), Some(3), None, None]);
         let resumed = age.and_then(|age| self.ended.len().checked_sub(age));
         let conversation = match resumed {
@@ -115,6 +115,7 @@ impl Checkout {
             conversation: conversation.clone(),
             life,
             is_resumed: resumed.is_some(),
+            has_kills,
             seed: dice.below(1 << 30),
         };
         Note::Started(life, self.address.clone()).write(&self.home);

@@ -4,7 +4,8 @@
 //! note what they send in the `ledger`, and what tala gives them goes to their `transcript`. The
 //! `verdict` compares the two.
 //!
-//! `KILLS` sets the length. `SEED` sets the choices but not the timing, so no two runs are the same.
+//! `KILLS` sets the length, and with 0 nothing may come twice. `SEED` sets the choices but not the
+//! timing, so no two runs are the same.
 
 mod checkouts;
 #[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
@@ -30,8 +31,11 @@ fn main() {
     println!("soak: KILLS={kills} SEED={seed}");
     let world = World::new();
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-        let mut storm = Storm::new(&world, Dice(seed as u64));
-        storm.rage(kills);
+        let mut storm = Storm::new(&world, Dice(seed as u64), kills > 0);
+        match kills {
+            0 => storm.chatter(),
+            _ => storm.rage(kills),
+        }
         let verdict = storm.calm();
         verdict.print();
         verdict.is_good()

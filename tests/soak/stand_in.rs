@@ -28,15 +28,12 @@ pub const PART: &str = "SOAK_PART";
 /// Its user looks in after so many wakes, so that the brake never holds a message back.
 const MOST_WAKES: usize = 5;
 
-/// So many hooks run at once. With no limit they would all run out of time on a busy machine, and
-/// the wakes that they fail to confirm would come again and keep it busy.
-const LANES: usize = 3;
-
 #[derive(Deserialize, Serialize)]
 pub struct Part {
     pub conversation: String,
     pub life: Life,
     pub is_resumed: bool,
+    pub has_kills: bool,
     pub seed: usize,
 }
 
@@ -94,9 +91,10 @@ pub fn run(part: Part) {
             }
             Event::KillWaiter => agent.kill_waiter(),
             Event::Calm => {
-                agent.is_calm = true;
                 // The one that it has may be doomed.
-                agent.kill_waiter();
+                if !std::mem::replace(&mut agent.is_calm, true) {
+                    agent.kill_waiter();
+                }
                 agent.turn("Go on.", None);
             }
         }
@@ -110,11 +108,11 @@ impl StandIn {
         Self {
             transcript: files.map(|(life, it)| (life, Lines::open(&it))).collect(),
             dice: Dice(part.seed as u64),
+            is_calm: !part.has_kills,
             part,
             home,
             events,
             waiter: None,
-            is_calm: false,
             durations: BTreeMap::new(),
             sent_count: 0,
             has_name: false,
@@ -139,7 +137,7 @@ impl StandIn {
     fn turn(&mut self, prompt: &str, write_to: Option<String>) {
         Note::Busy(self.part.life).write(&self.home);
         self.write_state("busy");
-        self.start_waiter("UserPromptSubmit");
+        self.start_waiter("UserPromptSubmit", json!({"prompt": prompt}));
         self.hook("UserPromptSubmit", json!({"prompt": prompt}));
         if let Some(address) = write_to {
             self.write_to(address);
@@ -161,7 +159,7 @@ impl StandIn {
             is_prolonged = true;
         }
         self.write_state("idle");
-        self.start_waiter("Stop");
+        self.start_waiter("Stop", json!({}));
         Note::Idle(self.part.life).write(&self.home);
     }
 
@@ -247,9 +245,6 @@ impl StandIn {
     /// Runs a hook, and says whether the transcript has grown. What a killed hook has printed
     /// counts, because the entries of `tala connect` hide its status from the tool.
     fn hook(&mut self, event: &str, input: Value) -> bool {
-        let lane = self.home.join(format!("lane-{}", self.part.life % LANES));
-        let lane = File::create(lane).unwrap();
-        lane.lock().unwrap();
         let child = self.spawn_hook(&[event], input, self.output());
         if let Some(output) = self.finish_or_kill(child, Victim::Hook) {
             let error = String::from_utf8_lossy(&output.stderr);
@@ -285,12 +280,12 @@ impl StandIn {
     }
 
     /// Claude starts one at each such event, but one that finds another ends at once.
-    fn start_waiter(&mut self, event: &str) {
+    fn start_waiter(&mut self, event: &str, input: Value) {
         let runs = |it: &Arc<Mutex<Child>>| it.lock().unwrap().try_wait().unwrap().is_none();
         if self.waiter.as_ref().is_some_and(runs) {
             return;
         }
-        let mut child = self.spawn_hook(&[event, "--wake"], json!({}), Stdio::null());
+        let mut child = self.spawn_hook(&[event, "--wake"], input, Stdio::null());
         let mut stderr = BufReader::new(child.stderr.take().unwrap());
         // A waiter mostly sleeps, so a kill at a random time would hardly ever meet it as it wakes.
         let is_doomed = !self.is_calm && self.dice.below(4) == 0;
@@ -345,7 +340,7 @@ impl StandIn {
                     Entry::Name(_) => self.has_name |= life == self.part.life,
                     Entry::Question { text, command } => _ = self.owed.insert(text, command),
                     Entry::Answered(text) => _ = self.answered.insert(text),
-                    Entry::Message(_) | Entry::Ended(_) => {}
+                    Entry::Message { .. } | Entry::Ended(_) => {}
                 }
             }
         }

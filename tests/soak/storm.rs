@@ -18,9 +18,11 @@ const MOST_BUSY: usize = 4;
 /// The longest pause before a kill.
 const PAUSE_MILLIS: usize = 40;
 
-/// How long the calm may go on with nothing new. If a daemon is killed before it has rung an
-/// agent's bell, the agent looks by itself within a minute.
-const PATIENCE: Duration = Duration::from_secs(75);
+/// How long the calm may go on with nothing new.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// How many prompts a run with no kills has.
+const PROMPTS: usize = 1000;
 
 pub struct Storm<'a> {
     world: &'a World,
@@ -31,10 +33,11 @@ pub struct Storm<'a> {
     /// The checkouts that have written or been written to, the latest last.
     active: Vec<usize>,
     last_life: Life,
+    has_kills: bool,
 }
 
 impl<'a> Storm<'a> {
-    pub fn new(world: &'a World, dice: Dice) -> Self {
+    pub fn new(world: &'a World, dice: Dice, has_kills: bool) -> Self {
         let home = world.folder(&world.home);
         home.link("bin/claude", env::current_exe().unwrap());
         fs::create_dir_all(home.path.join(".claude/sessions")).unwrap();
@@ -51,6 +54,15 @@ impl<'a> Storm<'a> {
             checkouts,
             active: Vec::new(),
             last_life: 0,
+            has_kills,
+        }
+    }
+
+    /// Has all the agents work at once, which overloads the machine, and kills nothing.
+    pub fn chatter(&mut self) {
+        self.fill_checkouts();
+        for _ in 0..PROMPTS {
+            self.prompt(3 * REPOSITORIES);
         }
     }
 
@@ -58,12 +70,9 @@ impl<'a> Storm<'a> {
     pub fn rage(&mut self, kills: usize) {
         let began = Instant::now();
         let mut tenths = 0;
-        // A store outlasts its worktree, and each one makes the hooks slower. So a long soak
-        // removes them less often.
-        let rounds_per_worktree = (kills / 250).max(10);
         for round in 1.. {
             self.fill_checkouts();
-            self.prompt();
+            self.prompt(MOST_BUSY);
             for _ in 0..2 {
                 thread::sleep(Duration::from_millis(self.dice.below(PAUSE_MILLIS) as u64));
                 self.kill();
@@ -72,7 +81,7 @@ impl<'a> Storm<'a> {
                 let index = self.pick_active();
                 self.checkouts[index].clean();
             }
-            if round % rounds_per_worktree == 0 {
+            if round % 10 == 0 {
                 self.replace_worktree();
             }
             let count = self.ledger.kill_count();
@@ -129,18 +138,17 @@ impl<'a> Storm<'a> {
             while self.checkouts[index].agents.len() < self.checkouts[index].names.len() {
                 self.wait_until_busy_below(MOST_BUSY);
                 self.last_life += 1;
-                self.checkouts[index].start_agent(self.last_life, &mut self.dice);
+                self.checkouts[index].start_agent(self.last_life, self.has_kills, &mut self.dice);
             }
         }
     }
 
-    /// Has an agent write to one in a checkout near its own in the list. A hook looks into every
-    /// store that its agent has written to, so writing to all would only make the soak slow.
-    fn prompt(&mut self) {
-        self.wait_until_busy_below(MOST_BUSY);
+    /// Has an agent write to one in another checkout, once fewer than `most_busy` work.
+    fn prompt(&mut self, most_busy: usize) {
+        self.wait_until_busy_below(most_busy);
         let count = self.checkouts.len();
         let from = self.dice.below(count);
-        let to = (from + self.dice.pick(&[1, 2, count - 1, count - 2])) % count;
+        let to = (from + 1 + self.dice.below(count - 1)) % count;
         let Checkout { names, address, .. } = &self.checkouts[to];
         let address = format!("{}@{address}", self.dice.pick(names));
         let agents = &mut self.checkouts[from].agents;

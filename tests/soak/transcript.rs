@@ -14,8 +14,8 @@ use crate::ledger::Life;
 pub enum Entry {
     /// The agent was told that this is its name.
     Name(String),
-    /// The text of a message.
-    Message(String),
+    /// A message, and whether it said that it may be a repeat.
+    Message { text: String, is_marked: bool },
     /// The message with this text expects an answer, by this command.
     Question { text: String, command: String },
     /// Its question with this ref has ended.
@@ -41,7 +41,10 @@ pub fn entries(line: &Value) -> Vec<Entry> {
     if let Some(text) = at("/hookSpecificOutput/additionalContext").or(at("/wake")) {
         return entries_for_model(text);
     }
-    let reply = at("/content").map(|text| Entry::Message(without_filler(text).into()));
+    let reply = at("/content").map(|text| Entry::Message {
+        text: without_filler(text).into(),
+        is_marked: line["repeat"] == true,
+    });
     let answered = at("/answered").map(|text| Entry::Answered(text.into()));
     reply.into_iter().chain(answered).collect()
 }
@@ -60,7 +63,14 @@ fn entries_for_model(context: &str) -> Vec<Entry> {
             entries.push(Entry::Ended(line.rsplit_once(' ').unwrap().1.into()));
         } else if let Some(quoted) = line.strip_prefix("| ") {
             (text, expects_answer) = (without_filler(quoted), false);
-            entries.push(Entry::Message(text.into()));
+            entries.push(Entry::Message {
+                text: text.into(),
+                is_marked: false,
+            });
+        } else if line.starts_with("[tala] It may be a repeat.")
+            && let Some(Entry::Message { is_marked, .. }) = entries.last_mut()
+        {
+            *is_marked = true;
         } else if line == "[tala] Its sender expects an answer." {
             expects_answer = true;
         } else if let Some(command) = line.strip_prefix("[tala] If it needs an answer: ")

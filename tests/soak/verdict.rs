@@ -26,6 +26,8 @@ struct Reader {
 struct Evidence {
     /// By the text of a message, whom it was given to, once for each time.
     given: BTreeMap<String, Vec<Reader>>,
+    /// By the text of a message, how many of those times it did not say that it may be a repeat.
+    unmarked: BTreeMap<String, usize>,
     /// By the ref of a question, who was told of its end.
     told: BTreeMap<String, Vec<Reader>>,
     /// The conversations that still run.
@@ -52,7 +54,11 @@ impl Evidence {
                             reader.name = Some(name);
                             continue;
                         }
-                        Entry::Message(text) => self.given.entry(text),
+                        Entry::Message { text, is_marked } => {
+                            *self.unmarked.entry(text.clone()).or_default() +=
+                                usize::from(!is_marked);
+                            self.given.entry(text)
+                        }
                         Entry::Ended(reference) => self.told.entry(reference),
                         Entry::Question { .. } | Entry::Answered(_) => continue,
                     };
@@ -177,6 +183,17 @@ impl Verdict {
         }
         if evidence.stored(&message.text).len() > 1 {
             self.unexpected.push(evidence.case(message, "stored twice"));
+        }
+        if evidence
+            .unmarked
+            .get(&message.text)
+            .is_some_and(|&it| it > 1)
+        {
+            self.unexpected
+                .push(evidence.case(message, "repeated, and not marked"));
+        } else if readers.len() > 1 && ledger.kill_count() == 0 {
+            self.unexpected
+                .push(evidence.case(message, "repeated, with no kill"));
         }
         if let [first, rest @ ..] = readers {
             if rest.iter().any(|it| it.conversation != first.conversation) {
