@@ -23,6 +23,8 @@ pub struct GatherOptions {
     /// Its name, for errors.
     pub command: &'static str,
     pub timeout: Duration,
+    /// When that ends.
+    pub deadline: Instant,
     pub claim: Option<Claim>,
     /// Whether each answer is shown as soon as those before it have been. Otherwise all are shown at
     /// the end.
@@ -73,7 +75,6 @@ impl Messenger<'_> {
         options: &GatherOptions,
         mut show: impl FnMut(&[Sent]) -> Result<()>,
     ) -> Result<()> {
-        let deadline = Instant::now() + options.timeout;
         if sent.is_empty() {
             return show(sent);
         }
@@ -82,23 +83,24 @@ impl Messenger<'_> {
         }
         let waiting = Waiting::begin(self, sent);
         let (mut found, mut shown) = (Vec::new(), 0);
+        // The last look begins so early that it ends in time.
+        let mut last_look = options.deadline;
         let mut look = |now: &Messenger<'_>| {
-            let is_last = time::left(deadline).is_none();
+            let began = Instant::now();
             found.truncate(shown);
             found.extend(now.look_at(&sent[shown..]));
             let mut states = found.iter().flatten();
             let ring = waiting
                 .as_ref()
                 .and_then(|own| states.find_map(|it| own.ring_through(it, now)));
-            let pending = found
-                .iter()
-                .position(is_pending)
-                .filter(|_| ring.is_none() && !is_last);
+            let pending = found.iter().position(is_pending);
+            let pending = pending.filter(|_| ring.is_none() && began < last_look);
             now.require_audience(options.command)?;
-            let ready = pending.map_or(
-                sent.len(),
-                |first| if options.is_streamed { first } else { 0 },
-            );
+            let ready = match pending {
+                Some(first) if options.is_streamed => first,
+                Some(_) => 0,
+                None => sent.len(),
+            };
             if ready > shown {
                 now.hand_over(
                     &mut sent[shown..ready],
@@ -109,23 +111,16 @@ impl Messenger<'_> {
                 shown = ready;
             }
             let Some(first) = pending else {
-                let (found, timeout) = (std::mem::take(&mut found), options.timeout);
-                return now
-                    .conclude(
-                        options.command,
-                        sent,
-                        Outcome {
-                            found,
-                            ring,
-                            timeout,
-                        },
-                    )
-                    .map(|()| true);
+                let outcome = Outcome {
+                    found: &found,
+                    ring,
+                    timeout: options.timeout,
+                };
+                return now.conclude(options.command, sent, outcome).map(|()| true);
             };
-            now.sleep_until_answered(
-                found[first].as_ref().ok(),
-                deadline.min(Instant::now() + LOOK_PERIOD),
-            );
+            last_look = options.deadline - began.elapsed().min(LOOK_PERIOD);
+            let until = last_look.min(Instant::now() + LOOK_PERIOD);
+            now.sleep_until_answered(found[first].as_ref().ok(), until);
             Ok(false)
         };
         while !self.afresh(&mut look)? {}

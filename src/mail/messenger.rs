@@ -255,23 +255,16 @@ impl<'a> Messenger<'a> {
         holder: &Store,
         agent: Option<&str>,
     ) -> String {
-        let Some(original) = &message.original else {
-            return self.address(holder, agent);
+        let original = message.original.as_ref();
+        let origin = original.and_then(|it| it.origin.clone());
+        let (place, path) = origin.map(|it| (it.place, it.path)).unzip();
+        let identity = Identity {
+            checkout: Some(original.map_or(Checkout::Here, |it| Checkout::Visitor(it.checkout))),
+            unnamed: agent.is_none(),
+            ..Identity::bare(agent.unwrap_or_default())
         };
-        match self
-            .stores
-            .present(original.checkout, original.last_seen().as_deref())
-        {
-            Some(store) => self.address(&store, agent),
-            None => with_agent(
-                agent,
-                original
-                    .origin
-                    .clone()
-                    .map(|it| it.place)
-                    .unwrap_or_default(),
-            ),
-        }
+        let present = self.address_of(&Party { identity, path }, holder);
+        present.unwrap_or_else(|| with_agent(agent, place.unwrap_or_default()))
     }
 
     /// `None` if its checkout is gone. It then goes by the address that it had.

@@ -17,9 +17,9 @@ const QUOTE_LIMIT: usize = 1000;
 const MOST_REASONS: usize = 20;
 
 /// What a wait has come to.
-pub struct Outcome {
+pub struct Outcome<'a> {
     /// For each question, what the last look at it showed.
-    pub found: Vec<Result<QuestionState>>,
+    pub found: &'a [Result<QuestionState>],
     /// If the speaker is part of a ring, the question that it holds up.
     pub ring: Option<QuestionState>,
     pub timeout: Duration,
@@ -27,11 +27,16 @@ pub struct Outcome {
 
 impl Messenger<'_> {
     /// Fails unless all of `sent` is answered. `command` is for the error.
-    pub(super) fn conclude(&self, command: &str, sent: &[Sent], outcome: Outcome) -> Result<()> {
+    pub(super) fn conclude(
+        &self,
+        command: &str,
+        sent: &[Sent],
+        outcome: Outcome<'_>,
+    ) -> Result<()> {
         if let Some(owed) = outcome.ring {
             return Err(self.deadlock(command, owed));
         }
-        let mut missing = Vec::from_iter(sent.iter().zip(&outcome.found));
+        let mut missing = Vec::from_iter(sent.iter().zip(outcome.found));
         missing.retain(|(sent, _)| sent.status != Some(Status::Answered));
         if missing.is_empty() {
             return Ok(());

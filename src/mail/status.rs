@@ -9,7 +9,7 @@ use super::messenger::Messenger;
 use crate::agent::{ConversationId, Dependency, Record};
 use crate::error::{Code, Error, Result};
 use crate::keyword::keyword_enum;
-use crate::project::{Repository, StateFile, Store};
+use crate::project::{CheckoutId, Repository, StateFile, Store};
 use crate::session::{Identity, Party, Question, Reference};
 
 keyword_enum! {
@@ -46,6 +46,7 @@ pub struct QuestionState {
 /// What another store knows of some questions, by their refs and the agents that they name.
 struct Lookup {
     store: Store,
+    id: CheckoutId,
     journal: Dependency,
     /// `None` if it cannot be read.
     parts: Option<HashMap<(String, Option<String>), Question>>,
@@ -197,6 +198,7 @@ impl Messenger<'_> {
         let parts = parts.inspect_err(|error| self.warn(error)).ok();
         Lookup {
             store: store.clone(),
+            id: store.id().unwrap_or_default(),
             journal,
             parts: parts.map(|it| it.into_iter().map(|part| (part.key(), part)).collect()),
         }
@@ -226,6 +228,7 @@ impl Messenger<'_> {
         let mut readers_store = store;
         if let Some(Lookup {
             store,
+            id,
             parts: Some(parts),
             ..
         }) = lookup
@@ -234,7 +237,7 @@ impl Messenger<'_> {
                 .message
                 .reference
                 .parse()
-                .is_ok_and(|it: Reference| it.is_in(store));
+                .is_ok_and(|it: Reference| it.is_of(*id));
             match parts.get(&question.key()) {
                 Some(part) if is_origin || !part.readers.is_empty() => {
                     state.has_uncopied_answer = is_origin && part.reply.is_some();

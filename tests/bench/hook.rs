@@ -88,12 +88,49 @@ impl Agent {
         silent(command, &self.project, &self.input)
     }
 
+    pub fn nothing_to_say(&self, what: &str) {
+        let version = process(self.project.command("--version"));
+        compare(what, 1001, AtMost(1.5), self.silent_hook(), version);
+        self.check_delivery();
+    }
+
     /// Checks that the hook that was timed does hand over a message when there is one.
     pub fn check_delivery(&self) {
-        self.project.json("send --to claude@. --as colleague ping");
+        self.delivery(&self.project)();
+    }
+
+    /// The command that sends it a message `from` there.
+    fn ping(&self, from: &Folder) -> impl FnMut() -> f64 + use<> {
+        let mut send = from.command("send -q --as colleague ping --to");
+        send.arg(format!("claude@{}", self.project.path.display()));
+        process(send)
+    }
+
+    /// Times a hook that hands over a message `from` there.
+    pub fn delivery(&self, from: &Folder) -> impl FnMut() -> f64 + use<> {
+        let (mut send, input) = (self.ping(from), self.project.path.join(&self.input));
         let mut hook = self.project.command("hook claude PostToolUse");
-        let said = hook.feed(self.project.read(&self.input)).clean();
-        assert!(said.contains("ping"), "{said}");
+        move || {
+            send();
+            hook.stdin(File::open(&input).unwrap());
+            let mut said = Vec::new();
+            let millis = time(|| said = hook.output().unwrap().stdout);
+            assert!(String::from_utf8_lossy(&said).contains("| ping"));
+            millis
+        }
+    }
+
+    /// The time from a send `from` there until its waiter returns.
+    pub fn wake(&mut self, from: &Folder) -> f64 {
+        let (mut send, mut waiter) = (self.ping(from), self.go_idle());
+        // Nothing shows when it has finished its first look, and gone to sleep.
+        thread::sleep(Duration::from_millis(100));
+        let millis = time(|| {
+            send();
+            waiter.child.wait().unwrap();
+        });
+        self.prompt(&waiter.finish().fails(2, "ping").err);
+        millis
     }
 }
 
@@ -117,19 +154,10 @@ pub fn run() {
     let project = world.project("home");
     project.configure(json!({"wake_limit": 0}));
     let mut agent = Agent::start(&project);
-    nothing_to_say("hook, nothing to say / --version", &agent);
-    wake("from send until an idle agent's hook returns", &mut agent);
-
-    for n in 0..200 {
-        let contact = world.project(&format!("contact-{n}"));
-        let send = format!("tala send --to ../contact-{n} hello");
-        agent.tool.sh(&send).ok();
-        contact.tala("stop").ok();
-    }
-    let contacts = project.read(".tala/state/contacts.json");
-    assert_eq!(contacts.matches(r#""agent":"claude""#).count(), 200);
-    nothing_to_say("hook, nothing to say, 200 contacts / --version", &agent);
-    wake("the same wake, 200 contacts", &mut agent);
+    agent.nothing_to_say("hook, nothing to say / --version");
+    let wakes = Vec::from_iter((0..31).map(|_| agent.wake(&project)));
+    let what = "from send until an idle agent's hook returns";
+    figure(what, median(wakes), " ms", AtMost(20.0), "");
 }
 
 /// Each timed edit is of a new file, which has to be looked for among those of all the others.
@@ -175,27 +203,4 @@ fn edits(world: &World) {
         .iter()
         .map(|it| it.as_array().unwrap().len());
     assert_eq!(counts.sum::<usize>(), 1001 + count);
-}
-
-fn nothing_to_say(what: &str, agent: &Agent) {
-    let version = process(agent.project.command("--version"));
-    compare(what, 1001, AtMost(1.5), agent.silent_hook(), version);
-    agent.check_delivery();
-}
-
-fn wake(what: &str, agent: &mut Agent) {
-    let project = agent.project.clone();
-    let mut send = process(project.command("send --as colleague ping"));
-    let mut times = Vec::new();
-    for _ in 0..31 {
-        let mut waiter = agent.go_idle();
-        // Nothing shows when it has finished its first look, and gone to sleep.
-        thread::sleep(Duration::from_millis(100));
-        times.push(time(|| {
-            send();
-            waiter.child.wait().unwrap();
-        }));
-        agent.prompt(&waiter.finish().fails(2, "ping").err);
-    }
-    figure(what, median(times), " ms", AtMost(20.0), "");
 }

@@ -4,6 +4,7 @@
 //! depend on the machine.
 
 mod daemon;
+mod departed;
 mod discover;
 #[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
 #[path = "../suite/fixture/mod.rs"]
@@ -24,8 +25,9 @@ mod registry;
 mod server;
 
 fn main() {
-    let parts: [(&str, fn()); 9] = [
+    let parts: [(&str, fn()); 10] = [
         ("hook", hook::run),
+        ("departed", departed::run),
         ("questions", questions::run),
         ("hcom", hcom::run),
         ("ps", ps::run),

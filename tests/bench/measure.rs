@@ -64,11 +64,11 @@ pub fn figure(what: &str, value: f64, unit: &str, target: Target, detail: &str) 
         Target::AtLeast(bound) => (format!(">= {bound}{unit}"), verdict(value >= bound)),
         Target::Unset => (String::new(), ""),
     };
-    println!("{what:52} {value:8.2}{unit:3}  {target:10} {verdict:6} {detail}");
+    println!("{what:56} {value:8.2}{unit:3}  {target:10} {verdict:6} {detail}");
 }
 
 pub fn skipped(what: &str, why: &str) {
-    println!("{what:52} skipped: {why}");
+    println!("{what:56} skipped: {why}");
 }
 
 pub fn resident_megabytes(pid: u32) -> Option<f64> {

@@ -14,6 +14,7 @@ use crate::measure::{compare, figure, process, time};
 pub fn run() {
     deaths();
     open_questions();
+    many_questions();
     whole_story(1);
     whole_story(5);
 }
@@ -85,6 +86,37 @@ fn open_questions() {
     compare(what, 1001, AtMost(2.0), lead.silent_hook(), version);
     workers.pop();
     assert!(lead.hook("PostToolUse").contains("has ended"));
+}
+
+/// `wait --replies` for an agent with 1,000 open questions, and for one with 100.
+fn many_questions() {
+    let world = World::new();
+    let asker = |count: usize| {
+        let (home, _) = (
+            world.project(&format!("home{count}")),
+            world.project(&format!("work{count}")),
+        );
+        for _ in 0..count {
+            home.tala(&format!("send -q --to work{count} --ask task"))
+                .ok();
+        }
+        home
+    };
+    let (many, few) = (asker(1000), asker(100));
+    let wait = |home: &Folder, timeout: &str| {
+        let mut wait = home.command("wait --replies --timeout");
+        time(|| drop(wait.arg(timeout).run().fails(3, "no reply")))
+    };
+    let what = "wait --replies, 1,000 open questions / 100";
+    compare(
+        what,
+        21,
+        AtMost(12.0),
+        || wait(&many, "0"),
+        || wait(&few, "0"),
+    );
+    let what = "the same 1,000 with --timeout 1s / that second";
+    compare(what, 5, AtMost(1.05), || wait(&many, "1s"), || 1000.0);
 }
 
 /// Over 50 stores, with so many `checkouts` in each repository.

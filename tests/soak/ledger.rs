@@ -57,6 +57,8 @@ pub enum Note {
     WaitEnded(String),
     /// `tala send` has not found the checkout of this address.
     NoProject(String),
+    /// `tala send` has refused an address in these words.
+    Ambiguous(String),
     Unexpected(String),
 }
 
@@ -152,7 +154,9 @@ impl Ledger {
             Note::WaitEnded(text) => _ = self.ended_waits.insert(text),
             Note::NoProject(address) if self.is_removed(&address) => {}
             Note::NoProject(address) => self.unexpected.push(format!("{address}: not found")),
-            Note::Unexpected(what) => self.unexpected.push(what),
+            // While it is being removed, a worktree is for a moment a project of the same name.
+            Note::Ambiguous(why) if self.removed.iter().any(|it| names_worktree(&why, it)) => {}
+            Note::Ambiguous(what) | Note::Unexpected(what) => self.unexpected.push(what),
         }
     }
 
@@ -168,4 +172,9 @@ impl Ledger {
     pub fn is_removed(&self, address: &str) -> bool {
         self.removed.contains(address.split_once('@').unwrap().1)
     }
+}
+
+fn names_worktree(error: &str, checkout: &str) -> bool {
+    let (_, name) = checkout.split_once(':').unwrap();
+    error.contains(&format!("/{name};")) || error.contains(&format!("/{name},"))
 }

@@ -224,6 +224,7 @@ impl StandIn {
                 Note::Acknowledged(text)
             }
             (Some(2), Some("no_project"), Recipient::Name(address)) => Note::NoProject(address),
+            (Some(2), Some("ambiguous"), _) => Note::Ambiguous(error["error"].to_string()),
             _ => Note::Unexpected(format!("sending {text}: {output:?}")),
         };
         note.write(&self.home);

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::target::{self, print_warnings, with_messenger};
 use super::transcript;
@@ -109,9 +109,11 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             if !errands.is_empty() {
                 remote::courier::keep_running(messenger.me()?)?;
             }
+            let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
             let options = GatherOptions {
                 command: "send",
-                timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+                timeout,
+                deadline: Instant::now() + timeout,
                 claim,
                 is_streamed: !(console.json && is_array),
                 shows_again: line.has(&KEY),

@@ -97,6 +97,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             let options = GatherOptions {
                 command: "wait",
                 timeout,
+                deadline,
                 claim: messenger.claim_answers(),
                 is_streamed: !console.json,
                 shows_again: false,
