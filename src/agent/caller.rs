@@ -6,27 +6,33 @@
 use std::env;
 
 use super::classify::{Role, classify};
-use super::me::{Me, session_of, window_of_this_shell};
+use super::me::{Caller, Me};
 use super::process::Process;
 use super::record::{ConversationId, conversation_id};
 use super::scan::scan;
 use super::system;
+use super::window::{session_of, window_of_this_shell};
 use crate::error::Result;
 use crate::project::{Project, Store};
 use crate::tools::Tool;
 
-/// The coding agent that runs this command.
-#[derive(Clone)]
-pub struct Caller {
-    /// It has one even if it is not connected.
-    pub conversation: ConversationId,
-    /// Who it really is, if the command acts under another name.
-    pub real: Option<Box<Me>>,
+impl Me {
+    /// The agent that runs this command in the project `here`: the one that `chosen` names, else a
+    /// connected one, else by `$TALA_AGENT`, else by its tool's `--agent`, else the project's own,
+    /// else the user.
+    pub fn find(here: Option<&Project>, chosen: Option<&str>) -> Result<Self> {
+        let home = here.map(Project::store);
+        match (Tool::of_this_shell().next(), chosen) {
+            (Some(tool), _) => speaker(tool, home, chosen),
+            (None, Some(name)) => Ok(Self::named(home, Some(name.into()))),
+            (None, None) => Self::among_ancestors(home),
+        }
+    }
 }
 
 /// The agent that a command in the shell of `tool` acts as, in the store `here` and with the name
 /// `chosen`.
-pub fn speaker(tool: &'static Tool, here: Option<Store>, chosen: Option<&str>) -> Result<Me> {
+fn speaker(tool: &'static Tool, here: Option<Store>, chosen: Option<&str>) -> Result<Me> {
     let (agent, conversation) = real_agent(tool, here)?;
     let alias = chosen.filter(|name| !is_own_name(&agent, name));
     // Outside any project it would pass for its user, and get their messages.

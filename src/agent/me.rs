@@ -1,18 +1,14 @@
 //! Who am I? Which agent this process works for: the one in whose shell, or as whose hook, it runs.
 
-use std::path::Path;
-use std::{env, fs};
-
-use super::caller::{self, Caller};
-use super::classify::{Role, classify, is_shell};
-use super::process::{Process, Running};
+use super::classify::{Role, classify};
+use super::process::Process;
 use super::record::{self, Connection, ConversationId, Record};
 use super::register::Register;
 use super::scan::scan;
 use super::system;
-use crate::error::{Error, Result};
-use crate::project::{Project, Repository, Store, check_name, git};
-use crate::text;
+use super::window::{name_from_environment, session_of, window_of_this_shell};
+use crate::error::Result;
+use crate::project::{Project, Repository, Store};
 use crate::tools::{TOOLS, Tool};
 
 /// The agent that a command or a hook acts as.
@@ -29,19 +25,16 @@ pub struct Me {
     unrecorded: Option<Process>,
 }
 
-impl Me {
-    /// The agent that runs this command in the project `here`: the one that `chosen` names, else a
-    /// connected one, else by `$TALA_AGENT`, else by its tool's `--agent`, else the project's own,
-    /// else the user.
-    pub fn find(here: Option<&Project>, chosen: Option<&str>) -> Result<Self> {
-        let home = here.map(Project::store);
-        match (Tool::of_this_shell().next(), chosen) {
-            (Some(tool), _) => caller::speaker(tool, home, chosen),
-            (None, Some(name)) => Ok(Self::named(home, Some(name.into()))),
-            (None, None) => Self::among_ancestors(home),
-        }
-    }
+/// The coding agent that runs this command.
+#[derive(Clone)]
+pub struct Caller {
+    /// It has one even if it is not connected.
+    pub conversation: ConversationId,
+    /// Who it really is, if the command acts under another name.
+    pub real: Option<Box<Me>>,
+}
 
+impl Me {
     /// The agent that has `record`, whose seat is in `home`.
     pub fn recorded(home: Store, record: Record) -> Self {
         Self {
@@ -257,97 +250,4 @@ impl Known {
         let near = self.connected(|it| it.tool == tool.name && it.session == session);
         near.or_else(|| Repository::listed().into_iter().find_map(elsewhere))
     }
-}
-
-/// The conversation in whose shell this runs, if `tool` says.
-pub(super) fn session_of(tool: &Tool) -> Option<String> {
-    env::var(tool.session_variable?).ok()
-}
-
-fn name_from_environment() -> Result<Option<String>> {
-    let Some(value) = env::var_os("TALA_AGENT").filter(|value| !value.is_empty()) else {
-        return Ok(None);
-    };
-    let name = value
-        .into_string()
-        .map_err(|_| Error::usage("TALA_AGENT: not valid UTF-8"))?;
-    check_name("TALA_AGENT", &name)?;
-    Ok(Some(name))
-}
-
-/// The `running` agent that has run this one as a hook of `tool`, for its conversation
-/// `session` in `directory`; or else the server that has. `None` if it is to get no messages, as
-/// one that an agent has started for its own ends.
-///
-/// With `is_prompted`, a user has just begun or prompted the conversation, so a window shows it.
-pub fn hook_process(
-    tool: &Tool,
-    session: &str,
-    directory: &Path,
-    is_prompted: bool,
-    running: &Running,
-) -> Option<Process> {
-    let table = &running.table;
-    let above = || table.ancestors(std::process::id());
-    let is_no_mere_shell = |pid: &u32| {
-        let arguments = &table.rows[pid].arguments;
-        !is_shell(arguments) || classify(arguments).is_some()
-    };
-    let parent = above().find(is_no_mere_shell).or(above().next())?;
-    let listed = running.agent_of(parent);
-    let agent = match classify(&table.rows[&parent].arguments) {
-        // One tool may run the hooks in another's settings.
-        Some(process) if process.tool != tool => return None,
-        Some(process) if process.role == Role::Agent => return listed.cloned(),
-        Some(process) if process.role == Role::Spare => listed,
-        // A server goes on with the conversation of a window that has been closed.
-        Some(_) if !is_prompted => return None,
-        Some(_) => window_of(tool, session, directory, &running.agents),
-        None => None,
-    };
-    let server = || Process {
-        is_shared: true,
-        agent: name_from_environment()
-            .ok()
-            .flatten()
-            .filter(|it| text::is_plain(it)),
-        ..Process::new(parent, &table.rows[&parent])
-    };
-    Some(agent.cloned().unwrap_or_else(server))
-}
-
-/// The agent for which a server of `tool` runs this shell.
-pub(super) fn window_of_this_shell<'a>(tool: &Tool, running: &'a Running) -> Option<&'a Process> {
-    let here = env::current_dir().unwrap_or_default();
-    window_of(tool, &session_of(tool)?, &here, &running.agents)
-}
-
-/// The agent of `tool` that shows the conversation `session`, which a server runs in `directory`.
-fn window_of<'a>(
-    tool: &Tool,
-    session: &str,
-    directory: &Path,
-    agents: &'a [Process],
-) -> Option<&'a Process> {
-    let is_window = |it: &&Process| it.tool == Some(tool) && it.is_own && it.instance.is_some();
-    let mut windows: Vec<&Process> = agents.iter().filter(is_window).collect();
-    if let Some(known) = windows
-        .iter()
-        .find(|it| it.session.as_deref() == Some(session))
-    {
-        return Some(known);
-    }
-    let instances: Vec<_> = windows.iter().flat_map(|it| it.instance.clone()).collect();
-    let opener = tool.find_opener?(&tool.folder.path()?, session, directory, &instances);
-    if let Some(index) = opener {
-        return Some(windows[index]);
-    }
-    // It was begun or resumed later, by the user who has just typed in one of the windows.
-    let top = |directory| git::Checkout::around(directory).map(|checkout| checkout.top);
-    let project = Project::nearest(directory);
-    windows.retain(|agent| {
-        !agent.is_headless && agent.project == project && top(&agent.directory) == top(directory)
-    });
-    let last_input = |agent: &&Process| fs::metadata(agent.tty.as_ref()?).ok()?.accessed().ok();
-    windows.into_iter().max_by_key(last_input)
 }

@@ -4,12 +4,14 @@
 //! `classify` and `merge` are pure functions that turn the table into agents, and `scan` adds what
 //! each one's `record` and its tool's own files say. `register` writes the records and gives the
 //! names, and `me` says which agent this process works for, unless that is a `guest`. In a tool's
-//! shell, `caller` says who really runs it. `reach` says what a message to one will do, `edits`
-//! which files it has changed, and `tmux` where it is. The `pulse` tells when another scan would
+//! shell, `caller` says who really runs it, and `window` for which window of a server.
+//! `reach` says what a message to one will do, `edits`
+//! which files it has changed, and `tmux` where it is. `changes` tells when another scan would
 //! find something new.
 //! Arguments hold prompts, so they never leave this module.
 
 mod caller;
+mod changes;
 mod classify;
 mod dependency;
 mod edits;
@@ -18,7 +20,6 @@ mod me;
 mod merge;
 mod owner;
 mod process;
-mod pulse;
 mod reach;
 mod record;
 mod register;
@@ -35,15 +36,17 @@ mod scan;
 mod system;
 mod table;
 pub mod tmux;
+mod window;
 
+pub use changes::ChangeDetector;
 pub use dependency::Dependency;
 pub use edits::Edits;
 pub use guest::Guest;
-pub use me::{Me, hook_process};
+pub use me::Me;
 pub use process::{Process, Running};
-pub use pulse::Pulse;
 pub use reach::{Obstacle, Reach, WAKE_PATIENCE};
 pub use record::{Connection, ConversationId, EmptyInboxCache, Record, ToolPaths, Turn};
 pub use register::{Conversation, Register};
 pub use sandbox::{granted_program, program_for_this_shell, sandbox_remedy};
 pub use scan::{ancestors, own_daemons, scan, scan_above, scan_in};
+pub use window::hook_process;

@@ -60,7 +60,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         console.say(concat!("tala ", env!("CARGO_PKG_VERSION")))?;
         return Ok(Answer::Yes);
     }
-    let command = line.check()?;
+    let command = line.check(&TABLE)?;
     console.is_for_guest = commands::guest(line)?.is_some();
     if console.is_for_guest {
         console.text(&remote::greeting())?;

@@ -12,7 +12,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::error::cause;
-use crate::os::sys::{Inotify, Share};
+use crate::os::inotify::Inotify;
+use crate::os::sys::Share;
 use crate::os::threads::{self, lock};
 use crate::project::Log;
 

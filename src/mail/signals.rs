@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use crate::agent::Me;
 use crate::hash;
-use crate::os::sys::{Inotify, Share};
+use crate::os::inotify::Inotify;
+use crate::os::sys::Share;
 use crate::os::threads;
 use crate::project::{StateFile, Store};
 use crate::time::Timestamp;

@@ -8,7 +8,7 @@ pub mod files;
     not(all(target_os = "linux", not(feature = "portable"))),
     path = "no_inotify.rs"
 )]
-mod inotify;
+pub mod inotify;
 pub mod pool;
 pub mod program;
 pub mod socket;

@@ -15,8 +15,6 @@ use std::process::Command;
 use std::ptr::null_mut;
 use std::time::Duration;
 
-pub use super::inotify::Inotify;
-
 /// Who asks for inotify. Linux gives a user 128 instances by default, and their editor needs some
 /// too. So each kind has a share, and no number of daemons slows down a wake.
 #[derive(Clone, Copy)]

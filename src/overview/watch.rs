@@ -1,4 +1,4 @@
-//! Looks at the agents again whenever their pulse beats, for `ps --follow` and `ps --until`.
+//! Looks at the agents again whenever they may have changed, for `ps --follow` and `ps --until`.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::filter::agents_at;
 use super::{AgentFilter, AgentRow};
 use crate::address::AddressBook;
-use crate::agent::{self, Me, Obstacle, Process, Pulse, WAKE_PATIENCE};
+use crate::agent::{self, ChangeDetector, Me, Obstacle, Process, WAKE_PATIENCE};
 use crate::discover::changes::{Change, compare};
 use crate::error::{Code, Error, Result};
 use crate::keyword::keyword_enum;
@@ -20,7 +20,7 @@ use crate::time::{self, Timestamp};
 use crate::tools::hooks::Wake;
 use crate::tools::state::State;
 
-/// How often the pulse is taken.
+/// How often it checks for a change.
 pub const TICK: Duration = Duration::from_millis(170);
 
 keyword_enum! {
@@ -71,7 +71,7 @@ pub struct Follower<'a> {
     filter: &'a AgentFilter,
     book: &'a AddressBook,
     is_long: bool,
-    pulse: Pulse,
+    changes: ChangeDetector,
     agents: Vec<Process>,
     /// By pid and birth. `None` before the first look.
     sightings: Option<BTreeMap<(u32, String), Sighting>>,
@@ -83,7 +83,7 @@ impl<'a> Follower<'a> {
             filter,
             book,
             is_long,
-            pulse: Pulse::default(),
+            changes: ChangeDetector::default(),
             agents: Vec::new(),
             sightings: None,
         }
@@ -91,7 +91,7 @@ impl<'a> Follower<'a> {
 
     /// What has happened since the last call, which should be a [`TICK`] ago.
     pub fn events(&mut self) -> Result<Vec<Event>> {
-        if !self.pulse.beats() && !self.has_one_lasted() {
+        if !self.changes.has_changed() && !self.has_one_lasted() {
             return Ok(Vec::new());
         }
         let book = self.book.renewed();
@@ -133,7 +133,7 @@ impl<'a> Follower<'a> {
         self.agents.clone_from(&book.here.running()?.agents);
         self.agents
             .retain(|agent| wanted.iter().any(|it| it.is(agent)));
-        self.pulse.attach(&self.agents, self.is_long);
+        self.changes.attach(&self.agents, self.is_long);
         Ok(())
     }
 
@@ -154,7 +154,7 @@ pub fn wait_until<T>(
     show: impl FnOnce(&[Process], &AddressBook) -> Result<T>,
 ) -> Result<T> {
     let mut agents = awaited(filter, book)?;
-    let mut pulse = Pulse::default();
+    let mut changes = ChangeDetector::default();
     // A look reads the state before the mail, and an agent may be woken in between. So two looks
     // in a row have to agree.
     let mut were_none_late = false;
@@ -174,8 +174,8 @@ pub fn wait_until<T>(
             return show(&agents, &book);
         }
         were_none_late = late.is_empty();
-        pulse.attach(&agents, false);
-        // The end of a hook or of a waiter changes no file, so the pulse would miss it.
+        changes.attach(&agents, false);
+        // The end of a hook or of a waiter changes no file, so the detector would miss it.
         let must_poll = late.iter().any(|agent| states.contains(&agent.state));
         while !late.is_empty() {
             let Some(left) = time::left(deadline) else {
@@ -184,7 +184,7 @@ pub fn wait_until<T>(
             if !sys::sleep_while_read(left.min(TICK)) {
                 return Err(Error::new(Code::Io, "standard output: closed"));
             }
-            if pulse.beats() || must_poll {
+            if changes.has_changed() || must_poll {
                 break;
             }
         }

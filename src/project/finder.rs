@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use super::Project;
-use super::identity::CheckoutId;
+use super::checkout_file::CheckoutId;
 use super::repository::Repository;
 use super::store::Store;
 

@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::identity::CheckoutFile;
+use super::checkout_file::CheckoutFile;
 use crate::os::files;
 
 /// The most bytes in a file that holds one path or one reference.

@@ -8,85 +8,16 @@
 //! still there, the copy gets new ids. If not, the repository was moved to another disk or restored
 //! from a backup, and keeps them, unless the original turns up after all.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::{ExactPath, Project, Repository, StateFile, Store, git};
-use crate::error::{AtPath, Result};
+use super::checkout_file::{CheckoutFile, CheckoutId, has_stamp, stamp};
+use super::{ExactPath, Project, Repository, StateFile, Store};
+use crate::error::Result;
 use crate::hash::Id;
 use crate::os::files;
 use crate::versioned::VersionedFile;
 
-pub type CheckoutId = Id;
-
-/// The stamp of what is at `path`: a hash of its inode and its time of creation.
-///
-/// The device is left out, because its number may change at each boot.
-pub fn stamp(path: &Path) -> Result<Id> {
-    let metadata = path.metadata().at(path)?;
-    let created = files::created_nanos(&metadata);
-    Ok(Id::of(&format!("{} {created}", metadata.ino())))
-}
-
-pub fn has_stamp(path: &Path, wanted: Id) -> bool {
-    stamp(path).is_ok_and(|own| own == wanted)
-}
-
-/// A store's `checkout.json`. Earlier releases wrote only the first three fields.
-#[derive(Clone, Deserialize, PartialEq, Serialize)]
-pub(super) struct CheckoutFile {
-    id: CheckoutId,
-    /// The stamp of `repository`, or without that, of `path`.
-    stamp: Id,
-    /// The project's top folder.
-    pub path: ExactPath,
-    repository: Option<ExactPath>,
-    /// The stamp that the repository had before it seemed to have been moved to another disk.
-    moved_from: Option<Id>,
-    /// For a linked worktree, git's name for it.
-    worktree: Option<ExactPath>,
-    /// For a project in a subfolder, the way there from the top of its checkout.
-    subfolder: Option<ExactPath>,
-    /// The project's usual address, for when it is gone.
-    #[serde(default)]
-    address: String,
-    /// Whether the project has ever had a config of its own.
-    #[serde(default)]
-    was_set_up: bool,
-    /// The stamps that the store's folder has had. A message is marked with the stamp of its time.
-    #[serde(default)]
-    marks: Vec<Id>,
-}
-
-impl VersionedFile for CheckoutFile {
-    const VERSION: u64 = 1;
-    const LIMIT: usize = 64 << 10;
-}
-
 impl CheckoutFile {
-    /// That of the store in `folder`.
-    pub fn read(folder: &Path) -> Option<Self> {
-        if !files::is_folder(folder) {
-            return None;
-        }
-        Self::load(&folder.join(StateFile::Checkout.name())).ok()?
-    }
-
-    /// Where its project is if the repository or the worktree has been moved, by git's files in
-    /// `common_dir`.
-    pub fn moved_root(&self, common_dir: &Path) -> Option<PathBuf> {
-        let top = match &self.worktree {
-            Some(name) => git::linked_top(&common_dir.join("worktrees").join(name.to_path()))?,
-            None => git::main_top(common_dir)?,
-        };
-        match &self.subfolder {
-            Some(subfolder) => Some(top.join(subfolder.to_path())),
-            None => Some(top),
-        }
-    }
-
     /// Whether the repository that this was written in still exists: where it was, where the list
     /// has it, or nearby after a `mv` of itself or of a folder above it.
     fn has_original(&self) -> bool {

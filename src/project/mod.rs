@@ -1,5 +1,6 @@
 //! A project: its config, its store, and git's files.
 
+mod checkout_file;
 mod config;
 mod consent;
 mod contacts;
@@ -12,6 +13,7 @@ mod import;
 mod layout;
 mod log;
 mod path;
+mod prepare;
 mod repository;
 mod search_path;
 mod store;
@@ -25,13 +27,13 @@ use std::{env, fs};
 
 use serde_json::{Map, Value};
 
+pub use checkout_file::{CheckoutId, has_stamp, stamp};
 pub use config::{ConfigFile, RegistrySettings, SHORT_IDLE_TIMEOUT};
 pub use consent::{Accept, Consent};
 pub use contacts::{Contact, Contacts};
 pub use daemon_file::{API_REVISION, DaemonFile, Writer};
 pub use erase::erase_user_state;
 pub use finder::StoreFinder;
-pub use identity::{CheckoutId, has_stamp, stamp};
 pub use layout::StateFile;
 pub use log::Log;
 pub use path::ExactPath;

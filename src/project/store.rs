@@ -3,12 +3,11 @@
 //! In a git repository that is `tala/stores/NAME` in the common git directory, where it outlives
 //! the checkout. Outside git it is `.tala/state`, as it was everywhere in earlier releases.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::identity::CheckoutFile;
-use super::{Project, Repository, StateFile, git, import, stamp};
+use super::checkout_file::CheckoutFile;
+use super::{Project, Repository, StateFile, git, stamp};
 use crate::error::{Code, Error, Result};
 use crate::hash;
 use crate::os::{files, sys};
@@ -62,7 +61,7 @@ impl Project {
 ///
 /// Git gives a removed worktree's name to the next one, and a copy shares it, so the stamp of the
 /// worktree is added. The result is written down, because no stamp survives a move to another disk.
-fn store_name(checkout: &git::Checkout) -> String {
+pub(super) fn store_name(checkout: &git::Checkout) -> String {
     let Some(git_dir) = checkout.linked_git_dir() else {
         return "main".into();
     };
@@ -105,7 +104,7 @@ fn is_store_name(name: &str) -> bool {
 }
 
 impl Repository {
-    fn stores_folder(&self) -> PathBuf {
+    pub(super) fn stores_folder(&self) -> PathBuf {
         self.folder().join("stores")
     }
 
@@ -175,6 +174,21 @@ impl Repository {
             project: found.as_deref().and_then(Project::at),
             root: found.unwrap_or_else(|| recorded.path.to_path()),
         })
+    }
+}
+
+impl CheckoutFile {
+    /// Where its project is if the repository or the worktree has been moved, by git's files in
+    /// `common_dir`.
+    fn moved_root(&self, common_dir: &Path) -> Option<PathBuf> {
+        let top = match &self.worktree {
+            Some(name) => git::linked_top(&common_dir.join("worktrees").join(name.to_path()))?,
+            None => git::main_top(common_dir)?,
+        };
+        match &self.subfolder {
+            Some(subfolder) => Some(top.join(subfolder.to_path())),
+            None => Some(top),
+        }
     }
 }
 
@@ -271,56 +285,6 @@ impl Store {
         match self.published_in() {
             Some(project) => project.daemon_file_path(),
             None => self.path.join("daemon.json"),
-        }
-    }
-
-    /// Makes it private and safe to write in, imports what an earlier release has left, and notes
-    /// where it is.
-    pub fn prepare(&self) -> Result<()> {
-        self.require_own()?;
-        if let Some(project) = self.published_in() {
-            files::require_folder(&project.folder())?;
-        }
-        match &self.repository {
-            Repository::Git(_) => self.prepare_in_git()?,
-            Repository::Plain(_) => self.prepare_in_project()?,
-        }
-        // The list only helps to find stores, so no command fails for its sake.
-        let _ = self.repository.add_to_list();
-        Ok(())
-    }
-
-    fn prepare_in_project(&self) -> Result<()> {
-        if fs::read_link(&self.path).is_ok_and(|to| to.iter().any(|name| name == "stores")) {
-            let why = "a symbolic link into a git directory that this folder no longer has; \
-                run `git worktree repair` in the main checkout, or remove the link to start afresh";
-            return Err(Error::at(Code::Io, &self.path, why));
-        }
-        files::private_folder(&self.path)?;
-        // The token must stay out of commits, should the folder become a repository.
-        files::create(&self.path.join(".gitignore"), "*\n")?;
-        self.record_identity()
-    }
-
-    fn prepare_in_git(&self) -> Result<()> {
-        let Some(project) = &self.project else {
-            files::require_folder(&self.path)?;
-            return self.record_identity();
-        };
-        files::private_folder(&self.repository.folder())?;
-        files::private_folder(&self.repository.stores_folder())?;
-        if let Some(checkout) = git::Checkout::around(&project.root)
-            && let Some(git_dir) = checkout.linked_git_dir()
-            && git::linked_top(git_dir).is_none_or(|top| top == checkout.top)
-        {
-            files::create(&git_dir.join(NAME_FILE), &store_name(&checkout))?;
-        }
-        import::import(self, project)?;
-        files::private_folder(&self.folder())?;
-        self.record_identity()?;
-        match self.published_in() {
-            Some(project) => import::link(self, &project),
-            None => Ok(()),
         }
     }
 

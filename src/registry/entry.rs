@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::scan::{Provenance, Scanned};
 use super::spec::{Problem, Spec, Status};
-use super::suggest::letter_pairs;
 
 /// The position of an entry in its registry.
 pub type EntryId = usize;
@@ -53,4 +52,15 @@ impl Entry {
     pub fn fault(&self) -> Option<&Problem> {
         self.blocks.first().or(self.spec.fault())
     }
+}
+
+/// A bit for each pair of neighbouring letters in `name`.
+pub fn letter_pairs(name: &str) -> u128 {
+    let mut bits = 0;
+    let mut previous = 0;
+    for byte in name.to_lowercase().bytes().chain([0]) {
+        bits |= 1 << ((37 * previous + u32::from(byte)) % 127);
+        previous = byte.into();
+    }
+    bits
 }

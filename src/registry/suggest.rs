@@ -3,6 +3,7 @@
 //! An edit distance to each of thousands of ids is slow, so only those that share the most pairs of
 //! letters with the name are measured.
 
+use super::entry::letter_pairs;
 use super::index::Registry;
 use super::spec::Spec;
 use crate::text;
@@ -26,15 +27,4 @@ impl Registry {
         }
         text::nearest(name, shortlist.into_iter().map(|(_, id)| id))
     }
-}
-
-/// A bit for each pair of neighbouring letters in `name`.
-pub fn letter_pairs(name: &str) -> u128 {
-    let mut bits = 0;
-    let mut previous = 0;
-    for byte in name.to_lowercase().bytes().chain([0]) {
-        bits |= 1 << ((37 * previous + u32::from(byte)) % 127);
-        previous = byte.into();
-    }
-    bits
 }

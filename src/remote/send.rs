@@ -50,7 +50,7 @@ impl Receipt {
 }
 
 /// The part of a `send` that is for one host.
-pub struct Errand {
+pub struct HostPart {
     host: Host,
     /// The addresses there.
     to: Vec<OsString>,
@@ -59,18 +59,21 @@ pub struct Errand {
 }
 
 /// Takes out of `options` what is for other machines.
-pub fn errands(options: &mut SendOptions, messenger: &Messenger<'_>) -> Result<Vec<Errand>> {
-    let mut errands: Vec<Errand> = Vec::new();
+pub fn take_host_parts(
+    options: &mut SendOptions,
+    messenger: &Messenger<'_>,
+) -> Result<Vec<HostPart>> {
+    let mut host_parts: Vec<HostPart> = Vec::new();
     if messenger.guest().is_some() {
-        return Ok(errands);
+        return Ok(host_parts);
     }
     let count = options.to.len();
     for address in std::mem::take(&mut options.to) {
         match Hosts::split(&address)? {
             None => options.to.push(address),
-            Some((host, there)) => match errands.iter_mut().find(|it| it.host == host) {
-                Some(errand) => errand.to.push(there),
-                None => errands.push(Errand {
+            Some((host, there)) => match host_parts.iter_mut().find(|it| it.host == host) {
+                Some(part) => part.to.push(there),
+                None => host_parts.push(HostPart {
                     host,
                     to: vec![there],
                     answered: None,
@@ -79,24 +82,24 @@ pub fn errands(options: &mut SendOptions, messenger: &Messenger<'_>) -> Result<V
         }
     }
     match &options.reply_to {
-        Some(_) if count > 1 && !errands.is_empty() => Err(Error::usage(REPLY_TO_SEVERAL)),
+        Some(_) if count > 1 && !host_parts.is_empty() => Err(Error::usage(REPLY_TO_SEVERAL)),
         Some(question) if question.is_bare() && count > 0 => {
-            for errand in &errands {
-                on_host(question, &errand.host, messenger)?;
+            for part in &host_parts {
+                on_host(question, &part.host, messenger)?;
             }
-            Ok(errands)
+            Ok(host_parts)
         }
         Some(question) => {
             let Some((host, entry, store)) = find_copy(question, messenger)? else {
-                return Ok(errands);
+                return Ok(host_parts);
             };
-            Ok(vec![Errand {
+            Ok(vec![HostPart {
                 host: Hosts::read()?.named(&host)?.clone(),
                 to: Vec::new(),
                 answered: Some((entry, store)),
             }])
         }
-        None => Ok(errands),
+        None => Ok(host_parts),
     }
 }
 
@@ -141,10 +144,10 @@ pub fn on_host(wanted: &Reference, host: &Host, messenger: &Messenger<'_>) -> Re
     }
 }
 
-/// Sends `content` on `errands`, and then to the addresses of this machine in `options`. Those are
-/// resolved before the text is read.
+/// Sends `content` to the addresses of `host_parts`, and then to those of this machine in `options`.
+/// These are resolved before the text is read.
 pub fn send(
-    errands: &[Errand],
+    host_parts: &[HostPart],
     mut options: SendOptions,
     content: impl FnOnce() -> Result<String>,
     timeout: Duration,
@@ -163,8 +166,8 @@ pub fn send(
         sent.extend(result.map_err(|error| partly_sent(error, reached, &key))?);
         Ok(())
     };
-    for errand in errands {
-        add(errand.run(&options, &content, timeout, messenger))?;
+    for part in host_parts {
+        add(part.run(&options, &content, timeout, messenger))?;
     }
     if let Some(plan) = plan {
         add(messenger.send(&plan, content))?;
@@ -196,7 +199,7 @@ pub fn guest(host: &Host, messenger: &Messenger<'_>) -> Result<Guest> {
     })
 }
 
-impl Errand {
+impl HostPart {
     /// Stores `content` on its host, and returns the copies. `options` must have a key.
     fn run(
         &self,

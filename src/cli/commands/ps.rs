@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::hosts::on_host;
+use super::target::on_host;
 use super::with_book;
 use crate::address::AddressBook;
 use crate::agent::Process;

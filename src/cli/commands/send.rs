@@ -85,7 +85,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     };
     let text = line.operands.first().cloned();
     with_messenger(line, patience, console, |messenger, console| {
-        let errands = remote::send::errands(&mut wanted, messenger)?;
+        let host_parts = remote::send::take_host_parts(&mut wanted, messenger)?;
         let mut claim = None;
         // An answer may come before the send has returned.
         let content = || {
@@ -93,20 +93,20 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             claim = waits.then(|| messenger.claim_answers()).flatten();
             Ok(content)
         };
-        let (mut sent, is_array) = if errands.is_empty() {
+        let (mut sent, is_array) = if host_parts.is_empty() {
             let plan = messenger.plan(wanted)?;
             let sent = messenger.send(&plan, content()?)?;
             (sent, plan.is_for_several())
         } else {
             let limit = target::host_timeout(timeout.unwrap_or_default(), patience);
-            let mut sent = remote::send::send(&errands, wanted, content, limit, messenger)?;
+            let mut sent = remote::send::send(&host_parts, wanted, content, limit, messenger)?;
             sent.sort_by_key(|it| to.iter().position(|to| *to == *it.to).unwrap_or(to.len()));
             let is_pattern = |to: &OsString| to.as_encoded_bytes().ends_with(b":*");
             (sent, to.len() > 1 || to.iter().any(is_pattern))
         };
         print_warnings(messenger, console);
         if waits {
-            if !errands.is_empty() {
+            if !host_parts.is_empty() {
                 remote::courier::keep_running(messenger.me()?)?;
             }
             let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);

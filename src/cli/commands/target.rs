@@ -1,6 +1,7 @@
 //! What the messaging commands share: which project they are aimed at, and who is speaking.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
 use std::time::Duration;
 
 use super::with_book;
@@ -66,4 +67,9 @@ pub fn print_warnings(messenger: &Messenger<'_>, console: &Console) {
     for warning in messenger.take_warnings() {
         console.warn(warning);
     }
+}
+
+/// `path`, as an address if it is on another machine.
+pub fn on_host(host: Option<&str>, path: impl Display) -> String {
+    host.map_or_else(|| path.to_string(), |host| format!("{host}::{path}"))
 }

@@ -2,7 +2,7 @@
 
 use super::argument::{Argument, Check, check};
 use super::flag::{COMMON, Flag};
-use super::parser::CommandLine;
+use super::line::CommandLine;
 use crate::cli::output::console::Console;
 use crate::error::Result;
 

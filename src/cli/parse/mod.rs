@@ -6,6 +6,7 @@
 mod argument;
 mod command;
 mod flag;
+mod line;
 mod parser;
 
 pub use argument::{Argument, Name};
@@ -14,4 +15,5 @@ pub use flag::{
     CALLER, COMMON, Completion, DIRECTORY, Flag, GLOBAL, GUEST, HELP, HOST, HOST_TIMEOUT, JSON,
     QUIET, VERSION,
 };
-pub use parser::{CommandLine, parse};
+pub use line::CommandLine;
+pub use parser::parse;

@@ -4,85 +4,32 @@ use std::ffi::OsString;
 
 use lexopt::{Arg, Parser};
 
-use super::argument::Argument;
 use super::command::{Command, Count, Table};
 use super::flag::{Flag, GLOBAL, HELP, JSON};
+use super::line::CommandLine;
 use crate::error::{Error, Result};
 use crate::text;
-
-/// A command line, as far as it has been read.
-#[derive(Default)]
-pub struct CommandLine {
-    /// The words that name the command.
-    pub name: String,
-    command: Option<&'static Command>,
-    /// In order. A flag that takes no value has an empty one.
-    pub flags: Vec<(&'static Flag, OsString)>,
-    pub operands: Vec<OsString>,
-}
 
 /// Reads `arguments` into `line`. After an error, that has what came before.
 pub fn parse(table: &Table, arguments: Vec<OsString>, line: &mut CommandLine) -> Result<()> {
     let mut parser = Parser::from_args(arguments);
     while let Some(arg) = parser.next().map_err(|error| line.misuse(error))? {
-        match arg {
-            Arg::Short(short) => line.add_flag(&format!("-{short}"), &mut parser)?,
-            Arg::Long(long) => line.add_flag(&format!("--{long}"), &mut parser)?,
-            Arg::Value(operand) if line.command.is_some() => line.add_operand(operand, &mut parser),
-            Arg::Value(word) if word == "help" => line.flags.push((&HELP, OsString::new())),
-            Arg::Value(word) => line.add_word(table, &word.to_string_lossy())?,
+        match (arg, table.find(&line.name)) {
+            (Arg::Short(short), command) => {
+                line.add_flag(command, &format!("-{short}"), &mut parser)?
+            }
+            (Arg::Long(long), command) => {
+                line.add_flag(command, &format!("--{long}"), &mut parser)?
+            }
+            (Arg::Value(operand), Some(command)) => line.add_operand(command, operand, &mut parser),
+            (Arg::Value(word), None) if word == "help" => line.flags.push((&HELP, OsString::new())),
+            (Arg::Value(word), None) => line.add_word(table, &word.to_string_lossy())?,
         }
     }
     Ok(())
 }
 
 impl CommandLine {
-    /// Flags are looked up by their long names, so `wanted` may be another command's of that name.
-    pub fn has(&self, wanted: &Flag) -> bool {
-        self.flags.iter().any(|(flag, _)| flag.long == wanted.long)
-    }
-
-    /// Each value that `wanted` was given, in order.
-    pub fn all<T: Argument>(&self, wanted: &Flag) -> Result<Vec<T>> {
-        let what = format!("--{}", wanted.long);
-        let given = self.flags.iter().filter(|it| it.0.long == wanted.long);
-        given.map(|(_, value)| T::parse(&what, value)).collect()
-    }
-
-    /// The value of a flag for which only the last counts.
-    pub fn last<T: Argument>(&self, wanted: &Flag) -> Result<Option<T>> {
-        let given = self.flags.iter().rfind(|it| it.0.long == wanted.long);
-        let parse = |(_, value): &(_, OsString)| T::parse(&format!("--{}", wanted.long), value);
-        given.map(parse).transpose()
-    }
-
-    pub fn operands<T: Argument>(&self) -> Result<Vec<T>> {
-        let parse = |value: &OsString| T::parse(&self.name, value);
-        self.operands.iter().map(parse).collect()
-    }
-
-    /// An operand that the command requires.
-    pub fn operand<T: Argument>(&self, index: usize) -> Result<T> {
-        T::parse(&self.name, &self.operands[index])
-    }
-
-    /// The command and its own flags, as arguments for another tala, less the flags named in
-    /// `except`.
-    pub fn words(&self, except: &[&str]) -> Vec<OsString> {
-        let mut words: Vec<OsString> = self.name.split(' ').map(Into::into).collect();
-        for (flag, value) in &self.flags {
-            if !GLOBAL.contains(flag) && !except.contains(&flag.long) {
-                let mut word = OsString::from(format!("--{}", flag.long));
-                if flag.value.is_some() {
-                    word.push("=");
-                    word.push(value);
-                }
-                words.push(word);
-            }
-        }
-        words
-    }
-
     /// A usage error, with where to read more.
     fn misuse(&self, why: impl std::fmt::Display) -> Error {
         match self.name.as_str() {
@@ -96,7 +43,6 @@ impl CommandLine {
         let known = table.words_after(&self.name);
         if known.iter().any(|next| next.name == word) {
             self.name = format!("{} {word}", self.name).trim_start().into();
-            self.command = table.find(&self.name);
             return Ok(());
         }
         if word == "agents" {
@@ -115,10 +61,8 @@ impl CommandLine {
         Err(Error::usage(why))
     }
 
-    fn add_operand(&mut self, operand: OsString, parser: &mut Parser) {
-        let expected = self
-            .command
-            .and_then(|it| it.operands.get(self.operands.len()));
+    fn add_operand(&mut self, command: &Command, operand: OsString, parser: &mut Parser) {
+        let expected = command.operands.get(self.operands.len());
         self.operands.push(operand);
         if expected.is_some_and(|it| it.count == Count::CommandLine) {
             self.operands
@@ -126,13 +70,18 @@ impl CommandLine {
         }
     }
 
-    fn add_flag(&mut self, spelled: &str, parser: &mut Parser) -> Result<()> {
-        let known = match self.command {
+    fn add_flag(
+        &mut self,
+        command: Option<&Command>,
+        spelled: &str,
+        parser: &mut Parser,
+    ) -> Result<()> {
+        let known = match command {
             Some(command) => command.all_flags(),
             None => [&GLOBAL[..], &[&JSON]].concat(),
         };
         let Some(flag) = known.iter().find(|flag| is_spelled(flag, spelled)) else {
-            return Err(self.unknown_flag(spelled, &known));
+            return Err(self.unknown_flag(command, spelled, &known));
         };
         let value = match flag.value {
             Some(name) => parser
@@ -144,14 +93,14 @@ impl CommandLine {
         Ok(())
     }
 
-    fn unknown_flag(&self, spelled: &str, known: &[&Flag]) -> Error {
+    fn unknown_flag(&self, command: Option<&Command>, spelled: &str, known: &[&Flag]) -> Error {
         let names = known.iter().map(|flag| flag.long);
         let near = text::nearest(spelled.trim_start_matches('-'), names);
         let hint = if GLOBAL.iter().any(|flag| is_spelled(flag, spelled)) {
             ", which goes before the command".into()
         } else if let Some(near) = near.first() {
             format!(", perhaps for --{near}")
-        } else if self.command.is_some_and(|it| !it.operands.is_empty()) {
+        } else if command.is_some_and(|it| !it.operands.is_empty()) {
             "; text that begins with a dash goes after `--`".into()
         } else {
             String::new()
@@ -160,8 +109,8 @@ impl CommandLine {
     }
 
     /// Checks the whole line, and returns its command.
-    pub fn check(&self) -> Result<&'static Command> {
-        let Some(command) = self.command else {
+    pub fn check(&self, table: &Table) -> Result<&'static Command> {
+        let Some(command) = table.find(&self.name) else {
             return Err(self.misuse("no command given"));
         };
         self.check_operand_count(command)?;

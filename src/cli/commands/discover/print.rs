@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::address::AddressBook;
-use crate::cli::commands::hosts::on_host;
+use crate::cli::commands::target::on_host;
 use crate::cli::output::columns::{Cell, Table, cell, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::discover::changes::Event;

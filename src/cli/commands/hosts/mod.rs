@@ -8,8 +8,6 @@ mod print;
 use std::ffi::OsString;
 use std::time::Duration;
 
-pub use print::on_host;
-
 use super::{discover, history, ps, target};
 use crate::agent::Guest;
 use crate::cli::output::console::Console;

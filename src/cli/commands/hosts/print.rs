@@ -1,13 +1,12 @@
 //! Prints what several machines answer, as one answer.
 
-use std::fmt::Display;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::cli::commands::target::with_messenger;
+use crate::cli::commands::target::{on_host, with_messenger};
 use crate::cli::commands::{discover, find, history, ps, transcript};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, CommandLine};
@@ -18,11 +17,6 @@ use crate::os::threads;
 use crate::overview::{AgentRow, Event, TICK, Tally};
 use crate::remote::{self, Call, Host, Item, Request, Stream};
 use crate::session::{Message, Reference};
-
-/// `path`, as an address if it is on another machine.
-pub fn on_host(host: Option<&str>, path: impl Display) -> String {
-    host.map_or_else(|| path.to_string(), |host| format!("{host}::{path}"))
-}
 
 /// Has one host carry out a command on its sessions.
 pub fn forward(

@@ -18,24 +18,24 @@ const CENSUS_PERIOD: Duration = Duration::from_secs(2);
 const LONGEST_QUIET: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Pulse {
+pub struct ChangeDetector {
     sources: BTreeSet<PathBuf>,
     processes: Vec<Monitor>,
-    /// How all those looked at the last beat.
+    /// How all those looked when it last said that they had changed.
     signs: Option<Signs>,
     census: Census,
     /// How the folders of records looked at the last census.
     registers: Vec<String>,
     last_census: Option<Instant>,
-    last_beat: Option<Instant>,
+    last_change: Option<Instant>,
 }
 
 /// The fingerprint of each source, and for each process that runs, whether it is suspended.
 type Signs = (Vec<String>, Vec<Option<bool>>);
 
-impl Pulse {
-    /// From now on it is that of `agents`. If it was not, it beats once more, since they may have
-    /// changed while they were scanned.
+impl ChangeDetector {
+    /// From now on it watches `agents`. If they are new to it, it reports one more change, since they
+    /// may have changed while they were scanned.
     pub fn attach(&mut self, agents: &[Process], with_edits: bool) {
         self.processes = agents.iter().map(|it| Monitor::new(it.tool_pid)).collect();
         self.sources.clear();
@@ -54,20 +54,20 @@ impl Pulse {
     }
 
     /// Whether anything may have changed since it last said so. The first time, it has.
-    pub fn beats(&mut self) -> bool {
+    pub fn has_changed(&mut self) -> bool {
         let fingerprints = self.sources.iter().map(|path| files::fingerprint_at(path));
         let signs = (
             fingerprints.collect(),
             self.processes.iter().map(Monitor::is_suspended).collect(),
         );
-        let beats = self.may_have_newcomer()
+        let has_changed = self.may_have_newcomer()
             || self.signs.as_ref() != Some(&signs)
-            || is_due(self.last_beat, LONGEST_QUIET);
-        if beats {
+            || is_due(self.last_change, LONGEST_QUIET);
+        if has_changed {
             self.signs = Some(signs);
-            self.last_beat = Some(Instant::now());
+            self.last_change = Some(Instant::now());
         }
-        beats
+        has_changed
     }
 
     /// Whether a coding tool has started, or `tala run` may have.
