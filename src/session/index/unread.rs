@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::people::PersonId;
 use super::set::Set;
 use super::{Index, Slot};
-use crate::session::summary::Summary;
-use crate::session::{Checkout, Glance, Identity, Session, SessionId, UnreadQuery};
+use crate::session::{Glance, Identity, Session, SessionId, UnreadQuery};
 use crate::time::Timestamp;
 
 impl Index {
@@ -264,44 +263,5 @@ impl Index {
             Some(_) => has_read(person),
             None => self.people.aliases_of(identity).into_iter().any(has_read),
         }
-    }
-
-    /// The results of the queries that have been `asked`, and of those that are likely to be: for
-    /// each name, and for an agent of that name that starts later. `own` is the project's agent.
-    pub fn summary(&self, own: Option<Identity>, asked: &[UnreadQuery]) -> Summary {
-        let latest = self.slots.iter().map(|slot| slot.at).max();
-        let mut summary = Summary {
-            last_sent: self.last_sent(),
-            last_question: self.last_question(),
-            names: self.people.by_name.keys().cloned().collect(),
-            conversations: self.people.by_conversation.keys().copied().collect(),
-            latest: latest.unwrap_or_default(),
-            ..Summary::default()
-        };
-        let here = |name: &str| Identity {
-            checkout: Some(Checkout::Here),
-            ..Identity::bare(name)
-        };
-        let mut readers = Vec::from_iter(own.into_iter().chain([here("")]));
-        for (name, people) in &self.people.by_name {
-            readers.push(here(name));
-            let known = people.iter().map(|&id| &self.people[id].identity);
-            readers.extend(known.filter(|it| it.visitor().is_some()).cloned());
-        }
-        let mut queries = asked.to_vec();
-        for query in readers.into_iter().map(UnreadQuery::of) {
-            let started_at = Some(summary.just_after());
-            queries.push(UnreadQuery {
-                started_at,
-                only_local: true,
-                ..query.clone()
-            });
-            queries.push(query);
-        }
-        for query in &queries {
-            let count = self.unread_set(query).len();
-            summary.counts.insert(summary.key(query), count);
-        }
-        summary
     }
 }

@@ -20,7 +20,7 @@ use super::lines::{self, Span};
 use super::record::{Change, JournalRecord};
 use super::rewrite::{self, Edit};
 use super::tail;
-use super::{Agent, Identity, Page, Pruned, Session, SessionId, UnreadQuery};
+use super::{Agent, Identity, Page, Pruned, Session, SessionId, Summary, UnreadQuery};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
@@ -148,9 +148,12 @@ impl SessionStore {
         if !summarize || !journal.is_intact() {
             return Ok(());
         }
-        let own = Identity::of(&self.store, None).ok();
-        let mut summary = view.index.summary(own, &view.asked);
-        summary.journal = journal.fingerprint().into();
+        let glance = |query| (Summary::key(query), view.index.glance(query));
+        let summary = Summary {
+            journal: journal.fingerprint().into(),
+            last_sent: view.index.last_sent(),
+            glances: view.asked.iter().map(glance).collect(),
+        };
         summary.save_unsynced(&self.store.file(StateFile::Summary))
     }
 
