@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::Ipv4Addr;
+use std::path::Path;
 use std::time::Instant;
 
 use serde::de::DeserializeOwned;
@@ -36,9 +37,10 @@ impl Client {
         let left = |until| time::left(until).unwrap_or_default();
         let poll = call.until.map(|until| left(until).min(LONGEST_POLL));
         let deadline = Instant::now() + self.patience + poll.unwrap_or_default();
-        let stream = socket::connect(&self.store.folder(), StateFile::Socket.name())
+        let folder = self.folder_of(daemon);
+        let stream = socket::connect(&folder, StateFile::Socket.name())
             .map_err(|error| self.not_connected(daemon, &error))?;
-        let token = self.token(call)?;
+        let token = self.token(&folder, call)?;
         let mut path = call.path.clone();
         if let Some(poll) = poll {
             path += &format!("&timeout={}", poll.as_secs_f64());
@@ -58,11 +60,11 @@ impl Client {
     }
 
     /// The token, if `call` needs it. It is read once connected, so it is no earlier daemon's.
-    fn token(&self, call: &Call) -> Result<Option<String>> {
+    fn token(&self, folder: &Path, call: &Call) -> Result<Option<String>> {
         if OPEN_ROUTES.contains(&call.path.as_str()) {
             return Ok(None);
         }
-        let path = self.store.file(StateFile::Token);
+        let path = folder.join(StateFile::Token.name());
         let read = files::read(&path, 256);
         if read.as_ref().is_err_and(files::is_absent) {
             // The daemon is about to notice, and to make way for another.

@@ -60,7 +60,7 @@ impl Client {
     }
 
     fn stop_daemon(&self, daemon: &DaemonFile) -> Result<()> {
-        let lock_path = self.store.file(StateFile::Lock);
+        let lock_path = self.folder_of(daemon).join(StateFile::Lock.name());
         let lock = Regular::open(&lock_path).at(&lock_path)?.file;
         let mut has_asked = false;
         let has_ended = time::poll_until(self.patience, || {

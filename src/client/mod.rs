@@ -12,6 +12,7 @@ mod retry;
 mod routes;
 
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -90,6 +91,12 @@ impl Client {
     /// The daemon's file, if it is alive.
     pub fn running(&self) -> Result<Option<DaemonFile>> {
         DaemonFile::of_live_daemon(&self.store)
+    }
+
+    /// The folder that `daemon` serves. One of an earlier release may have made its own.
+    fn folder_of(&self, daemon: &DaemonFile) -> PathBuf {
+        let rival = daemon.is_outdated.then(|| self.store.rival()).flatten();
+        rival.unwrap_or_else(|| self.store.folder())
     }
 
     fn failure(&self, code: Code, why: impl Display) -> Error {

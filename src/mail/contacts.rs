@@ -177,7 +177,9 @@ impl Messenger<'_> {
     fn find_contact(&self, contact: &Contact) -> Option<Store> {
         let path = contact.project.to_path();
         let Some(id) = contact.checkout else {
-            return Some(Project::at(&path.canonicalize().ok()?)?.store());
+            let present = path.canonicalize().ok().and_then(|it| Project::at(&it));
+            let removed = || self.stores.all().into_iter().find(|it| it.root == path);
+            return present.map(|it| it.store()).or_else(removed);
         };
         let in_place = |(repository, name): &(ExactPath, String)| {
             Repository::at(&repository.to_path()).store(name)

@@ -84,7 +84,7 @@ impl Messenger<'_> {
         let client = self.client(store);
         let needs_no_store = store.project.as_ref().is_none_or(|it| !it.has_config());
         let would_write = needs_no_store || store.former_folder().is_some();
-        if !would_write || client.running()?.is_some() {
+        if !would_write || client.running()?.is_some_and(|it| !it.is_outdated) {
             return Ok(Reader::Daemon(client));
         }
         store.require_own()?;
@@ -187,18 +187,17 @@ impl Messenger<'_> {
 
     /// Every session, with the speaker's unread counts if there is a speaker.
     pub fn sessions(&self, store: &Store) -> Result<Vec<Session>> {
-        let query = match self.query(store) {
-            Err(error) if error.code == Code::NoProject => None,
-            query => Some(query?),
+        let mut query = match self.query(store) {
+            Err(error) if error.code == Code::NoProject => {
+                return self.reader(store)?.sessions(None);
+            }
+            query => query?,
         };
-        let mut sessions = self.reader(store)?.sessions(query.as_ref())?;
-        // What is for the speaker in another project is unread in its own store.
-        if let Some(own) = self
-            .own_store()
-            .ok()
-            .filter(|it| it != store && it.exists())
-            && query.is_some()
-        {
+        // What is for the speaker in another project is unread in its own store, once it is copied.
+        let own = self.own_store().ok().filter(|own| own != store);
+        query.skips_due = own.is_none();
+        let mut sessions = self.reader(store)?.sessions(Some(&query))?;
+        if let Some(own) = own.filter(Store::exists) {
             let (copies, mut query) = (SessionStore::read(&own)?, self.query(&own)?);
             query.origin = store.id().ok();
             for session in &mut sessions {

@@ -7,6 +7,9 @@ use serde_json::Value;
 /// The keys whose values differ between any two runs of a daemon, and the one that is meant to rise.
 const VOLATILE: [&str; 5] = ["api_revision", "instance", "pid", "port", "uptime_seconds"];
 
+/// The last id that the release has given in a workspace. Copies take some of those that follow.
+const LAST_STORED_ID: u64 = 4;
+
 /// `value` without what differs between two runs of one build, in a workspace at `root`.
 pub fn steady_json(value: &Value, root: &str) -> Value {
     match value {
@@ -18,7 +21,10 @@ pub fn steady_json(value: &Value, root: &str) -> Value {
                 .iter()
                 .filter(|(key, _)| !VOLATILE.contains(&key.as_str()));
             steady
-                .map(|(key, value)| (key, steady_json(value, root)))
+                .map(|(key, value)| match value.as_u64() {
+                    Some(id) if key == "id" && id > LAST_STORED_ID => (key, "NEW".into()),
+                    _ => (key, steady_json(value, root)),
+                })
                 .collect()
         }
         other => other.clone(),
@@ -35,10 +41,11 @@ pub fn steady_lines(text: &str, root: &str) -> Vec<String> {
             if word.trim_end_matches([',', ')']) == "ago" {
                 words.pop();
             }
-            words.push(if is_time(word.trim_end_matches(',')) {
-                "TIME"
-            } else {
-                word
+            let id = word.strip_prefix('#').and_then(|it| it.parse().ok());
+            words.push(match word {
+                _ if is_time(word.trim_end_matches(',')) => "TIME",
+                _ if id > Some(LAST_STORED_ID) => "#NEW",
+                _ => word,
             });
         }
         lines.push(words.join(" "));

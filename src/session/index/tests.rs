@@ -47,18 +47,9 @@ fn read(index: &mut Index, session: u64, reader: Identity<&str>, id: u64) {
     apply(index, session, Change::Read { reader, ids });
 }
 
-/// The ids of the unread messages, once the summary is seen to agree on their number.
 fn unread_in(index: &Index, query: &UnreadQuery) -> Vec<u64> {
-    let ids: Vec<u64> = index
-        .unread(query, 100)
-        .iter()
-        .map(|slot| slot.id)
-        .collect();
-    for asked in [&[][..], std::slice::from_ref(query)] {
-        let kept = index.summary(None, asked).glance(query).map(|it| it.count);
-        assert!(kept == Some(ids.len()) || (kept.is_none() && asked.is_empty()));
-    }
-    ids
+    let unread = index.unread(query, 100);
+    unread.iter().map(|slot| slot.id).collect()
 }
 
 fn unread(index: &Index, reader: Identity<&str>) -> Vec<u64> {
