@@ -219,9 +219,8 @@ impl Messenger<'_> {
 
     /// Sleeps `until` then, or until the question of `state` is answered.
     fn sleep_until_answered(&self, state: Option<&QuestionState>, until: Instant) {
-        let poll = |QuestionState {
-                        store, question, ..
-                    }: &QuestionState| {
+        let poll = |state: &QuestionState| {
+            let (store, question) = (&state.store, &state.question);
             let query = UnreadQuery {
                 after: Some(question.message.id),
                 session: Some(question.message.session_name.clone()),

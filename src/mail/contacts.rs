@@ -9,7 +9,6 @@ use std::time::Instant;
 use super::messenger::Messenger;
 use crate::agent::Dependency;
 use crate::error::Result;
-use crate::os::files;
 use crate::project::{
     self, CheckoutId, Contact, Contacts, ExactPath, Project, Repository, StateFile, Store,
 };
@@ -124,25 +123,23 @@ impl Messenger<'_> {
             let contacts = list.read().inspect_err(|error| self.warn(error));
             let mut changes = Vec::new();
             for contact in contacts.unwrap_or_default() {
-                let seen = contact.journal().map(|it| files::fingerprint_at(&it));
-                let mut current = Some(contact.clone());
-                if seen.is_none() || seen != contact.seen || contact.age() >= QUESTION_LIFE {
-                    let visit = || {
-                        self.visit(&list, &contact)
-                            .inspect_err(|it| self.warn(it))
-                            .ok()
-                    };
-                    let Some(visited) = (Instant::now() < deadline).then(visit).flatten() else {
-                        is_complete = false;
-                        continue;
-                    };
-                    current = visited;
-                    changes.push((contact, current.clone()));
+                if !is_due(&contact) {
+                    watched.extend(dependency(&contact));
+                    continue;
                 }
-                if let Some(contact) = current
-                    && let (Some(journal), Some(seen)) = (contact.journal(), contact.seen)
-                {
-                    watched.push(Dependency::journal(&journal, seen));
+                if Instant::now() > deadline {
+                    is_complete = false;
+                    continue;
+                }
+                match self.visit(&list, &contact) {
+                    Ok(current) => {
+                        watched.extend(current.as_ref().and_then(dependency));
+                        changes.push((contact, current));
+                    }
+                    Err(error) => {
+                        self.warn(error);
+                        is_complete = false;
+                    }
                 }
             }
             if let Err(error) = list.update(&changes) {
@@ -197,4 +194,17 @@ impl Messenger<'_> {
         let is_it = |id: CheckoutId| reference.is_of(id);
         self.find_contact(&contacts.find(|it| it.checkout.is_some_and(is_it))?)
     }
+}
+
+/// Whether `contact` may have something new, or is to be looked at for the last time.
+fn is_due(contact: &Contact) -> bool {
+    contact.age() >= QUESTION_LIFE || !dependency(contact).is_some_and(|it| it.is_unchanged())
+}
+
+/// Its journal, as that was at the last fetch.
+fn dependency(contact: &Contact) -> Option<Dependency> {
+    Some(Dependency::journal(
+        &contact.journal()?,
+        contact.seen.clone()?,
+    ))
 }

@@ -164,14 +164,8 @@ impl<'a> Handover<'a> {
 
     fn write_notes<'r>(&self, notes: impl Iterator<Item = (&'r str, Option<&'r str>)>) {
         let line = |(reference, shown_to)| match shown_to {
-            Some(to) => format!(
-                "{SHOWN} {reference} {to}
-"
-            ),
-            None => format!(
-                "{OFFERED} {reference}
-"
-            ),
+            Some(to) => format!("{SHOWN} {reference} {to}\n"),
+            None => format!("{OFFERED} {reference}\n"),
         };
         // On a full disk an agent should still get its messages.
         if let Some(mut file) = self.file.as_ref() {

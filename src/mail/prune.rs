@@ -93,15 +93,12 @@ impl Messenger<'_> {
         let mut count = 0;
         for (store, copies) in copies {
             let dry_run = prune.dry_run;
-            count += prune_store(
-                &store,
-                &Prune {
-                    copies,
-                    dry_run,
-                    ..Prune::default()
-                },
-            )?
-            .messages;
+            let only_copies = Prune {
+                copies,
+                dry_run,
+                ..Prune::default()
+            };
+            count += prune_store(&store, &only_copies)?.messages;
         }
         Ok((store, pruned, count))
     }

@@ -226,22 +226,15 @@ impl Messenger<'_> {
             return state;
         }
         let mut readers_store = store;
-        if let Some(Lookup {
-            store,
-            id,
-            parts: Some(parts),
-            ..
-        }) = lookup
+        if let Some(lookup) = lookup
+            && let Some(parts) = &lookup.parts
         {
-            let is_origin = question
-                .message
-                .reference
-                .parse()
-                .is_ok_and(|it: Reference| it.is_of(*id));
+            let reference = question.message.reference.parse::<Reference>();
+            let is_origin = reference.is_ok_and(|it| it.is_of(lookup.id));
             match parts.get(&question.key()) {
                 Some(part) if is_origin || !part.readers.is_empty() => {
                     state.has_uncopied_answer = is_origin && part.reply.is_some();
-                    (question.readers, readers_store) = (part.readers.clone(), store);
+                    (question.readers, readers_store) = (part.readers.clone(), &lookup.store);
                 }
                 part => state.is_deleted = is_origin && part.is_none(),
             }
@@ -259,12 +252,8 @@ impl Messenger<'_> {
         }
         let have_exited = has_been_held && state.holders.is_empty();
         // Another machine's checkout is not seen.
-        let is_gone = state.checkout.is_none()
-            && !question
-                .message
-                .to_agent
-                .as_ref()
-                .is_some_and(Party::is_remote);
+        let to = question.message.to_agent.as_ref();
+        let is_gone = state.checkout.is_none() && !to.is_some_and(Party::is_remote);
         state.status = if have_exited || is_gone || state.is_deleted {
             Status::Ended
         } else if question.readers.is_empty() {

@@ -1,4 +1,4 @@
-//! A project's conversations: the store, its journal, and the index of that.
+//! A project's sessions: the store, its journal, and the index of that.
 //!
 //! The journal is the truth. The `index` is what replaying it gives, and the `summary` is a cache
 //! of a few answers. The `store` checks a change against the index, syncs it to the journal, and

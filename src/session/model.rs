@@ -72,7 +72,7 @@ impl TryFrom<String> for SessionId {
     }
 }
 
-/// A named conversation.
+/// A named thread of messages.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Session {
     /// Its id in routes.
@@ -186,7 +186,7 @@ impl Message {
     /// Whether the message itself is on another machine. It must not have been localized.
     pub fn is_on_host(&self) -> bool {
         let mut parties = self.from_agent.iter().chain(&self.to_agent);
-        parties.any(|party| party.is_remote() && !party.is_guest())
+        parties.any(|party| party.path.as_ref().is_some_and(Location::is_on_host))
     }
 }
 
@@ -225,6 +225,11 @@ pub enum Location {
 }
 
 impl Location {
+    /// Whether it is on another machine, to which ours have written.
+    pub fn is_on_host(&self) -> bool {
+        matches!(self, Self::Remote { is_guest, .. } if !is_guest)
+    }
+
     pub fn local(&self) -> Option<PathBuf> {
         match self {
             Self::Local(path) => Some(path.to_path()),

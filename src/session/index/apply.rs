@@ -9,7 +9,7 @@ use super::{EVERYONE, Index, NO_SESSION, SessionEntry, Slot, digest};
 use crate::error::Result;
 use crate::session::lines::{self, Ending, Span};
 use crate::session::record::{Change, JournalRecord, NAME_SEPARATOR, StoredMessage};
-use crate::session::{Checkout, Identity, Location, SessionId, Visitor};
+use crate::session::{Checkout, Identity, SessionId, Visitor};
 use crate::time::Timestamp;
 
 impl Index {
@@ -170,15 +170,7 @@ impl Index {
     /// Whether `agent` is one that ours have written to on another machine.
     fn is_on_host(&self, agent: Identity<&str>) -> bool {
         let visitor = agent.visitor().and_then(|id| self.visitors.get(&id));
-        visitor.is_some_and(|it| {
-            matches!(
-                it.path,
-                Location::Remote {
-                    is_guest: false,
-                    ..
-                }
-            )
-        })
+        visitor.is_some_and(|it| it.path.is_on_host())
     }
 
     /// Does what is the same for a copy and any other message, and returns its position.
