@@ -5,7 +5,7 @@
 //!
 //! # The map
 //!
-//! Imports point down this table, never up.
+//! Imports point down this table, never up, and within a folder they form no cycle.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -14,7 +14,7 @@
 //! | `hook` | What those settings run: a state machine, and the waiter. |
 //! | `remote` | Other machines: runs their tala through ssh, and copies their answers here. |
 //! | `overview` | Agents with their addresses, unread counts and details, once or as they change. |
-//! | `mail` | Sends, asks and gathers as one agent. It has its one inbox, and a question's status. |
+//! | `mail` | Sends, asks and gathers as one agent. It has the inbox, and a question's status. |
 //! | `address` | What an address means, by one list of rules, and which to print. |
 //! | `daemon` | The gate, the routes, the live registry and the lifecycle. Only it uses tiny_http. |
 //! | `discover` | Walks the neighbours, probes them, and ranks for `find`. |
@@ -30,9 +30,49 @@
 //! | `os` | Bounded files, deadlines, threads, and all unsafe code. |
 //! | `error`, `hash`, `keyword`, `shell`, `text`, `time` | Leaves, named for what they do. |
 //!
-//! Two ideas explain most of it. The repository keeps the messages, in a store for each checkout,
-//! which may vanish at any time. And a connected agent is a conversation, whose name is a label
-//! that a stranger may get next.
+//! # Words
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | project, checkout | A git working tree, or a folder with a config. Its id outlives a move. |
+//! | store | The folder in which a checkout's messages are kept. In git it outlives the checkout. |
+//! | journal | The store's one file of messages and read marks, to which its daemon appends. |
+//! | session | A named thread of messages in one store. Only `tools` and a hook's input use the word as the tools do, for a conversation. |
+//! | conversation | One chat in a coding tool. A connected agent is a conversation. |
+//! | agent | Whoever sends and reads: a name in a checkout, and perhaps a conversation. In code, an `Identity`. |
+//! | record | The file that gives a running agent its name, and has its hooks' state. |
+//! | seat | A store and a name there, which a record has or has had. |
+//! | speaker | The agent that a command or a hook acts as. In code, `Me`. |
+//! | party | The sender, the recipient or a reader of a message, with where its checkout is. |
+//! | visitor | Another checkout, as a store knows it. It is a *member* of each session that it wrote in. |
+//! | guest, peer | An agent of another machine: a guest has come here by ssh, and a peer is one that we wrote to. |
+//! | ref | What names a message for good. An id only counts within one store. |
+//! | copy | A message in another store than its session's, for the agents there. |
+//! | contact | A checkout that an agent wrote to in the last day, from which it fetches missing copies. |
+//! | handover | One reader's turn at giving an agent its messages. |
+//! | waiter | The `hook --wake` process beside an agent. A *courier* does its like for a host. |
+//!
+//! # Invariants
+//!
+//! - The journal is the truth. A change is synced to it before it is applied or acknowledged, and
+//!   only the holder of the store's lock writes it. The index and every cache can be thrown away.
+//! - What is for an agent is read from its own store. The daemon of the session makes the copy before
+//!   the send returns, and notes that only afterwards. A store takes each copy once, so anyone may
+//!   repeat the work after a crash.
+//! - A copy keeps the ref of its original, and is never counted, listed in a session, or copied on.
+//! - A message is marked read only after it has been written to its reader, and is written only in a
+//!   handover. What may have been written before is marked as a repeat.
+//! - An answer goes to the conversation that asked. A name is a label that a stranger may get next.
+//! - A question's status is never stored. It follows from the journals and from who runs.
+//! - A process is alive if its lock is held, or its pid still has the same start. A pid alone proves
+//!   nothing, and tala signals no process that it has not started.
+//! - Any checkout may be moved or vanish between two system calls. A long wait keeps nothing from one
+//!   look to the next.
+//! - A hook's work never grows with the checkouts that are gone, and a silent one asks no daemon.
+//! - A hook that fails exits 0, since 2 would wake the agent or block it.
+//! - Nothing in a working tree is trusted, and other people's text reaches a model only quoted.
+//! - Only `prune` and `stop --all --erase` delete messages.
+//! - No state is process-wide. A `static` is a constant, or caches a fact of the machine.
 //!
 //! # A discover
 //!
@@ -44,18 +84,22 @@
 //! # A send
 //!
 //! `mail` has `address` resolve the address, and gives the message an idempotency key. `client`
-//! reads `daemon.json`, starts a daemon unless a live one has that file locked, connects, checks
-//! the lock again, and sends the token. In the `daemon`, the gate hands the request to tiny_http,
-//! and a route calls `session`. That syncs the journal, updates its index and wakes the waiters. If
-//! the connection breaks, `client` repeats it all with the same key.
+//! reads `daemon.json`, starts a daemon unless a live one has that file locked, and connects to the
+//! socket in the store. In the `daemon`, the gate hands the request to tiny_http, and a route calls
+//! `session`. That syncs the journal, updates its index and wakes the waiters. The route then makes
+//! the copies, through the daemons of their stores. If the connection breaks, `client` repeats it all
+//! with the same key.
 //!
 //! For another machine, `remote` has that machine's tala do all this, and keeps a copy here.
 //!
 //! # A hook
 //!
 //! `hook` finds the record of its conversation. If the agent's store looks as it did when it last
-//! had nothing, and those it has asked still run, that is all. Otherwise `mail` fetches its unread
-//! messages, `hook` writes them for the tool, and only then are they marked read.
+//! had nothing, and those it has asked still run, that is all. Otherwise `mail` begins a handover,
+//! `hook` writes the unread messages for the tool, and only then are they marked read.
+//!
+//! What is unread is decided by the index alone. A short journal is replayed for that. For a long one
+//! the daemon is asked, or if it has stopped, the summary that it has left.
 
 #![warn(missing_docs)]
 

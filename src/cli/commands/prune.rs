@@ -25,9 +25,9 @@ static OLDER_THAN: Flag = Flag::new(
 )
 .takes::<Duration>("DURATION")
 .more(
-    "A message stays until each agent that it names has read it, and one for everyone until \
-         anyone has. It also stays while a running agent has yet to read it. A question stays \
-         while it is open, or its answer unread.",
+    "A message stays until each agent that it names has read it or has its copy, and one for \
+         everyone until anyone in its project has read it. It also stays while a running agent has \
+         yet to read it. A question stays while it is open, or its answer unread.",
 );
 static SESSION: Flag = Flag::new("session", "Delete this session and its messages.")
     .short('s')
