@@ -128,7 +128,7 @@ fn claude_asks_codex_in_another_worktree() {
     let claude = begin(&rig, "claude", "claude@api", "now");
     claude.say("RUN(tala send --to codex@api:fix --wait 'ANSWER which port')END");
     assert!(
-        rig.hear("from codex@api:fix to claude@api in ")
+        rig.hear("#2 from codex@api:fix to claude@api in ")
             .contains("re: which port")
     );
 }
@@ -144,7 +144,7 @@ fn claude_asks_opencode_where_nobody_has_run_init() {
     rig.wait_for_state("opencode@shop", "idle", "now");
     let claude = begin(&rig, "claude", "claude@api", "now");
     claude.say("RUN(tala send --to opencode@shop --wait 'ANSWER which port')END");
-    let answer = rig.hear("from opencode@shop to claude@api in ");
+    let answer = rig.hear("#2 from opencode@shop to claude@api in ");
     assert!(answer.contains("re: which port"));
     for checkout in [&rig.api, &shop] {
         assert_eq!(checkout.sh("git status --porcelain --ignored").clean(), "");
