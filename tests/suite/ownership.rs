@@ -240,7 +240,7 @@ fn git_clean_gives_nobody_the_name_or_the_answer_of_another() {
     web.tala("send --reply-to 1 for-second").ok();
     web.tala("send --reply-to 2 for-third").ok();
 
-    api.git("clean -qfdx");
+    api.upset(|| api.git("clean -qfdx"));
     let text = third.hook("PostToolUse");
     assert_eq!(address(&world, &third), "claude-3@api");
     assert!(text.contains("for-third") && !text.contains("for-second"));
