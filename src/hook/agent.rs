@@ -217,8 +217,8 @@ impl Agent {
             return Ok(String::new());
         }
         let book = AddressBook::new(&self.home.root);
-        Handover::begin(&Messenger::of(self.me(), &book, Duration::ZERO).for_hook())?
-            .note_shown(arrived.iter());
+        let messenger = Messenger::of(self.me(), &book, Duration::ZERO);
+        Handover::begin(&messenger, None)?.note_shown(arrived.iter());
         self.connection.woken_with = rest;
         self.store();
         Ok(std::mem::take(&mut self.connection.wake_summary))

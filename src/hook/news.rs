@@ -39,7 +39,7 @@ impl<'a> News<'a> {
         }
         let (mut handover, mut messages) = (None, Vec::new());
         if !inbox.is_empty()? || !ended.is_empty() {
-            let turn = handover.insert(inbox.take_turn(None)?);
+            let turn = handover.insert(inbox.take_turn(None, None)?);
             messages = inbox.next_batch(turn)?;
             // A command may have told of these before this turn came.
             if !ended.is_empty() {

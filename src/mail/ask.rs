@@ -176,7 +176,8 @@ impl Messenger<'_> {
         options: &GatherOptions,
         show: &mut impl FnMut(&[Sent]) -> Result<()>,
     ) -> Result<()> {
-        let mut handover = Inbox::of(self)?.take_turn(options.claim.as_ref())?;
+        let mut handover =
+            Inbox::of(self)?.take_turn(options.claim.as_ref(), Some(options.deadline))?;
         let mut marks = Vec::new();
         // Another reader may have had its turn since the last look.
         let is_closed = |it: &Result<QuestionState>| it.as_ref().is_ok_and(|it| !it.is_open());
@@ -196,7 +197,7 @@ impl Messenger<'_> {
                 marks.extend(is_new.then_some(mark));
                 continue;
             };
-            reply.repeat = handover.may_repeat(&mark.reference);
+            reply.repeat = !is_new || handover.may_repeat(&mark.reference);
             let reply = self.localize(reply, &state.store);
             if is_new || options.shows_again {
                 sent.reply = Some(reply);

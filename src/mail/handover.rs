@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::claim::Claim;
 use super::messenger::Messenger;
@@ -20,10 +20,10 @@ use crate::hash;
 use crate::os::files;
 use crate::project::{StateFile, Store};
 use crate::session::{BATCH, Identity, Message};
-use crate::time::Timestamp;
+use crate::time::{self, Timestamp};
 
-/// A hook or a waiter that does not get its turn leaves the messages to the next.
-const HOOK_PATIENCE: Duration = Duration::from_millis(300);
+/// How long a reader waits for its turn, at the least. A hook then leaves the messages to the next.
+const LEAST_PATIENCE: Duration = Duration::from_millis(300);
 
 const FILE_LIMIT: usize = 256 << 20;
 
@@ -118,8 +118,8 @@ impl Messenger<'_> {
 }
 
 impl<'a> Handover<'a> {
-    /// Waits for the speaker's turn. It fails as `Timeout` if another reader keeps that.
-    pub fn begin(messenger: &'a Messenger<'a>) -> Result<Self> {
+    /// Waits for the speaker's turn, and fails as `Timeout` if another reader keeps that past `deadline`.
+    pub fn begin(messenger: &'a Messenger<'a>, deadline: Option<Instant>) -> Result<Self> {
         let me = messenger.me()?;
         let mut handover = Self {
             messenger,
@@ -129,13 +129,18 @@ impl<'a> Handover<'a> {
             reserved: HashSet::new(),
             marks: Vec::new(),
         };
-        let patience = match messenger.is_for_hook {
-            true => HOOK_PATIENCE,
-            false => messenger.patience,
-        };
+        let patience = deadline
+            .and_then(time::left)
+            .unwrap_or_default()
+            .max(LEAST_PATIENCE);
         if let Ok(path) = messenger.reader_file() {
             handover.file = match files::lock(&path, patience) {
-                Err(error) if error.code == Code::Timeout => return Err(error),
+                Err(error) if error.code == Code::Timeout => {
+                    let name = messenger.identity()?.name;
+                    let why =
+                        "another command is still printing its messages, perhaps into a pager";
+                    return Err(Error::new(Code::Timeout, format!("{name}: {why}")));
+                }
                 locked => locked.ok(),
             };
             handover.read_notes(&path);

@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Instant;
 
 use super::claim::{Claim, Claimed};
 use super::handover::{Handover, Mark};
@@ -137,8 +138,12 @@ impl<'a> Inbox<'a> {
     }
 
     /// Takes the speaker's turn to hand things over, for a command that may have a `claim` of its own.
-    pub fn take_turn(&self, claim: Option<&Claim>) -> Result<Handover<'a>> {
-        let mut handover = Handover::begin(self.messenger)?;
+    pub fn take_turn(
+        &self,
+        claim: Option<&Claim>,
+        deadline: Option<Instant>,
+    ) -> Result<Handover<'a>> {
+        let mut handover = Handover::begin(self.messenger, deadline)?;
         let claimed = self
             .messenger
             .reader_file()

@@ -38,9 +38,9 @@ fn prune_store(store: &Store, prune: &Prune) -> Result<Pruned> {
     }
 }
 
-/// The refs of what `prune` would delete from `store` by name or by session, and not by age.
+/// The refs of what `prune` would delete from `store` by name or by session, whatever their age.
 fn named_refs(store: &Store, prune: &Prune) -> Result<Vec<Reference>> {
-    if prune.older_than.is_some() || prune.damaged {
+    if prune.damaged || (prune.messages.is_empty() && prune.session.is_none()) {
         return Ok(Vec::new());
     }
     let sessions = SessionStore::read(store)?;
@@ -74,7 +74,8 @@ impl Messenger<'_> {
                 // The original is gone, as with a deleted clone.
                 Some(Err(error)) if error.code == Code::NotFound && !is_filtered => {
                     let left = self.copies_of(std::slice::from_ref(message));
-                    copies.extend((!left.is_empty()).then_some(left).ok_or(error)?);
+                    copies.extend((!left.is_empty()).then_some(left).ok_or(error.clone())?);
+                    self.warn(error.and("; only its copies are deleted"));
                     continue;
                 }
                 Some(holder) => store = Some(holder?),
@@ -92,10 +93,10 @@ impl Messenger<'_> {
         }
         let mut count = 0;
         for (store, copies) in copies {
-            let dry_run = prune.dry_run;
             let only_copies = Prune {
                 copies,
-                dry_run,
+                older_than: prune.older_than,
+                dry_run: prune.dry_run,
                 ..Prune::default()
             };
             count += prune_store(&store, &only_copies)?.messages;

@@ -91,37 +91,33 @@ impl Messenger<'_> {
     fn whereabouts(&self, state: &QuestionState) -> String {
         let (question, to) = (&state.question, state.question.recipient());
         let is_read = state.status == Status::Read;
-        if let Some(party) = &question.message.to_agent
-            && party.is_remote()
-        {
+        let Some(store) = &state.checkout else {
             let got = if is_read {
                 "has"
             } else {
                 "is not known to have"
             };
             return format!("{} {got} got it", self.recipient(state));
-        }
+        };
         let describe = |address: String, has_got: bool, state: &str| {
             let has = if has_got { "has" } else { "has not" };
             format!("{address} {has} got it, and is {state}")
         };
         let mut lines = Vec::new();
-        if let Some(store) = &state.checkout {
-            for record in Connected::default().around(store) {
-                let is_holder = state.holders.iter().any(|it| it.path == record.path);
-                if let Some(home) = store.sibling(&record.seat.store)
-                    && (is_holder || is_recipient(record, store, to.as_ref()))
-                    && !self.is_speaker(&home, &record.seat.name)
-                {
-                    let address = self.address(&home, Some(&record.seat.name));
-                    lines.push(describe(address, is_holder, self.state_of(record).word()));
-                }
+        for record in Connected::default().around(store) {
+            let is_holder = state.holders.iter().any(|it| it.path == record.path);
+            if let Some(home) = store.sibling(&record.seat.store)
+                && (is_holder || is_recipient(record, store, to.as_ref()))
+                && !self.is_speaker(&home, &record.seat.name)
+            {
+                let address = self.address(&home, Some(&record.seat.name));
+                lines.push(describe(address, is_holder, self.state_of(record).word()));
             }
-            for agent in self.unconnected(store, to.as_ref()) {
-                let (address, name) = (self.address(store, agent.name()), agent.mail_name());
-                let has_got = question.readers.iter().any(|it| it.identity.name == name);
-                lines.push(describe(address, has_got, agent.state.word()));
-            }
+        }
+        for agent in self.unconnected(store, to.as_ref()) {
+            let (address, name) = (self.address(store, agent.name()), agent.mail_name());
+            let has_got = question.readers.iter().any(|it| it.identity.name == name);
+            lines.push(describe(address, has_got, agent.state.word()));
         }
         if lines.is_empty() {
             return describe(self.recipient(state), is_read, "not running");

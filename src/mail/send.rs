@@ -89,6 +89,7 @@ impl Messenger<'_> {
                     .unwrap_or(Error::new(Code::NoProject, why)));
             }
             is_for_several = true;
+            self.book.here.hidden_agents().inspect(|it| self.warn(it));
             for one in all {
                 targets.push((
                     self.book.address(&one.project, one.agent.as_deref()),
@@ -242,9 +243,12 @@ impl Messenger<'_> {
         let Stored { message, uncopied } = self.client(store).send(session.session_id, draft)?;
         // This command may see a store that the daemon does not.
         for (id, visitor) in uncopied {
-            let Some(other) = self.stores.present(id, visitor.path.local().as_deref()) else {
-                continue;
+            let last_seen = visitor.path.local();
+            let other = match message.to {
+                Some(_) => self.stores.any(id, last_seen.as_deref()),
+                None => self.stores.present(id, last_seen.as_deref()),
             };
+            let Some(other) = other else { continue };
             let copied =
                 Client::new(other.clone(), COPY_PATIENCE).fetch_copies(&self.client(store));
             if self.own_store().is_ok_and(|own| own == other) {

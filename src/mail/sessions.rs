@@ -45,19 +45,26 @@ impl Reader {
     }
 
     pub fn message(&self, reference: &Reference) -> Result<Message> {
-        let message = match self {
-            Self::Daemon(client) => client.message(reference.id)?,
-            Self::Journal(sessions) => sessions.message(reference.id)?,
+        let found = match self {
+            Self::Daemon(client) => client.message(reference.id),
+            Self::Journal(sessions) => sessions.message(reference.id),
         };
-        if message.original.is_some() && reference.is_bare() {
-            return Err(no_message(reference.id));
+        let is_it = |message: &Message| match reference.is_bare() {
+            true => message.original.is_none(),
+            false => message.reference == reference.to_string(),
+        };
+        match found {
+            Ok(message) if is_it(&message) => Ok(message),
+            Err(error) if error.code != Code::NotFound => Err(error),
+            _ if reference.is_bare() => Err(no_message(reference.id)),
+            _ => {
+                let why = "pruned, deleted with the project's journal, or mistyped";
+                Err(Error::new(
+                    Code::NotFound,
+                    format!("message {reference}: {why}"),
+                ))
+            }
         }
-        if reference.is_bare() || message.reference == reference.to_string() {
-            return Ok(message);
-        }
-        let why = "deleted with the project's journal, or mistyped; another message has its id";
-        let why = format!("message {reference}: {why}");
-        Err(Error::new(Code::NotFound, why))
     }
 }
 

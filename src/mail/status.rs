@@ -10,7 +10,7 @@ use crate::agent::{ConversationId, Dependency, Record};
 use crate::error::{Code, Error, Result};
 use crate::keyword::keyword_enum;
 use crate::project::{CheckoutId, Repository, StateFile, Store};
-use crate::session::{Identity, Party, Question, Reference};
+use crate::session::{Identity, Location, Message, Question, Reference};
 
 keyword_enum! {
     /// In the order of how far a question has come.
@@ -31,7 +31,7 @@ pub struct QuestionState {
     pub store: Store,
     pub question: Question,
     pub status: Status,
-    /// The store of the checkout that was asked, unless that is gone.
+    /// The store of the checkout that was asked, unless that is gone or out of sight.
     pub checkout: Option<Store>,
     /// The records of the connected agents that have got it, and still run.
     pub holders: Vec<Record>,
@@ -240,6 +240,7 @@ impl Messenger<'_> {
             }
         }
         let asked = self.asked_store(question, store);
+        let is_out_of_sight = asked.is_none() && is_out_of_sight(&question.message);
         state.checkout = asked.filter(|it| it.project.is_some());
         let mut has_been_held = false;
         // Nothing here shows whether a guest still runs.
@@ -251,9 +252,7 @@ impl Messenger<'_> {
             }
         }
         let have_exited = has_been_held && state.holders.is_empty();
-        // Another machine's checkout is not seen.
-        let to = question.message.to_agent.as_ref();
-        let is_gone = state.checkout.is_none() && !to.is_some_and(Party::is_remote);
+        let is_gone = state.checkout.is_none() && !is_out_of_sight;
         state.status = if have_exited || is_gone || state.is_deleted {
             Status::Ended
         } else if question.readers.is_empty() {
@@ -269,6 +268,17 @@ impl Messenger<'_> {
         let Question { message, named, .. } = &state.question;
         let to = self.localize(message.clone(), &state.store).to;
         to.unwrap_or_else(|| self.project_address(message, &state.store, named.as_deref()))
+    }
+}
+
+/// Whether `question` is for a checkout that has never been seen from here: one on another machine,
+/// or one outside this container whose agent has written here.
+fn is_out_of_sight(question: &Message) -> bool {
+    match question.to_agent.as_ref().and_then(|it| it.path.as_ref()) {
+        Some(Location::Local(root)) => {
+            question.original.is_none() && !Repository::has_listed(&root.to_path())
+        }
+        elsewhere => elsewhere.is_some(),
     }
 }
 

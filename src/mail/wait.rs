@@ -94,7 +94,8 @@ impl Messenger<'_> {
                 now.require_audience("wait")?;
                 let is_last = time::left(deadline).is_none();
                 let mut inbox = now.inbox_to_wait_in(options, elsewhere.as_ref())?;
-                let has_new = !inbox.is_empty()? && inbox.hand_over_all(options, printer)?;
+                let has_new =
+                    !inbox.is_empty()? && inbox.hand_over_all(options, deadline, printer)?;
                 has_printed |= has_new;
                 is_over = is_last || (has_printed && !options.follows);
                 if is_over || has_new {
@@ -110,10 +111,18 @@ impl Messenger<'_> {
 
 impl Inbox<'_> {
     /// Says whether there was anything for this reader.
-    fn hand_over_all(&mut self, options: &WaitOptions, printer: &mut impl Printer) -> Result<bool> {
+    fn hand_over_all(
+        &mut self,
+        options: &WaitOptions,
+        deadline: Instant,
+        printer: &mut impl Printer,
+    ) -> Result<bool> {
         let messenger = self.messenger;
-        let mut handover = match self.take_turn(None) {
-            Err(error) if error.code == Code::Timeout => return Ok(false),
+        let mut handover = match self.take_turn(None, Some(deadline)) {
+            Err(error) if error.code == Code::Timeout => {
+                messenger.warn(error);
+                return Ok(false);
+            }
             handover => handover?,
         };
         messenger.require_audience("wait")?;

@@ -76,6 +76,16 @@ impl Repository {
         Vec::from_iter(repositories)
     }
 
+    /// Whether one that has been on the list had a checkout at `root`. A container has a list of its
+    /// own, which tells a checkout that is gone from one that it has never seen.
+    pub fn has_listed(root: &Path) -> bool {
+        let mut paths = [MISSING, LISTED]
+            .into_iter()
+            .flat_map(entries)
+            .flat_map(|it| read_entry(&it));
+        paths.any(|path| path == root || root.ancestors().any(|top| top.join(".git") == path))
+    }
+
     fn of_entry(entry: &Path) -> Option<Self> {
         Some(Self::at(&read_entry(entry)?)).filter(Self::has_state)
     }

@@ -92,6 +92,17 @@ fn an_answer_is_fetched_from_a_container_that_sees_only_its_own_repository() {
         let mut lead = started_claude(&web, "claude");
         ask(&mut lead, &mut inside, "boxed@api");
 
+        // It can ask back, though it cannot see whether the asker is still there.
+        lead.stand_in.sh("tala send --to boxed@api --ask task").ok();
+        let reply = get_question(&mut inside).replace("'TEXT'", "--ask which");
+        assert!(!inside.stand_in.sh(&reply).ok().err.contains("outside"));
+        assert_eq!(inside.hook("PostToolUse"), "");
+        let early = inside.stand_in.sh("tala wait --replies --timeout 0");
+        early.fails(3, "claude@web is not known to have got it");
+        let reply = get_question(&mut lead);
+        lead.stand_in.sh(&reply).ok();
+        assert!(inside.hook("PostToolUse").contains("| TEXT"));
+
         for words in ["--ask question", "no-question"] {
             lead.stand_in
                 .sh(&format!("tala send --to boxed@api {words}"))

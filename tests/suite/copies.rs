@@ -64,6 +64,32 @@ fn a_question_in_a_deleted_clone_ends_and_its_asker_is_told() {
 }
 
 #[test]
+fn a_question_back_to_a_deleted_clone_ends() {
+    let world = World::new();
+    let api = world.checkout("api");
+    let clone = clone_of(&world, &api, "clone");
+    clone.tala("send --to ../api --ask why").ok();
+    delete(&clone);
+    api.tala("send --reply-to 1 --wait which")
+        .fails(3, "its checkout is gone");
+}
+
+#[test]
+fn a_prune_by_age_takes_the_copies_of_what_it_names_once_they_are_read() {
+    for filter in ["--message 2", "-s web"] {
+        let world = World::new();
+        let (api, web) = (world.project("api"), world.project("web"));
+        web.tala("send --to api question").ok();
+        api.answer_next("hunter2");
+        api.tala("send --reply-to 1 unread").ok();
+        web.call("POST /api/read", json!({"reader": "web", "ids": [2]}));
+        api.tala(&format!("prune {filter} --older-than 0")).clean();
+        assert_eq!(web.sh("grep -rl hunter2 ..").out, "");
+        assert_eq!(unread(&web, ""), json!(["unread"]));
+    }
+}
+
+#[test]
 fn what_is_said_in_a_session_is_copied_to_those_who_wrote_in_it() {
     let world = World::new();
     let [api, web, docs] = ["api", "web", "docs"].map(|name| world.project(name));
@@ -130,8 +156,10 @@ fn a_pruned_message_is_gone_from_every_store() {
             delete(&api);
         }
         let prune = format!("prune --message {}", secret.as_str().unwrap());
-        assert_eq!(web.json(&format!("{prune} --dry-run"))["copies"], 2);
-        assert_eq!(web.json(&prune)["copies"], 2);
+        assert_eq!(web.json(&format!("{prune} --dry-run -q"))["copies"], 2);
+        let pruned = web.tala(&format!("{prune} --json")).ok();
+        assert_eq!(pruned.err.contains("only its copies"), is_original_gone);
+        assert_eq!(pruned.json()["copies"], 2);
         assert_eq!(web.sh("grep -rl hunter2 .. $HOME").out, "");
         assert_eq!(unread(&web, ""), json!(["joining"]));
         web.tala(&prune).fails(1, "message");

@@ -187,6 +187,25 @@ fn a_message_whose_write_has_failed_comes_again_as_a_repeat() {
 }
 
 #[test]
+fn a_reader_that_is_stuck_is_named_by_the_others() {
+    let world = World::new();
+    let api = world.project("api");
+    api.tala("send --as ann --ask question").ok();
+    api.answer_next("answer");
+    api.command("send --to ann@.")
+        .feed("x".repeat(300_000))
+        .ok();
+    let script = "exec 3<&0; tala wait --as ann | { read -r line; echo 0; read -r go <&3; }";
+    let pager = api.program("sh").args(["-c", script]).begin();
+    pager.next();
+    for wait in ["wait", "wait --replies"] {
+        let waited = api.tala(&format!("{wait} --as ann --timeout 0"));
+        waited.fails(3, "ann: another command is still printing");
+    }
+    pager.finish();
+}
+
+#[test]
 fn a_message_that_was_shown_and_not_marked_read_does_not_come_again() {
     let world = World::new();
     let api = world.project("api");

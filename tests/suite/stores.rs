@@ -225,12 +225,12 @@ fn a_ref_names_one_message_from_anywhere_for_good() {
         web.json(&format!("prune --message {reference}"))["messages"],
         1
     );
-    web.tala(&show).fails(1, "none with this id");
+    web.tala(&show).fails(1, "pruned, deleted");
 
     api.sh("tala stop && rm .tala/state/journal && tala send deploy?")
         .ok();
     for line in [&show, &format!("send --reply-to {reference} yes")] {
-        api.tala(line).fails(1, "another message has its id");
+        api.tala(line).fails(1, "or mistyped");
     }
     web.tala("history --message 1-0000000000")
         .fails(1, "no store");

@@ -162,11 +162,12 @@ fn with_book<T>(
     };
     book.here.guest = guest(line)?;
     let result = work(&book, console);
-    if let Some(hidden) = book.here.hidden_agents()
-        && !result
-            .as_ref()
-            .is_err_and(|it| it.message == hidden.message)
-    {
+    // A message that has been sent needed no agent that is hidden.
+    let matters = |hidden: &Error| match &result {
+        Ok(_) => line.name != "send",
+        Err(error) => error.message != hidden.message,
+    };
+    if let Some(hidden) = book.here.hidden_agents().filter(matters) {
         console.warn(hidden);
     }
     result

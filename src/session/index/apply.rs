@@ -294,9 +294,6 @@ impl Index {
                     .entry((named, conversation))
                     .or_insert(count);
             }
-            if let Some(copy) = self.copies.get_mut(&position) {
-                copy.is_read = true;
-            }
         }
     }
 

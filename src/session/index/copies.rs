@@ -1,6 +1,7 @@
 //! The copies of other stores' messages. They are in no session, and only for those whom a
 //! `deliver` record names.
 
+use super::people::PersonId;
 use super::{Index, NO_SESSION, Slot};
 use crate::project::CheckoutId;
 use crate::session::lines::Span;
@@ -10,9 +11,8 @@ use crate::time::Timestamp;
 
 pub struct CopyEntry {
     pub original: Original,
-    pub has_recipients: bool,
-    /// Whether one of them has read it.
-    pub is_read: bool,
+    /// There are none if an agent here has only sent it.
+    pub recipients: Vec<PersonId>,
     /// Whether it was stored here, and did not come with a copy of the repository.
     is_own: bool,
 }
@@ -50,8 +50,7 @@ impl Index {
             .insert((original.id, original.checkout), position);
         let copy = CopyEntry {
             original,
-            has_recipients: false,
-            is_read: false,
+            recipients: Vec::new(),
             is_own,
         };
         self.copies.insert(position, copy);
@@ -64,7 +63,7 @@ impl Index {
             if let Some(position) = self.position(id)
                 && let Some(copy) = self.copies.get_mut(&position).filter(|it| it.is_own)
             {
-                copy.has_recipients = true;
+                copy.recipients.push(person);
                 self.people[person].received.insert(position);
             }
         }

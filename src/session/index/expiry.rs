@@ -41,7 +41,10 @@ impl Index {
     /// that it is addressed to needs only to have its copy.
     fn is_read(&self, position: u32) -> bool {
         if let Some(copy) = self.copies.get(&position) {
-            return copy.is_read || !copy.has_recipients;
+            return copy
+                .recipients
+                .iter()
+                .all(|&it| self.has_read(it, position));
         }
         let to = self.slot(position).to;
         let mut named = self.named.get(&position).into_iter().flatten();

@@ -258,7 +258,7 @@ impl Index {
             || self
                 .copies
                 .get(&answer)
-                .is_some_and(|it| !it.has_recipients)
+                .is_some_and(|it| it.recipients.is_empty())
     }
 
     fn part(&self, position: u32, named: Option<&str>, is_own: bool) -> Part {

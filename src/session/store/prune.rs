@@ -111,6 +111,7 @@ fn plan(
     }
     let copies = prune.copies.iter().copied();
     named.extend(copies.filter(|&id| index.original_of(id).is_some()));
+    let names_none = prune.messages.is_empty() && prune.copies.is_empty();
     match prune.older_than {
         Some(seconds) => {
             let age = Duration::try_from_secs_f64(seconds)
@@ -124,10 +125,10 @@ fn plan(
                 is_checkout_gone,
             };
             let old = index.expired(&expiry).into_iter();
-            let is_named = |id: &u64| named.is_empty() || named.contains(id);
+            let is_named = |id: &u64| names_none || named.contains(id);
             edit.drop_messages = old.filter(is_named).collect();
         }
-        None if !named.is_empty() || !prune.copies.is_empty() => edit.drop_messages = named,
+        None if !names_none => edit.drop_messages = named,
         None if session.is_some() || prune.damaged => edit.drop_session = session,
         None => {
             let why = "prune: give older_than, session, messages or damaged";
