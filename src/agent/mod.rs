@@ -4,10 +4,9 @@
 //! `classify` and `merge` are pure functions that turn the table into agents, and `scan` adds what
 //! each one's `record` and its tool's own files say. `register` writes the records and gives the
 //! names, and `me` says which agent this process works for, unless that is a `guest`. In a tool's
-//! shell, `caller` says who really runs it, and `window` for which window of a server.
-//! `reach` says what a message to one will do, `edits`
-//! which files it has changed, and `tmux` where it is. `changes` tells when another scan would
-//! find something new.
+//! shell, `caller` says who really runs it, and `window` for which window of a server. `reach` says
+//! what a message to one will do, `edits` which files it has changed, and `tmux` where it is.
+//! `changes` tells when another scan would find something new.
 //! Arguments hold prompts, so they never leave this module.
 
 mod caller;

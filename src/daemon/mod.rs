@@ -1,9 +1,9 @@
 //! One project's daemon, and the only user of tiny_http.
 //!
 //! A connection, to the port or to the store's socket, meets the `gate`, which reads one bounded
-//! request and hands it to tiny_http. Each request has a thread to itself, where `access` admits it and `routes` answers
-//! it from the session store or the `live_registry`. The thread that called [`run`] becomes the
-//! `supervisor`, which keeps that registry current and decides when to stop.
+//! request and hands it to tiny_http. Each request has a thread to itself, where `access` admits it
+//! and `routes` answers it from the session store or the `live_registry`. The thread that called
+//! [`run`] becomes the `supervisor`, which keeps that registry current and decides when to stop.
 
 mod access;
 mod freshness;

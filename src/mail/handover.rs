@@ -118,7 +118,7 @@ impl Messenger<'_> {
 }
 
 impl<'a> Handover<'a> {
-    /// Waits for the speaker's turn, and fails as `Timeout` if another reader keeps that past `deadline`.
+    /// Waits for the speaker's turn. It fails as `Timeout` if that has not come by `deadline`.
     pub fn begin(messenger: &'a Messenger<'a>, deadline: Option<Instant>) -> Result<Self> {
         let me = messenger.me()?;
         let mut handover = Self {
