@@ -168,6 +168,14 @@ impl Me {
         self.record.as_ref()?.conversation()
     }
 
+    /// The stores that may have its messages, the present one first.
+    pub fn stores(&self) -> Vec<Store> {
+        let outside = || Some(Project::outside().ok()?.store());
+        let former = self.former_seats().into_iter().map(|(store, ..)| store);
+        let home = self.home.clone().or_else(outside);
+        home.into_iter().chain(former).collect()
+    }
+
     /// The other stores and names under which it has written, and may be owed answers. With each,
     /// whether the name is still its own.
     pub fn former_seats(&self) -> Vec<(Store, &str, bool)> {

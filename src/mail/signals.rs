@@ -10,21 +10,16 @@ use crate::hash;
 use crate::os::inotify::Inotify;
 use crate::os::sys::Share;
 use crate::os::threads;
-use crate::project::{StateFile, Store};
+use crate::project::StateFile;
 use crate::time::Timestamp;
 
 /// The signals change this often anyway, so that it also looks at its earlier contacts.
 const SWEEP_MILLIS: u64 = 60_000;
 
-fn own_stores(me: &Me) -> impl Iterator<Item = Store> {
-    let former = me.former_seats().into_iter().map(|(store, ..)| store);
-    me.home.clone().into_iter().chain(former)
-}
-
 /// What changes whenever `me` may have a new message.
 pub fn signals(me: &Me) -> String {
     let mut seen = (Timestamp::now().millis() / SWEEP_MILLIS).to_string();
-    for store in own_stores(me) {
+    for store in me.stores() {
         seen += &format!(" {} {}", store.root.display(), store.journal_fingerprint());
     }
     hash::hex(seen.as_bytes())
@@ -56,7 +51,7 @@ impl Listener {
     /// Adds the stores that `me` has now.
     pub fn watch(&self, me: &Me) {
         let Some(inotify) = &self.0 else { return };
-        for store in own_stores(me) {
+        for store in me.stores() {
             let _ = inotify.add(&store.folder(), true);
         }
     }

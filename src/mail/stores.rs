@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use crate::address::AddressBook;
-use crate::project::{CheckoutId, Project, Repository, Store, StoreFinder};
+use crate::project::{CheckoutId, Project, Repository, Store, StoreFinder, stores_by_id};
 use crate::session::Reference;
 
 /// A repository that has been moved is not on the user's list until it is used again. So this also
@@ -41,13 +41,8 @@ impl<'a> Stores<'a> {
             return Some(known.clone());
         }
         let neighbours = || {
-            by_id(
-                self.book
-                    .neighbours()
-                    .into_iter()
-                    .flatten()
-                    .map(Project::store),
-            )
+            let projects = self.book.neighbours().into_iter().flatten();
+            stores_by_id(projects.map(Project::store).filter(Store::exists))
         };
         let store = self.finder().present(id, last_seen);
         let store = store.or_else(|| self.nearby.get_or_init(neighbours).get(&id).cloned())?;
@@ -101,12 +96,7 @@ impl<'a> Stores<'a> {
             let own = Vec::from_iter(projects.map(Project::store));
             let repositories = BTreeSet::from_iter(own.iter().map(|it| &it.repository));
             let beside = repositories.into_iter().flat_map(Repository::stores);
-            by_id(beside.chain(own.iter().cloned()))
+            stores_by_id(beside.chain(own.iter().cloned()).filter(Store::exists))
         })
     }
-}
-
-fn by_id(stores: impl Iterator<Item = Store>) -> HashMap<CheckoutId, Store> {
-    let stores = stores.filter(Store::exists);
-    stores.filter_map(|it| Some((it.id().ok()?, it))).collect()
 }

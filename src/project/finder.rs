@@ -40,22 +40,25 @@ impl StoreFinder {
     }
 
     pub fn all_present(&self) -> &HashMap<CheckoutId, Store> {
-        let list = || self.by_id(Repository::listed(), Repository::present_stores);
+        let list = || self.list(Repository::listed(), Repository::present_stores);
         self.present.get_or_init(list)
     }
 
     pub fn all(&self) -> &HashMap<CheckoutId, Store> {
-        let list = || self.by_id(Repository::known(), Repository::stores);
+        let list = || self.list(Repository::known(), Repository::stores);
         self.all.get_or_init(list)
     }
 
-    fn by_id(
+    fn list(
         &self,
         listed: Vec<Repository>,
         stores: fn(&Repository) -> Vec<Store>,
     ) -> HashMap<CheckoutId, Store> {
         let repositories = BTreeSet::from_iter(listed.iter().chain(&self.near));
-        let stores = repositories.into_iter().flat_map(stores);
-        stores.filter_map(|it| Some((it.id().ok()?, it))).collect()
+        stores_by_id(repositories.into_iter().flat_map(stores))
     }
+}
+
+pub fn stores_by_id(stores: impl Iterator<Item = Store>) -> HashMap<CheckoutId, Store> {
+    stores.filter_map(|it| Some((it.id().ok()?, it))).collect()
 }

@@ -33,7 +33,7 @@ pub use consent::{Accept, Consent};
 pub use contacts::{Contact, Contacts};
 pub use daemon_file::{API_REVISION, DaemonFile, Writer};
 pub use erase::erase_user_state;
-pub use finder::StoreFinder;
+pub use finder::{StoreFinder, stores_by_id};
 pub use layout::StateFile;
 pub use log::Log;
 pub use path::ExactPath;

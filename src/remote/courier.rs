@@ -16,7 +16,7 @@ use crate::agent::Me;
 use crate::client::PATIENCE;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::{files, program, sys, threads};
-use crate::project::{Log, Project, StateFile, Store};
+use crate::project::{Log, StateFile, Store};
 use crate::session::QUESTION_LIFE;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
@@ -33,14 +33,6 @@ const SHORTEST_GAP: Duration = Duration::from_secs(10);
 /// Whoever looks whether a courier runs holds its file for a moment.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
-/// The stores that may have copies of the messages of `me`.
-pub(super) fn stores_of(me: &Me) -> Vec<Store> {
-    let outside = || Some(Project::outside().ok()?.store());
-    let former = me.former_seats().into_iter().map(|(store, ..)| store);
-    let home = me.home.clone().or_else(outside);
-    home.into_iter().chain(former).collect()
-}
-
 /// Waits until no ledger of `me` is being changed. A copy can be read before its entry is saved.
 pub fn await_ledgers(me: &Me) {
     for link in links(me, |_| true).into_iter().flatten() {
@@ -51,7 +43,7 @@ pub fn await_ledgers(me: &Me) {
 /// The links of `me` whose ledgers fit. One whose host is no longer listed is an error.
 fn links(me: &Me, fits: impl Fn(&Ledger) -> bool) -> Vec<Result<Link>> {
     let mut links = Vec::new();
-    for store in stores_of(me) {
+    for store in me.stores() {
         for ledger in Ledger::all(&store).iter().filter(|it| fits(it)) {
             links.push(Link::new(&store, &ledger.host));
         }
@@ -95,7 +87,7 @@ pub fn towards(me: &Me, host: &Host, address: &str) -> Result<(Link, String)> {
 /// ever more rarely.
 pub fn resume(me: &Me) -> Result<()> {
     let mut started = Ok(());
-    for store in stores_of(me) {
+    for store in me.stores() {
         for ledger in files::children(&store.file(StateFile::Hosts)).filter_map(needs_courier) {
             let link = Link::new(&store, &ledger.host);
             started = started.and(link.and_then(|link| link.start_courier()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::courier::{HOLD, await_ledgers, stores_of};
+use super::courier::{HOLD, await_ledgers};
 use super::hosts::{Host, Hosts};
 use super::ledger::{Asked, Entry, HostMessage, Ledger, Peer, Stage};
 use super::link::Link;
@@ -109,7 +109,7 @@ fn find_copy(
     messenger: &Messenger<'_>,
 ) -> Result<Option<(String, Entry, Store)>> {
     await_ledgers(messenger.me()?);
-    let mut stores = stores_of(messenger.me()?);
+    let mut stores = messenger.me()?.stores();
     if wanted.is_bare() {
         stores.truncate(1);
     } else if Hosts::read().is_ok_and(|hosts| !hosts.all.is_empty()) {

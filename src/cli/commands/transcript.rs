@@ -81,7 +81,7 @@ fn for_reader(message: &Message) -> Cow<'_, Message> {
         return Cow::Borrowed(message);
     }
     let mut shown = message.clone();
-    let addresses = [&mut shown.from].into_iter();
+    let addresses = std::iter::once(&mut shown.from);
     for address in addresses.chain(&mut shown.via).chain(&mut shown.to) {
         *address = text::agent_label(address);
     }
@@ -114,12 +114,9 @@ pub fn gather(
     messenger.gather(sent, options, |sent| {
         if !options.is_streamed {
             console.document(&sent)?;
+            return console.flush();
         }
-        for reply in sent
-            .iter()
-            .flat_map(|it| &it.reply)
-            .filter(|_| options.is_streamed)
-        {
+        for reply in sent.iter().flat_map(|it| &it.reply) {
             match console.json {
                 true => console.document(reply)?,
                 false => print(reply, console)?,
