@@ -9,7 +9,7 @@ use crate::daemon;
 use crate::error::{AtPath, Code, Result};
 use crate::os::files;
 use crate::project::{StateFile, Store};
-use crate::session::{Prune, Pruned, Reference, RunningReaders, SessionStore};
+use crate::session::{Prune, Pruned, Question, Reference, RunningReaders, SessionStore};
 
 /// A prune rewrites the whole journal.
 const PRUNE_PATIENCE: Duration = Duration::from_secs(600);
@@ -38,21 +38,36 @@ fn prune_store(store: &Store, prune: &Prune) -> Result<Pruned> {
     }
 }
 
-/// The refs of what `prune` would delete from `store` by name or by session, whatever their age.
+/// The refs whose copies go with what `prune` names in `store`, by id or by session.
 fn named_refs(store: &Store, prune: &Prune) -> Result<Vec<Reference>> {
     if prune.damaged || (prune.messages.is_empty() && prune.session.is_none()) {
         return Ok(Vec::new());
     }
     let sessions = SessionStore::read(store)?;
     let session = prune.session.as_ref().and_then(|name| sessions.named(name));
-    let ids = match session {
-        Some(it) if prune.messages.is_empty() => sessions.ids_in(it.session_id),
-        _ => prune.messages.clone(),
+    let refs = |ids: &[u64]| Vec::from_iter(ids.iter().filter_map(|&id| sessions.reference(id)));
+    let Some(session) = session.filter(|_| prune.messages.is_empty()) else {
+        return Ok(refs(&prune.messages));
     };
-    Ok(ids
-        .into_iter()
-        .filter_map(|id| sessions.reference(id))
-        .collect())
+    let mut refs = refs(&sessions.ids_in(session.session_id));
+    // By its copy, an asker elsewhere learns that no answer will come.
+    let mut awaited = sessions.questions_by_ref(&refs)?;
+    awaited.retain(
+        |Question {
+             message,
+             reply,
+             is_settled,
+             ..
+         }| {
+            let asker = message
+                .from_agent
+                .as_ref()
+                .and_then(|it| it.identity.visitor());
+            message.question && reply.is_none() && !is_settled && asker.is_some()
+        },
+    );
+    refs.retain(|it| awaited.iter().all(|question| question.message.id != it.id));
+    Ok(refs)
 }
 
 impl Messenger<'_> {

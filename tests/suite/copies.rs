@@ -64,6 +64,23 @@ fn a_question_in_a_deleted_clone_ends_and_its_asker_is_told() {
 }
 
 #[test]
+fn a_question_in_a_pruned_session_ends_and_its_asker_is_told() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let mut lead = started_claude(&web, "claude");
+    web.tala("send --to api -s plan --ask why").ok();
+    web.tala("send --to api -s plan hunter2").ok();
+    lead.stand_in
+        .sh("tala send --to api -s plan --ask how")
+        .ok();
+    api.tala("prune -s plan").clean();
+    assert_eq!(web.sh("grep -rl hunter2 ..").out, "");
+    web.tala("wait --replies").fails(2, "so no reply can come");
+    assert!(lead.hook("PostToolUse").contains("has been deleted there"));
+    assert_eq!(lead.hook("PostToolUse"), "");
+}
+
+#[test]
 fn a_question_back_to_a_deleted_clone_ends() {
     let world = World::new();
     let api = world.checkout("api");
