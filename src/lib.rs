@@ -14,9 +14,9 @@
 //! | `hook` | What those settings run: a state machine, and the waiter. |
 //! | `remote` | Other machines: runs their tala through ssh, and copies their answers here. |
 //! | `overview` | Agents with their addresses, unread counts and details, once or as they change. |
+//! | `daemon` | The gate, the routes, the live registry and the lifecycle. Only it uses tiny_http. |
 //! | `mail` | Sends, asks and gathers as one agent. It has the inbox, and a question's status. |
 //! | `address` | What an address means, by one list of rules, and which to print. |
-//! | `daemon` | The gate, the routes, the live registry and the lifecycle. Only it uses tiny_http. |
 //! | `discover` | Walks the neighbours, probes them, and ranks for `find`. |
 //! | `health` | Joins spec, process and activity. |
 //! | `client` | Calls a daemon, and starts it on demand. Only it uses ureq. |

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::messenger::Messenger;
 use crate::client::{Client, PATIENCE};
-use crate::daemon;
 use crate::error::{AtPath, Code, Result};
 use crate::os::files;
 use crate::project::{StateFile, Store};
@@ -23,19 +22,11 @@ pub struct Tidied {
 }
 
 fn prune_store(store: &Store, prune: &Prune) -> Result<Pruned> {
-    let client = Client::new(store.clone(), PRUNE_PATIENCE);
     if prune.dry_run {
         store.require_own()?;
         return SessionStore::count_pruned(store, prune);
     }
-    match client.prune(prune) {
-        // No daemon starts on a damaged journal, so this process mends it.
-        Err(error) if error.code == Code::Corrupt && prune.damaged => match daemon::repair(store) {
-            Err(error) if error.code == Code::Running => client.prune(prune),
-            repaired => repaired,
-        },
-        pruned => pruned,
-    }
+    Client::new(store.clone(), PRUNE_PATIENCE).prune(prune)
 }
 
 /// The refs whose copies go with what `prune` names in `store`, by id or by session.

@@ -12,6 +12,8 @@ mod index;
 mod journal;
 mod lines;
 mod model;
+mod query;
+mod question;
 mod readers;
 mod record;
 mod reference;
@@ -23,10 +25,11 @@ mod tail;
 pub use copy::{Copied, Copies, Forward};
 pub use identity::{Checkout, Identity};
 pub use model::{
-    Agent, Draft, ESCAPED_LIMIT, Glance, Location, MESSAGE_LIMIT, Message, Original, Page, Party,
-    Prune, Pruned, QUESTION_LIFE, Question, Session, SessionId, UnreadQuery, Visitor,
-    check_content,
+    Agent, Draft, ESCAPED_LIMIT, Location, MESSAGE_LIMIT, Message, Original, Party, Prune, Pruned,
+    Session, SessionId, Visitor, check_content,
 };
+pub use query::{Glance, Page, UnreadQuery};
+pub use question::{QUESTION_LIFE, Question};
 pub use readers::RunningReaders;
 pub use reference::Reference;
 pub use store::{BATCH, Listed, Loader, SessionStore, no_message};

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,9 +17,6 @@ pub const MESSAGE_LIMIT: usize = 1 << 20;
 
 /// The most bytes that this text takes in JSON, which spells a control character in six.
 pub const ESCAPED_LIMIT: usize = 6 * MESSAGE_LIMIT;
-
-/// The longest that a question stays open.
-pub const QUESTION_LIFE: Duration = Duration::from_secs(86_400);
 
 /// Refuses a message that is blank or too long.
 pub fn check_content(content: &[u8]) -> Result<()> {
@@ -318,100 +314,6 @@ impl Draft {
     }
 }
 
-/// What a journal knows of a question, or of one named agent's part in a question to everyone.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Question {
-    pub message: Message,
-    /// That agent, whose answer alone will do.
-    pub named: Option<String>,
-    /// Those who have got it.
-    pub readers: Vec<Party>,
-    /// The checkout that gets its copy, if it is addressed to an agent that is not of this one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub copied_to: Option<CheckoutId>,
-    pub reply: Option<Message>,
-    /// The ids of the replies that reach its sender, whatever that accepts.
-    #[serde(default)]
-    pub awaited: Vec<u64>,
-    /// Whether its sender has read the reply, or with none, has been told that it has ended.
-    pub is_settled: bool,
-    /// Whether the reader of the query has sent it, and not received it.
-    pub is_own: bool,
-}
-
-impl Question {
-    /// What tells it from every other, in whichever store.
-    pub fn key(&self) -> (String, Option<String>) {
-        (self.message.reference.clone(), self.named.clone())
-    }
-
-    /// The one agent that it is for, if there is one.
-    pub fn recipient(&self) -> Option<Identity> {
-        let to = self.message.to_agent.as_ref().map(|it| it.identity.clone());
-        to.or_else(|| self.named.clone().map(Identity::bare))
-    }
-}
-
-/// What a look at an agent's messages in one store shows.
-#[derive(Deserialize, Serialize)]
-pub struct Glance {
-    /// How many are unread.
-    pub count: usize,
-    /// When anyone last asked a question there.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_question: Option<Timestamp>,
-    /// The checkouts whose messages `only_from` has left out. `None` is that of a bare name.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub refused: Vec<Option<Checkout>>,
-}
-
-/// Which messages a reader is waiting for. Its own are never among them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct UnreadQuery {
-    pub reader: Identity,
-    /// When the reader started. Older messages for everyone are left out if anyone has read them.
-    pub started_at: Option<Timestamp>,
-    /// Only those that were first stored in this checkout, and so did not come with a clone.
-    pub only_local: bool,
-    /// Only what the agents of these checkouts have sent, and the replies that the reader awaits.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub only_from: Option<Vec<Checkout>>,
-    /// Only the replies to what this conversation has sent under the reader's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub via: Option<ConversationId>,
-    /// Only those in the session of this name.
-    pub session: Option<String>,
-    /// Only those that are addressed to the reader, or are in sessions that it wrote in.
-    pub joined: bool,
-    /// Only the copies of this checkout's messages.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub origin: Option<CheckoutId>,
-    /// Whether to leave out what is due to the reader as a copy. Otherwise that is left out only
-    /// once it has been copied, and never for a bare name.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub skips_due: bool,
-    /// Only those with a greater id.
-    pub since: u64,
-    /// In place of the unread ones, the answer to the message with this id, read or not.
-    pub after: Option<u64>,
-    /// When that message was stored. Another with its id is an error.
-    pub asked_at: Option<Timestamp>,
-    /// Only an answer from this agent.
-    pub from: Option<Identity>,
-}
-
-impl UnreadQuery {
-    /// All that `reader` gets: for a visitor, only what it has a part in.
-    pub fn of(reader: Identity) -> Self {
-        let joined = reader.visitor().is_some();
-        Self {
-            reader,
-            joined,
-            ..Self::default()
-        }
-    }
-}
-
 /// What to delete. A message must meet every condition that is given.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -444,27 +346,4 @@ pub struct Agent {
     /// The time of its latest message.
     pub last_seen: Timestamp,
     pub message_count: u64,
-}
-
-/// Which messages of a session to read.
-#[derive(Debug, Default)]
-pub struct Page {
-    /// Only those with a greater id.
-    pub since: u64,
-    /// Only those of this sender.
-    pub from: Option<String>,
-    /// Only the last so many of those.
-    pub limit: Option<usize>,
-}
-
-impl Page {
-    /// Its part of `messages`, which are in order.
-    pub fn select(&self, mut messages: Vec<Message>) -> Vec<Message> {
-        let is_from = |it: &Message| self.from.as_ref().is_none_or(|from| *from == it.sender);
-        messages.retain(|message| message.id > self.since && is_from(message));
-        let surplus = messages
-            .len()
-            .saturating_sub(self.limit.unwrap_or(usize::MAX));
-        messages.split_off(surplus)
-    }
 }

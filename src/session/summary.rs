@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::model::{Glance, UnreadQuery};
+use super::query::{Glance, UnreadQuery};
 use crate::hash::Id;
 use crate::project::{StateFile, Store};
 use crate::time::Timestamp;

@@ -9,7 +9,8 @@ use super::target::{self, with_messenger};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON, Name};
 use crate::client::PATIENCE;
-use crate::error::{Error, Result};
+use crate::daemon;
+use crate::error::{Code, Error, Result};
 use crate::mail::{self, Tidied};
 use crate::project::{Project, StateFile};
 use crate::session::{Prune, Pruned, Reference};
@@ -110,7 +111,18 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             return Err(Error::usage(why));
         }
         let store = recipient.map(|recipient| recipient.project.store());
-        let (store, mut pruned, copies) = messenger.prune(store, &messages, prune.clone())?;
+        let attempt = || messenger.prune(store.clone(), &messages, prune.clone());
+        let (store, mut pruned, copies) = match attempt() {
+            // No daemon starts on a damaged journal, so this process mends it.
+            Err(error) if error.code == Code::Corrupt && prune.damaged && !prune.dry_run => {
+                let store = store.clone().map_or_else(|| messenger.store(None), Ok)?;
+                match daemon::repair(&store) {
+                    Err(error) if error.code == Code::Running => attempt()?,
+                    repaired => (store, repaired?, 0),
+                }
+            }
+            pruned => pruned?,
+        };
         // To name one worktree is to mean that alone.
         let is_worktree = |it: &Project| it.in_main_checkout().is_some();
         let is_narrowed = prune.session.is_some()
