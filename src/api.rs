@@ -71,7 +71,9 @@ pub struct Receipt {
 /// The query string that describes `inbox`.
 pub fn inbox_query(inbox: &UnreadQuery) -> String {
     let flag = |is_set: bool| is_set.then(|| "true".into());
-    let list = |all: &[Checkout]| Vec::from_iter(all.iter().map(Checkout::to_string)).join(",");
+    fn list<T: ToString>(all: &[T]) -> String {
+        Vec::from_iter(all.iter().map(T::to_string)).join(",")
+    }
     query(&[
         ("reader", Some(inbox.reader.name.clone())),
         ("checkout", inbox.reader.checkout.map(String::from)),
@@ -81,6 +83,13 @@ pub fn inbox_query(inbox: &UnreadQuery) -> String {
         ("native", flag(inbox.only_local)),
         ("only_from", inbox.only_from.as_deref().map(list)),
         ("via", inbox.via.map(String::from)),
+        ("only_replies", flag(inbox.only_replies)),
+        (
+            "earlier",
+            Some(list(&inbox.earlier)).filter(|it| !it.is_empty()),
+        ),
+        ("not_before", inbox.not_before.map(|time| time.to_string())),
+        ("kinds", inbox.kinds.as_deref().map(list)),
         ("session", inbox.session.clone()),
         ("joined", flag(inbox.joined)),
         ("origin", inbox.origin.map(String::from)),
@@ -88,7 +97,7 @@ pub fn inbox_query(inbox: &UnreadQuery) -> String {
         ("since", Some(inbox.since.to_string())),
         ("after", inbox.after.map(|id| id.to_string())),
         ("asked_at", inbox.asked_at.map(|time| time.to_string())),
-        ("from", inbox.from.as_ref().map(|agent| agent.name.clone())),
+        ("from", inbox.from.clone()),
     ])
 }
 

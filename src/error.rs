@@ -36,8 +36,14 @@ pub enum Code {
     Timeout,
     /// Nobody is left to answer the question.
     Ended,
-    /// The agent that was asked waits, directly or through others, for the one that asks.
-    Deadlock,
+    /// Its agent has stopped with no answer.
+    Stalled,
+    /// Its agent could not do it.
+    Failed,
+    /// Its asker has withdrawn it.
+    Cancelled,
+    /// Whoever waits for an answer has been asked something.
+    Asked,
     /// The daemon is alive, and did not answer in time.
     Unresponsive,
     /// A setting has a bad value.

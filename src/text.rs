@@ -138,11 +138,15 @@ pub fn quote_lines(text: &str, wrapper_tags: &[&str]) -> String {
 /// The beginning of `text` as one safe line, cut after `limit` characters.
 pub fn excerpt(text: &str, limit: usize) -> String {
     let words = Vec::from_iter(text.split_whitespace().take(limit));
-    let mut line = escape(&words.join(" ")).into_owned();
-    if let Some((end, _)) = line.char_indices().nth(limit) {
-        line.replace_range(end.., "...");
+    cut(&escape(&words.join(" ")), limit)
+}
+
+/// `text`, or its first `limit` characters and an ellipsis.
+pub fn cut(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
     }
-    line
 }
 
 /// `1 file`, `2 files`.

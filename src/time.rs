@@ -38,6 +38,14 @@ impl Timestamp {
         Duration::from_millis(now.0.saturating_sub(self.0))
     }
 
+    /// So much earlier, but not before 1970.
+    pub fn minus(self, duration: Duration) -> Self {
+        Self(
+            self.0
+                .saturating_sub(duration.as_millis().try_into().unwrap_or(u64::MAX)),
+        )
+    }
+
     /// The age in its largest whole unit, as in `5m ago`.
     pub fn ago(self) -> String {
         self.elapsed() + " ago"

@@ -62,6 +62,7 @@ impl AddressBook {
         for process in &self.here.running()?.agents {
             if let Some(project) = &process.project
                 && process.is_own
+                && !process.is_one_shot()
                 && (agent.is_none() || process.name() == agent.as_deref())
                 && family_of(project) == family
                 && project.name().ok() == name

@@ -18,6 +18,8 @@ pub struct ToolProcess {
     /// The value of its `settings_flag`.
     pub settings: Option<String>,
     pub is_headless: bool,
+    pub has_operand: bool,
+    pub takes_stream: bool,
     /// Where it was told to work, from its working directory.
     pub directory: Option<PathBuf>,
     pub in_new_worktree: bool,
@@ -78,6 +80,8 @@ pub fn classify(arguments: &[impl AsRef<str>]) -> Option<ToolProcess> {
             .and_then(|flag| value(own, flag))
             .map(Into::into),
         is_headless: rules.headless.iter().any(has),
+        has_operand: subcommand.is_some(),
+        takes_stream: value(own, "--input-format") == Some("stream-json"),
         directory: directory.map(Into::into),
         in_new_worktree: rules.worktree_flag.iter().any(has),
         arguments: arguments.iter().map(|&word| word.into()).collect(),

@@ -39,7 +39,7 @@ impl Me {
     pub fn recorded(home: Store, record: Record) -> Self {
         Self {
             home: Some(home),
-            name: Some(record.seat.name.clone()),
+            name: record.name().map(Into::into),
             record: Some(record),
             ..Self::default()
         }
@@ -160,6 +160,11 @@ impl Me {
         self.caller.as_ref().is_some_and(|it| it.real.is_some())
     }
 
+    /// Whether it is a connected run that has taken no name.
+    pub fn is_one_shot(&self) -> bool {
+        self.record.as_ref().is_some_and(|it| it.name().is_none())
+    }
+
     pub fn connection(&self) -> Option<&Connection> {
         self.record.as_ref()?.connection.as_ref()
     }
@@ -184,7 +189,8 @@ impl Me {
         };
         let mut seats = Vec::new();
         for seat in record.former_seats.iter().chain([&record.seat]) {
-            let is_present = seat.store == home.name() && Some(&seat.name) == self.name.as_ref();
+            let is_present =
+                seat.store == home.name() && seat.name == self.name.as_deref().unwrap_or_default();
             if !is_present && let Some(store) = home.sibling(&seat.store) {
                 let is_held = record.held_seats().any(|held| held == seat);
                 seats.push((store, seat.name.as_str(), is_held));

@@ -35,6 +35,7 @@ mod scan;
 mod system;
 mod table;
 pub mod tmux;
+mod turn;
 mod window;
 
 pub use changes::ChangeDetector;
@@ -44,8 +45,9 @@ pub use guest::Guest;
 pub use me::Me;
 pub use process::{Process, Running};
 pub use reach::{Obstacle, Reach, WAKE_PATIENCE};
-pub use record::{Connection, ConversationId, EmptyInboxCache, Record, ToolPaths, Turn};
+pub use record::{Connection, ConversationId, EmptyInboxCache, Record, ToolPaths};
 pub use register::{Conversation, Register};
 pub use sandbox::{granted_program, program_for_this_shell, sandbox_remedy};
 pub use scan::{ancestors, own_daemons, scan, scan_above, scan_in};
+pub use turn::{BRAKED, Reminder, Turn};
 pub use window::hook_process;

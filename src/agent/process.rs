@@ -11,6 +11,7 @@ use super::table::{Row, Table};
 use crate::os::sys;
 use crate::project::{Project, trusted_command};
 use crate::time::Timestamp;
+use crate::tools::hooks::Launch;
 use crate::tools::state::{Instance, Labels, State, StateFiles};
 use crate::tools::{Tool, settings};
 
@@ -36,6 +37,10 @@ pub struct Process {
     /// The value of its tool's `settings_flag`, which may hold secrets.
     pub(super) settings: Option<String>,
     pub is_headless: bool,
+    /// Whether its command line has a word that is no flag, such as a prompt.
+    pub(super) has_operand: bool,
+    /// Whether it is given its prompts as a stream.
+    pub(super) takes_stream: bool,
     pub started_at: Timestamp,
     /// The path of its terminal.
     pub tty: Option<String>,
@@ -44,6 +49,8 @@ pub struct Process {
     pub project: Option<Project>,
     pub state: State,
     pub since: Option<Timestamp>,
+    /// Why it is `waiting` although its turn is over: that has failed, or it is braked.
+    pub(super) trouble: Option<String>,
     /// Its tool's id for the conversation, if that is known.
     pub session: Option<String>,
     /// It has a connection only while the tool that made that runs.
@@ -99,12 +106,15 @@ impl Process {
             tool: None,
             settings: None,
             is_headless: false,
+            has_operand: false,
+            takes_stream: false,
             started_at: row.started_at,
             tty: row.tty.clone(),
             directory: PathBuf::new(),
             project: None,
             state: State::Unknown,
             since: None,
+            trouble: None,
             session: None,
             record: None,
             instance: None,
@@ -144,7 +154,29 @@ impl Process {
             .unwrap_or_default()
             .or(of_hooks.unwrap_or_default());
         labels.waiting_for.take_if(|_| self.state != State::Waiting);
+        labels.waiting_for = self.trouble.clone().or(labels.waiting_for);
         labels
+    }
+
+    /// Its state, but idle whenever its turn is over.
+    pub fn turn_state(&self) -> State {
+        self.trouble.as_ref().map_or(self.state, |_| State::Idle)
+    }
+
+    /// Whether it is a connected run that has taken no name.
+    pub fn is_one_shot(&self) -> bool {
+        self.record.as_ref().is_some_and(|it| it.name().is_none())
+    }
+
+    /// Whether it ends after one answer. Only one of its hooks can tell, by its variables.
+    pub(super) fn ends_after_answer(&self) -> bool {
+        let launch = Launch {
+            is_headless: self.is_headless,
+            has_operand: self.has_operand,
+            has_read_all_input: system::has_read_all_input(self.tool_pid),
+        };
+        let hooks = self.tool.and_then(|tool| tool.hooks.as_ref());
+        !self.takes_stream && hooks.is_some_and(|it| (it.is_one_shot)(&launch))
     }
 
     /// Runs the function of its tool's state files that `pick` gives.

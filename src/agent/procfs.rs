@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::mem;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -247,6 +247,15 @@ pub fn has_home(pid: u32, home: &OsStr) -> bool {
     match entries.find_map(|entry| entry.strip_prefix(b"HOME=")) {
         Some(own) => own == home.as_encoded_bytes(),
         None => matches!(read_status(pid), Ok(Some(_))),
+    }
+}
+
+/// Whether the standard input of the process `pid` is a file, or a pipe that nobody writes any more.
+pub fn has_read_all_input(pid: u32) -> bool {
+    let path = PathBuf::from(format!("/proc/{pid}/fd/0"));
+    match path.metadata().map(|it| it.file_type()) {
+        Ok(kind) if kind.is_fifo() => sys::has_no_writer(&path),
+        kind => kind.is_ok_and(|it| it.is_file()),
     }
 }
 

@@ -97,6 +97,11 @@ fn with_directories(rows: BTreeMap<u32, Row>) -> Table {
     table
 }
 
+/// Without `/proc` that cannot be told.
+pub fn has_read_all_input(_: u32) -> bool {
+    false
+}
+
 /// The file that the process `pid` runs.
 pub fn program(pid: u32) -> Option<PathBuf> {
     let listing = lsof("txt", &[pid]);

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::process::Process;
-use super::record::{Connection, Record, Turn};
+use super::record::{Connection, Record};
+use super::turn::Turn;
 use crate::keyword::keyword_enum;
 use crate::project::{Accept, Consent, Project, Repository, Store};
 use crate::time::Timestamp;
-use crate::tools::Tool;
-use crate::tools::hooks::Hooks;
+use crate::tools::hooks::Wake;
 use crate::tools::state::State;
 
 /// A wake that has not arrived after so long is taken to be lost.
@@ -47,10 +47,6 @@ impl Turn {
 }
 
 impl Connection {
-    pub fn hooks(&self) -> Option<&'static Hooks> {
-        Tool::named(&self.tool)?.hooks.as_ref()
-    }
-
     /// What hooks may hand over to it in the checkout of `home`, and the setting that says so.
     pub fn consent(&self, home: &Store) -> (Accept, String) {
         if let Some(setting) = &self.refusal_by_flag {
@@ -99,21 +95,40 @@ impl Record {
             _ => Some(Obstacle::NoWaiter),
         }
     }
+
+    /// Whether a message would have the agent work again, now that its turn is over.
+    pub fn may_be_woken(&self) -> bool {
+        let Some(connection) = &self.connection else {
+            return false;
+        };
+        let wake = connection.hooks().and_then(|hooks| hooks.wake.as_ref());
+        match self.obstacle(State::Idle) {
+            None => true,
+            // Such a tool starts its waiter only after the turn.
+            Some(Obstacle::NoWaiter) if matches!(wake, Some(Wake::WithNotice)) => {
+                connection.turn.since.age(Timestamp::now()) < WAKE_PATIENCE
+            }
+            // The hook at the end of its turn may yet prolong that.
+            Some(_) => self.is_in_use(),
+        }
+    }
 }
 
 impl Process {
-    /// What a message from the repository `sender` does. `None` outside a project.
+    /// What a message from the repository `sender` does. `None` outside a project, and for a one-shot
+    /// run.
     pub fn reach(&self, sender: Option<&Repository>) -> Option<Reach> {
         let home = self.project.as_ref().map(Project::store);
         let Some(record) = self.record.as_ref().filter(|it| it.connection.is_some()) else {
             return home.map(|_| Reach::Poll);
         };
+        record.name()?;
         if home.is_some_and(|home| record.refusal(&home, sender).is_some()) {
             return Some(Reach::Poll);
         }
         Some(
             record
-                .obstacle(self.state)
+                .obstacle(self.turn_state())
                 .map_or(Reach::Now, |_| Reach::Turn),
         )
     }

@@ -13,11 +13,15 @@ use serde::{Deserialize, Serialize};
 
 use super::dependency::Dependency;
 use super::owner::Owner;
+use super::turn::{Reminder, Turn};
 use crate::error::{Code, Error, Result};
 use crate::hash::Id;
 use crate::os::files;
 use crate::project::{self, Accept, ExactPath, Repository, StateFile, Store};
 use crate::time::Timestamp;
+use crate::tools::Tool;
+use crate::tools::ending::TurnEnd;
+use crate::tools::hooks::Hooks;
 use crate::tools::state::{Labels, State};
 use crate::versioned::VersionedFile;
 
@@ -34,6 +38,7 @@ pub type ConversationId = Id;
 pub struct Seat {
     /// The name of the checkout's store.
     pub store: String,
+    /// A one-shot run has none, and so this is empty.
     pub name: String,
 }
 
@@ -90,9 +95,15 @@ pub struct Connection {
     /// What its user is then to be shown of them.
     #[serde(default)]
     pub wake_summary: String,
-    /// The refs of the questions that it has been reminded of.
     #[serde(default)]
-    pub reminded_of: Vec<String>,
+    pub reminders: Vec<Reminder>,
+    /// What has gone wrong, if its last turn has failed.
+    pub error: Option<String>,
+    /// The final text of that turn, if tala has begun it.
+    pub last_words: Option<String>,
+    /// The conversations that a clear has replaced with this one, the latest last.
+    #[serde(default)]
+    pub earlier: Vec<ConversationId>,
     /// How things stood when it last had nothing to be handed.
     pub empty_inbox: Option<EmptyInboxCache>,
 }
@@ -103,59 +114,42 @@ pub struct ToolPaths {
     pub folder: Option<ExactPath>,
     pub started_in: Option<ExactPath>,
     pub transcript: Option<ExactPath>,
+    /// The file that shows the end of a turn which no hook reports.
+    pub end_file: Option<ExactPath>,
 }
 
-/// While none of this changes, an agent still has nothing to be handed.
+/// While none of this changes, an agent still has nothing to be woken for.
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct EmptyInboxCache {
     /// How its own journals looked.
     pub signals: String,
     pub accept: Accept,
-    #[serde(default)]
     pub dependencies: Vec<Dependency>,
-    /// Whether it has got a question that it has neither answered nor been reminded of.
-    #[serde(default)]
+    /// Whether it is due the reminder of a question.
     pub owes: bool,
+    /// Whether there are notes for its next step.
+    pub has_notes: bool,
 }
 
-/// What a connected agent is doing. The hook's state machine changes it.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Turn {
-    pub state: State,
-    pub since: Timestamp,
-    /// When its last turn ended.
-    #[serde(default)]
-    pub ended_at: Timestamp,
-    /// Whether it has been told its address.
-    pub is_introduced: bool,
-    /// How often it has been woken since its user's last prompt.
-    pub wakes: u64,
-    /// Whether that was too often, so that it is left alone.
-    pub is_braked: bool,
-    /// Whether a wake is on its way to it.
-    pub is_notified: bool,
-    /// Whether its user has ended its turn, in a tool that then waits for their next prompt.
-    #[serde(default)]
-    pub is_interrupted: bool,
-    /// How many subagents it runs whose hooks cannot be told from its own.
-    #[serde(default)]
-    pub subagents: u64,
-}
+impl Connection {
+    pub fn hooks(&self) -> Option<&'static Hooks> {
+        Tool::named(&self.tool)?.hooks.as_ref()
+    }
 
-impl Turn {
-    /// That of a conversation which begins at `now`.
-    pub fn new(now: Timestamp) -> Self {
-        Self {
-            state: State::Idle,
-            since: now,
-            ended_at: Timestamp::default(),
-            is_introduced: false,
-            wakes: 0,
-            is_braked: false,
-            is_notified: false,
-            is_interrupted: false,
-            subagents: 0,
+    /// How its last turn has ended, unless it is in one.
+    pub fn turn_end(&self) -> Option<TurnEnd> {
+        let Turn {
+            state,
+            since,
+            ending,
+            ..
+        } = self.turn;
+        if state == State::Idle {
+            let (at, error) = (since, self.error.clone());
+            return Some(TurnEnd { at, ending, error });
         }
+        self.hooks()?
+            .end_after(&self.paths.end_file.as_ref()?.to_path(), since)
     }
 }
 
@@ -240,7 +234,7 @@ impl Record {
 
     /// Takes its lock, and reads it as it is now.
     pub fn lock(&mut self) -> Result<File> {
-        let lock = files::lock(&self.path.with_extension("lock"), LOCK_PATIENCE)?;
+        let lock = files::lock(&self.lock_path(), LOCK_PATIENCE)?;
         let gone = || Error::at(Code::NotFound, &self.path, "the agent has ended");
         *self = self.reload()?.ok_or_else(gone)?;
         Ok(lock)
@@ -291,7 +285,13 @@ impl Record {
 
     /// The seats whose names are its own, and so no other agent's.
     pub fn held_seats(&self) -> impl Iterator<Item = &Seat> {
-        self.kept_seats.iter().chain([&self.seat])
+        let seats = self.kept_seats.iter().chain([&self.seat]);
+        seats.filter(|seat| !seat.name.is_empty())
+    }
+
+    /// `None` for a one-shot run, which gets only the replies to what it has sent.
+    pub fn name(&self) -> Option<&str> {
+        Some(self.seat.name.as_str()).filter(|name| !name.is_empty())
     }
 
     /// The names under which it gets the messages of `store`'s checkout.
@@ -328,29 +328,56 @@ impl Record {
         if self.has_ended().unwrap_or(false) {
             let _ = fs::remove_file(self.owner.lock_path(self.folder()));
         }
-        for extension in ["lock", "waiter", "asking"] {
+        for extension in ["lock", "waiter"] {
             let _ = fs::remove_file(self.path.with_extension(extension));
         }
         let _ = fs::remove_file(&self.path);
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.path.with_extension("lock")
     }
 
     pub fn waiter_path(&self) -> PathBuf {
         self.path.with_extension("waiter")
     }
 
-    /// The file that its command holds while that waits for answers.
-    pub fn asking_path(&self) -> PathBuf {
-        self.path.with_extension("asking")
+    /// Lets the askers of its questions know that its turn has changed. Its own file changes for
+    /// other reasons too, so they watch that of its lock.
+    pub fn announce_turn(&self) -> Result<()> {
+        files::touch(&self.lock_path())
     }
 
-    /// What its questions' askers depend on.
-    pub fn dependency(&self) -> Dependency {
-        Dependency::agent(&self.path, self.tool_process().cloned())
+    /// It as it is now, and what has to change before it can stop, go on or end.
+    pub fn watch(&self) -> Option<(Self, Vec<Dependency>)> {
+        let lock = self.lock_path();
+        let mut dependencies = vec![Dependency::file(if lock.exists() {
+            &lock
+        } else {
+            &self.path
+        })];
+        let record = self.reload().ok()??;
+        let (connection, process) = (record.connection.as_ref()?, record.tool_process()?.clone());
+        dependencies.push(Dependency::Process(ExactPath::new(self.folder()), process));
+        if let Some(path) = &connection.paths.end_file {
+            let fingerprint = files::fingerprint_at(&path.to_path());
+            if connection.turn_end().is_none() {
+                dependencies.push(Dependency::Turn {
+                    tool: connection.tool.clone(),
+                    path: path.clone(),
+                    fingerprint,
+                    since: connection.turn.since,
+                });
+            } else if connection.turn.state != State::Idle {
+                dependencies.push(Dependency::File(path.clone(), fingerprint));
+            }
+        }
+        Some((record, dependencies))
     }
 
     /// Whether a hook of its agent is changing it, or handing over messages.
     pub fn is_in_use(&self) -> bool {
-        files::is_locked(&self.path.with_extension("lock"))
+        files::is_locked(&self.lock_path())
     }
 
     pub fn has_waiter(&self) -> bool {

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use super::owner::Owner;
 use super::process::{Process, free_name};
-use super::record::{self, Connection, ENDED, Record, Seat, Turn, conversation_id, ended_path};
+use super::record::{self, Connection, ENDED, Record, Seat, conversation_id, ended_path};
 use super::system;
+use super::turn::Turn;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::project::{self, GRACE, Repository, StateFile, Store};
@@ -22,6 +23,9 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// An ended record is put away after so long, even if nobody wants its name.
 const SHELF_LIFE: Duration = Duration::from_secs(86_400);
+
+/// An agent hears of the answers for so many of the conversations that it has cleared.
+const MOST_EARLIER: usize = 10;
 
 /// What a hook says of the conversation that it runs for.
 pub struct Conversation<'a> {
@@ -49,6 +53,10 @@ impl Conversation<'_> {
     ) -> Connection {
         let continued = before.filter(|before| self.continues(before));
         let new_id = conversation_id(self.tool, self.session);
+        let mut earlier = before.map_or(Vec::new(), |it| it.earlier.clone());
+        let replaced = before.filter(|it| continued.is_none() && !it.session.is_empty());
+        earlier.extend(replaced.map(|it| it.conversation));
+        earlier.drain(..earlier.len().saturating_sub(MOST_EARLIER));
         Connection {
             tool: self.tool.into(),
             process: tool,
@@ -72,7 +80,10 @@ impl Conversation<'_> {
             labels: continued.map(|it| it.labels.clone()).unwrap_or_default(),
             last_overlap: String::new(),
             woken_with: continued.map_or(Vec::new(), |it| it.woken_with.clone()),
-            reminded_of: continued.map_or(Vec::new(), |it| it.reminded_of.clone()),
+            reminders: continued.map_or(Vec::new(), |it| it.reminders.clone()),
+            error: continued.and_then(|it| it.error.clone()),
+            last_words: continued.and_then(|it| it.last_words.clone()),
+            earlier,
             wake_summary: continued.map_or(String::new(), |it| it.wake_summary.clone()),
             empty_inbox: None,
         }
@@ -181,6 +192,7 @@ impl<'a> Register<'a> {
         let resumed = self.ended_record(now);
         let name = match own.and_then(|own| own.names_in(self.store).last()) {
             Some(held) => held.into(),
+            None if process.agent.is_none() && process.ends_after_answer() => String::new(),
             None => self.choose_name(process, now.tool, resumed.as_ref()),
         };
         let run = replaced.iter().find(|record| record.is_run);
@@ -203,9 +215,11 @@ impl<'a> Register<'a> {
             record.inherit_seats(&resumed);
             if !goes_on && let Some(last) = resumed.connection {
                 connection.conversation = last.conversation;
-                connection.reminded_of = last.reminded_of;
             }
         }
+        connection
+            .earlier
+            .retain(|it| *it != connection.conversation);
         record.connection = Some(connection);
         self.add(record, replaced).map(Some)
     }
@@ -289,6 +303,7 @@ impl<'a> Register<'a> {
         if let Some(Record { seat, spec, .. }) = resumed
             && seat.store == self.store.name()
             && *spec == process.agent
+            && !seat.name.is_empty()
             && !taken.contains(&seat.name)
         {
             return seat.name.clone();

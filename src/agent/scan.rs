@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use super::classify::Role;
 use super::merge::{self, Family};
 use super::process::{Process, Running, free_name};
-use super::record::{Record, Turn};
+use super::record::{Connection, Record};
 use super::table::Table;
+use super::turn::{BRAKED, Turn};
 use super::{sandbox, system};
 use crate::error::Result;
 use crate::project::{Project, Repository, Store, check_name, git};
@@ -261,17 +262,24 @@ fn describe(
     }
     // A connected agent is where its mail goes, until a hook finds that it has moved. So is any
     // other whose name is taken where it works.
-    let name = record.map(|record| &record.seat.name);
-    let has_the_name = |it: &Recorded| it.project == project && Some(&it.record.seat.name) == name;
+    let name = record.and_then(Record::name);
+    let has_the_name =
+        |it: &Recorded| name.is_some() && it.project == project && it.record.name() == name;
     if project.is_none() || connection.is_some() || all_recorded.iter().any(has_the_name) {
         project = seated_in;
     }
 
-    let (state, since) = match connection.map(|connection| connection.turn) {
+    let (state, since) = match connection {
         _ if family.pids.iter().any(|pid| table.rows[pid].is_suspended) => (State::Suspended, None),
-        Some(turn) if knows_better(turn, &report) => (turn.state, Some(turn.since)),
+        Some(connection) if knows_better(connection.turn, &report) => match connection.turn_end() {
+            Some(end) => (State::Idle, Some(end.at)),
+            None => (connection.turn.state, Some(connection.turn.since)),
+        },
         _ => (report.state, report.since),
     };
+    let trouble = connection
+        .filter(|_| state == State::Idle)
+        .and_then(trouble);
     if let Some(instance) = &mut instance {
         instance.transcript = report.transcript.or(instance.transcript.take());
     }
@@ -282,19 +290,32 @@ fn describe(
         pids: family.pids,
         tool_pid: family.tool_pid.unwrap_or(pid),
         agent: family.name.or(flagged).or(reported).or(spec),
-        name: name.cloned(),
+        name: name.map(Into::into),
         tool: tool.as_ref().map(|process| process.tool),
         settings: tool.as_ref().and_then(|process| process.settings.clone()),
-        is_headless: tool.is_some_and(|process| process.is_headless),
+        is_headless: tool.as_ref().is_some_and(|process| process.is_headless),
+        has_operand: tool.as_ref().is_some_and(|process| process.has_operand),
+        takes_stream: tool.is_some_and(|process| process.takes_stream),
         directory: directory?,
         project,
-        state,
+        state: trouble.as_ref().map_or(state, |_| State::Waiting),
         since,
+        trouble,
         session: connection.map(|it| it.session.clone()).or(report.session),
         record: record.cloned(),
         instance,
         ..Process::new(pid, &table.rows[&pid])
     })
+}
+
+/// Why an agent whose turn is over needs its user.
+fn trouble(connection: &Connection) -> Option<String> {
+    let turn = connection.turn;
+    if turn.is_notified {
+        return None;
+    }
+    let error = connection.turn_end().and_then(|end| end.error);
+    error.or_else(|| turn.is_braked.then(|| BRAKED.into()))
 }
 
 /// Hooks miss an Escape and the answer to a prompt, so a tool's own files win where they can tell.

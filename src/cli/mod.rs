@@ -43,8 +43,9 @@ pub fn main() -> ExitCode {
         Err(error) => {
             console.fail(&error);
             match error.code {
-                Code::NotFound => 1,
-                Code::Timeout | Code::Ended | Code::Deadlock | Code::Unresponsive => 3,
+                Code::NotFound | Code::Failed => 1,
+                Code::Timeout | Code::Unresponsive | Code::Asked => 3,
+                Code::Stalled | Code::Ended | Code::Cancelled => 3,
                 _ => 2,
             }
         }

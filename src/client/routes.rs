@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::os::files;
 use crate::session::{
     BATCH, Draft, Identity, Message, Page, Prune, Pruned, Question, Reference, Session, SessionId,
-    SessionStore, UnreadQuery,
+    SessionStore, StatusUpdate, UnreadQuery,
 };
 use crate::time::Timestamp;
 
@@ -93,7 +93,7 @@ impl Client {
 
     /// The questions that the reader of `query` has a stake in.
     pub fn questions(&self, query: &UnreadQuery) -> Result<Vec<Question>> {
-        let path = format!("/api/questions{}", api::inbox_query(query));
+        let path = format!("/api/questions/stored{}", api::inbox_query(query));
         self.look(&path, |sessions| sessions.questions(query))
     }
 
@@ -104,10 +104,26 @@ impl Client {
         let mut questions = Vec::new();
         for refs in refs.chunks(MOST_REFS) {
             let parsed: Vec<Reference> = refs.iter().flat_map(|it| it.parse()).collect();
-            let path = format!("/api/questions?refs={}", refs.join(","));
+            let path = format!("/api/questions/stored?refs={}", refs.join(","));
             questions.extend(self.look(&path, |sessions| sessions.questions_by_ref(&parsed))?);
         }
         Ok(questions)
+    }
+
+    pub fn update_statuses(&self, updates: &[StatusUpdate]) -> Result<()> {
+        // Last words may be long, and so many fit in a request.
+        const MOST_UPDATES: usize = 200;
+        for batch in updates.chunks(MOST_UPDATES) {
+            self.call::<IgnoredAny>(&Call::post("/api/questions/status", &batch)?)?;
+        }
+        Ok(())
+    }
+
+    /// The refs of the messages that `agent` may mean by this id.
+    pub fn refs_with_id(&self, id: u64, agent: &Identity) -> Result<Vec<Reference>> {
+        let query = api::inbox_query(&UnreadQuery::of(agent.clone()));
+        let path = format!("/api/refs{query}&id={id}");
+        self.look(&path, |sessions| Ok(sessions.refs_with_id(id, agent)))
     }
 
     /// Notes that `reader` has seen the messages with these ids and times.

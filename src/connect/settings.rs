@@ -135,8 +135,9 @@ impl<'a> SettingsFile<'a> {
 
     /// Whether it has as many rules as `--allow` writes, and not the hooks that mark those as tala's.
     pub fn has_orphaned_rules(&self) -> bool {
+        // There was none for `questions` at first.
         !self.entries.was_allowed(&self.own_hooks())
-            && self.rules_in(self.text()).len() >= ALLOWED.len()
+            && self.rules_in(self.text()).len() >= ALLOWED.len() - 1
     }
 
     /// What tala has in it once connected.

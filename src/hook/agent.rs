@@ -11,14 +11,11 @@ use super::news::News;
 use crate::address::AddressBook;
 use crate::agent::{Connection, Dependency, EmptyInboxCache, Me, Record};
 use crate::error::Result;
-use crate::mail::{self, Handover, Inbox, Messenger};
+use crate::mail::{self, Handover, Inbox, Mark, Messenger};
 use crate::project::{Accept, Consent, Store};
 use crate::remote::courier;
 use crate::text;
 use crate::time::Timestamp;
-
-/// A record remembers so many of the latest reminders.
-const MOST_REMINDERS: usize = 200;
 
 pub struct Agent {
     /// The store of its seat.
@@ -56,17 +53,20 @@ impl Agent {
         if self.record.connection.as_ref() == Some(&self.connection) {
             return true;
         }
-        self.record.connection = Some(self.connection.clone());
-        self.record
-            .store()
-            .inspect_err(|error| self.log(error))
-            .is_ok()
+        let before = self.record.connection.replace(self.connection.clone());
+        let is_same_turn =
+            |it: Connection| it.turn == self.connection.turn && it.error == self.connection.error;
+        let mut stored = self.record.store();
+        if !before.is_some_and(is_same_turn) {
+            stored = stored.and_then(|()| self.record.announce_turn());
+        }
+        stored.inspect_err(|error| self.log(error)).is_ok()
     }
 
     pub fn log(&self, text: impl Display) {
         self.log.line(
             &self.home,
-            format_args!("{}: {text}", self.record.seat.name),
+            format_args!("{}: {text}", self.record.name().unwrap_or("a one-shot run")),
         );
     }
 
@@ -90,9 +90,11 @@ impl Agent {
         self.connection.turn = machine::woken(self.connection.turn, by, limit, Timestamp::now());
     }
 
-    /// Whether nothing has happened since it last had no message to be handed.
-    pub fn is_known_empty(&self) -> bool {
-        let Some(cache) = &self.connection.empty_inbox else {
+    /// Whether nothing has happened since it last had nothing to be woken for, nor if they `count_notes`,
+    /// any note.
+    pub fn is_known_empty(&self, count_notes: bool) -> bool {
+        let cache = self.connection.empty_inbox.as_ref();
+        let Some(cache) = cache.filter(|it| !(count_notes && it.has_notes)) else {
             return false;
         };
         // Only where messages were held back can a change of the settings release any.
@@ -105,11 +107,12 @@ impl Agent {
     /// Whether it may be due a reminder.
     pub fn may_owe(&self) -> bool {
         let cache = self.connection.empty_inbox.as_ref();
-        !self.is_known_empty() || cache.is_some_and(|it| it.owes)
+        !self.is_known_empty(false) || cache.is_some_and(|it| it.owes)
     }
 
-    /// Its address for the model, and for its user, each setting that does not count as written.
-    pub fn introduction(&self) -> HookOutput {
+    /// For the model, its address and its briefing. For its user, each setting that does not count as
+    /// written.
+    pub fn introduction(&mut self, patience: Duration) -> HookOutput {
         let name = self.record.seat.name.as_str();
         let book = AddressBook::new(&self.home.root);
         let project = self.home.project.as_ref();
@@ -123,6 +126,10 @@ impl Agent {
             output.for_user += &format!("tala: {}\n", text::escape(&warning));
             self.log(warning);
         }
+        output.add(
+            self.look(patience, |_, news| Ok(news.briefing()))
+                .unwrap_or_default(),
+        );
         output
     }
 
@@ -139,7 +146,7 @@ impl Agent {
         let messenger = Messenger::of(self.me(), &book, patience).for_hook();
         self.connection.empty_inbox = None;
         self.resume_couriers();
-        let fetched = Inbox::of(&messenger).and_then(|it| News::fetch(it.accepting(accept)));
+        let fetched = Inbox::of(&messenger).and_then(|it| News::fetch(it.for_hooks(accept)));
         let mut found = Ok(T::default());
         if let Ok(mut news) = fetched.inspect_err(|error| messenger.warn(error)) {
             found = look(self, &mut news);
@@ -151,9 +158,10 @@ impl Agent {
                     signals,
                     accept,
                     dependencies,
-                    owes: !news.reminders(&self.connection.reminded_of).is_empty(),
+                    owes: news.is_due_reminder(&self.connection.reminders),
+                    has_notes: news.counts.unread > 0,
                 });
-                if news.has_refused {
+                if news.has_refused() {
                     self.log_skipped(&setting);
                 }
             }
@@ -164,29 +172,34 @@ impl Agent {
         found
     }
 
+    /// Whether it has anything to be woken for.
     pub fn has_unread(&mut self, patience: Duration) -> Result<bool> {
-        Ok(!self.is_known_empty() && self.look(patience, |_, news| Ok(!news.is_empty()))?)
+        let has_any = |_: &mut Self, news: &mut News<'_>| Ok(!news.gather(true).marks.is_empty());
+        Ok(!self.is_known_empty(false) && self.look(patience, has_any)?)
     }
 
     /// Gives `show` as much of its news as fits, and says whether there was any. It is marked read
-    /// only once that has succeeded.
+    /// only once that has succeeded. If it `is_for_wake`, notes alone are none.
     pub fn hand_over(
         &mut self,
         patience: Duration,
+        is_for_wake: bool,
         show: impl FnOnce(&mut Self, HookOutput) -> Result<()>,
     ) -> Result<bool> {
-        if self.is_known_empty() {
+        if self.is_known_empty(!is_for_wake) {
             return Ok(false);
         }
         self.look(patience, |agent, news| {
-            if news.is_empty() {
+            let offer = news.gather(is_for_wake);
+            if offer.marks.is_empty() {
                 return Ok(false);
             }
-            let (output, marks) = news.offer();
-            show(agent, output)?;
-            news.note_shown(&marks);
+            news.offer(&offer);
+            offer.renew(&mut agent.connection.reminders);
+            show(agent, offer.output)?;
+            news.note_shown(&offer.marks);
             agent.store();
-            if let Err(error) = news.finish(marks) {
+            if let Err(error) = news.finish(offer.marks) {
                 agent.log(error);
             }
             Ok(true)
@@ -197,14 +210,19 @@ impl Agent {
     /// wake is on its way.
     pub fn take_for_wake(&mut self, patience: Duration) -> Result<HookOutput> {
         self.look(patience, |agent, news| {
-            let (output, _) = news.offer();
-            if !output.is_empty() {
-                agent.connection.woken_with.clone_from(&output.refs);
-                agent.connection.wake_summary.clone_from(&output.for_user);
+            let offer = news.gather(true);
+            if !offer.marks.is_empty() {
+                news.offer(&offer);
+                offer.renew(&mut agent.connection.reminders);
+                agent.connection.woken_with = offer.marks.iter().map(|it| it.key.clone()).collect();
+                agent
+                    .connection
+                    .wake_summary
+                    .clone_from(&offer.output.for_user);
                 agent.count_wake(WokenBy::Prompt);
                 agent.store();
             }
-            Ok(output)
+            Ok(offer.output)
         })
     }
 
@@ -212,13 +230,15 @@ impl Agent {
     /// be shown of that. It needs no daemon, so it is quick even on a busy machine.
     pub fn confirm_wake(&mut self, prompt: &str) -> Result<String> {
         let carried = self.connection.woken_with.iter();
-        let (arrived, rest): (Vec<_>, _) = carried.cloned().partition(|it| prompt.contains(it));
+        let (arrived, rest): (Vec<_>, _) = carried
+            .cloned()
+            .partition(|it| prompt.contains(Mark::reference(it)));
         if arrived.is_empty() {
             return Ok(String::new());
         }
         let book = AddressBook::new(&self.home.root);
         let messenger = Messenger::of(self.me(), &book, Duration::ZERO);
-        Handover::begin(&messenger, None)?.note_shown(arrived.iter());
+        Handover::begin(&messenger, None, None)?.note_shown(arrived.iter());
         self.connection.woken_with = rest;
         self.store();
         Ok(std::mem::take(&mut self.connection.wake_summary))
@@ -237,11 +257,7 @@ impl Agent {
             return Ok(HookOutput::default());
         }
         self.look(patience, |agent, news| {
-            let reminded_of = &mut agent.connection.reminded_of;
-            let reminders = news.reminders(reminded_of);
-            reminded_of.extend(reminders.refs.clone());
-            reminded_of.drain(..reminded_of.len().saturating_sub(MOST_REMINDERS));
-            Ok(reminders)
+            Ok(news.remind(&mut agent.connection.reminders))
         })
     }
 }

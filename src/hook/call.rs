@@ -9,11 +9,14 @@ use serde_json::value::RawValue;
 
 use super::log::HookLog;
 use super::{frame, machine};
-use crate::agent::{Connection, Conversation, ToolPaths};
+use crate::agent::{Connection, Conversation, Record, ToolPaths};
 use crate::error::{Error, Result};
 use crate::project::ExactPath;
+use crate::session::LAST_WORDS_LIMIT;
+use crate::text;
 use crate::time::Timestamp;
 use crate::tools::Tool;
+use crate::tools::ending::{self, Whereabouts};
 use crate::tools::hooks::{Event, Hooks, Moment};
 use crate::tools::state::{Labels, State};
 
@@ -97,14 +100,16 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// It as the state machine sees it.
-    pub(super) fn happening(&self) -> machine::Event {
+    /// It as the state machine sees it, for the agent of `record`.
+    pub(super) fn happening(&self, record: &Record) -> machine::Event {
         let input = &self.input;
         machine::Event {
             moment: self.moment,
             at: Timestamp::now(),
             is_restart: self.conversation().is_restarted,
             is_from_tala: frame::is_from_tala(self.prompt()),
+            is_reminder: frame::is_reminder(self.prompt()),
+            is_one_shot: record.name().is_none(),
             is_in_subagent: self.is_in_subagent(),
             is_subagent_call: input.tool_name.is_some()
                 && input.tool_name.as_deref() == self.hooks.subagent_call,
@@ -178,9 +183,45 @@ impl<'a> Call<'a> {
         env::var_os(self.hooks.directory_variable?).map(Into::into)
     }
 
-    pub(super) fn paths(&self) -> ToolPaths {
+    /// Notes in `connection` what it says of the end of its turn.
+    pub(super) fn note_ending(&self, connection: &mut Connection) {
+        match self.moment {
+            Moment::Failure => connection.error = Some(ending::error_of(self.json)),
+            Moment::Stop | Moment::Prompt | Moment::Step => connection.error = None,
+            _ => {}
+        }
+        // What it says to its user is no asker's business.
+        if !connection.turn.is_begun_by_tala
+            || (self.moment == Moment::Prompt && !frame::is_reminder(self.prompt()))
+        {
+            connection.last_words = None;
+        } else if self.moment == Moment::Stop
+            && let Some(text) =
+                (self.hooks.final_text)(self.json).filter(|it| !it.trim().is_empty())
+        {
+            connection.last_words = Some(text::cut(text.trim(), LAST_WORDS_LIMIT));
+        }
+    }
+
+    /// Where the tool whose process is `pid` keeps things.
+    pub(super) fn paths(&self, pid: u32) -> ToolPaths {
+        let folder = self.tool.folder.path();
+        let end_file = self
+            .hooks
+            .end_file
+            .as_ref()
+            .zip(folder.as_deref())
+            .and_then(|(file, folder)| {
+                (file.path)(&Whereabouts {
+                    folder,
+                    pid,
+                    session: &self.input.session_id,
+                    transcript: self.input.transcript_path.as_deref(),
+                })
+            });
         ToolPaths {
-            folder: self.tool.folder.path().as_deref().map(ExactPath::new),
+            end_file: end_file.as_deref().map(ExactPath::new),
+            folder: folder.as_deref().map(ExactPath::new),
             started_in: self.started_in().as_deref().map(ExactPath::new),
             transcript: self.input.transcript_path.as_deref().map(ExactPath::new),
         }

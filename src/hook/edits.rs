@@ -135,7 +135,7 @@ impl Overlaps {
                     overlaps.last_overlap = None;
                     break;
                 }
-                let address = book.address(project, Some(&record.seat.name));
+                let address = book.address(project, record.name());
                 let is_beside = top(&home) == top(&agent.home);
                 overlaps.output.add(HookOutput::of_overlap(
                     &agent.connection,

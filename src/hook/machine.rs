@@ -2,6 +2,7 @@
 
 use crate::agent::Turn;
 use crate::time::Timestamp;
+use crate::tools::ending::Ending;
 use crate::tools::hooks::{Hooks, Moment};
 use crate::tools::state::State;
 
@@ -14,6 +15,10 @@ pub struct Event {
     pub is_restart: bool,
     /// At a prompt: tala has caused it, and not the user.
     pub is_from_tala: bool,
+    /// At such a prompt: it is the reminder of a question.
+    pub is_reminder: bool,
+    /// It comes from a run that has taken no name.
+    pub is_one_shot: bool,
     /// It comes from a subagent, which is handed nothing.
     pub is_in_subagent: bool,
     /// At a call or a step: the call runs a subagent.
@@ -32,7 +37,7 @@ pub struct Duty {
     pub confirms_wake: bool,
     /// Take the rest of that for lost, so that it is handed over again.
     pub gives_up_wake: bool,
-    /// Tell the agent its address.
+    /// Tell the agent its address, and what it owes and awaits.
     pub introduces: bool,
     /// Tell it of the files that another has edited too.
     pub tells_of_edits: bool,
@@ -68,7 +73,10 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
             duty.introduces = !turn.is_introduced;
         }
         Moment::Prompt => {
+            let was_idle = turn.state == State::Idle;
             let was_notified = enter(&mut turn, State::Working, event.at);
+            turn.is_begun_by_tala |= (was_idle || was_notified) && !event.is_reminder;
+            turn.is_begun_by_tala &= event.is_from_tala;
             duty.confirms_wake = event.is_from_tala;
             if !event.is_from_tala {
                 turn.wakes = 0;
@@ -97,8 +105,7 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
             });
         }
         Moment::Stop => {
-            enter(&mut turn, State::Idle, event.at);
-            turn.subagents = 0;
+            end(&mut turn, Ending::Finished, event.at);
             duty.reminds = hooks.prolong.is_some() && !turn.is_braked;
             if turn.is_braked {
                 duty.messages = Some(BRAKED);
@@ -109,19 +116,32 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
             }
         }
         Moment::Interrupt => {
-            enter(&mut turn, State::Idle, event.at);
+            end(&mut turn, Ending::Interrupted, event.at);
             turn.is_interrupted = true;
         }
+        // One tool says the same after every turn.
+        Moment::Escape if turn.state == State::Idle => _ = enter(&mut turn, State::Idle, event.at),
+        Moment::Escape => end(&mut turn, Ending::Interrupted, event.at),
+        Moment::Failure => end(&mut turn, Ending::Failed, event.at),
         Moment::Notification if event.asks_permission => {
             _ = enter(&mut turn, State::Waiting, event.at);
         }
-        Moment::Becomes(state) => {
-            enter(&mut turn, state, event.at);
-            if state == State::Idle && hooks.wake.is_none() {
-                duty.messages = Some(Delivery::Skip("its turn is over, and it cannot be woken"));
-            }
-        }
+        Moment::Becomes(state) => _ = enter(&mut turn, state, event.at),
         Moment::Notification | Moment::End => {}
+    }
+    if matches!(event.moment, Moment::Escape | Moment::Failure) && hooks.wake.is_none() {
+        duty.messages = Some(Delivery::Skip("its turn is over, and it cannot be woken"));
+    }
+    // What it prints is all that it was run for, so it gets its replies and nothing else.
+    if event.is_one_shot {
+        let messages = duty.messages.filter(|it| *it == Delivery::Add);
+        return (
+            turn,
+            Duty {
+                messages,
+                ..Duty::default()
+            },
+        );
     }
     // The tool may take its user's prompt first, and the wake's after that turn.
     let is_overtaken = event.moment == Moment::Prompt && !event.is_from_tala;
@@ -155,6 +175,12 @@ pub fn may_wake(turn: Turn) -> bool {
     !turn.is_braked && !turn.is_notified && !turn.is_interrupted
 }
 
+fn end(turn: &mut Turn, ending: Ending, at: Timestamp) {
+    enter(turn, State::Idle, at);
+    turn.ending = ending;
+    turn.subagents = 0;
+}
+
 /// Says whether a wake was on its way until now.
 fn enter(turn: &mut Turn, state: State, at: Timestamp) -> bool {
     if turn.state != state {
@@ -180,6 +206,8 @@ mod tests {
             at: Timestamp::from_millis(7),
             is_restart: false,
             is_from_tala: false,
+            is_reminder: false,
+            is_one_shot: false,
             is_in_subagent: false,
             is_subagent_call: false,
             asks_permission: false,

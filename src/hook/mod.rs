@@ -60,7 +60,7 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
     let Some(mut agent) = call.agent()? else {
         return Ok(());
     };
-    let event = call.happening();
+    let event = call.happening(&agent.record);
     // A window's process ends with its conversation, and a server's does not.
     if event.moment == Moment::End
         && agent.connection.is_shared
@@ -74,10 +74,14 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
     let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
     // Most calls change nothing and have nothing to say. They take no lock and write no file.
     let has_work = duty.introduces
+        || matches!(event.moment, Moment::Failure | Moment::Start)
+        || (event.moment == Moment::Stop && turn.is_begun_by_tala)
         || !agent.connection.woken_with.is_empty()
         || (duty.reminds && agent.may_owe())
         || (duty.tells_of_edits && edits::may_overlap(&agent))
-        || (duty.messages.is_some() && !agent.is_known_empty());
+        || duty
+            .messages
+            .is_some_and(|it| !agent.is_known_empty(it == Delivery::Add));
     if turn != agent.connection.turn
         || call.labels(&agent.connection, turn.state) != agent.connection.labels
         || has_work
@@ -88,7 +92,8 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         agent.connection.turn = turn;
         agent.connection.labels = call.labels(&agent.connection, turn.state);
         if !event.is_in_subagent {
-            agent.connection.paths = call.paths();
+            agent.connection.paths = call.paths(agent.connection.process.pid);
+            call.note_ending(&mut agent.connection);
         }
         // The state is stored first, in case the time runs out.
         agent.store();
@@ -97,7 +102,10 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         done?;
     }
     // A turn that fails has no stop, so a waiter has to be there from its start.
-    if matches!(event.moment, Moment::Prompt | Moment::Stop) && !event.is_in_subagent {
+    if matches!(event.moment, Moment::Prompt | Moment::Stop)
+        && !event.is_in_subagent
+        && !event.is_one_shot
+    {
         waiter::start_if_needed(call, &agent)?;
     }
     Ok(())
@@ -112,7 +120,7 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
         agent.give_up_wake();
     }
     if duty.introduces {
-        opening.add(agent.introduction());
+        opening.add(agent.introduction(PATIENCE));
     }
     let mut overlaps = Overlaps::default();
     if duty.tells_of_edits && edits::may_overlap(agent) {
@@ -128,9 +136,9 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
     };
     let has_written = match duty.messages {
         None => false,
-        Some(Delivery::Add) => {
-            agent.hand_over(PATIENCE, |agent, news| add_context(agent, news, write))?
-        }
+        Some(Delivery::Add) => agent.hand_over(PATIENCE, false, |agent, news| {
+            add_context(agent, news, write)
+        })?,
         Some(Delivery::Prolong) => prolong_for_messages(call, agent, write)?,
         Some(Delivery::Skip(reason)) => {
             if agent.has_unread(PATIENCE)? {
@@ -153,7 +161,11 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
 /// Keeps the turn from ending if there are messages, and says whether it did.
 fn prolong_for_messages(call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<bool> {
     if !matches!(call.hooks.prolong, Some(Prolong::Notice(_))) {
-        return agent.hand_over(PATIENCE, |agent, news| prolong(call, agent, &news, write));
+        return agent.hand_over(PATIENCE, true, |agent, news| {
+            // For a tool that cannot be woken, this is how tala begins a turn.
+            agent.connection.turn.is_begun_by_tala |= call.hooks.wake.is_none();
+            prolong(call, agent, &news, write)
+        });
     }
     let has_unread = agent.has_unread(PATIENCE)?;
     if has_unread {

@@ -1,102 +1,154 @@
-//! What there is to tell an agent: its messages, the ends of its questions, and the answers it owes.
+//! What there is to tell an agent: its messages, what has become of its questions, and what it owes.
 
 use super::frame::{HookOutput, ROOM};
-use crate::agent::Dependency;
+use crate::agent::{Dependency, Reminder};
 use crate::error::Result;
-use crate::mail::{Handover, Inbox, Mark, Messenger, QuestionState, Received, Status};
+use crate::mail::{Counts, Handover, Inbox, Mark, Messenger, QuestionState, Received};
+use crate::session::{Kind, Message};
+use crate::time::Timestamp;
+
+/// A briefing names so many questions of each sort.
+const MOST_BRIEFED: usize = 8;
 
 pub struct News<'a> {
     messenger: &'a Messenger<'a>,
-    /// Its turn, if there is anything to hand over.
+    inbox: Inbox<'a>,
+    pub counts: Counts,
+    /// Its turn, once it has been offered something.
     handover: Option<Handover<'a>>,
-    messages: Vec<Received>,
-    /// Its own questions that have ended, of which it has not been told.
-    ended: Vec<QuestionState>,
+    /// Its own questions that it does not know to be closed.
+    asked: Vec<QuestionState>,
     /// The open questions that it has got.
-    owed: Vec<QuestionState>,
-    /// If there is nothing to hand over, what else than its own store has to change for there to be.
+    owed: Vec<Message>,
+    /// If nothing would wake it, what else than its own store has to change for something to.
     pub dependencies: Option<Vec<Dependency>>,
-    /// Whether there is a message that it does not accept.
-    pub has_refused: bool,
+}
+
+/// As much news as fits.
+#[derive(Default)]
+pub struct Offer {
+    pub output: HookOutput,
+    pub marks: Vec<Mark>,
+    /// The kind and the sender of each message in it.
+    messages: Vec<(Kind, String)>,
 }
 
 impl<'a> News<'a> {
     pub fn fetch(mut inbox: Inbox<'a>) -> Result<Self> {
         let messenger = inbox.messenger;
         // Other projects hold up none of the messages that are here.
-        let mut dependencies = inbox
-            .is_empty()?
+        let contacts = inbox
+            .is_quiet()?
             .then(|| messenger.fetch_from_contacts())
             .flatten();
-        let (mut ended, mut owed, mut watched) = (Vec::new(), Vec::new(), Vec::new());
-        for state in inbox.questions()? {
-            match state.status {
-                Status::Answered => {}
-                _ if !state.question.is_own => owed.push(state),
-                Status::Ended => ended.extend(state.is_untold_end().then_some(state)),
-                Status::Unread | Status::Read => watched.extend(state.dependencies()),
-            }
-        }
-        let (mut handover, mut messages) = (None, Vec::new());
-        if !inbox.is_empty()? || !ended.is_empty() {
-            let turn = handover.insert(inbox.take_turn(None, None)?);
-            messages = inbox.next_batch(turn)?;
-            // A command may have told of these before this turn came.
-            if !ended.is_empty() {
-                ended = inbox.questions()?;
-                ended.retain(|it| it.is_untold_end() && turn.admits(&it.mark()));
-            }
-            dependencies = None;
-        }
+        let (asked, owed) = inbox.questions()?;
+        let counts = inbox.counts_soon()?;
+        let is_quiet = counts.waking == 0 && !asked.iter().any(QuestionState::is_news);
+        let mut dependencies = contacts.filter(|_| is_quiet);
         if let Some(all) = &mut dependencies {
-            for dependency in watched {
-                if !all.contains(&dependency) {
-                    all.push(dependency);
+            for dependency in asked.iter().flat_map(|it| &it.dependencies) {
+                if !all.contains(dependency) {
+                    all.push(dependency.clone());
                 }
             }
         }
         Ok(Self {
             messenger,
-            handover,
-            messages,
-            ended,
+            inbox,
+            counts,
+            handover: None,
+            asked,
             owed,
             dependencies,
-            has_refused: inbox.has_refused(),
         })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.messages.is_empty() && self.ended.is_empty()
+    /// Whether there is a message that it does not accept.
+    pub fn has_refused(&self) -> bool {
+        self.inbox.has_refused()
     }
 
-    /// As many messages and ends as fit, which are noted as about to be written.
-    pub fn offer(&mut self) -> (HookOutput, Vec<Mark>) {
-        let (mut output, mut marks) = (HookOutput::default(), Vec::new());
-        let messages = self
-            .messages
-            .iter()
-            .map(|it| (HookOutput::of(&it.message, self.messenger), it.mark.clone()));
-        let ends = self
-            .ended
-            .iter()
-            .map(|it| (HookOutput::of_end(it, self.messenger), it.mark()));
-        let mut all = messages.chain(ends);
-        while output.for_model.len() < ROOM
-            && let Some((more, mark)) = all.next()
+    /// Takes its turn, and finds as much as fits of what is this reader's to hand over. For a wake,
+    /// notes alone are nothing. A failure is only logged, so that the hook still says what else it has to.
+    pub fn gather(&mut self, is_for_wake: bool) -> Offer {
+        let offer = self.try_to_gather(is_for_wake);
+        offer
+            .inspect_err(|error| self.messenger.warn(error))
+            .unwrap_or_default()
+    }
+
+    fn try_to_gather(&mut self, is_for_wake: bool) -> Result<Offer> {
+        let has_outcome = self.asked.iter().any(QuestionState::is_news);
+        let count = if is_for_wake {
+            self.counts.waking
+        } else {
+            self.counts.unread
+        };
+        let mut offer = Offer::default();
+        if count == 0 && !has_outcome {
+            return Ok(offer);
+        }
+        self.dependencies = None;
+        let handover = self
+            .handover
+            .insert(Handover::begin(self.messenger, None, None)?);
+        let messages = self.inbox.next_batch(handover)?;
+        // A command may have told of these before this turn came.
+        if has_outcome {
+            (self.asked, self.owed) = self.inbox.questions()?;
+        }
+        let outcomes = self.asked.iter().filter(|it| it.is_news());
+        let mut outcomes = Vec::from_iter(outcomes.filter_map(|it| Some((it, it.mark()?))));
+        outcomes.retain(|(_, mark)| handover.admits(mark));
+        if is_for_wake
+            && outcomes.is_empty()
+            && messages.iter().all(|it| it.message.kind == Kind::Note)
         {
-            output.add(more);
-            marks.push(mark);
+            return Ok(offer);
         }
+        for Received {
+            message,
+            mark,
+            is_for_earlier,
+            ..
+        } in messages
+        {
+            if offer.is_full() {
+                break;
+            }
+            let is_about_owed = |it: &Message| Some(&it.reference) == message.reply_to_ref.as_ref();
+            offer.output.add(match is_for_earlier {
+                true => HookOutput::of_earlier(&message, self.messenger),
+                false => HookOutput::of(
+                    &message,
+                    self.owed.iter().any(is_about_owed),
+                    self.messenger,
+                ),
+            });
+            offer.marks.push(mark);
+            offer.messages.push((message.kind, message.from));
+        }
+        for (state, mark) in outcomes {
+            if !offer.is_full() {
+                offer
+                    .output
+                    .add(HookOutput::of_outcome(state, self.messenger));
+                offer.marks.push(mark);
+            }
+        }
+        Ok(offer)
+    }
+
+    /// Notes that `offer` is about to be written.
+    pub fn offer(&mut self, offer: &Offer) {
         if let Some(handover) = &mut self.handover {
-            handover.offer(&marks);
+            handover.offer(&offer.marks);
         }
-        (output, marks)
     }
 
     pub fn note_shown(&mut self, marks: &[Mark]) {
         if let Some(handover) = &mut self.handover {
-            handover.note_shown(marks.iter().map(|it| &it.reference));
+            handover.note_shown(marks.iter().map(|it| &it.key));
         }
     }
 
@@ -105,18 +157,75 @@ impl<'a> News<'a> {
         self.handover.take().map_or(Ok(()), |it| it.finish(marks))
     }
 
-    /// A reminder of each owed question that is not among those `given`, as far as they fit.
-    pub fn reminders(&self, given: &[String]) -> HookOutput {
+    /// The questions that it is due a reminder of, having been `given` those. It is due none of a
+    /// question while it waits to hear what it has asked back.
+    fn forgotten(&self, given: &[Reminder]) -> impl Iterator<Item = &Message> {
+        self.owed.iter().filter(move |owed| {
+            let asks_back = |it: &QuestionState| {
+                it.status().is_pending()
+                    && it.question.message.reply_to_ref.as_ref() == Some(&owed.reference)
+            };
+            given.iter().all(|it| it.question != owed.reference)
+                && !self.asked.iter().any(asks_back)
+        })
+    }
+
+    pub fn is_due_reminder(&self, given: &[Reminder]) -> bool {
+        self.forgotten(given).next().is_some()
+    }
+
+    /// The reminders that it is due, as far as they fit. They are added to those `given`, from which
+    /// those of closed questions go.
+    pub fn remind(&self, given: &mut Vec<Reminder>) -> HookOutput {
+        given.retain(|it| self.owed.iter().any(|owed| owed.reference == it.question));
         let mut output = HookOutput::default();
-        for owed in &self.owed {
-            let reference = &owed.question.message.reference;
-            if !given.contains(reference)
-                && !output.refs.contains(reference)
-                && output.for_model.len() < ROOM
-            {
+        for owed in Vec::from_iter(self.forgotten(&given.clone())) {
+            if output.for_model.len() < ROOM {
                 output.add(HookOutput::of_debt(owed, self.messenger));
+                given.push(Reminder {
+                    question: owed.reference.clone(),
+                    asker: owed.from.clone(),
+                    at: Timestamp::now(),
+                });
             }
         }
         output
+    }
+
+    /// What an agent needs to know that has just started, or has lost its memory.
+    pub fn briefing(&self) -> HookOutput {
+        let mut output = HookOutput::default();
+        let awaited = Vec::from_iter(self.asked.iter().filter(|it| it.status().is_open()));
+        for owed in self.owed.iter().take(MOST_BRIEFED) {
+            output.add(HookOutput::of_owed(owed, self.messenger));
+        }
+        for state in awaited.iter().take(MOST_BRIEFED) {
+            output.add(HookOutput::of_awaited(state, self.messenger));
+        }
+        if self.owed.len().max(awaited.len()) > MOST_BRIEFED {
+            output.add(HookOutput::of_more_questions());
+        }
+        if self.counts.stale > 0 {
+            output.add(HookOutput::of_stale(self.counts.stale));
+        }
+        output
+    }
+}
+
+impl Offer {
+    fn is_full(&self) -> bool {
+        self.output.for_model.len() >= ROOM
+    }
+
+    /// Takes out of `reminders` those that this makes worth giving again: the asker has written, or an
+    /// answer has come that the agent may have been waiting for.
+    pub fn renew(&self, reminders: &mut Vec<Reminder>) {
+        reminders.retain(|reminder| {
+            !self.messages.iter().any(|(kind, from)| match kind {
+                Kind::Message => *from == reminder.asker,
+                Kind::Answer | Kind::Failure => true,
+                Kind::Question | Kind::Note | Kind::Cancel => false,
+            })
+        });
     }
 }

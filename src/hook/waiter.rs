@@ -25,6 +25,7 @@ use crate::os::{files, program, sys};
 use crate::project::{Repository, Store, trusted_command};
 use crate::remote::courier;
 use crate::time::{self, Timestamp};
+use crate::tools::ending::{Ending, TurnEnd};
 use crate::tools::hooks::{Moment, Wake};
 use crate::tools::state::State;
 
@@ -69,8 +70,7 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
     let Some(wake) = &call.hooks.wake else {
         return Ok(false);
     };
-    if call.is_in_subagent() || matches!(wake, Wake::WithMessages { is_one_shot } if is_one_shot())
-    {
+    if call.is_in_subagent() || matches!(wake, Wake::WithMessages { would_hang } if would_hang()) {
         return Ok(false);
     }
     let began = Timestamp::now();
@@ -90,7 +90,7 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
         Err(error) if error.code == Code::Timeout => return Ok(false),
         lock => lock?,
     };
-    if process_of(&agent)?.is_some_and(|process| process.is_headless) {
+    if agent.record.name().is_none() || process_of(&agent)?.is_some_and(|it| it.is_headless) {
         return Ok(false);
     }
     follow_ordinary_hook(call, &mut agent, began)?;
@@ -137,7 +137,7 @@ fn follow_ordinary_hook(call: &Call<'_>, agent: &mut Agent, began: Timestamp) ->
         return Ok(());
     }
     // On a busy machine the ordinary hook may have run out of time.
-    if call.happening().is_from_tala {
+    if call.happening(&agent.record).is_from_tala {
         let _lock = agent.lock()?;
         agent.confirm_wake(call.prompt())?;
     }
@@ -178,31 +178,17 @@ fn process_of(agent: &Agent) -> Result<Option<Process>> {
     Ok(agent::scan_above(pid, &agent.home)?.agent_of(pid).cloned())
 }
 
-/// Since when its turn is over, if it is. No hook reports an Escape, so the tool's own file is asked
-/// too.
-fn idle_since(agent: &mut Agent) -> Result<Option<Timestamp>> {
-    let turn = agent.connection.turn;
-    if turn.state == State::Idle {
-        return Ok(Some(turn.since));
-    }
-    if agent.connection.woken_with.is_empty() && !agent.has_unread(PATIENCE)? {
-        return Ok(None);
-    }
-    let process = process_of(agent)?.filter(|it| it.state == State::Idle);
-    Ok(process
-        .and_then(|it| it.since)
-        .filter(|since| *since > turn.since))
-}
-
 /// Wakes the agent if it is idle and has a message. One that works gets it from its next hook.
 fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>) -> Result<Next> {
     let turn = agent.connection.turn;
     // Where no hook can keep a turn from ending, a reminder has to begin a new one.
-    let may_remind = call.hooks.prolong.is_none() && agent.may_owe();
-    if !machine::may_wake(turn) || (agent.is_known_empty() && !may_remind) {
+    let may_remind =
+        call.hooks.prolong.is_none() && turn.ending == Ending::Finished && agent.may_owe();
+    if !machine::may_wake(turn) || (agent.is_known_empty(false) && !may_remind) {
         return Ok(Next::Wait);
     }
-    let Some(since) = idle_since(agent)?.filter(|_| !agent.connection.process.is_suspended())
+    let end = agent.connection.turn_end();
+    let Some(TurnEnd { at: since, .. }) = end.filter(|_| !agent.connection.process.is_suspended())
     else {
         return Ok(Next::Wait);
     };

@@ -1,19 +1,19 @@
 //! Waiting for the answers to questions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::claim::Claim;
-use super::inbox::Inbox;
+use super::handover::{Handover, Mark};
+use super::inbox::{Inbox, Received};
 use super::messenger::Messenger;
-use super::reasons::Outcome;
-use super::ring::Waiting;
-use super::sent::{Sent, Target};
-use super::status::{self, QuestionState};
+use super::sent::{Outcome, Sent};
+use super::state::QuestionState;
+use super::status::{self, Assessor};
 use super::wait::{LOOK_PERIOD, WaitOptions};
 use crate::error::{Code, Error, Result};
-use crate::session::{Identity, UnreadQuery};
+use crate::session::{Kind, Message, UnreadQuery};
 use crate::time;
 
 /// How long to wait for a message, unless the user says otherwise.
@@ -33,17 +33,38 @@ pub struct GatherOptions {
     pub shows_again: bool,
 }
 
+/// What a wait for answers prints on.
+pub trait AnswerPrinter {
+    fn note(&mut self, note: &Message);
+    /// Returns once they have been written.
+    fn print(&mut self, sent: &[Sent], messenger: &Messenger<'_>) -> Result<()>;
+}
+
+/// One wait for answers.
+struct Gathering<'a> {
+    sent: &'a mut [Sent],
+    options: &'a GatherOptions,
+    /// For each question, what the last look at it showed.
+    found: Vec<Result<QuestionState>>,
+    /// How many of them have been printed.
+    shown: usize,
+}
+
 fn is_pending(found: &Result<QuestionState>) -> bool {
     match found {
-        Ok(state) => state.is_open(),
+        Ok(state) => state.status().is_pending(),
         // A daemon may come back.
         Err(error) => matches!(error.code, Code::Unresponsive | Code::Unavailable),
     }
 }
 
+/// A stalled question may yet be answered, while the wait for others goes on.
+fn is_open(found: &Result<QuestionState>) -> bool {
+    is_pending(found) || found.as_ref().is_ok_and(|it| it.status().is_open())
+}
+
 impl Messenger<'_> {
-    /// The speaker's questions that are open, or whose answer or end it has not seen, in the order
-    /// asked.
+    /// The speaker's questions that are open, or that it does not know to be closed, in the order asked.
     pub fn outstanding(&self, options: &WaitOptions) -> Result<Vec<Sent>> {
         let elsewhere = self.elsewhere(options)?;
         let mut inbox = self.inbox_to_wait_in(options, elsewhere.as_ref())?;
@@ -51,76 +72,50 @@ impl Messenger<'_> {
         if inbox.sources.len() > 1 && elsewhere.is_some() {
             inbox.sources.remove(0);
         }
-        let mut all = inbox.questions()?;
-        all.retain(|it| it.question.is_own && (it.is_open() || !it.question.is_settled));
-        all.sort_by_key(|it| it.question.message.sent_at());
-        let as_sent = |state: QuestionState| Sent {
-            to: self.recipient(&state),
-            message: self.localize(state.question.message, &state.store),
-            reply: None,
-            status: Some(state.status),
-            target: Target {
-                store: state.store,
-                agent: state.question.named,
-            },
-        };
-        Ok(all.into_iter().map(as_sent).collect())
+        let mut all = Vec::new();
+        for source in inbox.with_stakes()? {
+            let questions = self.client(&source.store).questions(&source.query)?;
+            let own = questions.iter().filter(|it| it.is_own);
+            all.extend(own.map(|it| Sent::of(it, &source.store, self)));
+        }
+        all.sort_by_key(|it| it.message.timestamp);
+        Ok(all)
     }
 
-    /// Waits until each of `sent` is answered or has ended, and gives it to `show` with its reply
-    /// and status. It fails unless all are answered.
+    /// Waits until none of `sent` is unread or read, or until the speaker is asked something itself,
+    /// and prints how each stands. It fails unless all are answered.
     pub fn gather(
         &self,
         sent: &mut [Sent],
         options: &GatherOptions,
-        mut show: impl FnMut(&[Sent]) -> Result<()>,
+        printer: &mut impl AnswerPrinter,
     ) -> Result<()> {
         if sent.is_empty() {
-            return show(sent);
+            return printer.print(sent, self);
         }
         if let Some(claim) = &options.claim {
             claim.name_questions(sent.iter().map(|it| it.message.reference.as_str()));
         }
-        let waiting = Waiting::begin(self, sent);
-        let (mut found, mut shown) = (Vec::new(), 0);
+        let mut gathering = Gathering {
+            sent,
+            options,
+            found: Vec::new(),
+            shown: 0,
+        };
         // The last look begins so early that it ends in time.
         let mut last_look = options.deadline;
         let mut look = |now: &Messenger<'_>| {
             let began = Instant::now();
-            found.truncate(shown);
-            found.extend(now.look_at(&sent[shown..]));
-            let mut states = found.iter().flatten();
-            let ring = waiting
-                .as_ref()
-                .and_then(|own| states.find_map(|it| own.ring_through(it, now)));
-            let pending = found.iter().position(is_pending);
-            let pending = pending.filter(|_| ring.is_none() && began < last_look);
-            now.require_audience(options.command)?;
-            let ready = match pending {
-                Some(first) if options.is_streamed => first,
-                Some(_) => 0,
-                None => sent.len(),
-            };
-            if ready > shown {
-                now.hand_over(
-                    &mut sent[shown..ready],
-                    &found[shown..ready],
-                    options,
-                    &mut show,
-                )?;
-                shown = ready;
+            if gathering.look(now, began >= last_look, printer)? {
+                let Gathering { sent, found, .. } = &gathering;
+                return now
+                    .conclude(options.command, options.timeout, sent, found)
+                    .map(|()| true);
             }
-            let Some(first) = pending else {
-                let outcome = Outcome {
-                    found: &found,
-                    ring,
-                    timeout: options.timeout,
-                };
-                return now.conclude(options.command, sent, outcome).map(|()| true);
-            };
             last_look = options.deadline - began.elapsed().min(LOOK_PERIOD);
+            let first = gathering.found.iter().find(|it| is_pending(it));
             let until = last_look.min(Instant::now() + LOOK_PERIOD);
-            now.sleep_until_answered(found[first].as_ref().ok(), until);
+            now.sleep_until_closed(first.and_then(|it| it.as_ref().ok()), until);
             Ok(false)
         };
         while !self.afresh(&mut look)? {}
@@ -140,9 +135,7 @@ impl Messenger<'_> {
             if stores[..index].contains(&store) {
                 continue;
             }
-            let is_there = |it: &&Sent| {
-                it.target.store == *store || (index < own_count && it.message.question)
-            };
+            let is_there = |it: &&Sent| it.target.store == *store || index < own_count;
             let missing = Vec::from_iter(
                 sent.iter()
                     .filter(is_there)
@@ -168,64 +161,13 @@ impl Messenger<'_> {
         sent.iter().map(state).collect()
     }
 
-    /// Fills in `sent` by what was `found`, shows it, and marks that read.
-    fn hand_over(
-        &self,
-        sent: &mut [Sent],
-        found: &[Result<QuestionState>],
-        options: &GatherOptions,
-        show: &mut impl FnMut(&[Sent]) -> Result<()>,
-    ) -> Result<()> {
-        let mut handover =
-            Inbox::of(self)?.take_turn(options.claim.as_ref(), Some(options.deadline))?;
-        let mut marks = Vec::new();
-        // Another reader may have had its turn since the last look.
-        let is_closed = |it: &Result<QuestionState>| it.as_ref().is_ok_and(|it| !it.is_open());
-        let again = match found.iter().any(is_closed) {
-            true => self.look_at(sent),
-            false => Vec::new(),
-        };
-        for (index, sent) in sent.iter_mut().enumerate() {
-            let Ok(state) = &found[index] else { continue };
-            sent.status = Some(state.status);
-            if state.is_open() {
-                continue;
-            }
-            let (mark, now) = (state.mark(), again[index].as_ref().unwrap_or(state));
-            let is_new = !now.question.is_settled && handover.admits(&mark);
-            let Some(mut reply) = state.question.reply.clone() else {
-                marks.extend(is_new.then_some(mark));
-                continue;
-            };
-            reply.repeat = !is_new || handover.may_repeat(&mark.reference);
-            let reply = self.localize(reply, &state.store);
-            if is_new || options.shows_again {
-                sent.reply = Some(reply);
-                marks.push(mark);
-            } else {
-                let history = self.history_command(&reply);
-                self.warn(format_args!(
-                    "{}: its answer goes to another reader; `{history}` shows it",
-                    sent.to
-                ));
-            }
-        }
-        handover.offer(&marks);
-        show(sent)?;
-        if let Err(error) = handover.finish(marks) {
-            self.warn(error);
-        }
-        Ok(())
-    }
-
-    /// Sleeps `until` then, or until the question of `state` is answered.
-    fn sleep_until_answered(&self, state: Option<&QuestionState>, until: Instant) {
+    /// Sleeps `until` then, or until a message closes the question of `state`.
+    fn sleep_until_closed(&self, state: Option<&QuestionState>, until: Instant) {
         let poll = |state: &QuestionState| {
             let (store, question) = (&state.store, &state.question);
             let query = UnreadQuery {
                 after: Some(question.message.id),
-                session: Some(question.message.session_name.clone()),
-                from: question.named.as_ref().map(Identity::bare),
+                from: question.named.clone(),
                 ..self.query(store).ok()?
             };
             self.client(store).inbox(&query, Some(until)).ok()?.pop()
@@ -234,6 +176,136 @@ impl Messenger<'_> {
         if state.and_then(poll).is_none() {
             thread::sleep(time::left(until).unwrap_or_default());
         }
+    }
+}
+
+impl Gathering<'_> {
+    /// Prints what is ready and marks that read. Says whether the wait is over, as it is if this look
+    /// `is_last`.
+    fn look(
+        &mut self,
+        now: &Messenger<'_>,
+        is_last: bool,
+        printer: &mut impl AnswerPrinter,
+    ) -> Result<bool> {
+        let options = self.options;
+        self.found.truncate(self.shown);
+        self.found.extend(now.look_at(&self.sent[self.shown..]));
+        now.require_audience(options.command)?;
+        let is_waiting = self.found.iter().any(is_pending);
+        let closed = self
+            .found
+            .iter()
+            .take_while(|it| options.is_streamed && !is_open(it))
+            .count();
+        let mut inbox = Inbox::of(now)?.of_interruptions();
+        let has_nothing = inbox.is_empty().unwrap_or(true);
+        if is_waiting && !is_last && closed == self.shown && has_nothing {
+            return Ok(false);
+        }
+
+        let mut handover = Handover::begin(now, options.claim.as_ref(), Some(options.deadline))?;
+        let (notes, asked) = self.interruptions(&mut inbox, &mut handover, is_waiting)?;
+        let is_over = !is_waiting || is_last || !asked.is_empty();
+        let ready = if is_over { self.sent.len() } else { closed };
+        let mut marks = Vec::from_iter(notes.iter().chain(&asked).map(|it| it.mark.clone()));
+        for Received { message, .. } in asked {
+            let mut unshown = self.sent.iter().skip(self.shown);
+            let about =
+                unshown.position(|it| message.reply_to_ref.as_ref() == Some(&it.message.reference));
+            self.sent[self.shown + about.unwrap_or(0)]
+                .outcome
+                .asked
+                .push(message);
+        }
+        marks.extend(self.fill_in(ready, now, &mut handover));
+        handover.offer(&marks);
+        notes.iter().for_each(|it| printer.note(&it.message));
+        if ready > self.shown {
+            printer.print(&self.sent[self.shown..ready], now)?;
+            self.shown = ready;
+        }
+        if let Err(error) = handover.finish(marks) {
+            now.warn(error);
+        }
+        Ok(is_over)
+    }
+
+    /// The unread notes on its questions, and if it `is_waiting` for any, the questions that end that:
+    /// those that ask back, and for a connected agent, all.
+    fn interruptions(
+        &self,
+        inbox: &mut Inbox<'_>,
+        handover: &mut Handover<'_>,
+        is_waiting: bool,
+    ) -> Result<(Vec<Received>, Vec<Received>)> {
+        let is_connected = inbox.messenger.me()?.connection().is_some();
+        let own: HashSet<&String> = self.sent.iter().map(|it| &it.message.reference).collect();
+        let mut wanted = Vec::new();
+        while let batch = inbox.next_batch(handover)?
+            && !batch.is_empty()
+        {
+            wanted.extend(batch.into_iter().filter(|Received { message, .. }| {
+                let is_about_own = message
+                    .reply_to_ref
+                    .as_ref()
+                    .is_some_and(|it| own.contains(it));
+                match message.kind {
+                    Kind::Note => is_about_own,
+                    _ => is_waiting && (is_about_own || is_connected),
+                }
+            }));
+        }
+        Ok(wanted
+            .into_iter()
+            .partition(|it| it.message.kind == Kind::Note))
+    }
+
+    /// Fills in the unshown questions before `ready` by what was found, and returns what marks that as told.
+    fn fill_in(
+        &mut self,
+        ready: usize,
+        now: &Messenger<'_>,
+        handover: &mut Handover<'_>,
+    ) -> Vec<Mark> {
+        let (sent, found) = (
+            &mut self.sent[self.shown..ready],
+            &self.found[self.shown..ready],
+        );
+        // Another reader may have had its turn since the last look.
+        let has_reply = |it: &QuestionState| it.question.reply.is_some();
+        let again = match found.iter().flatten().any(has_reply) {
+            true => now.look_at(sent),
+            false => Vec::new(),
+        };
+        let (mut assessor, mut marks) = (Assessor::new(now), Vec::new());
+        for (index, sent) in sent.iter_mut().enumerate() {
+            let Ok(state) = &found[index] else { continue };
+            let asked = std::mem::take(&mut sent.outcome.asked);
+            sent.outcome = Outcome {
+                asked,
+                ..assessor.outcome(state)
+            };
+            let Some(mark) = state.mark() else { continue };
+            let Some(mut reply) = sent.outcome.reply.take() else {
+                marks.extend((state.is_news() && handover.admits(&mark)).then_some(mark));
+                continue;
+            };
+            let latest = again[index].as_ref().unwrap_or(state);
+            let is_new = !latest.question.is_settled && handover.admits(&mark);
+            reply.repeat = !is_new || handover.may_repeat(&mark);
+            if is_new || self.options.shows_again {
+                sent.outcome.reply = Some(reply);
+                marks.push(mark);
+            } else {
+                let history = now.history_command(&reply);
+                now.warn(format_args!(
+                    "{}: its answer goes to another reader; `{history}` shows it",
+                    sent.to
+                ));
+            }
+        }
+        marks
     }
 }
 

@@ -76,10 +76,6 @@ impl Claimed {
         claimed
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.questions.is_empty() && !self.is_sending
-    }
-
     /// Whether the outcome of the question with this ref is another command's to tell.
     pub fn has(&self, question: &str) -> bool {
         self.is_sending || self.questions.contains(question)

@@ -6,6 +6,9 @@ use crate::project::Store;
 use crate::session::Message;
 use crate::shell::quote;
 
+/// What follows the command that answers a question. Without it, a model says "picked up" as its answer.
+pub const OTHER_REPLIES: &str = "Add --note to acknowledge or report progress, --ask to ask back, or --fail if you cannot do it.";
+
 impl Messenger<'_> {
     /// The first word of a command. An agent needs the full path, since its grant covers no other.
     pub(super) fn program(&self) -> String {
@@ -29,10 +32,10 @@ impl Messenger<'_> {
         command
     }
 
-    /// The command that answers `message`, from any directory.
-    pub fn reply_command(&self, message: &Message) -> String {
+    /// The command that answers `message`, from any directory. `text` stands for the answer.
+    pub fn reply_command(&self, message: &Message, text: &str) -> String {
         let send = self.command("send", None);
-        format!("{send} --reply-to {} 'TEXT'", message.reference)
+        format!("{send} --reply-to {} '{text}'", message.reference)
     }
 
     /// The command that prints all of `message`, from any directory.

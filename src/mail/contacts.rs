@@ -203,8 +203,8 @@ fn is_due(contact: &Contact) -> bool {
 
 /// Its journal, as that was at the last fetch.
 fn dependency(contact: &Contact) -> Option<Dependency> {
-    Some(Dependency::journal(
-        &contact.journal()?,
+    Some(Dependency::File(
+        ExactPath::new(&contact.journal()?),
         contact.seen.clone()?,
     ))
 }

@@ -1,10 +1,11 @@
 //! Telling a sender of each agent that will not see a message at once.
 
+use super::holders::is_recipient;
 use super::messenger::Messenger;
 use super::sent::Target;
 use crate::agent::{Obstacle, Process, Record};
 use crate::project::Store;
-use crate::session::{Identity, Message, UnreadQuery};
+use crate::session::{Identity, Kind, Message, UnreadQuery};
 use crate::tools::state::State;
 
 const TO_SELF: &str = "that is the sender, who never gets its own messages";
@@ -18,6 +19,10 @@ const CONVERSATION_ENDED: &str =
 impl Messenger<'_> {
     /// `message` has just been stored, and reaches `target`.
     pub(super) fn warn_of_delay(&self, target: &Target, message: &Message) {
+        // Nobody is to be woken for a note, nor for the cancel of what they have not got.
+        if matches!(message.kind, Kind::Note | Kind::Cancel) {
+            return;
+        }
         let delayed = |address: String, why: &str| self.warn(format_args!("{address}: {why}"));
         let address = || message.to.clone().unwrap_or_default();
         let (store, to) = match &message.to_agent {
@@ -53,7 +58,7 @@ impl Messenger<'_> {
                 && !self.is_speaker(&home, &record.seat.name)
                 && let Some(obstacle) = self.obstacle(record, &home, message, &target.store)
             {
-                let address = self.address(&home, Some(&record.seat.name));
+                let address = self.address(&home, record.name());
                 delayed(address, &consequence(obstacle));
             }
         }
@@ -105,7 +110,7 @@ impl Messenger<'_> {
         {
             return Some(refusal);
         }
-        let state = self.state_of(record);
+        let state = self.turn_state_of(record);
         let obstacle = record.obstacle(state)?;
         let connection = record.reload().ok()??.connection?;
         let turn = connection.turn;
@@ -123,13 +128,23 @@ impl Messenger<'_> {
     /// The state that `ps` shows for the agent of `record`, or if it is not listed, that of its
     /// hooks.
     pub(super) fn state_of(&self, record: &Record) -> State {
-        let is_it = |it: &&Process| it.record.as_ref().is_some_and(|it| it.path == record.path);
-        match (self.running_agents().iter().find(is_it), &record.connection) {
+        match (self.listed(record), &record.connection) {
             (Some(listed), _) => listed.state,
             (None, Some(connection)) if connection.process.is_suspended() => State::Suspended,
             (None, Some(connection)) => connection.turn.state,
             (None, None) => State::Unknown,
         }
+    }
+
+    /// The same, but idle whenever its turn is over.
+    pub(super) fn turn_state_of(&self, record: &Record) -> State {
+        self.listed(record)
+            .map_or_else(|| self.state_of(record), Process::turn_state)
+    }
+
+    fn listed(&self, record: &Record) -> Option<&Process> {
+        let is_it = |it: &&Process| it.record.as_ref().is_some_and(|it| it.path == record.path);
+        self.running_agents().iter().find(is_it)
     }
 
     fn running_agents(&self) -> &[Process] {
@@ -187,17 +202,17 @@ impl Messenger<'_> {
     }
 }
 
-/// Whether a message in the checkout of `store`, for `to` or else for everyone, is for this agent.
-pub fn is_recipient(record: &Record, store: &Store, to: Option<&Identity>) -> bool {
-    match to {
-        Some(to) if to.conversation.is_some() => record.conversation() == to.conversation,
-        Some(to) => record.names_in(store).any(|name| name == to.name),
-        None => record.seat.store == store.name(),
-    }
+pub(super) fn cause(obstacle: &Obstacle) -> &str {
+    cause_and_time(obstacle).0
 }
 
 fn consequence(obstacle: Obstacle) -> String {
-    let (cause, when) = match &obstacle {
+    let (cause, when) = cause_and_time(&obstacle);
+    format!("{cause}, so it gets the message {when}")
+}
+
+fn cause_and_time(obstacle: &Obstacle) -> (&str, &'static str) {
+    match obstacle {
         Obstacle::NotConnected => ("not connected", "when it runs `tala wait`"),
         Obstacle::Refused(setting) => (setting.as_str(), "only if it runs `tala wait`"),
         Obstacle::Braked => ("has reached its wake_limit", "after its user's next prompt"),
@@ -205,6 +220,5 @@ fn consequence(obstacle: Obstacle) -> String {
         Obstacle::Waiting => ("waits for its user", "once they have answered"),
         Obstacle::Interrupted => ("interrupted by its user", "with their next prompt"),
         Obstacle::NoWaiter => ("cannot be woken", "at its next turn"),
-    };
-    format!("{cause}, so it gets the message {when}")
+    }
 }

@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::claim::Claim;
+use super::claim::{Claim, Claimed};
 use super::messenger::Messenger;
 use crate::agent::{Connection, Me};
 use crate::error::{Code, Error, Result};
 use crate::hash;
 use crate::os::files;
 use crate::project::{StateFile, Store};
-use crate::session::{BATCH, Identity, Message};
+use crate::session::{BATCH, Identity, Kind, Message, StatusUpdate};
 use crate::time::{self, Timestamp};
 
 /// How long a reader waits for its turn, at the least. A hook then leaves the messages to the next.
@@ -33,13 +33,17 @@ const MOST_NOTES: usize = 2 * BATCH;
 const OFFERED: &str = "offered";
 const SHOWN: &str = "shown";
 
-/// What marks a message read, or notes that the sender of a question knows of its end.
+/// What marks a message read, or notes that the sender of a question knows of its stall or its end.
 #[derive(Clone)]
 pub struct Mark {
     reader: Rc<(Store, Identity)>,
     id: u64,
     at: Timestamp,
-    pub reference: String,
+    /// The ref of the message, and for a stall or an end, after a `/` what tells that from any other.
+    pub key: String,
+    /// The ref of the question whose asker may be waiting for it.
+    question: Option<String>,
+    outcome: Option<StatusUpdate>,
 }
 
 impl Mark {
@@ -49,8 +53,32 @@ impl Mark {
             reader: Rc::clone(reader),
             id: message.id,
             at: message.timestamp,
-            reference: message.reference.clone(),
+            key: message.reference.clone(),
+            question: message
+                .reply_to_ref
+                .clone()
+                .filter(|_| message.kind != Kind::Message),
+            outcome: None,
         }
+    }
+
+    pub(super) fn of_outcome(
+        reader: &Rc<(Store, Identity)>,
+        question: &Message,
+        outcome: StatusUpdate,
+    ) -> Self {
+        let which = format!("{:?} {:?}", outcome.named, outcome.progress.stalled_at);
+        Self {
+            key: format!("{}/{}", question.reference, hash::hex(which.as_bytes())),
+            question: Some(question.reference.clone()),
+            outcome: Some(outcome),
+            ..Self::new(reader, question)
+        }
+    }
+
+    /// The ref in the `key` of a mark.
+    pub fn reference(key: &str) -> &str {
+        key.split_once('/').map_or(key, |(reference, _)| reference)
     }
 }
 
@@ -61,10 +89,11 @@ pub struct Handover<'a> {
     file: Option<File>,
     /// The reader's conversation, as the notes have it.
     conversation: String,
-    /// For each ref that a reader has begun to hand over, the conversation that was shown it.
+    /// For each key that a reader has begun to hand over, the conversation that was shown it.
     notes: BTreeMap<String, Option<String>>,
-    /// The refs that another reader is going to hand over.
-    reserved: HashSet<String>,
+    /// The keys of what a wake is carrying.
+    on_its_way: HashSet<String>,
+    claimed: Claimed,
     /// What this reader is to mark read.
     marks: Vec<Mark>,
 }
@@ -118,15 +147,21 @@ impl Messenger<'_> {
 }
 
 impl<'a> Handover<'a> {
-    /// Waits for the speaker's turn. It fails as `Timeout` if that has not come by `deadline`.
-    pub fn begin(messenger: &'a Messenger<'a>, deadline: Option<Instant>) -> Result<Self> {
+    /// Waits for the speaker's turn. It fails as `Timeout` if that has not come by `deadline`. A command
+    /// may have a `claim` of its own.
+    pub fn begin(
+        messenger: &'a Messenger<'a>,
+        claim: Option<&Claim>,
+        deadline: Option<Instant>,
+    ) -> Result<Self> {
         let me = messenger.me()?;
         let mut handover = Self {
             messenger,
             file: None,
             conversation: me.conversation().unwrap_or_default().to_string(),
             notes: BTreeMap::new(),
-            reserved: HashSet::new(),
+            on_its_way: HashSet::new(),
+            claimed: Claimed::default(),
             marks: Vec::new(),
         };
         let patience = deadline
@@ -144,6 +179,7 @@ impl<'a> Handover<'a> {
                 locked => locked.ok(),
             };
             handover.read_notes(&path);
+            handover.claimed = Claimed::read(&path, claim);
         }
         for (store, name, _) in me.former_seats() {
             handover.read_notes(&file_of(&store, name));
@@ -151,7 +187,7 @@ impl<'a> Handover<'a> {
         if let Some(connection) = present_connection(me)
             && !connection.turn.is_wake_overdue(Timestamp::now())
         {
-            handover.reserved.extend(connection.woken_with);
+            handover.on_its_way.extend(connection.woken_with);
         }
         Ok(handover)
     }
@@ -160,17 +196,17 @@ impl<'a> Handover<'a> {
         let bytes = files::read(path, FILE_LIMIT).unwrap_or_default();
         for line in String::from_utf8_lossy(&bytes).lines() {
             match line.split(' ').collect::<Vec<_>>()[..] {
-                [OFFERED, reference] => _ = self.notes.entry(reference.into()).or_default(),
-                [SHOWN, reference, to] => _ = self.notes.insert(reference.into(), Some(to.into())),
+                [OFFERED, key] => _ = self.notes.entry(key.into()).or_default(),
+                [SHOWN, key, to] => _ = self.notes.insert(key.into(), Some(to.into())),
                 _ => {}
             }
         }
     }
 
     fn write_notes<'r>(&self, notes: impl Iterator<Item = (&'r str, Option<&'r str>)>) {
-        let line = |(reference, shown_to)| match shown_to {
-            Some(to) => format!("{SHOWN} {reference} {to}\n"),
-            None => format!("{OFFERED} {reference}\n"),
+        let line = |(key, shown_to)| match shown_to {
+            Some(to) => format!("{SHOWN} {key} {to}\n"),
+            None => format!("{OFFERED} {key}\n"),
         };
         // On a full disk an agent should still get its messages.
         if let Some(mut file) = self.file.as_ref() {
@@ -178,45 +214,45 @@ impl<'a> Handover<'a> {
         }
     }
 
-    pub(super) fn reserve(&mut self, reference: String) {
-        self.reserved.insert(reference);
-    }
-
     /// Whether `mark` is of something that is this reader's to hand over. What has been shown
     /// already is only marked read.
     pub fn admits(&mut self, mark: &Mark) -> bool {
-        let shown_to = self.notes.get(&mark.reference).and_then(Option::as_ref);
+        let shown_to = self.notes.get(&mark.key).and_then(Option::as_ref);
         if shown_to == Some(&self.conversation) {
             self.marks.push(mark.clone());
             return false;
         }
-        !self.reserved.contains(&mark.reference)
+        !self.on_its_way.contains(&mark.key)
+            && !mark
+                .question
+                .as_ref()
+                .is_some_and(|it| self.claimed.has(it))
     }
 
-    /// Whether an earlier reader has begun to hand over the message with this ref.
-    pub(super) fn may_repeat(&self, reference: &str) -> bool {
-        self.notes.contains_key(reference)
+    /// Whether an earlier reader has begun to hand over what `mark` is of.
+    pub(super) fn may_repeat(&self, mark: &Mark) -> bool {
+        self.notes.contains_key(&mark.key)
     }
 
     /// Notes that the messages of `marks` are about to be written.
     pub fn offer(&mut self, marks: &[Mark]) {
-        self.write_notes(marks.iter().map(|it| (it.reference.as_str(), None)));
+        self.write_notes(marks.iter().map(|it| (it.key.as_str(), None)));
         for mark in marks {
-            self.notes.entry(mark.reference.clone()).or_default();
+            self.notes.entry(mark.key.clone()).or_default();
         }
     }
 
-    /// Notes that the messages with these refs have reached the agent.
-    pub fn note_shown<'r>(&mut self, refs: impl Iterator<Item = &'r String> + Clone) {
+    /// Notes that what has these keys has reached the agent.
+    pub fn note_shown<'r>(&mut self, keys: impl Iterator<Item = &'r String> + Clone) {
         let to = self.conversation.clone();
-        self.write_notes(refs.clone().map(|it| (it.as_str(), Some(to.as_str()))));
+        self.write_notes(keys.clone().map(|it| (it.as_str(), Some(to.as_str()))));
         self.notes
-            .extend(refs.map(|it| (it.clone(), Some(to.clone()))));
+            .extend(keys.map(|it| (it.clone(), Some(to.clone()))));
     }
 
     /// Ends the turn, in which the messages of `shown` have been written, and marks them read.
     pub fn finish(mut self, shown: Vec<Mark>) -> Result<()> {
-        self.note_shown(shown.iter().map(|it| &it.reference));
+        self.note_shown(shown.iter().map(|it| &it.key));
         let mut marks = [shown, std::mem::take(&mut self.marks)].concat();
         if marks.is_empty() {
             return Ok(());
@@ -224,17 +260,23 @@ impl<'a> Handover<'a> {
         let mut marked = Ok(());
         while let Some(reader) = marks.first().map(|it| Rc::clone(&it.reader)) {
             let own = Vec::from_iter(marks.extract_if(.., |it| it.reader == reader));
-            let read = Vec::from_iter(own.iter().map(|it| (it.id, it.at)));
-            match self.messenger.client(&reader.0).mark_read(&reader.1, &read) {
-                Ok(()) => own
-                    .iter()
-                    .for_each(|it| _ = self.notes.remove(&it.reference)),
+            let (client, outcomes) = (
+                self.messenger.client(&reader.0),
+                own.iter().filter_map(|it| it.outcome.clone()),
+            );
+            let messages = own.iter().filter(|it| it.outcome.is_none());
+            let read = client.mark_read(
+                &reader.1,
+                &Vec::from_iter(messages.map(|it| (it.id, it.at))),
+            );
+            match read.and_then(|()| client.update_statuses(&Vec::from_iter(outcomes))) {
+                Ok(()) => own.iter().for_each(|it| _ = self.notes.remove(&it.key)),
                 Err(error) => marked = marked.and(Err(error)),
             }
         }
         if self.file.as_ref().is_some_and(|it| it.set_len(0).is_ok()) {
             let left = self.notes.iter().rev().take(MOST_NOTES);
-            self.write_notes(left.map(|(reference, to)| (reference.as_str(), to.as_deref())));
+            self.write_notes(left.map(|(key, to)| (key.as_str(), to.as_deref())));
         }
         marked.map_err(|cause| {
             Error::new(

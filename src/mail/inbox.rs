@@ -1,21 +1,17 @@
-//! An agent's unread messages and its questions. `wait`, the hooks and `ps` all use it.
+//! An agent's unread messages. `wait`, the hooks and `ps` all use it.
 //!
 //! They are in its own store. An agent that has moved to another worktree also reads the stores that
 //! it has had before. A daemon is asked only if a glance at its journal shows a message.
 
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Instant;
 
-use super::claim::{Claim, Claimed};
 use super::handover::{Handover, Mark};
 use super::messenger::Messenger;
-use super::status::QuestionState;
 use crate::client::peek;
 use crate::error::Result;
 use crate::project::{Accept, Store};
-use crate::session::{Checkout, Glance, Identity, Message, QUESTION_LIFE, UnreadQuery};
-use crate::time::Timestamp;
+use crate::session::{Checkout, Glance, Identity, Kind, Message, QUESTION_LIFE, UnreadQuery};
 
 /// A message, as it is shown.
 pub struct Received {
@@ -23,6 +19,8 @@ pub struct Received {
     /// The path of the project whose session has it.
     pub project: PathBuf,
     pub mark: Mark,
+    /// Whether it is for a conversation that the reader's has replaced, so that it is only mentioned.
+    pub is_for_earlier: bool,
 }
 
 /// A store, and what an agent looks for in it.
@@ -43,6 +41,17 @@ impl Source {
             glance,
         })
     }
+}
+
+/// The sums of the glances at an agent's stores.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub unread: usize,
+    /// Those that are no notes.
+    pub waking: usize,
+    pub stale: usize,
+    pub owes: usize,
+    pub awaits: usize,
 }
 
 pub struct Inbox<'a> {
@@ -84,23 +93,59 @@ impl<'a> Inbox<'a> {
         })
     }
 
-    /// The part of it that a hook may hand over.
-    pub fn accepting(mut self, accept: Accept) -> Self {
-        for source in &mut self.sources {
-            source.query.only_from = (accept != Accept::All).then(Vec::new);
+    /// The part of it that a hook may hand over, and what has come for the conversations before a clear.
+    pub fn for_hooks(mut self, accept: Accept) -> Self {
+        let connection = self.messenger.me().ok().and_then(|me| me.connection());
+        for Source { query, .. } in &mut self.sources {
+            query.only_from = (accept != Accept::All).then(Vec::new);
+            query.not_before = query.started_at.map(|it| it.minus(QUESTION_LIFE));
+            if query.reader.conversation.is_some() {
+                query.earlier = connection.map(|it| it.earlier.clone()).unwrap_or_default();
+            }
         }
         Self { accept, ..self }
     }
 
-    /// How many messages it has. It starts no daemon.
-    pub fn count(&mut self) -> Result<usize> {
+    /// Its notes and questions, which a wait for answers looks out for. A connected agent gets only what a
+    /// hook would hand over.
+    pub(super) fn of_interruptions(mut self) -> Self {
+        if let Ok(me) = self.messenger.me()
+            && let (Some(connection), Some(home)) = (me.connection(), &me.home)
+        {
+            self = self.for_hooks(connection.consent(home).0);
+        }
+        for Source { query, .. } in &mut self.sources {
+            query.kinds = Some(vec![Kind::Note, Kind::Question]);
+            query.earlier.clear();
+        }
+        self
+    }
+
+    /// How much it has. It starts no daemon.
+    pub fn counts(&mut self) -> Result<Counts> {
         self.glance(peek::glance)
     }
 
-    /// Whether it has none. For a long journal, it would sooner start the daemon than replay that.
-    pub fn is_empty(&mut self) -> Result<bool> {
+    /// The same, but for a long journal it would sooner start the daemon than replay that.
+    pub fn counts_soon(&mut self) -> Result<Counts> {
         let messenger = self.messenger;
-        Ok(self.glance(|store, query| messenger.client(store).glance(query))? == 0)
+        self.glance(|store, query| messenger.client(store).glance(query))
+    }
+
+    pub fn is_empty(&mut self) -> Result<bool> {
+        Ok(self.counts_soon()?.unread == 0)
+    }
+
+    /// Whether it has nothing that would wake the speaker.
+    pub fn is_quiet(&mut self) -> Result<bool> {
+        Ok(self.counts_soon()?.waking == 0)
+    }
+
+    /// Those of its stores in which the speaker has asked or got a question that is not settled.
+    pub(super) fn with_stakes(&mut self) -> Result<impl Iterator<Item = &Source>> {
+        self.counts_soon()?;
+        let has_stake = |it: &&Source| it.glance.as_ref().is_some_and(|it| it.0.has_stake);
+        Ok(self.sources.iter().filter(has_stake))
     }
 
     /// Whether the last glance has found a message that it does not accept.
@@ -109,8 +154,8 @@ impl<'a> Inbox<'a> {
         glances.any(|(glance, _)| !glance.refused.is_empty())
     }
 
-    /// Has `look` glance at each journal that has changed, and returns the total.
-    fn glance(&mut self, look: impl Fn(&Store, &UnreadQuery) -> Result<Glance>) -> Result<usize> {
+    /// Has `look` glance at each journal that has changed, and returns the sums.
+    fn glance(&mut self, look: impl Fn(&Store, &UnreadQuery) -> Result<Glance>) -> Result<Counts> {
         for Source {
             store,
             query,
@@ -133,30 +178,15 @@ impl<'a> Inbox<'a> {
             }
             *glance = Some((now, journal));
         }
-        let glances = self.sources.iter().flat_map(|it| &it.glance);
-        Ok(glances.map(|(glance, _)| glance.count).sum())
-    }
-
-    /// Takes the speaker's turn to hand things over, for a command that may have a `claim` of its own.
-    pub fn take_turn(
-        &self,
-        claim: Option<&Claim>,
-        deadline: Option<Instant>,
-    ) -> Result<Handover<'a>> {
-        let mut handover = Handover::begin(self.messenger, deadline)?;
-        let claimed = self
-            .messenger
-            .reader_file()
-            .map(|it| Claimed::read(&it, claim));
-        let claimed = claimed.unwrap_or_default();
-        for Source { store, query, .. } in self.sources.iter().filter(|_| !claimed.is_empty()) {
-            for question in self.messenger.client(store).questions(query)? {
-                if question.is_own && claimed.has(&question.message.reference) {
-                    handover.reserve(question.reply.unwrap_or(question.message).reference);
-                }
-            }
+        let mut counts = Counts::default();
+        for (glance, _) in self.sources.iter().flat_map(|it| &it.glance) {
+            counts.unread += glance.count;
+            counts.waking += glance.count.saturating_sub(glance.notes);
+            counts.stale += glance.stale;
+            counts.owes += glance.owes;
+            counts.awaits += glance.awaits;
         }
-        Ok(handover)
+        Ok(counts)
     }
 
     /// The next batch of what is this reader's to hand over, oldest first. It is empty at the end.
@@ -183,31 +213,6 @@ impl<'a> Inbox<'a> {
             };
             merged.extend(batches[index].next());
         }
-    }
-
-    /// The questions that the speaker has a stake in: its own that are not settled, and those that
-    /// it has got and that have no answer.
-    pub fn questions(&mut self) -> Result<Vec<QuestionState>> {
-        self.is_empty()?;
-        let mut all = Vec::new();
-        for Source {
-            store,
-            query,
-            glance,
-        } in &self.sources
-        {
-            // An old question counts only if its answer is unread.
-            let has_any = |(glance, _): &(Glance, _)| {
-                let counts =
-                    |at: Timestamp| glance.count > 0 || at.age(Timestamp::now()) < QUESTION_LIFE;
-                glance.last_question.is_some_and(counts)
-            };
-            if glance.as_ref().is_some_and(has_any) {
-                let read = || self.messenger.client(store).questions(query);
-                all.extend(self.messenger.question_states(store, read)?);
-            }
-        }
-        Ok(all)
     }
 }
 
@@ -241,13 +246,19 @@ fn next_batch(
         for mut message in messages {
             let mark = Mark::new(&reader, &message);
             if handover.admits(&mark) {
-                message.repeat = handover.may_repeat(&mark.reference);
+                message.repeat = handover.may_repeat(&mark);
+                let to = message
+                    .to_agent
+                    .as_ref()
+                    .and_then(|it| it.identity.conversation);
+                let is_for_earlier = to.is_some_and(|it| query.earlier.contains(&it));
                 let project = messenger.project_of(&message, store);
                 let message = messenger.localize(message, store);
                 batch.push(Received {
                     message,
                     project,
                     mark,
+                    is_for_earlier,
                 });
             }
         }

@@ -14,7 +14,9 @@ use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::os::sys;
 use crate::project::{CheckoutId, Project, Store, check_name};
-use crate::session::{Checkout, Identity, Location, Message, Original, Party, UnreadQuery};
+use crate::session::{
+    Checkout, Identity, Location, Message, Original, Party, Question, UnreadQuery,
+};
 use crate::time::Timestamp;
 
 /// The address of each agent, by the folder of the store that names it.
@@ -159,6 +161,7 @@ impl<'a> Messenger<'a> {
         Ok(UnreadQuery {
             reader: self.known_in(self.identity()?, store)?,
             started_at: me.connection().map(|connection| connection.started_at),
+            only_replies: me.is_one_shot(),
             skips_due: true,
             ..UnreadQuery::default()
         })
@@ -265,6 +268,17 @@ impl<'a> Messenger<'a> {
         };
         let present = self.address_of(&Party { identity, path }, holder);
         present.unwrap_or_else(|| with_agent(agent, place.unwrap_or_default()))
+    }
+
+    /// The address of whoever `question` is for, which `holder` holds.
+    pub fn recipient(&self, question: &Question, holder: &Store) -> String {
+        let Question { message, named, .. } = question;
+        let present = message
+            .to_agent
+            .as_ref()
+            .and_then(|it| self.address_of(it, holder));
+        let to = present.or_else(|| message.to.clone());
+        to.unwrap_or_else(|| self.project_address(message, holder, named.as_deref()))
     }
 
     /// `None` if its checkout is gone. It then goes by the address that it had.

@@ -8,7 +8,7 @@ use crate::client::{Client, PATIENCE};
 use crate::error::{AtPath, Code, Result};
 use crate::os::files;
 use crate::project::{StateFile, Store};
-use crate::session::{Prune, Pruned, Question, Reference, RunningReaders, SessionStore};
+use crate::session::{Prune, Pruned, Reference, RunningReaders, SessionStore};
 
 /// A prune rewrites the whole journal.
 const PRUNE_PATIENCE: Duration = Duration::from_secs(600);
@@ -43,20 +43,12 @@ fn named_refs(store: &Store, prune: &Prune) -> Result<Vec<Reference>> {
     let mut refs = refs(&sessions.ids_in(session.session_id));
     // By its copy, an asker elsewhere learns that no answer will come.
     let mut awaited = sessions.questions_by_ref(&refs)?;
-    awaited.retain(
-        |Question {
-             message,
-             reply,
-             is_settled,
-             ..
-         }| {
-            let asker = message
-                .from_agent
-                .as_ref()
-                .and_then(|it| it.identity.visitor());
-            message.question && reply.is_none() && !is_settled && asker.is_some()
-        },
-    );
+    awaited.retain(|it| {
+        let asker = it.message.from_agent.as_ref();
+        it.reply.is_none()
+            && !it.is_settled
+            && asker.is_some_and(|it| it.identity.visitor().is_some())
+    });
     refs.retain(|it| awaited.iter().all(|question| question.message.id != it.id));
     Ok(refs)
 }
@@ -70,22 +62,24 @@ impl Messenger<'_> {
         messages: &[Reference],
         mut prune: Prune,
     ) -> Result<(Store, Pruned, usize)> {
-        if store.is_none() && messages.iter().any(Reference::is_bare) {
+        // The session says which project an id is of.
+        if store.is_none() && prune.session.is_some() && messages.iter().any(Reference::is_bare) {
             store = Some(self.store(None)?);
         }
+        let resolve = |it| self.resolve(it, store.as_ref());
+        let messages = &messages.iter().map(resolve).collect::<Result<Vec<_>>>()?;
         let is_filtered = prune.older_than.is_some() || prune.session.is_some();
         let mut copies = Vec::new();
         for message in messages {
-            match (!message.is_bare()).then(|| self.holder(message, store.as_ref())) {
+            match self.holder(message, store.as_ref()) {
                 // The original is gone, as with a deleted clone.
-                Some(Err(error)) if error.code == Code::NotFound && !is_filtered => {
+                Err(error) if error.code == Code::NotFound && !is_filtered => {
                     let left = self.copies_of(std::slice::from_ref(message));
                     copies.extend((!left.is_empty()).then_some(left).ok_or(error.clone())?);
                     self.warn(error.and("; only its copies are deleted"));
                     continue;
                 }
-                Some(holder) => store = Some(holder?),
-                None => {}
+                holder => store = Some(holder?),
             }
             prune.messages.push(message.id);
         }

@@ -1,103 +1,177 @@
-//! How a wait for answers ends: each missing one has its reason.
+//! Why a question has no answer, and how a wait for answers ends.
 
 use std::time::Duration;
 
-use super::delay::is_recipient;
+use super::delay::cause;
+use super::holders::{Connected, is_recipient};
 use super::messenger::Messenger;
-use super::sent::Sent;
-use super::status::{Connected, QuestionState, Status, deleted};
+use super::progress::overall;
+use super::sent::{Outcome, Sent};
+use super::state::QuestionState;
+use super::status::{Assessor, deleted};
+use crate::agent::Obstacle;
 use crate::error::{Code, Error, Result};
 use crate::keyword::Keyword;
+use crate::session::{Kind, Message, Progress, Status};
 use crate::text;
-
-/// The most characters of a question that an error quotes.
-const QUOTE_LIMIT: usize = 1000;
+use crate::tools::state::State;
 
 /// The most questions that an error names.
 const MOST_REASONS: usize = 20;
 
-/// What a wait has come to.
-pub struct Outcome<'a> {
-    /// For each question, what the last look at it showed.
-    pub found: &'a [Result<QuestionState>],
-    /// If the speaker is part of a ring, the question that it holds up.
-    pub ring: Option<QuestionState>,
-    pub timeout: Duration,
+impl Assessor<'_> {
+    /// How `state` stands, also with the reason if it is unread. That takes a look at every process.
+    pub fn explained(&mut self, state: &QuestionState) -> Progress {
+        let mut progress = state.progress.clone();
+        if progress.status == Status::Unread && progress.reason.is_none() {
+            progress.reason = self.why_unread(state);
+        }
+        progress
+    }
+
+    /// The same with its replies, as its asker is shown that.
+    pub(super) fn outcome(&mut self, state: &QuestionState) -> Outcome {
+        let Progress {
+            status,
+            reason,
+            last_words,
+            ..
+        } = self.explained(state);
+        let localize = |it: &Message| self.messenger.localize(it.clone(), &state.store);
+        let reply = state.question.reply.as_ref();
+        Outcome {
+            reply: reply.filter(|it| it.kind != Kind::Cancel).map(localize),
+            status: Some(status),
+            reason,
+            notes: state.question.notes.iter().map(localize).collect(),
+            last_words,
+            asked: Vec::new(),
+        }
+    }
+
+    fn why_unread(&mut self, state: &QuestionState) -> Option<String> {
+        let (messenger, store, to) = (
+            self.messenger,
+            state.checkout.as_ref()?,
+            state.question.recipient(),
+        );
+        let asker = state.question.message.from_agent.as_ref();
+        let mut recipients = self.connected.recipients(store, to.as_ref());
+        recipients.retain(|it| {
+            it.conversation().is_none()
+                || it.conversation() != asker.and_then(|it| it.identity.conversation)
+        });
+        let Some(record) = recipients.first() else {
+            return Some(match messenger.unconnected(store, to.as_ref()).is_empty() {
+                true => "not running".into(),
+                false => cause(&Obstacle::NotConnected).into(),
+            });
+        };
+        let from = asker.and_then(|it| messenger.store_of(it, &state.store));
+        let refusal = record.refusal(store, from.as_ref().map(|it| &it.repository));
+        let state = messenger.turn_state_of(record);
+        Some(match refusal.or_else(|| record.obstacle(state)) {
+            Some(Obstacle::NoWaiter) | None if state == State::Working => "working".into(),
+            Some(obstacle) => cause(&obstacle).into(),
+            None => "about to be woken".into(),
+        })
+    }
 }
 
 impl Messenger<'_> {
-    /// Fails unless all of `sent` is answered. `command` is for the error.
+    /// Fails unless all of `sent` is answered, by what the last look has `found`. `command` has waited
+    /// for up to `timeout`.
     pub(super) fn conclude(
         &self,
         command: &str,
+        timeout: Duration,
         sent: &[Sent],
-        outcome: Outcome<'_>,
+        found: &[Result<QuestionState>],
     ) -> Result<()> {
-        if let Some(owed) = outcome.ring {
-            return Err(self.deadlock(command, owed));
+        if let Some(question) = sent.iter().flat_map(|it| &it.outcome.asked).next() {
+            return Err(self.asked(command, question));
         }
-        let mut missing = Vec::from_iter(sent.iter().zip(outcome.found));
-        missing.retain(|(sent, _)| sent.status != Some(Status::Answered));
+        let mut missing = Vec::from_iter(sent.iter().zip(found));
+        missing.retain(|(sent, _)| sent.outcome.status != Some(Status::Answered));
         if missing.is_empty() {
             return Ok(());
         }
         let unnamed = missing.split_off(missing.len().min(MOST_REASONS)).len();
+        let wait = self.command("wait", self.home());
         let (recipients, later) = match sent {
             [one] => {
-                let (id, wait) = (one.message.id, self.command("wait", self.home()));
-                let later =
-                    format!("the message was stored as #{id}, and `{wait}` gets a later reply");
-                match &outcome.found[0] {
+                let reference = &one.message.reference;
+                let later = format!(
+                    "; the message was stored as {reference}, and `{wait}` gets a later reply"
+                );
+                match &found[0] {
                     Err(error) if error.code == Code::Conflict => return Err(error.clone()),
-                    Err(error) => return Err(error.clone().and(format!("; {later}"))),
-                    Ok(state) if state.is_deleted => return Err(deleted(&one.message.reference)),
+                    Err(error) => return Err(error.clone().and(later)),
+                    Ok(state) if state.is_deleted => return Err(deleted(reference)),
                     Ok(_) => (String::new(), later),
                 }
             }
             _ => {
                 let mut silent = Vec::from_iter(missing.iter().map(|(sent, _)| sent.to.as_str()));
                 silent.dedup();
-                let wait = self.command("wait", self.home());
-                let later = format!("the message was stored, and `{wait}` gets later replies");
+                let later = format!("; the message was stored, and `{wait}` gets later replies");
                 (format!(" from {}", silent.join(", ")), later)
             }
         };
         let explain = |(one, found): &(&Sent, &Result<QuestionState>)| match sent.len() {
             1 => self.reason(found),
-            _ => format!("#{}: {}", one.message.id, self.reason(found)),
+            _ => format!("{}: {}", one.message.reference, self.reason(found)),
         };
         let mut reasons = Vec::from_iter(missing.iter().map(explain));
         reasons.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
-        let mut why = format!("{command}: no reply{recipients}");
-        let failure = outcome.found.iter().find_map(|it| it.as_ref().err());
-        let mut code = failure.map_or(Code::Ended, |error| error.code);
-        if outcome.found.iter().flatten().any(QuestionState::is_open) {
-            code = Code::Timeout;
-            why += &format!(" within {}", humantime::format_duration(outcome.timeout));
-        }
-        why += &format!("; {}; {later}", reasons.join("; "));
-        Err(Error::new(code, why))
+        let reasons = reasons.join("; ");
+        let status = overall(found.iter().flatten().map(QuestionState::status));
+        let code = match (status, found.iter().find_map(|it| it.as_ref().err())) {
+            (Status::Unread | Status::Read, _) => Code::Timeout,
+            (_, Some(error)) => error.code,
+            (Status::Stalled, _) => Code::Stalled,
+            (Status::Ended, _) => Code::Ended,
+            (Status::Cancelled, _) => Code::Cancelled,
+            (Status::Failed | Status::Answered, _) => Code::Failed,
+        };
+        let why = match code {
+            Code::Timeout => {
+                let timeout = humantime::format_duration(timeout);
+                format!("no reply{recipients} within {timeout}; {reasons}{later}")
+            }
+            Code::Failed | Code::Cancelled => reasons,
+            _ => format!("no reply{recipients}; {reasons}{later}"),
+        };
+        Err(Error::new(code, format!("{command}: {why}")))
     }
 
     fn reason(&self, found: &Result<QuestionState>) -> String {
-        match found {
-            Ok(open) if open.is_open() => self.whereabouts(open),
-            Ok(ended) => format!("{} {}", self.recipient(ended), ended.cause_of_end()),
-            Err(error) => error.message.clone(),
+        let state = match found {
+            Ok(state) => state,
+            Err(error) => return error.message.clone(),
+        };
+        let to = self.recipient(&state.question, &state.store);
+        let reason = state.progress.reason.as_deref();
+        match state.status() {
+            Status::Unread | Status::Read => self.whereabouts(state, to),
+            Status::Stalled => format!("{to} has stalled: {}", reason.unwrap_or_default()),
+            Status::Ended => format!("{to} {}", reason.unwrap_or("will not answer")),
+            Status::Cancelled => format!("the question to {to} has been cancelled"),
+            Status::Failed | Status::Answered => format!("{to} could not do it"),
         }
     }
 
     /// For each agent that an open question is for, whether it has got that, and its state.
-    fn whereabouts(&self, state: &QuestionState) -> String {
+    fn whereabouts(&self, state: &QuestionState, recipient: String) -> String {
         let (question, to) = (&state.question, state.question.recipient());
-        let is_read = state.status == Status::Read;
+        let is_read = state.status() == Status::Read;
         let Some(store) = &state.checkout else {
             let got = if is_read {
                 "has"
             } else {
                 "is not known to have"
             };
-            return format!("{} {got} got it", self.recipient(state));
+            return format!("{recipient} {got} got it");
         };
         let describe = |address: String, has_got: bool, state: &str| {
             let has = if has_got { "has" } else { "has not" };
@@ -110,8 +184,12 @@ impl Messenger<'_> {
                 && (is_holder || is_recipient(record, store, to.as_ref()))
                 && !self.is_speaker(&home, &record.seat.name)
             {
-                let address = self.address(&home, Some(&record.seat.name));
-                lines.push(describe(address, is_holder, self.state_of(record).word()));
+                let address = self.address(&home, record.name());
+                lines.push(describe(
+                    address,
+                    is_holder && is_read,
+                    self.state_of(record).word(),
+                ));
             }
         }
         for agent in self.unconnected(store, to.as_ref()) {
@@ -120,22 +198,18 @@ impl Messenger<'_> {
             lines.push(describe(address, has_got, agent.state.word()));
         }
         if lines.is_empty() {
-            return describe(self.recipient(state), is_read, "not running");
+            return describe(recipient, is_read, "not running");
         }
         lines.join("; ")
     }
 
-    fn deadlock(&self, command: &str, owed: QuestionState) -> Error {
-        let asked = self.localize(owed.question.message, &owed.store);
+    fn asked(&self, command: &str, question: &Message) -> Error {
         let why = format!(
-            "{command}: no reply can come while this waits, because {} is waiting for your answer to #{}: \"{}\"; \
-             answer with `{}`, and then `{} --replies` gets yours",
-            asked.from,
-            asked.id,
-            text::excerpt(&asked.content, QUOTE_LIMIT),
-            self.reply_command(&asked),
+            "{command}: {} asks you something, and your own questions stay open; answer with `{}`, and then `{} --replies` goes on waiting",
+            text::agent_label(&question.from),
+            self.reply_command(question, "TEXT"),
             self.command("wait", self.home()),
         );
-        Error::new(Code::Deadlock, why)
+        Error::new(Code::Asked, why)
     }
 }

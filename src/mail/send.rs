@@ -6,14 +6,16 @@ use std::ffi::OsString;
 use super::messenger::Messenger;
 use super::sent::{Sent, Target};
 use super::sessions::Reader;
-use super::status::Status;
+use super::status::Assessor;
 use crate::agent::Guest;
 use crate::api::Stored;
 use crate::client::{COPY_PATIENCE, Client};
 use crate::error::{Code, Error, Result};
 use crate::os::files;
 use crate::project::Store;
-use crate::session::{Draft, Identity, Location, Message, Reference, Session, Visitor};
+use crate::session::{
+    Draft, Identity, Kind, Location, Message, Question, Reference, Session, Status, Visitor,
+};
 use crate::shell::quote;
 
 pub const REPLY_TO_SEVERAL: &str =
@@ -26,7 +28,8 @@ pub struct SendOptions {
     pub session: Option<String>,
     pub key: Option<String>,
     pub reply_to: Option<Reference>,
-    pub is_question: bool,
+    /// What the sender means it as. Without one, a reply is meant as the answer.
+    pub kind: Option<Kind>,
     /// Whether the `from` of what was sent will be shown. Finding that address takes a look at
     /// every neighbour.
     pub shows_sender: bool,
@@ -67,7 +70,7 @@ impl Plan {
 }
 
 impl Messenger<'_> {
-    pub fn plan(&self, options: SendOptions) -> Result<Plan> {
+    pub fn plan(&self, mut options: SendOptions) -> Result<Plan> {
         let mut targets: Vec<(String, Target)> = Vec::new();
         let mut is_for_several = options.to.len() > 1;
         for address in &options.to {
@@ -97,12 +100,13 @@ impl Messenger<'_> {
                 ));
             }
         }
-        let store = match &options.reply_to {
+        let store = match options.reply_to.take() {
             Some(_) if targets.len() > 1 => return Err(Error::usage(REPLY_TO_SEVERAL)),
-            Some(question) if !question.is_bare() => {
-                Some(self.holder(question, targets.first().map(|(_, it)| &it.store))?)
+            Some(wanted) => {
+                let given = targets.first().map(|(_, it)| &it.store);
+                let reference = options.reply_to.insert(self.resolve(&wanted, given)?);
+                Some(self.holder(reference, given)?)
             }
-            Some(_) => self.me()?.home.clone(),
             None => None,
         };
         if targets.is_empty() {
@@ -134,21 +138,22 @@ impl Messenger<'_> {
         let key = options.key.clone().map_or_else(files::random_hex, Ok)?;
         let mut draft = Draft {
             reply_to: options.reply_to.as_ref().map(|question| question.id),
-            question: options.is_question,
-            connected: self.me()?.connection().is_some(),
+            kind: options.kind,
             ..Draft::new(self.sender()?, content, key.clone())
         };
         let mut stored: Vec<(&Target, Message)> = Vec::new();
         for (target, session) in sessions {
+            let earlier = self.replied_to(options, &target.store)?;
             draft.named = plan.named_beside(target);
             let message = self
-                .deliver(target, &session, &mut draft)
+                .deliver(target, &session, &mut draft, earlier.first())
                 .map_err(|error| {
                     let address =
                         |(to, _): &(&Target, _)| self.address(&to.store, to.agent.as_deref());
                     let error = self.with_next_step(error, &target.store, &session, &key);
                     partly_sent(error, stored.iter().map(address).collect(), &key)
                 })?;
+            self.warn_of_reply(&message, &earlier, options);
             stored.push((target, message));
         }
         let mut sent = Vec::new();
@@ -162,28 +167,57 @@ impl Messenger<'_> {
             if !options.shows_sender {
                 (message.from_agent, message.via_agent) = (None, None);
             }
-            sent.push(Sent {
-                to: address.clone(),
-                message: self.localize(message, &target.store),
-                target: target.clone(),
-                reply: None,
-                status: options.is_question.then_some(Status::Unread),
-            });
+            let message = self.localize(message, &target.store);
+            sent.push(Sent::new(target.clone(), address.clone(), message));
         }
         // With a key it may be a retry, of a message that is older than this command.
-        if options.is_question && options.key.is_some() {
-            let states = self.look_at(&sent);
+        if options.kind == Some(Kind::Question) && options.key.is_some() {
+            let (states, mut assessor) = (self.look_at(&sent), Assessor::new(self));
             for (sent, state) in sent.iter_mut().zip(states) {
-                sent.status = Some(state?.status);
-                if !sent.message.question {
-                    let wait = self.command("wait", None);
-                    let why =
-                        format!("first sent as no question, so `{wait} --replies` leaves it out");
-                    self.warn(format_args!("message {}: {why}", sent.message.id));
-                }
+                sent.outcome = assessor.outcome(&state?);
+                sent.outcome.reply = None;
             }
         }
         Ok(sent)
+    }
+
+    /// The parts of the question in `store` that the message replies to, if it does to one.
+    fn replied_to(&self, options: &SendOptions, store: &Store) -> Result<Vec<Question>> {
+        match &options.reply_to {
+            Some(reference) => self
+                .client(store)
+                .questions_by_ref(&[&reference.to_string()]),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Warns if `reply` does less than its sender may think to the question that had these `parts`.
+    fn warn_of_reply(&self, reply: &Message, parts: &[Question], options: &SendOptions) {
+        let Some(Question {
+            message: question,
+            reply: closer,
+            ..
+        }) = parts.first()
+        else {
+            return;
+        };
+        let reference = &question.reference;
+        let is_from_asker = reply.to == question.to;
+        if reply.kind == Kind::Message && options.kind.is_none() && !is_from_asker {
+            let to = question
+                .to
+                .as_deref()
+                .unwrap_or("the agents of its checkout");
+            self.warn(format_args!("question {reference}: it was put to {to}, so this is a message and does not close it"));
+        } else if let Some(closer) = closer.as_ref().filter(|it| it.id != reply.id)
+            && parts.iter().all(|it| it.reply.is_some())
+            && closer.kind != Kind::Answer
+        {
+            self.warn(format_args!(
+                "question {reference}: already {}, and it stays so",
+                Status::closed_by(closer.kind)
+            ));
+        }
     }
 
     /// The speaker, as the sender of a message and so the recipient of its answer.
@@ -200,12 +234,12 @@ impl Messenger<'_> {
     fn open_session(&self, store: &Store, options: &SendOptions) -> Result<Session> {
         let client = self.client(store);
         let reader = Reader::Daemon(client.clone());
-        let question = options.reply_to.as_ref().map(|it| reader.message(it));
+        let question = options.reply_to.as_ref().map(|it| self.stored(store, it));
         let session = match (question.transpose()?, &options.session) {
             (Some(question), _) if question.is_on_host() => {
                 let why =
                     "on a machine that is no longer listed, or too old to be answered from here";
-                let why = format!("message {}: {why}", question.id);
+                let why = format!("message {}: {why}", question.reference);
                 return Err(Error::new(Code::Conflict, why));
             }
             (Some(_), Some(name)) => reader.session(name)?,
@@ -222,7 +256,13 @@ impl Messenger<'_> {
         Ok(session)
     }
 
-    fn deliver(&self, target: &Target, session: &Session, draft: &mut Draft) -> Result<Message> {
+    fn deliver(
+        &self,
+        target: &Target,
+        session: &Session,
+        draft: &mut Draft,
+        question: Option<&Question>,
+    ) -> Result<Message> {
         let store = &target.store;
         let home = self.me()?.home.as_ref();
         // The contact comes first, so that no crash leaves a reply where nobody looks for it.
@@ -233,6 +273,11 @@ impl Messenger<'_> {
         draft.via = self.via(store)?;
         draft.checkout = self.query(store)?.reader.checkout;
         draft.visitor = home.filter(|&home| home != store).map(Visitor::of);
+        if let Some((seat, name)) = question.and_then(|it| self.seat_that_was_asked(it, store)) {
+            let sender = Identity::of(&seat, Some(name))?.known_in(&seat, store)?;
+            (draft.sender, draft.checkout) = (sender.name, sender.checkout);
+            draft.visitor = (seat != *store).then(|| Visitor::of(&seat));
+        }
         if let Some(Guest { host, place, .. }) = self.guest().cloned() {
             let path = Location::Remote {
                 host,
@@ -261,6 +306,17 @@ impl Messenger<'_> {
             }
         }
         Ok(message)
+    }
+
+    /// Under `tala run` an agent keeps its name in a checkout that it has left, and replies from there
+    /// to a `question` of `store` that was put to it there.
+    fn seat_that_was_asked(&self, question: &Question, store: &Store) -> Option<(Store, &str)> {
+        let (asked, to) = (self.asked_store(question, store)?, question.recipient());
+        let mut seats = self.me().ok()?.former_seats().into_iter();
+        let (seat, name, _) = seats.find(|(seat, name, is_held)| {
+            *is_held && *seat == asked && to.as_ref().is_none_or(|to| to.name == *name)
+        })?;
+        Some((seat, name))
     }
 
     /// Warns unless the speaker's own store has `noted` a message in `store`.

@@ -7,7 +7,7 @@ use super::privacy::forbidden;
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::project::Store;
-use crate::session::{Message, Page, Reference, Session, SessionStore, UnreadQuery, no_message};
+use crate::session::{Message, Page, Reference, Session, SessionStore, UnreadQuery};
 use crate::text;
 
 /// Where a command that only reads gets its answers.
@@ -44,45 +44,17 @@ impl Reader {
         Err(Error::new(Code::NotFound, why))
     }
 
-    pub fn message(&self, reference: &Reference) -> Result<Message> {
+    /// The message with this ref, unless there is none.
+    pub fn message(&self, reference: &Reference) -> Result<Option<Message>> {
         let found = match self {
             Self::Daemon(client) => client.message(reference.id),
             Self::Journal(sessions) => sessions.message(reference.id),
         };
-        let is_it = |message: &Message| match reference.is_bare() {
-            true => message.original.is_none(),
-            false => message.reference == reference.to_string(),
-        };
         match found {
-            Ok(message) if is_it(&message) => Ok(message),
-            Err(error) if error.code != Code::NotFound => Err(error),
-            _ if reference.is_bare() => Err(no_message(reference.id)),
-            _ => {
-                let why = "pruned, deleted with the project's journal, or mistyped";
-                Err(Error::new(
-                    Code::NotFound,
-                    format!("message {reference}: {why}"),
-                ))
-            }
+            Err(error) if error.code == Code::NotFound => Ok(None),
+            found => Ok(Some(found?).filter(|it| it.reference == reference.to_string())),
         }
     }
-}
-
-/// What to say where the default session `name` is not among `sessions`.
-fn no_default(name: &str, mut sessions: Vec<Session>, tala: &str) -> String {
-    const MOST_NAMES: usize = 10;
-    sessions.sort_by_key(|session| std::cmp::Reverse(session.last_activity));
-    let mut names = Vec::from_iter(sessions.iter().take(MOST_NAMES).map(|it| it.name.as_str()));
-    if sessions.len() > MOST_NAMES {
-        names.push("...");
-    }
-    let here = match &names[..] {
-        [] => "a conversation begun with --to is in that project".into(),
-        _ => format!("give -s one of {}", names.join(", ")),
-    };
-    format!(
-        "{name}: no such session; {here}; `{tala} history --all` shows every session of every project"
-    )
 }
 
 impl Messenger<'_> {
@@ -98,16 +70,19 @@ impl Messenger<'_> {
         Ok(Reader::Journal(SessionStore::read(store)?.into()))
     }
 
-    /// The message that `wanted` names, where `--to` gave `address`. If its own store has lost it,
-    /// a copy will do.
+    /// The message that `wanted` names, where `--to` gave `address`. If its own store has lost it
+    /// or does not show it, a copy will do.
     pub fn message(&self, wanted: &Reference, address: Option<&OsStr>) -> Result<Message> {
-        if wanted.is_bare() {
-            return self.message_in(&self.store(address)?, wanted);
-        }
-        let expected = address.map(|address| self.store(Some(address)));
-        match self.holder(wanted, expected.transpose()?.as_ref()) {
-            Err(error) if error.code == Code::NotFound => self.copy_of(wanted)?.ok_or(error),
-            holder => self.message_in(&holder?, wanted),
+        let expected = address
+            .map(|address| self.store(Some(address)))
+            .transpose()?;
+        let wanted = &self.resolve(wanted, expected.as_ref())?;
+        let holder = self.holder(wanted, expected.as_ref());
+        match holder.and_then(|it| self.message_in(&it, wanted)) {
+            Err(error) if matches!(error.code, Code::NotFound | Code::Forbidden) => {
+                self.copy_of(wanted)?.ok_or(error)
+            }
+            message => message,
         }
     }
 
@@ -115,8 +90,9 @@ impl Messenger<'_> {
         let everywhere = std::iter::once_with(|| self.stores.all()).flatten();
         for store in self.own_store().into_iter().chain(everywhere) {
             let sessions = SessionStore::read(&store).ok();
-            if let Some((id, sessions)) = sessions.and_then(|it| Some((it.find(wanted)?, it))) {
-                self.require_visible(&store, id, wanted)?;
+            if let Some((id, sessions)) = sessions.and_then(|it| Some((it.find(wanted)?, it)))
+                && self.require_visible(&store, id, wanted).is_ok()
+            {
                 return Ok(Some(self.localize(sessions.message(id)?, &store)));
             }
         }
@@ -134,8 +110,7 @@ impl Messenger<'_> {
     pub fn holder(&self, reference: &Reference, expected: Option<&Store>) -> Result<Store> {
         let found = expected.filter(|it| reference.is_in(it)).cloned();
         let Some(store) = found.or_else(|| self.find_holder(reference)) else {
-            let why = format!("message {reference}: no store on this machine is known to hold it");
-            return Err(Error::new(Code::NotFound, why));
+            return Err(self.no_such(reference, None));
         };
         if expected.is_some_and(|expected| *expected != store) {
             let holder = self.address(&store, None);
@@ -144,7 +119,7 @@ impl Messenger<'_> {
             );
             return Err(Error::new(Code::Conflict, why));
         }
-        self.reader(&store)?.message(reference)?;
+        self.stored(&store, reference)?;
         Ok(store)
     }
 
@@ -168,7 +143,13 @@ impl Messenger<'_> {
         let id = match reader.session(&wanted) {
             // The default session is only made by its first message.
             Err(error) if error.code == Code::NotFound && name.is_none() => {
-                self.warn(no_default(&wanted, reader.sessions(None)?, &self.program()));
+                let (history, list) = (
+                    self.command("history", None),
+                    self.command("list", Some(store)),
+                );
+                self.warn(format_args!(
+                    "{wanted}: no such session; `{list}` shows those there, and `{history} --all` every message"
+                ));
                 return Ok(Vec::new());
             }
             found => found?.session_id,
@@ -182,7 +163,12 @@ impl Messenger<'_> {
 
     fn message_in(&self, store: &Store, reference: &Reference) -> Result<Message> {
         self.require_visible(store, reference.id, reference)?;
-        Ok(self.localize(self.reader(store)?.message(reference)?, store))
+        Ok(self.localize(self.stored(store, reference)?, store))
+    }
+
+    pub(super) fn stored(&self, store: &Store, reference: &Reference) -> Result<Message> {
+        let found = self.reader(store)?.message(reference)?;
+        found.ok_or_else(|| self.no_such(reference, Some(store)))
     }
 
     fn require_visible(&self, store: &Store, id: u64, reference: &Reference) -> Result<()> {

@@ -1,47 +1,21 @@
-//! What has become of a question. That is not stored: it follows from the asker's store, which has
-//! the answer, from the recipient's, which knows who has got it, and from who runs.
+//! Gathering the facts of a question. Its status is not stored: it follows from the asker's store,
+//! which has the replies, from the recipient's, which knows who has got it, and from who runs.
 
-use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::collections::HashMap;
+use std::path::PathBuf;
 
-use super::handover::Mark;
+use super::holders::{Connected, Watched};
+use super::inbox::{Inbox, Source};
 use super::messenger::Messenger;
-use crate::agent::{ConversationId, Dependency, Record};
+use super::progress::{Facts, Holder, progress};
+use super::state::QuestionState;
+use crate::agent::{ConversationId, Dependency, Me};
 use crate::error::{Code, Error, Result};
-use crate::keyword::keyword_enum;
 use crate::project::{CheckoutId, Repository, StateFile, Store};
-use crate::session::{Identity, Location, Message, Question, Reference};
-
-keyword_enum! {
-    /// In the order of how far a question has come.
-    Status {
-        /// Nobody has got it.
-        Unread = "unread",
-        /// It was handed over, and is not answered.
-        Read = "read",
-        /// Nobody is left to answer it. A later answer still arrives.
-        Ended = "ended",
-        Answered = "answered",
-    }
-}
-
-#[derive(Clone)]
-pub struct QuestionState {
-    /// The store that it was read from.
-    pub store: Store,
-    pub question: Question,
-    pub status: Status,
-    /// The store of the checkout that was asked, unless that is gone or out of sight.
-    pub checkout: Option<Store>,
-    /// The records of the connected agents that have got it, and still run.
-    pub holders: Vec<Record>,
-    /// The other store that says who has got it, as it was then.
-    journal: Option<Dependency>,
-    /// Whether that store has an answer which this one lacks.
-    has_uncopied_answer: bool,
-    /// Whether it has been deleted from the store of its session.
-    pub is_deleted: bool,
-}
+use crate::session::{
+    Location, Message, Party, QUESTION_LIFE, Question, Reference, SessionStore, Status,
+};
+use crate::time::Timestamp;
 
 /// What another store knows of some questions, by their refs and the agents that they name.
 struct Lookup {
@@ -52,81 +26,70 @@ struct Lookup {
     parts: Option<HashMap<(String, Option<String>), Question>>,
 }
 
-/// The connected agents that run. Each repository's records are read once.
-#[derive(Default)]
-pub struct Connected {
-    by_repository: BTreeMap<Repository, Vec<Record>>,
-    all: Option<Vec<Record>>,
-}
-
-impl Connected {
-    /// Those of the repository of `store`.
-    pub fn around(&mut self, store: &Store) -> &[Record] {
-        let records = self.by_repository.entry(store.repository.clone());
-        records.or_insert_with(|| living(Record::around(store)))
-    }
-
-    /// The agent that is this `conversation`, and was last known near `store`.
-    fn find(&mut self, conversation: ConversationId, store: Option<Store>) -> Option<Record> {
-        let is_it = |record: &&Record| record.conversation() == Some(conversation);
-        if let Some(near) = store.and_then(|it| self.around(&it).iter().find(is_it).cloned()) {
-            return Some(near);
-        }
-        // It may have gone to another repository, or have been moving while its own was listed.
-        let everywhere = || living(Repository::listed().iter().flat_map(Record::all).collect());
-        let all = self.all.get_or_insert_with(everywhere);
-        all.iter().find(is_it).cloned()
-    }
-}
-
-fn living(mut records: Vec<Record>) -> Vec<Record> {
-    records.retain(|record| record.live_connection().is_some());
-    records
+/// One look at the machine, for any number of questions.
+pub struct Assessor<'a> {
+    pub(super) messenger: &'a Messenger<'a>,
+    pub(super) connected: Connected,
+    /// The journals that the caller has read already, by the folders of their stores.
+    pub(super) journals: HashMap<PathBuf, &'a SessionStore>,
+    /// For each agent that has stopped and has been looked into, whether it will go on by itself, and
+    /// what that depends on. `None` where that is not asked, as of the agents that those wait for.
+    outlooks: Option<HashMap<ConversationId, (bool, Vec<Dependency>)>>,
 }
 
 impl Messenger<'_> {
-    /// How the questions stand that `read` gets from `store`, for an asker who will act on their end.
-    ///
-    /// An agent may have answered and gone since they were read, or from where no copy comes. So an
-    /// end counts only if there is no answer after that has been fetched.
-    pub(super) fn question_states(
+    /// How the questions stand that `read` gets from `store`, for an asker who will act on that.
+    pub fn question_states(
         &self,
         store: &Store,
         read: impl Fn() -> Result<Vec<Question>>,
     ) -> Result<Vec<QuestionState>> {
-        let mut states = self.assess(read()?, store, &mut Connected::default());
-        let is_in_doubt = |it: &QuestionState| it.has_uncopied_answer || it.is_untold_end();
-        if !states.iter().any(is_in_doubt) {
-            return Ok(states);
-        }
-        let mut fetched = HashMap::new();
-        for state in states.iter_mut().filter(|it| is_in_doubt(it)) {
-            let Some(original) = &state.question.message.original else {
-                continue;
-            };
-            let fetch = || {
-                let origin = self.origin_of(original);
-                origin.is_none_or(|it| {
-                    self.fetch(store, &it)
+        self.confirm_states(read()?, store, read)
+    }
+
+    /// The same for `questions` that it has just got.
+    ///
+    /// An agent may have replied and stopped since they were read, or from where no copy comes. So a
+    /// stall or an end counts only if there is no new reply after that has been fetched.
+    fn confirm_states(
+        &self,
+        mut questions: Vec<Question>,
+        store: &Store,
+        read: impl Fn() -> Result<Vec<Question>>,
+    ) -> Result<Vec<QuestionState>> {
+        loop {
+            let mut states = Assessor::new(self).assess(questions, store);
+            let is_in_doubt = |it: &QuestionState| it.has_uncopied_reply || it.is_news();
+            if !states.iter().any(is_in_doubt) {
+                return Ok(states);
+            }
+            let (mut fetched, mut known) = (HashMap::new(), HashMap::new());
+            let replies = |it: &Question| (it.reply.is_some(), it.awaited.len(), it.notes.len());
+            for state in states.iter_mut().filter(|it| is_in_doubt(it)) {
+                known.insert(state.question.key(), replies(&state.question));
+                let Some(original) = &state.question.message.original else {
+                    continue;
+                };
+                let fetch = || {
+                    let fetched = self.origin_of(original).map(|it| self.fetch(store, &it));
+                    fetched
+                        .transpose()
                         .inspect_err(|error| self.warn(error))
                         .is_ok()
-                })
-            };
-            if !*fetched.entry(original.checkout).or_insert_with(fetch) {
-                state.status = Status::Read;
+                };
+                if !*fetched.entry(original.checkout).or_insert_with(fetch) {
+                    state.progress = Status::Read.into();
+                    state
+                        .dependencies
+                        .push(Dependency::Before(Timestamp::now()));
+                }
+            }
+            questions = read()?;
+            let is_same = |it: &&Question| known.get(&it.key()) == Some(&replies(it));
+            if questions.iter().filter(is_same).count() == known.len() {
+                return Ok(states);
             }
         }
-        let mut again: HashMap<_, _> = read()?.into_iter().map(|it| (it.key(), it)).collect();
-        states.retain_mut(|state| {
-            let Some(question) = again.remove(&state.question.key()) else {
-                return false;
-            };
-            if question.reply.is_some() {
-                (state.status, state.question) = (Status::Answered, question);
-            }
-            true
-        });
-        Ok(states)
     }
 
     /// How the part for `named` of the question with this ref in `store` stands.
@@ -142,18 +105,60 @@ impl Messenger<'_> {
         state.ok_or_else(|| deleted(reference))
     }
 
+    /// The store of the checkout that `question` of `store` is for.
+    pub(super) fn asked_store(&self, question: &Question, store: &Store) -> Option<Store> {
+        match (&question.message.to_agent, &question.message.original) {
+            (Some(party), _) => self.store_of(party, store),
+            (None, Some(original)) => self.origin_of(original),
+            (None, None) => Some(store.clone()),
+        }
+    }
+
+    /// The store in which it is marked read. For an agent outside any project, that is not the same.
+    fn store_of_readers(&self, question: &Question, store: &Store) -> Option<Store> {
+        match question.copied_to {
+            Some(id) if question.message.to_agent.is_none() => self.stores.any(id, None),
+            _ => self.asked_store(question, store),
+        }
+    }
+}
+
+impl Inbox<'_> {
+    /// The speaker's own questions that it does not know to be closed, and those that it has got and
+    /// that are not closed.
+    pub fn questions(&mut self) -> Result<(Vec<QuestionState>, Vec<Message>)> {
+        let (messenger, mut asked, mut owed) = (self.messenger, Vec::new(), Vec::new());
+        for Source { store, query, .. } in self.with_stakes()? {
+            let read = || messenger.client(store).questions(query);
+            let (own, mut got): (Vec<_>, Vec<_>) = read()?.into_iter().partition(|it| it.is_own);
+            got.dedup_by_key(|it| it.message.id);
+            owed.extend(
+                got.into_iter()
+                    .map(|it| messenger.localize(it.message, store)),
+            );
+            let read_own = || Ok(read()?.into_iter().filter(|it| it.is_own).collect());
+            asked.extend(messenger.confirm_states(own, store, read_own)?);
+        }
+        Ok((asked, owed))
+    }
+}
+
+impl<'a> Assessor<'a> {
+    pub fn new(messenger: &'a Messenger<'a>) -> Self {
+        Self {
+            messenger,
+            connected: Connected::default(),
+            journals: HashMap::new(),
+            outlooks: Some(HashMap::new()),
+        }
+    }
+
     /// How `questions`, which `store` holds, stand.
-    pub(super) fn assess(
-        &self,
-        questions: Vec<Question>,
-        store: &Store,
-        connected: &mut Connected,
-    ) -> Vec<QuestionState> {
+    pub(super) fn assess(&mut self, questions: Vec<Question>, store: &Store) -> Vec<QuestionState> {
         let elsewhere = |question: &Question| {
             let is_open = question.reply.is_none() && question.is_own;
-            is_open
-                .then(|| self.store_of_readers(question, store))?
-                .filter(|it| it != store)
+            let other = is_open.then(|| self.messenger.store_of_readers(question, store))?;
+            other.filter(|it| it != store)
         };
         let others = Vec::from_iter(questions.iter().map(elsewhere));
         let mut lookups: Vec<Lookup> = Vec::new();
@@ -169,33 +174,23 @@ impl Messenger<'_> {
         }
         let assess = |(question, other): (Question, Option<Store>)| {
             let lookup = lookups.iter().find(|it| Some(&it.store) == other.as_ref());
-            self.assess_one(question, store, lookup, connected)
+            self.assess_one(question, store, lookup)
         };
         questions.into_iter().zip(others).map(assess).collect()
     }
 
-    /// The store of the checkout that `question` of `store` is for.
-    fn asked_store(&self, question: &Question, store: &Store) -> Option<Store> {
-        match (&question.message.to_agent, &question.message.original) {
-            (Some(party), _) => self.store_of(party, store),
-            (None, Some(original)) => self.origin_of(original),
-            (None, None) => Some(store.clone()),
-        }
-    }
-
-    /// The store in which it is marked read. For an agent outside any project, that is not the same.
-    fn store_of_readers(&self, question: &Question, store: &Store) -> Option<Store> {
-        match question.copied_to {
-            Some(id) if question.message.to_agent.is_none() => self.stores.any(id, None),
-            _ => self.asked_store(question, store),
-        }
-    }
-
     fn look_up(&self, store: &Store, refs: &[&str]) -> Lookup {
-        let journal =
-            Dependency::journal(&store.file(StateFile::Journal), store.journal_fingerprint());
-        let parts = self.impatient_client(store).questions_by_ref(refs);
-        let parts = parts.inspect_err(|error| self.warn(error)).ok();
+        let journal = Dependency::file(&store.file(StateFile::Journal));
+        let parts = match self.journals.get(&store.folder()) {
+            Some(sessions) => {
+                sessions.questions_by_ref(&Vec::from_iter(refs.iter().flat_map(|it| it.parse())))
+            }
+            None => self
+                .messenger
+                .impatient_client(store)
+                .questions_by_ref(refs),
+        };
+        let parts = parts.inspect_err(|error| self.messenger.warn(error)).ok();
         Lookup {
             store: store.clone(),
             id: store.id().unwrap_or_default(),
@@ -205,69 +200,229 @@ impl Messenger<'_> {
     }
 
     fn assess_one(
-        &self,
+        &mut self,
         question: Question,
         store: &Store,
         lookup: Option<&Lookup>,
-        connected: &mut Connected,
     ) -> QuestionState {
+        let mut facts = Facts {
+            closed_by: question.reply.as_ref().map(|it| it.kind),
+            told: question.told.clone(),
+            report: question.report.clone().map(|it| it.0),
+            ..Facts::default()
+        };
         let mut state = QuestionState {
             store: store.clone(),
             question,
-            status: Status::Answered,
+            progress: Status::Unread.into(),
             checkout: None,
             holders: Vec::new(),
-            journal: lookup.map(|it| it.journal.clone()),
-            has_uncopied_answer: false,
+            dependencies: Vec::from_iter(lookup.map(|it| it.journal.clone())),
+            has_uncopied_reply: false,
             is_deleted: false,
         };
-        let question = &mut state.question;
-        if question.reply.is_some() {
-            return state;
+        if facts.closed_by.is_none() {
+            let readers_store = lookup
+                .filter(|it| it.add_to(&mut state))
+                .map_or(store, |it| &it.store);
+            let question = &state.question;
+            let asked = self.messenger.asked_store(question, store);
+            let is_out_of_sight = asked.is_none() && is_out_of_sight(&question.message);
+            state.checkout = asked.filter(|it| it.project.is_some());
+            let last_heard = question
+                .report
+                .as_ref()
+                .map_or(question.message.sent_at(), |it| it.1);
+            facts.is_old = last_heard.age(Timestamp::now()) >= QUESTION_LIFE;
+            facts.is_read = !question.readers.is_empty();
+            facts.is_deleted = state.is_deleted;
+            facts.is_checkout_gone = state.checkout.is_none() && !is_out_of_sight;
+            self.add_agents(&mut facts, &mut state, readers_store);
         }
-        let mut readers_store = store;
-        if let Some(lookup) = lookup
-            && let Some(parts) = &lookup.parts
-        {
-            let reference = question.message.reference.parse::<Reference>();
-            let is_origin = reference.is_ok_and(|it| it.is_of(lookup.id));
-            match parts.get(&question.key()) {
-                Some(part) if is_origin || !part.readers.is_empty() => {
-                    state.has_uncopied_answer = is_origin && part.reply.is_some();
-                    (question.readers, readers_store) = (part.readers.clone(), &lookup.store);
-                }
-                part => state.is_deleted = is_origin && part.is_none(),
-            }
-        }
-        let asked = self.asked_store(question, store);
-        let is_out_of_sight = asked.is_none() && is_out_of_sight(&question.message);
-        state.checkout = asked.filter(|it| it.project.is_some());
-        let mut has_been_held = false;
-        // Nothing here shows whether a guest still runs.
-        for reader in question.readers.iter().filter(|reader| !reader.is_guest()) {
-            if let Some(conversation) = reader.identity.conversation {
-                has_been_held = true;
-                let holder = connected.find(conversation, self.store_of(reader, readers_store));
-                state.holders.extend(holder);
-            }
-        }
-        let have_exited = has_been_held && state.holders.is_empty();
-        let is_gone = state.checkout.is_none() && !is_out_of_sight;
-        state.status = if have_exited || is_gone || state.is_deleted {
-            Status::Ended
-        } else if question.readers.is_empty() {
-            Status::Unread
-        } else {
-            Status::Read
-        };
+        state.progress = progress(&facts);
         state
     }
 
-    /// The address of whoever `state` is for.
-    pub fn recipient(&self, state: &QuestionState) -> String {
-        let Question { message, named, .. } = &state.question;
-        let to = self.localize(message.clone(), &state.store).to;
-        to.unwrap_or_else(|| self.project_address(message, &state.store, named.as_deref()))
+    /// Enters who has the question of `state`, whose readers are as `readers_store` names them.
+    fn add_agents(&mut self, facts: &mut Facts, state: &mut QuestionState, readers_store: &Store) {
+        let question = &state.question;
+        let mut conversations = Vec::new();
+        if let Some(checkout) = &state.checkout {
+            state
+                .dependencies
+                .push(Dependency::checkout(&checkout.root));
+            let addressee = question.recipient().and_then(|it| it.conversation);
+            conversations.extend(addressee.map(|it| (it, Some(checkout.clone()))));
+        }
+        // Nothing here shows whether a guest still runs.
+        for reader in question.readers.iter().filter(|reader| !reader.is_guest()) {
+            if let Some(conversation) = reader.identity.conversation
+                && conversations.iter().all(|it| it.0 != conversation)
+            {
+                conversations.push((conversation, self.messenger.store_of(reader, readers_store)));
+            }
+        }
+        for (conversation, near) in conversations {
+            facts
+                .holders
+                .push(match self.connected.find(conversation, near.as_ref()) {
+                    Some(agent) => {
+                        state.holders.push(agent.record.clone());
+                        self.holder(&agent, question, &mut state.dependencies)
+                    }
+                    None => self.connected.fate(conversation),
+                });
+        }
+        let Some(checkout) = state.checkout.as_ref().filter(|_| facts.holders.is_empty()) else {
+            return;
+        };
+        let to = question.recipient();
+        if !facts.is_read {
+            let asker = question
+                .message
+                .from_agent
+                .as_ref()
+                .and_then(|it| it.identity.conversation);
+            let recipients = self.connected.recipients(checkout, to.as_ref());
+            let others = recipients
+                .iter()
+                .filter_map(|it| it.conversation())
+                .filter(|&it| Some(it) != asker);
+            for conversation in others {
+                if let Some(agent) = self.connected.find(conversation, Some(checkout)) {
+                    facts
+                        .prospects
+                        .push(self.holder(&agent, question, &mut state.dependencies));
+                }
+            }
+        } else if facts.is_old {
+            // Only the process table shows an agent that has no hooks.
+            let has_got = |name: String| {
+                question
+                    .readers
+                    .iter()
+                    .any(|it: &Party| it.identity.name == name)
+            };
+            let mut unconnected = self
+                .messenger
+                .unconnected(checkout, to.as_ref())
+                .into_iter();
+            facts.holders.extend(
+                unconnected
+                    .any(|it| has_got(it.mail_name()))
+                    .then_some(Holder::Busy),
+            );
+        }
+    }
+
+    /// What `agent` is doing about `question`. Adds what that depends on to `dependencies`.
+    fn holder(
+        &mut self,
+        agent: &Watched,
+        question: &Question,
+        dependencies: &mut Vec<Dependency>,
+    ) -> Holder {
+        dependencies.extend(agent.dependencies.iter().cloned());
+        let Some(stop) = agent.stop(question) else {
+            return Holder::Busy;
+        };
+        let hooks = agent.record.connection.as_ref().and_then(|it| it.hooks());
+        // Where no hook can keep a turn from ending, the reminder is yet to begin one.
+        let is_due_reminder =
+            stop.is_due_reminder() && hooks.is_some_and(|it| it.prolong.is_none());
+        if is_due_reminder && agent.record.may_be_woken() {
+            return Holder::Busy;
+        }
+        if let (Some(_), Some(outlooks), Some(id)) = (
+            stop.stall(),
+            &mut self.outlooks,
+            agent.record.conversation(),
+        ) {
+            let (will_go_on, more) = outlooks
+                .entry(id)
+                .or_insert_with(|| outlook(agent, self.messenger));
+            dependencies.extend(more.iter().cloned());
+            if *will_go_on {
+                return Holder::Busy;
+            }
+        }
+        Holder::Stopped(stop)
+    }
+}
+
+/// Whether `agent`, which has stopped, will go on by itself, and what that depends on. It will if it
+/// is about to be woken, or awaits an answer of its own.
+fn outlook(agent: &Watched, asker: &Messenger<'_>) -> (bool, Vec<Dependency>) {
+    let Watched {
+        record, repository, ..
+    } = agent;
+    let (Some(home), Some(connection)) = (repository.store(&record.seat.store), &record.connection)
+    else {
+        return (false, Vec::new());
+    };
+    let (accept, _) = connection.consent(&home);
+    let me = Me::recorded(home, record.clone());
+    let journals = me
+        .stores()
+        .into_iter()
+        .map(|it| it.file(StateFile::Journal));
+    let mut dependencies = Vec::from_iter(journals.map(|it| Dependency::file(&it)));
+    let messenger = Messenger::of(me, asker.book, asker.patience);
+    let may_be_woken = record.may_be_woken();
+    let mut look = || -> Result<bool> {
+        let mut inbox = Inbox::of(&messenger)?.for_hooks(accept);
+        if may_be_woken && !inbox.is_quiet()? {
+            return Ok(true);
+        }
+        let mut assessor = Assessor {
+            outlooks: None,
+            ..Assessor::new(&messenger)
+        };
+        for source in inbox.with_stakes()? {
+            let mut own = messenger.client(&source.store).questions(&source.query)?;
+            own.retain(|it| it.is_own);
+            let is_awaited = |it: &QuestionState| {
+                it.status().is_pending()
+                    || (it.is_news() && (may_be_woken || it.status().is_open()))
+            };
+            if let Some(state) = assessor
+                .assess(own, &source.store)
+                .into_iter()
+                .find(is_awaited)
+            {
+                dependencies.extend(state.dependencies);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    };
+    let will_go_on = look()
+        .inspect_err(|error| asker.warn(error))
+        .unwrap_or(false);
+    // One of its hooks may be about to keep it going, or may have done so during this look.
+    if record.is_in_use() || !agent.dependencies.iter().all(Dependency::is_unchanged) {
+        return (true, vec![Dependency::Before(Timestamp::now())]);
+    }
+    (will_go_on, dependencies)
+}
+
+impl Lookup {
+    /// Adds what it knows to `state`, and says whether that now has its readers.
+    fn add_to(&self, state: &mut QuestionState) -> bool {
+        let (Some(parts), question) = (&self.parts, &mut state.question) else {
+            return false;
+        };
+        let reference = question.message.reference.parse::<Reference>();
+        let is_origin = reference.is_ok_and(|it| it.is_of(self.id));
+        let part = parts.get(&question.key());
+        state.is_deleted = is_origin && part.is_none();
+        let Some(part) = part.filter(|it| is_origin || !it.readers.is_empty()) else {
+            return false;
+        };
+        let has_more = part.reply.is_some() || part.awaited.len() > question.awaited.len();
+        state.has_uncopied_reply = is_origin && has_more;
+        question.readers.clone_from(&part.readers);
+        true
     }
 }
 
@@ -286,48 +441,4 @@ fn is_out_of_sight(question: &Message) -> bool {
 pub(super) fn deleted(reference: &str) -> Error {
     let why = "deleted, by `tala prune` or with its project's journal, so no reply can come";
     Error::new(Code::Conflict, format!("message {reference}: {why}"))
-}
-
-impl QuestionState {
-    pub fn is_open(&self) -> bool {
-        matches!(self.status, Status::Unread | Status::Read)
-    }
-
-    /// Whether it is the reader's own, and has ended without the reader knowing.
-    pub fn is_untold_end(&self) -> bool {
-        self.status == Status::Ended && self.question.is_own && !self.question.is_settled
-    }
-
-    /// What notes that its sender has seen its answer, or with none, knows of its end.
-    pub fn mark(&self) -> Mark {
-        let Question { message, reply, .. } = &self.question;
-        let sender = message.from_agent.as_ref().map(|it| it.identity.clone());
-        let sender = sender.unwrap_or_else(|| Identity::bare(&message.sender));
-        Mark::new(
-            &Rc::new((self.store.clone(), sender)),
-            reply.as_ref().unwrap_or(message),
-        )
-    }
-
-    /// Why it has ended, to follow the address of its recipient.
-    pub fn cause_of_end(&self) -> &'static str {
-        match self.checkout {
-            _ if self.is_deleted => "cannot answer, because the question has been deleted there",
-            Some(_) => "has exited without answering",
-            None if self.question.message.is_on_host() => {
-                "has exited without answering, or its checkout is gone"
-            }
-            None => "cannot answer, because its checkout is gone",
-        }
-    }
-
-    /// What has to change before it can end, apart from its own store.
-    pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
-        let checkout = self
-            .checkout
-            .iter()
-            .map(|it| Dependency::checkout(&it.root));
-        let holders = self.holders.iter().map(Record::dependency);
-        checkout.chain(holders).chain(self.journal.clone())
-    }
 }

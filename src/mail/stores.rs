@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use crate::address::AddressBook;
+use crate::error::Result;
+use crate::os::threads;
 use crate::project::{CheckoutId, Project, Repository, Store, StoreFinder, stores_by_id};
 use crate::session::Reference;
 
@@ -83,6 +85,20 @@ impl<'a> Stores<'a> {
             .or_else(|| among(self.addressable()))
     }
 
+    /// The stores of the repositories on the user's list and nearby, in no order.
+    pub fn in_reach(&self) -> Result<Vec<Store>> {
+        let mut stores = listed();
+        // The user's list may have been lost, and has no store that waits to be imported.
+        for project in self.book.neighbours()? {
+            if !stores.iter().any(|store| store.root == project.root) {
+                let store = project.store();
+                let siblings = store.repository.stores().into_iter();
+                add_new(&mut stores, siblings.chain([store]).filter(Store::exists));
+            }
+        }
+        Ok(stores)
+    }
+
     /// Every store that can be found.
     pub fn all(&self) -> Vec<Store> {
         let mut all = self.addressable().clone();
@@ -98,5 +114,21 @@ impl<'a> Stores<'a> {
             let beside = repositories.into_iter().flat_map(Repository::stores);
             stores_by_id(beside.chain(own.iter().cloned()).filter(Store::exists))
         })
+    }
+}
+
+/// The stores of the repositories on the user's list.
+pub fn listed() -> Vec<Store> {
+    let mut stores = Vec::new();
+    let listed = threads::map_large(&Repository::known(), Repository::stores);
+    add_new(&mut stores, listed.into_iter().flatten());
+    stores
+}
+
+pub fn add_new(stores: &mut Vec<Store>, more: impl Iterator<Item = Store>) {
+    for store in more {
+        if !stores.contains(&store) {
+            stores.push(store);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! `tala history --all`: the messages of every store in reach, by time. It reads the journals
+//! `tala history`: the messages of this project or of every store in reach, by time. It reads the journals
 //! themselves, so it starts no daemon and marks nothing.
 
 use std::collections::{BTreeSet, HashMap};
@@ -7,20 +7,33 @@ use std::path::PathBuf;
 
 use super::messenger::Messenger;
 use super::privacy;
-use super::status::{Connected, Status};
+use super::progress::overall;
+use super::status::Assessor;
+use super::stores::{add_new, listed};
 use crate::error::Result;
 use crate::os::{sys, threads};
-use crate::project::{CheckoutId, Repository, Store};
-use crate::session::{Listed, Loader, Message, Page, SessionStore};
+use crate::project::{CheckoutId, Store};
+use crate::session::{Listed, Loader, Message, Page, Reference, SessionStore, Status};
 use crate::time::Timestamp;
 
 /// Every journal is open while its messages are printed.
 const OPEN_FILES: u16 = 8192;
 
+/// Whose messages to show.
+#[derive(PartialEq)]
+pub enum Scope {
+    All,
+    /// Those in the sessions of the checkout that has, or had, this address.
+    Sessions(OsString),
+    /// All that this project has sent and got, after the given message if there is one.
+    Project(Option<Reference>),
+}
+
 /// Which messages to show.
 pub struct Selection {
-    /// Only those of the checkout that has, or had, this address.
-    pub address: Option<OsString>,
+    pub scope: Scope,
+    /// Only those that were sent then or later.
+    pub not_before: Option<Timestamp>,
     /// Its name or id.
     pub session: Option<String>,
     /// A sender's name or address.
@@ -74,23 +87,30 @@ impl Timeline {
     pub fn new(messenger: &Messenger<'_>, selection: Selection) -> Result<Self> {
         let book = messenger.book;
         sys::raise_file_limit(OPEN_FILES);
-        let mut stores = listed_stores();
-        // The user's list may have been lost, and has no store that waits to be imported.
-        for project in book.neighbours()? {
-            if !stores.iter().any(|store| store.root == project.root) {
-                let store = project.store();
-                let siblings = store.repository.stores().into_iter();
-                add_new(&mut stores, siblings.chain([store]).filter(Store::exists));
+        let is_closed = |store: &Store| matches!(messenger.only_visible(store), Ok(Some((_, own))) if own.is_empty());
+        let (mut stores, mut seen) = (Vec::new(), HashMap::new());
+        if let Scope::Project(since) = &selection.scope {
+            let store = messenger.store(None)?;
+            if is_closed(&store) {
+                return Err(privacy::forbidden(&messenger.address(&store, None)));
             }
+            if let Some(since) = since {
+                seen.insert(
+                    store.folder(),
+                    (String::new(), messenger.id_in(&store, since)?),
+                );
+            }
+            stores.push(store);
+        } else {
+            stores = messenger.stores.in_reach()?;
         }
-        if let Some(address) = &selection.address {
+        if let Scope::Sessions(address) = &selection.scope {
             stores.retain(|store| store.project.is_none() && *store.usual_address() == **address);
             match book.resolve(address) {
                 Ok(recipient) => stores.push(recipient.project.store()),
                 Err(error) if stores.is_empty() => return Err(error),
                 Err(_) => {}
             }
-            let is_closed = |store| matches!(messenger.only_visible(store), Ok(Some((_, own))) if own.is_empty());
             if stores.iter().all(is_closed) {
                 return Err(privacy::forbidden(&address.to_string_lossy()));
             }
@@ -98,7 +118,7 @@ impl Timeline {
         Ok(Self {
             selection,
             stores,
-            seen: HashMap::new(),
+            seen,
             shown_as_copies: BTreeSet::new(),
             has_hidden_any: false,
             has_gap: false,
@@ -107,8 +127,8 @@ impl Timeline {
 
     /// Adds the stores that are new, and notes which checkouts have gone or moved.
     pub fn refresh(&mut self) {
-        if self.selection.address.is_none() {
-            let earlier = std::mem::replace(&mut self.stores, listed_stores());
+        if self.selection.scope == Scope::All {
+            let earlier = std::mem::replace(&mut self.stores, listed());
             add_new(&mut self.stores, earlier.into_iter());
         }
     }
@@ -135,6 +155,7 @@ impl Timeline {
                     messenger.warn(format_args!("history: {}", privacy::rule()));
                 }
             }
+            messages.retain(|it| self.selection.not_before.is_none_or(|time| it.at >= time));
             messages.retain(|it| self.is_new(it, sessions.checkout(), &by_id, is_first));
             // A store's own order holds, even where the clock has been set back.
             let mut latest = Timestamp::from_millis(u64::MAX);
@@ -145,11 +166,10 @@ impl Timeline {
             loaders.push(loader);
         }
         timeline.sort_unstable();
-        let mut connected = Connected::default();
+        let mut assessor = Assessor::new(messenger);
         let mut entries = timeline.into_iter().filter_map(|(_, index, id)| {
             let (store, loader) = (&journals[index].0, &loaders[index]);
-            self.entry(messenger, store, loader, id, &mut connected)
-                .transpose()
+            self.entry(store, loader, id, &mut assessor).transpose()
         });
         let Some(limit) = limit else {
             return entries.try_for_each(|entry| show(entry?));
@@ -158,8 +178,8 @@ impl Timeline {
         last?.into_iter().rev().try_for_each(show)
     }
 
-    /// Whether `message` of the checkout `own` is to be shown. A copy is only where its original is
-    /// not, as when that has gone with its clone. `journals` are those that have just been read.
+    /// Whether `message` of the checkout `own` is to be shown. Among all, a copy is only where its
+    /// original is not, as when that has gone with its clone. `journals` are those that have just been read.
     fn is_new(
         &mut self,
         message: &Listed,
@@ -172,15 +192,16 @@ impl Timeline {
                 .shown_as_copies
                 .contains(&(own, message.id, message.at));
         };
+        if self.selection.scope != Scope::All {
+            return matches!(self.selection.scope, Scope::Project(_));
+        }
         let has_original = match is_first {
             true => journals
                 .get(&origin)
                 .is_some_and(|it| it.may_have(id, message.at)),
             false => self.stores.iter().any(|it| it.has_id(origin)),
         };
-        self.selection.address.is_none()
-            && !has_original
-            && self.shown_as_copies.insert((origin, id, message.at))
+        !has_original && self.shown_as_copies.insert((origin, id, message.at))
     }
 
     /// Each store whose journal has changed, what that holds, and the last id that has been seen.
@@ -200,7 +221,7 @@ impl Timeline {
             let now = store.journal_fingerprint();
             let (before, since) = self.seen.entry(store.folder()).or_default();
             if *before != now {
-                *before = now;
+                let is_known = !std::mem::replace(before, now).is_empty();
                 // Only the whole journal shows what an outsider has a part in.
                 let page = match messenger.outsider(store)? {
                     Some(_) => Page::default(),
@@ -210,17 +231,17 @@ impl Timeline {
                         from: None,
                     },
                 };
-                changed.push((store.clone(), *since, page));
+                changed.push((store.clone(), (*since, is_known), page));
             }
         }
         let read = threads::map_large(&changed, |(store, _, page)| {
             SessionStore::read_end(store, page)
         });
         let mut journals = Vec::new();
-        for (sessions, (store, since, _)) in read.into_iter().zip(changed) {
+        for (sessions, (store, (since, is_known), _)) in read.into_iter().zip(changed) {
             match sessions {
                 // A journal that was erased begins its ids again.
-                Ok(sessions) if sessions.last_message() < since => {
+                Ok(sessions) if is_known && sessions.last_message() < since => {
                     journals.push((store, sessions, 0))
                 }
                 Ok(sessions) => journals.push((store, sessions, since)),
@@ -236,12 +257,12 @@ impl Timeline {
     /// The message with this id, if it is selected.
     fn entry(
         &self,
-        messenger: &Messenger<'_>,
         store: &Store,
         loader: &Loader<'_>,
         id: u64,
-        connected: &mut Connected,
+        assessor: &mut Assessor<'_>,
     ) -> Result<Option<Entry>> {
+        let messenger = assessor.messenger;
         let message = loader.message(id)?;
         let is_on_host = message.is_on_host();
         let project = messenger.project_of(&message, store);
@@ -253,9 +274,8 @@ impl Timeline {
         }
         let mut status = None;
         if message.question {
-            let parts = messenger.assess(loader.questions(id)?, store, connected);
-            // A question to several has the status of the part that is furthest from an answer.
-            status = parts.iter().map(|it| it.status).min();
+            let parts = assessor.assess(loader.questions(id)?, store);
+            status = (!parts.is_empty()).then(|| overall(parts.iter().map(|it| it.status())));
         }
         if self.selection.unanswered && matches!(status, None | Some(Status::Answered)) {
             return Ok(None);
@@ -267,20 +287,5 @@ impl Timeline {
             status,
             is_on_host,
         }))
-    }
-}
-
-fn listed_stores() -> Vec<Store> {
-    let mut stores = Vec::new();
-    let listed = threads::map_large(&Repository::known(), Repository::stores);
-    add_new(&mut stores, listed.into_iter().flatten());
-    stores
-}
-
-fn add_new(stores: &mut Vec<Store>, more: impl Iterator<Item = Store>) {
-    for store in more {
-        if !stores.contains(&store) {
-            stores.push(store);
-        }
     }
 }

@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::handover::Handover;
 use super::inbox::{Inbox, Received, Source};
 use super::messenger::Messenger;
 use crate::error::{Code, Result};
 use crate::project::{CheckoutId, Store};
-use crate::session::UnreadQuery;
+use crate::session::{Kind, Message, UnreadQuery};
 use crate::time;
 
 /// How often a wait looks at what no daemon of its own would tell it of.
@@ -26,6 +27,7 @@ pub struct WaitOptions {
 /// What a wait prints on.
 pub trait Printer {
     fn print(&mut self, batch: &[Received], messenger: &Messenger<'_>) -> Result<()>;
+    fn note(&self, note: &Message);
     fn warn(&self, warnings: Vec<String>);
     /// Makes sure that all has been written, before it is marked read.
     fn finish(&mut self) -> Result<()>;
@@ -110,7 +112,7 @@ impl Messenger<'_> {
 }
 
 impl Inbox<'_> {
-    /// Says whether there was anything for this reader.
+    /// Says whether there was anything for this reader, apart from notes.
     fn hand_over_all(
         &mut self,
         options: &WaitOptions,
@@ -118,7 +120,7 @@ impl Inbox<'_> {
         printer: &mut impl Printer,
     ) -> Result<bool> {
         let messenger = self.messenger;
-        let mut handover = match self.take_turn(None, Some(deadline)) {
+        let mut handover = match Handover::begin(messenger, None, Some(deadline)) {
             Err(error) if error.code == Code::Timeout => {
                 messenger.warn(error);
                 return Ok(false);
@@ -126,16 +128,20 @@ impl Inbox<'_> {
             handover => handover?,
         };
         messenger.require_audience("wait")?;
-        let mut shown = Vec::new();
+        let (mut shown, mut has_shown) = (Vec::new(), false);
         while let batch = self.next_batch(&mut handover)?
             && !batch.is_empty()
         {
             let marks = Vec::from_iter(batch.iter().map(|it| it.mark.clone()));
             handover.offer(&marks);
+            let (notes, batch): (Vec<_>, Vec<_>) = batch
+                .into_iter()
+                .partition(|it| it.message.kind == Kind::Note);
+            notes.iter().for_each(|it| printer.note(&it.message));
             printer.print(&batch, messenger)?;
+            has_shown |= !batch.is_empty();
             shown.extend(marks);
         }
-        let has_shown = !shown.is_empty();
         if has_shown {
             printer.finish()?;
         }

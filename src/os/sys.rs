@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, OsStr};
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
@@ -243,6 +243,39 @@ pub fn sleep_while_read(period: Duration) -> bool {
         std::thread::sleep(period);
     }
     output.revents & (libc::POLLERR | libc::POLLHUP) == 0
+}
+
+/// Whether every writer has closed the pipe at `path`. Nothing is read from it.
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+pub fn has_no_writer(path: &Path) -> bool {
+    use std::os::unix::fs::OpenOptionsExt;
+    let Ok(pipe) = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)
+    else {
+        return false;
+    };
+    let mut input = libc::pollfd {
+        fd: pipe.as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: `input` is one valid pollfd.
+    unsafe { libc::poll(&raw mut input, 1, 0) };
+    input.revents & libc::POLLHUP != 0
+}
+
+/// Opens `name` in `folder` for reading, unless it is a symbolic link.
+pub fn open_in(folder: &File, name: &OsStr) -> io::Result<File> {
+    let name = CString::new(name.as_encoded_bytes())?;
+    let flags =
+        libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC;
+    // SAFETY: `name` ends with a NUL, and a new descriptor has no other owner.
+    match unsafe { libc::openat(folder.as_raw_fd(), name.as_ptr(), flags) } {
+        -1 => Err(io::Error::last_os_error()),
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
 }
 
 /// Ends this process with status 0 after `limit`, whatever it is doing then.

@@ -11,7 +11,6 @@ use crate::agent::{Process, tmux};
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Details {
     pub title: Option<String>,
-    pub waiting_for: Option<String>,
     pub tty: Option<String>,
     pub pane: Option<String>,
     pub files: BTreeSet<String>,
@@ -43,7 +42,6 @@ impl Details {
                 |told: &String| panes.values().any(|id| told.rsplit('.').next() == Some(id));
             let mut details = Self {
                 title: labels.title,
-                waiting_for: labels.waiting_for,
                 tty: agent.tty.clone(),
                 pane: pane.or_else(|| labels.pane.filter(|told| !is_taken(told))),
                 ..Self::default()

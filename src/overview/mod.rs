@@ -11,16 +11,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use details::Details;
 pub use filter::AgentFilter;
 pub use watch::{Event, Follower, TICK, has_changed, wait_until};
 
 use crate::address::AddressBook;
 use crate::agent::{Me, Process, Reach};
-use crate::mail::{Inbox, Messenger};
+use crate::mail::{Counts, Inbox, Messenger};
 use crate::project::{Repository, git};
 use crate::time::Timestamp;
 use crate::tools::state::State;
-use details::Details;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct AgentRow {
@@ -38,8 +38,12 @@ pub struct AgentRow {
     pub branch: Option<String>,
     pub address: Option<String>,
     pub unread: Option<usize>,
+    /// How many questions it has yet to answer, and how many answers it waits for.
+    pub owes: Option<usize>,
+    pub awaits: Option<usize>,
     pub state: State,
     pub since: Option<Timestamp>,
+    pub waiting_for: Option<String>,
     pub reach: Option<Reach>,
     #[serde(flatten)]
     pub details: Option<Details>,
@@ -78,6 +82,8 @@ impl AgentRow {
         let top = project
             .map(|project| &project.root)
             .or(checkout.as_ref().map(|checkout| &checkout.top));
+        let counts = counts(agent, book);
+        let is_waiting = agent.state == State::Waiting;
         Self {
             host: None,
             pid: agent.pid,
@@ -88,7 +94,10 @@ impl AgentRow {
             project: project.map(|project| project.root.to_string_lossy().into()),
             branch: checkout.as_ref().and_then(git::Checkout::branch),
             address: project.map(|project| book.address(project, agent.name())),
-            unread: unread(agent, book),
+            unread: counts.map(|it| it.unread),
+            owes: counts.map(|it| it.owes),
+            awaits: counts.map(|it| it.awaits),
+            waiting_for: is_waiting.then(|| agent.labels().waiting_for).flatten(),
             state: agent.state,
             since: agent.since,
             reach: agent.reach(sender),
@@ -109,7 +118,7 @@ impl Tally {
         let mut mailboxes = HashMap::new();
         for agent in agents {
             let mailbox = mailboxes.entry((&agent.project, agent.name()));
-            mailbox.or_insert_with(|| unread(agent, book));
+            mailbox.or_insert_with(|| counts(agent, book).map(|it| it.unread));
         }
         Self::new(agents.iter().map(|agent| agent.state).collect(), mailboxes)
     }
@@ -126,8 +135,8 @@ impl Tally {
 }
 
 /// `None` outside a project, and where its journal cannot be read.
-fn unread(agent: &Process, book: &AddressBook) -> Option<usize> {
+fn counts(agent: &Process, book: &AddressBook) -> Option<Counts> {
     agent.project.as_ref()?;
     let messenger = Messenger::of(Me::of(agent), book, Duration::ZERO);
-    Inbox::of(&messenger).ok()?.count().ok()
+    Inbox::of(&messenger).ok()?.counts().ok()
 }

@@ -10,14 +10,13 @@ use serde_json::{Value, json};
 use super::filter::agents_at;
 use super::{AgentFilter, AgentRow};
 use crate::address::AddressBook;
-use crate::agent::{self, ChangeDetector, Me, Obstacle, Process, WAKE_PATIENCE};
+use crate::agent::{self, ChangeDetector, Me, Process, WAKE_PATIENCE};
 use crate::discover::changes::{Change, compare};
 use crate::error::{Code, Error, Result};
 use crate::keyword::keyword_enum;
 use crate::mail::{Inbox, Messenger};
 use crate::os::sys;
 use crate::time::{self, Timestamp};
-use crate::tools::hooks::Wake;
 use crate::tools::state::State;
 
 /// How often it checks for a change.
@@ -225,24 +224,19 @@ fn is_about_to_work(agent: &Process, book: &AddressBook) -> bool {
     if agent.state != State::Idle {
         return false;
     }
-    let wake = connection.hooks().and_then(|hooks| hooks.wake.as_ref());
     let turn = connection.turn;
     let has_just_changed = turn.since.age(Timestamp::now()) < WAKE_PATIENCE;
     // A hook may hand over the message before the tool's own file says that it works.
     if has_just_changed && turn.state == State::Working && Some(turn.since) > agent.since {
         return true;
     }
-    let may_be_woken = match record.obstacle(agent.state) {
-        None => true,
-        // Such a tool starts its waiter only after the turn.
-        Some(Obstacle::NoWaiter) if matches!(wake, Some(Wake::WithNotice)) => has_just_changed,
-        // The hook at the end of its turn may yet prolong that.
-        Some(_) => record.is_in_use(),
-    };
     let messenger = Messenger::of(Me::of(agent), book, Duration::ZERO);
     let (accept, _) = connection.consent(&project.store());
-    let count = || Inbox::of(&messenger)?.accepting(accept).count();
-    may_be_woken && count().is_ok_and(|count| count > 0)
+    let counts = || Inbox::of(&messenger)?.for_hooks(accept).counts();
+    // The hook at the end of its turn may yet remind it of a question.
+    counts().is_ok_and(|it| {
+        (it.waking > 0 && record.may_be_woken()) || (it.owes > 0 && record.is_in_use())
+    })
 }
 
 fn timeout(late: &[&Process], states: &[State], book: &AddressBook) -> Error {

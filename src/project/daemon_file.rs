@@ -22,7 +22,7 @@ use crate::time::Timestamp;
 /// follows, and the revision comes last.
 const OURS: &str = "tala-discovery-";
 /// It rises when routes or parameters are added. A daemon of an earlier one would misread requests.
-pub const API_REVISION: u32 = 7;
+pub const API_REVISION: u32 = 8;
 const LIMIT: usize = 64 << 10;
 
 /// Who wrote a record.

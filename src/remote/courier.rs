@@ -107,7 +107,7 @@ fn needs_courier(path: PathBuf) -> Option<Ledger> {
     let ledger = Ledger::load(&path).ok()??;
     let silence = ledger.entries.last()?.at.age(Timestamp::now());
     let is_time = silence < QUESTION_LIFE && files::age(&hold) > SHORTEST_GAP.max(silence / 10);
-    (ledger.open_for().is_some() || is_time).then_some(ledger)
+    (ledger.patience().is_some() || is_time).then_some(ledger)
 }
 
 /// Has a thread [`resume`] for as long as this process runs.
@@ -194,9 +194,9 @@ fn carry(host: &str) -> Result<()> {
         let before = files::fingerprint_at(&link.file("json"));
         let is_stale =
             || files::fingerprint_at(&link.file("json")) != before || !files::names(&path, &held);
-        let open_for = link.ledger()?.open_for();
+        let patience = link.ledger()?.patience();
         let called = Instant::now();
-        let fetched = link.round(open_for.unwrap_or_default(), PATIENCE, &is_stale);
+        let fetched = link.round(patience.unwrap_or_default(), PATIENCE, &is_stale);
         let error = fetched.err().map(|error| error.message);
         if let Some(why) = &error
             && error != last_error
@@ -204,11 +204,11 @@ fn carry(host: &str) -> Result<()> {
             log(&link.store, why);
         }
         last_error = error;
-        if open_for.is_none() {
+        if patience.is_none() {
             held.set_modified(SystemTime::now()).at(&path)?;
             // A question that is asked now finds either no courier, or one that looks once more.
             drop(held);
-            if link.ledger()?.open_for().is_none() {
+            if link.ledger()?.patience().is_none() {
                 return Ok(());
             }
             continue;

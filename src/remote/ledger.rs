@@ -8,13 +8,18 @@ use serde::{Deserialize, Serialize};
 use crate::hash::{self, Id};
 use crate::keyword::keyword_enum;
 use crate::project::{GRACE, StateFile, Store};
-use crate::session::{Checkout, Identity, Location, Message, QUESTION_LIFE, Reference, Visitor};
+use crate::session::{
+    Checkout, Identity, Location, Message, Progress, QUESTION_LIFE, Reference, Visitor,
+};
 use crate::text;
 use crate::time::Timestamp;
 use crate::versioned::VersionedFile;
 
 /// Beyond so many entries, the oldest that need nothing more are forgotten.
 const MOST_ENTRIES: usize = 2000;
+
+/// After so long, a host reports on an open question even if nothing has changed.
+pub const REPORT_PERIOD: Duration = Duration::from_secs(4 * 3600);
 
 /// The most characters that are kept of a name or a place that a host has given.
 const NAME_LIMIT: usize = 60;
@@ -24,7 +29,7 @@ keyword_enum! {
     Stage {
         /// A question that nobody there has got.
         Unread = "unread",
-        /// A question that has no answer.
+        /// Any other question that is open.
         Read = "read",
         /// One from there, which has yet to be marked read there.
         Fetched = "fetched",
@@ -50,6 +55,13 @@ pub struct HostMessage {
     /// The agent of this machine that it is from or for, as the host knows that.
     pub guest: Identity,
     pub stage: Stage,
+    /// For a question, the digest of the last report on it.
+    pub known: Option<Id>,
+}
+
+/// What tells one report from another.
+pub fn digest(report: &Progress) -> Id {
+    Id::of(&serde_json::to_string(report).unwrap_or_default())
 }
 
 impl HostMessage {
@@ -77,9 +89,16 @@ pub struct Entry {
     pub own: Identity,
     /// The agent on the host.
     pub other: Peer,
+    /// When the host last reported on it.
+    pub heard_at: Option<Timestamp>,
 }
 
 impl Entry {
+    /// How long nothing has been heard of it.
+    pub fn silence(&self) -> Duration {
+        self.heard_at.unwrap_or(self.at).age(Timestamp::now())
+    }
+
     pub fn new(original: HostMessage, copy: &Message, own: Identity, other: Peer) -> Self {
         Self {
             original,
@@ -89,6 +108,7 @@ impl Entry {
             session: copy.session_name.clone(),
             own,
             other,
+            heard_at: None,
         }
     }
 }
@@ -167,18 +187,17 @@ impl Ledger {
     }
 
     pub fn forget_the_old(&mut self) {
-        let (now, mut later) = (Timestamp::now(), self.entries.len());
+        let mut later = self.entries.len();
         self.entries.retain(|entry| {
             later -= 1;
-            entry.at.age(now) < GRACE
-                && (later < MOST_ENTRIES || entry.original.stage != Stage::Done)
+            entry.silence() < GRACE && (later < MOST_ENTRIES || entry.original.stage != Stage::Done)
         });
     }
 
-    /// For how long its newest question that has not ended stays open.
-    pub fn open_for(&self) -> Option<Duration> {
-        let newest = self.entries.iter().rfind(|it| it.original.is_question())?;
-        QUESTION_LIFE.checked_sub(newest.at.age(Timestamp::now()))
+    /// For how long a lookout may wait, if a question is open. One is not, after a day with no report.
+    pub fn patience(&self) -> Option<Duration> {
+        let is_open = |it: &Entry| it.original.is_question() && it.silence() < QUESTION_LIFE;
+        self.entries.iter().any(is_open).then_some(REPORT_PERIOD)
     }
 
     /// The entries that a lookout is given: all that are not done, and the first of each guest in

@@ -7,18 +7,21 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::hosts::{Host, Hosts};
-use super::ledger::{Asked, Entry, HostMessage, Ledger, Peer, Stage};
+use super::ledger::{Asked, Entry, HostMessage, Ledger, Peer, REPORT_PERIOD, Stage, digest};
 use super::lookout::Finding;
 use super::ssh::Call;
 use crate::agent::Guest;
 use crate::client::{Client, PATIENCE};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::hash::Id;
-use crate::mail::Status;
 use crate::os::files;
 use crate::project::{StateFile, Store};
-use crate::session::{Draft, Identity, Message, QUESTION_LIFE};
+use crate::session::{
+    Draft, Identity, Kind, LAST_WORDS_LIMIT, Message, Progress, QUESTION_LIFE, Status, StatusUpdate,
+};
+use crate::text;
 use crate::time::{self, Timestamp};
+use crate::tools::state::LABEL_LIMIT;
 use crate::versioned::VersionedFile;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -98,7 +101,14 @@ impl Link {
     ) -> Result<Vec<String>> {
         let began = Instant::now();
         let pending = self.ledger()?.pending();
-        let originals: Vec<&HostMessage> = pending.iter().map(|entry| &entry.original).collect();
+        let original = |entry: &Entry| HostMessage {
+            known: entry
+                .original
+                .known
+                .filter(|_| entry.silence() < REPORT_PERIOD),
+            ..entry.original.clone()
+        };
+        let originals = Vec::from_iter(pending.iter().map(original));
         let input =
             serde_json::to_vec(&originals).map_err(|error| Error::usage(error.to_string()))?;
         let limit = format!("--timeout={}ms", patience.as_millis());
@@ -136,6 +146,7 @@ impl Link {
                 entry.original.stage = Stage::Done;
             }
         }
+        let mut reports = Vec::new();
         for finding in findings {
             let sent = pending.get(finding.index).map(|it| &it.reference);
             let is_it = |entry: &Entry| Some(&entry.reference) == sent;
@@ -148,34 +159,35 @@ impl Link {
                 let questions = Vec::from_iter(answered.filter_map(|it| pending.get(it.index)));
                 self.copy_in(message, &ledger.entries[index].clone(), &questions, ledger)?;
             }
-            let entry = &mut ledger.entries[index];
-            if let Some(status) = finding.status
-                && entry.original.is_question()
+            if let Some(progress) = &finding.progress
+                && ledger.entries[index].original.is_question()
             {
-                self.note(status, entry)?;
+                reports.push((index, progress));
             }
         }
+        // An answer is told by its copy alone, so that no wait ends in success without one.
+        let is_status =
+            |it: &&(usize, &Progress)| !matches!(it.1.status, Status::Answered | Status::Failed);
+        let updates = reports
+            .iter()
+            .filter(is_status)
+            .map(|&(index, it)| update(&ledger.entries[index], it));
+        Client::new(self.store.clone(), PATIENCE).update_statuses(&Vec::from_iter(updates))?;
+        for (index, progress) in reports {
+            let entry = &mut ledger.entries[index];
+            entry.heard_at = Some(Timestamp::now());
+            entry.original.known = Some(digest(progress));
+            entry.original.stage = match progress.status {
+                Status::Unread => Stage::Unread,
+                Status::Read | Status::Stalled => Stage::Read,
+                _ => Stage::Done,
+            };
+        }
         for entry in &mut ledger.entries {
-            if entry.original.is_question() && entry.at.age(Timestamp::now()) >= QUESTION_LIFE {
+            if entry.original.is_question() && entry.silence() >= QUESTION_LIFE {
                 entry.original.stage = Stage::Done;
             }
         }
-        Ok(())
-    }
-
-    /// Gives the copy of a question the `status` of its original.
-    fn note(&self, status: Status, question: &mut Entry) -> Result<()> {
-        let (mut reader, _) = question.other.on(&self.host.name);
-        // A question counts as ended once its readers have exited, so one that never ran reads it.
-        if status == Status::Ended {
-            reader.conversation = Some(Id::of("ended on another machine"));
-        }
-        let client = Client::new(self.store.clone(), PATIENCE);
-        client.mark_read(&reader, &[(question.id, question.at)])?;
-        question.original.stage = match status {
-            Status::Read => Stage::Read,
-            _ => Stage::Done,
-        };
         Ok(())
     }
 
@@ -206,11 +218,20 @@ impl Link {
             let (sender, visitor) = other.on(&self.host.name);
             let reply_to = target.map(|it| it.id);
             let key = format!("{} {}", Id::of(&message.reference), reply_to.unwrap_or(0));
+            let named = target.and_then(|it| it.original.asked.named.as_ref());
+            let is_anothers = named.is_some_and(|name| *name != message.sender);
             let draft = Draft {
                 visitor: Some(visitor),
                 to_agent: Some(beside.own.clone()),
                 reply_to,
-                question: message.question,
+                kind: Some(match message.kind {
+                    // It is from before messages had kinds.
+                    Kind::Message | Kind::Question if !questions.is_empty() => Kind::Answer,
+                    Kind::Answer | Kind::Failure if questions.is_empty() && is_anothers => {
+                        Kind::Message
+                    }
+                    kind => kind,
+                }),
                 via: message.via.as_deref().map(|via| Identity {
                     checkout: sender.checkout,
                     ..Peer::at(via).on(&self.host.name).0
@@ -227,6 +248,7 @@ impl Link {
                 },
                 guest: beside.original.guest.clone(),
                 stage: Stage::Fetched,
+                known: None,
             };
             ledger.add(Entry::new(original, &copy, beside.own.clone(), other));
         }
@@ -247,5 +269,25 @@ impl Link {
             return Ok(client.send(session.session_id, &draft)?.message);
         }
         Ok(stored?.message)
+    }
+}
+
+/// What gives the copy of `question` the `progress` of its original, within the limits of this machine.
+fn update(question: &Entry, progress: &Progress) -> StatusUpdate {
+    let Progress {
+        reason, last_words, ..
+    } = progress;
+    StatusUpdate {
+        id: question.id,
+        timestamp: question.at,
+        named: None,
+        is_from_host: true,
+        progress: Progress {
+            reason: reason.as_deref().map(|it| text::excerpt(it, LABEL_LIMIT)),
+            last_words: last_words
+                .as_deref()
+                .map(|it| text::cut(it, LAST_WORDS_LIMIT)),
+            ..progress.clone()
+        },
     }
 }

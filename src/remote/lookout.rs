@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{HostMessage, Stage};
+use super::ledger::{HostMessage, Stage, digest};
 use crate::agent::Dependency;
 use crate::error::{Code, Error, Result};
-use crate::mail::{Messenger, Status};
+use crate::mail::{Assessor, Messenger};
 use crate::project::Store;
-use crate::session::{Message, Reference, UnreadQuery};
+use crate::session::{Kind, Message, Progress, Reference, Status, UnreadQuery};
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -24,16 +24,17 @@ const LONGEST_QUIET: Duration = Duration::from_secs(10);
 #[derive(Deserialize, Serialize)]
 pub struct Finding {
     pub index: usize,
-    /// For a question whose status is not the one that the guest knows.
-    pub status: Option<Status>,
-    /// With a status, its answer. Without one, an unread message for the same guest in the same store.
+    /// For a question that does not stand as the guest knows it.
+    #[serde(flatten)]
+    pub progress: Option<Progress>,
+    /// With that, its answer or failure. Without it, an unread message for the same guest in the same store.
     pub message: Option<Message>,
 }
 
 impl Finding {
     pub(super) fn is_answered_by(&self, message: &Message) -> bool {
         let is_it = |own: &Message| own.reference == message.reference;
-        self.status.is_some() && self.message.as_ref().is_some_and(is_it)
+        self.progress.is_some() && self.message.as_ref().is_some_and(is_it)
     }
 }
 
@@ -62,10 +63,10 @@ pub fn look(
     loop {
         let (began, before) = (Instant::now(), journals());
         let (mut findings, mut dependencies) = (Vec::new(), Vec::new());
-        let mut add = |index, status, message| {
+        let mut add = |index, progress, message| {
             findings.push(Finding {
                 index,
-                status,
+                progress,
                 message,
             })
         };
@@ -84,7 +85,7 @@ pub fn look(
                 match messenger
                     .afresh(|now| progress(now, original, store.as_ref(), &mut dependencies))
                 {
-                    Ok(Some((status, answer))) => add(index, Some(status), answer),
+                    Ok(Some((progress, answer))) => add(index, Some(progress), answer),
                     Ok(None) => {}
                     Err(error) => messenger.warn(error),
                 }
@@ -125,13 +126,13 @@ fn unread(messenger: &Messenger<'_>, first: &HostMessage, store: &Store) -> Resu
     Ok(batch.map(|it| messenger.localize(it, store)).collect())
 }
 
-/// The status of `question` and its answer, if that is news. Adds to `dependencies` what it depends on.
+/// How `question` stands and its answer, if that is news. Adds to `dependencies` what it depends on.
 fn progress(
     messenger: &Messenger<'_>,
     question: &HostMessage,
     store: Option<&Store>,
     dependencies: &mut Vec<Dependency>,
-) -> Result<Option<(Status, Option<Message>)>> {
+) -> Result<Option<(Progress, Option<Message>)>> {
     let store = store.and_then(|it| it.repository.store(it.name()));
     let look = |store| {
         messenger.question_state(store, &question.reference, question.asked.named.as_deref())
@@ -139,14 +140,17 @@ fn progress(
     let state = match store.as_ref().map(look) {
         Some(Err(error)) if error.code != Code::Conflict => return Err(error),
         Some(Ok(state)) => state,
-        // It has been deleted.
-        _ => return Ok(Some((Status::Ended, None))),
+        _ => {
+            let deleted = Progress {
+                reason: Some("cannot answer, because the question has been deleted there".into()),
+                ..Status::Ended.into()
+            };
+            return Ok(Some((deleted, None)));
+        }
     };
-    dependencies.extend(state.dependencies());
-    let localize = |reply| messenger.localize(reply, &state.store);
-    let reply = state.question.reply.map(localize);
-    Ok(match (state.status, question.stage) {
-        (Status::Unread, _) | (Status::Read, Stage::Read) => None,
-        (status, _) => Some((status, reply)),
-    })
+    let progress = Assessor::new(messenger).explained(&state);
+    dependencies.extend(state.dependencies);
+    let reply = state.question.reply.filter(|it| it.kind != Kind::Cancel);
+    let reply = reply.map(|it| messenger.localize(it, &state.store));
+    Ok((question.known != Some(digest(&progress))).then_some((progress, reply)))
 }

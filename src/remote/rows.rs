@@ -68,7 +68,8 @@ pub fn qualify(row: &mut Value, host: Option<&Host>) {
             ("title" | "waiting_for", Value::String(text), _) => {
                 *text = text.chars().take(LABEL_LIMIT).collect()
             }
-            ("overlaps" | "processes", Value::Array(inner), _) => {
+            ("message" | "reply", inner, _) => qualify(inner, host),
+            ("overlaps" | "processes" | "notes", Value::Array(inner), _) => {
                 for row in inner {
                     qualify(row, host);
                 }

@@ -16,7 +16,7 @@ use crate::hash::Id;
 use crate::mail::{Messenger, REPLY_TO_SEVERAL, SendOptions, Sent, Target, partly_sent};
 use crate::os::{files, sys};
 use crate::project::Store;
-use crate::session::{Draft, Identity, Reference};
+use crate::session::{Draft, Identity, Kind, Reference};
 use crate::shell::quote;
 use crate::text;
 
@@ -29,6 +29,8 @@ pub struct Receipt {
     address: String,
     #[serde(rename = "ref")]
     reference: String,
+    #[serde(default)]
+    kind: Kind,
     #[serde(flatten)]
     asked: Asked,
 }
@@ -40,6 +42,7 @@ impl Receipt {
             to: sent.to.clone(),
             address: sent.message.to.clone().unwrap_or_else(meant),
             reference: sent.message.reference.clone(),
+            kind: sent.message.kind,
             asked: Asked {
                 id: sent.message.id,
                 at: sent.message.timestamp,
@@ -90,7 +93,9 @@ pub fn take_host_parts(
             Ok(host_parts)
         }
         Some(question) => {
-            let Some((host, entry, store)) = find_copy(question, messenger)? else {
+            let Some((host, entry, store)) =
+                find_copy(&messenger.resolve(question, None)?, messenger)?
+            else {
                 return Ok(host_parts);
             };
             Ok(vec![HostPart {
@@ -135,7 +140,7 @@ pub fn on_host(wanted: &Reference, host: &Host, messenger: &Messenger<'_>) -> Re
         Some((_, entry, _)) if !wanted.is_bare() => Ok(entry.original.reference),
         Some((name, entry, _)) if entry.original.asked.id != wanted.id => {
             let why = format!(
-                "message {wanted}: ambiguous, since {name} counts its own; give a ref, as {} for the #{wanted} that was printed here",
+                "message {wanted}: ambiguous, since {name} counts its own; give a ref, such as {}",
                 entry.reference
             );
             Err(Error::new(Code::Ambiguous, why))
@@ -232,7 +237,7 @@ impl HostPart {
         let why = format!("; the message was sent, but its answer is fetched only after a {retry}");
         let sent = kept.map_err(|error| error.and(why))?;
         files::touch(&link.file(HOLD))?;
-        if options.is_question {
+        if options.kind == Some(Kind::Question) {
             link.start_courier()?;
         }
         Ok(sent)
@@ -251,9 +256,9 @@ impl HostPart {
         ] {
             words.extend(value.iter().map(|value| format!("{flag}={value}").into()));
         }
-        if options.is_question {
-            words.push("--ask".into());
-        }
+        words.extend(options.kind.and_then(flag_of).map(Into::into));
+        // The text may be empty, and is not read by itself for a cancel.
+        words.push("-".into());
         for address in &self.to {
             words.extend(["--to".into(), address.clone()]);
         }
@@ -289,9 +294,8 @@ impl HostPart {
             to_agent: Some(to_agent),
             to_visitor: Some(to_visitor),
             reply_to,
-            question: options.is_question,
+            kind: options.kind.or(Some(receipt.kind)),
             via: messenger.via(store)?,
-            connected: messenger.me()?.connection().is_some(),
             ..Draft::new(own.clone(), content.into(), key)
         };
         let copy = link.store_copy(&session, draft)?;
@@ -299,29 +303,37 @@ impl HostPart {
             reference: receipt.reference,
             asked: receipt.asked,
             guest: (&guest(&self.host, messenger)?).into(),
-            stage: match options.is_question {
+            known: None,
+            stage: match copy.question {
                 true => Stage::Unread,
                 false => Stage::Done,
             },
         };
         ledger.add(Entry::new(original, &copy, own, other));
-        let mut sent = Sent {
-            target: Target {
-                store: store.clone(),
-                agent: None,
-            },
-            to: format!("{host}::{}", receipt.to),
-            message: messenger.localize(copy, store),
-            reply: None,
-            status: None,
+        let target = Target {
+            store: store.clone(),
+            agent: None,
         };
-        if options.is_question {
-            sent.status = Some(
-                messenger
-                    .question_state(store, &sent.message.reference, None)?
-                    .status,
-            );
+        let mut sent = Sent::new(
+            target,
+            format!("{host}::{}", receipt.to),
+            messenger.localize(copy, store),
+        );
+        if sent.message.question {
+            let state = messenger.question_state(store, &sent.message.reference, None)?;
+            sent.outcome.status = Some(state.status());
         }
         Ok(sent)
+    }
+}
+
+/// The flag of `tala send` that makes a message of this `kind`.
+fn flag_of(kind: Kind) -> Option<&'static str> {
+    match kind {
+        Kind::Message | Kind::Answer => None,
+        Kind::Question => Some("--ask"),
+        Kind::Note => Some("--note"),
+        Kind::Failure => Some("--fail"),
+        Kind::Cancel => Some("--cancel"),
     }
 }

@@ -23,6 +23,7 @@ pub struct Copies {
 pub struct MessageCopy {
     pub draft: Draft,
     pub original: Original,
+    pub reply_to_ref: Option<String>,
     /// The agents there that are to get it. There are none if one of them has only sent it.
     pub recipients: Vec<Identity>,
 }

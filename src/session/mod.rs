@@ -10,6 +10,7 @@ mod copy;
 mod identity;
 mod index;
 mod journal;
+mod kind;
 mod lines;
 mod model;
 mod query;
@@ -24,13 +25,16 @@ mod tail;
 
 pub use copy::{Copied, Copies, Forward};
 pub use identity::{Checkout, Identity};
+pub use kind::Kind;
+#[cfg(test)]
+pub use kind::Role;
 pub use model::{
     Agent, Draft, ESCAPED_LIMIT, Location, MESSAGE_LIMIT, Message, Original, Party, Prune, Pruned,
     Session, SessionId, Visitor, check_content,
 };
 pub use query::{Glance, Page, UnreadQuery};
-pub use question::{QUESTION_LIFE, Question};
+pub use question::{LAST_WORDS_LIMIT, Progress, QUESTION_LIFE, Question, Status, StatusUpdate};
 pub use readers::RunningReaders;
 pub use reference::Reference;
-pub use store::{BATCH, Listed, Loader, SessionStore, no_message};
+pub use store::{BATCH, Listed, Loader, SessionStore};
 pub use summary::Summary;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::identity::{Checkout, Identity};
+use super::kind::Kind;
 use crate::agent::ConversationId;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
@@ -116,9 +117,13 @@ pub struct Message {
     pub via: Option<String>,
     /// The address of the one agent that it is for, or `None` for everyone.
     pub to: Option<String>,
-    /// The id of the message that it answers.
+    #[serde(default)]
+    pub kind: Kind,
+    /// The id of the message that it replies to.
     pub reply_to: Option<u64>,
-    /// Whether its sender expects an answer.
+    /// The ref of that.
+    pub reply_to_ref: Option<String>,
+    /// Whether its kind is `question`.
     #[serde(default)]
     pub question: bool,
     /// Who `from` is, so that a client can word the address for its own place.
@@ -149,7 +154,8 @@ pub struct Original {
     pub session_name: String,
     pub timestamp: Timestamp,
     pub reply_to: Option<u64>,
-    /// The ids there of the questions that it answers. Only that store can tell.
+    /// If it is from before messages had kinds, the ids there of the questions that it has answered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<u64>,
     /// Whether it is a reply that reaches the asker, whatever that accepts.
     pub is_awaited: bool,
@@ -278,13 +284,13 @@ pub struct Draft {
     pub to_agent: Option<Identity>,
     /// Like `visitor`, for the checkout of that one.
     pub to_visitor: Option<Visitor>,
-    /// The message that it answers. It then goes to the sender of that one.
+    /// The message that it replies to. It then goes to the sender of that one.
     pub reply_to: Option<u64>,
+    /// What its sender means it as. Without one, a reply is meant as the answer.
+    pub kind: Option<Kind>,
+    /// The same as the kind `question`.
     #[serde(default)]
     pub question: bool,
-    /// Whether hooks hand the sender its messages, so that its read marks show all that it has seen.
-    #[serde(default)]
-    pub connected: bool,
     /// For a message to everyone, the agents of this project that it is for in particular.
     #[serde(default)]
     pub named: Vec<String>,
@@ -302,6 +308,20 @@ impl Draft {
             idempotency_key: Some(key),
             ..Self::default()
         }
+    }
+
+    pub(super) fn wanted_kind(&self) -> Kind {
+        self.kind.unwrap_or(match self.reply_to {
+            _ if self.question => Kind::Question,
+            Some(_) => Kind::Answer,
+            None => Kind::Message,
+        })
+    }
+
+    /// Whether it is the copy of a message on another machine, which has checked its kind.
+    pub(super) fn is_on_host(&self) -> bool {
+        let mut visitors = self.visitor.iter().chain(&self.to_visitor);
+        visitors.any(|it| it.path.is_on_host())
     }
 
     pub(super) fn sender(&self) -> Identity<&str> {

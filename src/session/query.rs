@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::identity::{Checkout, Identity};
+use super::kind::Kind;
 use super::model::Message;
 use crate::agent::ConversationId;
 use crate::project::CheckoutId;
@@ -13,6 +14,16 @@ use crate::time::Timestamp;
 pub struct Glance {
     /// How many are unread.
     pub count: usize,
+    /// How many of those are notes.
+    pub notes: usize,
+    /// How many more there are, which `not_before` has left out.
+    pub stale: usize,
+    /// How many questions the reader has got or is to get, and nothing has closed.
+    pub owes: usize,
+    /// How many it has asked, and are open as far as it has been told.
+    pub awaits: usize,
+    /// Whether it has a stake in any question.
+    pub has_stake: bool,
     /// When anyone last asked a question there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_question: Option<Timestamp>,
@@ -35,6 +46,18 @@ pub struct UnreadQuery {
     /// Only the replies to what this conversation has sent under the reader's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<ConversationId>,
+    /// Only the replies to the reader's conversation.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_replies: bool,
+    /// Also the replies to these conversations, which the reader's has taken the place of.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<ConversationId>,
+    /// Of what is for the reader's name, only what was stored then or later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+    /// Only those of these kinds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kinds: Option<Vec<Kind>>,
     /// Only those in the session of this name.
     pub session: Option<String>,
     /// Only those that are addressed to the reader, or are in sessions that it wrote in.
@@ -52,8 +75,8 @@ pub struct UnreadQuery {
     pub after: Option<u64>,
     /// When that message was stored. Another with its id is an error.
     pub asked_at: Option<Timestamp>,
-    /// Only an answer from this agent.
-    pub from: Option<Identity>,
+    /// Only an answer from the agent of this name.
+    pub from: Option<String>,
 }
 
 impl UnreadQuery {

@@ -36,6 +36,7 @@ impl RunningReaders {
             reader.conversation = me.conversation();
             Some(UnreadQuery {
                 started_at: me.connection().map(|connection| connection.started_at),
+                only_replies: me.is_one_shot(),
                 ..UnreadQuery::of(reader.known_in(home, store).ok()?)
             })
         };

@@ -6,6 +6,7 @@
 //! room for later ones. A line of format 1 is a line of format 2 with no attributes.
 
 use super::identity::Identity;
+use super::kind::Kind;
 use super::model::{Original, Pruned, SessionId};
 use crate::hash::{Id, hash, hex};
 use crate::project::CheckoutId;
@@ -31,6 +32,11 @@ pub enum Change<'a> {
     Read {
         reader: Identity<&'a str>,
         ids: Vec<u64>,
+    },
+    /// A `StatusUpdate` of the question `id`, as JSON.
+    Status {
+        id: u64,
+        json: &'a [u8],
     },
     /// These copies are for `reader`.
     Deliver {
@@ -78,8 +84,12 @@ pub struct StoredMessage<'a> {
     pub via: Option<Identity<&'a str>>,
     pub to: Option<Identity<&'a str>>,
     pub reply_to: Option<u64>,
+    /// The ref of that message. Empty where an earlier release has not stored it.
+    pub reply_to_ref: &'a str,
+    /// `None` if it was stored before messages had kinds.
+    pub kind: Option<Kind>,
+    /// For one with no kind, whether it is a question, and whether that is a connected agent's.
     pub is_question: bool,
-    /// For a question, whether its sender is a connected agent.
     pub is_connected: bool,
     /// For a message to everyone, the agents that its sender has also named, between separators.
     pub named: &'a str,
@@ -125,6 +135,10 @@ impl<'a> JournalRecord<'a> {
             Change::Reopen => ("reopen", String::new()),
             Change::Read { reader, ids } => ("read", reader_fields(reader, ids)),
             Change::Deliver { reader, ids } => ("deliver", reader_fields(reader, ids)),
+            Change::Status { id, json } => {
+                tail = json;
+                ("status", format!("\t{id}\t"))
+            }
             Change::Copied { checkout, last } => ("copied", format!("\t{checkout}\t{last}")),
             Change::Forward { agent, checkout } => {
                 let fields = format!("\t{}\t{checkout}", agent.name);
@@ -181,6 +195,10 @@ impl<'a> JournalRecord<'a> {
                 let (reader, ids) = fields.reader()?;
                 Change::Deliver { reader, ids }
             }
+            b"status" => Change::Status {
+                id: fields.number()?,
+                json: fields.bytes(),
+            },
             b"copied" => Change::Copied {
                 checkout: fields.text()?.parse().ok()?,
                 last: fields.number()?,
@@ -249,10 +267,11 @@ fn message_fields(message: &StoredMessage<'_>) -> String {
     if let Some(id) = message.reply_to {
         fields += &format!("\tre={id}");
     }
-    if message.is_question && message.is_connected {
-        fields += "\task=connected";
-    } else if message.is_question {
-        fields += "\task=1";
+    if !message.reply_to_ref.is_empty() {
+        fields += &format!("\tre_ref={}", message.reply_to_ref);
+    }
+    if let Some(kind) = message.kind {
+        fields += &format!("\tkind={kind}");
     }
     if !message.named.is_empty() {
         fields += &format!("\tfor={}", message.named);
@@ -346,6 +365,9 @@ impl<'a> Reader<'a> {
                     set_attribute(message.via.get_or_insert_default(), &attribute[4..], value)?
                 }
                 "re" => message.reply_to = Some(value.parse().ok()?),
+                "re_ref" => message.reply_to_ref = value,
+                // A kind from a later release does nothing here.
+                "kind" => message.kind = Some(value.parse().unwrap_or_default()),
                 "ask" => (message.is_question, message.is_connected) = (true, value == "connected"),
                 "for" => message.named = value,
                 "of" => message.original = value,

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::hash::Id;
 use crate::project::{CheckoutId, Store};
 use crate::time::Timestamp;
@@ -13,7 +15,8 @@ const TIME_DIGITS: usize = 4;
 
 /// `7`, which is the message with that id in some project; or `7-4f2a9ce1b7`, which is only ever
 /// one message. The time tells it from a later one that gets its id after the journal was erased.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Reference {
     pub id: u64,
     /// What follows the id in a ref.
@@ -74,5 +77,19 @@ impl fmt::Display for Reference {
             Some(tag) => write!(f, "{}-{tag}", self.id),
             None => self.id.fmt(f),
         }
+    }
+}
+
+impl From<Reference> for String {
+    fn from(reference: Reference) -> Self {
+        reference.to_string()
+    }
+}
+
+impl TryFrom<String> for Reference {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse().map_err(|()| "not a ref")
     }
 }

@@ -177,6 +177,7 @@ impl NewJournal<'_> {
                 self.pruned.messages += 1;
                 self.note_member(session, message.sender, true)?;
             }
+            Change::Status { id, .. } if is_pruned(id) => {}
             &Change::Read { reader, ref ids } if ids.iter().any(is_pruned) => {
                 let mut ids = ids.clone();
                 ids.retain(|id| !is_pruned(id));

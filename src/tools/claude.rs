@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::ending::{EndFile, Ending, TurnEnd};
 use super::folder::UserFolder;
 use super::hooks::{self, Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
 use super::settings;
@@ -36,6 +37,7 @@ pub static TOOL: Tool = Tool {
             "--session-id",
             "--system-prompt",
             "--append-system-prompt",
+            "--input-format",
             "--output-format",
             "-p",
             "--print",
@@ -161,14 +163,24 @@ const HOOKS: Hooks = Hooks {
         Event::installed("PostToolUse", Moment::Step),
         Event::installed("PostToolUseFailure", Moment::Step),
         Event::installed("Stop", Moment::Stop),
-        Event::installed("StopFailure", Moment::Becomes(State::Idle)),
+        Event::installed("StopFailure", Moment::Failure),
         Event::understood("PermissionRequest", Moment::Becomes(State::Waiting)),
         Event::understood("Notification", Moment::Notification),
         Event::understood("SessionEnd", Moment::End),
     ],
-    reinterpret: hooks::idle_if_interrupted,
+    reinterpret: hooks::escape_if_interrupted,
     prolong: Some(Prolong::Context),
-    wake: Some(Wake::WithMessages { is_one_shot }),
+    wake: Some(Wake::WithMessages {
+        would_hang: is_unattended,
+    }),
+    end_file: Some(EndFile {
+        path: |own| {
+            let pid = env::var("CLAUDE_PID").ok().and_then(|it| it.parse().ok());
+            Some(session_path(own.folder, pid.unwrap_or(own.pid)))
+        },
+        read: read_end,
+    }),
+    is_one_shot: |launch| launch.is_headless || is_unattended(),
     edit_calls: &["Edit", "MultiEdit", "NotebookEdit", "Write"],
     directory_variable: Some("CLAUDE_PROJECT_DIR"),
     foreign_variables: &["COPILOT_PROJECT_DIR"],
@@ -259,7 +271,7 @@ fn refusal_in(settings: &Value) -> Option<String> {
 }
 
 /// `claude -p` is unattended. So is a job of `claude --bg`, but that waits for further prompts.
-fn is_one_shot() -> bool {
+fn is_unattended() -> bool {
     env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|value| value == "0")
         && env::var_os("CLAUDE_JOB_DIR").is_none()
 }
@@ -307,6 +319,13 @@ fn read_state(folder: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
         })
     };
     agents.iter().map(report).collect()
+}
+
+/// Every other end of a turn has a hook.
+fn read_end(path: &Path) -> Option<TurnEnd> {
+    let file: SessionFile = state::read_json(path)?;
+    let at = Timestamp::from_millis(file.status_updated_at?);
+    matches!(&*file.status?, "idle" | "shell").then(|| TurnEnd::new(at, Ending::Interrupted))
 }
 
 fn labels(folder: &Path, agent: &Instance) -> Labels {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use toml::de::DeTable;
 
+use super::ending::EndFile;
 use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
 use super::settings;
@@ -155,6 +156,10 @@ const HOOKS: Hooks = Hooks {
         Event::installed("SessionEnd", Moment::End),
     ],
     prolong: Some(Prolong::Decision("block")),
+    end_file: Some(EndFile {
+        path: |own| own.transcript.map(Into::into),
+        read: threads::read_end,
+    }),
     drops_late_output: true,
     wake: Some(Wake::ByCommand(&[
         "queue",
@@ -189,5 +194,5 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
 
 /// Its sandbox refuses sockets and hides other processes.
 const RULES: &str = r#"# Written by `tala connect`; `tala connect --undo codex` removes it.
-prefix_rule(pattern=["__PATH__", ["send", "wait", "history", "ps", "find"]], decision="allow")
+prefix_rule(pattern=["__PATH__", ["send", "wait", "history", "questions", "ps", "find"]], decision="allow")
 "#;

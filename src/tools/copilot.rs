@@ -8,6 +8,7 @@ use granit_parser::{Event as Token, Parser};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::ending::{EndFile, Ending, TurnEnd};
 use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, Permission, Prolong, SetupFile};
 use super::settings;
@@ -135,6 +136,12 @@ const HOOKS: Hooks = Hooks {
     ],
     output: Output::Flat { shows_progress },
     prolong: Some(Prolong::Notice("block")),
+    final_text,
+    end_file: Some(EndFile {
+        path: |own| Some(session_folder(own.folder, own.session).join(EVENTS)),
+        read: read_end,
+    }),
+    is_one_shot: |launch| launch.is_headless || launch.has_read_all_input,
     edit_calls: &["apply_patch", "create", "edit"],
     directory_variable: Some("COPILOT_PROJECT_DIR"),
     files: &[SetupFile::CommandList("hooks/tala.json")],
@@ -229,6 +236,33 @@ fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
         session: Some(id.into()),
         ..report
     }
+}
+
+/// No hook reports an error or an Escape.
+fn read_end(events: &Path) -> Option<TurnEnd> {
+    let end = |event: Value| {
+        let at = || Timestamp::deserialize(&event["timestamp"]).ok();
+        match event["type"].as_str()? {
+            "session.error" => Some(Some(TurnEnd::failed(
+                at()?,
+                event["data"]["message"].as_str(),
+            ))),
+            "abort" => Some(Some(TurnEnd::new(at()?, Ending::Interrupted))),
+            "user.message" | "assistant.turn_start" => Some(None),
+            _ => None,
+        }
+    };
+    state::search_backward(events, end)?
+}
+
+fn final_text(input: &[u8]) -> Option<String> {
+    let input: Value = serde_json::from_slice(input).ok()?;
+    let text = |event: Value| match event["type"].as_str()? {
+        "assistant.message" => Some(event["data"]["content"].as_str().map(Into::into)),
+        "user.message" => Some(None),
+        _ => None,
+    };
+    state::search_backward(input["transcriptPath"].as_str()?.as_ref(), text)?
 }
 
 fn labels(folder: &Path, agent: &Instance) -> Labels {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::ending::{EndFile, Ending, TurnEnd};
 use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile};
 use super::settings;
@@ -157,6 +158,12 @@ const HOOKS: Hooks = Hooks {
     ],
     reinterpret,
     prolong: Some(Prolong::Decision("deny")),
+    final_text,
+    end_file: Some(EndFile {
+        path: |own| own.transcript.map(Into::into),
+        read: read_end,
+    }),
+    is_one_shot: |launch| launch.is_headless || launch.has_read_all_input,
     subagent_call: Some("invoke_agent"),
     edit_calls: &["replace", "write_file"],
     directory_variable: Some("GEMINI_PROJECT_DIR"),
@@ -172,7 +179,7 @@ const HOOKS: Hooks = Hooks {
 const POLICY: &str = r#"# Written by `tala connect`; `tala connect --undo gemini` removes it.
 [[rule]]
 toolName = "run_shell_command"
-commandPrefix = ["__PATH__ send", "__PATH__ wait", "__PATH__ history", "__PATH__ ps", "__PATH__ find"]
+commandPrefix = ["__PATH__ send", "__PATH__ wait", "__PATH__ history", "__PATH__ questions", "__PATH__ ps", "__PATH__ find"]
 decision = "allow"
 priority = 100
 modes = ["default", "autoEdit"]
@@ -196,8 +203,24 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
     })
 }
 
-/// It reports a call that its user has escaped like any other, and drops what is added to that.
+fn final_text(input: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct AfterAgent {
+        prompt_response: String,
+    }
+    Some(
+        serde_json::from_slice::<AfterAgent>(input)
+            .ok()?
+            .prompt_response,
+    )
+}
+
+/// It reports a turn that has failed like any other. So it does a call that its user has escaped, and
+/// drops what is added to that.
 fn reinterpret(moment: Moment, input: &[u8]) -> Moment {
+    if moment == Moment::Stop && final_text(input).is_some_and(|it| it == "[no response text]") {
+        return Moment::Failure;
+    }
     if moment != Moment::Step {
         return moment;
     }
@@ -205,7 +228,7 @@ fn reinterpret(moment: Moment, input: &[u8]) -> Moment {
     let result = input["tool_response"]["llmContent"].as_str();
     let result = result.map(|it| it.trim_start_matches("<untrusted_context>\n"));
     if result.is_some_and(|it| it.starts_with("Command was cancelled by user")) {
-        return Moment::Becomes(State::Idle);
+        return Moment::Escape;
     }
     moment
 }
@@ -221,12 +244,18 @@ struct Entry {
 }
 
 /// No hook reports an Escape or a refused call, so the transcript is read for those alone.
+fn read_end(transcript: &Path) -> Option<TurnEnd> {
+    let is_event = |entry: Entry| entry.kind.is_some().then_some(entry);
+    let last = state::search_backward(transcript, is_event)?;
+    let is_cancelled = last.kind? == "info" && last.content == "Request cancelled.";
+    let at = last.timestamp.or_else(|| state::modified(transcript))?;
+    is_cancelled.then(|| TurnEnd::new(at, Ending::Interrupted))
+}
+
 fn read_state(_: &Path, agents: &[Instance]) -> Vec<Option<Report>> {
     let report = |agent: &Instance| {
-        let is_event = |entry: Entry| entry.kind.is_some().then_some(entry);
-        let last = state::search_backward(agent.transcript.as_ref()?, is_event)?;
-        let is_cancelled = last.kind? == "info" && last.content == "Request cancelled.";
-        is_cancelled.then(|| Report::new(State::Idle, last.timestamp))
+        let end = read_end(agent.transcript.as_ref()?)?;
+        Some(Report::new(State::Idle, Some(end.at)))
     };
     agents.iter().map(report).collect()
 }

@@ -6,7 +6,9 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::ending::{self, EndFile, TurnEnd};
 use super::state::State;
+use crate::time::Timestamp;
 
 pub struct Hooks {
     pub events: &'static [Event],
@@ -15,6 +17,11 @@ pub struct Hooks {
     pub output: Output,
     pub prolong: Option<Prolong>,
     pub wake: Option<Wake>,
+    /// Given the JSON of a stop, finds the final text of the turn.
+    pub final_text: fn(&[u8]) -> Option<String>,
+    pub end_file: Option<EndFile>,
+    /// Whether the tool that runs this hook ends after one answer.
+    pub is_one_shot: fn(&Launch) -> bool,
     /// Whether its model never sees the output of a command that outlives the turn.
     pub drops_late_output: bool,
     /// The tool call that runs a subagent, if the subagent's own hooks look like its parent's.
@@ -55,6 +62,9 @@ impl Hooks {
         output: Output::Nested,
         prolong: None,
         wake: None,
+        final_text: ending::last_assistant_message,
+        end_file: None,
+        is_one_shot: |launch| launch.is_headless,
         drops_late_output: false,
         subagent_call: None,
         edit_calls: &[],
@@ -71,6 +81,20 @@ impl Hooks {
         rule_lists: &[],
         notes: &[],
     };
+
+    /// The end of a turn later than `since`, if the end file at `path` shows that last.
+    pub fn end_after(&self, path: &Path, since: Timestamp) -> Option<TurnEnd> {
+        (self.end_file.as_ref()?.read)(path).filter(|end| end.at > since)
+    }
+}
+
+/// How a tool was started.
+pub struct Launch {
+    pub is_headless: bool,
+    /// Whether its command line has a word that is no flag.
+    pub has_operand: bool,
+    /// Whether its standard input is a file, or a pipe that has been closed.
+    pub has_read_all_input: bool,
 }
 
 pub struct Event {
@@ -95,6 +119,10 @@ pub enum Moment {
     Step,
     /// The model has ended its turn.
     Stop,
+    /// An error has ended the turn.
+    Failure,
+    /// The user has ended the turn, unless it was over.
+    Escape,
     /// The user has ended the turn, and the tool cannot be woken until their next prompt.
     Interrupt,
     /// The tool tells its user something, which may be that it needs permission.
@@ -129,8 +157,8 @@ pub enum Prolong {
 pub enum Wake {
     /// The tool runs the waiter, which writes the messages to standard error and exits 2.
     WithMessages {
-        /// Whether the tool ends after one answer, and would hang on a waiter instead.
-        is_one_shot: fn() -> bool,
+        /// Whether the tool would wait for the waiter, and never end.
+        would_hang: fn() -> bool,
     },
     /// The same with only a fixed notice, because the text becomes the user's own prompt.
     WithNotice,
@@ -160,7 +188,7 @@ pub struct OffSwitch {
 }
 
 /// The subcommands that `tala connect --allow` lets an agent run.
-pub const ALLOWED: [&str; 5] = ["send", "wait", "history", "ps", "find"];
+pub const ALLOWED: [&str; 6] = ["send", "wait", "history", "questions", "ps", "find"];
 
 /// The keys that lead to a list in a tool's settings, and the form of an entry there. `{}` stands
 /// for the program and its subcommand.
@@ -203,13 +231,13 @@ impl Event {
 
 /// For a tool that reports a call which its user has escaped as a failed one. No model sees what
 /// is added to that.
-pub(super) fn idle_if_interrupted(moment: Moment, input: &[u8]) -> Moment {
+pub(super) fn escape_if_interrupted(moment: Moment, input: &[u8]) -> Moment {
     #[derive(Deserialize)]
     struct Failure {
         is_interrupt: bool,
     }
     match serde_json::from_slice(input) {
-        Ok(Failure { is_interrupt: true }) => Moment::Becomes(State::Idle),
+        Ok(Failure { is_interrupt: true }) => Moment::Escape,
         _ => moment,
     }
 }

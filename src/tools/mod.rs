@@ -9,6 +9,7 @@ mod claude;
 mod codex;
 mod copilot;
 mod cursor;
+pub mod ending;
 mod folder;
 mod gemini;
 pub mod hooks;

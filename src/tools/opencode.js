@@ -8,8 +8,9 @@ const TALA = "__TALA__";
 /**
  * @typedef {{ sessionID: string, agent?: string, model?: object, tool?: string, args?: object }} Prompt
  * @typedef {{ id?: string, permission?: string, metadata?: object }} Request
- * @typedef {Request & { sessionID?: string, info?: Session, error?: Error }} Properties
- * @typedef {{ id: string, parentID?: string, title?: string }} Session
+ * @typedef {Request & { sessionID?: string, info?: Session, part?: Part, error?: Failure }} Properties
+ * @typedef {{ name: string, data?: { message?: string, statusCode?: number } }} Failure
+ * @typedef {{ id: string, parentID?: string, title?: string, role?: string, sessionID?: string }} Session
  * @typedef {{ additionalContext?: string, systemMessage?: string, behavior?: string }} Output
  * @typedef {{ id?: string, text?: string, [key: string]: unknown }} Part
  * @typedef {(request: object) => Promise<unknown>} Call
@@ -25,8 +26,10 @@ export const Tala = async ({ client, directory }) => {
   /** @type {Promise<unknown>} Hooks take turns, so that states are recorded in order. */
   let queue = Promise.resolve();
   let isWaiting = false;
-  /** Whether the user has ended the last turn, which a reminder must not undo. */
-  let wasEscaped = false;
+  /** @type {{ error?: string, is_interrupt?: boolean, last_assistant_message?: string }} How the turn ends. */
+  let ending = {};
+  /** The id of the model's latest message. */
+  let response = "";
   /** @type {Session | undefined} The last session whose title tala was given. */
   let titled;
 
@@ -68,11 +71,10 @@ export const Tala = async ({ client, directory }) => {
     const { sessionID, agent, model } = last;
     const { code, err } = await run(["session.idle", "--wake"]);
     isWaiting = false;
-    const isUnwanted = wasEscaped && err.startsWith("[tala] You have not answered");
-    if (code === 2 && err.startsWith("[tala]") && !isUnwanted) {
+    if (code === 2 && err.startsWith("[tala]")) {
       const body = { agent, model, parts: [{ type: "text", text: err }] };
       await client.session.promptAsync({ path: { id: sessionID }, body });
-    } else if (sessionID !== last.sessionID || isUnwanted) {
+    } else if (sessionID !== last.sessionID) {
       await waitToWake();
     }
   };
@@ -86,7 +88,7 @@ export const Tala = async ({ client, directory }) => {
     "chat.message": async (input, { message, parts }) => {
       if (subagents.has(input.sessionID)) return;
       last = input;
-      wasEscaped = false;
+      ending = {};
       const prompt = parts[0]?.text;
       const { additionalContext: forModel, systemMessage: forUser } = await hook("chat.message", { prompt });
       // Parts are kept in the order of their ids.
@@ -117,8 +119,14 @@ export const Tala = async ({ client, directory }) => {
         if (titled?.id === id && titled.title === title) return;
         titled = properties.info;
         await hook(type, { info: { title } });
+      } else if (type === "message.updated" && properties.info?.sessionID === last.sessionID) {
+        if (properties.info.role === "assistant") response = properties.info.id;
+      } else if (type === "message.part.updated" && properties.part?.messageID === response) {
+        if (properties.part.type === "text") ending.last_assistant_message = properties.part.text;
       } else if (type === "session.error" && properties.sessionID === last.sessionID) {
-        wasEscaped = properties.error?.name === "MessageAbortedError";
+        const { name, data } = properties.error ?? {};
+        if (name === "MessageAbortedError") ending.is_interrupt = true;
+        else ending.error = data?.statusCode === 429 ? "rate_limit" : (data?.message ?? name ?? "");
       } else if (/^(permission|question)\.(asked|replied|rejected)$/.test(type)) {
         const output = await hook(type, { tool_name: properties.permission, tool_input: properties.metadata });
         if (output.behavior === "allow") {
@@ -126,7 +134,7 @@ export const Tala = async ({ client, directory }) => {
           await client.postSessionIdPermissionsPermissionId({ path, body: { response: "once" } });
         }
       } else if (type === "session.idle" && properties.sessionID === last.sessionID) {
-        await hook(type);
+        await hook(type, ending);
         waitToWake().catch(() => {});
       }
     },

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, Output, Permission, SetupFile, Wake};
+use super::hooks::{self, Event, Hooks, Moment, Output, Permission, SetupFile, Wake};
 use super::specs::loader::{Key, Loader, Shape, is_map_of, is_one_of};
 use super::specs::{Dialect, FileId, Layout, Source, Tools, Yaml};
 use super::state::State;
@@ -160,6 +160,7 @@ const HOOKS: Hooks = Hooks {
         Event::installed("session.updated", Moment::Notification),
         Event::installed("session.idle", Moment::Stop),
     ],
+    reinterpret,
     output: Output::Flat {
         shows_progress: || false,
     },
@@ -172,3 +173,15 @@ const HOOKS: Hooks = Hooks {
     permission: Permission::Hook("permission.asked"),
     ..Hooks::DEFAULT
 };
+
+/// The plugin says with `session.idle` how the turn has ended.
+fn reinterpret(moment: Moment, json: &[u8]) -> Moment {
+    if moment != Moment::Stop {
+        return moment;
+    }
+    let input: Value = serde_json::from_slice(json).unwrap_or_default();
+    match input["error"].is_string() {
+        true => Moment::Failure,
+        false => hooks::escape_if_interrupted(moment, json),
+    }
+}

@@ -1,12 +1,13 @@
 //! Qwen Code.
 
+use std::env;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::folder::UserFolder;
 use super::hooks::{self, Event, Hooks, Moment, Permission, Prolong, SetupFile};
 use super::settings;
-use super::state::State;
 use super::tool::{Processes, Sandbox, Tool};
 
 pub static TOOL: Tool = Tool {
@@ -62,12 +63,18 @@ const HOOKS: Hooks = Hooks {
         Event::installed("PostToolUse", Moment::Step),
         Event::installed("Notification", Moment::Notification),
         Event::installed("Stop", Moment::Stop),
+        Event::installed("StopFailure", Moment::Failure),
         Event::installed("PostToolUseFailure", Moment::Step),
         Event::understood("PermissionRequest", Moment::Call),
         Event::understood("SessionEnd", Moment::End),
     ],
     reinterpret,
     prolong: Some(Prolong::Decision("block")),
+    // The socket tells a prompt from the value of a flag that tala does not know.
+    is_one_shot: |launch| {
+        let is_prompted = launch.has_operand || launch.has_read_all_input;
+        launch.is_headless || (is_prompted && env::var_os("QWEN_CODE_MESSAGING_SOCKET").is_none())
+    },
     edit_calls: &["edit", "write_file"],
     directory_variable: Some("QWEN_PROJECT_DIR"),
     files: &[SetupFile::Settings("settings.json")],
@@ -90,7 +97,7 @@ fn reinterpret(moment: Moment, json: &[u8]) -> Moment {
         // It reports a prompt after each tool result too. Only its user's may release the brake.
         (Moment::Prompt, _) if input.submitted_prompt.is_none() => Moment::Step,
         // This is all that follows an Escape.
-        (_, Some("idle_prompt")) => Moment::Becomes(State::Idle),
-        _ => hooks::idle_if_interrupted(moment, json),
+        (_, Some("idle_prompt")) => Moment::Escape,
+        _ => hooks::escape_if_interrupted(moment, json),
     }
 }

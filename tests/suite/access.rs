@@ -151,7 +151,7 @@ fn a_message_may_be_one_mebibyte_of_anything() {
         web.command("send").feed(text).ok();
     }
     web.kill();
-    assert!(each(&web.json("history"), "content") == json!(texts));
+    assert!(each(&web.json("history -s general"), "content") == json!(texts));
     let too_long = "x".repeat((1 << 20) + 1);
     web.command("send")
         .feed(&too_long)

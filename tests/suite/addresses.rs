@@ -115,7 +115,7 @@ fn a_late_answer_does_not_end_the_next_question() {
     api.tala("send --as dba --reply-to 1 yes").ok();
     api.tala("send --as bystander -s web maybe").ok();
     api.tala("send --as dba -s web --to bystander@. psst").ok();
-    api.tala("send --as dba -s web no").ok();
+    api.tala("send --as dba --reply-to 2 no").ok();
     assert_eq!(asking.finish().ok().json()["content"], "no");
     assert_eq!(unread(&web, ""), json!(["yes", "maybe"]));
 }
@@ -397,7 +397,7 @@ fn the_routes_take_addresses_and_replies() {
     );
     assert_eq!(
         api.get("/api/unread/count?reader=bob&checkout=."),
-        json!({"count": 1})
+        json!({"count": 1, "notes": 0, "stale": 0, "owes": 0, "awaits": 0, "has_stake": false})
     );
     assert_eq!(
         api.call("POST /api/prune", json!({"messages": [3]})).json()["messages"],

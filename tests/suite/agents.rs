@@ -44,6 +44,7 @@ fn agents_are_listed_with_no_project_and_nothing_is_written() {
         "pid": dba.pid(), "agent": "dba", "tool": "claude", "directory": api.path,
         "project": api.path, "branch": "main", "address": "dba@api", "unread": 0,
         "state": "waiting", "since": "1970-01-01T00:00:01.000Z", "reach": "poll",
+        "owes": 0, "awaits": 0, "waiting_for": null,
     });
     assert_eq!(row, expected);
     let row = world.row_of(&codex);

@@ -86,7 +86,7 @@ fn the_help_begins_with_the_everyday_commands_and_ends_with_the_plumbing() {
     assert_eq!(
         outline.join(" "),
         "Everyday: ps discover find send history connect \
-         Messages: wait list close reopen prune \
+         Messages: wait questions list close reopen prune \
          Names and specs: init run registry \
          The daemon: start stop status \
          Plumbing: hook daemon completions \

@@ -32,7 +32,7 @@ fn ask(asker: &mut Hooked, worker: &mut Hooked, to: &str) {
         .start(&format!("tala send --to {to} --wait question"));
     let reply = get_question(worker);
     worker.stand_in.sh(&reply).ok();
-    assert!(asker.stand_in.finish().ok().out.ends_with("TEXT\n"));
+    assert!(asker.stand_in.finish().ok().out.ends_with("RESULT\n"));
 }
 
 #[test]
@@ -94,14 +94,14 @@ fn an_answer_is_fetched_from_a_container_that_sees_only_its_own_repository() {
 
         // It can ask back, though it cannot see whether the asker is still there.
         lead.stand_in.sh("tala send --to boxed@api --ask task").ok();
-        let reply = get_question(&mut inside).replace("'TEXT'", "--ask which");
+        let reply = get_question(&mut inside).replace("'RESULT'", "--ask which");
         assert!(!inside.stand_in.sh(&reply).ok().err.contains("outside"));
         assert_eq!(inside.hook("PostToolUse"), "");
         let early = inside.stand_in.sh("tala wait --replies --timeout 0");
         early.fails(3, "claude@web is not known to have got it");
         let reply = get_question(&mut lead);
         lead.stand_in.sh(&reply).ok();
-        assert!(inside.hook("PostToolUse").contains("| TEXT"));
+        assert!(inside.hook("PostToolUse").contains("| RESULT"));
 
         for words in ["--ask question", "no-question"] {
             lead.stand_in
@@ -109,8 +109,11 @@ fn an_answer_is_fetched_from_a_container_that_sees_only_its_own_repository() {
                 .ok();
             go_idle(&world, &mut lead, "Stop");
             let told = inside.hook("PostToolUse");
-            let (_, reply) = told.rsplit_once("If it needs an answer: ").unwrap();
-            inside.stand_in.sh(reply).ok();
+            let reply = told
+                .lines()
+                .find_map(|it| Some(&it[it.find(TALA)?..]))
+                .unwrap();
+            inside.stand_in.sh(&reply.replace("RESULT", "TEXT")).ok();
             let prompt = lead.stand_in.finish().fails(2, "| TEXT").err;
             assert_eq!(lead.told("UserPromptSubmit", json!({"prompt": prompt})), "");
         }

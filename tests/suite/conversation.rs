@@ -19,15 +19,10 @@ fn a_question_is_answered_by_the_command_that_wait_shows() {
     let web = world.project("web");
     let asking = api.command("send --to web --wait --json question").begin();
     let shown = web.tala("wait").clean();
-    assert!(
-        shown.starts_with("#1 from api to everyone in api at 20"),
-        "{shown}"
-    );
-    let reference = web.json("history --message 1")[0]["ref"].take();
-    let reply = format!(
-        "Reply: tala send --reply-to {} 'TEXT'",
-        reference.as_str().unwrap()
-    );
+    let reference = web.reference(1);
+    let heading = format!("{reference} from api to everyone in api at 20");
+    assert!(shown.starts_with(&heading), "{shown}");
+    let reply = format!("Reply: tala send --reply-to {reference} 'TEXT'");
     assert!(
         shown.ends_with(&format!("Z (question)\nquestion\n{reply}\n")),
         "{shown}"
@@ -88,7 +83,10 @@ fn each_agent_in_a_checkout_has_its_own_unread_messages() {
     web.tala("send one --as ann").ok();
     web.command("send two").env("TALA_AGENT", "bob").run().ok();
     web.tala("send three -s side").ok();
-    assert_eq!(each(&web.json("history"), "sender"), json!(["ann", "bob"]));
+    assert_eq!(
+        each(&web.json("history -s general"), "sender"),
+        json!(["ann", "bob"])
+    );
     assert_eq!(
         each(&web.json("list --as ann"), "unread_count"),
         json!([1, 1])
@@ -111,7 +109,7 @@ fn a_reply_is_the_only_message_that_send_marks_read() {
         each(&web.json("wait --as bob"), "content"),
         json!(["question"])
     );
-    web.tala("send answer --as bob").ok();
+    web.tala("send answer --as bob --reply-to 2").ok();
     assert!(asking.finish().clean().ends_with("\nanswer\n"));
     assert_eq!(unread(&web, "--as ann"), json!(["earlier"]));
 }
@@ -320,7 +318,7 @@ fn a_timeout_names_the_command_that_gets_the_reply() {
     let web = world.project("web");
     let error = bare
         .tala("send --to web --as bob --wait --timeout 0 question")
-        .fails(3, "was stored as #1")
+        .fails(3, "was stored as 1-")
         .err;
     web.tala("send -s bob answer").ok();
     let suggested = error.split('`').nth(1).unwrap();

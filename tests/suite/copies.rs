@@ -157,7 +157,10 @@ fn a_copy_has_the_ref_of_its_original_and_is_counted_nowhere() {
     let found = projects.find(|it| it["agent_name"] == "web").unwrap();
     assert_eq!(found["agents"], agents);
     assert_eq!(each(&web.json("list"), "name"), json!(["general"]));
-    assert_eq!(each(&web.json("history"), "content"), json!(["first"]));
+    assert_eq!(
+        each(&web.json("history -s general"), "content"),
+        json!(["first"])
+    );
 }
 
 #[test]

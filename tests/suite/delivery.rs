@@ -107,7 +107,12 @@ fn a_failed_turn_is_over_and_an_escaped_call_takes_no_message() {
         agent.hook(prompt);
         api.tala(&format!("send --to {tool}@. hello")).clean();
         assert_eq!(agent.hook_with(end, more), Value::Null);
-        assert_eq!(world.row_of(&agent.stand_in)["state"], "idle");
+        let state = if end == "StopFailure" {
+            "waiting"
+        } else {
+            "idle"
+        };
+        assert_eq!(world.row_of(&agent.stand_in)["state"], state);
         assert!(agent.hook(prompt).contains("| hello"));
     }
 }
@@ -168,7 +173,7 @@ fn copilot_is_prolonged_with_the_notice_alone_and_shows_a_line_of_progress() {
     let lines = copilot.stand_in.sh(&prompt).json_lines();
     assert_eq!(
         lines[0],
-        json!({"type": "progress", "message": "tala: #1 from api: secret"})
+        json!({"type": "progress", "message": format!("tala: message {} from api: secret", api.reference(1))})
     );
     assert!(
         lines[1]["additionalContext"]
@@ -189,8 +194,9 @@ fn the_user_is_shown_one_short_and_harmless_line() {
     api.command("send --to claude@.").arg(text).run().ok();
     let output = claude.hook_with("PostToolUse", json!({}));
     let line = output["systemMessage"].as_str().unwrap();
-    assert!(line.starts_with("tala: #1 from api: drop ") && line.ends_with("é..."));
-    assert!(!line.contains(char::is_control) && line.chars().count() < 230);
+    let start = format!("tala: message {} from api: drop ", api.reference(1));
+    assert!(line.starts_with(&start) && line.ends_with("é..."));
+    assert!(!line.contains(char::is_control) && line.chars().count() < start.len() + 200);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn version_1_of_the_journal_opens_whole() {
     let sessions = web.json("list");
     assert_eq!(each(&sessions, "name"), json!(["general", "old"]));
     assert_eq!(each(&sessions, "closed"), json!([false, true]));
-    let history = web.json("history");
+    let history = web.json("history -s general");
     assert_eq!(
         each(&history, "content"),
         json!(["first", "two\nlines, \"quoted\", é", "unread"])
@@ -241,6 +241,34 @@ fn version_3_keeps_guests_and_the_copies_of_what_went_to_a_host() {
     );
     web.tala("send --reply-to 2 thanks")
         .fails(2, "builder: not listed");
+}
+
+#[test]
+fn what_version_3_counted_as_answered_stays_answered() {
+    let world = World::new();
+    let api = world.project("api");
+    api.write(
+        ".tala/state/journal",
+        include_str!("../formats/v3/answers/journal"),
+    );
+    let answered = || {
+        let all = api.json("history --all");
+        let questions = all
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["kind"] == "question");
+        Vec::from_iter(questions.map(|it| it["status"] == "answered"))
+    };
+    assert_eq!(answered(), [true, true, true, false, false]);
+    api.tala("send --as docs -s other no-longer-an-answer").ok();
+    assert_eq!(api.json("prune --message 8")["messages"], 1);
+    assert_eq!(answered(), [true, true, true, false, false]);
+    api.tala("send --as docs --reply-to 7 yes").ok();
+    assert_eq!(
+        each(&api.json("wait --as lead --replies"), "reply/content"),
+        json!(["plain answer", "from a stranger", "asked back", "yes"])
+    );
 }
 
 #[test]

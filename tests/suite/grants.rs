@@ -31,20 +31,20 @@ fn plain_connect_grants_nothing_in_any_tool() {
 }
 
 #[test]
-fn codex_lets_five_commands_of_this_program_out_of_its_sandbox() {
+fn codex_lets_six_commands_of_this_program_out_of_its_sandbox() {
     let world = World::new();
     let home = world.folder("anywhere").home();
     home.tala("connect --allow codex").clean();
     home.tala("connect codex").clean();
     let rules = home.read(CODEX_RULES);
     let rules = Vec::from_iter(rules.lines().filter(|line| !line.starts_with('#')));
-    let commands = r#"["send", "wait", "history", "ps", "find"]"#;
+    let commands = r#"["send", "wait", "history", "questions", "ps", "find"]"#;
     let rule = format!(r#"prefix_rule(pattern=["{TALA}", {commands}], decision="allow")"#);
     assert_eq!(rules, [rule]);
 }
 
 #[test]
-fn allow_adds_five_commands_and_holds_until_it_is_undone() {
+fn allow_adds_six_commands_and_holds_until_it_is_undone() {
     let world = World::new();
     let home = world.folder("anywhere").home();
     let settings = || serde_json::from_str::<Value>(&home.read(SETTINGS)).unwrap();
@@ -60,14 +60,15 @@ fn allow_adds_five_commands_and_holds_until_it_is_undone() {
     for flag in ["--allow", ""] {
         let said = home.tala(&format!("connect {flag} {tools}")).clean();
         assert_eq!(
-            said.matches("tala send, wait, history, ps, find; nothing else")
+            said.matches("tala send, wait, history, questions, ps, find; nothing else")
                 .count(),
             4
         );
         home.tala(&format!("connect --check {flag} {tools}"))
             .clean();
     }
-    let commands = ["send", "wait", "history", "ps", "find"].map(|it| format!("{TALA} {it} *"));
+    let commands =
+        ["send", "wait", "history", "questions", "ps", "find"].map(|it| format!("{TALA} {it} *"));
     assert_eq!(settings()["sandbox"], json!({"excludedCommands": commands}));
     let mut rules = vec!["Bash(tala ps *)".to_owned()];
     rules.extend(commands.map(|it| format!("Bash({it})")));
@@ -116,7 +117,7 @@ fn a_grant_for_any_program_named_tala_fails_the_check_and_is_replaced() {
         let replace = |text: String, (old, new): &(&str, &str)| text.replace(old, new);
         home.write(path, pairs.iter().fold(home.read(path), replace));
     };
-    for command in ["send", "wait", "history", "ps", "find"] {
+    for command in ["send", "wait", "history", "questions", "ps", "find"] {
         let (full, bare) = (format!("{TALA} {command}"), format!("tala {command}"));
         widen(SETTINGS, &[(&full, &bare)]);
         widen(".gemini/policies/tala.toml", &[(&full, &bare)]);

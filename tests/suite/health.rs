@@ -36,7 +36,8 @@ fn find_ask_and_lose_a_reviewer() {
         found[0]["specs"][0]["health"]["state"].clone()
     };
     assert_eq!(reviewer(), "offline");
-    let script = "read go; tala wait >/dev/null && tala send -s A approved >/dev/null && exec cat";
+    let script =
+        "read go; tala wait >/dev/null && tala send --reply-to 1 approved >/dev/null && exec cat";
     let mut process = b.command("run reviewer -- sh -c").arg(script).begin();
     until("it is idle", || reviewer() == "idle");
     assert!(!b.is_running());

@@ -69,7 +69,10 @@ fn the_daemon_keeps_no_descriptor_of_its_starter() {
     let world = World::new();
     let web = world.project("web");
     let output = web.sh("x=$(tala send hi 2>&1 3>&1 9>&1); echo $x").clean();
-    assert_eq!(output, "sent #1 to session general\n");
+    assert_eq!(
+        output,
+        format!("sent {} to session general\n", web.reference(1))
+    );
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod fixture;
 mod access;
 mod addresses;
 mod agents;
+mod attachments;
 mod changes;
 mod command_line;
 mod configs;
@@ -35,12 +36,15 @@ mod health;
 mod hooks;
 #[cfg(target_os = "linux")]
 mod hosts;
+mod kinds;
 #[cfg(target_os = "linux")]
 mod labels;
 mod lifecycle;
+mod listing;
 mod live;
 mod loading;
 mod manual;
+mod memory;
 mod model;
 mod namesakes;
 mod ownership;
@@ -53,12 +57,14 @@ mod references;
 mod registry;
 #[cfg(target_os = "linux")]
 mod remote_mail;
-mod rings;
+#[cfg(target_os = "linux")]
+mod remote_questions;
 mod scan;
 mod settings;
 mod setup;
 mod sources;
 mod specs;
+mod stalls;
 mod stores;
 mod timeline;
 #[cfg(target_os = "linux")]

@@ -76,7 +76,7 @@ fn an_answer_goes_to_the_conversation_that_asked_and_to_no_successor() {
         let holder = if asked == "dba@." { &api } else { &web };
         holder.tala("send --as dba --reply-to 1 yes").ok();
 
-        let mut stranger = started_claude(&api, "claude -p hello");
+        let mut stranger = started_claude(&api, "claude");
         assert_eq!(address(&world, &stranger), "claude@api");
         assert_eq!(stranger.hook("UserPromptSubmit"), "");
         let waited = stranger.stand_in.sh("tala wait --timeout 0");
@@ -103,7 +103,11 @@ fn a_cleared_conversation_is_a_successor_and_a_compacted_one_is_not() {
         claude.hook("UserPromptSubmit")
     };
     assert!(restart("second", "compact").contains("| at-compact"));
-    assert_eq!(restart("third", "clear"), "");
+    let told = restart("third", "clear");
+    assert!(
+        told.contains("before the clear") && !told.contains("at-clear"),
+        "{told}"
+    );
     let text = restart("second", "resume");
     assert!(
         text.contains("| at-clear") && text.contains("| at-resume"),

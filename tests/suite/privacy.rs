@@ -161,7 +161,7 @@ fn a_borrowed_name_shows_the_real_one_and_gets_only_its_own_replies() {
     assert!(
         recipient
             .hook("PostToolUse")
-            .contains("Message #1 from dba@api (via claude@api).")
+            .contains(" from dba@api (via claude@api).")
     );
     assert!(web.tala("wait").clean().contains("via claude@api"));
     assert!(web.tala("history --all").clean().contains("via claude@api"));

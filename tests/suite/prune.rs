@@ -11,7 +11,7 @@ use crate::hooks::started_claude;
 const JOURNAL: &str = ".tala/state/journal";
 
 fn contents(project: &Folder) -> Value {
-    each(&project.json("history"), "content")
+    each(&project.json("history -s general"), "content")
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn damage_in_a_long_history_is_named_and_set_aside() {
     let metadata = journal.metadata().unwrap();
     journal.write_at(b"~", metadata.len() - 100).unwrap();
     journal.set_modified(metadata.modified().unwrap()).unwrap();
-    web.tala("history --json")
+    web.tala("history -s general --json")
         .fails(2, r#""code":"corrupt""#)
         .fails(2, "damaged at message 3 (byte ")
         .fails(2, "prune --damaged");

@@ -30,16 +30,14 @@ pub fn get_question(agent: &mut Hooked) -> String {
     let mut text = String::new();
     until("it has a question", || {
         text = agent.hook("PostToolUse");
-        text.contains("Its sender expects an answer")
+        text.contains("Your reply closes it")
     });
-    text.rsplit_once("If it needs an answer: ")
-        .unwrap()
-        .1
-        .into()
+    let (_, rest) = text.rsplit_once("when you have finished: ").unwrap();
+    rest.lines().next().unwrap().into()
 }
 
 pub fn answer(agent: &mut Hooked, command: &str, text: &str) {
-    agent.stand_in.sh(&command.replace("TEXT", text)).ok();
+    agent.stand_in.sh(&command.replace("RESULT", text)).ok();
 }
 
 #[test]
@@ -145,7 +143,8 @@ fn a_wait_ends_with_the_agent_that_got_its_question_and_not_before() {
         ""
     );
 
-    api.sh(&command.replace("TEXT", "late")).ok();
+    api.sh(&command.replace("'RESULT'", "--as claude late"))
+        .ok();
     assert_eq!(
         each(&web.json("wait --replies"), "status"),
         json!(["answered"])
@@ -191,30 +190,6 @@ fn a_timeout_says_who_has_the_question() {
 }
 
 #[test]
-fn a_question_is_an_answer_unless_its_connected_sender_had_not_read_the_first() {
-    let world = World::new();
-    let api = world.project("api");
-    api.tala("send --as a --to b@. --ask ping").ok();
-    api.tala("send --as b --to a@. --ask pong?").ok();
-    assert_eq!(statuses(&api)[0], "answered");
-
-    let mut claude = started_claude(&api, "claude");
-    api.tala("send --as a --to claude@. --ask drop-it?").ok();
-    api.tala("send -s other --to claude@. later").ok();
-    claude
-        .stand_in
-        .sh("tala wait -s other; tala send --to a@. --ask which-port?")
-        .ok();
-    get_question(&mut claude);
-    assert_eq!(statuses(&api)[2], "read");
-    claude
-        .stand_in
-        .sh("tala send --to a@. --ask which-table?")
-        .ok();
-    assert_eq!(statuses(&api)[2], "answered");
-}
-
-#[test]
 fn a_question_lasts_while_its_holder_works_in_another_repository() {
     let world = World::new();
     let api = world.repository("api", true);
@@ -240,14 +215,17 @@ fn an_idle_asker_is_woken_once_when_its_question_ends() {
     go_idle(&world, &mut lead, "Stop");
     get_question(&mut dying);
     drop(dying);
-    let wake = lead
-        .stand_in
-        .finish()
-        .fails(2, "[tala] Your question #2 has ended: api:w1 has exited");
+    let wake = lead.stand_in.finish().fails(
+        2,
+        &format!(
+            "[tala] Your question {} has ended: api:w1 has exited",
+            world.folder("w1").reference(2)
+        ),
+    );
     let shown = lead.hook_with("UserPromptSubmit", json!({"prompt": wake.err}));
     assert_eq!(
         shown,
-        json!({"systemMessage": "tala: question #2 has ended: api:w1 has exited without answering"})
+        json!({"systemMessage": format!("tala: question {} has ended: api:w1 has exited without answering", world.folder("w1").reference(2))})
     );
     assert_eq!(lead.hook("PostToolUse"), "");
 
@@ -255,7 +233,7 @@ fn an_idle_asker_is_woken_once_when_its_question_ends() {
     w2.upset(|| api.git("worktree remove --force ../w2"));
     let text = lead.hook("PostToolUse");
     assert!(
-        text.contains("#1 has ended: api:w2 cannot answer") && !text.contains("w1"),
+        text.contains(" has ended: api:w2 cannot answer") && !text.contains("w1"),
         "{text}"
     );
     assert_eq!([lead.hook("PostToolUse"), lead.hook("Stop")], ["", ""]);
@@ -304,10 +282,10 @@ fn a_reminder_counts_as_a_wake_and_begins_a_turn_in_opencode() {
     opencode
         .stand_in
         .sh(&waiter)
-        .fails(2, "[tala] You have not answered question #1 from api");
+        .fails(2, "[tala] You have not answered question 1-");
     opencode.hook_with(
         "chat.message",
-        json!({"prompt": "[tala] You have not answered question #1"}),
+        json!({"prompt": "[tala] You have not answered question 1-"}),
     );
     api.tala("send more").warns("wake_limit");
 }
@@ -354,6 +332,9 @@ fn only_ask_and_wait_make_a_question_and_it_is_open_for_a_day() {
     api.tala("wait --replies --timeout 0").fails(3, "no reply");
     api.tala("stop").ok();
     backdate(&api, 86_400_000);
+    assert_eq!(api.json("prune --older-than 0")["messages"], 0);
+    let ended = api.tala("wait --replies --timeout 0 --json");
+    ended.fails(3, r#""code":"ended""#).fails(3, "for a day");
     assert_eq!(api.json("wait --replies --timeout 0"), json!([]));
     api.tala("wait --as dba").ok();
     api.tala("send --as dba --reply-to 2 late").ok();
@@ -376,11 +357,11 @@ fn a_retry_shows_how_its_question_stands() {
     assert_eq!(retry(), json!(["answered", "unread"]));
     api.tala("send --key plain hello").clean();
     api.tala("send --key plain --ask hello")
-        .warns("first sent as no question");
+        .fails(2, "which is no question");
 }
 
 /// Makes every record of `project`'s journal so much older.
-fn backdate(project: &Folder, millis: u64) {
+pub fn backdate(project: &Folder, millis: u64) {
     let journal = project.read(".tala/state/journal");
     let (header, records) = journal.split_once('\n').unwrap();
     let mut older = format!("{header}\n");

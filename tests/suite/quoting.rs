@@ -57,7 +57,8 @@ fn in_a_tools_shell_no_message_passes_for_a_second_one() {
             .sh(&format!("CLAUDE_CODE_CHILD_SESSION=1 tala {line}"))
             .clean();
         assert!(
-            shown.starts_with("#3 from another agent ") && shown.contains(" in sess_1 at "),
+            shown.starts_with(&format!("{} from another agent ", api.reference(3)))
+                && shown.contains(" in sess_1 at "),
             "{shown}"
         );
         assert!(

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::fixture::*;
 
 /// A project here, and one on the host `builder`.
-struct Pair {
-    web: Folder,
-    api: Folder,
-    here: World,
+pub struct Pair {
+    pub web: Folder,
+    pub api: Folder,
+    pub here: World,
     there: World,
 }
 
-fn pair(name: &str) -> Pair {
+pub fn pair(name: &str) -> Pair {
     let (here, there) = (World::new(), World::new());
     here.add_host(&there);
     Pair {
@@ -25,13 +25,13 @@ fn pair(name: &str) -> Pair {
 
 impl Pair {
     /// The one message that `dba` has there.
-    fn received(&self) -> Value {
+    pub fn received(&self) -> Value {
         let all = self.api.json("wait --as dba");
         assert_eq!(all.as_array().unwrap().len(), 1, "{all}");
         all[0].clone()
     }
 
-    fn answer(&self, question: &Value, text: &str) -> Run {
+    pub fn answer(&self, question: &Value, text: &str) -> Run {
         let reference = question["ref"].as_str().unwrap();
         self.api
             .tala(&format!("send --as dba --reply-to {reference} {text}"))
@@ -41,7 +41,7 @@ impl Pair {
         self.api.home().write("profile", text);
     }
 
-    fn await_quiet(&self) {
+    pub fn await_quiet(&self) {
         until("no courier and no ssh is left", || {
             self.here.processes("--courier").is_empty()
                 && self.there.processes("--guest").is_empty()
@@ -191,28 +191,30 @@ fn an_idle_asker_is_woken_by_the_answer_and_by_the_end_of_a_question() {
         .clean();
     let woken = waiter
         .finish()
-        .fails(2, "from builder::claude@mint, in reply to your #1")
+        .fails(2, "from builder::claude@mint, who asks back about 1-")
         .err;
 
     lead.hook_with("UserPromptSubmit", json!({"prompt": woken}));
     let command = woken
-        .split("If it needs an answer: ")
+        .split("when you have finished: ")
         .nth(1)
-        .unwrap()
-        .trim();
+        .and_then(|rest| rest.lines().next())
+        .unwrap();
     until("the host knows that it was fetched", || {
         pair.api.json("history --all")[2]["status"] == "read"
     });
-    lead.stand_in.sh(&command.replace("TEXT", "that one")).ok();
+    lead.stand_in
+        .sh(&command.replace("RESULT", "that one"))
+        .ok();
     assert!(worker.hook("PostToolUse").contains("| that one"));
 
     lead.hook("Stop");
     let waiter = pair.web.program("sh").args(["-c", &wake]).begin();
     drop(worker);
-    waiter.finish().fails(
-        2,
-        "Your question #2 has ended: builder::claude@mint has exited",
-    );
+    waiter
+        .finish()
+        .fails(2, "has ended: builder::claude@mint will not answer")
+        .fails(2, "| has exited without answering");
     pair.await_quiet();
 }
 
@@ -266,7 +268,7 @@ fn one_send_reaches_both_machines_and_sessions_there_can_be_managed() {
     assert!(!near.is_running() && !pair.api.is_running());
     let sent = web.json("send --to near --to builder::barn --ask hi");
     assert_eq!(each(&sent, "to"), json!(["near", "builder::barn"]));
-    pair.api.json("send --as anyone -s web hello");
+    pair.api.json("send --as anyone --reply-to 1 hello");
     near.json("send --reply-to 1 hey");
     let replies = each(&web.json("wait --replies"), "reply/from");
     assert_eq!(replies, json!(["builder::anyone@barn", "near"]));
@@ -341,11 +343,12 @@ fn an_answer_that_is_quicker_than_the_copy_of_its_question_still_answers_it() {
     let pair = pair("race");
     pair.web.json("send --to builder::nobody@race --ask first");
     until("it looks out", || {
-        !pair.there.processes("--guest {").is_empty()
+        pair.web.json("questions")[0]["reason"] == "not running"
+            && !pair.there.processes("wait --json").is_empty()
     });
     // The sender hears nothing until the lookout has seen the answer and ended.
     pair.set_profile(&format!(
-        "mkdir once && trap 'cd src/race; {TALA} send -q --as dba -s web quick; until [ -e ~/go ]; do sleep 0.01; done' EXIT"
+        "mkdir once && trap 'cd src/race; {TALA} send -q --as dba --reply-to 2 quick; until [ -e ~/go ]; do sleep 0.01; done' EXIT"
     ));
     let asking = pair
         .web

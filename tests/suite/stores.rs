@@ -172,7 +172,7 @@ fn a_removed_checkouts_store_stays_for_an_agent_that_has_moved_out_of_it() {
 }
 
 #[test]
-fn a_question_to_a_worktree_that_goes_takes_its_answer() {
+fn a_question_to_a_worktree_that_goes_is_not_its_successors_to_answer() {
     let world = World::new();
     let api = world.repository("api", true);
     let fix = world.worktree(&api, "../fix", "b");
@@ -190,9 +190,10 @@ fn a_question_to_a_worktree_that_goes_takes_its_answer() {
             "send --reply-to {} answer",
             question.as_str().unwrap()
         ))
-        .ok();
+        .warns("does not close it");
     signal(asking.child.id(), "CONT");
-    assert_eq!(asking.finish().ok().json()["content"], "answer");
+    asking.finish().fails(3, "its checkout is gone");
+    assert_eq!(unread(&api, ""), json!(["answer"]));
 }
 
 #[test]
@@ -220,7 +221,7 @@ fn a_ref_names_one_message_from_anywhere_for_good() {
         .ok();
     assert_eq!(unread(&api, "--as ann"), json!(["answer"]));
     web.tala(&format!("prune --message {reference} --message 1"))
-        .fails(2, "held by archive");
+        .fails(2, "held by web");
     assert_eq!(
         web.json(&format!("prune --message {reference}"))["messages"],
         1

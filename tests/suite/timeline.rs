@@ -41,7 +41,7 @@ fn it_merges_every_session_of_every_project_and_starts_no_daemon() {
     api.tala("history --unanswered").fails(2, "need --all");
     let text = api.tala("history --all -n 1").clean();
     assert!(
-        text.starts_with("#2 from dba@api to api in general at 20"),
+        text.starts_with("2-") && text.contains(" from dba@api to api in general at 20"),
         "{text}"
     );
     assert!(text.ends_with("Z (question, unread)\nthird\n"), "{text}");
@@ -108,24 +108,16 @@ fn a_damaged_store_is_named_and_the_others_are_shown() {
 }
 
 #[test]
-fn plain_history_names_the_sessions_that_there_are() {
-    let world = World::new();
-    let api = world.project("api");
-    world.project("web").tala("send --to api hello").ok();
-    api.tala("send -s review hello").ok();
-    api.tala("history")
-        .warns("general: no such session; give -s one of review, web;");
-}
-
-#[test]
 fn a_heading_is_the_same_on_a_terminal_and_in_a_pipe() {
     let world = World::new();
     let api = world.project("api");
     api.tala("send --as lead --to dba@. --ask hello").ok();
     let piped = api.tala("history").clean();
     assert!(
-        piped.starts_with("#1 from lead@api to dba@api in general at 20")
-            && piped.ends_with("Z (question)\nhello\n"),
+        piped.starts_with(&format!(
+            "{} from lead@api to dba@api in general at 20",
+            api.reference(1)
+        )) && piped.ends_with("Z (question, unread)\nhello\n"),
         "{piped}"
     );
     let shown = api.sh("NO_COLOR=1 script -qec 'tala history' /dev/null");

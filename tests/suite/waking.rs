@@ -52,7 +52,7 @@ fn claude_is_woken_again_and_again_whatever_the_daemon_does() {
         assert_eq!(world.row_of(&claude.stand_in)["unread"], 1);
         assert_eq!(
             claude.hook_with("UserPromptSubmit", json!({"prompt": prompt})),
-            json!({"systemMessage": format!("tala: #{} from web: round-{round}", round + 1)})
+            json!({"systemMessage": format!("tala: message {} from web: round-{round}", api.reference(round + 1))})
         );
         let row = world.row_of(&claude.stand_in);
         assert_eq!(
@@ -148,7 +148,7 @@ fn a_waiter_whose_tool_has_ended_is_no_agent() {
 fn nothing_waits_where_nobody_can_be_woken() {
     let world = World::new();
     let api = world.project("api");
-    let mut printing = started_claude(&api, "claude -p hello");
+    let mut printing = started_claude(&api, "claude --agent dba -p hello");
     let waiter = printing.command("Stop --wake", json!({}));
     assert_eq!(printing.stand_in.sh(&waiter).clean(), "");
 

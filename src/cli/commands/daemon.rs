@@ -115,7 +115,9 @@ impl Report {
 /// How many messages the speaker has here.
 fn unread(store: &Store) -> Result<usize> {
     let book = AddressBook::new(&store.root);
-    Inbox::of(&Messenger::new(&book, None, PATIENCE))?.count()
+    Inbox::of(&Messenger::new(&book, None, PATIENCE))?
+        .counts()
+        .map(|it| it.unread)
 }
 
 fn start(_: &CommandLine, console: &mut Console) -> Result<Answer> {

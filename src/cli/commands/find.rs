@@ -90,7 +90,7 @@ fn scope(roots: &[PathBuf]) -> Result<Scope> {
 }
 
 pub fn print(rows: &[Row], console: &mut Console) -> Result<()> {
-    let mut table = Table::with_prose(&["ID", "KIND", "STATE", "ADDRESS", "DESCRIPTION"], console);
+    let mut table = Table::with_prose(&["ID", "KIND", "STATE", "ADDRESS", "DESCRIPTION"]);
     for row in rows {
         let state = match row.state.as_deref() {
             None => cell("-"),

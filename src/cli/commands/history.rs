@@ -1,30 +1,38 @@
 //! `tala history`.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
 use super::target::{self, with_messenger};
-use super::transcript::{self, Element};
+use super::transcript::{self, Element, Form};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Command, CommandLine, Flag, HOST, HOST_TIMEOUT, JSON};
+use crate::cli::parse::{Answer, Argument, Command, CommandLine, Flag, HOST, HOST_TIMEOUT, JSON};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
-use crate::mail::{Entry, Messenger, Selection, Timeline};
+use crate::mail::{Entry, Messenger, Scope, Selection, Timeline};
 use crate::session::{Page, Reference};
+use crate::time::{self, Timestamp};
 
 /// How often `--follow` looks at the journals.
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
 
 pub static ALL: Flag =
     Flag::new("all", "Print every session of every project, by time.").short('a');
-static SINCE: Flag = Flag::new("since", "Only messages after this id.").takes::<u64>("ID");
+static SINCE: Flag = Flag::new(
+    "since",
+    "Only messages after this ref or id, or of the last so long.",
+)
+.takes::<Since>("WHEN")
+.more("A duration needs a unit, as in `10m`. With `--all` it must be one.");
+pub static ONELINE: Flag = Flag::new("oneline", "Print a line for each message.");
 pub static FROM: Flag = Flag::new("from", "Only messages from this sender.")
     .takes::<String>("NAME")
     .more("With `--all` it may be an address.");
 pub static MESSAGE: Flag = Flag::new(
     "message",
-    "Only the message with this id or ref, in any session.",
+    "Only the message with this ref or id, in any session.",
 )
-.takes::<Reference>("ID");
+.takes::<Reference>("REF");
 pub static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
     .short('n')
     .takes::<usize>("N");
@@ -37,7 +45,7 @@ static UNANSWERED: Flag = Flag::new("unanswered", "With `--all`, only unanswered
 
 pub static HISTORY: Command = Command {
     name: "history",
-    summary: "Print a session's transcript, or everyone's",
+    summary: "Print what this project has sent and got, or everyone",
     page: "tala-session",
     flags: &[
         &ALL,
@@ -49,6 +57,7 @@ pub static HISTORY: Command = Command {
         &JSON,
         &LIMIT,
         &MESSAGE,
+        &ONELINE,
         &target::SESSION,
         &SINCE,
         &target::TO,
@@ -59,10 +68,30 @@ pub static HISTORY: Command = Command {
         [&MESSAGE, &FROM],
         [&MESSAGE, &SINCE],
         [&ALL, &MESSAGE],
-        [&ALL, &SINCE],
+        [&JSON, &ONELINE],
     ],
     ..Command::new(run)
 };
+
+enum Since {
+    Message(Reference),
+    Time(Timestamp),
+}
+
+impl Argument for Since {
+    fn parse(what: &str, value: &OsStr) -> Result<Self> {
+        let text = String::parse(what, value)?;
+        let has_unit = text.ends_with(char::is_alphabetic);
+        match (text.parse(), time::parse_duration(&text)) {
+            (Ok(message), _) => Ok(Self::Message(message)),
+            (_, Some(duration)) if has_unit => Ok(Self::Time(Timestamp::now().minus(duration))),
+            _ => {
+                let expected = "a ref, an id, which is a whole number, or a duration such as 10m";
+                Err(Error::usage(format!("{what}: `{text}` is not {expected}")))
+            }
+        }
+    }
+}
 
 fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     if !line.has(&ALL) && (line.has(&FOLLOW) || line.has(&UNANSWERED)) {
@@ -70,49 +99,85 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             "history: --follow and --unanswered need --all",
         ));
     }
-    with_messenger(line, PATIENCE, console, |messenger, console| {
-        if line.has(&ALL) {
-            print_all(line, messenger, console)
-        } else {
-            print_session(line, messenger, console)
+    let (after, not_before) = match line.last(&SINCE)? {
+        Some(Since::Message(_)) if line.has(&ALL) => {
+            return Err(Error::usage(
+                "history: with --all, --since takes a duration such as 10m",
+            ));
         }
+        Some(Since::Message(message)) => (Some(message), None),
+        Some(Since::Time(time)) => (None, Some(time)),
+        None => (None, None),
+    };
+    let is_one_session = [&MESSAGE, &target::SESSION, &target::TO]
+        .iter()
+        .any(|it| line.has(it));
+    with_messenger(line, PATIENCE, console, |messenger, console| {
+        let scope = match target::address(line)? {
+            address if line.has(&ALL) => address.map_or(Scope::All, Scope::Sessions),
+            _ if is_one_session => {
+                return print_session(after, not_before, line, messenger, console);
+            }
+            _ => Scope::Project(after),
+        };
+        print_timeline(scope, not_before, line, messenger, console)
     })
 }
 
+pub fn form(line: &CommandLine) -> Form {
+    if line.has(&ONELINE) {
+        Form::Line
+    } else {
+        Form::Whole
+    }
+}
+
 fn print_session(
+    after: Option<Reference>,
+    not_before: Option<Timestamp>,
     line: &CommandLine,
     messenger: &Messenger<'_>,
     console: &mut Console,
 ) -> Result<Answer> {
     let page = Page {
-        since: line.last(&SINCE)?.unwrap_or(0),
+        since: after.as_ref().map_or(0, |it| it.id),
         from: line.last(&FROM)?,
         limit: line.last(&LIMIT)?,
     };
     let session: Option<String> = line.last(&target::SESSION)?;
     let to = target::address(line)?;
     let to = to.as_deref();
-    let messages = match &line.last(&MESSAGE)? {
+    let mut messages = match &line.last(&MESSAGE)? {
         Some(wanted) => vec![messenger.message(wanted, to)?],
-        None => messenger.history(&messenger.store(to)?, session.as_deref(), &page)?,
+        None => {
+            let store = messenger.store(to)?;
+            if let Some(after) = after.filter(|it| !it.is_bare()) {
+                messenger.holder(&after, Some(&store))?;
+            }
+            messenger.history(&store, session.as_deref(), &page)?
+        }
     };
+    messages.retain(|it| not_before.is_none_or(|time| it.timestamp >= time));
     if console.json {
         console.document(&messages)?;
     } else {
         for message in &messages {
-            transcript::print(message, console)?;
+            transcript::print(message, form(line), console)?;
         }
     }
     Ok((!messages.is_empty() || page.from.is_none()).into())
 }
 
-fn print_all(
+fn print_timeline(
+    scope: Scope,
+    not_before: Option<Timestamp>,
     line: &CommandLine,
     messenger: &Messenger<'_>,
     console: &mut Console,
 ) -> Result<Answer> {
     let selection = Selection {
-        address: target::address(line)?,
+        scope,
+        not_before,
         session: line.last(&target::SESSION)?,
         from: line.last(&FROM)?,
         unanswered: line.has(&UNANSWERED),
@@ -128,7 +193,7 @@ fn print_all(
     timeline.read_on(messenger, |entry| {
         count += 1;
         if !console.json {
-            return print_entry(&entry, console);
+            return print_entry(&entry, form(line), console);
         }
         console.text(if count == 1 { "[" } else { "," })?;
         console.value(&element(&entry))
@@ -148,7 +213,7 @@ fn follow(mut timeline: Timeline, line: &CommandLine, console: &mut Console) -> 
         with_messenger(line, PATIENCE, console, |messenger, console| {
             timeline.read_on(messenger, |entry| match console.json {
                 true => console.document(&element(&entry)),
-                false => print_entry(&entry, console),
+                false => print_entry(&entry, form(line), console),
             })
         })?;
         if !console.pause(LOOK_PERIOD)? {
@@ -164,7 +229,7 @@ fn element(entry: &Entry) -> Element<'_> {
     element
 }
 
-fn print_entry(entry: &Entry, console: &mut Console) -> Result<()> {
+fn print_entry(entry: &Entry, form: Form, console: &mut Console) -> Result<()> {
     let place = || entry.address.clone().unwrap_or_default();
-    transcript::print_with(&entry.message, place, entry.status, console)
+    transcript::print_with(&entry.message, place, entry.status, form, console)
 }

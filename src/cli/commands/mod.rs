@@ -1,6 +1,7 @@
 //! Each command: its flags, and what it prints.
 
 mod connect;
+mod content;
 mod daemon;
 mod discover;
 mod filters;
@@ -10,6 +11,7 @@ pub mod hosts;
 mod init;
 mod prune;
 mod ps;
+mod questions;
 mod registry;
 mod run;
 mod send;
@@ -51,6 +53,7 @@ pub static TABLE: Table = Table {
             heading: "Messages",
             commands: &[
                 &wait::WAIT,
+                &questions::QUESTIONS,
                 &session::LIST,
                 &session::CLOSE,
                 &session::REOPEN,

@@ -37,8 +37,8 @@ static SESSION: Flag = Flag::new("session", "Delete this session and its message
     .more("Their copies on this machine go too, except those of an unanswered question from another \
          checkout, whose asker has yet to learn of its end. With another filter, the session itself \
          stays.");
-static MESSAGE: Flag = Flag::new("message", "Delete the message with this id or ref.")
-    .takes::<Reference>("ID")
+static MESSAGE: Flag = Flag::new("message", "Delete the message with this ref or id.")
+    .takes::<Reference>("REF")
     .more("Its copies on this machine go too. It may be repeated, within one project.");
 static DAMAGED: Flag = Flag::new(
     "damaged",

@@ -13,9 +13,13 @@ use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Argument, Command, CommandLine, Count, Flag, HOST, JSON, Operand};
 use crate::error::{Error, Result};
 use crate::keyword::Keyword;
-use crate::overview::{self, AgentFilter, AgentRow, Event, Follower, TICK, Tally};
+use crate::overview::{self, AgentFilter, AgentRow, Details, Event, Follower, TICK, Tally};
+use crate::text;
 use crate::time::{self, Timestamp};
 use crate::tools::state::State;
+
+/// The most characters of a reason that the column of states shows.
+const REASON_LIMIT: usize = 24;
 
 pub static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
 pub static STATE: Flag = Flag::new("state", "Only agents in this state.")
@@ -111,7 +115,7 @@ fn print(
     } else if is_filtered && agents.is_empty() {
         // Print no empty table, because cron sends mail for any output.
     } else {
-        table(&rows(), line.has(&LONG)).print(console)?;
+        print_table(rows(), line.has(&LONG), console)?;
     }
     Ok(Answer::from(!is_filtered || !agents.is_empty()))
 }
@@ -134,7 +138,7 @@ pub fn describe(Event { at, event, row }: &Event) -> String {
     let tool = row.tool.as_deref().unwrap_or("-");
     let mut line = format!("{at} {event} {address} {} {tool} {}", row.pid, row.state);
     if let Some(details) = &row.details {
-        if let Some(reason) = &details.waiting_for {
+        if let Some(reason) = &row.waiting_for {
             line += &format!(" ({reason})");
         }
         if let Some(title) = &details.title {
@@ -161,24 +165,29 @@ pub fn print_tally(tally: &Tally, console: &mut Console) -> Result<()> {
     console.report(tally, parts.join(", "))
 }
 
-pub fn table(rows: &[AgentRow], is_long: bool) -> Table {
+/// On a terminal, those that wait come first and say why, and details go under their row.
+pub fn print_table(mut rows: Vec<AgentRow>, is_long: bool, console: &mut Console) -> Result<()> {
+    let is_terminal = console.is_terminal;
+    if is_terminal {
+        rows.sort_by_key(|row| row.state != State::Waiting);
+    }
     let mut titles = vec![
         "ADDRESS",
         "TOOL",
         "STATE",
         ">FOR",
         ">UNREAD",
-        "BRANCH",
+        "~BRANCH",
         ">PID",
-        "DIRECTORY",
+        "/DIRECTORY",
     ];
-    if is_long {
+    if is_long && !is_terminal {
         titles.extend(["TTY", "PANE", ">FILES", "OVERLAPS", "WAITING_FOR", "TITLE"]);
     }
     let mut table = Table::new(&titles);
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let home = home.filter(|home| home.parent().is_some());
-    for row in rows {
+    for row in &rows {
         let style = match row.state {
             State::Working => Style::Green,
             State::Waiting => Style::Yellow,
@@ -191,28 +200,58 @@ pub fn table(rows: &[AgentRow], is_long: bool) -> Table {
         {
             directory = Path::new("~").join(below).components().collect();
         }
+        let state = match &row.waiting_for {
+            Some(reason) if is_terminal => {
+                format!("{}: {}", row.state, text::excerpt(reason, REASON_LIMIT))
+            }
+            _ => row.state.to_string(),
+        };
         let mut cells = vec![
             or_dash(row.address.as_ref()),
             or_dash(row.tool.as_ref()),
-            styled(row.state, style),
+            styled(state, style),
             or_dash(row.since.map(Timestamp::elapsed)),
             or_dash(row.unread),
             or_dash(row.branch.as_ref()),
             cell(row.pid),
             cell(on_host(row.host.as_deref(), directory.display())),
         ];
-        if let Some(details) = &row.details {
-            let others: Vec<&str> = details.overlaps.iter().map(|it| &*it.address).collect();
+        let details = row.details.as_ref();
+        if let Some(details) = details.filter(|_| !is_terminal) {
             cells.extend([
                 or_dash(details.tty.as_ref()),
                 or_dash(details.pane.as_ref()),
                 cell(details.files.len()),
-                or_dash((!others.is_empty()).then(|| others.join(","))),
-                or_dash(details.waiting_for.as_ref()),
+                or_dash(overlaps(details)),
+                or_dash(row.waiting_for.as_ref()),
                 or_dash(details.title.as_deref().map(one_line)),
             ]);
         }
         table.row(cells);
+        if let Some(details) = details.filter(|_| is_terminal) {
+            table.note(describe_details(details, row.waiting_for.as_deref()));
+        }
     }
-    table
+    table.print(console)
+}
+
+fn overlaps(details: &Details) -> Option<String> {
+    let others = Vec::from_iter(details.overlaps.iter().map(|it| &*it.address));
+    (!others.is_empty()).then(|| others.join(","))
+}
+
+/// Such as `Fix the login; /dev/pts/3; pane %4; 2 files edited; overlaps with codex@api`.
+fn describe_details(details: &Details, reason: Option<&str>) -> String {
+    let files = details.files.len();
+    let parts = [
+        details.title.clone(),
+        reason
+            .filter(|it| it.chars().count() > REASON_LIMIT)
+            .map(|it| format!("waiting for {it}")),
+        details.tty.clone(),
+        details.pane.as_ref().map(|it| format!("pane {it}")),
+        (files > 0).then(|| format!("{} edited", text::plural(files, "file"))),
+        overlaps(details).map(|it| format!("overlaps with {it}")),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join("; ")
 }

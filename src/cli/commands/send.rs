@@ -1,19 +1,18 @@
 //! `tala send`.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Read};
-use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::target::{self, print_warnings, with_messenger};
-use super::transcript;
+use super::{content, transcript};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Count, Flag, JSON, Name, Operand};
 use crate::client::{PATIENCE, patience_within};
 use crate::error::{Code, Error, Result};
 use crate::mail::{DEFAULT_TIMEOUT, GatherOptions, Messenger, SendOptions, Sent};
 use crate::remote::{self, send::Receipt};
-use crate::session::{MESSAGE_LIMIT, Reference, check_content};
+use crate::session::{Kind, Reference};
 
 const MOST_ADDRESSES: usize = 1000;
 
@@ -24,11 +23,25 @@ static TO: Flag = Flag::new("to", "Send to this address.")
         "It may be given up to 1000 times. Each recipient gets the message once, and if one address is wrong, \
          nothing is sent.",
     );
-static REPLY_TO: Flag = Flag::new("reply-to", "Answer the message with this id or ref.")
-    .takes::<Reference>("ID")
+static REPLY_TO: Flag = Flag::new("reply-to", "Reply to the message with this ref or id.")
+    .takes::<Reference>("REF")
     .more(
-        "The answer goes to that message's session, and to its sender alone; if you sent it, to \
-         its recipient. A bare id in another project needs `--to`.",
+        "The reply goes to that message's session, and to its sender alone; if you sent it, to \
+         its recipient. From whoever was asked, it is the answer and closes the question.",
+    );
+static NOTE: Flag = Flag::new("note", "With `--reply-to`, acknowledge or report progress.")
+    .more("The question stays open, and nobody is woken.");
+static FAIL: Flag = Flag::new(
+    "fail",
+    "With `--reply-to`, close a question that you cannot do.",
+);
+static CANCEL: Flag = Flag::new("cancel", "With `--reply-to`, withdraw your own question.")
+    .more("TEXT is optional, and standard input is read only for `-`.");
+static FILE: Flag = Flag::new("file", "Send the text of this file.")
+    .takes::<PathBuf>("PATH")
+    .more(
+        "In a coding tool's shell it must be a regular file in a temporary folder, outside any \
+         project and the home directory, and reached by no link.",
     );
 static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
     .takes::<Name>("KEY")
@@ -37,7 +50,7 @@ static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
          is an error.",
     );
 static ASK: Flag = Flag::new("ask", "Ask a question, and return at once.")
-    .more("`tala wait --replies` gathers the answers.");
+    .more("`tala wait --replies` gathers the answers. With `--reply-to` it asks back, and answers nothing.");
 static WAIT: Flag = Flag::new("wait", "Ask a question, and print the reply.").short('w');
 static TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (default 60s).")
     .takes::<Duration>("DURATION")
@@ -50,8 +63,12 @@ pub static SEND: Command = Command {
     flags: &[
         &target::AS,
         &ASK,
+        &CANCEL,
+        &FAIL,
+        &FILE,
         &JSON,
         &KEY,
+        &NOTE,
         &REPLY_TO,
         &target::SESSION,
         &TIMEOUT,
@@ -59,9 +76,34 @@ pub static SEND: Command = Command {
         &WAIT,
     ],
     operands: &[Operand::new::<OsString>("TEXT", Count::AtMostOne)],
-    conflicts: &[[&ASK, &WAIT]],
     ..Command::new(run)
 };
+
+/// The kind that a flag asks for.
+fn kind(line: &CommandLine) -> Result<Option<Kind>> {
+    let mut given = [
+        (&ASK, Kind::Question),
+        (&WAIT, Kind::Question),
+        (&NOTE, Kind::Note),
+        (&FAIL, Kind::Failure),
+        (&CANCEL, Kind::Cancel),
+    ]
+    .into_iter()
+    .filter(|(flag, _)| line.has(flag));
+    match (given.next(), given.next()) {
+        (Some((one, _)), Some((other, _))) => Err(Error::usage(format!(
+            "send: --{} and --{} do not go together",
+            one.long, other.long
+        ))),
+        (Some((flag, kind)), _) if kind.is_reply() && !line.has(&REPLY_TO) => {
+            Err(Error::usage(format!(
+                "--{}: needs --reply-to, with the ref of the question",
+                flag.long
+            )))
+        }
+        (first, _) => Ok(first.map(|(_, kind)| kind)),
+    }
+}
 
 fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     let timeout: Option<Duration> = line.last(&TIMEOUT)?;
@@ -80,16 +122,22 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         session: line.last(&target::SESSION)?,
         key: line.last(&KEY)?,
         reply_to: line.last(&REPLY_TO)?,
-        is_question: waits || line.has(&ASK),
+        kind: kind(line)?,
         shows_sender: console.json,
     };
-    let text = line.operands.first().cloned();
+    let (text, file) = (line.operands.first().cloned(), line.last::<PathBuf>(&FILE)?);
+    if text.is_some() && file.is_some() {
+        return Err(Error::usage("send: give TEXT or --file, and not both"));
+    }
     with_messenger(line, patience, console, |messenger, console| {
         let host_parts = remote::send::take_host_parts(&mut wanted, messenger)?;
         let mut claim = None;
         // An answer may come before the send has returned.
         let content = || {
-            let content = content(text, console)?;
+            let content = match &file {
+                Some(path) => content::of_file(path)?,
+                None => content::of_operand(text, line.has(&CANCEL), console)?,
+            };
             claim = waits.then(|| messenger.claim_answers()).flatten();
             Ok(content)
         };
@@ -133,31 +181,25 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     })
 }
 
-fn content(operand: Option<OsString>, console: &Console) -> Result<String> {
-    let mut bytes = Vec::new();
-    if let Some(text) = operand.filter(|text| text != "-") {
-        bytes = text.into_vec();
-    } else {
-        if io::stdin().is_terminal() {
-            console.warn("send: reading the message from the terminal; end it with Ctrl-D");
-        }
-        let read = io::stdin()
-            .take(MESSAGE_LIMIT as u64 + 1)
-            .read_to_end(&mut bytes);
-        read.map_err(|error| Error::io("standard input", &error))?;
-    }
-    check_content(&bytes)?;
-    String::from_utf8(bytes).map_err(|_| Error::usage("message: not valid UTF-8"))
-}
-
 fn receipt(sent: &Sent, messenger: &Messenger<'_>) -> String {
     let (target, message) = (&sent.target, &sent.message);
-    let mut line = format!("sent #{} to session {}", message.id, message.session_name);
+    let mut line = format!(
+        "sent {} to session {}",
+        message.reference, message.session_name
+    );
     if !messenger.is_here(&target.store) {
         line += &format!(" of {}", target.store.root.display());
     }
     if let Some(to) = &message.to {
         line += &format!(", for {to}");
+    }
+    if let Some(other) = &message.reply_to_ref {
+        line += &match message.kind {
+            Kind::Message => format!(", as a message that closes nothing, in reply to {other}"),
+            Kind::Question => format!(", as a question back, which does not answer {other}"),
+            Kind::Note => format!(", as a note, which does not answer {other}"),
+            kind => format!(", as the {kind} that closes {other}"),
+        };
     }
     line
 }

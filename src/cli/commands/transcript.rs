@@ -5,10 +5,11 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::cli::output::columns;
 use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
-use crate::mail::{GatherOptions, Messenger, Sent, Status};
-use crate::session::Message;
+use crate::mail::{AnswerPrinter, GatherOptions, Messenger, OTHER_REPLIES, Sent};
+use crate::session::{Kind, Message, Status};
 use crate::text;
 use crate::tools::Tool;
 
@@ -35,44 +36,127 @@ impl<'a> Element<'a> {
     }
 }
 
-/// Prints a heading and the text.
-pub fn print(message: &Message, console: &mut Console) -> Result<()> {
-    print_with(message, || "everyone".into(), None, console)
+/// The most characters of a message's text that `--oneline` shows.
+const LINE_LIMIT: usize = 200;
+
+/// How a command shows a message.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// A heading, and the text under it.
+    Whole,
+    Line,
 }
 
-/// The same, with any status. `place` stands for the recipient of a message for
-/// everyone.
+/// Prints a message for everyone or for one agent, with no status.
+pub fn print(message: &Message, form: Form, console: &mut Console) -> Result<()> {
+    print_with(message, || "everyone".into(), None, form, console)
+}
+
+/// The same, with any status. `place` stands for the recipient of a message for everyone.
 pub fn print_with(
     message: &Message,
     place: impl FnOnce() -> String,
     status: Option<Status>,
+    form: Form,
     console: &mut Console,
 ) -> Result<()> {
     let message = &for_reader(message);
-    let to = message
+    if form == Form::Whole {
+        let heading = heading(message, place, status);
+        let heading = console.paint(&heading, Style::Bold);
+        return console.line(format_args!("{heading}\n{}", body(&message.content)));
+    }
+    let Message {
+        reference,
+        from,
+        kind,
+        timestamp,
+        ..
+    } = &**message;
+    let kind = status.map_or_else(|| kind.to_string(), |status| format!("{kind}, {status}"));
+    let (to, text) = (
+        recipient(message, place),
+        body(&text::excerpt(&message.content, LINE_LIMIT)),
+    );
+    let line = format!("{reference} {timestamp} {from} to {to} ({kind}) {text}");
+    let line = if console.is_terminal {
+        columns::cut(&text::escape(&line), console.width())
+    } else {
+        line
+    };
+    console.say(line.trim_end())
+}
+
+/// Prints a message that the reader has got, and how to reply.
+pub fn print_received(
+    message: &Message,
+    messenger: &Messenger<'_>,
+    console: &mut Console,
+) -> Result<()> {
+    print(message, Form::Whole, console)?;
+    let mut hints = Vec::new();
+    if message.question && Tool::owns_this_shell() {
+        hints.push(format!(
+            "Your reply closes it, so reply when you have finished. {OTHER_REPLIES}"
+        ));
+    }
+    if message.kind != Kind::Cancel {
+        hints.push(format!(
+            "Reply: {}",
+            messenger.reply_command(message, "TEXT")
+        ));
+    }
+    for hint in &hints {
+        let hint = console.paint(hint, Style::Dim);
+        console.line(format_args!("{hint}"))?;
+    }
+    Ok(())
+}
+
+/// A note goes to standard error, since it is not what was waited for.
+pub fn print_note(note: &Message, console: &Console) {
+    let note = for_reader(note);
+    console.aside(
+        &heading(&note, || "everyone".into(), None),
+        &body(&note.content),
+    );
+}
+
+fn recipient(message: &Message, place: impl FnOnce() -> String) -> String {
+    message
         .to
         .clone()
         .unwrap_or_else(|| match Tool::owns_this_shell() {
             true => text::agent_label(&place()),
             false => place(),
-        });
-    let mut details = Vec::from_iter(message.via.iter().map(|via| format!("via {via}")));
-    details.extend(message.reply_to.map(|id| format!("reply to #{id}")));
-    details.extend(message.question.then(|| "question".into()));
-    details.extend(message.repeat.then(|| "may be a repeat".into()));
-    details.extend(status.map(|status| status.to_string()));
+        })
+}
+
+fn heading(message: &Message, place: impl FnOnce() -> String, status: Option<Status>) -> String {
     let Message {
-        id,
+        reference,
         from,
         session_name,
         timestamp,
+        kind,
         ..
-    } = &**message;
-    let mut heading = format!("#{id} from {from} to {to} in {session_name} at {timestamp}");
+    } = message;
+    let mut details = Vec::from_iter(message.via.iter().map(|via| format!("via {via}")));
+    details.extend((*kind != Kind::Message).then(|| kind.to_string()));
+    details.extend(
+        message
+            .reply_to_ref
+            .iter()
+            .map(|it| format!("reply to {it}")),
+    );
+    details.extend(message.repeat.then(|| "may be a repeat".into()));
+    details.extend(status.map(|status| status.to_string()));
+    let to = recipient(message, place);
+    let mut heading = format!("{reference} from {from} to {to} in {session_name} at {timestamp}");
     if !details.is_empty() {
         heading += &format!(" ({})", details.join(", "));
     }
-    print_under(&heading, message, console)
+    heading
 }
 
 /// `message`, and for a model, with only plain names for its heading.
@@ -91,16 +175,15 @@ fn for_reader(message: &Message) -> Cow<'_, Message> {
     Cow::Owned(shown)
 }
 
-fn print_under(heading: &str, message: &Message, console: &mut Console) -> Result<()> {
+/// Someone's `text`, made safe for whoever reads this command's output, with no last newline.
+fn body(text: &str) -> String {
     let body = if Tool::owns_this_shell() {
         let tags = Tool::of_this_shell().flat_map(|tool| tool.wrapper_tags);
-        text::quote_lines(&message.content, &Vec::from_iter(tags.copied())).into()
+        text::quote_lines(text, &Vec::from_iter(tags.copied())).into()
     } else {
-        text::escape_body(&message.content)
+        text::escape_body(text)
     };
-    let body = body.strip_suffix('\n').unwrap_or(&body);
-    let heading = console.paint(heading, Style::Bold);
-    console.line(format_args!("{heading}\n{body}"))
+    body.strip_suffix('\n').unwrap_or(&body).into()
 }
 
 /// Waits for the replies to `sent`, and prints them. Unless they are streamed, that is as one array
@@ -111,17 +194,49 @@ pub fn gather(
     messenger: &Messenger<'_>,
     console: &mut Console,
 ) -> Result<()> {
-    messenger.gather(sent, options, |sent| {
-        if !options.is_streamed {
+    let is_streamed = options.is_streamed;
+    messenger.gather(
+        sent,
+        options,
+        &mut Answers {
+            console,
+            is_streamed,
+        },
+    )
+}
+
+struct Answers<'a> {
+    console: &'a mut Console,
+    is_streamed: bool,
+}
+
+impl AnswerPrinter for Answers<'_> {
+    fn note(&mut self, note: &Message) {
+        print_note(note, self.console);
+    }
+
+    fn print(&mut self, sent: &[Sent], messenger: &Messenger<'_>) -> Result<()> {
+        let console = &mut *self.console;
+        if !self.is_streamed {
             console.document(&sent)?;
             return console.flush();
         }
-        for reply in sent.iter().flat_map(|it| &it.reply) {
-            match console.json {
-                true => console.document(reply)?,
-                false => print(reply, console)?,
+        for Sent {
+            message, outcome, ..
+        } in sent
+        {
+            if let Some(words) = &outcome.last_words {
+                let heading = format!("{} has stalled, with these last words", message.reference);
+                console.aside(&heading, &body(words));
+            }
+            for message in outcome.reply.iter().chain(&outcome.asked) {
+                match console.json {
+                    true => console.document(message)?,
+                    false if message.question => print_received(message, messenger, console)?,
+                    false => print(message, Form::Whole, console)?,
+                }
             }
         }
         console.flush()
-    })
+    }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::target::{self, with_messenger};
 use super::transcript::{self, Element};
 use crate::agent::Me;
-use crate::cli::output::console::{Console, Style};
+use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, Command, CommandLine, Flag, JSON, Name};
 use crate::client::patience_within;
 use crate::error::{Code, Error, Result};
@@ -15,6 +15,7 @@ use crate::mail::{
     DEFAULT_TIMEOUT, GatherOptions, Inbox, Messenger, Printer, Received, WaitOptions,
 };
 use crate::remote::{Hosts, courier, lookout};
+use crate::session::Message;
 use crate::time;
 
 static SESSION: Flag = Flag::new("session", "Only messages in sessions of this name.")
@@ -31,7 +32,7 @@ static FOLLOW: Flag = Flag::new("follow", "Go on printing messages as they come.
 
 static REPLIES: Flag = Flag::new(
     "replies",
-    "Wait until this agent's open questions are answered or ended.",
+    "Wait until none of this agent's questions is unread or read.",
 );
 
 static COURIER: Flag =
@@ -87,8 +88,8 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         // local messages to print.
         let has_some = || {
             Inbox::of(messenger)
-                .and_then(|mut it| it.count())
-                .is_ok_and(|count| count > 0)
+                .and_then(|mut it| it.counts())
+                .is_ok_and(|it| it.waking > 0)
         };
         if fetches.is_some() && timeout.is_zero() && (wants_replies || !has_some()) {
             await_fetches();
@@ -204,13 +205,14 @@ impl Printer for MessagePrinter<'_> {
             } else if console.json {
                 console.document(&element)?;
             } else {
-                transcript::print(message, console)?;
-                let hint = format!("Reply: {}", messenger.reply_command(message));
-                let hint = console.paint(&hint, Style::Dim);
-                console.line(format_args!("{hint}"))?;
+                transcript::print_received(message, messenger, console)?;
             }
         }
         Ok(())
+    }
+
+    fn note(&self, note: &Message) {
+        transcript::print_note(note, self.console);
     }
 
     fn warn(&self, warnings: Vec<String>) {

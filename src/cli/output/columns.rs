@@ -10,6 +10,9 @@ use crate::text;
 /// one long name does not widen every row.
 const WIDEST_FITTED: usize = 28;
 
+/// No column is made narrower than this, or than its title.
+const NARROWEST: usize = 10;
+
 /// The spaces between two columns.
 const GAP: usize = 2;
 
@@ -39,35 +42,56 @@ struct Row {
     notes: Vec<String>,
 }
 
+/// What a column holds. All but names give way where a table is too wide.
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Name,
+    /// It is aligned to the right.
+    Number,
+    /// It loses its end.
+    Prose,
+    /// It loses its beginning.
+    Path,
+}
+
 #[derive(Default)]
 pub struct Table {
     /// The first has the titles.
     rows: Vec<Row>,
-    right_aligned: Vec<bool>,
-    /// Whether the last column is cut to fit the console.
-    fitted: bool,
+    columns: Vec<Content>,
+    /// Whether it is fitted to `COLUMNS` in a pipe too.
+    has_prose: bool,
 }
 
 impl Table {
-    /// A title that begins with `>` heads a column that is aligned to the right.
+    /// A title that begins with `>` heads numbers, one with `~` prose, and one with `/` paths. On a
+    /// terminal, the table is fitted to the width.
     pub fn new(titles: &[&str]) -> Self {
         let mut table = Self::default();
         let mut head = Vec::new();
         for title in titles {
-            table.right_aligned.push(title.starts_with('>'));
-            head.push(styled(title.trim_start_matches('>'), Style::Bold));
+            table.columns.push(match title.chars().next() {
+                Some('>') => Content::Number,
+                Some('~') => Content::Prose,
+                Some('/') => Content::Path,
+                _ => Content::Name,
+            });
+            head.push(styled(
+                title.trim_start_matches(['>', '~', '/']),
+                Style::Bold,
+            ));
         }
         table.row(head);
         table
     }
 
-    /// A table whose last column is prose. That is cut on a terminal, and in a pipe only if
-    /// `COLUMNS` is set.
-    pub fn with_prose(titles: &[&str], console: &Console) -> Self {
-        Self {
-            fitted: console.is_terminal || chosen_width().is_some(),
-            ..Self::new(titles)
-        }
+    /// A table whose last column is prose. It is also fitted in a pipe, if `COLUMNS` is set.
+    pub fn with_prose(titles: &[&str]) -> Self {
+        let mut table = Self::new(titles);
+        table.columns.pop();
+        table.columns.push(Content::Prose);
+        table.has_prose = true;
+        table
     }
 
     pub fn row(&mut self, cells: Vec<Cell>) {
@@ -84,7 +108,7 @@ impl Table {
 
     pub fn remove_column(&mut self, title: &str) {
         if let Some(column) = self.rows[0].cells.iter().position(|it| it.text == title) {
-            self.right_aligned.remove(column);
+            self.columns.remove(column);
             for row in &mut self.rows {
                 row.cells.remove(column);
             }
@@ -92,28 +116,58 @@ impl Table {
     }
 
     pub fn print(&self, console: &mut Console) -> Result<()> {
-        let room = console.width();
+        let is_fitted = console.is_terminal || (self.has_prose && chosen_width().is_some());
+        let room = is_fitted.then(|| console.width());
         let widths = self.column_widths(room);
         for row in &self.rows {
             self.print_row(&row.cells, &widths, room, console)?;
             for note in &row.notes {
-                console.say(format_args!("  {note}"))?;
+                let lines = match room {
+                    Some(room) => wrap(note, room - GAP)
+                        .iter()
+                        .map(|it| cut(it, room - GAP))
+                        .collect(),
+                    None => vec![note.clone()],
+                };
+                for line in lines {
+                    console.say(format_args!("  {line}"))?;
+                }
             }
         }
         Ok(())
     }
 
-    fn column_widths(&self, room: usize) -> Vec<usize> {
-        let mut widths = vec![0; self.right_aligned.len()];
+    /// The widths of the columns that are printed. To fit the `room`, prose and paths are narrowed,
+    /// then left out from the right, and only then are names cut.
+    fn column_widths(&self, room: Option<usize>) -> Vec<usize> {
+        let mut widths = vec![0; self.columns.len()];
         for row in &self.rows {
             for (widest, cell) in widths.iter_mut().zip(&row.cells) {
                 *widest = width(&cell.text).max(*widest);
             }
         }
-        if self.fitted {
-            let limit = WIDEST_FITTED.max(room / 3);
-            for widest in &mut widths {
-                *widest = limit.min(*widest);
+        let Some(room) = room else { return widths };
+        let gives_way =
+            |column: usize| matches!(self.columns[column], Content::Prose | Content::Path);
+        for (column, widest) in widths.iter_mut().enumerate() {
+            let is_capped = self.has_prose && !gives_way(column);
+            *widest = (*widest).min(if is_capped {
+                WIDEST_FITTED.max(room / 3)
+            } else {
+                room
+            });
+        }
+        while widths.iter().map(|it| it + GAP).sum::<usize>() > room + GAP {
+            let has_slack =
+                |&it: &usize| widths[it] > NARROWEST.max(width(&self.rows[0].cells[it].text));
+            let widest = (0..widths.len())
+                .filter(has_slack)
+                .max_by_key(|&it| (gives_way(it), widths[it]));
+            match widest {
+                Some(column) if gives_way(column) || !gives_way(widths.len() - 1) => {
+                    widths[column] -= 1
+                }
+                _ => _ = widths.pop(),
             }
         }
         widths
@@ -123,31 +177,38 @@ impl Table {
         &self,
         cells: &[Cell],
         widths: &[usize],
-        room: usize,
+        room: Option<usize>,
         console: &mut Console,
     ) -> Result<()> {
         let mut line = String::new();
-        let mut line_width = 0;
-        let mut column_start = 0;
-        for (column, cell) in cells.iter().enumerate() {
-            let mut start = column_start;
-            if self.right_aligned[column] {
-                start += widths[column].saturating_sub(width(&cell.text));
+        let (mut line_width, mut column_start) = (0, 0);
+        for (column, (cell, &own)) in cells.iter().zip(widths).enumerate() {
+            let (content, mut start) = (self.columns[column], column_start);
+            if content == Content::Number {
+                start += own.saturating_sub(width(&cell.text));
             }
             if column > 0 {
                 // An earlier cell that overflowed its column pushes this one to the right.
                 start = start.max(line_width + GAP);
             }
             let mut text = Cow::Borrowed(cell.text.as_str());
-            if self.fitted && column + 1 == widths.len() {
-                text = cut(&text, room.saturating_sub(start)).into();
+            if let Some(room) = room {
+                let later = widths.iter().zip(&self.columns).skip(column + 1);
+                let kept = later.filter(|it| !self.has_prose || *it.1 != Content::Prose);
+                let left = room.saturating_sub(start + kept.map(|it| it.0 + GAP).sum::<usize>());
+                text = match content {
+                    Content::Path => cut_start(&text, left.min(own)),
+                    Content::Prose if column + 1 < widths.len() => cut(&text, left.min(own)),
+                    _ => cut(&text, left),
+                }
+                .into();
             }
             if !text.is_empty() {
                 line.extend(std::iter::repeat_n(' ', start - line_width));
                 line += &console.paint(&text, cell.style);
                 line_width = start + width(&text);
             }
-            column_start += widths[column] + GAP;
+            column_start += own + GAP;
         }
         line.push('\n');
         console.text(&line)
@@ -176,7 +237,7 @@ fn width(text: &str) -> usize {
 }
 
 /// `text`, or as much of it as fits in `room` with an ellipsis.
-fn cut(text: &str, room: usize) -> String {
+pub fn cut(text: &str, room: usize) -> String {
     if width(text) <= room {
         return text.into();
     }
@@ -194,6 +255,12 @@ fn cut(text: &str, room: usize) -> String {
     } else {
         format!("{}...", kept.trim_end())
     }
+}
+
+/// The same with the ellipsis in front.
+fn cut_start(text: &str, room: usize) -> String {
+    let reversed = |text: &str| text.chars().rev().collect::<String>();
+    reversed(&cut(&reversed(text), room))
 }
 
 /// The words of `text` on one line.

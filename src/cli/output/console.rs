@@ -150,6 +150,13 @@ impl Console {
         }
     }
 
+    /// The same for a `heading`, with a `body` under it that the caller has escaped.
+    pub fn aside(&self, heading: &str, body: &str) {
+        if !self.quiet {
+            complain(&format!("tala: {}:\n{body}\n", text::escape(heading)));
+        }
+    }
+
     /// Reports the error that ends the command.
     pub fn fail(&self, error: &Error) {
         match serde_json::to_string(error) {

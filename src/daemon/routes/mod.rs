@@ -1,6 +1,7 @@
 //! The table of routes: who may use each, and which function answers it.
 
 mod copies;
+mod questions;
 mod registry;
 mod request;
 mod sessions;
@@ -18,17 +19,18 @@ use request::RouteRequest;
 const API_VERSION: u32 = 1;
 
 /// Prompts ask these, which is no more reason for the daemon to stay than a probe is.
-const GLANCES: [&str; 4] = [
+const GLANCES: [&str; 5] = [
     "/api/unread/count",
     "/api/copies/due",
     "/api/questions",
+    "/api/questions/stored",
     "/api/activity",
 ];
 
 type Handler = fn(&Daemon, &mut RouteRequest) -> Result<Reply>;
 
 /// A `*` stands for an id, which may hold slashes if it comes last.
-const ROUTES: [(Method, &str, Handler); 27] = [
+const ROUTES: [(Method, &str, Handler); 30] = [
     (Method::Get, "/api/agents", agents),
     (Method::Get, "/api/status", status),
     (Method::Post, "/api/stop", stop),
@@ -40,9 +42,12 @@ const ROUTES: [(Method, &str, Handler); 27] = [
     (Method::Post, "/api/sessions/*/messages", sessions::send),
     (Method::Post, "/api/sessions/*/read", sessions::mark_read),
     (Method::Get, "/api/messages/*", sessions::message),
+    (Method::Get, "/api/refs", sessions::refs),
     (Method::Get, "/api/unread", sessions::unread),
     (Method::Get, "/api/unread/count", sessions::unread_count),
-    (Method::Get, "/api/questions", sessions::questions),
+    (Method::Get, "/api/questions", questions::list),
+    (Method::Get, "/api/questions/stored", questions::stored),
+    (Method::Post, "/api/questions/status", questions::update),
     (Method::Post, "/api/read", sessions::mark_read),
     (Method::Get, "/api/activity", sessions::activity),
     (Method::Post, "/api/prune", sessions::prune),

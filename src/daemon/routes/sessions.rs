@@ -15,9 +15,8 @@ fn session_id(request: &RouteRequest) -> Result<SessionId> {
 }
 
 /// The inbox that the query describes. `api::inbox_query` writes it.
-fn inbox(daemon: &Daemon, request: &RouteRequest) -> Result<UnreadQuery> {
+pub(super) fn inbox(request: &RouteRequest) -> Result<UnreadQuery> {
     let flag = |key| Ok(request.get(key)?.unwrap_or(false));
-    let from = request.get::<String>("from")?;
     Ok(UnreadQuery {
         reader: Identity {
             name: request.get("reader")?.unwrap_or_default(),
@@ -29,6 +28,10 @@ fn inbox(daemon: &Daemon, request: &RouteRequest) -> Result<UnreadQuery> {
         only_local: flag("native")?,
         only_from: request.list("only_from")?,
         via: request.get("via")?,
+        only_replies: flag("only_replies")?,
+        earlier: request.list("earlier")?.unwrap_or_default(),
+        not_before: request.get("not_before")?,
+        kinds: request.list("kinds")?,
         session: request.get("session")?,
         joined: flag("joined")?,
         origin: request.get("origin")?,
@@ -36,9 +39,7 @@ fn inbox(daemon: &Daemon, request: &RouteRequest) -> Result<UnreadQuery> {
         since: request.get("since")?.unwrap_or(0),
         after: request.get("after")?,
         asked_at: request.get("asked_at")?,
-        from: from
-            .map(|name| Identity::of(&daemon.store, Some(&name)))
-            .transpose()?,
+        from: request.get("from")?,
     })
 }
 
@@ -46,7 +47,7 @@ pub fn list(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     if let Some(name) = request.get::<String>("name")? {
         return Reply::ok(&Vec::from_iter(daemon.sessions.named(&name)));
     }
-    let inbox = inbox(daemon, request)?;
+    let inbox = inbox(request)?;
     let has_reader = request.get::<String>("reader")?.is_some();
     Reply::ok(&daemon.sessions.sessions(has_reader.then_some(&inbox)))
 }
@@ -89,6 +90,13 @@ pub fn message(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     Reply::ok(&daemon.sessions.message(id)?)
 }
 
+pub fn refs(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
+    let id = request
+        .get("id")?
+        .ok_or_else(|| Error::usage("id: must be given"))?;
+    Reply::ok(&daemon.sessions.refs_with_id(id, &inbox(request)?.reader))
+}
+
 pub fn history(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
     let page = Page {
         since: request.get("since")?.unwrap_or(0),
@@ -118,21 +126,14 @@ pub fn mark_read(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
 }
 
 pub fn unread(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
-    let inbox = inbox(daemon, request)?;
+    let inbox = inbox(request)?;
     Reply::ok(&daemon.sessions.wait(inbox, request.deadline()?)?)
 }
 
 pub fn unread_count(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
-    let inbox = inbox(daemon, request)?;
+    let inbox = inbox(request)?;
     check_name("reader", &inbox.reader.name)?;
     Reply::ok(&daemon.sessions.glance(&inbox))
-}
-
-pub fn questions(daemon: &Daemon, request: &mut RouteRequest) -> Result<Reply> {
-    Reply::ok(&match request.list("refs")? {
-        Some(references) => daemon.sessions.questions_by_ref(&references)?,
-        None => daemon.sessions.questions(&inbox(daemon, request)?)?,
-    })
 }
 
 pub fn activity(daemon: &Daemon, _: &mut RouteRequest) -> Result<Reply> {

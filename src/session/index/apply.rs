@@ -9,7 +9,7 @@ use super::{EVERYONE, Index, NO_SESSION, SessionEntry, Slot, digest};
 use crate::error::Result;
 use crate::session::lines::{self, Ending, Span};
 use crate::session::record::{Change, JournalRecord, NAME_SEPARATOR, StoredMessage};
-use crate::session::{Checkout, Identity, SessionId, Visitor};
+use crate::session::{Checkout, Identity, Kind, SessionId, Visitor};
 use crate::time::Timestamp;
 
 impl Index {
@@ -37,6 +37,11 @@ impl Index {
                 Some(original) => self.add_copy(record.at, message, original, span),
                 None => self.add_to_session(record, message, span),
             },
+            Change::Status { json, .. } => {
+                if let Ok(update) = serde_json::from_slice(json) {
+                    self.update_status(update, record.at);
+                }
+            }
             Change::Deliver { reader, ids } => self.deliver_copies(*reader, ids),
             Change::Read { reader, ids } if record.session == SessionId::NONE => {
                 let member = self.people.enrol_member(*reader);
@@ -144,6 +149,10 @@ impl Index {
         let entry = self.entry_of(record);
         let sender = self.join(entry, message.sender, true);
         let position = self.add_message(record.at, message, span, entry, sender);
+        self.add_as_reply(position, message, sender);
+        if message.kind.is_none() {
+            self.add_kindless(position, sender, message.reply_to);
+        }
         let is_on_host =
             self.is_on_host(message.sender) || message.to.is_some_and(|it| self.is_on_host(it));
         let session = &mut self.entries[entry as usize];
@@ -168,7 +177,7 @@ impl Index {
     }
 
     /// Whether `agent` is one that ours have written to on another machine.
-    fn is_on_host(&self, agent: Identity<&str>) -> bool {
+    pub(super) fn is_on_host(&self, agent: Identity<&str>) -> bool {
         let visitor = agent.visitor().and_then(|id| self.visitors.get(&id));
         visitor.is_some_and(|it| it.path.is_on_host())
     }
@@ -203,21 +212,24 @@ impl Index {
         });
         self.last_message = message.id;
         if let Some(id) = message.reply_to {
-            let adds_to = |it: u32| self.slot(it).to == to && !self.answers.contains(it);
-            let is_answer = !self.position(id).is_some_and(adds_to);
-            self.answers.set(position, is_answer);
+            let adds_to = |it: u32| self.slot(it).to == to && !self.responses.contains(it);
+            let is_response = !self.position(id).is_some_and(adds_to);
+            self.responses.set(position, is_response);
             self.replies.push((position, id));
             let via = self.position(id).and_then(|it| self.sent_via.get(&it));
             self.replies_via
-                .extend(via.filter(|_| is_answer).map(|via| (position, *via)));
+                .extend(via.filter(|_| is_response).map(|via| (position, *via)));
         }
         if let Some(via) = message.via {
             self.sent_via
                 .insert(position, via.conversation.unwrap_or_default());
         }
-        if message.is_question {
+        if let Some(kind) = message.kind.filter(|it| it.is_reply()) {
+            self.reply_kinds.insert(position, kind);
+        } else if message.kind == Some(Kind::Question) || message.is_question {
             let entry = QuestionEntry {
                 conversation,
+                addressee: message.to.map(|to| self.people.enrol_member(to)),
                 is_connected: message.is_connected,
                 ..QuestionEntry::default()
             };
@@ -262,8 +274,8 @@ impl Index {
         }
     }
 
-    /// The positions of those of `ids` that are in the session `entry`. A reader marks its own
-    /// question once it knows that that has ended, so those are noted here and left out.
+    /// The positions of those of `ids` that are in the session `entry`. An asker that marks its
+    /// own question knows that that has ended, so those are noted here and left out.
     fn sort_marks(&mut self, entry: u32, reader: Identity<&str>, ids: &[u64]) -> Vec<u32> {
         let mut marked = Vec::new();
         for &id in ids {
@@ -271,8 +283,8 @@ impl Index {
             else {
                 continue;
             };
-            if self.has_asked(reader, position) {
-                self.questions.entry(position).or_default().is_told = true;
+            if self.questions.contains_key(&position) && self.asked_by(reader)(position) {
+                self.note_end_is_known(position);
             } else {
                 marked.push(position);
             }
@@ -288,11 +300,7 @@ impl Index {
                 None => self.people[named].read_by_name.insert(position),
             }
             if let Some(question) = self.questions.get_mut(&position) {
-                let count = self.slots.len() as u32;
-                question
-                    .read_by
-                    .entry((named, conversation))
-                    .or_insert(count);
+                question.read_by.insert((named, conversation));
             }
         }
     }

@@ -31,6 +31,7 @@ impl Index {
         let is_own = self.is_own_mark(message.mark);
         let message = StoredMessage {
             reply_to: replied_to.map(|it| self.slot(it).id),
+            kind: message.kind.filter(|_| is_own),
             is_question: message.is_question && is_own,
             ..*message
         };
@@ -43,7 +44,7 @@ impl Index {
         }
         for question in answered {
             if let Some(question) = self.questions.get_mut(&question) {
-                question.copied_answers.push(position);
+                question.closers.push((position, sender));
             }
         }
         self.by_original
@@ -54,6 +55,7 @@ impl Index {
             is_own,
         };
         self.copies.insert(position, copy);
+        self.add_as_reply(position, &message, sender);
     }
 
     pub(super) fn deliver_copies(&mut self, reader: Identity<&str>, ids: &[u64]) {
@@ -97,6 +99,36 @@ impl Index {
                 .filter(|&it| fits(own, self.slot(it).at))
         };
         Some(self.slot(position.or_else(itself)?))
+    }
+
+    /// The refs of the messages that `agent` may mean by this id: the one of this store, and those of
+    /// others that it has sent or got in the last day. `own` is the journal's checkout.
+    pub fn refs_with_id(&self, id: u64, own: CheckoutId, agent: Identity<&str>) -> Vec<Reference> {
+        let mut people = self.people.aliases_of(agent);
+        people.extend(self.people.conversation_of(agent));
+        let concerns = |position| {
+            let mut people = people.iter().map(|&it| &self.people[it]);
+            people.any(|it| it.sent.contains(position) || it.received.contains(position))
+        };
+        let same_id = self.by_original.range((id, CheckoutId::default())..);
+        let copies = same_id.take_while(|(key, _)| key.0 == id).map(|it| *it.1);
+        let copies = copies.filter(|&it| self.is_recent(it) && concerns(it));
+        let itself = self.position(id).filter(|it| !self.copies.contains_key(it));
+        let positions = itself.into_iter().chain(copies);
+        positions.map(|it| self.reference_at(it, own)).collect()
+    }
+
+    /// The ref of the message with this id. That of a copy is its original's.
+    pub fn reference(&self, id: u64, own: CheckoutId) -> Option<Reference> {
+        Some(self.reference_at(self.position(id)?, own))
+    }
+
+    fn reference_at(&self, position: u32, own: CheckoutId) -> Reference {
+        let slot = self.slot(position);
+        match self.copies.get(&position).map(|it| &it.original) {
+            Some(it) => Reference::new(it.id, it.checkout, it.timestamp),
+            None => Reference::new(slot.id, own, slot.at),
+        }
     }
 
     /// When the message at `position` was sent.

@@ -16,7 +16,7 @@ pub struct Due {
     pub slot: Slot,
     /// The agents there that have yet to get it.
     pub recipients: Vec<Identity>,
-    /// The ids of the questions that it answers.
+    /// As in `Original`.
     pub answers: Vec<u64>,
     pub is_awaited: bool,
     pub is_foreign: bool,
@@ -24,7 +24,7 @@ pub struct Due {
 
 impl Index {
     /// The checkout on this machine that gets the copies for the name `person`.
-    fn inbox_of(&self, person: PersonId) -> Option<(CheckoutId, &Visitor)> {
+    pub(super) fn inbox_of(&self, person: PersonId) -> Option<(CheckoutId, &Visitor)> {
         let id = self.people[person].inbox?;
         let visitor = self.visitors.get(&id)?;
         visitor.is_local().then_some((id, visitor))
@@ -151,13 +151,16 @@ impl Index {
         if recipients.is_empty() && !self.is_of_interest(position) {
             return None;
         }
-        let is_awaited = |question| self.awaited_replies(question).contains(&position);
         let identity = |member| self.people.identity_of(member).owned();
         Some(Due {
             slot,
             recipients: recipients.into_iter().map(identity).collect(),
-            answers: self.answered_by(position),
-            is_awaited: self.replied_to(position).is_some_and(is_awaited),
+            answers: self
+                .kindless_answers
+                .get(&position)
+                .cloned()
+                .unwrap_or_default(),
+            is_awaited: self.awaited_for(position).is_some(),
             is_foreign: self.foreign.contains(position),
         })
     }

@@ -2,7 +2,7 @@
 
 use super::set::Set;
 use super::{EVERYONE, Index};
-use crate::session::{Checkout, SessionId, UnreadQuery};
+use crate::session::{Checkout, Kind, SessionId, UnreadQuery};
 use crate::time::Timestamp;
 
 /// What decides whether a message has expired.
@@ -26,6 +26,7 @@ impl Index {
                     .session
                     .is_none_or(|id| self.session_of(slot).id == id)
                 && (self.is_read(position)
+                    || self.is_withdrawn(position)
                     || (expiry.is_checkout_gone
                         && (self.stays_here(position) || self.is_copied(position))))
         };
@@ -33,8 +34,50 @@ impl Index {
         for reader in &expiry.readers {
             doomed.remove_all(&self.unread_set(reader));
         }
-        self.spare_what_is_owed(&mut doomed);
+        self.spare_what_is_owed(&mut doomed, expiry);
         doomed.iter().map(|it| self.slot(it).id).collect()
+    }
+
+    /// Takes out of `doomed` each question that is open, or whose sender has yet to learn that it is
+    /// not. What has closed a question that stays, stays too, or that would be open again.
+    fn spare_what_is_owed(&self, doomed: &mut Set, expiry: &Expiry) {
+        let stakes = expiry
+            .readers
+            .iter()
+            .flat_map(|it| self.stakes(it, &self.unread_set(it)));
+        let of_running: Set = stakes.map(|it| it.position).collect();
+        for (&position, question) in &self.questions {
+            // A conversation that no longer runs is not waiting to hear of an end.
+            let is_awaited = self.is_askers_store(position)
+                && question.conversation.is_none()
+                && !expiry.is_checkout_gone;
+            let is_owed = |name| match self.closer(position, name) {
+                _ if self.is_settled(position, name) => false,
+                Some(closer) => !self.is_copied(closer),
+                None => is_awaited || self.is_recent(position) || of_running.contains(position),
+            };
+            if self.names_at(position).any(is_owed) || !doomed.contains(position) {
+                doomed.remove(position);
+                for &(closer, _) in &question.closers {
+                    doomed.remove(closer);
+                }
+            }
+        }
+    }
+
+    /// Whether it is a question that its sender has cancelled or knows to have ended, or such a cancel.
+    /// Nobody may ever read that.
+    fn is_withdrawn(&self, position: u32) -> bool {
+        match self.kind_at(position) {
+            Kind::Question => {
+                self.names_at(position)
+                    .all(|name| match self.closer(position, name) {
+                        Some(closer) => self.kind_at(closer) == Kind::Cancel,
+                        None => self.is_settled(position, name),
+                    })
+            }
+            kind => kind == Kind::Cancel,
+        }
     }
 
     /// Whether each agent that it names has read it, or if it names none, anyone here has. An agent
@@ -63,7 +106,7 @@ impl Index {
         let slot = self.slot(position);
         if slot.to != EVERYONE {
             let checkout = self.people[slot.to].identity.checkout;
-            return checkout == Some(Checkout::Here) && !self.answers.contains(position);
+            return checkout == Some(Checkout::Here) && !self.responses.contains(position);
         }
         let sender = self.people[slot.sender].identity.visitor();
         let members = self.session_of(slot).visitors.keys();

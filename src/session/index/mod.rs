@@ -2,15 +2,17 @@
 //!
 //! It holds no message's text. A message is known by its *position*, its place among all the
 //! project's messages, and most questions are answered by combining sets of positions.
-//! `apply` builds it, and `unread`, `questions` and `expiry` have the rules that read it. `due` says
-//! what is to be copied to other stores, and `copies` keeps what has come from them.
+//! `apply` builds it, and `unread`, `questions`, `replies` and `expiry` have its rules. `due` says what
+//! is to be copied to other stores, and `copies` keeps what has come from them.
 
 mod apply;
 mod copies;
 mod due;
 mod expiry;
+mod kindless;
 mod people;
 mod questions;
+mod replies;
 mod set;
 #[cfg(test)]
 mod tests;
@@ -19,7 +21,7 @@ mod unread;
 use std::collections::{BTreeMap, HashMap};
 
 use super::lines::Span;
-use super::{Agent, Identity, Page, Pruned, Session, SessionId, Visitor};
+use super::{Agent, Identity, Kind, Page, Pruned, Session, SessionId, Visitor};
 use crate::agent::ConversationId;
 use crate::hash::{Id, hash};
 use crate::project::{CheckoutId, Store};
@@ -92,10 +94,16 @@ pub struct Index {
     /// The marks of the messages that are not foreign.
     marks: Vec<Id>,
     /// The replies that go to the sender of a message. A reply to one's own only adds to it.
-    answers: Set,
+    responses: Set,
     /// The position of each reply, and the id of the message that it replies to.
     replies: Vec<(u32, u64)>,
+    /// The kind of each message that is neither a question nor a plain one.
+    reply_kinds: HashMap<u32, Kind>,
     questions: BTreeMap<u32, QuestionEntry>,
+    /// Each question that has been cancelled, and the message that says so.
+    cancels: Vec<(u32, u32)>,
+    /// For each message with no kind, the ids of the questions that it has answered.
+    kindless_answers: HashMap<u32, Vec<u64>>,
     /// The conversation behind each message that was sent under another name than its own.
     sent_via: HashMap<u32, ConversationId>,
     /// The same for the replies to those messages.
@@ -125,6 +133,8 @@ struct SessionEntry {
     /// The agents that have written here and are not of this checkout, each with the position of its
     /// first message.
     visitors: BTreeMap<Member, u32>,
+    /// Its questions from before messages had kinds, as far as none of those has answered them.
+    kindless_questions: Vec<u32>,
 }
 
 impl SessionEntry {
@@ -159,7 +169,7 @@ impl Index {
             .unwrap_or(&self.no_session)
     }
 
-    fn position(&self, id: u64) -> Option<u32> {
+    pub fn position(&self, id: u64) -> Option<u32> {
         let found = self.slots.binary_search_by_key(&id, |slot| slot.id);
         found.ok().map(|position| position as u32)
     }

@@ -135,10 +135,6 @@ impl Set {
         })
     }
 
-    pub fn last(&self) -> Option<u32> {
-        self.last_outside(&Self::default())
-    }
-
     /// Its greatest number that is not in `other`.
     pub fn last_outside(&self, other: &Self) -> Option<u32> {
         self.blocks.iter().rev().find_map(|&(block, bits)| {

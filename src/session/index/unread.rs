@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::people::PersonId;
 use super::set::Set;
 use super::{Index, Slot};
-use crate::session::{Glance, Identity, Session, SessionId, UnreadQuery};
+use crate::agent::ConversationId;
+use crate::session::{Glance, Identity, Kind, Session, SessionId, UnreadQuery};
 use crate::time::Timestamp;
 
 impl Index {
@@ -30,8 +31,27 @@ impl Index {
                     .map(|it| self.people[self.slot(it).sender].identity.checkout),
             );
         }
+        let fresh_or_not = query.not_before.map(|_| {
+            let not_before = None;
+            self.unread_set(&UnreadQuery {
+                not_before,
+                ..query.clone()
+            })
+        });
+        let stakes = self.stakes(query, &unread);
+        let (own, got): (Vec<_>, Vec<_>) = stakes.iter().partition(|it| it.is_own);
+        let mut owed = BTreeSet::from_iter(got.iter().map(|it| it.position));
+        let questions = self.questions.keys().copied();
+        owed.extend(questions.filter(|&it| unread.contains(it) && self.is_unclosed(it)));
+        let is_unread_note =
+            |&(&position, &kind): &(&u32, &Kind)| kind == Kind::Note && unread.contains(position);
         Glance {
             count: unread.len(),
+            notes: self.reply_kinds.iter().filter(is_unread_note).count(),
+            stale: fresh_or_not.map_or(0, |it| it.len() - unread.len()),
+            owes: owed.len(),
+            awaits: own.iter().filter(|it| !it.is_closed).count(),
+            has_stake: !stakes.is_empty(),
             last_question: self.last_question(),
             refused: Vec::from_iter(refused),
         }
@@ -41,7 +61,16 @@ impl Index {
     pub(super) fn unread_set(&self, query: &UnreadQuery) -> Set {
         let reader = query.reader.borrowed();
         let first = self.position_after(query.since);
-        let mut unread = self.for_name(&self.people.aliases_of(reader), query, first);
+        let mut unread = Set::default();
+        if !query.only_replies {
+            unread = self.for_name(&self.people.aliases_of(reader), query, first);
+        }
+        if let Some(time) = query.not_before {
+            unread.retain(|&position| self.slot(position).at >= time);
+        }
+        for &earlier in &query.earlier {
+            unread.add_all(&self.left_by(earlier, first));
+        }
         if let Some(id) = self.people.conversation_of(reader) {
             unread.add_all(&self.for_conversation(id, query, first));
             unread.remove_all(&self.people[id].sent);
@@ -52,6 +81,10 @@ impl Index {
         }
         self.remove_namesakes(&mut unread, reader, first);
         self.remove_copied(&mut unread, query);
+        self.remove_cancelled(&mut unread, reader);
+        if let Some(kinds) = &query.kinds {
+            unread.retain(|&position| kinds.contains(&self.kind_at(position)));
+        }
         if query.session.is_some() || query.origin.is_some() {
             unread.retain(|&position| self.is_in_scope(position, query));
         }
@@ -65,18 +98,46 @@ impl Index {
             }
         }
         if let Some(checkouts) = &query.only_from {
+            let has_asked = self.asked_by(reader);
+            let is_awaited = |question| {
+                let asker = self.sender_at(question).conversation;
+                has_asked(question) || asker.is_some_and(|it| query.earlier.contains(&it))
+            };
             let is_accepted = |&position: &u32| {
                 let sender = &self.people[self.slot(position).sender].identity;
-                let is_awaited = |question| {
-                    self.has_asked(reader, question)
-                        && self.awaited_replies(question).contains(&position)
-                };
                 sender.checkout.is_some_and(|it| checkouts.contains(&it))
-                    || self.replied_to(position).is_some_and(is_awaited)
+                    || self.awaited_for(position).is_some_and(is_awaited)
             };
             unread.retain(is_accepted);
         }
         unread
+    }
+
+    /// A question that has been cancelled is never handed over, and only who has got it is told.
+    fn remove_cancelled(&self, unread: &mut Set, reader: Identity<&str>) {
+        for &(question, cancel) in &self.cancels {
+            unread.remove(question);
+            let mut readers = self.questions[&question].read_by.iter();
+            if !readers.any(|&it| self.people.identity_of(it).matches(reader)) {
+                unread.remove(cancel);
+            }
+        }
+    }
+
+    fn is_unclosed(&self, question: u32) -> bool {
+        self.names_at(question)
+            .any(|it| self.closer(question, it).is_none())
+    }
+
+    /// The replies from `first` on that have come for `conversation`, and that it has not read.
+    fn left_by(&self, conversation: ConversationId, first: u32) -> Set {
+        let Some(&id) = self.people.by_conversation.get(&conversation) else {
+            return Set::default();
+        };
+        let mut left = self.people[id].received.from(first);
+        left.remove_all(&self.people[id].read);
+        left.retain(|&it| self.responses.contains(it) && self.kind_at(it) != Kind::Note);
+        left
     }
 
     /// Whether the message at `position` has the session and the origin that `query` asks for.
@@ -130,7 +191,19 @@ impl Index {
         if let Some(started_at) = query.started_at {
             since_start = self.said_since(&unread, people, started_at);
             // Of the older messages, a connected agent gets what nobody has read.
-            unread.remove_all(&self.read_by_anyone);
+            let mut taken = unread.clone();
+            taken.keep_only(&self.read_by_anyone);
+            unread.remove_all(&taken);
+            let questions = self
+                .questions
+                .keys()
+                .copied()
+                .filter(|&it| taken.contains(it));
+            unread.add_all(
+                &questions
+                    .filter(|&it| self.waits_for_an_agent(it))
+                    .collect(),
+            );
         }
         for person in people.iter().map(|&id| &self.people[id]) {
             unread.remove_all(&person.sent);
@@ -139,6 +212,14 @@ impl Index {
         unread.add_all(&since_start);
         self.remove_other_sessions(&mut unread, people, query.joined);
         unread
+    }
+
+    /// Whether `question` is an open one for everyone, which only people have looked at.
+    fn waits_for_an_agent(&self, question: u32) -> bool {
+        let entry = &self.questions[&question];
+        entry.addressee.is_none()
+            && entry.read_by.iter().all(|it| it.1.is_none())
+            && self.is_unclosed(question)
     }
 
     /// Those of `messages` that are for everyone, and came after a connected agent had started. It
@@ -161,7 +242,7 @@ impl Index {
     /// said to everyone in its sessions.
     fn for_conversation(&self, id: PersonId, query: &UnreadQuery, first: u32) -> Set {
         let mut messages = self.addressed_to(&[id], query.session.as_deref(), first);
-        if query.joined {
+        if query.joined && !query.only_replies {
             self.remove_other_sessions(&mut messages, &[id], true);
         } else {
             messages.remove_all(&self.for_everyone);

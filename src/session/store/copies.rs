@@ -52,7 +52,7 @@ impl SessionStore {
             via: loaded.via.as_ref().map(translate),
             to_agent: loaded.to.as_ref().map(translate),
             to_visitor: loader.visitor(loaded.to.as_ref().and_then(Identity::visitor)),
-            question: message.question,
+            kind: Some(message.kind),
             named: loaded.named,
             ..Draft::new(translate(&loaded.sender), message.content, String::new())
         };
@@ -71,6 +71,7 @@ impl SessionStore {
         Ok(MessageCopy {
             draft,
             original,
+            reply_to_ref: message.reply_to_ref,
             recipients: due.recipients.iter().map(translate).collect(),
         })
     }
@@ -101,6 +102,9 @@ impl SessionStore {
             for recipient in &copy.recipients {
                 check_name("recipient", &recipient.name)?;
             }
+            if let Some(reference) = &copy.reply_to_ref {
+                check_name("reply_to_ref", reference)?;
+            }
             let original = serde_json::to_string(&copy.original);
             let original = original.map_err(|error| Error::usage(error.to_string()))?;
             prepared.push((copy, NewMessage::new(&copy.draft)?, original));
@@ -117,6 +121,7 @@ impl SessionStore {
                     id: last,
                     mark: view.index.mark(),
                     original,
+                    reply_to_ref: copy.reply_to_ref.as_deref().unwrap_or_default(),
                     ..new.stored(copy.draft.to_agent.as_ref())
                 };
                 records.push(Change::Message(message).record(SessionId::NONE));

@@ -20,7 +20,9 @@ use super::lines::{self, Span};
 use super::record::{Change, JournalRecord};
 use super::rewrite::{self, Edit};
 use super::tail;
-use super::{Agent, Identity, Page, Pruned, Session, SessionId, Summary, UnreadQuery};
+use super::{
+    Agent, Identity, Page, Pruned, Session, SessionId, StatusUpdate, Summary, UnreadQuery,
+};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
 use crate::os::threads::lock;
@@ -263,11 +265,32 @@ impl SessionStore {
         for (session, ids) in marked {
             records.push(Change::Read { reader, ids }.record(session));
         }
-        self.commit(&mut journal, &records).inspect_err(|_| {
-            // On a full disk, the marks still hold until this daemon stops. Otherwise an agent
-            // would get the same message at every step.
+        self.commit_marks(&mut journal, &records)
+    }
+
+    /// Stores those of `updates` whose questions it has, with one sync.
+    pub fn update_statuses(&self, updates: &[StatusUpdate]) -> Result<()> {
+        let mut journal = self.writer()?;
+        let mut known = Vec::new();
+        for update in updates {
+            let found = lock(&self.view).index.message(update.id);
+            if let Some((_, session)) = found.filter(|(slot, _)| slot.at == update.timestamp) {
+                known.push((session, update.id, send::to_json(update)?));
+            }
+        }
+        let mut records = Vec::new();
+        for (session, id, json) in &known {
+            records.push(Change::Status { id: *id, json }.record(*session));
+        }
+        self.commit_marks(&mut journal, &records)
+    }
+
+    /// On a full disk, these `records` still hold until this daemon stops. Otherwise an agent would
+    /// be told the same at every step.
+    fn commit_marks(&self, journal: &mut Journal, records: &[JournalRecord<'_>]) -> Result<()> {
+        self.commit(journal, records).inspect_err(|_| {
             let index = &mut lock(&self.view).index;
-            for record in &records {
+            for record in records {
                 index.apply(record, Span::default());
             }
         })
@@ -330,7 +353,7 @@ fn no_session(name: impl std::fmt::Display) -> Error {
     Error::new(Code::NotFound, format!("{name}: no such session"))
 }
 
-pub fn no_message(id: u64) -> Error {
+fn no_message(id: u64) -> Error {
     let why = format!("message {id}: there is none with this id in the project");
     Error::new(Code::NotFound, why)
 }

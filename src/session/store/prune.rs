@@ -116,8 +116,7 @@ fn plan(
         Some(seconds) => {
             let age = Duration::try_from_secs_f64(seconds)
                 .map_err(|_| Error::usage("older_than: must be a number of seconds"))?;
-            let millis = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
-            let before = Timestamp::from_millis(Timestamp::now().millis().saturating_sub(millis));
+            let before = Timestamp::now().minus(age);
             let expiry = Expiry {
                 before,
                 session,

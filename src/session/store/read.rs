@@ -1,6 +1,7 @@
 //! Reading messages: from the index to their place, and from the journal to their text.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, MutexGuard};
@@ -14,8 +15,8 @@ use crate::session::index::{Index, Part, Slot};
 use crate::session::lines::{self, Span};
 use crate::session::record::{Change, JournalRecord, NAME_SEPARATOR};
 use crate::session::{
-    Checkout, Glance, Identity, Location, MESSAGE_LIMIT, Message, Page, Party, Question, Reference,
-    SessionId, UnreadQuery, Visitor,
+    Checkout, Glance, Identity, Kind, Location, MESSAGE_LIMIT, Message, Page, Party, Question,
+    Reference, SessionId, UnreadQuery, Visitor,
 };
 use crate::time::Timestamp;
 
@@ -89,10 +90,15 @@ impl SessionStore {
         id < index.first_read || index.message(id).is_some_and(|(slot, _)| slot.at == at)
     }
 
-    /// The ref of the message with this id, unless that is a copy.
+    /// The ref of the message with this id. That of a copy is its original's.
     pub fn reference(&self, id: u64) -> Option<Reference> {
-        let (slot, session) = lock(&self.view).index.message(id)?;
-        (session != SessionId::NONE).then(|| Reference::new(id, self.checkout, slot.at))
+        lock(&self.view).index.reference(id, self.checkout)
+    }
+
+    /// The refs of the messages that `agent` may mean by this id.
+    pub fn refs_with_id(&self, id: u64, agent: &Identity) -> Vec<Reference> {
+        let index = &self.settled_view().index;
+        index.refs_with_id(id, self.checkout, agent.borrowed())
     }
 
     pub fn ids_in(&self, session: SessionId) -> Vec<u64> {
@@ -144,15 +150,39 @@ impl SessionStore {
         parts.into_iter().map(|it| loader.question(it)).collect()
     }
 
+    /// The questions that nothing has closed, and those whose senders are of this store and have yet
+    /// to learn of that.
+    pub fn unsettled_questions(&self) -> Result<Vec<Question>> {
+        let view = self.settled_view();
+        let parts = view.index.unsettled_parts();
+        let loader = self.loader(view);
+        parts.into_iter().map(|it| loader.question(it)).collect()
+    }
+
+    /// Whether the sender of the message with this id reads this store.
+    pub fn is_askers_store(&self, id: u64) -> bool {
+        let index = &lock(&self.view).index;
+        index
+            .position(id)
+            .is_some_and(|it| index.is_askers_store(it))
+    }
+
+    /// The other checkouts on this machine from which a question has come.
+    pub fn asking_checkouts(&self) -> BTreeMap<CheckoutId, Visitor> {
+        lock(&self.view).index.asking_checkouts()
+    }
+
     /// The questions that the reader of `query` has a stake in, or with `after`, that one.
     pub fn questions(&self, query: &UnreadQuery) -> Result<Vec<Question>> {
         let view = self.settled_view();
         let parts = match query.after {
             Some(id) => {
                 require_question(&view.index, id, query)?;
-                let named = query.from.as_ref().map(|it| it.name.as_str());
-                let part = view.index.part_of(id, named);
-                vec![part.ok_or_else(|| no_message(id))?]
+                view.index.message(id).ok_or_else(|| no_message(id))?;
+                let mut parts = view.index.parts_of(id);
+                let is_named = parts.iter().any(|it| it.named == query.from);
+                parts.retain(|it| it.named == query.from || !is_named);
+                parts
             }
             None => view.index.parts_for(query),
         };
@@ -191,7 +221,9 @@ fn awaited(index: &Index, query: &UnreadQuery) -> Result<Vec<Slot>> {
         return Ok(index.unread(query, BATCH));
     };
     require_question(index, question, query)?;
-    Ok(Vec::from_iter(index.answer_to(question, query)))
+    Ok(Vec::from_iter(
+        index.answer_to(question, query.from.as_deref()),
+    ))
 }
 
 /// Fails if the message `id`, which was stored at the time that `query` gives, has been deleted.
@@ -230,7 +262,10 @@ impl Loader<'_> {
             readers: part.readers.into_iter().map(party).collect(),
             copied_to: part.copied_to,
             reply: part.reply.map(message).transpose()?,
+            notes: part.notes.into_iter().map(message).collect::<Result<_>>()?,
             awaited: part.awaited,
+            told: part.told,
+            report: part.report,
             is_settled: part.is_settled,
             is_own: part.is_own,
         })
@@ -272,6 +307,13 @@ impl Loader<'_> {
                 name.unwrap_or_else(|_| session.to_string()),
             ),
         };
+        let kind = stored
+            .kind
+            .unwrap_or_else(|| lock(&self.sessions.view).index.kind_of(stored.id));
+        let reply_to_ref = match (stored.reply_to_ref, stored.reply_to) {
+            ("", Some(id)) => self.sessions.reference(id).map(|it| it.to_string()),
+            (reference, _) => (!reference.is_empty()).then(|| reference.into()),
+        };
         let message = Message {
             id: stored.id,
             reference: reference.to_string(),
@@ -283,8 +325,10 @@ impl Loader<'_> {
             from,
             via,
             to,
+            kind,
             reply_to: stored.reply_to,
-            question: stored.is_question,
+            reply_to_ref,
+            question: kind == Kind::Question,
             from_agent,
             via_agent: via_agent.flatten(),
             to_agent: to_agent.flatten(),

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::SessionStore;
+use super::read::Loaded;
+use crate::agent::Record;
 use crate::error::{Code, Error, Result};
 use crate::os::threads::lock;
 use crate::project::{CheckoutId, check_name};
+use crate::session::kind::Refusal;
 use crate::session::record::{Change, JournalRecord, NAME_SEPARATOR, StoredMessage};
-use crate::session::{Draft, Identity, Message, SessionId, Visitor, check_content};
+use crate::session::{Draft, Identity, Kind, Message, SessionId, Status, Visitor, check_content};
 use crate::text;
 
 /// The most bytes in a visitor's address or path.
@@ -48,8 +51,7 @@ impl<'a> NewMessage<'a> {
             via: draft.via.as_ref().map(Identity::borrowed),
             to: to.map(Identity::borrowed),
             reply_to: draft.reply_to,
-            is_question: draft.question,
-            is_connected: draft.connected,
+            kind: Some(draft.wanted_kind()),
             named: if to.is_none() { &self.named } else { "" },
             json: &self.json,
             ..StoredMessage::default()
@@ -78,9 +80,21 @@ impl SessionStore {
     /// is new.
     pub fn send(&self, session_id: SessionId, draft: &Draft) -> Result<(Message, bool)> {
         let (new, sender) = (NewMessage::new(draft)?, draft.sender());
+        let kind = draft.wanted_kind();
+        if kind.is_reply() && draft.reply_to.is_none() && !draft.is_on_host() {
+            return Err(Error::usage(format!("kind: `{kind}` needs a reply_to")));
+        }
         let mut journal = self.writer()?;
         let session = self.session(session_id)?;
-        let usual = self.recipient(session_id, sender, draft)?;
+        let replied_to = draft.reply_to.map(|id| self.load(id)).transpose()?;
+        let usual = match &replied_to {
+            Some(replied_to) => recipient_of_reply(replied_to, session_id, draft)?,
+            None => draft
+                .to
+                .as_deref()
+                .map(|it| self.recipient(it, draft))
+                .transpose()?,
+        };
         let to = draft.to_agent.clone().or(usual);
         if let Some(earlier) = self.earlier_try(session_id, sender, to.as_ref(), draft)? {
             return Ok((earlier, false));
@@ -93,11 +107,18 @@ impl SessionStore {
             to_checkout.zip(draft.to_visitor.as_ref()),
         ])?;
         let view = lock(&self.view);
-        let message = StoredMessage {
+        let mut message = StoredMessage {
             id: view.index.last_message + 1,
             mark: view.index.mark(),
             ..new.stored(to.as_ref())
         };
+        if let Some(Loaded { message: other, .. }) = &replied_to {
+            message.reply_to_ref = &other.reference;
+            if !draft.is_on_host() {
+                let kind = view.index.kind_of_reply(other.id, kind, (&message).into());
+                message.kind = Some(kind.map_err(|refusal| refused(refusal, other))?);
+            }
+        }
         drop(view);
         let mut records = Vec::from_iter(visitors.iter().map(NewVisitor::record));
         records.push(Change::Message(message).record(session_id));
@@ -119,43 +140,18 @@ impl SessionStore {
         visitors.into_iter().map(NewVisitor::new).collect()
     }
 
-    /// The one agent that `draft` is for, or `None` for everyone.
-    fn recipient(
-        &self,
-        session: SessionId,
-        sender: Identity<&str>,
-        draft: &Draft,
-    ) -> Result<Option<Identity>> {
-        let Some(id) = draft.reply_to else {
-            let named = |name| Identity::of(&self.store, Some(name));
-            return draft.to.as_deref().map(named).transpose();
-        };
-        let question = self.load(id)?;
-        let conflict = |why| Err(Error::new(Code::Conflict, format!("message {id}: {why}")));
-        if question.message.original.is_some() {
-            let reference = question.message.reference;
-            return conflict(format!(
-                "a copy of {reference}, so its reply goes to the project that holds that"
-            ));
+    /// The agent of this checkout that has `name`. A question is for the conversation that has that
+    /// now, and passes to no successor.
+    fn recipient(&self, name: &str, draft: &Draft) -> Result<Identity> {
+        let mut recipient = Identity::of(&self.store, Some(name))?;
+        if draft.wanted_kind() == Kind::Question {
+            let mut records = Record::around(&self.store).into_iter();
+            let has_name = |it: &Record| {
+                it.names_in(&self.store).any(|own| own == name) && it.live_connection().is_some()
+            };
+            recipient.conversation = records.find(has_name).and_then(|it| it.conversation());
         }
-        if question.message.session_id != session {
-            let name = question.message.session_name;
-            return conflict(format!("in the session {name}, so its reply goes there"));
-        }
-        // A reply to one's own message adds to it, and goes to the same recipient.
-        let to = if sender.matches(question.sender.borrowed()) {
-            question.to
-        } else {
-            Some(question.sender)
-        };
-        let local = to.as_ref().filter(|to| to.visitor().is_none());
-        if let Some(name) = &draft.to
-            && local.is_none_or(|to| to.name != *name)
-        {
-            let from = question.message.from;
-            return conflict(format!("from {from}, so its reply cannot go to {name}"));
-        }
-        Ok(to)
+        Ok(recipient)
     }
 
     /// The message that `sender` has already sent to `to` under the key of `draft`.
@@ -174,17 +170,24 @@ impl SessionStore {
         let loader = self.loader(view);
         for slot in slots {
             let earlier = loader.load(slot)?;
-            if earlier.key != *key || earlier.to.as_ref() != to {
+            // Another conversation may have the name by now.
+            let name = |to: Option<&Identity>| to.map(|it| (it.name.clone(), it.checkout));
+            if earlier.key != *key || name(earlier.to.as_ref()) != name(to) {
                 continue;
             }
-            if earlier.message.content == draft.content
-                && earlier.message.reply_to == draft.reply_to
-            {
-                return Ok(Some(earlier.message));
-            }
+            let (message, wanted) = (earlier.message, draft.wanted_kind());
+            let is_plain = |kind| matches!(kind, Kind::Message | Kind::Answer);
+            let difference =
+                if message.content != draft.content || message.reply_to != draft.reply_to {
+                    "has other text".into()
+                } else if message.kind == wanted || (is_plain(message.kind) && is_plain(wanted)) {
+                    return Ok(Some(message));
+                } else {
+                    format!("is no {wanted}")
+                };
+            let reference = message.reference;
             let why = format!(
-                "key {key}: already used for message {}, which has other text; use a new key",
-                slot.id
+                "key {key}: already used for message {reference}, which {difference}; use a new key"
             );
             return Err(Error::new(Code::Conflict, why));
         }
@@ -192,9 +195,82 @@ impl SessionStore {
     }
 }
 
+/// The one agent that a reply is for, or `None` for everyone.
+fn recipient_of_reply(
+    replied_to: &Loaded,
+    session: SessionId,
+    draft: &Draft,
+) -> Result<Option<Identity>> {
+    let Message {
+        reference,
+        from,
+        session_name,
+        ..
+    } = &replied_to.message;
+    let conflict = |why| {
+        Err(Error::new(
+            Code::Conflict,
+            format!("message {reference}: {why}"),
+        ))
+    };
+    if replied_to.message.original.is_some() {
+        return conflict(
+            "only a copy is here, so its reply goes to the project that holds it".into(),
+        );
+    }
+    if replied_to.message.session_id != session {
+        return conflict(format!(
+            "in the session {session_name}, so its reply goes there"
+        ));
+    }
+    // A reply to one's own message adds to it, and goes to the same recipient.
+    let to = match draft.sender().matches(replied_to.sender.borrowed()) {
+        true => replied_to.to.clone(),
+        false => Some(replied_to.sender.clone()),
+    };
+    let local = to.as_ref().filter(|to| to.visitor().is_none());
+    if let Some(name) = &draft.to
+        && local.is_none_or(|to| to.name != *name)
+    {
+        return conflict(format!("from {from}, so its reply cannot go to {name}"));
+    }
+    Ok(to)
+}
+
+fn refused(refusal: Refusal, question: &Message) -> Error {
+    let why = match refusal {
+        Refusal::NoQuestion => "no question, so it cannot fail or be cancelled".into(),
+        Refusal::NotAsked => {
+            let to = question
+                .to
+                .as_deref()
+                .unwrap_or("the agents of its checkout");
+            format!("a question for {to}, and nobody else can fail it")
+        }
+        Refusal::NotAsker => format!(
+            "a question from {}, and nobody else can cancel it",
+            question.from
+        ),
+        Refusal::Closed(kind) => format!(
+            "already {}; a plain reply still arrives",
+            Status::closed_by(kind)
+        ),
+    };
+    Error::new(
+        Code::Conflict,
+        format!("message {}: {why}", question.reference),
+    )
+}
+
 fn check(draft: &Draft) -> Result<()> {
     check_name("sender", &draft.sender)?;
-    check_content(draft.content.as_bytes())?;
+    let kind = draft.wanted_kind();
+    if draft.question && kind != Kind::Question {
+        return Err(Error::usage(format!("kind: `{kind}` is no question")));
+    }
+    if kind != Kind::Cancel || !draft.content.is_empty() {
+        check_content(draft.content.as_bytes())?;
+    }
     if let Some(key) = &draft.idempotency_key {
         check_name("idempotency key", key)?;
     }
@@ -212,6 +288,6 @@ fn check(draft: &Draft) -> Result<()> {
     Ok(())
 }
 
-fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+pub(super) fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(|error| Error::usage(format!("message: {error}")))
 }

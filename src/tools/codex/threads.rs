@@ -13,6 +13,7 @@ use serde::Deserialize;
 use crate::os::files::{self, Regular};
 use crate::project::git;
 use crate::time::Timestamp;
+use crate::tools::ending::{Ending, TurnEnd};
 use crate::tools::state::{self, Instance, Labels, READ_LIMIT, Report, State};
 
 /// It gains a line whenever a thread is named.
@@ -44,6 +45,7 @@ struct Payload {
     /// A word, or for a subagent's thread, an object.
     source: Option<serde_json::Value>,
     arguments: Option<serde_json::Value>,
+    error: Option<serde_json::Value>,
 }
 
 struct Thread {
@@ -237,6 +239,22 @@ fn activity(thread: &Thread) -> Option<Report> {
             ..Report::new(state, line.timestamp)
         })
     })
+}
+
+/// No hook reports a turn that has failed.
+pub fn read_end(rollout: &Path) -> Option<TurnEnd> {
+    let end = |Line {
+                   timestamp, payload, ..
+               }| match (payload.kind?.as_str(), payload.error) {
+        ("task_complete", Some(error)) => {
+            Some(Some(TurnEnd::failed(timestamp?, error["message"].as_str())))
+        }
+        ("task_complete", None) => Some(Some(TurnEnd::new(timestamp?, Ending::Finished))),
+        ("turn_aborted", _) => Some(Some(TurnEnd::new(timestamp?, Ending::Interrupted))),
+        ("task_started" | "function_call", _) => Some(None),
+        _ => None,
+    };
+    state::search_backward(rollout, end)?
 }
 
 /// Windows begin their first threads in the order in which they open. So each window that no hook

@@ -110,7 +110,7 @@ pub fn table(
     console: &mut Console,
 ) -> Result<()> {
     let titles = [
-        "PROJECT", "AGENT", "DAEMON", ">ACTIVE", "RELATION", "PROBE", "ADDRESS", "BRANCH",
+        "/PROJECT", "AGENT", "DAEMON", ">ACTIVE", "RELATION", "PROBE", "ADDRESS", "~BRANCH",
     ];
     // A pipe never gets the last two columns, because programs count on there being six.
     let columns = match (long, console.is_terminal) {
@@ -163,7 +163,7 @@ pub struct Brief {
 }
 
 pub fn brief_table(rows: &[Brief], console: &mut Console) -> Result<()> {
-    let mut table = Table::new(&["PROJECT", "AGENT", "DAEMON", ">ACTIVE"]);
+    let mut table = Table::new(&["/PROJECT", "AGENT", "DAEMON", ">ACTIVE"]);
     for row in rows {
         table.row(vec![
             cell(on_host(row.host.as_deref(), &row.project)),

@@ -21,7 +21,7 @@ use crate::tools::Tool;
 /// Carries out `line`, unless it is for this machine alone.
 pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> {
     let is_list = match &*line.name {
-        "ps" | "find" | "discover" => true,
+        "ps" | "find" | "discover" | "questions" => true,
         "history" if line.has(&history::ALL) => true,
         "history" if line.has(&HOST) => return Err(Error::usage("history: --host needs --all")),
         "history" | "list" | "close" | "reopen" | "prune" => false,
@@ -38,7 +38,7 @@ pub fn run(line: &CommandLine, console: &mut Console) -> Result<Option<Answer>> 
     let request = |(host, addresses)| request(line, host, addresses, is_list, timeout);
     let mut requests: Vec<Request> = machines.into_iter().map(request).collect();
     // A coding agent may see only its own messages there.
-    if line.name == "history" && Tool::owns_this_shell() {
+    if ["history", "questions"].contains(&&*line.name) && Tool::owns_this_shell() {
         target::with_messenger(line, PATIENCE, console, |messenger, _| {
             for request in &mut requests {
                 if let Some(host) = &request.host {
@@ -113,7 +113,7 @@ fn request(
     is_list: bool,
     timeout: Option<Duration>,
 ) -> Request {
-    let mut kept_here = vec!["as", "host", "message", "short", "timeout", "to"];
+    let mut kept_here = vec!["as", "host", "message", "oneline", "short", "timeout", "to"];
     // A sender's address differs from one machine to the next, so only this one can apply `--from`,
     // and `--limit` must come after that.
     if is_list && line.has(&history::FROM) {
@@ -136,6 +136,7 @@ fn request(
                 limit = limit.min(PATIENCE);
             }
         }
+        "questions" => words.push("--all".into()),
         "discover" => {
             // A host's tala starts in the home directory, which has no projects as neighbours.
             if host.is_some() && !line.has(&discover::ROOT) {

@@ -7,16 +7,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::cli::commands::target::{on_host, with_messenger};
-use crate::cli::commands::{discover, find, history, ps, transcript};
+use crate::cli::commands::{discover, find, history, ps, questions, transcript};
 use crate::cli::output::console::Console;
 use crate::cli::parse::{Answer, CommandLine};
 use crate::client::PATIENCE;
 use crate::error::{Code, Error, Result};
-use crate::mail::Status;
 use crate::os::threads;
 use crate::overview::{AgentRow, Event, TICK, Tally};
 use crate::remote::{self, Call, Host, Item, Request, Stream};
-use crate::session::{Message, Reference};
+use crate::session::{Message, Reference, Status};
 
 /// Has one host carry out a command on its sessions.
 pub fn forward(
@@ -47,7 +46,7 @@ pub fn forward(
             console.document(&rows)?;
         } else {
             for message in typed::<Vec<Message>>(&rows.into())? {
-                transcript::print(&message, console)?;
+                transcript::print(&message, history::form(line), console)?;
             }
         }
     } else if console.json {
@@ -79,9 +78,15 @@ struct Entry {
 }
 
 impl Entry {
-    fn print(&self, console: &mut Console) -> Result<()> {
+    fn print(&self, line: &CommandLine, console: &mut Console) -> Result<()> {
         let place = || on_host(self.host.as_deref(), &self.project);
-        transcript::print_with(&self.message, place, self.status, console)
+        transcript::print_with(
+            &self.message,
+            place,
+            self.status,
+            history::form(line),
+            console,
+        )
     }
 }
 
@@ -106,6 +111,7 @@ fn check(name: &str, rows: &[Value]) -> Result<()> {
         "ps" => typed::<AgentRow>(row).map(drop),
         "find" => typed::<crate::discover::find::Row>(row).map(drop),
         "discover" => typed::<discover::print::Brief>(row).map(drop),
+        "questions" => typed::<questions::Row>(row).map(drop),
         _ => typed::<Entry>(row).map(drop),
     })
 }
@@ -139,6 +145,11 @@ pub fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> 
         let score = |row: &Value| row["score"].as_f64().unwrap_or_default();
         rows.sort_by(|a, b| score(b).total_cmp(&score(a)));
         rows.truncate(limit.unwrap_or(find::DEFAULT_LIMIT));
+    } else if line.name == "questions" {
+        // The machine that has an open question lists that. Only the asker's knows what it was told.
+        let is_open = |row: &Value| typed::<Status>(&row["status"]).is_ok_and(Status::is_open);
+        rows.retain(|row| row["copy"] != true || !is_open(row));
+        rows.sort_by_key(|row| row["message"]["timestamp"].to_string());
     } else if line.name == "history" {
         let from: Option<String> = line.last(&history::FROM)?;
         rows.retain(|row| is_shown(row, from.as_deref()));
@@ -155,13 +166,14 @@ pub fn list(requests: &[Request], line: &CommandLine, console: &mut Console) -> 
         _ if console.json => console.document(&rows)?,
         "find" if is_empty && !has_gap => console.warn("find: nothing fits"),
         _ if is_empty && (has_gap || !has_match) => {}
-        "ps" => ps::table(&typed::<Vec<_>>(&rows)?, line.has(&ps::LONG)).print(console)?,
+        "ps" => ps::print_table(typed(&rows)?, line.has(&ps::LONG), console)?,
+        "questions" => questions::print(&typed::<Vec<_>>(&rows)?, console)?,
         "find" => find::print(&typed::<Vec<_>>(&rows)?, console)?,
         "discover" if is_empty => console.say(discover::NOTHING_FOUND)?,
         "discover" => discover::print::brief_table(&typed::<Vec<_>>(&rows)?, console)?,
         _ => typed::<Vec<Entry>>(&rows)?
             .iter()
-            .try_for_each(|it| it.print(console))?,
+            .try_for_each(|it| it.print(line, console))?,
     }
     Ok(if has_gap {
         Answer::Status(2)
@@ -190,7 +202,7 @@ pub fn follow(requests: Vec<Request>, line: &CommandLine, console: &mut Console)
             Ok(Item::Row(row)) if console.json => console.document(&row)?,
             Ok(Item::Row(row)) => match stream {
                 Stream::Agents { .. } => console.say(ps::describe(&typed::<Event>(&row)?))?,
-                Stream::Messages => typed::<Entry>(&row)?.print(console)?,
+                Stream::Messages => typed::<Entry>(&row)?.print(line, console)?,
             },
             Ok(Item::Warning(warning)) => console.warn(warning),
             Ok(Item::Failure(error)) => console.fail(&error),

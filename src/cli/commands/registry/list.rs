@@ -77,7 +77,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
 
 fn print(listings: &[&Listing<'_>], with_scope: bool, console: &mut Console) -> Result<()> {
     let titles = ["ID", "DIALECT", "SCOPE", "STATUS", "HEALTH", "DESCRIPTION"];
-    let mut table = Table::with_prose(&titles, console);
+    let mut table = Table::with_prose(&titles);
     for listing in listings {
         let health = match listing.health.state {
             State::Offline => styled(State::Offline, Style::Dim),

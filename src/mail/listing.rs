@@ -1,0 +1,244 @@
+//! `tala questions`: what is owed and awaited. It reads the journals themselves, and marks nothing.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::messenger::Messenger;
+use super::sent::Sent;
+use super::state::QuestionState;
+use super::status::Assessor;
+use crate::error::Result;
+use crate::os::threads;
+use crate::project::{CheckoutId, Store};
+use crate::session::{Identity, Message, Party, QUESTION_LIFE, Question, SessionStore};
+use crate::time::Timestamp;
+use crate::tools::Tool;
+
+#[derive(Serialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub sent: Sent,
+    /// Whether the question itself is on another machine.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub copy: bool,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// The oldest first.
+    pub rows: Vec<Row>,
+    /// Whether a store had to be left out.
+    pub has_gap: bool,
+}
+
+struct Journal {
+    store: Store,
+    sessions: SessionStore,
+    /// Whose questions in it are listed. It has none if it was only read for its askers' view.
+    scope: Option<Scope>,
+}
+
+enum Scope {
+    Everyone,
+    /// What this agent has asked or owes.
+    Agent(Identity),
+}
+
+impl Messenger<'_> {
+    /// The questions that are open, or whose askers have not been told otherwise: with `all` everyone's,
+    /// in an agent's shell its own, and else this project's.
+    pub fn list_questions(&self, all: bool) -> Result<Listing> {
+        let is_own_only = !all && Tool::owns_this_shell();
+        let stores = match self.store(None) {
+            _ if all => self.stores.in_reach()?,
+            Ok(here) if !is_own_only => vec![here],
+            _ => self.me()?.stores(),
+        };
+        let (mut listing, mut journals) = (Listing::default(), BTreeMap::new());
+        for (store, sessions) in self.read_journals(stores, &mut listing) {
+            let agent = match is_own_only {
+                true => self
+                    .caller()?
+                    .map(|it| self.known_in(it, &store))
+                    .transpose()?,
+                false => self.outsider(&store)?,
+            };
+            let scope = Some(agent.map_or(Scope::Everyone, Scope::Agent));
+            journals.insert(
+                sessions.checkout(),
+                Journal {
+                    store,
+                    sessions,
+                    scope,
+                },
+            );
+        }
+        // Only an asker's own store knows what that has been told.
+        let mut askers = BTreeMap::from_iter(
+            journals
+                .values()
+                .flat_map(|it| it.sessions.asking_checkouts()),
+        );
+        askers.retain(|id, _| !journals.contains_key(id));
+        let stores = askers
+            .iter()
+            .filter_map(|(&id, it)| self.stores.present(id, it.path.local().as_deref()));
+        for (store, sessions) in self.read_journals(stores.collect(), &mut listing) {
+            let scope = None;
+            journals.insert(
+                sessions.checkout(),
+                Journal {
+                    store,
+                    sessions,
+                    scope,
+                },
+            );
+        }
+
+        let mut assessor = Assessor::new(self);
+        assessor.journals.extend(
+            journals
+                .values()
+                .map(|it| (it.store.folder(), &it.sessions)),
+        );
+        let mut rows = BTreeMap::new();
+        for journal in journals.values() {
+            let mut questions = journal.sessions.unsettled_questions()?;
+            questions.retain(|it| self.is_in_scope(it, journal, &journals));
+            for state in assessor.assess(questions, &journal.store) {
+                let key = (
+                    state.question.message.sent_at(),
+                    state.question.message.id,
+                    state.question.key(),
+                );
+                if state.status().is_open() || is_yet_to_be_told(&state, journal, &mut assessor) {
+                    let mut sent = Sent::of(&state.question, &state.store, self);
+                    sent.outcome = assessor.outcome(&state);
+                    let copy = state.question.message.is_on_host();
+                    rows.insert(key, Row { sent, copy });
+                }
+            }
+        }
+        listing.rows.extend(rows.into_values());
+        Ok(listing)
+    }
+
+    fn read_journals(
+        &self,
+        mut stores: Vec<Store>,
+        listing: &mut Listing,
+    ) -> Vec<(Store, SessionStore)> {
+        stores.retain(|it| it.exists() && it.require_own().is_ok());
+        let mut journals = Vec::new();
+        for (read, store) in threads::map_large(&stores, SessionStore::read)
+            .into_iter()
+            .zip(stores)
+        {
+            match read {
+                Ok(sessions) => journals.push((store, sessions)),
+                Err(error) => {
+                    listing.has_gap = true;
+                    self.warn(error);
+                }
+            }
+        }
+        journals
+    }
+
+    /// Whether `question` is to be listed as `journal` has it. Where its asker's has it too, that counts.
+    fn is_in_scope(
+        &self,
+        question: &Question,
+        journal: &Journal,
+        all: &BTreeMap<CheckoutId, Journal>,
+    ) -> bool {
+        let message = &question.message;
+        let copy_in = |other: &Journal| other.sessions.find(&message.reference.parse().ok()?);
+        if !question.is_own {
+            let asker = message
+                .from_agent
+                .as_ref()
+                .and_then(|it| it.identity.visitor());
+            let has_it =
+                |it: &Journal| copy_in(it).is_some_and(|id| it.sessions.is_askers_store(id));
+            let is_with_asker = match asker.and_then(|id| all.get(&id)) {
+                Some(asker) => copy_in(asker).is_some(),
+                None => all.values().any(has_it),
+            };
+            return !is_with_asker && self.fits(message, question, journal);
+        }
+        let asked = message
+            .to_agent
+            .as_ref()
+            .and_then(|it| it.identity.visitor());
+        let asked = asked.or(message.original.as_ref().map(|it| it.checkout));
+        let fits_there = |other: &Journal| {
+            let message = copy_in(other).and_then(|id| other.sessions.message(id).ok());
+            message.is_some_and(|it| self.fits(&it, question, other))
+        };
+        self.fits(message, question, journal)
+            || asked.and_then(|id| all.get(&id)).is_some_and(fits_there)
+    }
+
+    /// Whether `question`, which is `message` in `journal`, is in the scope of that.
+    fn fits(&self, message: &Message, question: &Question, journal: &Journal) -> bool {
+        let agent = match &journal.scope {
+            None => return false,
+            Some(Scope::Everyone) => return true,
+            Some(Scope::Agent(agent)) => agent,
+        };
+        let me = self.me().ok();
+        let earlier = me
+            .and_then(|it| it.connection())
+            .map_or(&[][..], |it| &it.earlier);
+        let has_name = !me.is_some_and(|it| it.is_one_shot());
+        let is_it = |party: &Party| match party.identity.conversation {
+            Some(id) => agent.conversation == Some(id) || earlier.contains(&id),
+            None => has_name && party.identity.borrowed().matches(agent.borrowed()),
+        };
+        let is_for_it = match &message.to_agent {
+            Some(to) => is_it(to),
+            None => {
+                let is_here =
+                    message.to.is_none() && message.original.is_none() && agent.visitor().is_none();
+                is_here && has_name && question.named.as_ref().is_none_or(|it| *it == agent.name)
+            }
+        };
+        message
+            .via_agent
+            .as_ref()
+            .or(message.from_agent.as_ref())
+            .is_some_and(is_it)
+            || (is_for_it && question.reply.is_none())
+    }
+}
+
+/// Whether the asker of `state`, which is closed, has not been told and still can be. One that has gone
+/// is given a day, in which others see what has become of its questions.
+fn is_yet_to_be_told(
+    state: &QuestionState,
+    journal: &Journal,
+    assessor: &mut Assessor<'_>,
+) -> bool {
+    let Question {
+        message,
+        reply,
+        is_own,
+        ..
+    } = &state.question;
+    let asker = message
+        .from_agent
+        .as_ref()
+        .and_then(|it| it.identity.conversation);
+    let last = reply.as_ref().unwrap_or(message).sent_at();
+    *is_own
+        && (last.age(Timestamp::now()) < QUESTION_LIFE
+            || match asker {
+                Some(conversation) => assessor
+                    .connected
+                    .find(conversation, Some(&journal.store))
+                    .is_some(),
+                None => !journal.store.is_gone(),
+            })
+}
