@@ -22,7 +22,7 @@
 //! | `client` | Calls a daemon, and starts it on demand. Only it uses ureq. |
 //! | `api` | What those two ends agree on. |
 //! | [`registry`] | Parses, indexes and validates specs, and compares scans. |
-//! | `session` | Sessions and messages, their journal, and the rules of what is unread or answered. |
+//! | `session` | Sessions and messages, their journal, and the rules of what is unread or closed. |
 //! | `agent` | The process table, the record of each agent, and who is speaking. |
 //! | `tools` | Each coding tool as data: processes, state files, hooks and specs. |
 //! | `project` | A checkout, its config, its store, and git's files. |
@@ -49,6 +49,8 @@
 //! | ref | What names a message for good. An id only counts within one store. |
 //! | copy | A message in another store than its session's, for the agents there. |
 //! | contact | A checkout that an agent wrote to in the last day, from which it fetches missing copies. |
+//! | holder | A connected agent whose question it is: it was put to that, or that has got it. |
+//! | outcome | A stall or an end. No message brings it, so the asker's journal notes that it was told. |
 //! | handover | One reader's turn at giving an agent its messages. |
 //! | waiter | The `hook --wake` process beside an agent. A *courier* does its like for a host. |
 //!
@@ -63,7 +65,10 @@
 //! - A message is marked read only after it has been written to its reader, and is written only in a
 //!   handover. What may have been written before is marked as a repeat.
 //! - An answer goes to the conversation that asked. A name is a label that a stranger may get next.
-//! - A question's status is never stored. It follows from the journals and from who runs.
+//! - Only a message of a closing kind closes a question, and the daemon checks who may send one.
+//! - A question's status is never stored, except as its host reports it. It follows from the journals
+//!   and from who runs, by the one rule in `mail::progress`.
+//! - An agent's final text is kept only for a turn that tala began and its user had no part in.
 //! - A process is alive if its lock is held, or its pid still has the same start. A pid alone proves
 //!   nothing, and tala signals no process that it has not started.
 //! - Any checkout may be moved or vanish between two system calls. A long wait keeps nothing from one
@@ -95,7 +100,7 @@
 //! # A hook
 //!
 //! `hook` finds the record of its conversation. If the agent's store looks as it did when it last
-//! had nothing, and those it has asked still run, that is all. Otherwise `mail` begins a handover,
+//! had nothing, and those it has asked have not stopped, that is all. Otherwise `mail` begins a handover,
 //! `hook` writes the unread messages for the tool, and only then are they marked read.
 //!
 //! What is unread is decided by the index alone. A short journal is replayed for that. For a long one

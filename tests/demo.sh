@@ -46,11 +46,12 @@ start() {
 }
 
 mkdir -p ~/bin ~/src/api ~/src/web
-mkfifo ~/begun ~/never ~/prompt ~/printed
+mkfifo ~/begun ~/never ~/prompt ~/printed ~/task ~/limit
 # It stays open for writing too, or the last stand-in's close would be read as the next one's start.
 exec 3<>~/begun
 cat >~/bin/claude <<'END'
-hook() { echo "{\"session_id\": \"$$\"}" | tala hook "${0##*/}" "$@" --everywhere; }
+hook() { echo "{\"session_id\": \"$$\"${MORE-}}" | tala hook "${0##*/}" "$@" --everywhere; }
+reply() { eval "$(sed -n "s/.*have finished: \\([^']*\\)'RESULT'.*/\\1'$1'/p")"; }
 hook SessionStart
 [ "$STORY" = answers ] || hook UserPromptSubmit
 [ "$STORY" != waits ] || hook PermissionRequest
@@ -58,8 +59,18 @@ echo >&3
 case $STORY in
 answers)
     hook Stop --wake 2>~/heard
-    eval "$(sed -n 's/TEXT/Yes, if the index is built concurrently./; s/.*needs an answer: //p' ~/heard)"
+    reply 'Yes, if the index is built concurrently.' <~/heard
     hook Stop
+    read -r _ <~/task
+    hook UserPromptSubmit | reply 'It needs no downtime.'
+    hook Stop
+    echo >&3
+    ;;
+works)
+    read -r _ <~/limit
+    hook PostToolUse
+    MORE=', "error": "rate_limit"' hook StopFailure
+    echo >&3
     ;;
 waits)
     read -r command <~/prompt
@@ -107,6 +118,15 @@ echo "$question" >~/prompt
 cat ~/printed
 say 'This is what the model of dba saw.'
 cat ~/heard
+
+say 'You hand out two tasks. One agent answers, and the other hits a rate limit.'
+show 'tala send --to dba@api --ask "Plan the migration."'
+show 'tala send --to claude@api:fix --ask "Fix the login test."'
+for pipe in ~/task ~/limit; do
+    echo >"$pipe"
+    read -r _ <&3
+done
+show 'tala questions'
 
 say 'The messages are in the git directory. Nothing was written in a working tree.'
 show 'git status --short --ignored'

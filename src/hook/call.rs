@@ -186,7 +186,10 @@ impl<'a> Call<'a> {
     /// Notes in `connection` what it says of the end of its turn.
     pub(super) fn note_ending(&self, connection: &mut Connection) {
         match self.moment {
-            Moment::Failure => connection.error = Some(ending::error_of(self.json)),
+            Moment::Failure => {
+                let error = (self.hooks.error)(self.json);
+                connection.error = Some(ending::error_line(error.as_deref()));
+            }
             Moment::Stop | Moment::Prompt | Moment::Step => connection.error = None,
             _ => {}
         }

@@ -168,11 +168,15 @@ impl HookOutput {
     /// may become the user's own prompt.
     pub fn of_debt(question: &Message, messenger: &Messenger<'_>) -> Self {
         let (reference, from) = (&question.reference, sender_of(question));
-        let command = messenger.reply_command(question, "RESULT");
+        let (history, reply) = (
+            messenger.history_command(question),
+            messenger.reply_command(question, "RESULT"),
+        );
         Self {
             for_model: format!(
-                "{OWED}{reference} from {from}, and your turn is ending. To answer: {command}\n\
-                 {MARK} Add --note if you are still at it, --ask to ask back, or --fail if you cannot do it.\n"
+                "{OWED}{reference} from {from}, and your turn is ending. To answer: {reply}\n\
+                 {MARK} Add --note if you are still at it, --ask to ask back, or --fail if you cannot do it.\n\
+                 {MARK} To see the question again: {history}\n"
             ),
             for_user: format!("tala: question {reference} from {from} has no answer yet\n"),
         }

@@ -36,21 +36,14 @@ fn named_refs(store: &Store, prune: &Prune) -> Result<Vec<Reference>> {
     }
     let sessions = SessionStore::read(store)?;
     let session = prune.session.as_ref().and_then(|name| sessions.named(name));
-    let refs = |ids: &[u64]| Vec::from_iter(ids.iter().filter_map(|&id| sessions.reference(id)));
-    let Some(session) = session.filter(|_| prune.messages.is_empty()) else {
-        return Ok(refs(&prune.messages));
+    let ids = match session {
+        Some(it) if prune.messages.is_empty() => sessions.ids_in(it.session_id),
+        _ => prune.messages.clone(),
     };
-    let mut refs = refs(&sessions.ids_in(session.session_id));
-    // By its copy, an asker elsewhere learns that no answer will come.
-    let mut awaited = sessions.questions_by_ref(&refs)?;
-    awaited.retain(|it| {
-        let asker = it.message.from_agent.as_ref();
-        it.reply.is_none()
-            && !it.is_settled
-            && asker.is_some_and(|it| it.identity.visitor().is_some())
-    });
-    refs.retain(|it| awaited.iter().all(|question| question.message.id != it.id));
-    Ok(refs)
+    Ok(ids
+        .into_iter()
+        .filter_map(|id| sessions.reference(id))
+        .collect())
 }
 
 impl Messenger<'_> {
@@ -121,7 +114,8 @@ impl Messenger<'_> {
             };
             let id = store.id().unwrap_or_default();
             let others = refs.iter().filter(|it| !it.is_of(id));
-            let ids = Vec::from_iter(others.filter_map(|it| sessions.find(it)));
+            let has_text = |&id: &u64| !sessions.message(id).is_ok_and(|it| it.is_stub());
+            let ids = Vec::from_iter(others.filter_map(|it| sessions.find(it)).filter(has_text));
             if !ids.is_empty() {
                 found.push((store, ids));
             }

@@ -108,6 +108,7 @@ impl Messenger<'_> {
                     .take(MOST_COMPARED)
                     .filter_map(|&id| sessions.reference(id)),
             );
+            refs.retain(|it| it != wanted);
         }
         let words = Vec::from_iter(refs.iter().map(Reference::to_string));
         let typos = text::nearest(&wanted.to_string(), words.iter().map(String::as_str));

@@ -52,7 +52,9 @@ impl Reader {
         };
         match found {
             Err(error) if error.code == Code::NotFound => Ok(None),
-            found => Ok(Some(found?).filter(|it| it.reference == reference.to_string())),
+            found => Ok(
+                Some(found?).filter(|it| it.reference == reference.to_string() && !it.is_stub())
+            ),
         }
     }
 }
@@ -92,8 +94,10 @@ impl Messenger<'_> {
             let sessions = SessionStore::read(&store).ok();
             if let Some((id, sessions)) = sessions.and_then(|it| Some((it.find(wanted)?, it)))
                 && self.require_visible(&store, id, wanted).is_ok()
+                && let message = sessions.message(id)?
+                && !message.is_stub()
             {
-                return Ok(Some(self.localize(sessions.message(id)?, &store)));
+                return Ok(Some(self.localize(message, &store)));
             }
         }
         Ok(None)

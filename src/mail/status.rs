@@ -235,6 +235,7 @@ impl<'a> Assessor<'a> {
                 .map_or(question.message.sent_at(), |it| it.1);
             facts.is_old = last_heard.age(Timestamp::now()) >= QUESTION_LIFE;
             facts.is_read = !question.readers.is_empty();
+            state.is_deleted |= question.message.is_stub();
             facts.is_deleted = state.is_deleted;
             facts.is_checkout_gone = state.checkout.is_none() && !is_out_of_sight;
             self.add_agents(&mut facts, &mut state, readers_store);

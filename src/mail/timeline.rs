@@ -269,7 +269,7 @@ impl Timeline {
         let is_for_everyone = message.to.is_none() && self.selection.shows_addresses;
         let address = is_for_everyone.then(|| messenger.project_address(&message, store, None));
         let message = messenger.localize(message, store);
-        if !self.selection.fits(&message) {
+        if message.is_stub() || !self.selection.fits(&message) {
             return Ok(None);
         }
         let mut status = None;

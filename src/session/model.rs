@@ -145,7 +145,7 @@ pub struct Message {
 }
 
 /// What a copy keeps of the message that it was made from.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Original {
     /// The checkout whose store holds that.
     pub checkout: CheckoutId,
@@ -176,6 +176,11 @@ impl Message {
     /// Whether its session has this name or id.
     pub fn is_in_session(&self, wanted: &str) -> bool {
         wanted == self.session_name || wanted == self.session_id.to_string()
+    }
+
+    /// Whether it is all that a prune has left of a question, for its asker.
+    pub fn is_stub(&self) -> bool {
+        self.question && self.content.is_empty()
     }
 
     /// When it was sent.

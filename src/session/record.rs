@@ -22,6 +22,10 @@ pub struct JournalRecord<'a> {
     pub change: Change<'a>,
 }
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a replay must not allocate for each line"
+)]
 pub enum Change<'a> {
     Create {
         name: &'a str,

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use super::index::Index;
 use super::journal::Journal;
 use super::lines::{self, Line, Span};
-use super::record::Change;
-use super::{Identity, Pruned, SessionId};
+use super::record::{Change, JournalRecord, StoredMessage};
+use super::{Identity, Kind, Original, Pruned, SessionId};
 use crate::error::{AtPath, Error, Result};
 use crate::os::files;
 use crate::project::{CheckoutId, StateFile, Store};
@@ -26,6 +26,9 @@ pub struct Edit {
     pub drop_messages: HashSet<u64>,
     /// A session to drop, with all that is in it.
     pub drop_session: Option<SessionId>,
+    /// The questions among all those that leave a stub with no text, by which their askers learn of
+    /// their end.
+    pub stubs: HashSet<u64>,
     /// Whether damaged lines go to a file of their own. Otherwise they fail the rewrite.
     pub set_damage_aside: bool,
     /// The key of the prune. It is noted with the counts, for a retry.
@@ -38,6 +41,7 @@ pub struct Edit {
 struct NewJournal<'a> {
     out: BufWriter<&'a File>,
     path: &'a Path,
+    checkout: CheckoutId,
     end: u64,
     index: Index,
     /// Those whose part in a session has been noted, because a record of it was dropped.
@@ -111,6 +115,7 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
     let mut draft = NewJournal {
         out: BufWriter::with_capacity(64 << 10, file),
         path: &path,
+        checkout: store.id().unwrap_or_default(),
         end: 0,
         index: Index::new(store),
         members: HashSet::new(),
@@ -170,6 +175,13 @@ impl NewJournal<'_> {
             Change::Used { last_message, .. } => {
                 self.last_message = self.last_message.max(*last_message)
             }
+            Change::Message(message) if edit.stubs.contains(&message.id) => {
+                self.pruned.messages += 1;
+                if !is_dropped {
+                    self.note_member(session, message.sender, true)?;
+                }
+                self.add_stub(record, message)?;
+            }
             Change::Message(_) if is_dropped => self.pruned.messages += 1,
             Change::Create { .. } if is_dropped => self.pruned.sessions += 1,
             _ if is_dropped => {}
@@ -206,6 +218,29 @@ impl NewJournal<'_> {
         Ok(())
     }
 
+    /// A stub is stored as a copy, since its session may go.
+    fn add_stub(&mut self, record: &JournalRecord<'_>, question: &StoredMessage<'_>) -> Result<()> {
+        let mut original = question.original().unwrap_or_else(|| Original {
+            checkout: self.checkout,
+            id: question.id,
+            session_id: record.session,
+            timestamp: record.at,
+            ..Original::default()
+        });
+        original.session_name = original.session_id.to_string();
+        let stub = StoredMessage {
+            key: "",
+            kind: Some(Kind::Question),
+            original: &serde_json::to_string(&original).unwrap_or_default(),
+            json: br#""""#,
+            ..*question
+        };
+        self.write(&JournalRecord {
+            at: record.at,
+            ..Change::Message(stub).record(SessionId::NONE)
+        })
+    }
+
     fn set_aside(&mut self, line: &Line<'_>, edit: &Edit) -> Result<()> {
         if !edit.set_damage_aside {
             return Err(line.damaged(self.path));
@@ -233,10 +268,13 @@ impl NewJournal<'_> {
     }
 
     fn add(&mut self, session: SessionId, change: Change<'_>) -> Result<()> {
-        let record = change.record(session);
+        self.write(&change.record(session))
+    }
+
+    fn write(&mut self, record: &JournalRecord<'_>) -> Result<()> {
         let line = record.encode();
         let span = self.write_line(&line[..line.len() - 1])?;
-        self.index.apply(&record, span);
+        self.index.apply(record, span);
         Ok(())
     }
 

@@ -59,7 +59,7 @@ pub struct Whereabouts<'a> {
 }
 
 /// What most tools say at the end of a turn.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Stop {
     /// A word such as `rate_limit`.
     error: Option<String>,
@@ -72,9 +72,8 @@ pub(super) fn last_assistant_message(json: &[u8]) -> Option<String> {
         .last_assistant_message
 }
 
-/// What has gone wrong, by the JSON of a turn that has failed.
-pub fn error_of(json: &[u8]) -> String {
-    let stop: Stop = serde_json::from_slice(json).unwrap_or_default();
+pub(super) fn error(json: &[u8]) -> Option<String> {
+    let stop: Stop = serde_json::from_slice(json).ok()?;
     let word = stop.error.filter(|it| it != "unknown");
     let words = word.map(|it| {
         if it.contains(' ') {
@@ -83,10 +82,11 @@ pub fn error_of(json: &[u8]) -> String {
             it.replace('_', " ")
         }
     });
-    error_line(words.or(stop.last_assistant_message).as_deref())
+    words.or(stop.last_assistant_message)
 }
 
-fn error_line(error: Option<&str>) -> String {
+/// `error` as a reason.
+pub fn error_line(error: Option<&str>) -> String {
     let error = error.filter(|it| !it.trim().is_empty());
     text::excerpt(error.unwrap_or("an error"), ERROR_LIMIT)
 }

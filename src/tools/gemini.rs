@@ -1,6 +1,6 @@
 //! Gemini CLI.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -158,7 +158,8 @@ const HOOKS: Hooks = Hooks {
     ],
     reinterpret,
     prolong: Some(Prolong::Decision("deny")),
-    final_text,
+    final_text: |input| response(input)?.ok(),
+    error: |input| response(input)?.err(),
     end_file: Some(EndFile {
         path: |own| own.transcript.map(Into::into),
         read: read_end,
@@ -203,22 +204,36 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
     })
 }
 
-fn final_text(input: &[u8]) -> Option<String> {
+/// The last words of a turn, or what has gone wrong in it.
+///
+/// `prompt_response` runs on through every prolonging, and so begins with what the model has told its
+/// user. It shows an error only if there was no text at all. So the transcript is asked first.
+fn response(input: &[u8]) -> Option<Result<String, String>> {
     #[derive(Deserialize)]
     struct AfterAgent {
         prompt_response: String,
+        transcript_path: Option<PathBuf>,
     }
-    Some(
-        serde_json::from_slice::<AfterAgent>(input)
-            .ok()?
-            .prompt_response,
-    )
+    let input: AfterAgent = serde_json::from_slice(input).ok()?;
+    let last = input.transcript_path.as_deref().and_then(last_entry);
+    let text = last
+        .as_ref()
+        .and_then(|it| it.content.as_str())
+        .unwrap_or_default()
+        .to_owned();
+    match last.and_then(|it| it.kind).as_deref() {
+        Some("gemini") => Some(Ok(text)),
+        Some("error") => Some(Err(text)),
+        _ if input.prompt_response == "[no response text]" => Some(Err(String::new())),
+        Some(_) => None,
+        None => Some(Ok(input.prompt_response)),
+    }
 }
 
 /// It reports a turn that has failed like any other. So it does a call that its user has escaped, and
 /// drops what is added to that.
 fn reinterpret(moment: Moment, input: &[u8]) -> Moment {
-    if moment == Moment::Stop && final_text(input).is_some_and(|it| it == "[no response text]") {
+    if moment == Moment::Stop && matches!(response(input), Some(Err(_))) {
         return Moment::Failure;
     }
     if moment != Moment::Step {
@@ -243,10 +258,15 @@ struct Entry {
     timestamp: Option<Timestamp>,
 }
 
-/// No hook reports an Escape or a refused call, so the transcript is read for those alone.
+fn last_entry(transcript: &Path) -> Option<Entry> {
+    state::search_backward(transcript, |entry: Entry| {
+        entry.kind.is_some().then_some(entry)
+    })
+}
+
+/// No hook reports an Escape or a refused call, but the transcript does.
 fn read_end(transcript: &Path) -> Option<TurnEnd> {
-    let is_event = |entry: Entry| entry.kind.is_some().then_some(entry);
-    let last = state::search_backward(transcript, is_event)?;
+    let last = last_entry(transcript)?;
     let is_cancelled = last.kind? == "info" && last.content == "Request cancelled.";
     let at = last.timestamp.or_else(|| state::modified(transcript))?;
     is_cancelled.then(|| TurnEnd::new(at, Ending::Interrupted))

@@ -19,6 +19,8 @@ pub struct Hooks {
     pub wake: Option<Wake>,
     /// Given the JSON of a stop, finds the final text of the turn.
     pub final_text: fn(&[u8]) -> Option<String>,
+    /// Given that of a failure, finds what has gone wrong.
+    pub error: fn(&[u8]) -> Option<String>,
     pub end_file: Option<EndFile>,
     /// Whether the tool that runs this hook ends after one answer.
     pub is_one_shot: fn(&Launch) -> bool,
@@ -63,6 +65,7 @@ impl Hooks {
         prolong: None,
         wake: None,
         final_text: ending::last_assistant_message,
+        error: ending::error,
         end_file: None,
         is_one_shot: |launch| launch.is_headless,
         drops_late_output: false,

@@ -134,7 +134,7 @@ fn live_contacts() {
         let stranger = strangers.world.project(&format!("c{number}"));
         stranger.sh("tala send hello && tala stop").ok();
     }
-    a.nothing_to_say("hook, nothing to say, 200 contacts / --version");
+    a.nothing_to_say("hook, nothing to say, 200 contacts / --version", 1.5);
     let what = "a wake, 200 contacts / the same as strangers";
     compare(
         what,

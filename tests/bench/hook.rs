@@ -88,9 +88,9 @@ impl Agent {
         silent(command, &self.project, &self.input)
     }
 
-    pub fn nothing_to_say(&self, what: &str) {
+    pub fn nothing_to_say(&self, what: &str, most: f64) {
         let version = process(self.project.command("--version"));
-        compare(what, 1001, AtMost(1.5), self.silent_hook(), version);
+        compare(what, 1001, AtMost(most), self.silent_hook(), version);
         self.check_delivery();
     }
 
@@ -154,7 +154,7 @@ pub fn run() {
     let project = world.project("home");
     project.configure(json!({"wake_limit": 0}));
     let mut agent = Agent::start(&project);
-    agent.nothing_to_say("hook, nothing to say / --version");
+    agent.nothing_to_say("hook, nothing to say / --version", 1.3);
     let wakes = Vec::from_iter((0..31).map(|_| agent.wake(&project)));
     let what = "from send until an idle agent's hook returns";
     figure(what, median(wakes), " ms", AtMost(20.0), "");

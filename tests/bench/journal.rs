@@ -41,7 +41,9 @@ impl History {
         let mut dice = Dice(1);
         for id in 1..=self.messages {
             let sender = dice.below(self.senders);
-            let fields = format!("\t{id}\tagent-{sender}\t{id:032}\tin=.\t{home}\t\"{id:0100}\"");
+            let fields = format!(
+                "\t{id}\tagent-{sender}\t{id:032}\tin=.\tkind=message\t{home}\t\"{id:0100}\""
+            );
             record("message", 1 + (id - 1) % self.sessions, &fields);
         }
         if self.is_read {

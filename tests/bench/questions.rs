@@ -1,4 +1,4 @@
-//! How soon a death is noticed, what open questions cost a hook, and `history --all`.
+//! How soon a death or a stall is noticed, what open questions cost, and `history --all`.
 
 use std::thread;
 use std::time::Duration;
@@ -13,6 +13,8 @@ use crate::measure::{compare, figure, process, time};
 
 pub fn run() {
     deaths();
+    stalls();
+    listing();
     open_questions();
     many_questions();
     whole_story(1);
@@ -23,7 +25,7 @@ pub fn run() {
 fn holder_of_a_question(project: &Folder) -> Agent {
     let mut agent = Agent::start(project);
     until("it has a question", || {
-        agent.hook("PostToolUse").contains("expects an answer")
+        agent.hook("PostToolUse").contains("Your reply closes it")
     });
     agent
 }
@@ -66,6 +68,67 @@ fn deaths() {
         " ms",
         AtMost(2000.0),
         "",
+    );
+}
+
+/// The worst of several errors, and of several replies with `--fail`.
+fn stalls() {
+    let world = World::new();
+    let (home, work) = (world.project("home"), world.project("work"));
+    home.configure(json!({"wake_limit": 0}));
+    let mut lead = Agent::start(&home);
+    for (what, sign) in [("a stall", "has stalled"), ("a failure", "could not do")] {
+        let mut worst = 0f64;
+        for round in 0..11 {
+            let sent = lead
+                .tool
+                .sh("tala send --json --to claude@work --ask task")
+                .json();
+            let reply = format!("tala send --reply-to {}", sent["ref"].as_str().unwrap());
+            let (mut worker, mut waiter) = (holder_of_a_question(&work), lead.go_idle());
+            thread::sleep(Duration::from_millis(100 + 90 * round));
+            worst = worst.max(time(|| {
+                match what {
+                    "a stall" => _ = worker.hook("StopFailure"),
+                    _ => _ = worker.tool.sh(&format!("{reply} --fail no")).ok(),
+                }
+                waiter.child.wait().unwrap();
+            }));
+            lead.prompt(&waiter.finish().fails(2, sign).err);
+            lead.tool.sh(&format!("{reply} --cancel"));
+        }
+        figure(
+            &format!("{what} wakes an idle asker, at worst"),
+            worst,
+            " ms",
+            AtMost(1000.0),
+            "",
+        );
+    }
+}
+
+/// Each of 50 repositories has put 20 questions to the next.
+fn listing() {
+    let world = World::new();
+    let projects = Vec::from_iter((0..50).map(|n| world.repository(&format!("p{n}"), true)));
+    let mut cat = projects[0].program("cat");
+    for (n, project) in projects.iter().enumerate() {
+        for _ in 0..20 {
+            project
+                .tala(&format!("send -q --ask --to dba@p{} task", (n + 1) % 50))
+                .ok();
+        }
+        cat.arg(project.path.join(".tala/state/journal"));
+    }
+    let listed = each(&projects[0].json("questions --all"), "status");
+    assert_eq!(listed, json!(vec!["unread"; 1000]));
+    let what = "questions --all, 1,000 in 50 repositories / cat";
+    compare(
+        what,
+        101,
+        AtMost(3.0),
+        process(projects[0].command("questions --all")),
+        process(cat),
     );
 }
 

@@ -189,7 +189,7 @@ impl StandIn {
 
     /// If its sender is killed, the question is still owed, and gets another answer.
     fn answer(&mut self, question: String, command: &str) {
-        let mut words = command.strip_suffix(" 'TEXT'").unwrap().split(' ');
+        let mut words = command.strip_suffix(" 'RESULT'").unwrap().split(' ');
         let mut send = Command::new(words.next().unwrap());
         send.args(words).stdout(Stdio::null());
         if self.send(send, Recipient::Asker(question.clone()), false) {
@@ -218,7 +218,9 @@ impl StandIn {
         };
         let error: Value = serde_json::from_slice(&output.stderr).unwrap_or_default();
         let note = match (output.status.code(), error["code"].as_str(), to) {
-            (Some(0), ..) | (Some(3), Some("timeout" | "deadlock"), _) => Note::Acknowledged(text),
+            (Some(0), ..) | (Some(3), Some("timeout" | "asked" | "stalled"), _) => {
+                Note::Acknowledged(text)
+            }
             (Some(3), Some("ended"), _) => {
                 Note::WaitEnded(text.clone()).write(&self.home);
                 Note::Acknowledged(text)

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::fixture::TALA;
 use crate::ledger::Life;
 
 #[derive(Debug)]
@@ -46,7 +47,15 @@ pub fn entries(line: &Value) -> Vec<Entry> {
         is_marked: line["repeat"] == true,
     });
     let answered = at("/answered").map(|text| Entry::Answered(text.into()));
-    reply.into_iter().chain(answered).collect()
+    // A wait that is asked something prints that.
+    let question = at("/content")
+        .zip(at("/ref"))
+        .filter(|_| line["question"] == true);
+    let question = question.map(|(text, reference)| Entry::Question {
+        text: without_filler(text).into(),
+        command: format!("{TALA} send --reply-to {reference} 'RESULT'"),
+    });
+    reply.into_iter().chain(question).chain(answered).collect()
 }
 
 pub fn without_filler(content: &str) -> &str {
@@ -55,26 +64,33 @@ pub fn without_filler(content: &str) -> &str {
 
 fn entries_for_model(context: &str) -> Vec<Entry> {
     let mut entries = Vec::new();
-    let (mut text, mut expects_answer) = ("", false);
+    let (mut text, mut is_message) = ("", false);
     for line in context.lines() {
-        if let Some(rest) = line.strip_prefix("[tala] You are ") {
+        let Some(own) = line.strip_prefix("[tala] ") else {
+            if let Some(quoted) = line.strip_prefix("| ").filter(|_| is_message) {
+                text = without_filler(quoted);
+                entries.push(Entry::Message {
+                    text: text.into(),
+                    is_marked: false,
+                });
+            }
+            continue;
+        };
+        // Other lines than a message's heading come before quoted text too.
+        is_message = own.contains("Its text is in the lines");
+        if let Some(rest) = own.strip_prefix("You are ") {
             entries.push(Entry::Name(rest.split_once('@').unwrap().0.into()));
-        } else if line.starts_with("[tala] Your question #") {
-            entries.push(Entry::Ended(line.rsplit_once(' ').unwrap().1.into()));
-        } else if let Some(quoted) = line.strip_prefix("| ") {
-            (text, expects_answer) = (without_filler(quoted), false);
-            entries.push(Entry::Message {
-                text: text.into(),
-                is_marked: false,
-            });
-        } else if line.starts_with("[tala] It may be a repeat.")
+        } else if let Some((reference, _)) = own
+            .strip_prefix("Your question ")
+            .and_then(|it| it.split_once(" has ended"))
+        {
+            entries.push(Entry::Ended(reference.into()));
+        } else if own.starts_with("It may be a repeat.")
             && let Some(Entry::Message { is_marked, .. }) = entries.last_mut()
         {
             *is_marked = true;
-        } else if line == "[tala] Its sender expects an answer." {
-            expects_answer = true;
-        } else if let Some(command) = line.strip_prefix("[tala] If it needs an answer: ")
-            && expects_answer
+        } else if let Some(command) =
+            own.strip_prefix("Your reply closes it, so reply when you have finished: ")
         {
             let (text, command) = (text.into(), command.into());
             entries.push(Entry::Question { text, command });

@@ -30,6 +30,7 @@ struct Evidence {
     unmarked: BTreeMap<String, usize>,
     /// By the ref of a question, who was told of its end.
     told: BTreeMap<String, Vec<Reader>>,
+    readers: Vec<Reader>,
     /// The conversations that still run.
     survivors: BTreeSet<String>,
     /// By their text, the messages of `tala history --all`.
@@ -37,8 +38,7 @@ struct Evidence {
 }
 
 impl Evidence {
-    fn read_transcripts(&mut self, home: &Path) -> Vec<Reader> {
-        let mut readers = Vec::new();
+    fn read_transcripts(&mut self, home: &Path) {
         for folder in fs::read_dir(home.join("transcripts")).unwrap().flatten() {
             let conversation = folder.file_name().into_string().unwrap();
             for (life, path) in transcript::files(home, &conversation) {
@@ -64,10 +64,9 @@ impl Evidence {
                     };
                     list.or_default().push(reader.clone());
                 }
-                readers.push(reader);
+                self.readers.push(reader);
             }
         }
-        readers
     }
 
     fn read_history(&mut self, world: &World) {
@@ -92,6 +91,16 @@ impl Evidence {
         let reference = self.stored(text).first().and_then(|it| it["ref"].as_str());
         let told = reference.and_then(|it| self.told.get(it));
         told.map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether `question` has ended, after an agent of its address was killed. It passes to no successor.
+    fn was_put_to_the_dead(&self, question: &Message, ledger: &Ledger) -> bool {
+        let was_killed =
+            |it: &Reader| !ledger.living.contains(&it.life) && is_for(question, it, ledger);
+        self.stored(&question.text)
+            .iter()
+            .any(|it| it["status"] == "ended")
+            && self.readers.iter().any(was_killed)
     }
 
     /// All that is known of `message`.
@@ -133,12 +142,13 @@ impl Verdict {
         let acknowledged = ledger.acknowledged.clone();
         let mut evidence = Evidence::default();
         evidence.read_history(world);
-        let readers = evidence.read_transcripts(&world.home);
+        evidence.read_transcripts(&world.home);
         ledger.catch_up(&world.home);
-        let living = readers
-            .into_iter()
+        let living = evidence
+            .readers
+            .iter()
             .filter(|it| ledger.living.contains(&it.life));
-        evidence.survivors = living.map(|it| it.conversation).collect();
+        evidence.survivors = living.map(|it| it.conversation.clone()).collect();
 
         let mut verdict = Self {
             upheaval: upheaval(ledger),
@@ -208,7 +218,9 @@ impl Verdict {
         self.acknowledged += 1;
         // In the calm, every name of a checkout that is still there has an agent.
         let is_awaited = match &message.to {
-            Recipient::Name(address) => !ledger.is_removed(address),
+            Recipient::Name(address) => {
+                !ledger.is_removed(address) && !evidence.was_put_to_the_dead(message, ledger)
+            }
             Recipient::Asker(question) => {
                 let asker = &ledger.messages[question].conversation;
                 evidence.survivors.contains(asker)
@@ -246,6 +258,7 @@ impl Verdict {
         }
         let was_killed = |reader: &Reader| !ledger.living.contains(&reader.life);
         let may_end = evidence.given(text).iter().any(was_killed)
+            || evidence.was_put_to_the_dead(question, ledger)
             || matches!(&question.to, Recipient::Name(address) if ledger.is_removed(address));
         if has_ended && !may_end {
             let case = evidence.case(question, "said to have ended, for no reason");

@@ -60,7 +60,7 @@ fn an_agent_finds_one_there_asks_it_and_is_woken_after_the_link_was_cut() {
     server.set_link(Link::Up);
     waiter
         .finish()
-        .fails(2, "from builder::dba@api, in reply to your #1");
+        .fails(2, "from builder::dba@api, to your question 1-");
     until("the courier has ended", || {
         here.processes("--courier").is_empty() && ssh_of(&here).is_empty()
     });

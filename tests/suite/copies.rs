@@ -64,20 +64,45 @@ fn a_question_in_a_deleted_clone_ends_and_its_asker_is_told() {
 }
 
 #[test]
-fn a_question_in_a_pruned_session_ends_and_its_asker_is_told() {
-    let world = World::new();
-    let (api, web) = (world.project("api"), world.project("web"));
-    let mut lead = started_claude(&web, "claude");
-    web.tala("send --to api -s plan --ask why").ok();
-    web.tala("send --to api -s plan hunter2").ok();
-    lead.stand_in
-        .sh("tala send --to api -s plan --ask how")
-        .ok();
-    api.tala("prune -s plan").clean();
-    assert_eq!(web.sh("grep -rl hunter2 ..").out, "");
-    web.tala("wait --replies").fails(2, "so no reply can come");
-    assert!(lead.hook("PostToolUse").contains("has been deleted there"));
-    assert_eq!(lead.hook("PostToolUse"), "");
+fn a_question_that_is_pruned_leaves_no_text_and_its_asker_is_told() {
+    for (to, words) in [
+        ("api", "-s hunter2"),
+        ("web", "-s hunter2"),
+        ("api", "--message 1 --message 2"),
+        ("web", "--message 1 --message 2"),
+    ] {
+        let world = World::new();
+        let (_api, web) = (world.project("api"), world.project("web"));
+        let mut lead = started_claude(&web, "claude");
+        let ask = format!("tala send --to dba@{to} -s hunter2 --ask hunter2-text");
+        web.sh(&ask).ok();
+        lead.stand_in.sh(&ask).ok();
+        let asked = world.folder(to);
+        let reference = asked.reference(1);
+        assert_eq!(asked.json(&format!("prune {words}"))["messages"], 2);
+        let secret = if words.starts_with("-s") {
+            "hunter2"
+        } else {
+            "hunter2-text"
+        };
+        assert_eq!(web.sh(&format!("grep -rl {secret} ..")).out, "");
+        assert_eq!(
+            [web.json("history --all"), web.json("history")],
+            [json!([]), json!([])]
+        );
+        for command in ["history", "prune"] {
+            web.tala(&format!("{command} --message {reference}"))
+                .fails(1, "no such message");
+        }
+        assert_eq!(
+            each(&web.json("questions"), "status"),
+            json!(["ended", "ended"])
+        );
+        web.tala("wait --replies").fails(2, "so no reply can come");
+        assert!(lead.hook("PostToolUse").contains("has been deleted there"));
+        assert_eq!(lead.hook("PostToolUse"), "");
+        assert_eq!(web.json("questions"), json!([]));
+    }
 }
 
 #[test]

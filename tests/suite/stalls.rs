@@ -258,17 +258,27 @@ fn a_tool_that_cannot_be_woken_has_last_words_from_where_a_question_kept_it_goin
     let mut gemini = api.hooked("gemini");
     gemini.hook("BeforeAgent");
     web.tala("send --ask --to gemini@api task").ok();
-    for words in ["private", "first", "last"] {
-        gemini.hook_with(
-            "AfterAgent",
-            json!({"prompt_response": words, "stop_hook_active": words != "private"}),
+    let (mut response, transcript) = (String::new(), world.home.join("chat.jsonl"));
+    let mut end_turn = |kind: &str, words: &str| {
+        api.home().write(
+            "chat.jsonl",
+            json!({"type": kind, "content": words}).to_string(),
         );
+        let is_prolonged = !response.is_empty();
+        response += words;
+        let input = json!({"prompt_response": response, "transcript_path": transcript, "stop_hook_active": is_prolonged});
+        gemini.hook_with("AfterAgent", input);
+    };
+    for words in ["private", "first", "last"] {
+        end_turn("gemini", words);
     }
     assert_eq!(
         standing(&web),
         json!(["stalled", "ignored the reminder", "last"])
     );
     assert_eq!(api.sh("grep -rl private .tala/state/").out, "");
+    end_turn("error", "[API Error: 429]");
+    assert_eq!(standing(&web)[1], "[API Error: 429]");
 }
 
 #[test]

@@ -35,14 +35,17 @@ fn claude_is_woken_after_an_escape_a_no_and_a_failed_request() {
     is_woken(&rig, "claude@api", "GO ON after an escape");
 
     rig.send("claude@api", "RUN(touch it)END");
-    window.wait_for("tala: #3 from web: RUN(touch it)END");
+    window.wait_for(" from web: RUN(touch it)END");
     rig.wait_for_state("claude@api", "waiting", "turn");
     window.answer("1. Yes", "Escape");
     is_woken(&rig, "claude@api", "RUN( after a no");
 
     rig.send("claude@api", "FAIL_NOW");
     rig.hear("| FAIL_NOW");
-    is_woken(&rig, "claude@api", "GO ON after a failure");
+    rig.wait_for_state("claude@api", "waiting", "now");
+    rig.send("claude@api", "GO ON after a failure");
+    rig.hear("| GO ON after a failure");
+    rig.wait_for_state("claude@api", "idle", "now");
     shows_no_error(&window);
 }
 
@@ -61,13 +64,13 @@ fn codex_gets_a_message_with_the_prompt_that_follows_an_escape() {
     );
     window.say("GO ON");
     assert!(rig.hear("GO ON").contains("| meanwhile"));
-    window.wait_for("tala: #1 from web: meanwhile");
+    window.wait_for(" from web: meanwhile");
     rig.wait_for_state("codex@api", "idle", "now");
     assert_eq!(rig.model.request_with("Another agent has sent"), None);
 
     window.say("FAIL_NOW");
     rig.hear("FAIL_NOW");
-    rig.wait_for_state("codex@api", "idle", "now");
+    rig.wait_for_state("codex@api", "waiting", "now");
     rig.send("codex@api", "GO ON after a failure");
     rig.hear("| GO ON after a failure");
 }
@@ -77,7 +80,7 @@ fn opencode_remembers_a_message_and_shows_it() {
     let rig = Rig::new();
     let window = begin(&rig, "opencode", "opencode@api", "now");
     is_woken(&rig, "opencode@api", "the port is 5432");
-    window.wait_for("tala: #1 from web: the port is 5432");
+    window.wait_for(" from web: the port is 5432");
 
     begin_step(&rig, &window, "true");
     rig.send("opencode@api", "between two prompts");
@@ -164,7 +167,7 @@ fn a_failed_call_brings_its_messages_in_every_tool() {
         );
         // Qwen shows a hook's words only at the end of a turn.
         if !command.starts_with("qwen") {
-            window.wait_for("tala: #1 from web: while it fails");
+            window.wait_for(" from web: while it fails");
         }
         shows_no_error(&window);
     }
@@ -204,7 +207,7 @@ fn a_turn_is_prolonged_in_copilot_by_the_notice_alone() {
 fn a_turn_is_prolonged_in_the_other_tools_with_the_sender_in_view() {
     for (tool, reach) in [("codex", "now"), ("gemini", "turn"), ("qwen", "turn")] {
         let screen = is_prolonged(tool, &format!("{tool}@api"), reach);
-        assert!(screen.contains("#1 from web"), "{screen}");
+        assert!(screen.contains(" from web"), "{screen}");
     }
 }
 

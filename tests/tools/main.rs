@@ -128,7 +128,7 @@ fn claude_asks_codex_in_another_worktree() {
     let claude = begin(&rig, "claude", "claude@api", "now");
     claude.say("RUN(tala send --to codex@api:fix --wait 'ANSWER which port')END");
     assert!(
-        rig.hear("#2 from codex@api:fix to claude@api in ")
+        rig.hear(" from codex@api:fix to claude@api in ")
             .contains("re: which port")
     );
 }
@@ -144,7 +144,7 @@ fn claude_asks_opencode_where_nobody_has_run_init() {
     rig.wait_for_state("opencode@shop", "idle", "now");
     let claude = begin(&rig, "claude", "claude@api", "now");
     claude.say("RUN(tala send --to opencode@shop --wait 'ANSWER which port')END");
-    let answer = rig.hear("#2 from opencode@shop to claude@api in ");
+    let answer = rig.hear(" from opencode@shop to claude@api in ");
     assert!(answer.contains("re: which port"));
     for checkout in [&rig.api, &shop] {
         assert_eq!(checkout.sh("git status --porcelain --ignored").clean(), "");
@@ -162,7 +162,7 @@ fn a_resumed_claude_gets_its_answer_and_its_successor_does_not() {
         "now",
     );
     asker.say("RUN(tala send --to web drop-it?)END");
-    rig.hear("sent #1 to session claude");
+    rig.hear(" to session claude of ");
     asker.close();
     rig.until("it has ended", || rig.row("claude@api").is_null());
     rig.tala("send --reply-to 1 yes-drop-it").warns("has ended");
@@ -282,9 +282,10 @@ fn agents_that_answer_each_other_come_to_a_stop() {
     claude.say("RUN(tala send --to codex@api 'ANSWER forever')END");
     rig.until("one is left alone with a message", || {
         let rows = [rig.row("claude@api"), rig.row("codex@api")];
-        rows.iter().all(|row| row["state"] == "idle")
-            && rows
-                .iter()
-                .any(|row| row["reach"] == "turn" && row["unread"] == 1)
+        let is_braked = |row: &&serde_json::Value| {
+            json!([row["waiting_for"], row["reach"]]) == json!(["reached its wake_limit", "turn"])
+        };
+        rows.iter().all(|row| row["state"] != "working")
+            && rows.iter().filter(is_braked).any(|row| row["unread"] == 1)
     });
 }

@@ -2,7 +2,8 @@
 //!
 //! It acts on what is new since its own last turn. `RUN(command)END` there makes it run the command,
 //! and a message from tala with the word `ANSWER` or a reminder makes it reply by the command that it
-//! is shown.
+//! is shown. With `REPLY words` it puts those in place of that command's text, and with `SULK` it
+//! ignores every reminder.
 //! `EDIT(path)END` makes it write that file with the tool's own call.
 //! `HANG_NOW` makes it wait until it is resumed, and `FAIL_NOW` makes the request fail. Otherwise
 //! it says "done". It shows what reaches a model, not what a real one would do.
@@ -151,18 +152,29 @@ fn gather(value: &Value, text: &mut String) {
     }
 }
 
-fn command_in(new: &str) -> Option<String> {
+fn command_in(new: &str, whole: &str) -> Option<String> {
     if let Some((_, rest)) = new.rsplit_once("To answer: ") {
+        if whole.contains("| SULK") {
+            return None;
+        }
         let command: Vec<&str> = rest.split(' ').take(4).collect();
         return Some(command.join(" ") + " 'sorry, here it is'");
     }
     if let Some((_, rest)) = new.rsplit_once("RUN(") {
         return Some(rest.split_once(")END")?.0.into());
     }
-    let (_, rest) = new.rsplit_once("| ANSWER ")?;
+    let (_, rest) = new
+        .rsplit_once("| ANSWER ")
+        .or(new.rsplit_once("| REPLY "))?;
     let (words, rest) = rest.split_once('\n')?;
-    let shown = rest.split_once("If it needs an answer: ")?.1;
-    Some(shown.lines().next()?.replace("TEXT", &answer_to(words)))
+    let (_, shown) = rest
+        .split_once("an answer: ")
+        .or(rest.split_once("finished: "))?;
+    let command = Vec::from_iter(shown.split(' ').take(4)).join(" ");
+    Some(match words.starts_with("--") {
+        true => format!("{command} {words}"),
+        false => format!("{command} '{}'", answer_to(words)),
+    })
 }
 
 /// `ANSWER forever` is answered in kind.
@@ -178,7 +190,7 @@ fn call_for(body: &Value, new: &str) -> Option<Call> {
     static CALLS: AtomicUsize = AtomicUsize::new(0);
     let calls = match new.rsplit_once("EDIT(") {
         Some((_, rest)) => edit_calls(rest.split_once(")END")?.0),
-        None => shell_calls(&command_in(new)?),
+        None => shell_calls(&command_in(new, &body.to_string())?),
     };
     let offered = body["tools"].to_string();
     let is_offered = |(name, _): &(&str, Value)| offered.contains(&format!(r#""name":"{name}""#));

@@ -15,7 +15,7 @@ use crate::tools::Tool;
 
 static ALLOW: Flag = Flag::new(
     "allow",
-    "Let agents run send, wait, history, ps and find with no prompt.",
+    "Let agents run send, wait, history, questions, ps and find with no prompt.",
 )
 .more("It holds until `--undo`.");
 static PRINT: Flag = Flag::new("print", "Show the changes, and make none.");

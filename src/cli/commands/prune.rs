@@ -34,9 +34,7 @@ static SESSION: Flag = Flag::new("session", "Delete this session and its message
     .short('s')
     .takes::<Name>("NAME")
     .completes(target::SESSIONS)
-    .more("Their copies on this machine go too, except those of an unanswered question from another \
-         checkout, whose asker has yet to learn of its end. With another filter, the session itself \
-         stays.");
+    .more("Their copies on this machine go too. With another filter, the session itself stays.");
 static MESSAGE: Flag = Flag::new("message", "Delete the message with this ref or id.")
     .takes::<Reference>("REF")
     .more("Its copies on this machine go too. It may be repeated, within one project.");

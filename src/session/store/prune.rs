@@ -134,5 +134,18 @@ fn plan(
             return Err(Error::usage(why));
         }
     }
+    if prune.older_than.is_none() {
+        let is_dropped = |id: &u64| {
+            edit.drop_messages.contains(id)
+                || index
+                    .message(*id)
+                    .is_some_and(|it| Some(it.1) == edit.drop_session)
+        };
+        let awaited = index.unsettled_parts().into_iter().filter(|it| it.is_own);
+        edit.stubs = awaited
+            .map(|it| it.question.id)
+            .filter(is_dropped)
+            .collect();
+    }
     Ok(edit)
 }
