@@ -183,8 +183,9 @@ impl<'a> Call<'a> {
         env::var_os(self.hooks.directory_variable?).map(Into::into)
     }
 
-    /// Notes in `connection` what it says of the end of its turn.
-    pub(super) fn note_ending(&self, connection: &mut Connection) {
+    /// Notes in `connection` what it says of the end of its turn. Its last words matter only if it `may_owe`
+    /// an answer.
+    pub(super) fn note_ending(&self, connection: &mut Connection, may_owe: bool) {
         match self.moment {
             Moment::Failure => {
                 let error = (self.hooks.error)(self.json);
@@ -199,6 +200,7 @@ impl<'a> Call<'a> {
         {
             connection.last_words = None;
         } else if self.moment == Moment::Stop
+            && may_owe
             && let Some(text) =
                 (self.hooks.final_text)(self.json).filter(|it| !it.trim().is_empty())
         {

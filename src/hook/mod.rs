@@ -93,7 +93,8 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         agent.connection.labels = call.labels(&agent.connection, turn.state);
         if !event.is_in_subagent {
             agent.connection.paths = call.paths(agent.connection.process.pid);
-            call.note_ending(&mut agent.connection);
+            let may_owe = agent.may_owe() || !agent.connection.reminders.is_empty();
+            call.note_ending(&mut agent.connection, may_owe);
         }
         // The state is stored first, in case the time runs out.
         agent.store();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use granit_parser::{Event as Token, Parser};
 use serde::Deserialize;
@@ -16,7 +17,7 @@ use super::specs::loader::{Key, Loader, Shape, is_list_of, is_map_of};
 use super::specs::{Dialect, FileId, Layout, Source, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
-use crate::time::Timestamp;
+use crate::time::{self, Timestamp};
 
 pub static TOOL: Tool = Tool {
     name: "copilot",
@@ -162,6 +163,9 @@ const OPEN_SESSIONS: &str = "open-sessions-state.json";
 const EVENTS: &str = "events.jsonl";
 const WORKSPACE: &str = "workspace.yaml";
 
+/// It writes its events about a third of this late.
+const LOG_DELAY: Duration = Duration::from_millis(300);
+
 /// Entries outlive a kill, so only the latest are looked at.
 const MOST_SESSIONS: usize = 200;
 
@@ -252,17 +256,54 @@ fn read_end(events: &Path) -> Option<TurnEnd> {
             _ => None,
         }
     };
-    state::search_backward(events, end)?
+    state::search_backward(events, end)
+        .flatten()
+        .or_else(|| taken_back(events))
+}
+
+/// An Escape before the model's first word takes the turn out of the `events` again.
+fn taken_back(events: &Path) -> Option<TurnEnd> {
+    let folder = events.parent()?;
+    let open: HashMap<String, OpenSession> =
+        state::read_json(&folder.parent()?.with_file_name(OPEN_SESSIONS))?;
+    let is_idle = !open.get(folder.file_name()?.to_str()?)?.working;
+    let at = last_event_time(events).filter(|_| is_idle)?;
+    Some(TurnEnd::new(at, Ending::Interrupted))
+}
+
+fn last_event_time(events: &Path) -> Option<Timestamp> {
+    state::search_backward(events, |it: LoggedEvent| it.timestamp)
 }
 
 fn final_text(input: &[u8]) -> Option<String> {
-    let input: Value = serde_json::from_slice(input).ok()?;
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct AgentStop {
+        timestamp: u64,
+        transcript_path: PathBuf,
+    }
+    let stop: AgentStop = serde_json::from_slice(input).ok()?;
+    let (events, now) = (
+        &stop.transcript_path,
+        Timestamp::from_millis(stop.timestamp),
+    );
+    let _ = time::poll_until(LOG_DELAY, || Ok(last_event_time(events) >= Some(now)));
     let text = |event: Value| match event["type"].as_str()? {
-        "assistant.message" => Some(event["data"]["content"].as_str().map(Into::into)),
-        "user.message" => Some(None),
+        "assistant.message" => {
+            // If the file still lags, this is from an earlier turn.
+            let at = Timestamp::deserialize(&event["timestamp"]).ok();
+            let is_old = at.is_some_and(|it| it.age(now) > 10 * LOG_DELAY);
+            Some(
+                event["data"]["content"]
+                    .as_str()
+                    .filter(|_| !is_old)
+                    .map(Into::into),
+            )
+        }
+        "user.message" | "assistant.turn_start" => Some(None),
         _ => None,
     };
-    state::search_backward(input["transcriptPath"].as_str()?.as_ref(), text)?
+    state::search_backward(events, text)?
 }
 
 fn labels(folder: &Path, agent: &Instance) -> Labels {

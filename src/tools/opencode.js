@@ -10,7 +10,7 @@ const TALA = "__TALA__";
  * @typedef {{ id?: string, permission?: string, metadata?: object }} Request
  * @typedef {Request & { sessionID?: string, info?: Session, part?: Part, error?: Failure }} Properties
  * @typedef {{ name: string, data?: { message?: string, statusCode?: number } }} Failure
- * @typedef {{ id: string, parentID?: string, title?: string, role?: string, sessionID?: string }} Session
+ * @typedef {{ id: string, parentID?: string, title?: string, role?: string, sessionID?: string, error?: Failure }} Session
  * @typedef {{ additionalContext?: string, systemMessage?: string, behavior?: string }} Output
  * @typedef {{ id?: string, text?: string, [key: string]: unknown }} Part
  * @typedef {(request: object) => Promise<unknown>} Call
@@ -121,6 +121,8 @@ export const Tala = async ({ client, directory }) => {
         await hook(type, { info: { title } });
       } else if (type === "message.updated" && properties.info?.sessionID === last.sessionID) {
         if (properties.info.role === "assistant") response = properties.info.id;
+        // An early Escape brings no `session.error`.
+        if (properties.info.error?.name === "MessageAbortedError") ending.is_interrupt = true;
       } else if (type === "message.part.updated" && properties.part?.messageID === response) {
         if (properties.part.type === "text") ending.last_assistant_message = properties.part.text;
       } else if (type === "session.error" && properties.sessionID === last.sessionID) {
