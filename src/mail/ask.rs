@@ -268,10 +268,8 @@ impl Gathering<'_> {
         now: &Messenger<'_>,
         handover: &mut Handover<'_>,
     ) -> Vec<Mark> {
-        let (sent, found) = (
-            &mut self.sent[self.shown..ready],
-            &self.found[self.shown..ready],
-        );
+        let sent = &mut self.sent[self.shown..ready];
+        let found = &self.found[self.shown..ready];
         // Another reader may have had its turn since the last look.
         let has_reply = |it: &QuestionState| it.question.reply.is_some();
         let again = match found.iter().flatten().any(has_reply) {

@@ -65,10 +65,8 @@ impl Messenger<'_> {
         let agent = self.identity()?;
         let mut lists = vec![ContactList { store, path, agent }];
         for (store, name, _) in me.former_seats() {
-            let (path, agent) = (
-                store.file(StateFile::Contacts),
-                Identity::of(&store, Some(name))?,
-            );
+            let path = store.file(StateFile::Contacts);
+            let agent = Identity::of(&store, Some(name))?;
             lists.push(ContactList { store, path, agent });
         }
         lists.retain(|it| me.home.is_none() || it.store.exists());

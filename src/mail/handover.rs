@@ -260,10 +260,8 @@ impl<'a> Handover<'a> {
         let mut marked = Ok(());
         while let Some(reader) = marks.first().map(|it| Rc::clone(&it.reader)) {
             let own = Vec::from_iter(marks.extract_if(.., |it| it.reader == reader));
-            let (client, outcomes) = (
-                self.messenger.client(&reader.0),
-                own.iter().filter_map(|it| it.outcome.clone()),
-            );
+            let client = self.messenger.client(&reader.0);
+            let outcomes = own.iter().filter_map(|it| it.outcome.clone());
             let messages = own.iter().filter(|it| it.outcome.is_none());
             let read = client.mark_read(
                 &reader.1,

@@ -35,11 +35,15 @@ pub struct Listing {
 struct Journal {
     store: Store,
     sessions: SessionStore,
-    /// Whose questions in it are listed. It has none if it was only read for its askers' view.
-    scope: Option<Scope>,
+    scope: Scope,
 }
 
+type Journals = BTreeMap<CheckoutId, Journal>;
+
+/// Whose questions in a journal are listed.
 enum Scope {
+    /// It is only read for what its askers have been told.
+    Nobody,
     Everyone,
     /// What this agent has asked or owes.
     Agent(Identity),
@@ -49,74 +53,27 @@ impl Messenger<'_> {
     /// The questions that are open, or whose askers have not been told otherwise: with `all` everyone's,
     /// in an agent's shell its own, and else this project's.
     pub fn list_questions(&self, all: bool) -> Result<Listing> {
-        let is_own_only = !all && Tool::owns_this_shell();
-        let stores = match self.store(None) {
-            _ if all => self.stores.in_reach()?,
-            Ok(here) if !is_own_only => vec![here],
-            _ => self.me()?.stores(),
-        };
-        let (mut listing, mut journals) = (Listing::default(), BTreeMap::new());
-        for (store, sessions) in self.read_journals(stores, &mut listing) {
-            let agent = match is_own_only {
-                true => self
-                    .caller()?
-                    .map(|it| self.known_in(it, &store))
-                    .transpose()?,
-                false => self.outsider(&store)?,
-            };
-            let scope = Some(agent.map_or(Scope::Everyone, Scope::Agent));
-            journals.insert(
-                sessions.checkout(),
-                Journal {
-                    store,
-                    sessions,
-                    scope,
-                },
-            );
-        }
-        // Only an asker's own store knows what that has been told.
-        let mut askers = BTreeMap::from_iter(
-            journals
-                .values()
-                .flat_map(|it| it.sessions.asking_checkouts()),
-        );
-        askers.retain(|id, _| !journals.contains_key(id));
-        let stores = askers
-            .iter()
-            .filter_map(|(&id, it)| self.stores.present(id, it.path.local().as_deref()));
-        for (store, sessions) in self.read_journals(stores.collect(), &mut listing) {
-            let scope = None;
-            journals.insert(
-                sessions.checkout(),
-                Journal {
-                    store,
-                    sessions,
-                    scope,
-                },
-            );
-        }
-
+        let mut listing = Listing::default();
+        let journals = self.journals_to_list(all, &mut listing)?;
         let mut assessor = Assessor::new(self);
-        assessor.journals.extend(
-            journals
-                .values()
-                .map(|it| (it.store.folder(), &it.sessions)),
-        );
+        for Journal {
+            store, sessions, ..
+        } in journals.values()
+        {
+            assessor.journals.insert(store.key(), sessions);
+        }
         let mut rows = BTreeMap::new();
         for journal in journals.values() {
             let mut questions = journal.sessions.unsettled_questions()?;
             questions.retain(|it| self.is_in_scope(it, journal, &journals));
             for state in assessor.assess(questions, &journal.store) {
-                let key = (
-                    state.question.message.sent_at(),
-                    state.question.message.id,
-                    state.question.key(),
-                );
                 if state.status().is_open() || is_yet_to_be_told(&state, journal, &mut assessor) {
+                    let message = &state.question.message;
                     let mut sent = Sent::of(&state.question, &state.store, self);
                     sent.outcome = assessor.outcome(&state);
-                    let copy = state.question.message.is_on_host();
-                    rows.insert(key, Row { sent, copy });
+                    let copy = message.is_on_host();
+                    let order = (message.sent_at(), message.id, state.question.key());
+                    rows.insert(order, Row { sent, copy });
                 }
             }
         }
@@ -124,19 +81,54 @@ impl Messenger<'_> {
         Ok(listing)
     }
 
-    fn read_journals(
-        &self,
-        mut stores: Vec<Store>,
-        listing: &mut Listing,
-    ) -> Vec<(Store, SessionStore)> {
+    fn journals_to_list(&self, all: bool, listing: &mut Listing) -> Result<Journals> {
+        let is_own_only = !all && Tool::owns_this_shell();
+        let stores = match self.store(None) {
+            _ if all => self.stores.in_reach()?,
+            Ok(here) if !is_own_only => vec![here],
+            _ => self.me()?.stores(),
+        };
+        let mut journals = self.read_journals(stores, listing);
+        for Journal { store, scope, .. } in journals.values_mut() {
+            let agent = match is_own_only {
+                true => self
+                    .caller()?
+                    .map(|it| self.known_in(it, store))
+                    .transpose()?,
+                false => self.outsider(store)?,
+            };
+            *scope = agent.map_or(Scope::Everyone, Scope::Agent);
+        }
+        // Only an asker's own store knows what that has been told.
+        let askers = journals
+            .values()
+            .flat_map(|it| it.sessions.asking_checkouts());
+        let mut askers = BTreeMap::from_iter(askers);
+        askers.retain(|id, _| !journals.contains_key(id));
+        let stores = askers
+            .iter()
+            .filter_map(|(&id, it)| self.stores.present(id, it.path.local().as_deref()));
+        journals.extend(self.read_journals(stores.collect(), listing));
+        Ok(journals)
+    }
+
+    fn read_journals(&self, mut stores: Vec<Store>, listing: &mut Listing) -> Journals {
         stores.retain(|it| it.exists() && it.require_own().is_ok());
-        let mut journals = Vec::new();
-        for (read, store) in threads::map_large(&stores, SessionStore::read)
-            .into_iter()
-            .zip(stores)
-        {
-            match read {
-                Ok(sessions) => journals.push((store, sessions)),
+        let read = threads::map_large(&stores, SessionStore::read);
+        let mut journals = Journals::new();
+        for (store, sessions) in stores.into_iter().zip(read) {
+            match sessions {
+                Ok(sessions) => {
+                    let (id, scope) = (sessions.checkout(), Scope::Nobody);
+                    journals.insert(
+                        id,
+                        Journal {
+                            store,
+                            sessions,
+                            scope,
+                        },
+                    );
+                }
                 Err(error) => {
                     listing.has_gap = true;
                     self.warn(error);
@@ -147,12 +139,7 @@ impl Messenger<'_> {
     }
 
     /// Whether `question` is to be listed as `journal` has it. Where its asker's has it too, that counts.
-    fn is_in_scope(
-        &self,
-        question: &Question,
-        journal: &Journal,
-        all: &BTreeMap<CheckoutId, Journal>,
-    ) -> bool {
+    fn is_in_scope(&self, question: &Question, journal: &Journal, all: &Journals) -> bool {
         let message = &question.message;
         let copy_in = |other: &Journal| other.sessions.find(&message.reference.parse().ok()?);
         if !question.is_own {
@@ -184,9 +171,9 @@ impl Messenger<'_> {
     /// Whether `question`, which is `message` in `journal`, is in the scope of that.
     fn fits(&self, message: &Message, question: &Question, journal: &Journal) -> bool {
         let agent = match &journal.scope {
-            None => return false,
-            Some(Scope::Everyone) => return true,
-            Some(Scope::Agent(agent)) => agent,
+            Scope::Nobody => return false,
+            Scope::Everyone => return true,
+            Scope::Agent(agent) => agent,
         };
         let me = self.me().ok();
         let earlier = me

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use crate::session::{
 use crate::time::Timestamp;
 
 /// The address of each agent, by the folder of the store that names it.
-type Addresses = HashMap<(PathBuf, Identity), Option<String>>;
+type Addresses = HashMap<(OsString, Identity), Option<String>>;
 
 pub struct Messenger<'a> {
     pub book: &'a AddressBook,
@@ -288,7 +288,7 @@ impl<'a> Messenger<'a> {
             let store = store_of(party, holder, |id, path| self.stores.present(id, path))?;
             Some(self.address(&store, (!unnamed).then_some(name)))
         };
-        let key = (holder.folder(), party.identity.clone());
+        let key = (holder.key().into(), party.identity.clone());
         let mut known = self.addresses.borrow_mut();
         known.entry(key).or_insert_with(word).clone()
     }

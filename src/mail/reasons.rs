@@ -50,11 +50,9 @@ impl Assessor<'_> {
     }
 
     fn why_unread(&mut self, state: &QuestionState) -> Option<String> {
-        let (messenger, store, to) = (
-            self.messenger,
-            state.checkout.as_ref()?,
-            state.question.recipient(),
-        );
+        let messenger = self.messenger;
+        let store = state.checkout.as_ref()?;
+        let to = state.question.recipient();
         let asker = state.question.message.from_agent.as_ref();
         let mut recipients = self.connected.recipients(store, to.as_ref());
         recipients.retain(|it| {

@@ -147,10 +147,8 @@ impl Messenger<'_> {
         let id = match reader.session(&wanted) {
             // The default session is only made by its first message.
             Err(error) if error.code == Code::NotFound && name.is_none() => {
-                let (history, list) = (
-                    self.command("history", None),
-                    self.command("list", Some(store)),
-                );
+                let history = self.command("history", None);
+                let list = self.command("list", Some(store));
                 self.warn(format_args!(
                     "{wanted}: no such session; `{list}` shows those there, and `{history} --all` every message"
                 ));

@@ -2,7 +2,7 @@
 //! which has the replies, from the recipient's, which knows who has got it, and from who runs.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::ffi::OsStr;
 
 use super::holders::{Connected, Watched};
 use super::inbox::{Inbox, Source};
@@ -30,8 +30,8 @@ struct Lookup {
 pub struct Assessor<'a> {
     pub(super) messenger: &'a Messenger<'a>,
     pub(super) connected: Connected,
-    /// The journals that the caller has read already, by the folders of their stores.
-    pub(super) journals: HashMap<PathBuf, &'a SessionStore>,
+    /// The journals that the caller has read already, by the keys of their stores.
+    pub(super) journals: HashMap<&'a OsStr, &'a SessionStore>,
     /// For each agent that has stopped and has been looked into, whether it will go on by itself, and
     /// what that depends on. `None` where that is not asked, as of the agents that those wait for.
     outlooks: Option<HashMap<ConversationId, (bool, Vec<Dependency>)>>,
@@ -181,7 +181,7 @@ impl<'a> Assessor<'a> {
 
     fn look_up(&self, store: &Store, refs: &[&str]) -> Lookup {
         let journal = Dependency::file(&store.file(StateFile::Journal));
-        let parts = match self.journals.get(&store.folder()) {
+        let parts = match self.journals.get(store.key()) {
             Some(sessions) => {
                 sessions.questions_by_ref(&Vec::from_iter(refs.iter().flat_map(|it| it.parse())))
             }

@@ -3,6 +3,7 @@
 //! In a git repository that is `tala/stores/NAME` in the common git directory, where it outlives
 //! the checkout. Outside git it is `.tala/state`, as it was everywhere in earlier releases.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -28,7 +29,7 @@ pub struct Store {
 
 impl PartialEq for Store {
     fn eq(&self, other: &Self) -> bool {
-        self.path.as_os_str() == other.path.as_os_str()
+        self.key() == other.key()
     }
 }
 
@@ -218,6 +219,11 @@ impl Store {
             return Some(self.clone());
         }
         self.repository.store(name)
+    }
+
+    /// What tells it from other stores. Unlike [`Store::folder`], it takes no look at the disk.
+    pub fn key(&self) -> &OsStr {
+        self.path.as_os_str()
     }
 
     /// Where its files are now.

@@ -242,23 +242,25 @@ fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
     }
 }
 
+/// The last of the `events` that is of one of these `types`, unless a turn has begun since.
+fn last_of_turn(events: &Path, types: &[&str]) -> Option<Value> {
+    let find = |event: Value| match event["type"].as_str()? {
+        "user.message" | "assistant.turn_start" => Some(None),
+        other => types.contains(&other).then_some(Some(event)),
+    };
+    state::search_backward(events, find)?
+}
+
 /// No hook reports an error or an Escape.
 fn read_end(events: &Path) -> Option<TurnEnd> {
-    let end = |event: Value| {
-        let at = || Timestamp::deserialize(&event["timestamp"]).ok();
-        match event["type"].as_str()? {
-            "session.error" => Some(Some(TurnEnd::failed(
-                at()?,
-                event["data"]["message"].as_str(),
-            ))),
-            "abort" => Some(Some(TurnEnd::new(at()?, Ending::Interrupted))),
-            "user.message" | "assistant.turn_start" => Some(None),
-            _ => None,
-        }
+    let Some(event) = last_of_turn(events, &["session.error", "abort"]) else {
+        return taken_back(events);
     };
-    state::search_backward(events, end)
-        .flatten()
-        .or_else(|| taken_back(events))
+    let at = Timestamp::deserialize(&event["timestamp"]).ok()?;
+    Some(match event["type"] == "abort" {
+        true => TurnEnd::new(at, Ending::Interrupted),
+        false => TurnEnd::failed(at, event["data"]["message"].as_str()),
+    })
 }
 
 /// An Escape before the model's first word takes the turn out of the `events` again.
@@ -283,27 +285,14 @@ fn final_text(input: &[u8]) -> Option<String> {
         transcript_path: PathBuf,
     }
     let stop: AgentStop = serde_json::from_slice(input).ok()?;
-    let (events, now) = (
-        &stop.transcript_path,
-        Timestamp::from_millis(stop.timestamp),
-    );
+    let events = &stop.transcript_path;
+    let now = Timestamp::from_millis(stop.timestamp);
     let _ = time::poll_until(LOG_DELAY, || Ok(last_event_time(events) >= Some(now)));
-    let text = |event: Value| match event["type"].as_str()? {
-        "assistant.message" => {
-            // If the file still lags, this is from an earlier turn.
-            let at = Timestamp::deserialize(&event["timestamp"]).ok();
-            let is_old = at.is_some_and(|it| it.age(now) > 10 * LOG_DELAY);
-            Some(
-                event["data"]["content"]
-                    .as_str()
-                    .filter(|_| !is_old)
-                    .map(Into::into),
-            )
-        }
-        "user.message" | "assistant.turn_start" => Some(None),
-        _ => None,
-    };
-    state::search_backward(events, text)?
+    let event = last_of_turn(events, &["assistant.message"])?;
+    // If the file still lags, this is from an earlier turn.
+    let at = Timestamp::deserialize(&event["timestamp"]).ok()?;
+    let text = event["data"]["content"].as_str()?;
+    (at.age(now) <= 10 * LOG_DELAY).then(|| text.into())
 }
 
 fn labels(folder: &Path, agent: &Instance) -> Labels {

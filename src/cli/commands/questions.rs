@@ -42,18 +42,13 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     if console.json {
         console.document(&listing.rows)?;
     } else {
-        let rows = listing.rows.into_iter().map(|it| it.sent);
-        let row = |Sent {
-                       to,
-                       message,
-                       outcome,
-                       ..
-                   }| Row {
-            to,
-            message,
-            outcome,
+        let row = |sent: Sent| Row {
+            to: sent.to,
+            message: sent.message,
+            outcome: sent.outcome,
         };
-        print(&Vec::from_iter(rows.map(row)), console)?;
+        let rows = listing.rows.into_iter().map(|it| row(it.sent));
+        print(&Vec::from_iter(rows), console)?;
     }
     Ok(if listing.has_gap {
         Answer::Status(2)

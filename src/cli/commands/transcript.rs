@@ -74,10 +74,8 @@ pub fn print_with(
         ..
     } = &**message;
     let kind = status.map_or_else(|| kind.to_string(), |status| format!("{kind}, {status}"));
-    let (to, text) = (
-        recipient(message, place),
-        body(&text::excerpt(&message.content, LINE_LIMIT)),
-    );
+    let to = recipient(message, place);
+    let text = body(&text::excerpt(&message.content, LINE_LIMIT));
     let line = format!("{reference} {timestamp} {from} to {to} ({kind}) {text}");
     let line = if console.is_terminal {
         columns::cut(&text::escape(&line), console.width())

@@ -73,10 +73,8 @@ impl Index {
     /// What tells whether the message at a position is a question of `agent`'s. What a conversation has
     /// asked does not pass to the next agent of its name, nor does what another has asked under its name.
     pub(super) fn asked_by(&self, agent: Identity<&str>) -> impl Fn(u32) -> bool {
-        let (people, conversation) = (
-            self.people.aliases_of(agent),
-            self.people.conversation_of(agent),
-        );
+        let people = self.people.aliases_of(agent);
+        let conversation = self.people.conversation_of(agent);
         let is_connected = agent.conversation.is_some();
         move |position| match self.questions.get(&position).map(|it| it.conversation) {
             None => false,

@@ -243,16 +243,16 @@ fn activity(thread: &Thread) -> Option<Report> {
 
 /// No hook reports a turn that has failed.
 pub fn read_end(rollout: &Path) -> Option<TurnEnd> {
-    let end = |Line {
-                   timestamp, payload, ..
-               }| match (payload.kind?.as_str(), payload.error) {
-        ("task_complete", Some(error)) => {
-            Some(Some(TurnEnd::failed(timestamp?, error["message"].as_str())))
-        }
-        ("task_complete", None) => Some(Some(TurnEnd::new(timestamp?, Ending::Finished))),
-        ("turn_aborted", _) => Some(Some(TurnEnd::new(timestamp?, Ending::Interrupted))),
-        ("task_started" | "function_call", _) => Some(None),
-        _ => None,
+    let end = |line: Line| {
+        let at = line.timestamp?;
+        let end = match (line.payload.kind?.as_str(), line.payload.error) {
+            ("task_complete", Some(error)) => TurnEnd::failed(at, error["message"].as_str()),
+            ("task_complete", None) => TurnEnd::new(at, Ending::Finished),
+            ("turn_aborted", _) => TurnEnd::new(at, Ending::Interrupted),
+            ("task_started" | "function_call", _) => return Some(None),
+            _ => return None,
+        };
+        Some(Some(end))
     };
     state::search_backward(rollout, end)?
 }
