@@ -155,10 +155,8 @@ fn open_questions() {
 fn many_questions() {
     let world = World::new();
     let asker = |count: usize| {
-        let (home, _) = (
-            world.project(&format!("home{count}")),
-            world.project(&format!("work{count}")),
-        );
+        let home = world.project(&format!("home{count}"));
+        let _ = world.project(&format!("work{count}"));
         for _ in 0..count {
             home.tala(&format!("send -q --to work{count} --ask task"))
                 .ok();

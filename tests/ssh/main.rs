@@ -18,10 +18,8 @@ fn ssh_of(here: &World) -> Vec<u32> {
 fn an_agent_finds_one_there_asks_it_and_is_woken_after_the_link_was_cut() {
     let (server, here) = (Server::start(), World::new());
     server.admit(&here, &["builder"]);
-    let (web, api) = (
-        here.repository("web", true),
-        server.world.home_repository("api"),
-    );
+    let web = here.repository("web", true);
+    let api = server.world.home_repository("api");
     api.spec("dba", "capabilities: [migrations]");
     let mut dba = server.claude(&here, &api, "--agent dba");
     dba.hook("UserPromptSubmit");
@@ -74,10 +72,8 @@ fn an_agent_finds_one_there_asks_it_and_is_woken_after_the_link_was_cut() {
 fn wherever_the_link_breaks_a_message_and_its_answer_are_stored_once() {
     let (server, here) = (Server::start(), World::new());
     server.admit(&here, &["builder"]);
-    let (web, api) = (
-        here.repository("web", true),
-        server.world.home_repository("api"),
-    );
+    let web = here.repository("web", true);
+    let api = server.world.home_repository("api");
     let mut shell = server.claude(&here, &api, "");
     let mut dice = Dice(21);
     let mut broken_link = |[to, from]: [u64; 2]| match dice.below(3) {

@@ -16,6 +16,15 @@ fn standing(project: &Folder) -> Value {
     json!([all[0]["status"], all[0]["reason"], all[0]["last_words"]])
 }
 
+/// The same by a clock that is so many `seconds` ahead.
+#[cfg(target_os = "linux")]
+fn standing_in(project: &Folder, seconds: &str) -> Value {
+    let mut questions = project.command("questions --json");
+    questions.env("LD_PRELOAD", process::faults());
+    let all = questions.env("SHIFT_SECONDS", seconds).run().json();
+    json!([all[0]["status"], all[0]["reason"], all[0]["last_words"]])
+}
+
 /// Ends a turn of `claude` with these `words`, and again after the reminder.
 fn ignore_reminder(claude: &mut Hooked, words: &str) {
     let reminder = claude.told("Stop", json!({"last_assistant_message": "first"}));
@@ -282,6 +291,44 @@ fn a_tool_that_cannot_be_woken_has_last_words_from_where_a_question_kept_it_goin
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn copilot_has_its_last_words_and_an_early_escape_in_its_files() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let mut copilot = api.hooked("copilot");
+    let events = format!(".copilot/session-state/{}/events.jsonl", copilot.session);
+    let log = |kind: &str, words: &str| {
+        let at = time_in(1);
+        let event = json!({"type": kind, "timestamp": at, "data": {"content": words}});
+        api.home().write(&events, format!("{event}\n"));
+    };
+    copilot.hook("userPromptSubmitted");
+    web.tala("send --ask --to copilot@api task").ok();
+    let stop = json!({"transcriptPath": world.home.join(&events), "timestamp": now_millis()});
+    log("assistant.message", "private");
+    let notice = copilot.hook_with("agentStop", stop.clone());
+    let handed = copilot.told("userPromptSubmitted", json!({"prompt": notice["reason"]}));
+    assert!(handed.contains("| task"), "{handed}");
+    log("assistant.message", "first");
+    let reminder = copilot.hook_with("agentStop", stop.clone());
+    copilot.hook_with("userPromptSubmitted", json!({"prompt": reminder["reason"]}));
+    log("assistant.message", "last");
+    assert_eq!(copilot.hook_with("agentStop", stop), Value::Null);
+    assert_eq!(
+        standing(&web),
+        json!(["stalled", "ignored the reminder", "last"])
+    );
+
+    copilot.hook("userPromptSubmitted");
+    log("session.start", "");
+    let open = json!({&copilot.session: {"working": false, "refreshedAt": time_in(0)}});
+    api.home()
+        .write(".copilot/open-sessions-state.json", open.to_string());
+    let later = standing_in(&web, "61");
+    assert_eq!(later, json!(["stalled", "interrupted by its user", null]));
+}
+
+#[test]
 fn a_braked_agent_is_waiting_and_its_questions_have_stalled() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("web"));
@@ -311,24 +358,16 @@ fn an_escape_is_a_stall_after_a_minute_with_no_prompt() {
     let world = World::new();
     let (_lead, mut worker, _) = asked_pair(&world);
     let web = world.folder("web");
-    let in_a_while = |seconds: &str| {
-        let mut questions = web.command("questions --json");
-        questions
-            .env("LD_PRELOAD", process::faults())
-            .env("SHIFT_SECONDS", seconds);
-        let all = questions.run().json();
-        json!([all[0]["status"], all[0]["reason"]])
-    };
-    assert_eq!(in_a_while("90000"), json!(["read", null]));
+    assert_eq!(standing_in(&web, "90000"), json!(["read", null, null]));
     worker.stand_in.write_claude_state("idle", now_millis() + 1);
-    assert_eq!(in_a_while("0"), json!(["read", null]));
+    assert_eq!(standing_in(&web, "0"), json!(["read", null, null]));
     assert_eq!(
-        in_a_while("61"),
-        json!(["stalled", "interrupted by its user"])
+        standing_in(&web, "61"),
+        json!(["stalled", "interrupted by its user", null])
     );
     worker.stand_in.write_claude_state("busy", now_millis());
     worker.hook("UserPromptSubmit");
-    assert_eq!(in_a_while("61"), json!(["read", null]));
+    assert_eq!(standing_in(&web, "61"), json!(["read", null, null]));
 }
 
 /// The real binary, as `mail::progress` is tested by itself.

@@ -36,21 +36,27 @@ pub fn steady_lines(text: &str, root: &str) -> Vec<String> {
     let mut lines = Vec::new();
     for line in text.replace(root, "ROOT").lines() {
         let line = line.split_once(" (pid ").map_or(line, |(start, _)| start);
-        let mut words: Vec<&str> = Vec::new();
+        let mut words: Vec<String> = Vec::new();
         for word in line.split_whitespace() {
             if word.trim_end_matches([',', ')']) == "ago" {
                 words.pop();
             }
-            let id = word.strip_prefix('#').and_then(|it| it.parse().ok());
-            words.push(match word {
-                _ if is_time(word.trim_end_matches(',')) => "TIME",
-                _ if id > Some(LAST_STORED_ID) => "#NEW",
-                _ => word,
+            words.push(match id_in(word) {
+                _ if is_time(word.trim_end_matches(',')) => "TIME".into(),
+                Some(id) if id > LAST_STORED_ID => "#NEW".into(),
+                Some(id) => format!("#{id}"),
+                None => word.into(),
             });
         }
         lines.push(words.join(" "));
     }
     lines
+}
+
+/// The id that `word` names, as `#3` or as a ref.
+fn id_in(word: &str) -> Option<u64> {
+    let in_ref = || Some(word.split_once('-').filter(|it| it.1.len() == 10)?.0);
+    word.strip_prefix('#').or_else(in_ref)?.parse().ok()
 }
 
 fn is_time(text: &str) -> bool {

@@ -85,7 +85,11 @@ fn check_kills(parent: impl Fn(&World) -> Folder, keeps_daemon: bool) {
         import.env("LD_PRELOAD", process::faults());
         let run = import.env("KILL_AT", step.to_string()).run();
 
-        assert_eq!(texts(&fix, "history"), json!(["first"]), "step {step}");
+        assert_eq!(
+            texts(&fix, "history -s general"),
+            json!(["first"]),
+            "step {step}"
+        );
         let sent = Current.run(
             &main,
             &format!("send --to claude@{} hello", fix.path.display()),
@@ -96,7 +100,11 @@ fn check_kills(parent: impl Fn(&World) -> Folder, keeps_daemon: bool) {
             fix.sh("ls -A .tala | grep new; git status --porcelain").out,
             ""
         );
-        assert_eq!(texts(&fix, "history"), json!(["first"]), "step {step}");
+        assert_eq!(
+            texts(&fix, "history -s general"),
+            json!(["first"]),
+            "step {step}"
+        );
         Current.json(&fix, "stop");
         main.git(&format!("worktree remove {}", fix.path.display()));
         if run.code == 0 {

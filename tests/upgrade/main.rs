@@ -37,8 +37,8 @@ const COMMANDS: &str = "\
     discover --root nowhere
     list
     list --as ann
-    history
-    history --since 1 --limit 1 --from ann
+    history -s general
+    history -s general --since 1 --limit 1 --from ann
     history --from nobody
     history -s old
     history -s missing
@@ -54,7 +54,7 @@ const COMMANDS: &str = "\
     wait --timeout 0
     wait --timeout 0
     wait --timeout 0 --as bob -s general
-    history
+    history -s general
     history --to web
     reopen old
     close old
@@ -98,9 +98,10 @@ const ROUTES: &str = r#"GET /api/agents
     GET /api/sessions/sess_1/messages?since=x
     GET /api/unread?reader=api
     GET /api/unread?reader=ann&session=general&joined=true
-    GET /api/unread?reader=ann&after=1
     POST /api/sessions/sess_1/read {"reader": "api", "ids": [3]}
     GET /api/unread?reader=api
+    POST /api/sessions/sess_1/messages {"sender": "ann", "content": "c", "reply_to": 5}
+    GET /api/unread?reader=ci&after=5
     POST /api/sessions/sess_2/reopen
     DELETE /api/sessions/sess_2
     POST /api/registry/scan
@@ -165,9 +166,10 @@ fn drop_intended_differences(command: &str, old: &mut [String], new: &mut Vec<St
     if command == "ps" {
         new[0].clone_from(&old[0]);
     }
-    let is_heading = |line: &&mut String| line.starts_with('#');
-    for line in old.iter_mut().chain(&mut *new).filter(is_heading) {
-        *line = line.split(' ').next().unwrap().into();
+    for line in old.iter_mut().chain(&mut *new) {
+        if let Some(id) = line.split(' ').next().filter(|it| it.starts_with('#')) {
+            *line = id.into();
+        }
     }
     // The command that answers a message names it by its ref, and so needs no project or session.
     for line in old
@@ -246,10 +248,10 @@ fn check_stored_state(end_daemons: impl FnOnce(&Workspace)) {
         "list --as ann",
         "list --as bob",
         "list --to web",
-        "history",
         "history -s old",
         "history --to web -s api",
     ];
+    let general = Released.json(api, "history");
     let before = reads.map(|command| Released.json(api, command));
     let first = Released.json(api, "send first --as ann --key k1");
     let feed = changes_in_feed(api);
@@ -259,6 +261,8 @@ fn check_stored_state(end_daemons: impl FnOnce(&Workspace)) {
     for (command, old) in reads.iter().zip(&before) {
         assert_same_values(old, &Current.json(api, command), command);
     }
+    let upgraded = Current.json(api, "history -s general");
+    assert_same_values(&general, &upgraded, "plain history");
     let repeated = Current.json(api, "send first --as ann --key k1");
     assert_same_values(&first, &repeated, "a repeated key");
     Current.run(api, "send refused -s old").fails(2, "closed");
