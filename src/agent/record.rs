@@ -12,6 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::dependency::Dependency;
+use super::last_words::LastWords;
 use super::owner::Owner;
 use super::turn::{Reminder, Turn};
 use crate::error::{Code, Error, Result};
@@ -99,8 +100,8 @@ pub struct Connection {
     pub reminders: Vec<Reminder>,
     /// What has gone wrong, if its last turn has failed.
     pub error: Option<String>,
-    /// The final text of that turn, if tala has begun it.
-    pub last_words: Option<String>,
+    /// `None` while its turn is its user's.
+    pub last_words: Option<LastWords>,
     /// The conversations that a clear has replaced with this one, the latest last.
     #[serde(default)]
     pub earlier: Vec<ConversationId>,

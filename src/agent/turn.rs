@@ -20,9 +20,6 @@ pub struct Turn {
     /// How that ended.
     #[serde(default)]
     pub ending: Ending,
-    /// Whether tala has begun its latest turn, and its user has given no prompt in that.
-    #[serde(default)]
-    pub is_begun_by_tala: bool,
     /// Whether it has been told its address.
     pub is_introduced: bool,
     /// How often it has been woken since its user's last prompt.
@@ -47,7 +44,6 @@ impl Turn {
             since: now,
             ended_at: Timestamp::default(),
             ending: Ending::Finished,
-            is_begun_by_tala: false,
             is_introduced: false,
             wakes: 0,
             is_braked: false,

@@ -9,7 +9,7 @@ use super::log::HookLog;
 use super::machine::{self, WokenBy};
 use super::news::News;
 use crate::address::AddressBook;
-use crate::agent::{Connection, Dependency, EmptyInboxCache, Me, Record};
+use crate::agent::{Connection, Dependency, EmptyInboxCache, LastWords, Me, Record};
 use crate::error::Result;
 use crate::mail::{self, Handover, Inbox, Mark, Messenger};
 use crate::project::{Accept, Consent, Store};
@@ -88,6 +88,11 @@ impl Agent {
     pub fn count_wake(&mut self, by: WokenBy) {
         let limit = Consent::of(self.home.project.as_ref()).wake_limit();
         self.connection.turn = machine::woken(self.connection.turn, by, limit, Timestamp::now());
+    }
+
+    /// Notes that tala is about to give it a turn, whose last words an asker may get.
+    pub fn begin_turn(&mut self) {
+        self.connection.last_words = Some(LastWords::default());
     }
 
     /// Whether nothing has happened since it last had nothing to be woken for, nor if they `count_notes`,
@@ -194,8 +199,7 @@ impl Agent {
             if offer.marks.is_empty() {
                 return Ok(false);
             }
-            news.offer(&offer);
-            offer.renew(&mut agent.connection.reminders);
+            news.offer(&offer, &mut agent.connection);
             show(agent, offer.output)?;
             news.note_shown(&offer.marks);
             agent.store();
@@ -212,8 +216,8 @@ impl Agent {
         self.look(patience, |agent, news| {
             let offer = news.gather(true);
             if !offer.marks.is_empty() {
-                news.offer(&offer);
-                offer.renew(&mut agent.connection.reminders);
+                agent.begin_turn();
+                news.offer(&offer, &mut agent.connection);
                 agent.connection.woken_with = offer.marks.iter().map(|it| it.key.clone()).collect();
                 agent
                     .connection

@@ -108,7 +108,6 @@ impl<'a> Call<'a> {
             at: Timestamp::now(),
             is_restart: self.conversation().is_restarted,
             is_from_tala: frame::is_from_tala(self.prompt()),
-            is_reminder: frame::is_reminder(self.prompt()),
             is_one_shot: record.name().is_none(),
             is_in_subagent: self.is_in_subagent(),
             is_subagent_call: input.tool_name.is_some()
@@ -183,9 +182,8 @@ impl<'a> Call<'a> {
         env::var_os(self.hooks.directory_variable?).map(Into::into)
     }
 
-    /// Notes in `connection` what it says of the end of its turn. Its last words matter only if it `may_owe`
-    /// an answer.
-    pub(super) fn note_ending(&self, connection: &mut Connection, may_owe: bool) {
+    /// Notes in `connection` what it says of the end of its turn.
+    pub(super) fn note_ending(&self, connection: &mut Connection) {
         match self.moment {
             Moment::Failure => {
                 let error = (self.hooks.error)(self.json);
@@ -194,17 +192,15 @@ impl<'a> Call<'a> {
             Moment::Stop | Moment::Prompt | Moment::Step => connection.error = None,
             _ => {}
         }
-        // What it says to its user is no asker's business.
-        if !connection.turn.is_begun_by_tala
-            || (self.moment == Moment::Prompt && !frame::is_reminder(self.prompt()))
+        if self.moment == Moment::Stop
+            && let Some(words) = connection
+                .last_words
+                .as_mut()
+                .filter(|it| it.has_audience())
+            && let Some(text) = (self.hooks.final_text)(self.json)
+            && !text.trim().is_empty()
         {
-            connection.last_words = None;
-        } else if self.moment == Moment::Stop
-            && may_owe
-            && let Some(text) =
-                (self.hooks.final_text)(self.json).filter(|it| !it.trim().is_empty())
-        {
-            connection.last_words = Some(text::cut(text.trim(), LAST_WORDS_LIMIT));
+            words.text = Some(text::cut(text.trim(), LAST_WORDS_LIMIT));
         }
     }
 

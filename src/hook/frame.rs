@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::agent::{Connection, granted_program};
 use crate::keyword::Keyword;
-use crate::mail::{Messenger, OTHER_REPLIES, QuestionState};
+use crate::mail::{CLOSED_ALREADY, Messenger, OTHER_REPLIES, QuestionState, Received};
 use crate::session::{Kind, Message, Status};
 use crate::text::{self, agent_label, quote_lines};
 use crate::time::Timestamp;
@@ -61,8 +61,9 @@ impl HookOutput {
         }
     }
 
-    /// `message`, which may add to a question that the agent owes an answer to.
-    pub fn of(message: &Message, is_about_owed: bool, messenger: &Messenger<'_>) -> Self {
+    /// A message, which may add to a question that the agent owes an answer to.
+    pub fn of(received: &Received, is_about_owed: bool, messenger: &Messenger<'_>) -> Self {
+        let message = &received.message;
         let Message {
             kind,
             reference,
@@ -80,7 +81,10 @@ impl HookOutput {
                 "{MARK} It may be a repeat. If you have acted on it, do not do so again.\n"
             );
         }
-        for_model += &next_step(message, is_about_owed, messenger);
+        for_model += &match received.is_closed {
+            true => format!("{MARK} {CLOSED_ALREADY}\n"),
+            false => next_step(message, is_about_owed, messenger),
+        };
         Self {
             for_model,
             for_user: format!("tala: {kind} {reference} from {from}: {excerpt}\n"),
@@ -115,7 +119,10 @@ impl HookOutput {
             .unwrap_or("will not answer");
         let quote = |text| quote_lines(text, own_wrapper_tags(messenger));
         let history = messenger.history_command(question);
-        let give_up = format!("Do not wait for it. To see what you asked: {history}\n");
+        let give_up = match state.is_deleted {
+            true => "Do not wait for it.\n".into(),
+            false => format!("Do not wait for it. To see what you asked: {history}\n"),
+        };
 
         let mut for_model = format!("{OUTCOME}{reference} has {status}: {to} ");
         if status == Status::Stalled {
@@ -146,7 +153,7 @@ impl HookOutput {
 
     /// A reminder of a question that the agent has got. It has none of the question's text, so it
     /// may become the user's own prompt.
-    pub fn of_debt(question: &Message, messenger: &Messenger<'_>) -> Self {
+    pub fn reminder_of(question: &Message, messenger: &Messenger<'_>) -> Self {
         let (reference, from) = (&question.reference, sender_of(question));
         let history = messenger.history_command(question);
         let reply = messenger.reply_command(question, "RESULT");
@@ -161,7 +168,7 @@ impl HookOutput {
     }
 
     /// The same for an agent that may have forgotten what it was asked.
-    pub fn of_owed(question: &Message, messenger: &Messenger<'_>) -> Self {
+    pub fn briefing_on_owed(question: &Message, messenger: &Messenger<'_>) -> Self {
         let (reference, from) = (&question.reference, sender_of(question));
         let history = messenger.history_command(question);
         let reply = messenger.reply_command(question, "RESULT");
@@ -172,7 +179,7 @@ impl HookOutput {
         ))
     }
 
-    pub fn of_awaited(state: &QuestionState, messenger: &Messenger<'_>) -> Self {
+    pub fn briefing_on_awaited(state: &QuestionState, messenger: &Messenger<'_>) -> Self {
         let (question, status) = (&state.question.message, state.status());
         let to = agent_label(&messenger.recipient(&state.question, &state.store));
         Self::for_model_only(format!(
@@ -248,11 +255,6 @@ pub fn is_from_tala(prompt: &str) -> bool {
         .iter()
         .any(|sign| prompt.contains(sign))
         || Kind::ALL.iter().any(has_heading)
-}
-
-/// Whether it is a reminder, which only carries on the turn before it.
-pub fn is_reminder(prompt: &str) -> bool {
-    prompt.contains(OWED)
 }
 
 pub fn introduction(address: &str) -> String {
@@ -332,7 +334,9 @@ fn next_step(message: &Message, is_about_owed: bool, messenger: &Messenger<'_>) 
             "{MARK} Your reply closes it, so reply when you have finished: {command}\n{MARK} {OTHER_REPLIES}\n"
         ),
         (Kind::Note, _) => String::new(),
-        (Kind::Cancel, _) => format!("{MARK} Stop work on that question. It needs no answer.\n"),
+        (Kind::Cancel, _) => {
+            format!("{MARK} Stop work on that question. It needs no answer, and will get none.\n")
+        }
         (_, Some(question)) if is_about_owed => format!(
             "{MARK} That question is still open. When you have finished: {} send --reply-to {question} 'RESULT'\n",
             granted_program()

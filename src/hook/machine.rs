@@ -15,8 +15,6 @@ pub struct Event {
     pub is_restart: bool,
     /// At a prompt: tala has caused it, and not the user.
     pub is_from_tala: bool,
-    /// At such a prompt: it is the reminder of a question.
-    pub is_reminder: bool,
     /// It comes from a run that has taken no name.
     pub is_one_shot: bool,
     /// It comes from a subagent, which is handed nothing.
@@ -37,6 +35,8 @@ pub struct Duty {
     pub confirms_wake: bool,
     /// Take the rest of that for lost, so that it is handed over again.
     pub gives_up_wake: bool,
+    /// Keep no last words, since what it says from now on is for its user.
+    pub is_users_turn: bool,
     /// Tell the agent its address, and what it owes and awaits.
     pub introduces: bool,
     /// Tell it of the files that another has edited too.
@@ -75,8 +75,8 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
         Moment::Prompt => {
             let was_idle = turn.state == State::Idle;
             let was_notified = enter(&mut turn, State::Working, event.at);
-            turn.is_begun_by_tala |= (was_idle || was_notified) && !event.is_reminder;
-            turn.is_begun_by_tala &= event.is_from_tala;
+            // With no wake on its way, the user has only pasted a line of tala's.
+            duty.is_users_turn = !event.is_from_tala || (was_idle && !was_notified);
             duty.confirms_wake = event.is_from_tala;
             if !event.is_from_tala {
                 turn.wakes = 0;
@@ -206,7 +206,6 @@ mod tests {
             at: Timestamp::from_millis(7),
             is_restart: false,
             is_from_tala: false,
-            is_reminder: false,
             is_one_shot: false,
             is_in_subagent: false,
             is_subagent_call: false,

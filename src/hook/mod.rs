@@ -75,7 +75,8 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
     // Most calls change nothing and have nothing to say. They take no lock and write no file.
     let has_work = duty.introduces
         || matches!(event.moment, Moment::Failure | Moment::Start)
-        || (event.moment == Moment::Stop && turn.is_begun_by_tala)
+        || (agent.connection.last_words.is_some()
+            && (duty.is_users_turn || event.moment == Moment::Stop))
         || !agent.connection.woken_with.is_empty()
         || (duty.reminds && agent.may_owe())
         || (duty.tells_of_edits && edits::may_overlap(&agent))
@@ -93,8 +94,8 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         agent.connection.labels = call.labels(&agent.connection, turn.state);
         if !event.is_in_subagent {
             agent.connection.paths = call.paths(agent.connection.process.pid);
-            let may_owe = agent.may_owe() || !agent.connection.reminders.is_empty();
-            call.note_ending(&mut agent.connection, may_owe);
+            agent.connection.last_words.take_if(|_| duty.is_users_turn);
+            call.note_ending(&mut agent.connection);
         }
         // The state is stored first, in case the time runs out.
         agent.store();
@@ -161,10 +162,12 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
 
 /// Keeps the turn from ending if there are messages, and says whether it did.
 fn prolong_for_messages(call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<bool> {
+    // For a tool that cannot be woken, this is how tala begins a turn.
+    if call.hooks.wake.is_none() && agent.has_unread(PATIENCE)? {
+        agent.begin_turn();
+    }
     if !matches!(call.hooks.prolong, Some(Prolong::Notice(_))) {
         return agent.hand_over(PATIENCE, true, |agent, news| {
-            // For a tool that cannot be woken, this is how tala begins a turn.
-            agent.connection.turn.is_begun_by_tala |= call.hooks.wake.is_none();
             prolong(call, agent, &news, write)
         });
     }

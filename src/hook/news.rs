@@ -1,9 +1,9 @@
 //! What there is to tell an agent: its messages, what has become of its questions, and what it owes.
 
 use super::frame::{HookOutput, ROOM};
-use crate::agent::{Dependency, Reminder};
+use crate::agent::{Connection, Dependency, Reminder};
 use crate::error::Result;
-use crate::mail::{Counts, Handover, Inbox, Mark, Messenger, QuestionState, Received};
+use crate::mail::{Counts, Handover, Inbox, Mark, Messenger, QuestionState};
 use crate::session::{Kind, Message};
 use crate::time::Timestamp;
 
@@ -29,8 +29,7 @@ pub struct News<'a> {
 pub struct Offer {
     pub output: HookOutput,
     pub marks: Vec<Mark>,
-    /// The kind and the sender of each message in it.
-    messages: Vec<(Kind, String)>,
+    messages: Vec<Message>,
 }
 
 impl<'a> News<'a> {
@@ -106,27 +105,18 @@ impl<'a> News<'a> {
         {
             return Ok(offer);
         }
-        for Received {
-            message,
-            mark,
-            is_for_earlier,
-            ..
-        } in messages
-        {
+        for received in messages {
             if offer.is_full() {
                 break;
             }
-            let is_about_owed = |it: &Message| Some(&it.reference) == message.reply_to_ref.as_ref();
-            offer.output.add(match is_for_earlier {
-                true => HookOutput::of_earlier(&message, self.messenger),
-                false => HookOutput::of(
-                    &message,
-                    self.owed.iter().any(is_about_owed),
-                    self.messenger,
-                ),
+            let about = received.message.reply_to_ref.as_ref();
+            let is_about_owed = self.owed.iter().any(|it| Some(&it.reference) == about);
+            offer.output.add(match received.is_for_earlier {
+                true => HookOutput::of_earlier(&received.message, self.messenger),
+                false => HookOutput::of(&received, is_about_owed, self.messenger),
             });
-            offer.marks.push(mark);
-            offer.messages.push((message.kind, message.from));
+            offer.marks.push(received.mark);
+            offer.messages.push(received.message);
         }
         for (state, mark) in outcomes {
             if !offer.is_full() {
@@ -139,10 +129,20 @@ impl<'a> News<'a> {
         Ok(offer)
     }
 
-    /// Notes that `offer` is about to be written.
-    pub fn offer(&mut self, offer: &Offer) {
+    /// Notes that `offer` is about to be written for the agent of `connection`.
+    pub fn offer(&mut self, offer: &Offer, connection: &mut Connection) {
         if let Some(handover) = &mut self.handover {
             handover.offer(&offer.marks);
+        }
+        connection.reminders.retain(|it| !offer.renews(it));
+        if let Some(words) = &mut connection.last_words {
+            let questions = offer
+                .messages
+                .iter()
+                .filter(|it| it.question)
+                .chain(&self.owed);
+            let questions = questions.filter(|it| offer.is_all_from(&it.from));
+            words.note_source(&Vec::from_iter(questions.map(|it| it.reference.clone())));
         }
     }
 
@@ -181,7 +181,7 @@ impl<'a> News<'a> {
         let mut output = HookOutput::default();
         for owed in Vec::from_iter(self.forgotten(&given.clone())) {
             if output.for_model.len() < ROOM {
-                output.add(HookOutput::of_debt(owed, self.messenger));
+                output.add(HookOutput::reminder_of(owed, self.messenger));
                 given.push(Reminder {
                     question: owed.reference.clone(),
                     asker: owed.from.clone(),
@@ -197,10 +197,10 @@ impl<'a> News<'a> {
         let mut output = HookOutput::default();
         let awaited = Vec::from_iter(self.asked.iter().filter(|it| it.status().is_open()));
         for owed in self.owed.iter().take(MOST_BRIEFED) {
-            output.add(HookOutput::of_owed(owed, self.messenger));
+            output.add(HookOutput::briefing_on_owed(owed, self.messenger));
         }
         for state in awaited.iter().take(MOST_BRIEFED) {
-            output.add(HookOutput::of_awaited(state, self.messenger));
+            output.add(HookOutput::briefing_on_awaited(state, self.messenger));
         }
         if self.owed.len().max(awaited.len()) > MOST_BRIEFED {
             output.add(HookOutput::of_more_questions());
@@ -217,15 +217,18 @@ impl Offer {
         self.output.for_model.len() >= ROOM
     }
 
-    /// Takes out of `reminders` those that this makes worth giving again: the asker has written, or an
-    /// answer has come that the agent may have been waiting for.
-    pub fn renew(&self, reminders: &mut Vec<Reminder>) {
-        reminders.retain(|reminder| {
-            !self.messages.iter().any(|(kind, from)| match kind {
-                Kind::Message => *from == reminder.asker,
-                Kind::Answer | Kind::Failure => true,
-                Kind::Question | Kind::Note | Kind::Cancel => false,
-            })
-        });
+    /// Whether it has only messages, and only from this `sender`.
+    fn is_all_from(&self, sender: &str) -> bool {
+        self.marks.len() == self.messages.len() && self.messages.iter().all(|it| it.from == sender)
+    }
+
+    /// Whether it makes `reminder` worth giving again: the asker has written, or an answer has come that
+    /// the agent may have been waiting for.
+    fn renews(&self, reminder: &Reminder) -> bool {
+        self.messages.iter().any(|message| match message.kind {
+            Kind::Message => message.from == reminder.asker,
+            Kind::Answer | Kind::Failure => true,
+            Kind::Question | Kind::Note | Kind::Cancel => false,
+        })
     }
 }

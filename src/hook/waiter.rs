@@ -201,7 +201,10 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
     agent.give_up_wake();
     let mut output = match wake {
         Wake::WithMessages { .. } => agent.take_for_wake(PATIENCE)?,
-        _ if agent.has_unread(PATIENCE)? => HookOutput::notice(),
+        _ if agent.has_unread(PATIENCE)? => {
+            agent.begin_turn();
+            HookOutput::notice()
+        }
         _ => HookOutput::default(),
     };
     if output.is_empty() && may_remind {

@@ -13,7 +13,7 @@ use super::state::QuestionState;
 use super::status::{self, Assessor};
 use super::wait::{LOOK_PERIOD, WaitOptions};
 use crate::error::{Code, Error, Result};
-use crate::session::{Kind, Message, UnreadQuery};
+use crate::session::{Kind, Message, Status, UnreadQuery};
 use crate::time;
 
 /// How long to wait for a message, unless the user says otherwise.
@@ -245,7 +245,8 @@ impl Gathering<'_> {
         while let batch = inbox.next_batch(handover)?
             && !batch.is_empty()
         {
-            wanted.extend(batch.into_iter().filter(|Received { message, .. }| {
+            let open = batch.into_iter().filter(|it| !it.is_closed);
+            wanted.extend(open.filter(|Received { message, .. }| {
                 let is_about_own = message
                     .reply_to_ref
                     .as_ref()
@@ -286,7 +287,8 @@ impl Gathering<'_> {
             };
             let Some(mark) = state.mark() else { continue };
             let Some(mut reply) = sent.outcome.reply.take() else {
-                marks.extend((state.is_news() && handover.admits(&mark)).then_some(mark));
+                let is_news = state.is_news() || state.status() == Status::Cancelled;
+                marks.extend((is_news && handover.admits(&mark)).then_some(mark));
                 continue;
             };
             let latest = again[index].as_ref().unwrap_or(state);

@@ -128,13 +128,14 @@ impl Watched {
         let mut reminders = connection.reminders.iter();
         let reminder = reminders.find(|it| it.question == question.message.reference);
         let has_got = question.readers.iter().any(|it| is_it(&it.identity));
+        let last_words = connection.last_words.as_ref();
         Some(Stop {
             idle_for: end.at.age(Timestamp::now()),
             is_braked: connection.turn.is_braked,
             had_it: has_got && end.at >= question.message.sent_at(),
             reminded_at: reminder.map(|it| it.at),
             noted_at: question.notes.iter().rfind(is_own).map(Message::sent_at),
-            last_words: connection.last_words.clone(),
+            last_words: last_words.and_then(|it| it.for_asker_of(&question.message.reference)),
             end,
         })
     }

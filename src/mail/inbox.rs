@@ -21,6 +21,8 @@ pub struct Received {
     pub mark: Mark,
     /// Whether it is for a conversation that the reader's has replaced, so that it is only mentioned.
     pub is_for_earlier: bool,
+    /// Whether it is a question for everyone that another has closed.
+    pub is_closed: bool,
 }
 
 /// A store, and what an agent looks for in it.
@@ -252,6 +254,12 @@ fn next_batch(
                     .as_ref()
                     .and_then(|it| it.identity.conversation);
                 let is_for_earlier = to.is_some_and(|it| query.earlier.contains(&it));
+                let is_closed = message.question && message.to.is_none() && {
+                    let parts = messenger
+                        .client(store)
+                        .questions_by_ref(&[&message.reference])?;
+                    parts.iter().all(|it| it.reply.is_some())
+                };
                 let project = messenger.project_of(&message, store);
                 let message = messenger.localize(message, store);
                 batch.push(Received {
@@ -259,6 +267,7 @@ fn next_batch(
                     project,
                     mark,
                     is_for_earlier,
+                    is_closed,
                 });
             }
         }

@@ -11,7 +11,7 @@ use super::status::Assessor;
 use crate::error::Result;
 use crate::os::threads;
 use crate::project::{CheckoutId, Store};
-use crate::session::{Identity, Message, Party, QUESTION_LIFE, Question, SessionStore};
+use crate::session::{Identity, Message, Party, QUESTION_LIFE, Question, SessionStore, Status};
 use crate::time::Timestamp;
 use crate::tools::Tool;
 
@@ -219,13 +219,18 @@ fn is_yet_to_be_told(
         .as_ref()
         .and_then(|it| it.identity.conversation);
     let last = reply.as_ref().unwrap_or(message).sent_at();
-    *is_own
-        && (last.age(Timestamp::now()) < QUESTION_LIFE
-            || match asker {
-                Some(conversation) => assessor
-                    .connected
-                    .find(conversation, Some(&journal.store))
-                    .is_some(),
-                None => !journal.store.is_gone(),
-            })
+    if !is_own {
+        return false;
+    }
+    let is_recent = last.age(Timestamp::now()) < QUESTION_LIFE;
+    if is_recent && state.status() != Status::Cancelled {
+        return true;
+    }
+    match asker {
+        Some(conversation) => assessor
+            .connected
+            .find(conversation, Some(&journal.store))
+            .is_some(),
+        None => !journal.store.is_gone(),
+    }
 }

@@ -6,7 +6,7 @@
 //! hooks read that, each in a `handover` of its own.
 //!
 //! `progress` is the rule of how a question stands. `status` gathers the facts for that, some from its
-//! `holders`, into a `state`. `ask` waits for answers, keeps them by a `claim`, and ends with `reasons`
+//! `holders` and their `outlook`, into a `state`. `ask` waits for answers, keeps them by a `claim`, and ends with `reasons`
 //! for those that are missing. The `listing` has all that is owed and awaited.
 //!
 //! The `timeline` has everyone's messages, `refs` says which an id means, and `sessions` has the rest.
@@ -22,6 +22,7 @@ mod holders;
 mod inbox;
 mod listing;
 mod messenger;
+mod outlook;
 mod privacy;
 mod progress;
 mod prune;
@@ -38,7 +39,7 @@ mod timeline;
 mod wait;
 
 pub use ask::{AnswerPrinter, DEFAULT_TIMEOUT, GatherOptions};
-pub use commands::OTHER_REPLIES;
+pub use commands::{CLOSED_ALREADY, OTHER_REPLIES};
 pub use handover::{Handover, Mark};
 pub use inbox::{Counts, Inbox, Received};
 pub use messenger::Messenger;

@@ -29,21 +29,14 @@ fn prune_store(store: &Store, prune: &Prune) -> Result<Pruned> {
     Client::new(store.clone(), PRUNE_PATIENCE).prune(prune)
 }
 
-/// The refs whose copies go with what `prune` names in `store`, by id or by session.
-fn named_refs(store: &Store, prune: &Prune) -> Result<Vec<Reference>> {
-    if prune.damaged || (prune.messages.is_empty() && prune.session.is_none()) {
-        return Ok(Vec::new());
-    }
-    let sessions = SessionStore::read(store)?;
+/// The refs whose copies go with what `prune` names in `sessions`, by id or by session.
+fn named_refs(sessions: &SessionStore, prune: &Prune) -> Vec<Reference> {
     let session = prune.session.as_ref().and_then(|name| sessions.named(name));
     let ids = match session {
         Some(it) if prune.messages.is_empty() => sessions.ids_in(it.session_id),
         _ => prune.messages.clone(),
     };
-    Ok(ids
-        .into_iter()
-        .filter_map(|id| sessions.reference(id))
-        .collect())
+    Vec::from_iter(ids.into_iter().filter_map(|id| sessions.reference(id)))
 }
 
 impl Messenger<'_> {
@@ -67,7 +60,7 @@ impl Messenger<'_> {
             match self.holder(message, store.as_ref()) {
                 // The original is gone, as with a deleted clone.
                 Err(error) if error.code == Code::NotFound && !is_filtered => {
-                    let left = self.copies_of(std::slice::from_ref(message));
+                    let left = self.copies_of(std::slice::from_ref(message), None);
                     copies.extend((!left.is_empty()).then_some(left).ok_or(error.clone())?);
                     self.warn(error.and("; only its copies are deleted"));
                     continue;
@@ -80,9 +73,14 @@ impl Messenger<'_> {
         let store = store.map_or_else(|| self.store(None), Ok)?;
         let mut pruned = Pruned::default();
         if messages.is_empty() || !prune.messages.is_empty() {
-            let refs = named_refs(&store, &prune)?;
+            let names_any = !prune.messages.is_empty() || prune.session.is_some();
+            let before = (names_any && !prune.damaged)
+                .then(|| SessionStore::read(&store))
+                .transpose()?;
             pruned = prune_store(&store, &prune)?;
-            copies.extend(self.copies_of(&refs));
+            if let Some(before) = &before {
+                copies.extend(self.copies_of(&named_refs(before, &prune), Some(before)));
+            }
         }
         let mut count = 0;
         for (store, copies) in copies {
@@ -97,8 +95,13 @@ impl Messenger<'_> {
         Ok((store, pruned, count))
     }
 
-    /// For each store on this machine that has copies of `refs`, their ids there.
-    fn copies_of(&self, refs: &[Reference]) -> Vec<(Store, Vec<u64>)> {
+    /// For each store on this machine that has copies of `refs`, their ids there. A store that cannot
+    /// be read is warned of, unless their `origin` has had nothing to do with it.
+    fn copies_of(
+        &self,
+        refs: &[Reference],
+        origin: Option<&SessionStore>,
+    ) -> Vec<(Store, Vec<u64>)> {
         let mut found = Vec::new();
         let stores = if refs.is_empty() {
             Vec::new()
@@ -106,13 +109,15 @@ impl Messenger<'_> {
             self.stores.all()
         };
         for store in stores {
-            let read = SessionStore::read(&store);
-            let Ok(sessions) =
-                read.inspect_err(|error| self.warn(format_args!("{error}; it may have a copy")))
-            else {
-                continue;
-            };
             let id = store.id().unwrap_or_default();
+            let sessions = match SessionStore::read(&store) {
+                Ok(sessions) => sessions,
+                Err(_) if origin.is_some_and(|it| !it.has_met(id)) => continue,
+                Err(error) => {
+                    self.warn(format_args!("{error}; it may have a copy"));
+                    continue;
+                }
+            };
             let others = refs.iter().filter(|it| !it.is_of(id));
             let has_text = |&id: &u64| !sessions.message(id).is_ok_and(|it| it.is_stub());
             let ids = Vec::from_iter(others.filter_map(|it| sessions.find(it)).filter(has_text));

@@ -62,10 +62,14 @@ impl Messenger<'_> {
         }
     }
 
-    /// The id that the message `wanted` or its copy has in `store`. An id that fits none is taken as it is.
+    /// The id that the message `wanted` or its copy has in `store`. An id that fits none, such as
+    /// that of a pruned message, is taken as it is, unless a copy has it there.
     pub(super) fn id_in(&self, store: &Store, wanted: &Reference) -> Result<u64> {
         match self.resolve(wanted, None) {
-            Err(error) if error.code == Code::NotFound => Ok(wanted.id),
+            Err(error) if error.code == Code::NotFound => {
+                let copy = SessionStore::read(store)?.reference(wanted.id);
+                copy.map_or(Ok(wanted.id), |_| Err(error))
+            }
             Ok(reference) if reference.is_in(store) => Ok(reference.id),
             reference => {
                 let id = SessionStore::read(store)?.find(&reference?);

@@ -7,7 +7,7 @@ use super::messenger::Messenger;
 use super::sent::{Sent, Target};
 use super::sessions::Reader;
 use super::status::Assessor;
-use crate::agent::Guest;
+use crate::agent::{ConversationId, Guest};
 use crate::api::Stored;
 use crate::client::{COPY_PATIENCE, Client};
 use crate::error::{Code, Error, Result};
@@ -204,10 +204,7 @@ impl Messenger<'_> {
         let reference = &question.reference;
         let is_from_asker = reply.to == question.to;
         if reply.kind == Kind::Message && options.kind.is_none() && !is_from_asker {
-            let to = question
-                .to
-                .as_deref()
-                .unwrap_or("the agents of its checkout");
+            let to = question.asked();
             self.warn(format_args!("question {reference}: it was put to {to}, so this is a message and does not close it"));
         } else if let Some(closer) = closer.as_ref().filter(|it| it.id != reply.id)
             && parts.iter().all(|it| it.reply.is_some())
@@ -278,6 +275,9 @@ impl Messenger<'_> {
             (draft.sender, draft.checkout) = (sender.name, sender.checkout);
             draft.visitor = (seat != *store).then(|| Visitor::of(&seat));
         }
+        if let Some(earlier) = question.and_then(|it| self.earlier_party_to(it, draft.kind)) {
+            draft.conversation = Some(earlier);
+        }
         if let Some(Guest { host, place, .. }) = self.guest().cloned() {
             let path = Location::Remote {
                 host,
@@ -317,6 +317,21 @@ impl Messenger<'_> {
             *is_held && *seat == asked && to.as_ref().is_none_or(|to| to.name == *name)
         })?;
         Some((seat, name))
+    }
+
+    /// After a clear, an agent may still close a `question` from or to its earlier conversation.
+    fn earlier_party_to(&self, question: &Question, kind: Option<Kind>) -> Option<ConversationId> {
+        let party = match kind {
+            Some(Kind::Cancel) => &question.message.from_agent,
+            None | Some(Kind::Failure) => &question.message.to_agent,
+            Some(_) => return None,
+        };
+        let earlier = &self.me().ok()?.connection()?.earlier;
+        party
+            .as_ref()?
+            .identity
+            .conversation
+            .filter(|it| earlier.contains(it))
     }
 
     /// Warns unless the speaker's own store has `noted` a message in `store`.

@@ -48,7 +48,8 @@ impl QuestionState {
         let sender = sender.unwrap_or_else(|| Identity::bare(&message.sender));
         let reader = Rc::new((self.store.clone(), sender));
         match reply {
-            Some(reply) => (reply.kind != Kind::Cancel).then(|| Mark::new(&reader, reply)),
+            Some(reply) if reply.kind == Kind::Cancel && self.question.is_settled => None,
+            Some(reply) => Some(Mark::new(&reader, reply)),
             None if self.status().is_pending() => None,
             None => Some(Mark::of_outcome(
                 &reader,

@@ -7,9 +7,10 @@ use std::ffi::OsStr;
 use super::holders::{Connected, Watched};
 use super::inbox::{Inbox, Source};
 use super::messenger::Messenger;
+use super::outlook::Outlook;
 use super::progress::{Facts, Holder, progress};
 use super::state::QuestionState;
-use crate::agent::{ConversationId, Dependency, Me};
+use crate::agent::{ConversationId, Dependency};
 use crate::error::{Code, Error, Result};
 use crate::project::{CheckoutId, Repository, StateFile, Store};
 use crate::session::{
@@ -32,9 +33,9 @@ pub struct Assessor<'a> {
     pub(super) connected: Connected,
     /// The journals that the caller has read already, by the keys of their stores.
     pub(super) journals: HashMap<&'a OsStr, &'a SessionStore>,
-    /// For each agent that has stopped and has been looked into, whether it will go on by itself, and
-    /// what that depends on. `None` where that is not asked, as of the agents that those wait for.
-    outlooks: Option<HashMap<ConversationId, (bool, Vec<Dependency>)>>,
+    /// For each agent that has stopped and has been looked into, whether it will go on. `None` where
+    /// that is not asked, as of the agents that those wait for.
+    outlooks: Option<HashMap<ConversationId, Outlook>>,
 }
 
 impl Messenger<'_> {
@@ -150,6 +151,14 @@ impl<'a> Assessor<'a> {
             connected: Connected::default(),
             journals: HashMap::new(),
             outlooks: Some(HashMap::new()),
+        }
+    }
+
+    /// One that takes each agent that has stopped for stalled, whatever that awaits.
+    pub(super) fn shallow(messenger: &'a Messenger<'a>) -> Self {
+        Self {
+            outlooks: None,
+            ..Self::new(messenger)
         }
     }
 
@@ -334,77 +343,20 @@ impl<'a> Assessor<'a> {
         if is_due_reminder && agent.record.may_be_woken() {
             return Holder::Busy;
         }
-        if let (Some(_), Some(outlooks), Some(id)) = (
-            stop.stall(),
-            &mut self.outlooks,
-            agent.record.conversation(),
-        ) {
-            let (will_go_on, more) = outlooks
+        if stop.stall().is_some()
+            && let Some(outlooks) = &mut self.outlooks
+            && let Some(id) = agent.record.conversation()
+        {
+            let outlook = outlooks
                 .entry(id)
-                .or_insert_with(|| outlook(agent, self.messenger));
-            dependencies.extend(more.iter().cloned());
-            if *will_go_on {
+                .or_insert_with(|| Outlook::of(agent, self.messenger));
+            dependencies.extend(outlook.dependencies.iter().cloned());
+            if outlook.is_hopeful_for(&question.message) {
                 return Holder::Busy;
             }
         }
         Holder::Stopped(stop)
     }
-}
-
-/// Whether `agent`, which has stopped, will go on by itself, and what that depends on. It will if it
-/// is about to be woken, or awaits an answer of its own.
-fn outlook(agent: &Watched, asker: &Messenger<'_>) -> (bool, Vec<Dependency>) {
-    let Watched {
-        record, repository, ..
-    } = agent;
-    let (Some(home), Some(connection)) = (repository.store(&record.seat.store), &record.connection)
-    else {
-        return (false, Vec::new());
-    };
-    let (accept, _) = connection.consent(&home);
-    let me = Me::recorded(home, record.clone());
-    let journals = me
-        .stores()
-        .into_iter()
-        .map(|it| it.file(StateFile::Journal));
-    let mut dependencies = Vec::from_iter(journals.map(|it| Dependency::file(&it)));
-    let messenger = Messenger::of(me, asker.book, asker.patience);
-    let may_be_woken = record.may_be_woken();
-    let mut look = || -> Result<bool> {
-        let mut inbox = Inbox::of(&messenger)?.for_hooks(accept);
-        if may_be_woken && !inbox.is_quiet()? {
-            return Ok(true);
-        }
-        let mut assessor = Assessor {
-            outlooks: None,
-            ..Assessor::new(&messenger)
-        };
-        for source in inbox.with_stakes()? {
-            let mut own = messenger.client(&source.store).questions(&source.query)?;
-            own.retain(|it| it.is_own);
-            let is_awaited = |it: &QuestionState| {
-                it.status().is_pending()
-                    || (it.is_news() && (may_be_woken || it.status().is_open()))
-            };
-            if let Some(state) = assessor
-                .assess(own, &source.store)
-                .into_iter()
-                .find(is_awaited)
-            {
-                dependencies.extend(state.dependencies);
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    };
-    let will_go_on = look()
-        .inspect_err(|error| asker.warn(error))
-        .unwrap_or(false);
-    // One of its hooks may be about to keep it going, or may have done so during this look.
-    if record.is_in_use() || !agent.dependencies.iter().all(Dependency::is_unchanged) {
-        return (true, vec![Dependency::Before(Timestamp::now())]);
-    }
-    (will_go_on, dependencies)
 }
 
 impl Lookup {

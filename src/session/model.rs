@@ -173,6 +173,11 @@ impl Original {
 }
 
 impl Message {
+    /// Whoever it was put to, in words.
+    pub fn asked(&self) -> &str {
+        self.to.as_deref().unwrap_or("the agents of its checkout")
+    }
+
     /// Whether its session has this name or id.
     pub fn is_in_session(&self, wanted: &str) -> bool {
         wanted == self.session_name || wanted == self.session_id.to_string()

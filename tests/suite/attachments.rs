@@ -1,5 +1,7 @@
 //! `send --file`, and what a coding agent can read through it.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use crate::fixture::*;
@@ -31,31 +33,37 @@ fn it_sends_the_text_of_a_file_as_people_save_it() {
     }
     api.tala("send --file missing")
         .fails(2, "missing: No such file");
+    api.tala("send --file -").fails(2, "--file: needs a path");
 }
 
 #[test]
 fn in_a_tools_shell_it_takes_only_a_plain_temporary_file() {
     let world = World::new();
-    let (api, temporary) = (world.repository("api", true), world.folder("temporary"));
+    let api = world.repository("api", true);
+    let scratch = tempfile::tempdir_in("/tmp").unwrap();
+    let temporary = world.folder(scratch.path());
     let send = |path: &str| {
         let mut send = api.command("send --json --file");
+        let folder = Path::new(path).parent().unwrap();
         send.arg(path)
             .env("CODEX_THREAD_ID", "t")
-            .env("TMPDIR", &temporary.path)
+            .env("TMPDIR", folder)
             .run()
     };
     let in_temporary = |name: &str| format!("{}/{name}", temporary.path.display());
     api.write("secret", "hunter2");
-    api.home().write("secret", "hunter2");
+    api.home().write(".ssh/secret", "hunter2");
     temporary.write("sub/diff", DIFF);
     temporary.link("link", api.path.join("secret"));
     temporary.link("folder", &api.path);
-    temporary.sh("mkfifo fifo && ln ../api/secret hard").ok();
+    temporary
+        .sh("mkfifo fifo && echo x >once && ln once hard")
+        .ok();
     assert_eq!(send(&in_temporary("sub/diff")).json()["content"], DIFF);
     for path in [
         "secret",
         "/etc/passwd",
-        &format!("{}/secret", world.home.display()),
+        &format!("{}/.ssh/secret", world.home.display()),
     ] {
         send(path).fails(2, r#""code":"forbidden""#);
     }

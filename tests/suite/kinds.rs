@@ -54,7 +54,7 @@ fn only_the_answer_of_whoever_was_asked_closes_it() {
     assert!(
         receipt
             .clean()
-            .ends_with(&format!("as the answer that closes {question}\n"))
+            .ends_with(&format!("as an answer to {question}\n"))
     );
     let gathered = web
         .tala("wait --replies --json")
@@ -428,5 +428,86 @@ fn the_routes_take_every_kind_and_say_how_a_question_stands() {
             &questions[0]["notes"][0]["content"]
         ],
         ["rate limit", "x"]
+    );
+}
+
+#[test]
+fn an_agent_is_told_once_that_its_user_has_withdrawn_its_question() {
+    for look in ["hook", "wait"] {
+        let world = World::new();
+        let (mut lead, mut worker, question) = asked_pair(&world);
+        let (web, cancel) = (
+            world.folder("web"),
+            format!("send --cancel --reply-to {question}"),
+        );
+        web.tala(&cancel).fails(2, "except its user with --as");
+        web.tala(&format!("{cancel} --as claude")).clean();
+        assert!(worker.hook("PostToolUse").contains("who withdraws"));
+        assert_eq!(each(&web.json("questions"), "status"), json!(["cancelled"]));
+        match look {
+            "hook" => assert!(lead.hook("PostToolUse").contains("who withdraws")),
+            _ => {
+                _ = lead
+                    .stand_in
+                    .sh("tala wait --replies")
+                    .fails(3, "cancelled")
+            }
+        }
+        assert_eq!(lead.hook("PostToolUse"), "");
+        assert_eq!(web.json("questions"), json!([]));
+    }
+}
+
+#[test]
+fn what_was_added_to_an_unread_question_is_cancelled_with_it() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let mut worker = api.working_claude();
+    web.tala("send --ask --to claude@api task").ok();
+    for words in ["details", "--cancel"] {
+        web.tala(&format!("send --reply-to {} {words}", api.reference(1)))
+            .ok();
+    }
+    assert_eq!(worker.hook("PostToolUse"), "");
+    assert_eq!(api.json("questions --all"), json!([]));
+}
+
+#[test]
+fn a_question_for_everyone_says_that_another_has_closed_it() {
+    let world = World::new();
+    let api = world.project("api");
+    let [mut lead, mut quick, mut slow] = [(); 3].map(|()| api.working_claude());
+    lead.stand_in.sh("tala send --ask task").ok();
+    let reply = format!("tala send --json --reply-to {} done", api.reference(1));
+    let own = lead
+        .stand_in
+        .sh(&format!("CLAUDE_CODE_CHILD_SESSION=1 {reply} --as other"))
+        .ok();
+    assert_eq!(own.json()["kind"], "message");
+    quick.stand_in.sh(&reply).ok();
+    let told = slow.hook("PostToolUse");
+    assert!(
+        told.contains("| task\n[tala] Another has closed it"),
+        "{told}"
+    );
+}
+
+#[test]
+fn no_route_closes_a_question_behind_its_askers_back() {
+    let world = World::new();
+    let (_lead, _worker, _) = asked_pair(&world);
+    let (api, web) = (world.folder("api"), world.folder("web"));
+    let cancel = json!({"sender": "claude", "kind": "cancel", "reply_to": 1, "content": ""});
+    assert_eq!(
+        api.call("POST /api/sessions/sess_1/messages", cancel)
+            .status,
+        409
+    );
+    let asked_at = &api.get("/api/questions")[0]["message"]["timestamp"];
+    let answered = json!([{"id": 1, "timestamp": asked_at, "status": "answered"}]);
+    assert_eq!(api.call("POST /api/questions/status", answered).status, 400);
+    assert_eq!(
+        [statuses(&api), statuses(&web)],
+        [json!(["read"]), json!(["read"])]
     );
 }

@@ -160,6 +160,15 @@ fn on_a_terminal_every_table_fits_and_those_that_wait_come_first() {
             );
         }
     }
+    let shown = on_terminal(&api, 80, "questions");
+    assert!(shown.ends_with("\n  rate limit\n"), "{shown}");
+    let shown = on_terminal(&api, 80, ps);
+    let tools = shown.lines().filter_map(|it| it.find("  claude  "));
+    assert_eq!(
+        Vec::from_iter(tools),
+        [shown.find("  TOOL").unwrap(); 2],
+        "{shown}"
+    );
     let shown = on_terminal(&api, 120, ps);
     let lines = Vec::from_iter(shown.lines());
     assert!(
@@ -208,7 +217,7 @@ fn plain_history_has_all_that_the_project_has_sent_and_got() {
     let lines = Vec::from_iter(lines.lines());
     assert!(lines.len() == 4 && lines[1].starts_with(asked["ref"].as_str().unwrap()));
     assert!(
-        lines[1].ends_with("Z web to api (question, answered) two"),
+        lines[1].ends_with("Z web to api (answered) two"),
         "{lines:?}"
     );
     assert!(

@@ -225,3 +225,40 @@ fn a_tool_whose_input_has_ended_is_a_one_shot_run() {
         json!(["gemini", null, "working"])
     );
 }
+
+#[test]
+fn after_a_clear_it_owes_nothing_but_may_close_what_the_earlier_conversation_left() {
+    let world = World::new();
+    let (mut lead, mut worker, question) = asked_pair(&world);
+    lead.session = "cleared".into();
+    lead.hook_with("SessionStart", json!({"source": "clear"}));
+    let asked = worker.stand_in.sh(&format!(
+        "tala send --json --ask --reply-to {question} which?"
+    ));
+    let back = asked.json()["ref"].as_str().unwrap().to_owned();
+    assert!(
+        lead.hook("UserPromptSubmit")
+            .contains("before the clear, question")
+    );
+    assert_eq!(lead.hook("Stop"), "");
+    let api = world.folder("api");
+    assert_eq!(
+        each(&api.json("questions"), "status"),
+        json!(["read", "ended"])
+    );
+    for (words, kind) in [
+        (format!("{back} this"), "answer"),
+        (format!("{question} --cancel"), "cancel"),
+    ] {
+        let sent = lead
+            .stand_in
+            .sh(&format!("tala send --json --reply-to {words}"));
+        assert_eq!(sent.json()["kind"], kind);
+    }
+    let told = worker.hook("PostToolUse");
+    assert!(
+        told.contains("| this") && told.contains("who withdraws"),
+        "{told}"
+    );
+    assert_eq!(api.json("questions"), json!([]));
+}

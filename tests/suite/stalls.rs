@@ -329,6 +329,88 @@ fn copilot_has_its_last_words_and_an_early_escape_in_its_files() {
 }
 
 #[test]
+fn of_agents_that_wait_for_each_other_the_last_to_ask_is_told() {
+    for (event, reason) in [
+        ("Stop", "ignored the reminder"),
+        ("StopFailure", "an error"),
+    ] {
+        let world = World::new();
+        let (mut lead, mut worker, question) = asked_pair(&world);
+        let api = world.folder("api");
+        worker
+            .stand_in
+            .sh(&format!("tala send --ask --reply-to {question} which?"))
+            .ok();
+        go_idle(&world, &mut worker, "Stop");
+        get_question(&mut lead);
+        assert_eq!(statuses(&api), json!(["read", "read"]));
+        match event {
+            "Stop" => ignore_reminder(&mut lead, "Done."),
+            _ => _ = lead.hook(event),
+        }
+        let wake = worker
+            .stand_in
+            .finish()
+            .fails(2, &format!("| {reason}\n"))
+            .err;
+        assert_eq!(statuses(&api), json!(["read", "stalled"]));
+        worker.hook_with("UserPromptSubmit", json!({"prompt": wake}));
+        ignore_reminder(&mut worker, "I give up.");
+        assert_eq!(statuses(&api), json!(["stalled", "stalled"]));
+    }
+}
+
+#[test]
+fn the_latest_question_of_a_ring_of_stopped_agents_stalls() {
+    let world = World::new();
+    let projects = ["one", "two", "three"].map(|name| world.project(name));
+    let mut agents = projects.each_ref().map(Folder::working_claude);
+    for (agent, next) in agents.iter_mut().zip(["two", "three", "one"]) {
+        agent
+            .stand_in
+            .sh(&format!("tala send --ask --to claude@{next} task"))
+            .ok();
+    }
+    for agent in agents.iter_mut().rev() {
+        get_question(agent);
+        ignore_reminder(agent, "I wait.");
+    }
+    let all = projects[0].json("questions --all");
+    assert_eq!(each(&all, "status"), json!(["read", "read", "stalled"]));
+}
+
+#[test]
+fn last_words_are_only_for_the_asker_who_alone_has_caused_the_turn() {
+    let world = World::new();
+    let [api, web, docs] = ["api", "web", "docs"].map(|name| world.project(name));
+    let mut worker = started_claude(&api, "claude");
+    let mut turn = |waker: &Folder, words: &str, meanwhile: Option<&Folder>| {
+        go_idle(&world, &mut worker, "Stop");
+        waker.tala(&format!("send --to claude@api {words}")).ok();
+        let wake = worker.stand_in.finish().fails(2, "[tala]").err;
+        worker.hook_with("UserPromptSubmit", json!({"prompt": wake}));
+        if let Some(other) = meanwhile {
+            other.tala("send --to claude@api aside").ok();
+            assert!(worker.hook("PostToolUse").contains("| aside"));
+        }
+        for _ in ["before any reminder", "after it"] {
+            worker.hook_with("Stop", json!({"last_assistant_message": words}));
+        }
+        assert_eq!(standing(&web)[0], "stalled");
+        standing(&web)[2].clone()
+    };
+    assert_eq!(turn(&web, "--ask task", None), "--ask task");
+    assert_eq!(turn(&docs, "unrelated", None), Value::Null);
+    assert_eq!(turn(&web, "mixed", Some(&docs)), Value::Null);
+    assert_eq!(turn(&web, "again", Some(&web)), "again");
+
+    let pasted = json!({"prompt": "What is `[tala] Question 1`?"});
+    worker.hook_with("UserPromptSubmit", pasted);
+    worker.hook_with("Stop", json!({"last_assistant_message": "private"}));
+    assert_eq!(standing(&web)[2], Value::Null);
+}
+
+#[test]
 fn a_braked_agent_is_waiting_and_its_questions_have_stalled() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("web"));

@@ -44,6 +44,11 @@ pub fn of_operand(
 }
 
 pub fn of_file(path: &Path) -> Result<String> {
+    if path.as_os_str().is_empty() || path == "-" {
+        return Err(Error::usage(
+            "--file: needs a path; to send standard input, leave it out",
+        ));
+    }
     let file = match Tool::owns_this_shell() {
         true => open_temporary(path)?,
         false => File::open(path).at(path)?,
@@ -89,23 +94,22 @@ fn open_temporary(path: &Path) -> Result<File> {
     }
 }
 
-/// The real path of the innermost temporary folder that holds `path`, and the way from there.
+/// The real path of the temporary folder that holds `path`, and the way from there.
 fn in_temporary_folder(path: &Path) -> Option<(PathBuf, &Path)> {
-    let mut found = Vec::new();
-    for folder in [env::temp_dir(), "/tmp".into(), "/var/tmp".into()] {
-        // On macOS each is behind a link.
-        if let Some(real) = folder
-            .canonicalize()
-            .ok()
-            .filter(|it| it.parent().is_some())
-            && let Ok(below) = path
+    // An agent may set TMPDIR to anything, so it counts only as the folder that macOS gives each user.
+    let is_users_own = |folder: &PathBuf| {
+        let real = folder.canonicalize().unwrap_or_default();
+        real.starts_with("/private/var/folders") && real.ends_with("T")
+    };
+    let folders = ["/tmp".into(), "/var/tmp".into()].into_iter();
+    folders
+        .chain(Some(env::temp_dir()).filter(is_users_own))
+        .find_map(|folder| {
+            // On macOS each is behind a link.
+            let real = folder.canonicalize().ok()?;
+            let below = path
                 .strip_prefix(&real)
-                .or_else(|_| path.strip_prefix(&folder))
-        {
-            found.push((real, below));
-        }
-    }
-    found
-        .into_iter()
-        .min_by_key(|(_, below)| below.components().count())
+                .or_else(|_| path.strip_prefix(&folder));
+            Some((real, below.ok()?))
+        })
 }

@@ -45,7 +45,7 @@ static UNANSWERED: Flag = Flag::new("unanswered", "With `--all`, only unanswered
 
 pub static HISTORY: Command = Command {
     name: "history",
-    summary: "Print what this project has sent and got, or everyone",
+    summary: "Print the messages of this project, or of all",
     page: "tala-session",
     flags: &[
         &ALL,

@@ -69,9 +69,9 @@ pub fn print(rows: &[Row], console: &mut Console) -> Result<()> {
         "STATUS",
         ">FOR",
         "~QUESTION",
-        "~LATEST",
+        "+LATEST",
     ];
-    let mut table = Table::with_prose(&titles);
+    let mut table = Table::new(&titles);
     let is_for_model = Tool::owns_this_shell();
     let tags = Vec::from_iter(
         Tool::of_this_shell()

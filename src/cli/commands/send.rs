@@ -40,7 +40,7 @@ static CANCEL: Flag = Flag::new("cancel", "With `--reply-to`, withdraw your own 
 static FILE: Flag = Flag::new("file", "Send the text of this file.")
     .takes::<PathBuf>("PATH")
     .more(
-        "In a coding tool's shell it must be a regular file in a temporary folder, outside any \
+        "In a coding tool's shell it must be a regular file in /tmp or /var/tmp, outside any \
          project and the home directory, and reached by no link.",
     );
 static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
@@ -198,7 +198,9 @@ fn receipt(sent: &Sent, messenger: &Messenger<'_>) -> String {
             Kind::Message => format!(", as a message that closes nothing, in reply to {other}"),
             Kind::Question => format!(", as a question back, which does not answer {other}"),
             Kind::Note => format!(", as a note, which does not answer {other}"),
-            kind => format!(", as the {kind} that closes {other}"),
+            Kind::Answer => format!(", as an answer to {other}"),
+            Kind::Failure => format!(", as the failure of {other}"),
+            Kind::Cancel => format!(", which cancels {other}"),
         };
     }
     line

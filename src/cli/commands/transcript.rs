@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::cli::output::columns;
 use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
-use crate::mail::{AnswerPrinter, GatherOptions, Messenger, OTHER_REPLIES, Sent};
+use crate::mail::{AnswerPrinter, CLOSED_ALREADY, GatherOptions, Messenger, OTHER_REPLIES, Sent};
 use crate::session::{Kind, Message, Status};
 use crate::text;
 use crate::tools::Tool;
@@ -73,27 +73,31 @@ pub fn print_with(
         timestamp,
         ..
     } = &**message;
-    let kind = status.map_or_else(|| kind.to_string(), |status| format!("{kind}, {status}"));
+    let kind = status.map_or_else(|| kind.to_string(), |status| status.to_string());
     let to = recipient(message, place);
     let text = body(&text::excerpt(&message.content, LINE_LIMIT));
-    let line = format!("{reference} {timestamp} {from} to {to} ({kind}) {text}");
+    let rest = format!("{from} to {to} ({kind}) {text}");
     let line = if console.is_terminal {
+        let line = format!("{reference} {:>3} {rest}", timestamp.elapsed());
         columns::cut(&text::escape(&line), console.width())
     } else {
-        line
+        format!("{reference} {timestamp} {rest}")
     };
     console.say(line.trim_end())
 }
 
-/// Prints a message that the reader has got, and how to reply.
+/// Prints a message that the reader has got, and how to reply. A question may be one that `is_closed`.
 pub fn print_received(
     message: &Message,
+    is_closed: bool,
     messenger: &Messenger<'_>,
     console: &mut Console,
 ) -> Result<()> {
     print(message, Form::Whole, console)?;
     let mut hints = Vec::new();
-    if message.question && Tool::owns_this_shell() {
+    if is_closed {
+        hints.push(CLOSED_ALREADY.into());
+    } else if message.question && Tool::owns_this_shell() {
         hints.push(format!(
             "Your reply closes it, so reply when you have finished. {OTHER_REPLIES}"
         ));
@@ -230,7 +234,9 @@ impl AnswerPrinter for Answers<'_> {
             for message in outcome.reply.iter().chain(&outcome.asked) {
                 match console.json {
                     true => console.document(message)?,
-                    false if message.question => print_received(message, messenger, console)?,
+                    false if message.question => {
+                        print_received(message, false, messenger, console)?
+                    }
                     false => print(message, Form::Whole, console)?,
                 }
             }

@@ -194,7 +194,10 @@ impl Printer for MessagePrinter<'_> {
     fn print(&mut self, batch: &[Received], messenger: &Messenger<'_>) -> Result<()> {
         let console = &mut *self.console;
         for Received {
-            message, project, ..
+            message,
+            project,
+            is_closed,
+            ..
         } in batch
         {
             let element = Element::new(message, project, None);
@@ -205,7 +208,7 @@ impl Printer for MessagePrinter<'_> {
             } else if console.json {
                 console.document(&element)?;
             } else {
-                transcript::print_received(message, messenger, console)?;
+                transcript::print_received(message, *is_closed, messenger, console)?;
             }
         }
         Ok(())

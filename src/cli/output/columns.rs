@@ -13,6 +13,9 @@ const WIDEST_FITTED: usize = 28;
 /// No column is made narrower than this, or than its title.
 const NARROWEST: usize = 10;
 
+/// The same for a remark.
+const NARROWEST_REMARK: usize = 20;
+
 /// The spaces between two columns.
 const GAP: usize = 2;
 
@@ -52,6 +55,8 @@ enum Content {
     Prose,
     /// It loses its beginning.
     Path,
+    /// Prose in the last column, which goes under its row where that has too little room.
+    Remark,
 }
 
 #[derive(Default)]
@@ -64,8 +69,8 @@ pub struct Table {
 }
 
 impl Table {
-    /// A title that begins with `>` heads numbers, one with `~` prose, and one with `/` paths. On a
-    /// terminal, the table is fitted to the width.
+    /// A title that begins with `>` heads numbers, one with `~` prose, one with `/` paths, and one with `+`
+    /// remarks. On a terminal, the table is fitted to the width.
     pub fn new(titles: &[&str]) -> Self {
         let mut table = Self::default();
         let mut head = Vec::new();
@@ -74,10 +79,11 @@ impl Table {
                 Some('>') => Content::Number,
                 Some('~') => Content::Prose,
                 Some('/') => Content::Path,
+                Some('+') => Content::Remark,
                 _ => Content::Name,
             });
             head.push(styled(
-                title.trim_start_matches(['>', '~', '/']),
+                title.trim_start_matches(['>', '~', '/', '+']),
                 Style::Bold,
             ));
         }
@@ -119,8 +125,16 @@ impl Table {
         let is_fitted = console.is_terminal || (self.has_prose && chosen_width().is_some());
         let room = is_fitted.then(|| console.width());
         let widths = self.column_widths(room);
-        for row in &self.rows {
+        let has_moved = self.columns[widths.len()..].contains(&Content::Remark);
+        for (index, row) in self.rows.iter().enumerate() {
             self.print_row(&row.cells, &widths, room, console)?;
+            let remark = row
+                .cells
+                .last()
+                .filter(|it| has_moved && index > 0 && it.text != "-");
+            if let (Some(remark), Some(room)) = (remark, room) {
+                console.line(format_args!("  {}", cut(&remark.text, room - GAP)))?;
+            }
             for note in &row.notes {
                 let lines = match room {
                     Some(room) => wrap(note, room - GAP)
@@ -138,7 +152,7 @@ impl Table {
     }
 
     /// The widths of the columns that are printed. To fit the `room`, prose and paths are narrowed,
-    /// then left out from the right, and only then are names cut.
+    /// then left out with what is to their right, and only then are names cut.
     fn column_widths(&self, room: Option<usize>) -> Vec<usize> {
         let mut widths = vec![0; self.columns.len()];
         for row in &self.rows {
@@ -148,7 +162,11 @@ impl Table {
         }
         let Some(room) = room else { return widths };
         let gives_way =
-            |column: usize| matches!(self.columns[column], Content::Prose | Content::Path);
+            |column: usize| !matches!(self.columns[column], Content::Name | Content::Number);
+        let narrowest = |column: usize| match self.columns[column] {
+            Content::Remark => NARROWEST_REMARK,
+            _ => NARROWEST.max(width(&self.rows[0].cells[column].text)),
+        };
         for (column, widest) in widths.iter_mut().enumerate() {
             let is_capped = self.has_prose && !gives_way(column);
             *widest = (*widest).min(if is_capped {
@@ -158,15 +176,12 @@ impl Table {
             });
         }
         while widths.iter().map(|it| it + GAP).sum::<usize>() > room + GAP {
-            let has_slack =
-                |&it: &usize| widths[it] > NARROWEST.max(width(&self.rows[0].cells[it].text));
+            let has_prose_left = (1..widths.len()).any(gives_way);
             let widest = (0..widths.len())
-                .filter(has_slack)
+                .filter(|&it| widths[it] > narrowest(it))
                 .max_by_key(|&it| (gives_way(it), widths[it]));
             match widest {
-                Some(column) if gives_way(column) || !gives_way(widths.len() - 1) => {
-                    widths[column] -= 1
-                }
+                Some(column) if gives_way(column) || !has_prose_left => widths[column] -= 1,
                 _ => _ = widths.pop(),
             }
         }
@@ -198,8 +213,8 @@ impl Table {
                 let left = room.saturating_sub(start + kept.map(|it| it.0 + GAP).sum::<usize>());
                 text = match content {
                     Content::Path => cut_start(&text, left.min(own)),
-                    Content::Prose if column + 1 < widths.len() => cut(&text, left.min(own)),
-                    _ => cut(&text, left),
+                    _ if self.has_prose => cut(&text, left),
+                    _ => cut(&text, left.min(own)),
                 }
                 .into();
             }

@@ -300,7 +300,14 @@ impl Index {
                 None => self.people[named].read_by_name.insert(position),
             }
             if let Some(question) = self.questions.get_mut(&position) {
-                question.read_by.insert((named, conversation));
+                // After a clear, the next conversation is only told that it has come.
+                let asked = question.addressee.and_then(|it| it.1);
+                if asked
+                    .zip(conversation)
+                    .is_none_or(|(asked, reader)| asked == reader)
+                {
+                    question.read_by.insert((named, conversation));
+                }
             }
         }
     }

@@ -29,6 +29,8 @@ pub struct QuestionEntry {
     pub closers: Vec<(u32, Member)>,
     pub notes: Vec<(u32, Member)>,
     pub awaited: Vec<u32>,
+    /// What its sender has added to it while it was open, apart from questions.
+    pub additions: Vec<u32>,
     /// What its sender was last told, by the agent that each part names.
     pub told: BTreeMap<Option<String>, Progress>,
     pub report: Option<Box<(Progress, Timestamp)>>,
@@ -139,9 +141,12 @@ impl Index {
                 .told(position, named)
                 .is_some_and(|it| !it.status.is_open());
         };
+        if self.kind_at(closer) == Kind::Cancel {
+            let asker = self.asker_to_tell(position, closer);
+            return asker.is_none_or(|it| self.has_read(it, closer));
+        }
         let mut askers = self.questions[&position].conversation.into_iter();
-        self.kind_at(closer) == Kind::Cancel
-            || askers.any(|it| self.has_read(it, closer))
+        askers.any(|it| self.has_read(it, closer))
             || self.has_read(self.slot(position).sender, closer)
             || self
                 .copies

@@ -1,7 +1,7 @@
 //! What a reply does to its question, and who may close one.
 
 use super::Index;
-use super::people::Member;
+use super::people::{Member, PersonId};
 use crate::agent::ConversationId;
 use crate::session::kind::{Kind, Refusal, Role};
 use crate::session::record::StoredMessage;
@@ -52,7 +52,10 @@ impl Index {
     fn is_asker(&self, by: Replier<'_>, question: u32) -> bool {
         let asked_via = self.sent_via.get(&question).copied();
         let is_person = by.via.is_none() && by.agent.conversation.is_none();
-        (is_person || by.via == asked_via) && by.agent.matches(self.sender_at(question))
+        let asker = self.sender_at(question);
+        // A bare name has no store, so the asker's would never get a copy.
+        let is_from_its_checkout = asker.visitor() == by.agent.visitor() || !is_person;
+        (is_person || by.via == asked_via) && by.agent.matches(asker) && is_from_its_checkout
     }
 
     /// Whether `question`, or its part for the agent `named`, was put to the sender of a reply.
@@ -69,6 +72,9 @@ impl Index {
                 let is_it = |it: &Identity<&str>| {
                     it.conversation.is_some() && it.conversation == by.agent.conversation
                 };
+                if by.via.is_some() && by.via == self.sender_at(question).conversation {
+                    return false;
+                }
                 return (is_meant(by.agent) && (named.is_none() || by.via.is_none()))
                     || readers.filter(is_it).any(is_meant);
             }
@@ -122,10 +128,22 @@ impl Index {
             entry.closers.push((position, sender));
         } else if kind == Kind::Note && is_response {
             entry.notes.push((position, sender));
+        } else if kind != Kind::Question && !is_response && entry.closers.is_empty() {
+            entry.additions.push(position);
         }
         if kind == Kind::Cancel {
             self.cancels.push((question, position));
+            if let Some(asker) = self.asker_to_tell(question, position) {
+                self.people[asker].received.insert(position);
+            }
         }
+    }
+
+    /// The conversation whose `question` its user has withdrawn by this `cancel`, if it reads this store.
+    pub(super) fn asker_to_tell(&self, question: u32, cancel: u32) -> Option<PersonId> {
+        let asker = self.questions[&question].conversation?;
+        (self.is_askers_store(question) && !self.from_conversations.contains(cancel))
+            .then_some(asker)
     }
 
     /// The message that has closed the question at `position`, or its part for the agent `named`.

@@ -113,12 +113,18 @@ impl Index {
         unread
     }
 
-    /// A question that has been cancelled is never handed over, and only who has got it is told.
+    /// A question that has been cancelled is never handed over, nor what was added to it. Only who has
+    /// got it is told, and its asker.
     fn remove_cancelled(&self, unread: &mut Set, reader: Identity<&str>) {
         for &(question, cancel) in &self.cancels {
             unread.remove(question);
             let mut readers = self.questions[&question].read_by.iter();
-            if !readers.any(|&it| self.people.identity_of(it).matches(reader)) {
+            let is_told = self.sender_at(question).matches(reader)
+                || readers.any(|&it| self.people.identity_of(it).matches(reader));
+            if !is_told {
+                for &addition in &self.questions[&question].additions {
+                    unread.remove(addition);
+                }
                 unread.remove(cancel);
             }
         }

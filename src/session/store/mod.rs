@@ -21,7 +21,7 @@ use super::record::{Change, JournalRecord};
 use super::rewrite::{self, Edit};
 use super::tail;
 use super::{
-    Agent, Identity, Page, Pruned, Session, SessionId, StatusUpdate, Summary, UnreadQuery,
+    Agent, Identity, Page, Pruned, Session, SessionId, Status, StatusUpdate, Summary, UnreadQuery,
 };
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::files::{self, Regular};
@@ -270,6 +270,14 @@ impl SessionStore {
 
     /// Stores those of `updates` whose questions it has, with one sync.
     pub fn update_statuses(&self, updates: &[StatusUpdate]) -> Result<()> {
+        let needs_reply =
+            |it: &&StatusUpdate| matches!(it.progress.status, Status::Answered | Status::Failed);
+        if let Some(update) = updates.iter().find(needs_reply) {
+            let status = update.progress.status;
+            return Err(Error::usage(format!(
+                "status: only a message makes a question {status}"
+            )));
+        }
         let mut journal = self.writer()?;
         let mut known = Vec::new();
         for update in updates {

@@ -167,6 +167,11 @@ impl SessionStore {
             .is_some_and(|it| index.is_askers_store(it))
     }
 
+    /// Whether the `checkout` has written here, or been written to.
+    pub fn has_met(&self, checkout: CheckoutId) -> bool {
+        lock(&self.view).index.visitors.contains_key(&checkout)
+    }
+
     /// The other checkouts on this machine from which a question has come.
     pub fn asking_checkouts(&self) -> BTreeMap<CheckoutId, Visitor> {
         lock(&self.view).index.asking_checkouts()

@@ -240,15 +240,12 @@ fn recipient_of_reply(
 fn refused(refusal: Refusal, question: &Message) -> Error {
     let why = match refusal {
         Refusal::NoQuestion => "no question, so it cannot fail or be cancelled".into(),
-        Refusal::NotAsked => {
-            let to = question
-                .to
-                .as_deref()
-                .unwrap_or("the agents of its checkout");
-            format!("a question for {to}, and nobody else can fail it")
-        }
+        Refusal::NotAsked => format!(
+            "a question for {}, and nobody else can fail it",
+            question.asked()
+        ),
         Refusal::NotAsker => format!(
-            "a question from {}, and nobody else can cancel it",
+            "a question from {}, and nobody else can cancel it, except its user with --as in its checkout",
             question.from
         ),
         Refusal::Closed(kind) => format!(
