@@ -4,12 +4,14 @@ use super::holders::Watched;
 use super::inbox::Inbox;
 use super::messenger::Messenger;
 use super::state::QuestionState;
-use super::status::Assessor;
 use crate::agent::{Dependency, Me};
 use crate::error::Result;
-use crate::project::StateFile;
-use crate::session::Message;
+use crate::project::{StateFile, Store};
+use crate::session::{Message, Question};
 use crate::time::Timestamp;
+
+/// Says how the questions stand that an agent has in a store.
+type Assess = fn(&Messenger<'_>, Vec<Question>, &Store) -> Vec<QuestionState>;
 
 #[derive(Default)]
 pub struct Outlook {
@@ -20,9 +22,9 @@ pub struct Outlook {
 }
 
 impl Outlook {
-    pub fn of(agent: &Watched, asker: &Messenger<'_>) -> Self {
+    pub fn of(agent: &Watched, asker: &Messenger<'_>, assess: Assess) -> Self {
         let mut outlook = Self::default();
-        if let Err(error) = outlook.look_into(agent, asker) {
+        if let Err(error) = outlook.look_into(agent, asker, assess) {
             asker.warn(error);
         }
         // One of its hooks may be about to keep it going, or may have done so during this look.
@@ -46,7 +48,7 @@ impl Outlook {
         self.is_about_to_wake || self.awaited.iter().any(counts)
     }
 
-    fn look_into(&mut self, agent: &Watched, asker: &Messenger<'_>) -> Result<()> {
+    fn look_into(&mut self, agent: &Watched, asker: &Messenger<'_>, assess: Assess) -> Result<()> {
         let record = &agent.record;
         let home = agent.repository.store(&record.seat.store);
         let (Some(home), Some(connection)) = (home, &record.connection) else {
@@ -64,11 +66,10 @@ impl Outlook {
             self.is_about_to_wake = true;
             return Ok(());
         }
-        let mut assessor = Assessor::shallow(&messenger);
         for source in inbox.with_stakes()? {
             let mut own = messenger.client(&source.store).questions(&source.query)?;
             own.retain(|it| it.is_own);
-            for mut state in assessor.assess(own, &source.store) {
+            for mut state in assess(&messenger, own, &source.store) {
                 self.dependencies.append(&mut state.dependencies);
                 if !state.status().is_open() {
                     self.is_about_to_wake |= state.is_news() && record.may_be_woken();

@@ -154,14 +154,6 @@ impl<'a> Assessor<'a> {
         }
     }
 
-    /// One that takes each agent that has stopped for stalled, whatever that awaits.
-    pub(super) fn shallow(messenger: &'a Messenger<'a>) -> Self {
-        Self {
-            outlooks: None,
-            ..Self::new(messenger)
-        }
-    }
-
     /// How `questions`, which `store` holds, stand.
     pub(super) fn assess(&mut self, questions: Vec<Question>, store: &Store) -> Vec<QuestionState> {
         let elsewhere = |question: &Question| {
@@ -349,7 +341,7 @@ impl<'a> Assessor<'a> {
         {
             let outlook = outlooks
                 .entry(id)
-                .or_insert_with(|| Outlook::of(agent, self.messenger));
+                .or_insert_with(|| Outlook::of(agent, self.messenger, assess_without_outlooks));
             dependencies.extend(outlook.dependencies.iter().cloned());
             if outlook.is_hopeful_for(&question.message) {
                 return Holder::Busy;
@@ -357,6 +349,17 @@ impl<'a> Assessor<'a> {
         }
         Holder::Stopped(stop)
     }
+}
+
+/// How `questions` stand if each agent that has stopped is taken for stalled, whatever that awaits.
+fn assess_without_outlooks(
+    messenger: &Messenger<'_>,
+    questions: Vec<Question>,
+    store: &Store,
+) -> Vec<QuestionState> {
+    let mut assessor = Assessor::new(messenger);
+    assessor.outlooks = None;
+    assessor.assess(questions, store)
 }
 
 impl Lookup {
