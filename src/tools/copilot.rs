@@ -163,6 +163,10 @@ const OPEN_SESSIONS: &str = "open-sessions-state.json";
 const EVENTS: &str = "events.jsonl";
 const WORKSPACE: &str = "workspace.yaml";
 
+/// An Escape before the model's first word takes the turn out of the events again, and leaves only this.
+/// The session may then still be listed as working.
+const TAKEN_BACK: &str = "session.usage_checkpoint";
+
 /// It writes its events about a third of this late.
 const LOG_DELAY: Duration = Duration::from_millis(300);
 
@@ -223,6 +227,9 @@ fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
     let events = folder.join(EVENTS);
     let at_work = Report::new(State::Working, Some(session.refreshed_at));
     let decide = |event: LoggedEvent| match event.kind.split_once('.')? {
+        _ if event.kind == TAKEN_BACK && event.timestamp >= Some(session.refreshed_at) => {
+            Some(Report::new(State::Idle, event.timestamp))
+        }
         ("permission", "requested") => Some(Report::new(State::Waiting, event.timestamp)),
         ("permission" | "assistant" | "user", _) | ("tool", "execution_complete") => {
             Some(at_work.clone())
@@ -253,24 +260,12 @@ fn last_of_turn(events: &Path, types: &[&str]) -> Option<Value> {
 
 /// No hook reports an error or an Escape.
 fn read_end(events: &Path) -> Option<TurnEnd> {
-    let Some(event) = last_of_turn(events, &["session.error", "abort"]) else {
-        return taken_back(events);
-    };
+    let event = last_of_turn(events, &["session.error", "abort", TAKEN_BACK])?;
     let at = Timestamp::deserialize(&event["timestamp"]).ok()?;
-    Some(match event["type"] == "abort" {
-        true => TurnEnd::new(at, Ending::Interrupted),
-        false => TurnEnd::failed(at, event["data"]["message"].as_str()),
+    Some(match event["type"] == "session.error" {
+        true => TurnEnd::failed(at, event["data"]["message"].as_str()),
+        false => TurnEnd::new(at, Ending::Interrupted),
     })
-}
-
-/// An Escape before the model's first word takes the turn out of the `events` again.
-fn taken_back(events: &Path) -> Option<TurnEnd> {
-    let folder = events.parent()?;
-    let open: HashMap<String, OpenSession> =
-        state::read_json(&folder.parent()?.with_file_name(OPEN_SESSIONS))?;
-    let is_idle = !open.get(folder.file_name()?.to_str()?)?.working;
-    let at = last_event_time(events).filter(|_| is_idle)?;
-    Some(TurnEnd::new(at, Ending::Interrupted))
 }
 
 fn last_event_time(events: &Path) -> Option<Timestamp> {

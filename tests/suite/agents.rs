@@ -268,6 +268,10 @@ fn copilot_has_the_state_of_the_session_that_it_has_locked() {
     assert_eq!(state(false, &["assistant.turn_end"]), "idle");
     assert_eq!(state(true, &["assistant.turn_start"]), "working");
     assert_eq!(
+        state(true, &["assistant.turn_end", "session.usage_checkpoint"]),
+        "idle"
+    );
+    assert_eq!(
         state(
             true,
             &["tool.execution_start", "permission.requested", "hook.end"]

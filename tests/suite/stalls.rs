@@ -320,10 +320,7 @@ fn copilot_has_its_last_words_and_an_early_escape_in_its_files() {
     );
 
     copilot.hook("userPromptSubmitted");
-    log("session.start", "");
-    let open = json!({&copilot.session: {"working": false, "refreshedAt": time_in(0)}});
-    api.home()
-        .write(".copilot/open-sessions-state.json", open.to_string());
+    log("session.usage_checkpoint", "");
     let later = standing_in(&web, "61");
     assert_eq!(later, json!(["stalled", "interrupted by its user", null]));
 }

@@ -130,7 +130,7 @@ fn a_lead_learns_each_outcome_from_workers_of_four_makers() {
     let lead = begin(&rig, "claude", "claude@api", "now");
     lead.say("RUN(sh hand-out)END");
 
-    rig.hear("as the cancel that closes");
+    rig.hear(", which cancels ");
     assert!(rig.hear("| not needed").contains("who withdraws question"));
     assert!(rig.hear("| begun").contains("[tala] Note "));
     rig.hear("| re: which port");
