@@ -200,6 +200,10 @@ impl Agent {
                 return Ok(false);
             }
             news.offer(&offer, &mut agent.connection);
+            // If its tool is gone, a resume elsewhere may have looked before that was noted.
+            if agent.record.live_connection().is_none() {
+                return Ok(false);
+            }
             show(agent, offer.output)?;
             news.note_shown(&offer.marks);
             agent.store();

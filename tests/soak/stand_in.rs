@@ -83,6 +83,7 @@ pub fn run(part: Part) {
         match event {
             Event::Prompt(address) => agent.turn("Write to a colleague.", Some(address)),
             Event::Wake(text) => {
+                Lines::add(&agent.own_file(), &json!({"wake": text}));
                 agent.turn(&text, None);
                 wakes += 1;
                 if wakes % MOST_WAKES == 0 {
@@ -303,7 +304,6 @@ impl StandIn {
             let status = waiter.lock().unwrap().wait().unwrap();
             // Only with this status does the model get to see the text.
             if status.code() == Some(2) {
-                Lines::add(&file, &json!({"wake": text}));
                 events.send(Event::Wake(text)).unwrap();
             } else if status.signal() == Some(libc::SIGKILL) {
                 Note::Killed(Victim::Waiter).write(&home);

@@ -93,14 +93,32 @@ impl Evidence {
         told.map_or(&[], Vec::as_slice)
     }
 
-    /// Whether `question` has ended, after an agent of its address was killed. It passes to no successor.
+    /// A question stays with the conversation that it was put to, even if that is resumed under
+    /// another address.
+    fn is_for(&self, message: &Message, reader: &Reader, ledger: &Ledger) -> bool {
+        let is_earlier =
+            |it: &&Reader| it.conversation == reader.conversation && it.life < reader.life;
+        let mut earlier = self.readers.iter().filter(is_earlier);
+        fits(message, reader, ledger)
+            || (message.is_question && earlier.any(|it| fits(message, it, ledger)))
+    }
+
+    /// Whether an agent of the address of `question` was killed, and that has since ended, or gone to
+    /// a later life of that agent.
     fn was_put_to_the_dead(&self, question: &Message, ledger: &Ledger) -> bool {
-        let was_killed =
-            |it: &Reader| !ledger.living.contains(&it.life) && is_for(question, it, ledger);
-        self.stored(&question.text)
+        let has_ended = self
+            .stored(&question.text)
             .iter()
-            .any(|it| it["status"] == "ended")
-            && self.readers.iter().any(was_killed)
+            .any(|it| it["status"] == "ended");
+        let has_got_it_later = |dead: &Reader| {
+            let mut given = self.given(&question.text).iter();
+            given.any(|it| it.conversation == dead.conversation && it.life > dead.life)
+        };
+        self.readers.iter().any(|it| {
+            !ledger.living.contains(&it.life)
+                && fits(question, it, ledger)
+                && (has_ended || has_got_it_later(it))
+        })
     }
 
     /// All that is known of `message`.
@@ -184,7 +202,10 @@ impl Verdict {
     fn check_readers(&mut self, message: &Message, ledger: &Ledger, evidence: &Evidence) {
         let readers = evidence.given(&message.text);
         let is_sender = |reader: &Reader| reader.conversation == message.conversation;
-        if !readers.iter().all(|it| is_for(message, it, ledger)) {
+        if !readers
+            .iter()
+            .all(|it| evidence.is_for(message, it, ledger))
+        {
             let case = evidence.case(message, "given to another");
             self.misdelivered.push(case);
         } else if !evidence.told(&message.text).iter().all(is_sender) {
@@ -316,7 +337,8 @@ impl Verdict {
     }
 }
 
-fn is_for(message: &Message, reader: &Reader, ledger: &Ledger) -> bool {
+/// Whether `reader`, in that life, is what `message` is addressed to.
+fn fits(message: &Message, reader: &Reader, ledger: &Ledger) -> bool {
     match &message.to {
         Recipient::Name(address) => {
             let name = reader.name.as_deref().unwrap_or_default();
@@ -328,7 +350,7 @@ fn is_for(message: &Message, reader: &Reader, ledger: &Ledger) -> bool {
 
 fn has_arrived(message: &Message, ledger: &Ledger, evidence: &Evidence) -> bool {
     let mut readers = evidence.given(&message.text).iter();
-    readers.any(|reader| is_for(message, reader, ledger))
+    readers.any(|reader| evidence.is_for(message, reader, ledger))
 }
 
 fn upheaval(ledger: &Ledger) -> String {
