@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::fixture::hooks::Hooked;
 use crate::fixture::*;
 use crate::hooks::started_claude;
+use crate::questions::backdate;
 use crate::questions::{get_question, statuses};
 use crate::waking::go_idle;
 
@@ -364,6 +365,9 @@ fn a_person_who_looks_at_a_question_to_everyone_leaves_it_for_the_agents() {
     web.tala("send --to api no-question").ok();
     web.tala("send --to api --ask task").ok();
     api.tala("wait").ok();
+    // Without `/proc`, the start of an agent is known only to the second.
+    api.tala("stop").ok();
+    backdate(&api, 10_000);
     let told = started_claude(&api, "claude").hook("UserPromptSubmit");
     assert!(
         told.contains("| task") && !told.contains("no-question"),
