@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use crate::fixture::hooks::Hooked;
 use crate::fixture::*;
 use crate::hooks::started_claude;
-use crate::questions::backdate;
-use crate::questions::{get_question, statuses};
+use crate::questions::{backdate, get_question, statuses};
 use crate::waking::go_idle;
 
 /// A claude in `web` that has asked one in `api`, which has got that, and the question's ref.
