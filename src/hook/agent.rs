@@ -95,6 +95,13 @@ impl Agent {
         self.connection.last_words = Some(LastWords::default());
     }
 
+    /// For a tool that cannot be woken, keeping a turn from ending is how tala begins one.
+    pub fn note_prolonging(&mut self) {
+        if self.connection.hooks().is_some_and(|it| it.wake.is_none()) {
+            self.begin_turn();
+        }
+    }
+
     /// Whether nothing has happened since it last had nothing to be woken for, nor if they `count_notes`,
     /// any note.
     pub fn is_known_empty(&self, count_notes: bool) -> bool {
@@ -198,6 +205,9 @@ impl Agent {
             let offer = news.gather(is_for_wake);
             if offer.marks.is_empty() {
                 return Ok(false);
+            }
+            if is_for_wake {
+                agent.note_prolonging();
             }
             news.offer(&offer, &mut agent.connection);
             // If its tool is gone, a resume elsewhere may have looked before that was noted.

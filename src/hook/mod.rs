@@ -162,10 +162,6 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
 
 /// Keeps the turn from ending if there are messages, and says whether it did.
 fn prolong_for_messages(call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -> Result<bool> {
-    // For a tool that cannot be woken, this is how tala begins a turn.
-    if call.hooks.wake.is_none() && agent.has_unread(PATIENCE)? {
-        agent.begin_turn();
-    }
     if !matches!(call.hooks.prolong, Some(Prolong::Notice(_))) {
         return agent.hand_over(PATIENCE, true, |agent, news| {
             prolong(call, agent, &news, write)
@@ -173,6 +169,7 @@ fn prolong_for_messages(call: &Call<'_>, agent: &mut Agent, write: Write<'_>) ->
     }
     let has_unread = agent.has_unread(PATIENCE)?;
     if has_unread {
+        agent.note_prolonging();
         prolong(call, agent, &HookOutput::notice(), write)?;
     }
     Ok(has_unread)

@@ -34,13 +34,12 @@ impl Connected {
         records.or_insert_with(|| living(Record::around(store)))
     }
 
-    /// Those that a message in `store` is for, if that is for `to` or else for everyone.
-    pub fn recipients(&mut self, store: &Store, to: Option<&Identity>) -> Vec<Record> {
-        let records = self.around(store).iter();
-        records
-            .filter(|it| is_recipient(it, store, to))
-            .cloned()
-            .collect()
+    /// Those that `question` is for in the checkout of `store`, apart from its asker.
+    pub fn recipients(&mut self, store: &Store, question: &Question) -> Vec<Record> {
+        let (to, asker) = (question.recipient(), question.message.sender_conversation());
+        let is_it =
+            |it: &&Record| is_recipient(it, store, to.as_ref()) && it.conversation() != asker;
+        self.around(store).iter().filter(is_it).cloned().collect()
     }
 
     fn everywhere(&mut self) -> &[(Repository, Record)] {

@@ -214,10 +214,6 @@ fn is_yet_to_be_told(
         is_own,
         ..
     } = &state.question;
-    let asker = message
-        .from_agent
-        .as_ref()
-        .and_then(|it| it.identity.conversation);
     let last = reply.as_ref().unwrap_or(message).sent_at();
     if !is_own {
         return false;
@@ -226,7 +222,7 @@ fn is_yet_to_be_told(
     if is_recent && state.status() != Status::Cancelled {
         return true;
     }
-    match asker {
+    match message.sender_conversation() {
         Some(conversation) => assessor
             .connected
             .find(conversation, Some(&journal.store))

@@ -19,7 +19,7 @@ use crate::session::{
 };
 use crate::time::Timestamp;
 
-/// The address of each agent, by the folder of the store that names it.
+/// The address of each agent, by the key of the store that names it.
 type Addresses = HashMap<(OsString, Identity), Option<String>>;
 
 pub struct Messenger<'a> {

@@ -43,6 +43,7 @@ pub use commands::{CLOSED_ALREADY, OTHER_REPLIES};
 pub use handover::{Handover, Mark};
 pub use inbox::{Counts, Inbox, Received};
 pub use messenger::Messenger;
+pub use progress::progress_of_deleted;
 pub use prune::{Tidied, tidy};
 pub use send::{REPLY_TO_SEVERAL, SendOptions, partly_sent};
 pub use sent::{Outcome, Sent, Target};

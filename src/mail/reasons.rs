@@ -54,11 +54,7 @@ impl Assessor<'_> {
         let store = state.checkout.as_ref()?;
         let to = state.question.recipient();
         let asker = state.question.message.from_agent.as_ref();
-        let mut recipients = self.connected.recipients(store, to.as_ref());
-        recipients.retain(|it| {
-            it.conversation().is_none()
-                || it.conversation() != asker.and_then(|it| it.identity.conversation)
-        });
+        let recipients = self.connected.recipients(store, &state.question);
         let Some(record) = recipients.first() else {
             return Some(match messenger.unconnected(store, to.as_ref()).is_empty() {
                 true => "not running".into(),
@@ -191,8 +187,8 @@ impl Messenger<'_> {
             }
         }
         for agent in self.unconnected(store, to.as_ref()) {
-            let (address, name) = (self.address(store, agent.name()), agent.mail_name());
-            let has_got = question.readers.iter().any(|it| it.identity.name == name);
+            let address = self.address(store, agent.name());
+            let has_got = question.is_read_by(&agent.mail_name());
             lines.push(describe(address, has_got, agent.state.word()));
         }
         if lines.is_empty() {

@@ -10,12 +10,10 @@ use super::messenger::Messenger;
 use super::outlook::Outlook;
 use super::progress::{Facts, Holder, progress};
 use super::state::QuestionState;
-use crate::agent::{ConversationId, Dependency};
+use crate::agent::{ConversationId, Dependency, Record};
 use crate::error::{Code, Error, Result};
 use crate::project::{CheckoutId, Repository, StateFile, Store};
-use crate::session::{
-    Location, Message, Party, QUESTION_LIFE, Question, Reference, SessionStore, Status,
-};
+use crate::session::{Location, Message, QUESTION_LIFE, Question, Reference, SessionStore, Status};
 use crate::time::Timestamp;
 
 /// What another store knows of some questions, by their refs and the agents that they name.
@@ -278,42 +276,22 @@ impl<'a> Assessor<'a> {
         let Some(checkout) = state.checkout.as_ref().filter(|_| facts.holders.is_empty()) else {
             return;
         };
-        let to = question.recipient();
         if !facts.is_read {
-            let asker = question
-                .message
-                .from_agent
-                .as_ref()
-                .and_then(|it| it.identity.conversation);
-            let recipients = self.connected.recipients(checkout, to.as_ref());
-            let others = recipients
-                .iter()
-                .filter_map(|it| it.conversation())
-                .filter(|&it| Some(it) != asker);
-            for conversation in others {
+            let recipients = self.connected.recipients(checkout, question);
+            for conversation in recipients.iter().filter_map(Record::conversation) {
                 if let Some(agent) = self.connected.find(conversation, Some(checkout)) {
-                    facts
-                        .prospects
-                        .push(self.holder(&agent, question, &mut state.dependencies));
+                    let prospect = self.holder(&agent, question, &mut state.dependencies);
+                    facts.prospects.push(prospect);
                 }
             }
         } else if facts.is_old {
             // Only the process table shows an agent that has no hooks.
-            let has_got = |name: String| {
-                question
-                    .readers
-                    .iter()
-                    .any(|it: &Party| it.identity.name == name)
-            };
-            let mut unconnected = self
+            let agents = self
                 .messenger
-                .unconnected(checkout, to.as_ref())
-                .into_iter();
-            facts.holders.extend(
-                unconnected
-                    .any(|it| has_got(it.mail_name()))
-                    .then_some(Holder::Busy),
-            );
+                .unconnected(checkout, question.recipient().as_ref());
+            if agents.iter().any(|it| question.is_read_by(&it.mail_name())) {
+                facts.holders.push(Holder::Busy);
+            }
         }
     }
 

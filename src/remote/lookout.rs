@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::ledger::{HostMessage, Stage, digest};
 use crate::agent::Dependency;
 use crate::error::{Code, Error, Result};
-use crate::mail::{Assessor, Messenger};
+use crate::mail::{Assessor, Messenger, progress_of_deleted};
 use crate::project::Store;
-use crate::session::{Kind, Message, Progress, Reference, Status, UnreadQuery};
+use crate::session::{Kind, Message, Progress, Reference, UnreadQuery};
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -140,13 +140,7 @@ fn progress(
     let state = match store.as_ref().map(look) {
         Some(Err(error)) if error.code != Code::Conflict => return Err(error),
         Some(Ok(state)) => state,
-        _ => {
-            let deleted = Progress {
-                reason: Some("cannot answer, because the question has been deleted there".into()),
-                ..Status::Ended.into()
-            };
-            return Ok(Some((deleted, None)));
-        }
+        _ => return Ok(Some((progress_of_deleted(), None))),
     };
     let progress = Assessor::new(messenger).explained(&state);
     dependencies.extend(state.dependencies);

@@ -173,6 +173,11 @@ impl Original {
 }
 
 impl Message {
+    /// The conversation that has sent it, if a connected agent has.
+    pub fn sender_conversation(&self) -> Option<ConversationId> {
+        self.from_agent.as_ref()?.identity.conversation
+    }
+
     /// Whoever it was put to, in words.
     pub fn asked(&self) -> &str {
         self.to.as_deref().unwrap_or("the agents of its checkout")

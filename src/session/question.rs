@@ -122,6 +122,11 @@ pub struct Question {
 }
 
 impl Question {
+    /// Whether an agent of this `name` has got it.
+    pub fn is_read_by(&self, name: &str) -> bool {
+        self.readers.iter().any(|it| it.identity.name == name)
+    }
+
     /// What tells it from every other, in whichever store.
     pub fn key(&self) -> (String, Option<String>) {
         (self.message.reference.clone(), self.named.clone())

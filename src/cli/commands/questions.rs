@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::target::with_messenger;
+use super::transcript;
 use crate::cli::output::columns::{Table, cell, one_line, or_dash, styled};
 use crate::cli::output::console::{Console, Style};
 use crate::cli::parse::{Answer, Command, CommandLine, Flag, HOST, HOST_TIMEOUT, JSON};
@@ -73,11 +74,6 @@ pub fn print(rows: &[Row], console: &mut Console) -> Result<()> {
     ];
     let mut table = Table::new(&titles);
     let is_for_model = Tool::owns_this_shell();
-    let tags = Vec::from_iter(
-        Tool::of_this_shell()
-            .flat_map(|it| it.wrapper_tags)
-            .copied(),
-    );
     let address = |it: &str| {
         cell(if is_for_model {
             text::agent_label(it)
@@ -86,7 +82,7 @@ pub fn print(rows: &[Row], console: &mut Console) -> Result<()> {
         })
     };
     let words = |it: &str| match text::cut(&one_line(it), EXCERPT_LIMIT) {
-        line if is_for_model => text::quote_lines(&line, &tags).trim_end().to_owned(),
+        line if is_for_model => transcript::body(&line).trim_end().to_owned(),
         line => line,
     };
     for Row {

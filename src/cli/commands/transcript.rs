@@ -178,7 +178,7 @@ fn for_reader(message: &Message) -> Cow<'_, Message> {
 }
 
 /// Someone's `text`, made safe for whoever reads this command's output, with no last newline.
-fn body(text: &str) -> String {
+pub fn body(text: &str) -> String {
     let body = if Tool::owns_this_shell() {
         let tags = Tool::of_this_shell().flat_map(|tool| tool.wrapper_tags);
         text::quote_lines(text, &Vec::from_iter(tags.copied())).into()

@@ -96,6 +96,14 @@ pub fn progress(facts: &Facts) -> Progress {
     latest.unwrap_or(unstalled.into())
 }
 
+/// How a question stands of which nothing is left.
+pub fn progress_of_deleted() -> Progress {
+    progress(&Facts {
+        is_deleted: true,
+        ..Facts::default()
+    })
+}
+
 /// It follows the address of whoever was asked.
 fn reason_for_end(facts: &Facts) -> Option<&'static str> {
     let is_running = |it: &Holder| matches!(it, Holder::Busy | Holder::Stopped(_));
