@@ -1,0 +1,89 @@
+//! A question that is withdrawn.
+
+use serde_json::json;
+
+use crate::fixture::*;
+use crate::kinds::asked_pair;
+use crate::questions::statuses;
+
+#[test]
+fn a_cancelled_question_is_never_handed_over_or_else_its_agent_is_told() {
+    let world = World::new();
+    let (mut lead, mut worker, question) = asked_pair(&world);
+    let unread = lead
+        .stand_in
+        .sh("tala send --json --ask --to claude@api secret")
+        .json();
+    let cancel = format!(
+        "tala send --cancel --reply-to {}",
+        unread["ref"].as_str().unwrap()
+    );
+    lead.stand_in.sh(&cancel).clean();
+    assert_eq!(worker.hook("PostToolUse"), "");
+    assert_eq!(world.row_of(&worker.stand_in)["unread"], 0);
+
+    lead.stand_in
+        .sh(&format!(
+            "tala send --cancel --reply-to {question} 'not needed'"
+        ))
+        .clean();
+    let told = worker.hook("Stop");
+    assert!(
+        told.contains(&format!("withdraws question {question}.")) && told.contains("| not needed"),
+        "{told}"
+    );
+    assert_eq!(worker.hook("Stop"), "");
+    assert_eq!(
+        lead.stand_in.sh("tala wait --replies --json").json(),
+        json!([])
+    );
+    worker
+        .stand_in
+        .sh(&format!("tala send --reply-to {question} late"))
+        .warns("already cancelled");
+    assert_eq!(
+        statuses(&world.folder("web")),
+        json!(["cancelled", "cancelled"])
+    );
+}
+
+#[test]
+fn an_agent_is_told_once_that_its_user_has_withdrawn_its_question() {
+    for look in ["hook", "wait"] {
+        let world = World::new();
+        let (mut lead, mut worker, question) = asked_pair(&world);
+        let (web, cancel) = (
+            world.folder("web"),
+            format!("send --cancel --reply-to {question}"),
+        );
+        web.tala(&cancel).fails(2, "except its user with --as");
+        web.tala(&format!("{cancel} --as claude")).clean();
+        assert!(worker.hook("PostToolUse").contains("who withdraws"));
+        assert_eq!(each(&web.json("questions"), "status"), json!(["cancelled"]));
+        match look {
+            "hook" => assert!(lead.hook("PostToolUse").contains("who withdraws")),
+            _ => {
+                _ = lead
+                    .stand_in
+                    .sh("tala wait --replies")
+                    .fails(3, "cancelled")
+            }
+        }
+        assert_eq!(lead.hook("PostToolUse"), "");
+        assert_eq!(web.json("questions"), json!([]));
+    }
+}
+
+#[test]
+fn what_was_added_to_an_unread_question_is_cancelled_with_it() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let mut worker = api.working_claude();
+    web.tala("send --ask --to claude@api task").ok();
+    for words in ["details", "--cancel"] {
+        web.tala(&format!("send --reply-to {} {words}", api.reference(1)))
+            .ok();
+    }
+    assert_eq!(worker.hook("PostToolUse"), "");
+    assert_eq!(api.json("questions --all"), json!([]));
+}
