@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::agent::{Connection, granted_program};
 use crate::keyword::Keyword;
-use crate::mail::{CLOSED_ALREADY, Messenger, OTHER_REPLIES, QuestionState, Received};
+use crate::mail::{Caveat, Messenger, OTHER_REPLIES, QuestionState, Received};
 use crate::session::{Kind, Message, Status};
 use crate::text::{self, agent_label, quote_lines};
 use crate::time::Timestamp;
@@ -81,10 +81,12 @@ impl HookOutput {
                 "{MARK} It may be a repeat. If you have acted on it, do not do so again.\n"
             );
         }
-        for_model += &match received.is_closed {
-            true => format!("{MARK} {CLOSED_ALREADY}\n"),
-            false => next_step(message, is_about_owed, messenger),
-        };
+        if let Some(caveat) = received.caveat {
+            for_model += &format!("{MARK} {}\n", caveat.sentence());
+        }
+        if received.caveat != Some(Caveat::Closed) {
+            for_model += &next_step(message, is_about_owed, messenger);
+        }
         Self {
             for_model,
             for_user: format!("tala: {kind} {reference} from {from}: {excerpt}\n"),

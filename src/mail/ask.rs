@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::claim::Claim;
 use super::handover::{Handover, Mark};
-use super::inbox::{Inbox, Received};
+use super::inbox::{Caveat, Inbox, Received};
 use super::messenger::Messenger;
 use super::sent::{Outcome, Sent};
 use super::state::QuestionState;
@@ -245,7 +245,9 @@ impl Gathering<'_> {
         while let batch = inbox.next_batch(handover)?
             && !batch.is_empty()
         {
-            let open = batch.into_iter().filter(|it| !it.is_closed);
+            let open = batch
+                .into_iter()
+                .filter(|it| it.caveat != Some(Caveat::Closed));
             wanted.extend(open.filter(|Received { message, .. }| {
                 let is_about_own = message
                     .reply_to_ref

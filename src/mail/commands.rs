@@ -9,9 +9,6 @@ use crate::shell::quote;
 /// What follows the command that answers a question. Without it, a model says "picked up" as its answer.
 pub const OTHER_REPLIES: &str = "Add --note to acknowledge or report progress, --ask to ask back, or --fail if you cannot do it.";
 
-/// What follows a question instead, if another agent has been quicker.
-pub const CLOSED_ALREADY: &str = "Another has closed it already, so it needs no answer.";
-
 impl Messenger<'_> {
     /// The first word of a command. An agent needs the full path, since its grant covers no other.
     pub(super) fn program(&self) -> String {

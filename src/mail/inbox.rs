@@ -11,7 +11,9 @@ use super::messenger::Messenger;
 use crate::client::peek;
 use crate::error::Result;
 use crate::project::{Accept, Store};
-use crate::session::{Checkout, Glance, Identity, Kind, Message, QUESTION_LIFE, UnreadQuery};
+use crate::session::{
+    Checkout, Glance, Identity, Kind, Message, QUESTION_LIFE, Question, Status, UnreadQuery,
+};
 
 /// A message, as it is shown.
 pub struct Received {
@@ -21,8 +23,27 @@ pub struct Received {
     pub mark: Mark,
     /// Whether it is for a conversation that the reader's has replaced, so that it is only mentioned.
     pub is_for_earlier: bool,
-    /// Whether it is a question for everyone that another has closed.
-    pub is_closed: bool,
+    pub caveat: Option<Caveat>,
+}
+
+/// What has become of a question before its reader has got it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caveat {
+    /// It is for everyone, and another has been quicker.
+    Closed,
+    /// Its asker has been told that no answer will come.
+    GivenUp,
+}
+
+impl Caveat {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Closed => "Another has closed it already, so it needs no answer.",
+            Self::GivenUp => {
+                "Its asker was told not to wait, and may have given the work to another. Ask back before you begin."
+            }
+        }
+    }
 }
 
 /// A store, and what an agent looks for in it.
@@ -254,12 +275,7 @@ fn next_batch(
                     .as_ref()
                     .and_then(|it| it.identity.conversation);
                 let is_for_earlier = to.is_some_and(|it| query.earlier.contains(&it));
-                let is_closed = message.question && message.to.is_none() && {
-                    let parts = messenger
-                        .client(store)
-                        .questions_by_ref(&[&message.reference])?;
-                    parts.iter().all(|it| it.reply.is_some())
-                };
+                let caveat = caveat(&message, store, query, messenger)?;
                 let project = messenger.project_of(&message, store);
                 let message = messenger.localize(message, store);
                 batch.push(Received {
@@ -267,10 +283,43 @@ fn next_batch(
                     project,
                     mark,
                     is_for_earlier,
-                    is_closed,
+                    caveat,
                 });
             }
         }
     }
     Ok(batch)
+}
+
+/// The caveat, if any, on a `message` that `query` has found in `store`.
+fn caveat(
+    message: &Message,
+    store: &Store,
+    query: &UnreadQuery,
+    messenger: &Messenger<'_>,
+) -> Result<Option<Caveat>> {
+    let refs = [message.reference.as_str()];
+    if message.question && message.to.is_none() {
+        let parts = messenger.client(store).questions_by_ref(&refs)?;
+        if parts.iter().all(|it| it.reply.is_some()) {
+            return Ok(Some(Caveat::Closed));
+        }
+    }
+    // Only a question that has found its agent gone can have ended unread.
+    if message.question
+        && query.started_at > Some(message.sent_at())
+        && let Some(asker) = &message.from_agent
+        && let Some(asked_from) = messenger.store_of(asker, store)
+        && let Ok(parts) = messenger
+            .impatient_client(&asked_from)
+            .questions_by_ref(&refs)
+    {
+        let is_given_up = |it: &Question| {
+            it.told
+                .as_ref()
+                .is_some_and(|it| it.status == Status::Ended)
+        };
+        return Ok(parts.iter().any(is_given_up).then_some(Caveat::GivenUp));
+    }
+    Ok(None)
 }

@@ -39,9 +39,9 @@ mod timeline;
 mod wait;
 
 pub use ask::{AnswerPrinter, DEFAULT_TIMEOUT, GatherOptions};
-pub use commands::{CLOSED_ALREADY, OTHER_REPLIES};
+pub use commands::OTHER_REPLIES;
 pub use handover::{Handover, Mark};
-pub use inbox::{Counts, Inbox, Received};
+pub use inbox::{Caveat, Counts, Inbox, Received};
 pub use messenger::Messenger;
 pub use progress::progress_of_deleted;
 pub use prune::{Tidied, tidy};

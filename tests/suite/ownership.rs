@@ -473,3 +473,23 @@ fn an_unconnected_agent_takes_no_name_twice_into_another_worktree() {
     assert_eq!(address(&world, &run(&two)), "dba-2@api:two");
     assert_eq!(address(&world, &mover), "dba@api:two");
 }
+
+#[test]
+fn a_resumed_conversation_is_told_that_the_asker_has_stopped_waiting() {
+    for is_told in [false, true] {
+        let world = World::new();
+        let (api, web) = (world.project("api"), world.project("web"));
+        let (mut lead, worker) = (web.working_claude(), api.working_claude());
+        lead.stand_in
+            .sh("tala send --ask --to claude@api task")
+            .ok();
+        let session = worker.session.clone();
+        drop(worker);
+        if is_told {
+            assert!(lead.hook("PostToolUse").contains("has ended"));
+        }
+        let text = resumed_claude(&api, &session).hook("UserPromptSubmit");
+        assert!(text.contains("| task"), "{text}");
+        assert_eq!(text.contains("was told not to wait"), is_told, "{text}");
+    }
+}

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::cli::output::columns;
 use crate::cli::output::console::{Console, Style};
 use crate::error::Result;
-use crate::mail::{AnswerPrinter, CLOSED_ALREADY, GatherOptions, Messenger, OTHER_REPLIES, Sent};
+use crate::mail::{AnswerPrinter, Caveat, GatherOptions, Messenger, OTHER_REPLIES, Sent};
 use crate::session::{Kind, Message, Status};
 use crate::text;
 use crate::tools::Tool;
@@ -86,18 +86,16 @@ pub fn print_with(
     console.say(line.trim_end())
 }
 
-/// Prints a message that the reader has got, and how to reply. A question may be one that `is_closed`.
+/// Prints a message that the reader has got, and how to reply.
 pub fn print_received(
     message: &Message,
-    is_closed: bool,
+    caveat: Option<Caveat>,
     messenger: &Messenger<'_>,
     console: &mut Console,
 ) -> Result<()> {
     print(message, Form::Whole, console)?;
-    let mut hints = Vec::new();
-    if is_closed {
-        hints.push(CLOSED_ALREADY.into());
-    } else if message.question && Tool::owns_this_shell() {
+    let mut hints = Vec::from_iter(caveat.map(|it| it.sentence().to_owned()));
+    if message.question && caveat != Some(Caveat::Closed) && Tool::owns_this_shell() {
         hints.push(format!(
             "Your reply closes it, so reply when you have finished. {OTHER_REPLIES}"
         ));
@@ -234,9 +232,7 @@ impl AnswerPrinter for Answers<'_> {
             for message in outcome.reply.iter().chain(&outcome.asked) {
                 match console.json {
                     true => console.document(message)?,
-                    false if message.question => {
-                        print_received(message, false, messenger, console)?
-                    }
+                    false if message.question => print_received(message, None, messenger, console)?,
                     false => print(message, Form::Whole, console)?,
                 }
             }

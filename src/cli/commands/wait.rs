@@ -196,7 +196,7 @@ impl Printer for MessagePrinter<'_> {
         for Received {
             message,
             project,
-            is_closed,
+            caveat,
             ..
         } in batch
         {
@@ -208,7 +208,7 @@ impl Printer for MessagePrinter<'_> {
             } else if console.json {
                 console.document(&element)?;
             } else {
-                transcript::print_received(message, *is_closed, messenger, console)?;
+                transcript::print_received(message, *caveat, messenger, console)?;
             }
         }
         Ok(())
