@@ -56,9 +56,13 @@ impl Assessor<'_> {
         let asker = state.question.message.from_agent.as_ref();
         let recipients = self.connected.recipients(store, &state.question);
         let Some(record) = recipients.first() else {
-            return Some(match messenger.unconnected(store, to.as_ref()).is_empty() {
-                true => "not running".into(),
-                false => cause(&Obstacle::NotConnected).into(),
+            let mut records = self.connected.around(store).iter();
+            return Some(if !messenger.unconnected(store, to.as_ref()).is_empty() {
+                cause(&Obstacle::NotConnected).into()
+            } else if records.any(|it| is_recipient(it, store, to.as_ref())) {
+                "only its asker is there".into()
+            } else {
+                "not running".into()
             });
         };
         let from = asker.and_then(|it| messenger.store_of(it, &state.store));

@@ -288,3 +288,15 @@ fn a_ref_that_does_not_exist_names_the_nearest() {
         }
     }
 }
+
+#[test]
+fn a_question_that_only_its_asker_could_get_says_so() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut claude = api.working_claude();
+    claude.stand_in.sh("tala send --ask anyone?").ok();
+    assert_eq!(
+        api.json("questions")[0]["reason"],
+        "only its asker is there"
+    );
+}
