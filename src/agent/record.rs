@@ -96,6 +96,10 @@ pub struct Connection {
     /// What its user is then to be shown of them.
     #[serde(default)]
     pub wake_summary: String,
+    /// The refs of the messages that came with a prompt, while the model has not been heard from since.
+    /// A tool may take such a turn back when its user escapes it.
+    #[serde(default)]
+    pub unheard: Vec<String>,
     #[serde(default)]
     pub reminders: Vec<Reminder>,
     /// What has gone wrong, if its last turn has failed.

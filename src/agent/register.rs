@@ -80,6 +80,7 @@ impl Conversation<'_> {
             labels: continued.map(|it| it.labels.clone()).unwrap_or_default(),
             last_overlap: String::new(),
             woken_with: continued.map_or(Vec::new(), |it| it.woken_with.clone()),
+            unheard: continued.map_or(Vec::new(), |it| it.unheard.clone()),
             reminders: continued.map_or(Vec::new(), |it| it.reminders.clone()),
             error: continued.and_then(|it| it.error.clone()),
             last_words: continued.and_then(|it| it.last_words.clone()),

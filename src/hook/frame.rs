@@ -32,6 +32,8 @@ const TEXT_LIMIT: usize = 4000;
 pub const ROOM: usize = 4000;
 /// The most characters of a message that the user is shown.
 const EXCERPT_LIMIT: usize = 200;
+/// The most messages of unanswered prompts that are named.
+const MOST_UNHEARD: usize = 30;
 /// The most shared files that are named at once, and the most characters of each.
 const MOST_FILES: usize = 5;
 const PATH_LIMIT: usize = 120;
@@ -42,6 +44,8 @@ pub struct HookOutput {
     pub for_model: String,
     /// A line for each message, so that the user sees who has asked for what.
     pub for_user: String,
+    /// Those of the messages in it.
+    pub refs: Vec<String>,
 }
 
 impl HookOutput {
@@ -90,6 +94,7 @@ impl HookOutput {
         Self {
             for_model,
             for_user: format!("tala: {kind} {reference} from {from}: {excerpt}\n"),
+            refs: vec![reference.clone()],
         }
     }
 
@@ -106,6 +111,7 @@ impl HookOutput {
             for_user: format!(
                 "tala: {kind} {reference} from {from} is for the conversation before the clear\n"
             ),
+            ..Self::default()
         }
     }
 
@@ -150,6 +156,7 @@ impl HookOutput {
         Self {
             for_model,
             for_user: format!("tala: question {reference} has {status}: {to}{colon} {reason}\n"),
+            ..Self::default()
         }
     }
 
@@ -166,6 +173,7 @@ impl HookOutput {
                  {MARK} To see the question again: {history}\n"
             ),
             for_user: format!("tala: question {reference} from {from} has no answer yet\n"),
+            ..Self::default()
         }
     }
 
@@ -198,6 +206,19 @@ impl HookOutput {
         ))
     }
 
+    /// Word of the messages with these `refs`, which came in a turn that the tool may have taken back.
+    pub fn of_unheard(refs: &[String]) -> Self {
+        if refs.is_empty() {
+            return Self::default();
+        }
+        Self::for_model_only(format!(
+            "{MARK} These messages came with a prompt that you did not get to answer: {}. \
+             If you do not see one above, run: {} history --message REF\n",
+            refs[refs.len().saturating_sub(MOST_UNHEARD)..].join(", "),
+            granted_program()
+        ))
+    }
+
     /// Word of `count` messages that are too old to be handed over.
     pub fn of_stale(count: usize) -> Self {
         let messages = format!(
@@ -210,6 +231,7 @@ impl HookOutput {
                 granted_program()
             ),
             for_user: format!("tala: not handed over: {messages}\n"),
+            ..Self::default()
         }
     }
 
@@ -237,12 +259,14 @@ impl HookOutput {
                 quote_lines(&paths.join("\n"), wrapper_tags(Some(reader)))
             ),
             for_user: format!("tala: {who} has also edited {}\n", paths.join(", ")),
+            ..Self::default()
         }
     }
 
     pub fn add(&mut self, more: Self) {
         self.for_model += &more.for_model;
         self.for_user += &more.for_user;
+        self.refs.extend(more.refs);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -35,6 +35,8 @@ pub struct Duty {
     pub confirms_wake: bool,
     /// Take the rest of that for lost, so that it is handed over again.
     pub gives_up_wake: bool,
+    /// The model has answered, so it has what came with the prompt.
+    pub is_heard: bool,
     /// Keep no last words, since what it says from now on is for its user.
     pub is_users_turn: bool,
     /// Tell the agent its address, and what it owes and awaits.
@@ -129,6 +131,7 @@ pub fn next(mut turn: Turn, event: Event, hooks: &Hooks) -> (Turn, Duty) {
         Moment::Becomes(state) => _ = enter(&mut turn, state, event.at),
         Moment::Notification | Moment::End => {}
     }
+    duty.is_heard = matches!(event.moment, Moment::Step | Moment::Stop) && !event.is_in_subagent;
     if matches!(event.moment, Moment::Escape | Moment::Failure) && hooks.wake.is_none() {
         duty.messages = Some(Delivery::Skip("its turn is over, and it cannot be woken"));
     }

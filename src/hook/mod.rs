@@ -78,6 +78,7 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         || (agent.connection.last_words.is_some()
             && (duty.is_users_turn || event.moment == Moment::Stop))
         || !agent.connection.woken_with.is_empty()
+        || !agent.connection.unheard.is_empty()
         || (duty.reminds && agent.may_owe())
         || (duty.tells_of_edits && edits::may_overlap(&agent))
         || duty
@@ -121,6 +122,11 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
     if duty.gives_up_wake {
         agent.give_up_wake();
     }
+    if duty.is_heard {
+        agent.connection.unheard.clear();
+    } else if call.moment == Moment::Prompt && !call.is_in_subagent() {
+        opening.add(HookOutput::of_unheard(&agent.connection.unheard));
+    }
     if duty.introduces {
         opening.add(agent.introduction(PATIENCE));
     }
@@ -139,6 +145,9 @@ fn carry_out(duty: Duty, call: &Call<'_>, agent: &mut Agent, write: Write<'_>) -
     let has_written = match duty.messages {
         None => false,
         Some(Delivery::Add) => agent.hand_over(PATIENCE, false, |agent, news| {
+            if call.moment == Moment::Prompt {
+                agent.connection.unheard.extend(news.refs.clone());
+            }
             add_context(agent, news, write)
         })?,
         Some(Delivery::Prolong) => prolong_for_messages(call, agent, write)?,

@@ -173,3 +173,20 @@ fn copilot_has_its_last_words_and_an_early_escape_in_its_files() {
     let later = standing_in(&web, "61");
     assert_eq!(later, json!(["stalled", "interrupted by its user", null]));
 }
+
+#[test]
+fn a_message_is_named_again_if_its_prompt_got_no_answer() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let mut copilot = api.hooked("copilot");
+    copilot.hook("sessionStart");
+    let sent = web.json("send --to copilot@api hello");
+    let reference = sent["ref"].as_str().unwrap();
+    assert!(copilot.hook("userPromptSubmitted").contains("| hello"));
+    for _ in 0..2 {
+        let again = copilot.hook("userPromptSubmitted");
+        assert!(again.contains(&format!("answer: {reference}.")), "{again}");
+    }
+    assert_eq!(copilot.hook("postToolUse"), "");
+    assert_eq!(copilot.hook("userPromptSubmitted"), "");
+}

@@ -64,7 +64,13 @@ fn each_tool_gets_a_message_once_in_its_own_form() {
             };
             expected["systemMessage"] = format!("tala: message {reference} from web: hello").into();
             assert_eq!(agent.hook_with(event, json!({})), expected);
-            assert_eq!(agent.hook_with(event, json!({})), Value::Null);
+            // What follows a prompt is a step.
+            let next = if *event == events[0] {
+                events[1]
+            } else {
+                event
+            };
+            assert_eq!(agent.hook_with(next, json!({})), Value::Null);
         }
         let has_stopped = ["Stop", "AfterAgent"].contains(events.last().unwrap());
         assert_eq!(
