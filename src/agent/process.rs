@@ -143,7 +143,7 @@ impl Process {
     /// The setting on its command line by which its user takes no messages from other agents.
     pub(super) fn refusal_by_flag(&self) -> Option<String> {
         let settings = settings::from_argument(self.settings.as_ref()?, &self.directory);
-        (self.tool?.hooks.as_ref()?.refusal_in)(&settings)
+        self.tool?.hooks.as_ref()?.settings.refusal?(&settings)
     }
 
     /// What its tool's files say, and else its hooks.

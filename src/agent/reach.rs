@@ -57,7 +57,7 @@ impl Connection {
         {
             let started_in = self.paths.started_in.as_ref().map(|it| it.to_path());
             let directory = started_in.as_ref().unwrap_or(&home.root);
-            if let Some(setting) = (hooks.refusal)(&folder.to_path(), directory) {
+            if let Some(setting) = hooks.settings.find_refusal(&folder.to_path(), directory) {
                 return (Accept::None, setting);
             }
         }

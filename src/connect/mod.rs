@@ -88,8 +88,9 @@ pub fn is_installed(tool: &Tool) -> bool {
     tool.folder.path().is_some_and(|folder| folder.is_dir()) || on_path(tool.name).is_some()
 }
 
-/// Does the action to each of `tool`'s files. If any is refused, none is changed.
-pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
+/// Does the action to each of `tool`'s files. If any is refused, none is changed. `places`
+/// are the directories whose own settings count, as if the tool started there.
+pub fn apply(tool: &'static Tool, options: Options, places: &[PathBuf]) -> Result<Report> {
     let Some(hooks) = &tool.hooks else {
         return Ok(Report::default());
     };
@@ -127,7 +128,7 @@ pub fn apply(tool: &'static Tool, options: Options) -> Result<Report> {
         setup.dry_run = false;
         report = setup.apply()?;
     }
-    setup.add_notes(&mut report);
+    setup.add_notes(&mut report, places);
     Ok(report)
 }
 
@@ -186,7 +187,7 @@ impl Setup {
         time::poll(PATIENCE, edit)?.ok_or_else(|| Error::at(Code::Conflict, &self.folder, why))
     }
 
-    fn add_notes(&self, report: &mut Report) {
+    fn add_notes(&self, report: &mut Report, places: &[PathBuf]) {
         let Entries {
             tool,
             hooks,
@@ -194,14 +195,21 @@ impl Setup {
             everywhere,
             ..
         } = self.entries;
-        if self.action != Action::Undo
-            && let Some(switch) = (hooks.off_switch)(&self.folder)
-        {
-            let path = self.folder.join(switch.file);
-            let warning = format!("{}: {}, so no hook runs", path.display(), switch.cause);
-            report.warnings.push(warning);
+        let hindrance_in = |directory: Option<&Path>| {
+            let switch = || hooks.settings.hindrance(&self.folder, directory);
+            (hooks.hindrance)(&self.folder, directory).or_else(switch)
+        };
+        let hindrance = match places {
+            [] => hindrance_in(None),
+            _ => places.iter().find_map(|it| hindrance_in(Some(it))),
+        };
+        if let Some(hindrance) = hindrance.filter(|_| self.action != Action::Undo) {
+            let (path, cause) = (hindrance.path.display(), &hindrance.cause);
+            report
+                .warnings
+                .push(format!("{path}: {cause}, so no hook runs"));
             for file in &mut report.files {
-                file.switched_off_by = Some(switch.setting);
+                file.switched_off_by = Some(hindrance.setting);
             }
         }
         if self.action == Action::Check {

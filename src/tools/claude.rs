@@ -9,13 +9,14 @@ use serde_json::value::RawValue;
 
 use super::ending::{EndFile, Ending, TurnEnd};
 use super::folder::UserFolder;
-use super::hooks::{self, Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
-use super::settings;
+use super::hooks::{self, Event, Hooks, Moment, Permission, Prolong, SetupFile, Wake};
+use super::settings::{
+    self, DISABLE_ALL_HOOKS, Hindrance, Layer, Off, Settings, Switch, by_system,
+};
 use super::specs::loader::{Key, Loader, Shape};
 use super::specs::{Dialect, Layout, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
-use crate::os::files;
 use crate::time::Timestamp;
 
 pub static TOOL: Tool = Tool {
@@ -185,11 +186,10 @@ const HOOKS: Hooks = Hooks {
     directory_variable: Some("CLAUDE_PROJECT_DIR"),
     foreign_variables: &["COPILOT_PROJECT_DIR"],
     is_borrowed: true,
-    refusal,
-    refusal_in,
+    settings: SETTINGS,
     files: &[SetupFile::Settings("settings.json")],
     entry_keys,
-    off_switch,
+    hindrance: |folder, _| fault(folder),
     permission: Permission::Rules,
     rule_lists: &[
         (&["permissions", "allow"], "Bash({} *)"),
@@ -212,9 +212,9 @@ fn entry_keys(event: &str, is_waiter: bool) -> &'static [(&'static str, &'static
 }
 
 /// One fault in the file makes it pass over every hook there.
-fn off_switch(folder: &Path) -> Option<OffSwitch> {
-    let file = "settings.json";
-    let text = settings::read_text(&folder.join(file));
+fn fault(folder: &Path) -> Option<Hindrance> {
+    let path = folder.join("settings.json");
+    let text = settings::read_text(&path);
     let strict = serde_json::from_str::<Value>(&text);
     let events = strict.iter().filter_map(|it| it["hooks"].as_object());
     let lists = events.flat_map(|it| it.values());
@@ -227,44 +227,37 @@ fn off_switch(folder: &Path) -> Option<OffSwitch> {
     } else if entries.iter().any(|it| !it["hooks"].is_array()) {
         ("hooks", "one entry has no `hooks` list")
     } else {
-        return settings::all_hooks_disabled(folder);
+        return None;
     };
-    Some(OffSwitch {
-        file,
+    Some(Hindrance {
+        path,
         setting,
-        cause,
+        cause: cause.into(),
     })
 }
 
-/// Where an administrator's settings are.
-const MANAGED_FOLDER: &str = match cfg!(target_os = "macos") {
-    true => "/Library/Application Support/ClaudeCode",
-    false => "/etc/claude-code",
+const SETTINGS: Settings = Settings {
+    layers: &[
+        Layer::Managed("managed-settings.d"),
+        Layer::Managed("managed-settings.json"),
+        Layer::Project(".claude/settings.local.json"),
+        Layer::Project(".claude/settings.json"),
+        Layer::User("settings.json"),
+    ],
+    managed_folder: by_system(
+        "/etc/claude-code",
+        "/Library/Application Support/ClaudeCode",
+    ),
+    switches: &[
+        DISABLE_ALL_HOOKS,
+        Switch::managed("allowManagedHooksOnly", Off::Is(true)),
+        Switch::managed("strictPluginOnlyCustomization", Off::Is(true)),
+        Switch::managed("strictPluginOnlyCustomization", Off::Lists("hooks")),
+    ],
+    refusal: Some(refusal),
 };
 
-/// A project's settings may only be stricter than the user's, so any of them can refuse.
-fn refusal(folder: &Path, directory: &Path) -> Option<String> {
-    let managed = Path::new(MANAGED_FOLDER);
-    let paths = [
-        folder.join("settings.json"),
-        directory.join(".claude/settings.json"),
-        directory.join(".claude/settings.local.json"),
-        managed.join("managed-settings.json"),
-    ];
-    let additions = files::children(&managed.join("managed-settings.d"));
-    let additions = additions.filter(|path| path.extension().is_some_and(|it| it == "json"));
-    paths
-        .into_iter()
-        .chain(additions)
-        .find_map(|path| match settings::read(&path) {
-            Value::Null if files::may_be_half_saved(&path) => {
-                Some("its settings are being saved".into())
-            }
-            settings => refusal_in(&settings),
-        })
-}
-
-fn refusal_in(settings: &Value) -> Option<String> {
+fn refusal(settings: &Value) -> Option<String> {
     let value = settings["crossSessionInbound"].as_str()?;
     let refuses = ["hold", "refuse"].contains(&value);
     refuses.then(|| format!("its `crossSessionInbound` is {value}"))

@@ -2,14 +2,10 @@
 
 mod threads;
 
-use std::path::Path;
-
-use toml::de::DeTable;
-
 use super::ending::EndFile;
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile, Wake};
-use super::settings;
+use super::hooks::{Event, Hooks, Moment, Permission, Prolong, SetupFile, Wake};
+use super::settings::{Layer, Off, Settings, Switch};
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Shape};
 use super::specs::{Dialect, Layout, Source, Tools};
 use super::state::{State, StateFiles};
@@ -171,7 +167,7 @@ const HOOKS: Hooks = Hooks {
     edit_calls: &["apply_patch"],
     files: &[SetupFile::Settings("hooks.json")],
     trusts_by_place: true,
-    off_switch,
+    settings: SETTINGS,
     permission: Permission::File("rules/tala.rules", RULES),
     notes: &[
         "at its next start it asks you to review the new hooks, and runs them once you trust them",
@@ -179,18 +175,21 @@ const HOOKS: Hooks = Hooks {
     ..Hooks::DEFAULT
 };
 
-fn off_switch(folder: &Path) -> Option<OffSwitch> {
-    let file = "config.toml";
-    let text = settings::read_text(&folder.join(file));
-    let config = DeTable::parse(&text).ok()?.into_inner();
-    let features = config.get("features")?.get_ref();
-    let is_on = features.get("hooks")?.get_ref().as_bool()?;
-    (!is_on).then_some(OffSwitch {
-        file,
-        setting: "features.hooks",
-        cause: "`features.hooks` is false",
-    })
-}
+const SETTINGS: Settings = Settings {
+    layers: &[
+        Layer::Managed("requirements.toml"),
+        Layer::Managed("managed_config.toml"),
+        Layer::Project(".codex/config.toml"),
+        Layer::User("config.toml"),
+        Layer::Managed("config.toml"),
+    ],
+    managed_folder: "/etc/codex",
+    switches: &[
+        Switch::new("features.hooks", Off::Is(false)),
+        Switch::managed("allow_managed_hooks_only", Off::Is(true)),
+    ],
+    refusal: None,
+};
 
 /// Its sandbox refuses sockets and hides other processes.
 const RULES: &str = r#"# Written by `tala connect`; `tala connect --undo codex` removes it.

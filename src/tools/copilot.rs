@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::ending::{EndFile, Ending, TurnEnd};
 use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Output, Permission, Prolong, SetupFile};
-use super::settings;
+use super::settings::{self, DISABLE_ALL_HOOKS, Layer, Settings};
 use super::specs::loader::{Key, Loader, Shape, is_list_of, is_map_of};
 use super::specs::{Dialect, FileId, Layout, Source, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
@@ -146,7 +146,15 @@ const HOOKS: Hooks = Hooks {
     edit_calls: &["apply_patch", "create", "edit"],
     directory_variable: Some("COPILOT_PROJECT_DIR"),
     files: &[SetupFile::CommandList("hooks/tala.json")],
-    off_switch: settings::all_hooks_disabled,
+    settings: Settings {
+        layers: &[
+            Layer::Project(".github/copilot/settings.local.json"),
+            Layer::Project(".github/copilot/settings.json"),
+            Layer::User("settings.json"),
+        ],
+        switches: &[DISABLE_ALL_HOOKS],
+        ..Settings::NONE
+    },
     permission: Permission::Hook("permissionRequest"),
     ..Hooks::DEFAULT
 };

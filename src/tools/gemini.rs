@@ -1,5 +1,6 @@
 //! Gemini CLI.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -7,8 +8,8 @@ use serde_json::Value;
 
 use super::ending::{EndFile, Ending, TurnEnd};
 use super::folder::UserFolder;
-use super::hooks::{Event, Hooks, Moment, OffSwitch, Permission, Prolong, SetupFile};
-use super::settings;
+use super::hooks::{Event, Hooks, Moment, Permission, Prolong, SetupFile};
+use super::settings::{self, Hindrance, Layer, Off, Settings, Switch, by_system};
 use super::specs::loader::{Key, Loader, OtherKeys, Remote, Shape, is_list_of};
 use super::specs::{Dialect, Layout, Source, Unnamed, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
@@ -171,7 +172,8 @@ const HOOKS: Hooks = Hooks {
     files: &[SetupFile::Settings("settings.json")],
     // Without a name, its status line shows the whole command.
     entry_keys: |_, _| &[("name", "tala")],
-    off_switch,
+    settings: SETTINGS,
+    hindrance: |folder, directory| distrust(folder, directory?),
     permission: Permission::File("policies/tala.toml", POLICY),
     ..Hooks::DEFAULT
 };
@@ -186,22 +188,47 @@ priority = 100
 modes = ["default", "autoEdit"]
 "#;
 
-fn off_switch(folder: &Path) -> Option<OffSwitch> {
-    let file = "settings.json";
-    let config = &settings::read(&folder.join(file))["hooksConfig"];
-    let mut disabled = config["disabled"].as_array().into_iter().flatten();
-    let (setting, cause) = if config["enabled"] == false {
-        ("hooksConfig.enabled", "`hooksConfig.enabled` is false")
-    } else if disabled.any(|name| name == "tala") {
-        ("hooksConfig.disabled", "`hooksConfig.disabled` lists tala")
-    } else {
+const SETTINGS: Settings = Settings {
+    layers: &[
+        Layer::Chosen("GEMINI_CLI_SYSTEM_SETTINGS_PATH"),
+        Layer::Managed("settings.json"),
+        Layer::Project(".gemini/settings.json"),
+        Layer::User("settings.json"),
+        Layer::Managed("system-defaults.json"),
+    ],
+    managed_folder: by_system("/etc/gemini-cli", "/Library/Application Support/GeminiCli"),
+    switches: &[
+        Switch::new("hooksConfig.enabled", Off::Is(false)),
+        Switch::new("hooksConfig.disabled", Off::Lists("tala")),
+    ],
+    refusal: None,
+};
+
+/// It runs hooks only in a directory that it trusts. The longest rule that covers that decides.
+fn distrust(folder: &Path, directory: &Path) -> Option<Hindrance> {
+    let checks = SETTINGS.values("security.folderTrust.enabled", false, folder, None);
+    if checks.first().is_some_and(|it| it.1 == false)
+        || env::var_os("GEMINI_CLI_TRUST_WORKSPACE").is_some_and(|it| it == "true")
+    {
         return None;
+    }
+    let chosen = env::var_os("GEMINI_CLI_TRUSTED_FOLDERS_PATH");
+    let path = chosen.map_or_else(|| folder.join("trustedFolders.json"), Into::into);
+    let covers = |(place, trust): &(&String, &Value)| {
+        let mut places = Path::new(place).ancestors();
+        let place = places.nth(usize::from(*trust == "TRUST_PARENT"));
+        let real = place.and_then(|it| it.canonicalize().ok());
+        real.is_some_and(|it| directory.starts_with(it))
     };
-    Some(OffSwitch {
-        file,
-        setting,
-        cause,
-    })
+    let rules = settings::read(&path);
+    let covering = rules.as_object().into_iter().flatten().filter(covers);
+    let rule = covering.max_by_key(|(place, _)| place.len());
+    rule.is_none_or(|(_, trust)| trust == "DO_NOT_TRUST")
+        .then(|| Hindrance {
+            path,
+            setting: "trustedFolders",
+            cause: format!("gemini does not trust {}", directory.display()),
+        })
 }
 
 /// The last words of a turn, or what has gone wrong in it.

@@ -4,9 +4,9 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::ending::{self, EndFile, TurnEnd};
+use super::settings::{Hindrance, Settings};
 use super::state::State;
 use crate::time::Timestamp;
 
@@ -37,19 +37,15 @@ pub struct Hooks {
     /// Whether programs that tala does not know run them too. Only the tool's own hooks have
     /// its `session_variable`.
     pub is_borrowed: bool,
-    /// Given its folder and the directory that it was started in, names the setting by which its
-    /// user takes no messages from other agents.
-    pub refusal: fn(&Path, &Path) -> Option<String>,
-    /// The same for the settings that it was given by its `settings_flag`.
-    pub refusal_in: fn(&Value) -> Option<String>,
+    pub settings: Settings,
     pub files: &'static [SetupFile],
     /// More keys for the entry of an event in its settings, or for that of the event's waiter.
     /// `__NAME__` in a value stands for the program's file name.
     pub entry_keys: fn(event: &str, is_waiter: bool) -> &'static [(&'static str, &'static str)],
     /// Whether it trusts a hook by its place in the settings, and so switches off one that moves.
     pub trusts_by_place: bool,
-    /// Given its folder, finds what keeps every hook from running.
-    pub off_switch: fn(&Path) -> Option<OffSwitch>,
+    /// Given its folder and where it starts, finds what keeps every hook from running and is no switch.
+    pub hindrance: fn(&Path, Option<&Path>) -> Option<Hindrance>,
     pub permission: Permission,
     /// Where its settings may have rules of tala's. `tala connect` removes any that it does not want.
     pub rule_lists: &'static [RuleList],
@@ -74,12 +70,11 @@ impl Hooks {
         directory_variable: None,
         foreign_variables: &[],
         is_borrowed: false,
-        refusal: |_, _| None,
-        refusal_in: |_| None,
+        settings: Settings::NONE,
         files: &[],
         entry_keys: |_, _| &[],
         trusts_by_place: false,
-        off_switch: |_| None,
+        hindrance: |_, _| None,
         permission: Permission::Rules,
         rule_lists: &[],
         notes: &[],
@@ -179,15 +174,6 @@ pub enum SetupFile {
     /// A file of tala's own with this text, in which `__TALA__` stands for the program's path as a
     /// JSON string. The flags of its hooks are added to a list that ends with `...words]`.
     Text(&'static str, &'static str),
-}
-
-/// Something in a tool's settings under which no hook runs.
-pub struct OffSwitch {
-    /// By its path in the tool's folder.
-    pub file: &'static str,
-    pub setting: &'static str,
-    /// What is wrong, as a clause for a warning.
-    pub cause: &'static str,
 }
 
 /// The subcommands that `tala connect --allow` lets an agent run.

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::folder::UserFolder;
 use super::hooks::{self, Event, Hooks, Moment, Permission, Prolong, SetupFile};
-use super::settings;
+use super::settings::{DISABLE_ALL_HOOKS, Layer, Settings, by_system};
 use super::tool::{Processes, Sandbox, Tool};
 
 pub static TOOL: Tool = Tool {
@@ -78,11 +78,24 @@ const HOOKS: Hooks = Hooks {
     edit_calls: &["edit", "write_file"],
     directory_variable: Some("QWEN_PROJECT_DIR"),
     files: &[SetupFile::Settings("settings.json")],
-    off_switch: settings::all_hooks_disabled,
+    settings: SETTINGS,
     // A rule would also cover a substitution, a redirection and a variable in front.
     permission: Permission::Hook("PermissionRequest"),
     rule_lists: &[(&["permissions", "allow"], "Bash({} *)")],
     ..Hooks::DEFAULT
+};
+
+const SETTINGS: Settings = Settings {
+    layers: &[
+        Layer::Chosen("QWEN_CODE_SYSTEM_SETTINGS_PATH"),
+        Layer::Managed("settings.json"),
+        Layer::Project(".qwen/settings.json"),
+        Layer::User("settings.json"),
+        Layer::Managed("system-defaults.json"),
+    ],
+    managed_folder: by_system("/etc/qwen-code", "/Library/Application Support/QwenCode"),
+    switches: &[DISABLE_ALL_HOOKS],
+    refusal: None,
 };
 
 #[derive(Default, Deserialize)]

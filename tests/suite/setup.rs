@@ -295,3 +295,88 @@ fn a_name_in_another_checkout_is_another_agent() {
     assert_eq!(unread(&two, "--to api --as bot"), json!([]));
     assert_eq!(unread(&one, "--as bot"), json!(["answer"]));
 }
+
+#[test]
+fn a_check_names_what_keeps_the_hooks_from_running_in_this_project() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let home = api.home();
+    let trust = |rules: Value| home.write(".gemini/trustedFolders.json", rules.to_string());
+    let (root, top) = (world.root.to_str().unwrap(), api.path.to_str().unwrap());
+    trust(json!({root: "TRUST_FOLDER"}));
+    let disabled = r#"{"disableAllHooks": true}"#;
+    for (tool, file, text, cause) in [
+        (
+            "claude",
+            ".claude/settings.json",
+            disabled,
+            "`disableAllHooks` is true",
+        ),
+        (
+            "qwen",
+            ".qwen/settings.json",
+            disabled,
+            "`disableAllHooks` is true",
+        ),
+        (
+            "copilot",
+            ".github/copilot/settings.json",
+            disabled,
+            "`disableAllHooks` is true",
+        ),
+        (
+            "codex",
+            ".codex/config.toml",
+            "[features]\nhooks = false",
+            "`features.hooks` is false",
+        ),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            r#"{"hooksConfig": {"disabled": ["tala"]}}"#,
+            "`hooksConfig.disabled` lists tala",
+        ),
+    ] {
+        api.write(file, text);
+        api.tala(&format!("connect {tool}")).clean();
+        let check = format!("connect --check {tool}");
+        for folder in [&api, &world.folder("api/src")] {
+            let said = folder.tala(&check);
+            assert!(said.out.contains("switched off in"), "{}", said.out);
+            said.fails(1, &format!("{top}/{file}: {cause}, so no hook runs"));
+        }
+        web.tala(&check).clean();
+    }
+    api.write(
+        ".claude/settings.local.json",
+        r#"{"disableAllHooks": false}"#,
+    );
+    api.write(
+        ".claude/settings.json",
+        r#"{"disableAllHooks": true, "allowManagedHooksOnly": true}"#,
+    );
+    api.tala("connect --check claude").clean();
+
+    home.write("managed.json", disabled);
+    let mut check = web.command("connect --check qwen");
+    check.env(
+        "QWEN_CODE_SYSTEM_SETTINGS_PATH",
+        home.path.join("managed.json"),
+    );
+    check
+        .run()
+        .fails(1, "managed.json: `disableAllHooks` is true");
+
+    let own = web.path.to_str().unwrap();
+    for rules in [
+        json!({}),
+        json!({root: "TRUST_FOLDER", own: "DO_NOT_TRUST"}),
+    ] {
+        trust(rules);
+        web.tala("connect --check gemini")
+            .fails(1, &format!("gemini does not trust {own},"));
+        home.tala("connect --check gemini").clean();
+    }
+    trust(json!({top: "TRUST_PARENT"}));
+    web.tala("connect --check gemini").clean();
+}

@@ -27,7 +27,7 @@ static PROJECTS_ONLY: Flag = Flag::new(
 .more("By default they act in every git checkout of yours. It holds until `--undo`.");
 static CHECK: Flag = Flag::new(
     "check",
-    "Report whether each tool's hooks and grants are as they should be.",
+    "Report whether each tool's hooks and grants are in place, and can run here.",
 );
 
 pub static CONNECT: Command = Command {
@@ -74,15 +74,19 @@ fn connect(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         allow: line.has(&ALLOW),
         dry_run: line.has(&PRINT),
     };
+    let directory = cwd().ok().filter(|_| action == Action::Check);
+    let here = directory.as_deref().and_then(Project::nearest);
+    let top = here.as_ref().map(|project| project.root.clone());
+    let places = Vec::from_iter(directory.filter(|_| here.is_some()).into_iter().chain(top));
     let mut outcomes = Vec::new();
     let mut failure = None;
     for tool in tools {
-        match connect::apply(tool, options) {
+        match connect::apply(tool, options, &places) {
             Ok(report) => {
                 print_report(tool, &report, options, console)?;
                 outcomes.extend(report.files);
                 if action == Action::Check {
-                    print_latest_problem(tool, console)?;
+                    print_latest_problem(tool, here.as_ref(), console)?;
                 }
             }
             // One tool's broken settings do not keep the others from being connected.
@@ -167,9 +171,8 @@ fn print_files(
     Ok(())
 }
 
-fn print_latest_problem(tool: &Tool, console: &mut Console) -> Result<()> {
-    let here = cwd().ok().and_then(|cwd| Project::nearest(&cwd));
-    let Some(problem) = hook::latest_problem(tool, here.as_ref()) else {
+fn print_latest_problem(tool: &Tool, here: Option<&Project>, console: &mut Console) -> Result<()> {
+    let Some(problem) = hook::latest_problem(tool, here) else {
         return Ok(());
     };
     let (ago, log) = (problem.at.ago(), problem.log.display());
