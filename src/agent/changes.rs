@@ -42,6 +42,9 @@ impl ChangeDetector {
         for agent in agents {
             let of_tool = agent.in_state_files(|files| files.sources);
             self.sources.extend(of_tool.unwrap_or_default());
+            let dialog = agent.connection().and_then(|it| it.dialog.as_ref());
+            self.sources
+                .extend(dialog.and_then(|it| Some(it.transcript.as_ref()?.to_path())));
             if with_edits && let Some(edits) = agent.edits() {
                 self.sources.insert(edits.path().into());
             }

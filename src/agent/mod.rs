@@ -51,5 +51,5 @@ pub use record::{Connection, ConversationId, EmptyInboxCache, Record, ToolPaths}
 pub use register::{Conversation, Register};
 pub use sandbox::{granted_program, program_for_this_shell, sandbox_remedy};
 pub use scan::{ancestors, own_daemons, scan, scan_above, scan_in};
-pub use turn::{BRAKED, Reminder, Turn};
+pub use turn::{BRAKED, Dialog, Reminder, Turn};
 pub use window::hook_process;

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::dependency::Dependency;
 use super::last_words::LastWords;
 use super::owner::Owner;
-use super::turn::{Reminder, Turn};
+use super::turn::{Dialog, Reminder, Turn};
 use crate::error::{Code, Error, Result};
 use crate::hash::Id;
 use crate::os::files;
@@ -81,6 +81,8 @@ pub struct Connection {
     /// When the agent came to its checkout. What others had read by then is not for it.
     pub started_at: Timestamp,
     pub turn: Turn,
+    /// The latest, until its subagent is heard from again.
+    pub dialog: Option<Dialog>,
     #[serde(default)]
     pub paths: ToolPaths,
     /// The setting on its tool's command line that refuses messages.
@@ -139,6 +141,19 @@ pub struct EmptyInboxCache {
 impl Connection {
     pub fn hooks(&self) -> Option<&'static Hooks> {
         Tool::named(&self.tool)?.hooks.as_ref()
+    }
+
+    /// Since when a subagent has been waiting for its user.
+    pub fn dialog_since(&self) -> Option<Timestamp> {
+        let Dialog {
+            since, transcript, ..
+        } = self.dialog.as_ref()?;
+        let end = |path: &ExactPath| self.hooks()?.end_after(&path.to_path(), *since);
+        transcript
+            .as_ref()
+            .and_then(end)
+            .is_none()
+            .then_some(*since)
     }
 
     /// How its last turn has ended, unless it is in one.

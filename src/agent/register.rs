@@ -71,6 +71,7 @@ impl Conversation<'_> {
                 None => system::exact_start(process.started_at),
             },
             turn: continued.map_or(Turn::new(Timestamp::now()), |before| before.turn),
+            dialog: continued.and_then(|it| it.dialog.clone()),
             paths: before.map(|it| it.paths.clone()).unwrap_or_default(),
             // The flag's path is from where it started, and it may have moved since.
             refusal_by_flag: before.map_or_else(

@@ -269,8 +269,10 @@ fn describe(
         project = seated_in;
     }
 
+    let dialog_since = connection.and_then(Connection::dialog_since);
     let (state, since) = match connection {
         _ if family.pids.iter().any(|pid| table.rows[pid].is_suspended) => (State::Suspended, None),
+        _ if dialog_since.is_some() => (State::Waiting, dialog_since),
         Some(connection) if knows_better(connection.turn, &report) => match connection.turn_end() {
             Some(end) => (State::Idle, Some(end.at)),
             None => (connection.turn.state, Some(connection.turn.since)),

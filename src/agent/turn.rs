@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::project::ExactPath;
 use crate::time::Timestamp;
 use crate::tools::ending::Ending;
 use crate::tools::state::State;
@@ -62,4 +63,15 @@ pub struct Reminder {
     /// The address of its sender.
     pub asker: String,
     pub at: Timestamp,
+}
+
+/// A dialog that one of an agent's subagents has opened in its window. The agent's own turn may go on
+/// meanwhile, or be over.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Dialog {
+    /// The tool's id for that subagent.
+    pub asker: String,
+    pub since: Timestamp,
+    /// The subagent's own, which may be all that shows a refusal.
+    pub transcript: Option<ExactPath>,
 }

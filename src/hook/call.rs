@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::log::HookLog;
 use super::{frame, machine};
-use crate::agent::{Connection, Conversation, Record, ToolPaths};
+use crate::agent::{Connection, Conversation, Dialog, Record, ToolPaths};
 use crate::error::{Error, Result};
 use crate::project::ExactPath;
 use crate::session::LAST_WORDS_LIMIT;
@@ -125,6 +125,7 @@ impl<'a> Call<'a> {
     fn asks_permission(&self) -> bool {
         let kind = self.input.notification_type.as_ref();
         kind.is_some_and(|kind| kind.to_lowercase().contains("permission"))
+            || self.moment == Moment::Becomes(State::Waiting)
     }
 
     pub(super) fn is_in_subagent(&self) -> bool {
@@ -148,9 +149,30 @@ impl<'a> Call<'a> {
         (has_run && self.hooks.edit_calls.contains(&name)).then_some(self.json)
     }
 
+    /// The dialog of a subagent that `connection` has after it. Dialogs are answered in turn, so only
+    /// the latest matters.
+    pub(super) fn dialog(&self, connection: &Connection) -> Option<Dialog> {
+        let open = connection.dialog.clone();
+        let Some(asker) = self.input.agent_id.as_ref().map(Value::to_string) else {
+            let is_by_user = match self.moment {
+                Moment::Prompt => !frame::is_from_tala(self.prompt()),
+                moment => matches!(moment, Moment::Escape | Moment::Interrupt),
+            };
+            return open.filter(|_| !is_by_user);
+        };
+        if !self.asks_permission() {
+            return open.filter(|it| it.asker != asker);
+        }
+        Some(Dialog {
+            asker,
+            since: Timestamp::now(),
+            transcript: self.input.transcript_path.as_deref().map(ExactPath::new),
+        })
+    }
+
     /// The labels that `connection` has after it, when it is in `state`.
     pub(super) fn labels(&self, connection: &Connection, state: State) -> Labels {
-        let asks = self.asks_permission() || self.moment == Moment::Becomes(State::Waiting);
+        let asks = self.asks_permission();
         let mut labels = Labels::default();
         if asks || self.moment == Moment::Notification {
             let json: Value = serde_json::from_slice(self.json).unwrap_or_default();
@@ -169,7 +191,9 @@ impl<'a> Call<'a> {
             labels.pane = env::var("TMUX_PANE").ok();
         }
         labels = labels.or(connection.labels.clone());
-        labels.waiting_for.take_if(|_| state != State::Waiting);
+        labels
+            .waiting_for
+            .take_if(|_| state != State::Waiting && self.dialog(connection).is_none());
         labels
     }
 

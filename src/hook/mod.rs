@@ -86,6 +86,7 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
             .is_some_and(|it| !agent.is_known_empty(it == Delivery::Add));
     if turn != agent.connection.turn
         || call.labels(&agent.connection, turn.state) != agent.connection.labels
+        || call.dialog(&agent.connection) != agent.connection.dialog
         || has_work
     {
         call.log.if_time_runs_out(&agent.home, TIME_LIMIT);
@@ -93,6 +94,7 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         let (turn, duty) = machine::next(agent.connection.turn, event, call.hooks);
         agent.connection.turn = turn;
         agent.connection.labels = call.labels(&agent.connection, turn.state);
+        agent.connection.dialog = call.dialog(&agent.connection);
         if !event.is_in_subagent {
             agent.connection.paths = call.paths(agent.connection.process.pid);
             agent.connection.last_words.take_if(|_| duty.is_users_turn);

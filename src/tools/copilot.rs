@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use granit_parser::{Event as Token, Parser};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::ending::{EndFile, Ending, TurnEnd};
@@ -196,6 +197,20 @@ struct LoggedEvent {
     #[serde(rename = "type")]
     kind: String,
     timestamp: Option<Timestamp>,
+    /// It is set for a subagent's.
+    #[serde(rename = "agentId")]
+    agent_id: Option<IgnoredAny>,
+    #[serde(default)]
+    data: Request,
+}
+
+/// What an event about a permission says.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    request_id: Option<Value>,
+    #[serde(default)]
+    permission_request: Value,
 }
 
 fn session_folder(folder: &Path, id: &str) -> PathBuf {
@@ -238,7 +253,6 @@ fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
         _ if event.kind == TAKEN_BACK && event.timestamp >= Some(session.refreshed_at) => {
             Some(Report::new(State::Idle, event.timestamp))
         }
-        ("permission", "requested") => Some(Report::new(State::Waiting, event.timestamp)),
         ("permission" | "assistant" | "user", _) | ("tool", "execution_complete") => {
             Some(at_work.clone())
         }
@@ -246,6 +260,8 @@ fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
     };
     let report = if !session.working {
         Report::new(State::Idle, Some(session.refreshed_at))
+    } else if let Some(request) = open_request(&events) {
+        Report::new(State::Waiting, request.timestamp)
     } else if events.exists() {
         state::search_backward(&events, decide).unwrap_or(Report::new(State::Unknown, None))
     } else {
@@ -257,9 +273,26 @@ fn session_report(id: &str, session: &OpenSession, folder: &Path) -> Report {
     }
 }
 
-/// The last of the `events` that is of one of these `types`, unless a turn has begun since.
+/// The latest request for a permission that has no answer. Others go on working meanwhile, and a
+/// subagent's own events may follow its request, so only its user's next move ends the search.
+fn open_request(events: &Path) -> Option<LoggedEvent> {
+    let mut answered = Vec::new();
+    state::search_backward(events, |event: LoggedEvent| match event.kind.as_str() {
+        "permission.completed" => {
+            answered.push(event.data.request_id);
+            None
+        }
+        "permission.requested" if !answered.contains(&event.data.request_id) => Some(Some(event)),
+        "user.message" | "abort" | "session.resume" if event.agent_id.is_none() => Some(None),
+        _ => None,
+    })?
+}
+
+/// The last of the `events` that is of one of these `types`, unless a turn has begun since. A
+/// subagent's do not count.
 fn last_of_turn(events: &Path, types: &[&str]) -> Option<Value> {
     let find = |event: Value| match event["type"].as_str()? {
+        _ if !event["agentId"].is_null() => None,
         "user.message" | "assistant.turn_start" => Some(None),
         other => types.contains(&other).then_some(Some(event)),
     };
@@ -303,19 +336,13 @@ fn labels(folder: &Path, agent: &Instance) -> Labels {
         return Labels::default();
     };
     let folder = session_folder(folder, id);
-    // The search ends with no reason at the model's last words, since any request before those
-    // has been answered.
-    let reason = |event: Value| match event["type"].as_str()? {
-        name @ "permission.requested" => {
-            let kind = event["data"]["permissionRequest"]["kind"].as_str();
-            let reason = kind.map_or(name.into(), |kind| format!("{name}: {kind}"));
-            Some(Some(reason))
-        }
-        name => name.starts_with("assistant.").then_some(None),
+    let reason = |event: LoggedEvent| match event.data.permission_request["kind"].as_str() {
+        Some(kind) => format!("{}: {kind}", event.kind),
+        None => event.kind,
     };
     Labels {
         title: name_in(&settings::read_text(&folder.join(WORKSPACE))),
-        waiting_for: state::search_backward(&folder.join(EVENTS), reason).flatten(),
+        waiting_for: open_request(&folder.join(EVENTS)).map(reason),
         pane: None,
     }
 }

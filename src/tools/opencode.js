@@ -130,7 +130,8 @@ export const Tala = async ({ client, directory }) => {
         if (name === "MessageAbortedError") ending.is_interrupt = true;
         else ending.error = data?.statusCode === 429 ? "rate_limit" : (data?.message ?? name ?? "");
       } else if (/^(permission|question)\.(asked|replied|rejected)$/.test(type)) {
-        const output = await hook(type, { tool_name: properties.permission, tool_input: properties.metadata });
+        const asker = subagents.has(properties.sessionID ?? "") ? properties.sessionID : undefined;
+        const output = await hook(type, { tool_name: properties.permission, tool_input: properties.metadata, agent_id: asker });
         if (output.behavior === "allow") {
           const path = { id: properties.sessionID, permissionID: properties.id };
           await client.postSessionIdPermissionsPermissionId({ path, body: { response: "once" } });

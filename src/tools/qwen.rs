@@ -65,6 +65,8 @@ const HOOKS: Hooks = Hooks {
         Event::installed("Stop", Moment::Stop),
         Event::installed("StopFailure", Moment::Failure),
         Event::installed("PostToolUseFailure", Moment::Step),
+        // It is all that follows when its user has refused a subagent.
+        Event::installed("SubagentStop", Moment::Notification),
         Event::understood("PermissionRequest", Moment::Call),
         Event::understood("SessionEnd", Moment::End),
     ],

@@ -21,6 +21,8 @@ mod containers;
 mod conversation;
 mod copies;
 mod delivery;
+#[cfg(target_os = "linux")]
+mod dialogs;
 mod discover;
 mod durability;
 mod edits;
