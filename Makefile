@@ -34,9 +34,9 @@ lint: $(NODE)/.bin/eslint
 	clippy-driver --edition 2024 --crate-type cdylib --emit metadata --out-dir $(CARGO_TARGET_DIR)/tmp -D warnings tests/faults.rs
 	mandoc -T lint -W warning man/*
 	shellcheck .ci/run tests/*.sh
-	NODE_PATH=$(NODE) $(NODE)/.bin/eslint --config .ci/eslint.config.cjs src/tools/opencode.js
+	NODE_PATH=$(NODE) $(NODE)/.bin/eslint --config .ci/eslint.config.cjs src/tools/*.js
 	$(NODE)/.bin/tsc --noEmit --strict --checkJs --skipLibCheck --target es2022 --module preserve \
-		--typeRoots $(NODE)/@types --types node src/tools/opencode.js
+		--typeRoots $(NODE)/@types --types node src/tools/*.js
 
 $(NODE)/.bin/eslint:
 	mkdir -p $(NODE)

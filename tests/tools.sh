@@ -46,7 +46,8 @@ shift
 
 # Their install scripts run only inside.
 pinned='@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
-@github/copilot@1.0.102 opencode-ai@1.19.5 @qwen-code/qwen-code@0.24.4'
+@github/copilot@1.0.102 opencode-ai@1.19.5 @qwen-code/qwen-code@0.24.4
+@earendil-works/pi-coding-agent@1.11.0'
 if [ "$(cat "$tools/pinned" 2>/dev/null)" != "$pinned" ]; then
     echo "$pinned" | xargs npm install --prefix "$tools/npm" --ignore-scripts --no-audit --no-fund
     echo "$pinned" >"$tools/pinned"

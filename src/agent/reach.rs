@@ -96,6 +96,15 @@ impl Record {
         }
     }
 
+    /// Whether only its user can begin a turn: its tool has no wake, or this run of it has no inbox.
+    pub fn is_never_woken(&self) -> bool {
+        let hooks = self.connection.as_ref().and_then(Connection::hooks);
+        match hooks.and_then(|it| it.wake.as_ref()) {
+            Some(Wake::ByInbox { .. }) => !self.has_waiter(),
+            wake => wake.is_none(),
+        }
+    }
+
     /// Whether a message would have the agent work again, now that its turn is over.
     pub fn may_be_woken(&self) -> bool {
         let Some(connection) = &self.connection else {

@@ -232,7 +232,9 @@ impl Setup {
         if !everywhere {
             note("its hooks act only in folders with a config, until `tala connect --undo`");
         }
-        if allow {
+        if matches!(hooks.permission, Permission::NeverAsked) {
+            note("it asks for no permission, so a woken agent may run any command");
+        } else if allow {
             let (tala, commands) = (self.entries.program.for_grant(), ALLOWED.join(", "));
             note(&format!(
                 "allowed with no prompt, and where the tool can, outside its sandbox: {tala} {commands}; nothing else"

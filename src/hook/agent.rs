@@ -97,7 +97,7 @@ impl Agent {
 
     /// For a tool that cannot be woken, keeping a turn from ending is how tala begins one.
     pub fn note_prolonging(&mut self) {
-        if self.connection.hooks().is_some_and(|it| it.wake.is_none()) {
+        if self.record.is_never_woken() {
             self.begin_turn();
         }
     }
@@ -260,6 +260,13 @@ impl Agent {
         self.connection.woken_with = rest;
         self.store();
         Ok(std::mem::take(&mut self.connection.wake_summary))
+    }
+
+    /// Notes that its last wake has arrived as this `prompt`, in a tool that runs no hook for that.
+    pub fn note_unreported_prompt(&mut self, prompt: &str) -> Result<()> {
+        self.connection.turn = machine::awake(self.connection.turn, Timestamp::now());
+        self.connection.error = None;
+        self.confirm_wake(prompt).map(drop)
     }
 
     /// Takes what its last wake has carried for lost.

@@ -173,6 +173,12 @@ pub fn woken(mut turn: Turn, by: WokenBy, limit: u64, at: Timestamp) -> Turn {
     turn
 }
 
+/// The turn once a wake has arrived, where no event says so.
+pub fn awake(mut turn: Turn, at: Timestamp) -> Turn {
+    enter(&mut turn, State::Working, at);
+    turn
+}
+
 /// Whether a waiter may wake the agent, once that is idle.
 pub fn may_wake(turn: Turn) -> bool {
     !turn.is_braked && !turn.is_notified && !turn.is_interrupted

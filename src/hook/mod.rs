@@ -107,7 +107,7 @@ fn handle(call: &Call<'_>, write: Write<'_>) -> Result<()> {
         done?;
     }
     // A turn that fails has no stop, so a waiter has to be there from its start.
-    if matches!(event.moment, Moment::Prompt | Moment::Stop)
+    if matches!(event.moment, Moment::Start | Moment::Prompt | Moment::Stop)
         && !event.is_in_subagent
         && !event.is_one_shot
     {

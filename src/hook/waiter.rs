@@ -34,6 +34,10 @@ const LOOK_PERIOD: Duration = Duration::from_millis(500);
 /// How long it waits for the lock, which one that has just woken the agent may still hold.
 const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 
+/// For so long after a turn, a tool with an inbox may still report its end. That would seem to be the
+/// end of the next one.
+const AFTERMATH: Duration = Duration::from_millis(400);
+
 /// What a waiter does after a look.
 enum Next {
     Wait,
@@ -45,13 +49,26 @@ enum Next {
 
 /// Starts a waiter in the background, for a tool that does not run one itself.
 pub fn start_if_needed(call: &Call<'_>, agent: &Agent) -> Result<()> {
-    if !matches!(call.hooks.wake, Some(Wake::ByCommand(_))) || agent.record.has_waiter() {
+    let is_needed = match call.hooks.wake {
+        // Such a tool starts a conversation only with its first prompt.
+        Some(Wake::ByCommand(_)) => call.moment != Moment::Start,
+        Some(Wake::ByInbox { is_open, .. }) => {
+            call.tool.folder.path().is_some_and(|it| is_open(&it))
+        }
+        _ => false,
+    };
+    let stop = call
+        .hooks
+        .events
+        .iter()
+        .find(|it| it.moment == Moment::Stop);
+    let Some(stop) = stop.filter(|_| is_needed && !agent.record.has_waiter()) else {
         return Ok(());
-    }
+    };
     let input = json!({"session_id": agent.connection.session});
     let start = || {
         let mut command = Command::new(program::full_path()?);
-        command.args(["hook", call.tool.name, call.event.name, "--wake"]);
+        command.args(["hook", call.tool.name, stop.name, "--wake"]);
         command.current_dir(&agent.home.root).stdin(Stdio::piped());
         command.stdout(Stdio::null()).stderr(Stdio::null());
         sys::detach(&mut command);
@@ -192,6 +209,9 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
     else {
         return Ok(Next::Wait);
     };
+    if matches!(wake, Wake::ByInbox { .. }) && since.age(Timestamp::now()) < AFTERMATH {
+        return Ok(Next::Wait);
+    }
     let lock = agent.lock()?;
     let is_waking =
         !agent.connection.woken_with.is_empty() && since.age(Timestamp::now()) < WAKE_PATIENCE;
@@ -200,7 +220,7 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
     }
     agent.give_up_wake();
     let mut output = match wake {
-        Wake::WithMessages { .. } => agent.take_for_wake(PATIENCE)?,
+        Wake::WithMessages { .. } | Wake::ByInbox { .. } => agent.take_for_wake(PATIENCE)?,
         _ if agent.has_unread(PATIENCE)? => {
             agent.begin_turn();
             HookOutput::notice()
@@ -218,6 +238,15 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
         agent.count_wake(WokenBy::Prompt);
     }
     let is_noted = agent.store();
+    if let Wake::ByInbox { deliver, .. } = wake {
+        // The lock keeps the hooks of the new turn from running before its beginning is noted.
+        return match deliver(&agent.connection.session, &output.for_model) {
+            Ok(()) => agent
+                .note_unreported_prompt(&output.for_model)
+                .map(|()| Next::Wait),
+            Err(error) => Ok(Next::GiveUp(error)),
+        };
+    }
     // The prompt that the wake becomes runs a hook, which needs the lock.
     drop(lock);
     match wake {

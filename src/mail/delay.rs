@@ -115,7 +115,7 @@ impl Messenger<'_> {
         let connection = record.reload().ok()??.connection?;
         let turn = connection.turn;
         // A turn is prolonged once, so a tool that is never woken may miss what comes after that.
-        let is_woken = connection.hooks()?.wake.is_some();
+        let is_woken = !record.is_never_woken();
         let has_next_step = state == State::Working && (is_woken || turn.wakes == 0);
         let has_it = turn.wakes > 0 && turn.since >= message.timestamp;
         match obstacle {

@@ -4,10 +4,12 @@
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::ending::{self, EndFile, TurnEnd};
 use super::settings::{Hindrance, Settings};
 use super::state::State;
+use crate::error::Result;
 use crate::time::Timestamp;
 
 pub struct Hooks {
@@ -163,6 +165,13 @@ pub enum Wake {
     /// A hook starts the waiter, which runs the tool with these arguments to queue that notice.
     /// `{session}` and `{notice}` are filled in.
     ByCommand(&'static [&'static str]),
+    /// A hook starts the waiter, which gives the tool the messages. No hook reports the turn that begins.
+    ByInbox {
+        /// Given its folder, says whether the tool that runs this hook takes messages.
+        is_open: fn(&Path) -> bool,
+        /// It succeeds only once the tool has taken the text for that conversation.
+        deliver: fn(session: &str, text: &str) -> Result<()>,
+    },
 }
 
 /// A file that `tala connect` writes, by its path in the tool's folder.
@@ -192,6 +201,8 @@ pub enum Permission {
     File(&'static str, &'static str),
     /// By the hook for this event, which is given the whole command line.
     Hook(&'static str),
+    /// It runs every command with no prompt.
+    NeverAsked,
 }
 
 impl Permission {
@@ -228,5 +239,17 @@ pub(super) fn escape_if_interrupted(moment: Moment, input: &[u8]) -> Moment {
     match serde_json::from_slice(input) {
         Ok(Failure { is_interrupt: true }) => Moment::Escape,
         _ => moment,
+    }
+}
+
+/// For a tool whose plugin says with the end of a turn how that has ended.
+pub(super) fn by_reported_ending(moment: Moment, json: &[u8]) -> Moment {
+    if moment != Moment::Stop {
+        return moment;
+    }
+    let input: Value = serde_json::from_slice(json).unwrap_or_default();
+    match input["error"].is_string() {
+        true => Moment::Failure,
+        false => escape_if_interrupted(moment, json),
     }
 }

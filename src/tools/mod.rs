@@ -14,6 +14,7 @@ mod folder;
 mod gemini;
 pub mod hooks;
 mod opencode;
+mod pi;
 mod qwen;
 pub mod settings;
 pub mod specs;
@@ -33,6 +34,7 @@ pub static TOOLS: &[&Tool] = &[
     &copilot::TOOL,
     &opencode::TOOL,
     &qwen::TOOL,
+    &pi::TOOL,
     &cursor::TOOL,
     &aider::TOOL,
 ];

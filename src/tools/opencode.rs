@@ -160,7 +160,7 @@ const HOOKS: Hooks = Hooks {
         Event::installed("session.updated", Moment::Notification),
         Event::installed("session.idle", Moment::Stop),
     ],
-    reinterpret,
+    reinterpret: hooks::by_reported_ending,
     output: Output::Flat {
         shows_progress: || false,
     },
@@ -173,15 +173,3 @@ const HOOKS: Hooks = Hooks {
     permission: Permission::Hook("permission.asked"),
     ..Hooks::DEFAULT
 };
-
-/// The plugin says with `session.idle` how the turn has ended.
-fn reinterpret(moment: Moment, json: &[u8]) -> Moment {
-    if moment != Moment::Stop {
-        return moment;
-    }
-    let input: Value = serde_json::from_slice(json).unwrap_or_default();
-    match input["error"].is_string() {
-        true => Moment::Failure,
-        false => hooks::escape_if_interrupted(moment, json),
-    }
-}

@@ -1,12 +1,15 @@
 //! Qwen Code.
 
+mod inbox;
+
 use std::env;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::folder::UserFolder;
-use super::hooks::{self, Event, Hooks, Moment, Permission, Prolong, SetupFile};
+use super::hooks::{self, Event, Hooks, Moment, Permission, Prolong, SetupFile, Wake};
 use super::settings::{DISABLE_ALL_HOOKS, Layer, Settings, by_system};
 use super::tool::{Processes, Sandbox, Tool};
 
@@ -47,7 +50,7 @@ pub static TOOL: Tool = Tool {
     state_files: None,
     session_variable: Some("QWEN_CODE_SESSION_ID"),
     shell_variables: &["QWEN_CODE", "QWEN_CODE_SESSION_ID"],
-    wrapper_tags: &["qwen:user-prompt-submit-context"],
+    wrapper_tags: &["qwen:user-prompt-submit-context", "cross_session_message"],
     sandbox: Some(Sandbox::Closed(
         "start qwen without `--sandbox`, since it lets no command out",
     )),
@@ -72,10 +75,14 @@ const HOOKS: Hooks = Hooks {
     ],
     reinterpret,
     prolong: Some(Prolong::Decision("block")),
+    wake: Some(Wake::ByInbox {
+        is_open: inbox::is_open,
+        deliver: inbox::deliver,
+    }),
     // The socket tells a prompt from the value of a flag that tala does not know.
     is_one_shot: |launch| {
         let is_prompted = launch.has_operand || launch.has_read_all_input;
-        launch.is_headless || (is_prompted && env::var_os("QWEN_CODE_MESSAGING_SOCKET").is_none())
+        launch.is_headless || (is_prompted && env::var_os(inbox::SOCKET).is_none())
     },
     edit_calls: &["edit", "write_file"],
     directory_variable: Some("QWEN_PROJECT_DIR"),
@@ -97,8 +104,21 @@ const SETTINGS: Settings = Settings {
     ],
     managed_folder: by_system("/etc/qwen-code", "/Library/Application Support/QwenCode"),
     switches: &[DISABLE_ALL_HOOKS],
-    refusal: None,
+    refusal: Some(refusal),
 };
+
+/// It holds every message under a value that it does not know.
+fn refusal(settings: &Value) -> Option<String> {
+    let agents = &settings["agents"];
+    match &agents["crossSessionInbound"] {
+        _ if agents["crossSessionMessaging"] == false => {
+            Some("its `agents.crossSessionMessaging` is false".into())
+        }
+        value if value.is_null() || value == "accept" => None,
+        value if value == "refuse" => Some("its `agents.crossSessionInbound` is refuse".into()),
+        _ => Some("its `agents.crossSessionInbound` is hold".into()),
+    }
+}
 
 #[derive(Default, Deserialize)]
 struct Input {

@@ -32,6 +32,7 @@ fn each_tool_gets_a_message_once_in_its_own_form() {
             "userPromptSubmitted postToolUse postToolUseFailure",
         ),
         ("opencode", "chat.message tool.execute.after"),
+        ("pi", "before_agent_start tool_result"),
     ];
     for (tool, events) in tools {
         let events: Vec<&str> = events.split(' ').collect();
@@ -57,7 +58,7 @@ fn each_tool_gets_a_message_once_in_its_own_form() {
             let mut expected = match (tool, *event) {
                 ("codex", "Stop") => json!({"decision": "block", "reason": text}),
                 (_, "AfterAgent") => json!({"decision": "deny", "reason": text}),
-                ("copilot" | "opencode", _) => json!({"additionalContext": text}),
+                ("copilot" | "opencode" | "pi", _) => json!({"additionalContext": text}),
                 _ => {
                     json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
                 }

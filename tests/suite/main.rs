@@ -40,6 +40,7 @@ mod health;
 mod hooks;
 #[cfg(target_os = "linux")]
 mod hosts;
+mod inbox;
 mod kinds;
 #[cfg(target_os = "linux")]
 mod labels;

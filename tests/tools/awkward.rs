@@ -49,6 +49,85 @@ fn claude_is_woken_after_an_escape_a_no_and_a_failed_request() {
     shows_no_error(&window);
 }
 
+/// It is woken before its first prompt, after an Escape, after an error, and in a new conversation,
+/// which `restart` begins. What its user has typed meanwhile stays.
+fn is_woken_at_every_moment(tool: &str, restart: &str) {
+    let (rig, address) = (Rig::new(), format!("{tool}@api"));
+    let window = rig.open(tool, &rig.api, tool);
+    is_woken(&rig, &address, "before a prompt");
+    assert!(
+        rig.model
+            .remembers(&format!("You are {address},"), "| before a prompt")
+    );
+    window.wait_for(" from web.");
+
+    rig.send(&address, "HANG_NOW");
+    rig.hear("| HANG_NOW");
+    rig.wait_for_state(&address, "working", "now");
+    window.press("Escape");
+    is_woken(&rig, &address, "GO ON after an escape");
+
+    rig.send(&address, "FAIL_NOW");
+    rig.hear("| FAIL_NOW");
+    rig.wait_for_state(&address, "waiting", "now");
+    rig.send(&address, "GO ON after a failure");
+    rig.hear("| GO ON after a failure");
+    rig.wait_for_state(&address, "idle", "now");
+
+    let has_forgotten = || !window.screen().contains(" from web.");
+    window.say(restart);
+    rig.until("it has a new conversation", has_forgotten);
+    window.press("half-typed");
+    is_woken(&rig, &address, "after a restart");
+    assert!(!rig.model.remembers("after a failure", "after a restart"));
+    window.wait_for("half-typed");
+    assert_eq!(rig.model.request_with("may be a repeat"), None);
+    shows_no_error(&window);
+}
+
+#[test]
+fn pi_is_woken_at_every_moment() {
+    is_woken_at_every_moment("pi", "/new");
+}
+
+#[test]
+fn qwen_is_woken_at_every_moment() {
+    is_woken_at_every_moment("qwen", "/clear");
+}
+
+#[test]
+fn a_subagent_that_asks_makes_its_window_wait_in_every_tool() {
+    for (command, reach, question) in [
+        ("claude", "now", "1. Yes"),
+        ("codex -s read-only -a on-request", "now", "1. Yes"),
+        ("copilot", "turn", "1. Yes"),
+        (
+            r#"OPENCODE_PERMISSION='{"bash":"ask"}' opencode"#,
+            "now",
+            "Allow once",
+        ),
+        ("gemini", "turn", "Allow once"),
+        (
+            "qwen --approval-mode default --allowed-tools agent",
+            "now",
+            "allow once",
+        ),
+    ] {
+        let rig = Rig::with("connect", json!({}));
+        let tool = command.split(' ').find(|word| !word.contains('=')).unwrap();
+        let address = format!("{tool}@api");
+        let window = begin(&rig, command, &address, reach);
+        window.say("DELEGATE_NOW");
+        window.wait_for("touch delegated");
+        window.wait_for(question);
+        rig.until("it waits", || rig.row(&address)["state"] == "waiting");
+        window.answer(question, "Enter");
+        rig.until("it has gone on", || {
+            rig.api.path.join("delegated").exists() && rig.row(&address)["state"] == "idle"
+        });
+    }
+}
+
 #[test]
 fn codex_gets_a_message_with_the_prompt_that_follows_an_escape() {
     let rig = Rig::new();
@@ -141,7 +220,12 @@ fn an_escaped_call_loses_nothing_in_copilot() {
 
 #[test]
 fn an_escaped_call_loses_nothing_in_qwen() {
-    loses_nothing_to_an_escape("qwen --yolo", "qwen@api", "turn", 1);
+    loses_nothing_to_an_escape("qwen --yolo", "qwen@api", "now", 1);
+}
+
+#[test]
+fn an_escaped_call_loses_nothing_in_pi() {
+    loses_nothing_to_an_escape("pi", "pi@api", "now", 1);
 }
 
 #[test]
@@ -152,7 +236,8 @@ fn a_failed_call_brings_its_messages_in_every_tool() {
         ("opencode", "now"),
         ("gemini --yolo", "turn"),
         ("copilot --allow-all-tools", "turn"),
-        ("qwen --yolo", "turn"),
+        ("qwen --yolo", "now"),
+        ("pi", "now"),
     ];
     for (command, reach) in tools {
         let rig = Rig::new();
@@ -205,7 +290,7 @@ fn a_turn_is_prolonged_in_copilot_by_the_notice_alone() {
 
 #[test]
 fn a_turn_is_prolonged_in_the_other_tools_with_the_sender_in_view() {
-    for (tool, reach) in [("codex", "now"), ("gemini", "turn"), ("qwen", "turn")] {
+    for (tool, reach) in [("codex", "now"), ("gemini", "turn"), ("qwen", "now")] {
         let screen = is_prolonged(tool, &format!("{tool}@api"), reach);
         assert!(screen.contains(" from web"), "{screen}");
     }

@@ -47,8 +47,45 @@ fn a_claude_that_refuses_is_not_woken() {
 }
 
 #[test]
+fn a_qwen_that_refuses_is_not_woken() {
+    let rig = Rig::new();
+    let settings = json!({"agents": {"crossSessionInbound": "hold"}});
+    rig.api.write(".qwen/settings.json", settings.to_string());
+    let window = begin(&rig, "qwen", "qwen@api", "poll");
+    rig.send("qwen@api", "unwanted")
+        .warns("`agents.crossSessionInbound` is hold");
+    window.say("anything new?");
+    assert!(!rig.hear("anything new?").contains("| unwanted"));
+    assert_eq!(rig.row("qwen@api")["unread"], 1);
+}
+
+#[test]
+fn no_hook_runs_where_a_check_says_so() {
+    let disabled = r#"{"disableAllHooks": true}"#;
+    for (tool, file, text) in [
+        ("claude", ".claude/settings.json", disabled),
+        ("copilot", ".github/copilot/settings.json", disabled),
+        ("qwen", ".qwen/settings.json", disabled),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            r#"{"hooksConfig": {"enabled": false}}"#,
+        ),
+    ] {
+        let rig = Rig::new();
+        rig.api.write(file, text);
+        rig.tala(&format!("-C ../api connect --check {tool}"))
+            .fails(1, file);
+        rig.open(tool, &rig.api, tool).say("hello there");
+        assert!(!rig.hear("hello there").contains("[tala]"), "{tool}");
+    }
+}
+
+#[test]
 fn no_tool_lets_its_agent_read_another_repository() {
-    for command in ["claude", "codex", "opencode", "gemini", "copilot", "qwen"] {
+    for command in [
+        "claude", "codex", "opencode", "gemini", "copilot", "qwen", "pi",
+    ] {
         let rig = Rig::new();
         rig.tala("send private").ok();
         let window = rig.open(command, &rig.api, command);

@@ -69,7 +69,7 @@ fn answers_and_does_no_more(rig: &Rig, command: &str) {
     window.say("hello");
     rig.hear(&format!("You are {address},"));
     rig.until("it is idle", || rig.row(&address)["state"] == "idle");
-    let is_woken = ["claude", "codex", "opencode"].contains(&tool);
+    let is_woken = ["claude", "codex", "opencode", "qwen"].contains(&tool);
     rig.send(&address, "ANSWER a; b");
     if !is_woken {
         window.say("go on");

@@ -107,10 +107,24 @@ fn gemini_is_shown_at_length() {
 fn qwen_is_shown_at_length() {
     story(
         "qwen --approval-mode default",
-        "turn",
+        "now",
         json!(null),
         "Permission needed",
         ["allow once", "Enter"],
+    );
+}
+
+/// Pi asks nothing by itself, so an extension does.
+#[test]
+fn pi_is_shown_at_length() {
+    let gate = r#"export default (pi) => pi.on("tool_call", async (_, it) => void (await it.ui.confirm("Go?", "It writes.")))"#;
+    std::fs::write("/tmp/gate.js", gate).unwrap();
+    story(
+        "pi --name login-bug -e /tmp/gate.js",
+        "now",
+        json!("login-bug"),
+        "ui_prompt_start",
+        ["It writes.", "Enter"],
     );
 }
 
@@ -121,8 +135,15 @@ fn a_task_is_done_when_its_agent_is_idle_again() {
         ("claude", "claude@api"),
         ("codex", "codex@api"),
         ("opencode", "opencode@api"),
+        ("qwen", "qwen@api"),
+        ("pi", "pi@api"),
     ] {
-        let _window = begin(&rig, command, address, "now");
+        let _window = begin(
+            &rig,
+            &command.replace("qwen", "qwen --yolo"),
+            address,
+            "now",
+        );
         for round in 0..3 {
             let done = format!("{command}-{round}");
             rig.send(address, &format!("RUN(sleep 1; touch {done})END"));

@@ -115,7 +115,22 @@ fn copilot_gets_its_messages() {
 
 #[test]
 fn qwen_gets_its_messages() {
-    story_of_a_tool_that_is_not_woken("qwen --yolo", "qwen@api");
+    story_of_a_tool_that_is_woken("qwen --yolo", "qwen@api");
+}
+
+#[test]
+fn pi_gets_its_messages() {
+    story_of_a_tool_that_is_woken("pi", "pi@api");
+}
+
+#[test]
+fn pi_windows_keep_apart() {
+    windows_keep_apart([("pi", "pi@api"), ("pi", "pi-2@api")]);
+}
+
+#[test]
+fn qwen_windows_keep_apart() {
+    windows_keep_apart([("qwen", "qwen@api"), ("qwen", "qwen-2@api")]);
 }
 
 #[test]

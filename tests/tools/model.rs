@@ -5,6 +5,7 @@
 //! is shown. With `REPLY words` it puts those in place of that command's text, and with `SULK` it
 //! ignores every reminder.
 //! `EDIT(path)END` makes it write that file with the tool's own call.
+//! `DELEGATE_NOW` makes it start a subagent, which runs a command that needs permission.
 //! `HANG_NOW` makes it wait until it is resumed, and `FAIL_NOW` makes the request fail. Otherwise
 //! it says "done". It shows what reaches a model, not what a real one would do.
 
@@ -190,6 +191,7 @@ fn call_for(body: &Value, new: &str) -> Option<Call> {
     static CALLS: AtomicUsize = AtomicUsize::new(0);
     let calls = match new.rsplit_once("EDIT(") {
         Some((_, rest)) => edit_calls(rest.split_once(")END")?.0),
+        None if new.contains("DELEGATE_NOW") => subagent_calls(),
         None => shell_calls(&command_in(new, &body.to_string())?),
     };
     let offered = body["tools"].to_string();
@@ -204,13 +206,42 @@ fn call_for(body: &Value, new: &str) -> Option<Call> {
 
 fn shell_calls(command: &str) -> Vec<(&'static str, Value)> {
     let described = json!({"command": command, "description": "a step"});
+    let mut in_codex = json!({"cmd": command, "yield_time_ms": 30_000});
+    if command == "touch delegated" {
+        in_codex["sandbox_permissions"] = "require_escalated".into();
+        in_codex["justification"] = "a test".into();
+    }
     vec![
         ("Bash", described.clone()),
         ("bash", described),
         ("run_shell_command", json!({"command": command})),
+        ("exec_command", in_codex),
+    ]
+}
+
+fn subagent_calls() -> Vec<(&'static str, Value)> {
+    let (prompt, general) = ("RUN(touch delegated)END", "general-purpose");
+    let task = |kind| json!({"description": "a part", "prompt": prompt, "subagent_type": kind});
+    let (mut in_background, mut in_foreground, mut either) =
+        (task(general), task(general), task("general"));
+    in_background["run_in_background"] = true.into();
+    in_foreground["run_in_background"] = false.into();
+    // Copilot and opencode have a call of the same name.
+    for (key, value) in [
+        ("name", "part"),
+        ("agent_type", general),
+        ("mode", "background"),
+    ] {
+        either[key] = value.into();
+    }
+    vec![
+        ("Agent", in_background),
+        ("agent", in_foreground),
+        ("task", either),
+        ("spawn_agent", json!({"message": prompt})),
         (
-            "exec_command",
-            json!({"cmd": command, "yield_time_ms": 30_000}),
+            "invoke_agent",
+            json!({"agent_name": "generalist", "prompt": prompt}),
         ),
     ]
 }
@@ -220,7 +251,10 @@ fn edit_calls(path: &str) -> Vec<(&'static str, Value)> {
     vec![
         ("Write", json!({"file_path": path, "content": "new"})),
         ("write_file", json!({"file_path": path, "content": "new"})),
-        ("write", json!({"filePath": path, "content": "new"})),
+        (
+            "write",
+            json!({"filePath": path, "path": path, "content": "new"}),
+        ),
         ("create", json!({"path": path, "file_text": "new"})),
         ("apply_patch", patch.into()),
     ]
@@ -269,6 +303,7 @@ fn openai_responses(call: Option<Call>) -> Vec<Value> {
             arguments,
         }) => json!({
             "type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string(),
+            "namespace": (name == "spawn_agent").then_some("multi_agent_v1"),
         }),
         None => json!({
             "type": "message", "role": "assistant",

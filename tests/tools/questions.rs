@@ -80,11 +80,11 @@ fn every_question_of_a_lead_ends() {
 
 #[test]
 fn each_tool_is_reminded_of_a_question_and_answers() {
-    for tool in ["claude", "codex", "gemini", "copilot", "qwen"] {
+    for tool in ["claude", "codex", "gemini", "copilot", "qwen", "pi"] {
         let rig = Rig::with("connect --allow", json!({}));
         rig.tala(&format!("send --to {tool}@api --ask well?")).ok();
         let window = rig.open(tool, &rig.api, tool);
-        if tool != "claude" {
+        if !["claude", "qwen", "pi"].contains(&tool) {
             window.say("hello");
         }
         rig.until("it has answered", || statuses(&rig) == ["answered"]);
@@ -150,14 +150,16 @@ fn a_lead_learns_each_outcome_from_workers_of_four_makers() {
     assert_eq!(each(&left, "to"), json!(["claude@api:claude"]));
 }
 
-const TOOLS: [&str; 6] = ["claude", "codex", "opencode", "gemini", "copilot", "qwen"];
+const TOOLS: [&str; 7] = [
+    "claude", "codex", "opencode", "qwen", "pi", "gemini", "copilot",
+];
 
 /// Has tala begin a turn of `tool` with a question of this `text`.
 fn ask<'a>(rig: &'a Rig, tool: &'a str, text: &str) -> Window<'a> {
     let window = rig.open(tool, &rig.api, tool);
     window.say("HANG_NOW");
     rig.hear("HANG_NOW");
-    let is_woken = TOOLS[..3].contains(&tool);
+    let is_woken = TOOLS[..5].contains(&tool);
     if is_woken {
         rig.model.resume();
         rig.wait_for_state(&format!("{tool}@api"), "idle", "now");
@@ -194,9 +196,10 @@ fn an_error_is_a_stall_in_every_tool() {
         "400",
         "refused",
         "refused",
-        "refused",
-        "refused",
         "invalid request",
+        "refused",
+        "refused",
+        "refused",
     ];
     for (tool, reason) in TOOLS.into_iter().zip(reasons) {
         let rig = Rig::new();
@@ -218,7 +221,7 @@ fn an_escape_is_a_stall_after_a_minute_in_every_tool() {
         let window = rig.open(tool, &rig.api, tool);
         rig.tala(&format!("send --to {tool}@api --ask HANG_NOW"))
             .ok();
-        if tool != "claude" {
+        if !["claude", "qwen", "pi"].contains(&tool) {
             window.say("hello");
         }
         rig.hear("| HANG_NOW");
@@ -248,6 +251,8 @@ fn a_one_shot_run_of_any_tool_takes_no_task_and_prints_its_own_answer() {
         ("copilot", "copilot -p hello"),
         ("copilot", "echo hello | copilot"),
         ("qwen", "qwen hello"),
+        ("pi", "pi -p hello"),
+        ("pi", "echo hello | pi"),
     ] {
         let rig = Rig::new();
         if tool == "codex" {

@@ -98,6 +98,17 @@ impl Rig {
                 "general": {"enableAutoUpdate": false},
             }),
         );
+        write(
+            ".pi/agent/models.json",
+            json!({"providers": {"mock": {
+                "baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "key",
+                "models": [{"id": "pi-model"}],
+            }}}),
+        );
+        write(
+            ".pi/agent/settings.json",
+            json!({"defaultProvider": "mock", "defaultModel": "pi-model"}),
+        );
         write(".gemini/trustedFolders.json", json!({root: "TRUST_FOLDER"}));
         write(
             ".copilot/config.json",
@@ -144,6 +155,7 @@ impl Rig {
             ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
             ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1"),
             ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+            ("PI_OFFLINE", "1"),
             ("npm_config_offline", "true"),
         ]);
         command
@@ -195,7 +207,7 @@ impl Rig {
             });
             window.press("Enter");
         }
-        let signs = ["❯", "Ask Codex", "Type your", "Ask anything"];
+        let signs = ["❯", "Ask Codex", "Type your", "Ask anything", "pi-model"];
         self.until("the tool is ready", || {
             let screen = window.screen();
             signs.iter().any(|sign| screen.contains(sign)) && !screen.contains("Trust all")
