@@ -5,7 +5,7 @@
 
 use std::env;
 
-use super::classify::{Role, classify};
+use super::classify::Role;
 use super::me::{Caller, Me};
 use super::process::Process;
 use super::record::{ConversationId, conversation_id};
@@ -90,7 +90,7 @@ fn works_in(agent: &Process, store: &Store) -> bool {
 fn tool_process(here: Option<&Store>) -> Result<Option<Process>> {
     let own = std::process::id();
     let table = system::lineage(&[own])?;
-    let as_tool = |pid| Some((pid, classify(&table.rows.get(&pid)?.arguments)?));
+    let as_tool = |pid| Some((pid, table.rows.get(&pid)?.tool.as_ref()?));
     let home = env::var_os("HOME").unwrap_or_default();
     let nearest = table.ancestors(own).find_map(as_tool);
     let Some((pid, process)) = nearest.filter(|(pid, _)| system::has_home(*pid, &home)) else {

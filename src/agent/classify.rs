@@ -10,6 +10,7 @@ use crate::tools::{Processes, TOOLS, Tool};
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 
 /// A process that belongs to a coding tool.
+#[derive(Clone)]
 pub struct ToolProcess {
     pub tool: &'static Tool,
     pub role: Role,

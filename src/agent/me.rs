@@ -1,6 +1,6 @@
 //! Who am I? Which agent this process works for: the one in whose shell, or as whose hook, it runs.
 
-use super::classify::{Role, classify};
+use super::classify::Role;
 use super::process::Process;
 use super::record::{self, Connection, ConversationId, Record};
 use super::register::Register;
@@ -76,7 +76,7 @@ impl Me {
             let Some(row) = table.rows.get(&pid) else {
                 break;
             };
-            if let Some(process) = classify(&row.arguments) {
+            if let Some(process) = &row.tool {
                 let workplace = row.cwd.as_deref().and_then(Project::nearest);
                 let workplace = workplace.map(|project| project.store());
                 known.add(workplace.clone());

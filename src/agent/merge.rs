@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::classify::{Role, ToolProcess, classify};
+use super::classify::{Role, ToolProcess};
 use super::table::Table;
 
 /// The processes of one agent.
@@ -46,7 +46,7 @@ pub fn families(
     }
     let mut tools = Vec::new();
     for (&pid, row) in &table.rows {
-        tools.extend(classify(&row.arguments).map(|process| (pid, process)));
+        tools.extend(row.tool.clone().map(|process| (pid, process)));
     }
 
     // A parent must come before its children, and pids wrap around.
@@ -104,6 +104,7 @@ fn joins(outer: &Family, process: &ToolProcess, is_child: bool, is_together: boo
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::agent::classify::classify;
     use crate::agent::table::Row;
 
     #[test]
@@ -125,11 +126,12 @@ mod tests {
         ];
         let mut table = Table::default();
         for (pid, parent, line) in rows {
-            let arguments = line.split(' ').map(Into::into).collect();
+            let arguments: Vec<String> = line.split(' ').map(Into::into).collect();
             table.rows.insert(
                 pid,
                 Row {
                     parent,
+                    tool: classify(&arguments),
                     arguments,
                     ..Row::default()
                 },

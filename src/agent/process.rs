@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::classify::classify;
 use super::edits::Edits;
 use super::record::{Connection, Record};
 use super::system;
@@ -80,10 +79,12 @@ impl Running {
 
     /// The command that runs the tool of the process `pid` again, with no arguments yet.
     pub fn command_of(&self, pid: u32) -> Option<Command> {
-        let arguments = &self.table.rows.get(&pid)?.arguments;
+        let Row {
+            arguments, tool, ..
+        } = self.table.rows.get(&pid)?;
         let script_end = arguments
             .len()
-            .saturating_sub(classify(arguments)?.arguments.len());
+            .saturating_sub(tool.as_ref()?.arguments.len());
         let mut command = trusted_command(system::program(pid)?);
         // The program may be an interpreter.
         command.args(arguments.get(1..script_end).unwrap_or_default());

@@ -137,6 +137,7 @@ fn read_row(pid: u32) -> Result<Option<Row>> {
         return Ok(None);
     };
     let arguments = read_text(&format!("/proc/{pid}/cmdline"))?;
+    let arguments: Vec<String> = arguments.split_terminator('\0').map(Into::into).collect();
     let since_boot = status.ticks * 1000 / sys::ticks_per_second();
     Ok(Some(Row {
         parent: status.parent,
@@ -146,7 +147,8 @@ fn read_row(pid: u32) -> Result<Option<Row>> {
         is_suspended: status.is_suspended,
         tty: status.tty(),
         cwd: cwd(pid),
-        arguments: arguments.split_terminator('\0').map(Into::into).collect(),
+        tool: classify(&arguments),
+        arguments,
     }))
 }
 

@@ -233,6 +233,7 @@ fn parse_row(line: &str) -> Option<(u32, Row)> {
         is_suspended: state.starts_with('T'),
         tty: (!tty.starts_with(['?', '-'])).then(|| format!("/dev/{tty}")),
         cwd: None,
+        tool: classify(arguments),
         arguments: arguments.iter().map(|&word| word.into()).collect(),
     };
     Some((pid.parse().ok()?, row))

@@ -2,7 +2,6 @@
 
 use std::env;
 
-use super::classify::classify;
 use super::owner;
 use super::process::Running;
 use super::table::Table;
@@ -66,10 +65,7 @@ fn way_out() -> String {
 /// to be alive is not in it.
 pub(super) fn is_partial(table: &Table, has_hidden_record: bool) -> bool {
     let is_hidden = |(tool, _)| {
-        let mut tools = table
-            .rows
-            .values()
-            .filter_map(|row| classify(&row.arguments));
+        let mut tools = table.rows.values().filter_map(|row| row.tool.as_ref());
         // A tool that confines itself as a whole can be seen, and sets this variable.
         !tools.any(|process| process.tool == tool) || env::var_os("SANDBOX").is_some()
     };

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
+use super::classify::ToolProcess;
 use crate::time::Timestamp;
 
 /// A live process. Zombies have no row.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Row {
     pub parent: u32,
     pub user: u32,
@@ -19,6 +20,8 @@ pub struct Row {
     pub tty: Option<String>,
     pub cwd: Option<PathBuf>,
     pub arguments: Vec<String>,
+    /// `None` unless it belongs to a coding tool.
+    pub tool: Option<ToolProcess>,
 }
 
 #[derive(Default)]

@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use super::classify::{Role, classify, is_shell};
+use super::classify::{Role, is_shell};
 use super::process::{Process, Running};
 use crate::error::{Error, Result};
 use crate::project::{Project, check_name, git};
@@ -42,12 +42,12 @@ pub fn hook_process(
     let table = &running.table;
     let above = || table.ancestors(std::process::id());
     let is_no_mere_shell = |pid: &u32| {
-        let arguments = &table.rows[pid].arguments;
-        !is_shell(arguments) || classify(arguments).is_some()
+        let row = &table.rows[pid];
+        !is_shell(&row.arguments) || row.tool.is_some()
     };
     let parent = above().find(is_no_mere_shell).or(above().next())?;
     let listed = running.agent_of(parent);
-    let agent = match classify(&table.rows[&parent].arguments) {
+    let agent = match &table.rows[&parent].tool {
         // One tool may run the hooks in another's settings.
         Some(process) if process.tool != tool => return None,
         Some(process) if process.role == Role::Agent => return listed.cloned(),
