@@ -263,10 +263,14 @@ impl Agent {
     }
 
     /// Notes that its last wake has arrived as this `prompt`, in a tool that runs no hook for that.
-    pub fn note_unreported_prompt(&mut self, prompt: &str) -> Result<()> {
+    pub fn note_unreported_prompt(&mut self, prompt: &str, patience: Duration) -> Result<()> {
         self.connection.turn = machine::awake(self.connection.turn, Timestamp::now());
         self.connection.error = None;
-        self.confirm_wake(prompt).map(drop)
+        self.confirm_wake(prompt)?;
+        // A look marks read what has been shown.
+        self.has_unread(patience)?;
+        self.store();
+        Ok(())
     }
 
     /// Takes what its last wake has carried for lost.

@@ -242,7 +242,7 @@ fn try_to_wake(call: &Call<'_>, wake: &Wake, agent: &mut Agent, write: Write<'_>
         // The lock keeps the hooks of the new turn from running before its beginning is noted.
         return match deliver(&agent.connection.session, &output.for_model) {
             Ok(()) => agent
-                .note_unreported_prompt(&output.for_model)
+                .note_unreported_prompt(&output.for_model, PATIENCE)
                 .map(|()| Next::Wait),
             Err(error) => Ok(Next::GiveUp(error)),
         };

@@ -74,7 +74,8 @@ fn a_message_is_read_only_once_qwen_has_taken_it() {
                 .contains(&format!("| {text}"))
         );
         until("it works", || {
-            world.row_of(&qwen.stand_in)["state"] == "working"
+            let row = world.row_of(&qwen.stand_in);
+            row["state"] == "working" && row["unread"] == 0
         });
         assert_eq!(qwen.hook(end), "");
     }

@@ -61,8 +61,8 @@ fn is_woken_at_every_moment(tool: &str, restart: &str) {
     );
     window.wait_for(" from web.");
 
-    rig.send(&address, "HANG_NOW");
-    rig.hear("| HANG_NOW");
+    window.say("HANG_NOW");
+    rig.hear("HANG_NOW");
     rig.wait_for_state(&address, "working", "now");
     window.press("Escape");
     is_woken(&rig, &address, "GO ON after an escape");
