@@ -11,6 +11,7 @@ use super::process::Process;
 use super::record::{ConversationId, conversation_id};
 use super::scan::scan;
 use super::system;
+use super::table::Table;
 use super::window::{session_of, window_of_this_shell};
 use crate::error::Result;
 use crate::project::{Project, Store};
@@ -89,7 +90,7 @@ fn works_in(agent: &Process, store: &Store) -> bool {
 /// test suite, counts as another user's.
 fn tool_process(here: Option<&Store>) -> Result<Option<Process>> {
     let own = std::process::id();
-    let table = system::lineage(&[own])?;
+    let table = Table::of(&[own], system::read_row)?;
     let as_tool = |pid| Some((pid, table.rows.get(&pid)?.tool.as_ref()?));
     let home = env::var_os("HOME").unwrap_or_default();
     let nearest = table.ancestors(own).find_map(as_tool);

@@ -1,13 +1,10 @@
-//! Tells a coding tool by its command line, by the rules in its file under `tools`.
-//!
-//! It looks at the program or the script, never for a word among the arguments.
+//! What a process of a coding tool is, by its command line and the rules in its file under `tools`.
 
 use std::path::PathBuf;
 
+use super::program::{identify, operands};
 use crate::project::check_name;
-use crate::tools::{Processes, TOOLS, Tool};
-
-const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+use crate::tools::Tool;
 
 /// A process that belongs to a coding tool.
 #[derive(Clone)]
@@ -38,14 +35,13 @@ pub enum Role {
     SharedServer,
 }
 
-pub fn is_shell(arguments: &[String]) -> bool {
-    let program = arguments.first().map(|program| file_name(program));
-    program.is_some_and(|name| SHELLS.contains(&name.trim_start_matches('-')))
-}
-
-pub fn classify(arguments: &[impl AsRef<str>]) -> Option<ToolProcess> {
+/// `real_program` finds the file that the process runs.
+pub fn classify(
+    arguments: &[impl AsRef<str>],
+    real_program: impl Fn() -> Option<PathBuf>,
+) -> Option<ToolProcess> {
     let words = words(arguments);
-    let (tool, arguments) = identify(&words)?;
+    let (tool, arguments) = identify(&words, real_program)?;
     let own = arguments.split(|&word| word == "--").next()?;
     let rules = &tool.processes;
     let subcommand = operands(own, rules.valued_flags).first();
@@ -56,9 +52,14 @@ pub fn classify(arguments: &[impl AsRef<str>]) -> Option<ToolProcess> {
             subcommand == Some(word)
         }
     };
+    let is_other = |own: &[&str]| subcommand.is_some_and(|it| !own.contains(it));
     let role = if rules.shared_servers.iter().any(has) {
         Role::SharedServer
-    } else if rules.helpers.iter().any(has) || has(&"--help") || has(&"--version") {
+    } else if rules.helpers.iter().any(has)
+        || rules.subcommands.is_some_and(is_other)
+        || has(&"--help")
+        || has(&"--version")
+    {
         Role::Helper
     } else if rules.spare.iter().any(has) {
         Role::Spare
@@ -100,70 +101,6 @@ fn words(arguments: &[impl AsRef<str>]) -> Vec<&str> {
     words
 }
 
-/// The tool that `words` run, and its arguments.
-fn identify<'a>(words: &'a [&'a str]) -> Option<(&'static Tool, &'a [&'a str])> {
-    let (program, arguments) = from_script(words)?.split_first()?;
-    for tool in TOOLS {
-        let rules = &tool.processes;
-        if is_program(rules, program) {
-            return Some((tool, arguments));
-        }
-        if rules.interpreters.contains(&file_name(program))
-            && let Some((script, arguments)) = operands(arguments, &[]).split_first()
-            && is_program(rules, script)
-        {
-            return Some((tool, arguments));
-        }
-    }
-    None
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-fn is_program(rules: &Processes, path: &str) -> bool {
-    let fits = |pattern: &str, name: &str| match pattern.strip_suffix('*') {
-        Some(prefix) => name.starts_with(prefix),
-        None => name == pattern,
-    };
-    rules.programs.iter().any(|pattern| {
-        let mut names = path.rsplit('/');
-        pattern
-            .rsplit('/')
-            .all(|part| names.next().is_some_and(|name| fits(part, name)))
-    })
-}
-
-/// `words` from the script on, if they begin with an interpreter. `None` if that runs no script.
-fn from_script<'a>(words: &'a [&'a str]) -> Option<&'a [&'a str]> {
-    let (program, arguments) = words.split_first()?;
-    let name = file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let valued: &[&str] = match name {
-        "node" | "nodejs" | "bun" => &["-r", "--require", "--import", "--loader"],
-        "python" | "Python" => &["-W", "-X"],
-        _ if SHELLS.contains(&name) => &["-o"],
-        _ => return Some(words),
-    };
-    let gives_code = |flag: &&str| match name {
-        "node" | "nodejs" | "bun" => ["-e", "-p", "--eval", "--print"].contains(flag),
-        "python" | "Python" => *flag == "-c",
-        _ => flag.starts_with('-') && !flag.starts_with("--") && flag.contains(['c', 's']),
-    };
-    let script = operands(arguments, valued);
-    let flags = &arguments[..arguments.len() - script.len()];
-    (!flags.iter().any(gives_code)).then_some(script)
-}
-
-/// `words` from the first that is neither a flag nor the value of one of the `valued` flags.
-fn operands<'a>(mut words: &'a [&'a str], valued: &[&str]) -> &'a [&'a str] {
-    while let Some(flag) = words.first().filter(|word| word.starts_with('-')) {
-        let length = if valued.contains(flag) { 2 } else { 1 };
-        words = words.get(length..).unwrap_or_default();
-    }
-    words
-}
-
 /// The value of `flag`, given as `FLAG VALUE`, `FLAG=VALUE` or for a letter, `-XVALUE`.
 fn value<'a>(arguments: &[&'a str], flag: &str) -> Option<&'a str> {
     for (index, word) in arguments.iter().enumerate() {
@@ -186,7 +123,8 @@ mod tests {
 
     fn seen(line: &str) -> Option<(&'static str, Option<String>)> {
         let arguments: Vec<String> = line.split(' ').map(|word| word.replace('~', " ")).collect();
-        let process = classify(&arguments).filter(|process| process.role == Role::Agent)?;
+        let process =
+            classify(&arguments, || None).filter(|process| process.role == Role::Agent)?;
         Some((process.tool.name, process.agent))
     }
 
@@ -221,6 +159,23 @@ mod tests {
             ),
             ("/venv/bin/python3.12 /venv/bin/aider --agent x", "aider"),
             ("python -m aider", "aider"),
+            ("/nix/store/x/bin/.claude-wrapped_", "claude"),
+            ("node /nix/store/x/bin/.gemini-wrapped", "gemini"),
+            ("/nix/store/x/bin/.codex-wrapped", "codex"),
+            ("codex-x86_64-unknown-linux-musl", "codex"),
+            (
+                "/nix/store/x/bin/python3.13 /nix/store/x/bin/.aider-wrapped",
+                "aider",
+            ),
+            ("node /usr/bin/qwen-code", "qwen"),
+            ("node /usr/bin/amp -x hello", "amp"),
+            ("node /usr/bin/crush", "crush"),
+            ("/lib/@kilocode/cli/bin/.kilo", "kilo"),
+            ("/lib/cline/bin/.cline", "cline"),
+            ("kimi-code", "kimi"),
+            ("kiro-cli-chat chat", "kiro-cli"),
+            ("bun /h/.bun/bin/omp", "omp"),
+            ("goose-cli session", "goose"),
         ] {
             assert_eq!(seen(line), Some((tool, None)), "{line}");
         }
@@ -268,6 +223,13 @@ mod tests {
             "copilot workflow list",
             "codex archive 01a2",
             "agent claude",
+            "python /usr/bin/gemini query x.db",
+            "copilot svc deploy",
+            "cline --cline-hub-daemon",
+            "goosed agent",
+            "node pi.js",
+            "kiro-cli-term",
+            "kiro-cli login",
             "",
         ] {
             assert_eq!(seen(line), None, "{line}");
@@ -275,10 +237,19 @@ mod tests {
     }
 
     #[test]
+    fn a_title_is_known_by_the_program_behind_it() {
+        let process = classify(&["pi", ""], || Some("/usr/bin/node".into()));
+        assert_eq!(process.unwrap().tool.name, "pi");
+    }
+
+    #[test]
     fn a_value_may_be_attached_to_its_flag() {
         for flag in ["-C ../api", "-C../api", "--cd=../api"] {
             let line: Vec<String> = format!("codex {flag}").split(' ').map(Into::into).collect();
-            assert_eq!(classify(&line).unwrap().directory, Some("../api".into()));
+            assert_eq!(
+                classify(&line, || None).unwrap().directory,
+                Some("../api".into())
+            );
         }
     }
 

@@ -6,6 +6,7 @@ use super::record::{self, Connection, ConversationId, Record};
 use super::register::Register;
 use super::scan::scan;
 use super::system;
+use super::table::Table;
 use super::window::{name_from_environment, session_of, window_of_this_shell};
 use crate::error::Result;
 use crate::project::{Project, Repository, Store};
@@ -67,7 +68,7 @@ impl Me {
 
     pub(super) fn among_ancestors(home: Option<Store>) -> Result<Self> {
         let own = std::process::id();
-        let table = system::lineage(&[own])?;
+        let table = Table::of(&[own], system::read_row)?;
         let mut known = Known::default();
         known.add(home.clone());
         // The nearest tool, and whether its `--agent` names it in this project.

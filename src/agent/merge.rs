@@ -131,7 +131,7 @@ mod tests {
                 pid,
                 Row {
                     parent,
-                    tool: classify(&arguments),
+                    tool: classify(&arguments, || None),
                     arguments,
                     ..Row::default()
                 },

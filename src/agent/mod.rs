@@ -1,7 +1,7 @@
 //! Which agents are running, where, under which names, and what they are doing.
 //!
-//! `system` reads the process `table`: it is `procfs.rs` on Linux, and `ps.rs` elsewhere.
-//! `classify` and `merge` are pure functions that turn the table into agents, and `scan` adds what
+//! `system` reads the process `table`: it is `procfs.rs` on Linux, and `portable.rs` elsewhere.
+//! `program`, `classify` and `merge` turn the table into agents, and `scan` adds what
 //! each one's `record` and its tool's own files say. `register` writes the records and gives the
 //! names, and `me` says which agent this process works for, unless that is a `guest`. In a tool's
 //! shell, `caller` says who really runs it, and `window` for which window of a server. `reach` says
@@ -20,6 +20,7 @@ mod me;
 mod merge;
 mod owner;
 mod process;
+mod program;
 mod reach;
 mod record;
 mod register;
@@ -31,7 +32,7 @@ mod scan;
 )]
 #[cfg_attr(
     not(all(target_os = "linux", not(feature = "portable"))),
-    path = "ps.rs"
+    path = "portable.rs"
 )]
 mod system;
 mod table;

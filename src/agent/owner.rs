@@ -120,7 +120,7 @@ impl Owner {
     /// Its pid in `table`, if it is alive and can be seen. It is added to the table.
     pub fn locate(&self, table: &mut Table) -> Result<Option<u32>> {
         if self.is_in_this_namespace() {
-            system::load(table, self.pid)?;
+            table.add_lineage(self.pid, system::read_row)?;
             return Ok(self.is(self.pid, table).then_some(self.pid));
         }
         // A process in a sandbox has another pid out here, and the same birth.
@@ -129,7 +129,7 @@ impl Owner {
             if system::birth(pid)?.as_ref() == Some(&self.birth)
                 && system::inner_pid(pid) == Some(self.pid)
             {
-                system::load(table, pid)?;
+                table.add_lineage(pid, system::read_row)?;
                 return Ok(table.rows.contains_key(&pid).then_some(pid));
             }
         }

@@ -55,24 +55,15 @@ fn pids() -> Result<Vec<u32>> {
 /// This process, those of the coding tools, and their ancestors; and where every process works.
 pub fn tools() -> Result<Table> {
     let pids = pids()?;
-    let mut table = lineage(&[std::process::id()])?;
+    let mut table = Table::of(&[std::process::id()], read_row)?;
     for (&pid, glanced) in pids.iter().zip(threads::map(&pids, |&pid| glance(pid))) {
         let Some((cwd, is_tool)) = glanced? else {
             continue;
         };
         table.directories.entry(cwd).or_default().push(pid);
         if is_tool {
-            load(&mut table, pid)?;
+            table.add_lineage(pid, read_row)?;
         }
-    }
-    Ok(table)
-}
-
-/// The processes `pids` and their ancestors.
-pub fn lineage(pids: &[u32]) -> Result<Table> {
-    let mut table = Table::default();
-    for &pid in pids {
-        load(&mut table, pid)?;
     }
     Ok(table)
 }
@@ -95,7 +86,7 @@ fn glance(pid: u32) -> Result<Option<(PathBuf, bool)>> {
     let length = unless_gone(read, &path)?;
     let text = String::from_utf8_lossy(&start[..length]);
     let arguments: Vec<&str> = text.split_terminator('\0').collect();
-    Ok(Some((cwd, classify(&arguments).is_some())))
+    Ok(Some((cwd, classify(&arguments, || program(pid)).is_some())))
 }
 
 /// The last two lists of pids. A new process is so looked at twice, in case it has yet to `exec`.
@@ -117,19 +108,8 @@ fn cwd(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
-/// Adds the process `pid` and its ancestors to `table`, if they are alive.
-pub fn load(table: &mut Table, mut pid: u32) -> Result<()> {
-    while !table.rows.contains_key(&pid)
-        && let Some(row) = read_row(pid)?
-    {
-        let parent = row.parent;
-        table.rows.insert(pid, row);
-        pid = parent;
-    }
-    Ok(())
-}
-
-fn read_row(pid: u32) -> Result<Option<Row>> {
+/// The row of the process `pid`, if it is alive.
+pub fn read_row(pid: u32) -> Result<Option<Row>> {
     let Some(status) = read_status(pid)? else {
         return Ok(None);
     };
@@ -147,7 +127,7 @@ fn read_row(pid: u32) -> Result<Option<Row>> {
         is_suspended: status.is_suspended,
         tty: status.tty(),
         cwd: cwd(pid),
-        tool: classify(&arguments),
+        tool: classify(&arguments, || program(pid)),
         arguments,
     }))
 }

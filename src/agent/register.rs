@@ -12,6 +12,7 @@ use super::owner::Owner;
 use super::process::{Process, free_name};
 use super::record::{self, Connection, ENDED, Record, Seat, conversation_id, ended_path};
 use super::system;
+use super::table::Table;
 use super::turn::Turn;
 use crate::error::{Code, Error, Result};
 use crate::os::files;
@@ -133,7 +134,7 @@ impl<'a> Register<'a> {
     /// Makes this process the agent `spec`, for `tala run`. Returns the name that it gets.
     pub fn run(mut self, spec: &str) -> Result<String> {
         let pid = std::process::id();
-        let table = system::lineage(&[pid])?;
+        let table = Table::of(&[pid], system::read_row)?;
         let is_above = |owner: &Owner| table.ancestors(pid).any(|it| owner.is(it, &table));
         let is_same = |it: &&Record| {
             it.is_run && it.spec.as_deref() == Some(spec) && it.seat.store == self.store.name()

@@ -35,7 +35,7 @@ pub fn scan(also: Option<&Store>) -> Result<Running> {
 /// Finds only the agents above this process and above the process `pid`. It lists no other process,
 /// so it suits what runs often.
 pub fn scan_above(pid: u32, also: &Store) -> Result<Running> {
-    let table = system::lineage(&[pid, std::process::id()])?;
+    let table = Table::of(&[pid, std::process::id()], system::read_row)?;
     agents_in(table, Some(also), |record, table| {
         table.rows.contains_key(&record.owner.pid)
     })
@@ -89,7 +89,9 @@ pub fn scan_in(root: &Path) -> Result<Running> {
 /// The pids of the processes above this one.
 pub fn ancestors() -> Result<Vec<u32>> {
     let own = std::process::id();
-    Ok(system::lineage(&[own])?.ancestors(own).collect())
+    Ok(Table::of(&[own], system::read_row)?
+        .ancestors(own)
+        .collect())
 }
 
 /// The stores that this user's daemons may be serving. One that was started with another `HOME`,

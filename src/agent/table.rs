@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use super::classify::ToolProcess;
+use crate::error::Result;
 use crate::time::Timestamp;
 
 /// A live process. Zombies have no row.
@@ -31,7 +32,31 @@ pub struct Table {
     pub directories: HashMap<PathBuf, Vec<u32>>,
 }
 
+/// Gives the row of a process, if that is alive.
+type Reader = fn(u32) -> Result<Option<Row>>;
+
 impl Table {
+    /// The processes `pids` and their ancestors.
+    pub fn of(pids: &[u32], read: Reader) -> Result<Self> {
+        let mut table = Self::default();
+        for &pid in pids {
+            table.add_lineage(pid, read)?;
+        }
+        Ok(table)
+    }
+
+    /// Adds the process `pid` and its ancestors, if they are alive.
+    pub fn add_lineage(&mut self, mut pid: u32, read: Reader) -> Result<()> {
+        while !self.rows.contains_key(&pid)
+            && let Some(row) = read(pid)?
+        {
+            let parent = row.parent;
+            self.rows.insert(pid, row);
+            pid = parent;
+        }
+        Ok(())
+    }
+
     /// The parent of `pid`, its parent, and so on.
     pub fn ancestors(&self, pid: u32) -> impl Iterator<Item = u32> {
         let parent = |pid: &u32| Some(self.rows.get(pid)?.parent);

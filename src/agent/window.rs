@@ -4,8 +4,9 @@
 use std::path::Path;
 use std::{env, fs};
 
-use super::classify::{Role, is_shell};
+use super::classify::Role;
 use super::process::{Process, Running};
+use super::program::is_shell;
 use crate::error::{Error, Result};
 use crate::project::{Project, check_name, git};
 use crate::text;

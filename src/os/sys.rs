@@ -183,6 +183,33 @@ pub fn terminal_width() -> Option<usize> {
     (size.ws_col > 0).then_some(size.ws_col.into())
 }
 
+/// The path of the terminal of the process `pid`, if that is a window's.
+#[cfg(target_os = "macos")]
+pub fn terminal_of(pid: u32) -> Option<String> {
+    use std::os::unix::fs::MetadataExt;
+    let mut info = MaybeUninit::<libc::proc_bsdinfo>::uninit();
+    let (place, size) = (info.as_mut_ptr().cast(), size_of_val(&info) as libc::c_int);
+    // SAFETY: the size is that of `info`, which is filled if that size is returned.
+    let device = unsafe {
+        let filled = libc::proc_pidinfo(pid as _, libc::PROC_PIDTBSDINFO, 0, place, size);
+        (filled == size).then(|| info.assume_init().e_tdev)?
+    };
+    let path = format!("/dev/ttys{:03}", device & 0xFF_FFFF);
+    (std::fs::metadata(&path).ok()?.rdev() == u64::from(device)).then_some(path)
+}
+
+/// Elsewhere that is taken to be its standard input, where the system shows that.
+#[cfg(all(
+    not(target_os = "macos"),
+    any(not(target_os = "linux"), feature = "portable")
+))]
+pub fn terminal_of(pid: u32) -> Option<String> {
+    let input = std::fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
+    input
+        .starts_with("/dev/pts")
+        .then(|| input.display().to_string())
+}
+
 /// Makes `command` run as a grandchild in a session of its own, with no open descriptor except
 /// standard input, output and error.
 ///

@@ -87,8 +87,7 @@ pub static TOOL: Tool = Tool {
         ..Processes::named(&[
             "claude",
             "claude.js",
-            "claude.exe",
-            ".claude-unwrapped",
+            "claude-code",
             "claude/versions/*",
             "ccd-cli/*",
             "claude-code/cli.js",

@@ -62,13 +62,7 @@ pub static TOOL: Tool = Tool {
         headless: &["exec", "e", "review"],
         directory_flags: &["-C", "--cd"],
         worktree_flag: Some("--worktree"),
-        ..Processes::named(&[
-            "codex",
-            "codex.js",
-            "codex-unwrapped",
-            "codex-x86_64-*",
-            "codex-aarch64-*",
-        ])
+        ..Processes::named(&["codex", "codex.js", "codex-cli", "openai-codex"])
     },
     state_files: Some(StateFiles {
         read: threads::read_state,

@@ -11,6 +11,14 @@ pub struct UserFolder {
 }
 
 impl UserFolder {
+    /// One that no variable moves.
+    pub(super) const fn at(default: &'static str) -> Self {
+        Self {
+            variables: &[],
+            default,
+        }
+    }
+
     /// By this process's environment, so `None` only where there is no home directory.
     pub fn path(&self) -> Option<PathBuf> {
         for (variable, below) in self.variables {

@@ -50,7 +50,12 @@ pub static TOOL: Tool = Tool {
             "models",
         ],
         headless: &["-p", "--prompt"],
-        ..Processes::named(&["gemini", "gemini.js", "gemini-cli/dist/index.js"])
+        ..Processes::named(&[
+            "gemini",
+            "gemini.js",
+            "gemini-cli",
+            "gemini-cli/dist/index.js",
+        ])
     },
     state_files: Some(StateFiles {
         read: read_state,

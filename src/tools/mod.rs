@@ -1,10 +1,9 @@
-//! The coding tools that tala knows, a file for each.
+//! The coding tools that tala knows, a file for each, and one for those that are only listed.
 //!
 //! A file describes its tool as data: which processes are its agents, where it keeps its state and
 //! specs, and how its hooks work. The rules that read this data are written once, elsewhere. To add
 //! a tool, add a file, a line to [`TOOLS`], and its manual.
 
-mod aider;
 mod claude;
 mod codex;
 mod copilot;
@@ -13,6 +12,7 @@ pub mod ending;
 mod folder;
 mod gemini;
 pub mod hooks;
+mod listed;
 mod opencode;
 mod pi;
 mod qwen;
@@ -36,7 +36,18 @@ pub static TOOLS: &[&Tool] = &[
     &qwen::TOOL,
     &pi::TOOL,
     &cursor::TOOL,
-    &aider::TOOL,
+    &listed::AGY,
+    &listed::AIDER,
+    &listed::AMP,
+    &listed::CLINE,
+    &listed::CRUSH,
+    &listed::DROID,
+    &listed::GOOSE,
+    &listed::GROK,
+    &listed::KILO,
+    &listed::KIMI,
+    &listed::KIRO,
+    &listed::OMP,
 ];
 
 /// Every dialect: the tools' own, and those that belong to no tool.

@@ -46,13 +46,7 @@ pub static TOOL: Tool = Tool {
         ],
         headless: &["run"],
         agent_flag: Some("--agent"),
-        ..Processes::named(&[
-            "opencode",
-            "opencode.js",
-            "opencode.exe",
-            ".opencode",
-            ".opencode-wrapped",
-        ])
+        ..Processes::named(&["opencode", "opencode.js"])
     },
     state_files: None,
     session_variable: None,

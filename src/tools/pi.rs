@@ -13,8 +13,9 @@ pub static TOOL: Tool = Tool {
         variables: &[("PI_CODING_AGENT_DIR", "")],
         default: ".pi/agent",
     },
-    // Under node it soon replaces all its arguments with its name.
+    // It soon replaces all its arguments with its name, which a program that prints digits has too.
     processes: Processes {
+        shared_name: Some("pi"),
         valued_flags: &["--mode", "--model", "--name", "--provider", "--session"],
         helpers: &[
             "auth",
@@ -27,7 +28,11 @@ pub static TOOL: Tool = Tool {
             "update",
         ],
         headless: &["-p", "--print"],
-        ..Processes::named(&["pi", "pi-rpc", "pi-coding-agent/dist/bundle/cli.js"])
+        ..Processes::named(&[
+            "pi-coding-agent",
+            "pi-rpc",
+            "pi-coding-agent/dist/bundle/cli.js",
+        ])
     },
     state_files: None,
     session_variable: Some("PI_SESSION_ID"),

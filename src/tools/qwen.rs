@@ -45,7 +45,12 @@ pub static TOOL: Tool = Tool {
             "update",
         ],
         headless: &["-p", "--prompt"],
-        ..Processes::named(&["qwen", "qwen-code/cli.js", "qwen-code/cli-entry.js"])
+        ..Processes::named(&[
+            "qwen",
+            "qwen-code",
+            "qwen-code/cli.js",
+            "qwen-code/cli-entry.js",
+        ])
     },
     state_files: None,
     session_variable: Some("QWEN_CODE_SESSION_ID"),

@@ -41,14 +41,22 @@ pub enum Sandbox {
 
 /// How to tell a tool's agents from its other processes, by their command lines.
 pub struct Processes {
-    /// How the path of its program or script ends. A `*` stands for the rest of one name.
+    /// How the path of its program or script ends. A `*` stands for the rest of one name. What packagers
+    /// add to a file's name, as in `.NAME-wrapped`, is left out.
     pub programs: &'static [&'static str],
+    /// The name of its program, if other programs have that too. It counts only where node or bun runs
+    /// it, where its real path is one of `programs`, or where the tool's folder exists.
+    pub shared_name: Option<&'static str>,
+    /// Whether python runs it.
+    pub is_python: bool,
     /// Names that it gives its own copy of an interpreter, whose script is one of `programs`.
     pub interpreters: &'static [&'static str],
     /// Flags whose value could be mistaken for a subcommand.
     pub valued_flags: &'static [&'static str],
     /// Subcommands and flags that make a process no agent.
     pub helpers: &'static [&'static str],
+    /// For a tool that takes no prompt as an operand, the only subcommands that do not.
+    pub subcommands: Option<&'static [&'static str]>,
     /// Helpers that start the shells of several agents, which so inherit the wrong environment.
     pub shared_servers: &'static [&'static str],
     /// The subcommand of a process that waits for work, and is an agent once it reports a state.
@@ -70,9 +78,12 @@ impl Processes {
     pub(super) const fn named(programs: &'static [&'static str]) -> Self {
         Self {
             programs,
+            shared_name: None,
+            is_python: false,
             interpreters: &[],
             valued_flags: &[],
             helpers: &[],
+            subcommands: None,
             shared_servers: &[],
             spare: None,
             headless: &[],
@@ -80,6 +91,29 @@ impl Processes {
             settings_flag: None,
             directory_flags: &[],
             worktree_flag: None,
+        }
+    }
+}
+
+impl Tool {
+    /// A tool that is only listed.
+    pub(super) const fn listed(
+        name: &'static str,
+        folder: UserFolder,
+        processes: Processes,
+    ) -> Self {
+        Self {
+            name,
+            folder,
+            processes,
+            state_files: None,
+            session_variable: None,
+            shell_variables: &[],
+            wrapper_tags: &[],
+            sandbox: None,
+            find_opener: None,
+            hooks: None,
+            dialect: None,
         }
     }
 }

@@ -345,3 +345,50 @@ fn an_unlocked_record_from_another_pid_namespace_and_a_copied_one_are_ignored() 
     assert_eq!(world.folder("copy").json("ps"), json!([]));
     assert_eq!(each(&world.agents(&api), "project"), json!([api.path]));
 }
+
+#[test]
+fn a_short_name_is_a_tools_only_where_that_has_been_used() {
+    let world = World::new();
+    let api = world.project("api");
+    let tools = [
+        ("agy", ".gemini/antigravity-cli"),
+        ("amp", ".local/share/amp"),
+        ("crush", ".local/share/crush"),
+        ("droid", ".factory"),
+        ("goose", ".config/goose"),
+        ("grok", ".grok"),
+        ("kilo", ".local/share/kilo"),
+        ("omp", ".omp"),
+        ("pi", ".pi/agent"),
+    ];
+    let _namesakes =
+        ["goose postgres up", "amp notes.txt", "crush build.crush"].map(|it| api.stand_in(it));
+    let running = tools.map(|(name, _)| api.stand_in(name));
+    assert_eq!(api.json("ps"), json!([]));
+    for (count, ((name, folder), agent)) in (1..).zip(tools.iter().zip(&running)) {
+        api.home().write(&format!("{folder}/state"), "");
+        assert_eq!(world.row_of(agent)["tool"], *name);
+        assert_eq!(api.json("ps").as_array().unwrap().len(), count);
+    }
+}
+
+#[test]
+fn a_launcher_and_its_renamed_program_are_one_agent() {
+    let world = World::new();
+    let api = world.project("api");
+    for (launcher, program, tool) in [
+        ("kiro-cli", "kiro-cli-chat chat", "kiro-cli"),
+        ("cline", ".cline", "cline"),
+        ("claude", ".claude-wrapped", "claude"),
+    ] {
+        api.home().write(
+            &format!("outer/{launcher}"),
+            api.stand_in_words(program) + "; exit",
+        );
+        let agent = api.stand_in_by(&format!("exec sh ~/outer/{launcher}"));
+        assert_eq!(each(&api.json("ps"), "pid"), json!([agent.pid()]));
+        assert_eq!(world.row_of(&agent)["tool"], tool);
+        drop(agent);
+        until("it has ended", || api.json("ps") == json!([]));
+    }
+}

@@ -39,6 +39,7 @@ fn each_tool_gets_a_message_once_in_its_own_form() {
         let world = World::new();
         let api = world.project("api");
         let web = world.project("web");
+        api.home().write(".pi/agent/settings.json", "{}");
         let mut agent = api.hooked(tool);
         let introduction = agent.hook(events[0]);
         assert!(introduction.contains(&format!("You are {tool}@api,")));
