@@ -40,9 +40,12 @@ fn stall(variable: &str) {
     }
 }
 
-/// Stalls by `$STALL`.
+/// Stalls by `$STALL`. With `$SYNC_ERROR` it fails with that number.
 #[unsafe(no_mangle)]
 pub extern "C" fn fdatasync(fd: c_int) -> c_int {
+    if let Ok(Ok(number)) = env::var("SYNC_ERROR").map(|it| it.parse()) {
+        return fail(number);
+    }
     stall("STALL");
     fsync(fd)
 }

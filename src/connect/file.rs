@@ -121,7 +121,7 @@ fn write_draft(draft: &Path, text: &str, like: &Metadata) -> io::Result<()> {
     unix::fchown(&file, Some(like.uid()), Some(like.gid()))?;
     file.set_permissions(like.permissions())?;
     file.write_all(text.as_bytes())?;
-    file.sync_data()
+    files::sync(&file)
 }
 
 /// `new` is at `path` now, and what was there is at `draft`. If that is not `old`, it is a save by
@@ -147,7 +147,7 @@ fn overwrite(path: &Path, old: &str, new: &str) -> io::Result<bool> {
     let write = |text: &str| {
         file.write_all_at(text.as_bytes(), 0)?;
         file.set_len(text.len() as u64)?;
-        file.sync_data()
+        files::sync(&file)
     };
     write(new).inspect_err(|_| _ = write(old))?;
     Ok(true)

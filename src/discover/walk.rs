@@ -94,7 +94,7 @@ fn children(
             continue;
         };
         if kind.is_dir() {
-            found.push(parent.join(&name));
+            found.extend(Some(parent.join(&name)).filter(|path| !files::is_guarded(path)));
         } else if kind.is_symlink() {
             let link = parent.join(&name);
             match link.canonicalize() {

@@ -43,7 +43,8 @@ impl Read for DeadlineStream<'_> {
 impl Write for DeadlineStream<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.attempt(|mut stream, left| {
-            stream.set_write_timeout(Some(left))?;
+            // As for a read. Such a write fails by itself, with the true cause.
+            let _ = stream.set_write_timeout(Some(left));
             stream.write(bytes)
         })
     }

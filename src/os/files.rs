@@ -8,6 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, Per
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::sys;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::time;
 
@@ -143,10 +144,30 @@ pub fn is_folder(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
 }
 
-/// The paths in `folder`, or none if it cannot be read.
+/// The paths in `folder` that are not guarded, or none if it cannot be read.
 pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path())
+    entries
+        .map(|entry| entry.path())
+        .filter(|path| !is_guarded(path))
+}
+
+/// Whether macOS would ask its user before a look into the folder at `path`. No walk enters such a
+/// folder, though one may begin in it.
+pub fn is_guarded(path: &Path) -> bool {
+    const NAMES: [&str; 7] = [
+        "Desktop",
+        "Documents",
+        "Downloads",
+        "Library",
+        "Movies",
+        "Music",
+        "Pictures",
+    ];
+    let home = || std::env::home_dir()?.canonicalize().ok();
+    cfg!(any(target_os = "macos", feature = "portable"))
+        && NAMES.iter().any(|name| path.ends_with(name))
+        && path.parent() == home().as_deref()
 }
 
 /// The user that `path` itself belongs to, if it exists.
@@ -300,7 +321,7 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<File> {
     let file = replace_through(&draft_path(path), path, mode, |file| {
         file.lock()?;
         file.write_all(bytes)?;
-        file.sync_data()
+        sync(file)
     })?;
     sync_parent(path).at(path)?;
     Ok(file)
@@ -330,9 +351,20 @@ fn replace_through(
     Ok(file)
 }
 
+/// Waits until the content of `file` is on the disk.
+pub fn sync(file: &File) -> io::Result<()> {
+    sys::or_plain_sync(file.sync_data(), file)
+}
+
+/// The same for the file or the folder at `path`.
+pub fn sync_at(path: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    sys::or_plain_sync(file.sync_all(), &file)
+}
+
 /// Syncs the folder that holds `path`, so that the name survives a power cut.
 pub fn sync_parent(path: &Path) -> io::Result<()> {
-    File::open(path.parent().unwrap_or(path))?.sync_all()
+    sync_at(path.parent().unwrap_or(path))
 }
 
 /// Whether `path` still names the open `file`.

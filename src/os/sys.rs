@@ -258,18 +258,29 @@ pub fn kill_group(pid: u32) {
 
 /// Sleeps for `period`, and says whether standard output may still have a reader.
 pub fn sleep_while_read(period: Duration) -> bool {
+    std::thread::sleep(period);
+    // macOS reports a hang-up only beside an event that is asked for.
     let mut output = libc::pollfd {
         fd: libc::STDOUT_FILENO,
-        events: 0,
+        events: libc::POLLOUT,
         revents: 0,
     };
     // SAFETY: `output` is one valid pollfd.
-    unsafe { libc::poll(&raw mut output, 1, period.as_millis() as libc::c_int) };
-    // macOS cannot poll a terminal, and says so at once.
-    if output.revents & libc::POLLNVAL != 0 {
-        std::thread::sleep(period);
-    }
+    unsafe { libc::poll(&raw mut output, 1, 0) };
     output.revents & (libc::POLLERR | libc::POLLHUP) == 0
+}
+
+/// Gives `synced`, unless the file system has refused that way to sync `file`, and then tries the plain
+/// one. On macOS std asks for a flush of the drive, which network and some other file systems lack.
+pub fn or_plain_sync(synced: io::Result<()>, file: &File) -> io::Result<()> {
+    let refusals = [libc::ENOTSUP, libc::EOPNOTSUPP, libc::ENOTTY, libc::EINVAL];
+    match synced.as_ref().map_err(io::Error::raw_os_error) {
+        // SAFETY: the descriptor is open.
+        Err(Some(code)) if refusals.contains(&code) => {
+            checked(unsafe { libc::fsync(file.as_raw_fd()) }).map(drop)
+        }
+        _ => synced,
+    }
 }
 
 /// Whether every writer has closed the pipe at `path`. Nothing is read from it.

@@ -93,7 +93,6 @@ fn copy(old: &Path, new: &Path) -> Result<bool> {
 /// Copies the regular files and the folders in `from`, and syncs them.
 fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     files::private_folder(to)?;
-    let sync = |path: &Path| File::open(path)?.sync_all();
     for entry in fs::read_dir(from).at(from)? {
         let entry = entry.at(from)?;
         let copy = to.join(entry.file_name());
@@ -102,10 +101,10 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
             copy_folder(&entry.path(), &copy)?;
         } else if kind.is_file() {
             fs::copy(entry.path(), &copy).at(&copy)?;
-            sync(&copy).at(&copy)?;
+            files::sync_at(&copy).at(&copy)?;
         }
     }
-    sync(to).at(to)
+    files::sync_at(to).at(to)
 }
 
 /// A relative link stays right when the repository is moved or copied.

@@ -115,7 +115,7 @@ impl Journal {
         let written = self
             .cut_torn_end()
             .and_then(|()| (&*self.file).write_all(bytes))
-            .and_then(|()| self.file.sync_data());
+            .and_then(|()| files::sync(&self.file));
         if let Err(error) = written {
             self.torn = true;
             // If this fails too, the next write tries again first.

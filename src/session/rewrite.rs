@@ -78,7 +78,7 @@ impl Aside {
     fn keep(&mut self) -> Result<()> {
         if let Some((out, _)) = &mut self.open {
             out.flush().at(&self.path)?;
-            out.get_ref().sync_data().at(&self.path)?;
+            files::sync(out.get_ref()).at(&self.path)?;
         }
         self.open = None;
         Ok(())
@@ -143,7 +143,7 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
         prune,
     };
     draft.add(SessionId(draft.last_session), used)?;
-    let synced = draft.out.flush().and_then(|()| file.sync_data());
+    let synced = draft.out.flush().and_then(|()| files::sync(&file));
     synced.map_err(|error| unwritten(&path, &error))?;
     draft.aside.keep()?;
     Ok((draft.index, draft.pruned))

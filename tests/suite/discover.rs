@@ -325,3 +325,26 @@ fn it_is_clean_in_an_empty_environment_and_before_a_closed_pipe() {
     assert!(first.starts_with("PROJECT "));
     assert!(me.read("status") == "0\n");
 }
+
+#[test]
+#[cfg(any(target_os = "macos", feature = "portable"))]
+fn no_walk_enters_a_folder_that_macos_guards() {
+    let world = World::new();
+    let project = |path: &str| world.project(world.home.join(path).to_str().unwrap());
+    let [here, _, _, _, notes] = [
+        "src/here",
+        "blog",
+        "Desktop",
+        "Documents/report",
+        "Documents/notes",
+    ]
+    .map(project);
+    let names = |from: &Folder, words: &str| each(&from.json(&format!("discover{words}")), "name");
+    assert_eq!(names(&here, ""), json!(["blog"]));
+    assert_eq!(names(&here, " --root ../.."), json!(["blog", "here"]));
+    assert_eq!(
+        names(&here, " --root ../../Documents"),
+        json!(["notes", "report"])
+    );
+    assert_eq!(names(&notes, ""), json!(["report", "blog"]));
+}

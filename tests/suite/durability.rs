@@ -264,3 +264,16 @@ fn nothing_is_acknowledged_before_it_is_synced_and_probes_do_not_wait_for_that()
         web.remove("stall.entered");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_sync_falls_back_where_it_is_unsupported_and_not_where_it_has_failed() {
+    let world = World::new();
+    let send = |project: &str, error: i32| {
+        let mut send = world.project(project).command("send hello");
+        send.env("LD_PRELOAD", process::faults());
+        send.env("SYNC_ERROR", error.to_string()).run()
+    };
+    send("network", libc::ENOTSUP).clean();
+    send("broken", libc::EIO).fails(2, "Input/output error");
+}

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::paths::first_name;
 use super::plugins::{MANIFEST, MARKETPLACE};
+use crate::os::files;
 use crate::project::{Project, git, is_home};
 use crate::tools::specs::Dialect;
 
@@ -38,7 +39,8 @@ pub fn bases_of(path: &Path) -> Vec<PathBuf> {
         for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
             let name = entry.file_name();
             let is_skipped = name.as_encoded_bytes().starts_with(b".")
-                || SKIPPED.iter().any(|skipped| name == *skipped);
+                || SKIPPED.iter().any(|skipped| name == *skipped)
+                || files::is_guarded(&entry.path());
             if !is_skipped && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 folders.push(entry.path());
             }
