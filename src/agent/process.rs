@@ -77,6 +77,12 @@ impl Running {
         self.agents.iter().find(|agent| agent.pids.contains(&pid))
     }
 
+    /// The nearest agent above this process.
+    pub fn agent_above(&self) -> Option<&Process> {
+        let mut above = self.table.ancestors(std::process::id());
+        above.find_map(|pid| self.agent_of(pid))
+    }
+
     /// The command that runs the tool of the process `pid` again, with no arguments yet.
     pub fn command_of(&self, pid: u32) -> Option<Command> {
         let Row {

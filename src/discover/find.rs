@@ -73,7 +73,7 @@ struct Candidate<'a> {
 type AddressOf<'a> = &'a dyn Fn(&Project, Option<&str>) -> String;
 
 pub fn find(here: &Surroundings, options: &Options, address: AddressOf<'_>) -> Result<Ranking> {
-    let mut survey = Survey::of(here, &options.scope, true)?;
+    let mut survey = Survey::with_every_checkout(here, &options.scope)?;
     let is_upward = matches!(options.scope, Scope::Upward { .. });
     if is_upward {
         survey.add_projects(here.home.clone());
@@ -97,12 +97,16 @@ pub fn find(here: &Surroundings, options: &Options, address: AddressOf<'_>) -> R
     }
 
     let total = candidates.len();
-    if options.only_running {
-        for agent in reader.agents.iter().filter(|agent| agent.is_own) {
-            let project = agent.project.as_ref();
-            if is_upward || project.is_some_and(|it| projects.contains(&it)) {
-                reader.add_work_of(agent, &mut candidates);
-            }
+    // The work of whoever asks is likely to fit best, and it is not looking for itself.
+    let asker = here.running()?.agent_above();
+    for agent in reader
+        .agents
+        .iter()
+        .filter(|it| it.is_own && asker.is_none_or(|own| !own.is(it)))
+    {
+        let project = agent.project.as_ref();
+        if is_upward || project.is_some_and(|it| projects.contains(&it)) {
+            reader.add_work_of(agent, &mut candidates);
         }
     }
     let evidence: Vec<&Evidence> = candidates.iter().map(|it| &it.evidence).collect();

@@ -55,24 +55,39 @@ impl Survey {
             return Ok(survey);
         }
         let running = here.running()?;
-        survey.add_projects(survey.checkouts());
-        match *scope {
-            Scope::Upward { levels, .. } => {
-                survey.widen(here, levels)?;
-                survey.add_listed();
-            }
-            Scope::Below { .. } => survey.add_worktrees(),
-        }
-        let outside = Project::outside().ok();
+        survey.add_all(here, scope)?;
         // A checkout with no config is only worth a row once it has been used.
         survey.projects.retain(|found| {
             let project = Some(&found.project);
             let works_in_it = |agent: &Process| agent.project.as_ref() == project;
             let is_used =
                 || found.project.store().exists() || running.agents.iter().any(works_in_it);
-            project != outside.as_ref() && (found.has_config || is_used())
+            found.has_config || is_used()
         });
         Ok(survey)
+    }
+
+    /// The same with `all`, and also the checkouts that have no config and have not been used.
+    pub fn with_every_checkout(here: &Surroundings, scope: &Scope) -> Result<Self> {
+        let mut survey = Self::default();
+        survey.add_scope(&here.cwd, scope)?;
+        survey.add_all(here, scope)?;
+        Ok(survey)
+    }
+
+    /// Adds to the walk of `scope` the checkouts that have no config, and what lies beyond it.
+    fn add_all(&mut self, here: &Surroundings, scope: &Scope) -> Result<()> {
+        if let Scope::Upward { levels, .. } = *scope {
+            self.widen(here, levels)?;
+            self.add_listed();
+        } else {
+            self.add_worktrees();
+        }
+        self.add_projects(self.checkouts());
+        let outside = Project::outside().ok();
+        self.projects
+            .retain(|found| Some(&found.project) != outside.as_ref());
+        Ok(())
     }
 
     /// Adds what is around the top of the current project, as plain `discover` would see it there.

@@ -282,3 +282,45 @@ fn an_agent_that_is_not_running_says_how_to_start_it() {
         here.remove(path);
     }
 }
+
+#[test]
+fn a_checkout_that_has_never_seen_tala_is_read_too() {
+    let world = World::new();
+    let (here, shop) = (world.checkout("here"), world.checkout("shop"));
+    shop.spec("payments", "capabilities: [refunds]");
+    for (from, words) in [
+        (&here, ""),
+        (&world.folder("here/a/b/c/d"), ""),
+        (&here, " --root .."),
+        (&here, " --root ../shop"),
+    ] {
+        let found = from.json(&format!("find refunds{words}"));
+        assert_eq!(each(&found, "address"), json!(["shop"]), "{words}");
+    }
+    assert_eq!(here.json("discover --all"), json!([]));
+    assert!(!shop.path.join(".git/tala").exists());
+    here.tala("send --to shop hello").ok();
+}
+
+#[test]
+fn running_only_narrows_and_nobody_finds_its_own_work() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    api.spec("auth", "capabilities: [login]");
+    let mut claude = world.worktree(&api, "../fix", "login-bug").working_claude();
+    let all = api.json("find login");
+    let running = all
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["scope"] == "running");
+    assert_eq!(
+        api.json("find login --running"),
+        json!(Vec::from_iter(running))
+    );
+    assert_eq!(each(&all, "id"), json!(["auth", "claude"]));
+    assert_eq!(
+        each(&claude.stand_in.sh("tala find --json login").json(), "id"),
+        json!(["auth"])
+    );
+}
