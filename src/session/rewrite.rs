@@ -143,7 +143,7 @@ fn write_draft(store: &Store, old: &File, file: &File, edit: &Edit) -> Result<(I
         prune,
     };
     draft.add(SessionId(draft.last_session), used)?;
-    let synced = draft.out.flush().and_then(|()| files::sync(&file));
+    let synced = draft.out.flush().and_then(|()| files::sync(file));
     synced.map_err(|error| unwritten(&path, &error))?;
     draft.aside.keep()?;
     Ok((draft.index, draft.pruned))

@@ -14,7 +14,7 @@ use super::settings::{
     self, DISABLE_ALL_HOOKS, Hindrance, Layer, Off, Settings, Switch, by_system,
 };
 use super::specs::loader::{Key, Loader, Shape};
-use super::specs::{Dialect, Layout, Source, Tools, Unnamed, Yaml};
+use super::specs::{Dialect, Layout, Plugins, Source, Tools, Unnamed, Yaml};
 use super::state::{self, Instance, Labels, Report, State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
 use crate::time::Timestamp;
@@ -123,7 +123,10 @@ static DIALECT: Dialect = Dialect {
         Source::new(".claude/skills", Layout::Skills),
     ],
     user_folder: Some(&TOOL.folder),
-    has_plugins: true,
+    plugins: Some(Plugins {
+        manifest: ".claude-plugin/plugin.json",
+        marketplace: ".claude-plugin/marketplace.json",
+    }),
     built_in: &[
         "claude",
         "Explore",

@@ -7,7 +7,7 @@ use super::folder::UserFolder;
 use super::hooks::{Event, Hooks, Moment, Permission, Prolong, SetupFile, Wake};
 use super::settings::{Layer, Off, Settings, Switch};
 use super::specs::loader::{Key, Loader, Need, OtherKeys, Shape};
-use super::specs::{Dialect, Layout, Source, Tools};
+use super::specs::{Dialect, Layout, Plugins, Source, Tools};
 use super::state::{State, StateFiles};
 use super::tool::{Processes, Sandbox, Tool};
 
@@ -97,6 +97,10 @@ static DIALECT: Dialect = Dialect {
         Source::new(".codex/skills", Layout::Skills),
     ],
     user_folder: Some(&TOOL.folder),
+    plugins: Some(Plugins {
+        manifest: ".codex-plugin/plugin.json",
+        marketplace: ".agents/plugins/marketplace.json",
+    }),
     built_in: &["default", "explorer", "worker"],
     tools: Tools::Never,
     prose_key: Some("developer_instructions"),

@@ -1,7 +1,7 @@
 //! Cursor's command-line agent. Its shapes come from public reports, not from running it.
 
 use super::folder::UserFolder;
-use super::specs::{Dialect, Layout, Source};
+use super::specs::{Dialect, Layout, Plugins, Source};
 use super::tool::{Processes, Tool};
 
 pub static TOOL: Tool = Tool {
@@ -38,5 +38,9 @@ static DIALECT: Dialect = Dialect {
         Source::new(".cursor/skills", Layout::Skills),
     ],
     user_folder: Some(&TOOL.folder),
+    plugins: Some(Plugins {
+        manifest: ".cursor-plugin/plugin.json",
+        marketplace: ".cursor-plugin/marketplace.json",
+    }),
     ..Dialect::DEFAULT
 };

@@ -243,7 +243,7 @@ fn a_running_agent_is_found_by_its_title_its_branch_and_its_files() {
         each(&rows(&inn, "--running invoices"), "scope"),
         json!(["project"])
     );
-    find(&inn, "login bug").fails(1, "nothing fits");
+    assert_eq!(ids(&inn, "login bug"), ids(&inn, "--running login bug"));
     find(&inn, "login bug --running --kind skill").fails(1, "no running agent fits");
 }
 

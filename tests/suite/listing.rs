@@ -8,7 +8,8 @@ use crate::kinds::asked_pair;
 use crate::questions::{get_question, worker};
 
 /// What `command` shows on a terminal of so many `columns`.
-pub fn on_terminal(folder: &Folder, columns: usize, command: &str) -> String {
+#[cfg(target_os = "linux")]
+fn on_terminal(folder: &Folder, columns: usize, command: &str) -> String {
     let script = format!("NO_COLOR=1 script -qec 'stty cols {columns}; tala {command}' /dev/null");
     folder.sh(&script).clean().replace('\r', "")
 }

@@ -183,6 +183,66 @@ fn a_marketplace_lists_its_plugins_as_the_projects() {
     assert_eq!(each(&problems, "code"), json!(["missing_name"]));
 }
 
+#[test]
+fn the_plugins_of_cursor_and_codex_are_read_once_each() {
+    let world = World::new();
+    let web = world.folder("web");
+    let market = |path, plugins: Value| web.write(path, json!({"plugins": plugins}).to_string());
+    market(
+        ".cursor-plugin/marketplace.json",
+        json!([{"name": "kit", "source": "kit"}, {"name": "both", "source": "more/both"}]),
+    );
+    let listing = |name: &str, kind: &str| json!({"name": name, "source": {"source": kind, "path": format!("./more/{name}")}});
+    market(
+        ".agents/plugins/marketplace.json",
+        json!([
+            listing("draw", "local"),
+            listing("both", "local"),
+            listing("far", "git-subdir")
+        ]),
+    );
+    for (folder, tools) in [
+        ("kit", "cursor"),
+        ("more/both", "cursor codex"),
+        ("more/draw", "codex"),
+        ("more/far", "codex"),
+    ] {
+        let manifest = json!({"name": folder.rsplit('/').next(), "skills": "./skills/"});
+        for tool in tools.split(' ') {
+            web.write(
+                &format!("{folder}/.{tool}-plugin/plugin.json"),
+                manifest.to_string(),
+            );
+        }
+        web.write(&format!("{folder}/skills/s/SKILL.md"), spec_text("s", ""));
+        web.write(&format!("{folder}/agents/a.md"), spec_text("a", ""));
+    }
+    web.write("more/draw/agents/plain.md", "You review designs.\n");
+    web.write("more/draw/agents/openai.yaml", "interface: {}\n");
+    assert_eq!(
+        ids(&web, "--kind skill"),
+        json!(["both:s", "draw:s", "kit:s"])
+    );
+    let agents = web.json("registry list");
+    assert_eq!(
+        each(&agents, "id"),
+        json!(["both:a", "draw:a", "draw:plain", "kit:a"])
+    );
+    assert_eq!(
+        each(&agents, "dialect"),
+        json!(["cursor", "codex", "codex", "cursor"])
+    );
+    let problems = web.json("registry check");
+    assert_eq!(
+        each(&problems, "path"),
+        json!(["more/draw/agents/plain.md"])
+    );
+    assert_eq!(
+        ids(&world.folder("web/more/far"), "--kind skill"),
+        json!(["far:s"])
+    );
+}
+
 /// Installs a plugin with one agent for each name, with these further keys.
 fn install(home: &Folder, plugins: &[(&str, Value)]) {
     let mut installed = json!({});

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::fixture::hooks::Hooked;
+#[cfg(target_os = "linux")]
 use crate::fixture::tools::now_millis;
 use crate::fixture::*;
 use crate::hooks::started_claude;

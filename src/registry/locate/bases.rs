@@ -5,7 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::paths::first_name;
-use super::plugins::{MANIFEST, MARKETPLACE};
 use crate::os::files;
 use crate::project::{Project, git, is_home};
 use crate::tools::specs::Dialect;
@@ -59,7 +58,10 @@ fn is_base(folder: &Path) -> bool {
     if sources().any(|source| name == first_name(source.path)) {
         return false;
     }
-    let mut marks = sources().map(|it| it.path).chain([MANIFEST, MARKETPLACE]);
+    let plugins = Dialect::all().filter_map(|dialect| dialect.plugins);
+    let mut marks = sources()
+        .map(|it| it.path)
+        .chain(plugins.flat_map(|it| [it.manifest, it.marketplace]));
     marks.any(|path| folder.join(path).symlink_metadata().is_ok())
         // A project may have its specs in folders of its own choosing.
         || Project::at(folder).is_some_and(|project| project.has_config())

@@ -1,6 +1,6 @@
 //! The state of one search, and what all its parts do with it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
@@ -39,6 +39,8 @@ pub struct Locator<'a> {
     pub declarations: Vec<Declaration>,
     /// Real paths. Each folder is read once for a dialect, however many links lead to it.
     pub seen: HashSet<(&'static str, PathBuf)>,
+    /// The folders of the plugins so far, each with the dialect that it was read in.
+    pub plugins: HashMap<PathBuf, &'static str>,
     /// How many names have been looked at in spec folders.
     pub names: usize,
     pub skill_folders: usize,

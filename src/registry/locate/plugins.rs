@@ -11,25 +11,31 @@ use crate::project::check_name;
 use crate::registry::origin::Origin;
 use crate::registry::parse::Node;
 use crate::registry::spec::Problem;
-use crate::tools::specs::Layout;
-
-/// In a plugin's folder.
-pub const MANIFEST: &str = ".claude-plugin/plugin.json";
-/// In a repository of several plugins.
-pub const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
+use crate::tools::specs::{Layout, Plugins};
 
 impl Locator<'_> {
     /// Searches the plugin that `base` is, and those that it lists as a marketplace.
-    pub(super) fn search_own_plugins(&mut self, base: &Path, origin: &Origin) -> Result<()> {
-        self.search_plugin(base, None, origin)?;
-        let file = base.join(MARKETPLACE);
+    pub(super) fn search_own_plugins(
+        &mut self,
+        base: &Path,
+        files: Plugins,
+        origin: &Origin,
+    ) -> Result<()> {
+        self.search_plugin(base, files, None, origin)?;
+        let file = base.join(files.marketplace);
         let Some(market) = self.read_settings(&file, origin)? else {
             return Ok(());
         };
         let prefix = market.text_at("metadata.pluginRoot").unwrap_or_default();
         for listing in market.get("plugins").map_or(&[][..], Node::items) {
-            // A source that is a map is in some other repository.
-            let Some(source) = listing.text_at("source") else {
+            // Any other source that is a map is in some other repository.
+            let is_local = matches!(listing.text_at("source.source"), None | Some("local"));
+            let key = if listing.text_at("source").is_some() {
+                "source"
+            } else {
+                "source.path"
+            };
+            let Some(source) = listing.text_at(key).filter(|_| is_local) else {
                 continue;
             };
             let parent = if source.starts_with("./") { "" } else { prefix };
@@ -37,7 +43,7 @@ impl Locator<'_> {
             if folder.starts_with(base)
                 && let Some(name) = self.plugin_name(listing, &file, origin)
             {
-                self.search_plugin(&folder, Some((name, listing)), origin)?;
+                self.search_plugin(&folder, files, Some((name, listing)), origin)?;
             }
         }
         Ok(())
@@ -47,6 +53,7 @@ impl Locator<'_> {
     pub(super) fn search_installed_plugins(
         &mut self,
         user_folder: &Path,
+        files: Plugins,
         origin: &Origin,
     ) -> Result<()> {
         let file = user_folder.join("plugins/installed_plugins.json");
@@ -54,13 +61,13 @@ impl Locator<'_> {
             return Ok(());
         };
         // A later file overrides an earlier one.
-        let files = [
+        let layers = [
             user_folder.join("settings.json"),
             self.root.join(".claude/settings.json"),
             self.root.join(".claude/settings.local.json"),
         ];
         let mut enabled = BTreeMap::new();
-        for file in files {
+        for file in layers {
             let Some(settings) = self.read_settings(&file, origin)? else {
                 continue;
             };
@@ -79,7 +86,7 @@ impl Locator<'_> {
                 && let Some(folder) = install.text_at("installPath")
             {
                 let name = key.split('@').next().unwrap_or_default();
-                self.search_plugin(Path::new(folder), Some((name, install)), origin)?;
+                self.search_plugin(Path::new(folder), files, Some((name, install)), origin)?;
             }
         }
         Ok(())
@@ -90,10 +97,19 @@ impl Locator<'_> {
     fn search_plugin(
         &mut self,
         folder: &Path,
+        files: Plugins,
         listed: Option<(&str, &Node)>,
         owner: &Origin,
     ) -> Result<()> {
-        let file = folder.join(MANIFEST);
+        // A plugin may have a manifest for each tool, and is read once.
+        if self
+            .plugins
+            .get(folder)
+            .is_some_and(|it| *it != owner.dialect.name)
+        {
+            return Ok(());
+        }
+        let file = folder.join(files.manifest);
         let own = self.read_settings(&file, owner)?;
         let own_name = own
             .as_ref()
@@ -101,6 +117,7 @@ impl Locator<'_> {
         let Some(name) = own_name.or(listed.map(|(name, _)| name)) else {
             return Ok(());
         };
+        self.plugins.insert(folder.into(), owner.dialect.name);
         let agents = Origin {
             plugin: Some(name.into()),
             ..owner.clone()

@@ -1,13 +1,12 @@
 //! Which folders are searched, and in what order.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::locator::{Locator, SpecFile, Watch};
 use super::paths::first_name;
-use super::plugins::{MANIFEST, MARKETPLACE};
 use crate::error::Result;
 use crate::registry::origin::{Origin, Scope};
 use crate::registry::parse::Declaration;
@@ -45,6 +44,7 @@ pub fn locate(
         files: Vec::new(),
         declarations: Vec::new(),
         seen: HashSet::new(),
+        plugins: HashMap::new(),
         names: 0,
         skill_folders: 0,
         levels_up: 0,
@@ -95,8 +95,10 @@ impl Locator<'_> {
                     self.search_source(base, source, &origin)?;
                 }
             }
-            if dialect.has_plugins && (may_exist(MANIFEST) || may_exist(MARKETPLACE)) {
-                self.search_own_plugins(base, &origin)?;
+            if let Some(files) = dialect.plugins
+                && (may_exist(files.manifest) || may_exist(files.marketplace))
+            {
+                self.search_own_plugins(base, files, &origin)?;
             }
         }
         Ok(())
@@ -142,10 +144,10 @@ impl Locator<'_> {
                     self.search_source(&folder, source, &origin)?;
                 }
             }
-            if everything && dialect.has_plugins {
+            if everything && let Some(files) = dialect.plugins {
                 origin.scope = Scope::Plugin;
                 origin.layer.distance = PLUGIN_DISTANCE;
-                self.search_installed_plugins(&folder, &origin)?;
+                self.search_installed_plugins(&folder, files, &origin)?;
             }
         }
         Ok(())

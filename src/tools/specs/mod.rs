@@ -61,8 +61,8 @@ pub struct Dialect {
     pub user_folder: Option<&'static UserFolder>,
     /// Whether the user's agents win over a project's with the same id.
     pub user_wins: bool,
-    /// Whether it has plugins, in the format that Claude Code defines.
-    pub has_plugins: bool,
+    /// How it marks plugins, whose format Claude Code has defined.
+    pub plugins: Option<Plugins>,
     /// The agents that the tool provides without a file.
     pub built_in: &'static [&'static str],
     /// The keys that give the id. The first that is present counts.
@@ -89,7 +89,7 @@ impl Dialect {
         sources: &[],
         user_folder: None,
         user_wins: false,
-        has_plugins: false,
+        plugins: None,
         built_in: &[],
         id_keys: &["name"],
         file_id: FileId::FileName,
@@ -207,4 +207,11 @@ impl Serialize for Dialect {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name)
     }
+}
+
+/// The files that make a folder a tool's plugin, or a list of them.
+#[derive(Clone, Copy)]
+pub struct Plugins {
+    pub manifest: &'static str,
+    pub marketplace: &'static str,
 }
