@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::checkout_file::CheckoutFile;
+use super::git_config;
 use crate::os::files;
 
 /// The most bytes in a file that holds one path or one reference.
@@ -29,16 +30,22 @@ impl Checkout {
     /// The checkout whose top is the folder with this real path.
     pub fn at(top: &Path) -> Option<Self> {
         let dot_git = top.join(".git");
-        if dot_git.metadata().ok()?.is_dir() {
+        let kind = dot_git.symlink_metadata().ok()?;
+        if kind.is_dir() {
             return Some(Self {
                 top: top.into(),
                 git_dir: Some(dot_git),
                 common_dir: None,
             });
         }
-        // A submodule has such a file too, but no `commondir`.
         let real = |path: Option<PathBuf>| path?.canonicalize().ok();
-        let git_dir = real(read_path(&dot_git, b"gitdir:", top));
+        let git_dir = real(
+            match kind.is_symlink() && dot_git.metadata().ok()?.is_dir() {
+                true => Some(dot_git),
+                false => read_path(&dot_git, b"gitdir:", top),
+            },
+        );
+        // A submodule has such a file too, but no `commondir`.
         let common_dir = git_dir
             .as_ref()
             .and_then(|own| real(read_path(&own.join("commondir"), b"", own)));
@@ -54,21 +61,28 @@ impl Checkout {
         folder.ancestors().find_map(Self::at)
     }
 
-    /// `None` on a detached `HEAD`, unless a rebase has detached it.
+    /// `None` on a detached `HEAD`, unless a rebase or a bisection has detached it.
     pub fn branch(&self) -> Option<String> {
         let git_dir = self.git_dir.as_ref()?;
         let read = |name: &str| files::read(&git_dir.join(name), LIMIT).ok();
-        let head = read("HEAD")?;
-        let reference = match head.strip_prefix(b"ref:").map(<[u8]>::trim_ascii) {
-            // A repository that keeps its references in a reftable has only this stand-in there.
-            Some(b"refs/heads/.invalid") => reftable_head(&git_dir.join("reftable")),
-            reference => reference.map(Vec::from),
+        let branch = |reference: Vec<u8>| {
+            let name = reference.trim_ascii().strip_prefix(b"refs/heads/")?;
+            String::from_utf8(name.into())
+                .ok()
+                .filter(|it| !it.is_empty())
         };
-        let reference = reference
-            .or_else(|| read("rebase-merge/head-name"))
-            .or_else(|| read("rebase-apply/head-name"))?;
-        let branch = str::from_utf8(reference.trim_ascii().strip_prefix(b"refs/heads/")?).ok()?;
-        (!branch.is_empty()).then(|| branch.into())
+        // It holds a branch's short name, or the commit that was checked out.
+        let bisected = || {
+            let start = String::from_utf8(read("BISECT_START")?).ok()?;
+            let name = start.trim();
+            let is_commit = name.len() >= 40 && name.bytes().all(|it| it.is_ascii_hexdigit());
+            (!is_commit && !name.is_empty()).then(|| name.into())
+        };
+        head_reference(git_dir)
+            .and_then(branch)
+            .or_else(|| branch(read("rebase-merge/head-name")?))
+            .or_else(|| branch(read("rebase-apply/head-name")?))
+            .or_else(bisected)
     }
 
     /// For a linked worktree, its main checkout, or the repository itself if that is bare.
@@ -77,7 +91,7 @@ impl Checkout {
         if common_dir.ends_with(".git") {
             return common_dir.parent().map(Into::into);
         }
-        if !is_bare(common_dir) {
+        if !git_config::is_bare(common_dir) {
             // With `--separate-git-dir`, git does not note where the main checkout is. Its store
             // does.
             let above = self.top.ancestors().map(PathBuf::from);
@@ -111,7 +125,7 @@ impl Checkout {
 
     /// Whether its top only holds a bare repository, and is no working tree.
     pub fn is_bare(&self) -> bool {
-        self.git_dir.as_deref().is_some_and(is_bare)
+        self.git_dir.as_deref().is_some_and(git_config::is_bare)
     }
 
     /// For a linked worktree, its own git directory.
@@ -145,7 +159,29 @@ impl Checkout {
     }
 }
 
-/// The reference that `HEAD` names, by the newest of the tables in `folder` that has it.
+/// Whether `folder` is a git directory. Its `HEAD` may be a link to a branch that has no file.
+pub fn is_git_dir(folder: &Path) -> bool {
+    folder.join("HEAD").symlink_metadata().is_ok()
+}
+
+/// The reference that `HEAD` names, unless that is detached.
+fn head_reference(git_dir: &Path) -> Option<Vec<u8>> {
+    let path = git_dir.join("HEAD");
+    if let Ok(target) = path.read_link() {
+        return Some(target.as_os_str().as_bytes().into());
+    }
+    match files::read(&path, LIMIT)
+        .ok()?
+        .strip_prefix(b"ref:")?
+        .trim_ascii()
+    {
+        // A repository that keeps its references in a reftable has only this stand-in there.
+        b"refs/heads/.invalid" => reftable_head(&git_dir.join("reftable")),
+        reference => Some(reference.into()),
+    }
+}
+
+/// The same by the newest of the tables in `folder` that has it.
 fn reftable_head(folder: &Path) -> Option<Vec<u8>> {
     // A record begins with the length of the prefix that it shares with the last, and then the
     // length of its name times eight, plus its kind. Kind 3 is a symbolic reference.
@@ -183,32 +219,22 @@ fn varint(bytes: &mut impl Iterator<Item = u8>) -> Option<usize> {
     }
 }
 
-fn is_bare(git_dir: &Path) -> bool {
-    setting(git_dir, "bare").is_some_and(|value| value == "true")
-}
-
-/// The value of `key` in a repository's config, as git itself writes it.
-fn setting(git_dir: &Path, key: &str) -> Option<String> {
-    let config = files::read(&git_dir.join("config"), 1 << 20).ok()?;
-    let config = String::from_utf8_lossy(&config);
-    let mut settings = config.lines().filter_map(|line| line.split_once('='));
-    let (_, value) = settings.find(|(name, _)| name.trim() == key)?;
-    Some(value.trim().into())
-}
-
 /// The top of the main checkout that has this git directory. A submodule's lies elsewhere.
 pub fn main_top(git_dir: &Path) -> Option<PathBuf> {
-    let way = setting(git_dir, "worktree").unwrap_or("..".into());
+    let way = git_config::worktree(git_dir).unwrap_or("..".into());
     git_dir.join(way).canonicalize().ok()
 }
 
 /// Keeps what matches `pattern` out of `git status` in all checkouts, on any branch.
 pub fn exclude(common_dir: &Path, pattern: &str) -> io::Result<()> {
     let path = common_dir.join("info/exclude");
-    let present = fs::read_to_string(&path).unwrap_or_default();
-    if present.lines().any(|line| line == pattern) {
+    let present = fs::read(&path).unwrap_or_default();
+    let mut lines = present.split(|&byte| byte == b'\n');
+    if lines.any(|line| line.trim_ascii_end() == pattern.as_bytes()) {
         return Ok(());
     }
+    // A repository that was made from an empty template lacks it.
+    fs::create_dir_all(common_dir.join("info"))?;
     let mut file = File::options().create(true).append(true).open(path)?;
     file.write_all(format!("\n{pattern}\n").as_bytes())
 }

@@ -8,6 +8,7 @@ mod daemon_file;
 mod erase;
 mod finder;
 pub mod git;
+mod git_config;
 mod identity;
 mod import;
 mod layout;
@@ -167,7 +168,7 @@ impl Project {
     fn checkout(&self) -> Option<(git::Checkout, PathBuf)> {
         let checkout = git::Checkout::around(&self.root)?;
         let common_dir = checkout.repository()?.to_owned();
-        let keeps_it = common_dir.join("HEAD").exists()
+        let keeps_it = git::is_git_dir(&common_dir)
             && files::owner(&common_dir) == files::owner(&self.root)
             && !is_home(&checkout.top);
         keeps_it.then_some((checkout, common_dir))

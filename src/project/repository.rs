@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::stamp;
+use super::{git, stamp};
 use crate::error::{AtPath, Code, Error, Result};
 use crate::hash::Id;
 use crate::os::{files, sys};
@@ -28,7 +28,7 @@ pub enum Repository {
 impl Repository {
     /// The one whose [`Repository::path`] this is.
     pub fn at(path: &Path) -> Self {
-        if path.join("HEAD").exists() && !path.join(".tala").exists() {
+        if git::is_git_dir(path) && !path.join(".tala").exists() {
             Self::Git(path.into())
         } else {
             Self::Plain(path.into())

@@ -297,7 +297,7 @@ fn a_checkout_that_has_never_seen_tala_is_read_too() {
         let found = from.json(&format!("find refunds{words}"));
         assert_eq!(each(&found, "address"), json!(["shop"]), "{words}");
     }
-    assert_eq!(here.json("discover --all"), json!([]));
+    assert_eq!(here.json("discover --all --root .."), json!([]));
     assert!(!shop.path.join(".git/tala").exists());
     here.tala("send --to shop hello").ok();
 }

@@ -44,6 +44,7 @@ mod inbox;
 mod kinds;
 #[cfg(target_os = "linux")]
 mod labels;
+mod layouts;
 mod lifecycle;
 mod listing;
 mod live;
