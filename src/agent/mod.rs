@@ -42,7 +42,7 @@ mod window;
 
 pub use changes::ChangeDetector;
 pub use dependency::Dependency;
-pub use edits::Edits;
+pub use edits::{EditedFile, Edits, SharedFile, shared};
 pub use guest::Guest;
 pub use last_words::LastWords;
 pub use me::Me;

@@ -191,7 +191,9 @@ impl<'a> Reader<'a> {
     fn add_work_of(&self, agent: &'a Process, candidates: &mut Vec<Candidate<'a>>) {
         let title = agent.labels().title;
         let branch = git::Checkout::around(&agent.directory).and_then(|it| it.branch());
-        let files = agent.edits().map(|it| Vec::from_iter(it.files()).join(" "));
+        let files = agent
+            .edits()
+            .map(|it| Vec::from_iter(it.own_paths()).join(" "));
         let texts = [&title, &branch, &files, &None].map(|it| it.as_deref().unwrap_or_default());
         let evidence = self.task.examine_texts(texts);
         if let Some(spec) = candidates.iter_mut().find(|it| it.is_run_by(agent)) {

@@ -1,5 +1,6 @@
 //! Notes the files that an agent edits, and finds those that another has edited too.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -9,9 +10,10 @@ use super::agent::Agent;
 use super::call::Call;
 use super::frame::HookOutput;
 use crate::address::AddressBook;
-use crate::agent::{Edits, Record};
+use crate::agent::{EditedFile, Edits, Record, SharedFile};
 use crate::error::Result;
-use crate::project::{Store, git};
+use crate::hash::Id;
+use crate::project::{Project, Repository, Store, git, stamp};
 
 /// What comes before a path in a patch.
 const PATCH_MARKS: [&str; 4] = [
@@ -73,30 +75,56 @@ pub fn note(call: &Call<'_>, agent: &Agent) {
         return;
     };
     let directory = call.directory().unwrap_or_default();
-    let from_top = |path| from_top(&directory.join(path), &agent.home);
-    let paths: Vec<String> = edit.paths().into_iter().filter_map(from_top).collect();
-    if let Err(error) = edits.add(&paths) {
+    let locate = |path| locate(&directory.join(path), agent);
+    if let Err(error) = edits.add(edit.paths().into_iter().filter_map(locate).collect()) {
         agent.log(error);
     }
 }
 
-/// `path` from the top of its checkout, if that is one of the repository of `home`.
-fn from_top(path: &Path, home: &Store) -> Option<String> {
+/// The file at `path`, if that is in a project or a checkout.
+fn locate(path: &Path, agent: &Agent) -> Option<EditedFile> {
     // The edit may have deleted it.
     let (known, real) = path
         .ancestors()
         .find_map(|it| Some((it, it.canonicalize().ok()?)))?;
     let path = real.join(path.strip_prefix(known).ok()?);
-    let top = match git::Checkout::around(&home.root) {
-        // The nearest checkout may be a submodule's.
-        Some(own) => {
-            let mut checkouts = path.ancestors().filter_map(git::Checkout::at);
-            checkouts.find(|it| it.is_of_same_repository(&own))?.top
-        }
-        None => home.root.clone(),
+    let below = |top: &Path| {
+        Some(
+            path.strip_prefix(top)
+                .ok()?
+                .components()
+                .as_path()
+                .to_string_lossy(),
+        )
     };
-    let below = path.strip_prefix(top).ok()?.components().as_path();
-    Some(below.to_string_lossy().into())
+    let checkout = git::Checkout::around(&path);
+    let nearest = match &checkout {
+        Some(checkout) => checkout.top.clone(),
+        None => Project::nearest(&path)?.root,
+    };
+    let on_disk = Id::of(&format!("{} {}", stamp(&nearest).ok()?, below(&nearest)?));
+    let (top, repository) = match own_top(&path, &agent.home) {
+        Some(top) => (top, agent.record.stamp),
+        None => {
+            let repository = checkout.as_ref().and_then(|it| it.repository());
+            (nearest.clone(), stamp(repository.unwrap_or(&nearest)).ok()?)
+        }
+    };
+    Some(EditedFile {
+        path: below(&top)?.into(),
+        repository,
+        on_disk: Some(on_disk),
+    })
+}
+
+/// The top of the checkout around `path`, if that is one of the repository of `home`.
+fn own_top(path: &Path, home: &Store) -> Option<PathBuf> {
+    let Some(own) = git::Checkout::around(&home.root) else {
+        return path.starts_with(&home.root).then(|| home.root.clone());
+    };
+    // The nearest checkout may be a submodule's.
+    let mut checkouts = path.ancestors().filter_map(git::Checkout::at);
+    Some(checkouts.find(|it| it.is_of_same_repository(&own))?.top)
 }
 
 /// Whether `agent` may share a file of which it has not been told.
@@ -110,7 +138,7 @@ pub fn may_overlap(agent: &Agent) -> bool {
 pub struct Overlaps {
     /// [`Edits::last_overlap`] before they were found. `None` if there are more than fit.
     last_overlap: Option<String>,
-    others: Vec<(Edits, Vec<String>)>,
+    others: Vec<(Edits, Vec<SharedFile>)>,
     pub output: HookOutput,
 }
 
@@ -122,27 +150,28 @@ impl Overlaps {
         };
         overlaps.last_overlap = Some(own.last_overlap());
         let book = AddressBook::new(&agent.home.root);
-        let top = |store: &Store| git::Checkout::around(&store.root).map(|it| it.top);
-        for record in Record::all(&agent.home.repository) {
+        let mut repositories = BTreeSet::from_iter(Repository::listed());
+        repositories.insert(agent.home.repository.clone());
+        let records = |it| Record::all(it).into_iter().map(move |record| (it, record));
+        for (repository, record) in repositories.iter().flat_map(records) {
             if let Some(other) = Edits::of(&record).filter(|other| *other != own)
                 && record.live_connection().is_some()
                 && let files = own.untold(&other)
                 && !files.is_empty()
-                && let Some(home) = agent.home.sibling(&record.seat.store)
-                && let Some(project) = &home.project
+                && let Some(project) = repository
+                    .store(&record.seat.store)
+                    .and_then(|it| it.project)
             {
                 if overlaps.output.for_model.len() >= ROOM {
                     overlaps.last_overlap = None;
                     break;
                 }
-                let address = book.address(project, record.name());
-                let is_beside = top(&home) == top(&agent.home);
-                overlaps.output.add(HookOutput::of_overlap(
-                    &agent.connection,
-                    &address,
-                    is_beside,
-                    &files,
-                ));
+                let address = book.address(&project, record.name());
+                for alike in files.chunk_by(|a, b| a.is_same_on_disk == b.is_same_on_disk) {
+                    overlaps
+                        .output
+                        .add(HookOutput::of_overlap(&agent.connection, &address, alike));
+                }
                 overlaps.others.push((other, files));
             }
         }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::agent::{Connection, granted_program};
+use crate::agent::{Connection, SharedFile, granted_program};
 use crate::keyword::Keyword;
 use crate::mail::{Caveat, Messenger, OTHER_REPLIES, QuestionState, Received};
 use crate::session::{Kind, Message, Status};
@@ -235,26 +235,23 @@ impl HookOutput {
         }
     }
 
-    /// Word for `reader` that the agent at `address` has edited `files` too.
-    pub fn of_overlap(
-        reader: &Connection,
-        address: &str,
-        is_in_same_checkout: bool,
-        files: &[String],
-    ) -> Self {
+    /// Word for `reader` that the agent at `address` has edited `files` too, either all in place or all as copies.
+    pub fn of_overlap(reader: &Connection, address: &str, files: &[SharedFile]) -> Self {
         let (who, count) = (agent_label(address), text::plural(files.len(), "file"));
-        let place = match is_in_same_checkout {
+        let place = match files.iter().all(|it| it.is_same_on_disk) {
             true => "in the same checkout, so you may overwrite each other's work",
             false => "in another checkout, so your changes may conflict at a merge",
         };
         let named = files.iter().take(MOST_FILES);
-        let mut paths: Vec<String> = named.map(|it| text::excerpt(it, PATH_LIMIT)).collect();
+        let mut paths: Vec<String> = named
+            .map(|it| text::excerpt(&it.path, PATH_LIMIT))
+            .collect();
         if files.len() > MOST_FILES {
             paths.push("...".into());
         }
         Self {
             for_model: format!(
-                "{MARK} {who} has also edited {count} that you have edited. It works {place}. \
+                "{MARK} {who} has also edited {count} that you have edited. It has done so {place}. \
                  Nothing is blocked. The paths are in the lines that begin with \"|\".\n{}",
                 quote_lines(&paths.join("\n"), wrapper_tags(Some(reader)))
             ),

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::address::AddressBook;
-use crate::agent::{Process, tmux};
+use crate::agent::{self, Process, tmux};
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Details {
@@ -17,7 +17,7 @@ pub struct Details {
     pub overlaps: Vec<Overlap>,
 }
 
-/// Another agent of the repository, and the files that both have edited.
+/// Another agent, and the files that both have edited.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Overlap {
     pub address: String,
@@ -47,13 +47,13 @@ impl Details {
                 ..Self::default()
             };
             if let Some((.., files, own)) = editors.iter().find(|it| it.0.pid == agent.pid) {
-                details.files.clone_from(files);
+                details.files = own.own_paths();
                 for (other, project, theirs, edits) in &editors {
-                    if edits != own && edits.is_in_repository_of(own) && !files.is_disjoint(theirs)
-                    {
+                    let shared = agent::shared(files, theirs);
+                    if edits != own && !shared.is_empty() {
                         details.overlaps.push(Overlap {
                             address: book.address(project, other.name()),
-                            files: files & theirs,
+                            files: shared.into_iter().map(|it| it.path).collect(),
                         });
                     }
                 }

@@ -216,3 +216,37 @@ fn both_are_told_when_one_of_them_is_resumed() {
     assert!(resumed.hook("UserPromptSubmit").contains("has also edited"));
     assert!(stays.hook("PostToolUse").contains("has also edited"));
 }
+
+#[test]
+fn a_warning_goes_by_the_file_and_not_by_where_its_editors_sit() {
+    let world = World::new();
+    let (dock, yard) = (
+        world.repository("dock", true),
+        world.repository("yard", true),
+    );
+    let fix = world.worktree(&dock, "../fix", "fix");
+    let [mut first, mut second, mut in_fix, mut stranger] =
+        [&dock, &dock, &fix, &yard].map(Folder::working_claude);
+    assert_eq!(first.edit("../fix/a") + &second.edit("b"), "");
+    assert!(in_fix.edit("a").contains("in the same checkout"));
+    assert!(first.edit("../fix/b").contains("claude-2@dock has also edited 1 file that you have edited. It has done so in another checkout"));
+    assert!(second.edit("../fix/b").contains("in the same checkout"));
+
+    assert_eq!(stranger.edit("../fix/c") + &stranger.edit("a"), "");
+    let told = in_fix.edit("c");
+    assert!(
+        told.contains("claude@yard has also") && told.contains("in the same checkout"),
+        "{told}"
+    );
+    assert!(
+        stranger
+            .hook("PostToolUse")
+            .contains("claude@dock:fix has also edited 1 file")
+    );
+    let row = long(&yard, &stranger);
+    assert_eq!(row["files"], json!(["a"]));
+    assert_eq!(
+        row["overlaps"],
+        json!([{"address": "claude@dock:fix", "files": ["c"]}])
+    );
+}
