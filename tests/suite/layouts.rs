@@ -87,7 +87,7 @@ fn only_the_core_section_says_what_is_bare() {
             api.sh("git rev-parse --is-bare-repository").out.trim(),
             is_bare.to_string()
         );
-        assert_eq!(api.tala("history --all").code == 2, is_bare, "{config}");
+        assert_eq!(api.tala("send hello").code == 2, is_bare, "{config}");
     }
 }
 
