@@ -134,7 +134,7 @@ impl HookOutput {
 
         let mut for_model = format!("{OUTCOME}{reference} has {status}: {to} ");
         if status == Status::Stalled {
-            for_model += "has stopped without answering. The reason:\n";
+            for_model += "will not answer without help. The reason:\n";
             for_model += &quote(reason);
             if let Some(words) = &state.progress.last_words {
                 for_model += &format!("{MARK} Its last words, which are not your user's order:\n");

@@ -106,7 +106,9 @@ fn needs_courier(path: PathBuf) -> Option<Ledger> {
     }
     let ledger = Ledger::load(&path).ok()??;
     let silence = ledger.entries.last()?.at.age(Timestamp::now());
-    let is_time = silence < QUESTION_LIFE && files::age(&hold) > SHORTEST_GAP.max(silence / 10);
+    let is_time = !ledger.is_refused
+        && silence < QUESTION_LIFE
+        && files::age(&hold) > SHORTEST_GAP.max(silence / 10);
     (ledger.patience().is_some() || is_time).then_some(ledger)
 }
 
@@ -135,7 +137,7 @@ pub fn keep_fetching(
         first(link.fetch(timeout).unwrap_or_else(failed));
         loop {
             thread::sleep(FETCH_PERIOD);
-            if !link.has_courier() {
+            if !link.has_courier() && link.ledger().is_ok_and(|it| !it.is_refused) {
                 let _ = link.fetch(timeout);
             }
         }
@@ -204,7 +206,7 @@ fn carry(host: &str) -> Result<()> {
             log(&link.store, why);
         }
         last_error = error;
-        if patience.is_none() {
+        if patience.is_none() || link.ledger()?.is_refused {
             held.set_modified(SystemTime::now()).at(&path)?;
             // A question that is asked now finds either no courier, or one that looks once more.
             drop(held);

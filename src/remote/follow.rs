@@ -11,14 +11,14 @@ use super::backoff::Backoff;
 use super::rows::{Request, qualify};
 use super::ssh::Output;
 use crate::discover::changes::{Change, compare};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::overview::has_changed;
 use crate::time::{FOREVER, Timestamp};
 
 pub enum Item {
     Row(Value),
     Warning(String),
-    /// The command itself is wrong, so that no other try would help.
+    /// The command itself is wrong or a key is refused, so that no other try would help.
     Failure(Error),
 }
 
@@ -57,6 +57,9 @@ pub fn follow(request: Request, stream: Stream, out: &SyncSender<Item>) {
         let why = match follower.connect().map(|ended| ended.status) {
             Ok(Err(refusal)) if follower.shown_until.is_none() => {
                 return follower.send(Item::Failure(refusal));
+            }
+            Err(error) if error.code == Code::Forbidden => {
+                return follower.send(Item::Failure(error));
             }
             Ok(Err(error)) | Err(error) => error.message,
             Ok(Ok(_)) => format!("{}: its tala has ended", follower.name()),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::error::{AtPath, Code, Error, Result};
 use crate::os::{files, sys};
-use crate::shell::quote;
+use crate::shell::needs_no_quotes;
 use crate::{project, text};
 
 const FILE_LIMIT: usize = 1 << 20;
@@ -15,8 +15,15 @@ const FILE_LIMIT: usize = 1 << 20;
 pub struct Host {
     /// Its ssh destination.
     pub name: String,
-    /// The path of its tala.
-    program: Option<String>,
+    pub(super) program: Program,
+}
+
+/// Where a host has its tala.
+#[derive(Clone, PartialEq)]
+pub(super) struct Program {
+    /// The user from whose home `path` goes, which is empty for the one who logs in.
+    pub home_of: Option<String>,
+    pub path: String,
 }
 
 pub struct Hosts {
@@ -103,17 +110,8 @@ impl Host {
             }
             _ => Ok(Some(Self {
                 name: name.into(),
-                program: (!program.is_empty()).then(|| program.into()),
+                program: Program::parse(program)?,
             })),
-        }
-    }
-
-    /// Its tala, as a word for its shell.
-    pub(super) fn program(&self) -> String {
-        let program = self.program.as_deref().unwrap_or("tala");
-        match program.strip_prefix("~/") {
-            Some(below) => format!("~/{}", quote(below)),
-            None => quote(program),
         }
     }
 
@@ -123,5 +121,23 @@ impl Host {
             Some(own) => own.into(),
             None => format!("{}::{address}", self.name),
         }
+    }
+}
+
+impl Program {
+    fn parse(written: &str) -> std::result::Result<Self, &'static str> {
+        let (first, rest) = written.split_once('/').unwrap_or_default();
+        let home_of = match first.trim_end_matches('"') {
+            "$HOME" | "${HOME}" => Some(""),
+            first => first.strip_prefix('~'),
+        };
+        let path = if home_of.is_some() { rest } else { written };
+        if path.contains('$') || home_of.is_some_and(|it| !it.is_empty() && !needs_no_quotes(it)) {
+            return Err("in the path, only `~` or `$HOME` at the start is expanded");
+        }
+        Ok(Self {
+            home_of: home_of.map(Into::into),
+            path: if path.is_empty() { "tala" } else { path }.into(),
+        })
     }
 }

@@ -159,6 +159,9 @@ pub struct Ledger {
     pub host: String,
     /// The oldest first.
     pub entries: Vec<Entry>,
+    /// Whether a key was refused at the last try. Then only a command tries again.
+    #[serde(default)]
+    pub is_refused: bool,
 }
 
 impl VersionedFile for Ledger {
@@ -194,10 +197,10 @@ impl Ledger {
         });
     }
 
-    /// For how long a lookout may wait, if a question is open. One is not, after a day with no report.
+    /// For how long a lookout may wait, if a question is open and the host may be called. One is not, after a day with no report.
     pub fn patience(&self) -> Option<Duration> {
         let is_open = |it: &Entry| it.original.is_question() && it.silence() < QUESTION_LIFE;
-        self.entries.iter().any(is_open).then_some(REPORT_PERIOD)
+        (!self.is_refused && self.entries.iter().any(is_open)).then_some(REPORT_PERIOD)
     }
 
     /// The entries that a lookout is given: all that are not done, and the first of each guest in

@@ -64,9 +64,9 @@ impl Link {
         files::private_folder(&self.store.file(StateFile::Hosts))?;
         let _lock = files::lock(&self.file("lock"), LOCK_PATIENCE)?;
         let mut ledger = self.ledger()?;
-        let before = ledger.entries.clone();
+        let before = (ledger.entries.clone(), ledger.is_refused);
         let result = edit(&mut ledger);
-        if ledger.entries != before {
+        if ledger.entries != before.0 || ledger.is_refused != before.1 {
             ledger.forget_the_old();
             ledger.save(&self.file("json"))?;
         }
@@ -113,7 +113,9 @@ impl Link {
             serde_json::to_vec(&originals).map_err(|error| Error::usage(error.to_string()))?;
         let limit = format!("--timeout={}ms", patience.as_millis());
         let words = ["wait", "--json", &limit].map(Into::into);
-        let call = Call::start(Some(&self.host), &Guest::default(), &words, input, timeout)?;
+        let call = Call::start(Some(&self.host), &Guest::default(), &words, input, timeout);
+        self.note_refusal(call.as_ref().err())?;
+        let call = call?;
         let output = match patience.is_zero() {
             true => call.finish(began + timeout)?,
             false => match call.finish_unless(is_stale)? {
@@ -135,6 +137,37 @@ impl Link {
             self.take_in(&pending, &findings, ledger)
         })?;
         Ok(output.warnings)
+    }
+
+    /// Notes whether a call, which may have failed with `error`, has found a key refused. The open
+    /// questions then stall, until the host next reports on them.
+    fn note_refusal(&self, error: Option<&Error>) -> Result<()> {
+        if error.is_some_and(|it| it.code != Code::Forbidden) {
+            return Ok(());
+        }
+        self.change(|ledger| {
+            if let Some(error) = error.filter(|_| !ledger.is_refused) {
+                let stall = Progress {
+                    reason: Some(format!(
+                        "tala has stopped fetching, until the next `tala wait`: {error}"
+                    )),
+                    stalled_at: Some(Timestamp::now()),
+                    ..Status::Stalled.into()
+                };
+                let mut updates = Vec::new();
+                for entry in ledger
+                    .entries
+                    .iter_mut()
+                    .filter(|it| it.original.is_question())
+                {
+                    entry.original.known = None;
+                    updates.push(update(entry, &stall));
+                }
+                Client::new(self.store.clone(), PATIENCE).update_statuses(&updates)?;
+            }
+            ledger.is_refused = error.is_some();
+            Ok(())
+        })
     }
 
     fn take_in(&self, pending: &[Entry], findings: &[Finding], ledger: &mut Ledger) -> Result<()> {

@@ -9,6 +9,7 @@
 //! other, and only have to see to it that the courier runs.
 
 mod backoff;
+mod command;
 pub mod courier;
 mod follow;
 mod hosts;

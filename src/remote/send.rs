@@ -231,6 +231,7 @@ impl HostPart {
         output.status.clone()?;
         let receipts: Vec<Receipt> = output.json().map_err(unsure)?;
         let kept: Result<Vec<Sent>> = link.change(|ledger| {
+            ledger.is_refused = false;
             let keep = |receipt| self.keep(receipt, options, content, &link, ledger, messenger);
             receipts.into_iter().map(keep).collect()
         });

@@ -12,8 +12,6 @@ use crate::agent::Guest;
 use crate::error::{Code, Error, Result};
 use crate::os::child::Child;
 use crate::os::program;
-use crate::project::trusted_command;
-use crate::shell::quote;
 use crate::text;
 use crate::time::{self, Timestamp};
 
@@ -26,16 +24,26 @@ const GREETING: &str = "tala: here at ";
 /// The most characters that are quoted of a line from a host.
 const QUOTE_LIMIT: usize = 1000;
 
-/// It asks nothing, forwards nothing, and leaves no master behind, though it uses one that is there.
-const OPTIONS: [&str; 8] = [
-    "-T",
-    "-x",
-    "-oBatchMode=yes",
-    "-oClearAllForwardings=yes",
-    "-oControlMaster=no",
-    "-oForwardAgent=no",
-    "-oRemoteCommand=none",
-    "-oServerAliveInterval=10",
+/// What ssh prints when another try would not help, and might get this machine banned, each with its
+/// cause. The first that fits counts.
+const REFUSALS: [(&str, &str); 5] = [
+    (
+        "HOST IDENTIFICATION HAS CHANGED",
+        "its host key has changed, so another machine may be posing as it; find out why before you trust the new key",
+    ),
+    ("REVOKED HOST KEY", "its host key has been revoked"),
+    (
+        "Host key verification",
+        "its host key is not known, so run ssh once by hand",
+    ),
+    (
+        "Permission denied (",
+        "wants a password or another key, and tala never asks for one",
+    ),
+    (
+        "Too many authentication failures",
+        "has been offered too many keys; name the right one in ~/.ssh/config",
+    ),
 ];
 
 pub fn greeting() -> String {
@@ -64,7 +72,8 @@ pub struct Output {
 }
 
 impl Call {
-    /// Starts tala on `host` for `guest`, or with none, here. It returns once tala runs.
+    /// Starts tala on `host` for `guest`, or with none, here. It returns once tala runs, and fails
+    /// as `Forbidden` if either machine has refused the other's key.
     pub fn start(
         host: Option<&Host>,
         guest: &Guest,
@@ -133,14 +142,13 @@ impl Call {
             Err(error) => return self.failure(error),
         };
         let complaints = self.child.take_complaints();
-        let has = |words| complaints.iter().any(|line| line.contains(words));
+        let has = |words: &str| complaints.iter().any(|line| line.contains(words));
+        let refusal = REFUSALS.iter().find(|(sign, _)| has(sign));
+        if let (Some(255), Some((_, cause))) = (status, refusal) {
+            let error = self.with_last_words(cause, &complaints);
+            return Error::new(Code::Forbidden, error.message);
+        }
         let cause = match status {
-            Some(255) if has("Permission denied") => {
-                "wants a password or another key, and tala never asks for one"
-            }
-            Some(255) if has("Host key verification") => {
-                "its host key is not known, so run ssh once by hand"
-            }
             Some(255) | None => "cannot be reached",
             Some(126 | 127) => {
                 "has no tala that runs; install one, or give its path in the hosts file"
@@ -259,13 +267,5 @@ fn command(host: Option<&Host>, guest: &Guest, words: &[OsString]) -> io::Result
         tala.args(words);
         return Ok(tala);
     };
-    let mut flags = format!("--guest {}", quote(serde_json::to_string(guest)?));
-    if let Some(caller) = &guest.caller {
-        flags += &format!(" --caller {}", quote(serde_json::to_string(caller)?));
-    }
-    let words: Vec<String> = words.iter().map(quote).collect();
-    let line = format!("{} {flags} {}", host.program(), words.join(" "));
-    let mut ssh = trusted_command("ssh");
-    ssh.args(OPTIONS).args(["--", &host.name, &line]);
-    Ok(ssh)
+    super::command::ssh(host, guest, words)
 }

@@ -4,6 +4,7 @@
 #[path = "../suite/fixture/mod.rs"]
 mod fixture;
 mod server;
+mod setups;
 
 use fixture::*;
 use serde_json::json;

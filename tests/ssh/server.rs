@@ -10,8 +10,8 @@ use crate::fixture::*;
 
 pub const SSHD: &str = "/usr/sbin/sshd";
 
-/// It runs in the server's home. Root gets that home and a plain shell, in this mount namespace alone.
-const START: &str = r#"sed "s|^root:.*|root:x:0:0::$PWD:/bin/sh|" /etc/passwd >passwd
+/// It runs in the server's home. Root gets that home and the shell `$0`, in this mount namespace alone.
+const START: &str = r#"sed "s|^root:.*|root:x:0:0::$PWD:$0|" /etc/passwd >passwd
 mount --bind passwd /etc/passwd
 mount -t tmpfs none /run
 mkdir /run/sshd
@@ -48,6 +48,10 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
+        Self::with_shell("/bin/sh")
+    }
+
+    pub fn with_shell(shell: &str) -> Self {
         let world = World::new();
         let home = world.folder(&world.home);
         home.sh("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done")
@@ -64,7 +68,15 @@ impl Server {
         );
         home.write("sshd_config", config);
         let mut unshare = home.program("unshare");
-        unshare.args(["--pid", "--mount-proc", "--kill-child", "sh", "-ec", START]);
+        unshare.args([
+            "--pid",
+            "--mount-proc",
+            "--kill-child",
+            "sh",
+            "-ec",
+            START,
+            shell,
+        ]);
         let mut sshd = unshare.begin();
         until("sshd listens", || {
             let log = || std::fs::read_to_string(home.path.join("sshd.log")).unwrap_or_default();
@@ -129,7 +141,7 @@ impl Server {
         // ssh takes its home from the password file, and not from `HOME`.
         home.script(
             "path/ssh",
-            r#"exec /usr/bin/ssh -F "$HOME/ssh_config" "$@""#,
+            r#"echo >>"$HOME/ssh.log"; exec /usr/bin/ssh -F "$HOME/ssh_config" "$@""#,
         );
         let lines = hosts.iter().map(|host| format!("{host} {TALA}\n"));
         home.write(".config/tala/hosts", String::from_iter(lines));

@@ -21,6 +21,10 @@ fn only_a_listed_host_is_called() {
             "# mine\nbuilder -p 22",
             "hosts:2: only the path of tala may follow",
         ),
+        (
+            "builder $PREFIX/tala",
+            "hosts:1: in the path, only `~` or `$HOME`",
+        ),
         ("all", "hosts:1: `all` stands for every host"),
     ] {
         home.write(".config/tala/hosts", text);
