@@ -9,15 +9,19 @@ CARGO_TARGET_DIR ?= target
 PEER ?= $(CARGO_TARGET_DIR)/peer/bin/tala
 HCOM ?= $(CARGO_TARGET_DIR)/hcom/bin/hcom
 TOOLS ?= $(CARGO_TARGET_DIR)/tools
+DIST_TARGET ?= $(shell uname -m)-unknown-linux-musl
 
 TALA = $(CARGO_TARGET_DIR)/release/tala
+DIST = tala-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(DIST_TARGET)
+DIST_TALA = $(CARGO_TARGET_DIR)/$(DIST_TARGET)/release/tala
+DIST_FOLDER = $(CARGO_TARGET_DIR)/dist
 NODE = $(CARGO_TARGET_DIR)/lint/node_modules
 COMPLETIONS = '$(DESTDIR)$(BASHDIR)/tala' '$(DESTDIR)$(ZSHDIR)/_tala' '$(DESTDIR)$(FISHDIR)/tala.fish'
 
 # A page is installed under its own name, and linked under each other name in its NAME section.
 NAMES = sed -n '/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z-]*\).*/\1/p'
 
-.PHONY: all check lint demo soak bench peer hcom man install uninstall distcheck portable-check upgrade-check ssh-check tools-check clean
+.PHONY: all check lint demo soak bench peer hcom man install uninstall dist distcheck portable-check upgrade-check ssh-check tools-check clean
 
 all:
 	$(CARGO) build --release --locked
@@ -90,10 +94,21 @@ uninstall:
 		for name in $$($(NAMES) "$$page"); do rm -f '$(DESTDIR)$(MANDIR)'/"man$$section/$$name.$$section"; done; \
 	done
 
+# The archive lists no folder, so unpacking it over ~/.local changes the mode of none.
+dist:
+	$(CARGO) build --release --locked --target $(DIST_TARGET)
+	@touch $(DIST_TALA)
+	rm -rf $(DIST_FOLDER)
+	$(MAKE) install TALA=$(DIST_TALA) DESTDIR=$(DIST_FOLDER) PREFIX=/$(DIST)
+	install -D -m 644 -t $(DIST_FOLDER)/$(DIST)/share/doc/tala README.md CHANGELOG.md LICENSE
+	cd $(DIST_FOLDER) && find $(DIST) ! -type d | sort | tar -czf $(DIST).tar.gz --owner=0 --group=0 -T -
+	@echo $(DIST_FOLDER)/$(DIST).tar.gz
+
 distcheck:
 	MAKE='$(MAKE)' CARGO='$(CARGO)' sh tests/distcheck.sh $(CARGO_TARGET_DIR)
 
 portable-check:
+	$(CARGO) clippy --locked --all-targets --target aarch64-apple-darwin --target-dir $(CARGO_TARGET_DIR)/portable -- -D warnings
 	$(CARGO) test --locked --no-fail-fast --features portable --target-dir $(CARGO_TARGET_DIR)/portable
 
 upgrade-check:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: distcheck.sh TARGET_DIR. Installs tala in each of three ways outside the checkout, and tries each copy.
+# Usage: distcheck.sh TARGET_DIR. Installs tala in each of four ways outside the checkout, and tries each copy.
 set -eu
 
 mkdir -p "$1"
@@ -31,6 +31,26 @@ done
 "$MAKE" uninstall DESTDIR="$scratch/stage" PREFIX=/opt/tala
 [ -z "$(find "$scratch/stage" ! -type d)" ]
 
+echo '== make dist'
+"$MAKE" dist
+mkdir -m 700 "$scratch/local" "$scratch/local/share"
+tar -xzf "$target"/dist/*.tar.gz -C "$scratch/local" --strip-components 1
+[ "$(stat -c %a "$scratch/local/share")" = 700 ]
+ldd "$scratch/local/bin/tala" 2>&1 | grep -E 'statically linked|not a dynamic executable'
+try "$scratch/local/bin/tala" dist
+MANPATH=$scratch/local/share/man man tala-discover | grep -c SYNOPSIS
+"$scratch/local/bin/tala" completions zsh | cmp - "$scratch/local/share/zsh/site-functions/_tala"
+# A host and its container may each have one of the two, and must agree on which checkout is which.
+work=$scratch/a/b/both
+mkdir -p "$work"
+env -i "$target/release/tala" -C "$work" init
+env -i "$target/release/tala" -C "$work" send hello
+env -i "$target/release/tala" -C "$work" stop
+cp "$work/.tala/state/checkout.json" "$scratch"
+env -i "$scratch/local/bin/tala" -C "$work" send again
+env -i "$scratch/local/bin/tala" -C "$work" stop
+cmp "$work/.tala/state/checkout.json" "$scratch/checkout.json"
+
 # Cargo would take the checkout's build for that of the crate, whose files are dated long ago.
 target=$target/distcheck
 export CARGO_TARGET_DIR="$target"
@@ -52,4 +72,4 @@ done
 CARGO_HOME=$scratch/cargo "$CARGO" install --locked --git "file://$PWD" --root "$scratch/git"
 try "$scratch/git/bin/tala" git
 
-echo '== all three work'
+echo '== all four work'

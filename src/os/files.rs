@@ -192,7 +192,7 @@ pub fn touch(path: &Path) -> Result<()> {
     open_private(path)?.set_modified(SystemTime::now()).at(path)
 }
 
-/// When a file was created, or 0 where the file system does not say.
+/// When a file was created, or 0 where the file system or the C library does not say.
 pub fn created_nanos(metadata: &Metadata) -> u128 {
     let created = metadata.created().unwrap_or(UNIX_EPOCH);
     created

@@ -53,6 +53,36 @@ pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
     checked(status as libc::c_int).map(drop)
 }
 
+/// When the file at `path` was created, as the time since 1970. With musl, std does not ask.
+#[cfg(target_env = "musl")]
+pub fn creation_time(path: &Path) -> Option<Duration> {
+    /// The kernel's `struct statx`, which the `libc` crate lacks for musl.
+    #[repr(C)]
+    struct Statx {
+        mask: u32,
+        before: [u32; 19],
+        birth_seconds: u64,
+        birth_nanos: u32,
+        after: [u32; 41],
+    }
+    const STATX_BTIME: u32 = 0x800;
+    let path = c_string(path).ok()?;
+    // SAFETY: all zeros are a valid Statx, which has the kernel's 256 bytes, and `path` is a C string.
+    let found = unsafe {
+        let mut found: Statx = std::mem::zeroed();
+        libc::syscall(
+            libc::SYS_statx,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            0,
+            STATX_BTIME,
+            &raw mut found,
+        );
+        found
+    };
+    (found.mask & STATX_BTIME != 0).then(|| Duration::new(found.birth_seconds, found.birth_nanos))
+}
+
 /// The effective user id.
 pub fn user() -> u32 {
     // SAFETY: it takes nothing and cannot fail.

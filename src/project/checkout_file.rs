@@ -18,7 +18,12 @@ pub type CheckoutId = Id;
 /// The device is left out, because its number may change at each boot.
 pub fn stamp(path: &Path) -> Result<Id> {
     let metadata = path.metadata().at(path)?;
+    #[cfg(not(target_env = "musl"))]
     let created = files::created_nanos(&metadata);
+    #[cfg(target_env = "musl")]
+    let created = crate::os::sys::creation_time(path)
+        .unwrap_or_default()
+        .as_nanos();
     Ok(Id::of(&format!("{} {created}", metadata.ino())))
 }
 
