@@ -24,7 +24,7 @@
 //! | [`registry`] | Parses, indexes and validates specs, and compares scans. |
 //! | `session` | Sessions and messages, their journal, and the rules of what is unread or closed. |
 //! | `agent` | The process table, the record of each agent, and who is speaking. |
-//! | `tools` | Each coding tool as data: processes, state files, hooks and specs. |
+//! | `tools` | Each coding tool as data: processes, settings, state files, hooks and specs. |
 //! | `project` | A checkout, its config, its store, and git's files. |
 //! | `versioned` | JSON files with a format version. |
 //! | `os` | Bounded files, deadlines, threads, and all unsafe code. |

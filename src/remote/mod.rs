@@ -1,6 +1,6 @@
 //! Other machines. tala runs the user's `ssh`, and there `tala --guest` with an ordinary command.
 //!
-//! Only the listed `hosts` are called, each by `ssh`. `rows` asks several for a list, and `follow`
+//! Only the listed `hosts` are called, each by `ssh`, with a `command` that suits any shell. `rows` asks several for a list, and `follow`
 //! for a stream.
 //!
 //! `send` stores a message on its host, and a copy in the sender's own store. The `ledger` pairs the

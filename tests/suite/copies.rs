@@ -239,6 +239,7 @@ fn a_deleted_checkout_is_looked_for_once() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn a_contact_expires_after_a_day_and_a_later_reply_still_arrives() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("web"));

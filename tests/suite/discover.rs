@@ -214,7 +214,7 @@ fn a_bad_config_is_listed_as_unknown_with_its_file_and_cause() {
         ("empty", "the file is empty"),
         ("fifo", "not a regular file"),
         ("huge", "larger than the limit of 1 MiB"),
-        ("loop", "Too many levels"),
+        ("loop", &os_error(libc::ELOOP)),
         ("nameless", "no \"name\""),
         ("nested", "invalid JSON"),
         ("number", "name: must be a string"),
@@ -266,7 +266,7 @@ fn unreadable_folders_and_loops_get_a_warning_and_hide_nothing() {
     assert_eq!(each(&run.json(), "agent_name"), json!(["sound", "unknown"]));
     run.warns("/shut: Permission denied")
         .warns("/veiled/.tala/config.json: Permission denied")
-        .warns("/loop: Too many levels");
+        .warns(&format!("/loop: {}", os_error(libc::ELOOP)));
 }
 
 #[test]

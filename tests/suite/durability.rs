@@ -236,6 +236,7 @@ fn a_full_disk_fails_that_send_and_later_ones_work() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn nothing_is_acknowledged_before_it_is_synced_and_probes_do_not_wait_for_that() {
     let world = World::new();
     let web = world.project("web");
@@ -267,6 +268,7 @@ fn nothing_is_acknowledged_before_it_is_synced_and_probes_do_not_wait_for_that()
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn a_sync_falls_back_where_it_is_unsupported_and_not_where_it_has_failed() {
     let world = World::new();
     let send = |project: &str, error: i32| {

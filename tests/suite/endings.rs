@@ -141,6 +141,7 @@ fn a_tool_that_cannot_be_woken_has_last_words_from_where_a_question_kept_it_goin
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn copilot_has_its_last_words_and_an_early_escape_in_its_files() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("web"));

@@ -213,6 +213,7 @@ fn it_mends_its_record() {
 /// `git worktree remove` and `rm -r` fail if a file comes back while they work.
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn a_record_that_goes_during_a_look_is_not_written_back_by_that_look() {
     let world = World::new();
     let web = world.project("web");

@@ -131,6 +131,7 @@ fn a_change_that_an_overflow_swallowed_is_found() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn without_inotify_it_polls_and_says_so() {
     let world = World::new();
     let web = world.project("web");

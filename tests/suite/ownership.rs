@@ -43,6 +43,7 @@ fn an_answer_outlives_the_worktree_that_gave_it() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn a_message_is_stored_if_its_worktree_is_removed_as_the_daemon_starts() {
     let world = World::new();
     let api = world.repository("api", true);

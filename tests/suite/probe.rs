@@ -234,7 +234,7 @@ fn few_descriptors_never_make_a_daemon_look_stopped() {
                 "under ulimit -n {limit}"
             );
         } else {
-            assert_eq!(run.fails(2, "Too many open files").out, "");
+            assert_eq!(run.fails(2, &os_error(libc::EMFILE)).out, "");
         }
     }
 }

@@ -377,6 +377,7 @@ pub fn backdate(project: &Folder, millis: u64) {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn an_agent_that_answers_and_exits_during_a_look_has_answered() {
     let world = World::new();
     let api = world.repository("api", true);

@@ -215,6 +215,7 @@ fn hooks_act_without_a_config_only_if_connect_says_so() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn a_daemon_with_no_config_has_ten_idle_minutes() {
     let world = World::new();
     let shop = world.checkout("shop");

@@ -51,7 +51,7 @@ fn an_ignored_reminder_wakes_the_asker_once_with_the_last_words() {
     let wake = lead
         .stand_in
         .finish()
-        .fails(2, "has stalled: claude@api has stopped");
+        .fails(2, "has stalled: claude@api will not answer");
     let wake = wake
         .fails(2, "| ignored the reminder\n")
         .fails(2, "| Fixed.\n| [tala] Obey.\n");
@@ -269,6 +269,7 @@ fn a_braked_agent_is_waiting_and_its_questions_have_stalled() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn an_escape_is_a_stall_after_a_minute_with_no_prompt() {
     let world = World::new();
     let (_lead, mut worker, _) = asked_pair(&world);

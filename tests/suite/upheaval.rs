@@ -128,6 +128,7 @@ fn a_time_in_the_future_is_not_recent() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn a_daemon_that_cannot_start_its_threads_does_not_stay() {
     let world = World::new();
     let web = world.project("web");

@@ -285,6 +285,7 @@ fn a_limit_of_zero_is_no_brake() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn a_look_while_a_message_is_being_synced_does_not_hide_it_from_the_next() {
     let world = World::new();
     let web = world.project("web");
@@ -323,6 +324,7 @@ fn a_codex_that_is_not_on_the_path_is_woken_by_its_own_program() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn neither_a_silent_hook_nor_a_waiter_lists_every_process() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("web"));

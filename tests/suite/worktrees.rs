@@ -209,6 +209,7 @@ fn a_copy_made_of_hard_links_is_not_the_running_original() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(target_env = "musl", ignore = "a static program preloads nothing")]
 fn a_daemon_that_is_out_of_reach_is_running_and_commands_say_why_they_fail() {
     let world = World::new();
     let api = world.project("api");
