@@ -1,2 +1,3 @@
 // For OpenCode's plugin and Pi's extension, the only JavaScript here.
-module.exports = [require("@eslint/js").configs.recommended, { languageOptions: { globals: { process: "readonly" } } }];
+const globals = { clearInterval: "readonly", process: "readonly", setInterval: "readonly" };
+module.exports = [require("@eslint/js").configs.recommended, { languageOptions: { globals } }];

@@ -23,8 +23,8 @@ const SOURCES = { new: "clear", fork: "resume", reload: "resume", resume: "resum
 export default function (pi) {
   /** What hooks have had for the model, and it has yet to get. */
   let pending = "";
-  /** A wake that has found Pi busy after all. */
-  let wake = "";
+  /** @type {NodeJS.Timeout | undefined} It runs while Pi is busy with something other than a turn. */
+  let timer;
   /** @type {Message | undefined} The model's latest. */
   let response;
   /** @type {import("node:child_process").ChildProcess | undefined} */
@@ -69,22 +69,18 @@ export default function (pi) {
   };
 
   /**
-   * Begins a turn with the wake, or sees to it that a waiter runs.
+   * Sees to it that a waiter runs. A wake that finds Pi busy is dropped, and its messages stay unread.
    * @param {Context} context
    */
   const listen = (context) => {
-    if (wake && context.isIdle()) {
-      pi.sendMessage({ customType: "tala", content: wake, display: true }, { triggerTurn: true });
-      wake = "";
-    } else if (!wake && !waiter) {
-      waiter = start(context, ["agent_settled", "--wake"], {}, (error, _, err) => {
-        const isWanted = waiter !== undefined;
-        waiter = undefined;
-        if (!isWanted || error?.code !== 2 || !err.startsWith("[tala]")) return;
-        wake = err;
-        listen(context);
-      });
-    }
+    clearInterval(timer);
+    waiter ??= start(context, ["agent_settled", "--wake"], {}, (error, _, content) => {
+      const isWanted = waiter !== undefined;
+      waiter = undefined;
+      if (!isWanted || error?.code !== 2 || !content.startsWith("[tala]")) return;
+      if (context.isIdle()) pi.sendMessage({ customType: "tala", content, display: true }, { triggerTurn: true });
+      else timer = setInterval(() => context.isIdle() && listen(context), 500).unref();
+    });
   };
 
   pi.on("session_start", async ({ type, reason }, context) => {
@@ -93,13 +89,10 @@ export default function (pi) {
     if (title) await hook(context, "session_info_changed", { info: { title } });
     listen(context);
   });
-  pi.on("session_compact", async (_, context) => {
-    await hook(context, "session_start", { source: "compact" });
-    listen(context);
-  });
-  pi.on("session_compact_failed", (_, context) => listen(context));
+  pi.on("session_compact", (_, context) => hook(context, "session_start", { source: "compact" }));
   pi.on("session_info_changed", ({ type, name }, context) => hook(context, type, { info: { title: name } }));
   pi.on("session_shutdown", () => {
+    clearInterval(timer);
     waiter?.kill();
     waiter = undefined;
   });

@@ -91,6 +91,30 @@ fn pi_is_woken_at_every_moment() {
 }
 
 #[test]
+fn pi_is_woken_once_for_what_comes_during_a_compaction() {
+    let rig = Rig::new();
+    let settings = json!({"compaction": {"keepRecentTokens": 1}, "defaultProvider": "mock", "defaultModel": "pi-model"});
+    rig.api
+        .home()
+        .write(".pi/agent/settings.json", settings.to_string());
+    let window = begin(&rig, "pi", "pi@api", "now");
+    is_woken(&rig, "pi@api", "a second turn");
+    window.say("/compact HANG_NOW");
+    rig.hear("HANG_NOW");
+    rig.send("pi@api", "meanwhile");
+    rig.until("its wake has been dropped", || {
+        rig.processes()
+            .iter()
+            .all(|(_, line)| !line.contains("--wake"))
+    });
+    rig.model.resume();
+    assert!(rig.hear("| meanwhile").contains("You are pi@api,"));
+    rig.wait_for_state("pi@api", "idle", "now");
+    assert_eq!(rig.row("pi@api")["unread"], 0);
+    assert_eq!(window.screen().matches("| meanwhile").count(), 1);
+}
+
+#[test]
 fn qwen_is_woken_at_every_moment() {
     is_woken_at_every_moment("qwen", "/clear");
 }
