@@ -51,7 +51,7 @@ pub fn run() {
     for (number, agent) in agents.iter().enumerate() {
         agent.edit((0..10).map(|file| format!("src/{}.rs", number * 9 + file)));
     }
-    for (words, most) in [("ps --all", 0.5), ("ps --all --long", 1.0)] {
+    for (words, most) in [("ps --all", 0.35), ("ps --all --long", 1.0)] {
         let mut ps = me.program("ps");
         ps.arg("-ef");
         let what = format!("{words}, 30 in 2,000 processes / ps -ef");

@@ -131,7 +131,7 @@ fn find() {
     let piped =
         |mut command: Command| move || time(|| assert!(command.output().unwrap().status.success()));
     let what = "find, 20 projects of 100 specs: tala / grep";
-    compare(what, 21, AtMost(4.0), piped(me.command(find)), piped(grep));
+    compare(what, 21, AtMost(2.5), piped(me.command(find)), piped(grep));
 }
 
 fn discover_by_capability() {
