@@ -80,7 +80,7 @@ pub fn tools() -> Result<Table> {
         let is_daemon = words.first().is_some_and(|it| it.ends_with("tala"))
             && words.iter().any(|it| it == "daemon");
         if let Some(cwd) = process.cwd()
-            && (is_daemon || classify(&words, || process.exe().map(Into::into)).is_some())
+            && (is_daemon || classify(&words, || real_program(process)).is_some())
         {
             let pid = process.pid().as_u32();
             table.directories.entry(cwd.into()).or_default().push(pid);
@@ -105,7 +105,7 @@ fn row(process: &Process) -> Row {
         is_suspended: process.status() == ProcessStatus::Stop,
         tty: sys::terminal_of(process.pid().as_u32()),
         cwd: process.cwd().map(Into::into),
-        tool: classify(&arguments, || process.exe().map(Into::into)),
+        tool: classify(&arguments, || real_program(process)),
         arguments,
     }
 }
@@ -123,6 +123,12 @@ fn arguments(process: &Process) -> Vec<String> {
     words
 }
 
+/// macOS gives the path that the program was started by, which may be a link or relative.
+fn real_program(process: &Process) -> Option<PathBuf> {
+    let path = process.exe()?;
+    path.is_absolute().then(|| path.canonicalize().ok())?
+}
+
 /// Without `/proc` that cannot be told.
 pub fn has_read_all_input(_: u32) -> bool {
     false
@@ -130,7 +136,7 @@ pub fn has_read_all_input(_: u32) -> bool {
 
 /// The file that the process `pid` runs.
 pub fn program(pid: u32) -> Option<PathBuf> {
-    look_at(pid, details(), |process| process.exe().map(Into::into))?
+    look_at(pid, details(), real_program)?
 }
 
 /// Whether the process `pid` still runs, and was given this `HOME` or none.

@@ -56,7 +56,8 @@ pub fn identify<'a>(
             continue;
         }
         if is_program(rules, program, name)
-            || (rules.shared_name == Some(name) && is_no_namesake(tool, interpreter, &real_program))
+            || (rules.shared_name == Some(name)
+                && is_no_namesake(tool, interpreter, arguments, &real_program))
         {
             return Some((tool, arguments));
         }
@@ -74,6 +75,7 @@ pub fn identify<'a>(
 fn is_no_namesake(
     tool: &Tool,
     interpreter: Option<Interpreter>,
+    arguments: &[&str],
     real_program: impl Fn() -> Option<PathBuf>,
 ) -> bool {
     let is_telling = |path: PathBuf| {
@@ -82,8 +84,22 @@ fn is_no_namesake(
             || is_program(&tool.processes, &path, plain_name(&path))
     };
     interpreter == Some(Interpreter::JavaScript)
-        || tool.folder.path().is_some_and(|folder| folder.is_dir())
+        || (is_agents_line(&tool.processes, arguments)
+            && tool.folder.path().is_some_and(|it| it.is_dir()))
         || real_program().is_some_and(is_telling)
+}
+
+/// Whether the first operand, if there is one, is a prompt or a subcommand. A namesake's is a file, a
+/// number, or the value of a flag that the tool lacks.
+fn is_agents_line(rules: &Processes, arguments: &[&str]) -> bool {
+    let subcommands = rules
+        .headless
+        .iter()
+        .chain(rules.subcommands.unwrap_or_default());
+    let is_fit = |word: &&str| word.contains(' ') || subcommands.clone().any(|it| it == word);
+    operands(arguments, rules.valued_flags)
+        .first()
+        .is_none_or(is_fit)
 }
 
 fn file_name(path: &str) -> &str {

@@ -83,9 +83,10 @@ pub fn connectable() -> impl Iterator<Item = &'static Tool> {
     TOOLS.iter().copied().filter(|tool| tool.hooks.is_some())
 }
 
-/// Whether `tool` has a folder for this user, or a program on the `PATH`.
+/// Whether `tool` has a folder for this user, or a program on the `PATH` whose name no other has.
 pub fn is_installed(tool: &Tool) -> bool {
-    tool.folder.path().is_some_and(|folder| folder.is_dir()) || on_path(tool.name).is_some()
+    let is_on_path = tool.processes.shared_name.is_none() && on_path(tool.name).is_some();
+    is_on_path || tool.folder.path().is_some_and(|folder| folder.is_dir())
 }
 
 /// Does the action to each of `tool`'s files. If any is refused, none is changed. `places`

@@ -3,12 +3,28 @@
 use super::folder::UserFolder;
 use super::tool::{Processes, Tool};
 
+/// Flags with a value that most of them have.
+const USUAL_FLAGS: &[&str] = &[
+    "--agent",
+    "--cwd",
+    "-m",
+    "--model",
+    "--mode",
+    "-p",
+    "--print",
+    "--prompt",
+    "-r",
+    "--resume",
+    "--session",
+];
+
 /// Antigravity's command line. The launcher of its editor has the same name.
 pub static AGY: Tool = Tool::listed(
     "agy",
     UserFolder::at(".gemini/antigravity-cli"),
     Processes {
         shared_name: Some("agy"),
+        valued_flags: USUAL_FLAGS,
         helpers: &["changelog", "help", "install", "plugin", "update"],
         headless: &["-p", "--print"],
         ..Processes::named(&["antigravity-cli"])
@@ -95,6 +111,7 @@ pub static DROID: Tool = Tool::listed(
     UserFolder::at(".factory"),
     Processes {
         shared_name: Some("droid"),
+        valued_flags: USUAL_FLAGS,
         helpers: &["daemon", "mcp", "plugin", "update"],
         headless: &["exec"],
         ..Processes::named(&["factory-droid"])
@@ -122,6 +139,7 @@ pub static GROK: Tool = Tool::listed(
     UserFolder::at(".grok"),
     Processes {
         shared_name: Some("grok"),
+        valued_flags: USUAL_FLAGS,
         helpers: &["login", "logout", "mcp", "models", "update"],
         headless: &["-p", "--prompt"],
         ..Processes::named(&[".grok/bin/grok", "grok-cli"])
@@ -137,6 +155,7 @@ pub static KILO: Tool = Tool::listed(
     },
     Processes {
         shared_name: Some("kilo"),
+        valued_flags: USUAL_FLAGS,
         helpers: &["auth", "debug", "mcp", "models", "serve", "upgrade", "web"],
         headless: &["run"],
         ..Processes::named(&[".kilo", "kilocode"])
@@ -173,6 +192,7 @@ pub static OMP: Tool = Tool::listed(
     UserFolder::at(".omp"),
     Processes {
         shared_name: Some("omp"),
+        valued_flags: USUAL_FLAGS,
         helpers: &["config", "plugin", "setup", "stats", "update"],
         headless: &["-p", "--print"],
         ..Processes::named(&["@oh-my-pi/pi-coding-agent/*/*"])

@@ -16,7 +16,17 @@ pub static TOOL: Tool = Tool {
     // It soon replaces all its arguments with its name, which a program that prints digits has too.
     processes: Processes {
         shared_name: Some("pi"),
-        valued_flags: &["--mode", "--model", "--name", "--provider", "--session"],
+        valued_flags: &[
+            "-e",
+            "--extension",
+            "-p",
+            "--print",
+            "--mode",
+            "--model",
+            "--name",
+            "--provider",
+            "--session",
+        ],
         helpers: &[
             "auth",
             "config",

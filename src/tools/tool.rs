@@ -45,7 +45,8 @@ pub struct Processes {
     /// add to a file's name, as in `.NAME-wrapped`, is left out.
     pub programs: &'static [&'static str],
     /// The name of its program, if other programs have that too. It counts only where node or bun runs
-    /// it, where its real path is one of `programs`, or where the tool's folder exists.
+    /// it, where its real path is one of `programs`, or where the tool's folder exists and the
+    /// arguments fit.
     pub shared_name: Option<&'static str>,
     /// Whether python runs it.
     pub is_python: bool,

@@ -361,8 +361,20 @@ fn a_short_name_is_a_tools_only_where_that_has_been_used() {
         ("omp", ".omp"),
         ("pi", ".pi/agent"),
     ];
-    let _namesakes =
-        ["goose postgres up", "amp notes.txt", "crush build.crush"].map(|it| api.stand_in(it));
+    let _namesakes = [
+        "goose postgres up",
+        "amp notes.txt",
+        "pi 1000000",
+        "kilo main.c",
+        "grok -f conf",
+        "omp -u admin",
+        "droid -a x",
+        "agy .",
+        "crush build.crush",
+    ]
+    .map(|it| api.stand_in(it));
+    api.home().script("path/pi", "echo 3.14");
+    api.tala("connect").fails(1, "found no coding tool");
     let running = tools.map(|(name, _)| api.stand_in(name));
     assert_eq!(api.json("ps"), json!([]));
     for (count, ((name, folder), agent)) in (1..).zip(tools.iter().zip(&running)) {
