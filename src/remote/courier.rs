@@ -137,7 +137,7 @@ pub fn keep_fetching(
         first(link.fetch(timeout).unwrap_or_else(failed));
         loop {
             thread::sleep(FETCH_PERIOD);
-            if !link.has_courier() && link.ledger().is_ok_and(|it| !it.is_refused) {
+            if !link.has_courier() && !link.is_refused() {
                 let _ = link.fetch(timeout);
             }
         }
@@ -206,7 +206,7 @@ fn carry(host: &str) -> Result<()> {
             log(&link.store, why);
         }
         last_error = error;
-        if patience.is_none() || link.ledger()?.is_refused {
+        if patience.is_none() || link.is_refused() {
             held.set_modified(SystemTime::now()).at(&path)?;
             // A question that is asked now finds either no courier, or one that looks once more.
             drop(held);

@@ -197,7 +197,8 @@ impl Ledger {
         });
     }
 
-    /// For how long a lookout may wait, if a question is open and the host may be called. One is not, after a day with no report.
+    /// For how long a lookout may wait, if the host may be called and a question is open. A question
+    /// is not, after a day with no report.
     pub fn patience(&self) -> Option<Duration> {
         let is_open = |it: &Entry| it.original.is_question() && it.silence() < QUESTION_LIFE;
         (!self.is_refused && self.entries.iter().any(is_open)).then_some(REPORT_PERIOD)

@@ -59,6 +59,11 @@ impl Link {
         Ok(ledger)
     }
 
+    /// Whether a key was refused at the last try.
+    pub fn is_refused(&self) -> bool {
+        self.ledger().is_ok_and(|it| it.is_refused)
+    }
+
     /// Runs `edit` under the ledger's lock, and keeps its changes even if it then fails.
     pub(super) fn change<T>(&self, edit: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         files::private_folder(&self.store.file(StateFile::Hosts))?;

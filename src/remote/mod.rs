@@ -1,7 +1,7 @@
 //! Other machines. tala runs the user's `ssh`, and there `tala --guest` with an ordinary command.
 //!
-//! Only the listed `hosts` are called, each by `ssh`, with a `command` that suits any shell. `rows` asks several for a list, and `follow`
-//! for a stream.
+//! Only the listed `hosts` are called, each by `ssh`, with a `command` that suits any shell.
+//! `rows` asks several for a list, and `follow` for a stream.
 //!
 //! `send` stores a message on its host, and a copy in the sender's own store. The `ledger` pairs the
 //! two. While a question is open, a `courier` has the host keep a `lookout`, and their `link` copies

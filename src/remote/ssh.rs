@@ -28,7 +28,7 @@ const QUOTE_LIMIT: usize = 1000;
 /// cause. The first that fits counts.
 const REFUSALS: [(&str, &str); 5] = [
     (
-        "HOST IDENTIFICATION HAS CHANGED",
+        "has changed and you have requested",
         "its host key has changed, so another machine may be posing as it; find out why before you trust the new key",
     ),
     ("REVOKED HOST KEY", "its host key has been revoked"),
@@ -144,8 +144,10 @@ impl Call {
         let complaints = self.child.take_complaints();
         let has = |words: &str| complaints.iter().any(|line| line.contains(words));
         let refusal = REFUSALS.iter().find(|(sign, _)| has(sign));
-        if let (Some(255), Some((_, cause))) = (status, refusal) {
-            let error = self.with_last_words(cause, &complaints);
+        if let (Some(255), Some((sign, cause))) = (status, refusal) {
+            // That line says whether it was a jump host's doing.
+            let telling = Vec::from_iter(complaints.iter().filter(|it| it.contains(sign)).cloned());
+            let error = self.with_last_words(cause, &telling);
             return Error::new(Code::Forbidden, error.message);
         }
         let cause = match status {

@@ -98,7 +98,9 @@ fn a_jump_host_asks_nobody_anything() {
             .run()
     };
     assert_eq!(ps("far").clean(), "[]\n");
-    ps("locked").fails(2, "locked: wants a password or another key");
+    ps("locked")
+        .fails(2, "locked: wants a password or another key")
+        .fails(2, "Permission denied");
     assert!(!desk.path.join("asked").exists());
 }
 
@@ -159,8 +161,8 @@ fn a_refused_or_changed_key_stops_the_retries_and_the_asker_is_told() {
 
         holder.write(file, right);
         lead.stand_in
-            .sh("tala wait --timeout 0")
-            .fails(3, "no message");
+            .sh("tala wait --replies --timeout 3s")
+            .fails(3, "no reply within");
         assert_eq!(web.json("questions")[0]["status"], "unread");
         dba.stand_in.sh("tala send --reply-to 1 yes").clean();
         until("the answer comes by itself", || {

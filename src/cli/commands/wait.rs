@@ -91,7 +91,8 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
                 .and_then(|mut it| it.counts())
                 .is_ok_and(|it| it.waking > 0)
         };
-        if fetches.is_some() && timeout.is_zero() && (wants_replies || !has_some()) {
+        let is_due = |it: &Fetches| timeout.is_zero() || (wants_replies && it.was_refused);
+        if fetches.as_ref().is_some_and(is_due) && (wants_replies || !has_some()) {
             await_fetches();
         }
         if wants_replies {
@@ -133,6 +134,8 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
 /// The threads that fetch from other machines.
 struct Fetches {
     me: Me,
+    /// Whether questions have stalled for a refused key, so that this try may revive them.
+    was_refused: bool,
     /// It closes once each machine has been tried.
     tried: Receiver<()>,
 }
@@ -166,6 +169,7 @@ fn fetch_from_hosts(
     if links.is_empty() {
         return Ok(None);
     }
+    let was_refused = links.iter().flatten().any(|link| link.is_refused());
     let (untried, tried) = mpsc::channel();
     for link in links {
         let (mut errors, untried) = (Console::new(false), untried.clone());
@@ -180,7 +184,11 @@ fn fetch_from_hosts(
     }
     courier::keep_running(me)?;
     let me = me.clone();
-    Ok(Some(Fetches { me, tried }))
+    Ok(Some(Fetches {
+        me,
+        was_refused,
+        tried,
+    }))
 }
 
 struct MessagePrinter<'a> {
