@@ -2,8 +2,9 @@
 //!
 //! A repository's `agents/edits/` has `ID.files` for each conversation, and `ID.told` with the
 //! shared files that it has been told of. Both are lists of `MILLISECONDS TEXT\0`, to which hooks
-//! append without a lock. An agent may edit in any repository, so whoever first edits a file that another has edited touches the
-//! `ID.overlap` of both, so that their hooks need only look at that file's time.
+//! append without a lock. An agent may edit in any repository, so whoever first edits a file that
+//! another has edited touches the `ID.overlap` of both, so that their hooks need only look at that
+//! file's time.
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -1,6 +1,7 @@
 //! Notes the files that an agent edits, and finds those that another has edited too.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -75,13 +76,17 @@ pub fn note(call: &Call<'_>, agent: &Agent) {
         return;
     };
     let directory = call.directory().unwrap_or_default();
-    let locate = |path| locate(&directory.join(path), agent);
+    let whole = |path: PathBuf| match (path.strip_prefix("~"), env::home_dir()) {
+        (Ok(below), Some(home)) => home.join(below),
+        _ => directory.join(path),
+    };
+    let locate = |path| locate(&whole(path), agent);
     if let Err(error) = edits.add(edit.paths().into_iter().filter_map(locate).collect()) {
         agent.log(error);
     }
 }
 
-/// The file at `path`, if that is in a project or a checkout.
+/// The file at `path`. Outside any project, its folder stands for a checkout.
 fn locate(path: &Path, agent: &Agent) -> Option<EditedFile> {
     // The edit may have deleted it.
     let (known, real) = path
@@ -100,7 +105,9 @@ fn locate(path: &Path, agent: &Agent) -> Option<EditedFile> {
     let checkout = git::Checkout::around(&path);
     let nearest = match &checkout {
         Some(checkout) => checkout.top.clone(),
-        None => Project::nearest(&path)?.root,
+        None => Project::nearest(&path)
+            .map(|it| it.root)
+            .or(path.parent().map(Into::into))?,
     };
     let on_disk = Id::of(&format!("{} {}", stamp(&nearest).ok()?, below(&nearest)?));
     let (top, repository) = match own_top(&path, &agent.home) {

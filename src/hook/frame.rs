@@ -239,7 +239,7 @@ impl HookOutput {
     pub fn of_overlap(reader: &Connection, address: &str, files: &[SharedFile]) -> Self {
         let (who, count) = (agent_label(address), text::plural(files.len(), "file"));
         let place = match files.iter().all(|it| it.is_same_on_disk) {
-            true => "in the same checkout, so you may overwrite each other's work",
+            true => "in the same place, so you may overwrite each other's work",
             false => "in another checkout, so your changes may conflict at a merge",
         };
         let named = files.iter().take(MOST_FILES);

@@ -150,7 +150,7 @@ fn both_are_told_of_a_shared_file_once_at_their_next_step() {
     assert_eq!(long(&dock, &first)["overlaps"], json!([]));
     let told = dock.working_claude().edit("src/login.rs");
     assert!(
-        told.contains("in the same checkout") && !told.contains("dock-fix"),
+        told.contains("in the same place") && !told.contains("dock-fix"),
         "{told}"
     );
 }
@@ -228,14 +228,14 @@ fn a_warning_goes_by_the_file_and_not_by_where_its_editors_sit() {
     let [mut first, mut second, mut in_fix, mut stranger] =
         [&dock, &dock, &fix, &yard].map(Folder::working_claude);
     assert_eq!(first.edit("../fix/a") + &second.edit("b"), "");
-    assert!(in_fix.edit("a").contains("in the same checkout"));
+    assert!(in_fix.edit("a").contains("in the same place"));
     assert!(first.edit("../fix/b").contains("claude-2@dock has also edited 1 file that you have edited. It has done so in another checkout"));
-    assert!(second.edit("../fix/b").contains("in the same checkout"));
+    assert!(second.edit("../fix/b").contains("in the same place"));
 
     assert_eq!(stranger.edit("../fix/c") + &stranger.edit("a"), "");
     let told = in_fix.edit("c");
     assert!(
-        told.contains("claude@yard has also") && told.contains("in the same checkout"),
+        told.contains("claude@yard has also") && told.contains("in the same place"),
         "{told}"
     );
     assert!(
@@ -243,6 +243,11 @@ fn a_warning_goes_by_the_file_and_not_by_where_its_editors_sit() {
             .hook("PostToolUse")
             .contains("claude@dock:fix has also edited 1 file")
     );
+    yard.home().write("notes/env", "");
+    fix.link(".env", world.home.join("notes/env"));
+    in_fix.edit(".env");
+    let by_tilde = json!({"tool_name": "Write", "tool_input": {"file_path": "~/notes/env"}});
+    assert!(first.told("PostToolUse", by_tilde).contains("\n| env\n"));
     let row = long(&yard, &stranger);
     assert_eq!(row["files"], json!(["a"]));
     assert_eq!(
