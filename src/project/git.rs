@@ -32,7 +32,8 @@ impl Checkout {
         let dot_git = top.join(".git");
         let kind = dot_git.symlink_metadata().ok()?;
         if kind.is_dir() {
-            return Some(Self {
+            // Git passes over an empty one, as a sandbox may leave.
+            return is_git_dir(&dot_git).then(|| Self {
                 top: top.into(),
                 git_dir: Some(dot_git),
                 common_dir: None,
@@ -88,20 +89,29 @@ impl Checkout {
     /// For a linked worktree, its main checkout, or the repository itself if that is bare.
     pub fn main(&self) -> Option<PathBuf> {
         let common_dir = self.common_dir.as_deref()?;
+        let as_main = |top: PathBuf| {
+            let checkout = Self::at(&top.canonicalize().ok()?)?;
+            (checkout.git_dir == self.common_dir).then_some(checkout.top)
+        };
+        // Where the git directory lies elsewhere, git does not note where the main checkout is. Its
+        // store does.
+        let noted = CheckoutFile::read(&common_dir.join("tala/stores/main"));
+        let noted = noted.map(|it| it.path.to_path());
         if common_dir.ends_with(".git") {
-            return common_dir.parent().map(Into::into);
+            let beside = common_dir.parent()?;
+            let elsewhere = noted.filter(|top| top != beside).and_then(as_main);
+            return Some(elsewhere.unwrap_or(beside.into()));
         }
         if !git_config::is_bare(common_dir) {
-            // With `--separate-git-dir`, git does not note where the main checkout is. Its store
-            // does.
             let above = self.top.ancestors().map(PathBuf::from);
             let beside = self.top.parent().into_iter().flat_map(files::children);
-            let noted = CheckoutFile::read(&common_dir.join("tala/stores/main"));
-            let noted = noted.iter().map(|it| it.path.to_path());
-            let places = noted.chain(main_top(common_dir)).chain(above).chain(beside);
-            let mut checkouts = places.filter_map(|top| Self::at(&top.canonicalize().ok()?));
-            if let Some(main) = checkouts.find(|it| it.git_dir == self.common_dir) {
-                return Some(main.top);
+            let mut places = noted
+                .into_iter()
+                .chain(main_top(common_dir))
+                .chain(above)
+                .chain(beside);
+            if let Some(main) = places.find_map(as_main) {
+                return Some(main);
             }
         }
         Some(common_dir.into())

@@ -9,8 +9,12 @@ use crate::os::files;
 const LIMIT: usize = 1 << 20;
 
 pub fn is_bare(git_dir: &Path) -> bool {
+    is_true(core_setting(git_dir, "bare"))
+}
+
+fn is_true(value: Option<Vec<u8>>) -> bool {
     let words = ["true", "yes", "on", "1"].map(str::as_bytes);
-    core_setting(git_dir, "bare").is_some_and(|it| words.contains(&&*it.to_ascii_lowercase()))
+    value.is_some_and(|it| words.contains(&&*it.to_ascii_lowercase()))
 }
 
 /// `core.worktree`: the way from `git_dir` to its main checkout.
@@ -18,22 +22,26 @@ pub fn worktree(git_dir: &Path) -> Option<PathBuf> {
     Some(OsString::from_vec(core_setting(git_dir, "worktree")?).into())
 }
 
-/// The last value of `key` in the section `core`. `git sparse-checkout` moves it to the second file.
+/// The value of `key` in the section `core`. `git sparse-checkout` moves it to a second file.
 fn core_setting(git_dir: &Path, key: &str) -> Option<Vec<u8>> {
-    let mut found = None;
-    for name in ["config", "config.worktree"] {
-        let config = files::read(&git_dir.join(name), LIMIT).unwrap_or_default();
-        let mut is_in_core = false;
-        for mut line in config.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
-            if let Some(header) = line.strip_prefix(b"[") {
-                let (section, rest) = split_at(header, b']').unwrap_or_default();
-                is_in_core = section.eq_ignore_ascii_case(b"core");
-                line = rest;
-            }
-            let (name, value) = split_at(line, b'=').unwrap_or((line, b"true"));
-            if is_in_core && name.trim_ascii().eq_ignore_ascii_case(key.as_bytes()) {
-                found = Some(unquote(value));
-            }
+    let read = |name| files::read(&git_dir.join(name), LIMIT).unwrap_or_default();
+    let config = read("config");
+    let has_second = is_true(last_value(&config, "extensions", "worktreeConfig"));
+    let moved = has_second.then(|| last_value(&read("config.worktree"), "core", key));
+    moved.flatten().or_else(|| last_value(&config, "core", key))
+}
+
+fn last_value(config: &[u8], section: &str, key: &str) -> Option<Vec<u8>> {
+    let (mut found, mut is_in_section) = (None, false);
+    for mut line in config.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
+        if let Some(header) = line.strip_prefix(b"[") {
+            let (name, rest) = split_at(header, b']').unwrap_or_default();
+            is_in_section = name.eq_ignore_ascii_case(section.as_bytes());
+            line = rest;
+        }
+        let (name, value) = split_at(line, b'=').unwrap_or((line, b"true"));
+        if is_in_section && name.trim_ascii().eq_ignore_ascii_case(key.as_bytes()) {
+            found = Some(unquote(value));
         }
     }
     found

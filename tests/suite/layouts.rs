@@ -70,6 +70,8 @@ fn a_sparse_submodule_is_the_main_checkout_of_its_worktrees() {
 fn only_the_core_section_says_what_is_bare() {
     let world = World::new();
     let api = world.checkout("api");
+    // It counts only where the config says so.
+    api.write(".git/config.worktree", "[core]\nbare = true\n");
     for (config, is_bare) in [
         (
             "[alias]\n\tbare = true\n\tworktree = list\n[core]\n\tbare = false\n",
@@ -116,7 +118,7 @@ fn a_branch_keeps_its_name_during_a_bisection() {
 
 #[test]
 fn the_git_directory_may_be_behind_a_link() {
-    for place in ["store.git", "../stores/api.git"] {
+    for place in ["store.git", "../stores/api.git", "../stores/hold/.git"] {
         let world = World::new();
         let api = world.checkout("api");
         api.sh(&format!(
@@ -154,4 +156,15 @@ fn its_lines_are_added_once_to_any_exclude_file() {
         }
         assert_eq!(api.sh("grep -ac tala .git/info/exclude").out, "2\n");
     }
+}
+
+#[test]
+fn an_empty_git_folder_is_no_checkout() {
+    let world = World::new();
+    world.checkout("api");
+    world.folder("api/sub/.git");
+    assert_eq!(
+        addresses(&world, &[&world.folder("api/sub")]),
+        json!([["claude@api", "main"]])
+    );
 }
