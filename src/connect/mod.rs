@@ -90,7 +90,7 @@ pub fn is_installed(tool: &Tool) -> bool {
 }
 
 /// Does the action to each of `tool`'s files. If any is refused, none is changed. `places`
-/// are the directories whose own settings count, as if the tool started there.
+/// are the directories whose own settings count, as if the tool started there, the working one first.
 pub fn apply(tool: &'static Tool, options: Options, places: &[PathBuf]) -> Result<Report> {
     let Some(hooks) = &tool.hooks else {
         return Ok(Report::default());
@@ -196,14 +196,14 @@ impl Setup {
             everywhere,
             ..
         } = self.entries;
-        let hindrance_in = |directory: Option<&Path>| {
-            let switch = || hooks.settings.hindrance(&self.folder, directory);
-            (hooks.hindrance)(&self.folder, directory).or_else(switch)
+        let switch_in =
+            |directory: Option<&Path>| hooks.settings.hindrance(&self.folder, directory);
+        let switch = || match places {
+            [] => switch_in(None),
+            _ => places.iter().find_map(|it| switch_in(Some(it))),
         };
-        let hindrance = match places {
-            [] => hindrance_in(None),
-            _ => places.iter().find_map(|it| hindrance_in(Some(it))),
-        };
+        let here = places.first().map(PathBuf::as_path);
+        let hindrance = (hooks.hindrance)(&self.folder, here).or_else(switch);
         if let Some(hindrance) = hindrance.filter(|_| self.action != Action::Undo) {
             let (path, cause) = (hindrance.path.display(), &hindrance.cause);
             report

@@ -191,6 +191,8 @@ impl<'a> Reader<'a> {
     fn add_work_of(&self, agent: &'a Process, candidates: &mut Vec<Candidate<'a>>) {
         let title = agent.labels().title;
         let branch = git::Checkout::around(&agent.directory).and_then(|it| it.branch());
+        // These say nothing of its work.
+        let branch = branch.filter(|it| it != "main" && it != "master");
         let files = agent
             .edits()
             .map(|it| Vec::from_iter(it.own_paths()).join(" "));

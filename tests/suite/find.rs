@@ -308,6 +308,9 @@ fn running_only_narrows_and_nobody_finds_its_own_work() {
     let api = world.repository("api", true);
     api.spec("auth", "capabilities: [login]");
     let mut claude = world.worktree(&api, "../fix", "login-bug").working_claude();
+    let _on_main = api.working_claude();
+    api.tala("find --root . the main function")
+        .fails(1, "nothing fits");
     let all = api.json("find login");
     let running = all
         .as_array()

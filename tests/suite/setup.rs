@@ -378,6 +378,9 @@ fn a_check_names_what_keeps_the_hooks_from_running_in_this_project() {
             .fails(1, &format!("gemini does not trust {own},"));
         home.tala("connect --check gemini").clean();
     }
+    let inner = world.folder("web/inner");
+    trust(json!({inner.path.to_str().unwrap(): "TRUST_FOLDER"}));
+    inner.tala("connect --check gemini").clean();
     trust(json!({top: "TRUST_PARENT"}));
     web.tala("connect --check gemini").clean();
 }

@@ -27,7 +27,7 @@ static PROJECTS_ONLY: Flag = Flag::new(
 .more("By default they act in every git checkout of yours. It holds until `--undo`.");
 static CHECK: Flag = Flag::new(
     "check",
-    "Report whether each tool's hooks and grants are in place, and can run here.",
+    "Report whether each tool's hooks can run here, and its grants are as they should be.",
 );
 
 pub static CONNECT: Command = Command {
