@@ -67,8 +67,9 @@ fn is_woken_at_every_moment(tool: &str, restart: &str) {
     window.press("Escape");
     is_woken(&rig, &address, "GO ON after an escape");
 
-    rig.send(&address, "FAIL_NOW");
-    rig.hear("| FAIL_NOW");
+    window.press("C-u");
+    window.say("FAIL_NOW");
+    rig.hear("FAIL_NOW");
     rig.wait_for_state(&address, "waiting", "now");
     rig.send(&address, "GO ON after a failure");
     rig.hear("| GO ON after a failure");

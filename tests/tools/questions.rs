@@ -204,8 +204,12 @@ fn an_error_is_a_stall_in_every_tool() {
     for (tool, reason) in TOOLS.into_iter().zip(reasons) {
         let rig = Rig::new();
         let _window = ask(&rig, tool, "FAIL_NOW");
-        let found = stalled(&rig)["reason"].take();
-        assert!(found.as_str().unwrap().contains(reason), "{tool}: {found}");
+        let question = stalled(&rig);
+        let found = question["reason"].clone();
+        assert!(
+            found.as_str().is_some_and(|it| it.contains(reason)),
+            "{tool}: {question}"
+        );
         let address = format!("{tool}@api");
         rig.until("ps says why it waits", || {
             rig.row(&address)["waiting_for"] == found
