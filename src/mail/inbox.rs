@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::handover::{Handover, Mark};
 use super::messenger::Messenger;
@@ -305,9 +306,10 @@ fn caveat(
             return Ok(Some(Caveat::Closed));
         }
     }
-    // Only a question that has found its agent gone can have ended unread.
+    // Only a question that has found its agent gone can have ended unread. A start may be known
+    // only to the second.
     if message.question
-        && query.started_at > Some(message.sent_at())
+        && query.started_at > Some(message.sent_at().minus(Duration::from_secs(1)))
         && let Some(asker) = &message.from_agent
         && let Some(asked_from) = messenger.store_of(asker, store)
         && let Ok(parts) = messenger

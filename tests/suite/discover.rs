@@ -339,7 +339,8 @@ fn no_walk_enters_a_folder_that_macos_guards() {
         "Documents/notes",
     ]
     .map(project);
-    let names = |from: &Folder, words: &str| each(&from.json(&format!("discover{words}")), "name");
+    let names =
+        |from: &Folder, words: &str| each(&from.json(&format!("discover{words}")), "agent_name");
     assert_eq!(names(&here, ""), json!(["blog"]));
     assert_eq!(names(&here, " --root ../.."), json!(["blog", "here"]));
     assert_eq!(
