@@ -306,10 +306,10 @@ fn caveat(
             return Ok(Some(Caveat::Closed));
         }
     }
-    // Only a question that has found its agent gone can have ended unread. A start may be known
-    // only to the second.
+    // Only a question that has found its agent gone can have ended unread. A start may seem up to
+    // two seconds early.
     if message.question
-        && query.started_at > Some(message.sent_at().minus(Duration::from_secs(1)))
+        && query.started_at > Some(message.sent_at().minus(Duration::from_secs(2)))
         && let Some(asker) = &message.from_agent
         && let Some(asked_from) = messenger.store_of(asker, store)
         && let Ok(parts) = messenger
