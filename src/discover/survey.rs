@@ -9,7 +9,7 @@ use super::walk::{self, REACH, Scope, is_private, warning_for};
 use crate::agent::Process;
 use crate::error::Result;
 use crate::os::{files, threads};
-use crate::project::{self, ConfigFile, Project, Repository, git};
+use crate::project::{ConfigFile, Project, Repository, git};
 
 /// A project, and what its config says.
 #[derive(Clone)]
@@ -248,7 +248,7 @@ fn inspect(folder: &Path, looks_for_daemon: bool) -> Result<Folder> {
         return Ok(Folder::Plain);
     }
     let name = match read.map(|bytes| ConfigFile::parse(&bytes)) {
-        Ok(Ok(config)) if !config.has("name") && project::is_home(folder) => {
+        Ok(Ok(config)) if !config.has("name") && files::is_home(folder) => {
             return Ok(Folder::Plain);
         }
         Ok(parsed) => parsed

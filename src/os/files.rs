@@ -6,6 +6,7 @@ use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLoc
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::sys;
@@ -152,6 +153,13 @@ pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .filter(|path| !is_guarded(path))
 }
 
+/// Whether `folder` is the real path of the user's home.
+pub fn is_home(folder: &Path) -> bool {
+    static HOME: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| std::env::home_dir()?.canonicalize().ok());
+    HOME.as_deref() == Some(folder)
+}
+
 /// Whether macOS would ask its user before a look into the folder at `path`. No walk enters such a
 /// folder, though one may begin in it.
 pub fn is_guarded(path: &Path) -> bool {
@@ -164,10 +172,9 @@ pub fn is_guarded(path: &Path) -> bool {
         "Music",
         "Pictures",
     ];
-    let home = || std::env::home_dir()?.canonicalize().ok();
     cfg!(any(target_os = "macos", feature = "portable"))
         && NAMES.iter().any(|name| path.ends_with(name))
-        && path.parent() == home().as_deref()
+        && path.parent().is_some_and(is_home)
 }
 
 /// The user that `path` itself belongs to, if it exists.

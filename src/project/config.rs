@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{NAME_LIMIT, Project, git, is_home, parse_object, whole_number};
+use super::{NAME_LIMIT, Project, git, parse_object, whole_number};
 use crate::error::{self, Code, Error, cause};
 use crate::os::files;
 use crate::{text, time};
@@ -251,7 +251,7 @@ fn folders(value: &Value) -> Option<Vec<PathBuf>> {
 /// Whether `path` is relative, and from the project at `root` never goes above the top of its
 /// checkout. A repository of dotfiles does not open up the whole home directory.
 fn stays_inside(path: &Path, root: &Path) -> bool {
-    let checkout = git::Checkout::around(root).filter(|it| !is_home(&it.top));
+    let checkout = git::Checkout::around(root).filter(|it| !files::is_home(&it.top));
     let depth = checkout.map_or(0, |it| it.below(root).iter().count());
     let step = |depth: usize, part| match part {
         Component::Normal(_) => Some(depth + 1),

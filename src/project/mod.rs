@@ -20,11 +20,10 @@ mod search_path;
 mod store;
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::Duration;
-use std::{env, fs};
 
 use serde_json::{Map, Value};
 
@@ -43,7 +42,8 @@ pub use search_path::{is_worked_in, trusted_command};
 pub use store::Store;
 
 use crate::error::{AtPath, Code, Error, Result};
-use crate::os::{files, sys};
+use crate::os::files::{self, is_home};
+use crate::os::sys;
 use crate::text;
 
 /// The most bytes in the name of a project, a spec, a sender or a session.
@@ -73,6 +73,7 @@ impl Project {
         let project = Self { root: root.into() };
         let path = project.config_path();
         path.symlink_metadata().ok()?;
+        // Another tool keeps a config there that has no name.
         let foreign =
             is_home(root) && ConfigFile::read(&path).is_ok_and(|config| !config.has("name"));
         (!foreign).then_some(project)
@@ -257,13 +258,6 @@ impl Project {
             "not in a tala project, nor in a git checkout of yours; run `tala init` to make one";
         Self::nearest(folder).ok_or_else(|| Error::at(Code::NoProject, folder, why))
     }
-}
-
-/// Whether `folder` is the user's home, where another tool keeps a `.tala/config.json` that has no
-/// name.
-pub fn is_home(folder: &Path) -> bool {
-    static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| env::home_dir()?.canonicalize().ok());
-    HOME.as_deref() == Some(folder)
 }
 
 /// Whether a project's `name` can stand in an address. One such as `dba@api` would pass for

@@ -8,7 +8,8 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Project, is_home};
+use super::Project;
+use crate::os::files::is_home;
 
 /// Whether agents work in the folder at this full path: it is in the current project, or in one
 /// that tala has been used in.

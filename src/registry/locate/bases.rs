@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::paths::first_name;
 use crate::os::files;
-use crate::project::{Project, git, is_home};
+use crate::project::{Project, git};
 use crate::tools::specs::Dialect;
 
 /// What is in these is installed or built, not written.
@@ -21,7 +21,7 @@ pub fn bases_above(folder: &Path, project: Option<&Project>) -> Vec<PathBuf> {
     };
     let mut bases = vec![folder.to_owned()];
     for above in folder.ancestors().skip(1) {
-        if above.starts_with(&top) && (project.is_some() || !is_home(above)) {
+        if above.starts_with(&top) && (project.is_some() || !files::is_home(above)) {
             bases.push(above.into());
         }
     }
