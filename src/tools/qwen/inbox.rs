@@ -3,15 +3,16 @@
 //! It says what has become of one only by a connection of its own, to a socket that the sender names.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::Shutdown;
+use std::net::{Shutdown, TcpStream};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::{Value, json};
 
 use crate::error::{AtPath, Code, Error, Result};
+use crate::os::deadline::DeadlineStream;
 use crate::os::{files, socket, sys};
 use crate::time;
 use crate::tools::state;
@@ -63,9 +64,8 @@ pub fn deliver(session: &str, text: &str) -> Result<()> {
 }
 
 fn send(inbox: &Path, lines: &str) -> io::Result<()> {
-    let mut stream = std::os::unix::net::UnixStream::from(sys::connect_at_once(inbox)?);
-    stream.set_write_timeout(Some(PATIENCE))?;
-    stream.write_all(lines.as_bytes())?;
+    let stream = TcpStream::from(sys::connect_at_once(inbox)?);
+    DeadlineStream(&stream, Instant::now() + PATIENCE).write_all(lines.as_bytes())?;
     stream.shutdown(Shutdown::Write)
 }
 
@@ -76,7 +76,7 @@ fn await_receipt(listener: &UnixListener, id: &str) -> Result<Option<String>> {
         let stream = socket::accept(listener).ok()?;
         // On macOS a connection inherits that from its listener.
         stream.set_nonblocking(false).ok()?;
-        let _ = stream.set_read_timeout(Some(PATIENCE));
+        let stream = DeadlineStream(&stream, Instant::now() + PATIENCE);
         let lines = BufReader::new(stream.take(RECEIPT_LIMIT)).lines();
         let mut frames = lines
             .map_while(io::Result::ok)
