@@ -126,6 +126,7 @@ static DIALECT: Dialect = Dialect {
     plugins: Some(Plugins {
         manifest: ".claude-plugin/plugin.json",
         marketplace: ".claude-plugin/marketplace.json",
+        installed: Some("plugins/installed_plugins.json"),
     }),
     built_in: &[
         "claude",

@@ -100,6 +100,7 @@ static DIALECT: Dialect = Dialect {
     plugins: Some(Plugins {
         manifest: ".codex-plugin/plugin.json",
         marketplace: ".agents/plugins/marketplace.json",
+        installed: None,
     }),
     built_in: &["default", "explorer", "worker"],
     tools: Tools::Never,

@@ -41,6 +41,7 @@ static DIALECT: Dialect = Dialect {
     plugins: Some(Plugins {
         manifest: ".cursor-plugin/plugin.json",
         marketplace: ".cursor-plugin/marketplace.json",
+        installed: None,
     }),
     ..Dialect::DEFAULT
 };

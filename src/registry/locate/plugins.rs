@@ -56,7 +56,9 @@ impl Locator<'_> {
         files: Plugins,
         origin: &Origin,
     ) -> Result<()> {
-        let file = user_folder.join("plugins/installed_plugins.json");
+        let Some(file) = files.installed.map(|path| user_folder.join(path)) else {
+            return Ok(());
+        };
         let Some(installed) = self.read_settings(&file, origin)? else {
             return Ok(());
         };

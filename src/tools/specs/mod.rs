@@ -214,4 +214,6 @@ impl Serialize for Dialect {
 pub struct Plugins {
     pub manifest: &'static str,
     pub marketplace: &'static str,
+    /// The list of those that its user has installed, by its path in the tool's folder.
+    pub installed: Option<&'static str>,
 }
