@@ -108,13 +108,10 @@ impl Edits {
         files_in(&self.path, self.repository)
     }
 
-    /// The paths of those that are in its own repository.
-    pub fn own_paths(&self) -> BTreeSet<String> {
-        let own = self
-            .files()
-            .into_iter()
-            .filter(|it| it.repository == self.repository);
-        own.map(|it| it.path).collect()
+    /// The paths of those of its `files` that are in its own repository.
+    pub fn own_paths(&self, files: &BTreeSet<EditedFile>) -> BTreeSet<String> {
+        let own = files.iter().filter(|it| it.repository == self.repository);
+        own.map(|it| it.path.clone()).collect()
     }
 
     /// Notes an edit of each of `edited`.

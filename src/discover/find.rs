@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
         let branch = branch.filter(|it| it != "main" && it != "master");
         let files = agent
             .edits()
-            .map(|it| Vec::from_iter(it.own_paths()).join(" "));
+            .map(|it| Vec::from_iter(it.own_paths(&it.files())).join(" "));
         let texts = [&title, &branch, &files, &None].map(|it| it.as_deref().unwrap_or_default());
         let evidence = self.task.examine_texts(texts);
         if let Some(spec) = candidates.iter_mut().find(|it| it.is_run_by(agent)) {

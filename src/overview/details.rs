@@ -47,10 +47,10 @@ impl Details {
                 ..Self::default()
             };
             if let Some((.., files, own)) = editors.iter().find(|it| it.0.pid == agent.pid) {
-                details.files = own.own_paths();
-                for (other, project, theirs, edits) in &editors {
+                details.files = own.own_paths(files);
+                for (other, project, theirs, _) in editors.iter().filter(|it| it.3 != *own) {
                     let shared = agent::shared(files, theirs);
-                    if edits != own && !shared.is_empty() {
+                    if !shared.is_empty() {
                         details.overlaps.push(Overlap {
                             address: book.address(project, other.name()),
                             files: shared.into_iter().map(|it| it.path).collect(),
