@@ -51,6 +51,6 @@ pub use reach::{Obstacle, Reach, WAKE_PATIENCE};
 pub use record::{Connection, ConversationId, EmptyInboxCache, Record, ToolPaths};
 pub use register::{Conversation, Register};
 pub use sandbox::{granted_program, program_for_this_shell, sandbox_remedy};
-pub use scan::{ancestors, own_daemons, scan, scan_above, scan_in};
+pub use scan::{ancestors, own_daemons, scan, scan_above, scan_in, scan_one};
 pub use turn::{BRAKED, Dialog, Reminder, Turn};
 pub use window::hook_process;

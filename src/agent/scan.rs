@@ -41,6 +41,17 @@ pub fn scan_above(pid: u32, also: &Store) -> Result<Running> {
     })
 }
 
+/// The connected agent of `record`, whose seat is in `home`, by [`scan_above`]. `None` if it has
+/// ended, or is in another pid namespace.
+pub fn scan_one(record: &Record, home: &Store) -> Result<Option<Process>> {
+    let process = record.connection.as_ref().map(|it| &it.process);
+    let Some(process) = process.filter(|it| it.is_in_this_namespace()) else {
+        return Ok(None);
+    };
+    let running = scan_above(process.pid, home)?;
+    Ok(running.agent_of(process.pid).cloned())
+}
+
 fn agents_in(mut table: Table, also: Option<&Store>, is_wanted: Wanted) -> Result<Running> {
     let mut projects = BTreeSet::from_iter(also.and_then(|store| store.project.clone()));
     let mut daemons = Vec::new();

@@ -17,7 +17,7 @@ use super::agent::Agent;
 use super::call::{Call, Write};
 use super::frame::HookOutput;
 use super::machine::{self, WokenBy};
-use crate::agent::{self, Process, WAKE_PATIENCE};
+use crate::agent::{self, WAKE_PATIENCE};
 use crate::client::PATIENCE;
 use crate::error::{AtPath, Code, Error, Result};
 use crate::mail::Listener;
@@ -107,7 +107,9 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
         Err(error) if error.code == Code::Timeout => return Ok(false),
         lock => lock?,
     };
-    if agent.record.name().is_none() || process_of(&agent)?.is_some_and(|it| it.is_headless) {
+    if agent.record.name().is_none()
+        || agent::scan_one(&agent.record, &agent.home)?.is_some_and(|it| it.is_headless)
+    {
         return Ok(false);
     }
     follow_ordinary_hook(call, &mut agent, began)?;
@@ -188,11 +190,6 @@ fn find_again(agent: &Agent) -> Result<Option<Agent>> {
         }
         _ => Ok(None),
     }
-}
-
-fn process_of(agent: &Agent) -> Result<Option<Process>> {
-    let pid = agent.connection.process.pid;
-    Ok(agent::scan_above(pid, &agent.home)?.agent_of(pid).cloned())
 }
 
 /// Wakes the agent if it is idle and has a message. One that works gets it from its next hook.

@@ -3,7 +3,7 @@
 use super::holders::is_recipient;
 use super::messenger::Messenger;
 use super::sent::Target;
-use crate::agent::{Obstacle, Process, Record};
+use crate::agent::{self, Obstacle, Process, Record};
 use crate::project::Store;
 use crate::session::{Identity, Kind, Message, UnreadQuery};
 use crate::tools::state::State;
@@ -53,17 +53,24 @@ impl Messenger<'_> {
         connected.retain(|record| {
             is_recipient(record, &store, to.as_ref()) && record.live_connection().is_some()
         });
+        // No other process can matter then, so the process table is not read.
+        let is_for_one_connected = to.is_some() && !connected.is_empty();
         for record in &connected {
-            if let Some(home) = store.sibling(&record.seat.store)
-                && !self.is_speaker(&home, &record.seat.name)
-                && let Some(obstacle) = self.obstacle(record, &home, message, &target.store)
-            {
+            let home = store.sibling(&record.seat.store);
+            let Some(home) = home.filter(|it| !self.is_speaker(it, &record.seat.name)) else {
+                continue;
+            };
+            let state = match is_for_one_connected.then(|| agent::scan_one(record, &home)) {
+                Some(Ok(Some(process))) => process.turn_state(),
+                _ => self.turn_state_of(record),
+            };
+            if let Some(obstacle) = self.obstacle(record, &home, state, message, &target.store) {
                 let address = self.address(&home, record.name());
                 delayed(address, &consequence(obstacle));
             }
         }
         // Whoever has asked knows to look for the answer.
-        if message.reply_to.is_none() {
+        if message.reply_to.is_none() && !is_for_one_connected {
             for agent in self.unconnected(&store, to.as_ref()) {
                 let address = self.address(&store, agent.name());
                 delayed(address, &consequence(Obstacle::NotConnected));
@@ -95,12 +102,13 @@ impl Messenger<'_> {
                 .any(|it| it.awaited.contains(&message.id))
     }
 
-    /// What keeps the connected agent of `record` from seeing `message`, which `holder` holds, at
-    /// once.
+    /// What keeps the connected agent of `record`, whose turn is in `state`, from seeing `message` at
+    /// once. `holder` holds that.
     fn obstacle(
         &self,
         record: &Record,
         home: &Store,
+        state: State,
         message: &Message,
         holder: &Store,
     ) -> Option<Obstacle> {
@@ -110,7 +118,6 @@ impl Messenger<'_> {
         {
             return Some(refusal);
         }
-        let state = self.turn_state_of(record);
         let obstacle = record.obstacle(state)?;
         let connection = record.reload().ok()??.connection?;
         let turn = connection.turn;

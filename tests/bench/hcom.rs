@@ -10,11 +10,12 @@ use serde_json::json;
 
 use crate::fixture::*;
 use crate::hook::{Agent, silent};
-use crate::measure::Target::AtLeast;
-use crate::measure::{compare, process, skipped};
+use crate::measure::{Target, compare, process, skipped};
 use crate::ps::Crowd;
 
 const WHAT: &str = "hook, list and send: hcom / tala";
+
+const TARGET: Target = Target::AtLeast(2.5);
 
 /// It is set in the namespace.
 const ISOLATED: &str = "BENCH_ISOLATED";
@@ -117,7 +118,7 @@ fn compare_with(hcom: &Path) {
     agent.check_delivery();
     let peer_hook = silent(peer.hook("post"), &peer.folder, "hook.json");
     let what = "hook, nothing to say: hcom / tala";
-    compare(what, 201, AtLeast(2.0), peer_hook, agent.silent_hook());
+    compare(what, 201, TARGET, peer_hook, agent.silent_hook());
 
     let listed = peer.command("list --json").run().ok().json();
     assert_eq!(each(&listed, "tool"), json!(["claude"]));
@@ -125,7 +126,7 @@ fn compare_with(hcom: &Path) {
     compare(
         "the list of agents: hcom list / tala ps",
         201,
-        AtLeast(2.0),
+        TARGET,
         process(peer.command("list")),
         process(project.command("ps")),
     );
@@ -134,19 +135,27 @@ fn compare_with(hcom: &Path) {
     compare(
         "the list of sessions: hcom list / tala list",
         201,
-        AtLeast(2.0),
+        TARGET,
         process(peer.command("list")),
         process(project.command("list")),
     );
 
     compare(
-        "send: hcom / tala",
+        "send to everyone: hcom / tala",
         101,
-        AtLeast(2.0),
+        TARGET,
         process(peer.command(peer_send)),
         process(project.command("send --as colleague ping")),
     );
+    let name = listed[0]["name"].as_str().unwrap();
+    compare(
+        "send to one agent: hcom / tala",
+        101,
+        TARGET,
+        process(peer.command(&format!("send @{name} --from colleague -- ping"))),
+        process(project.command("send --as colleague --to claude@project ping")),
+    );
     let listed = peer.command("list --json").run().ok().json();
-    assert_eq!(listed[0]["unread_count"], 102);
-    assert_eq!(project.json("ps")[0]["unread"], 102);
+    assert_eq!(listed[0]["unread_count"], 204);
+    assert_eq!(project.json("ps")[0]["unread"], 204);
 }
