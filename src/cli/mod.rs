@@ -30,25 +30,23 @@ pub fn main() -> ExitCode {
     let parsed = parse::parse(&TABLE, arguments, &mut line);
     let answered = parsed.and_then(|()| run(&line, &mut console));
     let flushed = console.flush();
-    ExitCode::from(match answered.and_then(|answer| flushed.map(|()| answer)) {
-        Ok(Answer::Yes) => 0,
-        Ok(Answer::No) => 1,
-        Ok(Answer::Status(status)) => status,
-        Err(error) if error.code == Code::BrokenPipe => 0,
+    let answer = match answered.and_then(|answer| flushed.map(|()| answer)) {
+        Ok(answer) => answer,
+        Err(error) if error.code == Code::BrokenPipe => Answer::Yes,
         // A tool takes a hook's failure as the order to block its user's prompt, or to wake.
         Err(error) if line.name == "hook" => {
             console.warn(error);
-            0
+            Answer::Yes
         }
         Err(error) => {
             console.fail(&error);
-            match error.code {
-                Code::NotFound | Code::Failed => 1,
-                Code::Timeout | Code::Unresponsive | Code::Asked => 3,
-                Code::Stalled | Code::Ended | Code::Cancelled => 3,
-                _ => 2,
-            }
+            error.code.into()
         }
+    };
+    ExitCode::from(match answer {
+        Answer::Yes => 0,
+        Answer::No => 1,
+        Answer::Status(status) => status,
     })
 }
 

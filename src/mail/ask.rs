@@ -38,6 +38,8 @@ pub trait AnswerPrinter {
     fn note(&mut self, note: &Message);
     /// Returns once they have been written.
     fn print(&mut self, sent: &[Sent], messenger: &Messenger<'_>) -> Result<()>;
+    /// Says why the wait is over without all its answers.
+    fn fail(&mut self, error: &Error, messenger: &Messenger<'_>);
 }
 
 /// One wait for answers.
@@ -48,6 +50,8 @@ struct Gathering<'a> {
     found: Vec<Result<QuestionState>>,
     /// How many of them have been printed.
     shown: usize,
+    /// Once it is over, why not all are answered.
+    failure: Option<Code>,
 }
 
 fn is_pending(found: &Result<QuestionState>) -> bool {
@@ -83,15 +87,15 @@ impl Messenger<'_> {
     }
 
     /// Waits until none of `sent` is unread or read, or until the speaker is asked something itself,
-    /// and prints how each stands. It fails unless all are answered.
+    /// and prints how each stands. Unless all are answered, it returns the code of what it has printed.
     pub fn gather(
         &self,
         sent: &mut [Sent],
         options: &GatherOptions,
         printer: &mut impl AnswerPrinter,
-    ) -> Result<()> {
+    ) -> Result<Option<Code>> {
         if sent.is_empty() {
-            return printer.print(sent, self);
+            return printer.print(sent, self).map(|()| None);
         }
         if let Some(claim) = &options.claim {
             claim.name_questions(sent.iter().map(|it| it.message.reference.as_str()));
@@ -101,16 +105,14 @@ impl Messenger<'_> {
             options,
             found: Vec::new(),
             shown: 0,
+            failure: None,
         };
         // The last look begins so early that it ends in time.
         let mut last_look = options.deadline;
         let mut look = |now: &Messenger<'_>| {
             let began = Instant::now();
             if gathering.look(now, began >= last_look, printer)? {
-                let Gathering { sent, found, .. } = &gathering;
-                return now
-                    .conclude(options.command, options.timeout, sent, found)
-                    .map(|()| true);
+                return Ok(true);
             }
             last_look = options.deadline - began.elapsed().min(LOOK_PERIOD);
             let first = gathering.found.iter().find(|it| is_pending(it));
@@ -119,7 +121,7 @@ impl Messenger<'_> {
             Ok(false)
         };
         while !self.afresh(&mut look)? {}
-        Ok(())
+        Ok(gathering.failure)
     }
 
     /// How each of `sent` stands now, by the speaker's own stores, or else by that of its session.
@@ -209,6 +211,10 @@ impl Gathering<'_> {
         let is_over = !is_waiting || is_last || !asked.is_empty();
         let ready = if is_over { self.sent.len() } else { closed };
         let mut marks = Vec::from_iter(notes.iter().chain(&asked).map(|it| it.mark.clone()));
+        // Only the array, or the error at the end, tells of those. The error for being asked does not.
+        if is_over && (asked.is_empty() || !options.is_streamed) {
+            marks.extend(self.outcomes().filter(|it| handover.admits(it)));
+        }
         for Received { message, .. } in asked {
             let mut unshown = self.sent.iter().skip(self.shown);
             let about =
@@ -224,6 +230,11 @@ impl Gathering<'_> {
         if ready > self.shown {
             printer.print(&self.sent[self.shown..ready], now)?;
             self.shown = ready;
+        }
+        let conclude = || now.conclude(options.command, options.timeout, self.sent, &self.found);
+        if is_over && let Err(error) = conclude() {
+            printer.fail(&error, now);
+            self.failure = Some(error.code);
         }
         if let Err(error) = handover.finish(marks) {
             now.warn(error);
@@ -264,7 +275,15 @@ impl Gathering<'_> {
             .partition(|it| it.message.kind == Kind::Note))
     }
 
-    /// Fills in the unshown questions before `ready` by what was found, and returns what marks that as told.
+    /// What marks as told each of its questions that has stalled, ended or been cancelled.
+    fn outcomes(&self) -> impl Iterator<Item = Mark> {
+        let is_untold = |it: &&QuestionState| it.is_news() || it.status() == Status::Cancelled;
+        let untold = self.found.iter().flatten().filter(is_untold);
+        untold.filter_map(QuestionState::mark)
+    }
+
+    /// Fills in the unshown questions before `ready` by what was found, and returns what marks their
+    /// replies as read.
     fn fill_in(
         &mut self,
         ready: usize,
@@ -289,8 +308,6 @@ impl Gathering<'_> {
             };
             let Some(mark) = state.mark() else { continue };
             let Some(mut reply) = sent.outcome.reply.take() else {
-                let is_news = state.is_news() || state.status() == Status::Cancelled;
-                marks.extend((is_news && handover.admits(&mark)).then_some(mark));
                 continue;
             };
             let latest = again[index].as_ref().unwrap_or(state);

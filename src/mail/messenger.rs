@@ -95,9 +95,7 @@ impl<'a> Messenger<'a> {
             if result.is_err() && was_in_place && !is_in_place() {
                 continue;
             }
-            for warning in fresh.take_warnings() {
-                self.warn(warning);
-            }
+            self.adopt_warnings(&fresh);
             return result;
         }
     }
@@ -172,6 +170,13 @@ impl<'a> Messenger<'a> {
         let (warning, mut warnings) = (warning.to_string(), self.warnings.borrow_mut());
         if !warnings.contains(&warning) {
             warnings.push(warning);
+        }
+    }
+
+    /// Takes over the warnings of the messenger of one `look`.
+    pub fn adopt_warnings(&self, look: &Messenger<'_>) {
+        for warning in look.take_warnings() {
+            self.warn(warning);
         }
     }
 

@@ -152,6 +152,35 @@ fn a_wait_ends_with_the_agent_that_got_its_question_and_not_before() {
 }
 
 #[test]
+fn an_end_that_a_wait_has_not_printed_is_left_for_the_next() {
+    for is_killed in [false, true] {
+        let world = World::new();
+        let api = world.repository("api", true);
+        let [dying, mut answering, mut slow] = ["a", "b", "c"].map(|it| worker(&world, &api, it));
+        let tasks = "send --ask --to claude@api:a --to claude@api:b --to claude@api:c task";
+        api.tala(tasks).ok();
+        drop(dying);
+        let reply = get_question(&mut answering);
+        answer(&mut answering, &reply, "done");
+        let reply = get_question(&mut slow);
+        if is_killed {
+            let mut waiting = api.command("wait --replies").begin();
+            until("it has come to the last question", || {
+                !api.tala("questions").out.contains("claude@api:b")
+            });
+            waiting.child.kill().unwrap();
+        } else {
+            answer(&mut slow, &reply.replace("'RESULT'", "--ask which"), "");
+            api.tala("wait --replies").fails(3, "asks you something");
+        }
+        answer(&mut slow, &reply, "done");
+        api.tala("wait --replies")
+            .fails(3, "claude@api:a has exited without answering");
+        api.tala("wait --replies").clean();
+    }
+}
+
+#[test]
 fn a_wait_ends_when_its_project_is_deleted() {
     let world = World::new();
     let api = world.checkout("api");

@@ -166,7 +166,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
                 is_streamed: !(console.json && is_array),
                 shows_again: line.has(&KEY),
             };
-            transcript::gather(&mut sent, &options, messenger, console)?;
+            return transcript::gather(&mut sent, &options, messenger, console);
         } else if messenger.guest().is_some() {
             let receipts = sent.iter().map(|it| Receipt::new(it, messenger));
             console.document(&Vec::from_iter(receipts))?;

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::target::print_warnings;
 use crate::cli::output::columns;
 use crate::cli::output::console::{Console, Style};
-use crate::error::Result;
+use crate::cli::parse::Answer;
+use crate::error::{Error, Result};
 use crate::mail::{AnswerPrinter, Caveat, GatherOptions, Messenger, OTHER_REPLIES, Sent};
 use crate::session::{Kind, Message, Status};
 use crate::text;
@@ -193,24 +195,30 @@ pub fn gather(
     options: &GatherOptions,
     messenger: &Messenger<'_>,
     console: &mut Console,
-) -> Result<()> {
-    let is_streamed = options.is_streamed;
-    messenger.gather(
-        sent,
-        options,
-        &mut Answers {
-            console,
-            is_streamed,
-        },
-    )
+) -> Result<Answer> {
+    let mut printer = Answers {
+        console,
+        is_streamed: options.is_streamed,
+        messenger,
+    };
+    let failure = messenger.gather(sent, options, &mut printer)?;
+    Ok(failure.map_or(Answer::Yes, Answer::from))
 }
 
-struct Answers<'a> {
+struct Answers<'a, 'b> {
     console: &'a mut Console,
     is_streamed: bool,
+    /// The command's, which has the warnings of the earlier looks.
+    messenger: &'a Messenger<'b>,
 }
 
-impl AnswerPrinter for Answers<'_> {
+impl AnswerPrinter for Answers<'_, '_> {
+    fn fail(&mut self, error: &Error, look: &Messenger<'_>) {
+        self.messenger.adopt_warnings(look);
+        print_warnings(self.messenger, self.console);
+        self.console.fail(error);
+    }
+
     fn note(&mut self, note: &Message) {
         print_note(note, self.console);
     }

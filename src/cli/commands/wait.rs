@@ -106,9 +106,10 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
             };
             let mut asked = messenger.outstanding(&wait)?;
             let gathered = transcript::gather(&mut asked, &options, messenger, console);
-            return gathered
-                .map(|()| Answer::Yes)
-                .inspect_err(|_| await_fetches());
+            if !matches!(gathered, Ok(Answer::Yes)) {
+                await_fetches();
+            }
+            return gathered;
         }
         let is_array = console.json && !follows;
         let mut printer = MessagePrinter {

@@ -4,9 +4,9 @@ use super::argument::{Argument, Check, check};
 use super::flag::{COMMON, Flag};
 use super::line::CommandLine;
 use crate::cli::output::console::Console;
-use crate::error::Result;
+use crate::error::{Code, Result};
 
-/// How a command that did not fail came out.
+/// How a command came out.
 #[derive(Clone, Copy)]
 pub enum Answer {
     Yes,
@@ -18,6 +18,18 @@ pub enum Answer {
 impl From<bool> for Answer {
     fn from(yes: bool) -> Self {
         if yes { Self::Yes } else { Self::No }
+    }
+}
+
+/// That of a command which has reported an error with this code.
+impl From<Code> for Answer {
+    fn from(code: Code) -> Self {
+        match code {
+            Code::NotFound | Code::Failed => Self::No,
+            Code::Timeout | Code::Unresponsive | Code::Asked => Self::Status(3),
+            Code::Stalled | Code::Ended | Code::Cancelled => Self::Status(3),
+            _ => Self::Status(2),
+        }
     }
 }
 
