@@ -12,6 +12,12 @@ use crate::ledger::{Life, Note, Victim};
 use crate::stand_in::{self, Event, Part};
 use crate::transcript;
 
+/// The repository that is cloned. It has no config, so each clone goes by its folder.
+const ORIGIN: &str = "r1";
+
+/// What gives a program a network namespace of its own, and keeps its pid.
+pub const UNSHARE: [&str; 3] = ["unshare", "--map-current-user", "--net"];
+
 /// The process of a stand-in, which is killed when this is dropped.
 pub struct Agent {
     pub life: Life,
@@ -34,7 +40,15 @@ impl Drop for Agent {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sort {
+    Main,
+    Worktree,
+    Clone,
+}
+
 pub struct Checkout {
+    pub sort: Sort,
     pub address: String,
     folder: Folder,
     main: Folder,
@@ -53,15 +67,14 @@ impl Checkout {
             true => world.repository(name, true),
             false => world.checkout(name),
         };
-        Self {
-            address: name.into(),
-            main: folder.clone(),
-            folder,
-            home: world.home.clone(),
-            names: &["claude", "claude-2"],
-            agents: Vec::new(),
-            ended: Vec::new(),
-        }
+        Self::new(world, Sort::Main, name.into(), folder.clone(), folder)
+    }
+
+    /// A new clone of the repository [`ORIGIN`].
+    pub fn add_clone(world: &World, name: &str) -> Self {
+        world.folder("").git(&format!("clone -q {ORIGIN} {name}"));
+        let folder = world.folder(name);
+        Self::new(world, Sort::Clone, name.into(), folder.clone(), folder)
     }
 
     /// A new worktree of its repository.
@@ -69,28 +82,43 @@ impl Checkout {
         let repository = self.main.path.file_name().unwrap().display();
         let address = format!("{repository}:{name}");
         let folder = world.worktree(&self.main, &format!("../{name}"), name);
-        Note::Added(address.clone()).write(&self.home);
+        Self::new(world, Sort::Worktree, address, folder, self.main.clone())
+    }
+
+    fn new(world: &World, sort: Sort, address: String, folder: Folder, main: Folder) -> Self {
+        Note::Added(address.clone()).write(&world.home);
         Self {
+            sort,
             address,
             folder,
-            main: self.main.clone(),
-            home: self.home.clone(),
-            names: &["claude"],
+            main,
+            home: world.home.clone(),
+            names: match sort {
+                Sort::Main => &["claude", "claude-2"],
+                Sort::Worktree | Sort::Clone => &["claude"],
+            },
             agents: Vec::new(),
             ended: Vec::new(),
         }
     }
 
-    /// Kills its agents, removes it, and adds another, in which its conversations may be resumed.
-    pub fn replace_worktree(&mut self, world: &World, name: &str) {
+    /// Kills its agents, removes it, and adds another with this `number`. A worktree's conversations
+    /// may be resumed there.
+    pub fn replace(&mut self, world: &World, number: usize) {
         self.kill_agents();
         Note::Removed(self.address.clone()).write(&self.home);
-        // Git gives up on a folder in which a daemon has just made a file.
         let path = self.folder.path.display();
+        if self.sort == Sort::Clone {
+            let (parent, script) = (world.folder(""), format!("rm -rf {path}"));
+            until("the clone is gone", || parent.sh(&script).code == 0);
+            *self = Self::add_clone(world, &format!("c{number}"));
+            return;
+        }
+        // Git gives up on a folder in which a daemon has just made a file.
         let script = format!("git worktree remove --force {path} || rm -rf {path}");
         until("the worktree is gone", || self.main.sh(&script).code == 0);
         let ended = std::mem::take(&mut self.ended);
-        *self = self.add_worktree(world, name);
+        *self = self.add_worktree(world, &format!("w{number}"));
         self.ended = ended;
     }
 
@@ -100,13 +128,13 @@ impl Checkout {
         Note::Cleaned(self.address.clone()).write(&self.home);
     }
 
-    /// Resumes one of its last conversations, or starts a stranger.
+    /// Resumes one of its last conversations, or starts a stranger. Some get no network, as in a container.
     pub fn start_agent(&mut self, life: Life, has_kills: bool, dice: &mut Dice) {
         let age = dice.pick(&[Some(1), Some(1), Some(1), Some(2), Some(3), None, None]);
         let resumed = age.and_then(|age| self.ended.len().checked_sub(age));
         let conversation = match resumed {
             Some(index) => self.ended.remove(index),
-            None => format!("c{life}"),
+            None => format!("talk{life}"),
         };
         let transcript = transcript::folder(&self.home, &conversation);
         fs::create_dir_all(&transcript).unwrap();
@@ -119,7 +147,12 @@ impl Checkout {
             seed: dice.below(1 << 30),
         };
         Note::Started(life, self.address.clone()).write(&self.home);
-        let mut claude = self.folder.program(self.home.join("bin/claude"));
+        let mut claude = self.folder.program("env");
+        if dice.below(8) == 0 {
+            Note::Isolated(life).write(&self.home);
+            claude.args(UNSHARE);
+        }
+        claude.arg(self.home.join("bin/claude"));
         claude.env(stand_in::PART, json!(part).to_string());
         claude.env("CLAUDE_CODE_SESSION_ID", &conversation);
         let process = claude.stdin(Stdio::piped()).spawn().unwrap();

@@ -27,6 +27,61 @@ pub enum Recipient {
     Name(String),
     /// The conversation that asked the question with this text.
     Asker(String),
+    /// The agent that the question with this text was put to.
+    Asked(String),
+}
+
+/// The kind of message that a sender means.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub enum Kind {
+    Message,
+    Question,
+    Answer,
+    Note,
+    Failure,
+    Cancel,
+}
+
+impl Kind {
+    /// The status that it gives to the question that it replies to, if it closes that.
+    pub fn closes_as(self) -> Option<&'static str> {
+        match self {
+            Self::Answer => Some("answered"),
+            Self::Failure => Some("failed"),
+            Self::Cancel => Some("cancelled"),
+            Self::Message | Self::Question | Self::Note => None,
+        }
+    }
+}
+
+/// What a question has its agent do. It is the last letter of the text, so every life does the same.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Answer = b'a' as isize,
+    NoteAndAnswer = b'n' as isize,
+    Fail = b'f' as isize,
+    /// It never answers, though someone who was not asked replies.
+    Ignore = b'i' as isize,
+    /// Its turn ends in an error, and it never answers.
+    Break = b'b' as isize,
+}
+
+impl Task {
+    pub fn letter(self) -> char {
+        char::from(self as u8)
+    }
+
+    pub fn of(question: &str) -> Self {
+        let others = [Self::NoteAndAnswer, Self::Fail, Self::Ignore, Self::Break];
+        let named = others
+            .into_iter()
+            .find(|it| question.ends_with(it.letter()));
+        named.unwrap_or(Self::Answer)
+    }
+
+    pub fn stalls(self) -> bool {
+        matches!(self, Self::Ignore | Self::Break)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -34,14 +89,27 @@ pub struct Message {
     /// Its first word, which no other message has. The rest is filler.
     pub text: String,
     pub conversation: String,
+    pub life: Life,
     pub to: Recipient,
-    pub is_question: bool,
+    pub kind: Kind,
+}
+
+impl Message {
+    /// The text of the question that it replies to.
+    pub fn question(&self) -> Option<&str> {
+        match &self.to {
+            Recipient::Name(_) => None,
+            Recipient::Asker(question) | Recipient::Asked(question) => Some(question),
+        }
+    }
 }
 
 #[derive(Deserialize, Serialize)]
 pub enum Note {
     /// With the address of its checkout.
     Started(Life, String),
+    /// It has a network namespace of its own.
+    Isolated(Life),
     Busy(Life),
     Idle(Life),
     Ended(Life),
@@ -53,12 +121,10 @@ pub enum Note {
     Sending(Message),
     /// `tala send` has said that the message with this text is stored.
     Acknowledged(String),
-    /// `tala send --wait` has said that the question with this text has ended.
-    WaitEnded(String),
-    /// `tala send` has not found the checkout of this address.
-    NoProject(String),
-    /// `tala send` has refused an address in these words.
-    Ambiguous(String),
+    /// `tala send --wait` has given this status for the question with this text.
+    Reported(String, String),
+    /// `tala send` has failed for the message with this text, with this code and in these words.
+    Refused(String, String, String),
     Unexpected(String),
 }
 
@@ -110,13 +176,18 @@ pub struct Ledger {
     /// How many turns have ended.
     pub turns: usize,
     pub kills: BTreeMap<Victim, usize>,
+    pub isolated: usize,
     pub added: usize,
     pub cleaned: usize,
-    removed: BTreeSet<String>,
+    /// The addresses of the worktrees and the clones that are gone.
+    pub removed: BTreeSet<String>,
     /// By their text, also those that were never acknowledged.
     pub messages: BTreeMap<String, Message>,
     pub acknowledged: BTreeSet<String>,
-    pub ended_waits: BTreeSet<String>,
+    /// By the text of a question, the status that its sender's wait gave.
+    pub reports: BTreeMap<String, String>,
+    /// The failures and cancels that were refused, for a question that was said to be closed.
+    pub late: Vec<String>,
     pub unexpected: Vec<String>,
 }
 
@@ -136,6 +207,7 @@ impl Ledger {
                 self.living.insert(life);
                 self.busy.insert(life);
             }
+            Note::Isolated(_) => self.isolated += 1,
             Note::Busy(life) => _ = self.busy.insert(life),
             Note::Idle(life) => {
                 self.busy.remove(&life);
@@ -151,12 +223,26 @@ impl Ledger {
             Note::Removed(checkout) => _ = self.removed.insert(checkout),
             Note::Sending(message) => _ = self.messages.insert(message.text.clone(), message),
             Note::Acknowledged(text) => _ = self.acknowledged.insert(text),
-            Note::WaitEnded(text) => _ = self.ended_waits.insert(text),
-            Note::NoProject(address) if self.is_removed(&address) => {}
-            Note::NoProject(address) => self.unexpected.push(format!("{address}: not found")),
+            Note::Reported(text, status) => _ = self.reports.insert(text, status),
+            Note::Refused(text, code, why) => self.add_refusal(text, &code, &why),
+            Note::Unexpected(what) => self.unexpected.push(what),
+        }
+    }
+
+    fn add_refusal(&mut self, text: String, code: &str, why: &str) {
+        let message = &self.messages[&text];
+        let is_expected = match code {
+            _ if self.is_in_deleted_clone(message) => true,
+            "no_project" => self.removed.contains(self.place(message)),
             // While it is being removed, a worktree is for a moment a project of the same name.
-            Note::Ambiguous(why) if self.removed.iter().any(|it| names_worktree(&why, it)) => {}
-            Note::Ambiguous(what) | Note::Unexpected(what) => self.unexpected.push(what),
+            "ambiguous" => self.removed.iter().any(|it| names_worktree(why, it)),
+            "conflict" if matches!(message.kind, Kind::Failure | Kind::Cancel) => {
+                return self.late.push(text);
+            }
+            _ => false,
+        };
+        if !is_expected {
+            self.unexpected.push(format!("{message:?}: {code}: {why}"));
         }
     }
 
@@ -164,17 +250,28 @@ impl Ledger {
         self.kills.values().sum()
     }
 
-    pub fn removed_count(&self) -> usize {
-        self.removed.len()
+    /// The address of the checkout that stores `message`.
+    pub fn place<'a>(&'a self, message: &'a Message) -> &'a str {
+        match &message.to {
+            Recipient::Name(address) => address.split_once('@').unwrap().1,
+            Recipient::Asker(question) | Recipient::Asked(question) => {
+                self.place(&self.messages[question])
+            }
+        }
     }
 
-    /// Whether the checkout of the agent's `address` is gone.
-    pub fn is_removed(&self, address: &str) -> bool {
-        self.removed.contains(address.split_once('@').unwrap().1)
+    pub fn is_in_deleted_clone(&self, message: &Message) -> bool {
+        self.is_deleted_clone(self.place(message))
+    }
+
+    /// Whether the checkout with this address is gone, and its store with it.
+    pub fn is_deleted_clone(&self, checkout: &str) -> bool {
+        self.removed.contains(checkout) && !checkout.contains(':')
     }
 }
 
 fn names_worktree(error: &str, checkout: &str) -> bool {
-    let (_, name) = checkout.split_once(':').unwrap();
-    error.contains(&format!("/{name};")) || error.contains(&format!("/{name},"))
+    checkout.split_once(':').is_some_and(|(_, name)| {
+        error.contains(&format!("/{name};")) || error.contains(&format!("/{name},"))
+    })
 }

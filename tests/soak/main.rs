@@ -2,12 +2,13 @@
 //!
 //! The `storm` starts a `stand_in` for each agent in the `checkouts`, prompts them, and kills. They
 //! note what they send in the `ledger`, and what tala gives them goes to their `transcript`. The
-//! `verdict` compares the two.
+//! `verdict` compares the ledger with the `evidence`, which is those and tala's own history.
 //!
 //! `KILLS` sets the length, and with 0 nothing may come twice. `SEED` sets the choices but not the
 //! timing, so no two runs are the same.
 
 mod checkouts;
+mod evidence;
 #[allow(dead_code, unused_imports, reason = "the suite uses the rest")]
 #[path = "../suite/fixture/mod.rs"]
 mod fixture;

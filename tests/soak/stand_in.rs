@@ -1,4 +1,4 @@
-//! This program as a claude: it runs hooks and a waiter as that does, and answers every question.
+//! This program as a claude: it runs hooks and a waiter as that does, and does what each question asks.
 //!
 //! It kills its own hooks, waiters and senders. Only their parent can be sure of their pids, and
 //! learns from their status whether the kill came in time.
@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::fixture::tools::now_millis;
 use crate::fixture::{Dice, TALA};
-use crate::ledger::{Life, Lines, Message, Note, Recipient, Victim};
+use crate::ledger::{Kind, Life, Lines, Message, Note, Recipient, Task, Victim};
 use crate::transcript::{self, Entry};
 
 /// The variable that makes this program a stand-in, and holds its [`Part`].
@@ -61,9 +61,13 @@ struct StandIn {
     /// The files of its conversation. A hook of an earlier life may still add to one.
     transcript: BTreeMap<Life, Lines>,
     has_name: bool,
-    /// The text of each question that it has to answer, with the command for that.
+    /// The text of each question that it has yet to act on, with its ref.
     owed: BTreeMap<String, String>,
-    answered: BTreeSet<String>,
+    done: BTreeSet<String>,
+    /// By their refs, the texts of the questions that it has asked in this life.
+    asked: BTreeMap<String, String>,
+    /// The refs of those that it is going to cancel.
+    regretted: Vec<String>,
 }
 
 pub fn run(part: Part) {
@@ -118,7 +122,9 @@ impl StandIn {
             sent_count: 0,
             has_name: false,
             owed: BTreeMap::new(),
-            answered: BTreeSet::new(),
+            done: BTreeSet::new(),
+            asked: BTreeMap::new(),
+            regretted: Vec::new(),
         }
     }
 
@@ -149,19 +155,38 @@ impl StandIn {
 
     fn end_turn(&mut self) {
         let mut is_prolonged = false;
-        loop {
-            while let Some((question, command)) = self.owed.first_key_value() {
-                self.answer(question.clone(), &command.clone());
-                self.hook("PostToolUse", json!({"tool_name": "Bash"}));
+        let last_event = loop {
+            if !self.work() {
+                self.hook("StopFailure", json!({"error": "rate_limit"}));
+                break "StopFailure";
             }
             if !self.hook("Stop", json!({"stop_hook_active": is_prolonged})) {
-                break;
+                break "Stop";
             }
             is_prolonged = true;
-        }
+        };
         self.write_state("idle");
-        self.start_waiter("Stop", json!({}));
+        self.start_waiter(last_event, json!({}));
         Note::Idle(self.part.life).write(&self.home);
+    }
+
+    /// Does all that it has to. Says whether its turn may end without an error.
+    fn work(&mut self) -> bool {
+        let mut is_well = true;
+        loop {
+            if let Some(reference) = self.regretted.pop() {
+                let to = Recipient::Asked(self.asked[&reference].clone());
+                self.send(&["--reply-to", &reference, "--cancel"], to, Kind::Cancel);
+            } else if let Some((question, reference)) = self.owed.pop_first() {
+                is_well &= Task::of(&question) != Task::Break;
+                // If its sender is killed, the question is still owed, and gets another reply.
+                while self.act_on(&question, &reference).is_none() {}
+                Lines::add(&self.own_file(), &json!({"done": question}));
+            } else {
+                return is_well;
+            }
+            self.hook("PostToolUse", json!({"tool_name": "Bash"}));
+        }
     }
 
     /// Claude's own file, from which a waiter learns of a turn whose last hook was killed.
@@ -177,61 +202,91 @@ impl StandIn {
     }
 
     fn write_to(&mut self, address: String) {
-        let mut send = Command::new(TALA);
-        send.args(["send", "--to", &address]).stdout(Stdio::null());
-        let kind = self.dice.below(10);
-        match kind {
-            0..3 => {}
-            3..9 => _ = send.arg("--ask"),
-            _ => _ = send.args(["--wait", "--timeout=1s"]).stdout(self.output()),
-        }
-        self.send(send, Recipient::Name(address), kind >= 3);
-    }
-
-    /// If its sender is killed, the question is still owed, and gets another answer.
-    fn answer(&mut self, question: String, command: &str) {
-        let mut words = command.strip_suffix(" 'RESULT'").unwrap().split(' ');
-        let mut send = Command::new(words.next().unwrap());
-        send.args(words).stdout(Stdio::null());
-        if self.send(send, Recipient::Asker(question.clone()), false) {
-            Lines::add(&self.own_file(), &json!({"answered": question}));
+        let to = Recipient::Name(address.clone());
+        let (flags, kind) = match self.dice.below(10) {
+            0..3 => (&[][..], Kind::Message),
+            3..9 => (&["--ask"][..], Kind::Question),
+            _ => (&["--wait", "--timeout=1s"][..], Kind::Question),
+        };
+        let receipt = self.send(&[&["--to", &address], flags].concat(), to, kind);
+        if let Some(receipt) = receipt.filter(|it| it["question"] == true) {
+            let [reference, content] = ["ref", "content"].map(|it| receipt[it].as_str().unwrap());
+            let text = transcript::without_filler(content);
+            self.asked.insert(reference.into(), text.into());
+            if self.dice.below(10) == 0 {
+                self.regretted.push(reference.into());
+            }
         }
     }
 
-    /// Gives `send` a new text, and notes what comes of it. Says whether it ran to its end.
-    fn send(&mut self, mut send: Command, to: Recipient, is_question: bool) -> bool {
+    /// `None` if the sender of its last reply was killed.
+    fn act_on(&mut self, question: &str, reference: &str) -> Option<Value> {
+        let mut reply = |flags: &[&str], kind| {
+            let words = [&["--reply-to", reference], flags].concat();
+            self.send(&words, Recipient::Asker(question.into()), kind)
+        };
+        match Task::of(question) {
+            Task::Answer => reply(&[], Kind::Answer),
+            Task::NoteAndAnswer => reply(&["--note"], Kind::Note).and(reply(&[], Kind::Answer)),
+            Task::Fail => reply(&["--fail"], Kind::Failure),
+            Task::Ignore => reply(&["--as=bystander"], Kind::Message),
+            Task::Break => Some(Value::Null),
+        }
+    }
+
+    /// A text that no other message has. A wait prints its notes for people, so it asks for none.
+    fn new_text(&mut self, kind: Kind, waits: bool) -> String {
+        use Task::{Answer, Break, Fail, Ignore, NoteAndAnswer};
         self.sent_count += 1;
-        let text = format!("m{}.{}", self.part.life, self.sent_count);
+        let mut text = format!("m{}.{}", self.part.life, self.sent_count);
+        if kind == Kind::Question {
+            let noted = if waits { Answer } else { NoteAndAnswer };
+            let tasks = [
+                Answer, Answer, Answer, Answer, noted, noted, Fail, Ignore, Break,
+            ];
+            text.push(self.dice.pick(&tasks).letter());
+        }
+        text
+    }
+
+    /// Sends a new text with these `words`, and notes what comes of it. Returns any receipt, or `None`
+    /// if the sender was killed.
+    fn send(&mut self, words: &[&str], to: Recipient, kind: Kind) -> Option<Value> {
+        let waits = words.contains(&"--wait");
+        let text = self.new_text(kind, waits);
         let message = Message {
             text: text.clone(),
             conversation: self.part.conversation.clone(),
-            to: to.clone(),
-            is_question,
+            life: self.part.life,
+            to,
+            kind,
         };
         Note::Sending(message).write(&self.home);
         // tala cuts a long message short, and reads a long journal in other ways than a short one.
         let length = if self.dice.below(25) == 0 { 100_000 } else { 1 };
-        let content = format!("{text} {}", "x".repeat(length));
-        send.args(["--json", "--quiet", &content]);
+        let mut send = Command::new(TALA);
+        send.args(["send", "--json", "--quiet"]).args(words);
+        send.arg(format!("{text} {}", "x".repeat(length)));
+        send.stdout(if waits { self.output() } else { Stdio::piped() });
         let child = send.stdin(Stdio::null()).stderr(Stdio::piped()).spawn();
-        let Some(output) = self.finish_or_kill(child.unwrap(), Victim::Sender) else {
-            return false;
-        };
+        let (output, is_killed) = self.finish_or_kill(child.unwrap(), Victim::Sender);
         let error: Value = serde_json::from_slice(&output.stderr).unwrap_or_default();
-        let note = match (output.status.code(), error["code"].as_str(), to) {
-            (Some(0), ..) | (Some(3), Some("timeout" | "asked" | "stalled"), _) => {
-                Note::Acknowledged(text)
+        let report = |status: &str| Note::Reported(text.clone(), status.into()).write(&self.home);
+        match error["code"].as_str() {
+            None if is_killed => return None,
+            None if !output.status.success() => {
+                Note::Unexpected(format!("sending {text}: {output:?}")).write(&self.home);
             }
-            (Some(3), Some("ended"), _) => {
-                Note::WaitEnded(text.clone()).write(&self.home);
-                Note::Acknowledged(text)
+            None if waits => report("answered"),
+            None | Some("timeout" | "asked") => {}
+            Some(status @ ("failed" | "stalled" | "ended")) => report(status),
+            Some(code) => {
+                Note::Refused(text, code.into(), error["error"].to_string()).write(&self.home);
+                return Some(Value::Null);
             }
-            (Some(2), Some("no_project"), Recipient::Name(address)) => Note::NoProject(address),
-            (Some(2), Some("ambiguous"), _) => Note::Ambiguous(error["error"].to_string()),
-            _ => Note::Unexpected(format!("sending {text}: {output:?}")),
-        };
-        note.write(&self.home);
-        true
+        }
+        Note::Acknowledged(text).write(&self.home);
+        Some(serde_json::from_slice(&output.stdout).unwrap_or_default())
     }
 
     fn spawn_hook(&self, words: &[&str], mut input: Value, stdout: Stdio) -> Child {
@@ -250,7 +305,7 @@ impl StandIn {
     /// counts, because the entries of `tala connect` hide its status from the tool.
     fn hook(&mut self, event: &str, input: Value) -> bool {
         let child = self.spawn_hook(&[event], input, self.output());
-        if let Some(output) = self.finish_or_kill(child, Victim::Hook) {
+        if let (output, false) = self.finish_or_kill(child, Victim::Hook) {
             let error = String::from_utf8_lossy(&output.stderr);
             // A hook has less than a second, which a busy machine may not give it.
             if !output.status.success() || !error.lines().all(|it| it.contains("timed out")) {
@@ -265,8 +320,8 @@ impl StandIn {
     }
 
     /// Waits for `child`, or now and then kills it at some point of the time that its like take.
-    /// `None` if that has ended it.
-    fn finish_or_kill(&mut self, mut child: Child, victim: Victim) -> Option<Output> {
+    /// Says whether that has ended it.
+    fn finish_or_kill(&mut self, mut child: Child, victim: Victim) -> (Output, bool) {
         let began = Instant::now();
         let is_doomed = !self.is_calm && self.dice.below(5) == 0;
         if is_doomed {
@@ -277,10 +332,10 @@ impl StandIn {
         let output = child.wait_with_output().unwrap();
         if is_doomed && output.status.signal() == Some(libc::SIGKILL) {
             Note::Killed(victim).write(&self.home);
-            return None;
+            return (output, true);
         }
         self.durations.insert(victim, began.elapsed());
-        Some(output)
+        (output, false)
     }
 
     /// Claude starts one at each such event, but one that finds another ends at once.
@@ -341,13 +396,20 @@ impl StandIn {
             for entry in news.iter().flat_map(transcript::entries) {
                 match entry {
                     Entry::Name(_) => self.has_name |= life == self.part.life,
-                    Entry::Question { text, command } => _ = self.owed.insert(text, command),
-                    Entry::Answered(text) => _ = self.answered.insert(text),
-                    Entry::Message { .. } | Entry::Ended(_) => {}
+                    Entry::Question { text, reference } => _ = self.owed.insert(text, reference),
+                    Entry::Done(text) => _ = self.done.insert(text),
+                    Entry::Outcome { reference, status } => {
+                        let is_own_stall =
+                            status == "stalled" && self.asked.contains_key(&reference);
+                        if is_own_stall && self.dice.below(2) == 0 {
+                            self.regretted.push(reference);
+                        }
+                    }
+                    Entry::Message { .. } => {}
                 }
             }
         }
-        self.owed.retain(|text, _| !self.answered.contains(text));
+        self.owed.retain(|text, _| !self.done.contains(text));
         has_grown
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use crate::checkouts::Checkout;
+use crate::checkouts::{Checkout, Sort, UNSHARE};
 use crate::fixture::{Dice, World, until};
 use crate::ledger::{Ledger, Life, Note, Victim};
 use crate::stand_in::Event;
@@ -11,6 +11,9 @@ use crate::verdict::Verdict;
 
 /// Each has two agents in its main checkout, and one in a worktree.
 const REPOSITORIES: usize = 10;
+
+/// Each has one agent.
+const CLONES: usize = 4;
 
 /// Nobody is prompted while so many agents work, so a slow machine takes longer and is not swamped.
 const MOST_BUSY: usize = 4;
@@ -28,7 +31,7 @@ pub struct Storm<'a> {
     world: &'a World,
     dice: Dice,
     ledger: Ledger,
-    /// For each repository its worktree, and then its main checkout.
+    /// For each repository its worktree, and then its main checkout. The clones come last.
     checkouts: Vec<Checkout>,
     /// The checkouts that have written or been written to, the latest last.
     active: Vec<usize>,
@@ -41,12 +44,15 @@ impl<'a> Storm<'a> {
         let home = world.folder(&world.home);
         home.link("bin/claude", env::current_exe().unwrap());
         fs::create_dir_all(home.path.join(".claude/sessions")).unwrap();
+        let isolated = home.sh(&format!("{} true", UNSHARE.join(" ")));
+        assert_eq!(isolated.code, 0, "no network namespace: {}", isolated.err);
         let mut checkouts = Vec::new();
         for number in 0..REPOSITORIES {
             let main = Checkout::main(world, &format!("r{number}"), number % 2 == 0);
             checkouts.push(main.add_worktree(world, &format!("w{number}")));
             checkouts.push(main);
         }
+        checkouts.extend((0..CLONES).map(|it| Checkout::add_clone(world, &format!("c{it}"))));
         Self {
             world,
             dice,
@@ -62,7 +68,7 @@ impl<'a> Storm<'a> {
     pub fn chatter(&mut self) {
         self.fill_checkouts();
         for _ in 0..PROMPTS {
-            self.prompt(3 * REPOSITORIES);
+            self.prompt(3 * REPOSITORIES + CLONES);
         }
     }
 
@@ -82,7 +88,10 @@ impl<'a> Storm<'a> {
                 self.checkouts[index].clean();
             }
             if round % 10 == 0 {
-                self.replace_worktree();
+                self.replace(Sort::Worktree);
+            }
+            if round % 20 == 5 {
+                self.replace(Sort::Clone);
             }
             let count = self.ledger.kill_count();
             if count >= kills {
@@ -96,10 +105,20 @@ impl<'a> Storm<'a> {
         }
     }
 
-    /// Ends the kills, and waits until the ledger is settled or nothing more happens. Each agent is
-    /// prompted once, so whatever comes later has to wake it.
+    /// Ends the kills. Each agent is prompted once, so whatever comes later has to wake it. Notes wake
+    /// nobody, and are due only after a second prompt.
     pub fn calm(mut self) -> Verdict {
         self.fill_checkouts();
+        self.prompt_everyone();
+        let verdict = self.settle(false);
+        if !verdict.is_good() {
+            return verdict;
+        }
+        self.prompt_everyone();
+        self.settle(true)
+    }
+
+    fn prompt_everyone(&mut self) {
         for index in 0..self.checkouts.len() {
             self.wait_until_busy_below(MOST_BUSY);
             for agent in &mut self.checkouts[index].agents {
@@ -107,11 +126,15 @@ impl<'a> Storm<'a> {
                 agent.tell(Event::Calm);
             }
         }
+    }
+
+    /// Waits until the ledger is settled, or nothing more happens.
+    fn settle(&mut self, are_notes_due: bool) -> Verdict {
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
         loop {
             self.wait_until_busy_below(1);
             let known = self.ledger.turns;
-            let verdict = Verdict::of(self.world, &mut self.ledger);
+            let verdict = Verdict::of(self.world, &mut self.ledger, are_notes_due);
             if verdict.outstanding() < fewest {
                 (fewest, since) = (verdict.outstanding(), Instant::now());
             }
@@ -182,10 +205,12 @@ impl<'a> Storm<'a> {
         }
     }
 
-    fn replace_worktree(&mut self) {
-        let index = self.pick_active() / 2 * 2;
-        self.ledger.catch_up(&self.world.home);
-        let name = format!("w{}", self.ledger.added);
-        self.checkouts[index].replace_worktree(self.world, &name);
+    /// Replaces the checkout of this `sort` that was active last.
+    fn replace(&mut self, sort: Sort) {
+        let mut active = self.active.iter().rev().copied();
+        if let Some(index) = active.find(|&it| self.checkouts[it].sort == sort) {
+            self.ledger.catch_up(&self.world.home);
+            self.checkouts[index].replace(self.world, self.ledger.added);
+        }
     }
 }

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::fixture::TALA;
 use crate::ledger::Life;
 
 #[derive(Debug)]
@@ -17,12 +16,12 @@ pub enum Entry {
     Name(String),
     /// A message, and whether it said that it may be a repeat.
     Message { text: String, is_marked: bool },
-    /// The message with this text expects an answer, by this command.
-    Question { text: String, command: String },
-    /// Its question with this ref has ended.
-    Ended(String),
-    /// The agent's own note that its answer to the question with this text was acknowledged.
-    Answered(String),
+    /// The message with this text and this ref expects an answer.
+    Question { text: String, reference: String },
+    /// Its question with this ref has this status, which is `stalled` or `ended`.
+    Outcome { reference: String, status: String },
+    /// The agent's own note that it has done what the question with this text asks.
+    Done(String),
 }
 
 pub fn folder(home: &Path, conversation: &str) -> PathBuf {
@@ -46,16 +45,16 @@ pub fn entries(line: &Value) -> Vec<Entry> {
         text: without_filler(text).into(),
         is_marked: line["repeat"] == true,
     });
-    let answered = at("/answered").map(|text| Entry::Answered(text.into()));
+    let done = at("/done").map(|text| Entry::Done(text.into()));
     // A wait that is asked something prints that.
     let question = at("/content")
         .zip(at("/ref"))
         .filter(|_| line["question"] == true);
     let question = question.map(|(text, reference)| Entry::Question {
         text: without_filler(text).into(),
-        command: format!("{TALA} send --reply-to {reference} 'RESULT'"),
+        reference: reference.into(),
     });
-    reply.into_iter().chain(question).chain(answered).collect()
+    reply.into_iter().chain(question).chain(done).collect()
 }
 
 pub fn without_filler(content: &str) -> &str {
@@ -80,11 +79,12 @@ fn entries_for_model(context: &str) -> Vec<Entry> {
         is_message = own.contains("Its text is in the lines");
         if let Some(rest) = own.strip_prefix("You are ") {
             entries.push(Entry::Name(rest.split_once('@').unwrap().0.into()));
-        } else if let Some((reference, _)) = own
+        } else if let Some((reference, rest)) = own
             .strip_prefix("Your question ")
-            .and_then(|it| it.split_once(" has ended"))
+            .and_then(|it| it.split_once(" has "))
         {
-            entries.push(Entry::Ended(reference.into()));
+            let (reference, status) = (reference.into(), rest.split_once(':').unwrap().0.into());
+            entries.push(Entry::Outcome { reference, status });
         } else if own.starts_with("It may be a repeat.")
             && let Some(Entry::Message { is_marked, .. }) = entries.last_mut()
         {
@@ -92,8 +92,8 @@ fn entries_for_model(context: &str) -> Vec<Entry> {
         } else if let Some(command) =
             own.strip_prefix("Your reply closes it, so reply when you have finished: ")
         {
-            let (text, command) = (text.into(), command.into());
-            entries.push(Entry::Question { text, command });
+            let (text, reference) = (text.into(), command.rsplit(' ').nth(1).unwrap().into());
+            entries.push(Entry::Question { text, reference });
         }
     }
     entries

@@ -1,369 +1,261 @@
-//! What the ledger and the transcripts come to.
+//! What the ledger and the evidence come to.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::fmt::Debug;
 
-use serde_json::Value;
-
+use crate::evidence::{Evidence, Reader};
 use crate::fixture::World;
-use crate::ledger::{Ledger, Life, Lines, Message, Recipient};
-use crate::transcript::{self, Entry};
+use crate::ledger::{Kind, Ledger, Message, Recipient, Task};
 
-/// So many cases of each kind of failure are printed.
+/// So many cases of each fault are printed.
 const MOST_CASES: usize = 5;
 
-/// An agent in one of its lives.
-#[derive(Clone, Debug)]
-struct Reader {
-    conversation: String,
-    life: Life,
-    name: Option<String>,
-}
-
-/// What the agents have been given, and what tala has kept.
-#[derive(Default)]
-struct Evidence {
-    /// By the text of a message, whom it was given to, once for each time.
-    given: BTreeMap<String, Vec<Reader>>,
-    /// By the text of a message, how many of those times it did not say that it may be a repeat.
-    unmarked: BTreeMap<String, usize>,
-    /// By the ref of a question, who was told of its end.
-    told: BTreeMap<String, Vec<Reader>>,
-    readers: Vec<Reader>,
-    /// The conversations that still run.
-    survivors: BTreeSet<String>,
-    /// By their text, the messages of `tala history --all`.
-    history: BTreeMap<String, Vec<Value>>,
-}
-
-impl Evidence {
-    fn read_transcripts(&mut self, home: &Path) {
-        for folder in fs::read_dir(home.join("transcripts")).unwrap().flatten() {
-            let conversation = folder.file_name().into_string().unwrap();
-            for (life, path) in transcript::files(home, &conversation) {
-                let mut reader = Reader {
-                    conversation: conversation.clone(),
-                    life,
-                    name: None,
-                };
-                let lines: Vec<Value> = Lines::open(&path).news();
-                for entry in lines.iter().flat_map(transcript::entries) {
-                    let list = match entry {
-                        Entry::Name(name) => {
-                            reader.name = Some(name);
-                            continue;
-                        }
-                        Entry::Message { text, is_marked } => {
-                            *self.unmarked.entry(text.clone()).or_default() +=
-                                usize::from(!is_marked);
-                            self.given.entry(text)
-                        }
-                        Entry::Ended(reference) => self.told.entry(reference),
-                        Entry::Question { .. } | Entry::Answered(_) => continue,
-                    };
-                    list.or_default().push(reader.clone());
-                }
-                self.readers.push(reader);
-            }
-        }
-    }
-
-    fn read_history(&mut self, world: &World) {
-        let mut history = world.folder("r0").json("history --all");
-        for message in history.as_array_mut().unwrap() {
-            let content = message["content"].take();
-            let text = transcript::without_filler(content.as_str().unwrap()).into();
-            self.history.entry(text).or_default().push(message.clone());
-        }
-    }
-
-    fn given(&self, text: &str) -> &[Reader] {
-        self.given.get(text).map_or(&[], Vec::as_slice)
-    }
-
-    fn stored(&self, text: &str) -> &[Value] {
-        self.history.get(text).map_or(&[], Vec::as_slice)
-    }
-
-    /// Who was told that the question with this text has ended.
-    fn told(&self, text: &str) -> &[Reader] {
-        let reference = self.stored(text).first().and_then(|it| it["ref"].as_str());
-        let told = reference.and_then(|it| self.told.get(it));
-        told.map_or(&[], Vec::as_slice)
-    }
-
-    /// A question stays with the conversation that it was put to, even if that is resumed under
-    /// another address.
-    fn is_for(&self, message: &Message, reader: &Reader, ledger: &Ledger) -> bool {
-        let is_earlier =
-            |it: &&Reader| it.conversation == reader.conversation && it.life < reader.life;
-        let mut earlier = self.readers.iter().filter(is_earlier);
-        fits(message, reader, ledger)
-            || (message.is_question && earlier.any(|it| fits(message, it, ledger)))
-    }
-
-    /// Whether an agent of the address of `question` was killed, and that has since ended, or gone to
-    /// a later life of that agent.
-    fn was_put_to_the_dead(&self, question: &Message, ledger: &Ledger) -> bool {
-        let has_ended = self
-            .stored(&question.text)
-            .iter()
-            .any(|it| it["status"] == "ended");
-        let has_got_it_later = |dead: &Reader| {
-            let mut given = self.given(&question.text).iter();
-            given.any(|it| it.conversation == dead.conversation && it.life > dead.life)
-        };
-        self.readers.iter().any(|it| {
-            !ledger.living.contains(&it.life)
-                && fits(question, it, ledger)
-                && (has_ended || has_got_it_later(it))
-        })
-    }
-
-    /// All that is known of `message`.
-    fn case(&self, message: &Message, why: &str) -> String {
-        let text = &message.text;
-        let (given, told) = (self.given(text), self.told(text));
-        let stored = Value::from(self.stored(text));
-        format!(
-            "{why}: {message:?}\n  given to {given:?}\n  end told to {told:?}\n  in history {stored}"
-        )
-    }
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+enum Fault {
+    Lost,
+    /// A question whose asker runs, and does not know how it stands.
+    LeftOpen,
+    Misdirected,
+    UnmarkedRepeat,
+    /// A status for which nothing has happened.
+    FalseStatus,
+    Unexpected,
 }
 
 #[derive(Default)]
 pub struct Verdict {
-    /// The lines on kills and worktrees.
+    /// The lines on kills and checkouts.
     upheaval: String,
-    acknowledged: usize,
+    acknowledged: BTreeMap<Kind, usize>,
     delivered: usize,
-    /// Those whose recipient is gone, and that are in the history.
-    kept: usize,
-    again_to_same: usize,
-    again_to_successor: usize,
-    asked: usize,
-    answered: usize,
-    ended: usize,
-    /// The questions whose asker is gone, and saw neither.
-    abandoned: usize,
-    lost: Vec<String>,
-    misdelivered: Vec<String>,
-    left_open: Vec<String>,
-    unexpected: Vec<String>,
+    repeated: usize,
+    /// How many questions have each status.
+    statuses: BTreeMap<String, usize>,
+    /// How many stalls and ends were told to their askers.
+    reports: BTreeMap<String, usize>,
+    faults: BTreeMap<Fault, Vec<String>>,
 }
 
 impl Verdict {
-    pub fn of(world: &World, ledger: &mut Ledger) -> Self {
-        // The history is read after the acknowledgements, and the ledger again after the
-        // transcripts, so that a message which is under way is known wherever it is looked for.
-        let acknowledged = ledger.acknowledged.clone();
-        let mut evidence = Evidence::default();
-        evidence.read_history(world);
-        evidence.read_transcripts(&world.home);
-        ledger.catch_up(&world.home);
-        let living = evidence
-            .readers
-            .iter()
-            .filter(|it| ledger.living.contains(&it.life));
-        evidence.survivors = living.map(|it| it.conversation.clone()).collect();
-
+    pub fn of(world: &World, ledger: &mut Ledger, are_notes_due: bool) -> Self {
+        // What is acknowledged later may not be in the history that is read now.
+        let (acknowledged, late) = (ledger.acknowledged.clone(), ledger.late.clone());
+        let evidence = &Evidence::gather(world, ledger);
+        let ledger = evidence.ledger;
         let mut verdict = Self {
             upheaval: upheaval(ledger),
-            unexpected: ledger.unexpected.clone(),
             ..Self::default()
         };
-        let mut answered = BTreeSet::new();
-        for message in ledger.messages.values() {
-            verdict.check_readers(message, ledger, &evidence);
-            if let Recipient::Asker(question) = &message.to
-                && has_arrived(message, ledger, &evidence)
-            {
-                answered.insert(question);
-            }
-        }
-        for message in acknowledged.iter().map(|text| &ledger.messages[text]) {
-            verdict.check_arrival(message, ledger, &evidence);
-            if message.is_question {
-                let is_answered = answered.contains(&message.text);
-                verdict.check_question(message, is_answered, ledger, &evidence);
-            }
+        for what in &ledger.unexpected {
+            verdict.add(Fault::Unexpected, what.clone());
         }
         for (text, readers) in &evidence.given {
             if !ledger.messages.contains_key(text) {
                 let case = format!("nobody has sent {text:?}, which was given to {readers:?}");
-                verdict.misdelivered.push(case);
+                verdict.add(Fault::Misdirected, case);
+            }
+        }
+        for message in ledger.messages.values() {
+            let mut faults = verdict.check_readers(message, evidence);
+            if message.kind == Kind::Question {
+                faults.extend(verdict.check_statuses(message, evidence));
+            }
+            if acknowledged.contains(&message.text) {
+                faults.extend(verdict.check_arrival(message, evidence, are_notes_due));
+                faults.extend(check_asker_knows(message, evidence));
+            } else if late.contains(&message.text) {
+                faults.extend(check_was_closed(message, evidence));
+            }
+            for (fault, why) in faults {
+                verdict.add(fault, evidence.case(message, why));
             }
         }
         verdict
     }
 
+    fn add(&mut self, fault: Fault, case: String) {
+        self.faults.entry(fault).or_default().push(case);
+    }
+
     /// Whether or not it was acknowledged, a message is stored once at most, and goes to no other.
-    fn check_readers(&mut self, message: &Message, ledger: &Ledger, evidence: &Evidence) {
-        let readers = evidence.given(&message.text);
-        let is_sender = |reader: &Reader| reader.conversation == message.conversation;
-        if !readers
-            .iter()
-            .all(|it| evidence.is_for(message, it, ledger))
-        {
-            let case = evidence.case(message, "given to another");
-            self.misdelivered.push(case);
-        } else if !evidence.told(&message.text).iter().all(is_sender) {
-            let case = evidence.case(message, "its end was told to another");
-            self.misdelivered.push(case);
+    fn check_readers(&mut self, message: &Message, evidence: &Evidence) -> Vec<Finding> {
+        let readers = evidence.given(message);
+        self.repeated += usize::from(readers.len() > 1);
+        let is_sender = |(it, _): &(Reader, _)| it.conversation == message.conversation;
+        let kind = format!("{:?}", message.kind).to_lowercase();
+        let mut findings = Vec::new();
+        if !readers.iter().all(|it| evidence.is_for(message, it)) {
+            findings.push((Fault::Misdirected, "given to another"));
         }
-        if evidence.stored(&message.text).len() > 1 {
-            self.unexpected.push(evidence.case(message, "stored twice"));
+        if !evidence.told(message).iter().all(is_sender) {
+            findings.push((Fault::Misdirected, "its status was told to another"));
         }
-        if evidence
-            .unmarked
-            .get(&message.text)
-            .is_some_and(|&it| it > 1)
-        {
-            self.unexpected
-                .push(evidence.case(message, "repeated, and not marked"));
-        } else if readers.len() > 1 && ledger.kill_count() == 0 {
-            self.unexpected
-                .push(evidence.case(message, "repeated, with no kill"));
+        if evidence.unmarked.get(&message.text) > Some(&1) {
+            findings.push((Fault::UnmarkedRepeat, "repeated, and not marked"));
         }
-        if let [first, rest @ ..] = readers {
-            if rest.iter().any(|it| it.conversation != first.conversation) {
-                self.again_to_successor += 1;
-            } else if !rest.is_empty() {
-                self.again_to_same += 1;
-            }
+        if readers.len() > 1 && evidence.ledger.kill_count() == 0 {
+            findings.push((Fault::Unexpected, "repeated, with no kill"));
         }
+        if evidence.stored(message).len() > 1 {
+            findings.push((Fault::Unexpected, "stored twice"));
+        }
+        if evidence.field(message, "kind").is_some_and(|it| it != kind) {
+            findings.push((Fault::Unexpected, "stored as another kind"));
+        }
+        findings
     }
 
-    fn check_arrival(&mut self, message: &Message, ledger: &Ledger, evidence: &Evidence) {
-        self.acknowledged += 1;
-        // In the calm, every name of a checkout that is still there has an agent.
-        let is_awaited = match &message.to {
-            Recipient::Name(address) => {
-                !ledger.is_removed(address) && !evidence.was_put_to_the_dead(message, ledger)
-            }
-            Recipient::Asker(question) => {
-                let asker = &ledger.messages[question].conversation;
-                evidence.survivors.contains(asker)
-            }
-        };
-        if evidence.stored(&message.text).is_empty() {
-            self.lost.push(evidence.case(message, "not in the history"));
-        } else if has_arrived(message, ledger, evidence) {
-            self.delivered += 1;
-        } else if is_awaited {
-            self.lost.push(evidence.case(message, "never given"));
-        } else {
-            self.kept += 1;
-        }
-    }
-
-    fn check_question(
+    fn check_arrival(
         &mut self,
-        question: &Message,
-        is_answered: bool,
-        ledger: &Ledger,
+        message: &Message,
         evidence: &Evidence,
-    ) {
-        self.asked += 1;
-        let text = &question.text;
-        let has_ended = ledger.ended_waits.contains(text) || !evidence.told(text).is_empty();
-        if is_answered {
-            self.answered += 1;
-        } else if has_ended {
-            self.ended += 1;
-        } else if evidence.survivors.contains(&question.conversation) {
-            self.left_open.push(evidence.case(question, "left open"));
-        } else {
-            self.abandoned += 1;
+        are_notes_due: bool,
+    ) -> Option<Finding> {
+        *self.acknowledged.entry(message.kind).or_default() += 1;
+        self.delivered += usize::from(evidence.has_arrived(message));
+        if evidence.stored(message).is_empty() && !evidence.has_no_store(message) {
+            return Some((Fault::Lost, "not in the history"));
         }
-        let was_killed = |reader: &Reader| !ledger.living.contains(&reader.life);
-        let may_end = evidence.given(text).iter().any(was_killed)
-            || evidence.was_put_to_the_dead(question, ledger)
-            || matches!(&question.to, Recipient::Name(address) if ledger.is_removed(address));
-        if has_ended && !may_end {
-            let case = evidence.case(question, "said to have ended, for no reason");
-            self.unexpected.push(case);
-        }
+        let is_due = is_awaited(message, evidence) && (are_notes_due || message.kind != Kind::Note);
+        (is_due && !evidence.has_arrived(message)).then_some((Fault::Lost, "never given"))
     }
 
-    /// How many failures time may yet mend.
+    /// Each status that tala has given for `question`, in the history or to its asker, has a cause.
+    fn check_statuses(&mut self, question: &Message, evidence: &Evidence) -> Option<Finding> {
+        let present = evidence.field(question, "status");
+        if let Some(status) = present {
+            *self.statuses.entry(status.into()).or_default() += 1;
+        }
+        for status in evidence.reports(question) {
+            *self.reports.entry(status.into()).or_default() += 1;
+        }
+        let mut statuses = evidence.reports(question).chain(present);
+        let is_true = statuses.all(|status| has_cause(question, status, evidence));
+        (!is_true).then_some((Fault::FalseStatus, "it has had a status for no reason"))
+    }
+
+    /// How many faults time may yet mend.
     pub fn outstanding(&self) -> usize {
-        self.lost.len() + self.left_open.len()
+        self.count(Fault::Lost) + self.count(Fault::LeftOpen)
+    }
+
+    fn count(&self, fault: Fault) -> usize {
+        self.faults.get(&fault).map_or(0, Vec::len)
     }
 
     pub fn is_good(&self) -> bool {
-        self.outstanding() == 0 && self.misdelivered.is_empty() && self.unexpected.is_empty()
+        self.faults.is_empty()
     }
 
     pub fn print(&self) {
-        for cases in [
-            &self.lost,
-            &self.misdelivered,
-            &self.left_open,
-            &self.unexpected,
-        ] {
+        for cases in self.faults.values() {
             for case in cases.iter().take(MOST_CASES) {
                 println!("{case}");
             }
         }
+        let faults = self.faults.iter().map(|(&it, cases)| (it, cases.len()));
         println!("\n{}", self.upheaval);
+        println!("messages    {}", tally(&self.acknowledged));
         println!(
-            "messages    {} acknowledged: {} delivered, {} kept for one that is gone, {} lost",
-            self.acknowledged,
-            self.delivered,
-            self.kept,
-            self.lost.len()
+            "delivered   {}, and {} more than once",
+            self.delivered, self.repeated
         );
-        println!(
-            "came twice  {}: {} to the same conversation, {} to the next with its name",
-            self.again_to_same + self.again_to_successor,
-            self.again_to_same,
-            self.again_to_successor
-        );
-        println!(
-            "questions   {} asked: {} answered, {} ended, {} of an asker that is gone, {} left open",
-            self.asked,
-            self.answered,
-            self.ended,
-            self.abandoned,
-            self.left_open.len()
-        );
-        println!(
-            "faults      {} misdelivered, {} unexpected",
-            self.misdelivered.len(),
-            self.unexpected.len()
-        );
+        println!("questions   {}", tally(&self.statuses));
+        println!("reported    {}", tally(&self.reports));
+        println!("faults      {}", tally(&faults.collect()));
     }
 }
 
-/// Whether `reader`, in that life, is what `message` is addressed to.
-fn fits(message: &Message, reader: &Reader, ledger: &Ledger) -> bool {
+type Finding = (Fault, &'static str);
+
+/// Whether someone who runs is to get `message`. In the calm, every name of a checkout that is still
+/// there has an agent.
+fn is_awaited(message: &Message, evidence: &Evidence) -> bool {
+    let ledger = evidence.ledger;
+    let opener = evidence.opener(message);
+    let runs = |conversation| evidence.survivors.contains(conversation);
+    let is_cancelled = evidence.field(opener, "status") == Some("cancelled");
     match &message.to {
-        Recipient::Name(address) => {
-            let name = reader.name.as_deref().unwrap_or_default();
-            *address == format!("{name}@{}", ledger.checkouts[&reader.life])
+        Recipient::Name(_) if is_cancelled || ledger.removed.contains(ledger.place(message)) => {
+            false
         }
-        Recipient::Asker(question) => reader.conversation == ledger.messages[question].conversation,
+        Recipient::Name(_) => !evidence.was_put_to_the_dead(message),
+        Recipient::Asker(_) => runs(&opener.conversation),
+        Recipient::Asked(_) => evidence
+            .given(opener)
+            .iter()
+            .any(|it| runs(&it.conversation)),
     }
 }
 
-fn has_arrived(message: &Message, ledger: &Ledger, evidence: &Evidence) -> bool {
-    let mut readers = evidence.given(&message.text).iter();
-    readers.any(|reader| evidence.is_for(message, reader, ledger))
+/// Whether something has happened that gives `question` this `status`.
+fn has_cause(question: &Message, status: &str, evidence: &Evidence) -> bool {
+    let ledger = evidence.ledger;
+    let holders = evidence.given(question);
+    match status {
+        "unread" | "read" => true,
+        // Any kill may cost an agent its next turn.
+        "stalled" => Task::of(&question.text).stalls() || ledger.kill_count() > 0,
+        "ended" => {
+            holders.iter().any(|it| evidence.was_killed(it))
+                || evidence.was_put_to_the_dead(question)
+                || ledger.removed.contains(ledger.place(question))
+        }
+        _ => evidence.closers(question, status).any(|reply| {
+            let is_by_holder = holders
+                .iter()
+                .any(|it| it.conversation == reply.conversation);
+            (is_by_holder || reply.kind == Kind::Cancel)
+                && (!evidence.stored(reply).is_empty() || evidence.has_no_store(reply))
+        }),
+    }
+}
+
+/// An asker that runs knows how its question stands, and does not wait for one that is still open.
+fn check_asker_knows(message: &Message, evidence: &Evidence) -> Option<Finding> {
+    let status = evidence.field(message, "status")?;
+    let knows = match status {
+        "unread" | "read" => false,
+        "stalled" | "ended" => evidence.reports(message).any(|it| it == status),
+        "cancelled" => true,
+        _ => (evidence.closers(message, status)).any(|it| evidence.has_arrived(it)),
+    };
+    let waits = !knows && evidence.survivors.contains(&message.conversation);
+    waits.then_some((Fault::LeftOpen, "its asker does not know how it stands"))
+}
+
+/// A failure or a cancel is refused only if its question is closed.
+fn check_was_closed(refused: &Message, evidence: &Evidence) -> Option<Finding> {
+    let status = evidence.field(evidence.opener(refused), "status");
+    let is_closed = status.is_none_or(|it| ["answered", "failed", "cancelled"].contains(&it));
+    (!is_closed).then_some((Fault::Unexpected, "refused, though its question is open"))
+}
+
+/// Such as `3: 2 hook, 1 sender`.
+fn tally<K: Debug>(counts: &BTreeMap<K, usize>) -> String {
+    let word = |key| format!("{key:?}").to_lowercase().replace('"', "");
+    let parts = Vec::from_iter(
+        counts
+            .iter()
+            .map(|(key, count)| format!("{count} {}", word(key))),
+    );
+    format!("{}: {}", counts.values().sum::<usize>(), parts.join(", "))
 }
 
 fn upheaval(ledger: &Ledger) -> String {
-    let kinds = ledger.kills.iter();
-    let kinds: Vec<String> = kinds
-        .map(|(victim, count)| format!("{count} {victim:?}s"))
-        .collect();
+    let clones = ledger
+        .removed
+        .iter()
+        .filter(|it| ledger.is_deleted_clone(it))
+        .count();
     format!(
-        "kills       {}: {}\nworktrees   {} added, {} cleaned, {} removed",
-        ledger.kill_count(),
-        kinds.join(", ").to_lowercase(),
-        ledger.added,
+        "kills       {}\n\
+         checkouts   {} cleaned, {} worktrees removed, {clones} clones deleted\n\
+         agents      {} started, {} in a network namespace of their own",
+        tally(&ledger.kills),
         ledger.cleaned,
-        ledger.removed_count()
+        ledger.removed.len() - clones,
+        ledger.checkouts.len(),
+        ledger.isolated
     )
 }
