@@ -141,6 +141,35 @@ fn skills_are_listed_on_request_and_clash_with_nothing() {
 }
 
 #[test]
+fn a_marketplace_that_hides_a_plugin_by_a_slip_is_unknown() {
+    let world = World::new();
+    let web = world.folder("web");
+    web.write("kit/skills/s/SKILL.md", spec_text("s", ""));
+    let with_source = |source| json!({"plugins": [{"name": "kit", "source": source}]}).to_string();
+    for (text, cause) in [
+        (String::new(), "no list of `plugins`"),
+        (json!({"plugin": []}).to_string(), "no list of `plugins`"),
+        (with_source(json!(null)), "`source` names no folder"),
+        (
+            with_source(json!({"source": "Local", "path": "./kit"})),
+            "`source` names no folder",
+        ),
+    ] {
+        web.write(".agents/plugins/marketplace.json", &text);
+        assert_eq!(
+            each(&web.json("registry list"), "status"),
+            json!(["unknown"]),
+            "{text}"
+        );
+        let checked = web.tala("registry check");
+        assert!(
+            checked.code == 1 && checked.out.contains(cause),
+            "{text}: {checked:?}"
+        );
+    }
+}
+
+#[test]
 fn a_marketplace_lists_its_plugins_as_the_projects() {
     let world = World::new();
     let web = world.folder("web");
@@ -192,13 +221,13 @@ fn the_plugins_of_cursor_and_codex_are_read_once_each() {
         ".cursor-plugin/marketplace.json",
         json!([{"name": "kit", "source": "kit"}, {"name": "both", "source": "more/both"}]),
     );
-    let listing = |name: &str, kind: &str| json!({"name": name, "source": {"source": kind, "path": format!("./more/{name}")}});
+    let listing = |name: &str| json!({"name": name, "source": {"source": "local", "path": format!("./more/{name}")}});
     market(
         ".agents/plugins/marketplace.json",
         json!([
-            listing("draw", "local"),
-            listing("both", "local"),
-            listing("far", "git-subdir")
+            listing("draw"),
+            listing("both"),
+            {"name": "far", "source": {"source": "git-subdir", "url": "a/b", "path": "./more/far"}},
         ]),
     );
     for (folder, tools) in [

@@ -26,16 +26,15 @@ impl Locator<'_> {
         let Some(market) = self.read_settings(&file, origin)? else {
             return Ok(());
         };
+        let Some(listings) = market.get("plugins").filter(|it| it.is_list()) else {
+            let problem =
+                Problem::error("no_metadata", 1, "a marketplace has no list of `plugins`");
+            self.add_lone_file(&file, origin, Some(problem));
+            return Ok(());
+        };
         let prefix = market.text_at("metadata.pluginRoot").unwrap_or_default();
-        for listing in market.get("plugins").map_or(&[][..], Node::items) {
-            // Any other source that is a map is in some other repository.
-            let is_local = matches!(listing.text_at("source.source"), None | Some("local"));
-            let key = if listing.text_at("source").is_some() {
-                "source"
-            } else {
-                "source.path"
-            };
-            let Some(source) = listing.text_at(key).filter(|_| is_local) else {
+        for listing in listings.items() {
+            let Some(source) = self.local_source(listing, &file, origin) else {
                 continue;
             };
             let parent = if source.starts_with("./") { "" } else { prefix };
@@ -147,6 +146,26 @@ impl Locator<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The folder of the plugin of `listing`, unless that is in another repository. If it names
+    /// neither, `file` is added as unknown.
+    fn local_source<'a>(
+        &mut self,
+        listing: &'a Node,
+        file: &Path,
+        origin: &Origin,
+    ) -> Option<&'a str> {
+        let is_local = matches!(listing.text_at("source.source"), None | Some("local"));
+        let in_map = listing.text_at("source.path").filter(|_| is_local);
+        let source = listing.text_at("source").or(in_map);
+        let mut pairs = listing.pairs_at("source").iter();
+        if source.is_none() && pairs.all(|(key, _)| key == "source" || key == "path") {
+            let message = "a plugin's `source` names no folder here and no other place; write `local` with a `path`, or a path alone";
+            let problem = Problem::error("no_metadata", listing.line, message);
+            self.add_lone_file(file, origin, Some(problem));
+        }
+        source
     }
 
     /// The name in `plugin`, which is in `file`. Without a good one, the file is added as unknown.
