@@ -149,10 +149,14 @@ impl<'a> Storm<'a> {
     }
 
     fn wait_until_busy_below(&mut self, count: usize) {
-        until("agents have ended their turns", || {
-            self.ledger.catch_up(&self.world.home);
-            self.ledger.busy.len() < count
-        });
+        self.ledger.catch_up(&self.world.home);
+        while self.ledger.busy.len() >= count {
+            let known = (self.ledger.turns, self.ledger.busy.len());
+            until("an agent has ended its turn", || {
+                self.ledger.catch_up(&self.world.home);
+                (self.ledger.turns, self.ledger.busy.len()) != known
+            });
+        }
     }
 
     /// Starts the agents that are missing.

@@ -214,9 +214,14 @@ fn has_cause(question: &Message, status: &str, evidence: &Evidence) -> bool {
 /// An asker that runs knows how its question stands, and does not wait for one that is still open.
 fn check_asker_knows(message: &Message, evidence: &Evidence) -> Option<Finding> {
     let status = evidence.field(message, "status")?;
+    // For an asker who was told of an end, a resume does not open the question again.
+    let was_told = || {
+        evidence
+            .reports(message)
+            .any(|it| it == status || it == "ended")
+    };
     let knows = match status {
-        "unread" | "read" => false,
-        "stalled" | "ended" => evidence.reports(message).any(|it| it == status),
+        "unread" | "read" | "stalled" | "ended" => was_told(),
         "cancelled" => true,
         _ => (evidence.closers(message, status)).any(|it| evidence.has_arrived(it)),
     };
