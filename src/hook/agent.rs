@@ -258,6 +258,7 @@ impl Agent {
         let messenger = Messenger::of(self.me(), &book, Duration::ZERO);
         Handover::begin(&messenger, None, None)?.note_shown(arrived.iter());
         self.connection.woken_with = rest;
+        self.connection.empty_inbox = None;
         self.store();
         Ok(std::mem::take(&mut self.connection.wake_summary))
     }
@@ -275,7 +276,9 @@ impl Agent {
 
     /// Takes what its last wake has carried for lost.
     pub fn give_up_wake(&mut self) {
-        self.connection.woken_with.clear();
+        if !std::mem::take(&mut self.connection.woken_with).is_empty() {
+            self.connection.empty_inbox = None;
+        }
         self.connection.wake_summary.clear();
         self.store();
     }

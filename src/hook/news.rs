@@ -35,6 +35,9 @@ pub struct Offer {
 impl<'a> News<'a> {
     pub fn fetch(mut inbox: Inbox<'a>) -> Result<Self> {
         let messenger = inbox.messenger;
+        if let Err(error) = inbox.mark_overtaken() {
+            messenger.warn(error);
+        }
         // Other projects hold up none of the messages that are here.
         let contacts = inbox
             .is_quiet()?

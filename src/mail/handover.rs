@@ -144,6 +144,16 @@ impl Messenger<'_> {
         }
         Ok(())
     }
+
+    /// Whether a reader has left notes for the speaker, as a wake or a crash does.
+    pub(super) fn has_notes(&self) -> Result<bool> {
+        let own = file_of(&self.own_store()?, &self.identity()?.name);
+        let former = self.me()?.former_seats().into_iter();
+        let mut paths = former
+            .map(|(store, name, _)| file_of(&store, name))
+            .chain([own]);
+        Ok(paths.any(|path| path.metadata().is_ok_and(|it| it.len() > 0)))
+    }
 }
 
 impl<'a> Handover<'a> {
@@ -227,6 +237,20 @@ impl<'a> Handover<'a> {
                 .question
                 .as_ref()
                 .is_some_and(|it| self.claimed.has(it))
+    }
+
+    /// The refs of the messages that the agent has got or may have, and that are not marked read.
+    pub(super) fn unmarked(&self) -> Vec<&str> {
+        let may_have_it = |(key, shown_to): &(&String, &Option<String>)| match shown_to {
+            Some(conversation) => *conversation == self.conversation,
+            None => !self.on_its_way.contains(*key),
+        };
+        let keys = self
+            .notes
+            .iter()
+            .filter(may_have_it)
+            .map(|(key, _)| key.as_str());
+        keys.filter(|&key| Mark::reference(key) == key).collect()
     }
 
     /// Whether an earlier reader has begun to hand over what `mark` is of.

@@ -213,6 +213,25 @@ impl<'a> Inbox<'a> {
         Ok(counts)
     }
 
+    /// Marks read each question that was cancelled while it was being handed over. It is in no batch any
+    /// more, and only an agent that has read it gets the cancel.
+    pub fn mark_overtaken(&self) -> Result<()> {
+        if !self.messenger.has_notes()? {
+            return Ok(());
+        }
+        let handover = Handover::begin(self.messenger, None, None)?;
+        let (refs, mut marks) = (handover.unmarked(), Vec::new());
+        for Source { store, query, .. } in self.sources.iter().filter(|_| !refs.is_empty()) {
+            let reader = Rc::new((store.clone(), query.reader.clone()));
+            for question in self.messenger.client(store).questions_by_ref(&refs)? {
+                if question.reply.is_some_and(|it| it.kind == Kind::Cancel) {
+                    marks.push(Mark::new(&reader, &question.message));
+                }
+            }
+        }
+        handover.finish(marks)
+    }
+
     /// The next batch of what is this reader's to hand over, oldest first. It is empty at the end.
     pub fn next_batch(&mut self, handover: &mut Handover<'_>) -> Result<Vec<Received>> {
         let mut batches = Vec::new();

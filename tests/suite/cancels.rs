@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::fixture::*;
 use crate::kinds::asked_pair;
 use crate::questions::statuses;
+use crate::waking::go_idle;
 
 #[test]
 fn a_cancelled_question_is_never_handed_over_or_else_its_agent_is_told() {
@@ -86,4 +87,23 @@ fn what_was_added_to_an_unread_question_is_cancelled_with_it() {
     }
     assert_eq!(worker.hook("PostToolUse"), "");
     assert_eq!(api.json("questions --all"), json!([]));
+}
+
+#[test]
+fn an_agent_is_told_of_a_cancel_that_has_overtaken_its_wake() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let mut worker = api.working_claude();
+    go_idle(&world, &mut worker, "Stop");
+    let question = web.json("send --ask --to claude@api task")["ref"].take();
+    let question = question.as_str().unwrap();
+    let wake = worker.stand_in.finish().fails(2, "| task").err;
+    web.tala(&format!("send --cancel --reply-to {question}"))
+        .clean();
+    let told = worker.told("UserPromptSubmit", json!({"prompt": wake}));
+    assert!(
+        told.contains(&format!("withdraws question {question}.")),
+        "{told}"
+    );
+    assert_eq!(worker.hook("PostToolUse"), "");
 }
