@@ -135,14 +135,20 @@ impl Messenger<'_> {
             .as_ref()
             .and_then(|it| it.real.as_deref())
             .unwrap_or(me);
-        let hooks = agent.connection().and_then(Connection::hooks);
-        if hooks.is_some_and(|it| it.drops_late_output)
+        let (Some(record), Some(connection)) = (&agent.record, agent.connection()) else {
+            return Ok(());
+        };
+        let why = if record.live_connection().is_none() {
+            "its agent has exited"
+        } else if connection.hooks().is_some_and(|it| it.drops_late_output)
             && present_connection(agent).is_none_or(|it| it.turn.ended_at > self.began)
         {
-            let why = "the turn that began it has ended, so it leaves what comes unread";
-            return Err(Error::new(Code::Timeout, format!("{command}: {why}")));
-        }
-        Ok(())
+            "the turn that began it has ended"
+        } else {
+            return Ok(());
+        };
+        let why = format!("{command}: {why}, so it leaves what comes unread");
+        Err(Error::new(Code::Timeout, why))
     }
 
     /// Whether a reader has left notes for the speaker, as a wake or a crash does.

@@ -248,3 +248,29 @@ fn a_command_that_outlives_a_turn_of_codex_leaves_what_comes_unread() {
         );
     }
 }
+
+#[test]
+fn a_command_that_outlives_its_agent_leaves_the_answer_for_a_resume() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let mut first = api.working_claude();
+    leave_running(&mut first, "tala send --to web --wait question");
+    let question = web.json("wait")[0]["ref"].take();
+    let session = first.session.clone();
+    drop(first);
+    web.tala(&format!(
+        "send --reply-to {} because",
+        question.as_str().unwrap()
+    ))
+    .ok();
+    assert!(output(&api).contains("its agent has exited"));
+
+    let mut resumed = api.hooked("claude");
+    resumed.session = session;
+    resumed.told("SessionStart", json!({"source": "resume"}));
+    let told = resumed.hook("UserPromptSubmit");
+    assert!(
+        told.contains("| because") && !told.contains(REPEAT),
+        "{told}"
+    );
+}
