@@ -74,9 +74,9 @@ impl DaemonFile {
         record.is_outdated = revision < Some(API_REVISION);
         // `cp -al` links the file into a copy of the checkout, lock and all.
         let is_linked_here = opened.metadata.nlink() > 1 && is_elsewhere(instance, path);
-        // With no state folder, no daemon of ours ran here: someone copied a live one's file, to
-        // share it.
-        let has_run_here = || path.with_file_name("state").symlink_metadata().is_ok();
+        // If no daemon of ours ran here, someone has copied a live one's file, to share it.
+        let has_state = || path.with_file_name("state").symlink_metadata().is_ok();
+        let has_run_here = || has_state() || !is_elsewhere(instance, path);
         if !is_linked_here && record.is_held()? {
             record.writer = Writer::Alive;
         } else if has_run_here() || record.pid.is_some_and(sys::is_unused_pid) {

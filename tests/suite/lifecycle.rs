@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fixture::http::*;
 use crate::fixture::*;
@@ -255,6 +255,20 @@ fn it_works_under_a_long_path() {
         deep.json("discover --self --timeout 30s")[0]["agents"][0]["sender"],
         "web"
     );
+}
+
+#[test]
+fn a_dead_daemon_whose_pid_and_port_are_in_use_again_is_no_other_programs() {
+    let world = World::new();
+    let web = world.checkout("web");
+    web.tala("start").ok();
+    let path = ".git/tala/stores/main/daemon.json";
+    let mut record: Value = serde_json::from_str(&web.read(path)).unwrap();
+    web.tala("stop").ok();
+    let successor = Mock::answering(reply("404 Not Found", ""));
+    (record["pid"], record["port"]) = (std::process::id().into(), successor.port.into());
+    web.write(path, record.to_string());
+    web.tala("send hi").clean();
 }
 
 #[test]
