@@ -107,3 +107,29 @@ fn an_agent_is_told_of_a_cancel_that_has_overtaken_its_wake() {
     );
     assert_eq!(worker.hook("PostToolUse"), "");
 }
+
+#[test]
+fn a_cancel_follows_the_conversation_that_has_got_a_question_for_a_free_name() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let question = web.json("send --ask --to claude@api task")["ref"].take();
+    let mut first = api.hooked("claude");
+    assert!(first.hook("UserPromptSubmit").contains("| task"));
+    let session = first.session.clone();
+    drop(first);
+    let mut successor = api.working_claude();
+    let mut resumed = api.hooked("claude");
+    resumed.session = session;
+    assert!(
+        resumed
+            .hook("UserPromptSubmit")
+            .contains("You are claude-2@")
+    );
+    web.tala(&format!(
+        "send --cancel --reply-to {}",
+        question.as_str().unwrap()
+    ))
+    .ok();
+    assert_eq!(successor.hook("PostToolUse"), "");
+    assert!(resumed.hook("PostToolUse").contains("withdraws question"));
+}

@@ -49,6 +49,14 @@ impl Index {
         wanted.as_reply(Some(role), closed_by)
     }
 
+    /// The conversation that has got the question `id`. One for a free name is that one's from then on.
+    pub fn holder(&self, id: u64) -> Option<ConversationId> {
+        let readers = &self.questions.get(&self.position(id)?)?.read_by;
+        readers
+            .iter()
+            .find_map(|&it| self.people.identity_of(it).conversation)
+    }
+
     fn is_asker(&self, by: Replier<'_>, question: u32) -> bool {
         let asked_via = self.sent_via.get(&question).copied();
         let is_person = by.via.is_none() && by.agent.conversation.is_none();

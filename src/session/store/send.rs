@@ -88,7 +88,7 @@ impl SessionStore {
         let session = self.session(session_id)?;
         let replied_to = draft.reply_to.map(|id| self.load(id)).transpose()?;
         let usual = match &replied_to {
-            Some(replied_to) => recipient_of_reply(replied_to, session_id, draft)?,
+            Some(replied_to) => self.recipient_of_reply(replied_to, session_id, draft)?,
             None => draft
                 .to
                 .as_deref()
@@ -154,6 +154,54 @@ impl SessionStore {
         Ok(recipient)
     }
 
+    /// The one agent that a reply is for, or `None` for everyone.
+    fn recipient_of_reply(
+        &self,
+        replied_to: &Loaded,
+        session: SessionId,
+        draft: &Draft,
+    ) -> Result<Option<Identity>> {
+        let Message {
+            reference,
+            from,
+            session_name,
+            ..
+        } = &replied_to.message;
+        let conflict = |why| {
+            Err(Error::new(
+                Code::Conflict,
+                format!("message {reference}: {why}"),
+            ))
+        };
+        if replied_to.message.original.is_some() {
+            return conflict(
+                "only a copy is here, so its reply goes to the project that holds it".into(),
+            );
+        }
+        if replied_to.message.session_id != session {
+            return conflict(format!(
+                "in the session {session_name}, so its reply goes there"
+            ));
+        }
+        // A reply to one's own message adds to it, and goes to the same recipient.
+        let to = match draft.sender().matches(replied_to.sender.borrowed()) {
+            true => replied_to.to.clone().map(|to| Identity {
+                conversation: to
+                    .conversation
+                    .or(lock(&self.view).index.holder(replied_to.message.id)),
+                ..to
+            }),
+            false => Some(replied_to.sender.clone()),
+        };
+        let local = to.as_ref().filter(|to| to.visitor().is_none());
+        if let Some(name) = &draft.to
+            && local.is_none_or(|to| to.name != *name)
+        {
+            return conflict(format!("from {from}, so its reply cannot go to {name}"));
+        }
+        Ok(to)
+    }
+
     /// The message that `sender` has already sent to `to` under the key of `draft`.
     fn earlier_try(
         &self,
@@ -193,48 +241,6 @@ impl SessionStore {
         }
         Ok(None)
     }
-}
-
-/// The one agent that a reply is for, or `None` for everyone.
-fn recipient_of_reply(
-    replied_to: &Loaded,
-    session: SessionId,
-    draft: &Draft,
-) -> Result<Option<Identity>> {
-    let Message {
-        reference,
-        from,
-        session_name,
-        ..
-    } = &replied_to.message;
-    let conflict = |why| {
-        Err(Error::new(
-            Code::Conflict,
-            format!("message {reference}: {why}"),
-        ))
-    };
-    if replied_to.message.original.is_some() {
-        return conflict(
-            "only a copy is here, so its reply goes to the project that holds it".into(),
-        );
-    }
-    if replied_to.message.session_id != session {
-        return conflict(format!(
-            "in the session {session_name}, so its reply goes there"
-        ));
-    }
-    // A reply to one's own message adds to it, and goes to the same recipient.
-    let to = match draft.sender().matches(replied_to.sender.borrowed()) {
-        true => replied_to.to.clone(),
-        false => Some(replied_to.sender.clone()),
-    };
-    let local = to.as_ref().filter(|to| to.visitor().is_none());
-    if let Some(name) = &draft.to
-        && local.is_none_or(|to| to.name != *name)
-    {
-        return conflict(format!("from {from}, so its reply cannot go to {name}"));
-    }
-    Ok(to)
 }
 
 fn refused(refusal: Refusal, question: &Message) -> Error {
