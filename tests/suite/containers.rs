@@ -12,16 +12,22 @@ const UNSHARE: &str = "unshare --map-root-user --net --pid --mount-proc --kill-c
 
 /// A claude in a container of `project`, in which each of the `hidden` folders is empty.
 fn contained(project: &Folder, hidden: &[&Folder]) -> Option<Hooked> {
+    let hide = |it: &&Folder| format!("mount -t tmpfs none {}; ", it.path.display());
+    contained_by(project, &String::from_iter(hidden.iter().map(hide)))
+}
+
+/// The same where the shell commands `set_up` make the container.
+fn contained_by(project: &Folder, set_up: &str) -> Option<Hooked> {
     if !HAS_PROC || project.sh(&format!("{UNSHARE} true")).code != 0 {
         eprintln!("skipped: no container can be made here");
         return None;
     }
-    let hide = |it: &&Folder| format!("mount -t tmpfs none {}; ", it.path.display());
-    let mounts = String::from_iter(hidden.iter().map(hide));
     let words = project.stand_in_words("claude --agent boxed");
-    let script = format!("exec {UNSHARE} sh -ec '{mounts}{words}; :'");
+    let script = format!("exec {UNSHARE} sh -ec '{set_up}{words}; :'");
     let mut claude = project.hooked_by("claude", project.stand_in_by(&script));
-    assert!(claude.hook("SessionStart").contains("You are boxed@"));
+    assert!(
+        claude.hook("SessionStart").contains("You are boxed@")
+    );
     Some(claude)
 }
 
@@ -117,6 +123,61 @@ fn an_answer_is_fetched_from_a_container_that_sees_only_its_own_repository() {
             let prompt = lead.stand_in.finish().fails(2, "| TEXT").err;
             assert_eq!(lead.told("UserPromptSubmit", json!({"prompt": prompt})), "");
         }
+    }
+}
+
+/// As in a dev container, the repository has another path there, and the agent another home.
+#[test]
+fn a_container_may_mount_the_repository_anywhere() {
+    for (has_config, is_daemon_inside) in
+        [(false, false), (false, true), (true, false), (true, true)]
+    {
+        let world = World::new();
+        let api = match has_config {
+            true => world.repository("src/api", true),
+            false => world.checkout("src/api"),
+        };
+        let web = world.project("src/web");
+        let everywhere = format!("[ $1 != hook ] || set -- \"$@\" --everywhere; exec {TALA} \"$@\"");
+        web.home().script("path/tala", &everywhere);
+        let (mounted, home) = (
+            world.folder("x/y/z/workspaces/api"),
+            world.folder("x/y/z/me"),
+        );
+        let (real, path, home) = (
+            api.path.display(),
+            mounted.path.display(),
+            home.path.display(),
+        );
+        let set_up = format!(
+            "mount --bind {real} {path}; mount -t tmpfs none {real}/..; cd {path}; export HOME={home}; "
+        );
+        let Some(mut inside) = contained_by(&mounted, &set_up) else {
+            return;
+        };
+        match is_daemon_inside {
+            true => inside.stand_in.sh("tala start").ok(),
+            false => api.tala("start").ok(),
+        };
+        let (mut lead, mut beside) = (
+            started_claude(&web, "claude"),
+            started_claude(&api, "claude"),
+        );
+        assert_eq!(
+            each(&web.json("ps boxed@api"), "project"),
+            json!([api.path])
+        );
+        ask(&mut lead, &mut inside, "boxed@api");
+        ask(&mut beside, &mut inside, "boxed@.");
+        ask(&mut inside, &mut beside, "claude@api");
+        go_idle(&world, &mut lead, "Stop");
+        let waiter = inside.command("Stop --wake", json!({}));
+        inside.hook("Stop");
+        inside.stand_in.start(&waiter);
+        web.tala("send --to boxed@api --ask last").ok();
+        inside.stand_in.finish().fails(2, "| last");
+        drop(inside);
+        web.tala("wait --replies").fails(3, "has exited");
     }
 }
 
