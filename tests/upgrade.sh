@@ -27,6 +27,6 @@ check() {
     RELEASED_TALA=$cache/tala RELEASED_REVISION=$revision "$cargo" test --locked --test upgrade -- "$@"
 }
 
-check 4558c5f 1 --skip grants:: --skip agents::
-check 89ad1d9 2 --skip grants:: --skip agents::
-check 2399364 5 grants:: agents::
+check 4558c5f 1 --skip grants:: --skip agents:: --skip steps::
+check 89ad1d9 2 --skip grants:: --skip agents:: --skip steps::
+check 2399364 5 grants:: agents:: steps::

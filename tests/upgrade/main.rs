@@ -11,6 +11,7 @@ mod compare;
 mod fixture;
 mod grants;
 mod import;
+mod steps;
 mod workspace;
 
 use serde_json::{Value, json};
