@@ -86,9 +86,9 @@ fn the_help_begins_with_the_everyday_commands_and_ends_with_the_plumbing() {
     assert_eq!(
         outline.join(" "),
         "Everyday: ps discover find send history connect \
-         Messages: wait questions list close reopen prune \
+         Messages: wait questions prune \
          Names and specs: init run registry \
-         The daemon: start stop status \
+         Sessions and daemons: list close reopen start stop status \
          Plumbing: hook daemon completions \
          Flags: -C, -h, -q, -V, --guest --caller"
     );

@@ -19,9 +19,12 @@ fn the_pages_have_not_drifted_from_the_table() {
             fresh.contains(&format!("\n.Cm {command}\n")),
             "{page}.1 has no synopsis of {command}"
         );
+        let mut lists = fresh
+            .lines()
+            .filter_map(|it| it.strip_prefix(".\\\" generated: options"));
         assert!(
-            fresh.contains(".\\\" generated: options\n"),
-            "{page}.1 has no generated options"
+            lists.any(|names| names.is_empty() || names.split(' ').any(|it| it == command)),
+            "{page}.1 has no generated options for {command}"
         );
         if env::var_os("REWRITE_MANUAL").is_some() {
             fs::write(&path, fresh).unwrap();

@@ -15,20 +15,30 @@ use crate::tools::Tool;
 
 static ALLOW: Flag = Flag::new(
     "allow",
-    "Let agents run send, wait, history, questions, ps and find with no prompt.",
+    "Let agents run tala's send, wait, history, questions, ps and find without asking you.",
 )
-.more("It holds until `--undo`.");
-static PRINT: Flag = Flag::new("print", "Show the changes, and make none.");
-static UNDO: Flag = Flag::new("undo", "Take the changes out again.");
+.more("Later runs of `connect` keep this until `--undo`.");
+static PRINT: Flag = Flag::new(
+    "print",
+    "Show what would change in each file, and change nothing.",
+);
+static UNDO: Flag = Flag::new(
+    "undo",
+    "Remove tala's hooks and grants from each tool's settings.",
+);
 static PROJECTS_ONLY: Flag = Flag::new(
     "projects-only",
-    "Have hooks act only in folders with a config.",
+    "Make the hooks act only where `tala init` has been run.",
 )
-.more("By default they act in every git checkout of yours. It holds until `--undo`.");
+.more(
+    "By default they act in every git checkout of yours. Later runs of `connect` keep this \
+         until `--undo`.",
+);
 static CHECK: Flag = Flag::new(
     "check",
-    "Report whether each tool's hooks can run here, and its grants are as they should be.",
-);
+    "Report whether each tool's hooks are installed and can run.",
+)
+.more("Exit 1 if not, or if a grant covers more than this program.");
 
 pub static CONNECT: Command = Command {
     name: "connect",
@@ -183,20 +193,24 @@ fn print_latest_problem(tool: &Tool, here: Option<&Project>, console: &mut Conso
     )
 }
 
+static GRANT: Flag = Flag::new(
+    "allow",
+    "Rule on the agent's tala commands, as `connect --allow` asks.",
+);
 static EVERYWHERE: Flag = Flag::new(
     "everywhere",
-    "Act also in a git checkout that has no config.",
+    "Act in every git checkout, also in one that has no config.",
 );
 static WAKE: Flag = Flag::new(
     "wake",
-    "Wait until the agent is idle and has a message, and wake it.",
+    "Wait until the agent is idle and has a message, and then wake it.",
 );
 
 pub static HOOK: Command = Command {
     name: "hook",
     summary: "Handle an event of a connected tool",
     page: "tala-connect",
-    flags: &[&ALLOW, &EVERYWHERE, &WAKE],
+    flags: &[&GRANT, &EVERYWHERE, &WAKE],
     operands: &[
         Operand::new::<String>("TOOL", Count::One),
         Operand::new::<String>("EVENT", Count::One),
@@ -214,7 +228,7 @@ fn hook(line: &CommandLine, _: &mut Console) -> Result<Answer> {
     let options = hook::Options {
         tool: line.operand(0)?,
         event: line.operand(1)?,
-        allow: line.has(&ALLOW),
+        allow: line.has(&GRANT),
         everywhere: line.has(&EVERYWHERE),
         wake: line.has(&WAKE),
     };

@@ -63,7 +63,8 @@ pub static STATUS: Command = Command {
     ..Command::new(status)
 };
 
-static DETACHED: Flag = Flag::new("detached", "Plumbing: close standard error once ready.");
+static DETACHED: Flag = Flag::new("detached", "Close standard error once the daemon is ready.")
+    .more("tala passes this when it starts a daemon, and you need not.");
 
 pub static DAEMON: Command = Command {
     name: "daemon",

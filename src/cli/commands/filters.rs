@@ -10,23 +10,27 @@ use crate::registry::{Scope, Status};
 use crate::tools::specs::{Dialect, Kind};
 
 pub static CAPABILITY: Flag =
-    Flag::new("capability", "Only specs with this capability.").takes::<Filter>("NAME");
-pub static DOMAIN: Flag = Flag::new("domain", "Only specs in this domain.").takes::<Filter>("NAME");
+    Flag::new("capability", "Keep only the specs with this capability.").takes::<Filter>("NAME");
+pub static DOMAIN: Flag =
+    Flag::new("domain", "Keep only the specs in this domain.").takes::<Filter>("NAME");
 pub static AUTHORITY: Flag =
-    Flag::new("authority", "Only specs with this authority.").takes::<Filter>("LEVEL");
-pub static TOOL: Flag =
-    Flag::new("tool", "Only specs that list this tool as allowed.").takes::<Filter>("NAME");
+    Flag::new("authority", "Keep only the specs with this authority.").takes::<Filter>("LEVEL");
+pub static TOOL: Flag = Flag::new(
+    "tool",
+    "Keep only the specs that list this tool as allowed.",
+)
+.takes::<Filter>("NAME");
 pub static DIALECT: Flag =
-    Flag::new("dialect", "Only specs in this dialect.").one_of::<Filter>(Dialect::names);
+    Flag::new("dialect", "Keep only the specs in this dialect.").one_of::<Filter>(Dialect::names);
 pub static STATUS: Flag =
-    Flag::new("status", "Only entries with this status.").one_of::<Filter>(Status::words);
+    Flag::new("status", "Keep only the entries with this status.").one_of::<Filter>(Status::words);
 pub static HEALTH: Flag =
-    Flag::new("health", "Only entries with this health.").one_of::<Filter>(State::words);
+    Flag::new("health", "Keep only the entries with this health.").one_of::<Filter>(State::words);
 pub static SEARCH: Flag =
-    Flag::new("search", "Only specs that have all these words.").takes::<Filter>("WORDS");
-pub static KIND: Flag = Flag::new("kind", "Which kind of spec (default agent).")
+    Flag::new("search", "Keep only the specs that have all these words.").takes::<Filter>("WORDS");
+pub static KIND: Flag = Flag::new("kind", "Read this kind of spec (default agent).")
     .one_of::<Choice<Kind>>(Choice::<Kind>::words);
-pub static SCOPE: Flag = Flag::new("scope", "Whose specs (default project).")
+pub static SCOPE: Flag = Flag::new("scope", "Read the specs of this scope (default project).")
     .one_of::<Choice<Scope>>(Choice::<Scope>::words);
 
 static FILTERS: [&Flag; 10] = [

@@ -19,13 +19,16 @@ use crate::tools::specs::Kind;
 
 pub const DEFAULT_LIMIT: usize = 5;
 
-static LIMIT: Flag = Flag::new("limit", "Print at most N (default 5).")
+static LIMIT: Flag = Flag::new("limit", "Print at most N results (default 5).")
     .short('n')
     .takes::<usize>("N");
-static RUNNING: Flag = Flag::new("running", "Only running agents, with a spec or without.");
-static KIND: Flag = Flag::new("kind", "Which kind of spec (default all).")
+static RUNNING: Flag = Flag::new(
+    "running",
+    "Rank only the running agents, with a spec or without.",
+);
+static KIND: Flag = Flag::new("kind", "Search only this kind of spec (default all).")
     .one_of::<Choice<Kind>>(Choice::<Kind>::words);
-static ROOT: Flag = Flag::new("root", "Only the projects at DIR and below it.")
+static ROOT: Flag = Flag::new("root", "Search only the projects at DIR and below it.")
     .takes_folder()
     .more("It may be repeated. Their worktrees count, and your own specs do not.");
 

@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::target::{self, with_messenger};
 use super::transcript::{self, Element, Form};
 use crate::cli::output::console::Console;
-use crate::cli::parse::{Answer, Argument, Command, CommandLine, Flag, HOST, HOST_TIMEOUT, JSON};
+use crate::cli::parse::{
+    Answer, Argument, Command, CommandLine, Flag, HOST, HOST_TIMEOUT, JSON, Name,
+};
 use crate::client::PATIENCE;
 use crate::error::{Error, Result};
 use crate::mail::{Entry, Messenger, Scope, Selection, Timeline};
@@ -16,32 +18,48 @@ use crate::time::{self, Timestamp};
 /// How often `--follow` looks at the journals.
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
 
-pub static ALL: Flag =
-    Flag::new("all", "Print every session of every project, by time.").short('a');
+pub static ALL: Flag = Flag::new(
+    "all",
+    "Print the messages of every project, not only of this one.",
+)
+.short('a');
+static SESSION: Flag = Flag::new("session", "Print only the messages of the session NAME.")
+    .short('s')
+    .takes::<Name>("NAME")
+    .completes(target::SESSIONS);
 static SINCE: Flag = Flag::new(
     "since",
-    "Only messages after this ref or id, or of the last so long.",
+    "Print only the messages since WHEN, a duration or a ref.",
 )
 .takes::<Since>("WHEN")
-.more("A duration needs a unit, as in `10m`. With `--all` it must be one.");
-pub static ONELINE: Flag = Flag::new("oneline", "Print a line for each message.");
-pub static FROM: Flag = Flag::new("from", "Only messages from this sender.")
+.more(
+    "A duration needs a unit, as in `10m`, since a bare number is a message's id. With \
+         `--all`, WHEN must be a duration.",
+);
+pub static ONELINE: Flag = Flag::new(
+    "oneline",
+    "Print each message on one line, with the start of its text.",
+);
+pub static FROM: Flag = Flag::new("from", "Print only the messages that NAME has sent.")
     .takes::<String>("NAME")
-    .more("With `--all` it may be an address.");
+    .more("With `--all`, NAME may be an address.");
 pub static MESSAGE: Flag = Flag::new(
     "message",
-    "Only the message with this ref or id, in any session.",
+    "Print only the message REF, in whichever project it is.",
 )
 .takes::<Reference>("REF");
-pub static LIMIT: Flag = Flag::new("limit", "Only the last N messages.")
+pub static LIMIT: Flag = Flag::new("limit", "Print only the last N messages.")
     .short('n')
     .takes::<usize>("N");
 static FOLLOW: Flag = Flag::new(
     "follow",
-    "With `--all`, go on printing messages as they come.",
+    "With `--all`, keep running, and print each message as it comes.",
 )
 .short('f');
-static UNANSWERED: Flag = Flag::new("unanswered", "With `--all`, only unanswered questions.");
+static UNANSWERED: Flag = Flag::new(
+    "unanswered",
+    "With `--all`, print only the questions that have no answer.",
+);
 
 pub static HISTORY: Command = Command {
     name: "history",
@@ -58,13 +76,13 @@ pub static HISTORY: Command = Command {
         &LIMIT,
         &MESSAGE,
         &ONELINE,
-        &target::SESSION,
+        &SESSION,
         &SINCE,
         &target::TO,
         &UNANSWERED,
     ],
     conflicts: &[
-        [&MESSAGE, &target::SESSION],
+        [&MESSAGE, &SESSION],
         [&MESSAGE, &FROM],
         [&MESSAGE, &SINCE],
         [&ALL, &MESSAGE],
@@ -109,7 +127,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
         Some(Since::Time(time)) => (None, Some(time)),
         None => (None, None),
     };
-    let is_one_session = [&MESSAGE, &target::SESSION, &target::TO]
+    let is_one_session = [&MESSAGE, &SESSION, &target::TO]
         .iter()
         .any(|it| line.has(it));
     with_messenger(line, PATIENCE, console, |messenger, console| {
@@ -144,7 +162,7 @@ fn print_session(
         from: line.last(&FROM)?,
         limit: line.last(&LIMIT)?,
     };
-    let session: Option<String> = line.last(&target::SESSION)?;
+    let session: Option<String> = line.last(&SESSION)?;
     let to = target::address(line)?;
     let to = to.as_deref();
     let mut messages = match &line.last(&MESSAGE)? {
@@ -178,13 +196,13 @@ fn print_timeline(
     let selection = Selection {
         scope,
         not_before,
-        session: line.last(&target::SESSION)?,
+        session: line.last(&SESSION)?,
         from: line.last(&FROM)?,
         unanswered: line.has(&UNANSWERED),
         limit: line.last(&LIMIT)?,
         shows_addresses: !console.json,
     };
-    let must_match = line.has(&FROM) || line.has(&target::SESSION);
+    let must_match = line.has(&FROM) || line.has(&SESSION);
     let mut timeline = Timeline::new(messenger, selection)?;
     if line.has(&FOLLOW) {
         return follow(timeline, line, console);

@@ -51,14 +51,7 @@ pub static TABLE: Table = Table {
         },
         Section {
             heading: "Messages",
-            commands: &[
-                &wait::WAIT,
-                &questions::QUESTIONS,
-                &session::LIST,
-                &session::CLOSE,
-                &session::REOPEN,
-                &prune::PRUNE,
-            ],
+            commands: &[&wait::WAIT, &questions::QUESTIONS, &prune::PRUNE],
         },
         Section {
             heading: "Names and specs",
@@ -77,8 +70,15 @@ pub static TABLE: Table = Table {
             ],
         },
         Section {
-            heading: "The daemon",
-            commands: &[&daemon::START, &daemon::STOP, &daemon::STATUS],
+            heading: "Sessions and daemons",
+            commands: &[
+                &session::LIST,
+                &session::CLOSE,
+                &session::REOPEN,
+                &daemon::START,
+                &daemon::STOP,
+                &daemon::STATUS,
+            ],
         },
         Section {
             heading: "Plumbing",

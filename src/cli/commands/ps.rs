@@ -21,32 +21,49 @@ use crate::tools::state::State;
 /// The most characters of a reason that the column of states shows.
 const REASON_LIMIT: usize = 24;
 
-pub static ALL: Flag = Flag::new("all", "List this user's agents on the whole machine.").short('a');
-pub static STATE: Flag = Flag::new("state", "Only agents in this state.")
+pub static ALL: Flag = Flag::new(
+    "all",
+    "List all your agents on this machine, not only this project's.",
+)
+.short('a');
+pub static STATE: Flag = Flag::new("state", "List only the agents in the state WORD.")
     .one_of::<State>(State::words)
-    .more("It may be repeated.");
+    .more("It may be repeated, to list those in any of several states.");
 pub static FOR: Flag = Flag::new(
     "for",
-    "Only agents that have been in their state this long.",
+    "List only the agents that have been in their state at least this long.",
 )
 .takes::<Duration>("DURATION");
-pub static SHORT: Flag = Flag::new("short", "Print one line of counts, for a prompt.")
-    .more("It is empty if nobody is working or waiting and nothing is unread.");
+pub static SHORT: Flag = Flag::new(
+    "short",
+    "Print one line of counts, for a shell prompt or a status bar.",
+)
+.more(
+    "The line is like `2 working, 1 waiting, 3 unread`, and leaves out each count that is \
+         0. If all three are, nothing is printed.",
+);
 
-pub static LONG: Flag =
-    Flag::new("long", "Also show titles, reasons, panes and edited files.").short('l');
+pub static LONG: Flag = Flag::new(
+    "long",
+    "Also show each agent's title, terminal, tmux pane and edited files.",
+)
+.short('l');
 pub static FOLLOW: Flag = Flag::new(
     "follow",
-    "Print a line for each agent, and then for each change.",
+    "Print a line for each agent, and keep running to print each change.",
 );
-pub static UNTIL: Flag = Flag::new("until", "Wait until every listed agent is in this state.")
-    .one_of::<State>(State::words)
-    .more("It may be repeated.");
+pub static UNTIL: Flag = Flag::new(
+    "until",
+    "Wait until every listed agent is in the state WORD.",
+)
+.one_of::<State>(State::words)
+.more("It may be repeated, to accept any of several states.");
 static TIMEOUT: Flag = Flag::new(
     "timeout",
-    "Limit `--until` (default never) or a host's answer (default 10s).",
+    "Give up on `--until` after this long (default never).",
 )
-.takes::<Duration>("DURATION");
+.takes::<Duration>("DURATION")
+.more("Without `--until`, this is how long each `--host` may take to answer (default 10s).");
 
 pub static PS: Command = Command {
     name: "ps",

@@ -17,7 +17,11 @@ use crate::tools::Tool;
 /// The most characters of a message in a cell.
 const EXCERPT_LIMIT: usize = 100;
 
-pub static ALL: Flag = Flag::new("all", "List the questions of every project.").short('a');
+pub static ALL: Flag = Flag::new(
+    "all",
+    "List the questions of every project, not only of this one.",
+)
+.short('a');
 
 pub static QUESTIONS: Command = Command {
     name: "questions",

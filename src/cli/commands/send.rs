@@ -16,45 +16,75 @@ use crate::session::{Kind, Reference};
 
 const MOST_ADDRESSES: usize = 1000;
 
-static TO: Flag = Flag::new("to", "Send to this address.")
+static TO: Flag = Flag::new("to", "Send to the agent or the project at ADDRESS.")
     .takes::<OsString>("ADDRESS")
     .completes(target::ADDRESSES)
     .more(
-        "It may be given up to 1000 times. Each recipient gets the message once, and if one address is wrong, \
-         nothing is sent.",
+        "The default is everyone in the current project. It may be given up to 1000 times. Each \
+         recipient gets the message once, and if one address is wrong, nothing is sent.",
     );
-static REPLY_TO: Flag = Flag::new("reply-to", "Reply to the message with this ref or id.")
-    .takes::<Reference>("REF")
-    .more(
-        "The reply goes to that message's session, and to its sender alone; if you sent it, to \
-         its recipient. From whoever was asked, it is the answer and closes the question.",
-    );
-static NOTE: Flag = Flag::new("note", "With `--reply-to`, acknowledge or report progress.")
-    .more("The question stays open, and nobody is woken.");
+static SESSION: Flag = Flag::new("session", "Store the message in the session NAME.")
+    .short('s')
+    .takes::<Name>("NAME")
+    .completes(target::SESSIONS)
+    .more("The default is `general`, or in another project, the sender's name.");
+static REPLY_TO: Flag = Flag::new(
+    "reply-to",
+    "Reply to the message REF, which answers it if you were asked.",
+)
+.takes::<Reference>("REF")
+.more(
+    "The reply goes to that message's sender alone, or if you sent it, to its recipient. It \
+         needs no `--to`.",
+);
+static NOTE: Flag = Flag::new(
+    "note",
+    "With `--reply-to`, acknowledge a question or report progress.",
+)
+.more("The question stays open, and nobody is woken.");
 static FAIL: Flag = Flag::new(
     "fail",
-    "With `--reply-to`, close a question that you cannot do.",
+    "With `--reply-to`, close a question by saying that you cannot do it.",
 );
-static CANCEL: Flag = Flag::new("cancel", "With `--reply-to`, withdraw your own question.")
-    .more("TEXT is optional, and standard input is read only for `-`.");
-static FILE: Flag = Flag::new("file", "Send the text of this file.")
+static CANCEL: Flag = Flag::new(
+    "cancel",
+    "With `--reply-to`, withdraw a question that you have asked.",
+)
+.more("TEXT is then optional, and standard input is read only if TEXT is `-`.");
+static FILE: Flag = Flag::new("file", "Send the text of the file PATH, in place of TEXT.")
     .takes::<PathBuf>("PATH")
     .more(
         "In a coding tool's shell it must be a regular file in /tmp or /var/tmp, outside any \
          project and the home directory, and reached by no link.",
     );
-static KEY: Flag = Flag::new("key", "Make a retry with the same KEY harmless.")
-    .takes::<Name>("KEY")
-    .more(
-        "A key belongs to one sender and recipient in one session, and using it for other text \
-         is an error.",
-    );
-static ASK: Flag = Flag::new("ask", "Ask a question, and return at once.")
-    .more("`tala wait --replies` gathers the answers. With `--reply-to` it asks back, and answers nothing.");
-static WAIT: Flag = Flag::new("wait", "Ask a question, and print the reply.").short('w');
-static TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for the reply (default 60s).")
-    .takes::<Duration>("DURATION")
-    .more("Without `--wait`, it limits the wait for the daemon (default 10s).");
+static KEY: Flag = Flag::new(
+    "key",
+    "Store the message only once, however often it is sent with KEY.",
+)
+.takes::<Name>("KEY")
+.more(
+    "A key belongs to one sender and one recipient in one session. It is an error to use it \
+         again for other text.",
+);
+static ASK: Flag = Flag::new(
+    "ask",
+    "Send a question, and return without waiting for the answer.",
+)
+.more("With `--reply-to`, this asks back and leaves the first question open.");
+static WAIT: Flag = Flag::new(
+    "wait",
+    "Send a question, wait for the answer, and print that.",
+)
+.short('w');
+static TIMEOUT: Flag = Flag::new(
+    "timeout",
+    "With `--wait`, give up after this long (default 60s).",
+)
+.takes::<Duration>("DURATION")
+.more(
+    "The question stays open. Without `--wait`, this is how long the recipient's daemon may \
+         take to store the message (default 10s).",
+);
 
 pub static SEND: Command = Command {
     name: "send",
@@ -70,7 +100,7 @@ pub static SEND: Command = Command {
         &KEY,
         &NOTE,
         &REPLY_TO,
-        &target::SESSION,
+        &SESSION,
         &TIMEOUT,
         &TO,
         &WAIT,
@@ -119,7 +149,7 @@ fn run(line: &CommandLine, console: &mut Console) -> Result<Answer> {
     }
     let mut wanted = SendOptions {
         to: to.clone(),
-        session: line.last(&target::SESSION)?,
+        session: line.last(&SESSION)?,
         key: line.last(&KEY)?,
         reply_to: line.last(&REPLY_TO)?,
         kind: kind(line)?,

@@ -14,16 +14,12 @@ use crate::session::Reference;
 pub const ADDRESSES: Completion = Completion::Listed("addresses");
 pub const SESSIONS: Completion = Completion::Listed("sessions");
 
-pub static TO: Flag = Flag::new("to", "Use the project at this address.")
+pub static TO: Flag = Flag::new("to", "Work on the project at ADDRESS, not the current one.")
     .takes::<OsString>("ADDRESS")
     .completes(ADDRESSES)
     .more("An agent's address stands for its project.");
-pub static AS: Flag = Flag::new("as", "Act as this agent.").takes::<Name>("NAME");
-pub static SESSION: Flag = Flag::new("session", "Use this session.")
-    .short('s')
-    .takes::<Name>("NAME")
-    .completes(SESSIONS)
-    .more("The default is `general`, or in another project, this agent's name.");
+pub static AS: Flag =
+    Flag::new("as", "Act as the agent NAME of the current checkout.").takes::<Name>("NAME");
 
 /// The address that `--to` gives.
 pub fn address(line: &CommandLine) -> Result<Option<OsString>> {

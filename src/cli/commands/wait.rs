@@ -18,25 +18,33 @@ use crate::remote::{Hosts, courier, lookout};
 use crate::session::Message;
 use crate::time;
 
-static SESSION: Flag = Flag::new("session", "Only messages in sessions of this name.")
-    .short('s')
-    .takes::<Name>("NAME")
-    .completes(target::SESSIONS);
+static SESSION: Flag = Flag::new(
+    "session",
+    "Print only the messages of sessions called NAME.",
+)
+.short('s')
+.takes::<Name>("NAME")
+.completes(target::SESSIONS);
 static TIMEOUT: Flag = Flag::new(
     "timeout",
-    "Give up after so long (default 60s); 0 only checks.",
+    "Give up after this long (default 60s), or with 0, look once.",
 )
 .takes::<Duration>("DURATION")
-.more("`--follow` has no default limit.");
-static FOLLOW: Flag = Flag::new("follow", "Go on printing messages as they come.").short('f');
+.more("With `--follow`, the default is to go on for ever.");
+static FOLLOW: Flag = Flag::new(
+    "follow",
+    "Keep running, and print each message as it comes.",
+)
+.short('f');
 
 static REPLIES: Flag = Flag::new(
     "replies",
-    "Wait until none of this agent's questions is unread or read.",
+    "Wait for the answers to all the questions that you have asked.",
 );
 
-static COURIER: Flag =
-    Flag::new("courier", "Plumbing: fetch this host's answers.").takes::<String>("HOST");
+static COURIER: Flag = Flag::new("courier", "Fetch the answers from the machine HOST.")
+    .takes::<String>("HOST")
+    .more("tala starts this by itself, and you need not.");
 
 pub static WAIT: Command = Command {
     name: "wait",

@@ -1,7 +1,7 @@
 //! The parts of the man pages that come from the table of commands.
 //!
 //! Such a part lies between `.\" generated: WHAT` and `.\" end`, where WHAT is `synopsis`,
-//! `commands` or `options`.
+//! `commands` or `options`. The names of commands may follow `options`, to list only theirs.
 
 use crate::cli::output::columns::wrap;
 use crate::cli::parse::{Command, Count, Flag, GLOBAL, Table};
@@ -16,11 +16,16 @@ pub fn refresh(table: &Table, name: &str, source: &str) -> String {
     let mut lines = source.lines();
     while let Some(line) = lines.next() {
         page.extend([line, "\n"]);
-        let generated = match line.strip_prefix(BEGIN) {
-            Some("synopsis") => commands.iter().copied().map(synopsis).collect(),
-            Some("commands") => command_list(table),
-            Some("options") if name == "tala" => option_list(GLOBAL.to_vec(), &[]),
-            Some("options") => option_list(distinct_flags(&commands), &commands),
+        let words = Vec::from_iter(line.strip_prefix(BEGIN).unwrap_or_default().split(' '));
+        let generated = match &words[..] {
+            ["synopsis"] => commands.iter().copied().map(synopsis).collect(),
+            ["commands"] => command_list(table),
+            ["options"] if name == "tala" => option_list(GLOBAL.to_vec(), &[]),
+            ["options", names @ ..] => {
+                let mut named = commands.clone();
+                named.retain(|it| names.is_empty() || names.contains(&it.name));
+                option_list(distinct_flags(&named), &named)
+            }
             _ => continue,
         };
         page.extend([&generated, END, "\n"]);
@@ -103,7 +108,7 @@ fn option_list(flags: Vec<&Flag>, commands: &[&Command]) -> String {
             .filter_map(|command| command.name.rsplit(' ').next())
             .collect();
         if !takers.is_empty() && takers.len() * 2 <= commands.len() {
-            sentences += &format!(" For `{}`.", takers.join("`, `"));
+            sentences += &format!(" This option is only for `{}`.", takers.join("` and `"));
         }
         text += &prose(&sentences);
     }

@@ -86,7 +86,7 @@ impl Flag {
     pub fn described(&self) -> String {
         match self.completion {
             Completion::Choices(choices) => {
-                format!("{} One of `{}`.", self.help, choices().join("`, `"))
+                format!("{} WORD is one of `{}`.", self.help, choices().join("`, `"))
             }
             _ => self.help.into(),
         }
@@ -105,17 +105,29 @@ pub static DIRECTORY: Flag = Flag::new("directory", "Run as if started in DIR.")
 pub static VERSION: Flag = Flag::new("version", "Print the version.").short('V');
 pub static HELP: Flag = Flag::new("help", "Print a summary of usage.").short('h');
 pub static QUIET: Flag = Flag::new("quiet", "Print no warnings.").short('q');
-pub static JSON: Flag = Flag::new("json", "Print JSON.");
-pub static GUEST: Flag =
-    Flag::new("guest", "Plumbing: another machine's tala passes this.").takes::<OsString>("JSON");
-pub static CALLER: Flag =
-    Flag::new("caller", "Plumbing: the same, in a coding tool's shell.").takes::<OsString>("JSON");
-pub static HOST: Flag = Flag::new("host", "Ask another machine, or `all` machines.")
-    .takes::<OsString>("NAME")
-    .completes(Completion::Listed("hosts"));
+pub static JSON: Flag = Flag::new("json", "Print the result as JSON.");
+pub static GUEST: Flag = Flag::new("guest", "Act for an agent of another machine.")
+    .takes::<OsString>("JSON")
+    .more("That machine's tala passes this option over ssh, and you need not.");
+pub static CALLER: Flag = Flag::new("caller", "Act for another machine's coding agent.")
+    .takes::<OsString>("JSON")
+    .more(
+        "That machine's tala passes this option in place of `--guest` when it runs in a coding \
+         tool's shell.",
+    );
+pub static HOST: Flag = Flag::new(
+    "host",
+    "Look on the machine NAME, or with `all`, on every machine.",
+)
+.takes::<OsString>("NAME")
+.completes(Completion::Listed("hosts"))
+.more("It may be repeated.");
 /// Only `--host` reads its value.
-pub static HOST_TIMEOUT: Flag = Flag::new("timeout", "Limit the wait for each host (default 10s).")
-    .takes::<OsString>("DURATION");
+pub static HOST_TIMEOUT: Flag = Flag::new(
+    "timeout",
+    "Give each `--host` this long to answer (default 10s).",
+)
+.takes::<OsString>("DURATION");
 
 /// Flags that come before the command, in the order of the help.
 pub static GLOBAL: [&Flag; 6] = [&DIRECTORY, &HELP, &QUIET, &VERSION, &GUEST, &CALLER];

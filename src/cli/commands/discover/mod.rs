@@ -49,7 +49,7 @@ static DEPTH: Flag =
 static PROBE_TIMEOUT: Flag = Flag::new("timeout", "Limit each probe (default 1s).")
     .takes::<Duration>("DURATION")
     .more("Probes run side by side. With `--host`, it limits each host (default 10s).");
-static RUNNING: Flag = Flag::new("running", "Only projects whose daemon runs.");
+static RUNNING: Flag = Flag::new("running", "Keep only the projects whose daemon runs.");
 static PATHS: Flag = Flag::new("paths", "Print only the paths, one to a line.")
     .more("In a pipe they are exact, except that one with a newline is escaped, with a warning.");
 static NULL: Flag = Flag::new("null", "Print only the paths, each ended by a NUL byte.").short('0');

@@ -7,7 +7,11 @@ use crate::cli::parse::{Answer, Command, CommandLine, Count, Flag, JSON, Operand
 use crate::error::Result;
 use crate::registry::{Direction, EntryId, Registry, Status};
 
-static REVERSE: Flag = Flag::new("reverse", "Show all that a change to it affects.").short('r');
+static REVERSE: Flag = Flag::new(
+    "reverse",
+    "Show the specs that need ID, not those that it needs.",
+)
+.short('r');
 
 pub static DEPS: Command = Command {
     name: "registry deps",
