@@ -25,9 +25,7 @@ fn contained_by(project: &Folder, set_up: &str) -> Option<Hooked> {
     let words = project.stand_in_words("claude --agent boxed");
     let script = format!("exec {UNSHARE} sh -ec '{set_up}{words}; :'");
     let mut claude = project.hooked_by("claude", project.stand_in_by(&script));
-    assert!(
-        claude.hook("SessionStart").contains("You are boxed@")
-    );
+    assert!(claude.hook("SessionStart").contains("You are boxed@"));
     Some(claude)
 }
 
@@ -138,7 +136,8 @@ fn a_container_may_mount_the_repository_anywhere() {
             false => world.checkout("src/api"),
         };
         let web = world.project("src/web");
-        let everywhere = format!("[ $1 != hook ] || set -- \"$@\" --everywhere; exec {TALA} \"$@\"");
+        let everywhere =
+            format!("[ $1 != hook ] || set -- \"$@\" --everywhere; exec {TALA} \"$@\"");
         web.home().script("path/tala", &everywhere);
         let (mounted, home) = (
             world.folder("x/y/z/workspaces/api"),

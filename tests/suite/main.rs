@@ -27,6 +27,8 @@ mod discover;
 mod durability;
 mod edits;
 mod endings;
+#[cfg(target_os = "linux")]
+mod examples;
 mod find;
 mod following;
 mod formats;
