@@ -112,7 +112,7 @@ fn present_connection(me: &Me) -> Option<Connection> {
 
 impl Messenger<'_> {
     /// The speaker's file in `readers/`, with that folder made.
-    pub(super) fn reader_file(&self) -> Result<PathBuf> {
+    fn reader_file(&self) -> Result<PathBuf> {
         let mut store = self.own_store()?;
         if !store.exists() {
             store = self.prepare_own_store()?;
@@ -152,7 +152,7 @@ impl Messenger<'_> {
     }
 
     /// Whether a reader has left notes for the speaker, as a wake or a crash does.
-    pub(super) fn has_notes(&self) -> Result<bool> {
+    pub(super) fn has_unmarked(&self) -> Result<bool> {
         let own = file_of(&self.own_store()?, &self.identity()?.name);
         let former = self.me()?.former_seats().into_iter();
         let mut paths = former

@@ -216,15 +216,25 @@ impl<'a> Inbox<'a> {
     /// Marks read each question that was cancelled while it was being handed over. It is in no batch any
     /// more, and only an agent that has read it gets the cancel.
     pub fn mark_overtaken(&self) -> Result<()> {
-        if !self.messenger.has_notes()? {
+        if !self.messenger.has_unmarked()? {
             return Ok(());
         }
         let handover = Handover::begin(self.messenger, None, None)?;
+        let conversation = self.messenger.me()?.conversation();
         let (refs, mut marks) = (handover.unmarked(), Vec::new());
         for Source { store, query, .. } in self.sources.iter().filter(|_| !refs.is_empty()) {
             let reader = Rc::new((store.clone(), query.reader.clone()));
             for question in self.messenger.client(store).questions_by_ref(&refs)? {
-                if question.reply.is_some_and(|it| it.kind == Kind::Cancel) {
+                // The notes of a name outlast its holder, and those of a former name stay.
+                let addressee = question.recipient().and_then(|it| it.conversation);
+                let is_own = |it: Option<_>| it == conversation;
+                if question.reply.is_some_and(|it| it.kind == Kind::Cancel)
+                    && (addressee.is_none() || is_own(addressee))
+                    && !question
+                        .readers
+                        .iter()
+                        .any(|it| is_own(it.identity.conversation))
+                {
                     marks.push(Mark::new(&reader, &question.message));
                 }
             }
