@@ -136,6 +136,19 @@ impl<'a> Evidence<'a> {
         self.ledger.is_in_deleted_clone(message) && self.ledger.is_deleted_clone(origin)
     }
 
+    /// Whether its sender ran only once its agent was dead and that one's checkout gone, and so spoke
+    /// for no conversation.
+    pub fn is_from_orphan(&self, message: &Message) -> bool {
+        !self.ledger.acknowledged.contains(&message.text)
+            && self
+                .ledger
+                .removed
+                .contains(&self.ledger.checkouts[&message.life])
+            && self
+                .field(message, "sender")
+                .is_some_and(|it| !it.starts_with("claude"))
+    }
+
     pub fn has_arrived(&self, message: &Message) -> bool {
         self.given(message)
             .iter()

@@ -180,6 +180,7 @@ fn is_awaited(message: &Message, evidence: &Evidence) -> bool {
             false
         }
         Recipient::Name(_) => !evidence.was_put_to_the_dead(message),
+        Recipient::Asker(_) if evidence.is_from_orphan(opener) => false,
         Recipient::Asker(_) => runs(&opener.conversation),
         Recipient::Asked(_) => evidence
             .given(opener)
