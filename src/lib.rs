@@ -37,12 +37,13 @@
 //! | project, checkout | A git working tree, or a folder with a config. Its id outlives a move. |
 //! | store | The folder in which a checkout's messages are kept. In git it outlives the checkout. |
 //! | journal | The store's one file of messages and read marks, to which its daemon appends. |
-//! | session | A named thread of messages in one store. Only `tools` and a hook's input use the word as the tools do, for a conversation. |
+//! | session | A named thread of messages in one store. But in `tools`, `agent` and `hook` it is a tool's own id for a conversation, as the tools call that. |
 //! | conversation | One chat in a coding tool. A connected agent is a conversation. |
 //! | agent | Whoever sends and reads: a name in a checkout, and perhaps a conversation. In code, an `Identity`. |
 //! | record | The file that gives a running agent its name, and has its hooks' state. |
 //! | seat | A store and a name there, which a record has or has had. |
 //! | speaker | The agent that a command or a hook acts as. In code, `Me`. |
+//! | caller | The coding agent in whose shell a command runs. Under `--as` it is not the speaker. |
 //! | party | The sender, the recipient or a reader of a message, with where its checkout is. |
 //! | visitor | Another checkout, as a store knows it. It is a *member* of each session that it wrote in. |
 //! | guest, peer | An agent of another machine: a guest has come here by ssh, and a peer is one that we wrote to. |
@@ -51,7 +52,9 @@
 //! | contact | A checkout that an agent wrote to in the last day, from which it fetches missing copies. |
 //! | holder | A connected agent whose question it is: it was put to that, or that has got it. |
 //! | outcome | A stall or an end. No message brings it, so the asker's journal notes that it was told. |
-//! | handover | One reader's turn at giving an agent its messages. |
+//! | glance | The counts of what an agent has in one store, found without reading a message. |
+//! | handover | One reader's turn at giving an agent its messages. A *mark* then says that one was read. |
+//! | claim | A waiting command's hold on the answers to its questions, which other readers leave alone. |
 //! | waiter | The `hook --wake` process beside an agent. A *courier* does its like for a host. |
 //!
 //! # Invariants
@@ -63,7 +66,7 @@
 //!   repeat the work after a crash.
 //! - A copy keeps the ref of its original, and is never counted, listed in a session, or copied on.
 //! - A message is marked read only after it has been written to its reader, and is written only in a
-//!   handover. What may have been written before is marked as a repeat.
+//!   handover. What may have been written before is marked as a repeat. So it is with an outcome.
 //! - An answer goes to the conversation that asked. A name is a label that a stranger may get next.
 //! - Only a message of a closing kind closes a question, and the daemon checks who may send one.
 //! - A question's status is never stored, except as its host reports it. It follows from the journals

@@ -36,7 +36,7 @@ static SINCE: Flag = Flag::new(
     "A duration needs a unit, as in `10m`, since a bare number is a message's id. With \
          `--all`, WHEN must be a duration.",
 );
-pub static ONELINE: Flag = Flag::new(
+static ONELINE: Flag = Flag::new(
     "oneline",
     "Print each message on one line, with the start of its text.",
 );
