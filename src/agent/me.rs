@@ -152,6 +152,11 @@ impl Me {
         {
             record.path = record::folder(&home.repository).join(name);
         }
+        if let Some(real) = moved.caller.as_mut().and_then(|it| it.real.as_mut())
+            && real.home.is_some()
+        {
+            **real = real.moved_to(home.clone());
+        }
         moved.home = Some(home);
         moved
     }

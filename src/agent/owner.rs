@@ -96,12 +96,13 @@ impl Owner {
 
     /// Whether it has ended. Its record is in `folder`.
     pub fn has_ended(&self, folder: &Path) -> Result<bool> {
+        // A sandbox may hide the id of the boot, and a birth then has only its ticks.
         let boot = self.birth.split_once('/').map(|(boot, _)| boot);
-        if boot.is_some_and(|boot| boot != system::boot_id()) {
+        if boot.is_some_and(|boot| !boot.starts_with(system::boot_id())) {
             return Ok(true);
         }
         if self.is_in_this_namespace() {
-            return Ok(system::birth(self.pid)?.as_ref() != Some(&self.birth));
+            return Ok(system::birth(self.pid)?.is_none_or(|now| !self.birth.ends_with(&now)));
         }
         Ok(self.is_in_container() && !files::is_locked(&self.lock_path(folder)))
     }

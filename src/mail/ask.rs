@@ -207,6 +207,7 @@ impl Gathering<'_> {
         }
 
         let mut handover = Handover::begin(now, options.claim.as_ref(), Some(options.deadline))?;
+        now.require_audience(options.command)?;
         let (notes, asked) = self.interruptions(&mut inbox, &mut handover, is_waiting)?;
         let is_over = !is_waiting || is_last || !asked.is_empty();
         let ready = if is_over { self.sent.len() } else { closed };

@@ -192,3 +192,20 @@ fn a_send_from_a_passing_network_namespace_locks_nobody_out() {
     assert_eq!(each(&api.json("wait"), "content"), json!(["hello"]));
     assert_eq!(api.tala("stop").clean(), "api: daemon stopped\n");
 }
+
+#[test]
+fn a_wait_that_cannot_read_the_process_table_takes_its_agent_for_alive() {
+    for hidden in ["/proc", "/proc/sys"] {
+        let world = World::new();
+        let api = world.project("api");
+        if !HAS_PROC || api.sh(&format!("{UNSHARE} true")).code != 0 {
+            return eprintln!("skipped: no container can be made here");
+        }
+        let mut claude = api.working_claude();
+        api.tala("send --to claude@. hello").ok();
+        let wait = format!("mount -t tmpfs none {hidden}; exec tala wait --timeout 0");
+        let variable = format!("CLAUDE_CODE_SESSION_ID={}", claude.session);
+        let sandboxed = format!("{variable} unshare --map-root-user --mount sh -ec '{wait}'");
+        assert!(claude.stand_in.sh(&sandboxed).ok().out.contains("| hello"));
+    }
+}
