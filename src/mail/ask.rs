@@ -8,6 +8,7 @@ use super::claim::Claim;
 use super::handover::{Handover, Mark};
 use super::inbox::{Caveat, Inbox, Received};
 use super::messenger::Messenger;
+use super::reasons::MOST_REASONS;
 use super::sent::{Outcome, Sent};
 use super::state::QuestionState;
 use super::status::{self, Assessor};
@@ -62,9 +63,10 @@ fn is_pending(found: &Result<QuestionState>) -> bool {
     }
 }
 
-/// A stalled question may yet be answered, while the wait for others goes on.
-fn is_open(found: &Result<QuestionState>) -> bool {
-    is_pending(found) || found.as_ref().is_ok_and(|it| it.status().is_open())
+/// A question that has stalled or ended may yet be answered, while the wait for others goes on.
+fn may_change(found: &Result<QuestionState>) -> bool {
+    let is_final = |it: &QuestionState| it.question.reply.is_some();
+    is_pending(found) || found.as_ref().is_ok_and(|it| !is_final(it))
 }
 
 impl Messenger<'_> {
@@ -198,7 +200,7 @@ impl Gathering<'_> {
         let closed = self
             .found
             .iter()
-            .take_while(|it| options.is_streamed && !is_open(it))
+            .take_while(|it| options.is_streamed && !may_change(it))
             .count();
         let mut inbox = Inbox::of(now)?.of_interruptions();
         let has_nothing = inbox.is_empty().unwrap_or(true);
@@ -276,11 +278,23 @@ impl Gathering<'_> {
             .partition(|it| it.message.kind == Kind::Note))
     }
 
-    /// What marks as told each of its questions that has stalled, ended or been cancelled.
+    /// What marks as told each question that has stalled, ended or been cancelled, and that it names.
     fn outcomes(&self) -> impl Iterator<Item = Mark> {
+        let is_answered = |it: &QuestionState| it.status() == Status::Answered;
+        let missing = self
+            .found
+            .iter()
+            .filter(move |it| !it.as_ref().is_ok_and(is_answered));
+        let named = missing.take(if self.options.is_streamed {
+            MOST_REASONS
+        } else {
+            usize::MAX
+        });
         let is_untold = |it: &&QuestionState| it.is_news() || it.status() == Status::Cancelled;
-        let untold = self.found.iter().flatten().filter(is_untold);
-        untold.filter_map(QuestionState::mark)
+        named
+            .flatten()
+            .filter(is_untold)
+            .filter_map(QuestionState::mark)
     }
 
     /// Fills in the unshown questions before `ready` by what was found, and returns what marks their

@@ -17,7 +17,7 @@ use crate::text;
 use crate::tools::state::State;
 
 /// The most questions that an error names.
-const MOST_REASONS: usize = 20;
+pub(super) const MOST_REASONS: usize = 20;
 
 impl Assessor<'_> {
     /// How `state` stands, also with the reason if it is unread. That takes a look at every process.

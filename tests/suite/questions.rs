@@ -156,7 +156,7 @@ fn an_end_that_a_wait_has_not_printed_is_left_for_the_next() {
     for is_killed in [false, true] {
         let world = World::new();
         let api = world.repository("api", true);
-        let [dying, mut answering, mut slow] = ["a", "b", "c"].map(|it| worker(&world, &api, it));
+        let [mut answering, dying, mut slow] = ["a", "b", "c"].map(|it| worker(&world, &api, it));
         let tasks = "send --ask --to claude@api:a --to claude@api:b --to claude@api:c task";
         api.tala(tasks).ok();
         drop(dying);
@@ -165,8 +165,8 @@ fn an_end_that_a_wait_has_not_printed_is_left_for_the_next() {
         let reply = get_question(&mut slow);
         if is_killed {
             let mut waiting = api.command("wait --replies").begin();
-            until("it has come to the last question", || {
-                !api.tala("questions").out.contains("claude@api:b")
+            until("it has printed the answer", || {
+                !api.tala("questions").out.contains("claude@api:a")
             });
             waiting.child.kill().unwrap();
         } else {
@@ -175,9 +175,49 @@ fn an_end_that_a_wait_has_not_printed_is_left_for_the_next() {
         }
         answer(&mut slow, &reply, "done");
         api.tala("wait --replies")
-            .fails(3, "claude@api:a has exited without answering");
+            .fails(3, "claude@api:b has exited without answering");
         api.tala("wait --replies").clean();
     }
+}
+
+#[test]
+fn a_wait_prints_an_answer_that_comes_after_an_end_while_it_waits_for_another() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let [mut first, dying, mut slow] = ["a", "b", "c"].map(|it| worker(&world, &api, it));
+    let asked = api.json("send --ask --to claude@api:a --to claude@api:b --to claude@api:c task");
+    let session = dying.session.clone();
+    drop(dying);
+    let reply = get_question(&mut first);
+    answer(&mut first, &reply, "early");
+    let waiting = api.command("wait --replies").begin();
+    until("it has printed the answer", || {
+        !api.tala("questions").out.contains("claude@api:a")
+    });
+
+    let mut resumed = world.folder("b").hooked("claude");
+    resumed.session = session;
+    resumed.hook("UserPromptSubmit");
+    let late = format!("tala send --reply-to {} late", asked[1]["message"]["ref"]);
+    resumed.stand_in.sh(&late).ok();
+    let reply = get_question(&mut slow);
+    answer(&mut slow, &reply, "last");
+    assert!(waiting.finish().ok().out.contains("\nlate\n"));
+}
+
+#[test]
+fn the_ends_that_an_error_has_no_room_for_are_left_for_the_next_wait() {
+    let world = World::new();
+    let (api, web) = (world.project("api"), world.project("web"));
+    let worker = api.working_claude();
+    let last = (0..22)
+        .map(|_| web.json("send --ask --to claude@api task"))
+        .last();
+    drop(worker);
+    web.tala("wait --replies").fails(3, "and 2 more");
+    web.tala("wait --replies")
+        .fails(3, last.unwrap()["ref"].as_str().unwrap());
+    web.tala("wait --replies").clean();
 }
 
 #[test]
