@@ -89,8 +89,8 @@ pub struct Handover<'a> {
     file: Option<File>,
     /// The reader's conversation, as the notes have it.
     conversation: String,
-    /// For each key that a reader has begun to hand over, the conversation that was shown it.
-    notes: BTreeMap<String, Option<String>>,
+    /// By each key that a reader has begun to hand over, how far it came, and for which conversation.
+    notes: BTreeMap<String, (&'static str, String)>,
     /// The keys of what a wake is carrying.
     on_its_way: HashSet<String>,
     claimed: Claimed,
@@ -212,29 +212,43 @@ impl<'a> Handover<'a> {
         let bytes = files::read(path, FILE_LIMIT).unwrap_or_default();
         for line in String::from_utf8_lossy(&bytes).lines() {
             match line.split(' ').collect::<Vec<_>>()[..] {
-                [OFFERED, key] => _ = self.notes.entry(key.into()).or_default(),
-                [SHOWN, key, to] => _ = self.notes.insert(key.into(), Some(to.into())),
+                [OFFERED, key, to] => self.add_note(OFFERED, key, to),
+                [SHOWN, key, to] => self.add_note(SHOWN, key, to),
                 _ => {}
             }
         }
     }
 
-    fn write_notes<'r>(&self, notes: impl Iterator<Item = (&'r str, Option<&'r str>)>) {
-        let line = |(key, shown_to)| match shown_to {
-            Some(to) => format!("{SHOWN} {key} {to}\n"),
-            None => format!("{OFFERED} {key}\n"),
-        };
+    /// That something has been shown outweighs any offer.
+    fn add_note(&mut self, stage: &'static str, key: &str, to: &str) {
+        if stage == SHOWN || self.notes.get(key).is_none_or(|it| it.0 != SHOWN) {
+            self.notes.insert(key.into(), (stage, to.into()));
+        }
+    }
+
+    /// Notes that what has these keys has come to this `stage`, for the reader's conversation.
+    fn note<'r>(&mut self, stage: &'static str, keys: impl Iterator<Item = &'r String> + Clone) {
+        let to = self.conversation.clone();
+        self.write_notes(keys.clone().map(|key| (stage, key, &to)));
+        keys.for_each(|key| self.add_note(stage, key, &to));
+    }
+
+    fn write_notes<'r, 's>(
+        &self,
+        notes: impl Iterator<Item = (&'static str, &'r String, &'s String)>,
+    ) {
+        let lines = notes.map(|(stage, key, to)| format!("{stage} {key} {to}\n"));
         // On a full disk an agent should still get its messages.
         if let Some(mut file) = self.file.as_ref() {
-            let _ = file.write_all(String::from_iter(notes.map(line)).as_bytes());
+            let _ = file.write_all(String::from_iter(lines).as_bytes());
         }
     }
 
     /// Whether `mark` is of something that is this reader's to hand over. What has been shown
     /// already is only marked read.
     pub fn admits(&mut self, mark: &Mark) -> bool {
-        let shown_to = self.notes.get(&mark.key).and_then(Option::as_ref);
-        if shown_to == Some(&self.conversation) {
+        let note = self.notes.get(&mark.key);
+        if note.is_some_and(|(stage, to)| *stage == SHOWN && *to == self.conversation) {
             self.marks.push(mark.clone());
             return false;
         }
@@ -247,16 +261,13 @@ impl<'a> Handover<'a> {
 
     /// The refs of the messages that the agent has got or may have, and that are not marked read.
     pub(super) fn unmarked(&self) -> Vec<&str> {
-        let may_have_it = |(key, shown_to): &(&String, &Option<String>)| match shown_to {
-            Some(conversation) => *conversation == self.conversation,
-            None => !self.on_its_way.contains(*key),
-        };
-        let keys = self
+        let own = self
             .notes
             .iter()
-            .filter(may_have_it)
-            .map(|(key, _)| key.as_str());
-        keys.filter(|&key| Mark::reference(key) == key).collect()
+            .filter(|(_, (_, to))| *to == self.conversation);
+        let keys = own.map(|(key, _)| key.as_str());
+        keys.filter(|&key| Mark::reference(key) == key && !self.on_its_way.contains(key))
+            .collect()
     }
 
     /// Whether an earlier reader has begun to hand over what `mark` is of.
@@ -266,18 +277,12 @@ impl<'a> Handover<'a> {
 
     /// Notes that the messages of `marks` are about to be written.
     pub fn offer(&mut self, marks: &[Mark]) {
-        self.write_notes(marks.iter().map(|it| (it.key.as_str(), None)));
-        for mark in marks {
-            self.notes.entry(mark.key.clone()).or_default();
-        }
+        self.note(OFFERED, marks.iter().map(|it| &it.key));
     }
 
     /// Notes that what has these keys has reached the agent.
     pub fn note_shown<'r>(&mut self, keys: impl Iterator<Item = &'r String> + Clone) {
-        let to = self.conversation.clone();
-        self.write_notes(keys.clone().map(|it| (it.as_str(), Some(to.as_str()))));
-        self.notes
-            .extend(keys.map(|it| (it.clone(), Some(to.clone()))));
+        self.note(SHOWN, keys);
     }
 
     /// Ends the turn, in which the messages of `shown` have been written, and marks them read.
@@ -304,7 +309,7 @@ impl<'a> Handover<'a> {
         }
         if self.file.as_ref().is_some_and(|it| it.set_len(0).is_ok()) {
             let left = self.notes.iter().rev().take(MOST_NOTES);
-            self.write_notes(left.map(|(key, to)| (key.as_str(), to.as_deref())));
+            self.write_notes(left.map(|(key, (stage, to))| (*stage, key, to)));
         }
         marked.map_err(|cause| {
             Error::new(

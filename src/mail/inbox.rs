@@ -225,15 +225,13 @@ impl<'a> Inbox<'a> {
         for Source { store, query, .. } in self.sources.iter().filter(|_| !refs.is_empty()) {
             let reader = Rc::new((store.clone(), query.reader.clone()));
             for question in self.messenger.client(store).questions_by_ref(&refs)? {
-                // The notes of a name outlast its holder, and those of a former name stay.
-                let addressee = question.recipient().and_then(|it| it.conversation);
-                let is_own = |it: Option<_>| it == conversation;
-                if question.reply.is_some_and(|it| it.kind == Kind::Cancel)
-                    && (addressee.is_none() || is_own(addressee))
-                    && !question
-                        .readers
-                        .iter()
-                        .any(|it| is_own(it.identity.conversation))
+                // The notes under a former name stay, so it may be marked already.
+                let mut readers = question.readers.iter();
+                if question
+                    .reply
+                    .as_ref()
+                    .is_some_and(|it| it.kind == Kind::Cancel)
+                    && readers.all(|it| it.identity.conversation != conversation)
                 {
                     marks.push(Mark::new(&reader, &question.message));
                 }

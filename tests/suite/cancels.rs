@@ -136,30 +136,38 @@ fn a_cancel_follows_the_conversation_that_has_got_a_question_for_a_free_name() {
 
 #[test]
 fn a_cancel_that_has_overtaken_a_wake_is_told_once_under_another_name() {
-    let world = World::new();
-    let (api, web) = (world.project("api"), world.project("web"));
-    let mut first = api.working_claude();
-    go_idle(&world, &mut first, "Stop");
-    let question = web.json("send --ask --to claude@api task")["ref"].take();
-    first.stand_in.finish().fails(2, "| task");
-    let session = first.session.clone();
-    drop(first);
-    web.tala(&format!(
-        "send --cancel --reply-to {}",
-        question.as_str().unwrap()
-    ))
-    .ok();
+    for is_name_free in [false, true] {
+        let world = World::new();
+        let (api, web) = (world.project("api"), world.project("web"));
+        let ask = || web.json("send --ask --to claude@api task")["ref"].take();
+        let early = is_name_free.then(ask);
+        let mut first = api.hooked("claude");
+        first.hook("SessionStart");
+        first.hook_with("Stop", json!({"stop_hook_active": true}));
+        let question = early.unwrap_or_else(ask);
+        first
+            .stand_in
+            .start(&first.command("Stop --wake", json!({})));
+        first.stand_in.finish().fails(2, "| task");
+        let session = first.session.clone();
+        drop(first);
+        web.tala(&format!(
+            "send --cancel --reply-to {}",
+            question.as_str().unwrap()
+        ))
+        .ok();
 
-    let mut successor = api.working_claude();
-    assert_eq!(successor.hook("PostToolUse"), "");
-    let mut resumed = api.hooked("claude");
-    resumed.session = session;
-    assert!(
-        resumed
-            .hook("UserPromptSubmit")
-            .contains("withdraws question")
-    );
-    let journal = api.read(".tala/state/journal");
-    assert_eq!(resumed.hook("PostToolUse"), "");
-    assert_eq!(api.read(".tala/state/journal"), journal);
+        let mut successor = api.working_claude();
+        assert_eq!(successor.hook("PostToolUse"), "");
+        let mut resumed = api.hooked("claude");
+        resumed.session = session;
+        assert!(
+            resumed
+                .hook("UserPromptSubmit")
+                .contains("withdraws question")
+        );
+        let journal = api.read(".tala/state/journal");
+        assert_eq!(resumed.hook("PostToolUse"), "");
+        assert_eq!(api.read(".tala/state/journal"), journal);
+    }
 }

@@ -307,6 +307,11 @@ impl Index {
                     .is_none_or(|(asked, reader)| asked == reader)
                 {
                     question.read_by.insert((named, conversation));
+                    // A cancel that has overtaken it was sent to a name, which this reader may have left.
+                    let cancels = self.cancels.iter().filter(|it| it.0 == position);
+                    for (conversation, &(_, cancel)) in conversation.into_iter().zip(cancels) {
+                        self.people[conversation].received.insert(cancel);
+                    }
                 }
             }
         }

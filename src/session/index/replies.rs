@@ -92,8 +92,9 @@ impl Index {
             return asked.checkout == by.agent.checkout;
         }
         // A question that has waited for a name is for the first conversation that had it.
-        let first = || readers.clone().find_map(|it| it.conversation);
-        let conversation = asked.conversation.or_else(first);
+        let conversation = asked
+            .conversation
+            .or_else(|| self.holder(self.slot(question).id));
         by.agent.matches(Identity {
             conversation,
             ..asked

@@ -188,7 +188,7 @@ impl SessionStore {
             true => replied_to.to.clone().map(|to| Identity {
                 conversation: to
                     .conversation
-                    .or(lock(&self.view).index.holder(replied_to.message.id)),
+                    .or_else(|| lock(&self.view).index.holder(replied_to.message.id)),
                 ..to
             }),
             false => Some(replied_to.sender.clone()),
