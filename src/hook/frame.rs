@@ -357,6 +357,9 @@ fn next_step(message: &Message, is_about_owed: bool, messenger: &Messenger<'_>) 
             "{MARK} Your reply closes it, so reply when you have finished: {command}\n{MARK} {OTHER_REPLIES}\n"
         ),
         (Kind::Note, _) => String::new(),
+        (Kind::Cancel, _) if messenger.has_address(&message.from) => {
+            format!("{MARK} Your user has withdrawn that question of yours. Do not wait for it.\n")
+        }
         (Kind::Cancel, _) => {
             format!("{MARK} Stop work on that question. It needs no answer, and will get none.\n")
         }

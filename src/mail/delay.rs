@@ -14,7 +14,7 @@ const CHECKOUT_GONE: &str =
 const ELSEWHERE: &str =
     "on another machine, with no open question for this, so it gets it only when it next looks";
 const CONVERSATION_ENDED: &str =
-    "the conversation that asked has ended, so it gets the answer if it is resumed";
+    "its conversation has ended, so it gets the message only if that is resumed";
 
 impl Messenger<'_> {
     /// `message` has just been stored, and reaches `target`.

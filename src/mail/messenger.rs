@@ -224,6 +224,12 @@ impl<'a> Messenger<'a> {
         }
     }
 
+    /// Whether `address` is the speaker's.
+    pub fn has_address(&self, address: &str) -> bool {
+        let own = |me: &Me| Some(self.address(me.home.as_ref()?, me.name.as_deref()));
+        self.me().ok().and_then(own).as_deref() == Some(address)
+    }
+
     /// The session that the speaker uses in `store` unless told otherwise.
     pub(super) fn default_session(&self, store: &Store) -> Result<String> {
         if self.is_here(store) {

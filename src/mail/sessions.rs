@@ -150,7 +150,8 @@ impl Messenger<'_> {
                 let history = self.command("history", None);
                 let list = self.command("list", Some(store));
                 self.warn(format_args!(
-                    "{wanted}: no such session; `{list}` shows those there, and `{history} --all` every message"
+                    "no message yet in the session {wanted} of {}; `{list}` shows the sessions there, and `{history} --all` every message",
+                    self.address(store, None)
                 ));
                 return Ok(Vec::new());
             }

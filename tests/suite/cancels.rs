@@ -59,10 +59,14 @@ fn an_agent_is_told_once_that_its_user_has_withdrawn_its_question() {
         );
         web.tala(&cancel).fails(2, "except its user with --as");
         web.tala(&format!("{cancel} --as claude")).clean();
-        assert!(worker.hook("PostToolUse").contains("who withdraws"));
+        assert!(
+            worker
+                .hook("PostToolUse")
+                .contains("Stop work on that question.")
+        );
         assert_eq!(each(&web.json("questions"), "status"), json!(["cancelled"]));
         match look {
-            "hook" => assert!(lead.hook("PostToolUse").contains("who withdraws")),
+            "hook" => assert!(lead.hook("PostToolUse").contains("Your user has withdrawn")),
             _ => {
                 _ = lead
                     .stand_in

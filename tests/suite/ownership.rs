@@ -116,7 +116,7 @@ fn a_cleared_conversation_is_a_successor_and_a_compacted_one_is_not() {
     );
     drop(claude);
     api.tala("send --as dba --reply-to 1 late")
-        .warns("the conversation that asked has ended");
+        .warns("its conversation has ended");
 }
 
 #[test]
