@@ -149,6 +149,14 @@ fn a_marketplace_that_hides_a_plugin_by_a_slip_is_unknown() {
     for (text, cause) in [
         (String::new(), "no list of `plugins`"),
         (json!({"plugin": []}).to_string(), "no list of `plugins`"),
+        (
+            with_source(json!("./kitt")),
+            "has no folder at its `source`",
+        ),
+        (
+            with_source(json!({"source": "local", "dir": "./kit"})),
+            "`source` names no folder",
+        ),
         (with_source(json!(null)), "`source` names no folder"),
         (
             with_source(json!({"source": "Local", "path": "./kit"})),

@@ -43,6 +43,11 @@ impl Locator<'_> {
                 && let Some(name) = self.plugin_name(listing, &file, origin)
             {
                 self.search_plugin(&folder, files, Some((name, listing)), origin)?;
+                if !folder.is_dir() {
+                    let message = format!("the plugin `{name}` has no folder at its `source`");
+                    let problem = Problem::error("unreadable", listing.line, message);
+                    self.add_lone_file(&file, origin, Some(problem));
+                }
             }
         }
         Ok(())
@@ -156,11 +161,15 @@ impl Locator<'_> {
         file: &Path,
         origin: &Origin,
     ) -> Option<&'a str> {
-        let is_local = matches!(listing.text_at("source.source"), None | Some("local"));
-        let in_map = listing.text_at("source.path").filter(|_| is_local);
+        let kind = listing.text_at("source.source");
+        let in_map = listing
+            .text_at("source.path")
+            .filter(|_| matches!(kind, None | Some("local")));
         let source = listing.text_at("source").or(in_map);
         let mut pairs = listing.pairs_at("source").iter();
-        if source.is_none() && pairs.all(|(key, _)| key == "source" || key == "path") {
+        let is_elsewhere =
+            kind != Some("local") && pairs.any(|(key, _)| key != "source" && key != "path");
+        if source.is_none() && !is_elsewhere {
             let message = "a plugin's `source` names no folder here and no other place; write `local` with a `path`, or a path alone";
             let problem = Problem::error("no_metadata", listing.line, message);
             self.add_lone_file(file, origin, Some(problem));
