@@ -1,7 +1,7 @@
 //! The examples of the README and the manual work, and print what they show.
 //!
 //! Each document's examples run in order, in one shell, on a [`Stage`] of its own. A command that shows
-//! output must print each of those lines, and any other must succeed.
+//! output must print each of those lines. It must succeed, unless it shows an error.
 
 use std::fs;
 use std::io::Write;
@@ -116,16 +116,16 @@ fn examples(block: &str) -> Vec<Example> {
     examples
 }
 
-/// The words of `line`, less those that begin with a digit, as refs, times and pids do.
-fn steady_words(line: &str) -> Vec<&str> {
+/// Whether a `printed` line is the one that is `shown`, apart from refs, times and pids. A count of one
+/// digit has to be the same.
+fn is_same_line(shown: &str, printed: &str) -> bool {
     let is_number = |word: &str| {
         word.trim_start_matches('"')
             .starts_with(|c: char| c.is_ascii_digit())
     };
-    let words = line.split_whitespace();
-    words
-        .map(|word| if is_number(word) { "0" } else { word })
-        .collect()
+    let is_same = |(a, b): (&str, &str)| a == b || (a.len() > 1 && is_number(a) && is_number(b));
+    let (shown, printed) = (shown.split_whitespace(), printed.split_whitespace());
+    shown.clone().count() == printed.clone().count() && shown.zip(printed).all(is_same)
 }
 
 /// The projects and the agents that the documents speak of, and a shell among them.
@@ -248,9 +248,7 @@ impl Stage {
                 } else {
                     "--follow"
                 };
-                for pid in self.world.processes(words) {
-                    home.sh(&format!("kill {pid}"));
-                }
+                self.end_processes(words);
             }
             if command.contains("tala send") {
                 self.let_agents_work();
@@ -268,16 +266,30 @@ impl Stage {
         let (status, printed) = self.run(example);
         let case = format!("{}\nexit status {status}{printed}", example.command);
         for line in &example.shown {
-            let is_it = |it: &str| steady_words(it) == steady_words(line);
+            let is_it = |it| is_same_line(line, it);
             assert!(printed.lines().any(is_it), "{case}\nlacks: {line}");
         }
-        match example.is_endless() {
-            true => assert!(
-                !printed.is_empty() && status != "2\n" && status != "127\n",
-                "{case}"
-            ),
-            false => assert!(status == "0\n" || !example.shown.is_empty(), "{case}"),
+        let is_error =
+            |line: &String| line.starts_with("tala: wait: ") || line.contains(": error: ");
+        let expected: &[&str] = match example.shown.iter().any(is_error) {
+            true => &["1", "3"],
+            // That of a process which was ended by SIGTERM.
+            false if example.is_endless() => &["0", "143"],
+            false => &["0"],
+        };
+        assert!(expected.contains(&status.trim()), "{case}");
+    }
+
+    fn end_processes(&self, words: &str) {
+        for pid in self.world.processes(words) {
+            self.api.sh(&format!("kill {pid}"));
         }
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.end_processes("");
     }
 }
 

@@ -311,19 +311,25 @@ fn running_only_narrows_and_nobody_finds_its_own_work() {
     let _on_main = api.working_claude();
     api.tala("find --root . the main function")
         .fails(1, "nothing fits");
-    let all = api.json("find login");
+    let all = api.json("find --root .. login");
     let running = all
         .as_array()
         .unwrap()
         .iter()
         .filter(|it| it["scope"] == "running");
     assert_eq!(
-        api.json("find login --running"),
+        api.json("find --root .. login --running"),
         json!(Vec::from_iter(running))
     );
     assert_eq!(each(&all, "id"), json!(["auth", "claude"]));
     assert_eq!(
-        each(&claude.stand_in.sh("tala find --json login").json(), "id"),
+        each(
+            &claude
+                .stand_in
+                .sh("tala find --root .. --json login")
+                .json(),
+            "id"
+        ),
         json!(["auth"])
     );
 }

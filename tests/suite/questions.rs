@@ -210,13 +210,11 @@ fn the_ends_that_an_error_has_no_room_for_are_left_for_the_next_wait() {
     let world = World::new();
     let (api, web) = (world.project("api"), world.project("web"));
     let worker = api.working_claude();
-    let last = (0..22)
-        .map(|_| web.json("send --ask --to claude@api task"))
-        .last();
+    let asked = [(); 22].map(|()| web.json("send --ask --to claude@api task"));
     drop(worker);
     web.tala("wait --replies").fails(3, "and 2 more");
     web.tala("wait --replies")
-        .fails(3, last.unwrap()["ref"].as_str().unwrap());
+        .fails(3, asked[21]["ref"].as_str().unwrap());
     web.tala("wait --replies").clean();
 }
 

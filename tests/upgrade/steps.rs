@@ -117,7 +117,9 @@ fn step_5_an_upgraded_host_takes_send_and_history_from_a_tools_shell() {
     let (web, _api) = (world.project("web"), far.home_repository("api"));
     world.add_host(&far);
     let mut claude = web.working_claude();
-    for (program, status) in [(Released.program(), 2), (TALA.into(), 0)] {
+    for (program, status, words_of_error) in
+        [(Released.program(), 2, "--caller"), (TALA.into(), 0, "")]
+    {
         web.home()
             .write(".config/tala/hosts", format!("builder {program}"));
         for words in [
@@ -125,7 +127,10 @@ fn step_5_an_upgraded_host_takes_send_and_history_from_a_tools_shell() {
             "history --all --host builder",
         ] {
             let run = in_shell(&mut claude, &format!("tala {words}"));
-            assert_eq!(run.code, status, "{words}: {run:?}");
+            assert!(
+                run.code == status && run.err.contains(words_of_error),
+                "{words}: {run:?}"
+            );
         }
     }
 }
@@ -218,6 +223,7 @@ fn step_10_to_and_json_give_what_the_release_gave() {
     let after = web.json(&format!("send {new} api hello"));
     assert_eq!(after["session_id"], before["session_id"]);
     let (before, after) = (Released.json(&api, "ps"), api.json("ps"));
+    assert_eq!(after[0]["tool"], "claude");
     for key in ["pid", "agent", "tool", "started_at"] {
         assert_eq!(after[0][key], before[0][key], "{key}");
     }
@@ -307,8 +313,8 @@ fn step_15_find_has_a_row_for_a_running_agent_with_no_spec() {
     let _claude = world
         .worktree(&api, "../fix", "zebra-crossing")
         .hooked("claude");
-    assert_eq!(Released.run(&api, "find zebra crossing").code, 1);
-    let scopes = each(&api.json("find zebra crossing"), "scope");
+    assert_eq!(Released.run(&api, "find --root .. zebra crossing").code, 1);
+    let scopes = each(&api.json("find --root .. zebra crossing"), "scope");
     assert_eq!(scopes, json!([written(15, "running")]));
 }
 
