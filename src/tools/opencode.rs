@@ -165,5 +165,6 @@ const HOOKS: Hooks = Hooks {
         include_str!("opencode.js"),
     )],
     permission: Permission::Hook("permission.asked"),
+    notes: &["by default it asks for no permission, so a woken agent may run any command"],
     ..Hooks::DEFAULT
 };
