@@ -66,7 +66,8 @@
 //!   repeat the work after a crash.
 //! - A copy keeps the ref of its original, and is never counted, listed in a session, or copied on.
 //! - A message is marked read only after it has been written to its reader, and is written only in a
-//!   handover. What may have been written before is marked as a repeat. So it is with an outcome.
+//!   handover. What may have been written before is marked as a repeat. An outcome, too, counts as
+//!   told only once it has been written.
 //! - An answer goes to the conversation that asked. A name is a label that a stranger may get next.
 //! - Only a message of a closing kind closes a question, and the daemon checks who may send one.
 //! - A question's status is never stored, except as its host reports it. It follows from the journals

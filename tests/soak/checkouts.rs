@@ -136,19 +136,39 @@ impl Checkout {
             Some(index) => self.ended.remove(index),
             None => format!("talk{life}"),
         };
-        let transcript = transcript::folder(&self.home, &conversation);
-        fs::create_dir_all(&transcript).unwrap();
-        fs::write(transcript.join(life.to_string()), "").unwrap();
         let part = Part {
-            conversation: conversation.clone(),
+            conversation,
             life,
             is_resumed: resumed.is_some(),
             has_kills,
+            is_last_call: false,
             seed: dice.below(1 << 30),
         };
+        let agent = self.spawn(part, dice.below(8) == 0);
+        self.agents.push(agent);
+    }
+
+    /// Resumes a conversation that has ended, beside its agents, if there is one left.
+    pub fn call_back(&mut self, life: Life) -> Option<Agent> {
+        let part = Part {
+            conversation: self.ended.pop()?,
+            life,
+            is_resumed: true,
+            has_kills: false,
+            is_last_call: true,
+            seed: life,
+        };
+        Some(self.spawn(part, false))
+    }
+
+    fn spawn(&self, part: Part, is_isolated: bool) -> Agent {
+        let (life, conversation) = (part.life, part.conversation.clone());
+        let transcript = transcript::folder(&self.home, &conversation);
+        fs::create_dir_all(&transcript).unwrap();
+        fs::write(transcript.join(life.to_string()), "").unwrap();
         Note::Started(life, self.address.clone()).write(&self.home);
         let mut claude = self.folder.program("env");
-        if dice.below(8) == 0 {
+        if is_isolated {
             Note::Isolated(life).write(&self.home);
             claude.args(UNSHARE);
         }
@@ -156,11 +176,11 @@ impl Checkout {
         claude.env(stand_in::PART, json!(part).to_string());
         claude.env("CLAUDE_CODE_SESSION_ID", &conversation);
         let process = claude.stdin(Stdio::piped()).spawn().unwrap();
-        self.agents.push(Agent {
+        Agent {
             life,
             conversation,
             process,
-        });
+        }
     }
 
     /// Its hooks, its sender and its waiter are left running.

@@ -1,6 +1,6 @@
 //! What the agents have been given, and what tala has kept.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -27,8 +27,8 @@ pub struct Evidence<'a> {
     /// By the ref of a question, who was told that it has stalled or ended, and which.
     told: BTreeMap<String, Vec<(Reader, String)>>,
     readers: Vec<Reader>,
-    /// The conversations that still run.
-    pub survivors: BTreeSet<String>,
+    /// The conversations that run or were called back, and until when they have taken what came.
+    heard_until: BTreeMap<String, usize>,
     /// By their text, the messages of `tala history --all`.
     history: BTreeMap<String, Vec<Value>>,
     /// By the text of a question, the replies to it.
@@ -53,7 +53,7 @@ impl<'a> Evidence<'a> {
             unmarked: BTreeMap::new(),
             told: BTreeMap::new(),
             readers: Vec::new(),
-            survivors: BTreeSet::new(),
+            heard_until: BTreeMap::new(),
             history,
             replies: BTreeMap::new(),
         };
@@ -83,8 +83,13 @@ impl<'a> Evidence<'a> {
                 Entry::Question { .. } | Entry::Done(_) => {}
             }
         }
-        if self.ledger.living.contains(&reader.life) {
-            self.survivors.insert(reader.conversation.clone());
+        let (ledger, life) = (self.ledger, &reader.life);
+        let called_at = ledger
+            .last_calls
+            .contains(life)
+            .then(|| ledger.started_at[life]);
+        if let Some(time) = called_at.or(ledger.living.contains(life).then_some(usize::MAX)) {
+            self.heard_until.insert(reader.conversation.clone(), time);
         }
         self.readers.push(reader);
     }
@@ -139,7 +144,7 @@ impl<'a> Evidence<'a> {
     /// Whether its sender ran only once its agent was dead and that one's checkout gone, and so spoke
     /// for no conversation.
     pub fn is_from_orphan(&self, message: &Message) -> bool {
-        !self.ledger.acknowledged.contains(&message.text)
+        !self.ledger.acknowledged.contains_key(&message.text)
             && self
                 .ledger
                 .removed
@@ -147,6 +152,12 @@ impl<'a> Evidence<'a> {
             && self
                 .field(message, "sender")
                 .is_some_and(|it| !it.starts_with("claude"))
+    }
+
+    /// Whether `conversation` has taken its messages since `message` was acknowledged.
+    pub fn has_listened(&self, conversation: &str, message: &Message) -> bool {
+        let since = self.ledger.acknowledged.get(&message.text);
+        self.heard_until.get(conversation) > since
     }
 
     pub fn has_arrived(&self, message: &Message) -> bool {
@@ -166,7 +177,7 @@ impl<'a> Evidence<'a> {
             |it: &&Reader| it.conversation == reader.conversation && it.life < reader.life;
         let mut earlier = self.readers.iter().filter(is_earlier);
         self.has_address(reader, opener)
-            || (opener.kind == Kind::Question && earlier.any(|it| self.has_address(it, opener)))
+            || (opener.kind == Kind::Question && earlier.any(|it| self.was_there_for(it, opener)))
     }
 
     /// Whether `reader`, in that life, has the address that `message` was sent to.
@@ -176,24 +187,32 @@ impl<'a> Evidence<'a> {
         matches!(&message.to, Recipient::Name(address) if *address == own)
     }
 
+    /// Whether `reader` had the address of `question` while that was being sent. One that was killed
+    /// before it heard its name may have had any.
+    fn was_there_for(&self, reader: &Reader, question: &Message) -> bool {
+        let (ledger, life) = (self.ledger, &reader.life);
+        let is_in_place = reader.name.is_none() && ledger.checkouts[life] == ledger.place(question);
+        (is_in_place || self.has_address(reader, question))
+            && ledger
+                .ended_at
+                .get(life)
+                .is_none_or(|&at| at > ledger.sent_at[&question.text])
+    }
+
     pub fn was_killed(&self, reader: &Reader) -> bool {
         !self.ledger.living.contains(&reader.life)
     }
 
-    /// Whether an agent of the address of `question` was killed, and that has since ended, or gone to
-    /// a later life of that agent.
+    /// Whether the agent that had the address of `question` as that was sent has been killed.
     pub fn was_put_to_the_dead(&self, question: &Message) -> bool {
-        let has_ended = self.field(question, "status") == Some("ended")
-            || self.field(question, "status") == Some("cancelled");
-        let has_got_it_later = |dead: &Reader| {
-            let mut given = self.given(question).iter();
-            given.any(|it| it.conversation == dead.conversation && it.life > dead.life)
-        };
-        self.readers.iter().any(|it| {
-            self.was_killed(it)
-                && self.has_address(it, question)
-                && (has_ended || has_got_it_later(it))
-        })
+        let stored_at = self.ledger.acknowledged.get(&question.text);
+        let was_in_time =
+            |it: &Reader| stored_at.is_none_or(|&at| self.ledger.started_at[&it.life] < at);
+        let mut readers = self.readers.iter();
+        question.kind == Kind::Question
+            && readers.any(|it| {
+                self.was_killed(it) && was_in_time(it) && self.was_there_for(it, question)
+            })
     }
 
     /// All that is known of `message`.

@@ -112,6 +112,8 @@ pub enum Note {
     Isolated(Life),
     Busy(Life),
     Idle(Life),
+    /// It has taken all that had come for its conversation, and is about to end.
+    LastCall(Life),
     Ended(Life),
     Killed(Victim),
     Added(String),
@@ -171,7 +173,15 @@ impl Note {
 pub struct Ledger {
     lines: Option<Lines>,
     pub checkouts: BTreeMap<Life, String>,
+    /// How many notes there have been. That is the ledger's clock.
+    now: usize,
+    pub started_at: BTreeMap<Life, usize>,
+    pub ended_at: BTreeMap<Life, usize>,
+    /// By the text of a message, when its sender began.
+    pub sent_at: BTreeMap<String, usize>,
     pub living: BTreeSet<Life>,
+    /// The lives that were only begun to take what had come for their conversations.
+    pub last_calls: BTreeSet<Life>,
     pub busy: BTreeSet<Life>,
     /// How many turns have ended.
     pub turns: usize,
@@ -183,7 +193,8 @@ pub struct Ledger {
     pub removed: BTreeSet<String>,
     /// By their text, also those that were never acknowledged.
     pub messages: BTreeMap<String, Message>,
-    pub acknowledged: BTreeSet<String>,
+    /// When each was acknowledged.
+    pub acknowledged: BTreeMap<String, usize>,
     /// By the text of a question, the status that its sender's wait gave.
     pub reports: BTreeMap<String, String>,
     /// The failures and cancels that were refused, for a question that was said to be closed.
@@ -201,8 +212,10 @@ impl Ledger {
     }
 
     fn add(&mut self, note: Note) {
+        self.now += 1;
         match note {
             Note::Started(life, checkout) => {
+                self.started_at.insert(life, self.now);
                 self.checkouts.insert(life, checkout);
                 self.living.insert(life);
                 self.busy.insert(life);
@@ -213,7 +226,9 @@ impl Ledger {
                 self.busy.remove(&life);
                 self.turns += 1;
             }
+            Note::LastCall(life) => _ = self.last_calls.insert(life),
             Note::Ended(life) => {
+                self.ended_at.insert(life, self.now);
                 self.living.remove(&life);
                 self.busy.remove(&life);
             }
@@ -221,8 +236,11 @@ impl Ledger {
             Note::Added(_) => self.added += 1,
             Note::Cleaned(_) => self.cleaned += 1,
             Note::Removed(checkout) => _ = self.removed.insert(checkout),
-            Note::Sending(message) => _ = self.messages.insert(message.text.clone(), message),
-            Note::Acknowledged(text) => _ = self.acknowledged.insert(text),
+            Note::Sending(message) => {
+                self.sent_at.insert(message.text.clone(), self.now);
+                self.messages.insert(message.text.clone(), message);
+            }
+            Note::Acknowledged(text) => _ = self.acknowledged.insert(text, self.now),
             Note::Reported(text, status) => _ = self.reports.insert(text, status),
             Note::Refused(text, code, why) => self.add_refusal(text, &code, &why),
             Note::Unexpected(what) => self.unexpected.push(what),

@@ -34,6 +34,8 @@ pub struct Part {
     pub life: Life,
     pub is_resumed: bool,
     pub has_kills: bool,
+    /// Whether it only takes what has come for it. It then has no waiter.
+    pub is_last_call: bool,
     pub seed: usize,
 }
 
@@ -138,6 +140,7 @@ impl StandIn {
         while !self.has_name {
             self.hook("UserPromptSubmit", json!({"prompt": "Who are you?"}));
         }
+        while self.part.is_last_call && self.hook("PostToolUse", json!({"tool_name": "Bash"})) {}
         self.end_turn();
     }
 
@@ -341,7 +344,7 @@ impl StandIn {
     /// Claude starts one at each such event, but one that finds another ends at once.
     fn start_waiter(&mut self, event: &str, input: Value) {
         let runs = |it: &Arc<Mutex<Child>>| it.lock().unwrap().try_wait().unwrap().is_none();
-        if self.waiter.as_ref().is_some_and(runs) {
+        if self.part.is_last_call || self.waiter.as_ref().is_some_and(runs) {
             return;
         }
         let mut child = self.spawn_hook(&[event, "--wake"], input, Stdio::null());

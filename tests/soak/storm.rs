@@ -106,7 +106,8 @@ impl<'a> Storm<'a> {
     }
 
     /// Ends the kills. Each agent is prompted once, so whatever comes later has to wake it. Notes wake
-    /// nobody, and are due only after a second prompt.
+    /// nobody, and are due only after a second prompt. Before that, each conversation that has ended is
+    /// resumed once, and has to get what has come for it.
     pub fn calm(mut self) -> Verdict {
         self.fill_checkouts();
         self.prompt_everyone();
@@ -114,8 +115,19 @@ impl<'a> Storm<'a> {
         if !verdict.is_good() {
             return verdict;
         }
+        (0..self.checkouts.len()).for_each(|index| self.call_back(index));
         self.prompt_everyone();
         self.settle(true)
+    }
+
+    fn call_back(&mut self, index: usize) {
+        while let Some(agent) = self.checkouts[index].call_back(self.last_life + 1) {
+            self.last_life = agent.life;
+            self.wait_until_busy_below(1);
+            Note::LastCall(agent.life).write(&self.world.home);
+            drop(agent);
+            Note::Ended(self.last_life).write(&self.world.home);
+        }
     }
 
     fn prompt_everyone(&mut self) {

@@ -13,7 +13,7 @@ const MOST_CASES: usize = 5;
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 enum Fault {
     Lost,
-    /// A question whose asker runs, and does not know how it stands.
+    /// A question whose asker runs or was called back, and does not know how it stands.
     LeftOpen,
     Misdirected,
     UnmarkedRepeat,
@@ -31,6 +31,8 @@ pub struct Verdict {
     repeated: usize,
     /// How many questions have each status.
     statuses: BTreeMap<String, usize>,
+    /// How many have an asker that runs or was called back.
+    heard: usize,
     /// How many stalls and ends were told to their askers.
     reports: BTreeMap<String, usize>,
     faults: BTreeMap<Fault, Vec<String>>,
@@ -60,7 +62,7 @@ impl Verdict {
             if message.kind == Kind::Question {
                 faults.extend(verdict.check_statuses(message, evidence));
             }
-            if acknowledged.contains(&message.text) {
+            if acknowledged.contains_key(&message.text) {
                 faults.extend(verdict.check_arrival(message, evidence, are_notes_due));
                 faults.extend(check_asker_knows(message, evidence));
             } else if late.contains(&message.text) {
@@ -96,6 +98,10 @@ impl Verdict {
         if readers.len() > 1 && evidence.ledger.kill_count() == 0 {
             findings.push((Fault::Unexpected, "repeated, with no kill"));
         }
+        let marked = readers.len() - evidence.unmarked.get(&message.text).unwrap_or(&0);
+        if marked > 0 && evidence.ledger.kill_count() == 0 {
+            findings.push((Fault::Unexpected, "marked as a repeat, with no kill"));
+        }
         if evidence.stored(message).len() > 1 {
             findings.push((Fault::Unexpected, "stored twice"));
         }
@@ -125,6 +131,7 @@ impl Verdict {
         let present = evidence.field(question, "status");
         if let Some(status) = present {
             *self.statuses.entry(status.into()).or_default() += 1;
+            self.heard += usize::from(evidence.has_listened(&question.conversation, question));
         }
         for status in evidence.reports(question) {
             *self.reports.entry(status.into()).or_default() += 1;
@@ -161,6 +168,10 @@ impl Verdict {
             self.delivered, self.repeated
         );
         println!("questions   {}", tally(&self.statuses));
+        println!(
+            "askers      {} of those questions have one that could be told",
+            self.heard
+        );
         println!("reported    {}", tally(&self.reports));
         println!("faults      {}", tally(&faults.collect()));
     }
@@ -173,7 +184,7 @@ type Finding = (Fault, &'static str);
 fn is_awaited(message: &Message, evidence: &Evidence) -> bool {
     let ledger = evidence.ledger;
     let opener = evidence.opener(message);
-    let runs = |conversation| evidence.survivors.contains(conversation);
+    let runs = |conversation: &str| evidence.has_listened(conversation, message);
     let is_cancelled = evidence.field(opener, "status") == Some("cancelled");
     match &message.to {
         Recipient::Name(_) if is_cancelled || ledger.removed.contains(ledger.place(message)) => {
@@ -224,9 +235,13 @@ fn check_asker_knows(message: &Message, evidence: &Evidence) -> Option<Finding> 
     let knows = match status {
         "unread" | "read" | "stalled" | "ended" => was_told(),
         "cancelled" => true,
-        _ => (evidence.closers(message, status)).any(|it| evidence.has_arrived(it)),
+        _ => {
+            let mut closers = evidence.closers(message, status);
+            closers.any(|it| evidence.has_arrived(it))
+                || evidence.reports(message).any(|it| it == "ended")
+        }
     };
-    let waits = !knows && evidence.survivors.contains(&message.conversation);
+    let waits = !knows && evidence.has_listened(&message.conversation, message);
     waits.then_some((Fault::LeftOpen, "its asker does not know how it stands"))
 }
 
