@@ -28,7 +28,7 @@ static UNDO: Flag = Flag::new(
 );
 static PROJECTS_ONLY: Flag = Flag::new(
     "projects-only",
-    "Make the hooks act only where `tala init` has been run.",
+    "Make the hooks act only in projects that have a config.",
 )
 .more(
     "By default they act in every git checkout of yours. Later runs of `connect` keep this \
@@ -195,7 +195,7 @@ fn print_latest_problem(tool: &Tool, here: Option<&Project>, console: &mut Conso
 
 static GRANT: Flag = Flag::new(
     "allow",
-    "Rule on the agent's tala commands, as `connect --allow` asks.",
+    "Approve the commands that the grant covers, and refuse wrapped ones.",
 );
 static EVERYWHERE: Flag = Flag::new(
     "everywhere",

@@ -47,7 +47,8 @@ pub static LONG: Flag = Flag::new(
     "long",
     "Also show each agent's title, terminal, tmux pane and edited files.",
 )
-.short('l');
+.short('l')
+.more("It also shows why an agent waits, and who has edited the same files. On a terminal, all that goes under the agent's row.");
 pub static FOLLOW: Flag = Flag::new(
     "follow",
     "Print a line for each agent, and keep running to print each change.",

@@ -90,8 +90,7 @@ fn distinct_flags(commands: &[&Command]) -> Vec<&'static Flag> {
     flags
 }
 
-/// The list of `flags`. One that at most half of the page's `commands` take says which; for the
-/// others, the synopsis is enough.
+/// The list of `flags`. One that not all of the `commands` take says which do, or which do not.
 fn option_list(flags: Vec<&Flag>, commands: &[&Command]) -> String {
     if flags.is_empty() {
         return String::new();
@@ -102,13 +101,16 @@ fn option_list(flags: Vec<&Flag>, commands: &[&Command]) -> String {
         let short = short.unwrap_or_default();
         text += &format!(".It {short}Fl -{}{}\n", flag.long, argument(flag));
         let mut sentences = format!("{} {}", flag.described(), flag.more);
-        let takers: Vec<&str> = commands
-            .iter()
-            .filter(|command| command.flags.contains(&flag))
-            .filter_map(|command| command.name.rsplit(' ').next())
-            .collect();
-        if !takers.is_empty() && takers.len() * 2 <= commands.len() {
-            sentences += &format!(" This option is only for `{}`.", takers.join("` and `"));
+        let (takers, others): (Vec<&Command>, Vec<_>) =
+            commands.iter().partition(|it| it.flags.contains(&flag));
+        let names = |commands: Vec<&Command>| {
+            Vec::from_iter(commands.iter().filter_map(|it| it.name.rsplit(' ').next()))
+                .join("` or `")
+        };
+        if takers.len() > others.len() && !others.is_empty() {
+            sentences += &format!(" This option is not for `{}`.", names(others));
+        } else if !others.is_empty() {
+            sentences += &format!(" This option is only for `{}`.", names(takers));
         }
         text += &prose(&sentences);
     }

@@ -15,7 +15,7 @@ use crate::project::Project;
 use crate::registry::{Entry, Severity, bases_of, display_path, resolve};
 
 static STRICT: Flag = Flag::new("strict", "Fail on warnings too.")
-    .more("It also requires `enforcement` of AIAD specs.");
+    .more("Each AIAD spec must then also have the key `enforcement`.");
 
 pub static CHECK: Command = Command {
     name: "registry check",
