@@ -160,6 +160,14 @@ impl<'a> Evidence<'a> {
         self.heard_until.get(conversation) > since
     }
 
+    /// Whether the question that `reply` is to has also gone to another conversation. That happens to
+    /// one for a free name, if its first reader is killed before it is marked read.
+    pub fn has_passed_on(&self, reply: &Message) -> bool {
+        let mut readers = self.given(self.opener(reply)).iter();
+        matches!(reply.to, Recipient::Asker(_))
+            && readers.any(|it| it.conversation != reply.conversation)
+    }
+
     pub fn has_arrived(&self, message: &Message) -> bool {
         self.given(message)
             .iter()

@@ -64,11 +64,12 @@ impl<'a> Storm<'a> {
         }
     }
 
-    /// Has all the agents work at once, which overloads the machine, and kills nothing.
+    /// Has the agents work, and kills nothing. On a swamped machine, hooks and wakes would run out of
+    /// time, which has the effect of a kill.
     pub fn chatter(&mut self) {
         self.fill_checkouts();
         for _ in 0..PROMPTS {
-            self.prompt(3 * REPOSITORIES + CLONES);
+            self.prompt();
         }
     }
 
@@ -78,7 +79,7 @@ impl<'a> Storm<'a> {
         let mut tenths = 0;
         for round in 1.. {
             self.fill_checkouts();
-            self.prompt(MOST_BUSY);
+            self.prompt();
             for _ in 0..2 {
                 thread::sleep(Duration::from_millis(self.dice.below(PAUSE_MILLIS) as u64));
                 self.kill();
@@ -182,9 +183,9 @@ impl<'a> Storm<'a> {
         }
     }
 
-    /// Has an agent write to one in another checkout, once fewer than `most_busy` work.
-    fn prompt(&mut self, most_busy: usize) {
-        self.wait_until_busy_below(most_busy);
+    /// Has an agent write to one in another checkout, once few enough work.
+    fn prompt(&mut self) {
+        self.wait_until_busy_below(MOST_BUSY);
         let count = self.checkouts.len();
         let from = self.dice.below(count);
         let to = (from + 1 + self.dice.below(count - 1)) % count;

@@ -105,7 +105,11 @@ impl Verdict {
         if evidence.stored(message).len() > 1 {
             findings.push((Fault::Unexpected, "stored twice"));
         }
-        if evidence.field(message, "kind").is_some_and(|it| it != kind) {
+        let is_demoted = |it| it == "message" && evidence.has_passed_on(message);
+        if evidence
+            .field(message, "kind")
+            .is_some_and(|it| it != kind && !is_demoted(it))
+        {
             findings.push((Fault::Unexpected, "stored as another kind"));
         }
         findings
@@ -218,7 +222,10 @@ fn has_cause(question: &Message, status: &str, evidence: &Evidence) -> bool {
                 .iter()
                 .any(|it| it.conversation == reply.conversation);
             (is_by_holder || reply.kind == Kind::Cancel)
-                && (!evidence.stored(reply).is_empty() || evidence.has_no_store(reply))
+                && (evidence
+                    .field(reply, "kind")
+                    .is_some_and(|it| it != "message")
+                    || evidence.has_no_store(reply))
         }),
     }
 }
@@ -249,7 +256,8 @@ fn check_asker_knows(message: &Message, evidence: &Evidence) -> Option<Finding> 
 fn check_was_closed(refused: &Message, evidence: &Evidence) -> Option<Finding> {
     let status = evidence.field(evidence.opener(refused), "status");
     let is_closed = status.is_none_or(|it| ["answered", "failed", "cancelled"].contains(&it));
-    (!is_closed).then_some((Fault::Unexpected, "refused, though its question is open"))
+    (!is_closed && !evidence.has_passed_on(refused))
+        .then_some((Fault::Unexpected, "refused, though its question is open"))
 }
 
 /// Such as `3: 2 hook, 1 sender`.
