@@ -37,7 +37,8 @@ fn a_waiter_that_outlives_the_state_marks_no_unseen_message() {
     let web = world.project("web");
     // More than a pipe holds, so the waiter has the message in hand while the state is deleted.
     web.command("send --as ann").feed("x".repeat(500_000)).ok();
-    let script = "tala wait | { head -c 1 >/dev/null; echo 0; read go; cat >/dev/null; }";
+    let script =
+        "exec 3<&0; tala wait | { head -c 1 >/dev/null; echo 0; read go <&3; cat >/dev/null; }";
     let waiter = web.program("sh").args(["-c", script]).begin();
     waiter.next();
     web.sh("tala stop && rm -r .tala/state").ok();
