@@ -214,7 +214,7 @@ impl Gathering<'_> {
         let is_over = !is_waiting || is_last || !asked.is_empty();
         let ready = if is_over { self.sent.len() } else { closed };
         let mut marks = Vec::from_iter(notes.iter().chain(&asked).map(|it| it.mark.clone()));
-        // Only the array, or the error at the end, tells of those. The error for being asked does not.
+        // An outcome is told only by the array or by the last error, and not by the one for being asked.
         if is_over && (asked.is_empty() || !options.is_streamed) {
             marks.extend(self.outcomes().filter(|it| handover.admits(it)));
         }

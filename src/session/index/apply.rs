@@ -308,8 +308,10 @@ impl Index {
                 {
                     question.read_by.insert((named, conversation));
                     // A cancel that has overtaken it was sent to a name, which this reader may have left.
-                    let cancels = self.cancels.iter().filter(|it| it.0 == position);
-                    for (conversation, &(_, cancel)) in conversation.into_iter().zip(cancels) {
+                    if let Some(conversation) = conversation
+                        && !question.closers.is_empty()
+                        && let Some(&(_, cancel)) = self.cancels.iter().find(|it| it.0 == position)
+                    {
                         self.people[conversation].received.insert(cancel);
                     }
                 }
