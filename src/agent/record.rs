@@ -343,7 +343,12 @@ impl Record {
     pub(super) fn retire(&self, folder: &Path) {
         if let Some(Connection { tool, session, .. }) = &self.connection {
             let _ = files::private_folder(&folder.join(ENDED));
-            let _ = self.save_unsynced(&ended_path(folder, tool, session));
+            let (path, mut kept) = (ended_path(folder, tool, session), self.clone());
+            // A later run may have been put away first.
+            if let Ok(Some(other)) = Self::load(&path) {
+                kept.inherit_seats(&other);
+            }
+            let _ = kept.save_unsynced(&path);
         }
         if self.has_ended().unwrap_or(false) {
             let _ = fs::remove_file(self.owner.lock_path(self.folder()));

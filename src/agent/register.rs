@@ -293,11 +293,19 @@ impl<'a> Register<'a> {
         own
     }
 
-    /// What is left of an earlier run of the conversation.
+    /// What is left of the earlier runs of the conversation, as the last one's record with the seats of
+    /// all. A crash may have left several.
     fn ended_record(&self, now: &Conversation<'_>) -> Option<Record> {
+        let put_away = Record::load(&ended_path(&self.folder, now.tool, now.session));
+        let put_away = put_away.ok().flatten();
         let is_it = |record: &&Record| record.is_of_session(now.tool, now.session);
-        let put_away = || Record::load(&ended_path(&self.folder, now.tool, now.session)).ok()?;
-        self.ended.iter().find(is_it).cloned().or_else(put_away)
+        let all = self.ended.iter().filter(is_it).chain(&put_away);
+        let last = all
+            .clone()
+            .max_by_key(|it| it.connection.as_ref().map(|own| own.turn.since));
+        let mut last = last?.clone();
+        all.for_each(|earlier| last.inherit_seats(earlier));
+        Some(last)
     }
 
     /// The name that a `resumed` conversation had, if that is free, and else a new one.

@@ -274,3 +274,30 @@ fn a_command_that_outlives_its_agent_leaves_the_answer_for_a_resume() {
         "{told}"
     );
 }
+
+/// A hook that is killed as it replaces a record leaves the old one beside the new.
+#[test]
+fn a_resume_gets_the_answers_of_every_seat_despite_a_leftover_record() {
+    for successors_in in [&["b"][..], &["b", "a"]] {
+        let world = World::new();
+        let (api, web) = (world.repository("api", true), world.project("web"));
+        let [a, b, c] = ["a", "b", "c"].map(|it| world.worktree(&api, &format!("../{it}"), it));
+        let resume = |checkout: &Folder| {
+            let mut claude = checkout.hooked("claude");
+            claude.session = "travelling".into();
+            claude.hook("SessionStart");
+            claude
+        };
+        drop(resume(&a));
+        api.sh("mkdir ~/old && cp .git/tala/agents/*.json ~/old")
+            .ok();
+        resume(&b).stand_in.sh("tala send --to web --ask why").ok();
+        api.sh("cp ~/old/* .git/tala/agents").ok();
+        // Each puts away the record that had its seat.
+        for checkout in successors_in {
+            world.folder(checkout).working_claude();
+        }
+        web.answer_next("because");
+        assert!(resume(&c).hook("UserPromptSubmit").contains("| because"));
+    }
+}
