@@ -65,8 +65,7 @@ fn is_pending(found: &Result<QuestionState>) -> bool {
 
 /// A question that has stalled or ended may yet be answered, while the wait for others goes on.
 fn may_change(found: &Result<QuestionState>) -> bool {
-    let is_final = |it: &QuestionState| it.question.reply.is_some();
-    is_pending(found) || found.as_ref().is_ok_and(|it| !is_final(it))
+    is_pending(found) || found.as_ref().is_ok_and(|it| it.question.reply.is_none())
 }
 
 impl Messenger<'_> {

@@ -33,6 +33,19 @@ const MOST_NOTES: usize = 2 * BATCH;
 const OFFERED: &str = "offered";
 const SHOWN: &str = "shown";
 
+/// How far a reader has come with handing something over, and for which conversation.
+struct Note {
+    is_shown: bool,
+    conversation: String,
+}
+
+impl Note {
+    fn line(&self, key: &str) -> String {
+        let stage = if self.is_shown { SHOWN } else { OFFERED };
+        format!("{stage} {key} {}\n", self.conversation)
+    }
+}
+
 /// What marks a message read, or notes that the sender of a question knows of its stall or its end.
 #[derive(Clone)]
 pub struct Mark {
@@ -89,8 +102,8 @@ pub struct Handover<'a> {
     file: Option<File>,
     /// The reader's conversation, as the notes have it.
     conversation: String,
-    /// By each key that a reader has begun to hand over, how far it came, and for which conversation.
-    notes: BTreeMap<String, (&'static str, String)>,
+    /// By the key of what a reader has begun to hand over.
+    notes: BTreeMap<String, Note>,
     /// The keys of what a wake is carrying.
     on_its_way: HashSet<String>,
     claimed: Claimed,
@@ -211,36 +224,45 @@ impl<'a> Handover<'a> {
     fn read_notes(&mut self, path: &Path) {
         let bytes = files::read(path, FILE_LIMIT).unwrap_or_default();
         for line in String::from_utf8_lossy(&bytes).lines() {
-            match line.split(' ').collect::<Vec<_>>()[..] {
-                [OFFERED, key, to] => self.add_note(OFFERED, key, to),
-                [SHOWN, key, to] => self.add_note(SHOWN, key, to),
-                _ => {}
+            if let [stage @ (OFFERED | SHOWN), key, to] = line.split(' ').collect::<Vec<_>>()[..] {
+                let (is_shown, conversation) = (stage == SHOWN, to.into());
+                self.add_note(
+                    key,
+                    Note {
+                        is_shown,
+                        conversation,
+                    },
+                );
             }
         }
     }
 
     /// That something has been shown outweighs any offer.
-    fn add_note(&mut self, stage: &'static str, key: &str, to: &str) {
-        if stage == SHOWN || self.notes.get(key).is_none_or(|it| it.0 != SHOWN) {
-            self.notes.insert(key.into(), (stage, to.into()));
+    fn add_note(&mut self, key: &str, note: Note) {
+        if note.is_shown || self.notes.get(key).is_none_or(|it| !it.is_shown) {
+            self.notes.insert(key.into(), note);
         }
     }
 
-    /// Notes that what has these keys has come to this `stage`, for the reader's conversation.
-    fn note<'r>(&mut self, stage: &'static str, keys: impl Iterator<Item = &'r String> + Clone) {
-        let to = self.conversation.clone();
-        self.write_notes(keys.clone().map(|key| (stage, key, &to)));
-        keys.for_each(|key| self.add_note(stage, key, &to));
+    /// Notes for the reader's conversation that what has these keys is offered, or shown.
+    fn note<'r>(&mut self, keys: impl Iterator<Item = &'r String>, is_shown: bool) {
+        let mut lines = String::new();
+        for key in keys {
+            let conversation = self.conversation.clone();
+            let note = Note {
+                is_shown,
+                conversation,
+            };
+            lines += &note.line(key);
+            self.add_note(key, note);
+        }
+        self.write(&lines);
     }
 
-    fn write_notes<'r, 's>(
-        &self,
-        notes: impl Iterator<Item = (&'static str, &'r String, &'s String)>,
-    ) {
-        let lines = notes.map(|(stage, key, to)| format!("{stage} {key} {to}\n"));
+    fn write(&self, lines: &str) {
         // On a full disk an agent should still get its messages.
         if let Some(mut file) = self.file.as_ref() {
-            let _ = file.write_all(String::from_iter(lines).as_bytes());
+            let _ = file.write_all(lines.as_bytes());
         }
     }
 
@@ -248,7 +270,7 @@ impl<'a> Handover<'a> {
     /// already is only marked read.
     pub fn admits(&mut self, mark: &Mark) -> bool {
         let note = self.notes.get(&mark.key);
-        if note.is_some_and(|(stage, to)| *stage == SHOWN && *to == self.conversation) {
+        if note.is_some_and(|it| it.is_shown && it.conversation == self.conversation) {
             self.marks.push(mark.clone());
             return false;
         }
@@ -264,7 +286,7 @@ impl<'a> Handover<'a> {
         let own = self
             .notes
             .iter()
-            .filter(|(_, (_, to))| *to == self.conversation);
+            .filter(|(_, it)| it.conversation == self.conversation);
         let keys = own.map(|(key, _)| key.as_str());
         keys.filter(|&key| Mark::reference(key) == key && !self.on_its_way.contains(key))
             .collect()
@@ -277,12 +299,12 @@ impl<'a> Handover<'a> {
 
     /// Notes that the messages of `marks` are about to be written.
     pub fn offer(&mut self, marks: &[Mark]) {
-        self.note(OFFERED, marks.iter().map(|it| &it.key));
+        self.note(marks.iter().map(|it| &it.key), false);
     }
 
     /// Notes that what has these keys has reached the agent.
-    pub fn note_shown<'r>(&mut self, keys: impl Iterator<Item = &'r String> + Clone) {
-        self.note(SHOWN, keys);
+    pub fn note_shown<'r>(&mut self, keys: impl Iterator<Item = &'r String>) {
+        self.note(keys, true);
     }
 
     /// Ends the turn, in which the messages of `shown` have been written, and marks them read.
@@ -309,7 +331,7 @@ impl<'a> Handover<'a> {
         }
         if self.file.as_ref().is_some_and(|it| it.set_len(0).is_ok()) {
             let left = self.notes.iter().rev().take(MOST_NOTES);
-            self.write_notes(left.map(|(key, (stage, to))| (*stage, key, to)));
+            self.write(&String::from_iter(left.map(|(key, note)| note.line(key))));
         }
         marked.map_err(|cause| {
             Error::new(

@@ -234,20 +234,13 @@ fn has_cause(question: &Message, status: &str, evidence: &Evidence) -> bool {
 fn check_asker_knows(message: &Message, evidence: &Evidence) -> Option<Finding> {
     let status = evidence.field(message, "status")?;
     // For an asker who was told of an end, a resume does not open the question again.
-    let was_told = || {
-        evidence
-            .reports(message)
-            .any(|it| it == status || it == "ended")
-    };
-    let knows = match status {
-        "unread" | "read" | "stalled" | "ended" => was_told(),
-        "cancelled" => true,
-        _ => {
-            let mut closers = evidence.closers(message, status);
-            closers.any(|it| evidence.has_arrived(it))
-                || evidence.reports(message).any(|it| it == "ended")
-        }
-    };
+    let was_told = |wanted| evidence.reports(message).any(|it| it == wanted);
+    let knows = was_told("ended")
+        || match status {
+            "unread" | "read" | "stalled" | "ended" => was_told(status),
+            "cancelled" => true,
+            _ => (evidence.closers(message, status)).any(|it| evidence.has_arrived(it)),
+        };
     let waits = !knows && evidence.has_listened(&message.conversation, message);
     waits.then_some((Fault::LeftOpen, "its asker does not know how it stands"))
 }

@@ -214,8 +214,8 @@ impl Stage {
         }
     }
 
-    /// `command` for this stage. A ref becomes that of the last question, or else of a new message, and `find` is kept from the
-    /// other agents of the machine, so that nothing is ever sent to one.
+    /// `command` for this stage. A ref becomes that of the last question, or else of a new message.
+    /// `find` is kept from the other agents of the machine, so that nothing is ever sent to one.
     fn adapt(&self, command: &str) -> String {
         let mut command = command.replace("tala find ", "tala find --root ~/src ");
         command = command.replace("--root ~/src --host", "--host");

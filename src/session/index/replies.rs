@@ -51,7 +51,11 @@ impl Index {
 
     /// The conversation that has got the question `id`. One for a free name is that one's from then on.
     pub fn holder(&self, id: u64) -> Option<ConversationId> {
-        let readers = &self.questions.get(&self.position(id)?)?.read_by;
+        self.holder_at(self.position(id)?)
+    }
+
+    fn holder_at(&self, question: u32) -> Option<ConversationId> {
+        let readers = &self.questions.get(&question)?.read_by;
         readers
             .iter()
             .find_map(|&it| self.people.identity_of(it).conversation)
@@ -92,9 +96,7 @@ impl Index {
             return asked.checkout == by.agent.checkout;
         }
         // A question that has waited for a name is for the first conversation that had it.
-        let conversation = asked
-            .conversation
-            .or_else(|| self.holder(self.slot(question).id));
+        let conversation = asked.conversation.or_else(|| self.holder_at(question));
         by.agent.matches(Identity {
             conversation,
             ..asked
