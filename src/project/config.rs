@@ -62,8 +62,14 @@ impl ConfigFile {
     /// The most bytes in a config.
     pub const LIMIT: usize = 1 << 20;
 
-    pub(super) fn read(path: &Path) -> Result<Self, String> {
-        Self::parse(&files::read(path, Self::LIMIT).map_err(|error| cause(&error))?)
+    /// The config at `path`, unless there is none. Asking first would not do: git can remove the file
+    /// at any moment.
+    pub(super) fn read(path: &Path) -> Option<Result<Self, String>> {
+        match files::read(path, Self::LIMIT) {
+            Ok(bytes) => Some(Self::parse(&bytes)),
+            Err(error) if files::is_absent(&error) => None,
+            Err(error) => Some(Err(cause(&error))),
+        }
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
@@ -202,11 +208,15 @@ impl Project {
         self.with_config(|config| config.registry_settings(&self.root))
     }
 
+    /// The config that holds for it, and its path: its own, or else that of its main checkout.
+    pub(super) fn config_in_force(&self) -> Option<(Result<ConfigFile, String>, PathBuf)> {
+        let read = |path: PathBuf| Some((ConfigFile::read(&path)?, path));
+        read(self.config_path()).or_else(|| read(self.in_main_checkout()?.config_path()))
+    }
+
     fn with_config<T>(&self, get: impl Fn(&ConfigFile) -> Result<T, String>) -> error::Result<T> {
-        let (config, path) = match self.config_in_force() {
-            Some(path) => (ConfigFile::read(&path), path),
-            None => (Ok(ConfigFile::implied(&self.root)), self.root.clone()),
-        };
+        let implied = || (Ok(ConfigFile::implied(&self.root)), self.root.clone());
+        let (config, path) = self.config_in_force().unwrap_or_else(implied);
         let value = config.and_then(|config| get(&config));
         value.map_err(|why| Error::at(Code::Config, &path, why))
     }

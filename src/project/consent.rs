@@ -10,7 +10,6 @@ use serde_json::Value;
 use super::{ConfigFile, Project, user_config_folder, whole_number};
 use crate::error::{Code, Error};
 use crate::keyword::{Keyword, keyword_enum};
-use crate::os::files;
 
 const DEFAULT_WAKE_LIMIT: u64 = 20;
 
@@ -35,22 +34,20 @@ struct Source {
 impl Source {
     fn of_user() -> Option<Self> {
         let path = user_config_folder()?.join("config.json");
-        let is_absent = path
-            .symlink_metadata()
-            .is_err_and(|it| files::is_absent(&it));
-        (!is_absent).then(|| Self::read(path, true))
+        Some(Self {
+            config: ConfigFile::read(&path)?,
+            path,
+            is_users: true,
+        })
     }
 
     fn of_project(project: &Project) -> Option<Self> {
-        Some(Self::read(project.config_in_force()?, false))
-    }
-
-    fn read(path: PathBuf, is_users: bool) -> Self {
-        Self {
-            config: ConfigFile::read(&path),
+        let (config, path) = project.config_in_force()?;
+        Some(Self {
+            config,
             path,
-            is_users,
-        }
+            is_users: false,
+        })
     }
 
     fn accept(&self) -> Result<Option<Accept>, String> {

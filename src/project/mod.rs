@@ -75,7 +75,7 @@ impl Project {
         path.symlink_metadata().ok()?;
         // Another tool keeps a config there that has no name.
         let foreign =
-            is_home(root) && ConfigFile::read(&path).is_ok_and(|config| !config.has("name"));
+            is_home(root) && ConfigFile::read(&path)?.is_ok_and(|config| !config.has("name"));
         (!foreign).then_some(project)
     }
 
@@ -239,17 +239,12 @@ impl Project {
         text::escape(&address).into()
     }
 
-    /// The config that holds for it: its own, or else that of its main checkout.
-    fn config_in_force(&self) -> Option<PathBuf> {
-        if self.has_own_config() {
-            return Some(self.config_path());
-        }
-        let main = self.in_main_checkout()?;
-        main.has_own_config().then(|| main.config_path())
-    }
-
+    /// Whether it has a config, or else its main checkout has.
     pub fn has_config(&self) -> bool {
-        self.config_in_force().is_some()
+        self.has_own_config()
+            || self
+                .in_main_checkout()
+                .is_some_and(|it| it.has_own_config())
     }
 
     /// Like [`Project::nearest`], for commands that cannot do without one.

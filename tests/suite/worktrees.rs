@@ -1,5 +1,7 @@
 //! `tala discover --all`: worktrees of every kind, nested projects, and places where something runs.
 
+use std::{fs, thread};
+
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -319,4 +321,35 @@ fn a_worktree_that_goes_while_a_command_runs_is_no_rival_of_its_main_checkout() 
     api.git("worktree remove --force ../fix");
     api.tala("send --as bob --to web hello").ok();
     assert_eq!(waiting.next()["from"], "bob@api");
+}
+
+#[test]
+fn a_config_that_goes_while_a_command_runs_is_no_error() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, "../fix", "b");
+    let (config, aside) = (fix.path.join(".tala/config.json"), fix.path.join("aside"));
+    api.tala("send --to ann@api:fix hello").ok();
+    thread::scope(|scope| {
+        let sends = scope.spawn(|| {
+            for _ in 0..20 {
+                api.tala("send --to ann@api:fix hello").ok();
+            }
+        });
+        while !sends.is_finished() {
+            fs::rename(&config, &aside).unwrap();
+            fs::rename(&aside, &config).unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_config_that_links_to_nothing_is_not_taken_for_none() {
+    let world = World::new();
+    let api = world.repository("api", true);
+    let fix = world.worktree(&api, "../fix", "b");
+    fix.remove(".tala/config.json");
+    fix.link(".tala/config.json", "nowhere");
+    fix.tala("send hello")
+        .fails(2, "config.json: a broken symbolic link");
 }
