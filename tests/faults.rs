@@ -163,6 +163,17 @@ macro_rules! changes {
 
 changes!(rename symlink unlink unlinkat);
 
+/// For `$KILL_AT`, whatever follows the cutting of a file counts as a change too.
+#[unsafe(no_mangle)]
+pub extern "C" fn ftruncate64(fd: c_int, length: i64) -> c_int {
+    // SAFETY: the name is a C string, and the C library's function has the type of this one.
+    let real: extern "C" fn(c_int, i64) -> c_int =
+        unsafe { transmute(dlsym(RTLD_NEXT, c"ftruncate64".as_ptr())) };
+    let status = real(fd, length);
+    count_change();
+    status
+}
+
 fn fail(error: c_int) -> c_int {
     // SAFETY: it points to this thread's errno.
     unsafe { *__errno_location() = error };

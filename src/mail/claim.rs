@@ -58,6 +58,7 @@ impl Claimed {
         for path in files::children(base.parent().unwrap_or(base)) {
             let name = path.as_os_str().as_encoded_bytes();
             if !name.starts_with(prefix.as_os_str().as_encoded_bytes())
+                || !name.ends_with(b".claim")
                 || own.is_some_and(|it| path >= it.path)
             {
                 continue;

@@ -1,7 +1,7 @@
 //! Handing a message over once.
 //!
-//! The readers for one agent take turns, by a lock on its file in `readers/`. There a reader notes
-//! what it is about to write, and then that it has written it. Only after that does it have the
+//! The readers for one agent take turns, by a lock in `readers/`. In the agent's file there, a reader
+//! notes what it is about to write, and then that it has written it. Only after that does it have the
 //! daemon mark it read. So the next reader knows what a crash has left: it does not show again what
 //! has been written, and shows what may have been as a repeat.
 
@@ -98,8 +98,9 @@ impl Mark {
 /// One reader's turn.
 pub struct Handover<'a> {
     messenger: &'a Messenger<'a>,
-    /// `None` where nothing can be written. The reader then goes ahead alone.
-    file: Option<File>,
+    /// The agent's file, and the lock on it. It is `None` where nothing can be written, and the reader
+    /// then goes ahead alone.
+    file: Option<(PathBuf, File)>,
     /// The reader's conversation, as the notes have it.
     conversation: String,
     /// By the key of what a reader has begun to hand over.
@@ -198,7 +199,7 @@ impl<'a> Handover<'a> {
             .unwrap_or_default()
             .max(LEAST_PATIENCE);
         if let Ok(path) = messenger.reader_file() {
-            handover.file = match files::lock(&path, patience) {
+            let lock = match files::lock(&files::with_suffix(&path, ".lock"), patience) {
                 Err(error) if error.code == Code::Timeout => {
                     let name = messenger.identity()?.name;
                     let why =
@@ -209,6 +210,7 @@ impl<'a> Handover<'a> {
             };
             handover.read_notes(&path);
             handover.claimed = Claimed::read(&path, claim);
+            handover.file = lock.map(|lock| (path, lock));
         }
         for (store, name, _) in me.former_seats() {
             handover.read_notes(&file_of(&store, name));
@@ -256,12 +258,10 @@ impl<'a> Handover<'a> {
             lines += &note.line(key);
             self.add_note(key, note);
         }
-        self.write(&lines);
-    }
-
-    fn write(&self, lines: &str) {
         // On a full disk an agent should still get its messages.
-        if let Some(mut file) = self.file.as_ref() {
+        if let Some((path, _)) = self.file.as_ref().filter(|_| !lines.is_empty())
+            && let Ok(mut file) = files::open_private(path)
+        {
             let _ = file.write_all(lines.as_bytes());
         }
     }
@@ -329,9 +329,11 @@ impl<'a> Handover<'a> {
                 Err(error) => marked = marked.and(Err(error)),
             }
         }
-        if self.file.as_ref().is_some_and(|it| it.set_len(0).is_ok()) {
+        if let Some((path, _)) = &self.file {
             let left = self.notes.iter().rev().take(MOST_NOTES);
-            self.write(&String::from_iter(left.map(|(key, note)| note.line(key))));
+            let lines = String::from_iter(left.map(|(key, note)| note.line(key)));
+            // If this fails, the notes of what is read stay, which does no harm.
+            let _ = files::replace_unsynced(path, lines.as_bytes());
         }
         marked.map_err(|cause| {
             Error::new(

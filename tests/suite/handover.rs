@@ -187,6 +187,27 @@ fn a_message_whose_write_has_failed_comes_again_as_a_repeat() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_repeat_is_marked_although_a_reader_of_other_messages_was_killed() {
+    for step in 1.. {
+        let world = World::new();
+        let api = world.project("api");
+        api.tala("send --as ann -s plans first").ok();
+        api.sh("tala wait >/dev/full").fails(2, "standard output");
+        api.tala("send --as ann -s other second").ok();
+        let mut wait = api.command("wait -s other");
+        wait.env("LD_PRELOAD", process::faults());
+        let has_survived = wait.env("KILL_AT", step.to_string()).run().code == 0;
+        let unread = api.json("wait");
+        assert_eq!(each(&unread, "content"), json!(["first"]), "step {step}");
+        assert_eq!(unread[0]["repeat"], true, "step {step}");
+        if has_survived {
+            return assert!(step > 1, "nothing was killed");
+        }
+    }
+}
+
+#[test]
 fn a_reader_that_is_stuck_is_named_by_the_others() {
     let world = World::new();
     let api = world.project("api");
