@@ -29,7 +29,9 @@ impl StoreFinder {
     /// The store of the checkout `id`, if that still exists.
     pub fn present(&self, id: CheckoutId, last_seen: Option<&Path>) -> Option<Store> {
         let there = last_seen.and_then(|path| Project::at(&path.canonicalize().ok()?));
-        let there = there.map(|it| it.store()).filter(|it| it.has_id(id));
+        // A worktree that is half removed looks like a project of its own that has no store yet.
+        let is_it = |it: &Store| it.has_id(id) && (it.exists() || !self.all().contains_key(&id));
+        let there = there.map(|it| it.store()).filter(is_it);
         there.or_else(|| self.all_present().get(&id).cloned())
     }
 

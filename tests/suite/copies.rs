@@ -63,6 +63,19 @@ fn a_question_in_a_deleted_clone_ends_and_its_asker_is_told() {
     assert_eq!(api.json("wait --replies"), json!([]));
 }
 
+/// Removing a large worktree takes seconds, and its files go in any order.
+#[test]
+fn a_question_in_a_worktree_that_is_half_removed_is_not_taken_for_deleted() {
+    for gone in [".git", ".git .tala/state"] {
+        let world = World::new();
+        let (api, web) = (world.repository("api", true), world.project("web"));
+        let fix = world.worktree(&api, "../fix", "b");
+        web.tala("send --to dba@api:fix --ask why").ok();
+        fix.sh(&format!("rm {gone}")).ok();
+        web.tala("wait --replies").fails(3, "its checkout is gone");
+    }
+}
+
 #[test]
 fn a_question_that_is_pruned_leaves_no_text_and_its_asker_is_told() {
     for (to, words) in [
