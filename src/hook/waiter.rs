@@ -5,7 +5,7 @@
 //! conversation does.
 
 use std::env;
-use std::io::Write as _;
+use std::io::{self, Write as _};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -101,6 +101,10 @@ pub fn wait_to_wake(call: &Call<'_>, write: Write<'_>) -> Result<bool> {
     let Some(mut agent) = time::poll(patience, || call.agent())? else {
         return Ok(false);
     };
+    // If its tool has died, this record is that of a resume, which only its own waiter can wake.
+    if !sys::may_be_read(&io::stderr()) {
+        return Ok(false);
+    }
     // The working directory goes along if the repository is moved.
     env::set_current_dir(agent.record.folder()).at(agent.record.folder())?;
     let _lock = match files::lock(&agent.record.waiter_path(), LOCK_PATIENCE) {

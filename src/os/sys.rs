@@ -289,9 +289,14 @@ pub fn kill_group(pid: u32) {
 /// Sleeps for `period`, and says whether standard output may still have a reader.
 pub fn sleep_while_read(period: Duration) -> bool {
     std::thread::sleep(period);
+    may_be_read(&io::stdout())
+}
+
+/// Whether `stream` is anything but a pipe, a socket or a terminal whose reader has gone.
+pub fn may_be_read(stream: &impl AsRawFd) -> bool {
     // macOS reports a hang-up only beside an event that is asked for.
     let mut output = libc::pollfd {
-        fd: libc::STDOUT_FILENO,
+        fd: stream.as_raw_fd(),
         events: libc::POLLOUT,
         revents: 0,
     };

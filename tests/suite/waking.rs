@@ -63,6 +63,24 @@ fn claude_is_woken_again_and_again_whatever_the_daemon_does() {
     }
 }
 
+/// If its tool is killed as it starts, a waiter may find the conversation resumed by another.
+#[test]
+fn a_waiter_whose_tool_is_gone_does_not_take_the_place_of_the_next() {
+    let world = World::new();
+    let api = world.project("api");
+    let mut claude = started_claude(&api, "claude");
+    let (_, unread_pipe) = std::io::pipe().unwrap();
+    let mut orphan = api.program("sh");
+    orphan.args(["-c", &claude.command("Stop --wake", json!({}))]);
+    let mut orphan = orphan.stderr(unread_pipe).spawn().unwrap();
+    until("the orphan has ended", || {
+        orphan.try_wait().unwrap().is_some()
+    });
+    go_idle(&world, &mut claude, "Stop");
+    api.tala("send --to claude@. hello").ok();
+    claude.stand_in.finish().fails(2, "| hello\n");
+}
+
 #[test]
 fn an_answer_in_another_project_wakes_the_one_that_asked() {
     let world = World::new();
