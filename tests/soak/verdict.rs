@@ -105,7 +105,10 @@ impl Verdict {
         if evidence.stored(message).len() > 1 {
             findings.push((Fault::Unexpected, "stored twice"));
         }
-        let is_demoted = |it| it == "message" && evidence.has_passed_on(message);
+        // Only the agent that has a question can answer it.
+        let is_from_another = evidence.has_passed_on(message)
+            || (message.question().is_some() && evidence.is_from_orphan(message));
+        let is_demoted = |it| it == "message" && is_from_another;
         if evidence
             .field(message, "kind")
             .is_some_and(|it| it != kind && !is_demoted(it))
